@@ -1,0 +1,39 @@
+// The epilogue for one element, in double precision. It takes every output type, stride and scale;
+// GPU kernels keep a faster FP32 form for the usual cases and fall back to this one.
+#pragma once
+
+#include <cstdint>
+
+#include "backends/common/access.hpp"
+
+namespace polygemm::common {
+
+POLYGEMM_HD std::uint32_t wrap_to_32_bits(double integer) {
+  return static_cast<std::uint32_t>(static_cast<std::int64_t>(integer));
+}
+
+/// `sum` must be an integer when D is i32, which is computed modulo 2^32.
+POLYGEMM_HD void finish_element(const core::Epilogue& epilogue, Position at, double sum) {
+  const double c = epilogue.beta == 0 ? 0 : load(epilogue.c, at);
+  if (epilogue.d.element == Element::i32) {
+    static_cast<std::uint32_t*>(epilogue.d.data)[offset_of(epilogue.d, at)] =
+        wrap_to_32_bits(epilogue.alpha) * wrap_to_32_bits(sum) +
+        wrap_to_32_bits(epilogue.beta) * wrap_to_32_bits(c);
+    return;
+  }
+  const double scale = static_cast<double>(scale_of(epilogue.a_scales, at.batch, at.row)) *
+                       scale_of(epilogue.b_scales, at.batch, at.col);
+  store(epilogue.d, at, epilogue.alpha * (scale * sum) + epilogue.beta * c);
+}
+
+POLYGEMM_HD void combine_element(const core::CombineStep& step, Position at) {
+  const Matrix& d = step.epilogue.d;
+  const std::int64_t index = (at.batch * d.rows + at.row) * d.cols + at.col;
+  std::int64_t sum = 0;
+  for (std::int64_t part = 0; part < step.count; ++part) {
+    sum += step.partial_sums[part * d.batch * d.rows * d.cols + index];
+  }
+  finish_element(step.epilogue, at, static_cast<double>(sum));
+}
+
+}  // namespace polygemm::common

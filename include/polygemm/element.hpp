@@ -1,0 +1,89 @@
+// Element encodings. Codecs, planner and error bounds are all driven by `traits`, so a new
+// floating-point encoding is one enumerator and one row.
+#pragma once
+
+#include <cstdint>
+
+#include "polygemm/detail/portability.hpp"
+
+namespace polygemm {
+
+// The values are part of the binary interface: add at the end.
+enum class Element : std::uint8_t {
+  f64,
+  f32,
+  tf32,
+  f16,
+  bf16,
+  e4m3,
+  e5m2,
+  e4m3fnuz,
+  e5m2fnuz,
+  e3m2,
+  e2m3,
+  e2m1,
+  i32,
+  i8,
+  u8,
+  i4,
+  b1,
+  c32,
+  c64,
+};
+inline constexpr int element_count = static_cast<int>(Element::c64) + 1;
+
+enum class Encoding : std::uint8_t {
+  ieee,              ///< Infinities and NaNs fill the top exponent.
+  top_code_nan,      ///< No infinities; the all-ones magnitude is NaN.
+  minus_zero_nan,    ///< No infinities; the code of -0 is NaN.
+  finite,            ///< Every code is a number.
+  signed_integer,    ///< Two's complement.
+  unsigned_integer,  ///< Plain binary.
+  complex_pair,      ///< Two IEEE numbers, which the exponent and fraction widths describe.
+};
+
+struct ElementTraits {
+  const char* name;
+  Encoding encoding;
+  int storage_bits;  ///< TF32 sits in the top 19 bits of 32.
+  int exponent_bits;
+  int fraction_bits;
+  int bias;
+};
+
+POLYGEMM_HD constexpr ElementTraits traits(Element element) {
+  switch (element) {
+    case Element::f64: return {"f64", Encoding::ieee, 64, 11, 52, 1023};
+    case Element::f32: return {"f32", Encoding::ieee, 32, 8, 23, 127};
+    case Element::tf32: return {"tf32", Encoding::ieee, 32, 8, 10, 127};
+    case Element::f16: return {"f16", Encoding::ieee, 16, 5, 10, 15};
+    case Element::bf16: return {"bf16", Encoding::ieee, 16, 8, 7, 127};
+    case Element::e4m3: return {"e4m3", Encoding::top_code_nan, 8, 4, 3, 7};
+    case Element::e5m2: return {"e5m2", Encoding::ieee, 8, 5, 2, 15};
+    case Element::e4m3fnuz: return {"e4m3fnuz", Encoding::minus_zero_nan, 8, 4, 3, 8};
+    case Element::e5m2fnuz: return {"e5m2fnuz", Encoding::minus_zero_nan, 8, 5, 2, 16};
+    case Element::e3m2: return {"e3m2", Encoding::finite, 6, 3, 2, 3};
+    case Element::e2m3: return {"e2m3", Encoding::finite, 6, 2, 3, 1};
+    case Element::e2m1: return {"e2m1", Encoding::finite, 4, 2, 1, 1};
+    case Element::i32: return {"i32", Encoding::signed_integer, 32, 0, 0, 0};
+    case Element::i8: return {"i8", Encoding::signed_integer, 8, 0, 0, 0};
+    case Element::u8: return {"u8", Encoding::unsigned_integer, 8, 0, 0, 0};
+    case Element::i4: return {"i4", Encoding::signed_integer, 4, 0, 0, 0};
+    case Element::b1: return {"b1", Encoding::unsigned_integer, 1, 0, 0, 0};
+    case Element::c32: return {"c32", Encoding::complex_pair, 64, 8, 23, 127};
+    case Element::c64: return {"c64", Encoding::complex_pair, 128, 11, 52, 1023};
+  }
+  return {"unknown", Encoding::finite, 0, 0, 0, 0};
+}
+
+POLYGEMM_HD constexpr const char* name(Element element) { return traits(element).name; }
+
+/// Zero for encodings narrower than a byte.
+POLYGEMM_HD constexpr int size_bytes(Element element) { return traits(element).storage_bits / 8; }
+
+POLYGEMM_HD constexpr bool is_integer(Element element) {
+  const Encoding encoding = traits(element).encoding;
+  return encoding == Encoding::signed_integer || encoding == Encoding::unsigned_integer;
+}
+
+}  // namespace polygemm

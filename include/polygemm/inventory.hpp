@@ -1,0 +1,48 @@
+// What this machine has and what the library can run.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "polygemm/element.hpp"
+#include "polygemm/options.hpp"
+
+namespace polygemm {
+
+struct DeviceInfo {
+  std::string name;
+  std::string backend;
+  std::string target;  ///< The catalogue's name for it, or its architecture if it has none.
+  int index = 0;
+  int processors = 0;
+  std::int64_t memory_bytes = 0;
+  bool usable = false;  ///< Whether any kernel runs on it.
+};
+
+struct KernelInfo {
+  std::string name;
+  std::string backend;
+  std::vector<std::string> targets;
+  std::string instruction;
+  std::string evidence;
+  std::vector<Element> elements;  ///< What it multiplies natively; A and B may differ if `mixes`.
+  bool mixes = false;
+  Accuracy accuracy;  ///< The strictest of `pedantic`, `standard` and `fast` that it meets.
+  int tile_m = 0;
+  int tile_n = 0;
+  int tile_k = 0;
+};
+
+struct Inventory {
+  std::vector<DeviceInfo> devices;  ///< GPUs first, the CPU last.
+  std::vector<KernelInfo> kernels;  ///< Every kernel, whether or not its device is present.
+  std::vector<std::string> notes;   ///< Why a backend is unavailable.
+};
+
+Inventory inventory();
+
+/// The release, as major.minor.patch.
+const char* version();
+
+}  // namespace polygemm

@@ -1,0 +1,79 @@
+// Untyped descriptions of matrices. They own nothing.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "polygemm/format.hpp"
+#include "polygemm/number.hpp"
+
+namespace polygemm {
+
+/// Element (b, i, j) lies `b * batch_stride + i * row_stride + j * col_stride` elements after `data`.
+template <class Void>
+struct BasicMatrix {
+  Void* data = nullptr;
+  Element element = Element::f32;
+  std::int64_t rows = 0;
+  std::int64_t cols = 0;
+  std::int64_t row_stride = 0;
+  std::int64_t col_stride = 0;
+  std::int64_t batch = 1;  ///< An input with one matrix serves the whole batch.
+  std::int64_t batch_stride = 0;
+
+  /// `count` such matrices, `stride` elements apart.
+  [[nodiscard]] constexpr BasicMatrix batched(std::int64_t count, std::int64_t stride) const {
+    return {data, element, rows, cols, row_stride, col_stride, count, stride};
+  }
+
+  template <class Const, std::enable_if_t<std::is_same_v<Const, const void>, int> = 0>
+  constexpr operator BasicMatrix<Const>() const {
+    return {data, element, rows, cols, row_stride, col_stride, batch, batch_stride};
+  }
+
+  friend constexpr bool operator==(const BasicMatrix&, const BasicMatrix&) = default;
+};
+
+using Matrix = BasicMatrix<void>;
+using ConstMatrix = BasicMatrix<const void>;
+
+template <class T>
+using MatrixOf = std::conditional_t<std::is_const_v<T>, ConstMatrix, Matrix>;
+
+template <class Void>
+constexpr BasicMatrix<Void> transposed(const BasicMatrix<Void>& m) {
+  return {m.data, m.element, m.cols, m.rows, m.col_stride, m.row_stride, m.batch, m.batch_stride};
+}
+
+/// A `leading` of zero means that rows follow each other without a gap.
+template <class T>
+constexpr MatrixOf<T> row_major(T* data, std::int64_t rows, std::int64_t cols,
+                                std::int64_t leading = 0) {
+  return {data, element_of<T>, rows, cols, leading == 0 ? cols : leading, 1};
+}
+
+template <class T>
+constexpr MatrixOf<T> col_major(T* data, std::int64_t rows, std::int64_t cols,
+                                std::int64_t leading = 0) {
+  return {data, element_of<T>, rows, cols, 1, leading == 0 ? rows : leading};
+}
+
+/// A or B as stored. `scales` holds one entry per block and is oriented as `values` is: 1 x 1 for
+/// a tensor scale, M x 1 for the rows of A, 1 x N for the columns of B.
+struct Operand {
+  ConstMatrix values;
+  Format format;
+  ConstMatrix scales;
+
+  Operand() = default;
+  template <class Void>
+  constexpr Operand(const BasicMatrix<Void>& plain) : values(plain), format{plain.element} {}
+  constexpr Operand(const ConstMatrix& codes, const Format& stored, const ConstMatrix& block_scales)
+      : values(codes), format(stored), scales(block_scales) {}
+};
+
+constexpr Operand transposed(const Operand& operand) {
+  return {transposed(operand.values), operand.format, transposed(operand.scales)};
+}
+
+}  // namespace polygemm

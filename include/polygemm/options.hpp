@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "polygemm/format.hpp"
+
+namespace polygemm {
+
+/// What a call promises about its sums. docs/accuracy.md has the contract.
+struct Accuracy {
+  enum class Level : std::uint8_t { pedantic, standard, fast, reproducible, tolerance };
+  Level level = Level::standard;
+  double tolerance = 0;
+
+  friend constexpr bool operator==(const Accuracy&, const Accuracy&) = default;
+};
+
+inline constexpr Accuracy pedantic{Accuracy::Level::pedantic};
+inline constexpr Accuracy standard{Accuracy::Level::standard};
+inline constexpr Accuracy fast{Accuracy::Level::fast};
+inline constexpr Accuracy reproducible{Accuracy::Level::reproducible};
+
+/// The cheapest route whose `ErrorBound::relative` is at most `bound`.
+constexpr Accuracy tolerance(double bound) { return {Accuracy::Level::tolerance, bound}; }
+
+/// Reads a level's name or a positive number.
+Accuracy parse_accuracy(std::string_view spelling);
+std::string to_string(const Accuracy& accuracy);
+
+/// Scratch memory for packed operands. With `data`, it is the caller's: `bytes` long, 256-byte
+/// aligned, and reachable from the queue. Without, `bytes` caps what the library's pool may lend.
+struct Workspace {
+  void* data = nullptr;
+  std::size_t bytes = std::numeric_limits<std::size_t>::max();
+};
+
+struct Options {
+  std::optional<Format> operands{};  ///< Round both operands to this format on the way in.
+  std::optional<Format> a_format{};  ///< The same for A alone; overrides `operands`.
+  std::optional<Format> b_format{};
+  std::optional<Accuracy> accuracy{};  ///< By default `POLYGEMM_ACCURACY`, else `standard`.
+  Workspace workspace{};
+  std::string backend{};  ///< By default the queue's. A GPU backend stages a host queue's matrices.
+  std::string target{};   ///< Lets `plan` answer for a device that is not present.
+  std::string kernel{};   ///< Use this kernel or fail.
+};
+
+}  // namespace polygemm

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "polygemm/format.hpp"
+#include "polygemm/options.hpp"
+
+namespace polygemm {
+
+/// Barring overflow, every element of D differs from the exact result by at most
+///
+///     relative * (|alpha| |A| |B| + |beta| |C|) + output_rounding * |exact|
+///       + sum_underflow * |alpha * scale of A * scale of B| + output_underflow
+///
+/// where |A| and |B| count a subnormal element as its format's least normal number.
+struct ErrorBound {
+  double relative = 0;
+  double output_rounding = 0;
+  double sum_underflow = 0;
+  double output_underflow = 0;
+};
+
+struct Refusal {
+  std::string kernel;
+  std::string reason;
+};
+
+/// What a call would do. Its times come from the cost model and are predictions.
+struct Plan {
+  std::string backend;
+  std::string target;
+  std::string kernel;
+  std::string instruction;
+  std::string evidence;
+  Format a_format;  ///< The formats whose exact product the result is judged against.
+  Format b_format;
+  Accuracy accuracy;
+  std::vector<std::string> steps;
+  std::vector<std::string> warnings;
+  std::vector<Refusal> refused;
+  ErrorBound error_bound;
+  std::size_t workspace_bytes = 0;
+  double tile_efficiency = 1;       ///< The share of the tiles' volume that lies inside the problem.
+  double wave_efficiency = 1;       ///< The share of processors that are busy, over all waves.
+  double arithmetic_intensity = 0;  ///< Operations per byte that must cross the memory bus.
+  bool limited_by_memory = false;
+  double predicted_seconds = 0;
+
+  [[nodiscard]] std::string explain() const;
+};
+
+}  // namespace polygemm

@@ -1,0 +1,34 @@
+// The library over pointers, strides and a stream. This header needs no Kokkos.
+#pragma once
+
+#include "polygemm/error.hpp"
+#include "polygemm/inventory.hpp"
+#include "polygemm/matrix.hpp"
+#include "polygemm/options.hpp"
+#include "polygemm/plan.hpp"
+#include "polygemm/queue.hpp"
+
+namespace polygemm {
+
+/// D = alpha A B + beta C. C is either D itself or apart from it, and is not read when beta is
+/// zero; A and B are not read when alpha is zero.
+void gemm(const Queue& queue, double alpha, const Operand& a, const Operand& b, double beta,
+          const ConstMatrix& c, const Matrix& d, const Options& options = {});
+
+/// C = alpha A B + beta C.
+inline void gemm(const Queue& queue, double alpha, const Operand& a, const Operand& b, double beta,
+                 const Matrix& c, const Options& options = {}) {
+  gemm(queue, alpha, a, b, beta, c, c, options);
+}
+
+/// Says what `gemm` would do with these arguments, or throws its refusal. No element is read, and
+/// a null pointer stands for an aligned one.
+Plan plan(const Queue& queue, const Operand& a, const Operand& b, const ConstMatrix& d,
+          const Options& options = {});
+
+/// Rounds `source` to `format`, with K running along its rows. `codes` has the source's extents.
+/// `scales` is rows x 1 or 1 x 1 per matrix, and is left out for a format without scales.
+void quantize(const Queue& queue, const Operand& source, const Format& format, const Matrix& codes,
+              const Matrix& scales = {});
+
+}  // namespace polygemm
