@@ -51,7 +51,6 @@ struct MultiplyStep {
   ConstMatrix a;
   ConstMatrix b;
   Epilogue epilogue;
-  int cluster_m = 1;  ///< Neighbouring tiles along M that share their loads of B.
 };
 
 /// Adds `count` dense i32 arrays shaped like D, exactly, and applies the epilogue. With none, it

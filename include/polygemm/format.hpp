@@ -13,7 +13,8 @@ namespace polygemm {
 enum class ScaleEncoding : std::uint8_t { none, f32, e8m0, ue4m3, ue5m3 };
 enum class Sparsity : std::uint8_t { dense, two_of_four };
 
-/// The elements that share one scale. `rows` counts rows of A or columns of B; `depth` runs along K.
+/// The elements that share one scale. `rows` counts rows of A or columns of B; `depth` runs along
+/// K.
 struct Block {
   static constexpr std::int32_t whole = 0;
   std::int32_t rows = whole;
@@ -37,7 +38,9 @@ struct Format {
     return {element, encoding, {rows, depth}, tensor_scale, sparsity};
   }
   /// One FP32 scale for each matrix.
-  [[nodiscard]] constexpr Format per_tensor() const { return per_block(Block::whole, Block::whole); }
+  [[nodiscard]] constexpr Format per_tensor() const {
+    return per_block(Block::whole, Block::whole);
+  }
   /// One FP32 scale for each row of A or column of B.
   [[nodiscard]] constexpr Format per_row() const { return per_block(1, Block::whole); }
 

@@ -26,8 +26,7 @@ struct KernelInfo {
   std::vector<std::string> targets;
   std::string instruction;
   std::string evidence;
-  std::vector<Element> elements;  ///< What it multiplies natively; A and B may differ if `mixes`.
-  bool mixes = false;
+  std::vector<Element> elements;  ///< What it multiplies natively; A and B each take any.
   Accuracy accuracy;  ///< The strictest of `pedantic`, `standard` and `fast` that it meets.
   int tile_m = 0;
   int tile_n = 0;

@@ -9,7 +9,8 @@
 
 namespace polygemm {
 
-/// Element (b, i, j) lies `b * batch_stride + i * row_stride + j * col_stride` elements after `data`.
+/// Element (b, i, j) lies `b * batch_stride + i * row_stride + j * col_stride` elements after
+/// `data`.
 template <class Void>
 struct BasicMatrix {
   Void* data = nullptr;

@@ -42,8 +42,8 @@ struct Plan {
   std::vector<Refusal> refused;
   ErrorBound error_bound;
   std::size_t workspace_bytes = 0;
-  double tile_efficiency = 1;       ///< The share of the tiles' volume that lies inside the problem.
-  double wave_efficiency = 1;       ///< The share of processors that are busy, over all waves.
+  double tile_efficiency = 1;  ///< The share of the tiles' volume that lies inside the problem.
+  double wave_efficiency = 1;  ///< The share of processors that are busy, over all waves.
   double arithmetic_intensity = 0;  ///< Operations per byte that must cross the memory bus.
   bool limited_by_memory = false;
   double predicted_seconds = 0;

@@ -101,7 +101,8 @@ Quantized<typename Space::memory_space> quantize(const Space& space, const Sourc
   const Operand operand = detail::operand_of(source);
   const auto batch = static_cast<std::size_t>(operand.values.batch);
   const auto rows = static_cast<std::size_t>(operand.values.rows);
-  const auto used_bytes = static_cast<std::size_t>(operand.values.cols * size_bytes(format.element));
+  const auto used_bytes =
+      static_cast<std::size_t>(operand.values.cols * size_bytes(format.element));
   const std::size_t row_bytes =
       (used_bytes + row_alignment_bytes - 1) / row_alignment_bytes * row_alignment_bytes;
 

@@ -1,0 +1,32 @@
+// Which axis of a panel a vector or bulk load can run along. The planner and the kernels' launchers
+// must agree on this, so both ask here.
+#pragma once
+
+#include <cstdint>
+
+#include "polygemm/matrix.hpp"
+
+namespace polygemm::common {
+
+/// Whether every row of `matrix` is contiguous and starts on a multiple of `alignment_bytes`.
+inline bool has_aligned_rows(const ConstMatrix& matrix, int alignment_bytes) {
+  constexpr std::int64_t stride_limit_bytes = std::int64_t{1} << 40;
+  const std::int64_t bytes = size_bytes(matrix.element);
+  const auto steps_aligned = [&](std::int64_t stride) {
+    return stride * bytes % alignment_bytes == 0 && stride * bytes < stride_limit_bytes;
+  };
+  return reinterpret_cast<std::uintptr_t>(matrix.data) % alignment_bytes == 0 &&
+         (matrix.cols <= 1 || matrix.col_stride == 1) &&
+         (matrix.rows <= 1 ||
+          (matrix.row_stride >= matrix.cols && steps_aligned(matrix.row_stride))) &&
+         (matrix.batch <= 1 || steps_aligned(matrix.batch_stride));
+}
+
+/// Whether neighbours down a column are closer in memory than neighbours along a row.
+template <class Void>
+POLYGEMM_HD bool runs_down_columns(const BasicMatrix<Void>& matrix) {
+  if (matrix.rows <= 1 || matrix.cols <= 1) return matrix.rows > 1 && matrix.row_stride == 1;
+  return matrix.row_stride < matrix.col_stride;
+}
+
+}  // namespace polygemm::common

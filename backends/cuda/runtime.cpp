@@ -1,0 +1,72 @@
+#include "backends/cuda/runtime.hpp"
+
+#include <dlfcn.h>
+
+#include <array>
+
+#include "core/text.hpp"
+
+namespace polygemm::cuda {
+namespace {
+
+template <class Function>
+void find_function(void* library, const char* symbol, Function& function) {
+  function = reinterpret_cast<Function>(dlsym(library, symbol));
+  if (function != nullptr) return;
+  throw Error(ErrorCode::device,
+              core::text("the NVIDIA driver lacks ", symbol, "; install one for CUDA 12 or later"));
+}
+
+}  // namespace
+
+void check(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();
+  throw Error(ErrorCode::device,
+              core::text("CUDA failed while ", doing, ": ", cudaGetErrorString(status)));
+}
+
+void check(CUresult status, const char* doing) {
+  if (status == CUDA_SUCCESS) return;
+  throw Error(ErrorCode::device, core::text("the NVIDIA driver failed while ", doing, ": error ",
+                                            static_cast<int>(status)));
+}
+
+const Driver& driver() {
+  static const Driver functions = [] {
+    void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (library == nullptr) {
+      throw Error(ErrorCode::device, "the cuda backend found no NVIDIA driver (libcuda.so.1)");
+    }
+    Driver found{};
+    find_function(library, "cuTensorMapEncodeTiled", found.encode_tensor_map);
+    find_function(library, "cuPointerGetAttributes", found.pointer_attributes);
+    find_function(library, "cuCtxGetCurrent", found.current_context);
+    return found;
+  }();
+  return functions;
+}
+
+void launch(const void* kernel, const Geometry& geometry, const Stream& stream,
+            const void* argument) {
+  std::array<cudaLaunchAttribute, 2> attributes{};
+  unsigned count = 0;
+  if (stream.overlaps_launches) {
+    attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    attributes[count++].val.programmaticStreamSerializationAllowed = 1;
+  }
+  if (geometry.cluster_blocks > 0) {
+    attributes[count].id = cudaLaunchAttributeClusterDimension;
+    attributes[count++].val.clusterDim = {static_cast<unsigned>(geometry.cluster_blocks), 1, 1};
+  }
+  const cudaLaunchConfig_t config{dim3(static_cast<unsigned>(geometry.blocks)),
+                                  dim3(static_cast<unsigned>(geometry.threads)),
+                                  static_cast<std::size_t>(geometry.shared_bytes),
+                                  stream.handle,
+                                  attributes.data(),
+                                  count};
+  std::array arguments{const_cast<void*>(argument)};
+  check(cudaLaunchKernelExC(&config, kernel, arguments.data()), "launching a kernel");
+}
+
+}  // namespace polygemm::cuda

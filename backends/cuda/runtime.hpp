@@ -1,0 +1,52 @@
+// The parts of CUDA's runtime and driver that the backend uses, with failures as exceptions.
+#pragma once
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+namespace polygemm::cuda {
+
+void check(cudaError_t status, const char* doing);
+void check(CUresult status, const char* doing);
+
+/// Found at run time, so that the module loads, and can say what is missing, without a driver.
+struct Driver {
+  decltype(&cuTensorMapEncodeTiled) encode_tensor_map;
+  decltype(&cuPointerGetAttributes) pointer_attributes;
+  decltype(&cuCtxGetCurrent) current_context;
+};
+const Driver& driver();
+
+/// Lets this thread do one-time set-up, which enqueues nothing, while a graph is being captured.
+class OutsideCapture {
+ public:
+  OutsideCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  ~OutsideCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  OutsideCapture(const OutsideCapture&) = delete;
+  OutsideCapture& operator=(const OutsideCapture&) = delete;
+
+ private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+struct Stream {
+  cudaStream_t handle;
+  int device;
+  int processors;
+  bool overlaps_launches;  ///< The device runs code in which `wait_for_earlier_kernels` does wait.
+};
+
+struct Geometry {
+  std::int64_t blocks;
+  int threads;
+  int shared_bytes = 0;
+  int cluster_blocks = 0;  ///< Zero for a kernel that knows nothing of clusters.
+};
+
+/// The kernel takes one argument, and calls `wait_for_earlier_kernels` before it touches memory.
+void launch(const void* kernel, const Geometry& geometry, const Stream& stream,
+            const void* argument);
+
+}  // namespace polygemm::cuda

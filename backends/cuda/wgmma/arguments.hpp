@@ -1,0 +1,64 @@
+// What the launcher tells a Hopper kernel, and the geometry on which both rely.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+
+#include "backends/common/tiling.hpp"
+#include "backends/cuda/wgmma/table.hpp"
+#include "core/steps.hpp"
+
+namespace polygemm::wgmma {
+
+inline constexpr int warp_lanes = 32;
+inline constexpr int warpgroup_threads = 128;
+inline constexpr int consumers = 2;
+inline constexpr int block_threads = (1 + consumers) * warpgroup_threads;
+inline constexpr int consumer_rows = tile_m / consumers;
+
+inline constexpr int swizzle_bytes = 128;
+inline constexpr int swizzle_rows = 8;
+
+/// An MN-major tile is a row of square boxes, one swizzle wide.
+inline constexpr int box_side = 64;
+inline constexpr int box_bytes = box_side * swizzle_bytes;
+
+/// D leaves through strips: the rows of one warp, one swizzle wide.
+inline constexpr int strip_rows = 16;
+inline constexpr int strip_bytes = strip_rows * swizzle_bytes;
+inline constexpr int strips_per_warp = 2;
+
+inline constexpr int shared_bytes = 232448;
+
+using Grid = common::TileGrid<std::uint32_t>;
+
+struct Arguments {
+  CUtensorMap a_map;
+  CUtensorMap b_map;
+  CUtensorMap d_map;  ///< Set if `stores_by_tma`.
+  core::Epilogue epilogue;
+  Grid grid;  ///< Of clusters: each of its rows is `cluster_m` tiles high.
+  int cluster_m;
+  int k_tiles;
+  int c_element_bytes;
+  float alpha;
+  float beta;
+  std::uint32_t wrapped_alpha;  ///< For an i32 output.
+  std::uint32_t wrapped_beta;
+  Element a_element;
+  Element b_element;
+  bool a_is_mn_major;
+  bool b_is_mn_major;
+  bool a_is_batched;
+  bool b_is_batched;
+  bool finishes_in_double;  ///< FP32 cannot do this epilogue.
+  bool stores_by_tma;
+  bool c_is_aligned;  ///< C is read, and its rows allow vector loads and bulk prefetches.
+};
+
+/// Null if the family has no tile of that width. Each family is compiled in a unit of its own.
+template <Family F>
+const void* kernel_of(int tile_n);
+
+}  // namespace polygemm::wgmma

@@ -1,0 +1,131 @@
+// Named wrappers for Hopper's barriers, bulk copies and clusters. Addresses are in shared memory.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+
+namespace polygemm::wgmma {
+
+using SharedAddress = std::uint32_t;
+
+struct Coordinates {
+  int inner;
+  int outer;
+  int batch;
+};
+
+__device__ __forceinline__ void init_barrier(SharedAddress barrier, int arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
+}
+
+/// Makes new barriers visible to the whole cluster, and waits for all of its threads.
+__device__ __forceinline__ void publish_barriers() {
+  asm volatile(
+      "fence.mbarrier_init.release.cluster;\n"
+      "barrier.cluster.arrive.aligned;\n"
+      "barrier.cluster.wait.aligned;" ::
+          : "memory");
+}
+
+__device__ __forceinline__ void wait_for_phase(SharedAddress barrier, std::uint32_t parity) {
+  asm volatile(
+      "{ .reg .pred done;\n"
+      "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+      "@!done bra again; }" ::"r"(barrier),
+      "r"(parity)
+      : "memory");
+}
+
+__device__ __forceinline__ void arrive_expecting(SharedAddress barrier, int bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
+               : "memory");
+}
+
+/// Arrives, if `active`, at the same barrier in block `rank` of the cluster.
+__device__ __forceinline__ void arrive_in_block(SharedAddress barrier, int rank, bool active) {
+  asm volatile(
+      "{ .reg .pred p; .reg .b32 remote; setp.ne.b32 p, %2, 0;\n"
+      "@p mapa.shared::cluster.u32 remote, %0, %1;\n"
+      "@p mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(barrier),
+      "r"(rank), "r"(static_cast<int>(active))
+      : "memory");
+}
+
+__device__ __forceinline__ void prefetch_map(const CUtensorMap& map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
+
+__device__ __forceinline__ void prefetch_to_l2(const void* data, int bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(data), "r"(bytes) : "memory");
+}
+
+__device__ __forceinline__ void load_box(SharedAddress to, const CUtensorMap& map, Coordinates at,
+                                         SharedAddress barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
+      "l"(&map), "r"(at.inner), "r"(at.outer), "r"(at.batch), "r"(barrier)
+      : "memory");
+}
+
+/// Loads a box to the same address, and signals the same barrier, in the first `blocks` blocks.
+__device__ __forceinline__ void share_box(SharedAddress to, const CUtensorMap& map, Coordinates at,
+                                          SharedAddress barrier, int blocks) {
+  if (blocks == 1) return load_box(to, map, at, barrier);
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
+      "l"(&map), "r"(at.inner), "r"(at.outer), "r"(at.batch), "r"(barrier),
+      "h"(static_cast<std::uint16_t>((1 << blocks) - 1))
+      : "memory");
+}
+
+/// Every thread that wrote a box runs this before the box is stored.
+__device__ __forceinline__ void show_writes_to_tma() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+__device__ __forceinline__ void store_box(const CUtensorMap& map, Coordinates at,
+                                          SharedAddress from) {
+  asm volatile(
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
+      "cp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(at.inner), "r"(at.outer), "r"(at.batch), "r"(from)
+      : "memory");
+}
+
+/// Waits until all but this thread's latest `StillReading` stores have read their boxes.
+template <int StillReading>
+__device__ __forceinline__ void wait_for_stores() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(StillReading) : "memory");
+}
+
+/// Stores four 8 x 8 matrices of 16-bit values; each lane gives the address of one row.
+__device__ __forceinline__ void store_matrices(SharedAddress row, const std::uint32_t (&pairs)[4]) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
+               "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+               : "memory");
+}
+
+__device__ __forceinline__ void store_words(SharedAddress to, std::uint32_t first,
+                                            std::uint32_t second) {
+  asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(to), "r"(first), "r"(second) : "memory");
+}
+
+template <class Code>
+__device__ __forceinline__ Code load_shared(SharedAddress from) {
+  return *static_cast<const Code*>(__cvta_shared_to_generic(from));
+}
+
+template <int Registers>
+__device__ __forceinline__ void give_up_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
+}
+
+template <int Registers>
+__device__ __forceinline__ void claim_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
+}
+
+}  // namespace polygemm::wgmma

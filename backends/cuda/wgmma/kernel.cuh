@@ -1,0 +1,349 @@
+// The Hopper GEMM kernel: persistent blocks, fed by TMA, multiplying with wgmma.
+//
+// Tile      128 x TileN, by 128 bytes of K.
+// Roles     One thread of warpgroup 0 produces: it keeps the ring of stages full, running ahead
+//           into the next tile. Warpgroups 1 and 2 consume, 64 rows each.
+// Cluster   Its blocks take tiles one above the other. Each loads its own A, and loads its share of
+//           B into all of them.
+// Memory    [strips of D: two per consumer warp] [stages: A, then B] [full barriers] [empty
+// barriers] Barriers  A stage's `full` completes when the producer has arrived and all of its bytes
+// have
+//           landed. Its `empty` completes when every consumer in the cluster has read it, because a
+//           refill writes to every block. A producer waits for its last `empty` phases before it
+//           exits, since other blocks arrive at them.
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cuda/launch.cuh"
+#include "backends/cuda/wgmma/arguments.hpp"
+#include "backends/cuda/wgmma/async.cuh"
+#include "backends/cuda/wgmma/epilogue.cuh"
+#include "backends/cuda/wgmma/instruction.cuh"
+
+namespace polygemm::wgmma {
+
+template <Family F, int TileN>
+struct Config {
+  static constexpr Family family = F;
+  static constexpr int tile_n = TileN;
+  static constexpr int instruction_width = instruction_n(F, TileN);
+  static constexpr bool has_16_bit_elements = F == Family::f16 || F == Family::bf16;
+  static constexpr int tile_k = tile_k_bytes / (F == Family::tf32     ? 4
+                                                : has_16_bit_elements ? 2
+                                                                      : 1);
+
+  static constexpr int a_bytes = tile_m * tile_k_bytes;
+  static constexpr int stage_bytes = a_bytes + TileN * tile_k_bytes;
+  static constexpr int warp_strips_bytes = strips_per_warp * strip_bytes;
+  static constexpr int all_strips_bytes = tile_m / strip_rows * warp_strips_bytes;
+  static constexpr int barrier_bytes = 8;
+  static constexpr int alignment_bytes = swizzle_rows * swizzle_bytes;
+  static constexpr int stages =
+      (shared_bytes - alignment_bytes - all_strips_bytes) / (stage_bytes + 2 * barrier_bytes);
+
+  static constexpr int producer_registers = 40;
+  static constexpr int consumer_registers = 232;
+};
+
+/// A position in the ring of stages, and the parity of the lap.
+template <class C>
+class Ring {
+ public:
+  __device__ explicit Ring(SharedAddress base) : base_(base) {}
+
+  __device__ SharedAddress a() const { return base_ + stage_ * C::stage_bytes; }
+  __device__ SharedAddress b() const { return a() + C::a_bytes; }
+  __device__ SharedAddress full() const {
+    return base_ + C::stages * C::stage_bytes + stage_ * C::barrier_bytes;
+  }
+  __device__ SharedAddress empty() const { return full() + C::stages * C::barrier_bytes; }
+
+  __device__ void wait_until_full() const { wait_for_phase(full(), parity_); }
+  /// Passes at once on the first lap.
+  __device__ void wait_until_empty() const { wait_for_phase(empty(), parity_ ^ 1); }
+
+  __device__ void advance() {
+    if (++stage_ == C::stages) {
+      stage_ = 0;
+      parity_ ^= 1;
+    }
+  }
+
+ private:
+  SharedAddress base_;
+  std::uint32_t stage_ = 0;
+  std::uint32_t parity_ = 0;
+};
+
+struct Corner {
+  int batch;
+  int row;
+  int col;
+};
+
+__device__ __forceinline__ int rank_in_cluster(const Arguments& arguments) {
+  return static_cast<int>(blockIdx.x) & (arguments.cluster_m - 1);
+}
+
+/// Calls `body` with the corner of each of this block's tiles. A cluster's last tile may lie wholly
+/// past M: its block still loads its share of B.
+template <class C, class Body>
+__device__ __forceinline__ void for_each_tile(const Arguments& arguments, const Body& body) {
+  const std::uint32_t cluster_m = arguments.cluster_m;
+  for (std::uint32_t index = blockIdx.x / cluster_m; index < arguments.grid.count();
+       index += gridDim.x / cluster_m) {
+    const Grid::Tile tile = arguments.grid.at(index);
+    body(Corner{static_cast<int>(tile.batch),
+                (static_cast<int>(tile.row * cluster_m) + rank_in_cluster(arguments)) * tile_m,
+                static_cast<int>(tile.col) * C::tile_n});
+  }
+}
+
+template <class C>
+__device__ __forceinline__ void load_stage(const Arguments& arguments, const Ring<C>& ring,
+                                           Corner corner, int k) {
+  const int a_batch = arguments.a_is_batched ? corner.batch : 0;
+  const int b_batch = arguments.b_is_batched ? corner.batch : 0;
+  const int blocks = arguments.cluster_m;
+  // Clusters have one or two blocks, so the second one's share starts halfway.
+  const int rank = rank_in_cluster(arguments);
+  arrive_expecting(ring.full(), C::stage_bytes);
+
+  if (C::has_16_bit_elements && arguments.a_is_mn_major) {
+#pragma unroll
+    for (int box = 0; box < tile_m / box_side; ++box) {
+      load_box(ring.a() + box * box_bytes, arguments.a_map,
+               {corner.row + box * box_side, k, a_batch}, ring.full());
+    }
+  } else {
+    load_box(ring.a(), arguments.a_map, {k, corner.row, a_batch}, ring.full());
+  }
+
+  if (C::has_16_bit_elements && arguments.b_is_mn_major) {
+    const int first_k = rank * box_side / 2;
+#pragma unroll
+    for (int box = 0; box < C::tile_n / box_side; ++box) {
+      share_box(ring.b() + box * box_bytes + first_k * swizzle_bytes, arguments.b_map,
+                {corner.col + box * box_side, k + first_k, b_batch}, ring.full(), blocks);
+    }
+  } else {
+    const int first_row = rank * C::tile_n / 2;
+    share_box(ring.b() + first_row * swizzle_bytes, arguments.b_map,
+              {k, corner.col + first_row, b_batch}, ring.full(), blocks);
+  }
+}
+
+/// Brings the tile of C into L2 over the last steps of K, so that all blocks do not ask memory for
+/// it at once while their tensor cores stand idle.
+template <class C>
+__device__ __forceinline__ void prefetch_c(const Arguments& arguments, Corner corner, int k_tile) {
+  constexpr int rows_per_step = 8;
+  constexpr int steps = tile_m / rows_per_step;
+  const int steps_left = arguments.k_tiles - 1 - k_tile;
+  if (steps_left >= steps) return;
+  const ConstMatrix& c = arguments.epilogue.c;
+  const int bytes = arguments.c_element_bytes;
+  const int line_bytes =
+      min(C::tile_n, static_cast<int>(c.cols) - corner.col) * bytes & -tma_alignment_bytes;
+  const int first = corner.row + steps_left * rows_per_step;
+  const int end =
+      min(k_tile == 0 ? corner.row + tile_m : first + rows_per_step, static_cast<int>(c.rows));
+  const char* line = static_cast<const char*>(c.data) +
+                     common::offset_of(c, {corner.batch, first, corner.col}) * bytes;
+#pragma unroll 1
+  for (int row = first; row < end && line_bytes > 0; ++row, line += c.row_stride * bytes) {
+    prefetch_to_l2(line, line_bytes);
+  }
+}
+
+template <class C>
+__device__ __forceinline__ void produce(const Arguments& arguments, Ring<C> ring) {
+  for_each_tile<C>(arguments, [&](Corner corner) {
+#pragma unroll 1
+    for (int k_tile = 0; k_tile < arguments.k_tiles; ++k_tile, ring.advance()) {
+      ring.wait_until_empty();
+      load_stage(arguments, ring, corner, k_tile * C::tile_k);
+      if (arguments.c_is_aligned) prefetch_c<C>(arguments, corner, k_tile);
+    }
+  });
+  for (int stage = 0; stage < C::stages; ++stage, ring.advance()) ring.wait_until_empty();
+}
+
+template <class C>
+class Consumer {
+ public:
+  using Sums = std::uint32_t[C::tile_n / 2];
+
+  __device__ Consumer(const Arguments& arguments, Ring<C> ring, int warp)
+      : arguments_(arguments),
+        ring_(ring),
+        a_offset_bytes_(warp / 4 * consumer_rows * tile_k_bytes),
+        signalled_rank_(warp % 4),
+        signals_(threadIdx.x % warp_lanes == 0 && warp % 4 < arguments.cluster_m) {}
+
+  /// Adds one tile's products over all of K. The operands' kinds are chosen here, outside the loop,
+  /// so that a family's forms share one kernel and one copy of the epilogue.
+  __device__ __forceinline__ void multiply(Sums& sums) {
+    if constexpr (C::family == Family::f16) {
+      choose_majors<Element::f16>(sums);
+    } else if constexpr (C::family == Family::bf16) {
+      choose_majors<Element::bf16>(sums);
+    } else if constexpr (C::family == Family::tf32) {
+      run<Operands<Element::tf32, Element::tf32>>(sums);
+    } else if constexpr (C::family == Family::int8) {
+      choose_elements<Element::i8, Element::u8>(sums);
+    } else {
+      choose_elements<Element::e4m3, Element::e5m2>(sums);
+    }
+  }
+
+ private:
+  template <Element E>
+  __device__ __forceinline__ void choose_majors(Sums& sums) {
+    if (!arguments_.a_is_mn_major) {
+      if (!arguments_.b_is_mn_major) return run<Operands<E, E, Major::k, Major::k>>(sums);
+      return run<Operands<E, E, Major::k, Major::mn>>(sums);
+    }
+    if (!arguments_.b_is_mn_major) return run<Operands<E, E, Major::mn, Major::k>>(sums);
+    run<Operands<E, E, Major::mn, Major::mn>>(sums);
+  }
+
+  template <Element First, Element Second>
+  __device__ __forceinline__ void choose_elements(Sums& sums) {
+    if (arguments_.a_element == First) {
+      if (arguments_.b_element == First) return run<Operands<First, First>>(sums);
+      return run<Operands<First, Second>>(sums);
+    }
+    if (arguments_.b_element == First) return run<Operands<Second, First>>(sums);
+    run<Operands<Second, Second>>(sums);
+  }
+
+  template <class Kinds>
+  __device__ __forceinline__ void run(Sums& sums) {
+    if constexpr (C::family == Family::fp8) {
+      run_promoting<Kinds>(sums);
+    } else {
+      run_accumulating<Kinds>(sums);
+    }
+  }
+
+  /// Starts the products of the current stage for the columns from `first_col`.
+  template <class Kinds, int Count>
+  __device__ __forceinline__ void start_stage(std::uint32_t (&sums)[Count], int first_col,
+                                              bool accumulate) const {
+    const std::uint64_t a = descriptor(ring_.a() + a_offset_bytes_);
+    const std::uint64_t b = descriptor(ring_.b() + first_col * tile_k_bytes);
+    begin_products();
+#pragma unroll
+    for (int step = 0; step < tile_k_bytes / instruction_k_bytes; ++step) {
+      start_product<Kinds>(sums, a + step * descriptor_step<Kinds::a_major>,
+                           b + step * descriptor_step<Kinds::b_major>, accumulate || step > 0);
+    }
+    commit_products();
+  }
+
+  __device__ __forceinline__ void release(SharedAddress empty, bool active = true) const {
+    arrive_in_block(empty, signalled_rank_, signals_ && active);
+  }
+
+  /// Keeps one stage in flight while it releases the one before.
+  template <class Kinds>
+  __device__ __forceinline__ void run_accumulating(Sums& sums) {
+    SharedAddress previous = 0;
+    pin(sums);
+#pragma unroll 1
+    for (int k_tile = 0; k_tile < arguments_.k_tiles; ++k_tile, ring_.advance()) {
+      ring_.wait_until_full();
+      start_stage<Kinds>(sums, 0, true);
+      wait_for_products<1>();
+      release(previous, k_tile > 0);
+      previous = ring_.empty();
+    }
+    wait_for_products<0>();
+    pin(sums);
+    release(previous);
+  }
+
+  /// FP8 products keep 13 bits, so each stage's are summed apart and then added in FP32. While one
+  /// consumer adds, the other has the tensor cores.
+  template <class Kinds>
+  __device__ __forceinline__ void run_promoting(Sums& sums) {
+    constexpr int width = C::instruction_width;
+    std::uint32_t partial[width / 2] = {};
+#pragma unroll 1
+    for (int k_tile = 0; k_tile < arguments_.k_tiles; ++k_tile, ring_.advance()) {
+      ring_.wait_until_full();
+#pragma unroll
+      for (int col = 0; col < C::tile_n; col += width) {
+        start_stage<Kinds>(partial, col, false);
+        wait_for_products<0>();
+        pin(partial);
+        if (col + width == C::tile_n) release(ring_.empty());
+#pragma unroll
+        for (int i = 0; i < width / 2; ++i) {
+          std::uint32_t& sum = sums[col / 2 + i];
+          sum = __float_as_uint(__uint_as_float(sum) + __uint_as_float(partial[i]));
+        }
+        pin(sums);
+      }
+    }
+  }
+
+  const Arguments& arguments_;
+  Ring<C> ring_;
+  int a_offset_bytes_;
+  int signalled_rank_;  ///< The first lane of a consumer's warp w speaks for it to block w.
+  bool signals_;
+};
+
+/// `warp` counts the consumers' warps from zero.
+template <class C>
+__device__ __forceinline__ void consume(const Arguments& arguments, Ring<C> ring,
+                                        SharedAddress strips, int warp) {
+  Consumer<C> consumer(arguments, ring, warp);
+  WarpEpilogue<C::tile_n, C::family == Family::int8> epilogue(arguments,
+                                                              strips + warp * C::warp_strips_bytes);
+  for_each_tile<C>(arguments, [&](Corner corner) {
+    typename Consumer<C>::Sums sums = {};
+    epilogue.begin_tile(corner.batch, corner.row + warp * strip_rows, corner.col);
+    consumer.multiply(sums);
+    epilogue.finish_tile(sums);
+  });
+  epilogue.end();
+}
+
+template <class C>
+__global__ void __launch_bounds__(block_threads, 1)
+    gemm_kernel(const __grid_constant__ Arguments arguments) {
+  extern __shared__ std::uint8_t shared[];
+  const auto start = static_cast<SharedAddress>(__cvta_generic_to_shared(shared));
+  const SharedAddress strips = common::round_up(start, C::alignment_bytes);
+  const Ring<C> ring(strips + C::all_strips_bytes);
+  // The shuffle tells the compiler that the index is the same across the warp.
+  const int warp = __shfl_sync(~0U, static_cast<int>(threadIdx.x) / warp_lanes, 0);
+
+  if (threadIdx.x == 0) {
+    prefetch_map(arguments.a_map);
+    prefetch_map(arguments.b_map);
+    Ring<C> each = ring;
+    for (int stage = 0; stage < C::stages; ++stage, each.advance()) {
+      init_barrier(each.full(), 1);
+      init_barrier(each.empty(), consumers * arguments.cluster_m);
+    }
+  }
+  __syncwarp();
+  publish_barriers();
+  cuda::wait_for_earlier_kernels();
+
+  constexpr int producer_warps = warpgroup_threads / warp_lanes;
+  if (warp < producer_warps) {
+    give_up_registers<C::producer_registers>();
+    if (threadIdx.x == 0) produce(arguments, ring);
+  } else {
+    claim_registers<C::consumer_registers>();
+    consume(arguments, ring, strips, warp - producer_warps);
+  }
+}
+
+}  // namespace polygemm::wgmma

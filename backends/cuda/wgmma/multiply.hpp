@@ -1,0 +1,13 @@
+#pragma once
+
+#include "backends/cuda/runtime.hpp"
+#include "core/kernel_table.hpp"
+#include "core/steps.hpp"
+
+namespace polygemm::wgmma {
+
+/// `kernel` is a row of this folder's table, and the operands meet its `Feed`.
+void multiply(const core::KernelRow& kernel, const core::MultiplyStep& step,
+              const cuda::Stream& stream);
+
+}  // namespace polygemm::wgmma

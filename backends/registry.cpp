@@ -1,0 +1,26 @@
+// The one list of backends and their tables.
+#include <array>
+#include <vector>
+
+#include "backends/cuda/wgmma/table.hpp"
+#include "backends/systolic/table.hpp"
+#include "core/backend.hpp"
+
+namespace polygemm::core {
+
+std::span<const KernelRow> kernel_table() {
+  static const std::vector<KernelRow> table = [] {
+    std::vector<KernelRow> rows;
+    wgmma::append_rows(rows);
+    systolic::append_rows(rows);
+    return rows;
+  }();
+  return table;
+}
+
+std::span<const GpuModule> gpu_modules() {
+  static constexpr std::array modules{GpuModule{"cuda", Platform::cuda, "libcuda.so"}};
+  return modules;
+}
+
+}  // namespace polygemm::core

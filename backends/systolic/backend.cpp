@@ -1,0 +1,120 @@
+// The host backend: the shared element routines, run over the caller's threads.
+#include "core/backend.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <string>
+
+#include "backends/common/epilogue.hpp"
+#include "backends/common/layout.hpp"
+#include "backends/common/quantization.hpp"
+#include "backends/common/tiling.hpp"
+#include "backends/systolic/multiply.hpp"
+#include "backends/systolic/threads.hpp"
+#include "core/catalogue.hpp"
+#include "core/text.hpp"
+
+namespace polygemm::systolic {
+namespace {
+
+using common::ceil_div;
+using common::Position;
+
+constexpr std::int64_t elements_per_task = 1 << 15;
+
+/// Visits every position of `matrix`, along its contiguous axis.
+template <class Body>
+void for_each_position(const Queue& queue, const ConstMatrix& matrix, const Body& body) {
+  const bool down_columns = common::runs_down_columns(matrix);
+  const std::int64_t length = down_columns ? matrix.rows : matrix.cols;
+  const std::int64_t per_matrix = down_columns ? matrix.cols : matrix.rows;
+  const std::int64_t lines = per_matrix * matrix.batch;
+  const std::int64_t lines_per_task = ceil_div(elements_per_task, length);
+  parallel_for(queue, ceil_div(lines, lines_per_task), [&](std::int64_t task) {
+    const std::int64_t end = std::min(lines, (task + 1) * lines_per_task);
+    for (std::int64_t line = task * lines_per_task; line < end; ++line) {
+      const std::int64_t batch = line / per_matrix;
+      const std::int64_t across = line % per_matrix;
+      for (std::int64_t along = 0; along < length; ++along) {
+        body(down_columns ? Position{batch, along, across} : Position{batch, across, along});
+      }
+    }
+  });
+}
+
+std::string processor_name() {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line);) {
+    const std::size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "CPU";
+}
+
+class HostBackend final : public core::Backend {
+ public:
+  [[nodiscard]] std::span<const core::Device> devices() const override {
+    static const core::Device device{processor_name(), "host",
+                                     core::find_target("host").rates.processors,
+                                     sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)};
+    return {&device, 1};
+  }
+
+  [[nodiscard]] void* allocate(std::size_t bytes, const Queue& /*queue*/) const override {
+    void* data = std::malloc(bytes);
+    if (data != nullptr) return data;
+    throw Error(ErrorCode::device, core::text("the host cannot allocate ", bytes,
+                                              " bytes of workspace; split the product"));
+  }
+
+  void release(void* data, const Queue& /*queue*/) const noexcept override { std::free(data); }
+
+  void run(const core::ScaleStep& step, const Queue& queue) const override {
+    const ConstMatrix& values = step.source.values;
+    const std::int64_t rows_per_scale = step.scales.rows == values.rows ? 1 : values.rows;
+    for_each_position(queue, step.scales, [&](Position at) {
+      std::uint32_t largest = 0;
+      for (std::int64_t row = at.row; row < at.row + rows_per_scale; ++row) {
+        for (std::int64_t col = 0; col < values.cols; ++col) {
+          const double value = common::value_of(step.source, {at.batch, row, col});
+          largest = std::max(largest, common::magnitude_key(value));
+        }
+      }
+      common::store(step.scales, at, common::choose_scale(largest, step.element));
+    });
+  }
+
+  void run(const core::PackStep& step, const Queue& queue) const override {
+    const ConstMatrix& from = step.source.values;
+    const Matrix& to = step.destination;
+    const int bytes = size_bytes(to.element);
+    const bool copies = common::is_copy(step);
+    for_each_position(queue, to, [&](Position at) {
+      const std::uint64_t code =
+          copies ? common::load_code(from.data, bytes, common::offset_of(from, at))
+                 : common::packed_code(step, at);
+      common::store_code(to.data, bytes, common::offset_of(to, at), code);
+    });
+  }
+
+  void run(const core::KernelRow& kernel, const core::MultiplyStep& step,
+           const Queue& queue) const override {
+    multiply(kernel, step, queue);
+  }
+
+  void run(const core::CombineStep& step, const Queue& queue) const override {
+    for_each_position(queue, step.epilogue.d,
+                      [&](Position at) { common::combine_element(step, at); });
+  }
+};
+
+}  // namespace
+}  // namespace polygemm::systolic
+
+const polygemm::core::Backend& polygemm::core::host_backend() {
+  static const systolic::HostBackend backend;
+  return backend;
+}

@@ -1,0 +1,23 @@
+# Sets POLYGEMM_HAS_CUDA. A missing or old toolkit drops the backend and nothing else.
+set(POLYGEMM_HAS_CUDA OFF)
+if(POLYGEMM_CUDA)
+  if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    find_program(POLYGEMM_NVCC nvcc HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH
+                 PATHS /usr/local/cuda PATH_SUFFIXES bin)
+    if(POLYGEMM_NVCC)
+      set(CMAKE_CUDA_COMPILER ${POLYGEMM_NVCC} CACHE FILEPATH "The CUDA compiler")
+    endif()
+  endif()
+  if(CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX})
+    # Each target names its own architectures; this one only serves CMake's test of the compiler.
+    if(NOT CMAKE_CUDA_ARCHITECTURES)
+      set(CMAKE_CUDA_ARCHITECTURES 75)
+    endif()
+    enable_language(CUDA)
+    find_package(CUDAToolkit 12.3)
+    set(POLYGEMM_HAS_CUDA ${CUDAToolkit_FOUND})
+  endif()
+endif()
+if(NOT POLYGEMM_HAS_CUDA)
+  message(STATUS "polygemm: no CUDA Toolkit 12.3 or later, so no cuda backend")
+endif()

@@ -1,0 +1,160 @@
+// The way of a call: validate, place, plan, execute.
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <list>
+#include <utility>
+
+#include "core/describe.hpp"
+#include "core/execute.hpp"
+#include "core/loader.hpp"
+#include "core/overlap.hpp"
+#include "core/planner.hpp"
+#include "core/staging.hpp"
+#include "core/text.hpp"
+#include "polygemm/raw.hpp"
+
+namespace polygemm {
+namespace {
+
+using core::Placement;
+using core::Problem;
+using core::Request;
+using core::Route;
+
+/// Each thread keeps its most recent routes, so a repeated call takes no lock and allocates
+/// nothing.
+const Route& cached_route(const Request& request) {
+  constexpr std::size_t capacity = 64;
+  using Entry = std::pair<Request, Route>;
+  thread_local std::list<Entry> recent;
+  const auto entry = std::ranges::find(recent, request, &Entry::first);
+  if (entry != recent.end()) {
+    recent.splice(recent.begin(), recent, entry);
+  } else {
+    recent.emplace_front(request, core::choose_route(request).route);
+    if (recent.size() > capacity) recent.pop_back();
+  }
+  return recent.front().second;
+}
+
+void log_if_asked(const Request& request, const Route& route) {
+  static const bool asked = [] {
+    const char* value = std::getenv("POLYGEMM_LOG");
+    return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+  }();
+  if (!asked) return;
+  const std::string message =
+      core::text("polygemm: ", request.m(), "x", request.n(), "x", request.k(), ", batch ",
+                 request.batch, "\n", core::describe(request, {route, {}}).explain());
+  std::fputs(message.c_str(), stderr);
+}
+
+Request placed_request(const Placement& placement, const Problem& problem, const Options& options) {
+  const core::GpuBackend* stager = placement.stager();
+  return core::request_of(stager != nullptr ? core::staged_layout(*stager, problem) : problem,
+                          options, placement.target());
+}
+
+void require_reachable(const Placement& placement, const char* role, const Operand& operand) {
+  if (!core::is_empty(operand.values)) placement.require_reachable(role, operand.values.data);
+  if (operand.format.scaled()) placement.require_reachable("a scale matrix", operand.scales.data);
+}
+
+void require_reachable(const Placement& placement, const Problem& problem, const Options& options) {
+  if (problem.alpha != 0) {
+    require_reachable(placement, "A", problem.a);
+    require_reachable(placement, "B", problem.b);
+  }
+  if (problem.beta != 0 && problem.c.data != problem.d.data) {
+    placement.require_reachable("C", problem.c.data);
+  }
+  placement.require_reachable("D", problem.d.data);
+  if (placement.stager() != nullptr && options.workspace.data != nullptr) {
+    core::reject("a staged call takes its workspace from the GPU's pool; pass only a limit");
+  }
+  placement.require_reachable("the workspace", options.workspace.data);
+}
+
+void list_devices(const core::Backend& backend, std::string_view backend_name, Inventory& result) {
+  int index = 0;
+  for (const core::Device& device : backend.devices()) {
+    const core::Target* target = core::match_target(device.name, device.architecture);
+    const bool usable = std::ranges::count(core::kernel_table(), device.architecture,
+                                           &core::KernelRow::architecture) > 0;
+    result.devices.push_back({device.name, std::string(backend_name),
+                              target != nullptr ? std::string(target->name) : device.architecture,
+                              index++, device.processors, device.memory_bytes, usable});
+  }
+}
+
+}  // namespace
+
+void gemm(const Queue& queue, double alpha, const Operand& a, const Operand& b, double beta,
+          const ConstMatrix& c, const Matrix& d, const Options& options) {
+  const Problem problem{alpha, a, b, beta, c, d};
+  core::validate_description(problem, options);
+  if (core::is_empty(d)) return;
+  core::validate_memory(problem, options.workspace);
+  const Placement placement(queue, options);
+  require_reachable(placement, problem, options);
+  const Request request = placed_request(placement, problem, options);
+  // A copy, because the caller's parallel-for may call the library and evict the entry.
+  const Route route = cached_route(request);
+  log_if_asked(request, route);
+  if (placement.stager() == nullptr) {
+    core::execute(placement, problem, request, route, options.workspace.data);
+    return;
+  }
+  const core::StagedProblem staged(placement, problem);
+  core::execute(placement, staged.on_device(), request, route, nullptr);
+  staged.download();
+}
+
+Plan plan(const Queue& queue, const Operand& a, const Operand& b, const ConstMatrix& d,
+          const Options& options) {
+  const Matrix output{nullptr,      d.element,    d.rows,  d.cols,
+                      d.row_stride, d.col_stride, d.batch, d.batch_stride};
+  const Problem problem{1, a, b, 0, {}, output};
+  core::validate_description(problem, options);
+  const Request request = options.target.empty()
+                              ? placed_request(Placement(queue, options), problem, options)
+                              : core::request_of(problem, options, core::named_target(options));
+  cached_route(request);
+  return core::describe(request, core::choose_route(request));
+}
+
+void quantize(const Queue& queue, const Operand& source, const Format& format, const Matrix& codes,
+              const Matrix& scales) {
+  core::validate_quantize(source, format, codes, scales);
+  const Placement placement(queue, {});
+  require_reachable(placement, "the source", source);
+  require_reachable(placement, "the result", {codes, format, scales});
+  core::convert(placement, core::panel_of(source), format.element, codes,
+                format.scaled() ? scales : Matrix{});
+}
+
+Inventory inventory() {
+  Inventory result;
+  for (const core::GpuModule& module : core::gpu_modules()) {
+    const core::LoadedModule& loaded = core::load(module);
+    if (loaded.backend == nullptr) {
+      result.notes.push_back(loaded.failure);
+      continue;
+    }
+    try {
+      list_devices(*loaded.backend, module.backend, result);
+    } catch (const Error& error) {
+      result.notes.emplace_back(error.what());
+    }
+  }
+  list_devices(core::host_backend(), core::find_target("host").backend, result);
+  for (const core::KernelRow& kernel : core::kernel_table()) {
+    result.kernels.push_back(core::describe(kernel));
+  }
+  return result;
+}
+
+const char* version() { return POLYGEMM_VERSION; }
+
+}  // namespace polygemm

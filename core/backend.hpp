@@ -1,0 +1,74 @@
+// What the core needs from a backend. GPU backends implement this in a module that is loaded at
+// run time, so one installation starts with any vendor's runtime or none.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/kernel_table.hpp"
+#include "core/steps.hpp"
+#include "polygemm/queue.hpp"
+
+namespace polygemm::core {
+
+struct Device {
+  std::string name;
+  std::string architecture;
+  int processors;
+  std::int64_t memory_bytes;
+};
+
+struct Location {
+  enum class Kind : std::uint8_t { host, device, shared };
+  Kind kind = Kind::host;
+  int device = 0;
+};
+
+/// Every method that takes a queue is ordered on it, and acts on the selected device.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual std::span<const Device> devices() const = 0;
+
+  [[nodiscard]] virtual void* allocate(std::size_t bytes, const Queue& queue) const = 0;
+  virtual void release(void* data, const Queue& queue) const noexcept = 0;
+
+  virtual void run(const ScaleStep& step, const Queue& queue) const = 0;
+  virtual void run(const PackStep& step, const Queue& queue) const = 0;
+  virtual void run(const KernelRow& kernel, const MultiplyStep& step, const Queue& queue) const = 0;
+  virtual void run(const CombineStep& step, const Queue& queue) const = 0;
+};
+
+class GpuBackend : public Backend {
+ public:
+  [[nodiscard]] virtual int selected_device() const = 0;
+  virtual void select_device(int device) const = 0;
+  /// Must not start the runtime, because host-only callers reach it too.
+  [[nodiscard]] virtual Location locate(const void* pointer) const = 0;
+  /// Copies in either direction, and waits for the queue.
+  virtual void copy(void* to, const void* from, std::size_t bytes, const Queue& queue) const = 0;
+  virtual void wait(const Queue& queue) const = 0;
+};
+
+/// A GPU module exports a function of this type and name. It throws if there is no driver.
+using ModuleEntry = const GpuBackend* (*)();
+inline constexpr const char* module_entry_name = "polygemm_backend";
+
+struct GpuModule {
+  std::string_view backend;
+  Platform platform;
+  std::string_view driver_library;  ///< No pointer can be the device's until this is loaded.
+};
+
+std::span<const GpuModule> gpu_modules();
+const Backend& host_backend();
+
+}  // namespace polygemm::core

@@ -1,0 +1,69 @@
+#include "core/catalogue.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "core/text.hpp"
+
+namespace polygemm::core {
+
+std::span<const Target> catalogue() {
+  static const int threads = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+  static const std::vector<Target> targets{
+      {"host", "systolic", "host", {threads, 3e9, 2e10, 1e-6}},
+      {"v100", "cuda", "sm_70"},
+      {"t4", "cuda", "sm_75"},
+      {"a100", "cuda", "sm_80"},
+      {"l40s", "cuda", "sm_89"},
+      {"rtx4090", "cuda", "sm_89"},
+      {"h100", "cuda", "sm_90", {132, 1.45e9, 2.8e12, 2e-6}},
+      {"h200", "cuda", "sm_90", {132, 1.45e9, 4.0e12, 2e-6}},
+      {"b200", "cuda", "sm_100"},
+      {"b300", "cuda", "sm_103"},
+      {"rtx5090", "cuda", "sm_120"},
+      {"rubin", "cuda", "rubin"},
+      {"mi250x", "hip", "gfx90a"},
+      {"mi300x", "hip", "gfx942"},
+      {"mi300a", "hip", "gfx942"},
+      {"mi355x", "hip", "gfx950"},
+      {"tpu-v1", "systolic", "tpu-v1"},
+      {"tpu-v2", "systolic", "tpu-v2"},
+      {"tpu-v3", "systolic", "tpu-v3"},
+      {"tpu-v4", "systolic", "tpu-v4"},
+      {"tpu-v5e", "systolic", "tpu-v5e"},
+      {"tpu-v5p", "systolic", "tpu-v5p"},
+      {"tpu-v6e", "systolic", "tpu-v6e"},
+      {"tpu-7x", "systolic", "tpu-7x"},
+  };
+  return targets;
+}
+
+const Target& find_target(std::string_view name) {
+  // The suffix of sm_90a names an instruction set, not another device.
+  const bool suffixed = name.starts_with("sm_") && name.ends_with('a');
+  const std::string_view wanted = suffixed ? name.substr(0, name.size() - 1) : name;
+  for (const Target& target : catalogue()) {
+    if (target.name == wanted || target.architecture == wanted) return target;
+  }
+  std::string known;
+  for (const Target& target : catalogue()) known += text(" ", target.name);
+  reject("unknown target '", name, "'; use an architecture such as sm_90, or one of", known);
+}
+
+const Target* match_target(std::string_view product_name, std::string_view architecture) {
+  std::string product;
+  for (const unsigned char letter : product_name) {
+    if (letter != ' ') product += static_cast<char>(std::tolower(letter));
+  }
+  const Target* match = nullptr;
+  for (const Target& target : catalogue()) {
+    if (target.architecture != architecture) continue;
+    if (match == nullptr || product.find(target.name) != std::string::npos) match = &target;
+  }
+  return match;
+}
+
+}  // namespace polygemm::core

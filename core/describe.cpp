@@ -1,0 +1,156 @@
+#include "core/describe.hpp"
+
+#include <array>
+#include <cmath>
+#include <iomanip>
+#include <sstream>
+
+#include "backends/common/layout.hpp"
+#include "core/text.hpp"
+
+namespace polygemm {
+namespace core {
+namespace {
+
+std::string label_of(Evidence evidence) {
+  constexpr std::array labels{"hardware", "sibling", "emulated", "compiled"};
+  return labels.at(static_cast<std::size_t>(evidence));
+}
+
+std::string instruction_of(const KernelRow& kernel, const NativeElement& a,
+                           const NativeElement& b) {
+  std::string instruction = kernel.instruction;
+  for (const auto& [slot, native] : {std::pair{std::string_view("{a}"), a}, {"{b}", b}}) {
+    const std::size_t position = instruction.find(slot);
+    if (position != std::string::npos) instruction.replace(position, slot.size(), native.mnemonic);
+  }
+  return instruction;
+}
+
+void describe_pack(const char* role, const OperandRequest& operand, const OperandRoute& route,
+                   std::vector<std::string>& steps) {
+  if (!route.packs) return;
+  if (route.scales.rows > 0) {
+    steps.push_back(text("scale ", role, ": find the scales for ", to_string(operand.used)));
+  }
+  std::string actions;
+  if (operand.converts()) {
+    actions += text("round ", to_string(operand.stored), " to ", to_string(operand.used), ", ");
+  }
+  if (route.packed.element != operand.used.element) {
+    actions += text(route.narrowed ? "narrow" : "widen", " to ", name(route.packed.element), ", ");
+  }
+  if (common::runs_down_columns(operand.panel) && !common::runs_down_columns(route.packed)) {
+    actions += "transpose to K-major, ";
+  }
+  steps.push_back(text("pack ", role, ": ", actions, "align"));
+}
+
+std::vector<std::string> steps_of(const Request& request, const Route& route) {
+  if (request.m() * request.n() * request.batch == 0) return {};
+  if (request.k() == 0) return {"combine: scale C by beta, as K is zero"};
+  std::vector<std::string> steps;
+  describe_pack("A", request.a, route.a, steps);
+  describe_pack("B", request.b, route.b, steps);
+  const Tile& tile = route.kernel->tile;
+  steps.push_back(text("multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
+                       tile.cluster_m > 1 ? text(" in clusters of ", tile.cluster_m) : "",
+                       route.swapped ? ", as the transpose because D is column-major" : ""));
+  if (route.parts > 1) {
+    steps.push_back(text("combine: add ", route.parts, " partial sums in 64 bits"));
+  }
+  return steps;
+}
+
+std::vector<std::string> warnings_of(const Request& request, const Route& route) {
+  std::vector<std::string> warnings;
+  if (route.may_wrap) {
+    warnings.push_back(
+        text("at K = ", request.k(),
+             " a sum can exceed i32 and wrap modulo 2^32; an f64 output stays exact"));
+  }
+  if (route.a.narrowed || route.b.narrowed) {
+    warnings.emplace_back("f32 is narrowed to tf32, as the accuracy allows; the bound includes it");
+  }
+  return warnings;
+}
+
+}  // namespace
+
+Plan describe(const Request& request, const Choice& choice) {
+  const Route& route = choice.route;
+  const KernelRow& kernel = *route.kernel;
+  const OperandRoute& first = route.swapped ? route.b : route.a;
+  const OperandRoute& second = route.swapped ? route.a : route.b;
+  return {.backend = std::string(kernel.backend),
+          .target = std::string(request.target.name),
+          .kernel = kernel.name,
+          .instruction = instruction_of(kernel, first.native, second.native),
+          .evidence = label_of(kernel.evidence),
+          .a_format = request.a.used,
+          .b_format = request.b.used,
+          .accuracy = request.accuracy,
+          .steps = steps_of(request, route),
+          .warnings = warnings_of(request, route),
+          .refused = choice.refused,
+          .error_bound = route.bound,
+          .workspace_bytes = route.workspace_bytes,
+          .tile_efficiency = route.cost.tile_efficiency,
+          .wave_efficiency = route.cost.wave_efficiency,
+          .arithmetic_intensity = route.cost.arithmetic_intensity,
+          .limited_by_memory = route.cost.limited_by_memory,
+          .predicted_seconds = route.cost.seconds};
+}
+
+KernelInfo describe(const KernelRow& kernel) {
+  KernelInfo info{.name = kernel.name,
+                  .backend = std::string(kernel.backend),
+                  .targets = {},
+                  .instruction = instruction_of(kernel, kernel.elements[0], kernel.elements[0]),
+                  .evidence = label_of(kernel.evidence),
+                  .elements = {},
+                  .accuracy = strictest_accuracy(kernel),
+                  .tile_m = kernel.tile.m,
+                  .tile_n = kernel.tile.n,
+                  .tile_k = kernel.tile.k};
+  for (const Target& target : catalogue()) {
+    if (target.architecture == kernel.architecture) info.targets.emplace_back(target.name);
+  }
+  for (const NativeElement& native : kernel.elements) info.elements.push_back(native.element);
+  return info;
+}
+
+}  // namespace core
+
+std::string Plan::explain() const {
+  std::ostringstream out;
+  out << std::setprecision(3);
+  const auto line = [&](const char* label) -> std::ostream& {
+    return out << std::left << std::setw(13) << label;
+  };
+  line("product") << to_string(a_format) << " x " << to_string(b_format) << " at accuracy "
+                  << to_string(accuracy) << '\n';
+  line("kernel") << kernel << " on " << target << " (" << backend << "; evidence: " << evidence
+                 << ")\n";
+  line("instruction") << instruction << '\n';
+  for (const std::string& step : steps) line("step") << step << '\n';
+  line("error bound") << error_bound.relative << " (|alpha||A||B| + |beta||C|) + "
+                      << error_bound.output_rounding << " |D| + underflow\n";
+  line("workspace") << workspace_bytes << " bytes\n";
+  line("efficiency") << 100 * tile_efficiency << "% of tiles, " << 100 * wave_efficiency
+                     << "% of waves\n";
+  line("predicted") << predicted_seconds << " s, limited by "
+                    << (limited_by_memory ? "memory" : "math") << " at "
+                    << std::llround(arithmetic_intensity) << " operations per byte\n";
+  for (const std::string& warning : warnings) line("warning") << warning << '\n';
+  // Kernels of one family refuse for one reason, and stand together in the table.
+  for (std::size_t first = 0, end = 0; first < refused.size(); first = end) {
+    while (end < refused.size() && refused[end].reason == refused[first].reason) ++end;
+    line("refused") << refused[first].kernel;
+    if (end - first > 1) out << " and " << end - first - 1 << " more";
+    out << ": " << refused[first].reason << '\n';
+  }
+  return out.str();
+}
+
+}  // namespace polygemm

@@ -1,0 +1,97 @@
+#include "core/execute.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+
+#include "core/overlap.hpp"
+
+namespace polygemm::core {
+namespace {
+
+Matrix placed(Matrix matrix, void* workspace, std::size_t offset_bytes) {
+  matrix.data = static_cast<std::byte*>(workspace) + offset_bytes;
+  return matrix;
+}
+
+/// The operand as the kernel will read it.
+Panel prepare(const Placement& placement, const Panel& source, const OperandRequest& operand,
+              const OperandRoute& route, void* workspace) {
+  if (!route.packs) return source;
+  const Matrix packed = placed(route.packed, workspace, route.packed_offset_bytes);
+  if (!operand.converts()) {
+    // The codes move and the scales stay with the epilogue.
+    convert(placement, {source.values, {}}, operand.used.element, packed, {});
+    return {packed, source.scales};
+  }
+  const Matrix scales = is_empty(route.scales)
+                            ? Matrix{}
+                            : placed(route.scales, workspace, route.scales_offset_bytes);
+  convert(placement, source, operand.used.element, packed, scales);
+  return {packed, row_scales_of(scales)};
+}
+
+ConstMatrix depth_slice(ConstMatrix panel, std::int64_t first, std::int64_t depth) {
+  panel.data = static_cast<const std::byte*>(panel.data) +
+               first * panel.col_stride * size_bytes(panel.element);
+  panel.cols = std::min(depth, panel.cols - first);
+  return panel;
+}
+
+void multiply_in_parts(const Placement& placement, const Route& route, const MultiplyStep& whole,
+                       void* workspace) {
+  const Matrix& d = whole.epilogue.d;
+  auto* sums = static_cast<std::int32_t*>(placed({}, workspace, route.parts_offset_bytes).data);
+  for (std::int64_t part = 0; part < route.parts; ++part) {
+    MultiplyStep step{depth_slice(whole.a, part * route.part_depth, route.part_depth),
+                      depth_slice(whole.b, part * route.part_depth, route.part_depth),
+                      {}};
+    step.epilogue.d = row_major(sums + part * d.batch * d.rows * d.cols, d.rows, d.cols)
+                          .batched(d.batch, d.rows * d.cols);
+    placement.backend().run(*route.kernel, step, placement.queue());
+  }
+  placement.backend().run(CombineStep{sums, route.parts, whole.epilogue}, placement.queue());
+}
+
+Epilogue unscaled_epilogue(const Problem& problem, bool swapped) {
+  Epilogue epilogue{problem.alpha, problem.beta, {}, {}, {}, {}};
+  if (problem.beta != 0) epilogue.c = panel_of(swapped ? transposed(problem.c) : problem.c).values;
+  epilogue.d = swapped ? transposed(problem.d) : problem.d;
+  return epilogue;
+}
+
+}  // namespace
+
+void convert(const Placement& placement, const Panel& source, Element element, const Matrix& codes,
+             const Matrix& scales) {
+  const Backend& backend = placement.backend();
+  if (!is_empty(scales)) backend.run(ScaleStep{source, element, scales}, placement.queue());
+  if (is_empty(codes)) return;
+  backend.run(PackStep{source, row_scales_of(scales), element, codes}, placement.queue());
+}
+
+void execute(const Placement& placement, const Problem& problem, const Request& request,
+             const Route& route, void* workspace) {
+  Epilogue epilogue = unscaled_epilogue(problem, route.swapped);
+  if (problem.alpha == 0 || request.k() == 0) {
+    epilogue.alpha = 0;
+    placement.backend().run(CombineStep{nullptr, 0, epilogue}, placement.queue());
+    return;
+  }
+  const Allocation pooled(placement, workspace == nullptr ? route.workspace_bytes : 0);
+  if (workspace == nullptr) workspace = pooled.data();
+
+  Panel a = prepare(placement, panel_of(problem.a), request.a, route.a, workspace);
+  Panel b = prepare(placement, panel_of(transposed(problem.b)), request.b, route.b, workspace);
+  if (route.swapped) std::swap(a, b);
+  epilogue.a_scales = a.scales;
+  epilogue.b_scales = b.scales;
+  const MultiplyStep step{a.values, b.values, epilogue};
+  if (route.parts > 1) {
+    multiply_in_parts(placement, route, step, workspace);
+  } else {
+    placement.backend().run(*route.kernel, step, placement.queue());
+  }
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,19 @@
+// Turns a route into steps on a backend.
+#pragma once
+
+#include "core/placement.hpp"
+#include "core/problem.hpp"
+#include "core/route.hpp"
+
+namespace polygemm::core {
+
+/// The problem must be valid, reachable by the placement's backend, and described by `request`.
+/// A null `workspace` is drawn from the backend's pool.
+void execute(const Placement& placement, const Problem& problem, const Request& request,
+             const Route& route, void* workspace);
+
+/// Writes `source` to `codes`, rounded to `element`. Finds `scales` first unless they are empty.
+void convert(const Placement& placement, const Panel& source, Element element, const Matrix& codes,
+             const Matrix& scales);
+
+}  // namespace polygemm::core

@@ -1,0 +1,70 @@
+// A backend is a table of kernels. The rows are plain data and are always compiled in, so any
+// machine can plan for any target.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "polygemm/element.hpp"
+
+namespace polygemm::core {
+
+enum class Evidence : std::uint8_t { hardware, sibling, emulated, compiled };
+
+/// How a kernel adds its products.
+struct Summation {
+  enum class Kind : std::uint8_t {
+    ieee,        ///< Every product and sum rounds to nearest in the accumulator's format.
+    truncating,  ///< Blocks of terms are aligned to the largest and cut off.
+    integer,     ///< Exact while the sum fits the accumulator.
+  };
+  Kind kind;
+  Element accumulator;
+  int block_terms = 1;
+  int aligned_bits = 0;   ///< Fraction bits that survive alignment.
+  int promote_terms = 0;  ///< Sums move to an IEEE total this often; 0 for never.
+};
+
+/// The operands that a kernel reads in place. Any other goes through a pack.
+struct Feed {
+  bool any_layout = false;  ///< Decodes any element it holds exactly, at any stride.
+  int alignment_bytes = 1;
+  bool rows_may_be_contiguous = false;  ///< Otherwise K must be the contiguous axis.
+  bool rounds_f32 = false;              ///< Rounds f32 to the kernel's element while loading.
+};
+
+struct Tile {
+  int m;
+  int n;
+  int k;
+  int cluster_m = 1;  ///< Neighbouring tiles along M that run together and share their loads of B.
+};
+
+struct NativeElement {
+  Element element;
+  std::string_view mnemonic;
+};
+
+struct KernelRow {
+  std::string name;
+  std::string_view backend;
+  std::string_view architecture;
+  std::string instruction;  ///< `{a}` and `{b}` stand for the elements' mnemonics.
+  Evidence evidence;
+  std::vector<NativeElement> elements;  ///< A and B each take any of these.
+  Feed feed;
+  Tile tile;
+  Summation summation;
+  std::int64_t largest_extent;
+  double cycles_per_k_tile;
+  double cycles_per_epilogue;
+  int variant;  ///< Tells the backend which of its kernels this row is.
+};
+
+/// Every backend's rows.
+std::span<const KernelRow> kernel_table();
+
+}  // namespace polygemm::core

@@ -1,0 +1,128 @@
+#include "core/placement.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "core/loader.hpp"
+#include "core/text.hpp"
+
+namespace polygemm::core {
+namespace {
+
+const Target& host_target() { return catalogue().front(); }
+
+/// The module that `backend` names; null for the host's backend, which `cpu` also selects.
+const GpuModule* module_named(std::string_view backend) {
+  if (backend == host_target().backend || backend == "cpu") return nullptr;
+  std::string known = text(host_target().backend, ", cpu");
+  for (const GpuModule& module : gpu_modules()) {
+    if (module.backend == backend) return &module;
+  }
+  for (const GpuModule& module : gpu_modules()) known += text(", ", module.backend);
+  reject("there is no backend '", backend, "'; use one of ", known);
+}
+
+const GpuModule* module_for(const Queue& queue, const Options& options) {
+  const GpuModule* named = options.backend.empty() ? nullptr : module_named(options.backend);
+  if (queue.platform == Platform::host) return named;
+  const auto own = std::ranges::find(gpu_modules(), queue.platform, &GpuModule::platform);
+  if (own == gpu_modules().end()) refuse("this release has no backend for the queue's platform");
+  if (!options.backend.empty() && named != &*own) {
+    reject("backend '", options.backend, "' cannot run on a ", own->backend,
+           " queue; leave the backend out, or pass host memory with a host queue");
+  }
+  return &*own;
+}
+
+Target target_of(const GpuModule& module, const Device& device) {
+  thread_local std::map<const Device*, Target> known;
+  const auto [entry, is_new] = known.try_emplace(&device);
+  if (is_new) {
+    const Target* match = match_target(device.name, device.architecture);
+    entry->second = match != nullptr
+                        ? *match
+                        : Target{device.architecture, module.backend, device.architecture};
+    entry->second.rates.processors = device.processors;
+  }
+  return entry->second;
+}
+
+void require_named_target(const Target& actual, const Options& options) {
+  if (options.target.empty() || find_target(options.target).architecture == actual.architecture) {
+    return;
+  }
+  refuse("target ", options.target, " was named, but this call would run on ", actual.name,
+         "; only a plan can be made for a device that is not the one in use");
+}
+
+}  // namespace
+
+Placement::Placement(const Queue& queue, const Options& options)
+    : queue_(queue), target_(host_target()) {
+  const GpuModule* module = module_for(queue, options);
+  if (module == nullptr) {
+    require_named_target(target_, options);
+    return;
+  }
+  const LoadedModule& loaded = load(*module);
+  if (loaded.backend == nullptr) throw Error(ErrorCode::device, loaded.failure);
+  gpu_ = loaded.backend;
+  staged_ = queue.platform == Platform::host;
+  queue_.platform = module->platform;
+  previous_device_ = gpu_->selected_device();
+  if (queue.device == Queue::current_device) queue_.device = previous_device_;
+  const auto devices = gpu_->devices();
+  if (queue_.device < 0 || queue_.device >= std::ssize(devices)) {
+    reject("the queue names device ", queue_.device, ", but there are ", devices.size(), " ",
+           module->backend, " devices");
+  }
+  target_ = target_of(*module, devices[static_cast<std::size_t>(queue_.device)]);
+  require_named_target(target_, options);
+  gpu_->select_device(queue_.device);
+}
+
+Placement::~Placement() {
+  if (gpu_ == nullptr || previous_device_ == queue_.device) return;
+  try {
+    gpu_->select_device(previous_device_);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the caller's next call reports it.
+  }
+}
+
+void Placement::require_reachable(const char* role, const void* data) const {
+  if (data == nullptr) return;
+  if (gpu_ != nullptr && !staged_) {
+    const Location location = gpu_->locate(data);
+    if (location.kind == Location::Kind::host) {
+      reject(role, " is in host memory, which the ", target_.backend,
+             " queue cannot reach; copy it to the device, or use a host queue with backend = \"",
+             target_.backend, "\" to stage it");
+    }
+    if (location.kind == Location::Kind::device && location.device != queue_.device) {
+      reject(role, " is on device ", location.device, ", but the queue is on device ",
+             queue_.device, "; copy it there, or use that device's queue");
+    }
+    return;
+  }
+  for (const GpuModule& module : gpu_modules()) {
+    const GpuBackend* gpu = driver_is_loaded(module) ? load(module).backend : nullptr;
+    if (gpu != nullptr && gpu->locate(data).kind == Location::Kind::device) {
+      reject(role, " is in ", module.backend,
+             " device memory, which a host queue cannot reach; pass that device's execution space "
+             "or stream");
+    }
+  }
+}
+
+Target named_target(const Options& options) {
+  const Target& target = find_target(options.target);
+  if (options.backend.empty()) return target;
+  const GpuModule* module = module_named(options.backend);
+  if (target.backend != (module != nullptr ? module->backend : host_target().backend)) {
+    refuse("backend ", options.backend, " has no kernels for target ", target.name,
+           ", whose backend is ", target.backend);
+  }
+  return target;
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,60 @@
+// Decides which backend and device serve a call, and checks that they can reach its memory.
+#pragma once
+
+#include <cstddef>
+
+#include "core/backend.hpp"
+#include "core/catalogue.hpp"
+#include "polygemm/options.hpp"
+
+namespace polygemm::core {
+
+/// Selects the call's device for as long as it lives.
+class Placement {
+ public:
+  Placement(const Queue& queue, const Options& options);
+  ~Placement();
+  Placement(const Placement&) = delete;
+  Placement& operator=(const Placement&) = delete;
+
+  [[nodiscard]] const Backend& backend() const { return gpu_ != nullptr ? *gpu_ : host_backend(); }
+  [[nodiscard]] const Queue& queue() const { return queue_; }
+  [[nodiscard]] const Target& target() const { return target_; }
+
+  /// The GPU through which a host queue's matrices are staged, or null.
+  [[nodiscard]] const GpuBackend* stager() const { return staged_ ? gpu_ : nullptr; }
+
+  /// Throws unless the caller's queue can use memory at `data`.
+  void require_reachable(const char* role, const void* data) const;
+
+ private:
+  Queue queue_;
+  Target target_;
+  const GpuBackend* gpu_ = nullptr;
+  bool staged_ = false;
+  int previous_device_ = 0;
+};
+
+/// The target that `options` names for planning, which need not be present.
+Target named_target(const Options& options);
+
+/// Memory from a backend's pool, returned in queue order.
+class Allocation {
+ public:
+  Allocation(const Placement& placement, std::size_t bytes)
+      : placement_(placement),
+        data_(bytes == 0 ? nullptr : placement.backend().allocate(bytes, placement.queue())) {}
+  ~Allocation() {
+    if (data_ != nullptr) placement_.backend().release(data_, placement_.queue());
+  }
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+
+  [[nodiscard]] void* data() const { return data_; }
+
+ private:
+  const Placement& placement_;
+  void* data_;
+};
+
+}  // namespace polygemm::core

@@ -1,0 +1,37 @@
+// A call with its types erased, and the checks that it must pass before any work starts.
+#pragma once
+
+#include "core/steps.hpp"
+#include "polygemm/matrix.hpp"
+#include "polygemm/options.hpp"
+
+namespace polygemm::core {
+
+/// D = alpha A B + beta C, oriented as the caller passed it so that errors match their view.
+struct Problem {
+  double alpha = 1;
+  Operand a;
+  Operand b;
+  double beta = 0;
+  ConstMatrix c;
+  Matrix d;
+};
+
+/// The formats whose exact product the call asks for.
+Format a_format_of(const Problem& problem, const Options& options);
+Format b_format_of(const Problem& problem, const Options& options);
+
+/// Checks extents, strides and formats. Pointers may be null.
+void validate_description(const Problem& problem, const Options& options);
+
+/// Checks the pointers that will be used: present, and apart from what is written.
+void validate_memory(const Problem& problem, const Workspace& workspace);
+
+void validate_quantize(const Operand& source, const Format& format, const Matrix& codes,
+                       const Matrix& scales);
+
+/// `operand` has K along its rows. Axes of one element get a stride of zero.
+Panel panel_of(const Operand& operand);
+RowScales row_scales_of(const ConstMatrix& scales);
+
+}  // namespace polygemm::core

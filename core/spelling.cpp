@@ -1,0 +1,155 @@
+// Formats and accuracies to and from text.
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "core/text.hpp"
+#include "polygemm/format.hpp"
+#include "polygemm/options.hpp"
+
+namespace polygemm {
+namespace {
+
+using core::reject;
+using core::text;
+
+template <class Value, std::size_t Count>
+using Names = std::array<std::pair<std::string_view, Value>, Count>;
+
+constexpr Names<Format, 7> block_formats{{{"mxfp8", mxfp8},
+                                          {"mxfp8-e5m2", mxfp8_e5m2},
+                                          {"mxfp6", mxfp6},
+                                          {"mxfp6-e2m3", mxfp6_e2m3},
+                                          {"mxfp4", mxfp4},
+                                          {"mxint8", mxint8},
+                                          {"nvfp4", nvfp4}}};
+constexpr Names<ScaleEncoding, 3> scale_encodings{{{"e8m0", ScaleEncoding::e8m0},
+                                                   {"ue4m3", ScaleEncoding::ue4m3},
+                                                   {"ue5m3", ScaleEncoding::ue5m3}}};
+constexpr Names<Block, 2> whole_blocks{
+    {{"tensor", {Block::whole, Block::whole}}, {"row", {1, Block::whole}}}};
+constexpr Names<Accuracy, 4> levels{{{"pedantic", pedantic},
+                                     {"standard", standard},
+                                     {"fast", fast},
+                                     {"reproducible", reproducible}}};
+constexpr std::string_view sparse_suffix = "+2:4";
+
+template <class Value, std::size_t Count>
+std::optional<Value> value_named(const Names<Value, Count>& names, std::string_view wanted) {
+  for (const auto& [name, value] : names) {
+    if (name == wanted) return value;
+  }
+  return std::nullopt;
+}
+
+template <class Value, std::size_t Count>
+std::optional<std::string> name_of(const Names<Value, Count>& names, const Value& wanted) {
+  for (const auto& [name, value] : names) {
+    if (value == wanted) return std::string(name);
+  }
+  return std::nullopt;
+}
+
+template <class Value>
+std::optional<Value> positive_number(std::string_view digits) {
+  Value value{};
+  const char* first = std::to_address(digits.begin());
+  const char* last = std::to_address(digits.end());
+  const auto [stop, status] = std::from_chars(first, last, value);
+  if (status != std::errc{} || stop != last || !(value > 0)) return std::nullopt;
+  return value;
+}
+
+std::pair<std::string_view, std::optional<std::string_view>> split(std::string_view whole,
+                                                                   char at) {
+  const std::size_t position = whole.find(at);
+  if (position == std::string_view::npos) return {whole, std::nullopt};
+  return {whole.substr(0, position), whole.substr(position + 1)};
+}
+
+Element parse_element(std::string_view word, std::string_view spelling) {
+  std::string known;
+  for (int index = 0; index < element_count; ++index) {
+    const auto element = static_cast<Element>(index);
+    if (word == name(element)) return element;
+    known += text(name(element), " ");
+  }
+  for (const auto& named : block_formats) known += text(named.first, " ");
+  reject("unknown format '", spelling, "'; use one of ", known,
+         "or an element with scales, as in e4m3:tensor or i8:row");
+}
+
+Block parse_block(std::string_view word, std::string_view spelling) {
+  if (const auto block = value_named(whole_blocks, word)) return *block;
+  const auto [first, second] = split(word, 'x');
+  const auto rows = positive_number<std::int32_t>(first);
+  const auto depth = positive_number<std::int32_t>(second.value_or(""));
+  if (!rows || !depth) {
+    reject("format '", spelling, "' has the block '", word,
+           "'; use tensor, row, or two positive sizes such as 1x128");
+  }
+  return {*rows, *depth};
+}
+
+Format parse_dense_format(std::string_view dense, std::string_view spelling) {
+  if (const auto named = value_named(block_formats, dense)) return *named;
+  const auto [element, scaling] = split(dense, ':');
+  Format format{parse_element(element, spelling)};
+  if (!scaling) return format;
+  const auto [block, encoding_name] = split(*scaling, ':');
+  format.block = parse_block(block, spelling);
+  format.scale = ScaleEncoding::f32;
+  if (!encoding_name) return format;
+  const auto encoding = value_named(scale_encodings, *encoding_name);
+  if (!encoding) {
+    reject("format '", spelling, "' has the scale encoding '", *encoding_name,
+           "'; use e8m0, ue4m3 or ue5m3, or none for FP32");
+  }
+  format.scale = *encoding;
+  return format;
+}
+
+std::string dense_spelling(const Format& format) {
+  if (const auto named = name_of(block_formats, format)) return *named;
+  std::string spelling = name(format.element);
+  if (!format.scaled()) return spelling;
+  spelling += ':';
+  spelling += name_of(whole_blocks, format.block)
+                  .value_or(text(format.block.rows, "x", format.block.depth));
+  if (const auto encoding = name_of(scale_encodings, format.scale)) spelling += ':' + *encoding;
+  return format.tensor_scale ? spelling + " with a tensor scale" : spelling;
+}
+
+}  // namespace
+
+Format parse_format(std::string_view spelling) {
+  if (!spelling.ends_with(sparse_suffix)) return parse_dense_format(spelling, spelling);
+  Format format =
+      parse_dense_format(spelling.substr(0, spelling.size() - sparse_suffix.size()), spelling);
+  format.sparsity = Sparsity::two_of_four;
+  return format;
+}
+
+std::string to_string(const Format& format) {
+  Format dense = format;
+  dense.sparsity = Sparsity::dense;
+  return text(dense_spelling(dense), format == dense ? "" : sparse_suffix);
+}
+
+Accuracy parse_accuracy(std::string_view spelling) {
+  if (const auto level = value_named(levels, spelling)) return *level;
+  const auto bound = positive_number<double>(spelling);
+  if (!bound || !std::isfinite(*bound)) {
+    reject("unknown accuracy '", spelling,
+           "'; use pedantic, standard, fast, reproducible or a positive tolerance such as 1e-4");
+  }
+  return tolerance(*bound);
+}
+
+std::string to_string(const Accuracy& accuracy) {
+  return name_of(levels, accuracy).value_or(text(accuracy.tolerance));
+}
+
+}  // namespace polygemm
