@@ -1,0 +1,83 @@
+#include "cli/arguments.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/bad_input.hpp"
+#include "verify/machine.hpp"
+
+namespace polygemm::cli {
+
+Options options_of(const Choices& choices) {
+  Options options{.target = choices.target, .kernel = choices.kernel};
+  if (!choices.a_format.empty()) options.a_format = parse_format(choices.a_format);
+  if (!choices.b_format.empty()) options.b_format = parse_format(choices.b_format);
+  if (!choices.accuracy.empty()) options.accuracy = parse_accuracy(choices.accuracy);
+  return options;
+}
+
+DeviceInfo device_of(const Choices& choices) {
+  if (choices.backend.empty() && !choices.kernel.empty()) {
+    for (const KernelInfo& kernel : inventory().kernels) {
+      if (kernel.name.starts_with(choices.kernel)) return verify::find_device(kernel.backend);
+    }
+  }
+  return verify::find_device(choices.backend);
+}
+
+Element output_of(const Choices& choices, const Format& a, const Format& b) {
+  if (!choices.out_format.empty()) {
+    for (const Element element :
+         {Element::f32, Element::f16, Element::bf16, Element::f64, Element::i32}) {
+      if (choices.out_format == name(element)) return element;
+    }
+    bad_input("--out-format is '{}'; use f32, f16, bf16, f64 or i32", choices.out_format);
+  }
+  if (a.element == Element::f64 || b.element == Element::f64) return Element::f64;
+  const bool integers = is_integer(a.element) && is_integer(b.element);
+  return integers && !a.scaled() && !b.scaled() ? Element::i32 : Element::f32;
+}
+
+Json to_json(const Plan& plan) {
+  Json refused = Json::array();
+  for (const Refusal& refusal : plan.refused) {
+    refused.push_back({{"kernel", refusal.kernel}, {"reason", refusal.reason}});
+  }
+  const ErrorBound& bound = plan.error_bound;
+  return {{"backend", plan.backend},
+          {"target", plan.target},
+          {"kernel", plan.kernel},
+          {"instruction", plan.instruction},
+          {"evidence", plan.evidence},
+          {"a_format", to_string(plan.a_format)},
+          {"b_format", to_string(plan.b_format)},
+          {"accuracy", to_string(plan.accuracy)},
+          {"steps", plan.steps},
+          {"warnings", plan.warnings},
+          {"refused", refused},
+          {"error_bound", bound.relative},
+          {"output_rounding", bound.output_rounding},
+          {"sum_underflow", bound.sum_underflow},
+          {"output_underflow", bound.output_underflow},
+          {"workspace_bytes", plan.workspace_bytes},
+          {"tile_efficiency", plan.tile_efficiency},
+          {"wave_efficiency", plan.wave_efficiency},
+          {"arithmetic_intensity", plan.arithmetic_intensity},
+          {"limited_by", plan.limited_by_memory ? "memory" : "math"},
+          {"predicted_seconds", plan.predicted_seconds}};
+}
+
+Json to_json(const DeviceInfo& device) {
+  return {{"name", device.name},
+          {"backend", device.backend},
+          {"target", device.target},
+          {"index", device.index},
+          {"processors", device.processors},
+          {"memory_bytes", device.memory_bytes},
+          {"usable", device.usable}};
+}
+
+void print(const Json& json) {
+  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+}  // namespace polygemm::cli

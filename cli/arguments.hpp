@@ -1,0 +1,27 @@
+// Turns the words of a command line into the library's terms, and a plan back into JSON.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "cli/commands.hpp"
+#include "polygemm/raw.hpp"
+
+namespace polygemm::cli {
+
+using Json = nlohmann::ordered_json;
+
+/// Everything but the backend, which comes from the device.
+Options options_of(const Choices& choices);
+
+/// The named backend's device, else the named kernel's, else the best one.
+DeviceInfo device_of(const Choices& choices);
+
+/// `--out-format`, else f64 for f64 operands, i32 for unscaled integers and f32 for the rest.
+Element output_of(const Choices& choices, const Format& a, const Format& b);
+
+Json to_json(const Plan& plan);
+Json to_json(const DeviceInfo& device);
+void print(const Json& json);
+
+}  // namespace polygemm::cli

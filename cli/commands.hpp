@@ -1,0 +1,63 @@
+// The subcommands. main.cpp fills in their arguments; each returns the process's exit status.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace polygemm::cli {
+
+inline constexpr int success = 0;
+inline constexpr int failed_check = 1;
+inline constexpr int bad_input_status = 2;
+
+/// Words that several commands take. An empty one means the default.
+struct Choices {
+  std::string a_format;
+  std::string b_format;
+  std::string out_format;
+  std::string accuracy;
+  std::string backend;
+  std::string target;
+  std::string kernel;
+  bool json = false;
+};
+
+struct GemmArguments {
+  std::string a;
+  std::string b;
+  std::string c;
+  std::string output;
+  double alpha = 1;
+  std::optional<double> beta;
+  bool transpose_a = false;
+  bool transpose_b = false;
+  bool check = false;
+};
+
+struct PlanArguments {
+  std::string shape;
+  std::int64_t batch = 1;
+};
+
+struct BenchArguments {
+  std::string shapes_file;
+  std::vector<std::string> shapes;
+  std::vector<std::string> groups;
+  std::vector<std::string> formats;
+  std::string stored_format;
+  std::string layout = "k-major";
+  double beta = 0;
+  bool peer = false;
+  std::string output;
+};
+
+int run_gemm(const GemmArguments& arguments, const Choices& choices);
+int run_plan(const PlanArguments& arguments, const Choices& choices);
+int run_info(const Choices& choices);
+int run_selftest(const Choices& choices);
+int run_bench(const BenchArguments& arguments, const Choices& choices);
+int run_demo(const Choices& choices);
+
+}  // namespace polygemm::cli

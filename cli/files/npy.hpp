@@ -1,0 +1,15 @@
+// NumPy's .npy files, versions 1 to 3.
+#pragma once
+
+#include "cli/files/file.hpp"
+#include "cli/files/tensor.hpp"
+
+namespace polygemm::cli {
+
+/// Integers that no kernel takes are read as f64 if `may_widen`, and refused otherwise.
+Tensor read_npy(InputFile& file, bool may_widen);
+
+/// NumPy has no bf16, so such values are written as the float32 that equal them.
+void write_npy(const Tensor& tensor, OutputFile& file);
+
+}  // namespace polygemm::cli

@@ -1,0 +1,127 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <optional>
+
+#include "cli/arguments.hpp"
+#include "cli/bad_input.hpp"
+#include "cli/files/file.hpp"
+#include "cli/files/npy.hpp"
+#include "cli/files/operand.hpp"
+#include "cli/progress.hpp"
+#include "verify/machine.hpp"
+#include "verify/oracle.hpp"
+
+namespace polygemm::cli {
+namespace {
+
+Operand oriented(StoredOperand& stored, bool transpose) {
+  return transpose ? transposed(stored.operand()) : stored.operand();
+}
+
+/// Checks every element while that takes seconds, and a grid of samples beyond.
+verify::Verdict check(const verify::Product& product, const Plan& plan) {
+  constexpr double affordable_terms = 4e9;
+  const Progress progress("checking");
+  const auto depth = static_cast<double>(std::max<std::int64_t>(product.a.values.cols, 1));
+  const auto batch = static_cast<double>(product.d.batch);
+  verify::Standard standard;
+  if (static_cast<double>(product.d.rows * product.d.cols) * batch * depth > affordable_terms) {
+    standard.samples_per_axis =
+        std::max(16LL, std::llround(std::sqrt(affordable_terms / depth / batch)));
+  }
+  return verify::judge(product, plan, standard);
+}
+
+void report(const Plan& plan, const Matrix& d, double seconds,
+            const std::optional<verify::Verdict>& verdict, bool as_json) {
+  if (as_json) {
+    Json json = to_json(plan);
+    json.erase("refused");
+    json["seconds"] = seconds;
+    if (verdict) {
+      json["check"] = {{"passed", verdict->passed()},
+                       {"elements", verdict->checked},
+                       {"relative_error", verdict->relative_error},
+                       {"worst_share_of_bound", verdict->worst_share_of_bound}};
+    }
+    print(json);
+    return;
+  }
+  fmt::print("{}x{} {} from {} x {} by {} on {} (evidence: {})\n", d.rows, d.cols, name(d.element),
+             to_string(plan.a_format), to_string(plan.b_format), plan.kernel, plan.target,
+             plan.evidence);
+  fmt::print("{:.3g} s measured, with any rounding and copying; error bound {:.3g}\n", seconds,
+             plan.error_bound.relative);
+  for (const std::string& warning : plan.warnings)
+    fmt::print(stderr, "polygemm: warning: {}\n", warning);
+  if (verdict && verdict->passed()) {
+    fmt::print(
+        "check passed on {} of {} elements: relative error {:.3g}, at worst {:.3g} of the bound\n",
+        verdict->checked, d.rows * d.cols * d.batch, verdict->relative_error,
+        verdict->worst_share_of_bound);
+  }
+}
+
+}  // namespace
+
+int run_gemm(const GemmArguments& arguments, const Choices& choices) {
+  Options options = options_of(choices);
+  const double beta = arguments.beta.value_or(arguments.c.empty() ? 0 : 1);
+  if (beta != 0 && arguments.c.empty())
+    bad_input("--beta is {}, but there is no C; give one with --c", beta);
+  if (!arguments.output.ends_with(".npy"))
+    bad_input("the output '{}' must be a .npy file", arguments.output);
+  OutputFile output(arguments.output);
+
+  StoredOperand stored_a = read_operand(arguments.a, options.a_format.has_value());
+  StoredOperand stored_b = read_operand(arguments.b, options.b_format.has_value());
+  std::optional<StoredOperand> stored_c;
+  if (!arguments.c.empty()) stored_c = read_operand(arguments.c, true);
+  if (stored_c && stored_c->scales)
+    bad_input("C is '{}', which has scales; it must be plain", arguments.c);
+  const Operand a = oriented(stored_a, arguments.transpose_a);
+  const Operand b = oriented(stored_b, arguments.transpose_b);
+  const ConstMatrix c = stored_c ? stored_c->values.matrix() : Matrix{};
+
+  std::vector<std::int64_t> shape{a.values.rows, b.values.cols};
+  if (stored_a.values.shape.size() == 3 || stored_b.values.shape.size() == 3) {
+    shape.insert(shape.begin(), a.values.batch == 1 ? b.values.batch : a.values.batch);
+  }
+  Tensor d{
+      output_of(choices, options.a_format.value_or(a.format), options.b_format.value_or(b.format)),
+      shape};
+  const std::size_t d_bytes = bytes_of(shape, size_bytes(d.element), arguments.output);
+
+  const DeviceInfo device = device_of(choices);
+  options.backend = device.backend;
+  // Opening the device here keeps its start-up out of the time.
+  const auto machine = verify::open_machine(device);
+  Queue queue = Queue::host();
+  queue.device = device.index;
+  const Plan chosen = plan(queue, a, b, d.matrix(), options);
+  d.bytes.resize(d_bytes);
+  const auto start = std::chrono::steady_clock::now();
+  {
+    const Progress progress("multiplying");
+    gemm(queue, arguments.alpha, a, b, beta, c, d.matrix(), options);
+  }
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+
+  std::optional<verify::Verdict> verdict;
+  if (arguments.check) verdict = check({arguments.alpha, a, b, beta, c, d.matrix()}, chosen);
+  const bool failed = verdict && !verdict->passed();
+  if (failed) {
+    fmt::print(stderr, "polygemm: check failed on {} elements, so nothing was written: {}\n",
+               verdict->failed, verdict->first_failure);
+  } else {
+    write_npy(d, output);
+    output.commit();
+  }
+  report(chosen, d.matrix(), elapsed.count(), verdict, choices.json);
+  return failed ? failed_check : success;
+}
+
+}  // namespace polygemm::cli

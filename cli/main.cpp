@@ -1,0 +1,142 @@
+// The command line's grammar.
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <exception>
+#include <new>
+
+#include "cli/commands.hpp"
+#include "polygemm/inventory.hpp"
+
+namespace polygemm::cli {
+namespace {
+
+struct Parsed {
+  Choices choices;
+  GemmArguments gemm;
+  PlanArguments plan;
+  BenchArguments bench;
+  int status = success;
+};
+
+void add_backend(CLI::App& command, Choices& choices) {
+  command.add_option("--backend", choices.backend,
+                     "cuda, systolic or cpu; by default a GPU if there is one");
+}
+
+void add_route(CLI::App& command, Choices& choices) {
+  command.add_option("--out-format", choices.out_format, "f32, f16, bf16, f64 or i32");
+  command.add_option("--accuracy", choices.accuracy,
+                     "pedantic, standard, fast, reproducible or a tolerance");
+  command.add_option("--kernel", choices.kernel, "Use this kernel; `info` lists them");
+  add_backend(command, choices);
+}
+
+void add_json(CLI::App& command, Choices& choices) {
+  command.add_flag("--json", choices.json, "Print JSON");
+}
+
+void add_gemm(CLI::App& app, Parsed& parsed) {
+  GemmArguments& arguments = parsed.gemm;
+  CLI::App& command = *app.add_subcommand("gemm", "Compute D = alpha A B + beta C from files");
+  command.add_option("A", arguments.a, "M x K: x.npy or model.safetensors[:tensor]")->required();
+  command.add_option("B", arguments.b, "K x N")->required();
+  command.add_option("-o,--output", arguments.output, "The .npy file to write")->required();
+  command.add_option("--c", arguments.c, "M x N");
+  command.add_option("--alpha", arguments.alpha, "By default 1");
+  command.add_option("--beta", arguments.beta, "By default 1 with --c, and 0 without");
+  command.add_flag("--transpose-a", arguments.transpose_a, "A is stored K x M");
+  command.add_flag("--transpose-b", arguments.transpose_b, "B is stored N x K");
+  command.add_option("--a-format", parsed.choices.a_format,
+                     "Round A to this first, as in bf16 or e4m3:row");
+  command.add_option("--b-format", parsed.choices.b_format, "Round B to this first");
+  add_route(command, parsed.choices);
+  command.add_option("--target", parsed.choices.target, "Fail unless the device is of this kind");
+  command.add_flag("--check", arguments.check, "Hold the result to its error bound");
+  add_json(command, parsed.choices);
+  command.callback([&] { parsed.status = run_gemm(parsed.gemm, parsed.choices); });
+}
+
+void add_plan(CLI::App& app, Parsed& parsed) {
+  CLI::App& command =
+      *app.add_subcommand("plan", "Explain how a product of K-major operands would run");
+  command.add_option("--shape", parsed.plan.shape, "MxNxK")->required();
+  command.add_option("--batch", parsed.plan.batch, "The number of products");
+  command.add_option("--a-format", parsed.choices.a_format, "The format of A")->required();
+  command.add_option("--b-format", parsed.choices.b_format, "The format of B")->required();
+  add_route(command, parsed.choices);
+  command.add_option("--target", parsed.choices.target,
+                     "Plan for this device, present or not, as in h100");
+  add_json(command, parsed.choices);
+  command.callback([&] { parsed.status = run_plan(parsed.plan, parsed.choices); });
+}
+
+void add_bench(CLI::App& app, Parsed& parsed) {
+  BenchArguments& arguments = parsed.bench;
+  CLI::App& command = *app.add_subcommand("bench", "Measure speed, and check each result");
+  command.add_option("--shapes", arguments.shapes_file,
+                     "A CSV file with the columns group,m,n,k,batch");
+  command.add_option("--shape", arguments.shapes, "MxNxK; may be repeated");
+  command.add_option("--group", arguments.groups, "Only this group of the file; may be repeated");
+  command.add_option("--format", arguments.formats,
+                     "One format, or A,B; may be repeated; by default bf16");
+  command.add_option("--stored-format", arguments.stored_format,
+                     "Store the operands so, and time their rounding too");
+  command.add_option("--layout", arguments.layout,
+                     "k-major, or left or right for all three matrices");
+  command.add_option("--beta", arguments.beta, "By default 0");
+  add_route(command, parsed.choices);
+  command.add_flag("--peer", arguments.peer, "Time the vendor's library alongside");
+  command.add_option("-o,--output", arguments.output, "The JSON file to write");
+  command.callback([&] { parsed.status = run_bench(parsed.bench, parsed.choices); });
+}
+
+void add_small_commands(CLI::App& app, Parsed& parsed) {
+  CLI::App& info = *app.add_subcommand("info", "List the devices and kernels");
+  add_json(info, parsed.choices);
+  info.callback([&] { parsed.status = run_info(parsed.choices); });
+
+  CLI::App& selftest = *app.add_subcommand("selftest", "Run the conformance suite on a device");
+  add_backend(selftest, parsed.choices);
+  selftest.add_option("--target", parsed.choices.target, "Fail unless the device is of this kind");
+  selftest.add_option("--kernel", parsed.choices.kernel, "Only kernels whose names start so");
+  selftest.callback([&] { parsed.status = run_selftest(parsed.choices); });
+
+  CLI::App& demo = *app.add_subcommand("demo", "Show the error and speed of each format");
+  add_backend(demo, parsed.choices);
+  demo.callback([&] { parsed.status = run_demo(parsed.choices); });
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Matrix products on tensor cores, in any number format.", "polygemm");
+  app.set_version_flag("--version", version());
+  app.require_subcommand(0, 1);
+  Parsed parsed;
+  add_gemm(app, parsed);
+  add_plan(app, parsed);
+  add_bench(app, parsed);
+  add_small_commands(app, parsed);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  }
+  if (!app.get_subcommands().empty()) return parsed.status;
+  fmt::print(stderr, "{}", app.help());
+  return bad_input_status;
+}
+
+}  // namespace
+}  // namespace polygemm::cli
+
+int main(int argc, char** argv) {
+  try {
+    return polygemm::cli::run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::fputs("polygemm: the matrices do not fit in memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "polygemm: %s\n", error.what());
+  }
+  return polygemm::cli::bad_input_status;
+}

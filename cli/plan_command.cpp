@@ -1,0 +1,50 @@
+#include <fmt/format.h>
+
+#include "cli/arguments.hpp"
+#include "cli/files/shapes.hpp"
+#include "verify/machine.hpp"
+
+namespace polygemm::cli {
+namespace {
+
+/// A dense rows x K operand that is already in `format`, if that has storage of its own.
+Operand panel(const Format& format, std::int64_t rows, std::int64_t k, std::int64_t batch) {
+  const Format stored = size_bytes(format.element) == 0 ? f32 : format;
+  const std::int64_t scale_rows = stored.block.rows == 1 ? rows : 1;
+  return {ConstMatrix{nullptr, stored.element, rows, k, k, 1, batch, rows * k}, stored,
+          ConstMatrix{nullptr, Element::f32, scale_rows, 1, 1, 1, batch, scale_rows}};
+}
+
+/// Planning needs no device, so a named kernel or backend stands for its first target when absent.
+std::string implied_target(const Choices& choices) {
+  const Inventory found = inventory();
+  for (const KernelInfo& kernel : found.kernels) {
+    const bool named =
+        choices.kernel.empty() ? kernel.backend == choices.backend : kernel.name == choices.kernel;
+    if (named) return verify::device_for(found, kernel) == nullptr ? kernel.targets.front() : "";
+  }
+  return "";
+}
+
+}  // namespace
+
+int run_plan(const PlanArguments& arguments, const Choices& choices) {
+  const perf::Shape shape = parse_shape(arguments.shape);
+  Options options = options_of(choices);
+  if (options.target.empty()) options.target = implied_target(choices);
+  options.backend = options.target.empty() ? device_of(choices).backend : choices.backend;
+  const Format a = parse_format(choices.a_format);
+  const Format b = parse_format(choices.b_format);
+  const ConstMatrix d{nullptr, output_of(choices, a, b), shape.m,          shape.n, shape.n,
+                      1,       arguments.batch,          shape.m * shape.n};
+  const Plan chosen = plan(Queue::host(), panel(a, shape.m, shape.k, arguments.batch),
+                           transposed(panel(b, shape.n, shape.k, arguments.batch)), d, options);
+  if (choices.json) {
+    print(to_json(chosen));
+  } else {
+    fmt::print("{}", chosen.explain());
+  }
+  return success;
+}
+
+}  // namespace polygemm::cli

@@ -1,0 +1,136 @@
+#include "perf/benchmark.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <vector>
+
+namespace polygemm::perf {
+namespace {
+
+constexpr int timed_rounds = 21;
+constexpr int selection_rounds = 3;
+constexpr int least_rounds = 3;
+constexpr double burst_seconds = 5e-3;
+constexpr double longest_seconds = 4;
+// Few enough that the driver's queue never fills, which would make the host wait.
+constexpr int longest_burst = 200;
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+/// Times bursts of back-to-back calls, as an application makes them.
+class Contender {
+ public:
+  Contender(const verify::Machine& machine, std::function<void()> call)
+      : machine_(machine), call_(std::move(call)) {
+    call_();
+    const double once = machine.time(call_);
+    calls_ = static_cast<int>(std::clamp<double>(burst_seconds / once, 1, longest_burst));
+  }
+
+  /// Returns the seconds that the burst took.
+  double run_burst() {
+    const double total = machine_.time([&] {
+      const auto start = std::chrono::steady_clock::now();
+      for (int call = 0; call < calls_; ++call) call_();
+      const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
+      host_seconds_.push_back(spent.count() / calls_);
+    });
+    seconds_.push_back(total / calls_);
+    return total;
+  }
+
+  [[nodiscard]] double seconds() const { return median(seconds_); }
+  [[nodiscard]] double host_seconds() const { return median(host_seconds_); }
+
+ private:
+  const verify::Machine& machine_;
+  std::function<void()> call_;
+  int calls_ = 1;
+  std::vector<double> seconds_;
+  std::vector<double> host_seconds_;
+};
+
+/// Taking turns, in alternating order, gives everyone the same temperature and clocks.
+void take_turns(std::vector<Contender>& contenders, int rounds) {
+  double spent = 0;
+  for (int round = 0; round < rounds && (round < least_rounds || spent < longest_seconds);
+       ++round) {
+    for (std::size_t turn = 0; turn < contenders.size(); ++turn) {
+      spent += contenders[round % 2 == 0 ? turn : contenders.size() - 1 - turn].run_burst();
+    }
+  }
+}
+
+std::size_t fastest_algorithm(const verify::Machine& machine, Peer& peer, std::size_t count,
+                              Workload& workload) {
+  std::vector<Contender> algorithms;
+  algorithms.reserve(count);
+  for (std::size_t index = 0; index < count; ++index) {
+    algorithms.emplace_back(machine, [&, index] { peer.run(index, workload.next()); });
+  }
+  take_turns(algorithms, selection_rounds);
+  return static_cast<std::size_t>(std::ranges::min_element(algorithms, {}, &Contender::seconds) -
+                                  algorithms.begin());
+}
+
+}  // namespace
+
+Element usual_output(const Format& a, const Format& b) {
+  const auto is_plain_integer = [](const Format& f) {
+    return is_integer(f.element) && !f.scaled();
+  };
+  if (is_plain_integer(a) && is_plain_integer(b)) return Element::i32;
+  const int bytes = std::max(size_bytes(a.element), size_bytes(b.element));
+  return bytes == 8 ? Element::f64 : bytes == 4 ? Element::f32 : Element::bf16;
+}
+
+Measurement measure(const verify::Machine& machine, const Task& task, Options options, Peer* peer) {
+  options.a_format = task.a_format;
+  options.b_format = task.b_format;
+  const Queue queue = machine.queue();
+  Measurement result;
+  result.failure = Workload(machine, task, Fill::small_integers).check(options).first_failure;
+
+  Workload workload(machine, task, Fill::normal);
+  const Call sample = workload.next();
+  result.plan = plan(queue, sample.a, sample.b, sample.d, options);
+  std::vector<Contender> contenders;
+  contenders.emplace_back(machine, [&] {
+    const Call call = workload.next();
+    gemm(queue, 1, call.a, call.b, call.beta, call.d, options);
+  });
+
+  std::optional<Workload> substitute;
+  if (peer != nullptr) {
+    result.peer = PeerMeasurement{peer->name()};
+    std::size_t count = peer->prepare(task, sample, result.plan.accuracy);
+    if (count == 0) {
+      const Task in_bf16{task.shape, bf16, bf16, Element::bf16, task.layouts, task.beta};
+      substitute.emplace(machine, in_bf16, Fill::normal);
+      count = peer->prepare(in_bf16, substitute->next(), standard);
+      result.peer->name += " in bf16, as it has no such product";
+      result.peer->substitutes_bf16 = true;
+    }
+    if (count == 0) throw Error(ErrorCode::unsupported, peer->name() + " refuses this shape");
+    Workload* data = substitute ? &*substitute : &workload;
+    const std::size_t best = fastest_algorithm(machine, *peer, count, *data);
+    contenders.emplace_back(machine, [=] { peer->run(best, data->next()); });
+  }
+  take_turns(contenders, timed_rounds);
+
+  const Shape& shape = task.shape;
+  const double tera_operations =
+      2e-12 * static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k * shape.batch);
+  result.seconds = contenders.front().seconds();
+  result.host_seconds = contenders.front().host_seconds();
+  result.tflops = tera_operations / result.seconds;
+  if (result.peer) result.peer->tflops = tera_operations / contenders.back().seconds();
+  if (result.failure.empty()) result.failure = workload.check(options).first_failure;
+  return result;
+}
+
+}  // namespace polygemm::perf

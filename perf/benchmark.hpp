@@ -1,0 +1,32 @@
+// Times one product beside the peer. docs/performance.md describes the method.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "perf/peer.hpp"
+
+namespace polygemm::perf {
+
+struct PeerMeasurement {
+  std::string name;
+  double tflops = 0;
+  bool substitutes_bf16 = false;  ///< The vendor has no product in the task's formats.
+};
+
+struct Measurement {
+  Plan plan;
+  double seconds = 0;
+  double tflops = 0;
+  double host_seconds = 0;  ///< What one call costs the calling thread.
+  std::string failure;      ///< Empty if the results passed the oracle.
+  std::optional<PeerMeasurement> peer;
+};
+
+/// BF16 for narrow floats, as is usual in benchmarks, and otherwise the operands' own kind.
+Element usual_output(const Format& a, const Format& b);
+
+/// `options` gives the accuracy and, perhaps, the kernel. `peer` may be null.
+Measurement measure(const verify::Machine& machine, const Task& task, Options options, Peer* peer);
+
+}  // namespace polygemm::perf

@@ -1,0 +1,15 @@
+#include "perf/peer.hpp"
+
+namespace polygemm::perf {
+
+std::unique_ptr<Peer> open_peer(const DeviceInfo& device,
+                                [[maybe_unused]] const verify::Machine& machine) {
+#ifdef POLYGEMM_HAS_CUBLASLT
+  if (device.backend == "cuda") return open_cublaslt(machine);
+#endif
+  throw Error(ErrorCode::unsupported,
+              "this build has no peer for the " + device.backend +
+                  " backend; cuBLASLt is the only one, so leave out --peer");
+}
+
+}  // namespace polygemm::perf

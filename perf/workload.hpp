@@ -1,0 +1,85 @@
+// The matrices of one benchmark row, in enough copies that no call finds its data in cache.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "verify/machine.hpp"
+#include "verify/oracle.hpp"
+
+namespace polygemm::perf {
+
+enum class Layouts : std::uint8_t {
+  k_major,  ///< A and D row-major, B column-major.
+  left,     ///< All column-major.
+  right,    ///< All row-major.
+};
+
+struct Shape {
+  std::string group;
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+  std::int64_t batch = 1;
+};
+
+struct Task {
+  Shape shape;
+  Format a_format;
+  Format b_format;
+  Element output;
+  Layouts layouts = Layouts::k_major;
+  double beta = 0;
+  /// Keeps the operands in this format, so that each call rounds them. Otherwise they are stored in
+  /// their own, except that tf32 is stored as f32, as its users hold it.
+  std::optional<Format> stored{};
+};
+
+struct Call {
+  Operand a;
+  Operand b;
+  double beta;
+  Matrix d;
+};
+
+enum class Fill : std::uint8_t { normal, small_integers };
+
+class Workload {
+ public:
+  Workload(const verify::Machine& machine, const Task& task, Fill fill);
+
+  /// The next copy's matrices.
+  Call next();
+
+  /// Restores C, makes one call, and judges samples of its result.
+  verify::Verdict check(const Options& options);
+
+ private:
+  /// One matrix, on the host and in each copy on the machine.
+  struct Array {
+    Matrix shape;
+    std::vector<std::byte> host;
+    std::vector<verify::Memory> copies;
+
+    [[nodiscard]] Matrix in(std::byte* memory) const;
+  };
+
+  [[nodiscard]] Call call_of(std::optional<std::size_t> copy);
+
+  const verify::Machine& machine_;
+  Fill fill_;
+  double beta_;
+  Format a_stored_;
+  Format b_stored_;
+  Array a_;
+  Array b_;
+  Array a_scales_;
+  Array b_scales_;
+  Array d_;
+  std::size_t next_copy_ = 0;
+};
+
+}  // namespace polygemm::perf

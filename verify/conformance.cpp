@@ -1,0 +1,335 @@
+#include "verify/conformance.hpp"
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "verify/exact_number.hpp"
+
+namespace polygemm::verify {
+namespace {
+
+constexpr std::array layouts{Layout::right, Layout::left, Layout::strided};
+constexpr std::array spacings{Spacing::aligned, Spacing::shifted, Spacing::tight};
+constexpr std::array both_data{Data::exact, Data::random};
+constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+
+bool multiplies_integers(const Subject& subject) { return is_integer(subject.native().element); }
+
+TestMatrix::Values constant(double value) {
+  return [value](std::int64_t /*row*/, std::int64_t /*col*/) { return value; };
+}
+
+void require(bool holds, const Subject& subject, const std::string& what) {
+  if (!holds) throw Nonconformance(subject.kernel.name + ": " + what);
+}
+
+/// A little more than one tile each way, so that every edge is crossed.
+Trial ragged(const Subject& subject) {
+  const KernelInfo& kernel = subject.kernel;
+  return {.m = kernel.tile_m + 9, .n = kernel.tile_n + 8, .k = kernel.tile_k + 5};
+}
+
+void tile_edges(const Subject& subject) {
+  const std::int64_t m = subject.kernel.tile_m;
+  const std::int64_t n = subject.kernel.tile_n;
+  const std::int64_t k = subject.kernel.tile_k;
+  const std::vector<std::array<std::int64_t, 3>> shapes{
+      {1, 1, 1},  {3, 5, 7},     {m, n, k},   {m - 1, n - 1, k - 1}, {2 * m + 1, 2 * n + 1, 17},
+      {1, n, 33}, {m + 1, 1, k}, {20, 24, 1}, {17, 40, 11 * k + 3}};
+  for (const auto& [rows, cols, depth] : shapes) {
+    for (const Spacing spacing : spacings) {
+      run(subject, {.m = rows, .n = cols, .k = depth, .spacing = spacing});
+    }
+    run(subject,
+        {.m = rows, .n = cols, .k = depth, .data = Data::random, .alpha = -0.7, .beta = 1.3});
+  }
+}
+
+/// More tiles than any device has processors, so that each block takes several.
+void many_tiles(const Subject& subject) {
+  const KernelInfo& kernel = subject.kernel;
+  run(subject, {.m = 18 * kernel.tile_m + 3,
+                .n = 8 * kernel.tile_n + 8,
+                .k = 2 * kernel.tile_k + 16,
+                .output = Element::bf16,
+                .samples_per_axis = 200});
+  run(subject, {.m = 9, .n = 8, .k = kernel.tile_k + 16, .batch = 450, .beta = 1});
+}
+
+void every_layout(const Subject& subject) {
+  for (const Layout a : layouts) {
+    for (const Layout b : layouts) {
+      for (const Layout d : layouts) {
+        Trial trial = ragged(subject);
+        trial.alpha = 2;
+        trial.beta = -1;
+        trial.a.layout = a;
+        trial.b.layout = b;
+        trial.d_layout = d;
+        // Tight spacing leaves these extents unaligned, so both routes see each layout.
+        trial.spacing = d == Layout::strided ? Spacing::tight : Spacing::aligned;
+        run(subject, trial);
+      }
+    }
+  }
+}
+
+void every_output(const Subject& subject) {
+  std::vector outputs{Element::f32, Element::f16, Element::bf16, Element::f64};
+  if (multiplies_integers(subject)) outputs.push_back(Element::i32);
+  for (const Element output : outputs) {
+    for (const Spacing spacing : {Spacing::aligned, Spacing::shifted}) {
+      for (const Data data : both_data) {
+        Trial trial = ragged(subject);
+        trial.k = 40;
+        trial.data = data;
+        trial.alpha = -3;
+        trial.beta = data == Data::exact ? 2 : 0;
+        trial.output = output;
+        trial.spacing = spacing;
+        run(subject, trial);
+      }
+    }
+  }
+}
+
+void separate_c(const Subject& subject) {
+  for (const Element c : {Element::f32, Element::f16, Element::bf16, Element::f64, Element::i32}) {
+    for (const Layout layout : layouts) {
+      run(subject, {.m = 21,
+                    .n = subject.kernel.tile_n + 3,
+                    .k = 16,
+                    .beta = 0.5,
+                    .c_layout = layout,
+                    .c_element = c});
+    }
+  }
+}
+
+void every_element_pair(const Subject& subject) {
+  for (const Element a : subject.kernel.elements) {
+    for (const Element b : subject.kernel.elements) {
+      for (const Layout d : {Layout::right, Layout::left}) {
+        Trial trial = ragged(subject);
+        trial.data = d == Layout::right ? Data::exact : Data::random;
+        trial.a.stored = Format{a};
+        trial.b.stored = Format{b};
+        trial.d_layout = d;
+        run(subject, trial);
+      }
+    }
+  }
+}
+
+void stored_scales(const Subject& subject) {
+  const Format plain = subject.native();
+  const std::array formats{plain, plain.per_tensor(), plain.per_row()};
+  for (const Format& a : formats) {
+    for (const Format& b : formats) {
+      for (const Data data : both_data) {
+        Trial trial{
+            .m = 37, .n = subject.kernel.tile_n + 40, .k = 48, .batch = 2, .data = data, .beta = 1};
+        trial.a.stored = a;
+        trial.b.stored = b;
+        trial.d_layout = data == Data::exact ? Layout::right : Layout::left;
+        run(subject, trial);
+      }
+    }
+  }
+}
+
+/// The result is in range, but a product of some of its factors in FP32 would not be.
+void extreme_factors(const Subject& subject) {
+  const std::vector<std::array<double, 3>> factors{
+      {0x1p110, 0x1p-85, 0x1p-85}, {0x1p40, 0x1p100, 0x1p-100}, {0x1p-200, 0x1p90, 0x1p90}};
+  for (const auto& [alpha, a_scale, b_scale] : factors) {
+    Trial trial{.m = 19, .n = 24, .k = 32, .alpha = alpha};
+    trial.a.stored = trial.b.stored = subject.native().per_row();
+    trial.a.scale = a_scale;
+    trial.b.scale = b_scale;
+    run(subject, trial);
+  }
+}
+
+void rounding_on_the_way_in(const Subject& subject) {
+  for (const Element element : subject.kernel.elements) {
+    const Format plain{element};
+    for (const Format& named : {plain, plain.per_tensor(), plain.per_row()}) {
+      for (const Format& stored : {f32, f64, bf16, e4m3.per_row()}) {
+        Trial trial{.m = 70, .n = 9, .k = 133, .batch = 2, .data = Data::random};
+        trial.a = {.stored = stored, .named = named, .layout = Layout::left};
+        trial.b = {.stored = stored, .named = named, .layout = Layout::left};
+        run(subject, trial);
+      }
+    }
+  }
+}
+
+/// Multiplying by one exposes each rounded operand, so a tie that goes the wrong way cannot hide
+/// inside a bound.
+void ties_round_to_even(const Subject& subject) {
+  const Format named = subject.native();
+  if (named == f64) return;
+  const double half_step = std::ldexp(1.0, -traits(named.element).fraction_bits - 1);
+  const auto around_ties = [&](std::int64_t row, std::int64_t /*col*/) {
+    const double tie = (1 + half_step * static_cast<double>(row % 16)) * (row % 32 < 16 ? 1 : -1);
+    return tie * (1 + 0x1p-22 * static_cast<double>(row / 32 % 3 - 1));
+  };
+  for (const Format& stored : {f32, f64}) {
+    for (const Spacing spacing : {Spacing::aligned, Spacing::shifted}) {
+      Trial trial{.m = 96, .n = 1, .k = 1, .spacing = spacing};
+      trial.a = {.stored = stored, .named = named, .values = around_ties};
+      trial.b.values = constant(1);
+      run(subject, trial);
+    }
+  }
+  Trial trial{.m = 1, .n = 1, .k = 64};
+  trial.a = {.stored = f32, .named = named, .values = constant(1 + 3.0 / 4096)};
+  trial.b.values = constant(1);
+  const double sum = run(subject, trial).first_element;
+  require(named != f32 || sum == 64.046875, subject, "f32 was narrowed");
+  require(named != tf32 || sum == 64.0625, subject, "tf32 was truncated, not rounded");
+}
+
+void zero_tensors_have_usable_scales(const Subject& subject) {
+  for (const Format& named : {subject.native().per_tensor(), subject.native().per_row()}) {
+    Trial trial{.m = 5, .n = 8, .k = 32};
+    trial.a = {.stored = f32, .named = named, .values = constant(0)};
+    run(subject, trial);
+  }
+}
+
+void batches(const Subject& subject) {
+  for (const Spacing spacing : spacings) {
+    for (const int shared : {0, 1, 2}) {
+      Trial trial{.m = 56, .n = 9, .k = 56, .batch = 3, .beta = 1, .spacing = spacing};
+      trial.a.serves_whole_batch = shared == 1;
+      trial.b.serves_whole_batch = shared == 2;
+      trial.a.layout = shared == 2 ? Layout::left : Layout::right;
+      run(subject, trial);
+    }
+  }
+}
+
+void nothing_to_multiply(const Subject& subject) {
+  run(subject, {.m = 33, .n = 20, .k = 0, .beta = 2});
+  run(subject, {.m = 33, .n = 20, .k = 0, .d_layout = Layout::left});
+  run(subject, {.m = 33, .n = 20, .k = 16, .alpha = 0, .beta = 2, .a = {.values = constant(nan)}});
+  run(subject, {.m = 0, .n = 20, .k = 16, .beta = 2});
+  run(subject, {.m = 33, .n = 0, .k = 16, .beta = 2});
+  run(subject, {.m = 33, .n = 20, .k = 16, .batch = 0, .beta = 2});
+}
+
+void nans_stay_in_their_row(const Subject& subject) {
+  Trial trial{.m = 20, .n = 24, .k = 48};
+  trial.a.values = [](std::int64_t row, std::int64_t col) {
+    return row == 7 && col == 40 ? nan : 1;
+  };
+  run(subject, trial);
+}
+
+void subnormals_count(const Subject& subject) {
+  const Element element = subject.native().element;
+  if (is_integer(element)) return;
+  Trial trial{.m = 4, .n = 8, .k = 32, .output = Element::f64};
+  trial.a.values = constant(least_normal(element) / 4);
+  trial.b.values = constant(256);
+  run(subject, trial);
+}
+
+/// Small terms after a large one are where narrow accumulators lose the most.
+void small_terms_after_a_large_one(const Subject& subject) {
+  if (multiplies_integers(subject)) return;
+  Trial trial{.m = 1, .n = 1, .k = 8192, .data = Data::random};
+  trial.a.stored = trial.b.stored = e4m3;
+  trial.a.values =
+      trial.b.values = [](std::int64_t row, std::int64_t col) { return row + col == 0 ? 256 : 1; };
+  const double error = std::abs(run(subject, trial).first_element - 73727);
+  const Accuracy accuracy = subject.kernel.accuracy;
+  require(accuracy == fast || error <= (accuracy == pedantic ? 0 : 128), subject,
+          "a long e4m3 sum is off by " + std::to_string(error));
+}
+
+void long_integer_sums(const Subject& subject) {
+  if (!multiplies_integers(subject)) return;
+  for (const Element output : {Element::i32, Element::f64}) {
+    Trial trial{.m = 3, .n = 4, .k = 70001, .batch = 2, .beta = 1, .output = output};
+    trial.a.stored = trial.b.stored = u8;
+    trial.a.values = trial.b.values = [](std::int64_t row, std::int64_t col) {
+      return static_cast<double>(255 - (row + col) % 3);
+    };
+    run(subject, trial);
+  }
+}
+
+void same_bits_every_run(const Subject& subject) {
+  Trial trial = ragged(subject);
+  trial.data = Data::random;
+  trial.a = {.stored = f32, .named = subject.native().per_tensor()};
+  const Outcome first = run(subject, trial);
+  require(run(subject, trial).bytes == first.bytes, subject, "two runs gave different bits");
+}
+
+/// Three rows, 2^30 elements apart, of which only the used bytes are ever touched.
+void offsets_beyond_32_bits(const Subject& subject) {
+  constexpr std::int64_t stride = std::int64_t{1} << 30;
+  constexpr std::int64_t side = 3;
+  constexpr std::int64_t depth = 16;
+  const Machine& machine = subject.machine;
+  const Element element = subject.native().element;
+  // A byte per element keeps the buffer at 2 GiB; such operands are used as they are or widened.
+  const Element stored = is_integer(element) ? Element::i8 : Element::e4m3;
+  const Memory far = machine.allocate((side - 1) * stride + depth + 1);
+  const auto by_place = [](std::int64_t row, std::int64_t col) {
+    return static_cast<double>(row + col % 3);
+  };
+  TestMatrix a(machine, {stored, side, depth, 1, Layout::right, Spacing::tight}, by_place);
+  TestMatrix b(machine, {element, depth, side, 1, Layout::left}, by_place);
+  for (const int shift : {0, 1}) {
+    for (std::int64_t row = 0; row < side; ++row) {
+      machine.copy(far.get() + row * stride + shift,
+                   static_cast<const std::byte*>(a.original().data) + row * depth, depth);
+    }
+    const ConstMatrix spread{far.get() + shift, stored, side, depth, stride, 1};
+    TestMatrix d(machine, {Element::f32, side, side});
+    const Plan chosen =
+        plan(machine.queue(), spread, b.on_machine(), d.on_machine(), subject.options());
+    subject.call(machine.queue(), 1, spread, b.on_machine(), 0, {}, d.on_machine(),
+                 subject.options());
+    const Verdict verdict =
+        judge({1, a.original(), b.original(), 0, {}, d.download()}, chosen, {true});
+    require(verdict.passed(), subject, "with a row stride of 2^30, " + verdict.first_failure);
+  }
+}
+
+}  // namespace
+
+std::span<const Check> conformance_checks() {
+  static constexpr auto checks = std::to_array<Check>({
+      {"tile_edges", tile_edges},
+      {"many_tiles", many_tiles},
+      {"every_layout", every_layout},
+      {"every_output", every_output},
+      {"separate_c", separate_c},
+      {"every_element_pair", every_element_pair},
+      {"stored_scales", stored_scales},
+      {"extreme_factors", extreme_factors},
+      {"rounding_on_the_way_in", rounding_on_the_way_in},
+      {"ties_round_to_even", ties_round_to_even},
+      {"zero_tensors_have_usable_scales", zero_tensors_have_usable_scales},
+      {"batches", batches},
+      {"nothing_to_multiply", nothing_to_multiply},
+      {"nans_stay_in_their_row", nans_stay_in_their_row},
+      {"subnormals_count", subnormals_count},
+      {"small_terms_after_a_large_one", small_terms_after_a_large_one},
+      {"long_integer_sums", long_integer_sums},
+      {"same_bits_every_run", same_bits_every_run},
+      {"offsets_beyond_32_bits", offsets_beyond_32_bits},
+  });
+  return checks;
+}
+
+}  // namespace polygemm::verify

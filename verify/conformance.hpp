@@ -1,0 +1,18 @@
+// The conformance suite. The tests and `polygemm selftest` run each check on each listed kernel, so
+// a new kernel is covered by being listed.
+#pragma once
+
+#include <span>
+
+#include "verify/trial.hpp"
+
+namespace polygemm::verify {
+
+struct Check {
+  const char* name;
+  void (*run)(const Subject& subject);  ///< Throws `Nonconformance`.
+};
+
+std::span<const Check> conformance_checks();
+
+}  // namespace polygemm::verify

@@ -1,0 +1,154 @@
+#include "verify/exact_number.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cfloat>
+#include <cmath>
+#include <cstddef>
+#include <cstring>
+#include <limits>
+#include <stdexcept>
+#include <string>
+
+namespace polygemm::verify {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+
+struct Range {
+  int digits;  ///< Significant bits; zero for integers.
+  double least_normal;
+  double largest;
+  double lowest = -largest;
+};
+
+Range range_of(Element element) {
+  switch (element) {
+    case Element::f64: return {53, DBL_MIN, DBL_MAX};
+    case Element::f32: return {24, FLT_MIN, FLT_MAX};
+    case Element::tf32: return {11, FLT_MIN, 0x1.ffcp127};
+    case Element::f16: return {11, 0x1p-14, 65504};
+    case Element::bf16: return {8, FLT_MIN, 0x1.fep127};
+    case Element::e4m3: return {4, 0x1p-6, 448};
+    case Element::e5m2: return {3, 0x1p-14, 57344};
+    case Element::e4m3fnuz: return {4, 0x1p-7, 240};
+    case Element::e5m2fnuz: return {3, 0x1p-15, 57344};
+    case Element::e3m2: return {3, 0.25, 28};
+    case Element::e2m3: return {4, 1, 7.5};
+    case Element::e2m1: return {2, 1, 6};
+    case Element::i32: return {0, 0, 2147483647, -2147483648.0};
+    case Element::i8: return {0, 0, 127, -128};
+    case Element::u8: return {0, 0, 255, 0};
+    case Element::i4: return {0, 0, 7, -8};
+    case Element::b1: return {0, 0, 1, 0};
+    default: throw std::invalid_argument(std::string("the oracle cannot read ") + name(element));
+  }
+}
+
+bool has_no_minus_zero(Element element) {
+  return element == Element::e4m3fnuz || element == Element::e5m2fnuz;
+}
+
+double value_of_small_float(Element element, std::uint64_t code) {
+  const Range range = range_of(element);
+  const std::uint64_t sign = size_bytes(element) == 2 ? 0x8000 : 0x80;
+  const std::uint64_t per_binade = std::uint64_t{1} << (range.digits - 1);
+  const auto binade = static_cast<int>(code % sign / per_binade);
+  const double fraction = static_cast<double>(code % per_binade) / static_cast<double>(per_binade);
+  double magnitude =
+      range.least_normal * (binade == 0 ? fraction : std::ldexp(1 + fraction, binade - 1));
+  if (magnitude > range.largest) magnitude = fraction == 0 ? infinity : nan;
+  if (code == sign && has_no_minus_zero(element)) return nan;
+  return code >= sign ? -magnitude : magnitude;
+}
+
+std::uint64_t code_of_small_float(Element element, double value) {
+  const Range range = range_of(element);
+  const std::uint64_t sign = size_bytes(element) == 2 ? 0x8000 : 0x80;
+  if (std::isnan(value)) return has_no_minus_zero(element) ? sign : sign - 1;
+  const double units =
+      std::min(std::abs(value), std::exp2(std::ilogb(range.largest) + 1)) / range.least_normal;
+  const int binade = units < 1 ? 0 : std::ilogb(units);
+  const auto code =
+      static_cast<std::uint64_t>(std::ldexp(binade + std::ldexp(units, -binade), range.digits - 1));
+  return value < 0 ? code + sign : code;
+}
+
+template <class Void>
+std::ptrdiff_t byte_offset(const BasicMatrix<Void>& matrix, std::int64_t batch, std::int64_t row,
+                           std::int64_t col) {
+  const std::int64_t in_batch = matrix.batch == 1 ? 0 : batch * matrix.batch_stride;
+  return (in_batch + row * matrix.row_stride + col * matrix.col_stride) *
+         size_bytes(matrix.element);
+}
+
+}  // namespace
+
+double value_of_code(Element element, std::uint64_t code) {
+  switch (element) {
+    case Element::f64: return std::bit_cast<double>(code);
+    case Element::f32:
+    case Element::tf32: return std::bit_cast<float>(static_cast<std::uint32_t>(code));
+    case Element::i32: return static_cast<std::int32_t>(code);
+    case Element::i8: return static_cast<std::int8_t>(code);
+    case Element::u8: return static_cast<double>(code);
+    default: return value_of_small_float(element, code);
+  }
+}
+
+std::uint64_t code_of_value(Element element, double value) {
+  switch (element) {
+    case Element::f64: return std::bit_cast<std::uint64_t>(value);
+    case Element::f32:
+    case Element::tf32: return std::bit_cast<std::uint32_t>(static_cast<float>(value));
+    case Element::i32: return static_cast<std::uint32_t>(static_cast<std::int32_t>(value));
+    case Element::i8:
+    case Element::u8: return static_cast<std::uint8_t>(static_cast<int>(value));
+    default: return code_of_small_float(element, value);
+  }
+}
+
+double rounded(Element element, double value) {
+  const Range range = range_of(element);
+  if (std::isnan(value)) return range.digits == 0 || size_bytes(element) == 0 ? 0 : value;
+  double result = value;
+  if (std::isfinite(value)) {
+    const int exponent = std::ilogb(std::max(std::abs(value), range.least_normal));
+    const double spacing = range.digits == 0 ? 1 : std::ldexp(1.0, exponent + 1 - range.digits);
+    result = value - std::remainder(value, spacing);
+  }
+  if (range.digits == 0 || size_bytes(element) <= 1) {
+    return std::clamp(result, range.lowest, range.largest);
+  }
+  return std::abs(result) > range.largest ? std::copysign(infinity, result) : result;
+}
+
+double least_normal(Element element) { return range_of(element).least_normal; }
+
+double scale_for(Element element, double largest) {
+  const double in_f32 = rounded(Element::f32, largest);
+  if (!std::isfinite(in_f32)) return nan;
+  if (in_f32 == 0) return 1;
+  const double scale = size_bytes(element) <= 1
+                           ? rounded(Element::f32, in_f32 / range_of(element).largest)
+                           : std::exp2(std::ilogb(in_f32) - (element == Element::f16 ? 14 : 0));
+  return std::max<double>(scale, FLT_MIN);
+}
+
+double read(const ConstMatrix& matrix, std::int64_t batch, std::int64_t row, std::int64_t col) {
+  std::uint64_t code = 0;
+  std::memcpy(&code,
+              static_cast<const std::byte*>(matrix.data) + byte_offset(matrix, batch, row, col),
+              size_bytes(matrix.element));
+  return value_of_code(matrix.element, code);
+}
+
+void write(const Matrix& matrix, std::int64_t batch, std::int64_t row, std::int64_t col,
+           double value) {
+  const std::uint64_t code = code_of_value(matrix.element, rounded(matrix.element, value));
+  std::memcpy(static_cast<std::byte*>(matrix.data) + byte_offset(matrix, batch, row, col), &code,
+              size_bytes(matrix.element));
+}
+
+}  // namespace polygemm::verify

@@ -1,0 +1,30 @@
+// The oracle's own reading of the number formats. It shares neither code nor tables with the
+// library's codec, so that a mistake in one cannot hide in the other.
+#pragma once
+
+#include <cstdint>
+
+#include "polygemm/matrix.hpp"
+
+namespace polygemm::verify {
+
+double value_of_code(Element element, std::uint64_t code);
+
+/// `value` must be one that the element holds.
+std::uint64_t code_of_value(Element element, double value);
+
+/// The nearest value, ties to even. Elements of a byte or less saturate.
+double rounded(Element element, double value);
+
+/// Zero for integers.
+double least_normal(Element element);
+
+/// The scale that the documented rule gives a block whose largest magnitude is `largest`.
+double scale_for(Element element, double largest);
+
+/// An input with one matrix serves every `batch`.
+double read(const ConstMatrix& matrix, std::int64_t batch, std::int64_t row, std::int64_t col);
+void write(const Matrix& matrix, std::int64_t batch, std::int64_t row, std::int64_t col,
+           double value);
+
+}  // namespace polygemm::verify

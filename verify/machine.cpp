@@ -1,0 +1,62 @@
+#include "verify/machine.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <new>
+
+namespace polygemm::verify {
+namespace {
+
+class HostMachine final : public Machine {
+ public:
+  [[nodiscard]] Queue queue() const override { return Queue::host(); }
+
+  [[nodiscard]] Memory allocate(std::size_t bytes) const override {
+    static constexpr std::align_val_t alignment{256};
+    return {static_cast<std::byte*>(::operator new(bytes, alignment)),
+            [](std::byte* data) { ::operator delete(data, alignment); }};
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes) const override {
+    if (bytes > 0) std::memcpy(to, from, bytes);
+  }
+
+  [[nodiscard]] double time(const std::function<void()>& enqueue) const override {
+    const auto start = std::chrono::steady_clock::now();
+    enqueue();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+
+  [[nodiscard]] std::size_t cache_bytes() const override { return std::size_t{32} << 20; }
+};
+
+}  // namespace
+
+DeviceInfo find_device(const std::string& backend) {
+  const Inventory found = inventory();
+  if (backend == "cpu") return found.devices.back();
+  for (const DeviceInfo& device : found.devices) {
+    if (device.usable && (backend.empty() || device.backend == backend)) return device;
+  }
+  // Planning the smallest product brings out the library's own reason.
+  const ConstMatrix one{nullptr, Element::bf16, 1, 1, 1, 1};
+  plan(Queue::host(), one, one, one, {.backend = backend});
+  throw Error(ErrorCode::device, "backend " + backend + " has no usable device");
+}
+
+const DeviceInfo* device_for(const Inventory& inventory, const KernelInfo& kernel) {
+  const auto device = std::ranges::find_if(inventory.devices, [&](const DeviceInfo& candidate) {
+    return std::ranges::count(kernel.targets, candidate.target) > 0;
+  });
+  return device == inventory.devices.end() ? nullptr : &*device;
+}
+
+std::unique_ptr<Machine> open_machine([[maybe_unused]] const DeviceInfo& device) {
+#ifdef POLYGEMM_HAS_CUDA
+  if (device.backend == "cuda") return open_cuda_machine(device.index);
+#endif
+  return std::make_unique<HostMachine>();
+}
+
+}  // namespace polygemm::verify

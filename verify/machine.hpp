@@ -1,0 +1,42 @@
+// A caller's side of a backend, for tests and benchmarks: memory, a queue and a clock.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "polygemm/raw.hpp"
+
+namespace polygemm::verify {
+
+using Memory = std::unique_ptr<std::byte, void (*)(std::byte*)>;
+
+class Machine {
+ public:
+  Machine() = default;
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+  virtual ~Machine() = default;
+
+  [[nodiscard]] virtual Queue queue() const = 0;
+  /// Aligned to 256 bytes, and not initialised.
+  [[nodiscard]] virtual Memory allocate(std::size_t bytes) const = 0;
+  /// Copies in any direction, after the queue's work, and waits.
+  virtual void copy(void* to, const void* from, std::size_t bytes) const = 0;
+  /// The seconds that the device spends on what `enqueue` gives it.
+  [[nodiscard]] virtual double time(const std::function<void()>& enqueue) const = 0;
+  [[nodiscard]] virtual std::size_t cache_bytes() const = 0;
+};
+
+/// The first usable device of `backend`, or of any if that is empty. Throws, with the reason, if
+/// there is none.
+DeviceInfo find_device(const std::string& backend);
+
+/// The first device on which `kernel` runs, or null.
+const DeviceInfo* device_for(const Inventory& inventory, const KernelInfo& kernel);
+
+std::unique_ptr<Machine> open_machine(const DeviceInfo& device);
+std::unique_ptr<Machine> open_cuda_machine(int index);
+
+}  // namespace polygemm::verify

@@ -1,0 +1,42 @@
+// Judges a result, element by element, against a product taken in long double.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+
+#include "polygemm/raw.hpp"
+
+namespace polygemm::verify {
+
+/// A finished call, in host memory. `c` holds what it held before the call.
+struct Product {
+  double alpha = 1;
+  Operand a;
+  Operand b;
+  double beta = 0;
+  ConstMatrix c;
+  ConstMatrix d;
+};
+
+struct Standard {
+  /// Demands the correctly rounded result, for data whose sums are exact. Otherwise the plan's
+  /// bound.
+  bool equality = false;
+  /// At most this many rows, columns and matrices are checked, spread out and including the last.
+  std::int64_t samples_per_axis = std::numeric_limits<std::int64_t>::max();
+};
+
+struct Verdict {
+  std::int64_t checked = 0;
+  std::int64_t failed = 0;
+  double worst_share_of_bound = 0;
+  double relative_error = 0;  ///< In the Frobenius norm, over the checked elements.
+  std::string first_failure;
+
+  [[nodiscard]] bool passed() const { return failed == 0; }
+};
+
+Verdict judge(const Product& product, const Plan& plan, const Standard& standard = {});
+
+}  // namespace polygemm::verify

@@ -1,0 +1,80 @@
+#include "verify/test_matrix.hpp"
+
+#include <algorithm>
+
+#include "verify/exact_number.hpp"
+
+namespace polygemm::verify {
+namespace {
+
+constexpr std::byte guard{0xff};
+constexpr std::int64_t margin_bytes = 4096;
+
+Matrix shape_of(const MatrixSpec& spec) {
+  const bool left = spec.layout == Layout::left;
+  const bool tight = spec.spacing == Spacing::tight;
+  const std::int64_t step = spec.layout == Layout::strided ? 3 : 1;
+  const std::int64_t length = (left ? spec.rows : spec.cols) * step;
+  const std::int64_t leading = tight ? length : (length / 16 + 1) * 16;
+  const std::int64_t lines = (left ? spec.cols : spec.rows) + (tight ? 0 : 1);
+  return {nullptr,    spec.element,          spec.rows,
+          spec.cols,  left ? step : leading, left ? leading : step,
+          spec.batch, lines * leading};
+}
+
+std::int64_t offset_bytes_of(const MatrixSpec& spec) {
+  if (spec.spacing == Spacing::tight) return 0;
+  return margin_bytes + (spec.spacing == Spacing::shifted ? size_bytes(spec.element) : 0);
+}
+
+template <class Body>
+void for_each_element(const Matrix& matrix, const Body& body) {
+  for (std::int64_t batch = 0; batch < matrix.batch; ++batch) {
+    for (std::int64_t row = 0; row < matrix.rows; ++row) {
+      for (std::int64_t col = 0; col < matrix.cols; ++col) body(batch, row, col);
+    }
+  }
+}
+
+}  // namespace
+
+TestMatrix::TestMatrix(const Machine& machine, const MatrixSpec& spec, const Values& values)
+    : machine_(machine),
+      shape_(shape_of(spec)),
+      offset_bytes_(offset_bytes_of(spec)),
+      original_(2 * offset_bytes_ + shape_.batch * shape_.batch_stride * size_bytes(spec.element),
+                guard),
+      memory_(machine.allocate(original_.size())) {
+  if (values) {
+    const Matrix matrix = at(original_.data());
+    for_each_element(matrix, [&](std::int64_t batch, std::int64_t row, std::int64_t col) {
+      write(matrix, batch, row, col, values(row, col));
+    });
+  }
+  machine.copy(memory_.get(), original_.data(), original_.size());
+}
+
+Matrix TestMatrix::at(std::byte* buffer) const {
+  Matrix matrix = shape_;
+  matrix.data = buffer + offset_bytes_;
+  return matrix;
+}
+
+ConstMatrix TestMatrix::download() {
+  fetched_.resize(original_.size());
+  machine_.copy(fetched_.data(), memory_.get(), fetched_.size());
+  return at(fetched_.data());
+}
+
+bool TestMatrix::guards_intact() const {
+  std::vector<std::byte> masked = fetched_;
+  const int bytes = size_bytes(shape_.element);
+  for_each_element(shape_, [&](std::int64_t batch, std::int64_t row, std::int64_t col) {
+    const std::int64_t index =
+        batch * shape_.batch_stride + row * shape_.row_stride + col * shape_.col_stride;
+    std::fill_n(masked.begin() + offset_bytes_ + index * bytes, bytes, guard);
+  });
+  return std::ranges::all_of(masked, [](std::byte byte) { return byte == guard; });
+}
+
+}  // namespace polygemm::verify

@@ -1,0 +1,134 @@
+#include "verify/trial.hpp"
+
+#include <array>
+#include <cmath>
+#include <random>
+#include <sstream>
+#include <string>
+
+#include "verify/exact_number.hpp"
+
+namespace polygemm::verify {
+namespace {
+
+class Draw {
+ public:
+  explicit Draw(const Trial& trial)
+      : data_(trial.data), engine_(static_cast<unsigned>(trial.m * 31 + trial.n * 17 + trial.k)) {}
+
+  TestMatrix::Values values(Element element) {
+    return [this, element](std::int64_t /*row*/, std::int64_t /*col*/) {
+      const double value = data_ == Data::exact ? static_cast<double>(engine_() % 5) - 2
+                                                : normal_(engine_) * (is_integer(element) ? 60 : 1);
+      return element == Element::u8 ? std::abs(value) : value;
+    };
+  }
+
+  TestMatrix::Values scales(double factor) {
+    return [this, factor](std::int64_t /*row*/, std::int64_t /*col*/) {
+      return factor * std::exp2(data_ == Data::exact ? static_cast<double>(engine_() % 4) - 2
+                                                     : normal_(engine_) - 4);
+    };
+  }
+
+ private:
+  Data data_;
+  std::mt19937 engine_;
+  std::normal_distribution<double> normal_;
+};
+
+class TestOperand {
+ public:
+  TestOperand(const Subject& subject, const Trial& trial, bool is_a, Draw& draw)
+      : spec_(is_a ? trial.a : trial.b),
+        format_(spec_.stored.value_or(subject.native())),
+        values_(subject.machine,
+                {format_.element, is_a ? trial.m : trial.k, is_a ? trial.k : trial.n,
+                 spec_.serves_whole_batch ? 1 : trial.batch, spec_.layout, trial.spacing},
+                spec_.values ? spec_.values : draw.values(format_.element)) {
+    if (!format_.scaled()) return;
+    const bool per_row = format_.block.rows == 1;
+    scales_.emplace(
+        subject.machine,
+        MatrixSpec{Element::f32, per_row && is_a ? trial.m : 1, per_row && !is_a ? trial.n : 1,
+                   values_.on_machine().batch, spec_.layout, trial.spacing},
+        draw.scales(spec_.scale));
+  }
+
+  [[nodiscard]] Operand on_machine() const {
+    return {values_.on_machine(), format_, scales_ ? scales_->on_machine() : Matrix{}};
+  }
+  [[nodiscard]] Operand original() {
+    return {values_.original(), format_, scales_ ? scales_->original() : ConstMatrix{}};
+  }
+  [[nodiscard]] bool unchanged() {
+    return values_.unchanged() && (!scales_ || scales_->unchanged());
+  }
+
+ private:
+  const TrialOperand& spec_;
+  Format format_;
+  TestMatrix values_;
+  std::optional<TestMatrix> scales_;
+};
+
+[[noreturn]] void fail(const Subject& subject, const Trial& trial, const Plan& plan,
+                       const std::string& what) {
+  constexpr std::array layouts{"right", "left", "strided"};
+  constexpr std::array spacings{"aligned", "shifted", "tight"};
+  const auto layout = [&](Layout value) { return layouts.at(static_cast<std::size_t>(value)); };
+  std::ostringstream message;
+  message << subject.kernel.name << ", " << trial.m << "x" << trial.n << "x" << trial.k
+          << ", batch " << trial.batch << ", " << to_string(plan.a_format) << " ("
+          << layout(trial.a.layout) << ") by " << to_string(plan.b_format) << " ("
+          << layout(trial.b.layout) << ") to " << name(trial.output) << " ("
+          << layout(trial.d_layout) << "), " << spacings.at(static_cast<std::size_t>(trial.spacing))
+          << ", alpha " << trial.alpha << ", beta " << trial.beta << ": " << what;
+  throw Nonconformance(message.str());
+}
+
+}  // namespace
+
+Outcome run(const Subject& subject, const Trial& trial) {
+  Draw draw(trial);
+  TestOperand a(subject, trial, true, draw);
+  TestOperand b(subject, trial, false, draw);
+  const Element c_element = trial.c_element.value_or(trial.output);
+  const auto c_values = trial.beta == 0 ? TestMatrix::Values{} : draw.values(c_element);
+  TestMatrix d(subject.machine,
+               {trial.output, trial.m, trial.n, trial.batch, trial.d_layout, trial.spacing},
+               trial.c_layout ? TestMatrix::Values{} : c_values);
+  std::optional<TestMatrix> separate_c;
+  if (trial.c_layout) {
+    separate_c.emplace(
+        subject.machine,
+        MatrixSpec{c_element, trial.m, trial.n, trial.batch, *trial.c_layout, trial.spacing},
+        c_values);
+  }
+  TestMatrix& c = separate_c ? *separate_c : d;
+
+  Options options = subject.options();
+  options.a_format = trial.a.named;
+  options.b_format = trial.b.named;
+  const Queue queue = subject.machine.queue();
+  const Plan chosen = plan(queue, a.on_machine(), b.on_machine(), d.on_machine(), options);
+  subject.call(queue, trial.alpha, a.on_machine(), b.on_machine(), trial.beta, c.on_machine(),
+               d.on_machine(), options);
+
+  const ConstMatrix result = d.download();
+  const Verdict verdict =
+      judge({trial.alpha, a.original(), b.original(), trial.beta, c.original(), result}, chosen,
+            {trial.data == Data::exact, trial.samples_per_axis});
+  if (!verdict.passed()) {
+    fail(subject, trial, chosen,
+         std::to_string(verdict.failed) + " of " + std::to_string(verdict.checked) +
+             " elements are wrong; " + verdict.first_failure);
+  }
+  if (!d.guards_intact()) fail(subject, trial, chosen, "memory around D was overwritten");
+  if (!a.unchanged() || !b.unchanged() || (separate_c && !separate_c->unchanged())) {
+    fail(subject, trial, chosen, "an input was overwritten");
+  }
+  return {verdict.checked > 0 ? read(result, 0, 0, 0) : 0, d.bytes()};
+}
+
+}  // namespace polygemm::verify

@@ -1,0 +1,75 @@
+// One product on one kernel, on guarded matrices, judged by the oracle.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <stdexcept>
+
+#include "verify/oracle.hpp"
+#include "verify/test_matrix.hpp"
+
+namespace polygemm::verify {
+
+/// A result that breaks the library's promise.
+class Nonconformance : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+using Gemm = std::function<void(const Queue&, double, const Operand&, const Operand&, double,
+                                const ConstMatrix&, const Matrix&, const Options&)>;
+
+/// The kernel under test, and where it runs.
+struct Subject {
+  const Machine& machine;
+  KernelInfo kernel;
+  /// Replaced by tests that show the suite to catch a fault.
+  Gemm call = [](const auto&... arguments) { polygemm::gemm(arguments...); };
+
+  [[nodiscard]] Format native() const { return {kernel.elements.front()}; }
+  [[nodiscard]] Options options() const {
+    return {.accuracy = kernel.accuracy, .kernel = kernel.name};
+  }
+};
+
+enum class Data : std::uint8_t {
+  exact,   ///< Small integers and power-of-two scales, which allow only the exact result.
+  random,  ///< Normal values and arbitrary scales, judged by the plan's bound.
+};
+
+struct TrialOperand {
+  std::optional<Format> stored{};  ///< By default the kernel's first element.
+  std::optional<Format> named{};
+  Layout layout = Layout::right;
+  bool serves_whole_batch = false;
+  double scale = 1;             ///< Multiplies the stored scales.
+  TestMatrix::Values values{};  ///< By default drawn as `Data` says.
+};
+
+struct Trial {
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+  std::int64_t batch = 1;
+  Data data = Data::exact;
+  double alpha = 1;
+  double beta = 0;  ///< When zero, D starts as NaN.
+  TrialOperand a{};
+  TrialOperand b{.layout = Layout::left};
+  Element output = Element::f32;
+  Layout d_layout = Layout::right;
+  std::optional<Layout> c_layout{};  ///< Makes C a matrix of its own.
+  std::optional<Element> c_element{};
+  Spacing spacing = Spacing::aligned;
+  std::int64_t samples_per_axis = Standard{}.samples_per_axis;
+};
+
+struct Outcome {
+  double first_element = 0;
+  std::vector<std::byte> bytes;  ///< Of D's whole buffer.
+};
+
+/// Throws `Nonconformance` unless D is right, every guard is intact and no input has changed.
+Outcome run(const Subject& subject, const Trial& trial);
+
+}  // namespace polygemm::verify
