@@ -13,14 +13,14 @@ namespace polygemm::core {
 std::span<const Target> catalogue() {
   static const int threads = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
   static const std::vector<Target> targets{
-      {"host", "systolic", "host", {threads, 3e9, 2e10, 1e-6}},
+      {"host", "systolic", "host", {threads, 3e9, 2e10, 1e12, 1e-6}},
       {"v100", "cuda", "sm_70"},
       {"t4", "cuda", "sm_75"},
       {"a100", "cuda", "sm_80"},
       {"l40s", "cuda", "sm_89"},
       {"rtx4090", "cuda", "sm_89"},
-      {"h100", "cuda", "sm_90", {132, 1.45e9, 2.8e12, 2e-6}},
-      {"h200", "cuda", "sm_90", {132, 1.45e9, 4.0e12, 2e-6}},
+      {"h100", "cuda", "sm_90", {132, 1.45e9, 2.8e12, 1.1e13, 2e-6}},
+      {"h200", "cuda", "sm_90", {132, 1.45e9, 4.0e12, 1.1e13, 2e-6}},
       {"b200", "cuda", "sm_100"},
       {"b300", "cuda", "sm_103"},
       {"rtx5090", "cuda", "sm_120"},

@@ -11,6 +11,7 @@ struct Rates {
   double cycles_per_second =
       0;  ///< Sustained under a dense product, which is below the boost clock.
   double memory_bytes_per_second = 0;
+  double cache_bytes_per_second = 0;  ///< From the last-level cache to all processors.
   double launch_seconds = 0;
 
   friend bool operator==(const Rates&, const Rates&) = default;

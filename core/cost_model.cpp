@@ -1,8 +1,10 @@
-// One cost model ranks every route: a multiply takes as long as its waves of tiles or its memory
-// traffic, whichever is slower, and each other step is a pass over memory.
+// One cost model ranks every route. A multiply takes as long as the slowest of its waves of tiles,
+// its loads from cache and its memory traffic; each other step is a pass over memory.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "backends/common/layout.hpp"
 #include "core/route.hpp"
 
 namespace polygemm::core {
@@ -24,6 +26,16 @@ double packing_seconds(const Rates& rates, const OperandRequest& operand,
   return finding_scales + pass_seconds(rates, source_bytes + bytes_of(route.packed));
 }
 
+/// What the cache moves for each element that a tile loads. Lines that do not start on a sector
+/// straddle two, and cost about double.
+double cache_bytes_per_element(const OperandRequest& operand, const OperandRoute& route) {
+  constexpr int sector_bytes = 32;
+  const ConstMatrix read = route.packs ? route.packed : operand.panel;
+  const bool on_sectors = common::has_aligned_rows(read, sector_bytes) ||
+                          common::has_aligned_rows(transposed(read), sector_bytes);
+  return (on_sectors ? 1 : 2) * size_bytes(read.element);
+}
+
 }  // namespace
 
 Cost predict_cost(const Request& request, const Route& route) {
@@ -41,9 +53,17 @@ Cost predict_cost(const Request& request, const Route& route) {
   const double k_tiles = std::ceil(k / tile.k);
   const int slots = std::max(rates.processors / tile.cluster_m, 1) * tile.cluster_m;
   const double waves = std::ceil(tiles / slots);
-  const double math_seconds =
+  const double wave_seconds =
       waves * (k_tiles * kernel.cycles_per_k_tile + parts * kernel.cycles_per_epilogue) /
       rates.cycles_per_second;
+
+  double first_bytes = cache_bytes_per_element(request.a, route.a);
+  double second_bytes = cache_bytes_per_element(request.b, route.b);
+  if (route.swapped) std::swap(first_bytes, second_bytes);
+  const double bytes_per_k = std::min<double>(m, tile.m) * first_bytes +
+                             std::min<double>(n, tile.n) * second_bytes / tile.cluster_m;
+  const double math_seconds =
+      std::max(wave_seconds, tiles * k * bytes_per_k / rates.cache_bytes_per_second);
 
   const double outputs = batch * m * n;
   const double bytes = bytes_of(route.a.packs ? route.a.packed : request.a.panel) +

@@ -47,7 +47,7 @@ Accuracy default_accuracy() {
 }
 
 OperandRequest operand_request(const Operand& operand, const Format& used) {
-  constexpr std::uintptr_t alignment_bits = 15;
+  constexpr std::uintptr_t alignment_bits = 31;
   ConstMatrix panel = panel_of(operand).values;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): never dereferenced.
   panel.data =

@@ -8,10 +8,10 @@
 namespace polygemm::perf {
 namespace {
 
-constexpr int timed_rounds = 21;
-constexpr int selection_rounds = 3;
+constexpr int timed_rounds = 61;
+constexpr int selection_rounds = 7;
 constexpr int least_rounds = 3;
-constexpr double burst_seconds = 5e-3;
+constexpr double burst_seconds = 3e-3;
 constexpr double longest_seconds = 4;
 // Few enough that the driver's queue never fills, which would make the host wait.
 constexpr int longest_burst = 200;

@@ -33,15 +33,28 @@ inline constexpr int shared_bytes = 232448;
 
 using Grid = common::TileGrid<std::uint32_t>;
 
+struct Corner {
+  int batch;
+  int row;
+  int col;
+};
+
+enum class Store : std::uint8_t {
+  by_lanes,    ///< For any layout.
+  by_tma,      ///< For aligned rows.
+  add_by_tma,  ///< For D += alpha A B in 32 bits, which then needs no loads of C.
+};
+
 struct Arguments {
   CUtensorMap a_map;
   CUtensorMap b_map;
-  CUtensorMap d_map;  ///< Set if `stores_by_tma`.
+  CUtensorMap d_map;  ///< Set unless the lanes store.
   core::Epilogue epilogue;
   Grid grid;  ///< Of clusters: each of its rows is `cluster_m` tiles high.
   int cluster_m;
   int k_tiles;
-  int c_element_bytes;
+  int k_tiles_per_strip;  ///< The pace at which held strips leave.
+  int d_element_bytes;
   float alpha;
   float beta;
   std::uint32_t wrapped_alpha;  ///< For an i32 output.
@@ -53,8 +66,9 @@ struct Arguments {
   bool a_is_batched;
   bool b_is_batched;
   bool finishes_in_double;  ///< FP32 cannot do this epilogue.
-  bool stores_by_tma;
-  bool c_is_aligned;  ///< C is read, and its rows allow vector loads and bulk prefetches.
+  Store store;
+  bool loads_c;
+  bool c_is_aligned;  ///< Its rows allow vector loads.
 };
 
 /// Null if the family has no tile of that width. Each family is compiled in a unit of its own.

@@ -46,18 +46,29 @@ __device__ __forceinline__ void arrive_expecting(SharedAddress barrier, int byte
 __device__ __forceinline__ void arrive_in_block(SharedAddress barrier, int rank, bool active) {
   asm volatile(
       "{ .reg .pred p; .reg .b32 remote; setp.ne.b32 p, %2, 0;\n"
-      "@p mapa.shared::cluster.u32 remote, %0, %1;\n"
+      "mapa.shared::cluster.u32 remote, %0, %1;\n"
       "@p mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(barrier),
       "r"(rank), "r"(static_cast<int>(active))
       : "memory");
+}
+
+/// Named barriers, at which `Threads` in all either wait or merely pass.
+template <int Threads>
+__device__ __forceinline__ void wait_at(int barrier) {
+  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "n"(Threads) : "memory");
+}
+
+template <int Threads>
+__device__ __forceinline__ void pass(int barrier) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "n"(Threads) : "memory");
 }
 
 __device__ __forceinline__ void prefetch_map(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-__device__ __forceinline__ void prefetch_to_l2(const void* data, int bytes) {
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(data), "r"(bytes) : "memory");
+__device__ __forceinline__ void prefetch_line(const void* data) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(data));
 }
 
 __device__ __forceinline__ void load_box(SharedAddress to, const CUtensorMap& map, Coordinates at,
@@ -90,6 +101,16 @@ __device__ __forceinline__ void store_box(const CUtensorMap& map, Coordinates at
                                           SharedAddress from) {
   asm volatile(
       "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
+      "cp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(at.inner), "r"(at.outer), "r"(at.batch), "r"(from)
+      : "memory");
+}
+
+/// Adds the box to what global memory holds, in L2, as the map's type says.
+__device__ __forceinline__ void add_box(const CUtensorMap& map, Coordinates at,
+                                        SharedAddress from) {
+  asm volatile(
+      "cp.reduce.async.bulk.tensor.3d.global.shared::cta.add.bulk_group [%0, {%1, %2, %3}], [%4];\n"
       "cp.async.bulk.commit_group;" ::"l"(&map),
       "r"(at.inner), "r"(at.outer), "r"(at.batch), "r"(from)
       : "memory");

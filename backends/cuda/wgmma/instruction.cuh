@@ -107,15 +107,30 @@ __device__ __forceinline__ void pin(std::uint32_t (&sums)[Count]) {
   for (std::uint32_t& sum : sums) asm volatile("" : "+r"(sum)::"memory");
 }
 
-/// Describes the swizzled tile at `address`. Adding `descriptor_step` moves it 32 bytes along K.
-__device__ __forceinline__ std::uint64_t descriptor(std::uint32_t address) {
-  constexpr std::uint64_t next_box = box_bytes / 16;  // Ignored for K-major tiles.
-  constexpr std::uint64_t next_rows = swizzle_rows * swizzle_bytes / 16;
-  constexpr std::uint64_t swizzle_128 = 1;
-  return ((address & 0x3ffff) / 16) | next_box << 16 | next_rows << 32 | swizzle_128 << 62;
-}
+/// Names a swizzled tile in shared memory.
+class Descriptor {
+ public:
+  __device__ explicit Descriptor(std::uint32_t address)
+      : low_((address & 0x3ffff) / 16 | next_box << 16) {}
 
+  __device__ Descriptor operator+(std::uint32_t bytes) const {
+    Descriptor moved = *this;
+    moved.low_ += bytes / 16;
+    return moved;
+  }
+
+  __device__ std::uint64_t bits() const { return low_ | next_rows << 32 | swizzle_128 << 62; }
+
+ private:
+  static constexpr std::uint32_t next_box = box_bytes / 16;  // Ignored for K-major tiles.
+  static constexpr std::uint64_t next_rows = swizzle_rows * swizzle_bytes / 16;
+  static constexpr std::uint64_t swizzle_128 = 1;
+
+  std::uint32_t low_;
+};
+
+/// How far one instruction moves along K within a tile.
 template <Major Axis>
-inline constexpr std::uint64_t descriptor_step = (Axis == Major::k ? 32 : 16 * swizzle_bytes) / 16;
+inline constexpr int step_bytes = Axis == Major::k ? instruction_k_bytes : 16 * swizzle_bytes;
 
 }  // namespace polygemm::wgmma

@@ -13,6 +13,7 @@
 //           exits, since other blocks arrive at them.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "backends/cuda/launch.cuh"
@@ -27,6 +28,7 @@ template <Family F, int TileN>
 struct Config {
   static constexpr Family family = F;
   static constexpr int tile_n = TileN;
+  static constexpr bool promotes = F == Family::fp8;
   static constexpr int instruction_width = instruction_n(F, TileN);
   static constexpr bool has_16_bit_elements = F == Family::f16 || F == Family::bf16;
   static constexpr int tile_k = tile_k_bytes / (F == Family::tf32     ? 4
@@ -42,8 +44,12 @@ struct Config {
   static constexpr int stages =
       (shared_bytes - alignment_bytes - all_strips_bytes) / (stage_bytes + 2 * barrier_bytes);
 
-  static constexpr int producer_registers = 40;
-  static constexpr int consumer_registers = 232;
+  /// As many as the registers allow, up to all that shared memory cannot take of a 32-bit tile.
+  static constexpr int held_strips =
+      std::min(TileN / warp_lanes - strips_per_warp, promotes&& TileN > 128 ? 1 : 4);
+
+  static constexpr int producer_registers = 24;
+  static constexpr int consumer_registers = 240;
 };
 
 /// A position in the ring of stages, and the parity of the lap.
@@ -52,7 +58,8 @@ class Ring {
  public:
   __device__ explicit Ring(SharedAddress base) : base_(base) {}
 
-  __device__ SharedAddress a() const { return base_ + stage_ * C::stage_bytes; }
+  __device__ std::uint32_t offset_bytes() const { return stage_ * C::stage_bytes; }
+  __device__ SharedAddress a() const { return base_ + offset_bytes(); }
   __device__ SharedAddress b() const { return a() + C::a_bytes; }
   __device__ SharedAddress full() const {
     return base_ + C::stages * C::stage_bytes + stage_ * C::barrier_bytes;
@@ -76,28 +83,27 @@ class Ring {
   std::uint32_t parity_ = 0;
 };
 
-struct Corner {
-  int batch;
-  int row;
-  int col;
-};
-
 __device__ __forceinline__ int rank_in_cluster(const Arguments& arguments) {
   return static_cast<int>(blockIdx.x) & (arguments.cluster_m - 1);
 }
 
-/// Calls `body` with the corner of each of this block's tiles. A cluster's last tile may lie wholly
-/// past M: its block still loads its share of B.
-template <class C, class Body>
+/// Calls `body` with the index of each of this cluster's tiles.
+template <class Body>
 __device__ __forceinline__ void for_each_tile(const Arguments& arguments, const Body& body) {
   const std::uint32_t cluster_m = arguments.cluster_m;
   for (std::uint32_t index = blockIdx.x / cluster_m; index < arguments.grid.count();
        index += gridDim.x / cluster_m) {
-    const Grid::Tile tile = arguments.grid.at(index);
-    body(Corner{static_cast<int>(tile.batch),
-                (static_cast<int>(tile.row * cluster_m) + rank_in_cluster(arguments)) * tile_m,
-                static_cast<int>(tile.col) * C::tile_n});
+    body(index);
   }
+}
+
+/// A cluster's last tile may lie wholly past M: its block still loads its share of B.
+template <class C>
+__device__ __forceinline__ Corner corner_of(const Arguments& arguments, std::uint32_t index) {
+  const Grid::Tile tile = arguments.grid.at(index);
+  return {static_cast<int>(tile.batch),
+          (static_cast<int>(tile.row) * arguments.cluster_m + rank_in_cluster(arguments)) * tile_m,
+          static_cast<int>(tile.col) * C::tile_n};
 }
 
 template <class C>
@@ -134,37 +140,14 @@ __device__ __forceinline__ void load_stage(const Arguments& arguments, const Rin
   }
 }
 
-/// Brings the tile of C into L2 over the last steps of K, so that all blocks do not ask memory for
-/// it at once while their tensor cores stand idle.
-template <class C>
-__device__ __forceinline__ void prefetch_c(const Arguments& arguments, Corner corner, int k_tile) {
-  constexpr int rows_per_step = 8;
-  constexpr int steps = tile_m / rows_per_step;
-  const int steps_left = arguments.k_tiles - 1 - k_tile;
-  if (steps_left >= steps) return;
-  const ConstMatrix& c = arguments.epilogue.c;
-  const int bytes = arguments.c_element_bytes;
-  const int line_bytes =
-      min(C::tile_n, static_cast<int>(c.cols) - corner.col) * bytes & -tma_alignment_bytes;
-  const int first = corner.row + steps_left * rows_per_step;
-  const int end =
-      min(k_tile == 0 ? corner.row + tile_m : first + rows_per_step, static_cast<int>(c.rows));
-  const char* line = static_cast<const char*>(c.data) +
-                     common::offset_of(c, {corner.batch, first, corner.col}) * bytes;
-#pragma unroll 1
-  for (int row = first; row < end && line_bytes > 0; ++row, line += c.row_stride * bytes) {
-    prefetch_to_l2(line, line_bytes);
-  }
-}
-
 template <class C>
 __device__ __forceinline__ void produce(const Arguments& arguments, Ring<C> ring) {
-  for_each_tile<C>(arguments, [&](Corner corner) {
+  for_each_tile(arguments, [&](std::uint32_t index) {
+    const Corner corner = corner_of<C>(arguments, index);
 #pragma unroll 1
     for (int k_tile = 0; k_tile < arguments.k_tiles; ++k_tile, ring.advance()) {
       ring.wait_until_empty();
       load_stage(arguments, ring, corner, k_tile * C::tile_k);
-      if (arguments.c_is_aligned) prefetch_c<C>(arguments, corner, k_tile);
     }
   });
   for (int stage = 0; stage < C::stages; ++stage, ring.advance()) ring.wait_until_empty();
@@ -175,13 +158,41 @@ class Consumer {
  public:
   using Sums = std::uint32_t[C::tile_n / 2];
 
-  __device__ Consumer(const Arguments& arguments, Ring<C> ring, int warp)
+  /// `warp` counts the consumers' warps from zero.
+  __device__ Consumer(const Arguments& arguments, Ring<C> ring, SharedAddress strips, unsigned warp)
       : arguments_(arguments),
         ring_(ring),
-        a_offset_bytes_(warp / 4 * consumer_rows * tile_k_bytes),
-        signalled_rank_(warp % 4),
-        signals_(threadIdx.x % warp_lanes == 0 && warp % 4 < arguments.cluster_m) {}
+        warp_(warp),
+        first_a_(ring.a() + warp / 4 * consumer_rows * tile_k_bytes),
+        first_b_(ring.b()),
+        signalled_rank_(warp & (arguments.cluster_m - 1)),
+        signals_(lane() == 0 && warp % 4 < arguments.cluster_m),
+        output_(arguments, strips + warp * C::warp_strips_bytes) {}
 
+  __device__ __forceinline__ void consume() {
+    const bool goes_first = warp_ / 4 == 0;
+    if (!goes_first) end_turn();
+    for_each_tile(arguments_, [&](std::uint32_t index) {
+      Sums sums = {};
+      multiply(sums);
+      // The last products are still in flight, which hides this.
+      output_.send_all_held();
+      Corner corner = corner_of<C>(arguments_, index);
+      corner.row += warp_ * strip_rows;
+      const WarpEpilogue<C::tile_n, C::family == Family::int8> epilogue(arguments_, corner);
+      if constexpr (!C::promotes) {
+        wait_for_products<0>();
+        pin(sums);
+        release_stage();
+      }
+      epilogue.finish(sums, output_);
+    });
+    if (goes_first) wait_for_turn();
+    output_.send_all_held();
+    output_.wait_until_idle();
+  }
+
+ private:
   /// Adds one tile's products over all of K. The operands' kinds are chosen here, outside the loop,
   /// so that a family's forms share one kernel and one copy of the epilogue.
   __device__ __forceinline__ void multiply(Sums& sums) {
@@ -198,7 +209,6 @@ class Consumer {
     }
   }
 
- private:
   template <Element E>
   __device__ __forceinline__ void choose_majors(Sums& sums) {
     if (!arguments_.a_is_mn_major) {
@@ -221,97 +231,122 @@ class Consumer {
 
   template <class Kinds>
   __device__ __forceinline__ void run(Sums& sums) {
-    if constexpr (C::family == Family::fp8) {
+    if constexpr (C::promotes) {
       run_promoting<Kinds>(sums);
     } else {
       run_accumulating<Kinds>(sums);
     }
   }
 
+  // Left alone, promoting consumers fall into step and then leave the tensor cores idle together.
+  // Taking turns keeps one multiplying while the other adds.
+  __device__ __forceinline__ void wait_for_turn() const {
+    if constexpr (C::promotes) wait_at<consumers * warpgroup_threads>(1 + warp_ / 4);
+  }
+  __device__ __forceinline__ void end_turn() const {
+    if constexpr (C::promotes) pass<consumers * warpgroup_threads>(2 - warp_ / 4);
+  }
+
   /// Starts the products of the current stage for the columns from `first_col`.
   template <class Kinds, int Count>
   __device__ __forceinline__ void start_stage(std::uint32_t (&sums)[Count], int first_col,
                                               bool accumulate) const {
-    const std::uint64_t a = descriptor(ring_.a() + a_offset_bytes_);
-    const std::uint64_t b = descriptor(ring_.b() + first_col * tile_k_bytes);
+    const Descriptor a = first_a_ + ring_.offset_bytes();
+    const Descriptor b = first_b_ + ring_.offset_bytes() + first_col * tile_k_bytes;
+    wait_for_turn();
     begin_products();
 #pragma unroll
     for (int step = 0; step < tile_k_bytes / instruction_k_bytes; ++step) {
-      start_product<Kinds>(sums, a + step * descriptor_step<Kinds::a_major>,
-                           b + step * descriptor_step<Kinds::b_major>, accumulate || step > 0);
+      start_product<Kinds>(sums, (a + step * step_bytes<Kinds::a_major>).bits(),
+                           (b + step * step_bytes<Kinds::b_major>).bits(), accumulate || step > 0);
     }
     commit_products();
+    end_turn();
   }
 
-  __device__ __forceinline__ void release(SharedAddress empty, bool active = true) const {
-    arrive_in_block(empty, signalled_rank_, signals_ && active);
+  __device__ __forceinline__ void release_stage() const {
+    arrive_in_block(in_flight_, signalled_rank_, signals_);
   }
 
-  /// Keeps one stage in flight while it releases the one before.
+  /// Moves past the stage whose products were just started. Returns whether the tile has another,
+  /// once that is full.
+  __device__ __forceinline__ bool next_stage(int& stages_left) {
+    in_flight_ = ring_.empty();
+    ring_.advance();
+    if (--stages_left == 0) return false;
+    ring_.wait_until_full();
+    return true;
+  }
+
+  __device__ __forceinline__ void send_if_due(int stages_left) {
+    if (__builtin_expect(output_.holds_strips(), 0) &&
+        (stages_left & (arguments_.k_tiles_per_strip - 1)) == 0) {
+      output_.send_held();
+    }
+  }
+
+  /// Keeps one stage in flight while it releases the one before, and leaves the last in flight.
   template <class Kinds>
   __device__ __forceinline__ void run_accumulating(Sums& sums) {
-    SharedAddress previous = 0;
-    pin(sums);
+    int stages_left = arguments_.k_tiles;
+    ring_.wait_until_full();
+    start_stage<Kinds>(sums, 0, false);
 #pragma unroll 1
-    for (int k_tile = 0; k_tile < arguments_.k_tiles; ++k_tile, ring_.advance()) {
-      ring_.wait_until_full();
+    while (next_stage(stages_left)) {
       start_stage<Kinds>(sums, 0, true);
       wait_for_products<1>();
-      release(previous, k_tile > 0);
-      previous = ring_.empty();
+      release_stage();
+      send_if_due(stages_left);
     }
-    wait_for_products<0>();
-    pin(sums);
-    release(previous);
   }
 
   /// FP8 products keep 13 bits, so each stage's are summed apart and then added in FP32. While one
-  /// consumer adds, the other has the tensor cores.
+  /// consumer adds, the other has the tensor cores; to keep that time short, everything else is
+  /// done while the consumer's own products are in flight.
   template <class Kinds>
   __device__ __forceinline__ void run_promoting(Sums& sums) {
     constexpr int width = C::instruction_width;
+    constexpr int last_col = C::tile_n - width;
     std::uint32_t partial[width / 2] = {};
-#pragma unroll 1
-    for (int k_tile = 0; k_tile < arguments_.k_tiles; ++k_tile, ring_.advance()) {
-      ring_.wait_until_full();
+    const auto promote = [&](int first_col) {
+      wait_for_products<0>();
+      pin(partial);
+      if (first_col == last_col) release_stage();
 #pragma unroll
-      for (int col = 0; col < C::tile_n; col += width) {
-        start_stage<Kinds>(partial, col, false);
-        wait_for_products<0>();
-        pin(partial);
-        if (col + width == C::tile_n) release(ring_.empty());
-#pragma unroll
-        for (int i = 0; i < width / 2; ++i) {
-          std::uint32_t& sum = sums[col / 2 + i];
-          sum = __float_as_uint(__uint_as_float(sum) + __uint_as_float(partial[i]));
-        }
-        pin(sums);
+      for (int i = 0; i < width / 2; ++i) {
+        std::uint32_t& sum = sums[first_col / 2 + i];
+        sum = __float_as_uint(__uint_as_float(sum) + __uint_as_float(partial[i]));
       }
+      pin(sums);
+    };
+    int stages_left = arguments_.k_tiles;
+    ring_.wait_until_full();
+    start_stage<Kinds>(partial, 0, false);
+#pragma unroll 1
+    while (true) {
+      send_if_due(stages_left);
+#pragma unroll
+      for (int col = 0; col < last_col; col += width) {
+        promote(col);
+        start_stage<Kinds>(partial, col + width, false);
+      }
+      if (!next_stage(stages_left)) break;
+      promote(last_col);
+      start_stage<Kinds>(partial, 0, false);
     }
+    promote(last_col);
   }
 
   const Arguments& arguments_;
   Ring<C> ring_;
-  int a_offset_bytes_;
+  unsigned warp_;
+  Descriptor first_a_;  ///< In the ring's first stage.
+  Descriptor first_b_;
   int signalled_rank_;  ///< The first lane of a consumer's warp w speaks for it to block w.
   bool signals_;
+  WarpOutput<C::held_strips> output_;
+  SharedAddress in_flight_ = 0;  ///< The `empty` barrier of the stage still being read.
 };
-
-/// `warp` counts the consumers' warps from zero.
-template <class C>
-__device__ __forceinline__ void consume(const Arguments& arguments, Ring<C> ring,
-                                        SharedAddress strips, int warp) {
-  Consumer<C> consumer(arguments, ring, warp);
-  WarpEpilogue<C::tile_n, C::family == Family::int8> epilogue(arguments,
-                                                              strips + warp * C::warp_strips_bytes);
-  for_each_tile<C>(arguments, [&](Corner corner) {
-    typename Consumer<C>::Sums sums = {};
-    epilogue.begin_tile(corner.batch, corner.row + warp * strip_rows, corner.col);
-    consumer.multiply(sums);
-    epilogue.finish_tile(sums);
-  });
-  epilogue.end();
-}
 
 template <class C>
 __global__ void __launch_bounds__(block_threads, 1)
@@ -326,6 +361,7 @@ __global__ void __launch_bounds__(block_threads, 1)
   if (threadIdx.x == 0) {
     prefetch_map(arguments.a_map);
     prefetch_map(arguments.b_map);
+    if (arguments.store != Store::by_lanes) prefetch_map(arguments.d_map);
     Ring<C> each = ring;
     for (int stage = 0; stage < C::stages; ++stage, each.advance()) {
       init_barrier(each.full(), 1);
@@ -342,7 +378,7 @@ __global__ void __launch_bounds__(block_threads, 1)
     if (threadIdx.x == 0) produce(arguments, ring);
   } else {
     claim_registers<C::consumer_registers>();
-    consume(arguments, ring, strips, warp - producer_warps);
+    Consumer<C>(arguments, ring, strips, warp - producer_warps).consume();
   }
 }
 

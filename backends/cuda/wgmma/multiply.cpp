@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <set>
@@ -83,19 +84,39 @@ bool needs_double(const core::Epilogue& epilogue) {
   const auto fits_f32 = [](double factor) {
     return factor == 0 || std::isnormal(static_cast<float>(factor));
   };
-  const Element c = epilogue.c.element;
-  const Element d = epilogue.d.element;
-  const bool c_is_unusual = c == Element::f64 || (c == Element::i32 && d != c) ||
-                            epilogue.c.col_stride > 1 ||
-                            (epilogue.c.col_stride == 0 && epilogue.c.cols > 1);
-  return d == Element::f64 || (epilogue.beta != 0 && c_is_unusual) || !fits_f32(epilogue.alpha) ||
-         !fits_f32(epilogue.beta);
+  const ConstMatrix& c = epilogue.c;
+  const bool c_is_like_d = c.element == epilogue.d.element && (c.cols == 1 || c.col_stride == 1);
+  return epilogue.d.element == Element::f64 || (epilogue.beta != 0 && !c_is_like_d) ||
+         !fits_f32(epilogue.alpha) || !fits_f32(epilogue.beta);
 }
 
-/// TMA clips a store at 16-byte granularity, so it would overwrite the neighbours of a shorter row.
-bool can_store_by_tma(const Matrix& d) {
-  return has_aligned_rows(d, tma_alignment_bytes) &&
-         d.cols * size_bytes(d.element) % tma_alignment_bytes == 0;
+Store store_of(const core::Epilogue& epilogue) {
+  const Matrix& d = epilogue.d;
+  // TMA clips a store at 16-byte granularity, and would overwrite the neighbours of a shorter row.
+  if (needs_double(epilogue) || !has_aligned_rows(d, tma_alignment_bytes) ||
+      d.cols * size_bytes(d.element) % tma_alignment_bytes != 0) {
+    return Store::by_lanes;
+  }
+  // A 16-bit sum would round twice. Validation leaves a C that starts at D no way to differ from
+  // it.
+  const bool accumulates =
+      epilogue.beta == 1 && epilogue.c.data == d.data && size_bytes(d.element) == 4;
+  return accumulates ? Store::add_by_tma : Store::by_tma;
+}
+
+CUtensorMap output_map(const Matrix& d, Store store) {
+  if (store == Store::by_lanes) return {};
+  return tensor_map(
+      d, d.element == Element::f32 ? CU_TENSOR_MAP_DATA_TYPE_FLOAT32 : bits_of(d.element),
+      strip_rows);
+}
+
+/// A power of two: slow enough for L2 to keep up, if the tile's K is long enough to allow it.
+int k_tiles_per_strip(int k_tiles, const core::Tile& tile, const Matrix& d) {
+  constexpr int slowest = 4;
+  const int strips = tile.n * size_bytes(d.element) / swizzle_bytes;
+  return static_cast<int>(
+      std::bit_floor(static_cast<unsigned>(std::clamp(k_tiles / strips, 1, slowest))));
 }
 
 Grid grid_of(const core::Tile& tile, const Matrix& d) {
@@ -126,18 +147,21 @@ void multiply(const core::KernelRow& kernel, const core::MultiplyStep& step,
   const core::Tile& tile = kernel.tile;
   const core::Epilogue& epilogue = step.epilogue;
   const bool in_double = needs_double(epilogue);
-  const bool stores_by_tma = !in_double && can_store_by_tma(epilogue.d);
+  const Store store = store_of(epilogue);
+  const int k_tiles = static_cast<int>(ceil_div(step.a.cols, tile.k));
+  const bool c_is_aligned =
+      epilogue.beta != 0 && !in_double && has_aligned_rows(epilogue.c, tma_alignment_bytes);
   const bool wraps = epilogue.d.element == Element::i32;
   const Arguments arguments{
       .a_map = operand_map(step.a, tile.m, 1),
       .b_map = operand_map(step.b, tile.n, tile.cluster_m),
-      .d_map = stores_by_tma ? tensor_map(epilogue.d, bits_of(epilogue.d.element), strip_rows)
-                             : CUtensorMap{},
+      .d_map = output_map(epilogue.d, store),
       .epilogue = epilogue,
       .grid = grid_of(tile, epilogue.d),
       .cluster_m = tile.cluster_m,
-      .k_tiles = static_cast<int>(ceil_div(step.a.cols, tile.k)),
-      .c_element_bytes = size_bytes(epilogue.c.element),
+      .k_tiles = k_tiles,
+      .k_tiles_per_strip = k_tiles_per_strip(k_tiles, tile, epilogue.d),
+      .d_element_bytes = size_bytes(epilogue.d.element),
       .alpha = static_cast<float>(epilogue.alpha),
       .beta = static_cast<float>(epilogue.beta),
       .wrapped_alpha = wraps ? common::wrap_to_32_bits(epilogue.alpha) : 0,
@@ -149,8 +173,9 @@ void multiply(const core::KernelRow& kernel, const core::MultiplyStep& step,
       .a_is_batched = is_batched(step.a),
       .b_is_batched = is_batched(step.b),
       .finishes_in_double = in_double,
-      .stores_by_tma = stores_by_tma,
-      .c_is_aligned = epilogue.beta != 0 && has_aligned_rows(epilogue.c, tma_alignment_bytes),
+      .store = store,
+      .loads_c = epilogue.beta != 0 && !in_double && store != Store::add_by_tma,
+      .c_is_aligned = c_is_aligned,
   };
   const void* function = kernel_of(kernel);
   allow_shared_memory(function, stream.device);

@@ -23,14 +23,22 @@ constexpr int instruction_n(Family family, int tile_n) {
   return family == Family::fp8 && tile_n == 256 ? 128 : tile_n;
 }
 
+/// The cycles are for one step of K, fitted to measurements with every processor busy.
 struct TileRow {
   int n;
   int cluster_m;
-  double cycles_per_k_tile;  ///< Fitted to measurements, with every processor busy.
+  double cycles;
+  double cycles_when_promoting;
 };
 
-inline constexpr std::array<TileRow, 6> tiles{
-    {{256, 2, 1024}, {256, 1, 1060}, {192, 2, 800}, {128, 2, 570}, {128, 1, 600}, {64, 1, 400}}};
+inline constexpr auto tiles = std::to_array<TileRow>({
+    {256, 2, 1024, 1070},
+    {256, 1, 1030, 1076},
+    {192, 2, 780, 820},
+    {128, 2, 540, 610},
+    {128, 1, 550, 620},
+    {64, 1, 435, 410},
+});
 
 struct FamilyRow {
   Family family;
@@ -58,7 +66,6 @@ inline std::vector<FamilyRow> families() {
 inline core::KernelRow row_of(const FamilyRow& family, const TileRow& tile) {
   using std::to_string;
   const int bytes = size_bytes(family.elements.front().element);
-  const double promotion_cost = family.summation.promote_terms > 0 ? 1.1 : 1;
   return {
       .name = std::string("wgmma.") + family.name + "." + to_string(tile_m) + "x" +
               to_string(tile.n) + (tile.cluster_m > 1 ? ".c" + to_string(tile.cluster_m) : ""),
@@ -77,8 +84,9 @@ inline core::KernelRow row_of(const FamilyRow& family, const TileRow& tile) {
       .summation = family.summation,
       // Coordinates are 32-bit, and the last cluster of tiles reaches past the extent.
       .largest_extent = (std::int64_t{1} << 31) - 1024,
-      .cycles_per_k_tile = tile.cycles_per_k_tile * promotion_cost,
-      .cycles_per_epilogue = 600 + 5.0 * tile.n + (tile.cluster_m > 1 ? 100 : 0),
+      .cycles_per_k_tile =
+          family.summation.promote_terms > 0 ? tile.cycles_when_promoting : tile.cycles,
+      .cycles_per_epilogue = 500 + 4.0 * tile.n + (tile.cluster_m > 1 ? 100 : 0),
       .variant = static_cast<int>(family.family),
   };
 }

@@ -1,0 +1,165 @@
+// Carries one warp's finished rows of D to global memory, a strip at a time.
+//
+// All blocks finish their tiles together, and L2 takes microseconds to accept them. So a warp fills
+// its two strips of shared memory, holds what follows in spare registers, and starts its next tile;
+// the held strips leave one by one while the tensor cores work.
+#pragma once
+
+#include <cstdint>
+
+#include "backends/common/access.hpp"
+#include "backends/cuda/wgmma/arguments.hpp"
+#include "backends/cuda/wgmma/async.cuh"
+
+namespace polygemm::wgmma {
+
+/// A lane's share of a strip, in the order of the sums: 32 codes of 16 bits, or 16 of 32.
+inline constexpr int strip_words = strip_bytes / warp_lanes / 4;
+using StripWords = std::uint32_t[strip_words];
+
+__device__ __forceinline__ int lane() { return static_cast<int>(threadIdx.x % warp_lanes); }
+
+/// The same, but read anew. Addresses derived from `lane` are hoisted out of the tile loop, where
+/// they would occupy registers that the sums need.
+__device__ __forceinline__ std::uint32_t fresh_lane() {
+  std::uint32_t index;
+  asm volatile("mov.u32 %0, %%laneid;" : "=r"(index));
+  return index;
+}
+
+template <int MostHeld>
+class WarpOutput {
+ public:
+  __device__ WarpOutput(const Arguments& arguments, SharedAddress strips)
+      : arguments_(arguments), strips_(strips) {}
+
+  /// Nothing may be held. `corner` is that of the warp's rows.
+  __device__ __forceinline__ void begin_tile(Corner corner) {
+    next_ = corner;
+    held_count_ = sent_count_ = 0;
+    // Tells the compiler that these registers are free until `put` fills them.
+#pragma unroll
+    for (StripWords& strip : held_) {
+#pragma unroll
+      for (std::uint32_t& word : strip) word = 0;
+    }
+  }
+
+  /// Takes strip `index` of the tile's `Count`, in order. `index` must fold to a constant.
+  template <class Code, int Count, bool KnownTma>
+  __device__ __forceinline__ void put(const StripWords& words, int index) {
+    constexpr int sent_at_once =
+        Count - MostHeld > strips_per_warp ? Count - MostHeld : strips_per_warp;
+    if (index < sent_at_once) return send<Code, KnownTma>([&] { fill_strip<Code>(words); });
+#pragma unroll
+    for (int i = 0; i < strip_words; ++i) held_[index - sent_at_once][i] = words[i];
+    ++held_count_;
+  }
+
+  __device__ bool holds_strips() const { return MostHeld > 0 && sent_count_ != held_count_; }
+
+  /// Sends the oldest held strip.
+  __device__ __forceinline__ void send_held() {
+    if (arguments_.d_element_bytes == 2) {
+      send_held_as<std::uint16_t>();
+    } else {
+      send_held_as<std::uint32_t>();
+    }
+    ++sent_count_;
+  }
+
+  __device__ __forceinline__ void send_all_held() {
+#pragma unroll 1
+    while (__builtin_expect(holds_strips(), 0)) send_held();
+  }
+
+  /// Waits until shared memory may be reused, or the block may exit.
+  __device__ __forceinline__ void wait_until_idle() const { wait_for_stores<0>(); }
+
+  template <class Code>
+  __device__ __forceinline__ void fill_strip(const StripWords& words) const {
+    const std::uint32_t own = fresh_lane();
+#pragma unroll
+    for (int piece = 0; piece < 4; ++piece) {
+      const std::uint32_t four[] = {words[4 * piece], words[4 * piece + 1], words[4 * piece + 2],
+                                    words[4 * piece + 3]};
+      if constexpr (sizeof(Code) == 2) {
+        store_matrices(in_strip(own % 16, 32 * piece + 16 * (own / 16)), four);
+      } else {
+        store_words(in_strip(own / 4, 32 * piece + 8 * (own % 4)), four[0], four[1]);
+        store_words(in_strip(own / 4 + 8, 32 * piece + 8 * (own % 4)), four[2], four[3]);
+      }
+    }
+  }
+
+  template <class Code>
+  __device__ __forceinline__ Code read_strip(int row, int col) const {
+    return load_shared<Code>(in_strip(row, col * static_cast<int>(sizeof(Code))));
+  }
+
+ private:
+  /// The swizzle permutes the 16-byte pieces of a row, as TMA expects and as the banks prefer.
+  __device__ SharedAddress in_strip(std::uint32_t row, std::uint32_t byte) const {
+    return strips_ + strip_offset_bytes_ + row * swizzle_bytes + (byte ^ (row % swizzle_rows * 16));
+  }
+
+  template <class Code>
+  __device__ __forceinline__ void send_held_as() {
+    send<Code, false>([&] {
+    // Registers cannot be indexed at run time.
+#pragma unroll
+      for (int index = 0; index < MostHeld; ++index) {
+        if (index == sent_count_) fill_strip<Code>(held_[index]);
+      }
+    });
+  }
+
+  template <class Code, bool KnownTma, class Fill>
+  __device__ __forceinline__ void send(const Fill& fill) {
+    constexpr int strip_cols = swizzle_bytes / sizeof(Code);
+    strip_offset_bytes_ = (strip_offset_bytes_ + strip_bytes) % (strips_per_warp * strip_bytes);
+    wait_for_stores<strips_per_warp - 1>();
+    __syncwarp();
+    fill();
+    show_writes_to_tma();
+    __syncwarp();
+    const Coordinates at{next_.col, next_.row, next_.batch};
+    if (!KnownTma && __builtin_expect(arguments_.store == Store::by_lanes, 0)) {
+      copy_strip_out<Code>();
+    } else if (lane() == 0) {
+      if (sizeof(Code) == 4 && arguments_.store == Store::add_by_tma) {
+        add_box(arguments_.d_map, at, in_strip(0, 0));
+      } else {
+        store_box(arguments_.d_map, at, in_strip(0, 0));
+      }
+    }
+    __syncwarp();
+    next_.col += strip_cols;
+  }
+
+  template <class Code>
+  __device__ __forceinline__ void copy_strip_out() const {
+    const Matrix& d = arguments_.epilogue.d;
+    const int height = min(strip_rows, static_cast<int>(d.rows) - next_.row);
+    const int col = next_.col + lane();
+    Code* line = static_cast<Code*>(d.data) + common::offset_of(d, {next_.batch, next_.row, col});
+#pragma unroll 2
+    for (int row = 0; row < height; ++row, line += d.row_stride) {
+#pragma unroll
+      for (int step = 0; step < swizzle_bytes / sizeof(Code); step += warp_lanes) {
+        const Code code = read_strip<Code>(row, step + lane());
+        if (col + step < static_cast<int>(d.cols)) line[step * d.col_stride] = code;
+      }
+    }
+  }
+
+  const Arguments& arguments_;
+  SharedAddress strips_;
+  std::uint32_t strip_offset_bytes_ = 0;
+  Corner next_{};  ///< Where the next strip goes.
+  int held_count_ = 0;
+  int sent_count_ = 0;  ///< Of those held.
+  StripWords held_[MostHeld > 0 ? MostHeld : 1] = {};
+};
+
+}  // namespace polygemm::wgmma
