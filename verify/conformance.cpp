@@ -57,6 +57,20 @@ void many_tiles(const Subject& subject) {
                 .output = Element::bf16,
                 .samples_per_axis = 200});
   run(subject, {.m = 9, .n = 8, .k = kernel.tile_k + 16, .batch = 450, .beta = 1});
+  // Stores of one tile may overlap the products of the next, for a short K or a long one.
+  for (const int k_tiles : {1, 9}) {
+    for (const Spacing spacing : {Spacing::aligned, Spacing::shifted}) {
+      run(subject, {.m = 17,
+                    .n = kernel.tile_n - 4,
+                    .k = std::int64_t{k_tiles} * kernel.tile_k,
+                    .batch = 150,
+                    .beta = 1,
+                    .a = {.serves_whole_batch = true},
+                    .b = {.layout = Layout::left, .serves_whole_batch = true},
+                    .spacing = spacing,
+                    .samples_per_axis = 40});
+    }
+  }
 }
 
 void every_layout(const Subject& subject) {
@@ -87,9 +101,11 @@ void every_output(const Subject& subject) {
         trial.k = 40;
         trial.data = data;
         trial.alpha = -3;
-        trial.beta = data == Data::exact ? 2 : 0;
+        trial.beta = data == Data::random ? 0 : 2;
         trial.output = output;
         trial.spacing = spacing;
+        run(subject, trial);
+        trial.beta = 1;
         run(subject, trial);
       }
     }
@@ -238,6 +254,16 @@ void subnormals_count(const Subject& subject) {
   trial.a.values = constant(least_normal(element) / 4);
   trial.b.values = constant(256);
   run(subject, trial);
+  // The same for results, and for a C that they are added to.
+  for (const double beta : {1, 2}) {
+    run(subject, {.m = 4,
+                  .n = 8,
+                  .k = 2,
+                  .alpha = 0x1p-126,
+                  .beta = beta,
+                  .a = {.values = constant(0.125)},
+                  .c_values = constant(0x1p-140)});
+  }
 }
 
 /// Small terms after a large one are where narrow accumulators lose the most.
@@ -273,34 +299,42 @@ void same_bits_every_run(const Subject& subject) {
   require(run(subject, trial).bytes == first.bytes, subject, "two runs gave different bits");
 }
 
-/// Three rows, 2^30 elements apart, of which only the used bytes are ever touched.
+/// A and D have three rows, 2^30 elements apart, of which only the used bytes are ever touched.
 void offsets_beyond_32_bits(const Subject& subject) {
   constexpr std::int64_t stride = std::int64_t{1} << 30;
-  constexpr std::int64_t side = 3;
-  constexpr std::int64_t depth = 16;
+  constexpr std::int64_t rows = 3;
+  constexpr std::int64_t side = 16;
+  constexpr std::int64_t d_offset_bytes = 256;
   const Machine& machine = subject.machine;
-  const Element element = subject.native().element;
-  // A byte per element keeps the buffer at 2 GiB; such operands are used as they are or widened.
-  const Element stored = is_integer(element) ? Element::i8 : Element::e4m3;
-  const Memory far = machine.allocate((side - 1) * stride + depth + 1);
+  // Elements of two bytes keep the buffer at 4 GiB. Kernels for wider ones take them too.
+  const Element element =
+      size_bytes(subject.native().element) > 2 ? Element::bf16 : subject.native().element;
+  const Memory far = machine.allocate((rows - 1) * stride * 2 + 2 * d_offset_bytes);
   const auto by_place = [](std::int64_t row, std::int64_t col) {
-    return static_cast<double>(row + col % 3);
+    return static_cast<double>(row % 4 + col % 3);
   };
-  TestMatrix a(machine, {stored, side, depth, 1, Layout::right, Spacing::tight}, by_place);
-  TestMatrix b(machine, {element, depth, side, 1, Layout::left}, by_place);
+  TestMatrix a(machine, {element, rows, side, 1, Layout::right, Spacing::tight}, by_place);
+  TestMatrix b(machine, {element, side, side, 1, Layout::left}, by_place);
+  const std::int64_t bytes = size_bytes(element);
   for (const int shift : {0, 1}) {
-    for (std::int64_t row = 0; row < side; ++row) {
-      machine.copy(far.get() + row * stride + shift,
-                   static_cast<const std::byte*>(a.original().data) + row * depth, depth);
+    std::byte* const far_a = far.get() + shift * bytes;
+    std::byte* const far_d = far.get() + d_offset_bytes + shift * sizeof(Half);
+    const ConstMatrix spread_a{far_a, element, rows, side, stride, 1};
+    const Matrix spread_d{far_d, Element::f16, rows, side, stride, 1};
+    for (std::int64_t row = 0; row < rows; ++row) {
+      machine.copy(far_a + row * stride * bytes,
+                   static_cast<const std::byte*>(a.original().data) + row * side * bytes,
+                   side * bytes);
     }
-    const ConstMatrix spread{far.get() + shift, stored, side, depth, stride, 1};
-    TestMatrix d(machine, {Element::f32, side, side});
     const Plan chosen =
-        plan(machine.queue(), spread, b.on_machine(), d.on_machine(), subject.options());
-    subject.call(machine.queue(), 1, spread, b.on_machine(), 0, {}, d.on_machine(),
-                 subject.options());
-    const Verdict verdict =
-        judge({1, a.original(), b.original(), 0, {}, d.download()}, chosen, {true});
+        plan(machine.queue(), spread_a, b.on_machine(), spread_d, subject.options());
+    subject.call(machine.queue(), 1, spread_a, b.on_machine(), 0, {}, spread_d, subject.options());
+    std::array<Half, rows * side> d{};
+    for (std::int64_t row = 0; row < rows; ++row) {
+      machine.copy(&d.at(row * side), far_d + row * stride * sizeof(Half), side * sizeof(Half));
+    }
+    const Verdict verdict = judge(
+        {1, a.original(), b.original(), 0, {}, row_major(d.data(), rows, side)}, chosen, {true});
     require(verdict.passed(), subject, "with a row stride of 2^30, " + verdict.first_failure);
   }
 }

@@ -94,7 +94,9 @@ Outcome run(const Subject& subject, const Trial& trial) {
   TestOperand a(subject, trial, true, draw);
   TestOperand b(subject, trial, false, draw);
   const Element c_element = trial.c_element.value_or(trial.output);
-  const auto c_values = trial.beta == 0 ? TestMatrix::Values{} : draw.values(c_element);
+  const auto c_values = trial.beta == 0  ? TestMatrix::Values{}
+                        : trial.c_values ? trial.c_values
+                                         : draw.values(c_element);
   TestMatrix d(subject.machine,
                {trial.output, trial.m, trial.n, trial.batch, trial.d_layout, trial.spacing},
                trial.c_layout ? TestMatrix::Values{} : c_values);

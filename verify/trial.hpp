@@ -5,6 +5,8 @@
 #include <functional>
 #include <optional>
 #include <stdexcept>
+#include <string>
+#include <vector>
 
 #include "verify/oracle.hpp"
 #include "verify/test_matrix.hpp"
@@ -23,12 +25,13 @@ using Gemm = std::function<void(const Queue&, double, const Operand&, const Oper
 struct Subject {
   const Machine& machine;
   KernelInfo kernel;
+  std::string backend{};  ///< Stages a host machine's matrices through a GPU.
   /// Replaced by tests that show the suite to catch a fault.
   Gemm call = [](const auto&... arguments) { polygemm::gemm(arguments...); };
 
   [[nodiscard]] Format native() const { return {kernel.elements.front()}; }
   [[nodiscard]] Options options() const {
-    return {.accuracy = kernel.accuracy, .kernel = kernel.name};
+    return {.accuracy = kernel.accuracy, .backend = backend, .kernel = kernel.name};
   }
 };
 
@@ -60,6 +63,7 @@ struct Trial {
   Layout d_layout = Layout::right;
   std::optional<Layout> c_layout{};  ///< Makes C a matrix of its own.
   std::optional<Element> c_element{};
+  TestMatrix::Values c_values{};
   Spacing spacing = Spacing::aligned;
   std::int64_t samples_per_axis = Standard{}.samples_per_axis;
 };

@@ -1,0 +1,53 @@
+find_package(GTest REQUIRED)
+set(POLYGEMM_TEST_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH
+    "Reference tables for the codecs; their tests are skipped without it")
+
+function(polygemm_add_tests name)
+  add_executable(${name} main.cpp ${ARGN})
+  target_link_libraries(${name} PRIVATE polygemm_verify GTest::gmock)
+endfunction()
+
+# A test that lacks its device or its data is reported as skipped, not as passed.
+function(polygemm_register name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+polygemm_add_tests(library_tests
+  codec_test.cpp conformance_test.cpp device_test.cpp errors_test.cpp overlap_test.cpp
+  planner_test.cpp spelling_test.cpp)
+target_compile_definitions(library_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
+polygemm_register(library library_tests --gtest_filter=-*Conformance.*:*OnDevice.*:*CodecTable.*)
+polygemm_register(codec_tables library_tests --gtest_filter=*CodecTable.*)
+foreach(backend IN ITEMS systolic cuda)
+  polygemm_register(conformance_${backend} library_tests --gtest_filter=*Conformance.*/${backend}_*)
+  polygemm_register(device_${backend} library_tests --gtest_filter=*OnDevice.*/${backend})
+endforeach()
+
+if(POLYGEMM_HAS_CUDA)
+  polygemm_add_tests(cuda_tests cuda_test.cpp)
+  polygemm_register(cuda_streams cuda_tests)
+  add_test(NAME slow_kernels_fail_the_build
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/slow_ptx_test.sh ${CMAKE_CUDA_COMPILER})
+endif()
+
+if(TARGET polygemm::polygemm)
+  add_executable(kokkos_tests kokkos_test.cpp)
+  target_link_libraries(kokkos_tests PRIVATE polygemm::polygemm polygemm_internal GTest::gmock)
+  polygemm_register(kokkos_views kokkos_tests)
+  # Built here too so that the linters and warnings see it.
+  add_executable(block_update ../examples/block_update.cpp)
+  target_link_libraries(block_update PRIVATE polygemm::polygemm polygemm_internal)
+  add_test(NAME installed_package
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${PROJECT_BINARY_DIR}
+                   -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DKokkos_DIR=${Kokkos_DIR})
+else()
+  message(WARNING "polygemm: no Kokkos was found, so the tests of views are left out; set Kokkos_ROOT")
+endif()
+
+if(POLYGEMM_CLI)
+  # The system's Python comes first, because that is where a distribution installs NumPy.
+  find_program(POLYGEMM_PYTHON python3 HINTS /usr/bin REQUIRED DOC "A Python that has NumPy")
+  add_test(NAME command_line COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli_test.py)
+  set_tests_properties(command_line PROPERTIES ENVIRONMENT POLYGEMM=$<TARGET_FILE:polygemm_cli>)
+endif()

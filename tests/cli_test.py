@@ -1,0 +1,238 @@
+"""Runs the command as a user would, with NumPy as the reference. POLYGEMM names the binary."""
+
+import json
+import os
+import struct
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+
+RANDOM = np.random.default_rng(5)
+
+
+def small_integers(*shape, dtype=np.float16):
+    return RANDOM.integers(-4, 5, shape).astype(dtype)
+
+
+def to_bf16(values):
+    bits = values.astype(np.float32).view(np.uint32)
+    return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
+
+
+class CommandTest(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def run_command(self, line, status=0, **environment):
+        result = subprocess.run(
+            [os.environ["POLYGEMM"], *line.split()],
+            cwd=self.folder,
+            env={**os.environ, **environment},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
+        return result
+
+    def json_of(self, line, **environment):
+        return json.loads(self.run_command(f"{line} --json", **environment).stdout)
+
+    def save(self, **arrays):
+        for name, array in arrays.items():
+            np.save(self.folder / name, array)
+
+    def save_safetensors(self, **tensors):
+        header, data = {"__metadata__": {"format": "pt"}}, b""
+        for name, (dtype, array) in tensors.items():
+            span = [len(data), len(data) + array.nbytes]
+            header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": span}
+            data += array.tobytes()
+        text = json.dumps(header).encode()
+        (self.folder / "m.safetensors").write_bytes(struct.pack("<Q", len(text)) + text + data)
+
+    def product(self, line):
+        self.run_command(f"gemm {line} -o d.npy --check")
+        return np.load(self.folder / "d.npy")
+
+    def assert_rejected(self, line, words):
+        (self.folder / "d.npy").write_bytes(b"earlier result")
+        before = sorted(self.folder.iterdir())
+        message = self.run_command(line, status=2).stderr
+        self.assertIn(words, message)
+        self.assertEqual(message.count("\n"), 1, message)
+        self.assertEqual((self.folder / "d.npy").read_bytes(), b"earlier result")
+        self.assertEqual(sorted(self.folder.iterdir()), before)
+
+
+class Gemm(CommandTest):
+    def test_alpha_beta_and_transposes(self):
+        a, b, c = small_integers(7, 5), small_integers(3, 7), small_integers(5, 3)
+        self.save(a=a, b=np.asfortranarray(b), c=c.astype(">f4"))
+        d = self.product("a.npy b.npy --transpose-a --transpose-b --c c.npy --alpha -2 --beta 3")
+        np.testing.assert_array_equal(d, -2 * a.T @ b.T + 3 * c)
+
+    def test_output_follows_the_operands(self):
+        for dtype, flags, expected in [
+            (np.float64, "--backend cpu", np.float64),
+            (np.float32, "--backend systolic", np.float32),
+            (np.float16, "", np.float32),
+            (np.int8, "", np.int32),
+            (np.int64, "--a-format i8 --b-format i8", np.int32),
+            (np.float64, "--a-format bf16 --b-format f16:row", np.float32),
+            (np.int8, "--out-format f16", np.float16),
+            (np.int8, "--out-format bf16", np.float32),
+        ]:
+            with self.subTest(dtype=dtype, flags=flags):
+                a, b = small_integers(4, 9, dtype=dtype), small_integers(9, 6, dtype=dtype)
+                self.save(a=a, b=b)
+                d = self.product(f"a.npy b.npy {flags}")
+                self.assertEqual(d.dtype, expected)
+                np.testing.assert_array_equal(d, a.astype(float) @ b.astype(float))
+
+    def test_batches_and_empty_matrices(self):
+        for a_shape, b_shape in [
+            ((3, 4, 5), (3, 5, 2)),
+            ((4, 5), (3, 5, 2)),
+            ((4, 0), (0, 2)),
+            ((0, 5), (5, 2)),
+        ]:
+            a, b = small_integers(*a_shape), small_integers(*b_shape)
+            self.save(a=a, b=np.asfortranarray(b))
+            np.testing.assert_array_equal(self.product("a.npy b.npy"), a @ b)
+
+    def test_named_format_is_within_the_reported_bound(self):
+        a, b = (RANDOM.standard_normal(s, np.float32) for s in [(30, 200), (200, 20)])
+        self.save(a=a, b=b)
+        report = self.json_of("gemm a.npy b.npy -o d.npy --a-format bf16 --b-format bf16")
+        self.assertLessEqual({"backend", "kernel", "evidence", "seconds"}, report.keys())
+        a, b = to_bf16(a).astype(float), to_bf16(b).astype(float)
+        error = np.abs(np.load(self.folder / "d.npy") - a @ b)
+        self.assertTrue(np.all(error <= report["error_bound"] * (np.abs(a) @ np.abs(b))))
+        self.assertLess(report["error_bound"], 1e-4)
+
+    def test_a_failed_check_exits_with_one_and_writes_nothing(self):
+        # The sum overflows FP32 on its way to a result that fits.
+        self.save(a=np.float32([[3e38, -3e38]]), b=np.float32([[4], [4]]))
+        result = self.run_command("gemm a.npy b.npy -o d.npy --check --backend cpu", status=1)
+        self.assertIn("check failed", result.stderr)
+        self.assertFalse((self.folder / "d.npy").exists())
+
+    def test_safetensors_with_scales(self):
+        x, w = small_integers(4, 8, dtype=np.float32), small_integers(6, 8, dtype=np.int8)
+        scales = np.float16([[1], [2], [4], [0.5], [1], [8]])
+        x_bits = (x.view(np.uint32) >> 16).astype(np.uint16)
+        self.save_safetensors(x=("BF16", x_bits), w=("I8", w), w_scale=("F16", scales))
+        d = self.product("m.safetensors:x m.safetensors:w --transpose-b")
+        np.testing.assert_array_equal(d, x @ (w * scales).T)
+        ones = np.full((2, 2), 0x38, np.uint8)
+        self.save_safetensors(w=("F8_E4M3", ones), w_scale_inv=("F32", np.float32([[3]])))
+        np.testing.assert_array_equal(self.product("m.safetensors m.safetensors"), 18)
+
+    def test_scales_that_cannot_be_applied_are_not_ignored(self):
+        codes = ("F8_E4M3", np.zeros((4, 4), np.uint8))
+        line = "gemm m.safetensors:w m.safetensors:w -o d.npy"
+        self.save_safetensors(w=codes, w_scale_inv=("F32", np.ones((2, 2), np.float32)))
+        self.assert_rejected(line, "not per block")
+        self.save_safetensors(w=codes, w_zero_point=("I8", np.ones(4, np.int8)))
+        self.assert_rejected(line, "w_zero_point")
+        self.save_safetensors(w=codes, w_scale=("F32", np.ones((4, 1), np.float32)))
+        self.assert_rejected(line, "needs 1x4 f32 scales")
+
+    def test_bad_input(self):
+        a = small_integers(4, 5)
+        self.save(a=a, vector=a[0], complex=a.astype(np.complex64), long=a.astype(np.int64))
+        self.save_safetensors(p=("F16", a), q=("F16", a))
+        (self.folder / "cut.npy").write_bytes((self.folder / "a.npy").read_bytes()[:-3])
+        (self.folder / "text.npy").write_text("1 2 3")
+        for arguments, words in [
+            ("a.npy a.npy", "A is 4x5 and B is 4x5"),
+            ("a.npy missing.npy", "missing.npy"),
+            ("a.npy cut.npy", "cut short"),
+            ("a.npy text.npy", "not a .npy file"),
+            ("a.npy vector.npy", "rank 1"),
+            ("a.npy complex.npy", "dtype <c8"),
+            ("a.npy long.npy", "64-bit integers"),
+            ("a.npy m.safetensors", "2 matrices: p, q"),
+            ("a.npy m.safetensors:r", "no tensor 'r'"),
+            ("a.npy a.npy --transpose-b --beta 2", "no C"),
+            ("a.npy a.npy --transpose-b --a-format fp8", "unknown format"),
+            ("a.npy a.npy --transpose-b --a-format mxfp4", "block scales"),
+            ("a.npy a.npy --transpose-b --accuracy 1e-30", "tolerance"),
+            ("a.npy a.npy --transpose-b --backend metal", "no backend 'metal'"),
+            ("a.npy a.npy --transpose-b --alpha x", "--alpha"),
+        ]:
+            with self.subTest(arguments):
+                self.assert_rejected(f"gemm {arguments} -o d.npy", words)
+        self.assert_rejected("gemm a.npy a.npy --transpose-b -o no/d.npy", "cannot write")
+
+    def test_logging_is_off_unless_asked_for(self):
+        self.save(a=small_integers(2, 2))
+        line = "gemm a.npy a.npy -o d.npy"
+        self.assertEqual(self.run_command(line).stderr, "")
+        self.assertIn("error bound", self.run_command(line, POLYGEMM_LOG="1").stderr)
+
+
+class OtherCommands(CommandTest):
+    PLAN = "plan --shape 4096x4096x4096 --a-format e4m3:tensor --b-format e4m3:row --target sm_90"
+
+    def test_plan_for_an_absent_device(self):
+        plan = self.json_of(self.PLAN)
+        self.assertEqual((plan["backend"], plan["limited_by"]), ("cuda", "math"))
+        self.assertEqual(plan["workspace_bytes"], 0)
+        self.assertTrue(plan["instruction"].startswith("wgmma"))
+        self.assertEqual(plan["refused"][0].keys(), {"kernel", "reason"})
+        for key in ["error_bound", "tile_efficiency", "wave_efficiency", "predicted_seconds"]:
+            self.assertTrue(0 < plan[key] <= 1, key)
+        self.assertAlmostEqual(plan["arithmetic_intensity"], 2 * 4096 / 6)
+        self.assert_rejected("plan --shape 4x4 --a-format f16 --b-format f16", "MxNxK")
+
+    def test_the_environment_sets_only_the_default_accuracy(self):
+        self.assertIn("fast", self.json_of(self.PLAN, POLYGEMM_ACCURACY="fast")["kernel"])
+        explicit = self.json_of(f"{self.PLAN} --accuracy standard", POLYGEMM_ACCURACY="fast")
+        self.assertNotIn("fast", explicit["kernel"])
+        wrong = self.run_command(self.PLAN, status=2, POLYGEMM_ACCURACY="best")
+        self.assertIn("POLYGEMM_ACCURACY", wrong.stderr)
+
+    def test_info(self):
+        info = self.json_of("info")
+        self.assertEqual(info["devices"][-1]["backend"], "systolic")
+        for kernel in info["kernels"]:
+            self.assertLessEqual({"name", "backend", "targets", "instruction"}, kernel.keys())
+            self.assertIn(kernel["evidence"], ["hardware", "sibling", "emulated", "compiled"])
+
+    def test_selftest(self):
+        self.assertIn("1 of 1", self.run_command("selftest --kernel systolic.f32").stdout)
+        self.assert_rejected("selftest --backend systolic --target h100", "target h100")
+
+    def test_bench(self):
+        (self.folder / "s.csv").write_bytes(
+            b"group,m,n,k,batch\r\nodd,33,17,65,2\r\nother,8,8,8,1\r\n"
+        )
+        self.run_command(
+            "bench --shapes s.csv --group odd --format bf16 --format e4m3:row,i8 -o r.json"
+        )
+        results = json.loads((self.folder / "r.json").read_text())
+        self.assertEqual(results["version"], 1)
+        self.assertEqual([row["format"] for row in results["rows"]], ["bf16", "e4m3:row,i8"])
+        for row in results["rows"]:
+            self.assertEqual(
+                [row[key] for key in ["group", "m", "n", "k", "batch"]], ["odd", 33, 17, 65, 2]
+            )
+            self.assertAlmostEqual(row["tflops"] * row["seconds"] * 1e12, 2 * 33 * 17 * 65 * 2)
+            self.assertIs(row["checked"], True)
+        (self.folder / "s.csv").write_text("group,m,n,k,batch\nodd,33,x,65,1\n")
+        self.assert_rejected("bench --shapes s.csv -o d.npy", "line 2: n is 'x'")
+        self.assert_rejected("bench --shape 8x8x8 --backend cpu --peer -o d.npy", "no peer")
+
+    def test_demo(self):
+        self.assertRegex(self.run_command("demo").stdout, r"e4m3:row .* 3\.\de-02 .* passed")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,104 @@
+#include "polygemm/detail/codec.hpp"
+
+#include <bit>
+#include <cmath>
+#include <fstream>
+#include <sstream>
+#include <vector>
+
+#include "tests/support.hpp"
+#include "verify/exact_number.hpp"
+
+namespace polygemm::test {
+namespace {
+
+using Row = std::vector<std::string>;
+
+std::vector<Row> read_table(Element element, const std::string& kind) {
+  const std::string stem = element == Element::e4m3 ? "e4m3fn" : name(element);
+  std::ifstream file(POLYGEMM_TEST_DATA "/formats/" + stem + "_" + kind + ".csv");
+  std::vector<Row> rows;
+  std::string line;
+  std::getline(file, line);
+  while (std::getline(file, line)) {
+    std::istringstream cells(line + ",");
+    Row& row = rows.emplace_back();
+    for (std::string cell; std::getline(cells, cell, ',');) row.push_back(cell);
+  }
+  return rows;
+}
+
+std::uint32_t hex(const std::string& digits) { return std::stoul(digits, nullptr, 16); }
+
+bool same_number(double first, double second) {
+  return std::isnan(first) ? std::isnan(second)
+                           : first == second && std::signbit(first) == std::signbit(second);
+}
+
+class CodecTable : public testing::TestWithParam<Element> {};
+
+TEST_P(CodecTable, DecodesEveryCode) {
+  const auto rows = read_table(GetParam(), "values");
+  if (rows.empty()) GTEST_SKIP() << "needs the reference tables";
+  EXPECT_EQ(rows.size(), std::size_t{1} << traits(GetParam()).storage_bits);
+  for (const Row& row : rows) {
+    EXPECT_PRED2(same_number, detail::decode(GetParam(), hex(row[0])),
+                 std::bit_cast<float>(hex(row[2])))
+        << row[0];
+  }
+}
+
+TEST_P(CodecTable, RoundsWithAndWithoutSaturation) {
+  const Element element = GetParam();
+  const auto rows = read_table(element, "rounding");
+  if (rows.empty()) GTEST_SKIP() << "needs the reference tables";
+  for (const Row& row : rows) {
+    const double value = std::bit_cast<float>(hex(row[0]));
+    if (std::isnan(value) && traits(element).encoding == Encoding::finite) continue;
+    for (const bool saturate : {false, true}) {
+      const std::string& expected = row[saturate ? 4 : 3];
+      if (expected.empty()) continue;
+      EXPECT_PRED2(same_number, detail::decode(element, detail::encode(element, value, saturate)),
+                   detail::decode(element, hex(expected)))
+          << row[1];
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Narrow, CodecTable,
+                         testing::Values(Element::e4m3, Element::e5m2, Element::e4m3fnuz,
+                                         Element::e5m2fnuz, Element::e3m2, Element::e2m3,
+                                         Element::e2m1),
+                         [](const auto& element) { return name(element.param); });
+
+TEST(Codec, AgreesWithTheOracleAroundEveryTie) {
+  for (const Element element :
+       {Element::f16, Element::bf16, Element::tf32, Element::e4m3, Element::e5m2, Element::e4m3fnuz,
+        Element::e5m2fnuz, Element::i8, Element::u8}) {
+    const int padding_bits = element == Element::tf32 ? 13 : 0;
+    const std::uint64_t codes = std::uint64_t{1} << (traits(element).storage_bits - padding_bits);
+    for (std::uint64_t code = 0; code < codes; ++code) {
+      const double value = detail::decode(element, code << padding_bits);
+      ASSERT_PRED2(same_number, value, verify::value_of_code(element, code << padding_bits))
+          << name(element);
+      const double tie = (value + detail::decode(element, (code + 1) % codes << padding_bits)) / 2;
+      for (const double input :
+           {value, tie, std::nextafter(tie, 0), std::nextafter(tie, 2 * tie), 3 * value}) {
+        if (std::isnan(input)) continue;
+        ASSERT_EQ(detail::decode(element, detail::encode(element, input)),
+                  verify::rounded(element, input))
+            << name(element) << " " << input;
+      }
+    }
+  }
+}
+
+TEST(Codec, ValueTypesRoundOnAssignment) {
+  EXPECT_EQ(BFloat16(1.0 + 1.0 / 256).code, 0x3f80);
+  EXPECT_EQ(Half(-2).code, 0xc000);
+  EXPECT_EQ(static_cast<float>(E4M3(1000)), 448);
+  EXPECT_TRUE(std::isinf(static_cast<float>(Half(1e6))));
+}
+
+}  // namespace
+}  // namespace polygemm::test

@@ -1,0 +1,156 @@
+// Streams, graphs and memory spaces. The first test must stay first: it needs a fresh process.
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "tests/support.hpp"
+#include "verify/cuda_check.hpp"
+#include "verify/machine.hpp"
+
+namespace polygemm::test {
+namespace {
+
+using testing::Each;
+using verify::require_success;
+
+class Cuda : public testing::Test {
+ protected:
+  void SetUp() override {
+    int major = 0;
+    cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0);
+    if (major != 9) GTEST_SKIP() << "needs a Hopper GPU";
+    machine = verify::open_cuda_machine(0);
+    queue = machine->queue();
+  }
+
+  template <class T>
+  Matrix filled(std::int64_t rows, std::int64_t cols, T value) {
+    const std::vector<T> host(rows * cols, value);
+    std::byte* data = memory.emplace_back(machine->allocate(host.size() * sizeof(T))).get();
+    machine->copy(data, host.data(), host.size() * sizeof(T));
+    return row_major(reinterpret_cast<T*>(data), rows, cols);
+  }
+
+  [[nodiscard]] std::vector<float> fetch(const Matrix& matrix) const {
+    std::vector<float> host(matrix.rows * matrix.cols);
+    machine->copy(host.data(), matrix.data, host.size() * sizeof(float));
+    return host;
+  }
+
+  /// Returns a function that replays what `work` enqueued.
+  std::function<void()> capture(const std::function<void()>& work) {
+    auto* const stream = static_cast<cudaStream_t>(queue.stream);
+    require_success(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    work();
+    cudaGraph_t graph = nullptr;
+    require_success(cudaStreamEndCapture(stream, &graph));
+    cudaGraphExec_t executable = nullptr;
+    require_success(cudaGraphInstantiate(&executable, graph, 0));
+    cudaGraphDestroy(graph);
+    return [stream, owner = std::shared_ptr<CUgraphExec_st>(executable, cudaGraphExecDestroy)] {
+      require_success(cudaGraphLaunch(owner.get(), stream));
+    };
+  }
+
+  std::unique_ptr<verify::Machine> machine;
+  Queue queue;
+  std::vector<verify::Memory> memory;
+};
+
+TEST_F(Cuda, TheFirstCallOfAProcessCanBeCaptured) {
+  const Matrix a = filled(33, 77, 1.0F);
+  const Matrix b = filled(77, 21, 2.0F);
+  const Matrix d = filled(33, 21, 0.0F);
+  const auto replay = capture([&] { gemm(queue, 1, a, b, 1, d, {.operands = f16.per_row()}); });
+  EXPECT_THAT(fetch(d), Each(0));
+  replay();
+  replay();
+  EXPECT_THAT(fetch(d), Each(2 * 154));
+}
+
+TEST_F(Cuda, AGraphOutlivesGrowthOfTheWorkspace) {
+  const Matrix small = filled(31, 31, 1.0F);
+  const Matrix d = filled(31, 31, 0.0F);
+  gemm(queue, 1, small, small, 1, d, {.operands = bf16});
+  const auto replay = capture([&] { gemm(queue, 1, small, small, 1, d, {.operands = bf16}); });
+  const Matrix large = filled(1501, 1501, 3.0F);
+  const Matrix large_d = filled(1501, 1501, 0.0F);
+  gemm(queue, 1, large, large, 0, large_d, {.operands = bf16});
+  replay();
+  EXPECT_THAT(fetch(d), Each(2 * 31));
+  EXPECT_THAT(fetch(large_d), Each(9 * 1501));
+}
+
+TEST_F(Cuda, CallsWaitForASlowKernelOnTheirStream) {
+  constexpr std::int64_t depth = 1 << 18;
+  const Matrix ones = filled(64, depth, BFloat16(1));
+  const Matrix nans = filled(64, 64, BFloat16(std::nan("")));
+  const Matrix c = filled(64, 64, 0.0F);
+  const Matrix squared = filled(64, 64, 0.0F);
+  // One block takes this whole sum, and writes ones at its very end.
+  const auto slowly_write = [&](double value) {
+    gemm(queue, value / depth, ones, transposed(ones), 0, c);
+  };
+  slowly_write(1);
+  gemm(queue, 0, nans, nans, 2, c);
+  EXPECT_THAT(fetch(c), Each(2));
+  slowly_write(1);
+  gemm(queue, 1, ConstMatrix{nullptr, Element::bf16, 64, 0},
+       ConstMatrix{nullptr, Element::bf16, 0, 64}, 2, c);
+  EXPECT_THAT(fetch(c), Each(2));
+  for (const Format& format : {tf32, bf16}) {
+    const double value = format == tf32 ? 3 : 5;
+    slowly_write(value);
+    gemm(queue, 1, c, transposed(c), 0, squared, {.operands = format});
+    EXPECT_THAT(fetch(squared), Each(64 * value * value));
+  }
+}
+
+TEST_F(Cuda, ANewThreadNeedsNoSetUp) {
+  const Matrix a = filled(16, 16, Half(1));
+  const Matrix d = filled(16, 16, 0.0F);
+  std::thread([&] { gemm(Queue::cuda(queue.stream), 1, a, a, 0, d); }).join();
+  EXPECT_THAT(fetch(d), Each(16));
+}
+
+TEST_F(Cuda, MemoryInTheWrongSpaceIsNamed) {
+  const std::vector<Half> host(256, Half(1));
+  std::vector<float> host_d(256, 7);
+  const ConstMatrix on_host = row_major(host.data(), 16, 16);
+  const Matrix on_device = filled(16, 16, Half(1));
+  const Matrix d = filled(16, 16, 7.0F);
+  EXPECT_THAT([&] { gemm(queue, 1, on_device, on_host, 0, d); },
+              is_rejected("B is in host memory"));
+  EXPECT_THAT([&] { gemm(queue, 1, on_device, on_device, 0, row_major(host_d.data(), 16, 16)); },
+              is_rejected("D is in host memory"));
+  EXPECT_THAT(
+      [&] { gemm(Queue::host(), 1, on_device, on_host, 0, row_major(host_d.data(), 16, 16)); },
+      is_rejected("A is in cuda device memory"));
+  EXPECT_THAT([&] { gemm(Queue::cuda(nullptr, 99), 1, on_device, on_device, 0, d); },
+              is_rejected("device 99"));
+  EXPECT_THAT([&] { gemm(queue, 1, on_device, on_device, 0, d, {.backend = "cpu"}); },
+              is_rejected("cannot run on a cuda queue"));
+  EXPECT_THAT([&] { gemm(queue, 1, on_device, on_device, 0, d, {.accuracy = pedantic}); },
+              is_refused("no GPU kernels for f32, f64 or pedantic"));
+  EXPECT_THAT(fetch(d), Each(7));
+  EXPECT_THAT(host_d, Each(7));
+}
+
+TEST_F(Cuda, PinnedMemoryIsUsedInPlace) {
+  void* pinned = nullptr;
+  require_success(cudaMallocHost(&pinned, 512 * sizeof(float)));
+  const std::span values(static_cast<float*>(pinned), 512);
+  std::ranges::fill(values, 1);
+  const Matrix a = row_major(values.data(), 16, 16);
+  const Matrix d = row_major(&values[256], 16, 16);
+  gemm(Queue::host(), 1, a, transposed(a), 1, d, {.operands = tf32, .backend = "cuda"});
+  gemm(queue, 1, a, a, 1, d, {.operands = bf16});
+  EXPECT_THAT(fetch(d), Each(33));
+  require_success(cudaFreeHost(pinned));
+}
+
+}  // namespace
+}  // namespace polygemm::test

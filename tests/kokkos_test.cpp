@@ -1,0 +1,162 @@
+// The interface over views, in Kokkos's default execution space.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "polygemm/polygemm.hpp"
+
+namespace {
+
+namespace pg = polygemm;
+using Space = Kokkos::DefaultExecutionSpace;
+using Kokkos::ALL;
+
+template <class T, class Layout = Kokkos::LayoutRight>
+using Matrix = Kokkos::View<T**, Layout, Space>;
+
+double pattern(int row, int col) { return (row * 7 + col * 3) % 5 - 2; }
+
+double product(int row, int col, int depth) {
+  double sum = 0;
+  for (int k = 0; k < depth; ++k) sum += pattern(row, k) * pattern(k, col);
+  return sum;
+}
+
+template <class View>
+auto on_host(const View& view) {
+  return Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), view);
+}
+
+template <class T, class Layout = Kokkos::LayoutRight, class Values = decltype(&pattern)>
+Matrix<T, Layout> filled(int rows, int cols, Values values = pattern) {
+  const Matrix<T, Layout> view("matrix", rows, cols);
+  const auto host = Kokkos::create_mirror_view(view);
+  for (int row = 0; row < rows; ++row) {
+    for (int col = 0; col < cols; ++col) host(row, col) = static_cast<T>(values(row, col));
+  }
+  Kokkos::deep_copy(view, host);
+  return view;
+}
+
+template <class View, class Expected>
+void expect_values(const View& view, const Expected& expected, double tolerance = 0) {
+  const auto host = on_host(view);
+  for (int row = 0; row < host.extent_int(0); ++row) {
+    for (int col = 0; col < host.extent_int(1); ++col) {
+      ASSERT_NEAR(host(row, col), expected(row, col), tolerance) << row << ", " << col;
+    }
+  }
+}
+
+template <class T, class ALayout, class BLayout, class CLayout>
+void multiply_layouts() {
+  const auto c = filled<float, CLayout>(19, 23);
+  const Matrix<const T, ALayout> a = filled<T, ALayout>(19, 31);
+  pg::gemm(Space(), 2, a, filled<T, BLayout>(31, 23), -1, c);
+  expect_values(c, [](int row, int col) { return 2 * product(row, col, 31) - pattern(row, col); });
+}
+
+TEST(Views, OfEveryLayoutAndNarrowType) {
+  using Left = Kokkos::LayoutLeft;
+  using Right = Kokkos::LayoutRight;
+  multiply_layouts<pg::BFloat16, Left, Left, Left>();
+  multiply_layouts<pg::Half, Right, Right, Right>();
+  multiply_layouts<pg::E4M3, Left, Right, Right>();
+  multiply_layouts<std::int8_t, Right, Left, Left>();
+}
+
+TEST(Views, MayBeBlocksOfOneMatrix) {
+  constexpr int panel = 8;
+  const auto whole = filled<double, Kokkos::LayoutLeft>(30, 30);
+  const std::pair first(0, panel);
+  const std::pair rest(panel, 30);
+  pg::gemm(Space(), -1, Kokkos::subview(whole, rest, first), Kokkos::subview(whole, first, rest), 1,
+           Kokkos::subview(whole, rest, rest), {.operands = pg::bf16});
+  expect_values(whole, [](int row, int col) {
+    return pattern(row, col) - (row >= panel && col >= panel ? product(row, col, panel) : 0);
+  });
+}
+
+TEST(Views, OfRankThreeAreABatch) {
+  const Kokkos::View<float***, Kokkos::LayoutLeft, Space> a("a", 3, 5, 7);
+  const Kokkos::View<float***, Kokkos::LayoutLeft, Space> d("d", 3, 5, 4);
+  const auto host_a = Kokkos::create_mirror_view(a);
+  for (int i = 0; i < 3 * 5 * 7; ++i) {
+    host_a(i % 3, i / 3 % 5, i / 15) = static_cast<float>((i % 3 + 1) * pattern(i / 3 % 5, i / 15));
+  }
+  Kokkos::deep_copy(a, host_a);
+  const auto b = filled<float>(7, 4);
+  pg::gemm(Space(), 1, a, b, 0, d, {.operands = pg::tf32});
+  // A slice of such a view has no unit stride.
+  pg::gemm(Space(), 1, Kokkos::subview(a, 0, ALL, ALL), b, 1, Kokkos::subview(d, 2, ALL, ALL),
+           {.operands = pg::f16});
+  const auto host_d = on_host(d);
+  for (int i = 0; i < 3 * 5 * 4; ++i) {
+    const int batch = i % 3;
+    EXPECT_EQ(host_d(batch, i / 3 % 5, i / 15),
+              (batch == 2 ? 4 : batch + 1) * product(i / 3 % 5, i / 15, 7));
+  }
+}
+
+TEST(Views, CanBeQuantizedOnceAndTransposed) {
+  const auto stored_by_output = [](int row, int col) { return (row + 1) * pattern(col, row); };
+  const auto weights =
+      pg::quantize(Space(), filled<float>(12, 40, stored_by_output), pg::e4m3.per_row());
+  const auto x = pg::quantize(Space(), filled<double>(9, 40), pg::f16.per_tensor());
+  const Matrix<float> y("y", 12, 9);
+  pg::gemm(Space(), 1, x, pg::transposed(weights), 0, pg::transposed(y));
+  expect_values(y, [](int row, int col) { return (row + 1) * product(col, row, 40); }, 1e-3);
+  EXPECT_FLOAT_EQ(on_host(weights.scales)(0, 2, 0), 6.0F / 448);
+  EXPECT_THROW(pg::gemm(Space(), 1, filled<pg::Half>(9, 12), weights, 0, Matrix<float>("d", 9, 40)),
+               pg::Error);
+  EXPECT_THROW(pg::quantize(Space(), y, pg::mxfp4), pg::Error);
+}
+
+TEST(Views, TakeScalesMadeElsewhereAndASeparateC) {
+  const auto by_row = [](int row, int /*col*/) { return row + 1; };
+  const auto a =
+      pg::scaled(filled<std::int8_t>(6, 16), filled<float>(6, 1, by_row), pg::i8.per_row());
+  const auto b = filled<std::int8_t>(16, 5);
+  const auto c = filled<float>(6, 5);
+  const Matrix<double> d("d", 6, 5);
+  EXPECT_EQ(pg::plan(Space(), a, b, d).a_format, pg::i8.per_row());
+  pg::gemm(Space(), 1, a, b, 3, c, d);
+  expect_values(d, [](int row, int col) {
+    return (row + 1) * product(row, col, 16) + 3 * pattern(row, col);
+  });
+  expect_values(c, pattern);
+}
+
+std::vector<std::string>& events() {
+  static std::vector<std::string> seen;
+  return seen;
+}
+
+TEST(Views, OnTheHostRunInTheCallersSpaceInsideAProfilingRegion) {
+  namespace tools = Kokkos::Tools::Experimental;
+  const Kokkos::View<float**, Kokkos::HostSpace> a("a", 4, 4);
+  const Kokkos::View<float**, Kokkos::HostSpace> d("d", 4, 4);
+  tools::set_push_region_callback([](const char* label) { events().emplace_back(label); });
+  tools::set_pop_region_callback([] { events().emplace_back("end"); });
+  tools::set_begin_parallel_for_callback(
+      [](const char* label, std::uint32_t /*device*/, std::uint64_t* /*id*/) {
+        events().emplace_back(label);
+      });
+  pg::gemm(Kokkos::DefaultHostExecutionSpace(), 1, a, a, 0, d);
+  EXPECT_THROW(pg::gemm(Kokkos::DefaultHostExecutionSpace(), 1, a, a, 0, a), pg::Error);
+  tools::pause_tools();
+  EXPECT_THAT(events(), testing::ElementsAre("polygemm::gemm", "polygemm::tiles", "end",
+                                             "polygemm::gemm", "end"));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  const Kokkos::ScopeGuard kokkos(argc, argv);
+  return RUN_ALL_TESTS();
+}

@@ -1,0 +1,136 @@
+#include "tests/support.hpp"
+
+namespace polygemm::test {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::Field;
+using testing::HasSubstr;
+using testing::StartsWith;
+
+struct Question {
+  Element a = Element::bf16;
+  Element b = a;
+  std::int64_t m = 4096;
+  std::int64_t n = 4096;
+  std::int64_t k = 4096;
+  Element output = Element::f32;
+};
+
+/// Plans a product of dense K-major operands, for an H100 unless the options name a target.
+Plan ask(const Question& q, Options options = {}) {
+  if (options.target.empty()) options.target = "h100";
+  return plan(Queue::host(), described(q.a, q.m, q.k), transposed(described(q.b, q.n, q.k)),
+              described(q.output, q.m, q.n), options);
+}
+
+TEST(Planner, AlignedKMajorOperandsNeedNoWorkspace) {
+  for (const Element element :
+       {Element::f16, Element::bf16, Element::e4m3, Element::e5m2, Element::i8, Element::u8}) {
+    for (const char* target : {"h100", "sm_90a", "host"}) {
+      const Plan chosen = ask({element}, {.target = target});
+      EXPECT_EQ(chosen.workspace_bytes, 0) << name(element);
+      EXPECT_THAT(chosen.steps, ElementsAre(StartsWith("multiply")));
+    }
+  }
+  EXPECT_EQ(ask({Element::f32}, {.operands = tf32}).workspace_bytes, 0);
+}
+
+TEST(Planner, OddShapesArePackedForTheTensorCores) {
+  const Plan chosen = ask({.a = Element::i8, .m = 4095, .n = 4097, .k = 4093});
+  EXPECT_THAT(chosen.steps,
+              ElementsAre(StartsWith("pack A"), StartsWith("pack B"), StartsWith("multiply")));
+  EXPECT_THAT(chosen.instruction, StartsWith("wgmma.mma_async"));
+  EXPECT_GE(chosen.workspace_bytes, (4095 + 4097) * 4093);
+  EXPECT_LT(chosen.tile_efficiency, 1);
+}
+
+TEST(Planner, OnlySixteenBitElementsAreReadAcrossK) {
+  const auto workspace_for = [](Element element) {
+    const ConstMatrix left = transposed(described(element, 512, 512));
+    return plan(Queue::host(), left, left, transposed(described(Element::f32, 512, 512)),
+                {.target = "h100"})
+        .workspace_bytes;
+  };
+  EXPECT_EQ(workspace_for(Element::bf16), 0);
+  EXPECT_EQ(workspace_for(Element::e4m3), 512 * 512);
+}
+
+TEST(Planner, Fp8IsPromotedUnlessFast) {
+  const Plan promoted = ask({Element::e4m3, Element::e5m2});
+  EXPECT_THAT(promoted.kernel, StartsWith("wgmma.fp8."));
+  EXPECT_THAT(promoted.instruction, testing::EndsWith("k32.f32.e4m3.e5m2"));
+  EXPECT_THAT(promoted.refused, Contains(Field(&Refusal::reason, HasSubstr("never promoted"))));
+  const Plan unpromoted = ask({Element::e4m3}, {.accuracy = fast});
+  EXPECT_THAT(unpromoted.kernel, StartsWith("wgmma.fp8-fast."));
+  EXPECT_GT(unpromoted.error_bound.relative, 10 * promoted.error_bound.relative);
+}
+
+TEST(Planner, AToleranceTakesTheCheapestRouteWithinIt) {
+  const Plan widened = ask({Element::e4m3}, {.accuracy = tolerance(1e-3)});
+  EXPECT_THAT(widened.kernel, HasSubstr("f16"));
+  EXPECT_LE(widened.error_bound.relative, 1e-3);
+  EXPECT_THAT([] { ask({}, {.accuracy = tolerance(1e-9)}); }, is_refused("exceeds the tolerance"));
+  EXPECT_EQ(ask({.a = Element::f32, .output = Element::f64},
+                {.accuracy = tolerance(1e-9), .target = "host"})
+                .kernel,
+            "systolic.f64");
+}
+
+TEST(Planner, MixedOperandsAreWidenedAndNeverNarrowed) {
+  EXPECT_THAT(ask({Element::f16, Element::bf16}).kernel, StartsWith("wgmma.tf32."));
+  EXPECT_THAT(ask({Element::bf16, Element::i8}).kernel, StartsWith("wgmma.bf16."));
+  EXPECT_THAT(ask({Element::e4m3, Element::f16}).kernel, StartsWith("wgmma.f16."));
+}
+
+TEST(Planner, F32BecomesTf32OnlyWhenAllowed) {
+  EXPECT_THAT([] { ask({Element::f32}); }, is_refused("no GPU kernels for f32, f64 or pedantic"));
+  const Plan narrowed = ask({Element::f32}, {.accuracy = fast});
+  EXPECT_GT(narrowed.error_bound.relative, 2 * 0x1p-11);
+  EXPECT_THAT(narrowed.warnings, ElementsAre(HasSubstr("narrowed")));
+}
+
+TEST(Planner, RefusalsGiveTheReason) {
+  EXPECT_THAT([] { ask({Element::f64}); }, is_refused("no GPU kernels for f32, f64 or pedantic"));
+  EXPECT_THAT([] { ask({}, {.accuracy = pedantic}); }, is_refused("needs IEEE rounding"));
+  EXPECT_THAT([] { ask({}, {.accuracy = reproducible}); }, is_refused("only for integers"));
+  EXPECT_THAT([] { ask({}, {.operands = mxfp4}); }, is_refused("block scales"));
+  EXPECT_THAT([] { ask({}, {.operands = c32}); }, is_refused("complex"));
+  EXPECT_THAT([] { ask({}, {.target = "gfx942"}); }, is_refused("no kernels for mi300x"));
+  EXPECT_THAT([] { ask({}, {.target = "h1000"}); }, is_rejected("unknown target"));
+  EXPECT_THAT([] { ask({}, {.kernel = "best"}); }, is_rejected("no kernel 'best'"));
+  EXPECT_THAT([] { ask({}, {.kernel = "systolic.f32"}); }, is_refused("runs on host"));
+  EXPECT_THAT([] { ask({}, {.kernel = "wgmma.f16.128x64"}); }, is_refused("cannot hold the bf16"));
+  EXPECT_THAT([] { ask({.k = 4093}, {.workspace = {.bytes = 1000}}); },
+              is_refused("bytes of workspace"));
+  EXPECT_THAT([] { ask({.m = std::int64_t{1} << 31}); }, is_refused("split the product"));
+}
+
+TEST(Planner, OnlyAnI32OutputMayWrap) {
+  Question question{.a = Element::i8, .m = 64, .n = 64, .k = 131056, .output = Element::i32};
+  EXPECT_THAT(ask(question).warnings, testing::IsEmpty());
+  question.k = 131072;
+  EXPECT_THAT(ask(question).warnings, ElementsAre(HasSubstr("wrap")));
+  question.output = Element::f32;
+  EXPECT_THAT(ask(question).warnings, testing::IsEmpty());
+  EXPECT_THAT(ask(question).steps, Contains(StartsWith("combine")));
+}
+
+TEST(Planner, SmallProblemsGetSmallTilesAndThinOnesAreLimitedByMemory) {
+  EXPECT_THAT(ask({.m = 8192, .n = 8192}).kernel, HasSubstr("128x256"));
+  EXPECT_THAT(ask({.m = 512, .n = 512}).kernel, HasSubstr("128x64"));
+  EXPECT_FALSE(ask({}).limited_by_memory);
+  EXPECT_TRUE(ask({.m = 1, .n = 32768}).limited_by_memory);
+}
+
+TEST(Planner, TheExplanationNamesKernelEvidenceAndPrediction) {
+  const Plan chosen = ask({});
+  for (const std::string& word :
+       {chosen.kernel, chosen.instruction, chosen.evidence, std::string("predicted")}) {
+    EXPECT_THAT(chosen.explain(), HasSubstr(word));
+  }
+}
+
+}  // namespace
+}  // namespace polygemm::test
