@@ -5,16 +5,17 @@
 #include "backends/cuda/wgmma/table.hpp"
 #include "backends/systolic/table.hpp"
 #include "core/backend.hpp"
+#include "core/lifetime.hpp"
 
 namespace polygemm::core {
 
 std::span<const KernelRow> kernel_table() {
-  static const std::vector<KernelRow> table = [] {
+  static const auto& table = immortal([] {
     std::vector<KernelRow> rows;
     wgmma::append_rows(rows);
     systolic::append_rows(rows);
     return rows;
-  }();
+  }());
   return table;
 }
 

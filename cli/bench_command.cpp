@@ -105,6 +105,7 @@ Json to_json(const Row& row, const BenchArguments& arguments, const perf::Measur
             {"seconds", measured.seconds},
             {"predicted_seconds", measured.plan.predicted_seconds},
             {"host_seconds", measured.host_seconds},
+            {"repeat_host_seconds", measured.repeat_host_seconds},
             {"tflops", measured.tflops},
             {"checked", measured.failure.empty()}};
   if (row.task.stored) json["stored_format"] = arguments.stored_format;

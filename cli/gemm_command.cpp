@@ -44,6 +44,7 @@ void report(const Plan& plan, const Matrix& d, double seconds,
     if (verdict) {
       json["check"] = {{"passed", verdict->passed()},
                        {"elements", verdict->checked},
+                       {"not_finite", verdict->not_finite},
                        {"relative_error", verdict->relative_error},
                        {"worst_share_of_bound", verdict->worst_share_of_bound}};
     }
@@ -70,6 +71,8 @@ void report(const Plan& plan, const Matrix& d, double seconds,
 int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   Options options = options_of(choices);
   const double beta = arguments.beta.value_or(arguments.c.empty() ? 0 : 1);
+  if (!std::isfinite(arguments.alpha) || !std::isfinite(beta))
+    bad_input("--alpha and --beta must be finite");
   if (beta != 0 && arguments.c.empty())
     bad_input("--beta is {}, but there is no C; give one with --c", beta);
   if (!arguments.output.ends_with(".npy"))
@@ -93,6 +96,11 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   Tensor d{
       output_of(choices, options.a_format.value_or(a.format), options.b_format.value_or(b.format)),
       shape};
+  if (stored_c && d.element == Element::i32 && c.element != Element::i32) {
+    bad_input(
+        "the output is i32, so '{}' must hold int32 too; convert it, or give --out-format f64",
+        arguments.c);
+  }
   const std::size_t d_bytes = bytes_of(shape, size_bytes(d.element), arguments.output);
 
   const DeviceInfo device = device_of(choices);
@@ -119,6 +127,12 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   } else {
     write_npy(d, output);
     output.commit();
+  }
+  if (!failed && verdict && verdict->not_finite > 0) {
+    fmt::print(stderr,
+               "polygemm: warning: {} checked elements are infinite or NaN; an input is too, or "
+               "exceeds the range of its format\n",
+               verdict->not_finite);
   }
   report(chosen, d.matrix(), elapsed.count(), verdict, choices.json);
   return failed ? failed_check : success;

@@ -117,6 +117,14 @@ int run(int argc, char** argv) {
   add_plan(app, parsed);
   add_bench(app, parsed);
   add_small_commands(app, parsed);
+  // An empty value is usually a script's unset variable, and would pass for a default or a zero.
+  for (CLI::App* command : app.get_subcommands({})) {
+    for (CLI::Option* option : command->get_options()) {
+      option->check([](const std::string& value) {
+        return std::string(value.empty() ? "the value is empty" : "");
+      });
+    }
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -7,9 +7,11 @@
 
 #include "core/describe.hpp"
 #include "core/execute.hpp"
+#include "core/lifetime.hpp"
 #include "core/loader.hpp"
 #include "core/overlap.hpp"
 #include "core/planner.hpp"
+#include "core/recent_calls.hpp"
 #include "core/staging.hpp"
 #include "core/text.hpp"
 #include "polygemm/raw.hpp"
@@ -22,12 +24,11 @@ using core::Problem;
 using core::Request;
 using core::Route;
 
-/// Each thread keeps its most recent routes, so a repeated call takes no lock and allocates
-/// nothing.
+/// Each thread keeps its most recent routes, so that planning takes no lock.
 const Route& cached_route(const Request& request) {
   constexpr std::size_t capacity = 64;
   using Entry = std::pair<Request, Route>;
-  thread_local std::list<Entry> recent;
+  auto& recent = core::per_thread<std::list<Entry>>();
   const auto entry = std::ranges::find(recent, request, &Entry::first);
   if (entry != recent.end()) {
     recent.splice(recent.begin(), recent, entry);
@@ -38,12 +39,15 @@ const Route& cached_route(const Request& request) {
   return recent.front().second;
 }
 
-void log_if_asked(const Request& request, const Route& route) {
+bool logs_plans() {
   static const bool asked = [] {
     const char* value = std::getenv("POLYGEMM_LOG");
     return value != nullptr && *value != '\0' && std::string_view(value) != "0";
   }();
-  if (!asked) return;
+  return asked;
+}
+
+void log_plan(const Request& request, const Route& route) {
   const std::string message =
       core::text("polygemm: ", request.m(), "x", request.n(), "x", request.k(), ", batch ",
                  request.batch, "\n", core::describe(request, {route, {}}).explain());
@@ -92,7 +96,9 @@ void list_devices(const core::Backend& backend, std::string_view backend_name, I
 
 void gemm(const Queue& queue, double alpha, const Operand& a, const Operand& b, double beta,
           const ConstMatrix& c, const Matrix& d, const Options& options) {
+  auto& recent_calls = core::per_thread<core::RecentCalls>();
   const Problem problem{alpha, a, b, beta, c, d};
+  if (recent_calls.repeat(queue, problem, options)) return;
   core::validate_description(problem, options);
   if (core::is_empty(d)) return;
   core::validate_memory(problem, options.workspace);
@@ -101,9 +107,13 @@ void gemm(const Queue& queue, double alpha, const Operand& a, const Operand& b, 
   const Request request = placed_request(placement, problem, options);
   // A copy, because the caller's parallel-for may call the library and evict the entry.
   const Route route = cached_route(request);
-  log_if_asked(request, route);
+  if (logs_plans()) log_plan(request, route);
   if (placement.stager() == nullptr) {
-    core::execute(placement, problem, request, route, options.workspace.data);
+    core::Launch launch = core::execute(placement, problem, request, route, options.workspace.data);
+    if (launch && placement.gpu() != nullptr && !logs_plans()) {
+      recent_calls.remember(
+          {queue, problem, options, placement.gpu(), placement.queue().device, std::move(launch)});
+    }
     return;
   }
   const core::StagedProblem staged(placement, problem);

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,6 +29,9 @@ struct Location {
   int device = 0;
 };
 
+/// A multiply with all of its set-up done, which can be run any number of times.
+using Launch = std::function<void()>;
+
 /// Every method that takes a queue is ordered on it, and acts on the selected device.
 class Backend {
  public:
@@ -43,7 +47,8 @@ class Backend {
 
   virtual void run(const ScaleStep& step, const Queue& queue) const = 0;
   virtual void run(const PackStep& step, const Queue& queue) const = 0;
-  virtual void run(const KernelRow& kernel, const MultiplyStep& step, const Queue& queue) const = 0;
+  [[nodiscard]] virtual Launch bind(const KernelRow& kernel, const MultiplyStep& step,
+                                    const Queue& queue) const = 0;
   virtual void run(const CombineStep& step, const Queue& queue) const = 0;
 };
 

@@ -1,10 +1,10 @@
 #include "core/catalogue.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <string>
 #include <thread>
-#include <vector>
 
 #include "core/text.hpp"
 
@@ -12,7 +12,7 @@ namespace polygemm::core {
 
 std::span<const Target> catalogue() {
   static const int threads = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-  static const std::vector<Target> targets{
+  static const auto targets = std::to_array<Target>({
       {"host", "systolic", "host", {threads, 3e9, 2e10, 1e12, 1e-6}},
       {"v100", "cuda", "sm_70"},
       {"t4", "cuda", "sm_75"},
@@ -37,7 +37,7 @@ std::span<const Target> catalogue() {
       {"tpu-v5p", "systolic", "tpu-v5p"},
       {"tpu-v6e", "systolic", "tpu-v6e"},
       {"tpu-7x", "systolic", "tpu-7x"},
-  };
+  });
   return targets;
 }
 

@@ -53,9 +53,11 @@ Cost predict_cost(const Request& request, const Route& route) {
   const double k_tiles = std::ceil(k / tile.k);
   const int slots = std::max(rates.processors / tile.cluster_m, 1) * tile.cluster_m;
   const double waves = std::ceil(tiles / slots);
-  const double wave_seconds =
-      waves * (k_tiles * kernel.cycles_per_k_tile + parts * kernel.cycles_per_epilogue) /
-      rates.cycles_per_second;
+  const double epilogue_cycles =
+      request.output == Element::f64 ? kernel.cycles_per_f64_epilogue : kernel.cycles_per_epilogue;
+  const double wave_seconds = waves *
+                              (k_tiles * kernel.cycles_per_k_tile + parts * epilogue_cycles) /
+                              rates.cycles_per_second;
 
   double first_bytes = cache_bytes_per_element(request.a, route.a);
   double second_bytes = cache_bytes_per_element(request.b, route.b);

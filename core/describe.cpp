@@ -55,7 +55,8 @@ std::vector<std::string> steps_of(const Request& request, const Route& route) {
   const Tile& tile = route.kernel->tile;
   steps.push_back(text("multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
                        tile.cluster_m > 1 ? text(" in clusters of ", tile.cluster_m) : "",
-                       route.swapped ? ", as the transpose because D is column-major" : ""));
+                       route.swapped ? ", as the transpose because D is column-major" : "",
+                       request.output == Element::f64 ? ", finished in double" : ""));
   if (route.parts > 1) {
     steps.push_back(text("combine: add ", route.parts, " partial sums in 64 bits"));
   }
@@ -71,6 +72,10 @@ std::vector<std::string> warnings_of(const Request& request, const Route& route)
   }
   if (route.a.narrowed || route.b.narrowed) {
     warnings.emplace_back("f32 is narrowed to tf32, as the accuracy allows; the bound includes it");
+  }
+  if (request.output_is_scattered && !route.kernel->feed.any_layout) {
+    warnings.emplace_back(
+        "D has no unit stride, so its stores do not coalesce and are slower than predicted");
   }
   return warnings;
 }

@@ -48,7 +48,7 @@ void multiply_in_parts(const Placement& placement, const Route& route, const Mul
                       {}};
     step.epilogue.d = row_major(sums + part * d.batch * d.rows * d.cols, d.rows, d.cols)
                           .batched(d.batch, d.rows * d.cols);
-    placement.backend().run(*route.kernel, step, placement.queue());
+    placement.backend().bind(*route.kernel, step, placement.queue())();
   }
   placement.backend().run(CombineStep{sums, route.parts, whole.epilogue}, placement.queue());
 }
@@ -70,13 +70,13 @@ void convert(const Placement& placement, const Panel& source, Element element, c
   backend.run(PackStep{source, row_scales_of(scales), element, codes}, placement.queue());
 }
 
-void execute(const Placement& placement, const Problem& problem, const Request& request,
-             const Route& route, void* workspace) {
+Launch execute(const Placement& placement, const Problem& problem, const Request& request,
+               const Route& route, void* workspace) {
   Epilogue epilogue = unscaled_epilogue(problem, route.swapped);
   if (problem.alpha == 0 || request.k() == 0) {
     epilogue.alpha = 0;
     placement.backend().run(CombineStep{nullptr, 0, epilogue}, placement.queue());
-    return;
+    return {};
   }
   const Allocation pooled(placement, workspace == nullptr ? route.workspace_bytes : 0);
   if (workspace == nullptr) workspace = pooled.data();
@@ -89,9 +89,12 @@ void execute(const Placement& placement, const Problem& problem, const Request& 
   const MultiplyStep step{a.values, b.values, epilogue};
   if (route.parts > 1) {
     multiply_in_parts(placement, route, step, workspace);
-  } else {
-    placement.backend().run(*route.kernel, step, placement.queue());
+    return {};
   }
+  Launch launch = placement.backend().bind(*route.kernel, step, placement.queue());
+  launch();
+  if (route.workspace_bytes > 0) return {};
+  return launch;
 }
 
 }  // namespace polygemm::core

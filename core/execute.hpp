@@ -8,9 +8,10 @@
 namespace polygemm::core {
 
 /// The problem must be valid, reachable by the placement's backend, and described by `request`.
-/// A null `workspace` is drawn from the backend's pool.
-void execute(const Placement& placement, const Problem& problem, const Request& request,
-             const Route& route, void* workspace);
+/// A null `workspace` is drawn from the backend's pool. If one launch was all that it took, that
+/// is returned, and can be run again.
+Launch execute(const Placement& placement, const Problem& problem, const Request& request,
+               const Route& route, void* workspace);
 
 /// Writes `source` to `codes`, rounded to `element`. Finds `scales` first unless they are empty.
 void convert(const Placement& placement, const Panel& source, Element element, const Matrix& codes,

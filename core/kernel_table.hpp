@@ -58,9 +58,10 @@ struct KernelRow {
   Feed feed;
   Tile tile;
   Summation summation;
-  std::int64_t largest_extent;
+  std::int64_t largest_extent;  ///< Also the most tiles.
   double cycles_per_k_tile;
   double cycles_per_epilogue;
+  double cycles_per_f64_epilogue;
   int variant;  ///< Tells the backend which of its kernels this row is.
 };
 

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "core/lifetime.hpp"
 #include "core/text.hpp"
 
 namespace polygemm::core {
@@ -45,7 +46,7 @@ const LoadedModule& load(const GpuModule& module) {
     std::once_flag once;
     LoadedModule loaded;
   };
-  static std::vector<Slot> slots(gpu_modules().size());
+  static auto& slots = immortal(std::vector<Slot>(gpu_modules().size()));
   Slot& slot = slots[static_cast<std::size_t>(&module - gpu_modules().data())];
   std::call_once(slot.once, [&] { slot.loaded = open_module(module); });
   return slot.loaded;

@@ -1,4 +1,5 @@
 #include "core/placement.hpp"
+#include "core/lifetime.hpp"
 
 #include <algorithm>
 #include <map>
@@ -35,7 +36,7 @@ const GpuModule* module_for(const Queue& queue, const Options& options) {
 }
 
 Target target_of(const GpuModule& module, const Device& device) {
-  thread_local std::map<const Device*, Target> known;
+  auto& known = per_thread<std::map<const Device*, Target>>();
   const auto [entry, is_new] = known.try_emplace(&device);
   if (is_new) {
     const Target* match = match_target(device.name, device.architecture);

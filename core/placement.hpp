@@ -21,6 +21,8 @@ class Placement {
   [[nodiscard]] const Queue& queue() const { return queue_; }
   [[nodiscard]] const Target& target() const { return target_; }
 
+  /// Null on the host.
+  [[nodiscard]] const GpuBackend* gpu() const { return gpu_; }
   /// The GPU through which a host queue's matrices are staged, or null.
   [[nodiscard]] const GpuBackend* stager() const { return staged_ ? gpu_ : nullptr; }
 

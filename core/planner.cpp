@@ -27,7 +27,7 @@ constexpr int standard_promotion_terms = 128;
 /// Why a kernel cannot serve a request. Later causes mean that the kernel came closer, and the
 /// closest make the most useful message when all refuse.
 struct Obstacle {
-  enum class Cause : std::uint8_t { elements, accuracy, size };
+  enum class Cause : std::uint8_t { elements, accuracy, limits };
   Cause cause;
   std::string reason;
 };
@@ -49,10 +49,15 @@ Accuracy default_accuracy() {
 OperandRequest operand_request(const Operand& operand, const Format& used) {
   constexpr std::uintptr_t alignment_bits = 31;
   ConstMatrix panel = panel_of(operand).values;
+  const std::uintptr_t low_bits = reinterpret_cast<std::uintptr_t>(panel.data) & alignment_bits;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): never dereferenced.
-  panel.data =
-      reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(panel.data) & alignment_bits);
+  panel.data = reinterpret_cast<const void*>(low_bits);
   return {panel, operand.format, used};
+}
+
+bool is_scattered(const Matrix& d) {
+  return d.rows * d.cols > 1 && (d.rows == 1 || d.row_stride != 1) &&
+         (d.cols == 1 || d.col_stride != 1);
 }
 
 bool holds_exactly(Element wide, Element narrow) {
@@ -101,10 +106,10 @@ std::optional<Obstacle> check_summation(const Request& request, const KernelRow&
     return Obstacle{Cause::elements, "integer products must be exact, and its sums round"};
   }
   const Level level = request.accuracy.level;
-  if (level == Level::reproducible && !integers) {
+  if (level == Level::reproducible && request.output != Element::i32) {
     return Obstacle{Cause::accuracy,
-                    "its bits differ from other backends'; this release is reproducible only for "
-                    "integers, but every level repeats its bits on one device"};
+                    "its bits may differ from other backends'; this release is reproducible only "
+                    "for an i32 output, but every level repeats its bits on one device"};
   }
   const Level strictest = strictest_accuracy(kernel).level;
   if (level == Level::pedantic && strictest != Level::pedantic) {
@@ -210,15 +215,25 @@ std::optional<Obstacle> build_route(const Request& request, Route& route) {
   }
   const std::int64_t longest = std::max({request.m(), request.n(), request.k(), request.batch});
   if (longest > kernel.largest_extent) {
-    return Obstacle{Cause::size, text("it takes extents up to ", kernel.largest_extent, ", not ",
-                                      longest, "; split the product")};
+    return Obstacle{Cause::limits, text("it takes extents up to ", kernel.largest_extent, ", not ",
+                                        longest, "; split the product")};
   }
   route.swapped = request.output_runs_down_columns;
+  const std::int64_t tiles = request.batch *
+                             ceil_div(route.swapped ? request.n() : request.m(), kernel.tile.m) *
+                             ceil_div(route.swapped ? request.m() : request.n(), kernel.tile.n);
+  if (tiles > kernel.largest_extent) {
+    return Obstacle{Cause::limits,
+                    text("it takes up to ", kernel.largest_extent, " tiles; split the product")};
+  }
+  if (kernel.evidence == Evidence::compiled && request.kernel.empty()) {
+    return Obstacle{Cause::limits, "it has never run, so it is used only by name"};
+  }
   lay_out_pack(request.a, route.a, route);
   lay_out_pack(request.b, route.b, route);
   split_long_integer_sums(request, route);
   if (route.workspace_bytes > request.workspace_limit_bytes) {
-    return Obstacle{Cause::size,
+    return Obstacle{Cause::limits,
                     text("it needs ", route.workspace_bytes,
                          " bytes of workspace and the limit is ", request.workspace_limit_bytes,
                          "; allow more, or pass aligned K-major operands in the kernel's format")};
@@ -286,6 +301,7 @@ Request request_of(const Problem& problem, const Options& options, const Target&
           problem.d.batch,
           problem.d.element,
           common::runs_down_columns(problem.d),
+          is_scattered(problem.d),
           accuracy,
           options.workspace.bytes,
           target,

@@ -57,6 +57,8 @@ void validate_format(const char* role, const Format& format) {
     missing = "complex elements";
   } else if (format.sparsity != Sparsity::dense) {
     missing = "sparse operands";
+  } else if (format.element == Element::i32 && format.scaled()) {
+    missing = "scaled i32";
   } else if (format != Format{format.element} && format != Format{format.element}.per_tensor() &&
              format != Format{format.element}.per_row()) {
     missing = "block scales";
@@ -64,6 +66,14 @@ void validate_format(const char* role, const Format& format) {
   if (missing != nullptr) {
     refuse(role, " has the format ", to_string(format), ", but this release has no kernels for ",
            missing, "; use a real element, alone or with :tensor or :row scales");
+  }
+}
+
+void validate_used_format(const char* role, const Format& format) {
+  validate_format(role, format);
+  if (format.element == Element::i32) {
+    refuse(role,
+           " is i32, which no kernel multiplies; name the format i8, u8 or f64 to convert it");
   }
 }
 
@@ -192,8 +202,8 @@ Format b_format_of(const Problem& problem, const Options& options) {
 }
 
 void validate_description(const Problem& problem, const Options& options) {
-  validate_format("A", a_format_of(problem, options));
-  validate_format("B", b_format_of(problem, options));
+  validate_used_format("A", a_format_of(problem, options));
+  validate_used_format("B", b_format_of(problem, options));
   validate_operand("A", problem.a, true);
   validate_operand("B", problem.b, false);
   validate_output("D", problem.d);

@@ -15,6 +15,8 @@ struct Problem {
   double beta = 0;
   ConstMatrix c;
   Matrix d;
+
+  friend bool operator==(const Problem&, const Problem&) = default;
 };
 
 /// The formats whose exact product the call asks for.

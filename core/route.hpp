@@ -29,6 +29,7 @@ struct Request {
   std::int64_t batch = 1;
   Element output = Element::f32;
   bool output_runs_down_columns = false;
+  bool output_is_scattered = false;  ///< Neither its rows nor its columns are contiguous.
   Accuracy accuracy;
   std::size_t workspace_limit_bytes = 0;
   Target target;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <numeric>
 #include <vector>
 
 namespace polygemm::perf {
@@ -65,16 +66,25 @@ void take_turns(std::vector<Contender>& contenders, int rounds) {
   }
 }
 
-std::size_t fastest_algorithm(const verify::Machine& machine, Peer& peer, std::size_t count,
-                              Workload& workload) {
+/// Short timings are noisy, so more than one algorithm goes on to the timed rounds.
+std::vector<std::size_t> finalists(const verify::Machine& machine, Peer& peer, std::size_t count,
+                                   Workload& workload) {
+  constexpr std::size_t most_finalists = 3;
   std::vector<Contender> algorithms;
   algorithms.reserve(count);
   for (std::size_t index = 0; index < count; ++index) {
     algorithms.emplace_back(machine, [&, index] { peer.run(index, workload.next()); });
   }
   take_turns(algorithms, selection_rounds);
-  return static_cast<std::size_t>(std::ranges::min_element(algorithms, {}, &Contender::seconds) -
-                                  algorithms.begin());
+  std::vector<std::size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t index) { return algorithms[index].seconds(); });
+  // A far slower one would also let the device cool between the others' bursts.
+  const double close_seconds = 1.1 * algorithms[order.front()].seconds();
+  std::erase_if(order,
+                [&](std::size_t index) { return algorithms[index].seconds() > close_seconds; });
+  order.resize(std::min(order.size(), most_finalists));
+  return order;
 }
 
 }  // namespace
@@ -117,8 +127,9 @@ Measurement measure(const verify::Machine& machine, const Task& task, Options op
     }
     if (count == 0) throw Error(ErrorCode::unsupported, peer->name() + " refuses this shape");
     Workload* data = substitute ? &*substitute : &workload;
-    const std::size_t best = fastest_algorithm(machine, *peer, count, *data);
-    contenders.emplace_back(machine, [=] { peer->run(best, data->next()); });
+    for (const std::size_t algorithm : finalists(machine, *peer, count, *data)) {
+      contenders.emplace_back(machine, [=] { peer->run(algorithm, data->next()); });
+    }
   }
   take_turns(contenders, timed_rounds);
 
@@ -128,7 +139,15 @@ Measurement measure(const verify::Machine& machine, const Task& task, Options op
   result.seconds = contenders.front().seconds();
   result.host_seconds = contenders.front().host_seconds();
   result.tflops = tera_operations / result.seconds;
-  if (result.peer) result.peer->tflops = tera_operations / contenders.back().seconds();
+  for (std::size_t index = 1; result.peer && index < contenders.size(); ++index) {
+    result.peer->tflops =
+        std::max(result.peer->tflops, tera_operations / contenders[index].seconds());
+  }
+  std::vector<Contender> repeating;
+  repeating.emplace_back(
+      machine, [&] { gemm(queue, 1, sample.a, sample.b, sample.beta, sample.d, options); });
+  take_turns(repeating, selection_rounds);
+  result.repeat_host_seconds = repeating.front().host_seconds();
   if (result.failure.empty()) result.failure = workload.check(options).first_failure;
   return result;
 }

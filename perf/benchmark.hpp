@@ -18,8 +18,10 @@ struct Measurement {
   Plan plan;
   double seconds = 0;
   double tflops = 0;
-  double host_seconds = 0;  ///< What one call costs the calling thread.
-  std::string failure;      ///< Empty if the results passed the oracle.
+  double host_seconds =
+      0;  ///< What a call on other matrices of the same shape costs the calling thread.
+  double repeat_host_seconds = 0;  ///< The same for a call that is repeated exactly.
+  std::string failure;             ///< Empty if the results passed the oracle.
   std::optional<PeerMeasurement> peer;
 };
 

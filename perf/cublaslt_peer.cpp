@@ -145,8 +145,8 @@ class CublasLt final : public Peer {
 
   template <class Value>
   void set(cublasLtMatmulDescAttributes_t attribute, Value value) {
-    require_success(
-        CUBLASLT(MatmulDescSetAttribute)(description_.get(), attribute, &value, sizeof(Value)));
+    require_success(CUBLASLT(MatmulDescSetAttribute)(
+        description_.get(), attribute, static_cast<const void*>(&value), sizeof(Value)));
   }
 
   /// Every copy holds the same scales, so the sample's serve them all.

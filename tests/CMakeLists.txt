@@ -14,7 +14,7 @@ function(polygemm_register name)
 endfunction()
 
 polygemm_add_tests(library_tests
-  codec_test.cpp conformance_test.cpp device_test.cpp errors_test.cpp overlap_test.cpp
+  codec_test.cpp conformance_test.cpp device_test.cpp errors_test.cpp exit_test.cpp overlap_test.cpp
   planner_test.cpp spelling_test.cpp)
 target_compile_definitions(library_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
 polygemm_register(library library_tests --gtest_filter=-*Conformance.*:*OnDevice.*:*CodecTable.*)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import struct
 import subprocess
 import tempfile
@@ -30,7 +31,7 @@ class CommandTest(unittest.TestCase):
 
     def run_command(self, line, status=0, **environment):
         result = subprocess.run(
-            [os.environ["POLYGEMM"], *line.split()],
+            [os.environ["POLYGEMM"], *shlex.split(line)],
             cwd=self.folder,
             env={**os.environ, **environment},
             capture_output=True,
@@ -141,6 +142,8 @@ class Gemm(CommandTest):
         self.assert_rejected(line, "not per block")
         self.save_safetensors(w=codes, w_zero_point=("I8", np.ones(4, np.int8)))
         self.assert_rejected(line, "w_zero_point")
+        self.save_safetensors(w=codes, w_scales=("F32", np.ones(1, np.float32)))
+        self.assert_rejected(line, "looks like its scales")
         self.save_safetensors(w=codes, w_scale=("F32", np.ones((4, 1), np.float32)))
         self.assert_rejected(line, "needs 1x4 f32 scales")
 
@@ -166,6 +169,8 @@ class Gemm(CommandTest):
             ("a.npy a.npy --transpose-b --accuracy 1e-30", "tolerance"),
             ("a.npy a.npy --transpose-b --backend metal", "no backend 'metal'"),
             ("a.npy a.npy --transpose-b --alpha x", "--alpha"),
+            ("a.npy a.npy --transpose-b --alpha 1e999", "finite"),
+            ("a.npy a.npy --transpose-b --alpha ''", "empty"),
         ]:
             with self.subTest(arguments):
                 self.assert_rejected(f"gemm {arguments} -o d.npy", words)

@@ -41,7 +41,7 @@ class Cuda : public testing::Test {
   }
 
   /// Returns a function that replays what `work` enqueued.
-  std::function<void()> capture(const std::function<void()>& work) {
+  [[nodiscard]] std::function<void()> capture(const std::function<void()>& work) const {
     auto* const stream = static_cast<cudaStream_t>(queue.stream);
     require_success(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     work();
@@ -107,6 +107,24 @@ TEST_F(Cuda, CallsWaitForASlowKernelOnTheirStream) {
     gemm(queue, 1, c, transposed(c), 0, squared, {.operands = format});
     EXPECT_THAT(fetch(squared), Each(64 * value * value));
   }
+}
+
+TEST_F(Cuda, ARepeatedCallReadsItsMatricesAgainAndAChangedOneIsNoticed) {
+  const Matrix a = filled(16, 16, 1 + 0x1p-9F);
+  const Matrix d = filled(16, 16, 0.0F);
+  const auto repeat = [&](double alpha, const Matrix& b, const Format& format) {
+    for (int call = 0; call < 3; ++call)
+      gemm(queue, alpha, a, transposed(b), call == 0 ? 0 : 1, d, {.operands = format});
+    return fetch(d);
+  };
+  const Matrix ones = filled(16, 16, 1.0F);
+  const Matrix twos = filled(16, 16, 2.0F);
+  EXPECT_THAT(repeat(1, ones, tf32), Each(48 * (1 + 0x1p-9)));
+  EXPECT_THAT(repeat(1, ones, bf16), Each(48));
+  EXPECT_THAT(repeat(-1, ones, tf32), Each(-48 * (1 + 0x1p-9)));
+  EXPECT_THAT(repeat(1, twos, tf32), Each(96 * (1 + 0x1p-9)));
+  machine->copy(ones.data, twos.data, 256 * sizeof(float));
+  EXPECT_THAT(repeat(1, ones, tf32), Each(96 * (1 + 0x1p-9)));
 }
 
 TEST_F(Cuda, ANewThreadNeedsNoSetUp) {

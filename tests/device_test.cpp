@@ -92,6 +92,15 @@ TEST_P(OnDevice, AnInfinityIsNotQuantizedAway) {
   EXPECT_TRUE(std::isnan(run(planned(*machine), trial).first_element));
 }
 
+TEST_P(OnDevice, ScalesReachBeyondTheRangeOfF32Values) {
+  verify::Trial trial{.m = 1, .n = 1, .k = 1, .data = verify::Data::random, .output = Element::f64};
+  trial.a = {.stored = f64, .named = e4m3.per_row(), .values = [](std::int64_t, std::int64_t) {
+               return 1e40;
+             }};
+  trial.b.values = [](std::int64_t, std::int64_t) { return 1; };
+  EXPECT_NEAR(run(planned(*machine), trial).first_element, 1e40, 1e34);
+}
+
 TEST_P(OnDevice, TheCallersWorkspaceIsUsedAndNotExceeded) {
   verify::Subject subject = planned(*machine);
   subject.call = [&](const Queue& queue, double alpha, const Operand& a, const Operand& b,
@@ -178,14 +187,14 @@ TEST_P(OnDevice, HostMatricesCanBeStagedThroughIt) {
 }
 
 TEST_P(OnDevice, ThreadsMayCallAtOnce) {
-  std::vector<std::future<void>> threads;
+  std::vector<std::future<void>> threads(4);
   for (int thread = 0; thread < 4; ++thread) {
-    threads.push_back(std::async(std::launch::async, [&, thread] {
+    threads[thread] = std::async(std::launch::async, [&, thread] {
       const auto own = verify::open_machine(device);
       // More shapes than a thread's cache of plans holds.
       for (int k = 1; k < 80; ++k)
         run(planned(*own), {.m = 9 + thread, .n = 8, .k = k, .spacing = verify::Spacing::tight});
-    }));
+    });
   }
   for (auto& thread : threads) EXPECT_NO_THROW(thread.get());
 }

@@ -103,13 +103,13 @@ TEST(Views, OfRankThreeAreABatch) {
 }
 
 TEST(Views, CanBeQuantizedOnceAndTransposed) {
-  const auto stored_by_output = [](int row, int col) { return (row + 1) * pattern(col, row); };
+  const auto stored_by_output = [](int n, int k) { return (n + 1) * pattern(k, n); };
   const auto weights =
       pg::quantize(Space(), filled<float>(12, 40, stored_by_output), pg::e4m3.per_row());
   const auto x = pg::quantize(Space(), filled<double>(9, 40), pg::f16.per_tensor());
   const Matrix<float> y("y", 12, 9);
   pg::gemm(Space(), 1, x, pg::transposed(weights), 0, pg::transposed(y));
-  expect_values(y, [](int row, int col) { return (row + 1) * product(col, row, 40); }, 1e-3);
+  expect_values(y, [](int n, int m) { return (n + 1) * product(m, n, 40); }, 1e-3);
   EXPECT_FLOAT_EQ(on_host(weights.scales)(0, 2, 0), 6.0F / 448);
   EXPECT_THROW(pg::gemm(Space(), 1, filled<pg::Half>(9, 12), weights, 0, Matrix<float>("d", 9, 40)),
                pg::Error);

@@ -94,7 +94,12 @@ TEST(Planner, F32BecomesTf32OnlyWhenAllowed) {
 TEST(Planner, RefusalsGiveTheReason) {
   EXPECT_THAT([] { ask({Element::f64}); }, is_refused("no GPU kernels for f32, f64 or pedantic"));
   EXPECT_THAT([] { ask({}, {.accuracy = pedantic}); }, is_refused("needs IEEE rounding"));
-  EXPECT_THAT([] { ask({}, {.accuracy = reproducible}); }, is_refused("only for integers"));
+  EXPECT_THAT([] { ask({}, {.accuracy = reproducible}); }, is_refused("only for an i32 output"));
+  EXPECT_THAT([] { ask({Element::i8}, {.accuracy = reproducible}); },
+              is_refused("only for an i32 output"));
+  EXPECT_NO_THROW(ask({.a = Element::i8, .output = Element::i32}, {.accuracy = reproducible}));
+  EXPECT_THAT([] { ask({Element::i32}); }, is_refused("name the format i8, u8 or f64"));
+  EXPECT_THAT([] { ask({.m = 2000000000, .n = 2000000, .k = 1}); }, is_refused("tiles; split"));
   EXPECT_THAT([] { ask({}, {.operands = mxfp4}); }, is_refused("block scales"));
   EXPECT_THAT([] { ask({}, {.operands = c32}); }, is_refused("complex"));
   EXPECT_THAT([] { ask({}, {.target = "gfx942"}); }, is_refused("no kernels for mi300x"));
@@ -122,6 +127,13 @@ TEST(Planner, SmallProblemsGetSmallTilesAndThinOnesAreLimitedByMemory) {
   EXPECT_THAT(ask({.m = 512, .n = 512}).kernel, HasSubstr("128x64"));
   EXPECT_FALSE(ask({}).limited_by_memory);
   EXPECT_TRUE(ask({.m = 1, .n = 32768}).limited_by_memory);
+}
+
+TEST(Planner, WarnsOfAnOutputWithoutUnitStride) {
+  const ConstMatrix a = described(Element::bf16, 64, 64);
+  const ConstMatrix d{nullptr, Element::f32, 64, 64, 2, 128};
+  EXPECT_THAT(plan(Queue::host(), a, a, d, {.target = "h100"}).warnings,
+              ElementsAre(HasSubstr("no unit stride")));
 }
 
 TEST(Planner, TheExplanationNamesKernelEvidenceAndPrediction) {

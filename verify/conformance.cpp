@@ -58,7 +58,7 @@ void many_tiles(const Subject& subject) {
                 .samples_per_axis = 200});
   run(subject, {.m = 9, .n = 8, .k = kernel.tile_k + 16, .batch = 450, .beta = 1});
   // Stores of one tile may overlap the products of the next, for a short K or a long one.
-  for (const int k_tiles : {1, 9}) {
+  for (const int k_tiles : {1, 21}) {
     for (const Spacing spacing : {Spacing::aligned, Spacing::shifted}) {
       run(subject, {.m = 17,
                     .n = kernel.tile_n - 4,
@@ -157,6 +157,22 @@ void stored_scales(const Subject& subject) {
   }
 }
 
+/// Each block takes several tiles here too.
+void stored_scales_to_every_output(const Subject& subject) {
+  for (const Element output : {Element::bf16, Element::f16, Element::f32, Element::f64}) {
+    for (const Format& b : {subject.native().per_tensor(), subject.native().per_row()}) {
+      run(subject, {.m = 17,
+                    .n = subject.kernel.tile_n - 8,
+                    .k = 16,
+                    .batch = 140,
+                    .a = {.stored = subject.native().per_row()},
+                    .b = {.stored = b, .layout = Layout::left, .serves_whole_batch = true},
+                    .output = output,
+                    .samples_per_axis = 40});
+    }
+  }
+}
+
 /// The result is in range, but a product of some of its factors in FP32 would not be.
 void extreme_factors(const Subject& subject) {
   const std::vector<std::array<double, 3>> factors{
@@ -230,6 +246,19 @@ void batches(const Subject& subject) {
   }
 }
 
+void interleaved_batches_and_one_c_for_all(const Subject& subject) {
+  run(subject, {.m = 40,
+                .n = 24,
+                .k = 48,
+                .batch = 3,
+                .beta = 2,
+                .a = {.layout = Layout::interleaved},
+                .b = {.layout = Layout::interleaved},
+                .d_layout = Layout::interleaved,
+                .c_layout = Layout::right,
+                .c_serves_whole_batch = true});
+}
+
 void nothing_to_multiply(const Subject& subject) {
   run(subject, {.m = 33, .n = 20, .k = 0, .beta = 2});
   run(subject, {.m = 33, .n = 20, .k = 0, .d_layout = Layout::left});
@@ -240,6 +269,7 @@ void nothing_to_multiply(const Subject& subject) {
 }
 
 void nans_stay_in_their_row(const Subject& subject) {
+  if (multiplies_integers(subject)) return;
   Trial trial{.m = 20, .n = 24, .k = 48};
   trial.a.values = [](std::int64_t row, std::int64_t col) {
     return row == 7 && col == 40 ? nan : 1;
@@ -318,9 +348,9 @@ void offsets_beyond_32_bits(const Subject& subject) {
   const std::int64_t bytes = size_bytes(element);
   for (const int shift : {0, 1}) {
     std::byte* const far_a = far.get() + shift * bytes;
-    std::byte* const far_d = far.get() + d_offset_bytes + shift * sizeof(Half);
+    const std::size_t d_start = d_offset_bytes + shift * sizeof(Half);
     const ConstMatrix spread_a{far_a, element, rows, side, stride, 1};
-    const Matrix spread_d{far_d, Element::f16, rows, side, stride, 1};
+    const Matrix spread_d{far.get() + d_start, Element::f16, rows, side, stride, 1};
     for (std::int64_t row = 0; row < rows; ++row) {
       machine.copy(far_a + row * stride * bytes,
                    static_cast<const std::byte*>(a.original().data) + row * side * bytes,
@@ -331,7 +361,8 @@ void offsets_beyond_32_bits(const Subject& subject) {
     subject.call(machine.queue(), 1, spread_a, b.on_machine(), 0, {}, spread_d, subject.options());
     std::array<Half, rows * side> d{};
     for (std::int64_t row = 0; row < rows; ++row) {
-      machine.copy(&d.at(row * side), far_d + row * stride * sizeof(Half), side * sizeof(Half));
+      machine.copy(&d.at(row * side), far.get() + d_start + row * stride * sizeof(Half),
+                   side * sizeof(Half));
     }
     const Verdict verdict = judge(
         {1, a.original(), b.original(), 0, {}, row_major(d.data(), rows, side)}, chosen, {true});
@@ -350,11 +381,13 @@ std::span<const Check> conformance_checks() {
       {"separate_c", separate_c},
       {"every_element_pair", every_element_pair},
       {"stored_scales", stored_scales},
+      {"stored_scales_to_every_output", stored_scales_to_every_output},
       {"extreme_factors", extreme_factors},
       {"rounding_on_the_way_in", rounding_on_the_way_in},
       {"ties_round_to_even", ties_round_to_even},
       {"zero_tensors_have_usable_scales", zero_tensors_have_usable_scales},
       {"batches", batches},
+      {"interleaved_batches_and_one_c_for_all", interleaved_batches_and_one_c_for_all},
       {"nothing_to_multiply", nothing_to_multiply},
       {"nans_stay_in_their_row", nans_stay_in_their_row},
       {"subnormals_count", subnormals_count},

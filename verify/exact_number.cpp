@@ -127,13 +127,12 @@ double rounded(Element element, double value) {
 double least_normal(Element element) { return range_of(element).least_normal; }
 
 double scale_for(Element element, double largest) {
-  const double in_f32 = rounded(Element::f32, largest);
-  if (!std::isfinite(in_f32)) return nan;
-  if (in_f32 == 0) return 1;
+  if (!std::isfinite(largest)) return nan;
+  if (largest == 0) return 1;
   const double scale = size_bytes(element) <= 1
-                           ? rounded(Element::f32, in_f32 / range_of(element).largest)
-                           : std::exp2(std::ilogb(in_f32) - (element == Element::f16 ? 14 : 0));
-  return std::max<double>(scale, FLT_MIN);
+                           ? largest / range_of(element).largest
+                           : std::exp2(std::ilogb(largest) - (element == Element::f16 ? 14 : 0));
+  return scale > FLT_MAX ? nan : rounded(Element::f32, std::max<double>(scale, FLT_MIN));
 }
 
 double read(const ConstMatrix& matrix, std::int64_t batch, std::int64_t row, std::int64_t col) {

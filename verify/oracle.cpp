@@ -132,6 +132,7 @@ Verdict judge(const Product& product, const Plan& plan, const Standard& standard
       const double got = read(d, batch, rows[i], cols[j]);
       const Wide error = std::abs(got - expected.exact);
       ++verdict.checked;
+      verdict.not_finite += std::isfinite(got) ? 0 : 1;
       if (std::isfinite(error)) {
         squared_error += error * error;
         squared_exact += expected.exact * expected.exact;

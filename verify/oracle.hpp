@@ -30,6 +30,7 @@ struct Standard {
 struct Verdict {
   std::int64_t checked = 0;
   std::int64_t failed = 0;
+  std::int64_t not_finite = 0;  ///< Right, if not failed, but of no use to most callers.
   double worst_share_of_bound = 0;
   double relative_error = 0;  ///< In the Frobenius norm, over the checked elements.
   std::string first_failure;

@@ -17,6 +17,10 @@ Matrix shape_of(const MatrixSpec& spec) {
   const std::int64_t length = (left ? spec.rows : spec.cols) * step;
   const std::int64_t leading = tight ? length : (length / 16 + 1) * 16;
   const std::int64_t lines = (left ? spec.cols : spec.rows) + (tight ? 0 : 1);
+  if (spec.layout == Layout::interleaved) {
+    return {nullptr, spec.element, spec.rows, spec.cols, spec.batch * leading,
+            1,       spec.batch,   leading};
+  }
   return {nullptr,    spec.element,          spec.rows,
           spec.cols,  left ? step : leading, left ? leading : step,
           spec.batch, lines * leading};
@@ -42,8 +46,12 @@ TestMatrix::TestMatrix(const Machine& machine, const MatrixSpec& spec, const Val
     : machine_(machine),
       shape_(shape_of(spec)),
       offset_bytes_(offset_bytes_of(spec)),
-      original_(2 * offset_bytes_ + shape_.batch * shape_.batch_stride * size_bytes(spec.element),
-                guard),
+      original_(
+          2 * offset_bytes_ +
+              std::max(shape_.batch * shape_.batch_stride,
+                       spec.layout == Layout::interleaved ? shape_.rows * shape_.row_stride : 0) *
+                  size_bytes(spec.element),
+          guard),
       memory_(machine.allocate(original_.size())) {
   if (values) {
     const Matrix matrix = at(original_.data());

@@ -10,7 +10,12 @@
 
 namespace polygemm::verify {
 
-enum class Layout : std::uint8_t { right, left, strided };
+enum class Layout : std::uint8_t {
+  right,
+  left,
+  strided,      ///< No unit stride.
+  interleaved,  ///< As `right`, but the matrices of a batch alternate row by row.
+};
 
 enum class Spacing : std::uint8_t {
   aligned,  ///< Lines start on 16 bytes, with guards between them.

@@ -74,7 +74,7 @@ class TestOperand {
 
 [[noreturn]] void fail(const Subject& subject, const Trial& trial, const Plan& plan,
                        const std::string& what) {
-  constexpr std::array layouts{"right", "left", "strided"};
+  constexpr std::array layouts{"right", "left", "strided", "interleaved"};
   constexpr std::array spacings{"aligned", "shifted", "tight"};
   const auto layout = [&](Layout value) { return layouts.at(static_cast<std::size_t>(value)); };
   std::ostringstream message;
@@ -104,7 +104,8 @@ Outcome run(const Subject& subject, const Trial& trial) {
   if (trial.c_layout) {
     separate_c.emplace(
         subject.machine,
-        MatrixSpec{c_element, trial.m, trial.n, trial.batch, *trial.c_layout, trial.spacing},
+        MatrixSpec{c_element, trial.m, trial.n, trial.c_serves_whole_batch ? 1 : trial.batch,
+                   *trial.c_layout, trial.spacing},
         c_values);
   }
   TestMatrix& c = separate_c ? *separate_c : d;

@@ -63,6 +63,7 @@ struct Trial {
   Layout d_layout = Layout::right;
   std::optional<Layout> c_layout{};  ///< Makes C a matrix of its own.
   std::optional<Element> c_element{};
+  bool c_serves_whole_batch = false;
   TestMatrix::Values c_values{};
   Spacing spacing = Spacing::aligned;
   std::int64_t samples_per_axis = Standard{}.samples_per_axis;

@@ -12,9 +12,13 @@ POLYGEMM_HD std::uint32_t wrap_to_32_bits(double integer) {
   return static_cast<std::uint32_t>(static_cast<std::int64_t>(integer));
 }
 
+/// C is not read when beta is zero.
+POLYGEMM_HD double load_c(const core::Epilogue& epilogue, Position at) {
+  return epilogue.beta == 0 ? 0 : load(epilogue.c, at);
+}
+
 /// `sum` must be an integer when D is i32, which is computed modulo 2^32.
-POLYGEMM_HD void finish_element(const core::Epilogue& epilogue, Position at, double sum) {
-  const double c = epilogue.beta == 0 ? 0 : load(epilogue.c, at);
+POLYGEMM_HD void finish_element(const core::Epilogue& epilogue, Position at, double sum, double c) {
   if (epilogue.d.element == Element::i32) {
     static_cast<std::uint32_t*>(epilogue.d.data)[offset_of(epilogue.d, at)] =
         wrap_to_32_bits(epilogue.alpha) * wrap_to_32_bits(sum) +
@@ -33,7 +37,7 @@ POLYGEMM_HD void combine_element(const core::CombineStep& step, Position at) {
   for (std::int64_t part = 0; part < step.count; ++part) {
     sum += step.partial_sums[part * d.batch * d.rows * d.cols + index];
   }
-  finish_element(step.epilogue, at, static_cast<double>(sum));
+  finish_element(step.epilogue, at, static_cast<double>(sum), load_c(step.epilogue, at));
 }
 
 }  // namespace polygemm::common

@@ -11,28 +11,27 @@ POLYGEMM_HD double value_of(const core::Panel& panel, Position at) {
   return load(panel.values, at) * scale_of(panel.scales, at.batch, at.row);
 }
 
-/// Orders magnitudes as unsigned integers, with NaN on top, so that a maximum never loses a NaN
-/// and can be taken with integer atomics.
-POLYGEMM_HD std::uint32_t magnitude_key(double value) {
-  return detail::bit_cast<std::uint32_t>(static_cast<float>(value)) & 0x7fffffffU;
+/// Orders magnitudes as unsigned integers, with NaN on top, so that a maximum never loses one.
+POLYGEMM_HD std::uint64_t magnitude_key(double value) {
+  return detail::bit_cast<std::uint64_t>(value) & ~(std::uint64_t{1} << 63);
 }
 
-/// The scale for a block whose largest `magnitude_key` is `key`.
-POLYGEMM_HD float choose_scale(std::uint32_t key, Element element) {
-  constexpr std::uint32_t infinite_key = 0x7f800000U;
+/// The scale for a block whose largest `magnitude_key` is `key`, which must not be zero: a block of
+/// zeros gets the scale one. A larger key never gives a scale with lower bits.
+POLYGEMM_HD float choose_scale(std::uint64_t key, Element element) {
   constexpr double least_normal_f32 = 0x1p-126;
-  // No scale fits an infinity, and integer codes cannot hold a NaN: let the scale carry the news.
-  if (key >= infinite_key) return static_cast<float>(detail::quiet_nan());
-  if (key == 0) return 1;
-  const double largest = detail::bit_cast<float>(key);
+  const double largest = detail::bit_cast<double>(key);
   const ElementTraits t = traits(element);
   double scale = largest / detail::largest_value(element);
   if (t.storage_bits > 8) {
     // Powers of two add no rounding. Elements with FP32's range are brought near one, because
     // their products would otherwise overflow the sums.
     const int top_exponent = t.exponent_bits >= 8 ? 0 : t.bias - 1;
-    scale = detail::power_of_two(detail::exponent_of(largest) - top_exponent);
+    scale =
+        detail::power_of_two(detail::exponent_of(largest)) * detail::power_of_two(-top_exponent);
   }
+  // No scale fits an infinity, and integer codes cannot hold a NaN: let the scale carry the news.
+  if (!(scale <= detail::largest_value(Element::f32))) return detail::bit_cast<float>(0x7fc00000U);
   return static_cast<float>(fmax(scale, least_normal_f32));
 }
 

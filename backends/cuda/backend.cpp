@@ -8,6 +8,7 @@
 #include "backends/cuda/passes.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "backends/cuda/wgmma/multiply.hpp"
+#include "core/lifetime.hpp"
 #include "core/text.hpp"
 
 namespace polygemm::cuda {
@@ -45,7 +46,7 @@ cudaMemPool_t create_pool(int device) {
 class CudaBackend final : public core::GpuBackend {
  public:
   [[nodiscard]] std::span<const core::Device> devices() const override {
-    static const std::vector<core::Device> found = find_devices();
+    static const auto& found = core::immortal(find_devices());
     return found;
   }
 
@@ -106,9 +107,9 @@ class CudaBackend final : public core::GpuBackend {
   void run(const core::PackStep& step, const Queue& queue) const override {
     pack(step, stream_of(queue));
   }
-  void run(const core::KernelRow& kernel, const core::MultiplyStep& step,
-           const Queue& queue) const override {
-    wgmma::multiply(kernel, step, stream_of(queue));
+  [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
+                                  const Queue& queue) const override {
+    return wgmma::bind(kernel, step, stream_of(queue));
   }
   void run(const core::CombineStep& step, const Queue& queue) const override {
     combine(step, stream_of(queue));
@@ -139,6 +140,6 @@ class CudaBackend final : public core::GpuBackend {
 extern "C" __attribute__((visibility("default"))) const polygemm::core::GpuBackend*
 polygemm_backend() {
   polygemm::cuda::driver();
-  static const polygemm::cuda::CudaBackend backend;
-  return &backend;
+  static const auto* const backend = new polygemm::cuda::CudaBackend();
+  return backend;
 }

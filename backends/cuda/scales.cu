@@ -1,5 +1,5 @@
-// Finds scales in three passes: clear them, raise each to its block's largest magnitude, and turn
-// those into scales. A maximum does not depend on its order, so the atomics keep results
+// Finds scales in three passes: clear them, raise each to what the pieces of its block need, and
+// set those still zero to one. A maximum does not depend on its order, so the atomics are
 // repeatable.
 #include "backends/common/layout.hpp"
 #include "backends/common/quantization.hpp"
@@ -19,36 +19,39 @@ struct Search {
 /// Columns that one thread covers when the lanes of a warp lie on different rows.
 constexpr int sweep_cols = 64;
 
-__device__ std::uint32_t* key_of(const Matrix& scales, Position at) {
+__device__ std::uint32_t* bits_of(const Matrix& scales, Position at) {
   const Position block{at.batch, scales.rows == 1 ? 0 : at.row, 0};
   return static_cast<std::uint32_t*>(scales.data) + common::offset_of(scales, block);
 }
 
-__device__ void raise(std::uint32_t* key, std::uint32_t candidate) {
+__device__ void raise(const core::ScaleStep& step, Position at, std::uint64_t largest) {
+  if (largest == 0) return;
+  std::uint32_t* bits = bits_of(step.scales, at);
+  const std::uint32_t candidate = __float_as_uint(common::choose_scale(largest, step.element));
   // Most candidates lose, and reading first keeps them from queueing at one address.
-  if (candidate > __ldcg(key)) atomicMax(key, candidate);
+  if (candidate > __ldcg(bits)) atomicMax(bits, candidate);
 }
 
 template <bool Finishing>
-__global__ void __launch_bounds__(pass_threads)
+__global__ void __launch_bounds__(pass_threads, 2)
     each_scale_kernel(const __grid_constant__ Search search) {
   wait_for_earlier_kernels();
   search.pieces.for_each([&](const Pieces::Piece& piece) {
     if (lane() >= piece.length) return;
-    std::uint32_t* key = key_of(search.step.scales, piece.at(lane()));
-    *key = Finishing ? __float_as_uint(common::choose_scale(*key, search.step.element)) : 0;
+    std::uint32_t* bits = bits_of(search.step.scales, piece.at(lane()));
+    if (!Finishing || *bits == 0) *bits = __float_as_uint(Finishing ? 1 : 0);
   });
 }
 
 /// `Known` names the source's element where that is worth folding into the code.
 template <class Known>
-__global__ void __launch_bounds__(pass_threads)
+__global__ void __launch_bounds__(pass_threads, 2)
     largest_kernel(const __grid_constant__ Search search) {
   wait_for_earlier_kernels();
   core::Panel source = search.step.source;
   Known::fix(source.values.element);
   search.pieces.for_each([&](const Pieces::Piece& piece) {
-    std::uint32_t largest = 0;
+    std::uint64_t largest = 0;
     const auto include = [&](Position at) {
       largest = max(largest, common::magnitude_key(common::value_of(source, at)));
     };
@@ -58,7 +61,7 @@ __global__ void __launch_bounds__(pass_threads)
       const std::int64_t end = min((at.col + 1) * sweep_cols, source.values.cols);
 #pragma unroll 8
       for (at.col *= sweep_cols; at.col < end; ++at.col) include(at);
-      raise(key_of(search.step.scales, at), largest);
+      raise(search.step, at, largest);
       return;
     }
 #pragma unroll 8
@@ -66,7 +69,7 @@ __global__ void __launch_bounds__(pass_threads)
     for (int distance = lanes / 2; distance > 0; distance /= 2) {
       largest = max(largest, __shfl_xor_sync(~0U, largest, distance));
     }
-    if (lane() == 0) raise(key_of(search.step.scales, piece.at(0)), largest);
+    if (lane() == 0) raise(search.step, piece.at(0), largest);
   });
 }
 

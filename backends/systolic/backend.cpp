@@ -15,6 +15,7 @@
 #include "backends/systolic/multiply.hpp"
 #include "backends/systolic/threads.hpp"
 #include "core/catalogue.hpp"
+#include "core/lifetime.hpp"
 #include "core/text.hpp"
 
 namespace polygemm::systolic {
@@ -57,9 +58,9 @@ std::string processor_name() {
 class HostBackend final : public core::Backend {
  public:
   [[nodiscard]] std::span<const core::Device> devices() const override {
-    static const core::Device device{processor_name(), "host",
-                                     core::find_target("host").rates.processors,
-                                     sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)};
+    static const auto& device = core::immortal(
+        core::Device{processor_name(), "host", core::find_target("host").rates.processors,
+                     sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)});
     return {&device, 1};
   }
 
@@ -76,14 +77,15 @@ class HostBackend final : public core::Backend {
     const ConstMatrix& values = step.source.values;
     const std::int64_t rows_per_scale = step.scales.rows == values.rows ? 1 : values.rows;
     for_each_position(queue, step.scales, [&](Position at) {
-      std::uint32_t largest = 0;
+      std::uint64_t largest = 0;
       for (std::int64_t row = at.row; row < at.row + rows_per_scale; ++row) {
         for (std::int64_t col = 0; col < values.cols; ++col) {
           const double value = common::value_of(step.source, {at.batch, row, col});
           largest = std::max(largest, common::magnitude_key(value));
         }
       }
-      common::store(step.scales, at, common::choose_scale(largest, step.element));
+      common::store(step.scales, at,
+                    largest == 0 ? 1 : common::choose_scale(largest, step.element));
     });
   }
 
@@ -100,9 +102,9 @@ class HostBackend final : public core::Backend {
     });
   }
 
-  void run(const core::KernelRow& kernel, const core::MultiplyStep& step,
-           const Queue& queue) const override {
-    multiply(kernel, step, queue);
+  [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
+                                  const Queue& queue) const override {
+    return [&kernel, step, queue] { multiply(kernel, step, queue); };
   }
 
   void run(const core::CombineStep& step, const Queue& queue) const override {
@@ -115,6 +117,6 @@ class HostBackend final : public core::Backend {
 }  // namespace polygemm::systolic
 
 const polygemm::core::Backend& polygemm::core::host_backend() {
-  static const systolic::HostBackend backend;
-  return backend;
+  static const auto* const backend = new systolic::HostBackend();
+  return *backend;
 }

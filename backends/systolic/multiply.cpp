@@ -82,8 +82,8 @@ void multiply_tile(const core::MultiplyStep& step, Position corner) {
   }
   for (int row = 0; row < rows; ++row) {
     for (int col = 0; col < cols; ++col) {
-      common::finish_element(step.epilogue, {corner.batch, corner.row + row, corner.col + col},
-                             sums[row][col]);
+      const Position at{corner.batch, corner.row + row, corner.col + col};
+      common::finish_element(step.epilogue, at, sums[row][col], common::load_c(step.epilogue, at));
     }
   }
 }

@@ -27,6 +27,7 @@ inline void append_rows(std::vector<core::KernelRow>& rows) {
                     .largest_extent = std::int64_t{1} << 36,
                     .cycles_per_k_tile = tile.m * tile.n * tile.k / terms_per_cycle,
                     .cycles_per_epilogue = 10.0 * tile.m * tile.n,
+                    .cycles_per_f64_epilogue = 10.0 * tile.m * tile.n,
                     .variant = 0});
   };
   add("systolic.f32", {{Element::f32, "f32"}}, {Kind::ieee, Element::f32}, 4);

@@ -62,6 +62,20 @@ class Archive {
     return names;
   }
 
+  /// A tensor that looks like scales for `name`, or nothing: `l.scales` or `l.weight_scales` for
+  /// `l.weight`, but not the scales of a layer's input.
+  [[nodiscard]] std::string other_scales(const std::string& name) const {
+    const std::string layer = name.substr(0, name.rfind('.') + 1);
+    for (const auto& entry : header_.items()) {
+      const std::string& key = entry.key();
+      const bool follows_name = key.starts_with(name + "_") || key.starts_with(name + ".");
+      if (key != name && (key.starts_with(layer + "scale") ||
+                          (follows_name && key.find("scale", name.size()) != std::string::npos)))
+        return key;
+    }
+    return {};
+  }
+
   Tensor read(const std::string& name) {
     const json& entry = header_.at(name);
     const auto offsets = integers(entry, "data_offsets", name);
@@ -131,12 +145,13 @@ std::string choose_tensor(const Archive& archive, const std::string& path,
 /// Gives `scales` the rank of `values` and the element f32.
 Tensor fitted_scales(Tensor scales, Tensor& values, const std::string& label) {
   const Matrix matrix = values.matrix();
-  const auto count = static_cast<std::int64_t>(scales.bytes.size()) / size_bytes(scales.element);
+  const std::size_t count = bytes_of(scales.shape, 1, label);
   using Shape = std::vector<std::int64_t>;
   Shape shape = scales.shape;
   if (count == 1) shape = {1, 1};
   if (values.shape.size() == 2 && shape == Shape{matrix.rows}) shape = {matrix.rows, 1};
   if (values.shape.size() == 3 && shape == Shape{matrix.batch}) shape = {matrix.batch, 1, 1};
+  if (values.shape.size() == 3 && shape == Shape{matrix.batch, matrix.rows}) shape.push_back(1);
   const auto ends_as = [&](std::int64_t rows, std::int64_t cols) {
     return shape == Shape{rows, cols} || shape == Shape{matrix.batch, rows, cols};
   };
@@ -176,6 +191,13 @@ StoredOperand read_safetensors(InputFile& file, const std::string& name) {
     if (!archive.has(chosen + suffix)) continue;
     if (operand.scales) bad_input("'{}' has two tensors of scales; remove one", label);
     operand.scales = fitted_scales(archive.read(chosen + suffix), operand.values, label + suffix);
+  }
+  const bool needs_scales = !operand.scales && size_bytes(operand.values.element) == 1;
+  if (const std::string other = needs_scales ? archive.other_scales(chosen) : ""; !other.empty()) {
+    bad_input(
+        "'{}' stands beside '{}', which looks like its scales; rename that to '{}_scale' if it "
+        "multiplies",
+        label, other, chosen);
   }
   return operand;
 }

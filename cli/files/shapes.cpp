@@ -1,6 +1,7 @@
 #include "cli/files/shapes.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <optional>
 #include <sstream>
@@ -97,6 +98,12 @@ std::vector<perf::Shape> read_shapes(const std::string& path) {
       continue;
     }
     columns = cells;
+    for (const std::string& column : columns) {
+      constexpr std::array known{"group", "m", "n", "k", "batch"};
+      if (std::ranges::count(known, column) == 0) {
+        bad_input("'{}' has the column '{}'; its header should be group,m,n,k,batch", path, column);
+      }
+    }
     for (const char* needed : {"m", "n", "k"}) {
       if (std::ranges::count(columns, needed) != 1) {
         bad_input("'{}' needs one column named {}; its header should be group,m,n,k,batch", path,

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <stdexcept>
 #include <string>
 
 namespace polygemm {
 
-enum class ErrorCode {
+enum class ErrorCode : std::uint8_t {
   invalid_argument,  ///< The call contradicts itself: extents, pointers, overlap, spelling.
   unsupported,       ///< The call is well formed, but no kernel can keep its promise.
   device,            ///< The GPU runtime is missing or reported a failure.

@@ -1,6 +1,7 @@
 // Untyped descriptions of matrices. They own nothing.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <type_traits>
 
@@ -27,7 +28,7 @@ struct BasicMatrix {
     return {data, element, rows, cols, row_stride, col_stride, count, stride};
   }
 
-  template <class Const, std::enable_if_t<std::is_same_v<Const, const void>, int> = 0>
+  template <std::same_as<const void> Const>
   constexpr operator BasicMatrix<Const>() const {
     return {data, element, rows, cols, row_stride, col_stride, batch, batch_stride};
   }
@@ -71,6 +72,8 @@ struct Operand {
   constexpr Operand(const BasicMatrix<Void>& plain) : values(plain), format{plain.element} {}
   constexpr Operand(const ConstMatrix& codes, const Format& stored, const ConstMatrix& block_scales)
       : values(codes), format(stored), scales(block_scales) {}
+
+  friend constexpr bool operator==(const Operand&, const Operand&) = default;
 };
 
 constexpr Operand transposed(const Operand& operand) {

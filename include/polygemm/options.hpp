@@ -37,6 +37,8 @@ std::string to_string(const Accuracy& accuracy);
 struct Workspace {
   void* data = nullptr;
   std::size_t bytes = std::numeric_limits<std::size_t>::max();
+
+  friend bool operator==(const Workspace&, const Workspace&) = default;
 };
 
 struct Options {
@@ -48,6 +50,8 @@ struct Options {
   std::string backend{};  ///< By default the queue's. A GPU backend stages a host queue's matrices.
   std::string target{};   ///< Lets `plan` answer for a device that is not present.
   std::string kernel{};   ///< Use this kernel or fail.
+
+  friend bool operator==(const Options&, const Options&) = default;
 };
 
 }  // namespace polygemm

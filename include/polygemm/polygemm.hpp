@@ -2,7 +2,6 @@
 // synchronise it. raw.hpp states the rules on C and D, which hold here too.
 #pragma once
 
-#include <string>
 #include <type_traits>
 
 #include "polygemm/raw.hpp"
@@ -17,8 +16,7 @@ void gemm(const Space& space, double alpha, const A& a, const B& b, double beta,
           const D& d, const Options& options = {}) {
   static_assert(std::is_same_v<decltype(detail::matrix_of(d)), Matrix>,
                 "the output must be a view of non-const values");
-  static const std::string label = "polygemm::gemm";
-  const detail::ProfilingRegion region(label);
+  const detail::ProfilingRegion region("polygemm::gemm");
   gemm(detail::queue_of(space), alpha, detail::operand_of(a), detail::operand_of(b), beta,
        detail::matrix_of(c), detail::matrix_of(d), options);
 }

@@ -108,11 +108,12 @@ Quantized<typename Space::memory_space> quantize(const Space& space, const Sourc
 
   Quantized<typename Space::memory_space> result{{}, {}, format, operand.values.cols};
   result.codes = decltype(result.codes)(
-      Kokkos::view_alloc("polygemm::codes", Kokkos::WithoutInitializing), batch, rows, row_bytes);
+      Kokkos::view_alloc(space, "polygemm::codes", Kokkos::WithoutInitializing), batch, rows,
+      row_bytes);
   if (format.scaled()) {
-    result.scales =
-        decltype(result.scales)(Kokkos::view_alloc("polygemm::scales", Kokkos::WithoutInitializing),
-                                batch, format.block.rows == Block::whole ? 1 : rows, 1);
+    result.scales = decltype(result.scales)(
+        Kokkos::view_alloc(space, "polygemm::scales", Kokkos::WithoutInitializing), batch,
+        format.block.rows == Block::whole ? 1 : rows, 1);
   }
   quantize(detail::queue_of(space), operand, format, detail::codes_of(result),
            detail::matrix_of(result.scales));

@@ -69,6 +69,7 @@ struct Arguments {
   Store store;
   bool loads_c;
   bool c_is_aligned;  ///< Its rows allow vector loads.
+  bool prefetches_c;
 };
 
 /// Null if the family has no tile of that width. Each family is compiled in a unit of its own.

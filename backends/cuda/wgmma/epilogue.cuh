@@ -40,6 +40,21 @@ __device__ __forceinline__ bool is_normal(float value) {
   return fabsf(value) >= 0x1p-126F && fabsf(value) <= 0x1.fffffep127F;
 }
 
+/// Asks L2 for the warp's rows of C, which must have contiguous rows and D's element.
+__device__ __forceinline__ void prefetch_c(const Arguments& arguments, Corner corner, int tile_n) {
+  constexpr int line_bytes = 128;
+  const ConstMatrix& c = arguments.epilogue.c;
+  const int bytes = arguments.d_element_bytes;
+  const auto own = static_cast<int>(fresh_lane());
+  const int row = min(corner.row + own / 2, static_cast<int>(c.rows) - 1);
+  const int row_bytes = min(tile_n, static_cast<int>(c.cols) - corner.col) * bytes;
+  const char* first = static_cast<const char*>(c.data) +
+                      common::offset_of(c, {corner.batch, row, corner.col}) * bytes;
+#pragma unroll 1
+  for (int byte = own % 2 * line_bytes; byte < row_bytes; byte += 2 * line_bytes)
+    prefetch_line(first + byte);
+}
+
 /// The epilogue runs too seldom to stay in the instruction cache, where every jump costs a miss.
 /// The usual cases therefore get straight-line code of their own.
 enum class Path : std::uint8_t {
@@ -58,7 +73,7 @@ class WarpEpilogue {
   __device__ __forceinline__ WarpEpilogue(const Arguments& arguments, Corner corner)
       : arguments_(arguments), corner_(corner) {
     const core::Epilogue& epilogue = arguments.epilogue;
-    if (arguments.loads_c) prefetch_c();
+
     if (epilogue.a_scales.data == nullptr && epilogue.b_scales.data == nullptr) {
       row_scales_[0] = row_scales_[1] = 1;
 #pragma unroll
@@ -100,21 +115,6 @@ class WarpEpilogue {
   // Reads past an edge are moved inside it; what they feed is never stored.
   __device__ int clamped_row(int half) const {
     return min(corner_.row + lane() / 4 + 8 * half, rows() - 1);
-  }
-
-  /// Asks for all of the warp's C at once, as the strips would each wait for memory in turn.
-  __device__ __forceinline__ void prefetch_c() const {
-    constexpr int line_bytes = 128;
-    const ConstMatrix& c = arguments_.epilogue.c;
-    const int bytes = arguments_.d_element_bytes;
-    const int row = min(corner_.row + lane() / 2, rows() - 1);
-    const char* first = static_cast<const char*>(c.data) +
-                        common::offset_of(c, {corner_.batch, row, corner_.col}) * bytes;
-#pragma unroll 1
-    for (int byte = lane() % 2 * line_bytes; byte < min(TileN, cols() - corner_.col) * bytes;
-         byte += 2 * line_bytes) {
-      prefetch_line(first + byte);
-    }
   }
 
   __device__ __forceinline__ bool factors_are_normal() const {
@@ -254,7 +254,6 @@ class WarpEpilogue {
   __device__ __forceinline__ void finish_in_double(const Sums& sums, const Output& output) const {
     using Sum = std::conditional_t<IntegerSums, int, float>;
     output.wait_until_idle();
-    const int height = min(strip_rows, rows() - corner_.row);
 #pragma unroll 1
     for (int group = 0; group < col_groups; ++group) {
       __syncwarp();
@@ -267,10 +266,37 @@ class WarpEpilogue {
       }
       __syncwarp();
       const int col = corner_.col + group * warp_lanes + lane();
+      if (col >= cols()) continue;
+      core::Epilogue epilogue = arguments_.epilogue;
+      if (epilogue.d.element == Element::f64 &&
+          (epilogue.beta == 0 || epilogue.c.element == Element::f64)) {
+        // Restating the elements as constants folds the codec away for matrices of doubles.
+        epilogue.c.element = epilogue.d.element = Element::f64;
+        finish_column<strip_rows / 2, Sum>(epilogue, col, output);
+      } else {
+        finish_column<1, Sum>(epilogue, col, output);
+      }
+    }
+  }
+
+  /// Finishes this lane's column of the strip, with `AtOnce` loads of C in flight.
+  template <int AtOnce, class Sum, class Output>
+  __device__ __forceinline__ void finish_column(const core::Epilogue& epilogue, int col,
+                                                const Output& output) const {
+    const int height = min(strip_rows, rows() - corner_.row);
 #pragma unroll 1
-      for (int row = 0; row < height && col < cols(); ++row) {
-        common::finish_element(arguments_.epilogue, {corner_.batch, corner_.row + row, col},
-                               output.template read_strip<Sum>(row, lane()));
+    for (int first = 0; first < height; first += AtOnce) {
+      double c[AtOnce];
+#pragma unroll
+      for (int i = 0; i < AtOnce; ++i) {
+        c[i] = common::load_c(epilogue,
+                              {corner_.batch, corner_.row + min(first + i, height - 1), col});
+      }
+#pragma unroll
+      for (int i = 0; i < AtOnce; ++i) {
+        if (first + i >= height) break;
+        common::finish_element(epilogue, {corner_.batch, corner_.row + first + i, col},
+                               output.template read_strip<Sum>(first + i, lane()), c[i]);
       }
     }
   }

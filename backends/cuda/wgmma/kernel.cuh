@@ -87,14 +87,12 @@ __device__ __forceinline__ int rank_in_cluster(const Arguments& arguments) {
   return static_cast<int>(blockIdx.x) & (arguments.cluster_m - 1);
 }
 
-/// Calls `body` with the index of each of this cluster's tiles.
-template <class Body>
-__device__ __forceinline__ void for_each_tile(const Arguments& arguments, const Body& body) {
-  const std::uint32_t cluster_m = arguments.cluster_m;
-  for (std::uint32_t index = blockIdx.x / cluster_m; index < arguments.grid.count();
-       index += gridDim.x / cluster_m) {
-    body(index);
-  }
+// Clusters take the grid's tiles in turn.
+__device__ __forceinline__ std::uint32_t first_tile(const Arguments& arguments) {
+  return blockIdx.x / arguments.cluster_m;
+}
+__device__ __forceinline__ std::uint32_t tile_step(const Arguments& arguments) {
+  return gridDim.x / arguments.cluster_m;
 }
 
 /// A cluster's last tile may lie wholly past M: its block still loads its share of B.
@@ -142,14 +140,15 @@ __device__ __forceinline__ void load_stage(const Arguments& arguments, const Rin
 
 template <class C>
 __device__ __forceinline__ void produce(const Arguments& arguments, Ring<C> ring) {
-  for_each_tile(arguments, [&](std::uint32_t index) {
+  for (std::uint32_t index = first_tile(arguments); index < arguments.grid.count();
+       index += tile_step(arguments)) {
     const Corner corner = corner_of<C>(arguments, index);
 #pragma unroll 1
     for (int k_tile = 0; k_tile < arguments.k_tiles; ++k_tile, ring.advance()) {
       ring.wait_until_empty();
       load_stage(arguments, ring, corner, k_tile * C::tile_k);
     }
-  });
+  }
   for (int stage = 0; stage < C::stages; ++stage, ring.advance()) ring.wait_until_empty();
 }
 
@@ -172,27 +171,42 @@ class Consumer {
   __device__ __forceinline__ void consume() {
     const bool goes_first = warp_ / 4 == 0;
     if (!goes_first) end_turn();
-    for_each_tile(arguments_, [&](std::uint32_t index) {
+    for (tile_ = first_tile(arguments_); tile_ < arguments_.grid.count();
+         tile_ += tile_step(arguments_)) {
       Sums sums = {};
+
       multiply(sums);
       // The last products are still in flight, which hides this.
       output_.send_all_held();
-      Corner corner = corner_of<C>(arguments_, index);
-      corner.row += warp_ * strip_rows;
-      const WarpEpilogue<C::tile_n, C::family == Family::int8> epilogue(arguments_, corner);
+      if (arguments_.prefetches_c && !prefetches_early())
+        prefetch_c(arguments_, own_corner(), C::tile_n);
+      const WarpEpilogue<C::tile_n, C::family == Family::int8> epilogue(arguments_, own_corner());
       if constexpr (!C::promotes) {
         wait_for_products<0>();
         pin(sums);
         release_stage();
       }
       epilogue.finish(sums, output_);
-    });
+    }
     if (goes_first) wait_for_turn();
     output_.send_all_held();
     output_.wait_until_idle();
   }
 
  private:
+  __device__ __forceinline__ Corner own_corner() const {
+    Corner corner = corner_of<C>(arguments_, tile_);
+    corner.row += warp_ * strip_rows;
+    return corner;
+  }
+
+  // Warps ask for their C a few stages apart, so that memory has time for A and B in between. A
+  // promoting loop has no registers to spare for it.
+  __device__ int prefetch_stages_left() const { return 4 + 2 * warp_; }
+  __device__ bool prefetches_early() const {
+    return !C::promotes && prefetch_stages_left() < arguments_.k_tiles;
+  }
+
   /// Adds one tile's products over all of K. The operands' kinds are chosen here, outside the loop,
   /// so that a family's forms share one kernel and one copy of the epilogue.
   __device__ __forceinline__ void multiply(Sums& sums) {
@@ -297,6 +311,9 @@ class Consumer {
       wait_for_products<1>();
       release_stage();
       send_if_due(stages_left);
+      if (__builtin_expect(stages_left == prefetch_stages_left() && arguments_.prefetches_c, 0)) {
+        prefetch_c(arguments_, own_corner(), C::tile_n);
+      }
     }
   }
 
@@ -345,6 +362,7 @@ class Consumer {
   int signalled_rank_;  ///< The first lane of a consumer's warp w speaks for it to block w.
   bool signals_;
   WarpOutput<C::held_strips> output_;
+  std::uint32_t tile_ = 0;
   SharedAddress in_flight_ = 0;  ///< The `empty` barrier of the stage still being read.
 };
 

@@ -5,14 +5,14 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <limits>
+
 #include <set>
 #include <utility>
 
 #include "backends/common/epilogue.hpp"
 #include "backends/common/layout.hpp"
 #include "backends/cuda/wgmma/arguments.hpp"
-#include "core/text.hpp"
+#include "core/lifetime.hpp"
 
 namespace polygemm::wgmma {
 namespace {
@@ -80,13 +80,16 @@ CUtensorMap operand_map(const ConstMatrix& panel, int tile_rows, int sharers) {
                             : tensor_map(panel, type, tile_rows / sharers);
 }
 
+bool c_is_like_d(const core::Epilogue& epilogue) {
+  const ConstMatrix& c = epilogue.c;
+  return c.element == epilogue.d.element && (c.cols == 1 || c.col_stride == 1);
+}
+
 bool needs_double(const core::Epilogue& epilogue) {
   const auto fits_f32 = [](double factor) {
     return factor == 0 || std::isnormal(static_cast<float>(factor));
   };
-  const ConstMatrix& c = epilogue.c;
-  const bool c_is_like_d = c.element == epilogue.d.element && (c.cols == 1 || c.col_stride == 1);
-  return epilogue.d.element == Element::f64 || (epilogue.beta != 0 && !c_is_like_d) ||
+  return epilogue.d.element == Element::f64 || (epilogue.beta != 0 && !c_is_like_d(epilogue)) ||
          !fits_f32(epilogue.alpha) || !fits_f32(epilogue.beta);
 }
 
@@ -122,16 +125,13 @@ int k_tiles_per_strip(int k_tiles, const core::Tile& tile, const Matrix& d) {
 Grid grid_of(const core::Tile& tile, const Matrix& d) {
   const std::int64_t rows = ceil_div(d.rows, std::int64_t{tile.m} * tile.cluster_m);
   const std::int64_t cols = ceil_div(d.cols, tile.n);
-  if (d.batch * rows * cols > std::numeric_limits<std::int32_t>::max()) {
-    core::refuse("D has more than 2^31 tiles; split the batch");
-  }
   const auto count = [](std::int64_t value) { return static_cast<std::uint32_t>(value); };
   return {count(d.batch), count(rows), count(cols),
           count(std::min<std::int64_t>(rows, band_tiles / tile.cluster_m))};
 }
 
 void allow_shared_memory(const void* function, int device) {
-  thread_local std::set<std::pair<const void*, int>> allowed;
+  auto& allowed = core::per_thread<std::set<std::pair<const void*, int>>>();
   if (allowed.contains({function, device})) return;
   const cuda::OutsideCapture outside_capture;
   cuda::check(
@@ -142,8 +142,8 @@ void allow_shared_memory(const void* function, int device) {
 
 }  // namespace
 
-void multiply(const core::KernelRow& kernel, const core::MultiplyStep& step,
-              const cuda::Stream& stream) {
+core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
+                  const cuda::Stream& stream) {
   const core::Tile& tile = kernel.tile;
   const core::Epilogue& epilogue = step.epilogue;
   const bool in_double = needs_double(epilogue);
@@ -176,13 +176,15 @@ void multiply(const core::KernelRow& kernel, const core::MultiplyStep& step,
       .store = store,
       .loads_c = epilogue.beta != 0 && !in_double && store != Store::add_by_tma,
       .c_is_aligned = c_is_aligned,
+      .prefetches_c = epilogue.beta != 0 && c_is_like_d(epilogue),
   };
   const void* function = kernel_of(kernel);
   allow_shared_memory(function, stream.device);
   const std::int64_t clusters =
       std::min<std::int64_t>(arguments.grid.count(), stream.processors / tile.cluster_m);
-  cuda::launch(function, {clusters * tile.cluster_m, block_threads, shared_bytes, tile.cluster_m},
-               stream, &arguments);
+  const cuda::Geometry geometry{clusters * tile.cluster_m, block_threads, shared_bytes,
+                                tile.cluster_m};
+  return [=] { cuda::launch(function, geometry, stream, &arguments); };
 }
 
 }  // namespace polygemm::wgmma

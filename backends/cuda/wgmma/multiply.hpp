@@ -1,13 +1,12 @@
 #pragma once
 
 #include "backends/cuda/runtime.hpp"
-#include "core/kernel_table.hpp"
-#include "core/steps.hpp"
+#include "core/backend.hpp"
 
 namespace polygemm::wgmma {
 
 /// `kernel` is a row of this folder's table, and the operands meet its `Feed`.
-void multiply(const core::KernelRow& kernel, const core::MultiplyStep& step,
-              const cuda::Stream& stream);
+core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
+                  const cuda::Stream& stream);
 
 }  // namespace polygemm::wgmma

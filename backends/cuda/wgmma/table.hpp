@@ -75,7 +75,7 @@ inline core::KernelRow row_of(const FamilyRow& family, const TileRow& tile) {
                      to_string(instruction_n(family.family, tile.n)) + "k" +
                      to_string(instruction_k_bytes / bytes) +
                      (family.family == Family::int8 ? ".s32" : ".f32") + ".{a}.{b}",
-      .evidence = core::Evidence::compiled,
+      .evidence = core::Evidence::hardware,
       .elements = family.elements,
       .feed = {.alignment_bytes = tma_alignment_bytes,
                .rows_may_be_contiguous = bytes == 2,
@@ -87,6 +87,7 @@ inline core::KernelRow row_of(const FamilyRow& family, const TileRow& tile) {
       .cycles_per_k_tile =
           family.summation.promote_terms > 0 ? tile.cycles_when_promoting : tile.cycles,
       .cycles_per_epilogue = 500 + 4.0 * tile.n + (tile.cluster_m > 1 ? 100 : 0),
+      .cycles_per_f64_epilogue = 80.0 * tile.n,
       .variant = static_cast<int>(family.family),
   };
 }

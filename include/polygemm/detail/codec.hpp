@@ -18,7 +18,7 @@ POLYGEMM_HD To bit_cast(From from) {
   return to;
 }
 
-/// `exponent` must be that of a normal double.
+/// `exponent` must be one that `exponent_of` gives: -1023 yields zero, and 1024 infinity.
 POLYGEMM_HD double power_of_two(int exponent) {
   return bit_cast<double>(static_cast<std::uint64_t>(exponent + 1023) << 52);
 }

@@ -9,19 +9,17 @@
 #include "polygemm/matrix.hpp"
 #include "polygemm/queue.hpp"
 
-namespace polygemm {
-
 // Where Kokkos has no 16-bit type of its own, these names are aliases of float.
 #if defined(KOKKOS_HALF_T_IS_FLOAT) && !KOKKOS_HALF_T_IS_FLOAT
 template <>
-struct ElementOf<Kokkos::Experimental::half_t> : ElementConstant<Element::f16> {};
+struct polygemm::ElementOf<Kokkos::Experimental::half_t> : ElementConstant<Element::f16> {};
 #endif
 #if defined(KOKKOS_BHALF_T_IS_FLOAT) && !KOKKOS_BHALF_T_IS_FLOAT
 template <>
-struct ElementOf<Kokkos::Experimental::bhalf_t> : ElementConstant<Element::bf16> {};
+struct polygemm::ElementOf<Kokkos::Experimental::bhalf_t> : ElementConstant<Element::bf16> {};
 #endif
 
-namespace detail {
+namespace polygemm::detail {
 
 template <class T>
 concept ExecutionSpace = Kokkos::is_execution_space<T>::value;
@@ -76,5 +74,4 @@ class ProfilingRegion {
   ProfilingRegion& operator=(const ProfilingRegion&) = delete;
 };
 
-}  // namespace detail
-}  // namespace polygemm
+}  // namespace polygemm::detail
