@@ -118,6 +118,14 @@ Measurement measure(const verify::Machine& machine, const Task& task, Options op
   if (peer != nullptr) {
     result.peer = PeerMeasurement{peer->name()};
     std::size_t count = peer->prepare(task, sample, result.plan.accuracy);
+    if (count == 0 && task.a_format == f16 && task.output == Element::bf16) {
+      // An output of the same width does the same work.
+      Task to_f16 = task;
+      to_f16.output = Element::f16;
+      substitute.emplace(machine, to_f16, Fill::normal);
+      count = peer->prepare(to_f16, substitute->next(), result.plan.accuracy);
+      if (count > 0) result.peer->name += " with an f16 output";
+    }
     if (count == 0) {
       const Task in_bf16{task.shape, bf16, bf16, Element::bf16, task.layouts, task.beta};
       substitute.emplace(machine, in_bf16, Fill::normal);

@@ -178,8 +178,9 @@ class Consumer {
       multiply(sums);
       // The last products are still in flight, which hides this.
       output_.send_all_held();
-      if (arguments_.prefetches_c && !prefetches_early())
+      if (arguments_.prefetches_c && !prefetches_early()) {
         prefetch_c(arguments_, own_corner(), C::tile_n);
+      }
       const WarpEpilogue<C::tile_n, C::family == Family::int8> epilogue(arguments_, own_corner());
       if constexpr (!C::promotes) {
         wait_for_products<0>();

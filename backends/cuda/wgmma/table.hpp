@@ -86,7 +86,7 @@ inline core::KernelRow row_of(const FamilyRow& family, const TileRow& tile) {
       .largest_extent = (std::int64_t{1} << 31) - 1024,
       .cycles_per_k_tile =
           family.summation.promote_terms > 0 ? tile.cycles_when_promoting : tile.cycles,
-      .cycles_per_epilogue = 500 + 4.0 * tile.n + (tile.cluster_m > 1 ? 100 : 0),
+      .cycles_per_epilogue = 500 + 4.0 * tile.n + (tile.cluster_m > 1 ? 250 : 0),
       .cycles_per_f64_epilogue = 80.0 * tile.n,
       .variant = static_cast<int>(family.family),
   };
