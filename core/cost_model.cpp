@@ -64,8 +64,10 @@ Cost predict_cost(const Request& request, const Route& route) {
   if (route.swapped) std::swap(first_bytes, second_bytes);
   const double bytes_per_k = std::min<double>(m, tile.m) * first_bytes +
                              std::min<double>(n, tile.n) * second_bytes / tile.cluster_m;
+  // A processor can use only part of the bandwidth that idle ones leave.
+  const double loading_tiles = (tiles + waves * slots) / 2;
   const double math_seconds =
-      std::max(wave_seconds, tiles * k * bytes_per_k / rates.cache_bytes_per_second);
+      std::max(wave_seconds, loading_tiles * k * bytes_per_k / rates.cache_bytes_per_second);
 
   const double outputs = batch * m * n;
   const double bytes = bytes_of(route.a.packs ? route.a.packed : request.a.panel) +

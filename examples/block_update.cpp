@@ -54,7 +54,7 @@ bool update(const Space& space, const pg::Format& format, double expected_error)
   std::printf("%-7s %-9s %-22s error %.1e\n", Space::name(), pg::to_string(format).c_str(),
               plan.kernel.c_str(), error);
   return error < expected_error;
-}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): views count their references.
+}
 
 template <class Space>
 bool update_in_each_format(const Space& space) {

@@ -20,7 +20,7 @@ POLYGEMM_HD std::uint64_t magnitude_key(double value) {
 /// zeros gets the scale one. A larger key never gives a scale with lower bits.
 POLYGEMM_HD float choose_scale(std::uint64_t key, Element element) {
   constexpr double least_normal_f32 = 0x1p-126;
-  const double largest = detail::bit_cast<double>(key);
+  const auto largest = detail::bit_cast<double>(key);
   const ElementTraits t = traits(element);
   double scale = largest / detail::largest_value(element);
   if (t.storage_bits > 8) {
