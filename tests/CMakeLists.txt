@@ -38,9 +38,11 @@ if(TARGET polygemm::polygemm)
   # Built here too so that the linters and warnings see it.
   add_executable(block_update ../examples/block_update.cpp)
   target_link_libraries(block_update PRIVATE polygemm::polygemm polygemm_internal)
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
   add_test(NAME installed_package
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${PROJECT_BINARY_DIR}
-                   -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DKokkos_DIR=${Kokkos_DIR})
+                   -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DKokkos_DIR=${Kokkos_DIR}
+                   "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}")
 else()
   message(WARNING "polygemm: no Kokkos was found, so the tests of views are left out; set Kokkos_ROOT")
 endif()
