@@ -1,6 +1,6 @@
 add_library(polygemm SHARED
   api.cpp catalogue.cpp cost_model.cpp describe.cpp error_bound.cpp execute.cpp loader.cpp
-  overlap.cpp placement.cpp planner.cpp problem.cpp spelling.cpp staging.cpp
+  overlap.cpp placement.cpp planner.cpp problem.cpp recent_calls.cpp spelling.cpp staging.cpp
   ../backends/registry.cpp ../backends/systolic/backend.cpp ../backends/systolic/multiply.cpp)
 add_library(polygemm::raw ALIAS polygemm)
 set_target_properties(polygemm PROPERTIES

@@ -109,10 +109,9 @@ void gemm(const Queue& queue, double alpha, const Operand& a, const Operand& b, 
   const Route route = cached_route(request);
   if (logs_plans()) log_plan(request, route);
   if (placement.stager() == nullptr) {
-    core::Launch launch = core::execute(placement, problem, request, route, options.workspace.data);
+    auto launch = core::execute(placement, problem, request, route, options.workspace.data);
     if (launch && placement.gpu() != nullptr && !logs_plans()) {
-      recent_calls.remember(
-          {queue, problem, options, placement.gpu(), placement.queue().device, std::move(launch)});
+      recent_calls.remember(queue, problem, options, placement, std::move(*launch));
     }
     return;
   }

@@ -27,10 +27,16 @@ struct Location {
   enum class Kind : std::uint8_t { host, device, shared };
   Kind kind = Kind::host;
   int device = 0;
+
+  [[nodiscard]] bool is_reached_by(int gpu) const {
+    return kind == Kind::shared || (kind == Kind::device && device == gpu);
+  }
 };
 
-/// A multiply with all of its set-up done, which can be run any number of times.
-using Launch = std::function<void()>;
+/// A multiply with all of its set-up done. It runs the step that it was bound to, or one that
+/// differs only in addresses (each aligned as before, with C at D if it was) and, unless D is i32,
+/// in factors that were and remain normal FP32 numbers other than one.
+using Launch = std::function<void(const MultiplyStep&)>;
 
 /// Every method that takes a queue is ordered on it, and acts on the selected device.
 class Backend {

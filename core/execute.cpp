@@ -48,19 +48,24 @@ void multiply_in_parts(const Placement& placement, const Route& route, const Mul
                       {}};
     step.epilogue.d = row_major(sums + part * d.batch * d.rows * d.cols, d.rows, d.cols)
                           .batched(d.batch, d.rows * d.cols);
-    placement.backend().bind(*route.kernel, step, placement.queue())();
+    placement.backend().bind(*route.kernel, step, placement.queue())(step);
   }
   placement.backend().run(CombineStep{sums, route.parts, whole.epilogue}, placement.queue());
 }
 
-Epilogue unscaled_epilogue(const Problem& problem, bool swapped) {
-  Epilogue epilogue{problem.alpha, problem.beta, {}, {}, {}, {}};
+MultiplyStep step_of(const Problem& problem, Panel a, Panel b, bool swapped) {
+  if (swapped) std::swap(a, b);
+  Epilogue epilogue{problem.alpha, problem.beta, a.scales, b.scales, {}, {}};
   if (problem.beta != 0) epilogue.c = panel_of(swapped ? transposed(problem.c) : problem.c).values;
   epilogue.d = swapped ? transposed(problem.d) : problem.d;
-  return epilogue;
+  return {a.values, b.values, epilogue};
 }
 
 }  // namespace
+
+MultiplyStep unpacked_step(const Problem& problem, bool swapped) {
+  return step_of(problem, panel_of(problem.a), panel_of(transposed(problem.b)), swapped);
+}
 
 void convert(const Placement& placement, const Panel& source, Element element, const Matrix& codes,
              const Matrix& scales) {
@@ -70,10 +75,10 @@ void convert(const Placement& placement, const Panel& source, Element element, c
   backend.run(PackStep{source, row_scales_of(scales), element, codes}, placement.queue());
 }
 
-Launch execute(const Placement& placement, const Problem& problem, const Request& request,
-               const Route& route, void* workspace) {
-  Epilogue epilogue = unscaled_epilogue(problem, route.swapped);
+std::optional<SingleLaunch> execute(const Placement& placement, const Problem& problem,
+                                    const Request& request, const Route& route, void* workspace) {
   if (problem.alpha == 0 || request.k() == 0) {
+    Epilogue epilogue = step_of(problem, {}, {}, route.swapped).epilogue;
     epilogue.alpha = 0;
     placement.backend().run(CombineStep{nullptr, 0, epilogue}, placement.queue());
     return {};
@@ -81,20 +86,18 @@ Launch execute(const Placement& placement, const Problem& problem, const Request
   const Allocation pooled(placement, workspace == nullptr ? route.workspace_bytes : 0);
   if (workspace == nullptr) workspace = pooled.data();
 
-  Panel a = prepare(placement, panel_of(problem.a), request.a, route.a, workspace);
-  Panel b = prepare(placement, panel_of(transposed(problem.b)), request.b, route.b, workspace);
-  if (route.swapped) std::swap(a, b);
-  epilogue.a_scales = a.scales;
-  epilogue.b_scales = b.scales;
-  const MultiplyStep step{a.values, b.values, epilogue};
+  const Panel a = prepare(placement, panel_of(problem.a), request.a, route.a, workspace);
+  const Panel b =
+      prepare(placement, panel_of(transposed(problem.b)), request.b, route.b, workspace);
+  const MultiplyStep step = step_of(problem, a, b, route.swapped);
   if (route.parts > 1) {
     multiply_in_parts(placement, route, step, workspace);
     return {};
   }
   Launch launch = placement.backend().bind(*route.kernel, step, placement.queue());
-  launch();
+  launch(step);
   if (route.workspace_bytes > 0) return {};
-  return launch;
+  return SingleLaunch{std::move(launch), step, route.swapped};
 }
 
 }  // namespace polygemm::core

@@ -1,17 +1,28 @@
 // Turns a route into steps on a backend.
 #pragma once
 
+#include <optional>
+
 #include "core/placement.hpp"
 #include "core/problem.hpp"
 #include "core/route.hpp"
 
 namespace polygemm::core {
 
+struct SingleLaunch {
+  Launch run;
+  MultiplyStep step;  ///< What it last ran.
+  bool swapped;
+};
+
+/// The multiply that reads the operands where they are.
+MultiplyStep unpacked_step(const Problem& problem, bool swapped);
+
 /// The problem must be valid, reachable by the placement's backend, and described by `request`.
 /// A null `workspace` is drawn from the backend's pool. If one launch was all that it took, that
 /// is returned, and can be run again.
-Launch execute(const Placement& placement, const Problem& problem, const Request& request,
-               const Route& route, void* workspace);
+std::optional<SingleLaunch> execute(const Placement& placement, const Problem& problem,
+                                    const Request& request, const Route& route, void* workspace);
 
 /// Writes `source` to `codes`, rounded to `element`. Finds `scales` first unless they are empty.
 void convert(const Placement& placement, const Panel& source, Element element, const Matrix& codes,

@@ -47,11 +47,8 @@ Accuracy default_accuracy() {
 }
 
 OperandRequest operand_request(const Operand& operand, const Format& used) {
-  constexpr std::uintptr_t alignment_bits = 31;
   ConstMatrix panel = panel_of(operand).values;
-  const std::uintptr_t low_bits = reinterpret_cast<std::uintptr_t>(panel.data) & alignment_bits;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): never dereferenced.
-  panel.data = reinterpret_cast<const void*>(low_bits);
+  panel.data = alignment_of(panel.data);
   return {panel, operand.format, used};
 }
 

@@ -1,6 +1,8 @@
 // A call with its types erased, and the checks that it must pass before any work starts.
 #pragma once
 
+#include <cstdint>
+
 #include "core/steps.hpp"
 #include "polygemm/matrix.hpp"
 #include "polygemm/options.hpp"
@@ -31,6 +33,14 @@ void validate_memory(const Problem& problem, const Workspace& workspace);
 
 void validate_quantize(const Operand& source, const Format& format, const Matrix& codes,
                        const Matrix& scales);
+
+/// A stand-in for `data` that shows only its alignment, and `marker` in the bits above.
+inline void* alignment_of(const void* data, std::uintptr_t marker = 0) {
+  constexpr std::uintptr_t largest_alignment = 32;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): never dereferenced.
+  return reinterpret_cast<void*>(marker * largest_alignment +
+                                 reinterpret_cast<std::uintptr_t>(data) % largest_alignment);
+}
 
 /// `operand` has K along its rows. Axes of one element get a stride of zero.
 Panel panel_of(const Operand& operand);

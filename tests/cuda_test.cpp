@@ -1,5 +1,6 @@
 // Streams, graphs and memory spaces. The first test must stay first: it needs a fresh process.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <span>
@@ -122,9 +123,31 @@ TEST_F(Cuda, ARepeatedCallReadsItsMatricesAgainAndAChangedOneIsNoticed) {
   EXPECT_THAT(repeat(1, ones, tf32), Each(48 * (1 + 0x1p-9)));
   EXPECT_THAT(repeat(1, ones, bf16), Each(48));
   EXPECT_THAT(repeat(-1, ones, tf32), Each(-48 * (1 + 0x1p-9)));
+  EXPECT_THAT(repeat(0.5, ones, tf32), Each(24 * (1 + 0x1p-9)));
   EXPECT_THAT(repeat(1, twos, tf32), Each(96 * (1 + 0x1p-9)));
   machine->copy(ones.data, twos.data, 256 * sizeof(float));
   EXPECT_THAT(repeat(1, ones, tf32), Each(96 * (1 + 0x1p-9)));
+}
+
+TEST_F(Cuda, ACallOnOtherMatricesOfTheSameFormIsStillChecked) {
+  const Matrix ones = filled(16, 16, 1.0F);
+  const Matrix twos = filled(16, 16, 2.0F);
+  const Matrix d = filled(16, 16, 5.0F);
+  const Matrix other_d = filled(16, 16, 7.0F);
+  const auto update = [&](const ConstMatrix& a, const Matrix& c, const Matrix& result) {
+    gemm(queue, 1, a, transposed(ones), 1, c, result, {.operands = tf32});
+  };
+  update(ones, d, d);
+  update(twos, other_d, other_d);
+  EXPECT_THAT(fetch(d), Each(21));
+  EXPECT_THAT(fetch(other_d), Each(39));
+  update(ones, d, other_d);
+  EXPECT_THAT(fetch(other_d), Each(37));
+
+  alignas(256) const std::array<float, 256> host{};
+  EXPECT_THAT([&] { update(row_major(host.data(), 16, 16), d, d); }, is_rejected("A is in host"));
+  EXPECT_THAT([&] { update(d, d, d); }, is_rejected("D overlaps A"));
+  EXPECT_THAT(fetch(d), Each(21));
 }
 
 TEST_F(Cuda, ANewThreadNeedsNoSetUp) {

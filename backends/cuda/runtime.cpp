@@ -40,6 +40,7 @@ const Driver& driver() {
     }
     Driver found{};
     find_function(library, "cuTensorMapEncodeTiled", found.encode_tensor_map);
+    find_function(library, "cuTensorMapReplaceAddress", found.move_tensor_map);
     find_function(library, "cuPointerGetAttributes", found.pointer_attributes);
     find_function(library, "cuCtxGetCurrent", found.current_context);
     return found;

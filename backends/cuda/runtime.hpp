@@ -14,6 +14,7 @@ void check(CUresult status, const char* doing);
 /// Found at run time, so that the module loads, and can say what is missing, without a driver.
 struct Driver {
   decltype(&cuTensorMapEncodeTiled) encode_tensor_map;
+  decltype(&cuTensorMapReplaceAddress) move_tensor_map;
   decltype(&cuPointerGetAttributes) pointer_attributes;
   decltype(&cuCtxGetCurrent) current_context;
 };

@@ -102,9 +102,9 @@ class HostBackend final : public core::Backend {
     });
   }
 
-  [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
+  [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& /*step*/,
                                   const Queue& queue) const override {
-    return [&kernel, step, queue] { multiply(kernel, step, queue); };
+    return [&kernel, queue](const core::MultiplyStep& step) { multiply(kernel, step, queue); };
   }
 
   void run(const core::CombineStep& step, const Queue& queue) const override {

@@ -69,6 +69,12 @@ CUtensorMap tensor_map(const ConstMatrix& matrix, CUtensorMapDataType type, int 
   return map;
 }
 
+void follow(CUtensorMap& map, const void* from, const void* to) {
+  if (from == to) return;
+  cuda::check(cuda::driver().move_tensor_map(&map, const_cast<void*>(to)),
+              "describing a matrix to the copy engine");
+}
+
 bool is_mn_major(const ConstMatrix& panel) { return !has_aligned_rows(panel, tma_alignment_bytes); }
 
 /// Each of `sharers` blocks loads an equal part of a tile of `tile_rows`.
@@ -152,7 +158,7 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
   const bool c_is_aligned =
       epilogue.beta != 0 && !in_double && has_aligned_rows(epilogue.c, tma_alignment_bytes);
   const bool wraps = epilogue.d.element == Element::i32;
-  const Arguments arguments{
+  Arguments arguments{
       .a_map = operand_map(step.a, tile.m, 1),
       .b_map = operand_map(step.b, tile.n, tile.cluster_m),
       .d_map = output_map(epilogue.d, store),
@@ -184,7 +190,16 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
       std::min<std::int64_t>(arguments.grid.count(), stream.processors / tile.cluster_m);
   const cuda::Geometry geometry{clusters * tile.cluster_m, block_threads, shared_bytes,
                                 tile.cluster_m};
-  return [=] { cuda::launch(function, geometry, stream, &arguments); };
+  return [=, a = step.a.data, b = step.b.data](const core::MultiplyStep& now) mutable {
+    follow(arguments.a_map, std::exchange(a, now.a.data), now.a.data);
+    follow(arguments.b_map, std::exchange(b, now.b.data), now.b.data);
+    if (store != Store::by_lanes)
+      follow(arguments.d_map, arguments.epilogue.d.data, now.epilogue.d.data);
+    arguments.epilogue = now.epilogue;
+    arguments.alpha = static_cast<float>(now.epilogue.alpha);
+    arguments.beta = static_cast<float>(now.epilogue.beta);
+    cuda::launch(function, geometry, stream, &arguments);
+  };
 }
 
 }  // namespace polygemm::wgmma

@@ -1,0 +1,70 @@
+#include "core/recent_calls.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <utility>
+
+namespace polygemm::core {
+namespace {
+
+constexpr std::size_t capacity = 32;
+
+/// Keeps of each address and factor only what a route or a launch may depend on.
+Problem form_of(Problem problem) {
+  const bool in_place = problem.c.data == problem.d.data;
+  for (ConstMatrix* input :
+       {&problem.a.values, &problem.a.scales, &problem.b.values, &problem.b.scales, &problem.c}) {
+    // The marker tells an aligned pointer from a null one.
+    if (input->data != nullptr) input->data = alignment_of(input->data, 1);
+  }
+  problem.d.data = alignment_of(problem.d.data, in_place ? 2 : 1);
+  if (problem.d.element != Element::i32) {
+    for (double* factor : {&problem.alpha, &problem.beta}) {
+      if (std::isnormal(static_cast<float>(*factor)) && *factor != 1) *factor = 2;
+    }
+  }
+  return problem;
+}
+
+}  // namespace
+
+bool RecentCalls::repeat(const Queue& queue, const Problem& problem, const Options& options) {
+  if (calls_.empty()) return false;
+  const Problem form = form_of(problem);
+  const auto call = std::ranges::find_if(calls_, [&](const Call& known) {
+    return known.form == form && known.queue.platform == queue.platform &&
+           known.queue.stream == queue.stream && known.queue.device == queue.device &&
+           known.options == options;
+  });
+  if (call == calls_.end() || call->backend->selected_device() != call->device) return false;
+
+  const MultiplyStep& last = call->launch.step;
+  const MultiplyStep step = unpacked_step(problem, call->launch.swapped);
+  bool moved = false;
+  for (const auto& [now, before] : {std::pair<const void*, const void*>{step.a.data, last.a.data},
+                                    {step.b.data, last.b.data},
+                                    {step.epilogue.a_scales.data, last.epilogue.a_scales.data},
+                                    {step.epilogue.b_scales.data, last.epilogue.b_scales.data},
+                                    {step.epilogue.c.data, last.epilogue.c.data},
+                                    {step.epilogue.d.data, last.epilogue.d.data}}) {
+    if (now == before) continue;
+    // The full path words the error.
+    if (!call->backend->locate(now).is_reached_by(call->device)) return false;
+    moved = true;
+  }
+  if (moved) validate_memory(problem, options.workspace);
+  call->launch.step = step;
+  calls_.splice(calls_.begin(), calls_, call);
+  call->launch.run(step);
+  return true;
+}
+
+void RecentCalls::remember(const Queue& queue, const Problem& problem, const Options& options,
+                           const Placement& placement, SingleLaunch launch) {
+  calls_.push_front({form_of(problem), queue, options, placement.gpu(), placement.queue().device,
+                     std::move(launch)});
+  if (calls_.size() > capacity) calls_.pop_back();
+}
+
+}  // namespace polygemm::core
