@@ -3,6 +3,8 @@ project(polygemm VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "One GEMM call for matrix cores, in any number format")
 
 option(POLYGEMM_CUDA "Build the CUDA backend if a toolkit is found" ON)
+option(POLYGEMM_HIP "Build the HIP backend if ROCm is found" ON)
+option(POLYGEMM_EMULATOR "Build the AMD wave emulator if Boost.Context is found" ON)
 option(POLYGEMM_CLI "Build the polygemm command" ${PROJECT_IS_TOP_LEVEL})
 option(POLYGEMM_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(POLYGEMM_WERROR "Treat warnings as errors" OFF)
@@ -24,7 +26,14 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
 
 find_package(Threads REQUIRED)
 include(PolygemmFindCuda)
+include(PolygemmFindHip)
 include(PolygemmFindKokkos)
+include(PolygemmModule)
+if(POLYGEMM_EMULATOR)
+  # Linked statically, so that an installation does not need Boost.
+  set(Boost_USE_STATIC_LIBS ON)
+  find_package(Boost 1.69 QUIET CONFIG COMPONENTS context)
+endif()
 
 # What every target of the project itself compiles with. Contraction is off so that host results
 # have the same bits whether or not the processor fuses multiplies with adds.
@@ -37,8 +46,17 @@ target_compile_options(polygemm_internal INTERFACE
 
 add_subdirectory(core)
 polygemm_add_kokkos_target()
+add_subdirectory(backends/common)
 if(POLYGEMM_HAS_CUDA)
   add_subdirectory(backends/cuda)
+endif()
+if(POLYGEMM_HAS_HIP)
+  add_subdirectory(backends/hip)
+endif()
+if(POLYGEMM_EMULATOR AND TARGET Boost::context)
+  add_subdirectory(backends/hip/emulator)
+else()
+  message(STATUS "polygemm: no Boost.Context, so no hip-emulated backend")
 endif()
 if(POLYGEMM_CLI OR POLYGEMM_TESTS)
   add_subdirectory(verify)

@@ -2,7 +2,9 @@
 #include <array>
 #include <vector>
 
+#include "backends/cuda/mma/table.hpp"
 #include "backends/cuda/wgmma/table.hpp"
+#include "backends/hip/mfma/table.hpp"
 #include "backends/systolic/table.hpp"
 #include "core/backend.hpp"
 #include "core/lifetime.hpp"
@@ -13,6 +15,8 @@ std::span<const KernelRow> kernel_table() {
   static const auto& table = immortal([] {
     std::vector<KernelRow> rows;
     wgmma::append_rows(rows);
+    mma::append_rows(rows);
+    mfma::append_rows(rows);
     systolic::append_rows(rows);
     return rows;
   }());
@@ -20,7 +24,9 @@ std::span<const KernelRow> kernel_table() {
 }
 
 std::span<const GpuModule> gpu_modules() {
-  static constexpr std::array modules{GpuModule{"cuda", Platform::cuda, "libcuda.so"}};
+  static constexpr std::array modules{GpuModule{"cuda", Platform::cuda, "libcuda.so"},
+                                      GpuModule{"hip", Platform::hip, "libamdhip64"},
+                                      GpuModule{"hip-emulated", Platform::host, "", "mi300x"}};
   return modules;
 }
 

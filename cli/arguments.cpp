@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cli/bad_input.hpp"
 #include "verify/machine.hpp"
 
@@ -16,12 +18,29 @@ Options options_of(const Choices& choices) {
 }
 
 DeviceInfo device_of(const Choices& choices) {
-  if (choices.backend.empty() && !choices.kernel.empty()) {
-    for (const KernelInfo& kernel : inventory().kernels) {
-      if (kernel.name.starts_with(choices.kernel)) return verify::find_device(kernel.backend);
+  const Inventory found = inventory();
+  for (const KernelInfo& kernel : found.kernels) {
+    if (choices.kernel.empty() || !kernel.name.starts_with(choices.kernel)) continue;
+    if (choices.backend.empty()) return verify::find_device(kernel.backend);
+    if (kernel.name == choices.kernel && choices.target.empty()) {
+      return verify::find_device(choices.backend, kernel.targets.front());
     }
   }
-  return verify::find_device(choices.backend);
+  return verify::find_device(choices.backend, choices.target);
+}
+
+bool is_emulated(const DeviceInfo& device) {
+  return std::ranges::count(inventory().emulators, device.backend, &DeviceInfo::backend) > 0;
+}
+
+DeviceInfo timed_device_of(const Choices& choices) {
+  DeviceInfo device = device_of(choices);
+  if (is_emulated(device)) {
+    bad_input(
+        "an emulator's time says nothing about its GPU; `polygemm plan --target {}` predicts that",
+        device.target);
+  }
+  return device;
 }
 
 Element output_of(const Choices& choices, const Format& a, const Format& b) {
@@ -58,6 +77,8 @@ Json to_json(const Plan& plan) {
           {"output_rounding", bound.output_rounding},
           {"sum_underflow", bound.sum_underflow},
           {"output_underflow", bound.output_underflow},
+          {"a_flushed_below", bound.a_flushed_below},
+          {"b_flushed_below", bound.b_flushed_below},
           {"workspace_bytes", plan.workspace_bytes},
           {"tile_efficiency", plan.tile_efficiency},
           {"wave_efficiency", plan.wave_efficiency},

@@ -16,6 +16,9 @@ Options options_of(const Choices& choices);
 
 /// The named backend's device, else the named kernel's, else the best one.
 DeviceInfo device_of(const Choices& choices);
+/// The same, for commands that measure speed.
+DeviceInfo timed_device_of(const Choices& choices);
+bool is_emulated(const DeviceInfo& device);
 
 /// `--out-format`, else f64 for f64 operands, i32 for unscaled integers and f32 for the rest.
 Element output_of(const Choices& choices, const Format& a, const Format& b);

@@ -119,7 +119,7 @@ Json to_json(const Row& row, const BenchArguments& arguments, const perf::Measur
 void print_row(const Row& row, const perf::Measurement& measured) {
   const perf::Shape& shape = row.task.shape;
   const std::string batch = shape.batch > 1 ? fmt::format(" *{}", shape.batch) : "";
-  fmt::print("{:8} {:20} {:12} {:26} {:8.4g} TFLOP/s", shape.group,
+  fmt::print("{:8} {:20} {:12} {:30} {:8.4g} TFLOP/s", shape.group,
              fmt::format("{}x{}x{}{}", shape.m, shape.n, shape.k, batch), row.format,
              measured.plan.kernel, measured.tflops);
   if (measured.peer) {
@@ -134,7 +134,7 @@ void print_row(const Row& row, const perf::Measurement& measured) {
 
 int run_bench(const BenchArguments& arguments, const Choices& choices) {
   const Options options = options_of(choices);
-  const DeviceInfo device = device_of(choices);
+  const DeviceInfo device = timed_device_of(choices);
   const std::vector<Row> rows = rows_of(arguments, choices, device);
   std::optional<OutputFile> output;
   if (!arguments.output.empty()) output.emplace(arguments.output);

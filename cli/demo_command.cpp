@@ -33,19 +33,19 @@ double error_of(const Format& format, const DeviceInfo& device) {
 }  // namespace
 
 int run_demo(const Choices& choices) {
-  const DeviceInfo device = device_of(choices);
+  const DeviceInfo device = timed_device_of(choices);
   const auto machine = verify::open_machine(device);
   const bool on_host = device.target == "host";
   const std::int64_t side = on_host ? 384 : 4096;
   const perf::Shape shape{"demo", side, side, side};
-  std::vector formats{tf32, f16, bf16, e4m3.per_row(), e5m2.per_tensor(), i8.per_row()};
-  if (on_host) formats.insert(formats.begin(), {f64, f32});
+  const std::vector formats{f64,         f32, tf32, f16, bf16, e4m3.per_row(), e5m2.per_tensor(),
+                            i8.per_row()};
 
   fmt::print(
       "Measured on {}. Speed is at {}x{}x{}; error is relative to the\n"
       "exact product of unrounded normal data.\n\n",
       device.name, side, side, side);
-  fmt::print("{:13}{:27}{:>9}{:>10}  {}\n", "format", "kernel", "error", "TFLOP/s", "check");
+  fmt::print("{:13}{:31}{:>9}{:>10}  {}\n", "format", "kernel", "error", "TFLOP/s", "check");
   int status = success;
   for (const Format& format : formats) {
     const perf::Measurement measured = [&] {
@@ -53,7 +53,7 @@ int run_demo(const Choices& choices) {
       const perf::Task task{shape, format, format, perf::usual_output(format, format)};
       return perf::measure(*machine, task, {}, nullptr);
     }();
-    fmt::print("{:13}{:27}{:9.1e}{:10.4g}  {}\n", to_string(format), measured.plan.kernel,
+    fmt::print("{:13}{:31}{:9.1e}{:10.4g}  {}\n", to_string(format), measured.plan.kernel,
                error_of(format, device), measured.tflops,
                measured.failure.empty() ? "passed" : "FAILED: " + measured.failure);
     if (!measured.failure.empty()) status = failed_check;

@@ -9,9 +9,12 @@ namespace {
 Json to_json(const Inventory& found) {
   Json json{{"version", version()},
             {"devices", Json::array()},
+            {"emulators", Json::array()},
             {"kernels", Json::array()},
             {"notes", found.notes}};
   for (const DeviceInfo& device : found.devices) json["devices"].push_back(cli::to_json(device));
+  for (const DeviceInfo& device : found.emulators)
+    json["emulators"].push_back(cli::to_json(device));
   for (const KernelInfo& kernel : found.kernels) {
     Json elements = Json::array();
     for (const Element element : kernel.elements) elements.push_back(name(element));
@@ -37,14 +40,17 @@ int run_info(const Choices& choices) {
   }
   fmt::print("polygemm {}\n\nDevices\n", version());
   for (const DeviceInfo& device : found.devices) {
-    fmt::print("  {:9}{} ({}), {} processors, {} GiB{}\n", device.backend, device.name,
+    fmt::print("  {:14}{} ({}), {} processors, {} GiB{}\n", device.backend, device.name,
                device.target, device.processors, device.memory_bytes >> 30,
                device.usable ? "" : "; no kernels for it");
+  }
+  for (const DeviceInfo& device : found.emulators) {
+    fmt::print("  {:14}{}, on the CPU; used only by name\n", device.backend, device.name);
   }
   for (const std::string& note : found.notes) fmt::print("  Note: {}\n", note);
   fmt::print("\nKernels\n");
   for (const KernelInfo& kernel : found.kernels) {
-    fmt::print("  {:27}{:11}{:10}{}\n", kernel.name,
+    fmt::print("  {:32}{:14}{:10}{}\n", kernel.name,
                fmt::format("{}", fmt::join(kernel.targets, " ")), kernel.evidence,
                kernel.instruction);
   }

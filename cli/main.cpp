@@ -22,7 +22,7 @@ struct Parsed {
 
 void add_backend(CLI::App& command, Choices& choices) {
   command.add_option("--backend", choices.backend,
-                     "cuda, systolic or cpu; by default a GPU if there is one");
+                     "cuda, hip, hip-emulated, systolic or cpu; by default a GPU if there is one");
 }
 
 void add_route(CLI::App& command, Choices& choices) {
@@ -52,7 +52,8 @@ void add_gemm(CLI::App& app, Parsed& parsed) {
                      "Round A to this first, as in bf16 or e4m3:row");
   command.add_option("--b-format", parsed.choices.b_format, "Round B to this first");
   add_route(command, parsed.choices);
-  command.add_option("--target", parsed.choices.target, "Fail unless the device is of this kind");
+  command.add_option("--target", parsed.choices.target,
+                     "The kind of device to require, or to emulate");
   command.add_flag("--check", arguments.check, "Hold the result to its error bound");
   add_json(command, parsed.choices);
   command.callback([&] { parsed.status = run_gemm(parsed.gemm, parsed.choices); });
@@ -99,7 +100,8 @@ void add_small_commands(CLI::App& app, Parsed& parsed) {
 
   CLI::App& selftest = *app.add_subcommand("selftest", "Run the conformance suite on a device");
   add_backend(selftest, parsed.choices);
-  selftest.add_option("--target", parsed.choices.target, "Fail unless the device is of this kind");
+  selftest.add_option("--target", parsed.choices.target,
+                      "The kind of device to require, or to emulate");
   selftest.add_option("--kernel", parsed.choices.kernel, "Only kernels whose names start so");
   selftest.callback([&] { parsed.status = run_selftest(parsed.choices); });
 

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cli/arguments.hpp"
 #include "cli/files/shapes.hpp"
 #include "verify/machine.hpp"
@@ -18,12 +20,16 @@ Operand panel(const Format& format, std::int64_t rows, std::int64_t k, std::int6
 /// Planning needs no device, so a named kernel or backend stands for its first target when absent.
 std::string implied_target(const Choices& choices) {
   const Inventory found = inventory();
+  if (std::ranges::count(found.emulators, choices.backend, &DeviceInfo::backend) > 0) return "";
+  std::string first;
   for (const KernelInfo& kernel : found.kernels) {
     const bool named =
         choices.kernel.empty() ? kernel.backend == choices.backend : kernel.name == choices.kernel;
-    if (named) return verify::device_for(found, kernel) == nullptr ? kernel.targets.front() : "";
+    if (!named) continue;
+    if (verify::device_for(found.devices, kernel) != nullptr) return "";
+    if (first.empty()) first = kernel.targets.front();
   }
-  return "";
+  return first;
 }
 
 }  // namespace

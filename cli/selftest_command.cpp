@@ -30,7 +30,8 @@ int run_selftest(const Choices& choices) {
   const auto machine = verify::open_machine(device);
   // Two targets are of one kind if they get the same kernel.
   const Matrix one_by_one{nullptr, Element::bf16, 1, 1, 1, 1};
-  if (!choices.target.empty()) {
+  const std::string emulator = is_emulated(device) ? device.backend : "";
+  if (emulator.empty() && !choices.target.empty()) {
     const auto kernel_for = [&](const Options& options) {
       return plan(machine->queue(), one_by_one, one_by_one, one_by_one, options).kernel;
     };
@@ -46,8 +47,8 @@ int run_selftest(const Choices& choices) {
         !kernel.name.starts_with(choices.kernel)) {
       continue;
     }
-    const auto failures = failures_of({*machine, kernel});
-    fmt::print("{:27}{}\n", kernel.name, failures.empty() ? "passed" : "FAILED");
+    const auto failures = failures_of({*machine, kernel, emulator});
+    fmt::print("{:32}{}\n", kernel.name, failures.empty() ? "passed" : "FAILED");
     for (const std::string& failure : failures) fmt::print("  {}\n", failure);
     ++tested;
     failed += failures.empty() ? 0 : 1;

@@ -1,14 +1,16 @@
 // The way of a call: validate, place, plan, execute.
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
+
 #include <list>
 #include <utility>
 
 #include "core/describe.hpp"
 #include "core/execute.hpp"
+#include "core/first_use.hpp"
 #include "core/lifetime.hpp"
 #include "core/loader.hpp"
+#include "core/log.hpp"
 #include "core/overlap.hpp"
 #include "core/planner.hpp"
 #include "core/recent_calls.hpp"
@@ -19,13 +21,20 @@
 namespace polygemm {
 namespace {
 
+using core::Choice;
 using core::Placement;
 using core::Problem;
 using core::Request;
 using core::Route;
 
+Choice choose_route_on(const Placement& placement, const Request& request) {
+  return core::choose_route(request, [&](const core::KernelRow& kernel) {
+    return core::first_use_failure(placement, kernel);
+  });
+}
+
 /// Each thread keeps its most recent routes, so that planning takes no lock.
-const Route& cached_route(const Request& request) {
+const Route& cached_route(const Placement& placement, const Request& request) {
   constexpr std::size_t capacity = 64;
   using Entry = std::pair<Request, Route>;
   auto& recent = core::per_thread<std::list<Entry>>();
@@ -33,31 +42,26 @@ const Route& cached_route(const Request& request) {
   if (entry != recent.end()) {
     recent.splice(recent.begin(), recent, entry);
   } else {
-    recent.emplace_front(request, core::choose_route(request).route);
+    recent.emplace_front(request, choose_route_on(placement, request).route);
     if (recent.size() > capacity) recent.pop_back();
   }
   return recent.front().second;
 }
 
-bool logs_plans() {
-  static const bool asked = [] {
-    const char* value = std::getenv("POLYGEMM_LOG");
-    return value != nullptr && *value != '\0' && std::string_view(value) != "0";
-  }();
-  return asked;
-}
-
-void log_plan(const Request& request, const Route& route) {
+void log_plan(const Request& request, Choice choice) {
+  choice.refused.clear();
   const std::string message =
       core::text("polygemm: ", request.m(), "x", request.n(), "x", request.k(), ", batch ",
-                 request.batch, "\n", core::describe(request, {route, {}}).explain());
+                 request.batch, "\n", core::describe(request, choice).explain());
   std::fputs(message.c_str(), stderr);
 }
 
 Request placed_request(const Placement& placement, const Problem& problem, const Options& options) {
-  const core::GpuBackend* stager = placement.stager();
-  return core::request_of(stager != nullptr ? core::staged_layout(*stager, problem) : problem,
-                          options, placement.target());
+  Request request = core::request_of(
+      placement.stager() != nullptr ? core::staged_layout(placement, problem) : problem, options,
+      placement.target());
+  if (placement.gpu() != nullptr) request.device = placement.queue().device;
+  return request;
 }
 
 void require_reachable(const Placement& placement, const char* role, const Operand& operand) {
@@ -92,6 +96,18 @@ void list_devices(const core::Backend& backend, std::string_view backend_name, I
   }
 }
 
+void list_emulated_targets(const core::GpuModule& module, Inventory& result) {
+  const core::Target& usual = core::find_target(module.emulated_target);
+  const auto first = std::ssize(result.emulators);
+  for (const core::Target& target : core::catalogue()) {
+    if (target.backend != usual.backend) continue;
+    result.emulators.insert(
+        target == usual ? result.emulators.begin() + first : result.emulators.end(),
+        {core::text("emulated ", target.name), std::string(module.backend),
+         std::string(target.name), 0, target.rates.processors, 0, true});
+  }
+}
+
 }  // namespace
 
 void gemm(const Queue& queue, double alpha, const Operand& a, const Operand& b, double beta,
@@ -106,11 +122,11 @@ void gemm(const Queue& queue, double alpha, const Operand& a, const Operand& b, 
   require_reachable(placement, problem, options);
   const Request request = placed_request(placement, problem, options);
   // A copy, because the caller's parallel-for may call the library and evict the entry.
-  const Route route = cached_route(request);
-  if (logs_plans()) log_plan(request, route);
+  const Route route = cached_route(placement, request);
+  if (core::logs()) log_plan(request, choose_route_on(placement, request));
   if (placement.stager() == nullptr) {
     auto launch = core::execute(placement, problem, request, route, options.workspace.data);
-    if (launch && placement.gpu() != nullptr && !logs_plans()) {
+    if (launch && placement.gpu() != nullptr && !core::logs()) {
       recent_calls.remember(queue, problem, options, placement, std::move(*launch));
     }
     return;
@@ -126,11 +142,14 @@ Plan plan(const Queue& queue, const Operand& a, const Operand& b, const ConstMat
                       d.row_stride, d.col_stride, d.batch, d.batch_stride};
   const Problem problem{1, a, b, 0, {}, output};
   core::validate_description(problem, options);
-  const Request request = options.target.empty()
-                              ? placed_request(Placement(queue, options), problem, options)
-                              : core::request_of(problem, options, core::named_target(options));
-  cached_route(request);
-  return core::describe(request, core::choose_route(request));
+  if (!options.target.empty()) {
+    const Request request = core::request_of(problem, options, core::named_target(options));
+    return core::describe(request, core::choose_route(request));
+  }
+  const Placement placement(queue, options);
+  const Request request = placed_request(placement, problem, options);
+  cached_route(placement, request);
+  return core::describe(request, choose_route_on(placement, request));
 }
 
 void quantize(const Queue& queue, const Operand& source, const Format& format, const Matrix& codes,
@@ -149,6 +168,10 @@ Inventory inventory() {
     const core::LoadedModule& loaded = core::load(module);
     if (loaded.backend == nullptr) {
       result.notes.push_back(loaded.failure);
+      continue;
+    }
+    if (module.is_emulator()) {
+      list_emulated_targets(module, result);
       continue;
     }
     try {

@@ -24,12 +24,17 @@ struct Device {
 };
 
 struct Location {
-  enum class Kind : std::uint8_t { host, device, shared };
+  enum class Kind : std::uint8_t {
+    host,
+    device,
+    unified,  ///< One device's, and the host can use it too.
+    shared,   ///< For the host and every device.
+  };
   Kind kind = Kind::host;
   int device = 0;
 
   [[nodiscard]] bool is_reached_by(int gpu) const {
-    return kind == Kind::shared || (kind == Kind::device && device == gpu);
+    return kind == Kind::shared || (kind != Kind::host && device == gpu);
   }
 };
 
@@ -67,16 +72,24 @@ class GpuBackend : public Backend {
   /// Copies in either direction, and waits for the queue.
   virtual void copy(void* to, const void* from, std::size_t bytes, const Queue& queue) const = 0;
   virtual void wait(const Queue& queue) const = 0;
+  /// Lends `work` a stream of the selected device that waits for no other. It may allocate and wait
+  /// even while the caller is capturing a graph.
+  virtual void with_private_stream(const std::function<void(void* stream)>& work) const = 0;
 };
 
-/// A GPU module exports a function of this type and name. It throws if there is no driver.
-using ModuleEntry = const GpuBackend* (*)();
+/// A module exports a function of this type and name. It throws if there is no driver, and returns
+/// a `GpuBackend` unless the module is an emulator.
+using ModuleEntry = const Backend* (*)();
 inline constexpr const char* module_entry_name = "polygemm_backend";
 
 struct GpuModule {
   std::string_view backend;
   Platform platform;
   std::string_view driver_library;  ///< No pointer can be the device's until this is loaded.
+  /// An emulator runs, on host memory, the kernels of this target and of its backend's others.
+  std::string_view emulated_target{};
+
+  [[nodiscard]] bool is_emulator() const { return !emulated_target.empty(); }
 };
 
 std::span<const GpuModule> gpu_modules();

@@ -33,7 +33,8 @@ double cache_bytes_per_element(const OperandRequest& operand, const OperandRoute
   const ConstMatrix read = route.packs ? route.packed : operand.panel;
   const bool on_sectors = common::has_aligned_rows(read, sector_bytes) ||
                           common::has_aligned_rows(transposed(read), sector_bytes);
-  return (on_sectors ? 1 : 2) * size_bytes(read.element);
+  return (on_sectors ? 1 : 2) * size_bytes(read.element) *
+         (is_in_parts(route.recoding) ? tf32_parts : 1);
 }
 
 }  // namespace
@@ -48,8 +49,15 @@ Cost predict_cost(const Request& request, const Route& route) {
   const auto batch = static_cast<double>(request.batch);
   const auto parts = static_cast<double>(route.parts);
 
-  const double tiles =
-      batch * std::ceil(m / (tile.m * tile.cluster_m)) * tile.cluster_m * std::ceil(n / tile.n);
+  const auto rows_per_tile = [&](bool of_a, int tile_rows) {
+    const OperandRoute& side = of_a ? route.a : route.b;
+    const ConstMatrix& panel = of_a ? request.a.panel : request.b.panel;
+    return common::rows_within_reach(side.packs ? side.packed : panel, tile_rows,
+                                     kernel.feed.tile_reach_bytes);
+  };
+  const double tiles = batch *
+                       std::ceil(m / (rows_per_tile(!route.swapped, tile.m) * tile.cluster_m)) *
+                       tile.cluster_m * std::ceil(n / rows_per_tile(route.swapped, tile.n));
   const double k_tiles = std::ceil(k / tile.k);
   const int slots = std::max(rates.processors / tile.cluster_m, 1) * tile.cluster_m;
   const double waves = std::ceil(tiles / slots);

@@ -1,5 +1,6 @@
 #include "core/describe.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <iomanip>
@@ -17,16 +18,6 @@ std::string label_of(Evidence evidence) {
   return labels.at(static_cast<std::size_t>(evidence));
 }
 
-std::string instruction_of(const KernelRow& kernel, const NativeElement& a,
-                           const NativeElement& b) {
-  std::string instruction = kernel.instruction;
-  for (const auto& [slot, native] : {std::pair{std::string_view("{a}"), a}, {"{b}", b}}) {
-    const std::size_t position = instruction.find(slot);
-    if (position != std::string::npos) instruction.replace(position, slot.size(), native.mnemonic);
-  }
-  return instruction;
-}
-
 void describe_pack(const char* role, const OperandRequest& operand, const OperandRoute& route,
                    std::vector<std::string>& steps) {
   if (!route.packs) return;
@@ -37,7 +28,12 @@ void describe_pack(const char* role, const OperandRequest& operand, const Operan
   if (operand.converts()) {
     actions += text("round ", to_string(operand.stored), " to ", to_string(operand.used), ", ");
   }
-  if (route.packed.element != operand.used.element) {
+  if (route.recoding == Recoding::halved) {
+    actions += text("halve exactly to ", name(route.packed.element), ", ");
+  } else if (is_in_parts(route.recoding)) {
+    actions +=
+        text(route.narrowed ? "narrow to tf32, " : "", "split into ", tf32_parts, " bf16 parts, ");
+  } else if (route.packed.element != operand.used.element) {
     actions += text(route.narrowed ? "narrow" : "widen", " to ", name(route.packed.element), ", ");
   }
   if (common::runs_down_columns(operand.panel) && !common::runs_down_columns(route.packed)) {
@@ -63,8 +59,18 @@ std::vector<std::string> steps_of(const Request& request, const Route& route) {
   return steps;
 }
 
-std::vector<std::string> warnings_of(const Request& request, const Route& route) {
+std::vector<std::string> warnings_of(const Request& request, const Choice& choice) {
+  const Route& route = choice.route;
   std::vector<std::string> warnings;
+  warnings.reserve(choice.withdrawn.size());
+  for (const Refusal& withdrawn : choice.withdrawn) {
+    warnings.push_back(text(withdrawn.kernel, " is withdrawn: ", withdrawn.reason));
+  }
+  const double flushed_below = std::max(route.a.flushed_below, route.b.flushed_below);
+  if (flushed_below > 0) {
+    warnings.push_back(text("elements smaller than ", flushed_below,
+                            " may be flushed to zero; the bound says so, and pedantic keeps them"));
+  }
   if (route.may_wrap) {
     warnings.push_back(
         text("at K = ", request.k(),
@@ -87,16 +93,16 @@ Plan describe(const Request& request, const Choice& choice) {
   const KernelRow& kernel = *route.kernel;
   const OperandRoute& first = route.swapped ? route.b : route.a;
   const OperandRoute& second = route.swapped ? route.a : route.b;
-  return {.backend = std::string(kernel.backend),
+  return {.backend = std::string(request.target.backend),
           .target = std::string(request.target.name),
           .kernel = kernel.name,
-          .instruction = instruction_of(kernel, first.native, second.native),
+          .instruction = with_elements(kernel.instruction, first.native, second.native),
           .evidence = label_of(kernel.evidence),
           .a_format = request.a.used,
           .b_format = request.b.used,
           .accuracy = request.accuracy,
           .steps = steps_of(request, route),
-          .warnings = warnings_of(request, route),
+          .warnings = warnings_of(request, choice),
           .refused = choice.refused,
           .error_bound = route.bound,
           .workspace_bytes = route.workspace_bytes,
@@ -108,16 +114,17 @@ Plan describe(const Request& request, const Choice& choice) {
 }
 
 KernelInfo describe(const KernelRow& kernel) {
-  KernelInfo info{.name = kernel.name,
-                  .backend = std::string(kernel.backend),
-                  .targets = {},
-                  .instruction = instruction_of(kernel, kernel.elements[0], kernel.elements[0]),
-                  .evidence = label_of(kernel.evidence),
-                  .elements = {},
-                  .accuracy = strictest_accuracy(kernel),
-                  .tile_m = kernel.tile.m,
-                  .tile_n = kernel.tile.n,
-                  .tile_k = kernel.tile.k};
+  KernelInfo info{
+      .name = kernel.name,
+      .backend = std::string(kernel.backend),
+      .targets = {},
+      .instruction = with_elements(kernel.instruction, kernel.elements[0], kernel.elements[0]),
+      .evidence = label_of(kernel.evidence),
+      .elements = {},
+      .accuracy = strictest_accuracy(kernel),
+      .tile_m = kernel.tile.m,
+      .tile_n = kernel.tile.n,
+      .tile_k = kernel.tile.k};
   for (const Target& target : catalogue()) {
     if (target.architecture == kernel.architecture) info.targets.emplace_back(target.name);
   }
@@ -140,7 +147,10 @@ std::string Plan::explain() const {
   line("instruction") << instruction << '\n';
   for (const std::string& step : steps) line("step") << step << '\n';
   line("error bound") << error_bound.relative << " (|alpha||A||B| + |beta||C|) + "
-                      << error_bound.output_rounding << " |D| + underflow\n";
+                      << error_bound.output_rounding << " |D| + underflow"
+                      << (error_bound.a_flushed_below + error_bound.b_flushed_below > 0
+                              ? " + flushed terms\n"
+                              : "\n");
   line("workspace") << workspace_bytes << " bytes\n";
   line("efficiency") << 100 * tile_efficiency << "% of tiles, " << 100 * wave_efficiency
                      << "% of waves\n";

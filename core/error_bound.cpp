@@ -14,11 +14,6 @@ double unit_roundoff(Element element) {
   return is_integer(element) ? 0 : std::ldexp(1.0, -traits(element).fraction_bits - 1);
 }
 
-double least_positive(Element element) {
-  const ElementTraits t = traits(element);
-  return is_integer(element) ? 0 : std::ldexp(1.0, 1 - t.bias - t.fraction_bits);
-}
-
 /// (1 + first)(1 + second) - 1, without losing small errors.
 double compound(double first, double second) { return first + second + first * second; }
 
@@ -42,10 +37,19 @@ double summation_error(const Summation& summation, std::int64_t k) {
 
 }  // namespace
 
+double least_normal(Element element) {
+  return is_integer(element) ? 0 : std::ldexp(1.0, 1 - traits(element).bias);
+}
+
+double least_positive(Element element) {
+  return std::ldexp(least_normal(element), -traits(element).fraction_bits);
+}
+
 ErrorBound error_bound(const Request& request, const Route& route) {
   if (request.output == Element::i32) return {};
-  const Summation& summation = route.kernel->summation;
-  double relative = summation_error(summation, request.k());
+  const Summation& summation = route.summation;
+  const std::int64_t terms = request.k() * (route.kernel->feed.splits_tf32 ? tf32_parts : 1);
+  double relative = summation_error(summation, terms);
   for (const OperandRoute* operand : {&route.a, &route.b}) {
     if (operand->narrowed) relative = compound(relative, unit_roundoff(operand->native.element));
   }
@@ -56,11 +60,15 @@ ErrorBound error_bound(const Request& request, const Route& route) {
   relative = compound(relative, repeated(unit_roundoff(arithmetic), epilogue_roundings));
 
   const double output_rounding = unit_roundoff(request.output);
-  const double lost_per_term =
-      summation.kind == Summation::Kind::integer ? 0 : 2 * least_positive(summation.accumulator);
-  return {relative * (1 + output_rounding), output_rounding,
-          static_cast<double>(request.k()) * lost_per_term,
-          least_positive(request.output) + least_positive(arithmetic)};
+  const double least_sum = summation.flushes ? least_normal(summation.accumulator)
+                                             : least_positive(summation.accumulator);
+  const double lost_per_term = summation.kind == Summation::Kind::integer ? 0 : 2 * least_sum;
+  return {relative * (1 + output_rounding),
+          output_rounding,
+          static_cast<double>(terms) * lost_per_term,
+          least_positive(request.output) + least_positive(arithmetic),
+          route.a.flushed_below,
+          route.b.flushed_below};
 }
 
 }  // namespace polygemm::core

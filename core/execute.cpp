@@ -21,13 +21,13 @@ Panel prepare(const Placement& placement, const Panel& source, const OperandRequ
   const Matrix packed = placed(route.packed, workspace, route.packed_offset_bytes);
   if (!operand.converts()) {
     // The codes move and the scales stay with the epilogue.
-    convert(placement, {source.values, {}}, operand.used.element, packed, {});
+    convert(placement, {source.values, {}}, operand.used.element, packed, {}, route.recoding);
     return {packed, source.scales};
   }
   const Matrix scales = is_empty(route.scales)
                             ? Matrix{}
                             : placed(route.scales, workspace, route.scales_offset_bytes);
-  convert(placement, source, operand.used.element, packed, scales);
+  convert(placement, source, operand.used.element, packed, scales, route.recoding);
   return {packed, row_scales_of(scales)};
 }
 
@@ -68,11 +68,11 @@ MultiplyStep unpacked_step(const Problem& problem, bool swapped) {
 }
 
 void convert(const Placement& placement, const Panel& source, Element element, const Matrix& codes,
-             const Matrix& scales) {
+             const Matrix& scales, Recoding recoding) {
   const Backend& backend = placement.backend();
   if (!is_empty(scales)) backend.run(ScaleStep{source, element, scales}, placement.queue());
   if (is_empty(codes)) return;
-  backend.run(PackStep{source, row_scales_of(scales), element, codes}, placement.queue());
+  backend.run(PackStep{source, row_scales_of(scales), element, codes, recoding}, placement.queue());
 }
 
 std::optional<SingleLaunch> execute(const Placement& placement, const Problem& problem,
@@ -89,7 +89,10 @@ std::optional<SingleLaunch> execute(const Placement& placement, const Problem& p
   const Panel a = prepare(placement, panel_of(problem.a), request.a, route.a, workspace);
   const Panel b =
       prepare(placement, panel_of(transposed(problem.b)), request.b, route.b, workspace);
-  const MultiplyStep step = step_of(problem, a, b, route.swapped);
+  MultiplyStep step = step_of(problem, a, b, route.swapped);
+  for (const OperandRoute* side : {&route.a, &route.b}) {
+    if (side->recoding == Recoding::halved) step.epilogue.alpha *= 2;
+  }
   if (route.parts > 1) {
     multiply_in_parts(placement, route, step, workspace);
     return {};

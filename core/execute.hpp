@@ -26,6 +26,6 @@ std::optional<SingleLaunch> execute(const Placement& placement, const Problem& p
 
 /// Writes `source` to `codes`, rounded to `element`. Finds `scales` first unless they are empty.
 void convert(const Placement& placement, const Panel& source, Element element, const Matrix& codes,
-             const Matrix& scales);
+             const Matrix& scales, Recoding recoding = Recoding::none);
 
 }  // namespace polygemm::core

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "polygemm/element.hpp"
@@ -26,6 +27,7 @@ struct Summation {
   int block_terms = 1;
   int aligned_bits = 0;   ///< Fraction bits that survive alignment.
   int promote_terms = 0;  ///< Sums move to an IEEE total this often; 0 for never.
+  bool flushes = false;   ///< Subnormal inputs, products and sums become zero.
 };
 
 /// The operands that a kernel reads in place. Any other goes through a pack.
@@ -34,6 +36,10 @@ struct Feed {
   int alignment_bytes = 1;
   bool rows_may_be_contiguous = false;  ///< Otherwise K must be the contiguous axis.
   bool rounds_f32 = false;              ///< Rounds f32 to the kernel's element while loading.
+  bool any_strides = false;             ///< Of its own element, which then needs no alignment.
+  bool splits_tf32 = false;  ///< Takes each tf32 as bf16 parts, which only a pack can make.
+  std::int64_t tile_reach_bytes =
+      0;  ///< A tile takes fewer rows if they span more; 0 for no limit.
 };
 
 struct Tile {
@@ -47,6 +53,16 @@ struct NativeElement {
   Element element;
   std::string_view mnemonic;
 };
+
+/// Fills the `{a}` and `{b}` of an instruction.
+inline std::string with_elements(std::string instruction, const NativeElement& a,
+                                 const NativeElement& b) {
+  for (const auto& [slot, native] : {std::pair{std::string_view("{a}"), a}, {"{b}", b}}) {
+    const std::size_t position = instruction.find(slot);
+    if (position != std::string::npos) instruction.replace(position, slot.size(), native.mnemonic);
+  }
+  return instruction;
+}
 
 struct KernelRow {
   std::string name;

@@ -1,13 +1,13 @@
 #include "core/loader.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <filesystem>
 #include <mutex>
 #include <vector>
 
 #include "core/lifetime.hpp"
+#include "core/loaded_library.hpp"
 #include "core/text.hpp"
 
 namespace polygemm::core {
@@ -25,8 +25,10 @@ LoadedModule open_module(const GpuModule& module) {
   const auto path =
       library_directory() / text("libpolygemm-", module.backend, "-", POLYGEMM_VERSION, ".so");
   if (!std::filesystem::exists(path)) {
-    return {nullptr, text("this build has no ", module.backend, " backend (", path.string(),
-                          " is missing); build again with the vendor's toolkit installed")};
+    return {nullptr,
+            text("this build has no ", module.backend, " backend (", path.string(),
+                 " is missing); build again with ",
+                 module.is_emulator() ? "Boost.Context" : "the vendor's toolkit", " installed")};
   }
   // Never closed: the vendor runtimes do not survive being unloaded.
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -53,12 +55,7 @@ const LoadedModule& load(const GpuModule& module) {
 }
 
 bool driver_is_loaded(const GpuModule& module) {
-  std::string_view wanted = module.driver_library;
-  const auto matches = [](dl_phdr_info* object, std::size_t /*size*/, void* name) {
-    const std::string_view path = object->dlpi_name;
-    return path.find(*static_cast<std::string_view*>(name)) != std::string_view::npos ? 1 : 0;
-  };
-  return dl_iterate_phdr(matches, &wanted) != 0;
+  return !loaded_library(module.driver_library).empty();
 }
 
 }  // namespace polygemm::core

@@ -8,7 +8,7 @@
 namespace polygemm::core {
 
 struct LoadedModule {
-  const GpuBackend* backend = nullptr;
+  const Backend* backend = nullptr;
   std::string failure;  ///< Why `backend` is null.
 };
 

@@ -1,9 +1,9 @@
 #include "core/placement.hpp"
-#include "core/lifetime.hpp"
 
 #include <algorithm>
 #include <map>
 
+#include "core/lifetime.hpp"
 #include "core/loader.hpp"
 #include "core/text.hpp"
 
@@ -56,6 +56,22 @@ void require_named_target(const Target& actual, const Options& options) {
          "; only a plan can be made for a device that is not the one in use");
 }
 
+/// The one that is named, else the named kernel's, else the module's own.
+Target emulated_target(const GpuModule& module, const Options& options) {
+  const Target& usual = find_target(module.emulated_target);
+  const auto kernel = std::ranges::find(kernel_table(), options.kernel, &KernelRow::name);
+  const bool follows_kernel = kernel != kernel_table().end() && kernel->backend == usual.backend;
+  Target target = !options.target.empty() ? find_target(options.target)
+                  : follows_kernel        ? find_target(kernel->architecture)
+                                          : usual;
+  if (target.backend != usual.backend) {
+    refuse("backend ", module.backend, " cannot emulate ", target.name, "; name a target of the ",
+           usual.backend, " backend, such as ", usual.name);
+  }
+  target.backend = module.backend;
+  return target;
+}
+
 }  // namespace
 
 Placement::Placement(const Queue& queue, const Options& options)
@@ -67,7 +83,12 @@ Placement::Placement(const Queue& queue, const Options& options)
   }
   const LoadedModule& loaded = load(*module);
   if (loaded.backend == nullptr) throw Error(ErrorCode::device, loaded.failure);
-  gpu_ = loaded.backend;
+  backend_ = loaded.backend;
+  if (module->is_emulator()) {
+    target_ = emulated_target(*module, options);
+    return;
+  }
+  gpu_ = static_cast<const GpuBackend*>(backend_);
   staged_ = queue.platform == Platform::host;
   queue_.platform = module->platform;
   previous_device_ = gpu_->selected_device();
@@ -99,14 +120,15 @@ void Placement::require_reachable(const char* role, const void* data) const {
              " queue cannot reach; copy it to the device, or use a host queue with backend = \"",
              target_.backend, "\" to stage it");
     }
-    if (location.kind == Location::Kind::device && location.device != queue_.device) {
+    if (!location.is_reached_by(queue_.device)) {
       reject(role, " is on device ", location.device, ", but the queue is on device ",
              queue_.device, "; copy it there, or use that device's queue");
     }
     return;
   }
   for (const GpuModule& module : gpu_modules()) {
-    const GpuBackend* gpu = driver_is_loaded(module) ? load(module).backend : nullptr;
+    if (module.is_emulator() || !driver_is_loaded(module)) continue;
+    const auto* gpu = static_cast<const GpuBackend*>(load(module).backend);
     if (gpu != nullptr && gpu->locate(data).kind == Location::Kind::device) {
       reject(role, " is in ", module.backend,
              " device memory, which a host queue cannot reach; pass that device's execution space "
@@ -119,6 +141,7 @@ Target named_target(const Options& options) {
   const Target& target = find_target(options.target);
   if (options.backend.empty()) return target;
   const GpuModule* module = module_named(options.backend);
+  if (module != nullptr && module->is_emulator()) return emulated_target(*module, options);
   if (target.backend != (module != nullptr ? module->backend : host_target().backend)) {
     refuse("backend ", options.backend, " has no kernels for target ", target.name,
            ", whose backend is ", target.backend);

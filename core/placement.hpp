@@ -17,11 +17,11 @@ class Placement {
   Placement(const Placement&) = delete;
   Placement& operator=(const Placement&) = delete;
 
-  [[nodiscard]] const Backend& backend() const { return gpu_ != nullptr ? *gpu_ : host_backend(); }
+  [[nodiscard]] const Backend& backend() const { return *backend_; }
   [[nodiscard]] const Queue& queue() const { return queue_; }
   [[nodiscard]] const Target& target() const { return target_; }
 
-  /// Null on the host.
+  /// Null on the host, and in an emulator.
   [[nodiscard]] const GpuBackend* gpu() const { return gpu_; }
   /// The GPU through which a host queue's matrices are staged, or null.
   [[nodiscard]] const GpuBackend* stager() const { return staged_ ? gpu_ : nullptr; }
@@ -32,6 +32,7 @@ class Placement {
  private:
   Queue queue_;
   Target target_;
+  const Backend* backend_ = &host_backend();
   const GpuBackend* gpu_ = nullptr;
   bool staged_ = false;
   int previous_device_ = 0;

@@ -3,25 +3,23 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <limits>
+
 #include <optional>
+#include <utility>
 
 #include "backends/common/layout.hpp"
 #include "backends/common/tiling.hpp"
 #include "core/text.hpp"
+#include "core/workspace_layout.hpp"
 #include "polygemm/detail/codec.hpp"
 
 namespace polygemm::core {
 namespace {
 
 using common::ceil_div;
-using common::round_up;
+
 using Level = Accuracy::Level;
 
-// A multiple of every kernel's alignment, and a whole cache line.
-constexpr std::int64_t packed_row_alignment_bytes = 128;
-constexpr std::int64_t least_packed_row_bytes = 16;
-constexpr std::size_t region_alignment_bytes = 256;
 constexpr int standard_promotion_terms = 128;
 
 /// Why a kernel cannot serve a request. Later causes mean that the kernel came closer, and the
@@ -66,24 +64,53 @@ bool holds_exactly(Element wide, Element narrow) {
   const ElementTraits n = traits(narrow);
   if (is_integer(wide)) return is_integer(narrow);
   if (is_integer(narrow)) return n.storage_bits <= w.fraction_bits + 1;
+  if (n.encoding == Encoding::ieee && w.encoding != Encoding::ieee) return false;  // No infinity.
   // Comparing biases keeps normal numbers normal, which the error bound relies on.
   return w.fraction_bits >= n.fraction_bits && w.bias >= n.bias;
+}
+
+/// Whether the two differ only in a bias that is one more, so that `target` holds every half.
+bool holds_halves(Element target, Element source) {
+  const ElementTraits t = traits(target);
+  const ElementTraits s = traits(source);
+  return !is_integer(source) && s.encoding != Encoding::ieee && t.storage_bits == s.storage_bits &&
+         t.fraction_bits == s.fraction_bits && t.bias == s.bias + 1 &&
+         detail::largest_value(target) >= detail::largest_value(source) / 2;
+}
+
+/// Below this, an element loses bits to flushing, or to a low part that bf16 cannot hold.
+double least_whole(const KernelRow& kernel, Element native) {
+  const bool flushes = kernel.summation.flushes;
+  if (!kernel.feed.splits_tf32) return flushes ? least_normal(native) : 0;
+  return std::ldexp(flushes ? least_normal(Element::bf16) : least_positive(Element::bf16),
+                    traits(native).fraction_bits);
+}
+
+bool choose_exact_element(Element element, const KernelRow& kernel, OperandRoute& route) {
+  const auto take_first = [&](const auto& suits) {
+    const auto native = std::ranges::find_if(kernel.elements, suits, &NativeElement::element);
+    if (native != kernel.elements.end()) route.native = *native;
+    return native != kernel.elements.end();
+  };
+  if (take_first([&](Element native) { return native == element; })) return true;
+  if (take_first([&](Element native) { return holds_halves(native, element); })) {
+    route.recoding = Recoding::halved;
+    return true;
+  }
+  route.widened = take_first([&](Element native) {
+    return holds_exactly(native, element) &&
+           (is_integer(element) || least_positive(element) >= least_whole(kernel, native));
+  });
+  return route.widened;
 }
 
 std::optional<Obstacle> choose_element(const char* role, const OperandRequest& operand,
                                        const Request& request, const KernelRow& kernel,
                                        OperandRoute& route) {
   const Element element = operand.used.element;
-  auto native = std::ranges::find(kernel.elements, element, &NativeElement::element);
-  if (native == kernel.elements.end()) {
-    native = std::ranges::find_if(kernel.elements, [&](const NativeElement& candidate) {
-      return holds_exactly(candidate.element, element);
-    });
-  }
-  if (native != kernel.elements.end()) {
-    route.native = *native;
-    return std::nullopt;
-  }
+  const bool exact = choose_exact_element(element, kernel, route);
+  if (!route.widened) route.flushed_below = least_whole(kernel, kernel.elements.front().element);
+  if (exact) return std::nullopt;
   route.native = kernel.elements.front();
   if (element != Element::f32 || route.native.element != Element::tf32) {
     return Obstacle{Cause::elements,
@@ -97,10 +124,16 @@ std::optional<Obstacle> choose_element(const char* role, const OperandRequest& o
                        " to tf32, which needs the operand format tf32, or the accuracy fast")};
 }
 
-std::optional<Obstacle> check_summation(const Request& request, const KernelRow& kernel) {
-  const bool integers = is_integer(request.a.used.element) && is_integer(request.b.used.element);
-  if (integers && kernel.summation.kind != Summation::Kind::integer) {
-    return Obstacle{Cause::elements, "integer products must be exact, and its sums round"};
+std::optional<Obstacle> choose_summation(const Request& request, Route& route) {
+  const KernelRow& kernel = *route.kernel;
+  route.summation = kernel.summation;
+  if (is_integer(request.a.used.element) && is_integer(request.b.used.element)) {
+    // A double holds every sum of 2^36 products of bytes exactly.
+    if (kernel.summation.accumulator == Element::f64)
+      route.summation.kind = Summation::Kind::integer;
+    if (route.summation.kind != Summation::Kind::integer) {
+      return Obstacle{Cause::elements, "integer products must be exact, and its sums round"};
+    }
   }
   const Level level = request.accuracy.level;
   if (level == Level::reproducible && request.output != Element::i32) {
@@ -110,88 +143,15 @@ std::optional<Obstacle> check_summation(const Request& request, const KernelRow&
   }
   const Level strictest = strictest_accuracy(kernel).level;
   if (level == Level::pedantic && strictest != Level::pedantic) {
-    return Obstacle{Cause::accuracy, "its sums truncate, and pedantic needs IEEE rounding"};
+    return Obstacle{Cause::accuracy, kernel.summation.flushes
+                                         ? "it flushes subnormals to zero, and pedantic keeps them"
+                                         : "its sums truncate, and pedantic needs IEEE rounding"};
   }
   if (level == Level::standard && strictest == Level::fast) {
     return Obstacle{Cause::accuracy, text("its sums keep ", kernel.summation.aligned_bits,
                                           " bits and are never promoted, which needs fast")};
   }
   return std::nullopt;
-}
-
-std::size_t reserve(Route& route, double bytes) {
-  // The cap keeps absurd requests from overflowing; no allocation that large can succeed.
-  const std::size_t offset = route.workspace_bytes;
-  route.workspace_bytes +=
-      round_up(static_cast<std::size_t>(std::min(bytes, 0x1p60)), region_alignment_bytes);
-  return offset;
-}
-
-bool is_read_in_place(const OperandRequest& operand, const OperandRoute& route, const Feed& feed) {
-  const bool rounded_by_load =
-      feed.rounds_f32 && operand.stored == f32 &&
-      (operand.used == f32 || operand.used == Format{route.native.element});
-  if (operand.converts() && !rounded_by_load) return false;
-  if (feed.any_layout) return true;
-  if (operand.stored.element != route.native.element && !rounded_by_load) return false;
-  return common::has_aligned_rows(operand.panel, feed.alignment_bytes) ||
-         (feed.rows_may_be_contiguous &&
-          common::has_aligned_rows(transposed(operand.panel), feed.alignment_bytes));
-}
-
-void lay_out_pack(const OperandRequest& operand, OperandRoute& side, Route& route) {
-  const Feed& feed = route.kernel->feed;
-  const ConstMatrix& panel = operand.panel;
-  side.packs = panel.rows * panel.cols > 0 && !is_read_in_place(operand, side, feed);
-  if (!side.packs) return;
-
-  const bool keeps_element = feed.any_layout && size_bytes(operand.used.element) > 0;
-  const Element element = keeps_element ? operand.used.element : side.native.element;
-  const int bytes = size_bytes(element);
-  // Keeping the source's contiguous axis spares a transposition.
-  const bool down_columns =
-      (feed.any_layout || feed.rows_may_be_contiguous) && common::runs_down_columns(panel);
-  const std::int64_t lines = down_columns ? panel.cols : panel.rows;
-  const std::int64_t line_bytes = (down_columns ? panel.rows : panel.cols) * bytes;
-  const std::int64_t leading =
-      round_up(line_bytes, line_bytes < packed_row_alignment_bytes ? least_packed_row_bytes
-                                                                   : packed_row_alignment_bytes) /
-      bytes;
-  side.packed = {nullptr,
-                 element,
-                 panel.rows,
-                 panel.cols,
-                 down_columns ? 1 : leading,
-                 down_columns ? leading : 1,
-                 panel.batch,
-                 panel.batch > 1 ? lines * leading : 0};
-  side.packed_offset_bytes =
-      reserve(route, static_cast<double>(panel.batch * lines * leading * bytes));
-  if (operand.converts() && operand.used.scaled()) {
-    const std::int64_t rows = operand.used.block.rows == 1 ? panel.rows : 1;
-    side.scales = {nullptr, Element::f32, rows, 1, 1, 1, panel.batch, rows};
-    side.scales_offset_bytes =
-        reserve(route, static_cast<double>(panel.batch * rows * size_bytes(Element::f32)));
-  }
-}
-
-void split_long_integer_sums(const Request& request, Route& route) {
-  const Summation& summation = route.kernel->summation;
-  if (summation.kind != Summation::Kind::integer) return;
-  const auto magnitude = [](const OperandRequest& operand) {
-    const Element element = operand.used.element;
-    return std::max(detail::largest_value(element), -detail::lowest_value(element));
-  };
-  const auto safe_depth = static_cast<std::int64_t>(std::numeric_limits<std::int32_t>::max() /
-                                                    (magnitude(request.a) * magnitude(request.b)));
-  if (request.k() <= safe_depth) return;
-  route.may_wrap = request.output == Element::i32;
-  if (route.may_wrap || summation.accumulator != Element::i32) return;
-  route.part_depth = safe_depth / route.kernel->tile.k * route.kernel->tile.k;
-  route.parts = ceil_div(request.k(), route.part_depth);
-  route.parts_offset_bytes =
-      reserve(route, static_cast<double>(route.parts) * size_bytes(Element::i32) *
-                         static_cast<double>(request.batch * request.m() * request.n()));
 }
 
 /// Fills in `route` for its kernel.
@@ -201,7 +161,11 @@ std::optional<Obstacle> build_route(const Request& request, Route& route) {
   auto b_obstacle = choose_element("B", request.b, request, kernel, route.b);
   if (b_obstacle && (!a_obstacle || b_obstacle->cause < a_obstacle->cause)) return b_obstacle;
   if (a_obstacle) return a_obstacle;
-  if (auto obstacle = check_summation(request, kernel)) return obstacle;
+  if (auto obstacle = choose_summation(request, route)) return obstacle;
+  if (kernel.feed.splits_tf32) {
+    route.a.recoding = Recoding::first_in_parts;
+    route.b.recoding = Recoding::second_in_parts;
+  }
 
   route.bound = error_bound(request, route);
   if (request.accuracy.level == Level::tolerance &&
@@ -226,9 +190,7 @@ std::optional<Obstacle> build_route(const Request& request, Route& route) {
   if (kernel.evidence == Evidence::compiled && request.kernel.empty()) {
     return Obstacle{Cause::limits, "it has never run, so it is used only by name"};
   }
-  lay_out_pack(request.a, route.a, route);
-  lay_out_pack(request.b, route.b, route);
-  split_long_integer_sums(request, route);
+  lay_out_workspace(request, route);
   if (route.workspace_bytes > request.workspace_limit_bytes) {
     return Obstacle{Cause::limits,
                     text("it needs ", route.workspace_bytes,
@@ -255,7 +217,7 @@ void require_named_kernel(const Request& request) {
   const Target& target = request.target;
   if (closest.empty()) {
     refuse("this release has no kernels for ", target.name, " (", target.architecture,
-           "); it runs on sm_90 GPUs and on the host");
+           "); `polygemm info` lists the targets that it has");
   }
   std::string reasons;
   for (const Refusal& refusal : closest) {
@@ -263,25 +225,15 @@ void require_named_kernel(const Request& request) {
       reasons += text(" ", refusal.kernel, ": ", refusal.reason, ".");
     }
   }
-  const auto is_wide = [](const OperandRequest& operand) {
-    return operand.used.element == Element::f32 || operand.used.element == Element::f64;
-  };
-  const bool only_on_host =
-      target.architecture != "host" && request.kernel.empty() &&
-      (is_wide(request.a) || is_wide(request.b) || request.accuracy == pedantic);
   refuse("no kernel for ", target.name, " multiplies ", to_string(request.a.used), " by ",
-         to_string(request.b.used), " at accuracy ", to_string(request.accuracy), ".",
-         only_on_host ? " This release has no GPU kernels for f32, f64 or pedantic yet: run on the "
-                        "CPU, or name a narrower operand format."
-                      : "",
-         reasons);
+         to_string(request.b.used), " at accuracy ", to_string(request.accuracy), ".", reasons);
 }
 
 }  // namespace
 
 Accuracy strictest_accuracy(const KernelRow& kernel) {
   const Summation& summation = kernel.summation;
-  if (summation.kind != Summation::Kind::truncating) return pedantic;
+  if (summation.kind != Summation::Kind::truncating) return summation.flushes ? standard : pedantic;
   const bool keeps_f32_width = summation.aligned_bits >= traits(Element::f32).fraction_bits;
   const bool promoted =
       summation.promote_terms > 0 && summation.promote_terms <= standard_promotion_terms;
@@ -305,9 +257,10 @@ Request request_of(const Problem& problem, const Options& options, const Target&
           options.kernel};
 }
 
-Choice choose_route(const Request& request) {
+Choice choose_route(const Request& request, const Vetting& failure_of) {
   require_named_kernel(request);
   Choice choice;
+  std::vector<Route> routes;
   std::vector<Refusal> closest;
   Cause closest_cause = Cause::elements;
   for (const KernelRow& kernel : kernel_table()) {
@@ -320,12 +273,26 @@ Choice choose_route(const Request& request) {
       if (obstacle->cause > closest_cause) closest.clear();
       closest_cause = std::max(closest_cause, obstacle->cause);
       if (obstacle->cause == closest_cause) closest.push_back(choice.refused.back());
-    } else if (choice.route.kernel == nullptr || route.cost.seconds < choice.route.cost.seconds) {
-      choice.route = route;
+    } else {
+      routes.push_back(route);
     }
   }
-  if (choice.route.kernel == nullptr) refuse_request(request, closest);
-  return choice;
+  // Widening costs workspace, so it serves only what no kernel takes as it is.
+  std::ranges::stable_sort(routes, {}, [](const Route& route) {
+    return std::pair{route.a.widened || route.b.widened, route.cost.seconds};
+  });
+  for (const Route& route : routes) {
+    const std::string failure =
+        failure_of && request.kernel.empty() ? failure_of(*route.kernel) : "";
+    if (failure.empty()) {
+      choice.route = route;
+      return choice;
+    }
+    choice.withdrawn.push_back(
+        {route.kernel->name, text("it failed its first check on this device, where ", failure)});
+    choice.refused.push_back(choice.withdrawn.back());
+  }
+  refuse_request(request, routes.empty() ? closest : choice.withdrawn);
 }
 
 }  // namespace polygemm::core

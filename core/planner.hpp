@@ -1,6 +1,8 @@
 // Discards the routes that miss the request, and ranks the rest by predicted time.
 #pragma once
 
+#include <functional>
+#include <string>
 #include <vector>
 
 #include "core/problem.hpp"
@@ -16,9 +18,13 @@ Accuracy strictest_accuracy(const KernelRow& kernel);
 struct Choice {
   Route route;
   std::vector<Refusal> refused;
+  std::vector<Refusal> withdrawn;  ///< Those of them that would have been chosen.
 };
 
+/// Says what a kernel got wrong on the device, or nothing if it may be chosen.
+using Vetting = std::function<std::string(const KernelRow&)>;
+
 /// Throws, with the reasons, if every kernel refuses.
-Choice choose_route(const Request& request);
+Choice choose_route(const Request& request, const Vetting& failure_of = {});
 
 }  // namespace polygemm::core

@@ -7,6 +7,7 @@
 
 #include "core/catalogue.hpp"
 #include "core/kernel_table.hpp"
+#include "core/steps.hpp"
 #include "polygemm/matrix.hpp"
 #include "polygemm/plan.hpp"
 
@@ -24,6 +25,8 @@ struct OperandRequest {
 /// Everything that a route may depend on. The planner sees nothing else, so a request is also a
 /// safe key for caching its route.
 struct Request {
+  static constexpr int no_device = -1;
+
   OperandRequest a;
   OperandRequest b;
   std::int64_t batch = 1;
@@ -34,6 +37,7 @@ struct Request {
   std::size_t workspace_limit_bytes = 0;
   Target target;
   std::string kernel;
+  int device = no_device;  ///< The GPU that will run it, from which kernels may be withdrawn.
 
   [[nodiscard]] std::int64_t m() const { return a.panel.rows; }
   [[nodiscard]] std::int64_t n() const { return b.panel.rows; }
@@ -44,6 +48,9 @@ struct Request {
 struct OperandRoute {
   NativeElement native{};
   bool narrowed = false;  ///< The kernel's element cannot hold the operand's exactly.
+  bool widened = false;   ///< The kernel's element is wider than the operand's.
+  Recoding recoding = Recoding::none;
+  double flushed_below = 0;  ///< Smaller elements may lose some or all of their value.
   bool packs = false;
   Matrix packed;  ///< Its pointer is null until the workspace is known, as is that of `scales`.
   Matrix scales;  ///< Empty unless the pack finds scales.
@@ -61,6 +68,7 @@ struct Cost {
 
 struct Route {
   const KernelRow* kernel = nullptr;
+  Summation summation{};  ///< The kernel's, as it acts on these operands.
   OperandRoute a;
   OperandRoute b;
   /// Kernels write along rows, so a column-major D is computed as the transpose, from B and A.
@@ -74,6 +82,10 @@ struct Route {
   ErrorBound bound;
   Cost cost;
 };
+
+/// Both are zero for an integer.
+double least_positive(Element element);
+double least_normal(Element element);
 
 ErrorBound error_bound(const Request& request, const Route& route);
 Cost predict_cost(const Request& request, const Route& route);

@@ -10,14 +10,15 @@ namespace polygemm::core {
 namespace {
 
 template <class Void>
-bool stays_in_place(const GpuBackend& gpu, const BasicMatrix<Void>& matrix) {
-  return matrix.data != nullptr && gpu.locate(matrix.data).kind == Location::Kind::shared;
+bool stays_in_place(const Placement& placement, const BasicMatrix<Void>& matrix) {
+  return matrix.data != nullptr &&
+         placement.gpu()->locate(matrix.data).is_reached_by(placement.queue().device);
 }
 
 /// A dense matrix travels as it is; any other is gathered, keeping its finer axis contiguous.
 template <class Void>
-void lay_out(const GpuBackend& gpu, BasicMatrix<Void>& matrix) {
-  if (stays_in_place(gpu, matrix)) return;
+void lay_out(const Placement& placement, BasicMatrix<Void>& matrix) {
+  if (stays_in_place(placement, matrix)) return;
   matrix.data = nullptr;
   if (is_dense(matrix)) return;
   const bool down_columns = common::runs_down_columns(matrix);
@@ -42,19 +43,19 @@ void copy_on_host(const ConstMatrix& from, const Matrix& to, const Queue& queue)
 
 }  // namespace
 
-Problem staged_layout(const GpuBackend& gpu, const Problem& host) {
+Problem staged_layout(const Placement& placement, const Problem& host) {
   Problem device = host;
   for (ConstMatrix* input :
        {&device.a.values, &device.a.scales, &device.b.values, &device.b.scales}) {
-    lay_out(gpu, *input);
+    lay_out(placement, *input);
   }
-  if (host.beta != 0) lay_out(gpu, device.c);
-  lay_out(gpu, device.d);
+  if (host.beta != 0) lay_out(placement, device.c);
+  lay_out(placement, device.d);
   return device;
 }
 
 StagedProblem::StagedProblem(const Placement& placement, const Problem& host)
-    : placement_(placement), host_d_(host.d), device_(staged_layout(*placement.stager(), host)) {
+    : placement_(placement), host_d_(host.d), device_(staged_layout(placement, host)) {
   if (host.alpha != 0) {
     upload(host.a.values, device_.a.values);
     upload(host.b.values, device_.b.values);

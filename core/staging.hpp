@@ -10,7 +10,7 @@ namespace polygemm::core {
 
 /// The problem as it will lie on the device, with null pointers for what must be copied. It lets a
 /// staged call be planned, and refused, before anything moves.
-Problem staged_layout(const GpuBackend& gpu, const Problem& host);
+Problem staged_layout(const Placement& placement, const Problem& host);
 
 class StagedProblem {
  public:

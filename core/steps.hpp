@@ -28,6 +28,21 @@ struct ScaleStep {
   Matrix scales;
 };
 
+/// How a pack spells a number for a kernel that has no element like it.
+enum class Recoding : std::uint8_t {
+  none,
+  halved,  ///< For an element whose bias is one more. The epilogue doubles the sum again.
+  /// A tf32 as `tf32_parts` neighbouring bf16, whose products with those of the other side sum to
+  /// the exact product.
+  first_in_parts,
+  second_in_parts,
+};
+inline constexpr int tf32_parts = 4;
+
+POLYGEMM_HD constexpr bool is_in_parts(Recoding recoding) {
+  return recoding == Recoding::first_in_parts || recoding == Recoding::second_in_parts;
+}
+
 /// Divides `source` by `divisors`, rounds to `rounding`, and stores that in the destination's
 /// element, which holds it exactly unless the plan narrows the operand.
 struct PackStep {
@@ -35,6 +50,7 @@ struct PackStep {
   RowScales divisors;
   Element rounding;
   Matrix destination;
+  Recoding recoding = Recoding::none;
 };
 
 /// Turns sums into D = alpha * a_scale * b_scale * sum + beta * C.

@@ -1,11 +1,23 @@
 add_library(polygemm_perf STATIC benchmark.cpp peer.cpp workload.cpp)
 target_link_libraries(polygemm_perf PUBLIC polygemm_verify)
-# The peer is loaded when asked for, so the command starts on machines without it.
+
+# A peer is loaded when asked for, so the command starts on machines without it.
+function(polygemm_add_peer peer include_dir library_dir)
+  add_library(polygemm_${peer} OBJECT lt_peer.cpp)
+  target_link_libraries(polygemm_${peer} PRIVATE polygemm_verify)
+  target_include_directories(polygemm_${peer} SYSTEM PRIVATE ${include_dir})
+  target_compile_definitions(polygemm_${peer} PRIVATE
+    POLYGEMM_PEER_HEADER="perf/${peer}.hpp" POLYGEMM_PEER_LIBRARY_DIR="${library_dir}")
+  string(TOUPPER ${peer} upper)
+  target_compile_definitions(polygemm_perf PRIVATE POLYGEMM_HAS_${upper})
+  target_link_libraries(polygemm_perf PRIVATE polygemm_${peer} ${CMAKE_DL_LIBS})
+endfunction()
+
 find_path(POLYGEMM_CUBLASLT_INCLUDE_DIR cublasLt.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 if(POLYGEMM_HAS_CUDA AND POLYGEMM_CUBLASLT_INCLUDE_DIR)
-  target_sources(polygemm_perf PRIVATE cublaslt_peer.cpp)
-  target_include_directories(polygemm_perf SYSTEM PRIVATE ${POLYGEMM_CUBLASLT_INCLUDE_DIR})
-  target_compile_definitions(polygemm_perf PRIVATE
-    POLYGEMM_HAS_CUBLASLT POLYGEMM_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
-  target_link_libraries(polygemm_perf PRIVATE ${CMAKE_DL_LIBS})
+  polygemm_add_peer(cublaslt ${POLYGEMM_CUBLASLT_INCLUDE_DIR} ${CUDAToolkit_LIBRARY_DIR})
+endif()
+find_path(POLYGEMM_HIPBLASLT_INCLUDE_DIR hipblaslt/hipblaslt.h HINTS ${POLYGEMM_ROCM}/include)
+if(POLYGEMM_HAS_HIP AND POLYGEMM_HIPBLASLT_INCLUDE_DIR)
+  polygemm_add_peer(hipblaslt ${POLYGEMM_HIPBLASLT_INCLUDE_DIR} ${POLYGEMM_HIPBLASLT_INCLUDE_DIR}/../lib)
 endif()

@@ -26,5 +26,6 @@ class Peer {
 /// Throws if the device has no peer.
 std::unique_ptr<Peer> open_peer(const DeviceInfo& device, const verify::Machine& machine);
 std::unique_ptr<Peer> open_cublaslt(const verify::Machine& machine);
+std::unique_ptr<Peer> open_hipblaslt(const verify::Machine& machine);
 
 }  // namespace polygemm::perf

@@ -1,9 +1,12 @@
 find_package(GTest REQUIRED)
 set(POLYGEMM_TEST_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH
-    "Reference tables for the codecs; their tests are skipped without it")
+    "Reference tables for the codecs and for MFMA; their tests are skipped without it")
+
+# The system's Python comes first, because that is where a distribution installs NumPy.
+find_program(POLYGEMM_PYTHON python3 HINTS /usr/bin REQUIRED DOC "A Python that has NumPy")
 
 function(polygemm_add_tests name)
-  add_executable(${name} main.cpp ${ARGN})
+  add_executable(${name} ${PROJECT_SOURCE_DIR}/tests/main.cpp ${ARGN})
   target_link_libraries(${name} PRIVATE polygemm_verify GTest::gmock)
 endfunction()
 
@@ -19,10 +22,18 @@ polygemm_add_tests(library_tests
 target_compile_definitions(library_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
 polygemm_register(library library_tests --gtest_filter=-*Conformance.*:*OnDevice.*:*CodecTable.*)
 polygemm_register(codec_tables library_tests --gtest_filter=*CodecTable.*)
-foreach(backend IN ITEMS systolic cuda)
+foreach(backend IN ITEMS systolic cuda hip)
   polygemm_register(conformance_${backend} library_tests --gtest_filter=*Conformance.*/${backend}_*)
   polygemm_register(device_${backend} library_tests --gtest_filter=*OnDevice.*/${backend})
 endforeach()
+
+
+foreach(architecture IN ITEMS gfx90a gfx942 gfx950)
+  polygemm_register(device_emulated_${architecture} library_tests --gtest_filter=*OnDevice.*/${architecture})
+  polygemm_register(conformance_emulated_${architecture} library_tests
+                    --gtest_filter=*Conformance.*/emulated_*_${architecture}_*)
+endforeach()
+add_subdirectory(hip)
 
 if(POLYGEMM_HAS_CUDA)
   polygemm_add_tests(cuda_tests cuda_test.cpp)
@@ -48,8 +59,9 @@ else()
 endif()
 
 if(POLYGEMM_CLI)
-  # The system's Python comes first, because that is where a distribution installs NumPy.
-  find_program(POLYGEMM_PYTHON python3 HINTS /usr/bin REQUIRED DOC "A Python that has NumPy")
   add_test(NAME command_line COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli_test.py)
   set_tests_properties(command_line PROPERTIES ENVIRONMENT POLYGEMM=$<TARGET_FILE:polygemm_cli>)
+  add_test(NAME support_page
+           COMMAND ${POLYGEMM_PYTHON} ${PROJECT_SOURCE_DIR}/tools/support_table.py
+                   $<TARGET_FILE:polygemm_cli> ${PROJECT_SOURCE_DIR}/docs/support.md --check)
 endif()

@@ -176,6 +176,22 @@ class Gemm(CommandTest):
                 self.assert_rejected(f"gemm {arguments} -o d.npy", words)
         self.assert_rejected("gemm a.npy a.npy --transpose-b -o no/d.npy", "cannot write")
 
+    def test_the_emulator_multiplies_for_each_target(self):
+        if not self.json_of("info")["emulators"]:
+            self.skipTest("needs the hip-emulated backend")
+        a, b = small_integers(33, 70), small_integers(70, 21)
+        self.save(a=a, b=b)
+        line = "gemm a.npy b.npy -o d.npy --a-format e4m3 --b-format e4m3 --backend hip-emulated"
+        for target, suffix in (("mi250x", "gfx90a"), ("gfx942", "gfx942"), ("mi355x", "gfx950")):
+            report = self.json_of(f"{line} --target {target} --check")
+            self.assertEqual((report["backend"], report["evidence"]), ("hip-emulated", "emulated"))
+            self.assertTrue(report["kernel"].endswith(suffix))
+            np.testing.assert_array_equal(np.load(self.folder / "d.npy"), a.astype(float) @ b)
+        self.assertIn("bank conflicts", self.run_command(line, POLYGEMM_LOG="1").stderr)
+        self.assertIn("cannot emulate", self.run_command(f"{line} --target h100", 2).stderr)
+        self.assertIn("predicts", self.run_command("bench --backend hip-emulated", 2).stderr)
+        self.run_command("selftest --backend hip-emulated --kernel mfma.f64.64x64.gfx90a")
+
     def test_logging_is_off_unless_asked_for(self):
         self.save(a=small_integers(2, 2))
         line = "gemm a.npy a.npy -o d.npy"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <tuple>
+#include <vector>
 
 #include "tests/support.hpp"
 
@@ -23,30 +24,50 @@ const Inventory& machine_inventory() {
   return found;
 }
 
-using Case = std::tuple<std::size_t, Check>;
+/// Each kernel on its device, and once more if an emulator can run it.
+struct Venue {
+  std::size_t row;
+  bool emulated;
+
+  [[nodiscard]] const KernelInfo& kernel() const { return machine_inventory().kernels[row]; }
+  [[nodiscard]] const DeviceInfo* device() const {
+    const Inventory& found = machine_inventory();
+    return verify::device_for(emulated ? found.emulators : found.devices, kernel());
+  }
+  [[nodiscard]] std::string backend() const { return emulated ? device()->backend : ""; }
+};
+
+std::vector<Venue> venues() {
+  std::vector<Venue> all;
+  for (std::size_t row = 0; row < machine_inventory().kernels.size(); ++row) {
+    all.push_back({row, false});
+    if (all.back().kernel().evidence == "emulated") all.push_back({row, true});
+  }
+  return all;
+}
+
+using Case = std::tuple<Venue, Check>;
 class Conformance : public testing::TestWithParam<Case> {};
 
 TEST_P(Conformance, Holds) {
-  const auto& [row, check] = GetParam();
-  const KernelInfo& kernel = machine_inventory().kernels[row];
-  const DeviceInfo* device = verify::device_for(machine_inventory(), kernel);
-  if (device == nullptr) GTEST_SKIP() << "needs " << kernel.targets.front();
-  const auto machine = verify::open_machine(*device);
-  EXPECT_NO_THROW(check.run({*machine, kernel}));
+  const auto& [venue, check] = GetParam();
+  if (venue.device() == nullptr) GTEST_SKIP() << "needs " << venue.kernel().targets.front();
+  const auto machine = verify::open_machine(*venue.device());
+  EXPECT_NO_THROW(check.run({*machine, venue.kernel(), venue.backend()}));
 }
 
 std::string name_of(const testing::TestParamInfo<Case>& info) {
-  const auto& [row, check] = info.param;
-  const KernelInfo& kernel = machine_inventory().kernels[row];
-  std::string name = kernel.backend + "_" + kernel.name + "_" + check.name;
+  const auto& [venue, check] = info.param;
+  const KernelInfo& kernel = venue.kernel();
+  std::string name =
+      (venue.emulated ? "emulated" : kernel.backend) + "_" + kernel.name + "_" + check.name;
   std::ranges::replace_if(
       name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   return name;
 }
 
 INSTANTIATE_TEST_SUITE_P(EveryKernel, Conformance,
-                         testing::Combine(testing::Range(std::size_t{0},
-                                                         machine_inventory().kernels.size()),
+                         testing::Combine(testing::ValuesIn(venues()),
                                           testing::ValuesIn(verify::conformance_checks().begin(),
                                                             verify::conformance_checks().end())),
                          name_of);
@@ -54,11 +75,12 @@ INSTANTIATE_TEST_SUITE_P(EveryKernel, Conformance,
 /// Runs the suite's first check on every available kernel, through a faulty call.
 void expect_caught(const std::function<verify::Gemm(const verify::Subject&)>& fault,
                    const char* words) {
-  for (const KernelInfo& kernel : machine_inventory().kernels) {
-    const DeviceInfo* device = verify::device_for(machine_inventory(), kernel);
-    if (device == nullptr) continue;
-    const auto machine = verify::open_machine(*device);
-    verify::Subject subject{*machine, kernel};
+  for (const Venue& venue : venues()) {
+    const KernelInfo& kernel = venue.kernel();
+    // The smallest emulated kernels stand for the rest, which are slow.
+    if (venue.device() == nullptr || (venue.emulated && kernel.tile_m > 64)) continue;
+    const auto machine = verify::open_machine(*venue.device());
+    verify::Subject subject{*machine, kernel, venue.backend()};
     subject.call = fault(subject);
     EXPECT_THAT([&] { verify::conformance_checks().front().run(subject); },
                 testing::ThrowsMessage<verify::Nonconformance>(testing::HasSubstr(words)))

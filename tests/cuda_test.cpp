@@ -7,9 +7,8 @@
 #include <thread>
 #include <vector>
 
-#include "tests/support.hpp"
+#include "tests/on_gpu.hpp"
 #include "verify/cuda_check.hpp"
-#include "verify/machine.hpp"
 
 namespace polygemm::test {
 namespace {
@@ -17,28 +16,13 @@ namespace {
 using testing::Each;
 using verify::require_success;
 
-class Cuda : public testing::Test {
+class Cuda : public OnGpu {
  protected:
   void SetUp() override {
     int major = 0;
     cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0);
-    if (major != 9) GTEST_SKIP() << "needs a Hopper GPU";
-    machine = verify::open_cuda_machine(0);
-    queue = machine->queue();
-  }
-
-  template <class T>
-  Matrix filled(std::int64_t rows, std::int64_t cols, T value) {
-    const std::vector<T> host(rows * cols, value);
-    std::byte* data = memory.emplace_back(machine->allocate(host.size() * sizeof(T))).get();
-    machine->copy(data, host.data(), host.size() * sizeof(T));
-    return row_major(reinterpret_cast<T*>(data), rows, cols);
-  }
-
-  [[nodiscard]] std::vector<float> fetch(const Matrix& matrix) const {
-    std::vector<float> host(matrix.rows * matrix.cols);
-    machine->copy(host.data(), matrix.data, host.size() * sizeof(float));
-    return host;
+    if (major < 8) GTEST_SKIP() << "needs an NVIDIA GPU from sm_80 on";
+    use(verify::open_cuda_machine(0));
   }
 
   /// Returns a function that replays what `work` enqueued.
@@ -55,10 +39,6 @@ class Cuda : public testing::Test {
       require_success(cudaGraphLaunch(owner.get(), stream));
     };
   }
-
-  std::unique_ptr<verify::Machine> machine;
-  Queue queue;
-  std::vector<verify::Memory> memory;
 };
 
 TEST_F(Cuda, TheFirstCallOfAProcessCanBeCaptured) {
@@ -174,8 +154,8 @@ TEST_F(Cuda, MemoryInTheWrongSpaceIsNamed) {
               is_rejected("device 99"));
   EXPECT_THAT([&] { gemm(queue, 1, on_device, on_device, 0, d, {.backend = "cpu"}); },
               is_rejected("cannot run on a cuda queue"));
-  EXPECT_THAT([&] { gemm(queue, 1, on_device, on_device, 0, d, {.accuracy = pedantic}); },
-              is_refused("no GPU kernels for f32, f64 or pedantic"));
+  EXPECT_THAT([&] { gemm(queue, 1, on_device, on_device, 0, d, {.accuracy = tolerance(1e-30)}); },
+              is_refused("exceeds the tolerance"));
   EXPECT_THAT(fetch(d), Each(7));
   EXPECT_THAT(host_d, Each(7));
 }

@@ -1,4 +1,5 @@
 // What every backend must do apart from its kernels: quantise, use workspaces, serve threads.
+#include <array>
 #include <cmath>
 #include <future>
 #include <limits>
@@ -20,7 +21,9 @@ class OnDevice : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     try {
-      device = verify::find_device(GetParam());
+      emulated = GetParam().starts_with("gfx");
+      device = emulated ? verify::find_device("hip-emulated", GetParam())
+                        : verify::find_device(GetParam());
     } catch (const Error& error) {
       GTEST_SKIP() << error.what();
     }
@@ -28,13 +31,15 @@ class OnDevice : public testing::TestWithParam<std::string> {
   }
 
   /// Leaves the choice of kernel to the planner.
-  static verify::Subject planned(const verify::Machine& on) {
+  [[nodiscard]] verify::Subject planned(const verify::Machine& on) const {
     KernelInfo any;
     any.elements = {Element::bf16};
-    return {on, any};
+    return emulated ? verify::Subject{on, any, device.backend, device.target}
+                    : verify::Subject{on, any};
   }
 
   DeviceInfo device;
+  bool emulated = false;
   std::unique_ptr<verify::Machine> machine;
 };
 
@@ -59,6 +64,7 @@ void expect_quantized(const ConstMatrix& source, const Format& format, const Con
 }
 
 TEST_P(OnDevice, QuantizerGivesTheDocumentedScalesAndCodes) {
+  if (emulated) GTEST_SKIP() << "quantize runs where its queue says, and never in an emulator";
   constexpr std::int64_t rows = 67;
   std::mt19937 engine(3);  // NOLINT(bugprone-random-generator-seed): failures must repeat.
   std::normal_distribution<double> normal;
@@ -139,6 +145,68 @@ TEST_P(OnDevice, OperandsOfDifferentKindsAreWidenedExactly) {
   }
 }
 
+/// Each code meets a one alone, so the product is its value, whatever the device has instead.
+TEST_P(OnDevice, EveryCodeOfAByteMeansTheSame) {
+  for (const Format& format : {e4m3, e5m2, e4m3fnuz, e5m2fnuz, i8, u8}) {
+    const auto value_of = [&](std::int64_t row, std::int64_t col) {
+      const auto code = static_cast<std::uint8_t>(row + col);
+      return read(ConstMatrix{&code, format.element, 1, 1}, 0, 0, 0);
+    };
+    const auto one = [](std::int64_t /*row*/, std::int64_t /*col*/) { return 1; };
+    EXPECT_NO_THROW(run(planned(*machine), {.m = 256,
+                                            .n = 1,
+                                            .k = 1,
+                                            .a = {.stored = format, .values = value_of},
+                                            .b = {.stored = format, .values = one}}));
+    EXPECT_NO_THROW(run(planned(*machine), {.m = 1,
+                                            .n = 256,
+                                            .k = 1,
+                                            .a = {.stored = format, .values = one},
+                                            .b = {.stored = format, .values = value_of}}));
+  }
+}
+
+TEST_P(OnDevice, AStoredInfinitySurvivesWidening) {
+  const std::array<std::uint8_t, 2> infinity_and_one{0x7c, 0x3c};
+  const ConstMatrix a{infinity_and_one.data(), Element::e5m2, 1, 1};
+  const ConstMatrix b{&infinity_and_one[1], Element::e5m2, 1, 1};
+  for (const Accuracy& accuracy : {standard, pedantic}) {
+    float d = 0;
+    gemm(Queue::host(), 1, a, b, 0, row_major(&d, 1, 1),
+         {.accuracy = accuracy, .backend = device.backend, .target = device.target});
+    EXPECT_EQ(d, std::numeric_limits<float>::infinity());
+  }
+}
+
+TEST_P(OnDevice, PedanticKeepsSubnormals) {
+  verify::Subject subject = planned(*machine);
+  subject.kernel.accuracy = pedantic;
+  for (const Format& format : {f16, bf16, tf32, f32}) {
+    const auto tiny = [&](std::int64_t row, std::int64_t /*col*/) {
+      return verify::least_normal(format.element) / 64 * static_cast<double>(row + 1);
+    };
+    EXPECT_NO_THROW(run(subject, {.m = 9,
+                                  .n = 8,
+                                  .k = 20,
+                                  .a = {.stored = format, .values = tiny},
+                                  .b = {.stored = format}}));
+  }
+}
+
+TEST_P(OnDevice, UnsignedBytesAreExactAtAnyLength) {
+  const auto large = [](std::int64_t row, std::int64_t col) {
+    return static_cast<double>(255 - (row + col) % 3);
+  };
+  for (const Element output : {Element::i32, Element::f64}) {
+    EXPECT_NO_THROW(run(planned(*machine), {.m = 2,
+                                            .n = 3,
+                                            .k = 40001,
+                                            .a = {.stored = u8, .values = large},
+                                            .b = {.stored = u8, .values = large},
+                                            .output = output}));
+  }
+}
+
 TEST_P(OnDevice, LongUnalignedRowsArePackedWhole) {
   for (const std::int64_t k : {1023, 1025, 1031, 2049, 2056, 4111}) {
     for (const Format& format : {bf16, i8}) {
@@ -199,7 +267,8 @@ TEST_P(OnDevice, ThreadsMayCallAtOnce) {
   for (auto& thread : threads) EXPECT_NO_THROW(thread.get());
 }
 
-INSTANTIATE_TEST_SUITE_P(Backends, OnDevice, testing::Values("systolic", "cuda"),
+INSTANTIATE_TEST_SUITE_P(Backends, OnDevice,
+                         testing::Values("systolic", "cuda", "hip", "gfx90a", "gfx942", "gfx950"),
                          [](const auto& backend) { return backend.param; });
 
 }  // namespace

@@ -26,8 +26,8 @@ Plan ask(const Question& q, Options options = {}) {
 }
 
 TEST(Planner, AlignedKMajorOperandsNeedNoWorkspace) {
-  for (const Element element :
-       {Element::f16, Element::bf16, Element::e4m3, Element::e5m2, Element::i8, Element::u8}) {
+  for (const Element element : {Element::f16, Element::bf16, Element::e4m3, Element::e5m2,
+                                Element::i8, Element::u8, Element::f32, Element::f64}) {
     for (const char* target : {"h100", "sm_90a", "host"}) {
       const Plan chosen = ask({element}, {.target = target});
       EXPECT_EQ(chosen.workspace_bytes, 0) << name(element);
@@ -46,7 +46,7 @@ TEST(Planner, OddShapesArePackedForTheTensorCores) {
   EXPECT_LT(chosen.tile_efficiency, 1);
 }
 
-TEST(Planner, OnlySixteenBitElementsAreReadAcrossK) {
+TEST(Planner, OnlySomeElementsAreReadAcrossK) {
   const auto workspace_for = [](Element element) {
     const ConstMatrix left = transposed(described(element, 512, 512));
     return plan(Queue::host(), left, left, transposed(described(Element::f32, 512, 512)),
@@ -54,6 +54,7 @@ TEST(Planner, OnlySixteenBitElementsAreReadAcrossK) {
         .workspace_bytes;
   };
   EXPECT_EQ(workspace_for(Element::bf16), 0);
+  EXPECT_EQ(workspace_for(Element::f64), 0);
   EXPECT_EQ(workspace_for(Element::e4m3), 512 * 512);
 }
 
@@ -85,15 +86,65 @@ TEST(Planner, MixedOperandsAreWidenedAndNeverNarrowed) {
 }
 
 TEST(Planner, F32BecomesTf32OnlyWhenAllowed) {
-  EXPECT_THAT([] { ask({Element::f32}); }, is_refused("no GPU kernels for f32, f64 or pedantic"));
+  EXPECT_EQ(ask({Element::f32}).instruction, "fma.rn.f32");
   const Plan narrowed = ask({Element::f32}, {.accuracy = fast});
   EXPECT_GT(narrowed.error_bound.relative, 2 * 0x1p-11);
   EXPECT_THAT(narrowed.warnings, ElementsAre(HasSubstr("narrowed")));
 }
 
+TEST(Planner, EachGpuUsesItsOwnInstruction) {
+  const auto instruction = [](const char* target, Element element) {
+    return ask({element}, {.target = target}).instruction;
+  };
+  EXPECT_THAT(instruction("a100", Element::bf16), StartsWith("mma.sync.aligned.m16n8k16"));
+  EXPECT_THAT(instruction("a100", Element::f64), StartsWith("mma.sync.aligned.m8n8k4"));
+  EXPECT_THAT(instruction("l40s", Element::e4m3), HasSubstr("e4m3.e4m3"));
+  EXPECT_THAT(instruction("h100", Element::f64), StartsWith("mma.sync.aligned.m16n8"));
+  EXPECT_EQ(instruction("mi250x", Element::bf16), "v_mfma_f32_16x16x16bf16_1k");
+  EXPECT_EQ(instruction("mi300x", Element::tf32), "v_mfma_f32_16x16x8_xf32");
+  EXPECT_EQ(instruction("mi355x", Element::bf16), "v_mfma_f32_16x16x32_bf16");
+  EXPECT_EQ(instruction("mi355x", Element::e5m2), "v_mfma_f32_32x32x64_f8f6f4");
+  EXPECT_EQ(ask({}, {.target = "a100"}).evidence, "sibling");
+  EXPECT_EQ(ask({}, {.target = "gfx942"}).evidence, "emulated");
+}
+
+TEST(Planner, AFormatWithoutAnInstructionIsRecodedExactly) {
+  const auto first_step = [](const char* target, Element element) {
+    return ask({element}, {.target = target}).steps.front();
+  };
+  EXPECT_THAT(first_step("mi300x", Element::e4m3), HasSubstr("halve exactly to e4m3fnuz"));
+  EXPECT_THAT(first_step("mi300x", Element::e5m2), HasSubstr("widen to f16"));
+  // In f16 its subnormals would stay subnormal, and be flushed.
+  EXPECT_THAT(first_step("mi250x", Element::e5m2), HasSubstr("widen to bf16"));
+  EXPECT_THAT(first_step("h100", Element::e4m3fnuz), HasSubstr("widen to f16"));
+  EXPECT_THAT(first_step("mi355x", Element::tf32), HasSubstr("split into 4 bf16 parts"));
+  EXPECT_THAT(first_step("mi355x", Element::u8), HasSubstr("widen to f64"));
+}
+
+TEST(Planner, FlushingIsInTheBoundAndPedanticAvoidsIt) {
+  const Plan flushing = ask({Element::f16}, {.target = "mi250x"});
+  EXPECT_EQ(flushing.error_bound.a_flushed_below, 0x1p-14);
+  EXPECT_GE(flushing.error_bound.sum_underflow, 4096 * 0x1p-126);
+  EXPECT_THAT(flushing.warnings, ElementsAre(HasSubstr("flushed")));
+  const Plan keeping = ask({Element::f16}, {.accuracy = pedantic, .target = "mi250x"});
+  EXPECT_EQ(keeping.error_bound.a_flushed_below, 0);
+  EXPECT_THAT(keeping.refused, Contains(Field(&Refusal::reason, HasSubstr("flushes subnormals"))));
+  EXPECT_EQ(ask({Element::f16}, {.target = "mi300x"}).error_bound.a_flushed_below, 0);
+}
+
+TEST(Planner, RowsFarApartCostAnAmdTileItsHeight) {
+  const auto seconds = [](std::int64_t stride) {
+    const ConstMatrix a{nullptr, Element::bf16, 1 << 16, 4096, stride, 1};
+    return plan(Queue::host(), a, transposed(described(Element::bf16, 4096, 4096)),
+                described(Element::f32, 1 << 16, 4096), {.target = "mi300x"})
+        .predicted_seconds;
+  };
+  EXPECT_GT(seconds(std::int64_t{1} << 27), 5 * seconds(4096));
+}
+
 TEST(Planner, RefusalsGiveTheReason) {
-  EXPECT_THAT([] { ask({Element::f64}); }, is_refused("no GPU kernels for f32, f64 or pedantic"));
-  EXPECT_THAT([] { ask({}, {.accuracy = pedantic}); }, is_refused("needs IEEE rounding"));
+  EXPECT_THAT([] { ask({}, {.accuracy = pedantic, .kernel = "wgmma.bf16.128x64"}); },
+              is_refused("needs IEEE rounding"));
   EXPECT_THAT([] { ask({}, {.accuracy = reproducible}); }, is_refused("only for an i32 output"));
   EXPECT_THAT([] { ask({Element::i8}, {.accuracy = reproducible}); },
               is_refused("only for an i32 output"));
@@ -102,7 +153,7 @@ TEST(Planner, RefusalsGiveTheReason) {
   EXPECT_THAT([] { ask({.m = 2000000000, .n = 2000000, .k = 1}); }, is_refused("tiles; split"));
   EXPECT_THAT([] { ask({}, {.operands = mxfp4}); }, is_refused("block scales"));
   EXPECT_THAT([] { ask({}, {.operands = c32}); }, is_refused("complex"));
-  EXPECT_THAT([] { ask({}, {.target = "gfx942"}); }, is_refused("no kernels for mi300x"));
+  EXPECT_THAT([] { ask({}, {.target = "v100"}); }, is_refused("no kernels for v100"));
   EXPECT_THAT([] { ask({}, {.target = "h1000"}); }, is_rejected("unknown target"));
   EXPECT_THAT([] { ask({}, {.kernel = "best"}); }, is_rejected("no kernel 'best'"));
   EXPECT_THAT([] { ask({}, {.kernel = "systolic.f32"}); }, is_refused("runs on host"));

@@ -1,6 +1,11 @@
 add_library(polygemm_verify STATIC
   conformance.cpp exact_number.cpp machine.cpp oracle.cpp test_matrix.cpp trial.cpp)
 target_link_libraries(polygemm_verify PUBLIC polygemm polygemm_internal)
+if(POLYGEMM_HAS_HIP)
+  target_sources(polygemm_verify PRIVATE hip_machine.cpp)
+  target_compile_definitions(polygemm_verify PUBLIC POLYGEMM_HAS_HIP)
+  target_link_libraries(polygemm_verify PUBLIC polygemm_hip_runtime)
+endif()
 if(POLYGEMM_HAS_CUDA)
   target_sources(polygemm_verify PRIVATE cuda_machine.cpp)
   target_compile_definitions(polygemm_verify PUBLIC POLYGEMM_HAS_CUDA)

@@ -1,5 +1,6 @@
 #include "verify/conformance.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
@@ -277,12 +278,37 @@ void nans_stay_in_their_row(const Subject& subject) {
   run(subject, trial);
 }
 
+/// Times a finite number, in any part of a kernel's arithmetic, an infinity must not become NaN.
+void infinities_stay_infinite(const Subject& subject) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const Element element = subject.native().element;
+  if (traits(element).encoding != Encoding::ieee || size_bytes(element) == 1) return;
+  Trial trial{.m = 20, .n = 24, .k = 48};
+  trial.a.values = trial.b.values = [](std::int64_t row, std::int64_t col) {
+    return row == 7 && col == 9 ? infinity : 1;
+  };
+  run(subject, trial);
+}
+
 void subnormals_count(const Subject& subject) {
   const Element element = subject.native().element;
   if (is_integer(element)) return;
   Trial trial{.m = 4, .n = 8, .k = 32, .output = Element::f64};
   trial.a.values = constant(least_normal(element) / 4);
-  trial.b.values = constant(256);
+  trial.b.values = constant(128);
+  // A kernel may lose them only if its bound says so, which that of a pedantic one never does.
+  const ConstMatrix one{nullptr, element, 1, 1, 1, 1};
+  const ErrorBound bound = plan(subject.machine.queue(), one, one,
+                                ConstMatrix{nullptr, Element::f64, 1, 1, 1, 1}, subject.options())
+                               .error_bound;
+  if (bound.a_flushed_below > 0) {
+    require(subject.kernel.accuracy != pedantic, subject, "it is pedantic, but flushes");
+    trial.data = Data::random;
+    run(subject, trial);
+    trial.data = Data::exact;
+    trial.a.values =
+        constant(bound.a_flushed_below * (1 + std::ldexp(1.0, -traits(element).fraction_bits)));
+  }
   run(subject, trial);
   // The same for results, and for a C that they are added to.
   for (const double beta : {1, 2}) {
@@ -300,10 +326,14 @@ void subnormals_count(const Subject& subject) {
 void small_terms_after_a_large_one(const Subject& subject) {
   if (multiplies_integers(subject)) return;
   Trial trial{.m = 1, .n = 1, .k = 8192, .data = Data::random};
-  trial.a.stored = trial.b.stored = e4m3;
-  trial.a.values =
-      trial.b.values = [](std::int64_t row, std::int64_t col) { return row + col == 0 ? 256 : 1; };
-  const double error = std::abs(run(subject, trial).first_element - 73727);
+  // The FNUZ elements end below 256.
+  const bool holds_256 = rounded(subject.native().element, 256) == 256;
+  const double large = holds_256 ? 256 : 128;
+  trial.a.stored = trial.b.stored = holds_256 ? e4m3 : subject.native();
+  trial.a.values = trial.b.values = [=](std::int64_t row, std::int64_t col) {
+    return row + col == 0 ? large : 1;
+  };
+  const double error = std::abs(run(subject, trial).first_element - (large * large + 8191));
   const Accuracy accuracy = subject.kernel.accuracy;
   require(accuracy == fast || error <= (accuracy == pedantic ? 0 : 128), subject,
           "a long e4m3 sum is off by " + std::to_string(error));
@@ -313,9 +343,11 @@ void long_integer_sums(const Subject& subject) {
   if (!multiplies_integers(subject)) return;
   for (const Element output : {Element::i32, Element::f64}) {
     Trial trial{.m = 3, .n = 4, .k = 70001, .batch = 2, .beta = 1, .output = output};
-    trial.a.stored = trial.b.stored = u8;
-    trial.a.values = trial.b.values = [](std::int64_t row, std::int64_t col) {
-      return static_cast<double>(255 - (row + col) % 3);
+    const bool takes_u8 = std::ranges::count(subject.kernel.elements, Element::u8) > 0;
+    trial.a.stored = trial.b.stored = takes_u8 ? u8 : i8;
+    if (!takes_u8) trial.k *= 2;
+    trial.a.values = trial.b.values = [=](std::int64_t row, std::int64_t col) {
+      return static_cast<double>((takes_u8 ? 255 : -126) - (row + col) % 3);
     };
     run(subject, trial);
   }
@@ -338,7 +370,7 @@ void offsets_beyond_32_bits(const Subject& subject) {
   const Machine& machine = subject.machine;
   // Elements of two bytes keep the buffer at 4 GiB. Kernels for wider ones take them too.
   const Element element =
-      size_bytes(subject.native().element) > 2 ? Element::bf16 : subject.native().element;
+      size_bytes(subject.native().element) > 2 ? Element::f16 : subject.native().element;
   const Memory far = machine.allocate((rows - 1) * stride * 2 + 2 * d_offset_bytes);
   const auto by_place = [](std::int64_t row, std::int64_t col) {
     return static_cast<double>(row % 4 + col % 3);
@@ -390,6 +422,7 @@ std::span<const Check> conformance_checks() {
       {"interleaved_batches_and_one_c_for_all", interleaved_batches_and_one_c_for_all},
       {"nothing_to_multiply", nothing_to_multiply},
       {"nans_stay_in_their_row", nans_stay_in_their_row},
+      {"infinities_stay_infinite", infinities_stay_infinite},
       {"subnormals_count", subnormals_count},
       {"small_terms_after_a_large_one", small_terms_after_a_large_one},
       {"long_integer_sums", long_integer_sums},

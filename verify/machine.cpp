@@ -33,7 +33,7 @@ class HostMachine final : public Machine {
 
 }  // namespace
 
-DeviceInfo find_device(const std::string& backend) {
+DeviceInfo find_device(const std::string& backend, const std::string& target) {
   const Inventory found = inventory();
   if (backend == "cpu") return found.devices.back();
   for (const DeviceInfo& device : found.devices) {
@@ -42,19 +42,27 @@ DeviceInfo find_device(const std::string& backend) {
   // Planning the smallest product brings out the library's own reason.
   const ConstMatrix one{nullptr, Element::bf16, 1, 1, 1, 1};
   plan(Queue::host(), one, one, one, {.backend = backend});
+  for (const DeviceInfo& emulator : found.emulators) {
+    if (emulator.backend != backend) continue;
+    const Options named{.backend = backend, .target = target};
+    if (emulator.target == plan(Queue::host(), one, one, one, named).target) return emulator;
+  }
   throw Error(ErrorCode::device, "backend " + backend + " has no usable device");
 }
 
-const DeviceInfo* device_for(const Inventory& inventory, const KernelInfo& kernel) {
-  const auto device = std::ranges::find_if(inventory.devices, [&](const DeviceInfo& candidate) {
+const DeviceInfo* device_for(const std::vector<DeviceInfo>& devices, const KernelInfo& kernel) {
+  const auto device = std::ranges::find_if(devices, [&](const DeviceInfo& candidate) {
     return std::ranges::count(kernel.targets, candidate.target) > 0;
   });
-  return device == inventory.devices.end() ? nullptr : &*device;
+  return device == devices.end() ? nullptr : &*device;
 }
 
 std::unique_ptr<Machine> open_machine([[maybe_unused]] const DeviceInfo& device) {
 #ifdef POLYGEMM_HAS_CUDA
   if (device.backend == "cuda") return open_cuda_machine(device.index);
+#endif
+#ifdef POLYGEMM_HAS_HIP
+  if (device.backend == "hip") return open_hip_machine(device.index);
 #endif
   return std::make_unique<HostMachine>();
 }

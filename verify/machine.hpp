@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "polygemm/raw.hpp"
 
@@ -29,14 +30,15 @@ class Machine {
   [[nodiscard]] virtual std::size_t cache_bytes() const = 0;
 };
 
-/// The first usable device of `backend`, or of any if that is empty. Throws, with the reason, if
-/// there is none.
-DeviceInfo find_device(const std::string& backend);
+/// The first usable device of `backend`, or of any if that is empty; an emulator takes the form
+/// of `target`. Throws, with the reason, if there is none.
+DeviceInfo find_device(const std::string& backend, const std::string& target = {});
 
-/// The first device on which `kernel` runs, or null.
-const DeviceInfo* device_for(const Inventory& inventory, const KernelInfo& kernel);
+/// The first of `devices` on which `kernel` runs, or null.
+const DeviceInfo* device_for(const std::vector<DeviceInfo>& devices, const KernelInfo& kernel);
 
 std::unique_ptr<Machine> open_machine(const DeviceInfo& device);
 std::unique_ptr<Machine> open_cuda_machine(int index);
+std::unique_ptr<Machine> open_hip_machine(int index);
 
 }  // namespace polygemm::verify

@@ -83,9 +83,14 @@ Expectation expect(const Product& product, const ErrorBound& bound, const Line& 
                    double c) {
   Wide sum = 0;
   Wide magnitude = 0;
+  Wide flushed = 0;
   for (std::size_t k = 0; k < a.elements.size(); ++k) {
     sum += Wide{a.elements[k]} * b.elements[k];
     magnitude += Wide{a.magnitudes[k]} * b.magnitudes[k];
+    if (std::abs(a.elements[k]) < bound.a_flushed_below ||
+        std::abs(b.elements[k]) < bound.b_flushed_below) {
+      flushed += std::abs(Wide{a.elements[k]} * b.elements[k]);
+    }
   }
   if (product.d.element == Element::i32) {
     const auto wrap = [](Wide value) {
@@ -100,7 +105,8 @@ Expectation expect(const Product& product, const ErrorBound& bound, const Line& 
   const Wide exact = (multiplies ? factor * sum : 0) + addend;
   const Wide size = (multiplies ? std::abs(factor) * magnitude : 0) + std::abs(addend);
   return {exact, bound.relative * size + bound.output_rounding * std::abs(exact) +
-                     bound.sum_underflow * std::abs(factor) + bound.output_underflow};
+                     (multiplies ? (bound.sum_underflow + flushed) * std::abs(factor) : 0) +
+                     bound.output_underflow};
 }
 
 bool is_acceptable(double got, const Expectation& expected, Element output, bool equality) {

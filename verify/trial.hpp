@@ -25,13 +25,15 @@ using Gemm = std::function<void(const Queue&, double, const Operand&, const Oper
 struct Subject {
   const Machine& machine;
   KernelInfo kernel;
-  std::string backend{};  ///< Stages a host machine's matrices through a GPU.
-  /// Replaced by tests that show the suite to catch a fault.
+  std::string backend{};  ///< An emulator, or a GPU that stages a host machine's matrices.
+  std::string target{};   ///< For an emulator, if the kernel is left to the planner.
+                          /// Replaced by tests that show the suite to catch a fault.
   Gemm call = [](const auto&... arguments) { polygemm::gemm(arguments...); };
 
   [[nodiscard]] Format native() const { return {kernel.elements.front()}; }
   [[nodiscard]] Options options() const {
-    return {.accuracy = kernel.accuracy, .backend = backend, .kernel = kernel.name};
+    return {
+        .accuracy = kernel.accuracy, .backend = backend, .target = target, .kernel = kernel.name};
   }
 };
 

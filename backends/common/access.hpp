@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "core/steps.hpp"
 #include "polygemm/detail/codec.hpp"
@@ -19,21 +20,48 @@ POLYGEMM_HD std::int64_t offset_of(const BasicMatrix<Void>& matrix, Position at)
   return at.batch * matrix.batch_stride + at.row * matrix.row_stride + at.col * matrix.col_stride;
 }
 
+/// The widest access that a GPU's lane makes.
+inline constexpr int chunk_bytes = 16;
+
+template <int Bytes>
+using CodeOfSize =
+    std::conditional_t<Bytes <= 2, std::conditional_t<Bytes == 1, std::uint8_t, std::uint16_t>,
+                       std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>;
+
+// Kernels reach global memory only through the next functions, so that an emulator can watch.
+#ifdef POLYGEMM_WATCH_MEMORY
+void watch_access(const void* address, int bytes, bool writes);
+#else
+POLYGEMM_HD void watch_access(const void* /*address*/, int /*bytes*/, bool /*writes*/) {}
+#endif
+
+template <class T>
+POLYGEMM_HD T load_global(const void* data, std::int64_t index) {
+  watch_access(static_cast<const T*>(data) + index, sizeof(T), false);
+  return static_cast<const T*>(data)[index];
+}
+
+template <class T>
+POLYGEMM_HD void store_global(void* data, std::int64_t index, const T& value) {
+  watch_access(static_cast<T*>(data) + index, sizeof(T), true);
+  static_cast<T*>(data)[index] = value;
+}
+
 POLYGEMM_HD std::uint64_t load_code(const void* data, int bytes, std::int64_t offset) {
   switch (bytes) {
-    case 1: return static_cast<const std::uint8_t*>(data)[offset];
-    case 2: return static_cast<const std::uint16_t*>(data)[offset];
-    case 4: return static_cast<const std::uint32_t*>(data)[offset];
-    default: return static_cast<const std::uint64_t*>(data)[offset];
+    case 1: return load_global<std::uint8_t>(data, offset);
+    case 2: return load_global<std::uint16_t>(data, offset);
+    case 4: return load_global<std::uint32_t>(data, offset);
+    default: return load_global<std::uint64_t>(data, offset);
   }
 }
 
 POLYGEMM_HD void store_code(void* data, int bytes, std::int64_t offset, std::uint64_t code) {
   switch (bytes) {
-    case 1: static_cast<std::uint8_t*>(data)[offset] = static_cast<std::uint8_t>(code); break;
-    case 2: static_cast<std::uint16_t*>(data)[offset] = static_cast<std::uint16_t>(code); break;
-    case 4: static_cast<std::uint32_t*>(data)[offset] = static_cast<std::uint32_t>(code); break;
-    default: static_cast<std::uint64_t*>(data)[offset] = code;
+    case 1: return store_global(data, offset, static_cast<std::uint8_t>(code));
+    case 2: return store_global(data, offset, static_cast<std::uint16_t>(code));
+    case 4: return store_global(data, offset, static_cast<std::uint32_t>(code));
+    default: return store_global(data, offset, code);
   }
 }
 
@@ -49,7 +77,7 @@ POLYGEMM_HD void store(const Matrix& matrix, Position at, double value) {
 
 POLYGEMM_HD float scale_of(const core::RowScales& scales, std::int64_t batch, std::int64_t row) {
   if (scales.data == nullptr) return 1;
-  return scales.data[batch * scales.batch_stride + row * scales.row_stride];
+  return load_global<float>(scales.data, batch * scales.batch_stride + row * scales.row_stride);
 }
 
 }  // namespace polygemm::common

@@ -2,6 +2,7 @@
 // must agree on this, so both ask here.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "polygemm/matrix.hpp"
@@ -20,6 +21,15 @@ inline bool has_aligned_rows(const ConstMatrix& matrix, int alignment_bytes) {
          (matrix.rows <= 1 ||
           (matrix.row_stride >= matrix.cols && steps_aligned(matrix.row_stride))) &&
          (matrix.batch <= 1 || steps_aligned(matrix.batch_stride));
+}
+
+/// The rows of `panel` that one tile can take if their offsets must stay within `reach_bytes`. That
+/// is all `tile_rows` unless the rows are megabytes apart, or zero stands for no limit.
+inline int rows_within_reach(const ConstMatrix& panel, int tile_rows, std::int64_t reach_bytes) {
+  const std::int64_t stride_bytes = panel.row_stride * size_bytes(panel.element);
+  const std::int64_t rows = std::min<std::int64_t>(panel.rows, tile_rows);
+  if (reach_bytes == 0 || rows <= 1 || (rows - 1) * stride_bytes <= reach_bytes) return tile_rows;
+  return static_cast<int>(reach_bytes / stride_bytes + 1);
 }
 
 /// Whether neighbours down a column are closer in memory than neighbours along a row.

@@ -35,20 +35,43 @@ POLYGEMM_HD float choose_scale(std::uint64_t key, Element element) {
   return static_cast<float>(fmax(scale, least_normal_f32));
 }
 
+/// The parts are high, high, low, low on the first side and high, low, high, low on the second. An
+/// infinity appears only in the first, because it would meet a low part of zero in the others.
+POLYGEMM_HD std::uint64_t bf16_part(std::uint32_t tf32_code, core::Recoding side, int part) {
+  const auto whole = detail::bit_cast<float>(tf32_code);
+  const auto high = detail::bit_cast<float>(tf32_code & 0xffff0000U);
+  if (part == 0) return tf32_code >> 16;
+  if (!(fabsf(whole) <= 0x1.fffffep127F)) return 0;
+  const bool is_high = part == (side == core::Recoding::first_in_parts ? 1 : 2);
+  return detail::bit_cast<std::uint32_t>(is_high ? high : whole - high) >> 16;
+}
+
 /// The code that a pack step stores at `at`.
 POLYGEMM_HD std::uint64_t packed_code(const core::PackStep& step, Position at) {
+  const bool in_parts = core::is_in_parts(step.recoding);
+  const auto part = static_cast<int>(at.col % core::tf32_parts);
+  if (in_parts) at.col /= core::tf32_parts;
   double value = value_of(step.source, at);
   if (step.divisors.data != nullptr) value /= scale_of(step.divisors, at.batch, at.row);
-  const std::uint64_t rounded = detail::encode(step.rounding, value);
-  if (step.rounding == step.destination.element) return rounded;
-  return detail::encode(step.destination.element, detail::decode(step.rounding, rounded), false);
+  // Saturation is part of rounding, so an element that is only recoded keeps an infinity.
+  const bool rounds = step.rounding != step.source.values.element ||
+                      step.source.scales.data != nullptr || step.divisors.data != nullptr;
+  std::uint64_t code =
+      detail::encode(step.rounding, value, rounds && detail::saturates(step.rounding));
+  const Element stored = in_parts ? Element::tf32 : step.destination.element;
+  if (step.rounding != stored) {
+    const double gain = step.recoding == core::Recoding::halved ? 0.5 : 1;
+    code = detail::encode(stored, gain * detail::decode(step.rounding, code), false);
+  }
+  return in_parts ? bf16_part(static_cast<std::uint32_t>(code), step.recoding, part) : code;
 }
 
 /// Whether the step only moves codes.
 POLYGEMM_HD bool is_copy(const core::PackStep& step) {
   const Element element = step.source.values.element;
   return step.source.scales.data == nullptr && step.divisors.data == nullptr &&
-         step.rounding == element && step.destination.element == element;
+         step.rounding == element && step.destination.element == element &&
+         step.recoding == core::Recoding::none;
 }
 
 }  // namespace polygemm::common

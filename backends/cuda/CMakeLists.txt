@@ -1,5 +1,6 @@
 function(polygemm_cuda_target target)
   target_link_libraries(${target} PRIVATE polygemm_internal CUDA::cudart_static)
+  target_compile_definitions(${target} PRIVATE POLYGEMM_SIMT_HEADER="backends/cuda/simt.cuh")
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xptxas=--warn-on-spills;${ARGN}>")
   set_target_properties(${target} PROPERTIES
@@ -16,13 +17,12 @@ endif()
 set(CMAKE_CUDA_STANDARD 20)
 
 add_library(polygemm_cuda MODULE
-  backend.cpp runtime.cpp combine.cu pack.cu scales.cu wgmma/multiply.cpp)
-set_target_properties(polygemm_cuda PROPERTIES OUTPUT_NAME polygemm-cuda-${PROJECT_VERSION})
+  backend.cpp runtime.cpp tensor_map.cpp passes.cu mma/multiply.cpp wgmma/multiply.cpp)
+target_link_libraries(polygemm_cuda PRIVATE polygemm_gpu_common)
 # The one-pass kernels also run, from PTX, on other generations, where they serve `quantize`.
 polygemm_cuda_target(polygemm_cuda
-  -gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_75,code=compute_75)
-# Keeps this module's copy of the runtime apart from the application's.
-target_link_options(polygemm_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+  -gencode=arch=compute_90,code=sm_90
+  -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_75,code=compute_75)
 
 foreach(family IN ITEMS f16 bf16 tf32 fp8 fp8_fast int8)
   add_library(polygemm_wgmma_${family} OBJECT wgmma/family.cu)
@@ -31,5 +31,13 @@ foreach(family IN ITEMS f16 bf16 tf32 fp8 fp8_fast int8)
   target_sources(polygemm_cuda PRIVATE $<TARGET_OBJECTS:polygemm_wgmma_${family}>)
 endforeach()
 
-add_dependencies(polygemm polygemm_cuda)
-install(TARGETS polygemm_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+# Code for sm_80 also runs on sm_86 and sm_89, and later generations compile Hopper's PTX.
+foreach(sm IN ITEMS 80 89 90)
+  add_library(polygemm_mma_${sm} OBJECT mma/kernels.cu)
+  target_compile_definitions(polygemm_mma_${sm} PRIVATE POLYGEMM_LEAST_SM=${sm})
+  polygemm_cuda_target(polygemm_mma_${sm} -gencode=arch=compute_${sm},code=sm_${sm}
+    -gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_90,code=compute_90)
+  target_sources(polygemm_cuda PRIVATE $<TARGET_OBJECTS:polygemm_mma_${sm}>)
+endforeach()
+
+polygemm_install_module(polygemm_cuda cuda)

@@ -2,9 +2,11 @@
 #include "core/backend.hpp"
 
 #include <array>
-#include <mutex>
+#include <memory>
 #include <vector>
 
+#include "backends/common/device_pools.hpp"
+#include "backends/cuda/mma/multiply.hpp"
 #include "backends/cuda/passes.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "backends/cuda/wgmma/multiply.hpp"
@@ -29,7 +31,6 @@ std::vector<core::Device> find_devices() {
   return devices;
 }
 
-/// A pool of our own, so that keeping its memory between calls changes nothing for the caller's.
 cudaMemPool_t create_pool(int device) {
   const OutsideCapture outside_capture;
   cudaMemPoolProps properties{};
@@ -37,13 +38,13 @@ cudaMemPool_t create_pool(int device) {
   properties.location = {cudaMemLocationTypeDevice, device};
   cudaMemPool_t pool = nullptr;
   check(cudaMemPoolCreate(&pool, &properties), "creating the workspace pool");
-  std::uint64_t kept_bytes = std::uint64_t{2} << 30;
+  std::uint64_t kept_bytes = common::pool_kept_bytes;
   check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes),
         "creating the workspace pool");
   return pool;
 }
 
-class CudaBackend final : public core::GpuBackend {
+class CudaBackend final : public common::WithPasses<core::GpuBackend> {
  public:
   [[nodiscard]] std::span<const core::Device> devices() const override {
     static const auto& found = core::immortal(find_devices());
@@ -82,7 +83,8 @@ class CudaBackend final : public core::GpuBackend {
 
   [[nodiscard]] void* allocate(std::size_t bytes, const Queue& queue) const override {
     void* data = nullptr;
-    check(cudaMallocFromPoolAsync(&data, bytes, pool_of(queue.device), stream_of(queue).handle),
+    check(cudaMallocFromPoolAsync(&data, bytes, common::pool_of<create_pool>(queue.device),
+                                  stream_of(queue).handle),
           "allocating workspace");
     return data;
   }
@@ -101,43 +103,36 @@ class CudaBackend final : public core::GpuBackend {
     check(cudaStreamSynchronize(stream_of(queue).handle), "running a staged product");
   }
 
-  void run(const core::ScaleStep& step, const Queue& queue) const override {
-    find_scales(step, stream_of(queue));
+  void with_private_stream(const std::function<void(void*)>& work) const override {
+    const OutsideCapture outside_capture;
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+    const std::shared_ptr<CUstream_st> owner(stream, cudaStreamDestroy);
+    work(stream);
   }
-  void run(const core::PackStep& step, const Queue& queue) const override {
-    pack(step, stream_of(queue));
-  }
+
   [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
                                   const Queue& queue) const override {
-    return wgmma::bind(kernel, step, stream_of(queue));
-  }
-  void run(const core::CombineStep& step, const Queue& queue) const override {
-    combine(step, stream_of(queue));
+    const auto bind_family = kernel.name.starts_with("wgmma") ? wgmma::bind : mma::bind;
+    return bind_family(kernel, step, stream_of(queue));
   }
 
  private:
+  [[nodiscard]] common::PassLauncher pass_launcher(const Queue& queue) const override {
+    return pass_launcher_on(stream_of(queue));
+  }
+
   [[nodiscard]] Stream stream_of(const Queue& queue) const {
     const core::Device& device = devices()[static_cast<std::size_t>(queue.device)];
     return {static_cast<cudaStream_t>(queue.stream), queue.device, device.processors,
             device.architecture == "sm_90"};
   }
-
-  [[nodiscard]] cudaMemPool_t pool_of(int device) const {
-    const std::scoped_lock lock(pools_mutex_);
-    pools_.resize(devices().size());
-    cudaMemPool_t& pool = pools_[static_cast<std::size_t>(device)];
-    if (pool == nullptr) pool = create_pool(device);
-    return pool;
-  }
-
-  mutable std::mutex pools_mutex_;
-  mutable std::vector<cudaMemPool_t> pools_;
 };
 
 }  // namespace
 }  // namespace polygemm::cuda
 
-extern "C" __attribute__((visibility("default"))) const polygemm::core::GpuBackend*
+extern "C" __attribute__((visibility("default"))) const polygemm::core::Backend*
 polygemm_backend() {
   polygemm::cuda::driver();
   static const auto* const backend = new polygemm::cuda::CudaBackend();

@@ -3,7 +3,10 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <set>
+#include <utility>
 
+#include "core/lifetime.hpp"
 #include "core/text.hpp"
 
 namespace polygemm::cuda {
@@ -46,6 +49,15 @@ const Driver& driver() {
     return found;
   }();
   return functions;
+}
+
+void allow_shared_memory(const void* kernel, int bytes, int device) {
+  auto& allowed = core::per_thread<std::set<std::pair<const void*, int>>>();
+  if (allowed.contains({kernel, device})) return;
+  const OutsideCapture outside_capture;
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
+        "reserving shared memory");
+  allowed.emplace(kernel, device);
 }
 
 void launch(const void* kernel, const Geometry& geometry, const Stream& stream,

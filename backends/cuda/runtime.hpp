@@ -46,6 +46,9 @@ struct Geometry {
   int cluster_blocks = 0;  ///< Zero for a kernel that knows nothing of clusters.
 };
 
+/// Lets `kernel` launch with more shared memory than the default limit.
+void allow_shared_memory(const void* kernel, int bytes, int device);
+
 /// The kernel takes one argument, and calls `wait_for_earlier_kernels` before it touches memory.
 void launch(const void* kernel, const Geometry& geometry, const Stream& stream,
             const void* argument);

@@ -11,9 +11,9 @@
 #include "backends/common/epilogue.hpp"
 #include "backends/common/layout.hpp"
 #include "backends/common/quantization.hpp"
+#include "backends/common/threads.hpp"
 #include "backends/common/tiling.hpp"
 #include "backends/systolic/multiply.hpp"
-#include "backends/systolic/threads.hpp"
 #include "core/catalogue.hpp"
 #include "core/lifetime.hpp"
 #include "core/text.hpp"
@@ -34,7 +34,7 @@ void for_each_position(const Queue& queue, const ConstMatrix& matrix, const Body
   const std::int64_t per_matrix = down_columns ? matrix.cols : matrix.rows;
   const std::int64_t lines = per_matrix * matrix.batch;
   const std::int64_t lines_per_task = ceil_div(elements_per_task, length);
-  parallel_for(queue, ceil_div(lines, lines_per_task), [&](std::int64_t task) {
+  common::parallel_for(queue, ceil_div(lines, lines_per_task), [&](std::int64_t task) {
     const std::int64_t end = std::min(lines, (task + 1) * lines_per_task);
     for (std::int64_t line = task * lines_per_task; line < end; ++line) {
       const std::int64_t batch = line / per_matrix;

@@ -7,9 +7,9 @@
 #include <array>
 
 #include "backends/common/epilogue.hpp"
+#include "backends/common/threads.hpp"
 #include "backends/common/tiling.hpp"
 #include "backends/systolic/table.hpp"
-#include "backends/systolic/threads.hpp"
 
 namespace polygemm::systolic {
 namespace {
@@ -97,7 +97,7 @@ void multiply(const core::KernelRow& kernel, const core::MultiplyStep& step, con
                   band_rows};
   const auto run_tile =
       kernel.summation.accumulator == Element::f32 ? multiply_tile<float> : multiply_tile<double>;
-  parallel_for(queue, grid.count(), [&](std::int64_t index) {
+  common::parallel_for(queue, grid.count(), [&](std::int64_t index) {
     const Grid::Tile at = grid.at(index);
     run_tile(step, {at.batch, at.row * side, at.col * side});
   });

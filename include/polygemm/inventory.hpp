@@ -34,9 +34,10 @@ struct KernelInfo {
 };
 
 struct Inventory {
-  std::vector<DeviceInfo> devices;  ///< GPUs first, the CPU last.
-  std::vector<KernelInfo> kernels;  ///< Every kernel, whether or not its device is present.
-  std::vector<std::string> notes;   ///< Why a backend is unavailable.
+  std::vector<DeviceInfo> devices;    ///< GPUs first, the CPU last.
+  std::vector<DeviceInfo> emulators;  ///< Used only by name. A backend's default comes first.
+  std::vector<KernelInfo> kernels;    ///< Every kernel, whether or not its device is present.
+  std::vector<std::string> notes;     ///< Why a backend is unavailable.
 };
 
 Inventory inventory();

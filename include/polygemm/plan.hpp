@@ -15,11 +15,16 @@ namespace polygemm {
 ///       + sum_underflow * |alpha * scale of A * scale of B| + output_underflow
 ///
 /// where |A| and |B| count a subnormal element as its format's least normal number.
+///
+/// Some hardware flushes subnormal inputs. Any term whose element of A is smaller than
+/// `a_flushed_below`, or of B than `b_flushed_below`, before scaling, may then be lost as well.
 struct ErrorBound {
   double relative = 0;
   double output_rounding = 0;
   double sum_underflow = 0;
   double output_underflow = 0;
+  double a_flushed_below = 0;
+  double b_flushed_below = 0;
 };
 
 struct Refusal {

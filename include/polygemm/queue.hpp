@@ -31,6 +31,10 @@ struct Queue {
   static constexpr Queue cuda(void* stream = nullptr, int device = current_device) {
     return {Platform::cuda, stream, device};
   }
+  /// `stream` is a `hipStream_t` of `device`.
+  static constexpr Queue hip(void* stream = nullptr, int device = current_device) {
+    return {Platform::hip, stream, device};
+  }
 };
 
 }  // namespace polygemm

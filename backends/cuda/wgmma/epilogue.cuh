@@ -17,8 +17,10 @@
 
 namespace polygemm::wgmma {
 
+using common::is_normal;
+
 template <Element E>
-using CodeOf = std::conditional_t<size_bytes(E) == 2, std::uint16_t, std::uint32_t>;
+using CodeOf = common::CodeOfSize<size_bytes(E)>;
 
 template <Element E>
 __device__ __forceinline__ float widen(CodeOf<E> code) {
@@ -34,10 +36,6 @@ __device__ __forceinline__ std::uint32_t narrow_pair(std::uint32_t low, std::uin
   } else {
     return detail::bit_cast<std::uint32_t>(__float22bfloat162_rn(pair));
   }
-}
-
-__device__ __forceinline__ bool is_normal(float value) {
-  return fabsf(value) >= 0x1p-126F && fabsf(value) <= 0x1.fffffep127F;
 }
 
 /// Asks L2 for the warp's rows of C, which must have contiguous rows and D's element.

@@ -16,9 +16,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "backends/cuda/launch.cuh"
+#include "backends/cuda/async.cuh"
+#include "backends/cuda/simt.cuh"
 #include "backends/cuda/wgmma/arguments.hpp"
-#include "backends/cuda/wgmma/async.cuh"
 #include "backends/cuda/wgmma/epilogue.cuh"
 #include "backends/cuda/wgmma/instruction.cuh"
 

@@ -2,23 +2,24 @@
 #include "backends/cuda/wgmma/multiply.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <cmath>
-
-#include <set>
 #include <utility>
 
 #include "backends/common/epilogue.hpp"
 #include "backends/common/layout.hpp"
+#include "backends/cuda/tensor_map.hpp"
 #include "backends/cuda/wgmma/arguments.hpp"
-#include "core/lifetime.hpp"
 
 namespace polygemm::wgmma {
 namespace {
 
 using common::ceil_div;
 using common::has_aligned_rows;
+using cuda::bits_of;
+using cuda::follow;
+using cuda::is_batched;
+using cuda::is_mn_major;
+using cuda::tensor_map;
 
 // Tiles in flight then cover about 2048 x 2048 of D with the widest tile.
 constexpr int band_tiles = 16;
@@ -36,47 +37,6 @@ const void* kernel_of(const core::KernelRow& kernel) {
   return nullptr;
 }
 
-bool is_batched(const ConstMatrix& matrix) { return matrix.batch > 1 && matrix.batch_stride != 0; }
-
-CUtensorMapDataType bits_of(Element element) {
-  switch (size_bytes(element)) {
-    case 1: return CU_TENSOR_MAP_DATA_TYPE_UINT8;
-    case 2: return CU_TENSOR_MAP_DATA_TYPE_UINT16;
-    default: return CU_TENSOR_MAP_DATA_TYPE_UINT32;
-  }
-}
-
-/// Boxes are one swizzle wide and `box_rows` high. `matrix` must have aligned rows.
-CUtensorMap tensor_map(const ConstMatrix& matrix, CUtensorMapDataType type, int box_rows) {
-  const int bytes = size_bytes(matrix.element);
-  const auto count = [](std::int64_t value) { return static_cast<cuuint64_t>(value); };
-  const std::array extents{count(matrix.cols), count(matrix.rows),
-                           count(is_batched(matrix) ? matrix.batch : 1)};
-  // An axis of one element never uses its stride, but the driver still checks it.
-  const std::array strides_bytes{
-      count(matrix.rows > 1 ? matrix.row_stride * bytes : tma_alignment_bytes),
-      count(is_batched(matrix) ? matrix.batch_stride * bytes : tma_alignment_bytes)};
-  const std::array<cuuint32_t, 3> box{static_cast<cuuint32_t>(swizzle_bytes / bytes),
-                                      static_cast<cuuint32_t>(box_rows), 1};
-  const std::array<cuuint32_t, 3> element_strides{1, 1, 1};
-  CUtensorMap map;
-  cuda::check(cuda::driver().encode_tensor_map(
-                  &map, type, 3, const_cast<void*>(matrix.data), extents.data(),
-                  strides_bytes.data(), box.data(), element_strides.data(),
-                  CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-                  CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-              "describing a matrix to the copy engine");
-  return map;
-}
-
-void follow(CUtensorMap& map, const void* from, const void* to) {
-  if (from == to) return;
-  cuda::check(cuda::driver().move_tensor_map(&map, const_cast<void*>(to)),
-              "describing a matrix to the copy engine");
-}
-
-bool is_mn_major(const ConstMatrix& panel) { return !has_aligned_rows(panel, tma_alignment_bytes); }
-
 /// Each of `sharers` blocks loads an equal part of a tile of `tile_rows`.
 CUtensorMap operand_map(const ConstMatrix& panel, int tile_rows, int sharers) {
   // wgmma would truncate f32, which is biased. Loading it as TFLOAT32 rounds it first.
@@ -92,11 +52,8 @@ bool c_is_like_d(const core::Epilogue& epilogue) {
 }
 
 bool needs_double(const core::Epilogue& epilogue) {
-  const auto fits_f32 = [](double factor) {
-    return factor == 0 || std::isnormal(static_cast<float>(factor));
-  };
   return epilogue.d.element == Element::f64 || (epilogue.beta != 0 && !c_is_like_d(epilogue)) ||
-         !fits_f32(epilogue.alpha) || !fits_f32(epilogue.beta);
+         !common::factors_fit_f32(epilogue);
 }
 
 Store store_of(const core::Epilogue& epilogue) {
@@ -134,16 +91,6 @@ Grid grid_of(const core::Tile& tile, const Matrix& d) {
   const auto count = [](std::int64_t value) { return static_cast<std::uint32_t>(value); };
   return {count(d.batch), count(rows), count(cols),
           count(std::min<std::int64_t>(rows, band_tiles / tile.cluster_m))};
-}
-
-void allow_shared_memory(const void* function, int device) {
-  auto& allowed = core::per_thread<std::set<std::pair<const void*, int>>>();
-  if (allowed.contains({function, device})) return;
-  const cuda::OutsideCapture outside_capture;
-  cuda::check(
-      cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
-      "reserving shared memory");
-  allowed.emplace(function, device);
 }
 
 }  // namespace
@@ -185,7 +132,7 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
       .prefetches_c = epilogue.beta != 0 && c_is_like_d(epilogue),
   };
   const void* function = kernel_of(kernel);
-  allow_shared_memory(function, stream.device);
+  cuda::allow_shared_memory(function, shared_bytes, stream.device);
   const std::int64_t clusters =
       std::min<std::int64_t>(arguments.grid.count(), stream.processors / tile.cluster_m);
   const cuda::Geometry geometry{clusters * tile.cluster_m, block_threads, shared_bytes,

@@ -8,10 +8,12 @@
 #include <cstdint>
 
 #include "backends/common/access.hpp"
+#include "backends/cuda/async.cuh"
 #include "backends/cuda/wgmma/arguments.hpp"
-#include "backends/cuda/wgmma/async.cuh"
 
 namespace polygemm::wgmma {
+
+using namespace cuda;
 
 /// A lane's share of a strip, in the order of the sums: 32 codes of 16 bits, or 16 of 32.
 inline constexpr int strip_words = strip_bytes / warp_lanes / 4;

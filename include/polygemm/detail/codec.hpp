@@ -14,7 +14,11 @@ template <class To, class From>
 POLYGEMM_HD To bit_cast(From from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
+#ifdef __CUDACC__
   memcpy(&to, &from, sizeof(To));
+#else
+  __builtin_memcpy(&to, &from, sizeof(To));  // HIP has no plain one until its runtime is included.
+#endif
   return to;
 }
 
@@ -147,9 +151,11 @@ POLYGEMM_HD std::uint64_t encode(Element element, double value, bool saturate) {
          ((std::uint64_t{1} << t.storage_bits) - 1);
 }
 
-/// Encodes by the default rule: elements of 8 bits or fewer saturate, wider ones overflow.
+/// The default rule: elements of 8 bits or fewer saturate, and wider ones overflow.
+POLYGEMM_HD bool saturates(Element element) { return traits(element).storage_bits <= 8; }
+
 POLYGEMM_HD std::uint64_t encode(Element element, double value) {
-  return encode(element, value, traits(element).storage_bits <= 8);
+  return encode(element, value, saturates(element));
 }
 
 }  // namespace polygemm::detail

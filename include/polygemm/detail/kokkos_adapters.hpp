@@ -51,6 +51,18 @@ inline Queue queue_of(const Kokkos::Cuda& space) {
 }
 #endif
 
+#ifdef KOKKOS_ENABLE_HIP
+// Kokkos 4 moved the space out of its experimental namespace.
+#if KOKKOS_VERSION >= 40000
+using HipSpace = Kokkos::HIP;
+#else
+using HipSpace = Kokkos::Experimental::HIP;
+#endif
+inline Queue queue_of(const HipSpace& space) {
+  return Queue::hip(space.hip_stream(), space.hip_device());
+}
+#endif
+
 /// The first index of a rank-3 view counts the batch.
 template <View V>
 MatrixOf<typename V::value_type> matrix_of(const V& view) {

@@ -1,11 +1,12 @@
-// Named wrappers for Hopper's barriers, bulk copies and clusters. Addresses are in shared memory.
+// Named wrappers for barriers, and for Hopper's bulk copies and clusters. Addresses are in shared
+// memory.
 #pragma once
 
 #include <cuda.h>
 
 #include <cstdint>
 
-namespace polygemm::wgmma {
+namespace polygemm::cuda {
 
 using SharedAddress = std::uint32_t;
 
@@ -31,10 +32,29 @@ __device__ __forceinline__ void publish_barriers() {
 __device__ __forceinline__ void wait_for_phase(SharedAddress barrier, std::uint32_t parity) {
   asm volatile(
       "{ .reg .pred done;\n"
+#if __CUDA_ARCH__ >= 900
       "again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+#else
+      "again: mbarrier.test_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+#endif
       "@!done bra again; }" ::"r"(barrier),
       "r"(parity)
       : "memory");
+}
+
+__device__ __forceinline__ void arrive_if(bool active, SharedAddress barrier) {
+  asm volatile(
+      "{ .reg .pred p; .reg .b64 state; setp.ne.b32 p, %1, 0;\n"
+      "@p mbarrier.arrive.shared::cta.b64 state, [%0]; }" ::"r"(barrier),
+      "r"(static_cast<int>(active))
+      : "memory");
+}
+
+/// True in one lane of the warp.
+__device__ __forceinline__ bool is_elected() {
+  int elected = 0;
+  asm volatile("{ .reg .pred p; elect.sync _|p, ~0; selp.b32 %0, 1, 0, p; }" : "=r"(elected));
+  return elected != 0;
 }
 
 __device__ __forceinline__ void arrive_expecting(SharedAddress barrier, int bytes) {
@@ -149,4 +169,4 @@ __device__ __forceinline__ void claim_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
 }
 
-}  // namespace polygemm::wgmma
+}  // namespace polygemm::cuda

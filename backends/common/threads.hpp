@@ -10,7 +10,7 @@
 
 #include "polygemm/queue.hpp"
 
-namespace polygemm::systolic {
+namespace polygemm::common {
 
 /// `body` must not throw, and each call should be worth starting a thread for.
 template <class Body>
@@ -35,4 +35,4 @@ void parallel_for(const Queue& queue, std::int64_t count, const Body& body) {
   work();
 }
 
-}  // namespace polygemm::systolic
+}  // namespace polygemm::common

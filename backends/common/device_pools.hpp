@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+
+namespace polygemm::common {
+
+/// What a pool keeps for later calls when its stream synchronises.
+inline constexpr std::uint64_t pool_kept_bytes = std::uint64_t{2} << 30;
+
+/// A workspace pool for each device, made when first needed. They are our own, so that keeping
+/// their memory between calls changes nothing for the caller's.
+template <auto Create>
+auto pool_of(int device) {
+  static std::mutex mutex;
+  static auto& pools = *new std::map<int, decltype(Create(device))>();
+  const std::scoped_lock lock(mutex);
+  auto& pool = pools[device];
+  if (pool == nullptr) pool = Create(device);
+  return pool;
+}
+
+}  // namespace polygemm::common

@@ -1,0 +1,143 @@
+// The kernels that make one pass over memory, as data. Every GPU backend compiles each row, and
+// launches it by its index.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/common/passes/pieces.hpp"
+#include "core/steps.hpp"
+
+namespace polygemm::common {
+
+/// How a pack comes by each code of its destination.
+struct Reader {
+  enum class Method : std::uint8_t {
+    copy,
+    convert,     ///< Between any elements.
+    folded,      ///< The same routine, with the elements below known to the compiler.
+    instruction  ///< By the hardware's conversion to 16 bits, which takes no scales.
+  };
+  Method method;
+  int code_bytes;
+  Element from = Element::f32;
+  Element rounding = Element::f32;
+  Element to = Element::f32;
+  core::Recoding recoding = core::Recoding::none;
+
+  friend constexpr bool operator==(const Reader&, const Reader&) = default;
+};
+
+constexpr Reader by_instruction(Element from, Element to) {
+  return {Reader::Method::instruction, size_bytes(to), from, to, to};
+}
+constexpr Reader rounding(Element from, Element to) {
+  return {Reader::Method::folded, size_bytes(to), from, to, to};
+}
+constexpr Reader widening(Element from, Element to, core::Recoding recoding = {}) {
+  return {Reader::Method::folded, size_bytes(to), from, from, to, recoding};
+}
+constexpr Reader splitting(core::Recoding side) {
+  return {Reader::Method::folded, 2, Element::f32, Element::tf32, Element::bf16, side};
+}
+
+/// A pack takes the first that fits. The last ones give the same codes more slowly.
+inline constexpr auto readers = std::to_array<Reader>({
+    {Reader::Method::copy, 1},
+    {Reader::Method::copy, 2},
+    {Reader::Method::copy, 4},
+    {Reader::Method::copy, 8},
+    by_instruction(Element::f32, Element::bf16),
+    by_instruction(Element::f32, Element::f16),
+    by_instruction(Element::f64, Element::bf16),
+    by_instruction(Element::f64, Element::f16),
+    rounding(Element::f32, Element::tf32),
+    rounding(Element::f64, Element::tf32),
+    rounding(Element::f32, Element::f16),
+    rounding(Element::f32, Element::e4m3),
+    rounding(Element::bf16, Element::e4m3),
+    rounding(Element::f32, Element::i8),
+    rounding(Element::bf16, Element::i8),
+    widening(Element::e4m3, Element::f16),
+    widening(Element::e4m3, Element::e4m3fnuz, core::Recoding::halved),
+    splitting(core::Recoding::first_in_parts),
+    splitting(core::Recoding::second_in_parts),
+    {Reader::Method::convert, 1},
+    {Reader::Method::convert, 2},
+    {Reader::Method::convert, 4},
+    {Reader::Method::convert, 8},
+});
+
+struct Pass {
+  enum class Kind : std::uint8_t {
+    pack_straight,
+    pack_turning,
+    pack_realigning,
+    clear_scales,
+    raise_scales,
+    finish_scales,
+    combine,
+  };
+  Kind kind;
+  Reader reader{Reader::Method::convert, 0};
+
+  friend constexpr bool operator==(const Pass&, const Pass&) = default;
+};
+
+/// A search for scales in a source of one known element.
+constexpr Pass raising_from(Element source) {
+  return {Pass::Kind::raise_scales, {Reader::Method::folded, 0, source}};
+}
+
+inline constexpr auto passes = [] {
+  using Kind = Pass::Kind;
+  constexpr auto others = std::to_array<Pass>({
+      {Kind::pack_realigning},
+      {Kind::clear_scales},
+      {Kind::raise_scales},
+      raising_from(Element::f64),
+      raising_from(Element::f32),
+      raising_from(Element::bf16),
+      {Kind::finish_scales},
+      {Kind::combine},
+  });
+  std::array<Pass, others.size() + 2 * readers.size()> all{};
+  std::size_t count = 0;
+  for (const Pass& pass : others) all[count++] = pass;
+  for (const Reader& reader : readers) {
+    all[count++] = {Kind::pack_straight, reader};
+    all[count++] = {Kind::pack_turning, reader};
+  }
+  return all;
+}();
+
+/// A turning pack moves squares of this side through shared memory.
+inline constexpr int square_side = 64;
+
+/// The padding spreads a column over the banks.
+POLYGEMM_HD constexpr int square_row_bytes(int code_bytes) {
+  return square_side * code_bytes + (code_bytes > 4 ? code_bytes : 4);
+}
+
+constexpr int shared_bytes_of(const Pass& pass) {
+  const bool turns = pass.kind == Pass::Kind::pack_turning;
+  return turns ? square_side * square_row_bytes(pass.reader.code_bytes) : 0;
+}
+
+/// The chunks that each lane of a realigning pack moves at once.
+inline constexpr int chunks_in_flight = 4;
+
+/// The columns that one thread searches for a scale when the lanes lie on different rows.
+inline constexpr int sweep_cols = 64;
+
+struct PassArguments {
+  Pieces pieces;
+  union {
+    core::PackStep pack;
+    core::ScaleStep scale;
+    core::CombineStep combine;
+  };
+};
+
+}  // namespace polygemm::common

@@ -1,0 +1,24 @@
+// What shared kernels need from the machine that runs them. Each module names a header of its own
+// in POLYGEMM_SIMT_HEADER, which defines, in `polygemm::simt`:
+//
+//   lanes                        the threads of a warp, which AMD calls a wave
+//   thread_index, block_index, block_count
+//   same_in_warp                 passes on a value that all lanes of a warp share
+//   barrier, warp_barrier        which also order accesses to shared memory
+//   Shared                       a block's shared memory, with `load` and `store` at byte offsets
+//   Chunk                        16 aligned bytes, indexed as four words
+//   shuffle_xor, raise_to        an exchange between lanes, and an atomic maximum
+//   from_f16, to_f16, to_bf16    conversions that round as the shared codec does
+//
+// It also defines the function qualifier POLYGEMM_DEVICE, and the loop hints POLYGEMM_UNROLL and
+// POLYGEMM_UNROLL_BY(count).
+#pragma once
+
+#include POLYGEMM_SIMT_HEADER
+
+namespace polygemm::simt {
+
+POLYGEMM_DEVICE int lane() { return thread_index() % lanes; }
+POLYGEMM_DEVICE int warp() { return thread_index() / lanes; }
+
+}  // namespace polygemm::simt

@@ -1,0 +1,55 @@
+// What a launcher tells the warp-level loop, and the shape of a block, on which both rely.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#include "backends/common/tiling.hpp"
+#include "core/kernel_table.hpp"
+#include "core/steps.hpp"
+
+namespace polygemm::warp {
+
+/// The depth of every tile. It is a cache line, and one line across 32 banks.
+inline constexpr int tile_k_bytes = 128;
+
+/// Coordinates are 32-bit, and the last tile reaches past the extent.
+inline constexpr std::int64_t largest_extent = (std::int64_t{1} << 31) - 1024;
+
+struct BlockShape {
+  int m;
+  int n;
+  int warps_m;
+  int warps_n;
+  int per_processor;  ///< The blocks whose registers must fit one processor together.
+};
+
+struct Panel {
+  const std::byte* data;
+  std::int64_t batch_stride_bytes;
+  std::int64_t row_stride_bytes;
+  std::int64_t k_stride_bytes;
+  int rows;
+  int rows_per_tile;
+};
+
+struct Arguments {
+  Panel a;
+  Panel b;
+  int depth;
+  common::TileGrid<std::uint32_t> grid;
+  common::Chiplets chiplets;
+  std::uint32_t first_tile;
+  core::Epilogue epilogue;
+  bool needs_double;   ///< FP32 cannot do this epilogue.
+  bool c_is_like_d;    ///< In element, or is not read.
+  bool moves_vectors;  ///< C and D have rows of aligned chunks.
+};
+
+/// Calls `launch` until every tile of the step has had a block.
+void for_each_launch(const core::KernelRow& kernel, const core::MultiplyStep& step,
+                     common::Chiplets chiplets,
+                     const std::function<void(int blocks, const Arguments&)>& launch);
+
+}  // namespace polygemm::warp

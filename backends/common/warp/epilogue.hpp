@@ -1,0 +1,284 @@
+// The epilogue of the warp-level loop. Each warp passes its sums through shared memory, a strip of
+// one atom's rows at a time, so that its lanes lie along the rows of D whatever the atom's layout.
+//
+// Sums are finished in their own precision, and in FP32 if they are integers. Whatever that cannot
+// do (a D or C of another width, factors outside FP32's normal range) takes the shared epilogue.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "backends/common/epilogue.hpp"
+#include "backends/common/warp/geometry.hpp"
+
+namespace polygemm::warp {
+
+template <class T, int Count>
+struct alignas(sizeof(T) * Count) Vector {
+  T items[Count];
+};
+
+/// Finishes single sums for an output of element `E`.
+template <Element E>
+struct Finisher {
+  using Code = common::CodeOfSize<size_bytes(E)>;
+  using Factor = std::conditional_t<E == Element::f64, double, float>;
+
+  const core::Epilogue& epilogue;
+
+  [[nodiscard]] POLYGEMM_DEVICE Factor factor_of(float row_scale, float col_scale) const {
+    const auto alpha = static_cast<Factor>(epilogue.alpha);
+    if constexpr (E == Element::f64) return alpha * (static_cast<double>(row_scale) * col_scale);
+    // A subnormal on the way would lose bits, so it spoils the result.
+    return common::is_normal(alpha * row_scale) ? alpha * row_scale * col_scale : 0;
+  }
+
+  static POLYGEMM_DEVICE bool is_usable(Factor factor) {
+    return E == Element::i32 || common::is_normal(factor);
+  }
+
+  template <class Sum>
+  [[nodiscard]] POLYGEMM_DEVICE Code code_of(Sum sum, Factor factor) const {
+    if constexpr (E == Element::i32) {
+      return code_of(sum, factor, 0);
+    } else {
+      return narrowed(factor * static_cast<Factor>(sum));
+    }
+  }
+
+  template <class Sum>
+  [[nodiscard]] POLYGEMM_DEVICE Code code_of(Sum sum, Factor factor, Code c) const {
+    if constexpr (E == Element::i32) {
+      return common::wrap_to_32_bits(epilogue.alpha) * static_cast<std::uint32_t>(sum) +
+             common::wrap_to_32_bits(epilogue.beta) * c;
+    } else {
+      return narrowed(factor * static_cast<Factor>(sum) +
+                      static_cast<Factor>(epilogue.beta) * widened(c));
+    }
+  }
+
+ private:
+  static POLYGEMM_DEVICE Factor widened(Code code) {
+    if constexpr (E == Element::f16) {
+      return simt::from_f16(code);
+    } else if constexpr (E == Element::bf16) {
+      return detail::bit_cast<float>(std::uint32_t{code} << 16);
+    } else {
+      return detail::bit_cast<Factor>(code);
+    }
+  }
+
+  static POLYGEMM_DEVICE Code narrowed(Factor value) {
+    if constexpr (sizeof(Code) == 2) {
+      return E == Element::f16 ? simt::to_f16(value) : simt::to_bf16(value);
+    } else {
+      return detail::bit_cast<Code>(value);
+    }
+  }
+};
+
+template <class Geometry>
+class WarpEpilogue {
+  using Atom = typename Geometry::Atom;
+  using Sum = typename Atom::Sum;
+  static constexpr int sum_bytes = sizeof(Sum);
+  static constexpr int row_bytes = Geometry::warp_n * sum_bytes;
+  static constexpr int strip_bytes = Atom::m * row_bytes;
+  static constexpr int width = common::chunk_bytes / sum_bytes;  ///< A lane's columns.
+  static constexpr int lanes_per_row = Geometry::warp_n / width;
+  static constexpr int rows_at_once = simt::lanes / lanes_per_row;
+  static constexpr int rows_per_lane = Atom::m / rows_at_once;
+  static_assert(lanes_per_row >= 8 && lanes_per_row <= simt::lanes);
+
+ public:
+  static constexpr int shared_bytes = Geometry::warps * strip_bytes;
+
+  POLYGEMM_DEVICE WarpEpilogue(const Arguments& arguments, const BlockTile& tile,
+                               simt::Shared shared)
+      : arguments_(arguments),
+        epilogue_(arguments.epilogue),
+        shared_(shared),
+        batch_(tile.batch),
+        row_(tile.a.first + simt::warp() / Geometry::warps_n * Geometry::warp_m),
+        col_(tile.b.first + simt::warp() % Geometry::warps_n * Geometry::warp_n),
+        end_row_(tile.a.first + tile.a.count),
+        end_col_(tile.b.first + tile.b.count) {}
+
+  POLYGEMM_DEVICE void finish(
+      const typename Atom::Sums (&sums)[Geometry::atoms_m][Geometry::atoms_n]) {
+    if (col_ >= end_col_) return;
+    // One copy of the finishing code serves every strip, but registers cannot be indexed.
+    POLYGEMM_UNROLL_BY(1)
+    for (int strip = 0; strip < Geometry::atoms_m && row_ < end_row_; ++strip, row_ += Atom::m) {
+      POLYGEMM_UNROLL
+      for (int known = 0; known < Geometry::atoms_m; ++known) {
+        if (known == strip) write_strip(sums[known]);
+      }
+      simt::warp_barrier();
+      finish_strip();
+      simt::warp_barrier();
+    }
+  }
+
+ private:
+  static POLYGEMM_DEVICE int offset_of(int row, int col) {
+    return simt::warp() * strip_bytes + row * row_bytes +
+           (col * sum_bytes ^ (row & 7) * common::chunk_bytes);
+  }
+
+  POLYGEMM_DEVICE void write_strip(const typename Atom::Sums (&sums)[Geometry::atoms_n]) const {
+    POLYGEMM_UNROLL
+    for (int atom = 0; atom < Geometry::atoms_n; ++atom) {
+      POLYGEMM_UNROLL
+      for (int run = 0; run < Atom::runs; ++run) {
+        Vector<Sum, Atom::run> neighbours;
+        POLYGEMM_UNROLL
+        for (int i = 0; i < Atom::run; ++i) neighbours.items[i] = sums[atom][run * Atom::run + i];
+        const Place place = Atom::place_of(run);
+        shared_.store(offset_of(place.row, atom * Atom::n + place.col), neighbours);
+      }
+    }
+  }
+
+  POLYGEMM_DEVICE void finish_strip() const {
+    const Element output = epilogue_.d.element;
+    bool done = false;
+    if constexpr (sum_bytes == 8) {
+      if (arguments_.c_is_like_d && output == Element::f64) done = finish_as<Element::f64>();
+    } else if (arguments_.c_is_like_d && !arguments_.needs_double) {
+      if (output == Element::f32) done = finish_as<Element::f32>();
+      if (output == Element::bf16) done = finish_as<Element::bf16>();
+      if (output == Element::f16) done = finish_as<Element::f16>();
+      if constexpr (std::is_integral_v<Sum>) {
+        if (output == Element::i32) done = finish_as<Element::i32>();
+      }
+    }
+    if (done) return;
+    for_each_own_sum([&](common::Position at, Sum sum) {
+      common::finish_element(epilogue_, at, sum, common::load_c(epilogue_, at));
+    });
+  }
+
+  [[nodiscard]] static POLYGEMM_DEVICE int own_row(int index) {
+    return simt::lane() / lanes_per_row + index * rows_at_once;
+  }
+  [[nodiscard]] static POLYGEMM_DEVICE int own_col() {
+    return simt::lane() % lanes_per_row * width;
+  }
+
+  /// Reads past an edge are moved inside it.
+  [[nodiscard]] POLYGEMM_DEVICE common::Position position_of(int row, int col) const {
+    return {batch_, common::lesser(row_ + row, end_row_ - 1),
+            common::lesser(col_ + col, end_col_ - 1)};
+  }
+
+  template <class Body>
+  POLYGEMM_DEVICE void for_each_own_sum(const Body& body) const {
+    POLYGEMM_UNROLL_BY(1)
+    for (int index = 0; index < rows_per_lane * width; ++index) {
+      const int row = own_row(index / width);
+      const int col = own_col() + index % width;
+      if (row_ + row >= end_row_ || col_ + col >= end_col_) continue;
+      body({batch_, row_ + row, col_ + col}, shared_.load<Sum>(offset_of(row, col)));
+    }
+  }
+
+  /// Returns false, having stored nothing, if one of the lane's factors is out of range.
+  template <Element E>
+  [[nodiscard]] POLYGEMM_DEVICE bool finish_as() const {
+    using Code = typename Finisher<E>::Code;
+    const Finisher<E> finisher{epilogue_};
+    const bool scaled = epilogue_.a_scales.data != nullptr || epilogue_.b_scales.data != nullptr;
+    const bool in_vectors = arguments_.moves_vectors && col_ + own_col() + width <= end_col_ &&
+                            row_ + Atom::m <= end_row_;
+    if (in_vectors && !scaled) {
+      if (!finisher.is_usable(finisher.factor_of(1, 1))) return false;
+      finish_vectors(finisher, [&](int /*row*/, int /*col*/) { return finisher.factor_of(1, 1); });
+      return true;
+    }
+
+    float row_scales[rows_per_lane];
+    float col_scales[width];
+    bool usable = true;
+    POLYGEMM_UNROLL
+    for (int i = 0; i < width; ++i) {
+      col_scales[i] =
+          common::scale_of(epilogue_.b_scales, batch_, position_of(0, own_col() + i).col);
+    }
+    POLYGEMM_UNROLL
+    for (int index = 0; index < rows_per_lane; ++index) {
+      row_scales[index] =
+          common::scale_of(epilogue_.a_scales, batch_, position_of(own_row(index), 0).row);
+      POLYGEMM_UNROLL
+      for (const float col_scale : col_scales) {
+        usable &= finisher.is_usable(finisher.factor_of(row_scales[index], col_scale));
+      }
+    }
+    if (!usable) return false;
+    if (in_vectors) {
+      finish_vectors(finisher, [&](int row, int col) {
+        return finisher.factor_of(row_scales[row], col_scales[col]);
+      });
+      return true;
+    }
+    for_each_own_sum([&](common::Position at, Sum sum) {
+      const auto factor = finisher.factor_of(common::scale_of(epilogue_.a_scales, batch_, at.row),
+                                             common::scale_of(epilogue_.b_scales, batch_, at.col));
+      const Code c =
+          epilogue_.beta == 0
+              ? 0
+              : common::load_global<Code>(epilogue_.c.data, common::offset_of(epilogue_.c, at));
+      common::store_global(epilogue_.d.data, common::offset_of(epilogue_.d, at),
+                           finisher.code_of(sum, factor, c));
+    });
+    return true;
+  }
+
+  template <Element E, class Factors>
+  POLYGEMM_DEVICE void finish_vectors(const Finisher<E>& finisher, const Factors& factor_at) const {
+    using Code = typename Finisher<E>::Code;
+    using Codes = Vector<Code, width>;
+    // Compilers split a vector of narrow codes, but not the same bytes as words.
+    using Words = std::conditional_t<sizeof(Codes) == 8, std::uint64_t, simt::Chunk>;
+    const common::Position first{batch_, row_ + own_row(0), col_ + own_col()};
+    const auto store_all = [&](const auto& code_of) {
+      Code* to = static_cast<Code*>(epilogue_.d.data) + common::offset_of(epilogue_.d, first);
+      POLYGEMM_UNROLL
+      for (int index = 0; index < rows_per_lane; ++index) {
+        const auto sums = shared_.load<Vector<Sum, width>>(offset_of(own_row(index), own_col()));
+        Codes codes;
+        POLYGEMM_UNROLL
+        for (int i = 0; i < width; ++i) codes.items[i] = code_of(sums.items[i], index, i);
+        common::store_global(to, 0, detail::bit_cast<Words>(codes));
+        to += epilogue_.d.row_stride * rows_at_once;
+      }
+    };
+    if (epilogue_.beta == 0) {
+      return store_all(
+          [&](Sum sum, int row, int col) { return finisher.code_of(sum, factor_at(row, col)); });
+    }
+    // Every load goes ahead of the stores, which the compiler must assume to overlap it.
+    Codes c[rows_per_lane];
+    const Code* from =
+        static_cast<const Code*>(epilogue_.c.data) + common::offset_of(epilogue_.c, first);
+    POLYGEMM_UNROLL
+    for (Codes& codes : c) {
+      codes = detail::bit_cast<Codes>(common::load_global<Words>(from, 0));
+      from += epilogue_.c.row_stride * rows_at_once;
+    }
+    store_all([&](Sum sum, int row, int col) {
+      return finisher.code_of(sum, factor_at(row, col), c[row].items[col]);
+    });
+  }
+
+  const Arguments& arguments_;
+  const core::Epilogue& epilogue_;
+  simt::Shared shared_;
+  int batch_;
+  int row_;  ///< Of the current strip.
+  int col_;
+  int end_row_;
+  int end_col_;
+};
+
+}  // namespace polygemm::warp

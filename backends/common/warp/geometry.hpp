@@ -1,0 +1,120 @@
+// Where a block's tile lies in the matrices and in shared memory, and when things happen to it.
+//
+// A stage of shared memory holds the tile's rows of A and then of B, each `tile_k_bytes` long, with
+// the chunks of a row permuted so that rows read together fall on different banks.
+//
+// One iteration of the loop takes a stage in `Atom::steps` steps, and is laid out in ticks. Each
+// product, read and copy has a tick of its own choosing, all known when compiling.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/common/simt.hpp"
+#include "backends/common/warp/arguments.hpp"
+
+namespace polygemm::warp {
+
+/// Spreads `count` items evenly over the ticks from `begin` up to `end`, at most one to a tick.
+struct Window {
+  int begin;
+  int end;
+  int count;
+
+  /// The item that is due, or -1.
+  [[nodiscard]] POLYGEMM_HD constexpr int item_at(int tick) const {
+    if (tick < begin || tick >= end) return -1;
+    const int item = common::ceil_div((tick - begin) * count, end - begin);
+    return item * (end - begin) < (tick - begin + 1) * count ? item : -1;
+  }
+};
+
+template <class AtomType, BlockShape Shape>
+struct Geometry {
+  using Atom = AtomType;
+  static constexpr int tile_m = Shape.m;
+  static constexpr int tile_n = Shape.n;
+  static constexpr int warps_n = Shape.warps_n;
+  static constexpr int warps = Shape.warps_m * warps_n;
+  static constexpr int threads = warps * simt::lanes;
+  static constexpr int per_processor = Shape.per_processor;
+  static constexpr int warp_m = tile_m / Shape.warps_m;
+  static constexpr int warp_n = tile_n / warps_n;
+  static constexpr int atoms_m = warp_m / Atom::m;
+  static constexpr int atoms_n = warp_n / Atom::n;
+
+  static constexpr int tile_k = tile_k_bytes / Atom::element_bytes;
+  static constexpr int stage_bytes = (tile_m + tile_n) * tile_k_bytes;
+
+  static constexpr int products_per_step = atoms_m * atoms_n * Atom::parts;
+  static constexpr int reads_per_step = atoms_m + atoms_n;
+  static constexpr int ticks_per_step = common::greater(products_per_step, 4 * reads_per_step);
+  static constexpr int ticks = Atom::steps * ticks_per_step;
+
+  static_assert(Atom::steps % 2 == 0, "steps alternate between two sets of fragments");
+  static_assert(Atom::m % 8 == 0 && Atom::n % 8 == 0, "each atom must see the same swizzle");
+
+  /// Of a byte within a stage. Atoms of 32 rows read rows 16 apart together.
+  static POLYGEMM_HD constexpr int offset_of(int row, int byte) {
+    const int swizzle = (row & 7) ^ (Atom::m == 32 ? row >> 4 & 1 : 0);
+    return row * tile_k_bytes + (byte ^ swizzle * common::chunk_bytes);
+  }
+};
+
+/// The rows of one panel that a block multiplies.
+struct TileRows {
+  const std::byte* data;
+  int first;
+  int count;
+
+  POLYGEMM_DEVICE TileRows(const Panel& panel, std::uint32_t batch, std::uint32_t tile)
+      : data(panel.data + batch * panel.batch_stride_bytes +
+             std::int64_t{tile} * panel.rows_per_tile * panel.row_stride_bytes),
+        first(static_cast<int>(tile) * panel.rows_per_tile),
+        count(common::lesser(panel.rows - first, panel.rows_per_tile)) {}
+};
+
+struct BlockTile {
+  int batch;
+  TileRows a;
+  TileRows b;
+};
+
+POLYGEMM_DEVICE BlockTile tile_of_block(const Arguments& arguments) {
+  const auto at = arguments.grid.at(
+      arguments.first_tile + arguments.chiplets.tile_of(simt::block_index(), simt::block_count()));
+  return {
+      static_cast<int>(at.batch), {arguments.a, at.batch, at.row}, {arguments.b, at.batch, at.col}};
+}
+
+/// Where an atom's lanes find their operands: the atom's rows of one stage.
+template <class Geometry>
+struct AtomRows {
+  simt::Shared shared;
+  int first_byte;
+
+  [[nodiscard]] POLYGEMM_DEVICE int offset_of(int row, int byte) const {
+    return first_byte + Geometry::offset_of(row, byte);
+  }
+  template <class T>
+  [[nodiscard]] POLYGEMM_DEVICE T load(int row, int byte) const {
+    return shared.load<T>(offset_of(row, byte));
+  }
+  [[nodiscard]] POLYGEMM_DEVICE AtomRows eight_below() const {
+    return {shared, first_byte + 8 * tile_k_bytes};
+  }
+};
+
+/// Which of a tile's instructions on one atom's sums is meant.
+struct Turn {
+  int step;
+  int part;
+};
+
+/// A place in an atom's block of sums.
+struct Place {
+  int row;
+  int col;
+};
+
+}  // namespace polygemm::warp

@@ -1,0 +1,130 @@
+// The warp-level tile loop, for every instruction that takes its operands from registers.
+//
+// A block computes one tile of D. Each warp keeps its part of the sums in registers, and while it
+// multiplies the fragments of one step it reads those of the next from shared memory.
+//
+// An *atom* is one instruction with its lane layouts:
+//   m, n, element_bytes, steps   its shape, and how many steps cover a tile's depth
+//   parts                        the instructions that one pair of fragments feeds
+//   A, B, read_a, read_b         a lane's fragments, and how it reads them for a step
+//   Sum, Sums, multiply          a lane's sums
+//   run, runs, place_of          these are `runs` groups of `run` neighbours along a row
+//
+// A *staging* policy brings tiles from global to shared memory, and owns the barriers:
+//   Arguments, shared_bytes      what it needs from the launch
+//   stage_offset                 where the tile to be read next lies
+//   start, finish                after `start` the first tile can be read
+//   period, begin_iteration      how many iterations to unroll, and which of them begins
+//   reads_during(step)           when the next step's fragments may be read
+//   at(tick), end_tick           its own work, and its hold on the compiler's scheduler
+//
+// The staging pads the end of K with zeros, so the loop itself has no edges.
+#pragma once
+
+#include "backends/common/warp/epilogue.hpp"
+#include "backends/common/warp/geometry.hpp"
+
+namespace polygemm::warp {
+
+template <class Geometry, class Staging>
+class TileLoop {
+  using Atom = typename Geometry::Atom;
+  static constexpr int atoms_m = Geometry::atoms_m;
+  static constexpr int atoms_n = Geometry::atoms_n;
+
+ public:
+  using Arguments = typename Staging::Arguments;
+  static constexpr int threads = Geometry::threads;
+  static constexpr int per_processor = Geometry::per_processor;
+  static constexpr int shared_bytes =
+      common::greater(Staging::shared_bytes, WarpEpilogue<Geometry>::shared_bytes);
+
+  static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
+    const BlockTile tile = tile_of_block(arguments);
+    Staging staging(arguments, tile, shared);
+    typename Atom::Sums sums[atoms_m][atoms_n] = {};
+    Fragments fragments[2];
+
+    const int warp = simt::same_in_warp(simt::warp());
+    const auto stage = [&] { return Stage{shared, staging.stage_offset(), warp}; };
+
+    staging.start();
+    POLYGEMM_UNROLL
+    for (int read = 0; read < Geometry::reads_per_step; ++read) {
+      fragments[0].read(stage(), 0, read);
+    }
+    int k_tiles = common::ceil_div(arguments.depth, Geometry::tile_k);
+    POLYGEMM_UNROLL_BY(1)
+    do {
+      POLYGEMM_UNROLL
+      for (int in_period = 0; in_period < Staging::period; ++in_period) {
+        staging.begin_iteration(in_period);
+        iterate(staging, stage, fragments, sums);
+        if (--k_tiles == 0) break;
+      }
+    } while (k_tiles > 0);
+
+    staging.finish();
+    WarpEpilogue<Geometry>(arguments, tile, shared).finish(sums);
+  }
+
+ private:
+  struct Stage {
+    simt::Shared shared;
+    int offset;
+    int warp;
+  };
+
+  /// A warp's operands for one step.
+  struct Fragments {
+    typename Atom::A a[atoms_m];
+    typename Atom::B b[atoms_n];
+
+    /// Reads go in the order in which the products need them.
+    POLYGEMM_DEVICE void read(Stage stage, int step, int index) {
+      const auto rows_from = [&](int row) {
+        return AtomRows<Geometry>{stage.shared, stage.offset + row * tile_k_bytes};
+      };
+      if (index >= 1 && index <= atoms_n) {
+        const int first = Geometry::tile_m + stage.warp % Geometry::warps_n * Geometry::warp_n;
+        b[index - 1] = Atom::read_b(rows_from(first + (index - 1) * Atom::n), step);
+      } else {
+        const int atom = index == 0 ? 0 : index - atoms_n;
+        const int first = stage.warp / Geometry::warps_n * Geometry::warp_m;
+        a[atom] = Atom::read_a(rows_from(first + atom * Atom::m), step);
+      }
+    }
+
+    /// Products that share sums are far apart, and neighbours always share an operand.
+    POLYGEMM_DEVICE void multiply(typename Atom::Sums (&sums)[atoms_m][atoms_n], int step,
+                                  int index) const {
+      const int row = index / atoms_n % atoms_m;
+      const int col = row % 2 == 0 ? index % atoms_n : atoms_n - 1 - index % atoms_n;
+      Atom::multiply(sums[row][col], a[row], b[col], {step, index / (atoms_m * atoms_n)});
+    }
+  };
+
+  template <class CurrentStage>
+  static POLYGEMM_DEVICE void iterate(Staging& staging, const CurrentStage& stage,
+                                      Fragments (&fragments)[2],
+                                      typename Atom::Sums (&sums)[atoms_m][atoms_n]) {
+    POLYGEMM_UNROLL
+    for (int step = 0; step < Atom::steps; ++step) {
+      POLYGEMM_UNROLL
+      for (int offset = 0; offset < Geometry::ticks_per_step; ++offset) {
+        const int product =
+            Window{0, Geometry::ticks_per_step, Geometry::products_per_step}.item_at(offset);
+        if (product >= 0) fragments[step % 2].multiply(sums, step, product);
+        const int tick = step * Geometry::ticks_per_step + offset;
+        staging.at(tick);
+        const int read = Staging::reads_during(step).item_at(tick);
+        if (read >= 0) {
+          fragments[(step + 1) % 2].read(stage(), (step + 1) % Atom::steps, read);
+        }
+        Staging::end_tick();
+      }
+    }
+  }
+};
+
+}  // namespace polygemm::warp

@@ -1,0 +1,60 @@
+// Fills a stage by Hopper's copy engine, which pads every edge with zeros. Each warp loads its
+// share of the rows of A as one box, and of B as another.
+
+#pragma once
+
+#include <cstdint>
+
+#include "backends/common/warp/geometry.hpp"
+#include "backends/cuda/async.cuh"
+#include "backends/cuda/mma/multiply.hpp"
+
+namespace polygemm::mma {
+
+template <class Geometry>
+class BoxCopies {
+  static constexpr int a_rows = Geometry::tile_m / Geometry::warps;
+  static constexpr int b_rows = Geometry::tile_n / Geometry::warps;
+
+ public:
+  using Arguments = BoxArguments;
+  static constexpr int count = 1;
+  static constexpr int arrivals = Geometry::warps;
+
+  POLYGEMM_DEVICE BoxCopies(const Arguments& arguments, const warp::BlockTile& tile)
+      : arguments_(arguments), tile_(tile), warp_(simt::same_in_warp(simt::warp())) {}
+
+  static POLYGEMM_DEVICE void publish_barriers() { cuda::show_writes_to_tma(); }
+
+  POLYGEMM_DEVICE void copy_first(std::uint32_t stage, std::uint32_t full) { copy(0, stage, full); }
+
+  /// Past the end of K the barrier still completes, as the last iteration waits for it.
+  POLYGEMM_DEVICE void copy(int /*index*/, std::uint32_t stage, std::uint32_t full) {
+    const bool inside = k_ < arguments_.depth;
+    if (cuda::is_elected()) {
+      cuda::arrive_expecting(full, inside ? Geometry::stage_bytes / Geometry::warps : 0);
+      if (inside) {
+        load(arguments_.a_boxes, tile_.a, a_rows, stage, full);
+        load(arguments_.b_boxes, tile_.b, b_rows, stage + Geometry::tile_m * warp::tile_k_bytes,
+             full);
+      }
+    }
+    k_ += Geometry::tile_k;
+  }
+
+  static POLYGEMM_DEVICE void finish() {}
+
+ private:
+  POLYGEMM_DEVICE void load(const Boxes& boxes, const warp::TileRows& rows, int box_rows,
+                            std::uint32_t to, std::uint32_t full) const {
+    cuda::load_box(to + warp_ * box_rows * warp::tile_k_bytes, boxes.map,
+                   {k_, rows.first + warp_ * box_rows, boxes.is_batched ? tile_.batch : 0}, full);
+  }
+
+  const Arguments& arguments_;
+  const warp::BlockTile& tile_;
+  int warp_;
+  int k_ = 0;
+};
+
+}  // namespace polygemm::mma

@@ -1,0 +1,152 @@
+// The kernels that run the warp-level loop on NVIDIA GPUs from sm_80 on: `mma.sync`, and plain FMA.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "backends/common/warp/instances.hpp"
+#include "core/kernel_table.hpp"
+
+namespace polygemm::mma {
+
+enum class AtomKind : std::uint8_t { narrow, fp8, f64_m8, f64_m16, fma };
+
+/// How operands reach shared memory.
+enum class Copy : std::uint8_t {
+  chunks,    ///< By `cp.async`, from aligned K-major panels.
+  elements,  ///< The same for one wide element at a time, from any strides.
+  boxes,     ///< By Hopper's copy engine, from the same as chunks.
+};
+
+inline constexpr int barrier_bytes = 128;
+
+struct Family {
+  const char* name;
+  AtomKind atom;
+  Copy copy;
+  int least_sm;  ///< The first generation that has the instruction.
+  const char* instruction;
+  warp::FewOf<core::NativeElement> elements;
+  warp::FewOf<warp::BlockShape> shapes;
+
+  /// Three are what the smaller GPUs have room for.
+  [[nodiscard]] constexpr int stages() const { return copy == Copy::boxes ? 4 : 3; }
+
+  [[nodiscard]] constexpr int shared_bytes_of(const warp::BlockShape& shape) const {
+    return stages() * (shape.m + shape.n) * warp::tile_k_bytes + barrier_bytes;
+  }
+};
+
+inline constexpr warp::BlockShape wide{128, 256, 2, 4, 1};
+inline constexpr warp::BlockShape square{128, 128, 2, 2, 2};
+inline constexpr warp::BlockShape square_of_8_warps{128, 128, 2, 4, 1};
+/// Where FP8 is widened in registers, ptxas does so far ahead, and spills with any larger share.
+inline constexpr warp::BlockShape promoting{128, 64, 4, 2, 1};
+inline constexpr warp::BlockShape half_square{128, 64, 2, 2, 2};
+inline constexpr warp::BlockShape small{64, 64, 2, 2, 2};
+
+// clang-format off
+inline constexpr auto families = std::to_array<Family>({
+    {"mma.f16", AtomKind::narrow, Copy::chunks, 80, "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32",
+     {{Element::f16, "f16"}}, {wide, square}},
+    {"mma.bf16", AtomKind::narrow, Copy::chunks, 80, "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32",
+     {{Element::bf16, "bf16"}}, {wide, square}},
+    {"mma.tf32", AtomKind::narrow, Copy::chunks, 80, "mma.sync.aligned.m16n8k8.row.col.f32.{a}.{b}.f32",
+     {{Element::tf32, "tf32"}}, {wide, square}},
+    {"mma.f16-tma", AtomKind::narrow, Copy::boxes, 90, "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32",
+     {{Element::f16, "f16"}}, {wide}},
+    {"mma.bf16-tma", AtomKind::narrow, Copy::boxes, 90, "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32",
+     {{Element::bf16, "bf16"}}, {wide}},
+    {"mma.int8", AtomKind::narrow, Copy::chunks, 80, "mma.sync.aligned.m16n8k32.row.col.s32.{a}.{b}.s32",
+     {{Element::i8, "s8"}, {Element::u8, "u8"}}, {square}},
+    {"mma.fp8", AtomKind::fp8, Copy::chunks, 89, "mma.sync.aligned.m16n8k32.row.col.f32.{a}.{b}.f32",
+     {{Element::e4m3, "e4m3"}, {Element::e5m2, "e5m2"}}, {promoting}},
+    {"mma.f64", AtomKind::f64_m16, Copy::elements, 90, "mma.sync.aligned.m16n8k8.row.col.f64.{a}.{b}.f64",
+     {{Element::f64, "f64"}}, {square_of_8_warps, half_square, small}},
+    {"mma.f64-m8", AtomKind::f64_m8, Copy::elements, 80, "mma.sync.aligned.m8n8k4.row.col.f64.{a}.{b}.f64",
+     {{Element::f64, "f64"}}, {half_square}},
+    {"fma.f32", AtomKind::fma, Copy::elements, 80, "fma.rn.f32",
+     {{Element::f32, "f32"}}, {square_of_8_warps, half_square, small}},
+    {"fma.f32-tma", AtomKind::fma, Copy::boxes, 90, "fma.rn.f32",
+     {{Element::f32, "f32"}}, {square_of_8_warps}},
+});
+// clang-format on
+
+inline constexpr auto instances = warp::instances_of<families>();
+
+/// The rates are operations per processor and cycle.
+struct Generation {
+  int sm;
+  std::string_view architecture;
+  core::Evidence evidence;
+  int shared_bytes;
+  int block_terms;  ///< Of 16-bit products, which keep `aligned_bits`.
+  int aligned_bits;
+  double f16_rate;
+  double f32_rate;
+  double f64_rate;
+};
+
+inline constexpr auto generations = std::to_array<Generation>({
+    {80, "sm_80", core::Evidence::sibling, 163 << 10, 8, 24, 1800, 110, 115},
+    {86, "sm_86", core::Evidence::sibling, 99 << 10, 8, 24, 900, 200, 4},
+    {89, "sm_89", core::Evidence::sibling, 99 << 10, 8, 24, 900, 200, 4},
+    {90, "sm_90", core::Evidence::hardware, 227 << 10, 16, 25, 2400, 248, 315},
+    {100, "sm_100", core::Evidence::sibling, 227 << 10, 16, 25, 1900, 200, 115},
+    {103, "sm_103", core::Evidence::sibling, 227 << 10, 16, 25, 1900, 200, 4},
+    {120, "sm_120", core::Evidence::sibling, 99 << 10, 8, 24, 900, 200, 4},
+});
+
+inline core::Summation summation_of(const Family& family, const Generation& generation) {
+  using Kind = core::Summation::Kind;
+  const Element element = family.elements.begin()->element;
+  if (is_integer(element)) return {Kind::integer, Element::i32};
+  if (element == Element::f32 || element == Element::f64) return {Kind::ieee, element};
+  // Ada's sums, which are the narrowest. Each tile's are added to an FP32 total.
+  if (family.atom == AtomKind::fp8)
+    return {Kind::truncating, Element::f32, 16, 13, warp::tile_k_bytes};
+  return {Kind::truncating, Element::f32, generation.block_terms * 2 / size_bytes(element),
+          generation.aligned_bits};
+}
+
+/// Of the rate, as measured on Hopper. Copies by `cp.async` take issue slots from the products.
+constexpr double share_left_by(Copy copy) { return copy == Copy::boxes ? 1 : 0.93; }
+
+inline double rate_of(const Family& family, const Generation& generation) {
+  switch (family.atom) {
+    case AtomKind::narrow:
+      return generation.f16_rate * 2 / size_bytes(family.elements.begin()->element);
+    // Only Ada and its consumer successors multiply FP8 as such; the others widen it first.
+    case AtomKind::fp8: return generation.f16_rate * (generation.f16_rate < 1000 ? 1.6 : 0.7);
+    case AtomKind::f64_m8: return generation.f64_rate / (generation.sm >= 90 ? 2 : 1);
+    case AtomKind::f64_m16: return generation.f64_rate;
+    case AtomKind::fma: return generation.f32_rate;
+  }
+  return 0;
+}
+
+inline void append_rows(std::vector<core::KernelRow>& rows) {
+  for (const Generation& generation : generations) {
+    for (int index = 0; index < std::ssize(instances); ++index) {
+      const warp::Instance& instance = instances.at(index);
+      const Family& family = families.at(instance.family);
+      if (!instance.starts_row || generation.sm < family.least_sm ||
+          family.shared_bytes_of(instance.shape) > generation.shared_bytes) {
+        continue;
+      }
+      core::KernelRow row = warp::row_of(family, instance, index,
+                                         rate_of(family, generation) * share_left_by(family.copy));
+      row.name += core::text(".sm", generation.sm);
+      row.backend = "cuda";
+      row.architecture = generation.architecture;
+      row.evidence = generation.evidence;
+      row.feed.any_strides = family.copy == Copy::elements;
+      row.summation = summation_of(family, generation);
+      rows.push_back(row);
+    }
+  }
+}
+
+}  // namespace polygemm::mma

@@ -1,0 +1,93 @@
+// CUDA's side of backends/common/simt.hpp, and the device's half of `cuda::launch`.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#define POLYGEMM_DEVICE __device__ __forceinline__
+#define POLYGEMM_PRAGMA(text) _Pragma(#text)
+#define POLYGEMM_UNROLL POLYGEMM_PRAGMA(unroll)
+#define POLYGEMM_UNROLL_BY(count) POLYGEMM_PRAGMA(unroll count)
+
+namespace polygemm::simt {
+
+inline constexpr int lanes = 32;
+
+POLYGEMM_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+POLYGEMM_DEVICE std::uint32_t block_index() { return blockIdx.x; }
+POLYGEMM_DEVICE std::uint32_t block_count() { return gridDim.x; }
+POLYGEMM_DEVICE void barrier() { __syncthreads(); }
+POLYGEMM_DEVICE void warp_barrier() { __syncwarp(); }
+
+/// The shuffle tells the compiler so, and it then keeps the value in a uniform register.
+POLYGEMM_DEVICE int same_in_warp(int value) { return __shfl_sync(~0U, value, 0); }
+
+struct alignas(16) Chunk {
+  std::uint32_t words[4];
+  POLYGEMM_DEVICE std::uint32_t& operator[](int index) { return words[index]; }
+};
+
+struct Shared {
+  std::byte* bytes;
+
+  template <class T>
+  [[nodiscard]] POLYGEMM_DEVICE T load(int offset) const {
+    return *reinterpret_cast<const T*>(bytes + offset);
+  }
+  template <class T>
+  POLYGEMM_DEVICE void store(int offset, const T& value) const {
+    *reinterpret_cast<T*>(bytes + offset) = value;
+  }
+  /// For instructions that take a shared address.
+  [[nodiscard]] POLYGEMM_DEVICE std::uint32_t address_of(int offset) const {
+    return static_cast<std::uint32_t>(__cvta_generic_to_shared(bytes)) + offset;
+  }
+};
+
+POLYGEMM_DEVICE std::uint64_t shuffle_xor(std::uint64_t value, int distance) {
+  return __shfl_xor_sync(~0U, value, distance);
+}
+
+POLYGEMM_DEVICE void raise_to(std::uint32_t* word, std::uint32_t candidate) {
+  // Most candidates lose, and reading first keeps them from queueing at one address.
+  if (candidate > __ldcg(word)) atomicMax(word, candidate);
+}
+
+POLYGEMM_DEVICE float from_f16(std::uint16_t code) { return __half2float(__ushort_as_half(code)); }
+template <class Wide>
+POLYGEMM_DEVICE std::uint16_t to_f16(Wide value) {
+  return __half_as_ushort(__half(value));
+}
+template <class Wide>
+POLYGEMM_DEVICE std::uint16_t to_bf16(Wide value) {
+  return __bfloat16_as_ushort(__nv_bfloat16(value));
+}
+
+}  // namespace polygemm::simt
+
+namespace polygemm::cuda {
+
+/// Kernels may start while their predecessor on the stream is finishing, which hides the launch.
+/// This waits until the predecessor's writes are visible, and then lets the successor start.
+POLYGEMM_DEVICE void wait_for_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile(
+      "griddepcontrol.wait;\n"
+      "griddepcontrol.launch_dependents;" ::
+          : "memory");
+#endif
+}
+
+/// Runs a shared kernel, which is launched with `Kernel::shared_bytes`.
+template <class Kernel, int BlocksPerProcessor>
+__global__ void __launch_bounds__(Kernel::threads, BlocksPerProcessor)
+    entry(const __grid_constant__ typename Kernel::Arguments arguments) {
+  extern __shared__ __align__(1024) std::byte block_memory[];
+  wait_for_earlier_kernels();
+  Kernel::run(arguments, simt::Shared{block_memory});
+}
+
+}  // namespace polygemm::cuda

@@ -1,0 +1,47 @@
+add_library(polygemm_hip_runtime STATIC runtime.cpp)
+target_link_libraries(polygemm_hip_runtime PUBLIC polygemm_internal ${CMAKE_DL_LIBS})
+target_include_directories(polygemm_hip_runtime SYSTEM PUBLIC ${POLYGEMM_ROCM}/include)
+target_compile_definitions(polygemm_hip_runtime PUBLIC
+  __HIP_PLATFORM_AMD__ POLYGEMM_HIP_LIBRARY_DIR="${POLYGEMM_ROCM}/lib")
+set_target_properties(polygemm_hip_runtime PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
+set(kernel_flags -O3 -fno-strict-aliasing -Wall -Wextra
+  # Pairing scalars into vectors moves buffer descriptors out of the scalar registers.
+  -fno-slp-vectorize
+  # An iteration of the tile loop must be unrolled whole.
+  -mllvm -pragma-unroll-threshold=1000000
+  # Without this, the largest tiles shuffle their sums between registers in the loop.
+  -mllvm -greedy-regclass-priority-trumps-globalness)
+if(POLYGEMM_WERROR)
+  list(APPEND kernel_flags -Werror)
+endif()
+
+set(code_objects)
+set(embedded)
+foreach(architecture IN LISTS POLYGEMM_HIP_BUILT_ARCHITECTURES)
+  set(code_object ${CMAKE_CURRENT_BINARY_DIR}/${architecture}.hsaco)
+  add_custom_command(OUTPUT ${code_object}
+    COMMAND ${POLYGEMM_HIP_COMPILE} --offload-arch=${architecture} ${kernel_flags}
+            -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include
+            -DPOLYGEMM_ARCHITECTURE=${architecture}
+            "-DPOLYGEMM_SIMT_HEADER=\"backends/hip/simt.hip.hpp\""
+            -Xclang -dependency-file -Xclang ${code_object}.d -Xclang -MT -Xclang ${code_object}
+            ${CMAKE_CURRENT_SOURCE_DIR}/kernels.hip -o ${code_object}
+    DEPENDS kernels.hip
+    DEPFILE ${code_object}.d
+    COMMENT "Building HIP code object ${architecture}.hsaco"
+    VERBATIM)
+  list(APPEND code_objects ${code_object})
+  string(APPEND embedded "POLYGEMM_CODE_OBJECT(${architecture})")
+endforeach()
+set(POLYGEMM_HIP_CODE_OBJECTS ${code_objects} PARENT_SCOPE)
+
+add_library(polygemm_hip MODULE backend.cpp code_objects.cpp)
+target_link_libraries(polygemm_hip PRIVATE polygemm_hip_runtime polygemm_gpu_common)
+set_source_files_properties(code_objects.cpp PROPERTIES
+  OBJECT_DEPENDS "${code_objects}"
+  COMPILE_DEFINITIONS
+    "POLYGEMM_CODE_OBJECT_DIR=\"${CMAKE_CURRENT_BINARY_DIR}\";POLYGEMM_CODE_OBJECTS=${embedded}")
+# A compiler cache does not see the embedded files change.
+set_target_properties(polygemm_hip PROPERTIES CXX_COMPILER_LAUNCHER "")
+polygemm_install_module(polygemm_hip hip)

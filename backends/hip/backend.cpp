@@ -1,0 +1,173 @@
+// The HIP module: devices, memory, and the dispatch of steps to kernels.
+#include "core/backend.hpp"
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "backends/common/device_pools.hpp"
+#include "backends/common/passes/launches.hpp"
+#include "backends/hip/code_objects.hpp"
+#include "backends/hip/mfma/table.hpp"
+#include "backends/hip/symbols.hpp"
+
+namespace polygemm::hip {
+namespace {
+
+struct Machine {
+  std::vector<core::Device> devices;  ///< Each die of an MI250X is one.
+  bool memory_is_unified = true;      ///< Every GPU shares the CPU's memory, as on MI300A.
+  bool reaches_pageable = true;       ///< And can fault its pages in, which takes HSA_XNACK=1.
+};
+
+Machine survey() {
+  const OutsideCapture outside_capture;
+  int count = 0;
+  const hipError_t status = POLYGEMM_HIP(hipGetDeviceCount)(&count);
+  if (status == hipErrorNoDevice || (status == hipSuccess && count == 0)) {
+    throw Error(ErrorCode::device, "the hip backend found no AMD GPU");
+  }
+  check(status, "looking for devices");
+  Machine machine;
+  for (int index = 0; index < count; ++index) {
+    hipDeviceProp_t properties{};
+    check(POLYGEMM_HIP(hipGetDeviceProperties)(&properties, index),
+          "reading a device's properties");
+    // Features follow the name, as in gfx942:sramecc+:xnack-. Our code runs with any.
+    const std::string target = properties.gcnArchName;
+    machine.devices.push_back({properties.name, target.substr(0, target.find(':')),
+                               properties.multiProcessorCount,
+                               static_cast<std::int64_t>(properties.totalGlobalMem)});
+    const bool is_apu = properties.integrated != 0 ||
+                        machine.devices.back().name.find("MI300A") != std::string::npos;
+    machine.memory_is_unified &= is_apu;
+    machine.reaches_pageable &= is_apu && properties.pageableMemoryAccess != 0;
+  }
+  return machine;
+}
+
+hipMemPool_t create_pool(int device) {
+  const OutsideCapture outside_capture;
+  hipMemPoolProps properties{};
+  properties.allocType = hipMemAllocationTypePinned;
+  properties.location = {hipMemLocationTypeDevice, device};
+  hipMemPool_t pool = nullptr;
+  check(POLYGEMM_HIP(hipMemPoolCreate)(&pool, &properties), "creating the workspace pool");
+  std::uint64_t kept_bytes = common::pool_kept_bytes;
+  check(POLYGEMM_HIP(hipMemPoolSetAttribute)(pool, hipMemPoolAttrReleaseThreshold, &kept_bytes),
+        "creating the workspace pool");
+  return pool;
+}
+
+hipStream_t stream_of(const Queue& queue) { return static_cast<hipStream_t>(queue.stream); }
+
+void launch(hipFunction_t kernel, int blocks, int threads, const Queue& queue,
+            const void* argument) {
+  std::array arguments{const_cast<void*>(argument)};
+  check(POLYGEMM_HIP(hipModuleLaunchKernel)(kernel, blocks, 1, 1, threads, 1, 1, 0,
+                                            stream_of(queue), arguments.data(), nullptr),
+        "launching a kernel");
+}
+
+class HipBackend final : public common::WithPasses<core::GpuBackend> {
+ public:
+  [[nodiscard]] std::span<const core::Device> devices() const override { return machine_.devices; }
+
+  [[nodiscard]] int selected_device() const override {
+    int device = 0;
+    check(POLYGEMM_HIP(hipGetDevice)(&device), "looking for devices");
+    return device;
+  }
+
+  void select_device(int device) const override {
+    check(POLYGEMM_HIP(hipSetDevice)(device), "selecting the device");
+  }
+
+  [[nodiscard]] core::Location locate(const void* pointer) const override {
+    using Kind = core::Location::Kind;
+    hipPointerAttribute_t attributes{};
+    // Early runtimes call ordinary host memory an error, which must not linger for the caller.
+    if (POLYGEMM_HIP(hipPointerGetAttributes)(&attributes, pointer) != hipSuccess) {
+      static_cast<void>(POLYGEMM_HIP(hipGetLastError)());
+      attributes.type = hipMemoryTypeUnregistered;
+    }
+    // Memory that was pinned after it was allocated may have another address on the device.
+    const bool is_elsewhere = attributes.type == hipMemoryTypeHost && attributes.isManaged == 0 &&
+                              attributes.devicePointer != pointer;
+    if (attributes.type == hipMemoryTypeUnregistered || is_elsewhere) {
+      return {machine_.reaches_pageable ? Kind::shared : Kind::host};
+    }
+    const bool is_private = attributes.type == hipMemoryTypeDevice && attributes.isManaged == 0;
+    if (!is_private) return {Kind::shared};
+    return {machine_.memory_is_unified ? Kind::unified : Kind::device, attributes.device};
+  }
+
+  [[nodiscard]] void* allocate(std::size_t bytes, const Queue& queue) const override {
+    using Allocate = hipError_t(void**, std::size_t, hipMemPool_t, hipStream_t);
+    void* data = nullptr;
+    check(POLYGEMM_HIP_AS(Allocate, hipMallocFromPoolAsync)(
+              &data, bytes, common::pool_of<create_pool>(queue.device), stream_of(queue)),
+          "allocating workspace");
+    return data;
+  }
+
+  void release(void* data, const Queue& queue) const noexcept override {
+    static_cast<void>(free_(data, stream_of(queue)));
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes, const Queue& queue) const override {
+    check(POLYGEMM_HIP(hipMemcpyAsync)(to, from, bytes, hipMemcpyDefault, stream_of(queue)),
+          "staging a matrix");
+    wait(queue);
+  }
+
+  void wait(const Queue& queue) const override {
+    check(POLYGEMM_HIP(hipStreamSynchronize)(stream_of(queue)), "running a staged product");
+  }
+
+  void with_private_stream(const std::function<void(void*)>& work) const override {
+    const OutsideCapture outside_capture;
+    hipStream_t stream = nullptr;
+    check(POLYGEMM_HIP(hipStreamCreateWithFlags)(&stream, hipStreamNonBlocking),
+          "creating a stream");
+    const std::shared_ptr<ihipStream_t> owner(stream, POLYGEMM_HIP(hipStreamDestroy));
+    work(stream);
+  }
+
+  [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
+                                  const Queue& queue) const override {
+    const int index = warp::instance_for(mfma::instances, kernel, step);
+    const warp::BlockShape& shape = mfma::instances.at(index).shape;
+    const int threads = shape.warps_m * shape.warps_n * mfma::wave_lanes;
+    const core::Device& device = machine_.devices.at(queue.device);
+    const common::Chiplets chiplets = mfma::chiplets_of(index, device.processors);
+    hipFunction_t function = find_kernel(queue.device, device.architecture, multiply_symbol(index));
+    return [=, &kernel](const core::MultiplyStep& now) {
+      warp::for_each_launch(kernel, now, chiplets,
+                            [&](int blocks, const warp::Arguments& arguments) {
+                              launch(function, blocks, threads, queue, &arguments);
+                            });
+    };
+  }
+
+ private:
+  [[nodiscard]] common::PassLauncher pass_launcher(const Queue& queue) const override {
+    const std::string_view architecture = machine_.devices.at(queue.device).architecture;
+    return {mfma::wave_lanes, [=](int index, int blocks, const common::PassArguments& arguments) {
+              launch(find_kernel(queue.device, architecture, pass_symbol(index)), blocks,
+                     common::pass_threads, queue, &arguments);
+            }};
+  }
+
+  Machine machine_ = survey();
+  decltype(&hipFreeAsync) free_ = POLYGEMM_HIP(hipFreeAsync);  ///< Found while we may still throw.
+};
+
+}  // namespace
+}  // namespace polygemm::hip
+
+extern "C" __attribute__((visibility("default"))) const polygemm::core::Backend*
+polygemm_backend() {
+  static const auto* const backend = new polygemm::hip::HipBackend();
+  return backend;
+}

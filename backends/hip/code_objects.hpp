@@ -1,0 +1,15 @@
+// The compiled kernels, which are embedded in the module and given to a device when it first needs
+// them.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "backends/hip/runtime.hpp"
+
+namespace polygemm::hip {
+
+/// `device` must be the selected one. Throws if this build has no code for its architecture.
+hipFunction_t find_kernel(int device, std::string_view architecture, const std::string& name);
+
+}  // namespace polygemm::hip

@@ -1,0 +1,15 @@
+# The library part also serves the tests, which run faulty kernels of their own on it.
+add_library(polygemm_emulator STATIC
+  banks.cpp block.cpp instruction.cpp launch.cpp mfma_kernels.cpp pass_kernels.cpp)
+target_link_libraries(polygemm_emulator PUBLIC
+  polygemm_internal polygemm_gpu_common Boost::context Threads::Threads)
+target_compile_definitions(polygemm_emulator PUBLIC
+  POLYGEMM_SIMT_HEADER="backends/hip/emulator/simt.hpp" POLYGEMM_WATCH_MEMORY)
+# Kernels view memory as whatever they load. Their wide vectors never cross a library's interface.
+target_compile_options(polygemm_emulator PUBLIC -fno-strict-aliasing -Wno-psabi)
+set_source_files_properties(mfma_kernels.cpp pass_kernels.cpp PROPERTIES COMPILE_OPTIONS -O2)
+
+add_library(polygemm_hip_emulated MODULE backend.cpp)
+target_link_libraries(polygemm_hip_emulated PRIVATE polygemm_emulator)
+set_target_properties(polygemm_emulator PROPERTIES CXX_VISIBILITY_PRESET hidden)
+polygemm_install_module(polygemm_hip_emulated hip-emulated)

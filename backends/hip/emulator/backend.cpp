@@ -1,0 +1,81 @@
+// The `hip-emulated` module: AMD's kernels, run on host memory by the wave emulator.
+#include "core/backend.hpp"
+
+#include <cstdio>
+#include <new>
+
+#include "backends/common/passes/launches.hpp"
+#include "backends/hip/emulator/kernels.hpp"
+#include "backends/hip/emulator/layout.hpp"
+#include "backends/hip/mfma/table.hpp"
+#include "core/log.hpp"
+#include "core/text.hpp"
+
+namespace polygemm::emulator {
+namespace {
+
+constexpr std::align_val_t workspace_alignment{256};
+
+/// Few enough that small products have whole rounds of tiles and a broken one.
+constexpr common::Chiplets chiplets{3, 5};
+
+template <class Step>
+void run_passes(const Step& step, const Queue& queue) {
+  const auto launch = [&](int index, int blocks, const common::PassArguments& arguments) {
+    run(pass_launch(index, blocks, arguments), Bounds(step), queue);
+  };
+  common::launch_passes(step, {wave_lanes, launch});
+}
+
+Report multiply(const core::KernelRow& kernel, const core::MultiplyStep& step, const Queue& queue) {
+  const int instance = warp::instance_for(mfma::instances, kernel, step);
+  Report report;
+  warp::for_each_launch(kernel, step, chiplets, [&](int blocks, const warp::Arguments& arguments) {
+    report += run(multiply_launch(instance, blocks, arguments), Bounds(step), queue);
+  });
+  return report;
+}
+
+class EmulatedBackend final : public core::Backend {
+ public:
+  [[nodiscard]] std::span<const core::Device> devices() const override { return {}; }
+
+  [[nodiscard]] void* allocate(std::size_t bytes, const Queue& /*queue*/) const override {
+    if (void* data = ::operator new(bytes, workspace_alignment, std::nothrow)) return data;
+    throw Error(ErrorCode::device, core::text("the emulator cannot allocate ", bytes, " bytes"));
+  }
+  void release(void* data, const Queue& /*queue*/) const noexcept override {
+    ::operator delete(data, workspace_alignment);
+  }
+
+  void run(const core::ScaleStep& step, const Queue& queue) const override {
+    run_passes(step, queue);
+  }
+  void run(const core::PackStep& step, const Queue& queue) const override {
+    run_passes(step, queue);
+  }
+  void run(const core::CombineStep& step, const Queue& queue) const override {
+    run_passes(step, queue);
+  }
+
+  [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& /*step*/,
+                                  const Queue& queue) const override {
+    return [&kernel, queue](const core::MultiplyStep& step) {
+      const Report report = multiply(kernel, step, queue);
+      if (!core::logs()) return;
+      std::fputs(core::text("emulated     ", report.lds_instructions, " LDS instructions, ",
+                            report.conflict_cycles, " cycles of bank conflicts\n")
+                     .c_str(),
+                 stderr);
+    };
+  }
+};
+
+}  // namespace
+}  // namespace polygemm::emulator
+
+extern "C" __attribute__((visibility("default"))) const polygemm::core::Backend*
+polygemm_backend() {
+  static const auto* const backend = new polygemm::emulator::EmulatedBackend();
+  return backend;
+}

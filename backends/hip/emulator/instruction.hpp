@@ -1,0 +1,59 @@
+// MFMA instructions, known by their mnemonics and run on the registers of a whole wave.
+//
+// Layouts, encodings, XF32's truncation and gfx90a's flushing are the hardware's. The order and
+// alignment of the additions are not: every instruction is a chain of fused multiply-adds.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "backends/hip/emulator/layout.hpp"
+#include "polygemm/element.hpp"
+
+namespace polygemm::emulator {
+
+struct InstructionRow {
+  std::string_view architecture;
+  std::string_view mnemonic;
+  int side;
+  int depth;
+  Element a;
+  Element b;
+  bool flushes = false;
+};
+
+/// An instruction that takes its formats from modifiers has a row for each pair.
+std::span<const InstructionRow> instruction_rows();
+
+struct LaneRegisters {
+  const void* a;
+  const void* b;
+  void* sums;
+};
+using WaveRegisters = std::array<LaneRegisters, wave_lanes>;
+
+class Instruction {
+ public:
+  /// Throws unless the architecture has that instruction, for those elements.
+  Instruction(std::string_view architecture, std::string_view mnemonic, Element a, Element b);
+
+  void execute(const WaveRegisters& wave) const;
+
+ private:
+  template <class Sum, int Side>
+  void execute_as(const WaveRegisters& wave) const;
+
+  InstructionRow row_;
+  // For each lane's slots in turn, the index of the element there: depth first for an operand, and
+  // row first for a sum.
+  std::vector<std::uint16_t> operand_indices_;
+  std::vector<std::uint16_t> sum_indices_;
+  // The value of each code, for elements of up to 16 bits.
+  std::vector<float> a_values_;
+  std::vector<float> b_values_;
+};
+
+}  // namespace polygemm::emulator

@@ -1,0 +1,14 @@
+// The GPU's kernels, compiled for the emulator.
+#pragma once
+
+#include "backends/common/passes/table.hpp"
+#include "backends/common/warp/arguments.hpp"
+#include "backends/hip/emulator/launch.hpp"
+
+namespace polygemm::emulator {
+
+/// The launch refers to `arguments`.
+Launch pass_launch(int index, int blocks, const common::PassArguments& arguments);
+Launch multiply_launch(int instance, int blocks, const warp::Arguments& arguments);
+
+}  // namespace polygemm::emulator

@@ -1,0 +1,76 @@
+// The emulator's side of backends/common/simt.hpp, which stands in for ../simt.hip.hpp.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/common/access.hpp"
+#include "backends/hip/emulator/block.hpp"
+#include "backends/hip/mfma/table.hpp"
+#include "backends/hip/registers.hpp"
+#include "core/lifetime.hpp"
+
+#define POLYGEMM_DEVICE inline
+#define POLYGEMM_UNROLL
+#define POLYGEMM_UNROLL_BY(count)
+
+namespace polygemm::simt {
+
+using emulator::Block;
+
+/// A fiber always gets the same answer, and saying so lets the compiler keep it.
+__attribute__((const, noinline)) inline int thread_index() { return Block::current().thread(); }
+inline std::uint32_t block_index() { return Block::current().index(); }
+inline std::uint32_t block_count() { return Block::current().count(); }
+inline void barrier() { Block::current().barrier(); }
+inline void warp_barrier() { Block::current().wave_barrier(); }
+inline void hold_schedule() {}
+
+struct Shared {
+  Block* block = &Block::current();
+
+  template <class T>
+  [[nodiscard]] T load(int offset) const {
+    T value;
+    block->read_lds<sizeof(T)>(offset, &value);
+    return value;
+  }
+  template <class T>
+  void store(int offset, const T& value) const {
+    block->write_lds<sizeof(T)>(offset, &value);
+  }
+};
+
+inline Chunk buffer_load(const std::byte* base, int bytes, std::uint32_t offset) {
+  if (offset + sizeof(Chunk) > static_cast<std::size_t>(bytes)) return Chunk{};
+  return common::load_global<Chunk>(base + offset, 0);
+}
+
+inline std::uint64_t shuffle_xor(std::uint64_t value, int distance) {
+  return Block::current().shuffle_xor(value, distance);
+}
+
+inline void raise_to(std::uint32_t* word, std::uint32_t candidate) {
+  common::watch_access(word, sizeof *word, true);
+  const std::atomic_ref shared(*word);
+  for (std::uint32_t seen = shared; seen < candidate;) {
+    if (shared.compare_exchange_weak(seen, candidate)) return;
+  }
+}
+
+inline float from_f16(std::uint16_t code) {
+  return static_cast<float>(detail::decode(Element::f16, code));
+}
+
+/// The instruction is found by its mnemonic, so nothing of the atom's idea of it is trusted.
+template <class Mfma>
+void mfma(const typename Mfma::Operand& first, const typename Mfma::Operand& second,
+          typename Mfma::Sums& sums) {
+  static const auto& instruction = core::immortal(emulator::Instruction(
+      mfma::families[mfma::instances[Mfma::instance].family].architecture.name,
+      mfma::mnemonic_of(Mfma::instance), Mfma::first, Mfma::second));
+  Block::current().mfma(instruction, {&first, &second, &sums});
+}
+
+}  // namespace polygemm::simt

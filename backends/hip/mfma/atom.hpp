@@ -1,0 +1,95 @@
+// The atom of the warp-level loop on AMD GPUs, for any dense MFMA instruction.
+//
+// Lane l reads row l % side of A and of B. A step is four chunks of K, shared among the groups of
+// `side` lanes, and a lane's chunks feed as many instructions as they fill. That takes K in an
+// order of our own, which is free because A and B share it.
+//
+// The instruction gets B as its first operand, so it computes the transpose, and each lane's sums
+// are neighbours along a row of D.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "backends/common/warp/geometry.hpp"
+#include "backends/hip/mfma/table.hpp"
+
+namespace polygemm::mfma {
+
+/// What instance `Index` multiplies with, as constants.
+template <int Index>
+struct Instruction {
+  static constexpr int instance = Index;
+  static constexpr Element first = instances[Index].b.element;
+  static constexpr Element second = instances[Index].a.element;
+  static constexpr int side = families[instances[Index].family].shape.side;
+  static constexpr int depth = families[instances[Index].family].shape.depth;
+  static constexpr int operand_words = side * depth * size_bytes(first) / wave_lanes / 4;
+  static constexpr int sum_count = side * side / wave_lanes;
+
+  using Operand = simt::Registers<std::uint32_t, operand_words>;
+  using Sum = std::conditional_t<first == Element::f64, double,
+                                 std::conditional_t<is_integer(first), std::int32_t, float>>;
+  using Sums = simt::Registers<Sum, sum_count>;
+};
+
+template <class Mfma>
+struct Atom {
+  static constexpr int side = Mfma::side;
+  static constexpr int groups = wave_lanes / side;
+  static constexpr int step_chunks = 4;
+  static constexpr int chunks = step_chunks / groups;  ///< In a lane's fragment.
+
+  using Sum = typename Mfma::Sum;
+  using Sums = typename Mfma::Sums;
+  static constexpr int m = side;
+  static constexpr int n = side;
+  static constexpr int element_bytes = size_bytes(Mfma::first);
+  static constexpr int steps = warp::tile_k_bytes / (step_chunks * common::chunk_bytes);
+  static constexpr int parts = 4 * chunks / Mfma::operand_words;
+  // The groups take turns along a row: four FP32 or integer sums at a time, or one FP64 sum.
+  static constexpr int run = sizeof(Sum) == 8 ? 1 : 4;
+  static constexpr int runs = Mfma::sum_count / run;
+
+  struct A {
+    simt::Chunk chunk[chunks];
+  };
+  using B = A;
+
+  static POLYGEMM_DEVICE warp::Place place_of(int index) {
+    return {simt::lane() % side, (index * groups + simt::lane() / side) * run};
+  }
+
+  template <class Rows>
+  static POLYGEMM_DEVICE A read_a(const Rows& rows, int step) {
+    A fragment;
+    POLYGEMM_UNROLL
+    for (int index = 0; index < chunks; ++index) {
+      const int chunk = step * step_chunks + index * groups + simt::lane() / side;
+      fragment.chunk[index] =
+          rows.template load<simt::Chunk>(simt::lane() % side, chunk * common::chunk_bytes);
+    }
+    return fragment;
+  }
+  template <class Rows>
+  static POLYGEMM_DEVICE B read_b(const Rows& rows, int step) {
+    return read_a(rows, step);
+  }
+
+  static POLYGEMM_DEVICE void multiply(Sums& sums, const A& a, const B& b, warp::Turn turn) {
+    simt::mfma<Mfma>(operand_of(b, turn.part), operand_of(a, turn.part), sums);
+  }
+
+ private:
+  static POLYGEMM_DEVICE typename Mfma::Operand operand_of(const A& fragment, int part) {
+    typename Mfma::Operand operand{};
+    POLYGEMM_UNROLL
+    for (int index = 0; index < Mfma::operand_words; ++index) {
+      const int word = part * Mfma::operand_words + index;
+      operand[index] = fragment.chunk[word / 4][word % 4];
+    }
+    return operand;
+  }
+};
+
+}  // namespace polygemm::mfma

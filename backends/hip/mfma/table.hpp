@@ -1,0 +1,156 @@
+// The kernels that run the warp-level loop on AMD's matrix cores.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backends/common/warp/instances.hpp"
+#include "core/kernel_table.hpp"
+
+namespace polygemm::mfma {
+
+inline constexpr int wave_lanes = 64;
+
+/// Offsets inside a tile are 31-bit, and leave room for a tile's depth.
+inline constexpr std::int64_t tile_reach_bytes = (std::int64_t{1} << 31) - 2 * warp::tile_k_bytes;
+
+struct Architecture {
+  std::string_view name;
+  int processors_per_chiplet;  ///< Zero where a device is one die.
+};
+
+inline constexpr Architecture gfx90a{"gfx90a", 0};
+inline constexpr Architecture gfx942{"gfx942", 38};
+inline constexpr Architecture gfx950{"gfx950", 32};
+
+/// `side` x `side` sums over `depth` terms, which keep one of four SIMDs busy for `cycles`.
+struct InstructionShape {
+  int side;
+  int depth;
+  int cycles;
+};
+
+struct Family {
+  Architecture architecture;
+  const char* name;
+  /// The atom hands the instruction B first, so `{b}` leads.
+  const char* instruction;
+  InstructionShape shape;
+  warp::FewOf<core::NativeElement> elements;
+  core::Summation summation;
+  warp::FewOf<warp::BlockShape> shapes;
+};
+
+// The first two put a wave on each SIMD, with nearly all of its registers: at 256 x 256 the
+// compiler spills. The others leave room for more blocks, whose waves take turns.
+inline constexpr warp::BlockShape large{224, 256, 2, 2, 1};
+inline constexpr warp::BlockShape large_in_32s{192, 256, 2, 2, 1};
+inline constexpr warp::BlockShape medium{128, 128, 2, 2, 2};
+
+inline constexpr warp::BlockShape small{64, 64, 2, 2, 4};
+
+namespace sums {
+using Kind = core::Summation::Kind;
+inline constexpr core::Summation f64{Kind::ieee, Element::f64};
+inline constexpr core::Summation f32{Kind::ieee, Element::f32};
+inline constexpr core::Summation i32{Kind::integer, Element::i32};
+inline constexpr core::Summation flushing{
+    .kind = Kind::ieee, .accumulator = Element::f32, .flushes = true};
+/// Published models of CDNA3 keep 24 bits. No capture from hardware confirms them, and CDNA4 has no
+/// model, so one bit is given away.
+constexpr core::Summation aligned(int terms) { return {Kind::truncating, Element::f32, terms, 23}; }
+/// Taken to be as narrow inside an instruction as any FP8 unit known, and FP32 between them.
+inline constexpr core::Summation unknown_fp8{Kind::truncating, Element::f32, 32, 13, 64};
+}  // namespace sums
+
+namespace takes {
+using Elements = warp::FewOf<core::NativeElement>;
+inline constexpr Elements f64{{Element::f64, "f64"}};
+inline constexpr Elements f32{{Element::f32, "f32"}};
+inline constexpr Elements tf32{{Element::tf32, "xf32"}};
+inline constexpr Elements f16{{Element::f16, "f16"}};
+inline constexpr Elements bf16{{Element::bf16, "bf16"}};
+inline constexpr Elements i8{{Element::i8, "i8"}};
+inline constexpr Elements fnuz{{Element::e4m3fnuz, "fp8"}, {Element::e5m2fnuz, "bf8"}};
+inline constexpr Elements ocp{{Element::e4m3, "fp8"}, {Element::e5m2, "bf8"}};
+}  // namespace takes
+
+// clang-format off
+inline constexpr auto families = std::to_array<Family>({
+    {gfx90a, "mfma.f64",  "v_mfma_f64_16x16x4f64",       {16, 4, 32},  takes::f64,  sums::f64,         {medium, small}},
+    {gfx90a, "mfma.f32",  "v_mfma_f32_16x16x4f32",       {16, 4, 32},  takes::f32,  sums::f32,         {medium}},
+    {gfx90a, "mfma.f16",  "v_mfma_f32_16x16x16f16",      {16, 16, 32}, takes::f16,  sums::flushing,    {large, medium}},
+    {gfx90a, "mfma.bf16", "v_mfma_f32_16x16x16bf16_1k",  {16, 16, 32}, takes::bf16, sums::flushing,    {large, medium}},
+    {gfx90a, "mfma.int8", "v_mfma_i32_16x16x16i8",       {16, 16, 32}, takes::i8,   sums::i32,         {medium}},
+
+    {gfx942, "mfma.f64",  "v_mfma_f64_16x16x4_f64",      {16, 4, 32},  takes::f64,  sums::f64,         {medium, small}},
+    {gfx942, "mfma.f32",  "v_mfma_f32_16x16x4_f32",      {16, 4, 32},  takes::f32,  sums::f32,         {medium}},
+    {gfx942, "mfma.xf32", "v_mfma_f32_16x16x8_xf32",     {16, 8, 16},  takes::tf32, sums::aligned(4),  {large, medium}},
+    {gfx942, "mfma.f16",  "v_mfma_f32_16x16x16_f16",     {16, 16, 16}, takes::f16,  sums::aligned(8),  {large, medium}},
+    {gfx942, "mfma.bf16", "v_mfma_f32_16x16x16_bf16",    {16, 16, 16}, takes::bf16, sums::aligned(8),  {large, medium}},
+    {gfx942, "mfma.fp8",  "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::fnuz, sums::aligned(16), {large, medium}},
+    {gfx942, "mfma.int8", "v_mfma_i32_16x16x32_i8",      {16, 32, 16}, takes::i8,   sums::i32,         {large, medium}},
+
+    {gfx950, "mfma.f64",  "v_mfma_f64_16x16x4_f64",      {16, 4, 64},  takes::f64,  sums::f64,         {medium, small}},
+    {gfx950, "mfma.f32",  "v_mfma_f32_16x16x4_f32",      {16, 4, 32},  takes::f32,  sums::f32,         {medium}},
+    {gfx950, "mfma.f16",  "v_mfma_f32_16x16x32_f16",     {16, 32, 16}, takes::f16,  sums::aligned(8),  {large, medium}},
+    {gfx950, "mfma.bf16", "v_mfma_f32_16x16x32_bf16",    {16, 32, 16}, takes::bf16, sums::aligned(8),  {large, medium}},
+    {gfx950, "mfma.fp8",  "v_mfma_f32_32x32x64_f8f6f4",  {32, 64, 64}, takes::ocp,  sums::unknown_fp8, {large_in_32s, medium}},
+    {gfx950, "mfma.int8", "v_mfma_i32_16x16x64_i8",      {16, 64, 16}, takes::i8,   sums::i32,         {large, medium}},
+});
+// clang-format on
+
+inline constexpr auto instances = warp::instances_of<families>();
+
+inline std::string mnemonic_of(int instance) {
+  const warp::Instance& kernel = instances.at(instance);
+  return core::with_elements(families.at(kernel.family).instruction, kernel.a, kernel.b);
+}
+
+inline common::Chiplets chiplets_of(int instance, int processors) {
+  const warp::Instance& kernel = instances.at(instance);
+  const int per_chiplet = families.at(kernel.family).architecture.processors_per_chiplet;
+  if (per_chiplet == 0) return {};
+  // A partitioned device has fewer chiplets, and a cut-down one slightly fewer processors on each.
+  const int count = common::ceil_div(processors, per_chiplet);
+  return {static_cast<std::uint32_t>(count),
+          static_cast<std::uint32_t>(processors / count * kernel.shape.per_processor)};
+}
+
+/// The same kernel, fed with each tf32 in parts.
+inline core::KernelRow taking_tf32(core::KernelRow bf16) {
+  bf16.name.replace(bf16.name.find("bf16"), 4, "tf32-parts");
+  bf16.elements = {{Element::tf32, "bf16"}};
+  bf16.feed.splits_tf32 = true;
+  bf16.tile.k /= core::tf32_parts;
+  bf16.largest_extent /= core::tf32_parts;
+  return bf16;
+}
+
+inline void append_rows(std::vector<core::KernelRow>& rows) {
+  for (int index = 0; index < std::ssize(instances); ++index) {
+    const warp::Instance& instance = instances.at(index);
+    if (!instance.starts_row) continue;
+    const Family& family = families.at(instance.family);
+    const auto [side, depth, cycles] = family.shape;
+    core::KernelRow row = warp::row_of(family, instance, index, 8.0 * side * side * depth / cycles);
+    row.name += core::text(".", family.architecture.name);
+    row.backend = "hip";
+    row.architecture = family.architecture.name;
+    row.evidence = core::Evidence::emulated;
+    row.feed.tile_reach_bytes = tile_reach_bytes;
+    row.summation = family.summation;
+    rows.push_back(row);
+    const bool has_xf32 = std::ranges::any_of(families, [&](const Family& other) {
+      return other.architecture.name == row.architecture &&
+             other.elements.begin()->element == Element::tf32;
+    });
+    if (instance.a.element == Element::bf16 && !has_xf32) rows.push_back(taking_tf32(row));
+  }
+}
+
+}  // namespace polygemm::mfma

@@ -1,0 +1,33 @@
+// The parts of AMD's side of backends/common/simt.hpp that a GPU and the emulator share.
+#pragma once
+
+#include <cstdint>
+
+#include "polygemm/detail/codec.hpp"
+
+namespace polygemm::simt {
+
+inline constexpr int lanes = 64;
+
+template <class T, int Count>
+struct RegistersOf {
+  using Type __attribute__((vector_size(sizeof(T) * Count))) = T;
+};
+
+/// Consecutive registers of one lane.
+template <class T, int Count>
+using Registers = typename RegistersOf<T, Count>::Type;
+
+using Chunk = Registers<std::uint32_t, 4>;
+
+POLYGEMM_HD int same_in_warp(int value) { return value; }
+
+/// Only the newest GPUs have an instruction for this.
+POLYGEMM_HD std::uint16_t to_bf16(float value) {
+  const auto bits = detail::bit_cast<std::uint32_t>(value);
+  return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+POLYGEMM_HD std::uint16_t to_bf16(double value) { return detail::encode(Element::bf16, value); }
+POLYGEMM_HD std::uint16_t to_f16(double value) { return detail::encode(Element::f16, value); }
+
+}  // namespace polygemm::simt

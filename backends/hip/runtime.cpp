@@ -1,0 +1,68 @@
+#include "backends/hip/runtime.hpp"
+
+#include <dlfcn.h>
+#include <hip/hip_version.h>
+
+#include <filesystem>
+#include <string>
+
+#include "core/loaded_library.hpp"
+#include "core/text.hpp"
+
+namespace polygemm::hip {
+namespace {
+
+template <class... Parts>
+[[noreturn]] void fail(const Parts&... parts) {
+  throw Error(ErrorCode::device, core::text("the hip backend ", parts...));
+}
+
+void* open_runtime() {
+  const std::string loaded = core::loaded_library("libamdhip64");
+  if (!loaded.empty()) {
+    if (void* library = dlopen(loaded.c_str(), RTLD_NOW | RTLD_NOLOAD)) return library;
+    fail("cannot use the process's runtime: ", dlerror());
+  }
+  if (!std::filesystem::exists("/dev/kfd")) fail("found no AMD GPU: there is no /dev/kfd");
+  const std::string file = core::text("libamdhip64.so.", HIP_VERSION_MAJOR);
+  for (const std::string& path : {file, POLYGEMM_HIP_LIBRARY_DIR "/" + file}) {
+    if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
+  }
+  fail("cannot load HIP's runtime (", dlerror(), "); add ROCm's lib folder to LD_LIBRARY_PATH");
+}
+
+void* compatible_runtime() {
+  void* library = open_runtime();
+  const auto version_of =
+      reinterpret_cast<decltype(&hipRuntimeGetVersion)>(dlsym(library, "hipRuntimeGetVersion"));
+  int version = 0;
+  const hipError_t status = version_of == nullptr ? hipErrorUnknown : version_of(&version);
+  if (status == hipErrorNoDevice) fail("found no AMD GPU");
+  if (status != hipSuccess) fail("cannot start HIP's runtime: error ", static_cast<int>(status));
+  constexpr int per_major = 10'000'000;
+  constexpr int per_minor = 100'000;
+  if (version / per_major != HIP_VERSION_MAJOR) {
+    fail("was built for HIP ", HIP_VERSION_MAJOR, ".", HIP_VERSION_MINOR,
+         ", but this process has HIP ", version / per_major, ".", version % per_major / per_minor,
+         "; build polygemm with the ROCm that the application uses");
+  }
+  return library;
+}
+
+}  // namespace
+
+void* symbol(const char* name) {
+  static void* const library = compatible_runtime();
+  void* found = dlsym(library, name);
+  if (found == nullptr) fail("needs ", name, ", which this HIP runtime lacks");
+  return found;
+}
+
+void check(hipError_t status, const char* doing) {
+  if (status == hipSuccess) return;
+  static_cast<void>(POLYGEMM_HIP(hipGetLastError)());
+  throw Error(ErrorCode::device, core::text("HIP failed while ", doing, ": ",
+                                            POLYGEMM_HIP(hipGetErrorString)(status)));
+}
+
+}  // namespace polygemm::hip

@@ -1,0 +1,44 @@
+// HIP's runtime, found when it is first needed and never linked. A process can hold only one, so we
+// take the application's if it has any, and nothing of ours loads on a machine without a GPU.
+#pragma once
+
+#include <hip/hip_runtime_api.h>
+
+#include <type_traits>
+
+namespace polygemm::hip {
+
+/// Throws if there is no runtime, or if its major version is not the one we were built for.
+void* symbol(const char* name);
+
+/// Throws unless `status` is success.
+void check(hipError_t status, const char* doing);
+
+#define POLYGEMM_SPELLING(function) #function
+
+/// The runtime's function of that name. The second form is for names that C++ overloads.
+#define POLYGEMM_HIP(function) POLYGEMM_HIP_AS(decltype(function), function)
+#define POLYGEMM_HIP_AS(Signature, function)                                   \
+  ([] {                                                                        \
+    static const auto found = reinterpret_cast<std::add_pointer_t<Signature>>( \
+        ::polygemm::hip::symbol(POLYGEMM_SPELLING(function)));                 \
+    return found;                                                              \
+  }())
+
+/// Lets this thread do one-time set-up, which enqueues nothing, while a graph is being captured.
+class OutsideCapture {
+ public:
+  OutsideCapture() { exchange(); }
+  ~OutsideCapture() { exchange(); }
+  OutsideCapture(const OutsideCapture&) = delete;
+  OutsideCapture& operator=(const OutsideCapture&) = delete;
+
+ private:
+  void exchange() { static_cast<void>(exchange_(&mode_)); }
+
+  decltype(&hipThreadExchangeStreamCaptureMode) exchange_ =
+      POLYGEMM_HIP(hipThreadExchangeStreamCaptureMode);
+  hipStreamCaptureMode mode_ = hipStreamCaptureModeRelaxed;
+};
+
+}  // namespace polygemm::hip

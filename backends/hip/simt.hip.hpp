@@ -1,0 +1,119 @@
+// AMD's side of backends/common/simt.hpp, with the buffer loads and the matrix instructions.
+#pragma once
+
+#include <hip/hip_runtime.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/hip/registers.hpp"
+
+#define POLYGEMM_DEVICE __device__ __forceinline__
+#define POLYGEMM_PRAGMA(text) _Pragma(#text)
+#define POLYGEMM_UNROLL POLYGEMM_PRAGMA(unroll)
+#define POLYGEMM_UNROLL_BY(count) POLYGEMM_PRAGMA(unroll count)
+
+namespace polygemm::simt {
+
+POLYGEMM_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+POLYGEMM_DEVICE std::uint32_t block_index() { return blockIdx.x; }
+POLYGEMM_DEVICE std::uint32_t block_count() { return gridDim.x; }
+POLYGEMM_DEVICE void barrier() { __syncthreads(); }
+
+/// A wave's lanes run together, so only the compiler needs telling.
+POLYGEMM_DEVICE void warp_barrier() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+
+/// The compiler's scheduler moves no instruction across this.
+POLYGEMM_DEVICE void hold_schedule() { __builtin_amdgcn_sched_barrier(0); }
+
+struct Shared {
+  std::byte* bytes;
+
+  template <class T>
+  [[nodiscard]] POLYGEMM_DEVICE T load(int offset) const {
+    return *reinterpret_cast<const T*>(bytes + offset);
+  }
+  template <class T>
+  POLYGEMM_DEVICE void store(int offset, const T& value) const {
+    *reinterpret_cast<T*>(bytes + offset) = value;
+  }
+};
+
+/// `base` and `bytes` are the same in every lane. What lies beyond `bytes` reads as zeros.
+POLYGEMM_DEVICE Chunk buffer_load(const std::byte* base, int bytes, std::uint32_t offset) {
+  constexpr int raw_32_bit_data = 0x20000;
+  const auto buffer =
+      __builtin_amdgcn_make_buffer_rsrc(const_cast<std::byte*>(base), 0, bytes, raw_32_bit_data);
+  return __builtin_amdgcn_raw_buffer_load_b128(buffer, static_cast<int>(offset), 0, 0);
+}
+
+POLYGEMM_DEVICE std::uint64_t shuffle_xor(std::uint64_t value, int distance) {
+  return __shfl_xor(static_cast<unsigned long long>(value), distance, lanes);
+}
+
+POLYGEMM_DEVICE void raise_to(std::uint32_t* word, std::uint32_t candidate) {
+  // Atomics across PCIe, to pinned memory, can swap but cannot take a maximum.
+  std::uint32_t seen = __hip_atomic_load(word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  for (std::uint32_t expected = ~seen; seen < candidate && seen != expected;) {
+    expected = seen;
+    seen = atomicCAS(word, expected, candidate);
+  }
+}
+
+POLYGEMM_DEVICE float from_f16(std::uint16_t code) { return __builtin_bit_cast(_Float16, code); }
+POLYGEMM_DEVICE std::uint16_t to_f16(float value) {
+  return __builtin_bit_cast(std::uint16_t, static_cast<_Float16>(value));
+}
+
+// The tests read the compiled code for the mnemonic that the kernel's table declares.
+#define POLYGEMM_MFMA(builtin, Type, ...)                                 \
+  sums = __builtin_amdgcn_mfma_##builtin(__builtin_bit_cast(Type, first), \
+                                         __builtin_bit_cast(Type, second), sums, __VA_ARGS__)
+
+template <class Mfma>
+POLYGEMM_DEVICE void mfma(typename Mfma::Operand first, typename Mfma::Operand second,
+                          typename Mfma::Sums& sums) {
+  using enum Element;
+  using Floats2 = Registers<float, 2>;
+  using Halves4 = Registers<_Float16, 4>;
+  using Shorts4 = Registers<short, 4>;
+#ifdef __gfx950__
+  using Halves8 = Registers<_Float16, 8>;
+  using Bfloats8 = Registers<__bf16, 8>;
+  using Words4 = Registers<int, 4>;
+  using Words8 = Registers<int, 8>;
+#endif
+  constexpr Element x = Mfma::first;
+  constexpr Element y = Mfma::second;
+  constexpr int k = Mfma::depth;
+  // clang-format off
+  if constexpr (x == f64) POLYGEMM_MFMA(f64_16x16x4f64, double, 0, 0, 0);
+  else if constexpr (x == f32) POLYGEMM_MFMA(f32_16x16x4f32, float, 0, 0, 0);
+  else if constexpr (x == tf32) POLYGEMM_MFMA(f32_16x16x8_xf32, Floats2, 0, 0, 0);
+  else if constexpr (x == f16 && k == 16) POLYGEMM_MFMA(f32_16x16x16f16, Halves4, 0, 0, 0);
+  else if constexpr (x == bf16 && k == 16) POLYGEMM_MFMA(f32_16x16x16bf16_1k, Shorts4, 0, 0, 0);
+  else if constexpr (x == i8 && k == 16) POLYGEMM_MFMA(i32_16x16x16i8, int, 0, 0, 0);
+  else if constexpr (x == i8 && k == 32) POLYGEMM_MFMA(i32_16x16x32_i8, long, 0, 0, 0);
+  else if constexpr (x == e4m3fnuz && y == x) POLYGEMM_MFMA(f32_16x16x32_fp8_fp8, long, 0, 0, 0);
+  else if constexpr (x == e4m3fnuz) POLYGEMM_MFMA(f32_16x16x32_fp8_bf8, long, 0, 0, 0);
+  else if constexpr (x == e5m2fnuz && y == x) POLYGEMM_MFMA(f32_16x16x32_bf8_bf8, long, 0, 0, 0);
+  else if constexpr (x == e5m2fnuz) POLYGEMM_MFMA(f32_16x16x32_bf8_fp8, long, 0, 0, 0);
+#ifdef __gfx950__
+  else if constexpr (x == f16) POLYGEMM_MFMA(f32_16x16x32_f16, Halves8, 0, 0, 0);
+  else if constexpr (x == bf16) POLYGEMM_MFMA(f32_16x16x32_bf16, Bfloats8, 0, 0, 0);
+  else if constexpr (x == i8) POLYGEMM_MFMA(i32_16x16x64_i8, Words4, 0, 0, 0);
+  // Constant zeros for both scales select the instruction that has none.
+  else if constexpr (x == e4m3 || x == e5m2)
+    POLYGEMM_MFMA(scale_f32_32x32x64_f8f6f4, Words8, x == e5m2, y == e5m2, 0, 0, 0, 0);
+#endif
+  else static_assert(k < 0, "no builtin is listed for this instruction");
+  // clang-format on
+}
+
+#undef POLYGEMM_MFMA
+
+}  // namespace polygemm::simt

@@ -1,0 +1,18 @@
+// The names of the kernels in kernels.hip, as the Itanium ABI mangles them.
+#pragma once
+
+#include <string>
+
+#include "core/text.hpp"
+
+namespace polygemm::hip {
+
+inline std::string pass_symbol(int index) {
+  return core::text("_ZN8polygemm3hip4passILi", index, "EEEvNS_6common13PassArgumentsE");
+}
+
+inline std::string multiply_symbol(int instance) {
+  return core::text("_ZN8polygemm3hip8multiplyILi", instance, "EEEvNS_4warp9ArgumentsE");
+}
+
+}  // namespace polygemm::hip

@@ -1,0 +1,51 @@
+# Sets POLYGEMM_HAS_HIP, and with it POLYGEMM_ROCM, POLYGEMM_HIP_COMPILE (the command that makes a
+# code object) and POLYGEMM_HIP_BUILT_ARCHITECTURES. A missing or old ROCm drops the backend, or
+# the architectures that its compiler does not know, and nothing else.
+set(POLYGEMM_HIP_ARCHITECTURES gfx90a gfx942 gfx950 CACHE STRING "The AMD GPUs to compile for")
+set(POLYGEMM_HAS_HIP OFF)
+set(POLYGEMM_HIP_BUILT_ARCHITECTURES)
+
+if(POLYGEMM_HIP)
+  find_path(POLYGEMM_ROCM include/hip/hip_runtime_api.h
+            HINTS ${ROCM_PATH} ENV ROCM_PATH ENV HIP_PATH ${PROJECT_BINARY_DIR}/hip
+            PATHS /opt/rocm /usr DOC "The root of a ROCm installation")
+endif()
+if(POLYGEMM_HIP AND POLYGEMM_ROCM)
+  find_program(CMAKE_HIP_COMPILER NAMES amdclang++ clang++ NO_DEFAULT_PATH
+               HINTS ${POLYGEMM_ROCM}/lib/llvm/bin ${POLYGEMM_ROCM}/llvm/bin ENV HIP_CLANG_PATH)
+  find_program(CMAKE_HIP_COMPILER NAMES amdclang++ clang++-22 clang++)
+endif()
+
+if(POLYGEMM_HIP AND POLYGEMM_ROCM AND CMAKE_HIP_COMPILER)
+  # Version 5 of the code object loads in every runtime from ROCm 6.0 on.
+  set(POLYGEMM_HIP_COMPILE ${CMAKE_HIP_COMPILER} -x hip -std=c++20 --rocm-path=${POLYGEMM_ROCM}
+      --offload-device-only --no-gpu-bundle-output -mcode-object-version=5)
+  if(EXISTS ${POLYGEMM_ROCM}/lib/amdgcn/bitcode)
+    list(APPEND POLYGEMM_HIP_COMPILE --rocm-device-lib-path=${POLYGEMM_ROCM}/lib/amdgcn/bitcode)
+  endif()
+  # HIP 6's headers need a macro that newer compilers have dropped.
+  list(APPEND POLYGEMM_HIP_COMPILE -Wno-macro-redefined -Wno-deprecated-pragma
+       -D__AMDGCN_WAVEFRONT_SIZE=64)
+
+  set(probe ${PROJECT_BINARY_DIR}/CMakeFiles/polygemm_probe.hip)
+  file(WRITE ${probe} "#include <hip/hip_runtime.h>
+    static_assert(HIP_VERSION_MAJOR >= 6);
+    __global__ void probe(void* p) { __builtin_amdgcn_make_buffer_rsrc(p, 0, 0, 0); }")
+  foreach(architecture IN LISTS POLYGEMM_HIP_ARCHITECTURES)
+    if(NOT architecture MATCHES "^gfx(90a|942|950)$")
+      message(FATAL_ERROR "polygemm has kernels for gfx90a, gfx942 and gfx950, not ${architecture}")
+    endif()
+    execute_process(COMMAND ${POLYGEMM_HIP_COMPILE} --offload-arch=${architecture} ${probe} -o ${probe}.out
+                    RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE complaint)
+    if(failed)
+      string(REGEX MATCH "error[^\n]*" complaint "${complaint}")
+      message(STATUS "polygemm: ${CMAKE_HIP_COMPILER} cannot compile for ${architecture}: ${complaint}")
+    else()
+      list(APPEND POLYGEMM_HIP_BUILT_ARCHITECTURES ${architecture})
+      set(POLYGEMM_HAS_HIP ON)
+    endif()
+  endforeach()
+endif()
+if(NOT POLYGEMM_HAS_HIP)
+  message(STATUS "polygemm: no ROCm 6.4 or later, so no hip backend")
+endif()

@@ -1,0 +1,10 @@
+# Makes `target` the module that the library loads for `backend`. The version in its name keeps a
+# library from loading another release's.
+function(polygemm_install_module target backend)
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME polygemm-${backend}-${PROJECT_VERSION} CXX_VISIBILITY_PRESET hidden)
+  # Keeps whatever the module links statically apart from the application's copy.
+  target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+  add_dependencies(polygemm ${target})
+  install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endfunction()

@@ -1,0 +1,100 @@
+#include "core/first_use.hpp"
+
+#include <cmath>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <random>
+#include <utility>
+#include <vector>
+
+#include "core/lifetime.hpp"
+#include "core/text.hpp"
+#include "polygemm/raw.hpp"
+
+namespace polygemm::core {
+namespace {
+
+/// Small integers, which every element holds and every kernel must sum exactly, on a shape that
+/// crosses each edge of the tile.
+template <class Output>
+std::string exact_product_failure(const Queue& queue, const Options& options, const Tile& tile) {
+  const std::int64_t m = tile.m + 5;
+  const std::int64_t n = tile.n + 8;
+  const std::int64_t k = 3 * tile.k + 5;
+  std::minstd_rand engine(static_cast<unsigned>(k));
+  const auto draw = [&]<class T>(std::vector<T> values) {
+    for (T& value : values) value = static_cast<T>(engine() % 9) - 4;
+    return values;
+  };
+  const auto a = draw(std::vector<float>(m * k));
+  const auto b = draw(std::vector<float>(k * n));
+  auto d = draw(std::vector<Output>(m * n));
+  auto expected = d;
+  gemm(queue, 1, row_major(a.data(), m, k), row_major(b.data(), k, n), 1, row_major(d.data(), m, n),
+       options);
+  for (std::int64_t row = 0; row < m; ++row) {
+    for (std::int64_t inner = 0; inner < k; ++inner) {
+      for (std::int64_t col = 0; col < n; ++col) {
+        expected[row * n + col] += a[row * k + inner] * b[inner * n + col];
+      }
+    }
+  }
+  for (std::int64_t index = 0; index < m * n; ++index) {
+    if (d[index] == expected[index]) continue;
+    return text("D(", index / n, ", ", index % n, ") was ", d[index], ", not ", expected[index]);
+  }
+  return {};
+}
+
+/// An emulator cannot show how wide the sums are. Narrow ones lose ones that follow a large term.
+std::string long_sum_failure(const Queue& queue, const Options& options) {
+  constexpr std::int64_t k = 8192;
+  constexpr float large = 127;
+  std::vector<float> terms(k, 1);
+  terms[0] = is_integer(options.a_format.value_or(f32).element) ? large : large + 1;
+  const ConstMatrix row = row_major(terms.data(), 1, k);
+  double sum = 0;
+  const Matrix d = row_major(&sum, 1, 1);
+  gemm(queue, 1, row, transposed(row), 0, d, options);
+  const double exact = static_cast<double>(terms[0] * terms[0]) + (k - 1);
+  const double allowed = plan(queue, row, transposed(row), d, options).error_bound.relative * exact;
+  return std::abs(sum - exact) <= allowed ? "" : text("a long sum was ", sum, ", not ", exact);
+}
+
+std::string check(const Queue& queue, const KernelRow& kernel) {
+  for (const NativeElement& a : kernel.elements) {
+    for (const NativeElement& b : kernel.elements) {
+      const Options options{.a_format = Format{a.element},
+                            .b_format = Format{b.element},
+                            .accuracy = fast,
+                            .backend = std::string(kernel.backend),
+                            .kernel = kernel.name};
+      std::string failure = a.element == Element::f64
+                                ? exact_product_failure<double>(queue, options, kernel.tile)
+                                : exact_product_failure<float>(queue, options, kernel.tile);
+      if (failure.empty()) failure = long_sum_failure(queue, options);
+      if (!failure.empty()) return failure;
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string first_use_failure(const Placement& placement, const KernelRow& kernel) {
+  if (kernel.evidence != Evidence::emulated || placement.gpu() == nullptr) return {};
+  static std::mutex mutex;
+  static auto& verdicts = immortal(std::map<std::pair<const KernelRow*, int>, std::string>());
+  // The check names its kernel, so it never comes back here.
+  const std::scoped_lock lock(mutex);
+  const int device = placement.queue().device;
+  if (!verdicts.contains({&kernel, device})) {
+    placement.gpu()->with_private_stream([&](void* stream) {
+      verdicts.emplace(std::pair{&kernel, device}, check({Platform::host, stream, device}, kernel));
+    });
+  }
+  return verdicts.at({&kernel, device});
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,15 @@
+// A kernel that has only ever run in an emulator must pass a quick check on each real device before
+// the planner may choose it there.
+#pragma once
+
+#include <string>
+
+#include "core/placement.hpp"
+
+namespace polygemm::core {
+
+/// What the kernel got wrong on the placement's device, or nothing if it may be chosen. The check
+/// runs once in a process, on a stream of its own.
+std::string first_use_failure(const Placement& placement, const KernelRow& kernel);
+
+}  // namespace polygemm::core

@@ -1,0 +1,25 @@
+// Prints what the table declares of each MFMA kernel, for inspect_code.py to hold the code to.
+#include <iostream>
+
+#include "backends/hip/mfma/table.hpp"
+#include "backends/hip/symbols.hpp"
+
+int main() {
+  using namespace polygemm;
+  std::cout << "symbol,architecture,name,mnemonic,cycles,products,waves,per_processor,modifiers\n";
+  for (int index = 0; index < std::ssize(mfma::instances); ++index) {
+    const warp::Instance& instance = mfma::instances[index];
+    const mfma::Family& family = mfma::families[instance.family];
+    const warp::BlockShape& block = instance.shape;
+    const auto [side, depth, cycles] = family.shape;
+    const int waves = block.warps_m * block.warps_n;
+    const int tile_k = warp::tile_k_bytes / size_bytes(instance.a.element);
+    std::cout << hip::multiply_symbol(index) << ',' << family.architecture.name << ','
+              << name(instance.a.element) << " x " << name(instance.b.element) << ' ' << block.m
+              << 'x' << block.n << ',' << mfma::mnemonic_of(index) << ',' << cycles << ','
+              << (block.m / side) * (block.n / side) * (tile_k / depth) / waves << ',' << waves
+              << ',' << block.per_processor << ','
+              << (instance.b.element == Element::e5m2 ? " cbsz:1" : "")
+              << (instance.a.element == Element::e5m2 ? " blgp:1" : "") << '\n';
+  }
+}

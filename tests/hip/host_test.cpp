@@ -1,0 +1,192 @@
+// The HIP backend's host side, on a mock runtime. The machine is fixed once the library has looked
+// at it, so each test needs a process of its own.
+#include <hip/hip_version.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <span>
+#include <vector>
+
+#include "tests/hip/mock_runtime.hpp"
+#include "tests/on_gpu.hpp"
+#include "verify/conformance.hpp"
+
+namespace polygemm::test {
+namespace {
+
+using testing::Contains;
+using testing::Each;
+using testing::HasSubstr;
+
+class MockHip : public OnGpu {
+ protected:
+  static void install(const char* name) { setenv("POLYGEMM_MOCK_HIP", name, 1); }
+
+  void open(const char* name, int index = 0) {
+    install(name);
+    use(verify::open_hip_machine(index));
+  }
+
+  static std::vector<DeviceInfo> gpus() {
+    auto devices = inventory().devices;
+    std::erase_if(devices, [](const DeviceInfo& device) { return device.backend != "hip"; });
+    return devices;
+  }
+
+  static void expect_unavailable(const std::string& words) {
+    EXPECT_THAT(inventory().notes, Contains(HasSubstr(words)));
+    const float two = 2;
+    float d = 7;
+    const ConstMatrix a = row_major(&two, 1, 1);
+    EXPECT_THAT([&] { gemm(Queue::hip(), 1, a, a, 0, row_major(&d, 1, 1)); },
+                fails_with(ErrorCode::device, words));
+    EXPECT_EQ(d, 7);
+    gemm(Queue::host(), 1, a, a, 0, row_major(&d, 1, 1));
+    EXPECT_EQ(d, 4);
+  }
+
+  void expect_edges_right(const std::string& kernel) const {
+    const auto kernels = inventory().kernels;
+    verify::conformance_checks().front().run(
+        {*machine, *std::ranges::find(kernels, kernel, &KernelInfo::name)});
+  }
+};
+
+TEST_F(MockHip, NoDeviceIsSaidAndTheRestWorks) {
+  install("none");
+  expect_unavailable("found no AMD GPU");
+}
+
+TEST_F(MockHip, AnotherMajorVersionIsRefusedNamingBoth) {
+  install("5.7");
+  expect_unavailable("built for HIP " + std::to_string(HIP_VERSION_MAJOR) + "." +
+                     std::to_string(HIP_VERSION_MINOR) + ", but this process has HIP 5.7");
+}
+
+TEST_F(MockHip, AnMi250xIsTwoDevices) {
+  open("mi250x", 0);
+  ASSERT_EQ(gpus().size(), 2);
+  EXPECT_EQ(gpus()[1].target, "mi250x");
+  const Matrix on_first = filled(8, 8, 1.0);
+  open("mi250x", 1);
+  const Matrix a = filled(8, 8, 2.0);
+  const Matrix d = filled(8, 8, 0.0F);
+  ASSERT_EQ(hipSetDevice(0), hipSuccess);
+  gemm(queue, 1, a, a, 0, d);
+  EXPECT_THAT([&] { gemm(queue, 1, a, on_first, 0, d); }, is_rejected("B is on device 0"));
+  int selected = -1;
+  ASSERT_EQ(hipGetDevice(&selected), hipSuccess);
+  EXPECT_EQ(selected, 0);
+  EXPECT_THAT(fetch(d), Each(32));
+}
+
+TEST_F(MockHip, EachArchitectureGetsItsOwnCode) {
+  open("mi355x");
+  EXPECT_EQ(gpus().at(0).target, "mi355x");
+  EXPECT_NO_THROW(expect_edges_right("mfma.fp8.128x128.gfx950"));
+}
+
+TEST_F(MockHip, CallsAreOrderedOnTheStreamAndDoNotWait) {
+  open("mi300x");
+  const Matrix a = filled(9, 9, 1.0F);
+  const Matrix c = filled(9, 9, 0.0F);
+  const Matrix d = filled(9, 9, 0.0F);
+  gemm(queue, 1, a, a, 0, c, {.operands = e4m3.per_row()});
+  gemm(queue, 1, c, a, 0, d, {.operands = bf16});
+  EXPECT_EQ(*static_cast<const float*>(c.data), 0);
+  EXPECT_THAT(fetch(d), Each(81));
+}
+
+TEST_F(MockHip, TheFirstCallCanBeCapturedWithItsCheck) {
+  open("mi300x");
+  const Matrix a = filled(33, 77, 1.0F);
+  const Matrix b = filled(77, 21, 2.0F);
+  const Matrix d = filled(33, 21, 0.0F);
+  const auto replay = mock::capture(static_cast<hipStream_t>(queue.stream), [&] {
+    gemm(queue, 1, a, b, 1, d, {.operands = f16.per_row()});
+  });
+  EXPECT_THAT(fetch(d), Each(0));
+  replay();
+  replay();
+  EXPECT_THAT(fetch(d), Each(2 * 154));
+}
+
+TEST_F(MockHip, AKernelIsCheckedOnce) {
+  open("mi300x");
+  const Matrix a = filled(16, 16, Half(1));
+  const Matrix d = filled(16, 16, 0.0F);
+  gemm(queue, 1, a, transposed(a), 0, d);
+  const int with_check = mock::launches();
+  EXPECT_GT(with_check, 1);
+  const Matrix smaller = filled(8, 8, Half(1));
+  gemm(queue, 1, smaller, transposed(smaller), 0, filled(8, 8, 0.0F));
+  EXPECT_EQ(mock::launches(), with_check + 1);
+  EXPECT_THAT(fetch(d), Each(16));
+}
+
+TEST_F(MockHip, AKernelThatFailsItsCheckIsWithdrawn) {
+  setenv("POLYGEMM_MOCK_HIP_BROKEN", "_bf16", 1);
+  open("mi300x");
+  const Matrix a = filled(16, 16, BFloat16(3));
+  const Matrix d = filled(16, 16, 0.0F);
+  gemm(queue, 1, a, a, 0, d);
+  EXPECT_THAT(fetch(d), Each(144));
+  const Plan chosen = plan(queue, a, a, d);
+  EXPECT_THAT(chosen.kernel, testing::Not(HasSubstr("bf16")));
+  EXPECT_THAT(chosen.warnings, Contains(HasSubstr("mfma.bf16.128x128.gfx942 is withdrawn")));
+}
+
+TEST_F(MockHip, WithEveryKernelWithdrawnTheCallIsRefused) {
+  setenv("POLYGEMM_MOCK_HIP_BROKEN", "f64", 1);
+  open("mi300x");
+  const Matrix a = filled(4, 4, 1.0);
+  const Matrix d = filled(4, 4, 7.0F);
+  EXPECT_THAT([&] { gemm(queue, 1, a, a, 0, d); }, is_refused("failed its first check"));
+  EXPECT_THAT(fetch(d), Each(7));
+}
+
+TEST_F(MockHip, HostMemoryIsStagedOrNamedEvenIfRegistered) {
+  open("mi300x");
+  std::vector<double> a(64, 2);
+  ASSERT_EQ(hipHostRegister(a.data(), 64 * sizeof(double), 0), hipSuccess);
+  std::vector<double> d(64);
+  const ConstMatrix on_host = row_major(a.data(), 8, 8);
+  const Matrix on_device = filled(8, 8, 1.0);
+  EXPECT_THAT([&] { gemm(queue, 1, on_host, on_host, 0, on_device); },
+              is_rejected("A is in host memory"));
+  EXPECT_THAT([&] { gemm(Queue::host(), 1, on_host, on_host, 0, on_device); },
+              is_rejected("D is in hip device memory"));
+  gemm(Queue::host(), 1, on_host, on_host, 0, row_major(d.data(), 8, 8), {.backend = "hip"});
+  EXPECT_THAT(d, Each(32));
+}
+
+TEST_F(MockHip, ManagedMemoryIsUsedInPlace) {
+  open("mi300x");
+  void* managed = nullptr;
+  ASSERT_EQ(hipMallocManaged(&managed, 128 * sizeof(double)), hipSuccess);
+  const std::span values(static_cast<double*>(managed), 128);
+  std::ranges::fill(values, 2);
+  const Matrix a = row_major(values.data(), 8, 8);
+  gemm(Queue::host(), 1, a, a, 0, row_major(&values[64], 8, 8),
+       {.backend = "hip", .kernel = "mfma.f64.64x64.gfx942"});
+  EXPECT_THAT(values.last(64), Each(32));
+  EXPECT_EQ(mock::copies(), 0);
+  EXPECT_EQ(hipFree(managed), hipSuccess);
+}
+
+TEST_F(MockHip, AnMi300aUsesHostMemoryInPlace) {
+  open("mi300a");
+  EXPECT_EQ(gpus().at(0).target, "mi300a");
+  const std::vector<double> a(64, 2);
+  std::vector<double> d(64);
+  const ConstMatrix input = row_major(a.data(), 8, 8);
+  const Matrix output = row_major(d.data(), 8, 8);
+  gemm(Queue::host(), 1, input, input, 0, output, {.backend = "hip"});
+  gemm(queue, 1, input, input, 1, output);
+  ASSERT_EQ(hipStreamSynchronize(static_cast<hipStream_t>(queue.stream)), hipSuccess);
+  EXPECT_THAT(d, Each(64));
+  EXPECT_EQ(mock::copies(), 0);
+}
+
+}  // namespace
+}  // namespace polygemm::test

@@ -1,0 +1,285 @@
+// Work runs only when its stream is synchronised, so a missing wait or a wrong stream shows.
+#include "tests/hip/mock_runtime.hpp"
+
+#include <elf.h>
+#include <hip/hip_version.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "backends/hip/emulator/kernels.hpp"
+#include "backends/hip/mfma/table.hpp"
+#include "backends/hip/symbols.hpp"
+
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+struct ihipStream_t {
+  int device;
+  std::vector<std::function<void()>> work;
+  bool capturing = false;
+};
+struct ihipModule_t {
+  int device;
+  std::string_view image;
+};
+struct ihipModuleSymbol_t {
+  int device;
+  bool is_pass;
+  int index;
+};
+struct ihipMemPoolHandle_t {
+  int device;
+};
+
+namespace {
+
+using namespace polygemm;
+
+struct Model {
+  const char* product;
+  const char* target;
+  unsigned elf_machine;
+  int devices;
+  int processors;
+};
+
+std::string setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+Model model() {
+  const std::string name = setting("POLYGEMM_MOCK_HIP");
+  if (name == "mi250x") return {"AMD Instinct MI250X", "gfx90a:sramecc+:xnack-", 0x3f, 2, 110};
+  if (name == "mi300a") return {"AMD Instinct MI300A", "gfx942:sramecc+:xnack+", 0x4c, 1, 228};
+  if (name == "mi355x") return {"AMD Instinct MI355X", "gfx950:sramecc+:xnack-", 0x4f, 1, 256};
+  return {"AMD Instinct MI300X", "gfx942:sramecc+:xnack-", 0x4c, name == "none" ? 0 : 1, 304};
+}
+
+bool is_apu() { return setting("POLYGEMM_MOCK_HIP") == "mi300a"; }
+
+struct Allocation {
+  std::size_t bytes;
+  int device;
+  bool managed;
+};
+
+struct State {
+  std::map<const std::byte*, Allocation> allocations;
+  std::deque<ihipModule_t> modules;
+  std::deque<ihipModuleSymbol_t> kernels;
+  std::deque<ihipMemPoolHandle_t> pools;
+  ihipStream_t default_stream{};
+  void* registered = nullptr;  ///< Mapped at another address, as on a discrete GPU.
+  int device = 0;
+  bool capturing = false;
+  hipStreamCaptureMode mode = hipStreamCaptureModeGlobal;
+  int copies = 0;
+  int launches = 0;
+};
+
+State& state() {
+  static auto& own = *new State();
+  return own;
+}
+
+bool may_set_up() { return !state().capturing || state().mode == hipStreamCaptureModeRelaxed; }
+
+ihipStream_t& stream_of(hipStream_t stream) {
+  if (stream != nullptr) return *stream;
+  state().default_stream.device = state().device;
+  return state().default_stream;
+}
+
+hipError_t allocate(void** data, std::size_t bytes, int device, bool managed) {
+  *data = std::aligned_alloc(256, common::round_up(bytes + 1, 256));
+  state().allocations[static_cast<std::byte*>(*data)] = {bytes, device, managed};
+  return hipSuccess;
+}
+
+void run_on(int device, const emulator::Launch& launch) {
+  emulator::Bounds bounds;
+  const auto allow = [&](const void* data, std::size_t bytes) {
+    bounds.allow({data, Element::u8, 1, static_cast<std::int64_t>(bytes), 0, 1}, true);
+  };
+  if (is_apu()) allow(reinterpret_cast<void*>(1), std::size_t{1} << 56);
+  for (const auto& [data, allocation] : state().allocations) {
+    if (allocation.managed || allocation.device == device) {
+      allow(data, common::round_up(allocation.bytes, common::chunk_bytes));
+    }
+  }
+  emulator::run(launch, bounds);
+}
+
+}  // namespace
+
+namespace polygemm::test::mock {
+
+int copies() { return state().copies; }
+int launches() { return state().launches; }
+
+std::function<void()> capture(hipStream_t stream, const std::function<void()>& work) {
+  auto earlier = std::exchange(stream->work, {});
+  stream->capturing = state().capturing = true;
+  work();
+  stream->capturing = state().capturing = false;
+  return [stream, graph = std::exchange(stream->work, std::move(earlier))] {
+    stream->work.insert(stream->work.end(), graph.begin(), graph.end());
+  };
+}
+
+}  // namespace polygemm::test::mock
+
+hipError_t hipRuntimeGetVersion(int* version) {
+  const double named = std::strtod(setting("POLYGEMM_MOCK_HIP").c_str(), nullptr);
+  const auto tenths = static_cast<int>(std::lround(10 * named));
+  *version = tenths == 0 ? HIP_VERSION : tenths / 10 * 10'000'000 + tenths % 10 * 100'000;
+  return hipSuccess;
+}
+hipError_t hipGetLastError() { return hipSuccess; }
+const char* hipGetErrorString(hipError_t /*error*/) { return "the mock runtime refused"; }
+
+hipError_t hipGetDeviceCount(int* count) {
+  *count = model().devices;
+  return *count == 0 ? hipErrorNoDevice : hipSuccess;
+}
+hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int /*device*/) {
+  std::string_view(model().product).copy(properties->name, sizeof properties->name);
+  std::string_view(model().target).copy(properties->gcnArchName, sizeof properties->gcnArchName);
+  properties->multiProcessorCount = model().processors;
+  properties->integrated = properties->pageableMemoryAccess = is_apu() ? 1 : 0;
+  return hipSuccess;
+}
+hipError_t hipGetDevice(int* device) {
+  *device = state().device;
+  return hipSuccess;
+}
+hipError_t hipSetDevice(int device) {
+  if (device >= model().devices) return hipErrorInvalidDevice;
+  state().device = device;
+  return hipSuccess;
+}
+
+hipError_t hipMalloc(void** data, std::size_t bytes) {
+  return allocate(data, bytes, state().device, false);
+}
+hipError_t hipMallocManaged(void** data, std::size_t bytes, unsigned /*flags*/) {
+  return allocate(data, bytes, state().device, true);
+}
+hipError_t hipFree(void* data) {
+  state().allocations.erase(static_cast<std::byte*>(data));
+  std::free(data);
+  return hipSuccess;
+}
+hipError_t hipHostRegister(void* data, std::size_t /*bytes*/, unsigned /*flags*/) {
+  state().registered = data;
+  return hipSuccess;
+}
+hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* pointer) {
+  if (pointer == state().registered) {
+    attributes->type = hipMemoryTypeHost;
+    attributes->devicePointer = &state().registered;
+    return hipSuccess;
+  }
+  const auto* byte = static_cast<const std::byte*>(pointer);
+  auto found = state().allocations.upper_bound(byte);
+  if (found == state().allocations.begin()) return hipErrorInvalidValue;
+  const auto& [first, allocation] = *--found;
+  if (byte > first + allocation.bytes) return hipErrorInvalidValue;
+  attributes->type = allocation.managed ? hipMemoryTypeManaged : hipMemoryTypeDevice;
+  attributes->device = allocation.device;
+  attributes->isManaged = allocation.managed ? 1 : 0;
+  return hipSuccess;
+}
+
+hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* properties) {
+  *pool = &state().pools.emplace_back(properties->location.id);
+  return may_set_up() ? hipSuccess : hipErrorStreamCaptureUnsupported;
+}
+hipError_t hipMemPoolSetAttribute(hipMemPool_t /*pool*/, hipMemPoolAttr /*name*/, void* /*value*/) {
+  return hipSuccess;
+}
+hipError_t hipMallocFromPoolAsync(void** data, std::size_t bytes, hipMemPool_t pool,
+                                  hipStream_t /*stream*/) {
+  return allocate(data, bytes, pool->device, false);
+}
+hipError_t hipFreeAsync(void* data, hipStream_t stream) {
+  // The memory is freed when the last copy of this work is gone, so a graph keeps its own.
+  stream_of(stream).work.emplace_back([owner = std::shared_ptr<void>(data, hipFree)] {});
+  return hipSuccess;
+}
+hipError_t hipMemcpyAsync(void* to, const void* from, std::size_t bytes, hipMemcpyKind /*kind*/,
+                          hipStream_t stream) {
+  ++state().copies;
+  stream_of(stream).work.emplace_back([=] { std::memcpy(to, from, bytes); });
+  return hipSuccess;
+}
+
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
+  *stream = new ihipStream_t{state().device, {}};
+  return hipSuccess;
+}
+hipError_t hipStreamDestroy(hipStream_t stream) {
+  delete stream;
+  return hipSuccess;
+}
+hipError_t hipStreamSynchronize(hipStream_t stream) {
+  if (stream_of(stream).capturing || !may_set_up()) return hipErrorStreamCaptureUnsupported;
+  for (const auto& step : std::exchange(stream_of(stream).work, {})) step();
+  return hipSuccess;
+}
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
+  std::swap(*mode, state().mode);
+  return hipSuccess;
+}
+
+hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
+  if (!may_set_up()) return hipErrorStreamCaptureUnsupported;
+  const auto& header = *static_cast<const Elf64_Ehdr*>(image);
+  if (header.e_machine != EM_AMDGPU || (header.e_flags & 0xff) != model().elf_machine) {
+    return hipErrorNoBinaryForGpu;
+  }
+  *module = &state().modules.emplace_back(
+      state().device, std::string_view(static_cast<const char*>(image), header.e_shoff));
+  return hipSuccess;
+}
+hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
+  if (module->image.find(name + std::string(".kd")) == std::string::npos) return hipErrorNotFound;
+  const auto count = static_cast<int>(std::max(common::passes.size(), mfma::instances.size()));
+  for (int index = 0; index < count; ++index) {
+    if (name != hip::pass_symbol(index) && name != hip::multiply_symbol(index)) continue;
+    *function =
+        &state().kernels.emplace_back(module->device, name == hip::pass_symbol(index), index);
+    return hipSuccess;
+  }
+  return hipErrorNotFound;
+}
+hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned blocks, unsigned /*y*/,
+                                 unsigned /*z*/, unsigned threads, unsigned /*y*/, unsigned /*z*/,
+                                 unsigned /*shared_bytes*/, hipStream_t stream, void** arguments,
+                                 void** /*extra*/) {
+  const auto [device, is_pass, index] = *function;
+  if (device != state().device || device != stream_of(stream).device) return hipErrorInvalidDevice;
+  ++state().launches;
+  const auto enqueue = [&, on = device, kernel = index](auto launch_of, auto copied) {
+    if (std::cmp_not_equal(launch_of(kernel, 1, copied).threads, threads))
+      return hipErrorInvalidValue;
+    stream_of(stream).work.emplace_back(
+        [=] { run_on(on, launch_of(kernel, static_cast<int>(blocks), copied)); });
+    return hipSuccess;
+  };
+  if (is_pass)
+    return enqueue(emulator::pass_launch, *static_cast<common::PassArguments*>(*arguments));
+  const std::string broken = setting("POLYGEMM_MOCK_HIP_BROKEN");
+  if (!broken.empty() && mfma::mnemonic_of(index).find(broken) != std::string::npos)
+    return hipSuccess;
+  return enqueue(emulator::multiply_launch, *static_cast<warp::Arguments*>(*arguments));
+}
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

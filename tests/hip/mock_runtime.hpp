@@ -1,0 +1,22 @@
+// The controls of a stand-in for libamdhip64, which runs kernels in the wave emulator.
+//
+// POLYGEMM_MOCK_HIP names the machine: mi250x (two devices), mi300x, mi300a, mi355x, none, or a
+// version such as 5.7. POLYGEMM_MOCK_HIP_BROKEN makes the kernels whose instruction contains that
+// text do nothing.
+#pragma once
+
+#include <hip/hip_runtime_api.h>
+
+#include <functional>
+
+namespace polygemm::test::mock {
+
+/// Copies between host and device memory, and launches, so far.
+int copies();
+int launches();
+
+/// Returns a function that replays what `work` enqueued on `stream`. As with HIP, set-up calls fail
+/// meanwhile unless the thread has relaxed its capture mode.
+std::function<void()> capture(hipStream_t stream, const std::function<void()>& work);
+
+}  // namespace polygemm::test::mock
