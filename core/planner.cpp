@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include <optional>
-#include <utility>
+#include <tuple>
 
 #include "backends/common/layout.hpp"
 #include "backends/common/tiling.hpp"
@@ -278,8 +278,8 @@ Choice choose_route(const Request& request, const Vetting& failure_of) {
     }
   }
   // Widening costs workspace, so it serves only what no kernel takes as it is.
-  std::ranges::stable_sort(routes, {}, [](const Route& route) {
-    return std::pair{route.a.widened || route.b.widened, route.cost.seconds};
+  std::ranges::sort(routes, {}, [](const Route& route) {
+    return std::tuple{route.a.widened || route.b.widened, route.cost.seconds, route.kernel};
   });
   for (const Route& route : routes) {
     const std::string failure =

@@ -18,12 +18,14 @@ void check(hipError_t status, const char* doing);
 
 /// The runtime's function of that name. The second form is for names that C++ overloads.
 #define POLYGEMM_HIP(function) POLYGEMM_HIP_AS(decltype(function), function)
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define POLYGEMM_HIP_AS(Signature, function)                                   \
   ([] {                                                                        \
     static const auto found = reinterpret_cast<std::add_pointer_t<Signature>>( \
         ::polygemm::hip::symbol(POLYGEMM_SPELLING(function)));                 \
     return found;                                                              \
   }())
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// Lets this thread do one-time set-up, which enqueues nothing, while a graph is being captured.
 class OutsideCapture {

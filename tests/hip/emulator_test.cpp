@@ -153,7 +153,7 @@ TEST(Emulator, ExposesAWrongLaneMapping) {
 template <int Dropped>
 struct WithoutBarrier : Staging {
   using Staging::Staging;
-  void at(int tick) {
+  void at(int tick) {  // NOLINT(bugprone-derived-method-shadowing-base-method)
     if (tick != Dropped) meet_at(tick);
     move_at(tick);
   }

@@ -185,7 +185,7 @@ hipError_t hipHostRegister(void* data, std::size_t /*bytes*/, unsigned /*flags*/
 hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* pointer) {
   if (pointer == state().registered) {
     attributes->type = hipMemoryTypeHost;
-    attributes->devicePointer = &state().registered;
+    attributes->devicePointer = &state();
     return hipSuccess;
   }
   const auto* byte = static_cast<const std::byte*>(pointer);

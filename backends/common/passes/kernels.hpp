@@ -31,7 +31,7 @@ struct PassKernel {
       pack_realigning(arguments.pack, pieces);
     } else if constexpr (kind == Kind::raise_scales) {
       core::ScaleStep step = arguments.scale;
-      if constexpr (knows_source) step.source.values.element = source;
+      step.source.values.element = knows_source ? source : step.source.values.element;
       raise_scales(step, pieces);
     } else if constexpr (kind == Kind::combine) {
       combine(arguments.combine, pieces);

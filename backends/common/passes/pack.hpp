@@ -29,7 +29,7 @@ class PackReader {
                                                                     : 8;
 
   static POLYGEMM_DEVICE Code read(core::PackStep step, Position at) {
-    ConstMatrix& source = step.source.values;
+    const ConstMatrix& source = step.source.values;
     if constexpr (method == Method::copy) {
       return load_global<Code>(source.data, offset_of(source, at));
     } else if constexpr (method == Method::instruction) {
@@ -40,7 +40,7 @@ class PackReader {
       // Overwriting run-time values with the constants that they are known to equal lets the
       // compiler fold the shared codec into a few instructions.
       if constexpr (method == Method::folded) {
-        source.element = from;
+        step.source.values.element = from;
         step.rounding = rounding;
         step.destination.element = to;
         step.recoding = recoding;

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "backends/common/warp/geometry.hpp"
 
@@ -60,16 +61,32 @@ class AsyncCopies {
       next_ = rows.data + row_ * panel.row_stride_bytes + byte_ / element_bytes * k_stride_bytes();
     }
 
-    /// Copies the tile that the end of K cuts short.
+    /// Copies the tile that the end of K cuts short, to `offset` in shared memory.
     template <int Copies>
-    POLYGEMM_DEVICE void copy_last(std::uint32_t to, int tile, int depth) const {
+    POLYGEMM_DEVICE void copy_last(simt::Shared shared, int offset, int tile, int depth) const {
+      using Unit = std::conditional_t<CopyBytes == common::chunk_bytes, simt::Chunk,
+                                      common::CodeOfSize<CopyBytes>>;
       const int left = (depth - tile * Geometry::tile_k) * element_bytes - byte_;
-      const std::byte* from = next_ + std::int64_t{tile} * Geometry::tile_k * k_stride_bytes();
+      const std::byte* first = next_ + std::int64_t{tile} * Geometry::tile_k * k_stride_bytes();
+      const std::int64_t down = rows_at_once * panel_.row_stride_bytes;
+      // A part of a chunk is read as the whole, which after the last row may leave the allocation.
+      const bool by_bytes = left > 0 && left < CopyBytes && rows_inside_ > 0 &&
+                            (rows_inside_ - 1) % rows_at_once == 0;
+      const int rows = left <= 0 ? 0 : by_bytes ? rows_inside_ - 1 : rows_inside_;
       POLYGEMM_UNROLL
-      for (int copy = 0; copy < Copies; ++copy, from += rows_at_once * panel_.row_stride_bytes) {
-        const bool inside = left > 0 && copy * rows_at_once < rows_inside_;
-        copy_part_async<CopyBytes>(to + place_of(copy), inside ? from : panel_.data,
-                                   inside ? common::lesser(left, CopyBytes) : 0);
+      for (int copy = 0; copy < Copies; ++copy) {
+        if (copy * rows_at_once < rows) {
+          copy_part_async<CopyBytes>(shared.address_of(offset + place_of(copy)),
+                                     first + copy * down, common::lesser(left, CopyBytes));
+        } else {
+          shared.store(offset + place_of(copy), Unit{});
+        }
+      }
+      if (!by_bytes) return;
+      const int last = rows / rows_at_once;
+      POLYGEMM_UNROLL_BY(1)
+      for (int byte = 0; byte < left; ++byte) {
+        shared.store(offset + place_of(last) + byte, first[last * down + byte]);
       }
     }
 
@@ -117,9 +134,9 @@ class AsyncCopies {
 
   static POLYGEMM_DEVICE void publish_barriers() {}
 
-  POLYGEMM_DEVICE void copy_first(std::uint32_t stage, std::uint32_t full) {
-    a_.template copy_last<a_copies>(stage, tiles_left_, depth_);
-    b_.template copy_last<b_copies>(stage + b_offset, tiles_left_, depth_);
+  POLYGEMM_DEVICE void copy_first(simt::Shared shared, std::uint32_t full) {
+    a_.template copy_last<a_copies>(shared, 0, tiles_left_, depth_);
+    b_.template copy_last<b_copies>(shared, b_offset, tiles_left_, depth_);
     end_tile(full);
   }
 

@@ -26,7 +26,9 @@ class BoxCopies {
 
   static POLYGEMM_DEVICE void publish_barriers() { cuda::show_writes_to_tma(); }
 
-  POLYGEMM_DEVICE void copy_first(std::uint32_t stage, std::uint32_t full) { copy(0, stage, full); }
+  POLYGEMM_DEVICE void copy_first(simt::Shared shared, std::uint32_t full) {
+    copy(0, shared.address_of(0), full);
+  }
 
   /// Past the end of K the barrier still completes, as the last iteration waits for it.
   POLYGEMM_DEVICE void copy(int /*index*/, std::uint32_t stage, std::uint32_t full) {

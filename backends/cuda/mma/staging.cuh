@@ -31,7 +31,6 @@ class RingStaging {
   static constexpr int shared_bytes = ring_bytes + barrier_bytes;
   /// Unrolled once round the ring, the loop has only constant addresses in shared memory. The FMA
   /// loop would then outgrow the instruction cache.
-
   static constexpr int period =
       Geometry::products_per_step <= 16 && Geometry::Atom::steps <= 4 ? Stages : 1;
 
@@ -55,13 +54,15 @@ class RingStaging {
       Copies::publish_barriers();
     }
     simt::barrier();
-    copies_.copy_first(stage(0), full(0));
+    copies_.copy_first(shared_, full(0));
     POLYGEMM_UNROLL
     for (int index = 1; index < Stages - 1; ++index) {
       POLYGEMM_UNROLL
       for (int copy = 0; copy < Copies::count; ++copy)
         copies_.copy(copy, stage(index), full(index));
     }
+    // The padding of the first stage is stored directly, which its barrier does not count.
+    simt::barrier();
     cuda::wait_for_phase(full(0), 0);
   }
 
@@ -86,7 +87,6 @@ class RingStaging {
     simt::warp_barrier();
     cuda::arrive_if(simt::lane() == 0, empty(reading_));
     writing_ = reading_;
-
     reading_ = reading_ + 1 == Stages ? 0 : reading_ + 1;
     parity_ ^= reading_ == 0 ? 1 : 0;
     cuda::wait_for_phase(full(reading_), parity_);

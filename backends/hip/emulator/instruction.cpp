@@ -180,8 +180,8 @@ void Instruction::execute_as(const WaveRegisters& wave) const {
   const auto for_each_sum = [&](const auto& move) {
     const std::uint16_t* index = sum_indices_.data();
     for (const LaneRegisters& lane : wave) {
-      Sum* own = static_cast<Sum*>(lane.sums);
-      for (int slot = 0; slot < slots; ++slot) move(own[slot], sums[*index++]);
+      for (int slot = 0; slot < slots; ++slot)
+        move(static_cast<Sum*>(lane.sums)[slot], sums[*index++]);
     }
   };
   for_each_sum([](Sum own, Sum& sum) { sum = own; });
