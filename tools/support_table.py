@@ -22,7 +22,7 @@ How each target multiplies two large K-major operands of one format, at accuracy
 |---|---|
 | `hardware` | The kernel passed the conformance suite on that target. |
 | `sibling` | The same source passed on another generation. |
-| `emulated` | The same source passed in the [wave emulator](amd.md#the-wave-emulator). It must pass a [quick check](amd.md#the-first-use-of-a-kernel) on your device before it is chosen. |
+| `emulated` | It passed in an [emulator](amd.md), and is checked on your device at first use. |
 | `compiled` | It never ran, and is used only by name. |
 """
 
