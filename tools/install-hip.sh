@@ -1,7 +1,7 @@
 #!/bin/bash
 # Assembles, in PREFIX, enough of HIP to compile and link for AMD GPUs on Debian 12, whose own HIP
 # is too old for MI300. It is for machines without ROCm; with ROCm, set ROCM_PATH instead.
-# Needs clang-22, lld-22 and micromamba.
+# Needs micromamba. `./dev hip` installs the compiler and then runs this.
 set -euo pipefail
 
 prefix=$(realpath -m "${1:?usage: install-hip.sh PREFIX}")
