@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "backends/cuda/mma/table.hpp"
+#include "backends/cuda/skinny/table.hpp"
 #include "backends/cuda/wgmma/table.hpp"
 #include "backends/hip/mfma/table.hpp"
 #include "backends/systolic/table.hpp"
@@ -16,6 +17,7 @@ std::span<const KernelRow> kernel_table() {
     std::vector<KernelRow> rows;
     wgmma::append_rows(rows);
     mma::append_rows(rows);
+    skinny::append_rows(rows);
     mfma::append_rows(rows);
     systolic::append_rows(rows);
     return rows;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "cli/bad_input.hpp"
 #include "verify/machine.hpp"
@@ -14,6 +15,11 @@ Options options_of(const Choices& choices) {
   if (!choices.a_format.empty()) options.a_format = parse_format(choices.a_format);
   if (!choices.b_format.empty()) options.b_format = parse_format(choices.b_format);
   if (!choices.accuracy.empty()) options.accuracy = parse_accuracy(choices.accuracy);
+  if (!choices.scale_rule.empty() && choices.scale_rule != "floor" && choices.scale_rule != "up") {
+    bad_input("--scale-rule is '{}'; use floor or up", choices.scale_rule);
+  }
+  options.rounding = {!choices.no_saturate,
+                      choices.scale_rule == "up" ? ScaleRule::up : ScaleRule::floor};
   return options;
 }
 
@@ -54,6 +60,10 @@ Element output_of(const Choices& choices, const Format& a, const Format& b) {
   if (a.element == Element::f64 || b.element == Element::f64) return Element::f64;
   const bool integers = is_integer(a.element) && is_integer(b.element);
   return integers && !a.scaled() && !b.scaled() ? Element::i32 : Element::f32;
+}
+
+Json json_number(double value) {
+  return std::isfinite(value) ? Json(value) : Json(fmt::format("{}", value));
 }
 
 Json to_json(const Plan& plan) {

@@ -23,6 +23,8 @@ bool is_emulated(const DeviceInfo& device);
 /// `--out-format`, else f64 for f64 operands, i32 for unscaled integers and f32 for the rest.
 Element output_of(const Choices& choices, const Format& a, const Format& b);
 
+/// JSON has no infinity or NaN, so those become strings.
+Json json_number(double value);
 Json to_json(const Plan& plan);
 Json to_json(const DeviceInfo& device);
 void print(const Json& json);

@@ -12,6 +12,7 @@
 #include "cli/files/shapes.hpp"
 #include "cli/progress.hpp"
 #include "perf/benchmark.hpp"
+#include "perf/quantize_benchmark.hpp"
 
 namespace polygemm::cli {
 namespace {
@@ -58,8 +59,8 @@ void require_plannable(const perf::Task& task, const verify::Machine& machine, O
   const perf::Shape& s = task.shape;
   if (s.m * s.n == 0 || s.k * s.batch == 0)
     bad_input("{}x{}x{} is empty, so it has no speed", s.m, s.n, s.k);
-  plan(machine.queue(), ConstMatrix{nullptr, Element::f64, s.m, s.k, s.k, 1, s.batch},
-       ConstMatrix{nullptr, Element::f64, s.k, s.n, 1, s.k, s.batch},
+  plan(machine.queue(), preferred_layout(task.a_format, s.m, s.k, s.batch),
+       transposed(preferred_layout(task.b_format, s.n, s.k, s.batch)),
        {nullptr, task.output, s.m, s.n, s.n, 1, s.batch, s.m * s.n}, options);
 }
 
@@ -130,6 +131,32 @@ void print_row(const Row& row, const perf::Measurement& measured) {
   fmt::print("{}\n", measured.failure.empty() ? "" : "  WRONG: " + measured.failure);
 }
 
+/// Returns whether the result was right.
+bool bench_quantize(const Row& row, const verify::Machine& machine, Json& results) {
+  const Progress progress(row.format);
+  const perf::Shape& shape = row.task.shape;
+  const Format stored = row.task.stored.value_or(bf16);
+  const bool is_left = row.task.layouts == perf::Layouts::left;
+  const ConstMatrix source{nullptr, stored.element,        shape.m,
+                           shape.k, is_left ? 1 : shape.k, is_left ? shape.m : 1};
+  const perf::QuantizeMeasurement measured =
+      perf::measure_quantize(machine, source, row.task.a_format);
+  fmt::print("quantize {:14} {} to {:14} {:8.4g} GB/s  copy {:6.4g}  ratio {:.3f}{}\n",
+             fmt::format("{}x{}", shape.m, shape.k), to_string(stored), row.format,
+             measured.bytes_per_second / 1e9, measured.copy_bytes_per_second / 1e9,
+             measured.bytes_per_second / measured.copy_bytes_per_second,
+             measured.checked ? "" : "  WRONG");
+  results["quantize_rows"].push_back({{"m", shape.m},
+                                      {"k", shape.k},
+                                      {"stored_format", to_string(stored)},
+                                      {"format", row.format},
+                                      {"seconds", measured.seconds},
+                                      {"bytes_per_second", measured.bytes_per_second},
+                                      {"copy_bytes_per_second", measured.copy_bytes_per_second},
+                                      {"checked", measured.checked}});
+  return measured.checked;
+}
+
 }  // namespace
 
 int run_bench(const BenchArguments& arguments, const Choices& choices) {
@@ -148,6 +175,10 @@ int run_bench(const BenchArguments& arguments, const Choices& choices) {
   std::map<std::string, std::vector<double>> log_ratios;
   bool all_right = true;
   for (const Row& row : rows) {
+    if (arguments.quantize) {
+      all_right = bench_quantize(row, *machine, results) && all_right;
+      continue;
+    }
     const perf::Measurement measured = [&] {
       const Progress progress(fmt::format("row {} of {}", results["rows"].size() + 1, rows.size()));
       return perf::measure(*machine, row.task, options, peer.get());

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "polygemm/operand.hpp"
+
 namespace polygemm::cli {
 
 inline constexpr int success = 0;
@@ -21,6 +23,9 @@ struct Choices {
   std::string backend;
   std::string target;
   std::string kernel;
+  std::string scale_rule;
+  bool no_saturate = false;
+  bool unscaled = false;
   bool json = false;
 };
 
@@ -34,6 +39,16 @@ struct GemmArguments {
   bool transpose_a = false;
   bool transpose_b = false;
   bool check = false;
+};
+
+struct QuantizeArguments {
+  std::string input;
+  std::string output;
+  std::string format;
+  std::string name;
+  bool transpose = false;
+  std::optional<std::uint64_t> stochastic_seed;
+  Rotation rotation;
 };
 
 struct PlanArguments {
@@ -50,11 +65,15 @@ struct BenchArguments {
   std::string layout = "k-major";
   double beta = 0;
   bool peer = false;
+  bool quantize = false;
   std::string output;
 };
 
 int run_gemm(const GemmArguments& arguments, const Choices& choices);
 int run_plan(const PlanArguments& arguments, const Choices& choices);
+int run_formats(const std::string& spelling, const Choices& choices);
+int run_quantize(const QuantizeArguments& arguments, const Choices& choices);
+int run_dequantize(const QuantizeArguments& arguments, const Choices& choices);
 int run_info(const Choices& choices);
 int run_selftest(const Choices& choices);
 int run_bench(const BenchArguments& arguments, const Choices& choices);

@@ -38,8 +38,18 @@ int run_demo(const Choices& choices) {
   const bool on_host = device.target == "host";
   const std::int64_t side = on_host ? 384 : 4096;
   const perf::Shape shape{"demo", side, side, side};
-  const std::vector formats{f64,         f32, tf32, f16, bf16, e4m3.per_row(), e5m2.per_tensor(),
-                            i8.per_row()};
+  const std::vector formats{f64,
+                            f32,
+                            tf32,
+                            f16,
+                            bf16,
+                            e4m3.per_row(),
+                            e5m2.per_tensor(),
+                            i8.per_row(),
+                            e4m3.per_block(1, 128),
+                            mxfp8,
+                            mxfp4,
+                            nvfp4};
 
   fmt::print(
       "Measured on {}. Speed is at {}x{}x{}; error is relative to the\n"

@@ -79,12 +79,14 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
     bad_input("the output '{}' must be a .npy file", arguments.output);
   OutputFile output(arguments.output);
 
-  StoredOperand stored_a = read_operand(arguments.a, options.a_format.has_value());
-  StoredOperand stored_b = read_operand(arguments.b, options.b_format.has_value());
+  StoredOperand stored_a =
+      read_operand(arguments.a, options.a_format.has_value(), choices.unscaled);
+  StoredOperand stored_b =
+      read_operand(arguments.b, options.b_format.has_value(), choices.unscaled);
   std::optional<StoredOperand> stored_c;
-  if (!arguments.c.empty()) stored_c = read_operand(arguments.c, true);
-  if (stored_c && stored_c->scales)
-    bad_input("C is '{}', which has scales; it must be plain", arguments.c);
+  if (!arguments.c.empty()) stored_c = read_operand(arguments.c, true, choices.unscaled);
+  if (stored_c && (stored_c->scales || stored_c->rotation.size > 0))
+    bad_input("C is '{}', which has scales or a rotation; it must be plain", arguments.c);
   const Operand a = oriented(stored_a, arguments.transpose_a);
   const Operand b = oriented(stored_b, arguments.transpose_b);
   const ConstMatrix c = stored_c ? stored_c->values.matrix() : Matrix{};

@@ -17,6 +17,8 @@ struct Parsed {
   GemmArguments gemm;
   PlanArguments plan;
   BenchArguments bench;
+  QuantizeArguments quantize;
+  std::string value;
   int status = success;
 };
 
@@ -37,6 +39,57 @@ void add_json(CLI::App& command, Choices& choices) {
   command.add_flag("--json", choices.json, "Print JSON");
 }
 
+void add_rounding(CLI::App& command, Choices& choices) {
+  command.add_flag("--no-saturate", choices.no_saturate, "Let FP8 overflow to infinity or NaN");
+  command.add_option("--scale-rule", choices.scale_rule,
+                     "floor, as in OCP MX, or up, which never clips");
+}
+
+void add_unscaled(CLI::App& command, Choices& choices) {
+  command.add_flag("--unscaled", choices.unscaled,
+                   "Accept a narrow weight that has no scales beside it");
+}
+
+void add_conversions(CLI::App& app, Parsed& parsed) {
+  QuantizeArguments& arguments = parsed.quantize;
+  CLI::App& quantize =
+      *app.add_subcommand("quantize", "Round a matrix to a format, with K along its rows");
+  quantize.add_option("IN", arguments.input, "x.npy or model.safetensors[:tensor]")->required();
+  quantize.add_option("-o,--output", arguments.output, "The .safetensors file to write")
+      ->required();
+  quantize.add_option("--format", arguments.format, "As in mxfp4 or e4m3:128x128")->required();
+  quantize.add_option("--name", arguments.name,
+                      "Of the tensor written; by default the input's, or weight");
+  quantize.add_flag("--transpose", arguments.transpose, "Write the transpose, for a K x N input");
+  add_rounding(quantize, parsed.choices);
+  quantize.add_option("--stochastic", arguments.stochastic_seed, "Round at random, from this seed");
+  CLI::Option* hadamard =
+      quantize.add_option("--hadamard", arguments.rotation.size,
+                          "Rotate groups of this size along K first; do the same to both operands");
+  quantize.add_option("--hadamard-seed", arguments.rotation.seed, "Of the rotation's signs")
+      ->needs(hadamard);
+  add_backend(quantize, parsed.choices);
+  add_unscaled(quantize, parsed.choices);
+  add_json(quantize, parsed.choices);
+  quantize.callback([&] { parsed.status = run_quantize(parsed.quantize, parsed.choices); });
+
+  CLI::App& dequantize =
+      *app.add_subcommand("dequantize", "Write the numbers that a tensor stands for");
+  dequantize.add_option("IN", arguments.input, "model.safetensors[:tensor]")->required();
+  dequantize.add_option("-o,--output", arguments.output, "The .npy file to write")->required();
+  dequantize.add_option("--out-format", parsed.choices.out_format, "By default f32");
+  add_backend(dequantize, parsed.choices);
+  add_unscaled(dequantize, parsed.choices);
+  dequantize.callback([&] { parsed.status = run_dequantize(parsed.quantize, parsed.choices); });
+
+  CLI::App& formats =
+      *app.add_subcommand("formats", "List the formats, or what each stores for a value");
+  formats.add_option("VALUE", parsed.value, "As in 0.0317");
+  add_rounding(formats, parsed.choices);
+  add_json(formats, parsed.choices);
+  formats.callback([&] { parsed.status = run_formats(parsed.value, parsed.choices); });
+}
+
 void add_gemm(CLI::App& app, Parsed& parsed) {
   GemmArguments& arguments = parsed.gemm;
   CLI::App& command = *app.add_subcommand("gemm", "Compute D = alpha A B + beta C from files");
@@ -51,6 +104,8 @@ void add_gemm(CLI::App& app, Parsed& parsed) {
   command.add_option("--a-format", parsed.choices.a_format,
                      "Round A to this first, as in bf16 or e4m3:row");
   command.add_option("--b-format", parsed.choices.b_format, "Round B to this first");
+  add_rounding(command, parsed.choices);
+  add_unscaled(command, parsed.choices);
   add_route(command, parsed.choices);
   command.add_option("--target", parsed.choices.target,
                      "The kind of device to require, or to emulate");
@@ -89,6 +144,8 @@ void add_bench(CLI::App& app, Parsed& parsed) {
   command.add_option("--beta", arguments.beta, "By default 0");
   add_route(command, parsed.choices);
   command.add_flag("--peer", arguments.peer, "Time the vendor's library alongside");
+  command.add_flag("--quantize", arguments.quantize,
+                   "Time quantising A beside a plain copy, and no product");
   command.add_option("-o,--output", arguments.output, "The JSON file to write");
   command.callback([&] { parsed.status = run_bench(parsed.bench, parsed.choices); });
 }
@@ -118,6 +175,7 @@ int run(int argc, char** argv) {
   add_gemm(app, parsed);
   add_plan(app, parsed);
   add_bench(app, parsed);
+  add_conversions(app, parsed);
   add_small_commands(app, parsed);
   // An empty value is usually a script's unset variable, and would pass for a default or a zero.
   for (CLI::App* command : app.get_subcommands({})) {

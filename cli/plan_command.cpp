@@ -9,12 +9,12 @@
 namespace polygemm::cli {
 namespace {
 
-/// A dense rows x K operand that is already in `format`, if that has storage of its own.
+/// A dense rows x K operand that is already in `format`.
 Operand panel(const Format& format, std::int64_t rows, std::int64_t k, std::int64_t batch) {
-  const Format stored = size_bytes(format.element) == 0 ? f32 : format;
-  const std::int64_t scale_rows = stored.block.rows == 1 ? rows : 1;
-  return {ConstMatrix{nullptr, stored.element, rows, k, k, 1, batch, rows * k}, stored,
-          ConstMatrix{nullptr, Element::f32, scale_rows, 1, 1, 1, batch, scale_rows}};
+  Operand operand = preferred_layout(format, rows, k, batch);
+  operand.values.row_stride = k;
+  operand.values.batch_stride = rows * k;
+  return operand;
 }
 
 /// Planning needs no device, so a named kernel or backend stands for its first target when absent.

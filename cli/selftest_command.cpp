@@ -10,9 +10,10 @@
 namespace polygemm::cli {
 namespace {
 
-std::vector<std::string> failures_of(const verify::Subject& subject) {
+std::vector<std::string> failures_of(const verify::Subject& subject,
+                                     std::span<const verify::Check> checks) {
   std::vector<std::string> failures;
-  for (const verify::Check& check : verify::conformance_checks()) {
+  for (const verify::Check& check : checks) {
     const Progress progress(fmt::format("{} {}", subject.kernel.name, check.name));
     try {
       check.run(subject);
@@ -21,6 +22,12 @@ std::vector<std::string> failures_of(const verify::Subject& subject) {
     }
   }
   return failures;
+}
+
+bool report(const std::string& subject, const std::vector<std::string>& failures) {
+  fmt::print("{:32}{}\n", subject, failures.empty() ? "passed" : "FAILED");
+  for (const std::string& failure : failures) fmt::print("  {}\n", failure);
+  return failures.empty();
 }
 
 }  // namespace
@@ -47,17 +54,23 @@ int run_selftest(const Choices& choices) {
         !kernel.name.starts_with(choices.kernel)) {
       continue;
     }
-    const auto failures = failures_of({*machine, kernel, emulator});
-    fmt::print("{:32}{}\n", kernel.name, failures.empty() ? "passed" : "FAILED");
-    for (const std::string& failure : failures) fmt::print("  {}\n", failure);
     ++tested;
-    failed += failures.empty() ? 0 : 1;
+    failed +=
+        report(kernel.name, failures_of({*machine, kernel, emulator}, verify::conformance_checks()))
+            ? 0
+            : 1;
   }
   if (tested == 0)
     bad_input("no kernel for {} has a name that starts with '{}'", device.name, choices.kernel);
+  KernelInfo planned;
+  planned.elements = {Element::bf16};
+  const bool formats_pass =
+      !choices.kernel.empty() ||
+      report("every format",
+             failures_of({*machine, planned, emulator, device.target}, verify::format_checks()));
   fmt::print("{} of {} kernels passed all {} checks on {}\n", tested - failed, tested,
              verify::conformance_checks().size(), device.name);
-  return failed == 0 ? success : failed_check;
+  return failed == 0 && formats_pass ? success : failed_check;
 }
 
 }  // namespace polygemm::cli

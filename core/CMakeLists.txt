@@ -1,8 +1,9 @@
 add_library(polygemm SHARED
   api.cpp catalogue.cpp cost_model.cpp describe.cpp error_bound.cpp execute.cpp
   first_use.cpp loader.cpp
-  overlap.cpp placement.cpp planner.cpp problem.cpp recent_calls.cpp spelling.cpp staging.cpp
-  workspace_layout.cpp
+  overlap.cpp placement.cpp planner.cpp problem.cpp quantize_api.cpp quantizer.cpp
+  recent_calls.cpp scale_layouts.cpp scales.cpp spelling.cpp staging.cpp validation.cpp
+  widening.cpp workspace_layout.cpp
   ../backends/registry.cpp ../backends/systolic/backend.cpp ../backends/systolic/multiply.cpp)
 add_library(polygemm::raw ALIAS polygemm)
 set_target_properties(polygemm PROPERTIES

@@ -64,15 +64,10 @@ Request placed_request(const Placement& placement, const Problem& problem, const
   return request;
 }
 
-void require_reachable(const Placement& placement, const char* role, const Operand& operand) {
-  if (!core::is_empty(operand.values)) placement.require_reachable(role, operand.values.data);
-  if (operand.format.scaled()) placement.require_reachable("a scale matrix", operand.scales.data);
-}
-
 void require_reachable(const Placement& placement, const Problem& problem, const Options& options) {
   if (problem.alpha != 0) {
-    require_reachable(placement, "A", problem.a);
-    require_reachable(placement, "B", problem.b);
+    placement.require_reachable("A", problem.a);
+    placement.require_reachable("B", problem.b);
   }
   if (problem.beta != 0 && problem.c.data != problem.d.data) {
     placement.require_reachable("C", problem.c.data);
@@ -150,16 +145,6 @@ Plan plan(const Queue& queue, const Operand& a, const Operand& b, const ConstMat
   const Request request = placed_request(placement, problem, options);
   cached_route(placement, request);
   return core::describe(request, choose_route_on(placement, request));
-}
-
-void quantize(const Queue& queue, const Operand& source, const Format& format, const Matrix& codes,
-              const Matrix& scales) {
-  core::validate_quantize(source, format, codes, scales);
-  const Placement placement(queue, {});
-  require_reachable(placement, "the source", source);
-  require_reachable(placement, "the result", {codes, format, scales});
-  core::convert(placement, core::panel_of(source), format.element, codes,
-                format.scaled() ? scales : Matrix{});
 }
 
 Inventory inventory() {

@@ -8,10 +8,11 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
-#include "core/kernel_table.hpp"
-#include "core/steps.hpp"
+#include "core/conversion_steps.hpp"
+#include "core/launch.hpp"
 #include "polygemm/queue.hpp"
 
 namespace polygemm::core {
@@ -38,10 +39,9 @@ struct Location {
   }
 };
 
-/// A multiply with all of its set-up done. It runs the step that it was bound to, or one that
-/// differs only in addresses (each aligned as before, with C at D if it was) and, unless D is i32,
-/// in factors that were and remain normal FP32 numbers other than one.
-using Launch = std::function<void(const MultiplyStep&)>;
+/// Any work but a multiply.
+using Step = std::variant<ScaleStep, PackStep, CombineStep, QuantizeStep, WidenBothStep, FillStep,
+                          TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ExactStep>;
 
 /// Every method that takes a queue is ordered on it, and acts on the selected device.
 class Backend {
@@ -53,14 +53,15 @@ class Backend {
 
   [[nodiscard]] virtual std::span<const Device> devices() const = 0;
 
+  /// Whether what is enqueued now may run more than once, as in a graph.
+  [[nodiscard]] virtual bool may_replay(const Queue& /*queue*/) const { return true; }
+
   [[nodiscard]] virtual void* allocate(std::size_t bytes, const Queue& queue) const = 0;
   virtual void release(void* data, const Queue& queue) const noexcept = 0;
 
-  virtual void run(const ScaleStep& step, const Queue& queue) const = 0;
-  virtual void run(const PackStep& step, const Queue& queue) const = 0;
+  virtual void run(const Step& step, const Queue& queue) const = 0;
   [[nodiscard]] virtual Launch bind(const KernelRow& kernel, const MultiplyStep& step,
                                     const Queue& queue) const = 0;
-  virtual void run(const CombineStep& step, const Queue& queue) const = 0;
 };
 
 class GpuBackend : public Backend {

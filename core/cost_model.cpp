@@ -11,7 +11,8 @@ namespace polygemm::core {
 namespace {
 
 double bytes_of(const ConstMatrix& matrix) {
-  return static_cast<double>(matrix.rows * matrix.cols * matrix.batch) * size_bytes(matrix.element);
+  return static_cast<double>(matrix.rows * matrix.cols * matrix.batch) *
+         traits(matrix.element).storage_bits / 8;
 }
 
 double pass_seconds(const Rates& rates, double bytes) {
@@ -20,20 +21,31 @@ double pass_seconds(const Rates& rates, double bytes) {
 
 double packing_seconds(const Rates& rates, const OperandRequest& operand,
                        const OperandRoute& route) {
-  if (!route.packs) return 0;
-  const double source_bytes = bytes_of(operand.panel);
-  const double finding_scales = route.scales.rows > 0 ? pass_seconds(rates, source_bytes) : 0;
-  return finding_scales + pass_seconds(rates, source_bytes + bytes_of(route.packed));
+  const double source_bytes = bytes_of(operand.panel) + bytes_of(operand.scales);
+  double seconds = 0;
+  if (operand.original)
+    seconds += pass_seconds(rates, bytes_of(operand.original->first) + source_bytes);
+  if (route.block_scales.is_used())
+    seconds += pass_seconds(rates, 2 * bytes_of(route.block_scales.matrix));
+  if (!route.packed.is_used()) return seconds;
+  if (route.row_scales.is_used() && !route.folding) seconds += pass_seconds(rates, source_bytes);
+  // A product's top bits are its BF16 code, but FP16 needs a conversion.
+  const double slowdown = route.folding && route.native.element == Element::f16 ? 1.1 : 1;
+  return seconds + pass_seconds(rates, slowdown * (source_bytes + bytes_of(route.packed.matrix)));
+}
+
+ConstMatrix as_read(const OperandRequest& operand, const OperandRoute& route) {
+  return route.packed.is_used() ? route.packed.matrix : operand.panel;
 }
 
 /// What the cache moves for each element that a tile loads. Lines that do not start on a sector
 /// straddle two, and cost about double.
 double cache_bytes_per_element(const OperandRequest& operand, const OperandRoute& route) {
   constexpr int sector_bytes = 32;
-  const ConstMatrix read = route.packs ? route.packed : operand.panel;
+  const ConstMatrix read = as_read(operand, route);
   const bool on_sectors = common::has_aligned_rows(read, sector_bytes) ||
                           common::has_aligned_rows(transposed(read), sector_bytes);
-  return (on_sectors ? 1 : 2) * size_bytes(read.element) *
+  return (on_sectors ? 1 : 2) * traits(read.element).storage_bits / 8.0 *
          (is_in_parts(route.recoding) ? tf32_parts : 1);
 }
 
@@ -50,10 +62,9 @@ Cost predict_cost(const Request& request, const Route& route) {
   const auto parts = static_cast<double>(route.parts);
 
   const auto rows_per_tile = [&](bool of_a, int tile_rows) {
-    const OperandRoute& side = of_a ? route.a : route.b;
-    const ConstMatrix& panel = of_a ? request.a.panel : request.b.panel;
-    return common::rows_within_reach(side.packs ? side.packed : panel, tile_rows,
-                                     kernel.feed.tile_reach_bytes);
+    return common::rows_within_reach(
+        of_a ? as_read(request.a, route.a) : as_read(request.b, route.b), tile_rows,
+        kernel.feed.tile_reach_bytes);
   };
   const double tiles = batch *
                        std::ceil(m / (rows_per_tile(!route.swapped, tile.m) * tile.cluster_m)) *
@@ -78,9 +89,8 @@ Cost predict_cost(const Request& request, const Route& route) {
       std::max(wave_seconds, loading_tiles * k * bytes_per_k / rates.cache_bytes_per_second);
 
   const double outputs = batch * m * n;
-  const double bytes = bytes_of(route.a.packs ? route.a.packed : request.a.panel) +
-                       bytes_of(route.b.packs ? route.b.packed : request.b.panel) +
-                       outputs * size_bytes(request.output);
+  const double bytes = bytes_of(as_read(request.a, route.a)) +
+                       bytes_of(as_read(request.b, route.b)) + outputs * size_bytes(request.output);
   const double memory_seconds = bytes / rates.memory_bytes_per_second;
 
   // The faster of the two never hides entirely, which also ranks routes that memory limits.
@@ -90,6 +100,7 @@ Cost predict_cost(const Request& request, const Route& route) {
                  exposed_share * std::min(math_seconds, memory_seconds) +
                  packing_seconds(rates, request.a, route.a) +
                  packing_seconds(rates, request.b, route.b);
+  if (route.guard.is_used() && !kernel.takes_last_resort) cost.seconds += 2 * rates.launch_seconds;
   if (route.parts > 1) {
     cost.seconds += pass_seconds(rates, 2 * parts * outputs * size_bytes(Element::i32));
   }

@@ -20,23 +20,32 @@ std::string label_of(Evidence evidence) {
 
 void describe_pack(const char* role, const OperandRequest& operand, const OperandRoute& route,
                    std::vector<std::string>& steps) {
-  if (!route.packs) return;
-  if (route.scales.rows > 0) {
+  if (operand.original) {
+    steps.push_back(text("quantize ", role, ": round ", to_string(operand.original->second), " to ",
+                         to_string(operand.used)));
+  }
+  if (route.block_scales.is_used()) steps.push_back(text("pack the scales of ", role));
+  if (!route.packed.is_used()) return;
+  const Matrix& packed = route.packed.matrix;
+  if (route.row_scales.is_used() && !route.folding) {
     steps.push_back(text("scale ", role, ": find the scales for ", to_string(operand.used)));
   }
   std::string actions;
   if (operand.converts()) {
     actions += text("round ", to_string(operand.stored), " to ", to_string(operand.used), ", ");
   }
-  if (route.recoding == Recoding::halved) {
-    actions += text("halve exactly to ", name(route.packed.element), ", ");
+  if (route.folding) {
+    actions += text("widen to ", name(packed.element), " with the block scales folded in",
+                    route.folding->leaves_row_scales ? " but for one a row, " : ", ");
+  } else if (route.recoding == Recoding::halved) {
+    actions += text("halve exactly to ", name(packed.element), ", ");
   } else if (is_in_parts(route.recoding)) {
     actions +=
         text(route.narrowed ? "narrow to tf32, " : "", "split into ", tf32_parts, " bf16 parts, ");
-  } else if (route.packed.element != operand.used.element) {
-    actions += text(route.narrowed ? "narrow" : "widen", " to ", name(route.packed.element), ", ");
+  } else if (packed.element != operand.used.element) {
+    actions += text(route.narrowed ? "narrow" : "widen", " to ", name(packed.element), ", ");
   }
-  if (common::runs_down_columns(operand.panel) && !common::runs_down_columns(route.packed)) {
+  if (common::runs_down_columns(operand.panel) && !common::runs_down_columns(packed)) {
     actions += "transpose to K-major, ";
   }
   steps.push_back(text("pack ", role, ": ", actions, "align"));
@@ -49,10 +58,25 @@ std::vector<std::string> steps_of(const Request& request, const Route& route) {
   describe_pack("A", request.a, route.a, steps);
   describe_pack("B", request.b, route.b, steps);
   const Tile& tile = route.kernel->tile;
-  steps.push_back(text("multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
-                       tile.cluster_m > 1 ? text(" in clusters of ", tile.cluster_m) : "",
-                       route.swapped ? ", as the transpose because D is column-major" : "",
-                       request.output == Element::f64 ? ", finished in double" : ""));
+  steps.push_back(
+      text("multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
+           tile.cluster_m > 1 ? text(" in clusters of ", tile.cluster_m) : "",
+           !route.swapped                ? ""
+           : route.kernel->first_element ? ", as the transpose"
+                                         : ", as the transpose because D is column-major",
+           route.kernel->first_element ? ", widening the weights in registers" : "",
+           route.kernel->scales.encoding != ScaleEncoding::none ? ", with block scales" : "",
+           request.output == Element::f64 ? ", finished in double" : ""));
+  if (route.fallback) {
+    steps.push_back(text("guard: if a row's scales spread too far, take ",
+                         route.fallback->kernel->name, " instead"));
+  }
+  if (route.guard.is_used() ||
+      (route.kernel->first_element && route.kernel->scales.encoding == ScaleEncoding::e8m0)) {
+    steps.emplace_back(
+        "guard: if a scale takes a number out of the kernel's range, multiply in double instead, "
+        "far more slowly");
+  }
   if (route.parts > 1) {
     steps.push_back(text("combine: add ", route.parts, " partial sums in 64 bits"));
   }
@@ -71,6 +95,15 @@ std::vector<std::string> warnings_of(const Request& request, const Choice& choic
     warnings.push_back(text("elements smaller than ", flushed_below,
                             " may be flushed to zero; the bound says so, and pedantic keeps them"));
   }
+  const auto needs_f64 = [](const OperandRoute& side) {
+    return side.folding && side.native.element == Element::f64;
+  };
+  if ((needs_f64(route.a) || needs_f64(route.b)) && request.a.used.element != Element::f64 &&
+      request.b.used.element != Element::f64) {
+    warnings.emplace_back(
+        "no kernel here applies these block scales to these elements, so they are widened to f64 "
+        "and run at its speed");
+  }
   if (route.may_wrap) {
     warnings.push_back(
         text("at K = ", request.k(),
@@ -79,7 +112,8 @@ std::vector<std::string> warnings_of(const Request& request, const Choice& choic
   if (route.a.narrowed || route.b.narrowed) {
     warnings.emplace_back("f32 is narrowed to tf32, as the accuracy allows; the bound includes it");
   }
-  if (request.output_is_scattered && !route.kernel->feed.any_layout) {
+  if (request.output_is_scattered && !route.kernel->feed.any_layout &&
+      !route.kernel->first_element) {
     warnings.emplace_back(
         "D has no unit stride, so its stores do not coalesce and are slower than predicted");
   }
@@ -100,6 +134,7 @@ Plan describe(const Request& request, const Choice& choice) {
           .evidence = label_of(kernel.evidence),
           .a_format = request.a.used,
           .b_format = request.b.used,
+          .rounding = request.rounding,
           .accuracy = request.accuracy,
           .steps = steps_of(request, route),
           .warnings = warnings_of(request, choice),
@@ -113,6 +148,14 @@ Plan describe(const Request& request, const Choice& choice) {
           .predicted_seconds = route.cost.seconds};
 }
 
+Format block_format_of(const KernelRow& kernel) {
+  const Format plain{kernel.elements.front().element};
+  const ScaleFeed& feed = kernel.scales;
+  return feed.encoding == ScaleEncoding::none
+             ? plain
+             : plain.per_block(feed.second_rows, feed.depth, feed.encoding);
+}
+
 KernelInfo describe(const KernelRow& kernel) {
   KernelInfo info{
       .name = kernel.name,
@@ -124,7 +167,8 @@ KernelInfo describe(const KernelRow& kernel) {
       .accuracy = strictest_accuracy(kernel),
       .tile_m = kernel.tile.m,
       .tile_n = kernel.tile.n,
-      .tile_k = kernel.tile.k};
+      .tile_k = kernel.tile.k,
+      .block_format = block_format_of(kernel)};
   for (const Target& target : catalogue()) {
     if (target.architecture == kernel.architecture) info.targets.emplace_back(target.name);
   }

@@ -4,6 +4,7 @@
 
 #include "backends/common/tiling.hpp"
 #include "core/route.hpp"
+#include "core/scales.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -52,7 +53,11 @@ ErrorBound error_bound(const Request& request, const Route& route) {
   double relative = summation_error(summation, terms);
   for (const OperandRoute* operand : {&route.a, &route.b}) {
     if (operand->narrowed) relative = compound(relative, unit_roundoff(operand->native.element));
+    if (operand->folding && operand->folding->rounds)
+      relative = compound(relative, unit_roundoff(Element::f64));
   }
+  const bool scales_promotions = route.kernel->scales.encoding == ScaleEncoding::f32;
+  if (scales_promotions) relative = compound(relative, unit_roundoff(Element::f32));
   // The sum's conversion, alpha, its product with each scale and with the sum, and the addition.
   constexpr int epilogue_roundings = 6;
   const bool in_double = request.output == Element::f64;
@@ -62,7 +67,14 @@ ErrorBound error_bound(const Request& request, const Route& route) {
   const double output_rounding = unit_roundoff(request.output);
   const double least_sum = summation.flushes ? least_normal(summation.accumulator)
                                              : least_positive(summation.accumulator);
-  const double lost_per_term = summation.kind == Summation::Kind::integer ? 0 : 2 * least_sum;
+  double lost_per_term = summation.kind == Summation::Kind::integer
+                             ? 0
+                             : std::ldexp(2 * least_sum, summation.lowered_bits);
+  if (scales_promotions && has_block_scales(request.a.used) && has_block_scales(request.b.used)) {
+    // The product of two scales may underflow, where a term that it multiplies is large.
+    lost_per_term *= 1 + detail::largest_value(request.a.used.element) *
+                             detail::largest_value(request.b.used.element);
+  }
   return {relative * (1 + output_rounding),
           output_rounding,
           static_cast<double>(terms) * lost_per_term,

@@ -1,35 +1,23 @@
 #include "core/execute.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
+#include <random>
 #include <utility>
 
-#include "core/overlap.hpp"
+#include "core/quantizer.hpp"
 
 namespace polygemm::core {
 namespace {
 
-Matrix placed(Matrix matrix, void* workspace, std::size_t offset_bytes) {
-  matrix.data = static_cast<std::byte*>(workspace) + offset_bytes;
-  return matrix;
-}
+/// One side of a multiply.
+struct Side {
+  Panel panel;
+  BlockScales blocks{};
+};
 
-/// The operand as the kernel will read it.
-Panel prepare(const Placement& placement, const Panel& source, const OperandRequest& operand,
-              const OperandRoute& route, void* workspace) {
-  if (!route.packs) return source;
-  const Matrix packed = placed(route.packed, workspace, route.packed_offset_bytes);
-  if (!operand.converts()) {
-    // The codes move and the scales stay with the epilogue.
-    convert(placement, {source.values, {}}, operand.used.element, packed, {}, route.recoding);
-    return {packed, source.scales};
-  }
-  const Matrix scales = is_empty(route.scales)
-                            ? Matrix{}
-                            : placed(route.scales, workspace, route.scales_offset_bytes);
-  convert(placement, source, operand.used.element, packed, scales, route.recoding);
-  return {packed, row_scales_of(scales)};
-}
+Side side_of(const Operand& operand) { return {panel_of(operand), block_scales_of(operand)}; }
 
 ConstMatrix depth_slice(ConstMatrix panel, std::int64_t first, std::int64_t depth) {
   panel.data = static_cast<const std::byte*>(panel.data) +
@@ -38,41 +26,174 @@ ConstMatrix depth_slice(ConstMatrix panel, std::int64_t first, std::int64_t dept
   return panel;
 }
 
-void multiply_in_parts(const Placement& placement, const Route& route, const MultiplyStep& whole,
-                       void* workspace) {
-  const Matrix& d = whole.epilogue.d;
-  auto* sums = static_cast<std::int32_t*>(placed({}, workspace, route.parts_offset_bytes).data);
-  for (std::int64_t part = 0; part < route.parts; ++part) {
-    MultiplyStep step{depth_slice(whole.a, part * route.part_depth, route.part_depth),
-                      depth_slice(whole.b, part * route.part_depth, route.part_depth),
-                      {}};
-    step.epilogue.d = row_major(sums + part * d.batch * d.rows * d.cols, d.rows, d.cols)
-                          .batched(d.batch, d.rows * d.cols);
-    placement.backend().bind(*route.kernel, step, placement.queue())(step);
-  }
-  placement.backend().run(CombineStep{sums, route.parts, whole.epilogue}, placement.queue());
+MultiplyStep step_of(const Problem& problem, Side a, Side b, bool swapped) {
+  if (swapped) std::swap(a, b);
+  Epilogue epilogue{problem.alpha, problem.beta, a.panel.scales, b.panel.scales, {}, {}};
+  if (problem.beta != 0)
+    epilogue.c = without_unused_strides(swapped ? transposed(problem.c) : problem.c);
+  epilogue.d = swapped ? transposed(problem.d) : problem.d;
+  return {a.panel.values, b.panel.values, epilogue, a.blocks, b.blocks};
 }
 
-MultiplyStep step_of(const Problem& problem, Panel a, Panel b, bool swapped) {
-  if (swapped) std::swap(a, b);
-  Epilogue epilogue{problem.alpha, problem.beta, a.scales, b.scales, {}, {}};
-  if (problem.beta != 0) epilogue.c = panel_of(swapped ? transposed(problem.c) : problem.c).values;
-  epilogue.d = swapped ? transposed(problem.d) : problem.d;
-  return {a.values, b.values, epilogue};
+/// Far from zero, and from what another process may have left in the same memory.
+std::uint64_t new_token() {
+  static std::atomic<std::uint64_t> next = [] {
+    std::random_device entropy;
+    return (std::uint64_t{entropy()} << 32 | entropy()) >> 2 | std::uint64_t{1} << 62;
+  }();
+  return next += Gate::levels;
 }
+
+class Execution {
+ public:
+  Execution(const Placement& placement, const Problem& problem, const Request& request,
+            void* workspace)
+      : placement_(placement),
+        problem_(problem),
+        request_(request),
+        workspace_(static_cast<std::byte*>(workspace)) {}
+
+  /// Returns the route's own multiply.
+  std::optional<SingleLaunch> run(const Route& route) {
+    a_ = quantized(problem_.a, request_.a, route.a);
+    b_ = quantized(transposed(problem_.b), request_.b, route.b);
+    if (!route.guard.is_used()) return multiply(route, {});
+    const Matrix guard = placed(route.guard);
+    guard_ = static_cast<std::uint64_t*>(guard.data);
+    // A replay brings the same token again.
+    if (placement_.backend().may_replay(placement_.queue())) run(FillStep{guard, 0});
+    const Gate first{guard_, new_token(), 0};
+    const MultiplyStep whole = step_of(problem_, side_of(a_), side_of(b_), route.swapped);
+    const ExactStep exact{whole.a,        whole.b,
+                          whole.a_blocks, whole.b_blocks,
+                          whole.epilogue, {guard_, first.token, route.fallback ? 2U : 1U}};
+    const Route& last = route.fallback ? *route.fallback : route;
+    if (route.fallback) multiply(route, first);
+    multiply(last, {guard_, first.token, exact.gate.level - 1},
+             last.kernel->takes_last_resort ? &exact : nullptr);
+    if (!last.kernel->takes_last_resort) run(exact);
+    return {};
+  }
+
+ private:
+  void run(const Step& step) const { placement_.backend().run(step, placement_.queue()); }
+
+  [[nodiscard]] Matrix placed(const Region& region) const {
+    Matrix matrix = region.matrix;
+    if (region.is_used()) matrix.data = workspace_ + region.offset_bytes;
+    return matrix;
+  }
+
+  [[nodiscard]] Operand quantized(const Operand& given, const OperandRequest& operand,
+                                  const OperandRoute& route) const {
+    if (!operand.original) return given;
+    const auto& [values, scales, tensor_scale] = route.quantized;
+    const MutableOperand result{placed(values), operand.used, placed(scales), placed(tensor_scale)};
+    quantize(placement_, source_of(given), result, {.rounding = request_.rounding});
+    return result;
+  }
+
+  /// The first route's packs always run.
+  static Gate for_packs(Gate gate) { return gate.level == 0 ? Gate{} : gate; }
+
+  [[nodiscard]] WidenStep widening(const Operand& source, const OperandRoute& route,
+                                   Gate gate) const {
+    if (!route.folding) return {};
+    const Folding& folding = *route.folding;
+    return {panel_of(source).values,
+            block_scales_of(source),
+            placed(route.packed),
+            placed(route.row_scales),
+            folding.least_exponent,
+            folding.most_exponent,
+            folding.is_guarded ? guard_ : nullptr,
+            gate.token + gate.level + 1,
+            for_packs(gate)};
+  }
+
+  /// The operand as the kernel will read it, once any widening is done.
+  [[nodiscard]] Side prepared(const Operand& source, const OperandRequest& operand,
+                              const OperandRoute& route, const ScaleFeed& feed, Gate gate) const {
+    Side side = side_of(source);
+    const Matrix packed = placed(route.packed);
+    const Matrix row_scales = placed(route.row_scales);
+    if (route.folding) {
+      side.blocks = {};
+      if (route.row_scales.is_used()) side.panel.scales = row_scales_of(row_scales);
+    } else if (operand.converts() && route.packed.is_used()) {
+      pack(placement_, side.panel, operand.used.element, packed, row_scales, route.recoding,
+           for_packs(gate));
+      side.panel.scales = row_scales_of(row_scales);
+    } else if (route.packed.is_used()) {
+      // The codes move and the scales stay as they are.
+      pack(placement_, {side.panel.values, {}}, operand.used.element, packed, {}, route.recoding,
+           for_packs(gate));
+    }
+    if (route.block_scales.is_used()) {
+      const Matrix grid = placed(route.block_scales);
+      run(CopyScalesStep{.from = side.blocks,
+                         .to = grid,
+                         .block = route.kernel_block,
+                         .encoding = feed.encoding,
+                         .panel_rows = operand.panel.rows,
+                         .depth = operand.panel.cols});
+      side.blocks = block_scales_of(grid, {Element::f32, feed.encoding, route.kernel_block});
+    }
+    if (route.packed.is_used()) side.panel.values = packed;
+    return side;
+  }
+
+  std::optional<SingleLaunch> multiply(
+      const Route& route, Gate gate,
+      const ExactStep* last_resort = nullptr) const {  // NOLINT(modernize-use-nodiscard)
+    const KernelRow& kernel = *route.kernel;
+    if (route.a.folding || route.b.folding)
+      run(WidenBothStep{{widening(a_, route.a, gate), widening(b_, route.b, gate)}});
+    const Side a = prepared(a_, request_.a, route.a, kernel.scales, gate);
+    const Side b = prepared(b_, request_.b, route.b, kernel.scales, gate);
+    MultiplyStep step = step_of(problem_, a, b, route.swapped);
+    step.gate = gate;
+    step.last_resort = last_resort;
+    for (const OperandRoute* side : {&route.a, &route.b}) {
+      if (side->recoding == Recoding::halved) step.epilogue.alpha *= 2;
+    }
+    if (route.parts > 1) {
+      multiply_in_parts(route, step);
+      return {};
+    }
+    Launch launch = placement_.backend().bind(kernel, step, placement_.queue());
+    launch(step);
+    if (route.workspace_bytes > 0) return {};
+    return SingleLaunch{std::move(launch), step, route.swapped};
+  }
+
+  void multiply_in_parts(const Route& route, const MultiplyStep& whole) const {
+    const Matrix& d = whole.epilogue.d;
+    auto* sums = reinterpret_cast<std::int32_t*>(workspace_ + route.parts_offset_bytes);
+    for (std::int64_t part = 0; part < route.parts; ++part) {
+      MultiplyStep step{depth_slice(whole.a, part * route.part_depth, route.part_depth),
+                        depth_slice(whole.b, part * route.part_depth, route.part_depth),
+                        {}};
+      step.epilogue.d = row_major(sums + part * d.batch * d.rows * d.cols, d.rows, d.cols)
+                            .batched(d.batch, d.rows * d.cols);
+      placement_.backend().bind(*route.kernel, step, placement_.queue())(step);
+    }
+    run(CombineStep{sums, route.parts, whole.epilogue});
+  }
+
+  const Placement& placement_;
+  const Problem& problem_;
+  const Request& request_;
+  std::byte* workspace_;
+  Operand a_;  ///< With K along the rows, and after any quantising.
+  Operand b_;
+  std::uint64_t* guard_ = nullptr;
+};
 
 }  // namespace
 
 MultiplyStep unpacked_step(const Problem& problem, bool swapped) {
-  return step_of(problem, panel_of(problem.a), panel_of(transposed(problem.b)), swapped);
-}
-
-void convert(const Placement& placement, const Panel& source, Element element, const Matrix& codes,
-             const Matrix& scales, Recoding recoding) {
-  const Backend& backend = placement.backend();
-  if (!is_empty(scales)) backend.run(ScaleStep{source, element, scales}, placement.queue());
-  if (is_empty(codes)) return;
-  backend.run(PackStep{source, row_scales_of(scales), element, codes, recoding}, placement.queue());
+  return step_of(problem, side_of(problem.a), side_of(transposed(problem.b)), swapped);
 }
 
 std::optional<SingleLaunch> execute(const Placement& placement, const Problem& problem,
@@ -84,23 +205,8 @@ std::optional<SingleLaunch> execute(const Placement& placement, const Problem& p
     return {};
   }
   const Allocation pooled(placement, workspace == nullptr ? route.workspace_bytes : 0);
-  if (workspace == nullptr) workspace = pooled.data();
-
-  const Panel a = prepare(placement, panel_of(problem.a), request.a, route.a, workspace);
-  const Panel b =
-      prepare(placement, panel_of(transposed(problem.b)), request.b, route.b, workspace);
-  MultiplyStep step = step_of(problem, a, b, route.swapped);
-  for (const OperandRoute* side : {&route.a, &route.b}) {
-    if (side->recoding == Recoding::halved) step.epilogue.alpha *= 2;
-  }
-  if (route.parts > 1) {
-    multiply_in_parts(placement, route, step, workspace);
-    return {};
-  }
-  Launch launch = placement.backend().bind(*route.kernel, step, placement.queue());
-  launch(step);
-  if (route.workspace_bytes > 0) return {};
-  return SingleLaunch{std::move(launch), step, route.swapped};
+  return Execution(placement, problem, request, workspace == nullptr ? pooled.data() : workspace)
+      .run(route);
 }
 
 }  // namespace polygemm::core

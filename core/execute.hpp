@@ -24,8 +24,4 @@ MultiplyStep unpacked_step(const Problem& problem, bool swapped);
 std::optional<SingleLaunch> execute(const Placement& placement, const Problem& problem,
                                     const Request& request, const Route& route, void* workspace);
 
-/// Writes `source` to `codes`, rounded to `element`. Finds `scales` first unless they are empty.
-void convert(const Placement& placement, const Panel& source, Element element, const Matrix& codes,
-             const Matrix& scales, Recoding recoding = Recoding::none);
-
 }  // namespace polygemm::core

@@ -27,8 +27,17 @@ std::string exact_product_failure(const Queue& queue, const Options& options, co
     for (T& value : values) value = static_cast<T>(engine() % 9) - 4;
     return values;
   };
-  const auto a = draw(std::vector<float>(m * k));
-  const auto b = draw(std::vector<float>(k * n));
+  auto a = draw(std::vector<float>(m * k));
+  auto b = draw(std::vector<float>(k * n));
+  // Powers of two that differ between neighbouring blocks show a scale that goes astray.
+  if (const int depth = options.a_format.value_or(f32).block.depth; depth != Block::whole) {
+    for (std::int64_t inner = 0; inner < k; ++inner) {
+      for (std::int64_t row = 0; row < m; ++row)
+        a[row * k + inner] *= static_cast<float>(1 + (row + inner / depth) % 3 % 2);
+      for (std::int64_t col = 0; col < n; ++col)
+        b[inner * n + col] *= static_cast<float>(1 + (col + inner / depth) % 5 % 2);
+    }
+  }
   auto d = draw(std::vector<Output>(m * n));
   auto expected = d;
   gemm(queue, 1, row_major(a.data(), m, k), row_major(b.data(), k, n), 1, row_major(d.data(), m, n),
@@ -52,7 +61,8 @@ std::string long_sum_failure(const Queue& queue, const Options& options) {
   constexpr std::int64_t k = 8192;
   constexpr float large = 127;
   std::vector<float> terms(k, 1);
-  terms[0] = is_integer(options.a_format.value_or(f32).element) ? large : large + 1;
+  const Element element = options.a_format.value_or(f32).element;
+  terms[0] = is_integer(element) ? large : size_bytes(element) == 0 ? 4 : large + 1;
   const ConstMatrix row = row_major(terms.data(), 1, k);
   double sum = 0;
   const Matrix d = row_major(&sum, 1, 1);
@@ -65,8 +75,13 @@ std::string long_sum_failure(const Queue& queue, const Options& options) {
 std::string check(const Queue& queue, const KernelRow& kernel) {
   for (const NativeElement& a : kernel.elements) {
     for (const NativeElement& b : kernel.elements) {
-      const Options options{.a_format = Format{a.element},
-                            .b_format = Format{b.element},
+      const auto format_of = [&](Element element) {
+        const int depth = kernel.scales.depth;
+        return depth == 0 ? Format{element}
+                          : Format{element}.per_block(1, depth, ScaleEncoding::e8m0);
+      };
+      const Options options{.a_format = format_of(a.element),
+                            .b_format = format_of(b.element),
                             .accuracy = fast,
                             .backend = std::string(kernel.backend),
                             .kernel = kernel.name};

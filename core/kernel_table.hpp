@@ -3,13 +3,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "polygemm/element.hpp"
+#include "polygemm/format.hpp"
 
 namespace polygemm::core {
 
@@ -28,6 +29,7 @@ struct Summation {
   int aligned_bits = 0;   ///< Fraction bits that survive alignment.
   int promote_terms = 0;  ///< Sums move to an IEEE total this often; 0 for never.
   bool flushes = false;   ///< Subnormal inputs, products and sums become zero.
+  int lowered_bits = 0;   ///< Sums are held this many binades low, and underflow that much sooner.
 };
 
 /// The operands that a kernel reads in place. Any other goes through a pack.
@@ -40,6 +42,21 @@ struct Feed {
   bool splits_tf32 = false;  ///< Takes each tf32 as bf16 parts, which only a pack can make.
   std::int64_t tile_reach_bytes =
       0;  ///< A tile takes fewer rows if they span more; 0 for no limit.
+};
+
+/// The block scales that a kernel applies in its loop. Without any, a pack folds them into the
+/// elements.
+struct ScaleFeed {
+  enum class Order : std::uint8_t {
+    any,      ///< At any strides, and for any number of rows.
+    k_major,  ///< One for each row, in whole and aligned groups of `group` along K.
+    k_minor,  ///< One for each row, and for `group` rows more. Only a pack can make these.
+  };
+  ScaleEncoding encoding = ScaleEncoding::none;
+  int depth = 0;
+  Order order = Order::any;
+  int group = 1;
+  int second_rows = 1;  ///< The blocks of the second side must be a multiple of this high.
 };
 
 struct Tile {
@@ -79,6 +96,11 @@ struct KernelRow {
   double cycles_per_epilogue;
   double cycles_per_f64_epilogue;
   int variant;  ///< Tells the backend which of its kernels this row is.
+  ScaleFeed scales{};
+  /// If set, the first side comes in this element, and only the second in `elements`, with scales.
+  /// The kernel widens that side in its registers, and writes D at any strides.
+  std::optional<NativeElement> first_element{};
+  bool takes_last_resort = false;  ///< It can run an `ExactStep` too, which spares a launch.
 };
 
 /// Every backend's rows.

@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "backends/common/layout.hpp"
+
 namespace polygemm::core {
 namespace {
 
@@ -27,8 +29,15 @@ std::int64_t reach_of(std::span<const Axis> axes) {
   return reach;
 }
 
-std::int64_t last_byte_of(const ConstMatrix& matrix) {
-  return (reach_of(axes_of(matrix)) + 1) * size_bytes(matrix.element) - 1;
+std::int64_t last_byte_of(const ConstMatrix& matrix) { return span_bytes(matrix) - 1; }
+
+/// The bytes that packed elements touch, or their whole span if their lines do not start on bytes.
+ConstMatrix in_whole_bytes(const ConstMatrix& matrix) {
+  if (size_bytes(matrix.element) > 0) return matrix;
+  for (const ConstMatrix& lines : {matrix, transposed(matrix)}) {
+    if (common::has_aligned_rows(lines, 1)) return common::as_rows_of_bytes(lines);
+  }
+  return {matrix.data, Element::u8, 1, span_bytes(matrix), 0, 1};
 }
 
 /// Whether some choice of indices sums to `goal`. Strides must be positive and descending.
@@ -74,10 +83,10 @@ bool overlap(const ConstMatrix& first, const ConstMatrix& second) {
   if (goal < 0 || distance > last_byte_of(first)) return false;
   std::vector<Axis> axes;
   axes.reserve(8);
-  for (const ConstMatrix* matrix : {&first, &second}) {
-    const int bytes = size_bytes(matrix->element);
+  for (const ConstMatrix& matrix : {in_whole_bytes(first), in_whole_bytes(second)}) {
+    const int bytes = size_bytes(matrix.element);
     axes.push_back({1, bytes - 1});
-    for (const Axis& axis : axes_of(*matrix)) {
+    for (const Axis& axis : axes_of(matrix)) {
       if (axis.last > 0) axes.push_back({axis.stride * bytes, axis.last});
     }
   }

@@ -5,7 +5,9 @@
 
 #include "core/lifetime.hpp"
 #include "core/loader.hpp"
+#include "core/overlap.hpp"
 #include "core/text.hpp"
+#include "core/validation.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -135,6 +137,13 @@ void Placement::require_reachable(const char* role, const void* data) const {
              "or stream");
     }
   }
+}
+
+void Placement::require_reachable(const char* role, const Operand& operand) const {
+  for_each_matrix(operand, [&](const ConstMatrix& matrix) {
+    if (!is_empty(matrix))
+      require_reachable(&matrix == &operand.values ? role : "a scale matrix", matrix.data);
+  });
 }
 
 Target named_target(const Options& options) {

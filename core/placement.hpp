@@ -28,6 +28,7 @@ class Placement {
 
   /// Throws unless the caller's queue can use memory at `data`.
   void require_reachable(const char* role, const void* data) const;
+  void require_reachable(const char* role, const Operand& operand) const;
 
  private:
   Queue queue_;

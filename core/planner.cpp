@@ -9,9 +9,10 @@
 
 #include "backends/common/layout.hpp"
 #include "backends/common/tiling.hpp"
+#include "core/quantizer.hpp"
 #include "core/text.hpp"
+#include "core/widening.hpp"
 #include "core/workspace_layout.hpp"
-#include "polygemm/detail/codec.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -44,10 +45,23 @@ Accuracy default_accuracy() {
   return accuracy;
 }
 
-OperandRequest operand_request(const Operand& operand, const Format& used) {
-  ConstMatrix panel = panel_of(operand).values;
-  panel.data = alignment_of(panel.data);
-  return {panel, operand.format, used};
+OperandRequest operand_request(const Operand& operand, const Format& used, const Rounding& rounding,
+                               bool may_be_guarded) {
+  const auto outline = [](ConstMatrix matrix) {
+    matrix.data = alignment_of(matrix.data);
+    return without_unused_strides(matrix);
+  };
+  const ConstMatrix panel = outline(operand.values);
+  // A guard's plain loop needs both operands in the formats that they are judged in, and a pack
+  // cannot round to one packed element on the way to another.
+  if (used == operand.format || (is_a_pack(operand.format, used, rounding) && !may_be_guarded &&
+                                 size_bytes(used.element) > 0)) {
+    return {panel, has_block_scales(used) ? outline(operand.scales) : ConstMatrix{}, operand.format,
+            used};
+  }
+  const MutableOperand quantized = preferred_layout(used, panel.rows, panel.cols, panel.batch);
+  return {outline(quantized.values), outline(quantized.scales), used, used,
+          std::pair{panel, operand.format}};
 }
 
 bool is_scattered(const Matrix& d) {
@@ -55,70 +69,48 @@ bool is_scattered(const Matrix& d) {
          (d.cols == 1 || d.col_stride != 1);
 }
 
-bool holds_exactly(Element wide, Element narrow) {
-  if (detail::largest_value(wide) < detail::largest_value(narrow) ||
-      detail::lowest_value(wide) > detail::lowest_value(narrow)) {
-    return false;
-  }
-  const ElementTraits w = traits(wide);
-  const ElementTraits n = traits(narrow);
-  if (is_integer(wide)) return is_integer(narrow);
-  if (is_integer(narrow)) return n.storage_bits <= w.fraction_bits + 1;
-  if (n.encoding == Encoding::ieee && w.encoding != Encoding::ieee) return false;  // No infinity.
-  // Comparing biases keeps normal numbers normal, which the error bound relies on.
-  return w.fraction_bits >= n.fraction_bits && w.bias >= n.bias;
+bool allows_shortcuts(const Request& request) {
+  return request.accuracy.level == Level::fast || request.accuracy.level == Level::tolerance;
 }
 
-/// Whether the two differ only in a bias that is one more, so that `target` holds every half.
-bool holds_halves(Element target, Element source) {
-  const ElementTraits t = traits(target);
-  const ElementTraits s = traits(source);
-  return !is_integer(source) && s.encoding != Encoding::ieee && t.storage_bits == s.storage_bits &&
-         t.fraction_bits == s.fraction_bits && t.bias == s.bias + 1 &&
-         detail::largest_value(target) >= detail::largest_value(source) / 2;
-}
-
-/// Below this, an element loses bits to flushing, or to a low part that bf16 cannot hold.
-double least_whole(const KernelRow& kernel, Element native) {
-  const bool flushes = kernel.summation.flushes;
-  if (!kernel.feed.splits_tf32) return flushes ? least_normal(native) : 0;
-  return std::ldexp(flushes ? least_normal(Element::bf16) : least_positive(Element::bf16),
-                    traits(native).fraction_bits);
-}
-
-bool choose_exact_element(Element element, const KernelRow& kernel, OperandRoute& route) {
-  const auto take_first = [&](const auto& suits) {
-    const auto native = std::ranges::find_if(kernel.elements, suits, &NativeElement::element);
-    if (native != kernel.elements.end()) route.native = *native;
-    return native != kernel.elements.end();
-  };
-  if (take_first([&](Element native) { return native == element; })) return true;
-  if (take_first([&](Element native) { return holds_halves(native, element); })) {
-    route.recoding = Recoding::halved;
-    return true;
-  }
-  route.widened = take_first([&](Element native) {
-    return holds_exactly(native, element) &&
-           (is_integer(element) || least_positive(element) >= least_whole(kernel, native));
-  });
-  return route.widened;
+bool takes_scales(const ScaleFeed& feed, const Format& format, bool is_second) {
+  if (!has_block_scales(format)) return true;
+  const bool converts = feed.encoding == ScaleEncoding::f32 ||
+                        (format.scale == feed.encoding && exponent_offset_of(format) == 0);
+  return converts && format.block.depth % feed.depth == 0 &&
+         (!is_second || format.block.rows % feed.second_rows == 0);
 }
 
 std::optional<Obstacle> choose_element(const char* role, const OperandRequest& operand,
-                                       const Request& request, const KernelRow& kernel,
-                                       OperandRoute& route) {
+                                       bool is_second, const Request& request,
+                                       const KernelRow& kernel, OperandRoute& route) {
   const Element element = operand.used.element;
-  const bool exact = choose_exact_element(element, kernel, route);
-  if (!route.widened) route.flushed_below = least_whole(kernel, kernel.elements.front().element);
+  const bool has_own_element = kernel.first_element && !is_second;
+  const auto natives =
+      has_own_element ? std::span(&*kernel.first_element, 1) : std::span(kernel.elements);
+  route.feeds_scales = kernel.scales.encoding != ScaleEncoding::none && !has_own_element;
+  if (has_block_scales(operand.used) && !route.feeds_scales) {
+    const bool allows_fp8 = allows_shortcuts(request) && !request.is_fallback;
+    if (!kernel.feed.splits_tf32 && choose_folded_element(operand.used, natives, allows_fp8, route))
+      return std::nullopt;
+    return Obstacle{Cause::elements, text("its elements cannot hold the ", to_string(operand.used),
+                                          " of ", role, " with its scales")};
+  }
+  if (route.feeds_scales && !takes_scales(kernel.scales, operand.used, is_second)) {
+    return Obstacle{Cause::elements, text("its loop cannot apply the scales of the ",
+                                          to_string(operand.used), " of ", role)};
+  }
+  const bool exact = choose_exact_element(element, natives, kernel, route);
+  if (!route.widened) route.flushed_below = least_whole(kernel, natives.front().element);
+  route.widened = route.widened || kernel.first_element;
   if (exact) return std::nullopt;
-  route.native = kernel.elements.front();
+  route.native = natives.front();
   if (element != Element::f32 || route.native.element != Element::tf32) {
     return Obstacle{Cause::elements,
                     text("its elements cannot hold the ", name(element), " of ", role)};
   }
   route.narrowed = true;
-  const Level level = request.accuracy.level;
-  if (level == Level::fast || level == Level::tolerance) return std::nullopt;
+  if (allows_shortcuts(request)) return std::nullopt;
   return Obstacle{Cause::accuracy,
                   text("it would narrow the f32 of ", role,
                        " to tf32, which needs the operand format tf32, or the accuracy fast")};
@@ -127,7 +119,16 @@ std::optional<Obstacle> choose_element(const char* role, const OperandRequest& o
 std::optional<Obstacle> choose_summation(const Request& request, Route& route) {
   const KernelRow& kernel = *route.kernel;
   route.summation = kernel.summation;
-  if (is_integer(request.a.used.element) && is_integer(request.b.used.element)) {
+  const bool a_has_blocks = has_block_scales(request.a.used);
+  const bool b_has_blocks = has_block_scales(request.b.used);
+  if (kernel.scales.encoding == ScaleEncoding::f32 && a_has_blocks && b_has_blocks &&
+      std::max(size_bytes(request.a.used.element), size_bytes(request.b.used.element)) > 1) {
+    return Obstacle{
+        Cause::elements,
+        "a product of two scales could leave FP32's range where that of the numbers does not"};
+  }
+  if (is_integer(request.a.used.element) && is_integer(request.b.used.element) && !a_has_blocks &&
+      !b_has_blocks) {
     // A double holds every sum of 2^36 products of bytes exactly.
     if (kernel.summation.accumulator == Element::f64)
       route.summation.kind = Summation::Kind::integer;
@@ -157,8 +158,11 @@ std::optional<Obstacle> choose_summation(const Request& request, Route& route) {
 /// Fills in `route` for its kernel.
 std::optional<Obstacle> build_route(const Request& request, Route& route) {
   const KernelRow& kernel = *route.kernel;
-  auto a_obstacle = choose_element("A", request.a, request, kernel, route.a);
-  auto b_obstacle = choose_element("B", request.b, request, kernel, route.b);
+  route.swapped = kernel.first_element ? traits(request.a.used.element).storage_bits <
+                                             traits(request.b.used.element).storage_bits
+                                       : request.output_runs_down_columns;
+  auto a_obstacle = choose_element("A", request.a, route.swapped, request, kernel, route.a);
+  auto b_obstacle = choose_element("B", request.b, !route.swapped, request, kernel, route.b);
   if (b_obstacle && (!a_obstacle || b_obstacle->cause < a_obstacle->cause)) return b_obstacle;
   if (a_obstacle) return a_obstacle;
   if (auto obstacle = choose_summation(request, route)) return obstacle;
@@ -179,7 +183,7 @@ std::optional<Obstacle> build_route(const Request& request, Route& route) {
     return Obstacle{Cause::limits, text("it takes extents up to ", kernel.largest_extent, ", not ",
                                         longest, "; split the product")};
   }
-  route.swapped = request.output_runs_down_columns;
+
   const std::int64_t tiles = request.batch *
                              ceil_div(route.swapped ? request.n() : request.m(), kernel.tile.m) *
                              ceil_div(route.swapped ? request.m() : request.n(), kernel.tile.n);
@@ -245,23 +249,30 @@ Request request_of(const Problem& problem, const Options& options, const Target&
   if (accuracy.level == Level::tolerance && !(accuracy.tolerance > 0)) {
     reject("the tolerance is ", accuracy.tolerance, ", but must be positive");
   }
-  return {operand_request(problem.a, a_format_of(problem, options)),
-          operand_request(transposed(problem.b), b_format_of(problem, options)),
-          problem.d.batch,
-          problem.d.element,
-          common::runs_down_columns(problem.d),
-          is_scattered(problem.d),
-          accuracy,
-          options.workspace.bytes,
-          target,
-          options.kernel};
+  const Format a = a_format_of(problem, options);
+  const Format b = b_format_of(problem, options);
+  return {
+      operand_request(problem.a, a, options.rounding, b.scale == ScaleEncoding::e8m0),
+      operand_request(transposed(problem.b), b, options.rounding, a.scale == ScaleEncoding::e8m0),
+      problem.d.batch,
+      problem.d.element,
+      common::runs_down_columns(problem.d),
+      is_scattered(problem.d),
+      accuracy,
+      options.workspace.bytes,
+      target,
+      options.kernel,
+      Request::no_device,
+      options.rounding};
 }
 
-Choice choose_route(const Request& request, const Vetting& failure_of) {
-  require_named_kernel(request);
+namespace {
+
+/// The route's kernel is null if all refuse, and `closest` then says why.
+Choice best_route(const Request& request, const Vetting& failure_of,
+                  std::vector<Refusal>& closest) {
   Choice choice;
   std::vector<Route> routes;
-  std::vector<Refusal> closest;
   Cause closest_cause = Cause::elements;
   for (const KernelRow& kernel : kernel_table()) {
     if (kernel.architecture != request.target.architecture) continue;
@@ -292,7 +303,37 @@ Choice choose_route(const Request& request, const Vetting& failure_of) {
         {route.kernel->name, text("it failed its first check on this device, where ", failure)});
     choice.refused.push_back(choice.withdrawn.back());
   }
-  refuse_request(request, routes.empty() ? closest : choice.withdrawn);
+  if (!routes.empty()) closest = choice.withdrawn;
+  return choice;
+}
+
+/// FP8's narrow window is missed too often to leave that to the plain loop, except in a product so
+/// small that two idle launches would slow it every time.
+void add_fallback(Request request, const Vetting& failure_of, Route& route) {
+  constexpr double launches_worth_two_more = 100;
+  if (!leaves_row_scales(route) ||
+      route.cost.seconds < launches_worth_two_more * request.target.rates.launch_seconds)
+    return;
+  request.is_fallback = true;
+  request.kernel.clear();
+  std::vector<Refusal> ignored;
+  const Route wider = best_route(request, failure_of, ignored).route;
+  if (wider.kernel == nullptr) return;
+  route.workspace_bytes = std::max(route.workspace_bytes, wider.workspace_bytes);
+  route.bound.relative = std::max(route.bound.relative, wider.bound.relative);
+  route.bound.sum_underflow = std::max(route.bound.sum_underflow, wider.bound.sum_underflow);
+  route.fallback = std::make_shared<const Route>(wider);
+}
+
+}  // namespace
+
+Choice choose_route(const Request& request, const Vetting& failure_of) {
+  require_named_kernel(request);
+  std::vector<Refusal> closest;
+  Choice choice = best_route(request, failure_of, closest);
+  if (choice.route.kernel == nullptr) refuse_request(request, closest);
+  add_fallback(request, failure_of, choice.route);
+  return choice;
 }
 
 }  // namespace polygemm::core

@@ -3,8 +3,7 @@
 
 #include <cstdint>
 
-#include "core/steps.hpp"
-#include "polygemm/matrix.hpp"
+#include "core/scales.hpp"
 #include "polygemm/options.hpp"
 
 namespace polygemm::core {
@@ -31,9 +30,6 @@ void validate_description(const Problem& problem, const Options& options);
 /// Checks the pointers that will be used: present, and apart from what is written.
 void validate_memory(const Problem& problem, const Workspace& workspace);
 
-void validate_quantize(const Operand& source, const Format& format, const Matrix& codes,
-                       const Matrix& scales);
-
 /// A stand-in for `data` that shows only its alignment, and `marker` in the bits above.
 inline void* alignment_of(const void* data, std::uintptr_t marker = 0) {
   constexpr std::uintptr_t largest_alignment = 32;
@@ -41,9 +37,5 @@ inline void* alignment_of(const void* data, std::uintptr_t marker = 0) {
   return reinterpret_cast<void*>(marker * largest_alignment +
                                  reinterpret_cast<std::uintptr_t>(data) % largest_alignment);
 }
-
-/// `operand` has K along its rows. Axes of one element get a stride of zero.
-Panel panel_of(const Operand& operand);
-RowScales row_scales_of(const ConstMatrix& scales);
 
 }  // namespace polygemm::core

@@ -14,7 +14,8 @@ constexpr std::size_t capacity = 32;
 Problem form_of(Problem problem) {
   const bool in_place = problem.c.data == problem.d.data;
   for (ConstMatrix* input :
-       {&problem.a.values, &problem.a.scales, &problem.b.values, &problem.b.scales, &problem.c}) {
+       {&problem.a.values, &problem.a.scales, &problem.b.values, &problem.b.scales,
+        &problem.a.tensor_scale, &problem.b.tensor_scale, &problem.c}) {
     // The marker tells an aligned pointer from a null one.
     if (input->data != nullptr) input->data = alignment_of(input->data, 1);
   }
@@ -46,6 +47,8 @@ bool RecentCalls::repeat(const Queue& queue, const Problem& problem, const Optio
                                     {step.b.data, last.b.data},
                                     {step.epilogue.a_scales.data, last.epilogue.a_scales.data},
                                     {step.epilogue.b_scales.data, last.epilogue.b_scales.data},
+                                    {step.a_blocks.data, last.a_blocks.data},
+                                    {step.b_blocks.data, last.b_blocks.data},
                                     {step.epilogue.c.data, last.epilogue.c.data},
                                     {step.epilogue.d.data, last.epilogue.d.data}}) {
     if (now == before) continue;

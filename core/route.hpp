@@ -1,22 +1,31 @@
 // The planner's question and its answer.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "core/catalogue.hpp"
 #include "core/kernel_table.hpp"
 #include "core/steps.hpp"
-#include "polygemm/matrix.hpp"
+#include "polygemm/operand.hpp"
 #include "polygemm/plan.hpp"
 
 namespace polygemm::core {
 
 struct OperandRequest {
-  ConstMatrix panel;  ///< Rows x K. Its pointer is cut down to the bits that show its alignment.
+  /// These two are what the kernel's packs read: the caller's, or else `quantized`. Their pointers
+  /// are cut down to the bits that show their alignment.
+  ConstMatrix panel;  ///< Rows x K.
+  ConstMatrix scales;
   Format stored;
   Format used;
+  /// The caller's panel and format, if a pack cannot convert them and they are quantised first.
+  std::optional<std::pair<ConstMatrix, Format>> original{};
 
   [[nodiscard]] bool converts() const { return used != stored; }
   friend bool operator==(const OperandRequest&, const OperandRequest&) = default;
@@ -38,6 +47,8 @@ struct Request {
   Target target;
   std::string kernel;
   int device = no_device;  ///< The GPU that will run it, from which kernels may be withdrawn.
+  Rounding rounding{};
+  bool is_fallback = false;  ///< For what the guard of a faster route turned away.
 
   [[nodiscard]] std::int64_t m() const { return a.panel.rows; }
   [[nodiscard]] std::int64_t n() const { return b.panel.rows; }
@@ -45,17 +56,38 @@ struct Request {
   friend bool operator==(const Request&, const Request&) = default;
 };
 
+/// A matrix in the workspace. Its pointer is null, and it is empty if the route has no use for it.
+struct Region {
+  Matrix matrix;
+  std::size_t offset_bytes = 0;
+
+  [[nodiscard]] bool is_used() const { return matrix.rows > 0; }
+};
+
+/// How a pack multiplies block scales into a wider element.
+struct Folding {
+  bool is_guarded = false;  ///< Exact only for E8M0 exponents between the two below.
+  int least_exponent = 0;
+  int most_exponent = 0;
+  bool leaves_row_scales = false;  ///< The exponents count from each row's own scale.
+  bool rounds = false;             ///< Only if the element is f64 already.
+};
+
 struct OperandRoute {
   NativeElement native{};
   bool narrowed = false;  ///< The kernel's element cannot hold the operand's exactly.
   bool widened = false;   ///< The kernel's element is wider than the operand's.
   Recoding recoding = Recoding::none;
-  double flushed_below = 0;  ///< Smaller elements may lose some or all of their value.
-  bool packs = false;
-  Matrix packed;  ///< Its pointer is null until the workspace is known, as is that of `scales`.
-  Matrix scales;  ///< Empty unless the pack finds scales.
-  std::size_t packed_offset_bytes = 0;
-  std::size_t scales_offset_bytes = 0;
+  std::optional<Folding> folding{};
+  bool feeds_scales = false;          ///< The kernel takes block scales on this side.
+  double flushed_below = 0;           ///< Smaller elements may lose some or all of their value.
+  std::array<Region, 3> quantized{};  ///< Values, scales and tensor scale.
+  Region packed;
+  Region row_scales;    ///< That the pack finds.
+  Region block_scales;  ///< Laid out for the kernel.
+  Block kernel_block;   ///< What each of those covers.
+
+  [[nodiscard]] bool is_guarded() const { return folding && folding->is_guarded; }
 };
 
 struct Cost {
@@ -78,10 +110,19 @@ struct Route {
   std::int64_t part_depth = 0;
   std::size_t parts_offset_bytes = 0;
   bool may_wrap = false;
+  /// A word that counts the routes which the operands turned out not to suit. The next is
+  /// `fallback` if there is one, and the last is a plain loop in double.
+  Region guard;
+  std::shared_ptr<const Route> fallback;
   std::size_t workspace_bytes = 0;
   ErrorBound bound;
   Cost cost;
 };
+
+inline bool leaves_row_scales(const Route& route) {
+  return (route.a.folding && route.a.folding->leaves_row_scales) ||
+         (route.b.folding && route.b.folding->leaves_row_scales);
+}
 
 /// Both are zero for an integer.
 double least_positive(Element element);

@@ -21,11 +21,27 @@ struct Panel {
   RowScales scales;
 };
 
-/// Chooses the scales that fit `source` to `element`. `scales` is rows x 1 or 1 x 1 per matrix.
-struct ScaleStep {
-  Panel source;
-  Element element;
-  Matrix scales;
+/// Scale (b, i, j) serves `block.rows` rows from row i * block.rows, and so on. All ones when
+/// `data` is null.
+struct BlockScales {
+  const void* data = nullptr;
+  std::int64_t row_stride = 0;
+  std::int64_t col_stride = 0;
+  std::int64_t batch_stride = 0;
+  Block block;
+  ScaleEncoding encoding = ScaleEncoding::none;
+  std::int8_t exponent_offset = 0;  ///< Each is multiplied by this power of two.
+};
+
+/// Lets the device choose between routes without the host waiting for it. A pack that finds its
+/// route unfit sets the word to the call's `token` plus the level of the next. Any other value
+/// means level zero, so the word needs no clearing as long as no token is used twice.
+struct Gate {
+  static constexpr std::uint64_t levels = 4;
+
+  const std::uint64_t* word = nullptr;  ///< Always open when null.
+  std::uint64_t token = 0;
+  std::uint32_t level = 0;  ///< At which it is open.
 };
 
 /// How a pack spells a number for a kernel that has no element like it.
@@ -51,6 +67,7 @@ struct PackStep {
   Element rounding;
   Matrix destination;
   Recoding recoding = Recoding::none;
+  Gate gate{};
 };
 
 /// Turns sums into D = alpha * a_scale * b_scale * sum + beta * C.
@@ -63,10 +80,24 @@ struct Epilogue {
   Matrix d;
 };
 
+/// The product in double, element by element, for operands that a guard turned away.
+struct ExactStep {
+  ConstMatrix a;
+  ConstMatrix b;
+  BlockScales a_blocks;
+  BlockScales b_blocks;
+  Epilogue epilogue;
+  Gate gate;
+};
+
 struct MultiplyStep {
   ConstMatrix a;
   ConstMatrix b;
   Epilogue epilogue;
+  BlockScales a_blocks{};  ///< As the kernel's `ScaleFeed` asks.
+  BlockScales b_blocks{};
+  Gate gate{};
+  const ExactStep* last_resort = nullptr;  ///< On the host, for a kernel that `takes_last_resort`.
 };
 
 /// Adds `count` dense i32 arrays shaped like D, exactly, and applies the epilogue. With none, it

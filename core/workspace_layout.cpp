@@ -4,7 +4,8 @@
 #include <limits>
 
 #include "backends/common/layout.hpp"
-#include "backends/common/tiling.hpp"
+#include "backends/common/source.hpp"
+#include "core/scales.hpp"
 #include "polygemm/detail/codec.hpp"
 
 namespace polygemm::core {
@@ -13,9 +14,6 @@ namespace {
 using common::ceil_div;
 using common::round_up;
 
-// A multiple of every kernel's alignment, and a whole cache line.
-constexpr std::int64_t packed_row_alignment_bytes = 128;
-constexpr std::int64_t least_packed_row_bytes = 16;
 constexpr std::size_t region_alignment_bytes = 256;
 
 std::size_t reserve(Route& route, double bytes) {
@@ -26,12 +24,28 @@ std::size_t reserve(Route& route, double bytes) {
   return offset;
 }
 
+/// Regions are aligned, so the chunk in which a matrix ends is inside its own.
+Region reserve(Route& route, const Matrix& matrix) {
+  return {matrix, reserve(route, static_cast<double>(span_bytes(matrix)))};
+}
+
+void lay_out_quantized(const OperandRequest& operand, OperandRoute& side, Route& route) {
+  if (!operand.original) return;
+  const ConstMatrix& panel = operand.panel;
+  const MutableOperand layout = preferred_layout(operand.used, panel.rows, panel.cols, panel.batch);
+  side.quantized = {reserve(route, layout.values), reserve(route, layout.scales),
+                    reserve(route, layout.tensor_scale)};
+}
+
 bool is_read_in_place(const OperandRequest& operand, const OperandRoute& route, const Feed& feed) {
   const bool rounded_by_load =
       feed.rounds_f32 && operand.stored == f32 &&
       (operand.used == f32 || operand.used == Format{route.native.element});
-  if ((operand.converts() && !rounded_by_load) || route.recoding != Recoding::none) return false;
-  if (feed.any_layout) return true;
+  if ((operand.converts() && !rounded_by_load) || route.recoding != Recoding::none || route.folding)
+    return false;
+  // What follows the last element in its byte may be anything.
+  if (operand.panel.cols * traits(operand.stored.element).storage_bits % 8 != 0) return false;
+  if (feed.any_layout) return size_bytes(operand.stored.element) > 0;
   if (operand.stored.element != route.native.element && !rounded_by_load) return false;
   return feed.any_strides || common::has_aligned_rows(operand.panel, feed.alignment_bytes) ||
          (feed.rows_may_be_contiguous &&
@@ -41,41 +55,70 @@ bool is_read_in_place(const OperandRequest& operand, const OperandRoute& route, 
 void lay_out_pack(const OperandRequest& operand, OperandRoute& side, Route& route) {
   const Feed& feed = route.kernel->feed;
   ConstMatrix panel = operand.panel;
-  side.packs = panel.rows * panel.cols > 0 && !is_read_in_place(operand, side, feed);
-  if (!side.packs) return;
+  if (panel.rows * panel.cols == 0 || is_read_in_place(operand, side, feed)) return;
 
-  const bool keeps_element = feed.any_layout && size_bytes(operand.used.element) > 0;
+  const bool keeps_element =
+      feed.any_layout && size_bytes(operand.used.element) > 0 && !side.folding;
   Element element = keeps_element ? operand.used.element : side.native.element;
   if (feed.splits_tf32) {
     element = Element::bf16;
     panel.cols *= tf32_parts;
   }
-  const int bytes = size_bytes(element);
+
   // Keeping the source's contiguous axis spares a transposition.
   const bool down_columns = (feed.any_layout || feed.any_strides || feed.rows_may_be_contiguous) &&
                             common::runs_down_columns(panel);
-  const std::int64_t lines = down_columns ? panel.cols : panel.rows;
-  const std::int64_t line_bytes = (down_columns ? panel.rows : panel.cols) * bytes;
-  const std::int64_t leading =
-      round_up(line_bytes, line_bytes < packed_row_alignment_bytes ? least_packed_row_bytes
-                                                                   : packed_row_alignment_bytes) /
-      bytes;
-  side.packed = {nullptr,
-                 element,
-                 panel.rows,
-                 panel.cols,
-                 down_columns ? 1 : leading,
-                 down_columns ? leading : 1,
-                 panel.batch,
-                 panel.batch > 1 ? lines * leading : 0};
-  side.packed_offset_bytes =
-      reserve(route, static_cast<double>(panel.batch * lines * leading * bytes));
+  Matrix packed = down_columns
+                      ? transposed(aligned_layout(element, panel.cols, panel.rows, panel.batch))
+                      : aligned_layout(element, panel.rows, panel.cols, panel.batch);
+  if (panel.batch == 1) packed.batch_stride = 0;
+  side.packed = reserve(route, packed);
   if (operand.converts() && operand.used.scaled()) {
-    const std::int64_t rows = operand.used.block.rows == 1 ? panel.rows : 1;
-    side.scales = {nullptr, Element::f32, rows, 1, 1, 1, panel.batch, rows};
-    side.scales_offset_bytes =
-        reserve(route, static_cast<double>(panel.batch * rows * size_bytes(Element::f32)));
+    side.row_scales =
+        reserve(route, scales_layout(operand.used, panel.rows, panel.cols, panel.batch));
+  } else if (side.folding && side.folding->leaves_row_scales) {
+    side.row_scales =
+        reserve(route, scales_layout(f32.per_row(), panel.rows, panel.cols, panel.batch));
   }
+}
+
+bool are_read_in_place(const OperandRequest& operand, const ScaleFeed& feed) {
+  const Format& format = operand.used;
+  if (!has_block_scales(format) || format.scale != feed.encoding ||
+      format.block.depth != feed.depth)
+    return false;
+  // With a scale for each column too, gathering them costs more in the loop than in a pack.
+  const bool is_gathered =
+      feed.second_rows == 1 && format.block.rows == 1 && operand.scales.row_stride > 1;
+  if (feed.order != ScaleFeed::Order::k_major)
+    return feed.order == ScaleFeed::Order::any && !is_gathered;
+  // Kernels reach the scales of a tile's rows by 32-bit offsets.
+  constexpr std::int64_t longest_stride = 1 << 22;
+  return format.block.rows == 1 && operand.scales.row_stride <= longest_stride &&
+         common::has_aligned_rows(operand.scales, feed.group);
+}
+
+void lay_out_block_scales(const OperandRequest& operand, OperandRoute& side, Route& route) {
+  using Order = ScaleFeed::Order;
+  const ScaleFeed& feed = route.kernel->scales;
+  const ConstMatrix& panel = operand.panel;
+  if (!side.feeds_scales || panel.rows * panel.cols == 0 || are_read_in_place(operand, feed))
+    return;
+  const Block own = has_block_scales(operand.used) ? operand.used.block : Block{};
+  side.kernel_block = {
+      feed.order == Order::any ? own.rows : 1,
+      feed.order == Order::any && own.depth == Block::whole ? Block::whole : feed.depth};
+  Matrix grid = scales_layout({operand.used.element, feed.encoding, side.kernel_block}, panel.rows,
+                              panel.cols, panel.batch);
+  if (feed.order == Order::k_major) {
+    grid.row_stride = grid.cols = round_up(grid.cols, feed.group);
+  } else {
+    if (feed.order == Order::k_minor) grid.rows += feed.group;
+    grid.row_stride = 1;
+    grid.col_stride = grid.rows;
+  }
+  grid.batch_stride = grid.rows * grid.cols;
+  side.block_scales = reserve(route, grid);
 }
 
 void split_long_integer_sums(const Request& request, Route& route) {
@@ -100,8 +143,16 @@ void split_long_integer_sums(const Request& request, Route& route) {
 }  // namespace
 
 void lay_out_workspace(const Request& request, Route& route) {
+  // These come first, so that a fallback finds them where its route left them.
+  lay_out_quantized(request.a, route.a, route);
+  lay_out_quantized(request.b, route.b, route);
+  if (route.a.is_guarded() || route.b.is_guarded() || request.is_fallback) {
+    route.guard = reserve(route, Matrix{nullptr, Element::f32, 1, 2, 2, 1});
+  }
   lay_out_pack(request.a, route.a, route);
   lay_out_pack(request.b, route.b, route);
+  lay_out_block_scales(request.a, route.a, route);
+  lay_out_block_scales(request.b, route.b, route);
   split_long_integer_sums(request, route);
 }
 

@@ -1,4 +1,4 @@
-add_library(polygemm_perf STATIC benchmark.cpp peer.cpp workload.cpp)
+add_library(polygemm_perf STATIC arrays.cpp benchmark.cpp quantize_benchmark.cpp turns.cpp peer.cpp workload.cpp)
 target_link_libraries(polygemm_perf PUBLIC polygemm_verify)
 
 # A peer is loaded when asked for, so the command starts on machines without it.

@@ -1,70 +1,16 @@
 #include "perf/benchmark.hpp"
 
 #include <algorithm>
-#include <chrono>
-#include <functional>
+
 #include <numeric>
 #include <vector>
+
+#include "perf/turns.hpp"
 
 namespace polygemm::perf {
 namespace {
 
-constexpr int timed_rounds = 61;
 constexpr int selection_rounds = 7;
-constexpr int least_rounds = 3;
-constexpr double burst_seconds = 3e-3;
-constexpr double longest_seconds = 4;
-// Few enough that the driver's queue never fills, which would make the host wait.
-constexpr int longest_burst = 200;
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
-/// Times bursts of back-to-back calls, as an application makes them.
-class Contender {
- public:
-  Contender(const verify::Machine& machine, std::function<void()> call)
-      : machine_(machine), call_(std::move(call)) {
-    call_();
-    const double once = machine.time(call_);
-    calls_ = static_cast<int>(std::clamp<double>(burst_seconds / once, 1, longest_burst));
-  }
-
-  /// Returns the seconds that the burst took.
-  double run_burst() {
-    const double total = machine_.time([&] {
-      const auto start = std::chrono::steady_clock::now();
-      for (int call = 0; call < calls_; ++call) call_();
-      const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
-      host_seconds_.push_back(spent.count() / calls_);
-    });
-    seconds_.push_back(total / calls_);
-    return total;
-  }
-
-  [[nodiscard]] double seconds() const { return median(seconds_); }
-  [[nodiscard]] double host_seconds() const { return median(host_seconds_); }
-
- private:
-  const verify::Machine& machine_;
-  std::function<void()> call_;
-  int calls_ = 1;
-  std::vector<double> seconds_;
-  std::vector<double> host_seconds_;
-};
-
-/// Taking turns, in alternating order, gives everyone the same temperature and clocks.
-void take_turns(std::vector<Contender>& contenders, int rounds) {
-  double spent = 0;
-  for (int round = 0; round < rounds && (round < least_rounds || spent < longest_seconds);
-       ++round) {
-    for (std::size_t turn = 0; turn < contenders.size(); ++turn) {
-      spent += contenders[round % 2 == 0 ? turn : contenders.size() - 1 - turn].run_burst();
-    }
-  }
-}
 
 /// Short timings are noisy, so more than one algorithm goes on to the timed rounds.
 std::vector<std::size_t> finalists(const verify::Machine& machine, Peer& peer, std::size_t count,

@@ -15,6 +15,7 @@
 #define LT_OPEN open_cublaslt
 #define LT_MAJOR_VERSION CUBLAS_VER_MAJOR
 #define LT_HAS_ROW_SCALES (CUBLAS_VERSION >= 120900)
+#define LT_HAS_BLOCK_SCALES (CUBLAS_VERSION >= 120900)
 #define LT_HAS_FAST_ACCUMULATION 1
 
 namespace polygemm::perf::cublaslt {

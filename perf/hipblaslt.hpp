@@ -15,6 +15,7 @@
 #define LT_OPEN open_hipblaslt
 #define LT_MAJOR_VERSION HIPBLASLT_VERSION_MAJOR
 #define LT_HAS_ROW_SCALES (HIPBLASLT_VERSION_MAJOR >= 1)
+#define LT_HAS_BLOCK_SCALES 0
 #define LT_HAS_FAST_ACCUMULATION 0
 
 namespace polygemm::perf::hipblaslt {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "perf/peer.hpp"
 #include POLYGEMM_PEER_HEADER
@@ -83,7 +84,8 @@ Owned<LT_NAME(MatrixLayout_t)> layout_of(const ConstMatrix& matrix, DataType typ
 class LtPeer final : public Peer {
  public:
   explicit LtPeer(const verify::Machine& machine)
-      : stream_(static_cast<vendor::Stream>(machine.queue().stream)),
+      : machine_(machine),
+        stream_(static_cast<vendor::Stream>(machine.queue().stream)),
         workspace_(machine.allocate(workspace_bytes)) {
     LT_NAME(Handle_t) handle = nullptr;
     require_success(LT(Create)(&handle));
@@ -158,6 +160,17 @@ class LtPeer final : public Peer {
 
   /// Every copy holds the same scales, so the sample's serve them all.
   bool set_scales(const Call& call) {
+    const auto is_by_rows = [](const Format& format) {
+      return !format.scaled() ||
+             (format.scale == ScaleEncoding::f32 && format.block.depth == Block::whole);
+    };
+    if (!is_by_rows(call.a.format) || !is_by_rows(call.b.format)) {
+#if LT_HAS_BLOCK_SCALES
+      return set_block_scales(call);
+#else
+      return false;
+#endif
+    }
     set(LT_CONSTANT(MATMUL_DESC_A_SCALE_POINTER), call.a.scales.data);
     set(LT_CONSTANT(MATMUL_DESC_B_SCALE_POINTER), call.b.scales.data);
     const int per_row =
@@ -171,6 +184,35 @@ class LtPeer final : public Peer {
 #endif
     return per_row == 0;
   }
+
+#if LT_HAS_BLOCK_SCALES
+  /// The peer gets copies in the layouts that it demands: down the rows for blocks of one row, and
+  /// along K for squares, in lines that start on 16 bytes.
+  bool set_block_scales(const Call& call) {
+    const auto set_side = [&](const Operand& panel, auto pointer, auto mode) {
+      const Format plain{panel.format.element};
+      const bool is_square = panel.format == plain.per_block(128, 128);
+      const ConstMatrix& scales = panel.scales;
+      if (scales.batch > 1 || (!is_square && panel.format != plain.per_block(1, 128))) return false;
+      const std::int64_t leading = ((is_square ? scales.cols : scales.rows) + 3) / 4 * 4;
+      block_scales_.push_back(
+          machine_.allocate(leading * (is_square ? scales.rows : scales.cols) * sizeof(float)));
+      auto* data = reinterpret_cast<float*>(block_scales_.back().get());
+      dequantize(machine_.queue(), scales,
+                 is_square ? row_major(data, scales.rows, scales.cols, leading)
+                           : col_major(data, scales.rows, scales.cols, leading));
+      set(pointer, data);
+      set(mode, is_square ? CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F
+                          : CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F);
+      return true;
+    };
+    block_scales_.clear();
+    return set_side(call.a, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
+                    CUBLASLT_MATMUL_DESC_A_SCALE_MODE) &&
+           set_side(transposed(call.b), CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
+                    CUBLASLT_MATMUL_DESC_B_SCALE_MODE);
+  }
+#endif
 
   std::size_t find_algorithms() {
     LT_NAME(MatmulPreference_t) raw = nullptr;
@@ -186,8 +228,10 @@ class LtPeer final : public Peer {
     return status == BLAS_CONSTANT(STATUS_SUCCESS) ? static_cast<std::size_t>(count) : 0;
   }
 
+  [[maybe_unused]] const verify::Machine& machine_;
   vendor::Stream stream_;
   verify::Memory workspace_;
+  std::vector<verify::Memory> block_scales_;
   Owned<LT_NAME(Handle_t)> handle_;
   Owned<LT_NAME(MatmulDesc_t)> description_;
   Owned<LT_NAME(MatrixLayout_t)> a_;

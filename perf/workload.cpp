@@ -1,8 +1,6 @@
 #include "perf/workload.hpp"
 
-#include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <random>
 
 #include "verify/exact_number.hpp"
@@ -10,43 +8,62 @@
 namespace polygemm::perf {
 namespace {
 
-/// Elements narrower than a byte have no storage of their own yet, and are rounded from f32 too.
 Format stored_format(const Task& task, const Format& used) {
-  return task.stored.value_or(used == tf32 || size_bytes(used.element) == 0 ? f32 : used);
+  return task.stored.value_or(used == tf32 ? f32 : used);
 }
 
+/// Only lines of packed elements are padded, so that each starts on a byte.
 Matrix dense(Element element, std::int64_t rows, std::int64_t cols, std::int64_t batch, bool left) {
-  return {nullptr, element, rows, cols, left ? 1 : cols, left ? rows : 1, batch, rows * cols};
+  const std::int64_t length = left ? rows : cols;
+  const std::int64_t leading = size_bytes(element) == 0 ? (length + 7) / 8 * 8 : length;
+  return {nullptr,
+          element,
+          rows,
+          cols,
+          left ? 1 : leading,
+          left ? leading : 1,
+          batch,
+          (left ? cols : rows) * leading};
 }
 
-Matrix scales_shape(const Format& format, std::int64_t rows, std::int64_t batch) {
-  if (!format.scaled()) return dense(Element::f32, 0, 0, batch, false);
-  return dense(Element::f32, format.block.rows == 1 ? rows : 1, 1, batch, false);
+MutableOperand panel_layout(const Format& format, std::int64_t rows, const Shape& shape,
+                            bool is_k_major) {
+  MutableOperand layout = preferred_layout(format, rows, shape.k, shape.batch);
+  layout.values = dense(format.element, rows, shape.k, shape.batch, !is_k_major);
+  return layout;
 }
 
-/// How far unit normal values are spread before rounding: as a quantiser would, for scaled bytes.
-double spread_of(const Format& format) {
-  constexpr double largest_in_sigmas = 5;
-  if (size_bytes(format.element) > 1 || (!format.scaled() && !is_integer(format.element))) return 1;
-  return 1 / verify::scale_for(format.element, largest_in_sigmas);
-}
-
-/// Drawing every element would take longer than the benchmark, so a prime number of them repeats.
-template <class Draw>
-std::vector<std::byte> filled(const Matrix& shape, Draw draw) {
-  constexpr std::int64_t period = 262139;
-  const std::int64_t count = shape.rows * shape.cols * shape.batch;
-  const int bytes = size_bytes(shape.element);
-  std::vector<std::byte> data(count * bytes);
-  const Matrix first = dense(shape.element, 1, std::min(count, period), 1, false);
-  Matrix target = first;
-  target.data = data.data();
-  for (std::int64_t index = 0; index < first.cols; ++index)
-    verify::write(target, 0, 0, index, draw());
-  for (std::int64_t index = period; index < count; index += period) {
-    std::memcpy(&data[index * bytes], data.data(), std::min(period, count - index) * bytes);
+void fill_normally(OperandArrays& panel, const verify::Machine& machine, unsigned seed) {
+  const MutableOperand layout = panel.in({});
+  const Format& format = layout.format;
+  const auto normal = normal_values(seed);
+  if (!format.scaled()) {
+    // Plain integers are spread as a quantiser would spread them.
+    constexpr double largest_in_sigmas = 5;
+    const double spread =
+        is_integer(format.element) ? verify::largest_value(format.element) / largest_in_sigmas : 1;
+    return panel.values.fill([&] { return normal() * spread; });
   }
-  return data;
+  const Matrix& values = layout.values;
+  Array source(dense(size_bytes(format.element) > 1 ? Element::f32 : Element::bf16, values.rows,
+                     values.cols, values.batch, false));
+  source.fill(normal);
+  source.upload(machine, 1);
+  panel.upload(machine, 1);
+  quantize(machine.queue(), source.in(0), panel.in(0));
+  panel.download(machine);
+}
+
+void fill_exactly(OperandArrays& panel, std::mt19937& engine) {
+  const ScaleEncoding encoding = panel.in({}).format.scale;
+  panel.values.fill([&] { return static_cast<double>(engine() % 3) - 1; });
+  panel.scales.fill([&] {
+    const auto scale = static_cast<double>(1 + engine() % 2);
+    return encoding == ScaleEncoding::f32
+               ? scale
+               : static_cast<double>(verify::code_of_scale(encoding, scale));
+  });
+  panel.tensor_scale.fill([] { return 0.5; });
 }
 
 }  // namespace
@@ -55,76 +72,51 @@ Workload::Workload(const verify::Machine& machine, const Task& task, Fill fill)
     : machine_(machine),
       fill_(fill),
       beta_(task.beta),
-      a_stored_(stored_format(task, task.a_format)),
-      b_stored_(stored_format(task, task.b_format)) {
-  const Shape& s = task.shape;
-  const bool left = task.layouts == Layouts::left;
-  a_.shape = dense(a_stored_.element, s.m, s.k, s.batch, left);
-  b_.shape = dense(b_stored_.element, s.k, s.n, s.batch, task.layouts != Layouts::right);
-  d_.shape = dense(task.output, s.m, s.n, s.batch, left);
-  a_scales_.shape = scales_shape(a_stored_, s.m, s.batch);
-  b_scales_.shape = transposed(scales_shape(b_stored_, s.n, s.batch));
-
-  std::mt19937 engine(1);  // NOLINT(bugprone-random-generator-seed): runs must be comparable.
-  std::normal_distribution<double> normal;
-  const auto fill_values = [&](Array& values, Array* scales, const Format& format) {
-    const double spread = fill == Fill::normal ? spread_of(format) : 1;
-    values.host = filled(values.shape, [&] {
-      return fill == Fill::normal ? normal(engine) * spread : static_cast<double>(engine() % 3) - 1;
-    });
-    if (scales != nullptr) scales->host = filled(scales->shape, [&] { return 1 / spread; });
-  };
-  fill_values(a_, &a_scales_, a_stored_);
-  fill_values(b_, &b_scales_, b_stored_);
-  fill_values(d_, nullptr, {task.output});
-
-  constexpr std::size_t most_copies = 256;
-  const std::size_t bytes = a_.host.size() + b_.host.size() + d_.host.size();
-  const std::size_t copies =
-      fill == Fill::normal ? std::min(3 * machine.cache_bytes() / bytes + 2, most_copies) : 1;
-  for (Array* array : {&a_, &b_, &a_scales_, &b_scales_, &d_}) {
-    for (std::size_t copy = 0; copy < copies && !array->host.empty(); ++copy) {
-      array->copies.push_back(machine.allocate(array->host.size()));
-      machine.copy(array->copies.back().get(),
-                   copy == 0 ? array->host.data() : array->copies[0].get(), array->host.size());
-    }
+      a_(panel_layout(stored_format(task, task.a_format), task.shape.m, task.shape,
+                      task.layouts != Layouts::left)),
+      b_(panel_layout(stored_format(task, task.b_format), task.shape.n, task.shape,
+                      task.layouts != Layouts::right)),
+      d_(dense(task.output, task.shape.m, task.shape.n, task.shape.batch,
+               task.layouts == Layouts::left)) {
+  if (fill == Fill::normal) {
+    fill_normally(a_, machine, 1);
+    fill_normally(b_, machine, 2);
+    d_.fill(normal_values(3));
+    copies_ = copies_beyond_cache(machine, a_.values.bytes() + b_.values.bytes() + d_.bytes());
+  } else {
+    std::mt19937 engine(1);  // NOLINT(bugprone-random-generator-seed): runs must be comparable.
+    fill_exactly(a_, engine);
+    fill_exactly(b_, engine);
+    d_.fill([&] { return static_cast<double>(engine() % 3) - 1; });
   }
+  a_.upload(machine, copies_);
+  b_.upload(machine, copies_);
+  d_.upload(machine, copies_);
 }
 
-Matrix Workload::Array::in(std::byte* memory) const {
-  Matrix matrix = shape;
-  matrix.data = memory;
-  return matrix;
+Call Workload::call_of(Copy copy) {
+  return {a_.in(copy), transposed(b_.in(copy)), beta_, d_.in(copy)};
 }
 
-Call Workload::call_of(std::optional<std::size_t> copy) {
-  const auto view = [&](Array& array) {
-    if (array.host.empty()) return Matrix{};
-    return array.in(copy ? array.copies[*copy].get() : array.host.data());
-  };
-  return {{view(a_), a_stored_, view(a_scales_)},
-          {view(b_), b_stored_, view(b_scales_)},
-          beta_,
-          view(d_)};
-}
-
-Call Workload::next() { return call_of(next_copy_++ % d_.copies.size()); }
+Call Workload::next() { return call_of(next_copy_++ % copies_); }
 
 verify::Verdict Workload::check(const Options& options) {
   constexpr std::int64_t samples_per_axis = 32;
   const Call call = call_of(0);
-  machine_.copy(call.d.data, d_.host.data(), d_.host.size());
+  d_.upload(machine_, 1);
   gemm(machine_.queue(), 1, call.a, call.b, beta_, call.d, options);
-  std::vector<std::byte> result(d_.host.size());
-  machine_.copy(result.data(), call.d.data, result.size());
+  std::vector<std::byte> bytes(d_.bytes());
+  machine_.copy(bytes.data(), call.d.data, bytes.size());
+  Matrix result = call.d;
+  result.data = bytes.data();
 
   const Plan chosen = plan(machine_.queue(), call.a, call.b, call.d, options);
-  // Scales that the call finds for itself are not powers of two, so their products round.
-  const bool finds_scales = (chosen.a_format.scaled() && chosen.a_format != a_stored_) ||
-                            (chosen.b_format.scaled() && chosen.b_format != b_stored_);
+  // Scales that the call finds for itself need not be powers of two, so their products round.
+  const bool finds_scales = (chosen.a_format.scaled() && chosen.a_format != call.a.format) ||
+                            (chosen.b_format.scaled() && chosen.b_format != call.b.format);
   const bool exact = fill_ == Fill::small_integers && !finds_scales && beta_ == std::rint(beta_);
   const Call host = call_of(std::nullopt);
-  return verify::judge({1, host.a, host.b, beta_, host.d, d_.in(result.data())}, chosen,
+  return verify::judge({1, host.a, host.b, beta_, host.d, result}, chosen,
                        {exact, samples_per_axis});
 }
 

@@ -5,9 +5,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "verify/machine.hpp"
+#include "perf/arrays.hpp"
 #include "verify/oracle.hpp"
 
 namespace polygemm::perf {
@@ -58,27 +57,15 @@ class Workload {
   verify::Verdict check(const Options& options);
 
  private:
-  /// One matrix, on the host and in each copy on the machine.
-  struct Array {
-    Matrix shape;
-    std::vector<std::byte> host;
-    std::vector<verify::Memory> copies;
-
-    [[nodiscard]] Matrix in(std::byte* memory) const;
-  };
-
-  [[nodiscard]] Call call_of(std::optional<std::size_t> copy);
+  [[nodiscard]] Call call_of(Copy copy);
 
   const verify::Machine& machine_;
   Fill fill_;
   double beta_;
-  Format a_stored_;
-  Format b_stored_;
-  Array a_;
-  Array b_;
-  Array a_scales_;
-  Array b_scales_;
+  OperandArrays a_;  ///< Both with K along their rows.
+  OperandArrays b_;
   Array d_;
+  std::size_t copies_ = 1;
   std::size_t next_copy_ = 0;
 };
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "verify/exact_number.hpp"
+#include "verify/scale_checks.hpp"
 
 namespace polygemm::verify {
 namespace {
@@ -328,7 +329,7 @@ void small_terms_after_a_large_one(const Subject& subject) {
   Trial trial{.m = 1, .n = 1, .k = 8192, .data = Data::random};
   // The FNUZ elements end below 256.
   const bool holds_256 = rounded(subject.native().element, 256) == 256;
-  const double large = holds_256 ? 256 : 128;
+  const double large = rounded(subject.native().element, holds_256 ? 256 : 128);
   trial.a.stored = trial.b.stored = holds_256 ? e4m3 : subject.native();
   trial.a.values = trial.b.values = [=](std::int64_t row, std::int64_t col) {
     return row + col == 0 ? large : 1;
@@ -377,16 +378,18 @@ void offsets_beyond_32_bits(const Subject& subject) {
   };
   TestMatrix a(machine, {element, rows, side, 1, Layout::right, Spacing::tight}, by_place);
   TestMatrix b(machine, {element, side, side, 1, Layout::left}, by_place);
-  const std::int64_t bytes = size_bytes(element);
+  const auto bytes_of = [&](std::int64_t count) {
+    return count * traits(element).storage_bits / 8;
+  };
   for (const int shift : {0, 1}) {
-    std::byte* const far_a = far.get() + shift * bytes;
+    std::byte* const far_a = far.get() + shift * std::max<std::int64_t>(bytes_of(1), 1);
     const std::size_t d_start = d_offset_bytes + shift * sizeof(Half);
     const ConstMatrix spread_a{far_a, element, rows, side, stride, 1};
     const Matrix spread_d{far.get() + d_start, Element::f16, rows, side, stride, 1};
     for (std::int64_t row = 0; row < rows; ++row) {
-      machine.copy(far_a + row * stride * bytes,
-                   static_cast<const std::byte*>(a.original().data) + row * side * bytes,
-                   side * bytes);
+      machine.copy(far_a + bytes_of(row * stride),
+                   static_cast<const std::byte*>(a.original().data) + bytes_of(row * side),
+                   bytes_of(side));
     }
     const Plan chosen =
         plan(machine.queue(), spread_a, b.on_machine(), spread_d, subject.options());
@@ -428,6 +431,20 @@ std::span<const Check> conformance_checks() {
       {"long_integer_sums", long_integer_sums},
       {"same_bits_every_run", same_bits_every_run},
       {"offsets_beyond_32_bits", offsets_beyond_32_bits},
+      {"block_scales_in_the_loop", block_scales_in_the_loop},
+      {"folded_block_scales", folded_block_scales},
+      {"scales_beyond_the_kernels_range", scales_beyond_the_kernels_range},
+  });
+  return checks;
+}
+
+std::span<const Check> format_checks() {
+  static constexpr auto checks = std::to_array<Check>({
+      {"every_stored_format", every_stored_format},
+      {"every_format_on_the_way_in", every_format_on_the_way_in},
+      {"operands_of_two_formats", operands_of_two_formats},
+      {"zero_blocks", zero_blocks},
+      {"every_scale_code", every_scale_code},
   });
   return checks;
 }

@@ -15,4 +15,7 @@ struct Check {
 
 std::span<const Check> conformance_checks();
 
+/// These are run once for a device, on a subject whose kernel has no name.
+std::span<const Check> format_checks();
+
 }  // namespace polygemm::verify

@@ -28,10 +28,11 @@ class CudaMachine final : public Machine {
     return {static_cast<std::byte*>(memory), [](std::byte* data) { cudaFree(data); }};
   }
 
-  void copy(void* to, const void* from, std::size_t bytes) const override {
-    if (bytes > 0) require_success(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_));
-    require_success(cudaStreamSynchronize(stream_));
+  void start_copy(void* to, const void* from, std::size_t bytes) const override {
+    require_success(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_));
   }
+
+  void wait() const override { require_success(cudaStreamSynchronize(stream_)); }
 
   [[nodiscard]] double time(const std::function<void()>& enqueue) const override {
     require_success(cudaEventRecord(start_, stream_));

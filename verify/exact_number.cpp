@@ -52,7 +52,7 @@ bool has_no_minus_zero(Element element) {
 
 double value_of_small_float(Element element, std::uint64_t code) {
   const Range range = range_of(element);
-  const std::uint64_t sign = size_bytes(element) == 2 ? 0x8000 : 0x80;
+  const std::uint64_t sign = std::uint64_t{1} << (traits(element).storage_bits - 1);
   const std::uint64_t per_binade = std::uint64_t{1} << (range.digits - 1);
   const auto binade = static_cast<int>(code % sign / per_binade);
   const double fraction = static_cast<double>(code % per_binade) / static_cast<double>(per_binade);
@@ -65,7 +65,7 @@ double value_of_small_float(Element element, std::uint64_t code) {
 
 std::uint64_t code_of_small_float(Element element, double value) {
   const Range range = range_of(element);
-  const std::uint64_t sign = size_bytes(element) == 2 ? 0x8000 : 0x80;
+  const std::uint64_t sign = std::uint64_t{1} << (traits(element).storage_bits - 1);
   if (std::isnan(value)) return has_no_minus_zero(element) ? sign : sign - 1;
   const double units =
       std::min(std::abs(value), std::exp2(std::ilogb(range.largest) + 1)) / range.least_normal;
@@ -76,11 +76,11 @@ std::uint64_t code_of_small_float(Element element, double value) {
 }
 
 template <class Void>
-std::ptrdiff_t byte_offset(const BasicMatrix<Void>& matrix, std::int64_t batch, std::int64_t row,
-                           std::int64_t col) {
+std::int64_t bit_offset(const BasicMatrix<Void>& matrix, std::int64_t batch, std::int64_t row,
+                        std::int64_t col) {
   const std::int64_t in_batch = matrix.batch == 1 ? 0 : batch * matrix.batch_stride;
   return (in_batch + row * matrix.row_stride + col * matrix.col_stride) *
-         size_bytes(matrix.element);
+         traits(matrix.element).storage_bits;
 }
 
 }  // namespace
@@ -92,6 +92,8 @@ double value_of_code(Element element, std::uint64_t code) {
     case Element::tf32: return std::bit_cast<float>(static_cast<std::uint32_t>(code));
     case Element::i32: return static_cast<std::int32_t>(code);
     case Element::i8: return static_cast<std::int8_t>(code);
+    case Element::i4: return static_cast<double>(code) - (code >= 8 ? 16 : 0);
+    case Element::b1:
     case Element::u8: return static_cast<double>(code);
     default: return value_of_small_float(element, code);
   }
@@ -103,13 +105,15 @@ std::uint64_t code_of_value(Element element, double value) {
     case Element::f32:
     case Element::tf32: return std::bit_cast<std::uint32_t>(static_cast<float>(value));
     case Element::i32: return static_cast<std::uint32_t>(static_cast<std::int32_t>(value));
+    case Element::i4: return static_cast<std::uint64_t>(value + 16) % 16;
+    case Element::b1:
     case Element::i8:
     case Element::u8: return static_cast<std::uint8_t>(static_cast<int>(value));
     default: return code_of_small_float(element, value);
   }
 }
 
-double rounded(Element element, double value) {
+double rounded(Element element, double value, bool saturate) {
   const Range range = range_of(element);
   if (std::isnan(value)) return range.digits == 0 || size_bytes(element) == 0 ? 0 : value;
   double result = value;
@@ -118,10 +122,36 @@ double rounded(Element element, double value) {
     const double spacing = range.digits == 0 ? 1 : std::ldexp(1.0, exponent + 1 - range.digits);
     result = value - std::remainder(value, spacing);
   }
+  if (!saturate && range.digits > 0 && size_bytes(element) == 1 &&
+      std::abs(result) > range.largest) {
+    return element == Element::e5m2 ? std::copysign(infinity, result) : nan;
+  }
   if (range.digits == 0 || size_bytes(element) <= 1) {
     return std::clamp(result, range.lowest, range.largest);
   }
   return std::abs(result) > range.largest ? std::copysign(infinity, result) : result;
+}
+
+double largest_value(Element element) { return range_of(element).largest; }
+
+double value_of_scale(ScaleEncoding encoding, std::uint64_t code) {
+  if (encoding == ScaleEncoding::f32) return value_of_code(Element::f32, code);
+  if (encoding == ScaleEncoding::ue4m3) return value_of_code(Element::e4m3, code);
+  if (code == 0xff) return nan;
+  const auto whole = static_cast<int>(code);
+  if (encoding == ScaleEncoding::e8m0) return std::ldexp(1.0, whole - 127);
+  return whole < 8 ? std::ldexp(whole, -17) : std::ldexp(8 + whole % 8, whole / 8 - 18);
+}
+
+std::uint64_t code_of_scale(ScaleEncoding encoding, double value, bool upward) {
+  if (encoding == ScaleEncoding::f32) return code_of_value(Element::f32, value);
+  const std::uint64_t nan_code = encoding == ScaleEncoding::ue4m3 ? 0x7f : 0xff;
+  if (std::isnan(value)) return nan_code;
+  std::uint64_t above = 0;
+  while (above + 1 < nan_code && value_of_scale(encoding, above) < value) ++above;
+  if (upward || above == 0) return above;
+  const double middle = (value_of_scale(encoding, above - 1) + value_of_scale(encoding, above)) / 2;
+  return value < middle || (value == middle && above % 2 == 1) ? above - 1 : above;
 }
 
 double least_normal(Element element) { return range_of(element).least_normal; }
@@ -135,19 +165,32 @@ double scale_for(Element element, double largest) {
   return scale > FLT_MAX ? nan : rounded(Element::f32, std::max<double>(scale, FLT_MIN));
 }
 
+std::uint64_t read_code(const ConstMatrix& matrix, std::int64_t batch, std::int64_t row,
+                        std::int64_t col) {
+  const int bits = traits(matrix.element).storage_bits;
+  const std::int64_t first = bit_offset(matrix, batch, row, col);
+  std::uint64_t window = 0;
+  std::memcpy(&window, static_cast<const std::byte*>(matrix.data) + first / 8,
+              (first % 8 + bits + 7) / 8);
+  return bits < 8 ? (window >> first % 8) % (1U << bits) : window;
+}
+
 double read(const ConstMatrix& matrix, std::int64_t batch, std::int64_t row, std::int64_t col) {
-  std::uint64_t code = 0;
-  std::memcpy(&code,
-              static_cast<const std::byte*>(matrix.data) + byte_offset(matrix, batch, row, col),
-              size_bytes(matrix.element));
-  return value_of_code(matrix.element, code);
+  return value_of_code(matrix.element, read_code(matrix, batch, row, col));
 }
 
 void write(const Matrix& matrix, std::int64_t batch, std::int64_t row, std::int64_t col,
            double value) {
-  const std::uint64_t code = code_of_value(matrix.element, rounded(matrix.element, value));
-  std::memcpy(static_cast<std::byte*>(matrix.data) + byte_offset(matrix, batch, row, col), &code,
-              size_bytes(matrix.element));
+  const int bits = traits(matrix.element).storage_bits;
+  const std::int64_t first = bit_offset(matrix, batch, row, col);
+  std::byte* const start = static_cast<std::byte*>(matrix.data) + first / 8;
+  const std::size_t bytes = (first % 8 + bits + 7) / 8;
+  std::uint64_t window = 0;
+  std::memcpy(&window, start, bytes);
+  window ^= (read_code(matrix, batch, row, col) ^
+             code_of_value(matrix.element, rounded(matrix.element, value)))
+            << first % 8;
+  std::memcpy(start, &window, bytes);
 }
 
 }  // namespace polygemm::verify

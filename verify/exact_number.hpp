@@ -13,8 +13,15 @@ double value_of_code(Element element, std::uint64_t code);
 /// `value` must be one that the element holds.
 std::uint64_t code_of_value(Element element, double value);
 
-/// The nearest value, ties to even. Elements of a byte or less saturate.
-double rounded(Element element, double value);
+/// The nearest value, ties to even. Elements of a byte or less saturate, unless told not to and
+/// able.
+double rounded(Element element, double value, bool saturate = true);
+
+double largest_value(Element element);
+
+double value_of_scale(ScaleEncoding encoding, std::uint64_t code);
+/// The nearest, ties to even, or else the next above. Saturates.
+std::uint64_t code_of_scale(ScaleEncoding encoding, double value, bool upward = false);
 
 /// Zero for integers.
 double least_normal(Element element);
@@ -23,6 +30,8 @@ double least_normal(Element element);
 double scale_for(Element element, double largest);
 
 /// An input with one matrix serves every `batch`.
+std::uint64_t read_code(const ConstMatrix& matrix, std::int64_t batch, std::int64_t row,
+                        std::int64_t col);
 double read(const ConstMatrix& matrix, std::int64_t batch, std::int64_t row, std::int64_t col);
 void write(const Matrix& matrix, std::int64_t batch, std::int64_t row, std::int64_t col,
            double value);

@@ -26,13 +26,11 @@ class HipMachine final : public Machine {
             [](std::byte* data) { static_cast<void>(POLYGEMM_HIP(hipFree)(data)); }};
   }
 
-  void copy(void* to, const void* from, std::size_t bytes) const override {
-    if (bytes > 0) {
-      require_success(
-          POLYGEMM_HIP(hipMemcpyAsync)(to, from, bytes, hipMemcpyDefault, stream_.get()));
-    }
-    require_success(POLYGEMM_HIP(hipStreamSynchronize)(stream_.get()));
+  void start_copy(void* to, const void* from, std::size_t bytes) const override {
+    require_success(POLYGEMM_HIP(hipMemcpyAsync)(to, from, bytes, hipMemcpyDefault, stream_.get()));
   }
+
+  void wait() const override { require_success(POLYGEMM_HIP(hipStreamSynchronize)(stream_.get())); }
 
   [[nodiscard]] double time(const std::function<void()>& enqueue) const override {
     const auto start = recorded_event();

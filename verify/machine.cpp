@@ -18,7 +18,9 @@ class HostMachine final : public Machine {
             [](std::byte* data) { ::operator delete(data, alignment); }};
   }
 
-  void copy(void* to, const void* from, std::size_t bytes) const override {
+  void wait() const override {}
+
+  void start_copy(void* to, const void* from, std::size_t bytes) const override {
     if (bytes > 0) std::memcpy(to, from, bytes);
   }
 

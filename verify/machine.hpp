@@ -23,8 +23,13 @@ class Machine {
   [[nodiscard]] virtual Queue queue() const = 0;
   /// Aligned to 256 bytes, and not initialised.
   [[nodiscard]] virtual Memory allocate(std::size_t bytes) const = 0;
-  /// Copies in any direction, after the queue's work, and waits.
-  virtual void copy(void* to, const void* from, std::size_t bytes) const = 0;
+  /// Copies in any direction, after the queue's work.
+  virtual void start_copy(void* to, const void* from, std::size_t bytes) const = 0;
+  virtual void wait() const = 0;
+  void copy(void* to, const void* from, std::size_t bytes) const {
+    if (bytes > 0) start_copy(to, from, bytes);
+    wait();
+  }
   /// The seconds that the device spends on what `enqueue` gives it.
   [[nodiscard]] virtual double time(const std::function<void()>& enqueue) const = 0;
   [[nodiscard]] virtual std::size_t cache_bytes() const = 0;

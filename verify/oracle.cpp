@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
+#include <optional>
 #include <sstream>
 #include <vector>
 
 #include "verify/exact_number.hpp"
+#include "verify/reference_quantizer.hpp"
 
 namespace polygemm::verify {
 namespace {
@@ -15,8 +17,9 @@ using Wide = long double;
 
 /// A row of A or a column of B, in the format that the product is judged against.
 struct Line {
-  std::vector<double> elements;
-  std::vector<double> magnitudes;  ///< With subnormals raised, as the bound defines them.
+  std::vector<Wide> elements;  ///< With their block scales.
+  std::vector<double> unscaled;
+  std::vector<Wide> magnitudes;  ///< With subnormals raised, as the bound defines them.
   double scale = 1;
 };
 
@@ -31,44 +34,22 @@ std::vector<std::int64_t> samples(std::int64_t extent, std::int64_t most) {
   return indices;
 }
 
-double stored_scale(const Operand& panel, std::int64_t batch, std::int64_t row) {
-  return panel.format.scaled() ? read(panel.scales, batch, panel.scales.rows == 1 ? 0 : row, 0) : 1;
-}
-
-double largest_in(const Operand& panel, std::int64_t batch, std::int64_t first, std::int64_t end) {
-  double largest = 0;
-  for (std::int64_t row = first; row < end; ++row) {
-    const double scale = stored_scale(panel, batch, row);
-    for (std::int64_t k = 0; k < panel.values.cols; ++k) {
-      const double magnitude = std::abs(read(panel.values, batch, row, k) * scale);
-      if (std::isnan(magnitude)) return magnitude;
-      largest = std::max(largest, magnitude);
-    }
-  }
-  return largest;
-}
-
-std::vector<Line> lines_of(const Operand& panel, const Format& used, std::int64_t batch,
-                           const std::vector<std::int64_t>& rows) {
-  const bool converts = used != panel.format;
-  const bool per_row = used.block.rows == 1;
-  const double tensor_scale =
-      converts && used.scaled() && !per_row
-          ? scale_for(used.element, largest_in(panel, batch, 0, panel.values.rows))
-          : 1;
+std::vector<Line> lines_of(const Operand& panel, const Format& used, const Rounding& rounding,
+                           std::int64_t batch, const std::vector<std::int64_t>& rows) {
+  std::optional<ReferenceQuantizer> quantizer;
+  if (used != panel.format) quantizer.emplace(panel, batch, used, rounding);
   const double floor = least_normal(used.element);
   std::vector<Line> lines;
   for (const std::int64_t row : rows) {
-    const double scale = stored_scale(panel, batch, row);
     Line& line = lines.emplace_back();
-    line.scale = !converts ? scale
-                 : per_row ? scale_for(used.element, largest_in(panel, batch, row, row + 1))
-                           : tensor_scale;
     for (std::int64_t k = 0; k < panel.values.cols; ++k) {
-      double element = read(panel.values, batch, row, k);
-      if (converts) element = rounded(used.element, element * scale / line.scale);
-      line.elements.push_back(element);
-      line.magnitudes.push_back(element == 0 ? 0 : std::max(std::abs(element), floor));
+      const auto [element, block_scale, outer_scale] =
+          quantizer ? quantizer->at(row, k) : stored_factors(panel, batch, row, k);
+      line.scale = outer_scale;
+      line.unscaled.push_back(element);
+      line.elements.push_back(Wide{element} * block_scale);
+      line.magnitudes.push_back(
+          element == 0 ? 0 : Wide{std::max(std::abs(element), floor)} * std::abs(block_scale));
     }
   }
   return lines;
@@ -85,11 +66,11 @@ Expectation expect(const Product& product, const ErrorBound& bound, const Line& 
   Wide magnitude = 0;
   Wide flushed = 0;
   for (std::size_t k = 0; k < a.elements.size(); ++k) {
-    sum += Wide{a.elements[k]} * b.elements[k];
-    magnitude += Wide{a.magnitudes[k]} * b.magnitudes[k];
-    if (std::abs(a.elements[k]) < bound.a_flushed_below ||
-        std::abs(b.elements[k]) < bound.b_flushed_below) {
-      flushed += std::abs(Wide{a.elements[k]} * b.elements[k]);
+    sum += a.elements[k] * b.elements[k];
+    magnitude += a.magnitudes[k] * b.magnitudes[k];
+    if (std::abs(a.unscaled[k]) < bound.a_flushed_below ||
+        std::abs(b.unscaled[k]) < bound.b_flushed_below) {
+      flushed += std::abs(a.elements[k] * b.elements[k]);
     }
   }
   if (product.d.element == Element::i32) {
@@ -128,8 +109,8 @@ Verdict judge(const Product& product, const Plan& plan, const Standard& standard
   Wide squared_error = 0;
   Wide squared_exact = 0;
   for (const std::int64_t batch : samples(d.batch, standard.samples_per_axis)) {
-    const auto a = lines_of(product.a, plan.a_format, batch, rows);
-    const auto b = lines_of(transposed(product.b), plan.b_format, batch, cols);
+    const auto a = lines_of(product.a, plan.a_format, plan.rounding, batch, rows);
+    const auto b = lines_of(transposed(product.b), plan.b_format, plan.rounding, batch, cols);
     for (std::size_t index = 0; index < rows.size() * cols.size(); ++index) {
       const std::size_t i = index / cols.size();
       const std::size_t j = index % cols.size();

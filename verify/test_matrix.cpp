@@ -15,7 +15,8 @@ Matrix shape_of(const MatrixSpec& spec) {
   const bool tight = spec.spacing == Spacing::tight;
   const std::int64_t step = spec.layout == Layout::strided ? 3 : 1;
   const std::int64_t length = (left ? spec.rows : spec.cols) * step;
-  const std::int64_t leading = tight ? length : (length / 16 + 1) * 16;
+  const std::int64_t multiple = size_bytes(spec.element) == 0 ? 128 : 16;
+  const std::int64_t leading = tight ? length : (length / multiple + 1) * multiple;
   const std::int64_t lines = (left ? spec.cols : spec.rows) + (tight ? 0 : 1);
   if (spec.layout == Layout::interleaved) {
     return {nullptr, spec.element, spec.rows, spec.cols, spec.batch * leading,
@@ -28,7 +29,8 @@ Matrix shape_of(const MatrixSpec& spec) {
 
 std::int64_t offset_bytes_of(const MatrixSpec& spec) {
   if (spec.spacing == Spacing::tight) return 0;
-  return margin_bytes + (spec.spacing == Spacing::shifted ? size_bytes(spec.element) : 0);
+  return margin_bytes +
+         (spec.spacing == Spacing::shifted ? std::max(size_bytes(spec.element), 1) : 0);
 }
 
 template <class Body>
@@ -48,9 +50,11 @@ TestMatrix::TestMatrix(const Machine& machine, const MatrixSpec& spec, const Val
       offset_bytes_(offset_bytes_of(spec)),
       original_(
           2 * offset_bytes_ +
-              std::max(shape_.batch * shape_.batch_stride,
-                       spec.layout == Layout::interleaved ? shape_.rows * shape_.row_stride : 0) *
-                  size_bytes(spec.element),
+              (std::max(shape_.batch * shape_.batch_stride,
+                        spec.layout == Layout::interleaved ? shape_.rows * shape_.row_stride : 0) *
+                   traits(spec.element).storage_bits +
+               7) /
+                  8,
           guard),
       memory_(machine.allocate(original_.size())) {
   if (values) {
@@ -76,11 +80,12 @@ ConstMatrix TestMatrix::download() {
 
 bool TestMatrix::guards_intact() const {
   std::vector<std::byte> masked = fetched_;
-  const int bytes = size_bytes(shape_.element);
+  const int bits = traits(shape_.element).storage_bits;
   for_each_element(shape_, [&](std::int64_t batch, std::int64_t row, std::int64_t col) {
     const std::int64_t index =
         batch * shape_.batch_stride + row * shape_.row_stride + col * shape_.col_stride;
-    std::fill_n(masked.begin() + offset_bytes_ + index * bytes, bytes, guard);
+    std::fill_n(masked.begin() + offset_bytes_ + index * bits / 8,
+                (index * bits % 8 + bits + 7) / 8, guard);
   });
   return std::ranges::all_of(masked, [](std::byte byte) { return byte == guard; });
 }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "verify/exact_number.hpp"
+#include "verify/reference_quantizer.hpp"
 
 namespace polygemm::verify {
 namespace {
@@ -19,14 +20,19 @@ class Draw {
   TestMatrix::Values values(Element element) {
     return [this, element](std::int64_t /*row*/, std::int64_t /*col*/) {
       const double value = data_ == Data::exact ? static_cast<double>(engine_() % 5) - 2
-                                                : normal_(engine_) * (is_integer(element) ? 60 : 1);
+                                                : normal_(engine_) * (element == Element::i4 ? 3
+                                                                      : is_integer(element)  ? 60
+                                                                                             : 1);
       return element == Element::u8 ? std::abs(value) : value;
     };
   }
 
-  TestMatrix::Values scales(double factor) {
-    return [this, factor](std::int64_t /*row*/, std::int64_t /*col*/) {
-      return factor * std::exp2(data_ == Data::exact ? static_cast<double>(engine_() % 4) - 2
+  /// Scales that vary along K do so less, since they spread the bits of a sum.
+  TestMatrix::Values scales(double factor, const Format& format) {
+    const unsigned choices = format.block.depth == Block::whole ? 4 : 2;
+
+    return [this, factor, choices](std::int64_t /*row*/, std::int64_t /*col*/) {
+      return factor * std::exp2(data_ == Data::exact ? static_cast<double>(engine_() % choices) - 2
                                                      : normal_(engine_) - 4);
     };
   }
@@ -47,22 +53,35 @@ class TestOperand {
                  spec_.serves_whole_batch ? 1 : trial.batch, spec_.layout, trial.spacing},
                 spec_.values ? spec_.values : draw.values(format_.element)) {
     if (!format_.scaled()) return;
-    const bool per_row = format_.block.rows == 1;
-    scales_.emplace(
-        subject.machine,
-        MatrixSpec{Element::f32, per_row && is_a ? trial.m : 1, per_row && !is_a ? trial.n : 1,
-                   values_.on_machine().batch, spec_.layout, trial.spacing},
-        draw.scales(spec_.scale));
+    const std::int64_t lines = block_count(is_a ? trial.m : trial.n, format_.block.rows);
+    const std::int64_t along_k = block_count(trial.k, format_.block.depth);
+    const std::int64_t batch = values_.on_machine().batch;
+    const auto scale_at = spec_.scales ? spec_.scales : draw.scales(spec_.scale, format_);
+    const bool is_f32 = format_.scale == ScaleEncoding::f32;
+    scales_.emplace(subject.machine,
+                    MatrixSpec{is_f32 ? Element::f32 : Element::u8, is_a ? lines : along_k,
+                               is_a ? along_k : lines, batch, spec_.layout, trial.spacing},
+                    [&](std::int64_t row, std::int64_t col) {
+                      const double scale = scale_at(row, col);
+                      return is_f32 ? scale
+                                    : static_cast<double>(code_of_scale(format_.scale, scale));
+                    });
+    if (!format_.tensor_scale) return;
+    tensor_scale_.emplace(subject.machine, MatrixSpec{Element::f32, 1, 1, batch},
+                          draw.scales(1, f32.per_tensor()));
   }
 
   [[nodiscard]] Operand on_machine() const {
-    return {values_.on_machine(), format_, scales_ ? scales_->on_machine() : Matrix{}};
+    return {values_.on_machine(), format_, scales_ ? scales_->on_machine() : Matrix{},
+            tensor_scale_ ? tensor_scale_->on_machine() : Matrix{}};
   }
   [[nodiscard]] Operand original() {
-    return {values_.original(), format_, scales_ ? scales_->original() : ConstMatrix{}};
+    return {values_.original(), format_, scales_ ? scales_->original() : ConstMatrix{},
+            tensor_scale_ ? tensor_scale_->original() : ConstMatrix{}};
   }
   [[nodiscard]] bool unchanged() {
-    return values_.unchanged() && (!scales_ || scales_->unchanged());
+    return values_.unchanged() && (!scales_ || scales_->unchanged()) &&
+           (!tensor_scale_ || tensor_scale_->unchanged());
   }
 
  private:
@@ -70,20 +89,20 @@ class TestOperand {
   Format format_;
   TestMatrix values_;
   std::optional<TestMatrix> scales_;
+  std::optional<TestMatrix> tensor_scale_;
 };
 
-[[noreturn]] void fail(const Subject& subject, const Trial& trial, const Plan& plan,
-                       const std::string& what) {
+[[noreturn]] void fail(const Trial& trial, const Plan& plan, const std::string& what) {
   constexpr std::array layouts{"right", "left", "strided", "interleaved"};
   constexpr std::array spacings{"aligned", "shifted", "tight"};
   const auto layout = [&](Layout value) { return layouts.at(static_cast<std::size_t>(value)); };
   std::ostringstream message;
-  message << subject.kernel.name << ", " << trial.m << "x" << trial.n << "x" << trial.k
-          << ", batch " << trial.batch << ", " << to_string(plan.a_format) << " ("
-          << layout(trial.a.layout) << ") by " << to_string(plan.b_format) << " ("
-          << layout(trial.b.layout) << ") to " << name(trial.output) << " ("
-          << layout(trial.d_layout) << "), " << spacings.at(static_cast<std::size_t>(trial.spacing))
-          << ", alpha " << trial.alpha << ", beta " << trial.beta << ": " << what;
+  message << plan.kernel << ", " << trial.m << "x" << trial.n << "x" << trial.k << ", batch "
+          << trial.batch << ", " << to_string(plan.a_format) << " (" << layout(trial.a.layout)
+          << ") by " << to_string(plan.b_format) << " (" << layout(trial.b.layout) << ") to "
+          << name(trial.output) << " (" << layout(trial.d_layout) << "), "
+          << spacings.at(static_cast<std::size_t>(trial.spacing)) << ", alpha " << trial.alpha
+          << ", beta " << trial.beta << ": " << what;
   throw Nonconformance(message.str());
 }
 
@@ -113,6 +132,7 @@ Outcome run(const Subject& subject, const Trial& trial) {
   Options options = subject.options();
   options.a_format = trial.a.named;
   options.b_format = trial.b.named;
+  options.rounding = trial.rounding;
   const Queue queue = subject.machine.queue();
   const Plan chosen = plan(queue, a.on_machine(), b.on_machine(), d.on_machine(), options);
   subject.call(queue, trial.alpha, a.on_machine(), b.on_machine(), trial.beta, c.on_machine(),
@@ -123,13 +143,13 @@ Outcome run(const Subject& subject, const Trial& trial) {
       judge({trial.alpha, a.original(), b.original(), trial.beta, c.original(), result}, chosen,
             {trial.data == Data::exact, trial.samples_per_axis});
   if (!verdict.passed()) {
-    fail(subject, trial, chosen,
+    fail(trial, chosen,
          std::to_string(verdict.failed) + " of " + std::to_string(verdict.checked) +
              " elements are wrong; " + verdict.first_failure);
   }
-  if (!d.guards_intact()) fail(subject, trial, chosen, "memory around D was overwritten");
+  if (!d.guards_intact()) fail(trial, chosen, "memory around D was overwritten");
   if (!a.unchanged() || !b.unchanged() || (separate_c && !separate_c->unchanged())) {
-    fail(subject, trial, chosen, "an input was overwritten");
+    fail(trial, chosen, "an input was overwritten");
   }
   return {verdict.checked > 0 ? read(result, 0, 0, 0) : 0, d.bytes()};
 }

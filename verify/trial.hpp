@@ -49,6 +49,7 @@ struct TrialOperand {
   bool serves_whole_batch = false;
   double scale = 1;             ///< Multiplies the stored scales.
   TestMatrix::Values values{};  ///< By default drawn as `Data` says.
+  TestMatrix::Values scales{};  ///< The same, by the place of the block.
 };
 
 struct Trial {
@@ -67,6 +68,7 @@ struct Trial {
   std::optional<Element> c_element{};
   bool c_serves_whole_batch = false;
   TestMatrix::Values c_values{};
+  Rounding rounding{};
   Spacing spacing = Spacing::aligned;
   std::int64_t samples_per_axis = Standard{}.samples_per_axis;
 };

@@ -70,6 +70,22 @@ POLYGEMM_HD double load(const ConstMatrix& matrix, Position at) {
                         load_code(matrix.data, size_bytes(matrix.element), offset_of(matrix, at)));
 }
 
+/// The same for a matrix whose elements may be narrower than a byte.
+POLYGEMM_HD double load_packed(const ConstMatrix& matrix, Position at) {
+  const int bits = traits(matrix.element).storage_bits;
+  std::uint64_t code = 0;
+  if (bits >= 8) {
+    code = load_code(matrix.data, bits / 8, offset_of(matrix, at));
+  } else {
+    const std::int64_t first = offset_of(matrix, at) * bits;
+    const auto shift = static_cast<int>(first & 7);
+    code = load_global<std::uint8_t>(matrix.data, first >> 3);
+    if (shift + bits > 8) code |= load_global<std::uint8_t>(matrix.data, (first >> 3) + 1) << 8;
+    code = code >> shift & ((1U << bits) - 1);
+  }
+  return detail::decode(matrix.element, code);
+}
+
 POLYGEMM_HD void store(const Matrix& matrix, Position at, double value) {
   store_code(matrix.data, size_bytes(matrix.element), offset_of(matrix, at),
              detail::encode(matrix.element, value));
@@ -78,6 +94,12 @@ POLYGEMM_HD void store(const Matrix& matrix, Position at, double value) {
 POLYGEMM_HD float scale_of(const core::RowScales& scales, std::int64_t batch, std::int64_t row) {
   if (scales.data == nullptr) return 1;
   return load_global<float>(scales.data, batch * scales.batch_stride + row * scales.row_stride);
+}
+
+POLYGEMM_HD bool is_open(const core::Gate& gate) {
+  if (gate.word == nullptr) return true;
+  const std::uint64_t level = load_global<std::uint64_t>(gate.word, 0) - gate.token;
+  return (level < core::Gate::levels ? level : 0) == gate.level;
 }
 
 }  // namespace polygemm::common

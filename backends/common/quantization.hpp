@@ -1,14 +1,14 @@
-// The quantiser, written once so that every backend produces the same scales and codes.
+// Scales per tensor or row, and the codes of a pack, written once so that every backend agrees.
 #pragma once
 
 #include <cstdint>
 
-#include "backends/common/access.hpp"
+#include "backends/common/scale_rules.hpp"
 
 namespace polygemm::common {
 
 POLYGEMM_HD double value_of(const core::Panel& panel, Position at) {
-  return load(panel.values, at) * scale_of(panel.scales, at.batch, at.row);
+  return load_packed(panel.values, at) * scale_of(panel.scales, at.batch, at.row);
 }
 
 /// Orders magnitudes as unsigned integers, with NaN on top, so that a maximum never loses one.
@@ -16,23 +16,19 @@ POLYGEMM_HD std::uint64_t magnitude_key(double value) {
   return detail::bit_cast<std::uint64_t>(value) & ~(std::uint64_t{1} << 63);
 }
 
-/// The scale for a block whose largest `magnitude_key` is `key`, which must not be zero: a block of
-/// zeros gets the scale one. A larger key never gives a scale with lower bits.
-POLYGEMM_HD float choose_scale(std::uint64_t key, Element element) {
-  constexpr double least_normal_f32 = 0x1p-126;
+/// What a scale step raises its entry to for a largest `magnitude_key` of `key`, which is not zero.
+POLYGEMM_HD std::uint32_t raised_bits(const core::ScaleStep& step, std::uint64_t key) {
   const auto largest = detail::bit_cast<double>(key);
-  const ElementTraits t = traits(element);
-  double scale = largest / detail::largest_value(element);
-  if (t.storage_bits > 8) {
-    // Powers of two add no rounding. Elements with FP32's range are brought near one, because
-    // their products would otherwise overflow the sums.
-    const int top_exponent = t.exponent_bits >= 8 ? 0 : t.bias - 1;
-    scale =
-        detail::power_of_two(detail::exponent_of(largest)) * detail::power_of_two(-top_exponent);
-  }
-  // No scale fits an infinity, and integer codes cannot hold a NaN: let the scale carry the news.
-  if (!(scale <= detail::largest_value(Element::f32))) return detail::bit_cast<float>(0x7fc00000U);
-  return static_cast<float>(fmax(scale, least_normal_f32));
+  if (largest != largest) return nan_f32_bits;
+  return detail::bit_cast<std::uint32_t>(step.raises_largest
+                                             ? static_cast<float>(largest)
+                                             : f32_scale(choice_for(step.element), largest));
+}
+
+/// An axis of the scales that has one entry serves the whole source.
+POLYGEMM_HD std::uint32_t* scale_bits_at(const Matrix& scales, Position at) {
+  const Position block{scales.batch == 1 ? 0 : at.batch, scales.rows == 1 ? 0 : at.row, 0};
+  return static_cast<std::uint32_t*>(scales.data) + offset_of(scales, block);
 }
 
 /// The parts are high, high, low, low on the first side and high, low, high, low on the second. An
@@ -71,7 +67,7 @@ POLYGEMM_HD bool is_copy(const core::PackStep& step) {
   const Element element = step.source.values.element;
   return step.source.scales.data == nullptr && step.divisors.data == nullptr &&
          step.rounding == element && step.destination.element == element &&
-         step.recoding == core::Recoding::none;
+         step.recoding == core::Recoding::none && size_bytes(element) > 0;
 }
 
 }  // namespace polygemm::common

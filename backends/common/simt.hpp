@@ -9,6 +9,7 @@
 //   Chunk                        16 aligned bytes, indexed as four words
 //   shuffle_xor, raise_to        an exchange between lanes, and an atomic maximum
 //   from_f16, to_f16, to_bf16    conversions that round as the shared codec does
+//   rounds_to_fp8, to_fp8_pair   whether it has one for OCP FP8 too, and that
 //
 // It also defines the function qualifier POLYGEMM_DEVICE, and the loop hints POLYGEMM_UNROLL and
 // POLYGEMM_UNROLL_BY(count).

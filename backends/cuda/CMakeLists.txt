@@ -24,7 +24,8 @@ polygemm_cuda_target(polygemm_cuda
   -gencode=arch=compute_90,code=sm_90
   -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_75,code=compute_75)
 
-foreach(family IN ITEMS f16 bf16 tf32 fp8 fp8_fast int8)
+foreach(family IN ITEMS f16 bf16 tf32 fp8 fp8_fast int8
+                       fp8_blocks fp8_rows bf16_blocks bf16_rows f16_rows)
   add_library(polygemm_wgmma_${family} OBJECT wgmma/family.cu)
   target_compile_definitions(polygemm_wgmma_${family} PRIVATE POLYGEMM_FAMILY=${family})
   polygemm_cuda_target(polygemm_wgmma_${family} -gencode=arch=compute_90a,code=sm_90a)
@@ -39,5 +40,10 @@ foreach(sm IN ITEMS 80 89 90)
     -gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_90,code=compute_90)
   target_sources(polygemm_cuda PRIVATE $<TARGET_OBJECTS:polygemm_mma_${sm}>)
 endforeach()
+
+add_library(polygemm_skinny OBJECT skinny/kernels.cu)
+polygemm_cuda_target(polygemm_skinny -gencode=arch=compute_80,code=sm_80
+  -gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_90,code=compute_90)
+target_sources(polygemm_cuda PRIVATE $<TARGET_OBJECTS:polygemm_skinny>)
 
 polygemm_install_module(polygemm_cuda cuda)

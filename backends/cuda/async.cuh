@@ -112,6 +112,19 @@ __device__ __forceinline__ void share_box(SharedAddress to, const CUtensorMap& m
       : "memory");
 }
 
+__device__ __forceinline__ void copy_word(SharedAddress to, const void* from) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(to), "l"(from) : "memory");
+}
+
+/// Arrives once this thread's `cp.async` copies so far have landed.
+__device__ __forceinline__ void arrive_after_copies(SharedAddress barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+}
+
+__device__ __forceinline__ void wait_for_copies() {
+  asm volatile("cp.async.wait_all;" ::: "memory");
+}
+
 /// Every thread that wrote a box runs this before the box is stored.
 __device__ __forceinline__ void show_writes_to_tma() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -157,6 +170,20 @@ __device__ __forceinline__ void store_words(SharedAddress to, std::uint32_t firs
 template <class Code>
 __device__ __forceinline__ Code load_shared(SharedAddress from) {
   return *static_cast<const Code*>(__cvta_shared_to_generic(from));
+}
+
+/// Unlike `load_shared`, these stay where they are written.
+__device__ __forceinline__ float load_float(SharedAddress from) {
+  float value;
+  asm volatile("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"(from) : "memory");
+  return value;
+}
+
+__device__ __forceinline__ void load_floats(SharedAddress from, float& first, float& second) {
+  asm volatile("ld.shared.v2.f32 {%0, %1}, [%2];"
+               : "=f"(first), "=f"(second)
+               : "r"(from)
+               : "memory");
 }
 
 template <int Registers>

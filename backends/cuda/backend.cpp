@@ -9,6 +9,7 @@
 #include "backends/cuda/mma/multiply.hpp"
 #include "backends/cuda/passes.hpp"
 #include "backends/cuda/runtime.hpp"
+#include "backends/cuda/skinny/multiply.hpp"
 #include "backends/cuda/wgmma/multiply.hpp"
 #include "core/lifetime.hpp"
 #include "core/text.hpp"
@@ -81,6 +82,12 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
     return {Kind::device, device};
   }
 
+  [[nodiscard]] bool may_replay(const Queue& queue) const override {
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    check(cudaStreamIsCapturing(stream_of(queue).handle, &status), "looking at the stream");
+    return status != cudaStreamCaptureStatusNone;
+  }
+
   [[nodiscard]] void* allocate(std::size_t bytes, const Queue& queue) const override {
     void* data = nullptr;
     check(cudaMallocFromPoolAsync(&data, bytes, common::pool_of<create_pool>(queue.device),
@@ -113,7 +120,9 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
 
   [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
                                   const Queue& queue) const override {
-    const auto bind_family = kernel.name.starts_with("wgmma") ? wgmma::bind : mma::bind;
+    const auto bind_family = kernel.name.starts_with("wgmma")    ? wgmma::bind
+                             : kernel.name.starts_with("skinny") ? skinny::bind
+                                                                 : mma::bind;
     return bind_family(kernel, step, stream_of(queue));
   }
 

@@ -8,9 +8,22 @@
 namespace polygemm::cuda {
 namespace {
 
+/// Passes that take runs do their arithmetic while other blocks wait for memory.
+constexpr int least_blocks(const common::Pass& pass) {
+  using Kind = common::Pass::Kind;
+  // The others need more registers than that would leave them.
+  const bool fits = pass.kind == Kind::quantize_runs
+                        ? pass.reader.code_bytes < 8
+                        : pass.kind == Kind::widen_runs &&
+                              (pass.reader.to == Element::bf16 ||
+                               pass.reader == common::widening(Element::e2m1, Element::e5m2));
+  return fits ? 4 : 2;
+}
+
 template <int... Index>
 auto kernels_of(std::integer_sequence<int, Index...> /*indices*/) {
-  return std::array{reinterpret_cast<const void*>(entry<common::PassKernel<Index>, 2>)...};
+  return std::array{reinterpret_cast<const void*>(
+      entry<common::PassKernel<Index>, least_blocks(common::passes[Index])>)...};
 }
 
 }  // namespace

@@ -51,6 +51,10 @@ POLYGEMM_DEVICE std::uint64_t shuffle_xor(std::uint64_t value, int distance) {
   return __shfl_xor_sync(~0U, value, distance);
 }
 
+POLYGEMM_DEVICE std::uint32_t shuffle_xor(std::uint32_t value, int distance) {
+  return __shfl_xor_sync(~0U, value, distance);
+}
+
 POLYGEMM_DEVICE void raise_to(std::uint32_t* word, std::uint32_t candidate) {
   // Most candidates lose, and reading first keeps them from queueing at one address.
   if (candidate > __ldcg(word)) atomicMax(word, candidate);
@@ -64,6 +68,23 @@ POLYGEMM_DEVICE std::uint16_t to_f16(Wide value) {
 template <class Wide>
 POLYGEMM_DEVICE std::uint16_t to_bf16(Wide value) {
   return __bfloat16_as_ushort(__nv_bfloat16(value));
+}
+
+/// Two saturated OCP codes, the first in the low byte.
+#if __CUDA_ARCH__ >= 890
+inline constexpr bool rounds_to_fp8 = true;
+#else
+inline constexpr bool rounds_to_fp8 = false;
+#endif
+template <bool E5m2>
+POLYGEMM_DEVICE std::uint32_t to_fp8_pair(float first, float second) {
+  std::uint16_t codes = 0;
+  if constexpr (E5m2) {
+    asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(codes) : "f"(second), "f"(first));
+  } else {
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(codes) : "f"(second), "f"(first));
+  }
+  return codes;
 }
 
 }  // namespace polygemm::simt

@@ -30,4 +30,12 @@ POLYGEMM_HD std::uint16_t to_bf16(float value) {
 POLYGEMM_HD std::uint16_t to_bf16(double value) { return detail::encode(Element::bf16, value); }
 POLYGEMM_HD std::uint16_t to_f16(double value) { return detail::encode(Element::f16, value); }
 
+inline constexpr bool rounds_to_fp8 = false;
+template <bool E5m2>
+POLYGEMM_HD std::uint32_t to_fp8_pair(float first, float second) {
+  constexpr Element element = E5m2 ? Element::e5m2 : Element::e4m3;
+  return static_cast<std::uint32_t>(detail::encode(element, first) | detail::encode(element, second)
+                                                                         << 8);
+}
+
 }  // namespace polygemm::simt

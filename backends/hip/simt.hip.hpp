@@ -44,15 +44,27 @@ struct Shared {
 };
 
 /// `base` and `bytes` are the same in every lane. What lies beyond `bytes` reads as zeros.
-POLYGEMM_DEVICE Chunk buffer_load(const std::byte* base, int bytes, std::uint32_t offset) {
+template <class T = Chunk>
+POLYGEMM_DEVICE T buffer_load(const std::byte* base, int bytes, std::uint32_t offset) {
   constexpr int raw_32_bit_data = 0x20000;
   const auto buffer =
       __builtin_amdgcn_make_buffer_rsrc(const_cast<std::byte*>(base), 0, bytes, raw_32_bit_data);
-  return __builtin_amdgcn_raw_buffer_load_b128(buffer, static_cast<int>(offset), 0, 0);
+  const auto at = static_cast<int>(offset);
+  if constexpr (sizeof(T) == 4) {
+    return __builtin_bit_cast(T, __builtin_amdgcn_raw_buffer_load_b32(buffer, at, 0, 0));
+  } else if constexpr (sizeof(T) == 8) {
+    return __builtin_bit_cast(T, __builtin_amdgcn_raw_buffer_load_b64(buffer, at, 0, 0));
+  } else {
+    return __builtin_amdgcn_raw_buffer_load_b128(buffer, at, 0, 0);
+  }
 }
 
 POLYGEMM_DEVICE std::uint64_t shuffle_xor(std::uint64_t value, int distance) {
   return __shfl_xor(static_cast<unsigned long long>(value), distance, lanes);
+}
+
+POLYGEMM_DEVICE std::uint32_t shuffle_xor(std::uint32_t value, int distance) {
+  return __shfl_xor(value, distance, lanes);
 }
 
 POLYGEMM_DEVICE void raise_to(std::uint32_t* word, std::uint32_t candidate) {
@@ -90,6 +102,9 @@ POLYGEMM_DEVICE void mfma(typename Mfma::Operand first, typename Mfma::Operand s
   constexpr Element x = Mfma::first;
   constexpr Element y = Mfma::second;
   constexpr int k = Mfma::depth;
+  // One mnemonic means FNUZ on gfx942 and OCP on gfx950.
+  constexpr bool fp8 = k == 32 && (x == e4m3fnuz || x == e4m3);
+  constexpr bool bf8 = k == 32 && (x == e5m2fnuz || x == e5m2);
   // clang-format off
   if constexpr (x == f64) POLYGEMM_MFMA(f64_16x16x4f64, double, 0, 0, 0);
   else if constexpr (x == f32) POLYGEMM_MFMA(f32_16x16x4f32, float, 0, 0, 0);
@@ -98,10 +113,10 @@ POLYGEMM_DEVICE void mfma(typename Mfma::Operand first, typename Mfma::Operand s
   else if constexpr (x == bf16 && k == 16) POLYGEMM_MFMA(f32_16x16x16bf16_1k, Shorts4, 0, 0, 0);
   else if constexpr (x == i8 && k == 16) POLYGEMM_MFMA(i32_16x16x16i8, int, 0, 0, 0);
   else if constexpr (x == i8 && k == 32) POLYGEMM_MFMA(i32_16x16x32_i8, long, 0, 0, 0);
-  else if constexpr (x == e4m3fnuz && y == x) POLYGEMM_MFMA(f32_16x16x32_fp8_fp8, long, 0, 0, 0);
-  else if constexpr (x == e4m3fnuz) POLYGEMM_MFMA(f32_16x16x32_fp8_bf8, long, 0, 0, 0);
-  else if constexpr (x == e5m2fnuz && y == x) POLYGEMM_MFMA(f32_16x16x32_bf8_bf8, long, 0, 0, 0);
-  else if constexpr (x == e5m2fnuz) POLYGEMM_MFMA(f32_16x16x32_bf8_fp8, long, 0, 0, 0);
+  else if constexpr (fp8 && y == x) POLYGEMM_MFMA(f32_16x16x32_fp8_fp8, long, 0, 0, 0);
+  else if constexpr (fp8) POLYGEMM_MFMA(f32_16x16x32_fp8_bf8, long, 0, 0, 0);
+  else if constexpr (bf8 && y == x) POLYGEMM_MFMA(f32_16x16x32_bf8_bf8, long, 0, 0, 0);
+  else if constexpr (bf8) POLYGEMM_MFMA(f32_16x16x32_bf8_fp8, long, 0, 0, 0);
 #ifdef __gfx950__
   else if constexpr (x == f16) POLYGEMM_MFMA(f32_16x16x32_f16, Halves8, 0, 0, 0);
   else if constexpr (x == bf16) POLYGEMM_MFMA(f32_16x16x32_bf16, Bfloats8, 0, 0, 0);
@@ -115,5 +130,26 @@ POLYGEMM_DEVICE void mfma(typename Mfma::Operand first, typename Mfma::Operand s
 }
 
 #undef POLYGEMM_MFMA
+
+/// Each scale is the low byte of its word.
+template <class Mfma>
+POLYGEMM_DEVICE void scaled_mfma(typename Mfma::Operand first, typename Mfma::Operand second,
+                                 typename Mfma::Sums& sums, std::uint32_t first_scale,
+                                 std::uint32_t second_scale) {
+  constexpr auto format_of = [](Element element) {
+    return element == Element::e2m1 ? 4 : element == Element::e5m2 ? 1 : 0;
+  };
+  const auto padded = [](typename Mfma::Operand operand) {
+    Registers<int, 8> words{};
+    POLYGEMM_UNROLL
+    for (int i = 0; i < Mfma::operand_words; ++i) words[i] = static_cast<int>(operand[i]);
+    return words;
+  };
+  constexpr int first_format = format_of(Mfma::first);
+  constexpr int second_format = format_of(Mfma::second);
+  sums = __builtin_amdgcn_mfma_scale_f32_32x32x64_f8f6f4(
+      padded(first), padded(second), sums, first_format, second_format, 0,
+      static_cast<int>(first_scale), 0, static_cast<int>(second_scale));
+}
 
 }  // namespace polygemm::simt

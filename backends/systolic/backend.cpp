@@ -4,13 +4,15 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <fstream>
 #include <string>
+#include <utility>
 
 #include "backends/common/epilogue.hpp"
 #include "backends/common/layout.hpp"
-#include "backends/common/quantization.hpp"
+#include "backends/common/sweeps/sweeps.hpp"
 #include "backends/common/threads.hpp"
 #include "backends/common/tiling.hpp"
 #include "backends/systolic/multiply.hpp"
@@ -33,7 +35,8 @@ void for_each_position(const Queue& queue, const ConstMatrix& matrix, const Body
   const std::int64_t length = down_columns ? matrix.rows : matrix.cols;
   const std::int64_t per_matrix = down_columns ? matrix.cols : matrix.rows;
   const std::int64_t lines = per_matrix * matrix.batch;
-  const std::int64_t lines_per_task = ceil_div(elements_per_task, length);
+  const std::int64_t lines_per_task =
+      ceil_div(elements_per_task, std::max<std::int64_t>(length, 1));
   common::parallel_for(queue, ceil_div(lines, lines_per_task), [&](std::int64_t task) {
     const std::int64_t end = std::min(lines, (task + 1) * lines_per_task);
     for (std::int64_t line = task * lines_per_task; line < end; ++line) {
@@ -45,6 +48,68 @@ void for_each_position(const Queue& queue, const ConstMatrix& matrix, const Body
     }
   });
 }
+
+struct StepRunner {
+  const Queue& queue;
+
+  template <class Work>
+  void operator()(const Work& work) const {
+    if constexpr (requires { work.items(); }) {
+      constexpr std::int64_t items_per_task = 1 << 10;
+      const std::int64_t items = work.items();
+      if (items == 0 || !common::is_open(common::gate_of(work.step))) return;
+      common::parallel_for(queue, ceil_div(items, items_per_task), [&](std::int64_t task) {
+        const std::int64_t end = std::min(items, (task + 1) * items_per_task);
+        for (std::int64_t index = task * items_per_task; index < end; ++index) work.run(index);
+      });
+    } else {
+      common::break_down(work, *this);
+    }
+  }
+
+  void operator()(const core::ScaleStep& step) const {
+    if (!step.raises_largest) (*this)(common::Fill{{step.scales, 0}});
+    ConstMatrix rows = step.source.panel.values;
+    const std::int64_t depth = std::exchange(rows.cols, 1);
+    // With a stride of zero the rows are the lines, and so are spread over the threads.
+    rows.row_stride = 0;
+    for_each_position(queue, rows, [&](Position at) {
+      std::uint64_t largest = 0;
+      for (; at.col < depth; ++at.col) {
+        largest = std::max(largest, common::magnitude_key(common::value_of(step.source, at)));
+      }
+      if (largest == 0) return;
+      const std::uint32_t candidate = common::raised_bits(step, largest);
+      const std::atomic_ref bits(*common::scale_bits_at(step.scales, at));
+      for (std::uint32_t seen = bits; seen < candidate;) {
+        if (bits.compare_exchange_weak(seen, candidate)) return;
+      }
+    });
+    if (step.raises_largest) return;
+    for_each_position(queue, step.scales, [&](Position at) {
+      if (common::load(step.scales, at) == 0) common::store(step.scales, at, 1);
+    });
+  }
+
+  void operator()(const core::PackStep& step) const {
+    if (!common::is_open(step.gate)) return;
+    const ConstMatrix& from = step.source.values;
+    const Matrix& to = step.destination;
+    const int bytes = size_bytes(to.element);
+    const bool copies = common::is_copy(step);
+    for_each_position(queue, to, [&](Position at) {
+      const std::uint64_t code =
+          copies ? common::load_code(from.data, bytes, common::offset_of(from, at))
+                 : common::packed_code(step, at);
+      common::store_code(to.data, bytes, common::offset_of(to, at), code);
+    });
+  }
+
+  void operator()(const core::CombineStep& step) const {
+    for_each_position(queue, step.epilogue.d,
+                      [&](Position at) { common::combine_element(step, at); });
+  }
+};
 
 std::string processor_name() {
   std::ifstream cpuinfo("/proc/cpuinfo");
@@ -73,43 +138,15 @@ class HostBackend final : public core::Backend {
 
   void release(void* data, const Queue& /*queue*/) const noexcept override { std::free(data); }
 
-  void run(const core::ScaleStep& step, const Queue& queue) const override {
-    const ConstMatrix& values = step.source.values;
-    const std::int64_t rows_per_scale = step.scales.rows == values.rows ? 1 : values.rows;
-    for_each_position(queue, step.scales, [&](Position at) {
-      std::uint64_t largest = 0;
-      for (std::int64_t row = at.row; row < at.row + rows_per_scale; ++row) {
-        for (std::int64_t col = 0; col < values.cols; ++col) {
-          const double value = common::value_of(step.source, {at.batch, row, col});
-          largest = std::max(largest, common::magnitude_key(value));
-        }
-      }
-      common::store(step.scales, at,
-                    largest == 0 ? 1 : common::choose_scale(largest, step.element));
-    });
-  }
-
-  void run(const core::PackStep& step, const Queue& queue) const override {
-    const ConstMatrix& from = step.source.values;
-    const Matrix& to = step.destination;
-    const int bytes = size_bytes(to.element);
-    const bool copies = common::is_copy(step);
-    for_each_position(queue, to, [&](Position at) {
-      const std::uint64_t code =
-          copies ? common::load_code(from.data, bytes, common::offset_of(from, at))
-                 : common::packed_code(step, at);
-      common::store_code(to.data, bytes, common::offset_of(to, at), code);
-    });
+  void run(const core::Step& step, const Queue& queue) const override {
+    std::visit(StepRunner{queue}, step);
   }
 
   [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& /*step*/,
                                   const Queue& queue) const override {
-    return [&kernel, queue](const core::MultiplyStep& step) { multiply(kernel, step, queue); };
-  }
-
-  void run(const core::CombineStep& step, const Queue& queue) const override {
-    for_each_position(queue, step.epilogue.d,
-                      [&](Position at) { common::combine_element(step, at); });
+    return [&kernel, queue](const core::MultiplyStep& step) {
+      if (common::is_open(step.gate)) multiply(kernel, step, queue);
+    };
   }
 };
 

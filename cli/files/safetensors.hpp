@@ -1,14 +1,58 @@
+// The safetensors container. checkpoint.hpp gives meaning to the tensors in it.
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "cli/files/file.hpp"
 #include "cli/files/tensor.hpp"
 
 namespace polygemm::cli {
 
-/// Reads one tensor, and the scales that stand beside it under a conventional name. An empty `name`
-/// means the file's only matrix. Nothing else of the file is read.
-StoredOperand read_safetensors(InputFile& file, const std::string& name);
+using Metadata = std::map<std::string, std::string>;
+
+/// Reads the header at once, and tensors when asked.
+class Archive {
+ public:
+  explicit Archive(InputFile& file);
+
+  [[nodiscard]] const std::string& path() const { return file_.path(); }
+  [[nodiscard]] const Metadata& metadata() const { return metadata_; }
+  [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] bool has(const std::string& name) const { return entries_.contains(name); }
+  [[nodiscard]] std::size_t rank_of(const std::string& name) const {
+    return entries_.at(name).shape.size();
+  }
+
+  [[nodiscard]] bool is_e8m0(const std::string& name) const {
+    return entries_.at(name).dtype == "F8_E8M0";
+  }
+
+  /// E8M0 scales are read as `u8`.
+  Tensor read(const std::string& name);
+
+ private:
+  /// A damaged entry is an error only when it is read.
+  struct Entry {
+    std::string dtype;
+    Extents shape;
+    Extents offsets;
+  };
+
+  InputFile& file_;
+  std::map<std::string, Entry> entries_;
+  Metadata metadata_;
+  std::uint64_t data_offset_ = 0;
+};
+
+/// Whether the packages that read such files all know the element.
+bool has_common_dtype(Element element);
+
+/// Every element must be such a one.
+void write_safetensors(const std::map<std::string, Tensor>& tensors, const Metadata& metadata,
+                       OutputFile& file);
 
 }  // namespace polygemm::cli

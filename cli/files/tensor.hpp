@@ -4,19 +4,23 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "cli/bad_input.hpp"
-#include "polygemm/matrix.hpp"
+#include "polygemm/operand.hpp"
 
 namespace polygemm::cli {
 
+using Extents = std::vector<std::int64_t>;
+
 struct Tensor {
   Element element;
-  std::vector<std::int64_t> shape;
+  Extents shape;
   bool column_major = false;
   std::vector<std::byte> bytes{};
+  std::int64_t row_padding = 0;  ///< Packed elements that bring each row to whole bytes.
 
   /// The rank must be 2, or 3 for a batch.
   [[nodiscard]] Matrix matrix() {
@@ -24,27 +28,40 @@ struct Tensor {
     const std::int64_t rows = shape[shape.size() - 2];
     const std::int64_t cols = shape.back();
     if (column_major) return {bytes.data(), element, rows, cols, batch, batch * rows, batch, 1};
-    return {bytes.data(), element, rows, cols, cols, 1, batch, rows * cols};
+    const std::int64_t leading = cols + row_padding;
+    return {bytes.data(), element, rows, cols, leading, 1, batch, rows * leading};
   }
 };
 
-/// Values with their scales, if any: one per matrix, or one per row or column.
+/// Values with whatever gives them their meaning.
 struct StoredOperand {
   Tensor values;
+  Format format{values.element};
   std::optional<Tensor> scales{};
+  std::optional<Tensor> tensor_scale{};
+  KAxis k_axis = KAxis::by_role;
+  Rotation rotation{};
+  std::string name = "weight";  ///< In a checkpoint.
 
-  [[nodiscard]] Operand operand() {
-    if (!scales) return values.matrix();
-    const Matrix factors = scales->matrix();
-    const Format plain{values.element};
+  [[nodiscard]] MutableOperand operand() {
     return {values.matrix(),
-            factors.rows * factors.cols == 1 ? plain.per_tensor() : plain.per_row(), factors};
+            format,
+            scales ? scales->matrix() : Matrix{},
+            tensor_scale ? tensor_scale->matrix() : Matrix{},
+            k_axis,
+            rotation};
   }
 };
 
+/// The elements that must follow `cols` packed ones for a row to end with a byte.
+inline std::int64_t row_padding_of(Element element, std::int64_t cols) {
+  std::int64_t padding = 0;
+  while ((cols + padding) * traits(element).storage_bits % 8 != 0) ++padding;
+  return padding;
+}
+
 /// Fails for a shape so large that its strides could overflow, even if it is empty.
-inline std::size_t bytes_of(const std::vector<std::int64_t>& shape, int element_bytes,
-                            std::string_view owner) {
+inline std::size_t bytes_of(const Extents& shape, int element_bytes, std::string_view owner) {
   double reach = element_bytes;
   std::size_t bytes = element_bytes;
   for (const std::int64_t extent : shape) {

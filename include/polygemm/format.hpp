@@ -23,7 +23,8 @@ struct Block {
   friend constexpr bool operator==(const Block&, const Block&) = default;
 };
 
-/// A number is its element times its block's scale, times the tensor scale if there is one.
+/// A number is its element times its block's scale, times the tensor scale if there is one. Under
+/// `e8m0` scales an `i8` counts 64ths, as OCP MX defines.
 struct Format {
   Element element = Element::f32;
   ScaleEncoding scale = ScaleEncoding::none;
@@ -45,6 +46,19 @@ struct Format {
   [[nodiscard]] constexpr Format per_row() const { return per_block(1, Block::whole); }
 
   friend constexpr bool operator==(const Format&, const Format&) = default;
+};
+
+/// How a block's scale is rounded when its encoding cannot hold the ideal one.
+enum class ScaleRule : std::uint8_t {
+  floor,  ///< The rule of OCP MX for `e8m0`, and to nearest for the others. Both may clip.
+  up,
+};
+
+struct Rounding {
+  bool saturate = true;  ///< Applies to floats of 8 bits; narrower ones and integers always do.
+  ScaleRule scale_rule = ScaleRule::floor;
+
+  friend constexpr bool operator==(const Rounding&, const Rounding&) = default;
 };
 
 inline constexpr Format f64{Element::f64};

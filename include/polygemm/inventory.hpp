@@ -31,6 +31,8 @@ struct KernelInfo {
   int tile_m = 0;
   int tile_n = 0;
   int tile_k = 0;
+  /// The finest block scales that its loop applies, on its first element. Unscaled if it has none.
+  Format block_format;
 };
 
 struct Inventory {

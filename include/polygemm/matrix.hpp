@@ -11,7 +11,7 @@
 namespace polygemm {
 
 /// Element (b, i, j) lies `b * batch_stride + i * row_stride + j * col_stride` elements after
-/// `data`.
+/// `data`. Elements narrower than a byte are packed without gaps, from the lowest bit upward.
 template <class Void>
 struct BasicMatrix {
   Void* data = nullptr;
@@ -60,24 +60,13 @@ constexpr MatrixOf<T> col_major(T* data, std::int64_t rows, std::int64_t cols,
   return {data, element_of<T>, rows, cols, 1, leading == 0 ? rows : leading};
 }
 
-/// A or B as stored. `scales` holds one entry per block and is oriented as `values` is: 1 x 1 for
-/// a tensor scale, M x 1 for the rows of A, 1 x N for the columns of B.
-struct Operand {
-  ConstMatrix values;
-  Format format;
-  ConstMatrix scales;
-
-  Operand() = default;
-  template <class Void>
-  constexpr Operand(const BasicMatrix<Void>& plain) : values(plain), format{plain.element} {}
-  constexpr Operand(const ConstMatrix& codes, const Format& stored, const ConstMatrix& block_scales)
-      : values(codes), format(stored), scales(block_scales) {}
-
-  friend constexpr bool operator==(const Operand&, const Operand&) = default;
-};
-
-constexpr Operand transposed(const Operand& operand) {
-  return {transposed(operand.values), operand.format, transposed(operand.scales)};
+/// From the first byte of the matrix to its last.
+template <class Void>
+constexpr std::int64_t span_bytes(const BasicMatrix<Void>& m) {
+  if (m.rows == 0 || m.cols == 0 || m.batch == 0) return 0;
+  const std::int64_t last =
+      (m.batch - 1) * m.batch_stride + (m.rows - 1) * m.row_stride + (m.cols - 1) * m.col_stride;
+  return ((last + 1) * traits(m.element).storage_bits + 7) / 8;
 }
 
 }  // namespace polygemm

@@ -23,6 +23,8 @@ using Half = Number<Element::f16, std::uint16_t>;
 using BFloat16 = Number<Element::bf16, std::uint16_t>;
 using E4M3 = Number<Element::e4m3, std::uint8_t>;
 using E5M2 = Number<Element::e5m2, std::uint8_t>;
+using E4M3Fnuz = Number<Element::e4m3fnuz, std::uint8_t>;
+using E5M2Fnuz = Number<Element::e5m2fnuz, std::uint8_t>;
 
 template <Element E>
 using ElementConstant = std::integral_constant<Element, E>;

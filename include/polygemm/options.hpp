@@ -45,6 +45,7 @@ struct Options {
   std::optional<Format> operands{};  ///< Round both operands to this format on the way in.
   std::optional<Format> a_format{};  ///< The same for A alone; overrides `operands`.
   std::optional<Format> b_format{};
+  Rounding rounding{};                 ///< For those conversions.
   std::optional<Accuracy> accuracy{};  ///< By default `POLYGEMM_ACCURACY`, else `standard`.
   Workspace workspace{};
   std::string backend{};  ///< By default the queue's. A GPU backend stages a host queue's matrices.

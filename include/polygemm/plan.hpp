@@ -14,7 +14,8 @@ namespace polygemm {
 ///     relative * (|alpha| |A| |B| + |beta| |C|) + output_rounding * |exact|
 ///       + sum_underflow * |alpha * scale of A * scale of B| + output_underflow
 ///
-/// where |A| and |B| count a subnormal element as its format's least normal number.
+/// where |A| and |B| count a subnormal element as its format's least normal number, and the scales
+/// of the last line are those per tensor or per row.
 ///
 /// Some hardware flushes subnormal inputs. Any term whose element of A is smaller than
 /// `a_flushed_below`, or of B than `b_flushed_below`, before scaling, may then be lost as well.
@@ -41,6 +42,7 @@ struct Plan {
   std::string evidence;
   Format a_format;  ///< The formats whose exact product the result is judged against.
   Format b_format;
+  Rounding rounding;
   Accuracy accuracy;
   std::vector<std::string> steps;
   std::vector<std::string> warnings;

@@ -4,6 +4,7 @@
 
 #include <type_traits>
 
+#include "polygemm/quantize_views.hpp"
 #include "polygemm/raw.hpp"
 #include "polygemm/views.hpp"
 

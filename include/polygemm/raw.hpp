@@ -3,9 +3,10 @@
 
 #include "polygemm/error.hpp"
 #include "polygemm/inventory.hpp"
-#include "polygemm/matrix.hpp"
+#include "polygemm/operand.hpp"
 #include "polygemm/options.hpp"
 #include "polygemm/plan.hpp"
+#include "polygemm/quantize.hpp"
 #include "polygemm/queue.hpp"
 
 namespace polygemm {
@@ -25,10 +26,5 @@ inline void gemm(const Queue& queue, double alpha, const Operand& a, const Opera
 /// a null pointer stands for an aligned one.
 Plan plan(const Queue& queue, const Operand& a, const Operand& b, const ConstMatrix& d,
           const Options& options = {});
-
-/// Rounds `source` to `format`, with K running along its rows. `codes` has the source's extents.
-/// `scales` is rows x 1 or 1 x 1 per matrix, and is left out for a format without scales.
-void quantize(const Queue& queue, const Operand& source, const Format& format, const Matrix& codes,
-              const Matrix& scales = {});
 
 }  // namespace polygemm

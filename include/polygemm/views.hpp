@@ -2,8 +2,8 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
-#include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "polygemm/detail/kokkos_adapters.hpp"
 #include "polygemm/raw.hpp"
@@ -15,20 +15,32 @@ struct Transposed {
   Inner inner;
 };
 
-template <class Codes, class Scales>
+struct NoTensorScale {};
+
+template <class Codes, class Scales, class TensorScale = NoTensorScale>
 struct Scaled {
   Codes codes;
   Scales scales;
   Format format;
+  TensorScale tensor_scale{};
 };
 
-/// The result of `quantize`. Rows of codes are padded so that a GPU reads them in place.
+/// The result of `quantize`. Whichever axis K was in the source, it runs along the rows of these
+/// views, and rows of bytes are padded so that a GPU reads them in place.
 template <class MemorySpace>
 struct Quantized {
-  Kokkos::View<std::uint8_t***, Kokkos::LayoutRight, MemorySpace> codes;  ///< Batch, row, byte.
-  Kokkos::View<float***, Kokkos::LayoutRight, MemorySpace> scales;  ///< Batch, row block, K block.
+  template <class T>
+  using Array = Kokkos::View<T***, Kokkos::LayoutRight, MemorySpace>;
+
+  Array<std::uint8_t> codes;  ///< Batch, row, byte.
+  Kokkos::View<float***, Kokkos::LayoutStride, MemorySpace>
+      scales;                       ///< Batch, row block, K block. Empty unless they are FP32.
+  Array<std::uint8_t> scale_codes;  ///< The same for scales of one byte.
+  Array<float> tensor_scales;
   Format format;
-  std::int64_t cols = 0;
+  std::int64_t depth = 0;
+  KAxis k_axis = KAxis::along_rows;
+  Rotation rotation;
 };
 
 namespace detail {
@@ -38,32 +50,63 @@ auto matrix_of(const Transposed<Inner>& view) {
   return transposed(matrix_of(view.inner));
 }
 
-template <class MemorySpace>
-Matrix codes_of(const Quantized<MemorySpace>& quantized) {
-  Matrix codes = matrix_of(quantized.codes);
-  const int bytes = size_bytes(quantized.format.element);
-  codes.element = quantized.format.element;
-  codes.cols = quantized.cols;
-  if (bytes > 1) {
-    codes.row_stride /= bytes;
-    codes.batch_stride /= bytes;
-  }
-  return codes;
-}
-
 template <View V>
 Operand operand_of(const V& view) {
   return matrix_of(view);
 }
 
-template <class Codes, class Scales>
-Operand operand_of(const Scaled<Codes, Scales>& operand) {
-  return {matrix_of(operand.codes), operand.format, matrix_of(operand.scales)};
+/// Bytes stand for packed elements, which lie along the view's contiguous axis.
+template <class Void>
+BasicMatrix<Void> unpacked(BasicMatrix<Void> bytes, Element element, bool down_columns) {
+  const int bits = traits(element).storage_bits;
+  std::int64_t& length = down_columns ? bytes.rows : bytes.cols;
+  std::int64_t& step = down_columns ? bytes.row_stride : bytes.col_stride;
+  std::int64_t& leading = down_columns ? bytes.col_stride : bytes.row_stride;
+  if ((length > 1 && step != 1) || 8 * leading % bits != 0 || 8 * bytes.batch_stride % bits != 0) {
+    throw Error(ErrorCode::invalid_argument,
+                "a view of packed codes must have contiguous rows or columns, each with a whole "
+                "number of elements");
+  }
+  bytes.element = element;
+  step = 1;
+  length = 8 * length / bits;
+  leading = 8 * leading / bits;
+  bytes.batch_stride = 8 * bytes.batch_stride / bits;
+  return bytes;
+}
+
+template <class Codes, class Scales, class TensorScale>
+Operand operand_of(const Scaled<Codes, Scales, TensorScale>& operand) {
+  Operand result{matrix_of(operand.codes), operand.format, matrix_of(operand.scales)};
+  if (result.values.element == Element::u8 && size_bytes(operand.format.element) == 0) {
+    const bool is_left = std::is_same_v<typename Codes::array_layout, Kokkos::LayoutLeft>;
+    result.values =
+        unpacked(result.values, operand.format.element,
+                 is_left || (result.values.col_stride > 1 && result.values.row_stride == 1));
+  }
+  if constexpr (View<TensorScale>) result.tensor_scale = matrix_of(operand.tensor_scale);
+  return result;
+}
+
+template <class MemorySpace>
+MutableOperand mutable_operand_of(const Quantized<MemorySpace>& operand) {
+  const Format& format = operand.format;
+  MutableOperand panel{unpacked(matrix_of(operand.codes), format.element, false),
+                       format,
+                       format.scale == ScaleEncoding::f32 ? matrix_of(operand.scales)
+                                                          : matrix_of(operand.scale_codes),
+                       matrix_of(operand.tensor_scales),
+                       KAxis::along_rows,
+                       operand.rotation};
+  panel.values.cols = operand.depth;
+  if (format.block.depth != Block::whole)
+    panel.scales.cols = (operand.depth + format.block.depth - 1) / format.block.depth;
+  return operand.k_axis == KAxis::down_columns ? transposed(panel) : panel;
 }
 
 template <class MemorySpace>
 Operand operand_of(const Quantized<MemorySpace>& operand) {
-  return {codes_of(operand), operand.format, matrix_of(operand.scales)};
+  return mutable_operand_of(operand);
 }
 
 template <class Inner>
@@ -85,39 +128,17 @@ Transposed<Inner> transposed(const Inner& operand) {
   return {operand};
 }
 
-/// Joins codes and scales made elsewhere. `scales` is laid out as `Operand` describes.
+/// Joins codes and scales made elsewhere. `scales` is laid out as `Operand` describes. Elements
+/// narrower than a byte come in a view of `std::uint8_t`, packed along its contiguous axis.
 template <detail::View Codes, detail::View Scales>
 Scaled<Codes, Scales> scaled(const Codes& codes, const Scales& scales, const Format& format) {
   return {codes, scales, format};
 }
 
-/// Rounds `source` to `format`, with K running along its rows: pass the result as A, or its
-/// transpose as B.
-template <detail::ExecutionSpace Space, detail::ViewOperand Source>
-Quantized<typename Space::memory_space> quantize(const Space& space, const Source& source,
-                                                 const Format& format) {
-  const detail::ProfilingRegion region("polygemm::quantize");
-  constexpr std::size_t row_alignment_bytes = 128;
-  const Operand operand = detail::operand_of(source);
-  const auto batch = static_cast<std::size_t>(operand.values.batch);
-  const auto rows = static_cast<std::size_t>(operand.values.rows);
-  const auto used_bytes =
-      static_cast<std::size_t>(operand.values.cols * size_bytes(format.element));
-  const std::size_t row_bytes =
-      (used_bytes + row_alignment_bytes - 1) / row_alignment_bytes * row_alignment_bytes;
-
-  Quantized<typename Space::memory_space> result{{}, {}, format, operand.values.cols};
-  result.codes = decltype(result.codes)(
-      Kokkos::view_alloc(space, "polygemm::codes", Kokkos::WithoutInitializing), batch, rows,
-      row_bytes);
-  if (format.scaled()) {
-    result.scales = decltype(result.scales)(
-        Kokkos::view_alloc(space, "polygemm::scales", Kokkos::WithoutInitializing), batch,
-        format.block.rows == Block::whole ? 1 : rows, 1);
-  }
-  quantize(detail::queue_of(space), operand, format, detail::codes_of(result),
-           detail::matrix_of(result.scales));
-  return result;
+template <detail::View Codes, detail::View Scales, detail::View TensorScale>
+Scaled<Codes, Scales, TensorScale> scaled(const Codes& codes, const Scales& scales,
+                                          const TensorScale& tensor_scale, const Format& format) {
+  return {codes, scales, format, tensor_scale};
 }
 
 }  // namespace polygemm

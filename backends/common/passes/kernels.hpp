@@ -3,7 +3,9 @@
 
 #include "backends/common/epilogue.hpp"
 #include "backends/common/passes/pack.hpp"
+#include "backends/common/passes/quantize_runs.hpp"
 #include "backends/common/passes/scales.hpp"
+#include "backends/common/passes/widen_runs.hpp"
 
 namespace polygemm::common {
 
@@ -15,6 +17,17 @@ POLYGEMM_DEVICE void combine(const core::CombineStep& step, const Pieces& pieces
   });
 }
 
+template <class Sweep>
+POLYGEMM_DEVICE void run_sweep(const Sweep& sweep) {
+  if (!is_open(gate_of(sweep.step))) return;
+  const std::int64_t items = sweep.items();
+  POLYGEMM_UNROLL_BY(1)
+  for (std::int64_t index = std::int64_t{simt::block_index()} * pass_threads + simt::thread_index();
+       index < items; index += std::int64_t{simt::block_count()} * pass_threads) {
+    sweep.run(index);
+  }
+}
+
 template <int Index>
 struct PassKernel {
   using Arguments = PassArguments;
@@ -22,21 +35,35 @@ struct PassKernel {
   static constexpr int shared_bytes = shared_bytes_of(passes[Index]);
 
   static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
-    const Pieces& pieces = arguments.pieces;
-    if constexpr (kind == Kind::pack_straight) {
-      pack_straight<PackReader<Index>>(arguments.pack, pieces);
-    } else if constexpr (kind == Kind::pack_turning) {
-      pack_turning<PackReader<Index>>(arguments.pack, pieces, shared);
-    } else if constexpr (kind == Kind::pack_realigning) {
-      pack_realigning(arguments.pack, pieces);
+    const Pieces& pieces = arguments.pieces();
+    if constexpr (kind == Kind::pack_straight || kind == Kind::pack_turning ||
+                  kind == Kind::pack_realigning) {
+      const auto& step = arguments.work<core::PackStep>();
+      if (!is_open(step.gate)) return;
+      if constexpr (kind == Kind::pack_straight) pack_straight<PackReader<Index>>(step, pieces);
+      if constexpr (kind == Kind::pack_turning)
+        pack_turning<PackReader<Index>>(step, pieces, shared);
+      if constexpr (kind == Kind::pack_realigning) pack_realigning(step, pieces);
     } else if constexpr (kind == Kind::raise_scales) {
-      core::ScaleStep step = arguments.scale;
-      step.source.values.element = knows_source ? source : step.source.values.element;
-      raise_scales(step, pieces);
+      auto step = arguments.work<core::ScaleStep>();
+      if constexpr (knows_source) step.source.panel.values.element = source;
+      raise_scales<knows_source>(step, pieces);
+    } else if constexpr (kind == Kind::finish_scales) {
+      finish_scales(arguments.work<core::ScaleStep>(), pieces);
     } else if constexpr (kind == Kind::combine) {
-      combine(arguments.combine, pieces);
+      combine(arguments.work<core::CombineStep>(), pieces);
+    } else if constexpr (kind == Kind::quantize_runs) {
+      RunQuantizer<Index>(arguments.work<QuantizeRuns>(), shared).run_patch();
+    } else if constexpr (kind == Kind::widen_runs) {
+      const auto& both = arguments.work<WidenRunsOfTwo>();
+      const bool is_first = simt::block_index() < both.first_blocks;
+      const WidenRuns& plan = both.sides[is_first ? 0 : 1];
+      if (!is_open(plan.step.gate)) return;
+      RunWidener<source, destination>(plan).run_pieces(
+          simt::block_index() - (is_first ? 0 : both.first_blocks),
+          is_first ? both.first_blocks : simt::block_count() - both.first_blocks);
     } else {
-      set_scales<kind == Kind::finish_scales>(arguments.scale, pieces);
+      run_sweep(arguments.work<std::tuple_element_t<sweep, Sweeps>>());
     }
   }
 
@@ -45,6 +72,9 @@ struct PassKernel {
   static constexpr Kind kind = passes[Index].kind;
   static constexpr bool knows_source = passes[Index].reader.method == Reader::Method::folded;
   static constexpr Element source = passes[Index].reader.from;
+  static constexpr Element destination = passes[Index].reader.to;
+
+  static constexpr int sweep = passes[Index].sweep;
 };
 
 }  // namespace polygemm::common

@@ -4,33 +4,22 @@
 #include <cstdint>
 
 #include "backends/common/layout.hpp"
-#include "backends/common/quantization.hpp"
+#include "backends/common/passes/run_launches.hpp"
 
 namespace polygemm::common {
 namespace {
 
 using Kind = Pass::Kind;
 
+constexpr std::int64_t most_blocks = 1 << 20;
+
 void launch(const PassLauncher& launcher, const Pass& pass, const PassArguments& arguments) {
-  constexpr std::int64_t most_blocks = 1 << 20;
-  const Pieces& pieces = arguments.pieces;
+  const Pieces& pieces = arguments.pieces();
   const std::int64_t blocks =
       pass.kind == Kind::pack_turning
           ? pieces.count / pieces.lines * ceil_div(pieces.lines, square_side)
           : ceil_div(pieces.count, pass_threads / launcher.lanes);
-  if (blocks == 0) return;
-  launcher.launch(static_cast<int>(std::ranges::find(passes, pass) - passes.begin()),
-                  static_cast<int>(std::min(blocks, most_blocks)), arguments);
-}
-
-template <class Void>
-BasicMatrix<Void> as_rows_of_bytes(BasicMatrix<Void> matrix) {
-  const int bytes = size_bytes(matrix.element);
-  matrix.element = Element::u8;
-  matrix.cols *= bytes;
-  matrix.row_stride *= bytes;
-  matrix.batch_stride *= bytes;
-  return matrix;
+  launcher(pass, std::min(blocks, most_blocks), arguments);
 }
 
 bool try_realigning(core::PackStep step, const PassLauncher& launcher) {
@@ -44,7 +33,7 @@ bool try_realigning(core::PackStep step, const PassLauncher& launcher) {
   step.source.values = as_rows_of_bytes(step.source.values);
   step.destination = as_rows_of_bytes(step.destination);
   const Pieces pieces(step.destination, false, chunks_in_flight * launcher.lanes * chunk_bytes);
-  launch(launcher, {Kind::pack_realigning}, {.pieces = pieces, .pack = step});
+  launch(launcher, {Kind::pack_realigning}, PassArguments(step, pieces));
   return true;
 }
 
@@ -59,37 +48,89 @@ bool fits(const Reader& reader, const core::PackStep& step) {
          (reader.method == Method::folded || !has_scales);
 }
 
+template <class Sweep, std::size_t Index = 0>
+constexpr int index_of_sweep() {
+  if constexpr (std::is_same_v<Sweep, std::tuple_element_t<Index, Sweeps>>) {
+    return Index;
+  } else {
+    return index_of_sweep<Sweep, Index + 1>();
+  }
+}
+
+/// Takes each step by its fastest passes, and otherwise by sweeps.
+struct StepLauncher {
+  const PassLauncher& launcher;
+
+  template <class Work>
+  void operator()(const Work& work) const {
+    if constexpr (requires { work.items(); }) {
+      const std::int64_t blocks = ceil_div(work.items(), pass_threads);
+      launcher(
+          {.kind = Kind::sweep, .sweep = index_of_sweep<Work>()},
+          std::min(blocks, gate_of(work.step).word != nullptr ? most_gated_blocks : most_blocks),
+          PassArguments(work));
+    } else {
+      break_down(work, *this);
+    }
+  }
+
+  void operator()(const core::QuantizeStep& step) const {
+    if (!quantize_runs(step, launcher)) break_down(step, *this);
+  }
+
+  void operator()(const core::WidenBothStep& step) const {
+    const auto done = widen_runs(step, launcher);
+    for (std::size_t side = 0; side < done.size(); ++side) {
+      if (done[side] == 0) (*this)(FindRowScales{step.sides[side]});
+      (*this)(WidenElements{step.sides[side], done[side]});
+    }
+  }
+
+  void operator()(const core::ScaleStep& step) const {
+    if (step.raises_largest && raise_largest_by_runs(step, launcher)) return;
+    if (!step.raises_largest) (*this)(Fill{{step.scales, 0}});
+    ConstMatrix walked = step.source.panel.values;
+    const bool down_columns = runs_down_columns(walked);
+    if (down_columns) walked.cols = ceil_div(walked.cols, sweep_cols);
+    const Pieces pieces(walked, down_columns, launcher.lanes * (down_columns ? 1 : sweep_cols));
+    const Pass folded = raising_from(walked.element);
+    const bool folds = is_plain(step.source) && std::ranges::count(passes, folded) > 0;
+    launch(launcher, folds ? folded : Pass{Kind::raise_scales}, PassArguments(step, pieces));
+    if (step.raises_largest) return;
+    launch(launcher, {Kind::finish_scales},
+           PassArguments(step, Pieces(step.scales, true, launcher.lanes)));
+  }
+
+  void operator()(const core::PackStep& step) const {
+    if ((is_copy(step) && try_realigning(step, launcher)) || pack_by_runs(step, launcher)) return;
+    if (const auto widening = as_widening(step, launcher.lanes))
+      return (*this)(core::WidenBothStep{{*widening, {}}});
+    const Reader& reader =
+        *std::ranges::find_if(readers, [&](const Reader& row) { return fits(row, step); });
+    const bool down_columns = runs_down_columns(step.destination);
+    const bool turns = down_columns != runs_down_columns(step.source.values);
+    const Pieces pieces(step.destination, down_columns, turns ? square_side : 32 * launcher.lanes);
+    launch(launcher, {turns ? Kind::pack_turning : Kind::pack_straight, reader},
+           PassArguments(step, pieces));
+  }
+
+  void operator()(const core::CombineStep& step) const {
+    launch(launcher, {Kind::combine},
+           PassArguments(step, Pieces(step.epilogue.d, false, 4 * launcher.lanes)));
+  }
+};
+
 }  // namespace
 
-void launch_passes(const core::ScaleStep& step, const PassLauncher& launcher) {
-  const PassArguments each{.pieces = Pieces(step.scales, true, launcher.lanes), .scale = step};
-  launch(launcher, {Kind::clear_scales}, each);
-
-  ConstMatrix walked = step.source.values;
-  const bool down_columns = runs_down_columns(walked);
-  if (down_columns) walked.cols = ceil_div(walked.cols, sweep_cols);
-  const Pieces pieces(walked, down_columns, launcher.lanes * (down_columns ? 1 : sweep_cols));
-  const Pass folded = raising_from(walked.element);
-  launch(launcher, std::ranges::count(passes, folded) > 0 ? folded : Pass{Kind::raise_scales},
-         {.pieces = pieces, .scale = step});
-
-  launch(launcher, {Kind::finish_scales}, each);
+void PassLauncher::operator()(const Pass& pass, std::int64_t blocks,
+                              const PassArguments& arguments) const {
+  if (blocks == 0) return;
+  launch(static_cast<int>(std::ranges::find(passes, pass) - passes.begin()),
+         static_cast<int>(blocks), arguments);
 }
 
-void launch_passes(const core::PackStep& step, const PassLauncher& launcher) {
-  if (is_copy(step) && try_realigning(step, launcher)) return;
-  const Reader& reader =
-      *std::ranges::find_if(readers, [&](const Reader& row) { return fits(row, step); });
-  const bool down_columns = runs_down_columns(step.destination);
-  const bool turns = down_columns != runs_down_columns(step.source.values);
-  const Pieces pieces(step.destination, down_columns, turns ? square_side : 32 * launcher.lanes);
-  launch(launcher, {turns ? Kind::pack_turning : Kind::pack_straight, reader},
-         {.pieces = pieces, .pack = step});
-}
-
-void launch_passes(const core::CombineStep& step, const PassLauncher& launcher) {
-  launch(launcher, {Kind::combine},
-         {.pieces = Pieces(step.epilogue.d, false, 4 * launcher.lanes), .combine = step});
+void launch_passes(const core::Step& step, const PassLauncher& launcher) {
+  std::visit(StepLauncher{launcher}, step);
 }
 
 }  // namespace polygemm::common

@@ -4,30 +4,28 @@
 #include <functional>
 
 #include "backends/common/passes/table.hpp"
-#include "polygemm/queue.hpp"
+#include "core/backend.hpp"
 
 namespace polygemm::common {
+
+/// A pass whose gate is shut should end in one wave of blocks.
+inline constexpr std::int64_t most_gated_blocks = 512;
 
 struct PassLauncher {
   int lanes;
   std::function<void(int index, int blocks, const PassArguments& arguments)> launch;
+
+  /// `pass` must be a row of `passes`.
+  void operator()(const Pass& pass, std::int64_t blocks, const PassArguments& arguments) const;
 };
 
-void launch_passes(const core::ScaleStep& step, const PassLauncher& launcher);
-void launch_passes(const core::PackStep& step, const PassLauncher& launcher);
-void launch_passes(const core::CombineStep& step, const PassLauncher& launcher);
+void launch_passes(const core::Step& step, const PassLauncher& launcher);
 
 /// Gives a backend these steps. It need only say how to launch a pass on a queue.
 template <class Base>
 class WithPasses : public Base {
  public:
-  void run(const core::ScaleStep& step, const Queue& queue) const final {
-    launch_passes(step, pass_launcher(queue));
-  }
-  void run(const core::PackStep& step, const Queue& queue) const final {
-    launch_passes(step, pass_launcher(queue));
-  }
-  void run(const core::CombineStep& step, const Queue& queue) const final {
+  void run(const core::Step& step, const Queue& queue) const final {
     launch_passes(step, pass_launcher(queue));
   }
 

@@ -24,6 +24,7 @@ struct Piece {
 };
 
 struct Pieces {
+  Pieces() = default;
   Pieces(const ConstMatrix& matrix, bool down, int piece_elements)
       : lines(down ? matrix.cols : matrix.rows),
         line_length(down ? matrix.rows : matrix.cols),
@@ -39,12 +40,12 @@ struct Pieces {
             static_cast<int>(lesser(line_length - first, piece_length)), down_columns};
   }
 
-  std::int64_t lines;
-  std::int64_t line_length;
-  std::int64_t per_line;
-  std::int64_t count;
-  int piece_length;
-  bool down_columns;
+  std::int64_t lines = 0;
+  std::int64_t line_length = 0;
+  std::int64_t per_line = 0;
+  std::int64_t count = 0;
+  int piece_length = 0;
+  bool down_columns = false;
 };
 
 }  // namespace polygemm::common

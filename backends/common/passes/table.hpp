@@ -5,9 +5,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <type_traits>
 
-#include "backends/common/passes/pieces.hpp"
-#include "core/steps.hpp"
+#include "backends/common/passes/runs.hpp"
+#include "backends/common/sweeps/sweeps.hpp"
 
 namespace polygemm::common {
 
@@ -60,6 +62,7 @@ inline constexpr auto readers = std::to_array<Reader>({
     rounding(Element::f32, Element::i8),
     rounding(Element::bf16, Element::i8),
     widening(Element::e4m3, Element::f16),
+
     widening(Element::e4m3, Element::e4m3fnuz, core::Recoding::halved),
     splitting(core::Recoding::first_in_parts),
     splitting(core::Recoding::second_in_parts),
@@ -74,13 +77,18 @@ struct Pass {
     pack_straight,
     pack_turning,
     pack_realigning,
-    clear_scales,
+
     raise_scales,
     finish_scales,
     combine,
+    quantize_runs,
+    widen_runs,
+    sweep,
   };
   Kind kind;
   Reader reader{Reader::Method::convert, 0};
+  int sweep = 0;  ///< An index into `Sweeps`.
+  ScaleEncoding scales = ScaleEncoding::none;
 
   friend constexpr bool operator==(const Pass&, const Pass&) = default;
 };
@@ -90,25 +98,66 @@ constexpr Pass raising_from(Element source) {
   return {Pass::Kind::raise_scales, {Reader::Method::folded, 0, source}};
 }
 
+constexpr Pass quantizing_from(int source_bytes) {
+  return {Pass::Kind::quantize_runs, {Reader::Method::convert, source_bytes}};
+}
+/// The same for blocks of one row, with the encodings known to the compiler.
+constexpr Pass quantizing_bf16(const Format& format) {
+  return {Pass::Kind::quantize_runs,
+          {Reader::Method::folded, 2, Element::bf16, format.element},
+          0,
+          format.scale};
+}
+constexpr Pass widening_runs(Element from, Element to) {
+  return {Pass::Kind::widen_runs, widening(from, to)};
+}
+
 inline constexpr auto passes = [] {
   using Kind = Pass::Kind;
   constexpr auto others = std::to_array<Pass>({
       {Kind::pack_realigning},
-      {Kind::clear_scales},
+
       {Kind::raise_scales},
       raising_from(Element::f64),
       raising_from(Element::f32),
       raising_from(Element::bf16),
       {Kind::finish_scales},
       {Kind::combine},
+      quantizing_from(2),
+      quantizing_from(4),
+      quantizing_from(8),
+      quantizing_bf16(e4m3.per_block(1, 128)),
+      quantizing_bf16(mxfp6),
+      quantizing_bf16(mxfp6_e2m3),
+      quantizing_bf16(mxfp4),
+      quantizing_bf16(nvfp4),
+      quantizing_bf16(i4.per_block(1, 128)),
+      widening_runs(Element::e4m3, Element::bf16),
+      widening_runs(Element::e5m2, Element::bf16),
+      widening_runs(Element::e3m2, Element::bf16),
+      widening_runs(Element::e2m3, Element::bf16),
+      widening_runs(Element::e2m1, Element::bf16),
+      widening_runs(Element::i8, Element::bf16),
+      widening_runs(Element::e2m1, Element::f16),
+      widening_runs(Element::e2m1, Element::e5m2),
+      widening_runs(Element::e3m2, Element::e5m2),
+      widening_runs(Element::i4, Element::bf16),
+      widening_runs(Element::i4, Element::e4m3),
+      widening_runs(Element::e2m1, Element::e4m3),
+      widening_runs(Element::e3m2, Element::e4m3),
+      widening_runs(Element::e2m3, Element::e4m3),
+      widening_runs(Element::e4m3, Element::f16),
+
   });
-  std::array<Pass, others.size() + 2 * readers.size()> all{};
+  constexpr int sweeps = std::tuple_size_v<Sweeps>;
+  std::array<Pass, others.size() + 2 * readers.size() + sweeps> all{};
   std::size_t count = 0;
   for (const Pass& pass : others) all[count++] = pass;
   for (const Reader& reader : readers) {
     all[count++] = {Kind::pack_straight, reader};
     all[count++] = {Kind::pack_turning, reader};
   }
+  for (int sweep = 0; sweep < sweeps; ++sweep) all[count++] = {.kind = Kind::sweep, .sweep = sweep};
   return all;
 }();
 
@@ -121,6 +170,7 @@ POLYGEMM_HD constexpr int square_row_bytes(int code_bytes) {
 }
 
 constexpr int shared_bytes_of(const Pass& pass) {
+  if (pass.kind == Pass::Kind::quantize_runs) return quantized_patch_bytes + pass_threads / 32 * 8;
   const bool turns = pass.kind == Pass::Kind::pack_turning;
   return turns ? square_side * square_row_bytes(pass.reader.code_bytes) : 0;
 }
@@ -131,13 +181,24 @@ inline constexpr int chunks_in_flight = 4;
 /// The columns that one thread searches for a scale when the lanes lie on different rows.
 inline constexpr int sweep_cols = 64;
 
-struct PassArguments {
-  Pieces pieces;
-  union {
-    core::PackStep pack;
-    core::ScaleStep scale;
-    core::CombineStep combine;
-  };
+/// One type for every pass, so that a backend can name and launch them all alike.
+class PassArguments {
+ public:
+  template <class Work>
+  explicit PassArguments(const Work& work, const Pieces& pieces = {}) : pieces_(pieces) {
+    static_assert(sizeof(Work) <= sizeof work_ && std::is_trivially_copyable_v<Work>);
+    std::memcpy(work_, &work, sizeof work);
+  }
+
+  [[nodiscard]] POLYGEMM_HD const Pieces& pieces() const { return pieces_; }
+  template <class Work>
+  [[nodiscard]] POLYGEMM_HD const Work& work() const {
+    return *reinterpret_cast<const Work*>(work_);
+  }
+
+ private:
+  Pieces pieces_;
+  alignas(std::int64_t) unsigned char work_[704] = {};
 };
 
 }  // namespace polygemm::common

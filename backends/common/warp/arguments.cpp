@@ -8,6 +8,10 @@
 namespace polygemm::warp {
 namespace {
 
+ConstMatrix in_whole_bytes(const ConstMatrix& matrix) {
+  return size_bytes(matrix.element) == 0 ? common::as_rows_of_bytes(matrix) : matrix;
+}
+
 Panel panel_of(const ConstMatrix& matrix, int tile_rows, const core::Feed& feed) {
   const int bytes = size_bytes(matrix.element);
   return {static_cast<const std::byte*>(matrix.data),
@@ -31,12 +35,12 @@ void for_each_launch(const core::KernelRow& kernel, const core::MultiplyStep& st
   const auto tiles_of = [](const Panel& panel) {
     return static_cast<std::uint32_t>(common::ceil_div(panel.rows, panel.rows_per_tile));
   };
-  const Panel a = panel_of(step.a, kernel.tile.m, kernel.feed);
-  const Panel b = panel_of(step.b, kernel.tile.n, kernel.feed);
+  const Panel a = panel_of(in_whole_bytes(step.a), kernel.tile.m, kernel.feed);
+  const Panel b = panel_of(in_whole_bytes(step.b), kernel.tile.n, kernel.feed);
   Arguments arguments{
       .a = a,
       .b = b,
-      .depth = static_cast<int>(step.a.cols),
+      .depth = static_cast<int>(in_whole_bytes(step.a).cols),
       .grid = {static_cast<std::uint32_t>(epilogue.d.batch), tiles_of(a), tiles_of(b),
                std::min(tiles_of(a), band_rows)},
       .chiplets = chiplets,
@@ -47,6 +51,9 @@ void for_each_launch(const core::KernelRow& kernel, const core::MultiplyStep& st
       .moves_vectors = b.rows_per_tile == kernel.tile.n &&
                        common::has_aligned_rows(epilogue.d, common::chunk_bytes) &&
                        (!reads_c || common::has_aligned_rows(epilogue.c, common::chunk_bytes)),
+      .a_blocks = step.a_blocks,
+      .b_blocks = step.b_blocks,
+      .gate = step.gate,
   };
   for (; arguments.first_tile < arguments.grid.count(); arguments.first_tile += most_blocks) {
     launch(static_cast<int>(std::min(arguments.grid.count() - arguments.first_tile, most_blocks)),

@@ -37,7 +37,7 @@ struct Panel {
 struct Arguments {
   Panel a;
   Panel b;
-  int depth;
+  int depth;  ///< In bytes for elements narrower than one.
   common::TileGrid<std::uint32_t> grid;
   common::Chiplets chiplets;
   std::uint32_t first_tile;
@@ -45,6 +45,9 @@ struct Arguments {
   bool needs_double;   ///< FP32 cannot do this epilogue.
   bool c_is_like_d;    ///< In element, or is not read.
   bool moves_vectors;  ///< C and D have rows of aligned chunks.
+  core::BlockScales a_blocks;
+  core::BlockScales b_blocks;
+  core::Gate gate;
 };
 
 /// Calls `launch` until every tile of the step has had a block.

@@ -66,7 +66,7 @@ constexpr auto instances_of() {
 template <class Family>
 core::KernelRow row_of(const Family& family, const Instance& instance, int index, double rate) {
   const BlockShape& shape = instance.shape;
-  const int depth = tile_k_bytes / size_bytes(instance.a.element);
+  const int depth = tile_k_bytes * 8 / traits(instance.a.element).storage_bits;
   const double outputs = shape.m * shape.n;
   // The barriers and the first reads of an iteration hide better behind a larger tile.
   constexpr double cycles_per_iteration = 40;

@@ -17,6 +17,7 @@
 //   period, begin_iteration      how many iterations to unroll, and which of them begins
 //   reads_during(step)           when the next step's fragments may be read
 //   at(tick), end_tick           its own work, and its hold on the compiler's scheduler
+//   multiply, settle             only if it has block scales: makes each product, and ends the sums
 //
 // The staging pads the end of K with zeros, so the loop itself has no edges.
 #pragma once
@@ -31,6 +32,7 @@ class TileLoop {
   using Atom = typename Geometry::Atom;
   static constexpr int atoms_m = Geometry::atoms_m;
   static constexpr int atoms_n = Geometry::atoms_n;
+  static constexpr bool applies_scales = requires { &Staging::settle; };
 
  public:
   using Arguments = typename Staging::Arguments;
@@ -40,6 +42,7 @@ class TileLoop {
       common::greater(Staging::shared_bytes, WarpEpilogue<Geometry>::shared_bytes);
 
   static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
+    if (!common::is_open(arguments.gate)) return;
     const BlockTile tile = tile_of_block(arguments);
     Staging staging(arguments, tile, shared);
     typename Atom::Sums sums[atoms_m][atoms_n] = {};
@@ -64,6 +67,7 @@ class TileLoop {
       }
     } while (k_tiles > 0);
 
+    if constexpr (applies_scales) staging.settle(sums);
     staging.finish();
     WarpEpilogue<Geometry>(arguments, tile, shared).finish(sums);
   }
@@ -96,11 +100,16 @@ class TileLoop {
     }
 
     /// Products that share sums are far apart, and neighbours always share an operand.
-    POLYGEMM_DEVICE void multiply(typename Atom::Sums (&sums)[atoms_m][atoms_n], int step,
-                                  int index) const {
+    POLYGEMM_DEVICE void multiply(Staging& staging, typename Atom::Sums (&sums)[atoms_m][atoms_n],
+                                  int step, int index) const {
       const int row = index / atoms_n % atoms_m;
       const int col = row % 2 == 0 ? index % atoms_n : atoms_n - 1 - index % atoms_n;
-      Atom::multiply(sums[row][col], a[row], b[col], {step, index / (atoms_m * atoms_n)});
+      const Turn turn{step, index / (atoms_m * atoms_n)};
+      if constexpr (applies_scales) {
+        staging.multiply(sums[row][col], a[row], b[col], turn, {row, col});
+      } else {
+        Atom::multiply(sums[row][col], a[row], b[col], turn);
+      }
     }
   };
 
@@ -114,7 +123,7 @@ class TileLoop {
       for (int offset = 0; offset < Geometry::ticks_per_step; ++offset) {
         const int product =
             Window{0, Geometry::ticks_per_step, Geometry::products_per_step}.item_at(offset);
-        if (product >= 0) fragments[step % 2].multiply(sums, step, product);
+        if (product >= 0) fragments[step % 2].multiply(staging, sums, step, product);
         const int tick = step * Geometry::ticks_per_step + offset;
         staging.at(tick);
         const int read = Staging::reads_during(step).item_at(tick);

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "backends/common/warp/geometry.hpp"
+#include "backends/cuda/async.cuh"
 
 namespace polygemm::mma {
 
@@ -150,13 +151,13 @@ class AsyncCopies {
   }
 
   /// No arrival may still be on its way when the block ends.
-  static POLYGEMM_DEVICE void finish() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+  static POLYGEMM_DEVICE void finish() { cuda::wait_for_copies(); }
 
  private:
   static constexpr int b_offset = Geometry::tile_m * warp::tile_k_bytes;
 
   POLYGEMM_DEVICE void end_tile(std::uint32_t full) {
-    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(full) : "memory");
+    cuda::arrive_after_copies(full);
     a_.stop_if(tiles_left_ <= 0);
     b_.stop_if(tiles_left_ <= 0);
     --tiles_left_;

@@ -2,7 +2,7 @@
 
 #include "backends/common/warp/arguments.hpp"
 #include "backends/cuda/runtime.hpp"
-#include "core/backend.hpp"
+#include "core/launch.hpp"
 
 namespace polygemm::mma {
 

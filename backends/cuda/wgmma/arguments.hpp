@@ -70,6 +70,10 @@ struct Arguments {
   bool loads_c;
   bool c_is_aligned;  ///< Its rows allow vector loads.
   bool prefetches_c;
+  core::BlockScales a_blocks;
+  core::BlockScales b_blocks;
+  core::Gate gate;
+  core::ExactStep last_resort;  ///< Of no elements, if there is none.
 };
 
 /// Null if the family has no tile of that width. Each family is compiled in a unit of its own.

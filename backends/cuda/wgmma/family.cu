@@ -7,13 +7,19 @@
 namespace polygemm::wgmma {
 namespace {
 
+template <Family F, int TileN>
+const void* kernel_if_any() {
+  if constexpr (has_tile(F, TileN)) {
+    return reinterpret_cast<const void*>(gemm_kernel<Config<F, TileN>>);
+  } else {
+    return nullptr;
+  }
+}
+
 template <Family F, std::size_t... Row>
 const void* find_kernel(int tile_n, std::index_sequence<Row...> /*rows*/) {
   const void* kernel = nullptr;
-  const auto consider = [&](int n, void (*candidate)(Arguments)) {
-    if (n == tile_n) kernel = reinterpret_cast<const void*>(candidate);
-  };
-  (consider(tiles[Row].n, gemm_kernel<Config<F, tiles[Row].n>>), ...);
+  ((kernel = tiles[Row].n == tile_n ? kernel_if_any<F, tiles[Row].n>() : kernel), ...);
   return kernel;
 }
 

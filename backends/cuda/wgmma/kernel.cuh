@@ -2,155 +2,28 @@
 //
 // Tile      128 x TileN, by 128 bytes of K.
 // Roles     One thread of warpgroup 0 produces: it keeps the ring of stages full, running ahead
-//           into the next tile. Warpgroups 1 and 2 consume, 64 rows each.
+//           into the next tile. Its other warps do the same for block scales. Warpgroups 1 and 2
+//           consume, 64 rows each.
 // Cluster   Its blocks take tiles one above the other. Each loads its own A, and loads its share of
 //           B into all of them.
-// Memory    [strips of D: two per consumer warp] [stages: A, then B] [full barriers] [empty
-// barriers] Barriers  A stage's `full` completes when the producer has arrived and all of its bytes
-// have
+// Memory    [strips of D: two per consumer warp] [stages: A, then B] [full] [empty] [scales]
+// Barriers  A stage's `full` completes when the producers have arrived and all of its bytes have
 //           landed. Its `empty` completes when every consumer in the cluster has read it, because a
 //           refill writes to every block. A producer waits for its last `empty` phases before it
 //           exits, since other blocks arrive at them.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
-#include "backends/cuda/async.cuh"
+#include "backends/common/exact_product.hpp"
 #include "backends/cuda/simt.cuh"
-#include "backends/cuda/wgmma/arguments.hpp"
+
 #include "backends/cuda/wgmma/epilogue.cuh"
 #include "backends/cuda/wgmma/instruction.cuh"
+#include "backends/cuda/wgmma/producer.cuh"
+#include "backends/cuda/wgmma/stage_scales.cuh"
 
 namespace polygemm::wgmma {
-
-template <Family F, int TileN>
-struct Config {
-  static constexpr Family family = F;
-  static constexpr int tile_n = TileN;
-  static constexpr bool promotes = F == Family::fp8;
-  static constexpr int instruction_width = instruction_n(F, TileN);
-  static constexpr bool has_16_bit_elements = F == Family::f16 || F == Family::bf16;
-  static constexpr int tile_k = tile_k_bytes / (F == Family::tf32     ? 4
-                                                : has_16_bit_elements ? 2
-                                                                      : 1);
-
-  static constexpr int a_bytes = tile_m * tile_k_bytes;
-  static constexpr int stage_bytes = a_bytes + TileN * tile_k_bytes;
-  static constexpr int warp_strips_bytes = strips_per_warp * strip_bytes;
-  static constexpr int all_strips_bytes = tile_m / strip_rows * warp_strips_bytes;
-  static constexpr int barrier_bytes = 8;
-  static constexpr int alignment_bytes = swizzle_rows * swizzle_bytes;
-  static constexpr int stages =
-      (shared_bytes - alignment_bytes - all_strips_bytes) / (stage_bytes + 2 * barrier_bytes);
-
-  /// As many as the registers allow, up to all that shared memory cannot take of a 32-bit tile.
-  static constexpr int held_strips =
-      std::min(TileN / warp_lanes - strips_per_warp, promotes&& TileN > 128 ? 1 : 4);
-
-  static constexpr int producer_registers = 24;
-  static constexpr int consumer_registers = 240;
-};
-
-/// A position in the ring of stages, and the parity of the lap.
-template <class C>
-class Ring {
- public:
-  __device__ explicit Ring(SharedAddress base) : base_(base) {}
-
-  __device__ std::uint32_t offset_bytes() const { return stage_ * C::stage_bytes; }
-  __device__ SharedAddress a() const { return base_ + offset_bytes(); }
-  __device__ SharedAddress b() const { return a() + C::a_bytes; }
-  __device__ SharedAddress full() const {
-    return base_ + C::stages * C::stage_bytes + stage_ * C::barrier_bytes;
-  }
-  __device__ SharedAddress empty() const { return full() + C::stages * C::barrier_bytes; }
-
-  __device__ void wait_until_full() const { wait_for_phase(full(), parity_); }
-  /// Passes at once on the first lap.
-  __device__ void wait_until_empty() const { wait_for_phase(empty(), parity_ ^ 1); }
-
-  __device__ void advance() {
-    if (++stage_ == C::stages) {
-      stage_ = 0;
-      parity_ ^= 1;
-    }
-  }
-
- private:
-  SharedAddress base_;
-  std::uint32_t stage_ = 0;
-  std::uint32_t parity_ = 0;
-};
-
-__device__ __forceinline__ int rank_in_cluster(const Arguments& arguments) {
-  return static_cast<int>(blockIdx.x) & (arguments.cluster_m - 1);
-}
-
-// Clusters take the grid's tiles in turn.
-__device__ __forceinline__ std::uint32_t first_tile(const Arguments& arguments) {
-  return blockIdx.x / arguments.cluster_m;
-}
-__device__ __forceinline__ std::uint32_t tile_step(const Arguments& arguments) {
-  return gridDim.x / arguments.cluster_m;
-}
-
-/// A cluster's last tile may lie wholly past M: its block still loads its share of B.
-template <class C>
-__device__ __forceinline__ Corner corner_of(const Arguments& arguments, std::uint32_t index) {
-  const Grid::Tile tile = arguments.grid.at(index);
-  return {static_cast<int>(tile.batch),
-          (static_cast<int>(tile.row) * arguments.cluster_m + rank_in_cluster(arguments)) * tile_m,
-          static_cast<int>(tile.col) * C::tile_n};
-}
-
-template <class C>
-__device__ __forceinline__ void load_stage(const Arguments& arguments, const Ring<C>& ring,
-                                           Corner corner, int k) {
-  const int a_batch = arguments.a_is_batched ? corner.batch : 0;
-  const int b_batch = arguments.b_is_batched ? corner.batch : 0;
-  const int blocks = arguments.cluster_m;
-  // Clusters have one or two blocks, so the second one's share starts halfway.
-  const int rank = rank_in_cluster(arguments);
-  arrive_expecting(ring.full(), C::stage_bytes);
-
-  if (C::has_16_bit_elements && arguments.a_is_mn_major) {
-#pragma unroll
-    for (int box = 0; box < tile_m / box_side; ++box) {
-      load_box(ring.a() + box * box_bytes, arguments.a_map,
-               {corner.row + box * box_side, k, a_batch}, ring.full());
-    }
-  } else {
-    load_box(ring.a(), arguments.a_map, {k, corner.row, a_batch}, ring.full());
-  }
-
-  if (C::has_16_bit_elements && arguments.b_is_mn_major) {
-    const int first_k = rank * box_side / 2;
-#pragma unroll
-    for (int box = 0; box < C::tile_n / box_side; ++box) {
-      share_box(ring.b() + box * box_bytes + first_k * swizzle_bytes, arguments.b_map,
-                {corner.col + box * box_side, k + first_k, b_batch}, ring.full(), blocks);
-    }
-  } else {
-    const int first_row = rank * C::tile_n / 2;
-    share_box(ring.b() + first_row * swizzle_bytes, arguments.b_map,
-              {k, corner.col + first_row, b_batch}, ring.full(), blocks);
-  }
-}
-
-template <class C>
-__device__ __forceinline__ void produce(const Arguments& arguments, Ring<C> ring) {
-  for (std::uint32_t index = first_tile(arguments); index < arguments.grid.count();
-       index += tile_step(arguments)) {
-    const Corner corner = corner_of<C>(arguments, index);
-#pragma unroll 1
-    for (int k_tile = 0; k_tile < arguments.k_tiles; ++k_tile, ring.advance()) {
-      ring.wait_until_empty();
-      load_stage(arguments, ring, corner, k_tile * C::tile_k);
-    }
-  }
-  for (int stage = 0; stage < C::stages; ++stage, ring.advance()) ring.wait_until_empty();
-}
 
 template <class C>
 class Consumer {
@@ -215,6 +88,10 @@ class Consumer {
       choose_majors<Element::f16>(sums);
     } else if constexpr (C::family == Family::bf16) {
       choose_majors<Element::bf16>(sums);
+    } else if constexpr (C::family == Family::f16_rows) {
+      run<Operands<Element::f16, Element::f16>>(sums);
+    } else if constexpr (C::family == Family::bf16_blocks || C::family == Family::bf16_rows) {
+      run<Operands<Element::bf16, Element::bf16>>(sums);
     } else if constexpr (C::family == Family::tf32) {
       run<Operands<Element::tf32, Element::tf32>>(sums);
     } else if constexpr (C::family == Family::int8) {
@@ -318,14 +195,20 @@ class Consumer {
     }
   }
 
-  /// FP8 products keep 13 bits, so each stage's are summed apart and then added in FP32. While one
-  /// consumer adds, the other has the tensor cores; to keep that time short, everything else is
-  /// done while the consumer's own products are in flight.
+  /// FP8 products keep 13 bits, so each stage's are summed apart and then scaled and added in FP32.
+  /// While one consumer adds, the other has the tensor cores; to keep that time short, everything
+  /// else is done while the consumer's own products are in flight.
   template <class Kinds>
   __device__ __forceinline__ void run_promoting(Sums& sums) {
     constexpr int width = C::instruction_width;
     constexpr int last_col = C::tile_n - width;
     std::uint32_t partial[width / 2] = {};
+    StageScales<C> scales;
+    // One warp releases a stage for all four, so they read its scales before the turn's barrier.
+    const auto start = [&](int first_col) {
+      scales.read(ring_.scales(), warp_, first_col);
+      start_stage<Kinds>(partial, first_col, false);
+    };
     const auto promote = [&](int first_col) {
       wait_for_products<0>();
       pin(partial);
@@ -333,24 +216,24 @@ class Consumer {
 #pragma unroll
       for (int i = 0; i < width / 2; ++i) {
         std::uint32_t& sum = sums[first_col / 2 + i];
-        sum = __float_as_uint(__uint_as_float(sum) + __uint_as_float(partial[i]));
+        sum = __float_as_uint(scales.add(__uint_as_float(sum), __uint_as_float(partial[i]), i));
       }
       pin(sums);
     };
     int stages_left = arguments_.k_tiles;
     ring_.wait_until_full();
-    start_stage<Kinds>(partial, 0, false);
+    start(0);
 #pragma unroll 1
     while (true) {
       send_if_due(stages_left);
 #pragma unroll
       for (int col = 0; col < last_col; col += width) {
         promote(col);
-        start_stage<Kinds>(partial, col + width, false);
+        start(col + width);
       }
       if (!next_stage(stages_left)) break;
       promote(last_col);
-      start_stage<Kinds>(partial, 0, false);
+      start(0);
     }
     promote(last_col);
   }
@@ -367,12 +250,20 @@ class Consumer {
   SharedAddress in_flight_ = 0;  ///< The `empty` barrier of the stage still being read.
 };
 
+__device__ __forceinline__ void run_last_resort(const core::ExactStep& step) {
+  if (!common::is_open(step.gate)) return;
+#pragma unroll 1
+  for (std::int64_t index = blockIdx.x * block_threads + threadIdx.x;
+       index < common::count_of(step.epilogue.d); index += gridDim.x * block_threads) {
+    common::finish_exactly(step, index);
+  }
+}
+
 template <class C>
 __global__ void __launch_bounds__(block_threads, 1)
     gemm_kernel(const __grid_constant__ Arguments arguments) {
-  extern __shared__ std::uint8_t shared[];
-  const auto start = static_cast<SharedAddress>(__cvta_generic_to_shared(shared));
-  const SharedAddress strips = common::round_up(start, C::alignment_bytes);
+  extern __shared__ __align__(swizzle_rows * swizzle_bytes) std::uint8_t shared[];
+  const auto strips = static_cast<SharedAddress>(__cvta_generic_to_shared(shared));
   const Ring<C> ring(strips + C::all_strips_bytes);
   // The shuffle tells the compiler that the index is the same across the warp.
   const int warp = __shfl_sync(~0U, static_cast<int>(threadIdx.x) / warp_lanes, 0);
@@ -383,18 +274,25 @@ __global__ void __launch_bounds__(block_threads, 1)
     if (arguments.store != Store::by_lanes) prefetch_map(arguments.d_map);
     Ring<C> each = ring;
     for (int stage = 0; stage < C::stages; ++stage, each.advance()) {
-      init_barrier(each.full(), 1);
+      init_barrier(each.full(), 1 + C::scale_threads);
       init_barrier(each.empty(), consumers * arguments.cluster_m);
     }
   }
   __syncwarp();
   publish_barriers();
   cuda::wait_for_earlier_kernels();
+  if (!common::is_open(arguments.gate)) {
+    if constexpr (takes_last_resort(C::family)) run_last_resort(arguments.last_resort);
+    return;
+  }
 
   constexpr int producer_warps = warpgroup_threads / warp_lanes;
   if (warp < producer_warps) {
     give_up_registers<C::producer_registers>();
     if (threadIdx.x == 0) produce(arguments, ring);
+    if constexpr (C::scaling != Scaling::none) {
+      if (warp > 0) produce_scales(arguments, ring, static_cast<int>(threadIdx.x) - warp_lanes);
+    }
   } else {
     claim_registers<C::consumer_registers>();
     Consumer<C>(arguments, ring, strips, warp - producer_warps).consume();

@@ -33,6 +33,11 @@ const void* kernel_of(const core::KernelRow& kernel) {
     case Family::fp8: return wgmma::kernel_of<Family::fp8>(n);
     case Family::fp8_fast: return wgmma::kernel_of<Family::fp8_fast>(n);
     case Family::int8: return wgmma::kernel_of<Family::int8>(n);
+    case Family::fp8_blocks: return wgmma::kernel_of<Family::fp8_blocks>(n);
+    case Family::fp8_rows: return wgmma::kernel_of<Family::fp8_rows>(n);
+    case Family::bf16_blocks: return wgmma::kernel_of<Family::bf16_blocks>(n);
+    case Family::f16_rows: return wgmma::kernel_of<Family::f16_rows>(n);
+    case Family::bf16_rows: return wgmma::kernel_of<Family::bf16_rows>(n);
   }
   return nullptr;
 }
@@ -130,6 +135,10 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
       .loads_c = epilogue.beta != 0 && !in_double && store != Store::add_by_tma,
       .c_is_aligned = c_is_aligned,
       .prefetches_c = epilogue.beta != 0 && c_is_like_d(epilogue),
+      .a_blocks = step.a_blocks,
+      .b_blocks = step.b_blocks,
+      .gate = step.gate,
+      .last_resort = step.last_resort != nullptr ? *step.last_resort : core::ExactStep{},
   };
   const void* function = kernel_of(kernel);
   cuda::allow_shared_memory(function, shared_bytes, stream.device);
@@ -143,6 +152,8 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
     if (store != Store::by_lanes)
       follow(arguments.d_map, arguments.epilogue.d.data, now.epilogue.d.data);
     arguments.epilogue = now.epilogue;
+    arguments.a_blocks.data = now.a_blocks.data;
+    arguments.b_blocks.data = now.b_blocks.data;
     arguments.alpha = static_cast<float>(now.epilogue.alpha);
     arguments.beta = static_cast<float>(now.epilogue.beta);
     cuda::launch(function, geometry, stream, &arguments);

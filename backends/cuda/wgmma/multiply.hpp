@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cuda/runtime.hpp"
-#include "core/backend.hpp"
+#include "core/launch.hpp"
 
 namespace polygemm::wgmma {
 

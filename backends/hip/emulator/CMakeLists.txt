@@ -1,6 +1,6 @@
 # The library part also serves the tests, which run faulty kernels of their own on it.
 add_library(polygemm_emulator STATIC
-  banks.cpp block.cpp instruction.cpp launch.cpp mfma_kernels.cpp pass_kernels.cpp)
+  banks.cpp block.cpp bounds.cpp instruction.cpp launch.cpp mfma_kernels.cpp pass_kernels.cpp)
 target_link_libraries(polygemm_emulator PUBLIC
   polygemm_internal polygemm_gpu_common Boost::context Threads::Threads)
 target_compile_definitions(polygemm_emulator PUBLIC

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "backends/common/passes/launches.hpp"
+#include "backends/hip/emulator/bounds.hpp"
 #include "backends/hip/emulator/kernels.hpp"
 #include "backends/hip/emulator/layout.hpp"
 #include "backends/hip/mfma/table.hpp"
@@ -19,19 +20,11 @@ constexpr std::align_val_t workspace_alignment{256};
 /// Few enough that small products have whole rounds of tiles and a broken one.
 constexpr common::Chiplets chiplets{3, 5};
 
-template <class Step>
-void run_passes(const Step& step, const Queue& queue) {
-  const auto launch = [&](int index, int blocks, const common::PassArguments& arguments) {
-    run(pass_launch(index, blocks, arguments), Bounds(step), queue);
-  };
-  common::launch_passes(step, {wave_lanes, launch});
-}
-
 Report multiply(const core::KernelRow& kernel, const core::MultiplyStep& step, const Queue& queue) {
   const int instance = warp::instance_for(mfma::instances, kernel, step);
   Report report;
   warp::for_each_launch(kernel, step, chiplets, [&](int blocks, const warp::Arguments& arguments) {
-    report += run(multiply_launch(instance, blocks, arguments), Bounds(step), queue);
+    report += run(multiply_launch(instance, blocks, arguments), bounds_of(step), queue);
   });
   return report;
 }
@@ -48,14 +41,11 @@ class EmulatedBackend final : public core::Backend {
     ::operator delete(data, workspace_alignment);
   }
 
-  void run(const core::ScaleStep& step, const Queue& queue) const override {
-    run_passes(step, queue);
-  }
-  void run(const core::PackStep& step, const Queue& queue) const override {
-    run_passes(step, queue);
-  }
-  void run(const core::CombineStep& step, const Queue& queue) const override {
-    run_passes(step, queue);
+  void run(const core::Step& step, const Queue& queue) const override {
+    const auto launch = [&](int index, int blocks, const common::PassArguments& arguments) {
+      emulator::run(pass_launch(index, blocks, arguments), bounds_of(step), queue);
+    };
+    common::launch_passes(step, {wave_lanes, launch});
   }
 
   [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& /*step*/,

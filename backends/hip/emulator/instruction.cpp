@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <type_traits>
+#include <utility>
 
 #include "core/text.hpp"
-#include "polygemm/detail/codec.hpp"
+#include "polygemm/detail/scale_codec.hpp"
 
 // Without the processor's own FMA, each term would be a call into the math library.
 #ifdef __x86_64__
@@ -63,6 +64,30 @@ POLYGEMM_WITH_FMA void multiply(const InstructionRow& row, const std::uint32_t* 
   accumulate<std::uint32_t, 16, false>(a, b, row.depth, sums);
 }
 
+/// Each run of depths is summed apart, and its scales have no limit of range.
+void multiply_scaled(InstructionRow row, const WaveRegisters& wave, const float* a, const float* b,
+                     float* sums) {
+  const int side = row.side;
+  const int depth = std::exchange(row.depth, depths_per_scale);
+  for (int d = 0; d < depth; d += depths_per_scale) {
+    std::array<float, most_operand_elements / 2> partial{};
+    std::array<double, wave_lanes> b_scales{};
+    const auto scale_of = [&](std::uint32_t LaneRegisters::* word, int x) {
+      return detail::decode_scale(ScaleEncoding::e8m0,
+                                  wave.at(scale_lane(side, x, d)).*word & 0xff);
+    };
+    multiply(row, a + std::ptrdiff_t{d} * side, b + std::ptrdiff_t{d} * side, partial.data());
+    for (int j = 0; j < side; ++j) b_scales[j] = scale_of(&LaneRegisters::b_scale, j);
+    for (int i = 0; i < side; ++i) {
+      const double a_scale = scale_of(&LaneRegisters::a_scale, i);
+      for (int j = 0; j < side; ++j) {
+        float& sum = sums[i * side + j];
+        sum = static_cast<float>(sum + partial[i * side + j] * a_scale * b_scales[j]);
+      }
+    }
+  }
+}
+
 std::vector<float> values_of(Element element, bool flushes) {
   const ElementTraits t = traits(element);
   std::vector<float> values(t.storage_bits > 16 ? 0 : 1 << t.storage_bits);
@@ -94,6 +119,12 @@ void read_operand(const WaveRegisters& wave, const void* LaneRegisters::* operan
     gather<std::uint32_t>(wave, operand, indices, matrix, [](std::uint32_t code) {
       return detail::bit_cast<float>(code >> 13 << 13);
     });
+  } else if (element == Element::e2m1) {
+    const std::size_t slots = indices.size() / wave_lanes;
+    for (std::size_t index = 0; index < indices.size(); ++index) {
+      const auto* bytes = static_cast<const std::uint8_t*>(wave[index / slots].*operand);
+      matrix[indices[index]] = look_up(bytes[index % slots / 2] >> index % 2 * 4 & 0xf);
+    }
   } else if (size_bytes(element) == 1) {
     gather<std::uint8_t>(wave, operand, indices, matrix, look_up);
   } else if (size_bytes(element) == 2) {
@@ -128,10 +159,19 @@ std::span<const InstructionRow> instruction_rows() {
       {"gfx950", "v_mfma_f32_16x16x4_f32", 16, 4, f32, f32},
       {"gfx950", "v_mfma_f32_16x16x32_f16", 16, 32, f16, f16},
       {"gfx950", "v_mfma_f32_16x16x32_bf16", 16, 32, bf16, bf16},
+      {"gfx950", "v_mfma_f32_16x16x32_fp8_fp8", 16, 32, e4m3, e4m3},
+      {"gfx950", "v_mfma_f32_16x16x32_fp8_bf8", 16, 32, e4m3, e5m2},
+      {"gfx950", "v_mfma_f32_16x16x32_bf8_fp8", 16, 32, e5m2, e4m3},
+      {"gfx950", "v_mfma_f32_16x16x32_bf8_bf8", 16, 32, e5m2, e5m2},
       {"gfx950", "v_mfma_f32_32x32x64_f8f6f4", 32, 64, e4m3, e4m3},
       {"gfx950", "v_mfma_f32_32x32x64_f8f6f4", 32, 64, e4m3, e5m2},
       {"gfx950", "v_mfma_f32_32x32x64_f8f6f4", 32, 64, e5m2, e4m3},
       {"gfx950", "v_mfma_f32_32x32x64_f8f6f4", 32, 64, e5m2, e5m2},
+      {"gfx950", "v_mfma_scale_f32_32x32x64_f8f6f4", 32, 64, e4m3, e4m3},
+      {"gfx950", "v_mfma_scale_f32_32x32x64_f8f6f4", 32, 64, e4m3, e5m2},
+      {"gfx950", "v_mfma_scale_f32_32x32x64_f8f6f4", 32, 64, e5m2, e4m3},
+      {"gfx950", "v_mfma_scale_f32_32x32x64_f8f6f4", 32, 64, e5m2, e5m2},
+      {"gfx950", "v_mfma_scale_f32_32x32x64_f8f6f4", 32, 64, e2m1, e2m1},
       {"gfx950", "v_mfma_i32_16x16x64_i8", 16, 64, i8, i8},
   });
   return rows;
@@ -159,8 +199,9 @@ Instruction::Instruction(std::string_view architecture, std::string_view mnemoni
     }
     return indices;
   };
-  operand_indices_ =
-      index_all(row_.depth, [&](int d, int x) { return operand_slot(side, row_.depth, x, d); });
+  operand_indices_ = index_all(row_.depth, [&](int d, int x) {
+    return operand_slot(side, row_.depth, x, d, traits(a).storage_bits);
+  });
   sum_indices_ = index_all(
       side, [&](int i, int j) { return sum_slot(side, a == Element::f64 ? 64 : 32, i, j); });
   a_values_ = values_of(a, row_.flushes);
@@ -174,7 +215,7 @@ void Instruction::execute_as(const WaveRegisters& wave) const {
   thread_local std::array<std::array<Sum, most_operand_elements>, 2> operands{};
   Sum* const a = operands[0].data();
   Sum* const b = operands[1].data();
-  alignas(64) Sum sums[Side * Side];
+  alignas(64) Sum sums[Side * Side] = {};
   read_operand(wave, &LaneRegisters::a, row_.a, operand_indices_, a_values_.data(), a);
   read_operand(wave, &LaneRegisters::b, row_.b, operand_indices_, b_values_.data(), b);
   const auto for_each_sum = [&](const auto& move) {
@@ -185,7 +226,10 @@ void Instruction::execute_as(const WaveRegisters& wave) const {
     }
   };
   for_each_sum([](Sum own, Sum& sum) { sum = own; });
-  multiply(row_, a, b, sums);
+  if constexpr (Side == 32) {
+    if (row_.takes_scales()) multiply_scaled(row_, wave, a, b, sums);
+  }
+  if (!row_.takes_scales()) multiply(row_, a, b, sums);
   for_each_sum([](Sum& own, Sum sum) { own = sum; });
 }
 

@@ -23,6 +23,8 @@ struct InstructionRow {
   Element a;
   Element b;
   bool flushes = false;
+
+  [[nodiscard]] constexpr bool takes_scales() const { return mnemonic.starts_with("v_mfma_scale"); }
 };
 
 /// An instruction that takes its formats from modifiers has a row for each pair.
@@ -32,6 +34,8 @@ struct LaneRegisters {
   const void* a;
   const void* b;
   void* sums;
+  std::uint32_t a_scale = 0;  ///< Read only by an instruction that takes scales.
+  std::uint32_t b_scale = 0;
 };
 using WaveRegisters = std::array<LaneRegisters, wave_lanes>;
 

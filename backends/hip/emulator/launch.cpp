@@ -7,7 +7,7 @@
 
 #include "backends/common/access.hpp"
 #include "backends/common/threads.hpp"
-#include "backends/common/tiling.hpp"
+
 #include "backends/hip/emulator/block.hpp"
 
 namespace polygemm::emulator {
@@ -36,52 +36,10 @@ class BlockPool {
 
 }  // namespace
 
-Bounds::Bounds(const core::ScaleStep& step) {
-  allow(step.source.values, false);
-  allow(step.source.scales, step.source.values.rows, step.source.values.batch);
-  allow(step.scales, true);
-}
-
-Bounds::Bounds(const core::PackStep& step) {
-  allow(step.source.values, false);
-  allow(step.destination, true);
-  allow(step.source.scales, step.destination.rows, step.destination.batch);
-  allow(step.divisors, step.destination.rows, step.destination.batch);
-}
-
-Bounds::Bounds(const core::MultiplyStep& step) {
-  // Panels are read in aligned chunks, and the last may hold only part of a row.
-  for (ConstMatrix panel : {step.a, step.b}) {
-    panel.cols = common::round_up(panel.cols, common::chunk_bytes / size_bytes(panel.element));
-    panel.col_stride = 1;
-    allow(panel, false);
-  }
-  allow(step.epilogue);
-}
-
-Bounds::Bounds(const core::CombineStep& step) {
-  const Matrix& d = step.epilogue.d;
-  allow(row_major(step.partial_sums, step.count, d.batch * d.rows * d.cols), false);
-  allow(step.epilogue);
-}
-
 void Bounds::allow(const ConstMatrix& matrix, bool writes) {
   if (matrix.data == nullptr || matrix.rows * matrix.cols * matrix.batch == 0) return;
   const auto begin = reinterpret_cast<std::uintptr_t>(matrix.data);
-  const auto last = common::offset_of(matrix, {matrix.batch - 1, matrix.rows - 1, matrix.cols - 1});
-  spans_.push_back({begin, begin + (last + 1) * size_bytes(matrix.element), writes});
-}
-
-void Bounds::allow(const core::RowScales& scales, std::int64_t rows, std::int64_t batch) {
-  allow({scales.data, Element::f32, rows, 1, scales.row_stride, 0, batch, scales.batch_stride},
-        false);
-}
-
-void Bounds::allow(const core::Epilogue& epilogue) {
-  allow(epilogue.d, true);
-  allow(epilogue.c, false);
-  allow(epilogue.a_scales, epilogue.d.rows, epilogue.d.batch);
-  allow(epilogue.b_scales, epilogue.d.cols, epilogue.d.batch);
+  spans_.push_back({begin, begin + span_bytes(matrix), writes});
 }
 
 bool Bounds::allows(const void* address, int bytes, bool writes) const {

@@ -14,12 +14,6 @@ namespace polygemm::emulator {
 /// The global memory that a launch may touch: each matrix, from its first byte to its last.
 class Bounds {
  public:
-  Bounds() = default;
-  explicit Bounds(const core::ScaleStep& step);
-  explicit Bounds(const core::PackStep& step);
-  explicit Bounds(const core::MultiplyStep& step);
-  explicit Bounds(const core::CombineStep& step);
-
   void allow(const ConstMatrix& matrix, bool writes);
   [[nodiscard]] bool allows(const void* address, int bytes, bool writes) const;
 
@@ -29,9 +23,6 @@ class Bounds {
     std::uintptr_t end;
     bool writes;
   };
-
-  void allow(const core::RowScales& scales, std::int64_t rows, std::int64_t batch);
-  void allow(const core::Epilogue& epilogue);
 
   std::vector<Span> spans_;
 };

@@ -13,14 +13,19 @@ struct LaneSlot {
 };
 
 /// For row `x` of A, or column `x` of B, at depth `d` of an instruction of `side` and `depth`.
-constexpr LaneSlot operand_slot(int side, int depth, int x, int d) {
-  constexpr int longest_run = 16;
+constexpr LaneSlot operand_slot(int side, int depth, int x, int d, int bits = 8) {
+  const int longest_run = bits < 8 ? 32 : 16;
   const int groups = wave_lanes / side;
   const int per_lane = depth / groups;
   // Only gfx950's deepest instructions give a lane more than one run.
   const int run = per_lane < longest_run ? per_lane : longest_run;
   return {x + side * (d / run % groups), run * (d / (run * groups)) + d % run};
 }
+
+inline constexpr int depths_per_scale = 32;
+
+/// The lane that supplies the scale of the same element, which need not be the lane that holds it.
+constexpr int scale_lane(int side, int x, int d) { return x + side * (d / depths_per_scale); }
 
 constexpr LaneSlot sum_slot(int side, int sum_bits, int row, int col) {
   if (sum_bits == 64) return {col + side * (row % 4), row / 4};

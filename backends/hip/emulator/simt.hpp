@@ -42,13 +42,15 @@ struct Shared {
   }
 };
 
-inline Chunk buffer_load(const std::byte* base, int bytes, std::uint32_t offset) {
-  if (offset + sizeof(Chunk) > static_cast<std::size_t>(bytes)) return Chunk{};
-  return common::load_global<Chunk>(base + offset, 0);
+template <class T = Chunk>
+T buffer_load(const std::byte* base, int bytes, std::uint32_t offset) {
+  if (offset + sizeof(T) > static_cast<std::size_t>(bytes)) return T{};
+  return common::load_global<T>(base + offset, 0);
 }
 
-inline std::uint64_t shuffle_xor(std::uint64_t value, int distance) {
-  return Block::current().shuffle_xor(value, distance);
+template <class Word>
+Word shuffle_xor(Word value, int distance) {
+  return static_cast<Word>(Block::current().shuffle_xor(value, distance));
 }
 
 inline void raise_to(std::uint32_t* word, std::uint32_t candidate) {
@@ -65,12 +67,18 @@ inline float from_f16(std::uint16_t code) {
 
 /// The instruction is found by its mnemonic, so nothing of the atom's idea of it is trusted.
 template <class Mfma>
-void mfma(const typename Mfma::Operand& first, const typename Mfma::Operand& second,
-          typename Mfma::Sums& sums) {
+void scaled_mfma(const typename Mfma::Operand& first, const typename Mfma::Operand& second,
+                 typename Mfma::Sums& sums, std::uint32_t first_scale, std::uint32_t second_scale) {
   static const auto& instruction = core::immortal(emulator::Instruction(
       mfma::families[mfma::instances[Mfma::instance].family].architecture.name,
       mfma::mnemonic_of(Mfma::instance), Mfma::first, Mfma::second));
-  Block::current().mfma(instruction, {&first, &second, &sums});
+  Block::current().mfma(instruction, {&first, &second, &sums, first_scale, second_scale});
+}
+
+template <class Mfma>
+void mfma(const typename Mfma::Operand& first, const typename Mfma::Operand& second,
+          typename Mfma::Sums& sums) {
+  scaled_mfma<Mfma>(first, second, sums, 0, 0);
 }
 
 }  // namespace polygemm::simt

@@ -24,7 +24,7 @@ struct Instruction {
   static constexpr Element second = instances[Index].a.element;
   static constexpr int side = families[instances[Index].family].shape.side;
   static constexpr int depth = families[instances[Index].family].shape.depth;
-  static constexpr int operand_words = side * depth * size_bytes(first) / wave_lanes / 4;
+  static constexpr int operand_words = side * depth * traits(first).storage_bits / wave_lanes / 32;
   static constexpr int sum_count = side * side / wave_lanes;
 
   using Operand = simt::Registers<std::uint32_t, operand_words>;
@@ -44,7 +44,7 @@ struct Atom {
   using Sums = typename Mfma::Sums;
   static constexpr int m = side;
   static constexpr int n = side;
-  static constexpr int element_bytes = size_bytes(Mfma::first);
+  static constexpr int element_bytes = common::greater(size_bytes(Mfma::first), 1);
   static constexpr int steps = warp::tile_k_bytes / (step_chunks * common::chunk_bytes);
   static constexpr int parts = 4 * chunks / Mfma::operand_words;
   // The groups take turns along a row: four FP32 or integer sums at a time, or one FP64 sum.
@@ -80,7 +80,6 @@ struct Atom {
     simt::mfma<Mfma>(operand_of(b, turn.part), operand_of(a, turn.part), sums);
   }
 
- private:
   static POLYGEMM_DEVICE typename Mfma::Operand operand_of(const A& fragment, int part) {
     typename Mfma::Operand operand{};
     POLYGEMM_UNROLL

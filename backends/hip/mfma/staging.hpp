@@ -21,6 +21,8 @@
 
 namespace polygemm::mfma {
 
+inline constexpr int whole_buffer = 0x7fffffff;
+
 template <class Geometry>
 class RegisterStaging {
   static constexpr int per_row = warp::tile_k_bytes / common::chunk_bytes;
@@ -28,7 +30,7 @@ class RegisterStaging {
   static constexpr int a_copies = Geometry::tile_m / rows_at_once;
   static constexpr int copies = a_copies + Geometry::tile_n / rows_at_once;
   static constexpr int sixteenth = Geometry::ticks / 16;
-  static constexpr int whole_buffer = 0x7fffffff;
+
   static_assert(Geometry::Atom::steps == 2, "the second step's fragments must empty the stage");
   static_assert(rows_at_once % Geometry::Atom::m == 0, "each copy must see the same swizzle");
   static_assert(Geometry::reads_per_step <= 3 * sixteenth && copies <= 6 * sixteenth);

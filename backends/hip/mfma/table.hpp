@@ -43,6 +43,9 @@ struct Family {
   warp::FewOf<core::NativeElement> elements;
   core::Summation summation;
   warp::FewOf<warp::BlockShape> shapes;
+  /// FP32 scales are applied between tiles of K, and E8M0 ones by the instruction.
+  ScaleEncoding scales = ScaleEncoding::none;
+  bool columns_share_scales = false;  ///< All those of a tile.
 };
 
 // The first two put a wave on each SIMD, with nearly all of its registers: at 256 x 256 the
@@ -51,6 +54,8 @@ inline constexpr warp::BlockShape large{224, 256, 2, 2, 1};
 inline constexpr warp::BlockShape large_in_32s{192, 256, 2, 2, 1};
 inline constexpr warp::BlockShape medium{128, 128, 2, 2, 2};
 
+/// A second set of sums leaves room for no other block.
+inline constexpr warp::BlockShape promoting{128, 128, 2, 2, 1};
 inline constexpr warp::BlockShape small{64, 64, 2, 2, 4};
 
 namespace sums {
@@ -63,8 +68,12 @@ inline constexpr core::Summation flushing{
 /// Published models of CDNA3 keep 24 bits. No capture from hardware confirms them, and CDNA4 has no
 /// model, so one bit is given away.
 constexpr core::Summation aligned(int terms) { return {Kind::truncating, Element::f32, terms, 23}; }
+inline constexpr core::Summation promoted{Kind::truncating, Element::f32, 16, 23,
+                                          warp::tile_k_bytes};
 /// Taken to be as narrow inside an instruction as any FP8 unit known, and FP32 between them.
 inline constexpr core::Summation unknown_fp8{Kind::truncating, Element::f32, 32, 13, 64};
+inline constexpr core::Summation unknown_promoted{Kind::truncating, Element::f32, 32, 13,
+                                                  warp::tile_k_bytes};
 }  // namespace sums
 
 namespace takes {
@@ -77,6 +86,7 @@ inline constexpr Elements bf16{{Element::bf16, "bf16"}};
 inline constexpr Elements i8{{Element::i8, "i8"}};
 inline constexpr Elements fnuz{{Element::e4m3fnuz, "fp8"}, {Element::e5m2fnuz, "bf8"}};
 inline constexpr Elements ocp{{Element::e4m3, "fp8"}, {Element::e5m2, "bf8"}};
+inline constexpr Elements fp4{{Element::e2m1, "fp4"}};
 }  // namespace takes
 
 // clang-format off
@@ -94,6 +104,8 @@ inline constexpr auto families = std::to_array<Family>({
     {gfx942, "mfma.bf16", "v_mfma_f32_16x16x16_bf16",    {16, 16, 16}, takes::bf16, sums::aligned(8),  {large, medium}},
     {gfx942, "mfma.fp8",  "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::fnuz, sums::aligned(16), {large, medium}},
     {gfx942, "mfma.int8", "v_mfma_i32_16x16x32_i8",      {16, 32, 16}, takes::i8,   sums::i32,         {large, medium}},
+    {gfx942, "mfma.fp8-blocks", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::fnuz, sums::promoted, {promoting}, ScaleEncoding::f32, true},
+    {gfx942, "mfma.fp8-rows", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::fnuz, sums::promoted, {promoting}, ScaleEncoding::f32},
 
     {gfx950, "mfma.f64",  "v_mfma_f64_16x16x4_f64",      {16, 4, 64},  takes::f64,  sums::f64,         {medium, small}},
     {gfx950, "mfma.f32",  "v_mfma_f32_16x16x4_f32",      {16, 4, 32},  takes::f32,  sums::f32,         {medium}},
@@ -101,6 +113,10 @@ inline constexpr auto families = std::to_array<Family>({
     {gfx950, "mfma.bf16", "v_mfma_f32_16x16x32_bf16",    {16, 32, 16}, takes::bf16, sums::aligned(8),  {large, medium}},
     {gfx950, "mfma.fp8",  "v_mfma_f32_32x32x64_f8f6f4",  {32, 64, 64}, takes::ocp,  sums::unknown_fp8, {large_in_32s, medium}},
     {gfx950, "mfma.int8", "v_mfma_i32_16x16x64_i8",      {16, 64, 16}, takes::i8,   sums::i32,         {large, medium}},
+    {gfx950, "mfma.fp8-blocks", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::ocp, sums::unknown_promoted, {promoting}, ScaleEncoding::f32, true},
+    {gfx950, "mfma.fp8-rows", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::ocp, sums::unknown_promoted, {promoting}, ScaleEncoding::f32},
+    {gfx950, "mfma.mxfp8", "v_mfma_scale_f32_32x32x64_f8f6f4", {32, 64, 64}, takes::ocp, sums::unknown_fp8, {large_in_32s, medium}, ScaleEncoding::e8m0},
+    {gfx950, "mfma.mxfp4", "v_mfma_scale_f32_32x32x64_f8f6f4", {32, 64, 32}, takes::fp4, sums::unknown_fp8, {large_in_32s, medium}, ScaleEncoding::e8m0},
 });
 // clang-format on
 
@@ -131,6 +147,16 @@ inline core::KernelRow taking_tf32(core::KernelRow bf16) {
   return bf16;
 }
 
+inline core::ScaleFeed scale_feed_of(const Family& family, const core::Tile& tile) {
+  const ScaleEncoding encoding = family.scales;
+  using Order = core::ScaleFeed::Order;
+  if (encoding == ScaleEncoding::none) return {};
+  if (encoding == ScaleEncoding::f32)
+    return {encoding, tile.k, Order::k_minor, std::max(tile.m, tile.n),
+            family.columns_share_scales ? tile.n : 1};
+  return {encoding, mxfp8.block.depth, Order::k_major, tile.k / mxfp8.block.depth};
+}
+
 inline void append_rows(std::vector<core::KernelRow>& rows) {
   for (int index = 0; index < std::ssize(instances); ++index) {
     const warp::Instance& instance = instances.at(index);
@@ -144,6 +170,10 @@ inline void append_rows(std::vector<core::KernelRow>& rows) {
     row.evidence = core::Evidence::emulated;
     row.feed.tile_reach_bytes = tile_reach_bytes;
     row.summation = family.summation;
+    row.scales = scale_feed_of(family, row.tile);
+    if (family.scales != ScaleEncoding::none)
+      row.cycles_per_k_tile *=
+          family.scales == ScaleEncoding::f32 && !family.columns_share_scales ? 1.5 : 1.2;
     rows.push_back(row);
     const bool has_xf32 = std::ranges::any_of(families, [&](const Family& other) {
       return other.architecture.name == row.architecture &&

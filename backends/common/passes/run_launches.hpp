@@ -1,0 +1,24 @@
+// Launches the passes of runs.hpp for the steps that they can take. Each returns zero, having done
+// nothing, for any other.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "backends/common/passes/launches.hpp"
+
+namespace polygemm::common {
+
+bool quantize_runs(const core::QuantizeStep& step, const PassLauncher& launcher);
+bool pack_by_runs(const core::PackStep& step, const PassLauncher& launcher);
+bool raise_largest_by_runs(const core::ScaleStep& step, const PassLauncher& launcher);
+
+/// The same pack as a widening that `widen_runs` can take.
+std::optional<core::WidenStep> as_widening(const core::PackStep& step, int lanes);
+
+/// Returns how many columns of each side it took.
+std::array<std::int64_t, 2> widen_runs(const core::WidenBothStep& step,
+                                       const PassLauncher& launcher);
+
+}  // namespace polygemm::common

@@ -1,0 +1,277 @@
+// Widens elements of a byte or less, folding in any scales of one byte, with the values that the
+// sweeps would give wherever those are exact. The products need no rounding, so their codes are
+// FP32's top bits.
+#pragma once
+
+#include <cstdint>
+
+#include "backends/common/passes/pieces.hpp"
+#include "backends/common/passes/runs.hpp"
+#include "backends/common/simt.hpp"
+#include "backends/common/sweeps/widen.hpp"
+
+namespace polygemm::common {
+
+template <Element From, Element To>
+class RunWidener {
+  static constexpr int bits = traits(From).storage_bits;
+  static constexpr int exponent_bits = traits(From).exponent_bits;
+  static constexpr int run = widened_run(To);
+  static constexpr int run_bytes = run * bits / 8;
+  static constexpr int words = ceil_div(run_bytes, 4);
+  static constexpr int at_once = widened_runs_at_once;
+  static constexpr bool gives_bytes = size_bytes(To) == 1;
+  static constexpr bool leaves_row_scales = To == Element::e5m2;
+  /// Gives FP32's exponent field the bias of a destination of one byte.
+  static constexpr int rebias = gives_bytes ? traits(To).bias - 127 : 0;
+  static constexpr std::uint32_t least_special = From == Element::e4m3   ? 0x7f
+                                                 : From == Element::e5m2 ? 0x7c
+                                                                         : 0;
+
+ public:
+  POLYGEMM_DEVICE explicit RunWidener(const WidenRuns& plan) : plan_(plan), step_(plan.step) {}
+
+  POLYGEMM_DEVICE void run_pieces(std::uint32_t block, std::uint32_t blocks) const {
+    constexpr int warps = pass_threads / simt::lanes;
+    POLYGEMM_UNROLL_BY(1)
+    for (std::uint32_t piece = block * warps + simt::warp(); piece < plan_.pieces;
+         piece += blocks * warps)
+      run_piece(piece);
+  }
+
+ private:
+  struct Run {
+    std::uint32_t word[words];
+  };
+
+  /// A lane's share.
+  struct Piece {
+    const std::uint8_t* from;
+    const std::uint8_t* scales;
+    std::int64_t scale_stride;
+    std::uint8_t* to;
+    int runs_left;  ///< In the row, from the lane's first.
+  };
+
+  [[nodiscard]] POLYGEMM_DEVICE bool lacks_scales() const {
+    return !leaves_row_scales && step_.blocks.data == nullptr;
+  }
+
+  POLYGEMM_DEVICE void run_piece(std::uint32_t piece) const {
+    const std::uint32_t line = piece / plan_.pieces_per_row;
+    const auto rows = static_cast<std::uint32_t>(step_.codes.rows);
+    const Position start{line / rows, line % rows, 0};
+    const int first =
+        static_cast<int>(piece % plan_.pieces_per_row) * at_once * simt::lanes + simt::lane();
+    const auto* from = static_cast<const std::uint8_t*>(step_.codes.data) +
+                       offset_of(step_.codes, start) * bits / 8;
+    // Absent scales are loaded from anywhere and then replaced, so that no load waits on a branch.
+    const auto* scales = lacks_scales() ? from
+                                        : static_cast<const std::uint8_t*>(step_.blocks.data) +
+                                              offset_of(step_.blocks, start);
+
+    auto* to = static_cast<std::uint8_t*>(step_.destination.data) +
+               offset_of(step_.destination, start) * size_bytes(To);
+    // A block is never longer than a warp's runs, so a lane's scales are evenly spaced.
+    const Piece own{from + std::int64_t{first} * run_bytes,
+                    scales + (first >> plan_.block_bits) * step_.blocks.col_stride,
+                    (simt::lanes >> plan_.block_bits) * step_.blocks.col_stride,
+                    to + std::int64_t{first} * chunk_bytes, plan_.runs - first};
+    Run loaded[at_once] = {};
+    std::uint32_t codes[at_once] = {};
+    POLYGEMM_UNROLL
+    for (int i = 0; i < at_once; ++i) {
+      if (i * simt::lanes >= own.runs_left) continue;
+      loaded[i] = load(own.from + i * simt::lanes * run_bytes);
+      codes[i] = load_global<std::uint8_t>(own.scales, i * own.scale_stride);
+    }
+    if (lacks_scales()) {
+      POLYGEMM_UNROLL
+      for (std::uint32_t& code : codes) code = detail::e8m0_bias;
+    }
+    const int left = leaves_row_scales ? row_exponent(step_, top_of(scales)) : 0;
+    if (leaves_row_scales && first == 0) {
+      store_global(step_.row_scales.data, offset_of(step_.row_scales, start), power_of_two(left));
+    }
+    if (!widen_quickly(own, loaded, codes, left)) widen_carefully(own, left);
+  }
+
+  /// Returns false if it may have been wrong.
+  [[nodiscard]] POLYGEMM_DEVICE bool widen_quickly(const Piece& own, const Run (&loaded)[at_once],
+                                                   const std::uint32_t (&codes)[at_once],
+                                                   int left) const {
+    const bool is_e8m0 = step_.blocks.encoding == ScaleEncoding::e8m0;
+    const int code_of_one = detail::e8m0_bias - step_.blocks.exponent_offset + left;
+    const int least = is_e8m0 ? greater(code_of_one + step_.least_exponent, 0) : 0;
+    const int most = is_e8m0 ? lesser(code_of_one + step_.most_exponent, 0xfe)
+                     : step_.blocks.encoding == ScaleEncoding::ue4m3 ? 0x7e
+                                                                     : 0xfe;
+    // Either kind of code becomes its scale by a product and a sum of integers, and one of floats.
+    const std::uint32_t unit = is_e8m0 ? 1U << 23 : 1U << 20;
+    const std::uint32_t base =
+        is_e8m0 ? static_cast<std::uint32_t>(127 + rebias - code_of_one) << 23 : 0;
+    const float gain = is_e8m0 ? 1 : plan_.scale.gain();
+    std::uint32_t farthest = 0;
+    std::uint32_t carries = 0;
+    POLYGEMM_UNROLL
+    for (int i = 0; i < at_once; ++i) {
+      float values[run];
+      POLYGEMM_UNROLL
+      for (int j = 0; j < run; ++j) values[j] = element_of(loaded[i], j);
+      carries |= special_carries(loaded[i]);
+      const simt::Chunk chunk = narrowed(values, as_float(codes[i] * unit + base) * gain);
+      if (i * simt::lanes >= own.runs_left) continue;
+      farthest = greater(farthest, codes[i] - least);
+      store_global(own.to, i * simt::lanes, chunk);
+    }
+    const auto width = static_cast<std::uint32_t>(most - least);
+    return least <= most && farthest <= width && (carries & 0x80808080) == 0;
+  }
+
+  POLYGEMM_DEVICE void widen_carefully(const Piece& own, int left) const {
+    POLYGEMM_UNROLL_BY(1)
+    for (int i = 0; i < at_once && i * simt::lanes < own.runs_left; ++i) {
+      const Run loaded = load(own.from + i * simt::lanes * run_bytes);
+      const int code = lacks_scales() ? detail::e8m0_bias
+                                      : load_global<std::uint8_t>(own.scales, i * own.scale_stride);
+      if (step_.guard != nullptr && !is_in_window(step_, code, left) &&
+          (code == detail::e8m0_nan || !is_zero(loaded))) {
+        store_global(step_.guard, 0, step_.alarm);
+      }
+      float values[run];
+      POLYGEMM_UNROLL
+      for (int j = 0; j < run; ++j) values[j] = with_specials(loaded, j);
+      store_global(own.to, i * simt::lanes, narrowed(values, scale_for(code, left)));
+    }
+  }
+
+  static POLYGEMM_DEVICE float as_float(std::uint32_t word) {
+    return detail::bit_cast<float>(word);
+  }
+  static POLYGEMM_DEVICE std::uint32_t as_bits(float value) {
+    return detail::bit_cast<std::uint32_t>(value);
+  }
+  static POLYGEMM_DEVICE float power_of_two(int exponent) {
+    return as_float(static_cast<std::uint32_t>(exponent + 127) << 23);
+  }
+
+  static POLYGEMM_DEVICE Run load(const std::uint8_t* from) {
+    constexpr int unit_bytes = lesser(run_bytes & -run_bytes, 8);
+    Run loaded{};
+    POLYGEMM_UNROLL
+    for (int byte = 0; byte < run_bytes; byte += unit_bytes) {
+      const auto unit = load_global<CodeOfSize<unit_bytes>>(from + byte, 0);
+      loaded.word[byte / 4] |= static_cast<std::uint32_t>(unit) << byte % 4 * 8;
+      if constexpr (unit_bytes == 8)
+        loaded.word[byte / 4 + 1] = static_cast<std::uint32_t>(std::uint64_t{unit} >> 32);
+    }
+    return loaded;
+  }
+
+  [[nodiscard]] POLYGEMM_DEVICE int top_of(const std::uint8_t* scales) const {
+    const auto count = static_cast<int>(ceil_div(step_.codes.cols, run << plan_.block_bits));
+    std::uint32_t top = 0;
+    POLYGEMM_UNROLL_BY(4)
+    for (int index = simt::lane(); index < count; index += simt::lanes) {
+      top = greater(top, load_global<std::uint8_t>(scales, index * step_.blocks.col_stride));
+    }
+    for (int distance = simt::lanes / 2; distance > 0; distance /= 2)
+      top = greater(top, simt::shuffle_xor(top, distance));
+    return static_cast<int>(top);
+  }
+
+  [[nodiscard]] POLYGEMM_DEVICE float scale_for(int code, int left) const {
+    const ScaleEncoding encoding = step_.blocks.encoding;
+    if (encoding == ScaleEncoding::e8m0) {
+      // Outside the window, only zeros need come out right.
+      const int exponent = code - detail::e8m0_bias + step_.blocks.exponent_offset - left + rebias;
+      return code == detail::e8m0_nan ? as_float(nan_f32_bits)
+                                      : power_of_two(lesser(greater(exponent, -127), 127));
+    }
+    const int sign = encoding == ScaleEncoding::ue4m3 ? 0x80 : 0x100;
+    const float magnitude = plan_.scale.magnitude_of(code & (sign - 1));
+    return (code & (sign - 1)) == sign - 1 ? as_float(nan_f32_bits)
+           : code >= sign                  ? -magnitude
+                                           : magnitude;
+  }
+
+  /// The code, in the top bits of a word whose others are left over.
+  static POLYGEMM_DEVICE std::uint32_t raised(const Run& loaded, int index) {
+    const int word = index * bits / 32;
+    const int end = index * bits % 32 + bits;
+    if (end <= 32) return loaded.word[word] << (32 - end);
+    return loaded.word[word] >> (end - 32) | loaded.word[lesser(word + 1, words - 1)] << (64 - end);
+  }
+
+  static POLYGEMM_DEVICE bool is_zero(const Run& loaded) {
+    std::uint32_t any = 0;
+    POLYGEMM_UNROLL
+    for (int i = 0; i < run; ++i) any |= raised(loaded, i);
+    return (is_integer(From) ? any >> (32 - bits) : any << 1 >> (33 - bits)) == 0;
+  }
+
+  /// Right for every finite element.
+  static POLYGEMM_DEVICE float element_of(const Run& loaded, int index) {
+    const auto code = static_cast<std::int32_t>(raised(loaded, index));
+    if constexpr (is_integer(From)) {
+      return as_float(static_cast<std::uint32_t>((code >> (32 - bits)) + 0x4b400000)) - 0x1.8p23F;
+    } else {
+      constexpr std::uint32_t fields = ((1U << (bits - 1)) - 1)
+                                       << (23 - traits(From).fraction_bits);
+      return as_float(static_cast<std::uint32_t>(code >> (8 - exponent_bits)) &
+                      (0x80000000 | fields)) *
+             power_of_two(127 - traits(From).bias);
+    }
+  }
+
+  /// The top bit of a byte is set if an element there is infinite or NaN.
+  static POLYGEMM_DEVICE std::uint32_t special_carries(const Run& loaded) {
+    std::uint32_t carries = 0;
+    POLYGEMM_UNROLL
+    for (const std::uint32_t word : loaded.word)
+      carries |= (word & 0x7f7f7f7f) + (0x80 - least_special) * 0x01010101;
+    return least_special == 0 ? 0 : carries;
+  }
+
+  static POLYGEMM_DEVICE float with_specials(const Run& loaded, int index) {
+    const float value = element_of(loaded, index);
+    const std::uint32_t magnitude = raised(loaded, index) >> 24 & 0x7f;
+    if (least_special == 0 || magnitude + 1 <= least_special) return value;
+    return copysignf(as_float(magnitude == 0x7c ? infinite_f32_bits : nan_f32_bits), value);
+  }
+
+  static POLYGEMM_DEVICE std::uint32_t tops_of(float low, float high) {
+#ifdef __CUDA_ARCH__
+    return __byte_perm(as_bits(low), as_bits(high), 0x7632);
+#else
+    return as_bits(low) >> 16 | (as_bits(high) & 0xffff0000);
+#endif
+  }
+
+  static POLYGEMM_DEVICE simt::Chunk narrowed(float (&values)[run], float scale) {
+    POLYGEMM_UNROLL
+    for (float& value : values) value *= scale;
+    simt::Chunk chunk{};
+    POLYGEMM_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      if constexpr (gives_bytes) {
+        const auto bytes_of = [](std::uint32_t tops) {
+          return (tops << (8 - traits(To).exponent_bits) & 0x7f007f00) | (tops & 0x80008000);
+        };
+        chunk[i] = bytes_of(tops_of(values[4 * i], values[4 * i + 2])) >> 8 |
+                   bytes_of(tops_of(values[4 * i + 1], values[4 * i + 3]));
+      } else if constexpr (To == Element::f16) {
+        chunk[i] = simt::to_f16(values[2 * i]) | std::uint32_t{simt::to_f16(values[2 * i + 1])}
+                                                     << 16;
+      } else {
+        chunk[i] = tops_of(values[2 * i], values[2 * i + 1]);
+      }
+    }
+    return chunk;
+  }
+
+  const WidenRuns& plan_;
+  const core::WidenStep& step_;
+};
+
+}  // namespace polygemm::common

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "backends/cuda/runtime.hpp"
+#include "core/launch.hpp"
+
+namespace polygemm::skinny {
+
+/// `kernel` is a row of this folder's table, and the operands meet its feeds.
+core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
+                  const cuda::Stream& stream);
+
+}  // namespace polygemm::skinny

@@ -1,0 +1,80 @@
+// The kernels for a few rows of BF16 against 4-bit weights, which they widen in registers.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "backends/cuda/mma/table.hpp"
+#include "core/kernel_table.hpp"
+
+namespace polygemm::skinny {
+
+inline constexpr int step_depth = 128;
+inline constexpr int atom_rows = 16;
+
+/// Weights are widened to this many binades below their value, which leaves room for their scale
+/// in the one product that widens them.
+inline constexpr int lowered_bits = 16;
+
+struct Instance {
+  const char* name;
+  Format weights;
+  int rows;  ///< Of activations.
+  int cols;
+  int warps;
+  double cycles;  ///< For one step, fitted to measurements on Hopper.
+
+  /// Of one row in one step.
+  [[nodiscard]] constexpr int scale_bytes() const { return step_depth / weights.block.depth; }
+  [[nodiscard]] constexpr int step_bytes() const {
+    return rows * 2 * step_depth + cols * (step_depth / 2 + scale_bytes());
+  }
+  [[nodiscard]] constexpr int shared_bytes() const { return 2 * warps * step_bytes(); }
+};
+
+/// The narrowest fit the GPUs that have 99 KiB of shared memory.
+inline constexpr auto instances = std::to_array<Instance>({
+    {"mxfp4", mxfp4, 8, 48, 6, 320},
+    {"mxfp4", mxfp4, 8, 64, 16, 250},
+    {"mxfp4", mxfp4, 16, 64, 8, 400},
+    {"mxfp4", mxfp4, 16, 128, 8, 680},
+    {"nvfp4", nvfp4, 8, 48, 6, 320},
+    {"nvfp4", nvfp4, 8, 64, 16, 250},
+    {"nvfp4", nvfp4, 16, 64, 8, 400},
+    {"nvfp4", nvfp4, 16, 128, 8, 680},
+});
+
+inline void append_rows(std::vector<core::KernelRow>& rows) {
+  for (const mma::Generation& generation : mma::generations) {
+    for (int index = 0; index < std::ssize(instances); ++index) {
+      const Instance& instance = instances.at(index);
+      if (instance.shared_bytes() > generation.shared_bytes) continue;
+      const int depth = instance.weights.block.depth;
+      rows.push_back({
+          .name = core::text("skinny.", instance.name, ".", instance.rows, "x", instance.cols,
+                             ".sm", generation.sm),
+          .backend = "cuda",
+          .architecture = generation.architecture,
+          .instruction = "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32",
+          .evidence = generation.evidence,
+          .elements = {{Element::e2m1, "e2m1"}},
+          .feed = {.alignment_bytes = common::chunk_bytes},
+          .tile = {instance.rows, instance.cols, step_depth},
+          // At a short K an instruction may hold only four terms.
+          .summation = {core::Summation::Kind::truncating, Element::f32, 4, generation.aligned_bits,
+                        0, false, lowered_bits},
+          .largest_extent = std::int64_t{1} << 29,
+          .cycles_per_k_tile = instance.cycles,
+          .cycles_per_epilogue = 1500,
+          .cycles_per_f64_epilogue = 1500,
+          .variant = index,
+          .scales = {instance.weights.scale, depth, core::ScaleFeed::Order::k_major,
+                     instance.scale_bytes()},
+          .first_element = core::NativeElement{Element::bf16, "bf16"},
+      });
+    }
+  }
+}
+
+}  // namespace polygemm::skinny

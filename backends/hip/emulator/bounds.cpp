@@ -1,0 +1,161 @@
+#include "backends/hip/emulator/bounds.hpp"
+
+#include "backends/common/sweeps/widen.hpp"
+#include "backends/hip/mfma/table.hpp"
+
+namespace polygemm::emulator {
+namespace {
+
+using common::blocks_along;
+
+struct Collector {
+  Bounds bounds;
+
+  void reads(const ConstMatrix& matrix) { bounds.allow(matrix, false); }
+  void writes(const ConstMatrix& matrix) { bounds.allow(matrix, true); }
+  void allow_bytes(const void* data, std::int64_t bytes, bool written) {
+    bounds.allow({data, Element::u8, 1, bytes, 0, 1}, written);
+  }
+
+  void reads(const core::Gate& gate) { allow_bytes(gate.word, sizeof *gate.word, false); }
+
+  void reads(const core::RowScales& scales, std::int64_t rows, std::int64_t batch) {
+    reads(ConstMatrix{scales.data, Element::f32, rows, 1, scales.row_stride, 0, batch,
+                      scales.batch_stride});
+  }
+
+  static ConstMatrix grid_of(const core::BlockScales& scales, const ConstMatrix& panel) {
+    return {scales.data,
+            scales.encoding == ScaleEncoding::f32 ? Element::f32 : Element::u8,
+            blocks_along(panel.rows, scales.block.rows),
+            blocks_along(panel.cols, scales.block.depth),
+            scales.row_stride,
+            scales.col_stride,
+            panel.batch,
+            scales.batch_stride};
+  }
+
+  void allow_tiled(const ConstMatrix& grid, const core::ScaleTiling& tiling, bool written) {
+    ConstMatrix tiles = grid;
+    tiles.rows = common::ceil_div(grid.rows, tiling.tile_rows);
+    tiles.cols = common::ceil_div(grid.cols, tiling.tile_cols);
+    allow_bytes(grid.data,
+                span_bytes(tiles) + std::int64_t{tiling.tile_rows} * tiling.tile_cols - 1, written);
+  }
+
+  void reads(const core::Source& source) {
+    const ConstMatrix& values = source.panel.values;
+    reads(values);
+    reads(source.panel.scales, values.rows, values.batch);
+    reads(grid_of(source.blocks, values));
+  }
+
+  void finishes(const core::Epilogue& epilogue) {
+    writes(epilogue.d);
+    reads(epilogue.c);
+    reads(epilogue.a_scales, epilogue.d.rows, epilogue.d.batch);
+    reads(epilogue.b_scales, epilogue.d.cols, epilogue.d.batch);
+  }
+
+  void operator()(const core::ScaleStep& step) {
+    reads(step.source);
+    writes(step.scales);
+  }
+
+  void operator()(const core::PackStep& step) {
+    reads(core::Source{step.source});
+    writes(step.destination);
+    reads(step.divisors, step.destination.rows, step.destination.batch);
+    reads(step.gate);
+  }
+
+  void operator()(const core::CombineStep& step) {
+    reads(row_major(step.partial_sums, step.count, common::count_of(step.epilogue.d)));
+    finishes(step.epilogue);
+  }
+
+  void operator()(const core::QuantizeStep& step) {
+    reads(step.source);
+    writes(step.codes);
+    bounds.allow(grid_of(step.scales, step.codes), step.found_scales != nullptr);
+    reads(step.tensor_largest, 1, step.codes.batch);
+    allow_bytes(step.seen_largest, sizeof(float), true);
+  }
+
+  void operator()(const core::WidenStep& step) {
+    reads(core::Source{{step.codes, {}}, step.blocks});
+    writes(step.destination);
+    writes(step.row_scales);
+    allow_bytes(step.guard, sizeof *step.guard, true);
+    reads(step.gate);
+  }
+
+  void operator()(const core::WidenBothStep& step) {
+    for (const core::WidenStep& side : step.sides) (*this)(side);
+  }
+
+  void operator()(const core::FillStep& step) { writes(step.matrix); }
+  void operator()(const core::TensorScaleStep& step) { writes(step.scales); }
+
+  void operator()(const core::HistoryStep& step) {
+    writes(row_major(step.delayed.history, 1, step.delayed.length));
+    writes(step.scales);
+  }
+
+  void operator()(const core::TallyStep& step) {
+    constexpr std::int64_t bytes = sizeof(Statistics);
+    reads(step.source);
+    reads(step.result);
+    allow_bytes(step.parts, step.part_count * bytes, false);
+    allow_bytes(step.tallies, step.count * bytes, true);
+  }
+
+  void operator()(const core::CopyScalesStep& step) {
+    const ConstMatrix panel{nullptr, Element::u8, step.panel_rows, step.depth, 0, 0, step.to.batch};
+    allow_tiled(grid_of(step.from, panel), step.from_tiling, false);
+    allow_tiled(step.to, step.to_tiling, true);
+  }
+
+  void operator()(const core::ExactStep& step) {
+    reads(core::Source{{step.a, {}}, step.a_blocks});
+    reads(core::Source{{step.b, {}}, step.b_blocks});
+    finishes(step.epilogue);
+    reads(step.gate);
+  }
+
+  /// Panels are read in aligned chunks and scales by tiles, and the last of either may reach into
+  /// padding.
+  void multiplies(ConstMatrix panel, core::BlockScales scales) {
+    const int bits = traits(panel.element).storage_bits;
+    ConstMatrix padded = panel;
+    if (scales.encoding == ScaleEncoding::f32) {
+      padded.rows += mfma::promoting.m;
+    } else {
+      scales.col_stride = 1;
+      padded.cols = common::round_up(panel.cols, 8 * warp::tile_k_bytes / bits);
+    }
+    reads(grid_of(scales, padded));
+    panel.cols = common::round_up(panel.cols, 8 * common::chunk_bytes / bits);
+    panel.col_stride = 1;
+    reads(panel);
+  }
+};
+
+}  // namespace
+
+Bounds bounds_of(const core::Step& step) {
+  Collector collector;
+  std::visit(collector, step);
+  return collector.bounds;
+}
+
+Bounds bounds_of(const core::MultiplyStep& step) {
+  Collector collector;
+  collector.multiplies(step.a, step.a_blocks);
+  collector.multiplies(step.b, step.b_blocks);
+  collector.finishes(step.epilogue);
+  collector.reads(step.gate);
+  return collector.bounds;
+}
+
+}  // namespace polygemm::emulator

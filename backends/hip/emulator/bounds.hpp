@@ -1,0 +1,12 @@
+// The memory that the kernels of a step have any business in.
+#pragma once
+
+#include "backends/hip/emulator/launch.hpp"
+#include "core/backend.hpp"
+
+namespace polygemm::emulator {
+
+Bounds bounds_of(const core::Step& step);
+Bounds bounds_of(const core::MultiplyStep& step);
+
+}  // namespace polygemm::emulator

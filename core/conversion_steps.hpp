@@ -1,0 +1,122 @@
+// The steps that find, apply and move scales. As in steps.hpp, K runs along the rows.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/steps.hpp"
+#include "polygemm/quantize.hpp"
+
+namespace polygemm::core {
+
+/// Numbers in any format.
+struct Source {
+  Panel panel;
+  BlockScales blocks{};
+  Rotation rotation{};  ///< Applied as they are read.
+  bool rotates_back = false;
+};
+
+/// Chooses the scales that fit `source` to `element`. `scales` is rows x 1 or 1 x 1 per matrix.
+struct ScaleStep {
+  Source source;
+  Element element;
+  Matrix scales;
+  /// Instead raises each entry to its largest magnitude, with NaN on top.
+  bool raises_largest = false;
+};
+
+/// How the scale of a block follows from its largest magnitude.
+struct ScaleChoice {
+  ScaleRule rule = ScaleRule::floor;
+  bool in_powers_of_two = false;  ///< Whatever the encoding, as for elements wider than a byte.
+  int top_exponent = 0;           ///< Where a power of two puts the largest magnitude.
+  float largest = 0;              ///< Of an element under a scale of one.
+};
+
+/// Rounds `source` over `scales` to the element of `codes`.
+struct QuantizeStep {
+  Source source;
+  Matrix codes;
+  BlockScales scales{};
+  void* found_scales =
+      nullptr;  ///< The same memory, if the step chooses them. Otherwise they are FP32.
+  ScaleChoice choice{};
+  RowScales tensor_largest{};  ///< The largest magnitude of each matrix, for two levels of scales.
+  float* seen_largest = nullptr;  ///< Raised to the source's largest magnitude.
+  bool saturates = true;
+  bool is_stochastic = false;
+  std::uint64_t seed = 0;
+};
+
+/// Multiplies codes by their block scales, into a wider element. That is exact while the exponent
+/// of an E8M0 scale is within the window, or its elements are zero.
+struct WidenStep {
+  ConstMatrix codes;
+  BlockScales blocks;
+  Matrix destination;
+  /// If set, each row's top scale is moved to the top of the window, and what is left goes here.
+  Matrix row_scales{};
+  int least_exponent = 0;
+  int most_exponent = 0;
+  std::uint64_t* guard = nullptr;  ///< Set to `alarm` if the result is not exact.
+  std::uint64_t alarm = 0;
+  Gate gate{};
+};
+
+/// Both operands together, which can spare a launch. A side that is empty does nothing.
+struct WidenBothStep {
+  std::array<WidenStep, 2> sides;
+};
+
+struct FillStep {
+  Matrix matrix;
+  double value = 0;
+};
+
+/// Turns the largest magnitude of each matrix, in place, into its tensor scale.
+struct TensorScaleStep {
+  Matrix scales;
+  ScaleEncoding block_encoding;
+  float largest_element;
+};
+
+/// Sets every entry of `scales` from the history, then makes room in that for this call.
+struct HistoryStep {
+  DelayedScaling delayed;
+  Element element;
+  Matrix scales;
+};
+
+/// Compares a result with its source in rounds, so that the sums have one order everywhere. The
+/// first round reads the matrices, and each later one merges `parts`.
+struct TallyStep {
+  Source source;
+  Source result;
+  const Statistics* parts = nullptr;
+  std::int64_t part_count = 0;
+  Statistics* tallies = nullptr;
+  std::int64_t count = 0;
+};
+
+/// Where the scales of a grid lie: in tiles, each of which holds `tile_cols` along K together.
+struct ScaleTiling {
+  int tile_rows = 1;  ///< Rows 32 apart are neighbours in a tile.
+  int tile_cols = 1;
+};
+
+/// Writes a `rows` x `cols` grid of scales, each equal to that of its block's first element in a
+/// panel of `panel_rows` x `depth`. Those beyond the panel are `padding`. Strides step over tiles.
+struct CopyScalesStep {
+  BlockScales from;
+  ScaleTiling from_tiling{};
+  Matrix to;
+  ScaleTiling to_tiling{};
+  Block block;
+  ScaleEncoding encoding;
+  std::int64_t panel_rows;
+  std::int64_t depth;
+  double padding = 1;
+};
+
+}  // namespace polygemm::core

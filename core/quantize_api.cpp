@@ -1,0 +1,117 @@
+// The way of a conversion: validate, place, and turn both sides so that K runs along their rows.
+#include "polygemm/quantize.hpp"
+
+#include <utility>
+
+#include "core/quantizer.hpp"
+#include "core/text.hpp"
+#include "core/validation.hpp"
+
+namespace polygemm {
+namespace {
+
+using core::Named;
+using core::reject;
+using core::shape_of;
+
+/// One that names no axis follows the other.
+KAxis axis_of(KAxis own, KAxis other) {
+  return own != KAxis::by_role ? own : other != KAxis::by_role ? other : KAxis::along_rows;
+}
+
+void validate_delayed(const DelayedScaling& delayed, const Format& format) {
+  constexpr int largest_margin = 64;
+  if (format != Format{format.element}.per_tensor()) {
+    reject("delayed scaling chooses one scale for a tensor, but the format is ", to_string(format),
+           "; use one such as e4m3:tensor");
+  }
+  if (delayed.length < 1 || delayed.margin < 0 || delayed.margin > largest_margin) {
+    reject("delayed scaling has a history of ", delayed.length, " and a margin of ", delayed.margin,
+           "; the history needs an entry or more, and the margin is from 0 to ", largest_margin);
+  }
+}
+
+void validate(const Operand& source, const Operand& result, const QuantizeOptions& options) {
+  core::validate_operand("the source", source, source.k_axis);
+  core::validate_operand("the result", result, result.k_axis);
+  const ConstMatrix& from = source.values;
+  const ConstMatrix& to = result.values;
+  if (to.rows != from.rows || to.cols != from.cols || to.batch != from.batch) {
+    reject("the result is ", shape_of(to), ", but the source is ", shape_of(from));
+  }
+  core::for_each_matrix(result, [&](const ConstMatrix& written) {
+    if (written.batch != to.batch)
+      reject("the result is a batch of ", to.batch, ", and needs scales for each matrix");
+    core::validate_writable(&written == &to ? "the result" : "the scale matrix of the result",
+                            written);
+  });
+  const bool keeps_axis = source.k_axis == result.k_axis;
+  if (source.rotation.size > 0 &&
+      (!keeps_axis || (result.rotation.size > 0 && result.rotation != source.rotation))) {
+    reject(
+        "the source is rotated, so the result must keep its axis, and have the same rotation or "
+        "none; dequantize it first");
+  }
+  const DelayedScaling delayed = options.delayed.value_or(DelayedScaling{});
+  if (options.delayed) validate_delayed(delayed, result.format);
+  const Named input{"the source", source};
+  const Named output{"the result", result};
+  const Named history{"the history", row_major(delayed.history, 1, delayed.length)};
+  const Named statistics{"the statistics", ConstMatrix{options.statistics, Element::u8,
+                                                       options.statistics != nullptr ? 1 : 0,
+                                                       sizeof(Statistics), 0, 1}};
+  core::validate_matrix(history.role, history.operand.values);
+  core::require_present({input, output, history});
+  core::require_apart(output, {input, history, statistics});
+  core::require_apart(history, {input, statistics});
+  core::require_apart(statistics, {input});
+}
+
+/// Scales of any kind can be read across their axis as block scales.
+core::Source across_its_axis(const Operand& source) {
+  if (!source.format.scaled()) return core::source_of(source);
+  core::Source across{{core::without_unused_strides(source.values), {}},
+                      core::block_scales_of(source.scales, source.format)};
+  std::swap(across.blocks.block.rows, across.blocks.block.depth);
+  if (source.format.tensor_scale) across.panel.scales = core::row_scales_of(source.tensor_scale);
+  return across;
+}
+
+}  // namespace
+
+void quantize(const Queue& queue, const Operand& source, const MutableOperand& result,
+              const QuantizeOptions& options) {
+  Operand from = source;
+  MutableOperand to = result;
+  from.k_axis = axis_of(source.k_axis, result.k_axis);
+  to.k_axis = axis_of(result.k_axis, source.k_axis);
+  validate(from, to, options);
+  const core::Placement placement(queue, {.backend = options.backend});
+  if (placement.stager() != nullptr) {
+    core::refuse("quantize does not stage host memory through ", options.backend,
+                 "; every backend gives the same bits, so leave it out");
+  }
+  placement.require_reachable("the source", from);
+  placement.require_reachable("the result", to);
+  placement.require_reachable("the statistics", options.statistics);
+  if (options.delayed) placement.require_reachable("the history", options.delayed->history);
+
+  if (to.k_axis == KAxis::down_columns) {
+    from = transposed(from);
+    to = transposed(to);
+  }
+  const bool keeps_axis = from.k_axis == to.k_axis;
+  core::Source numbers = keeps_axis ? core::source_of(from) : across_its_axis(from);
+  if (from.rotation != to.rotation) {
+    numbers.rotates_back = from.rotation.size > 0;
+    numbers.rotation = numbers.rotates_back ? from.rotation : to.rotation;
+  }
+  if (from.format == to.format && keeps_axis && from.rotation == to.rotation && !options.delayed) {
+    core::copy(placement, from, to);
+  } else {
+    core::quantize(placement, numbers, to, options);
+  }
+  if (options.statistics != nullptr) core::compare(placement, numbers, to, options.statistics);
+}
+
+}  // namespace polygemm

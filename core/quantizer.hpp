@@ -1,0 +1,25 @@
+// Turns conversions into steps on a backend. The arguments must be valid, with K along their rows.
+#pragma once
+
+#include "core/placement.hpp"
+#include "core/scales.hpp"
+
+namespace polygemm::core {
+
+/// Whether `pack` can make that conversion.
+bool is_a_pack(const Format& from, const Format& to, const Rounding& rounding);
+
+/// Writes `source` to `codes`, rounded to `element`. Finds `scales` first unless they are empty.
+void pack(const Placement& placement, const Panel& source, Element element, const Matrix& codes,
+          const Matrix& scales = {}, Recoding recoding = Recoding::none, Gate gate = {});
+
+void quantize(const Placement& placement, const Source& source, const MutableOperand& result,
+              const QuantizeOptions& options);
+
+/// `result` has the source's format, and gets its codes and scales.
+void copy(const Placement& placement, const Operand& source, const MutableOperand& result);
+
+void compare(const Placement& placement, const Source& source, const Operand& result,
+             Statistics* statistics);
+
+}  // namespace polygemm::core

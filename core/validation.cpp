@@ -1,0 +1,182 @@
+#include "core/validation.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <utility>
+
+#include "backends/common/layout.hpp"
+#include "backends/common/scale_rules.hpp"
+#include "core/overlap.hpp"
+#include "core/scales.hpp"
+#include "core/text.hpp"
+
+namespace polygemm::core {
+namespace {
+
+// Far beyond any memory, and low enough that no count of bits or offset can overflow.
+constexpr double most_elements = 0x1p52;
+constexpr std::int32_t largest_rotation = 1024;
+
+void validate_scales(const char* role, const Operand& operand, KAxis axis) {
+  const Format& format = operand.format;
+  const ConstMatrix& scales = operand.scales;
+  const bool along_rows = axis == KAxis::along_rows;
+  if (operand.k_axis != KAxis::by_role && operand.k_axis != axis &&
+      (format.block.rows != format.block.depth || operand.rotation.size > 0)) {
+    reject(role, " was quantised to ", to_string(format), " with K ",
+           along_rows ? "down its columns" : "along its rows",
+           ", but here K runs the other way; transpose it, or quantise along the other axis");
+  }
+  if (!format.scaled()) {
+    if (scales.data == nullptr) return;
+    reject(role, " has scales, but its format ", to_string(format),
+           " has none; name a format with scales");
+  }
+  validate_matrix("a matrix of scales", scales);
+  const ConstMatrix panel = along_rows ? operand.values : transposed(operand.values);
+  const Matrix grid = scales_layout(format, panel.rows, panel.cols, 1);
+  const Matrix needed = along_rows ? grid : transposed(grid);
+  const bool is_typed = format.scale == ScaleEncoding::ue4m3 && scales.element == Element::e4m3;
+  if ((scales.element != needed.element && !is_typed) || scales.rows != needed.rows ||
+      scales.cols != needed.cols || (scales.batch != 1 && scales.batch != panel.batch)) {
+    reject(role, " is ", shape_of(operand.values), " in ", to_string(format), ", so it needs ",
+           shape_of(needed), " ", name(needed.element), " scales, but has ", shape_of(scales),
+           " in ", name(scales.element),
+           "; scales are oriented as their values, and blocks run along K");
+  }
+}
+
+void validate_tensor_scale(const char* role, const Operand& operand) {
+  const ConstMatrix& scale = operand.tensor_scale;
+  if (!operand.format.tensor_scale) {
+    if (scale.data == nullptr) return;
+    reject(role, " has a tensor scale, but its format ", to_string(operand.format),
+           " has only one level of scales");
+  }
+  validate_matrix("a tensor scale", scale);
+  if (scale.element != Element::f32 || scale.rows != 1 || scale.cols != 1 ||
+      (scale.batch != 1 && scale.batch != operand.values.batch)) {
+    reject(role, " is in ", to_string(operand.format),
+           ", so it needs a 1x1 f32 tensor scale, but has ", shape_of(scale), " in ",
+           name(scale.element));
+  }
+}
+
+std::string name_of(const Named& named, const ConstMatrix& part) {
+  return &part == &named.operand.values ? named.role : text("the scale matrix of ", named.role);
+}
+
+}  // namespace
+
+std::string shape_of(const ConstMatrix& matrix) {
+  const std::string shape = text(matrix.rows, "x", matrix.cols);
+  return matrix.batch == 1 ? shape : text(matrix.batch, " matrices of ", shape);
+}
+
+void validate_matrix(const char* role, const ConstMatrix& matrix) {
+  const int bytes = std::max(size_bytes(matrix.element), 1);
+  if (traits(matrix.element).encoding == Encoding::complex_pair) {
+    refuse(role, " is stored as ", name(matrix.element),
+           ", but this release reads only real elements");
+  }
+  double count = 1;
+  double reach = 0;
+  for (const auto& [extent, stride] :
+       {std::pair{matrix.rows, matrix.row_stride}, std::pair{matrix.cols, matrix.col_stride},
+        std::pair{matrix.batch, matrix.batch_stride}}) {
+    if (extent < 0) reject(role, " is ", shape_of(matrix), "; extents cannot be negative");
+    if (stride < 0) reject(role, " has the stride ", stride, "; strides cannot be negative");
+    count *= static_cast<double>(std::max<std::int64_t>(extent, 1));
+    if (extent > 1) reach += static_cast<double>(extent - 1) * static_cast<double>(stride);
+  }
+  if (count > most_elements || reach > most_elements) {
+    reject(role, " is ", shape_of(matrix),
+           " and spans more than 2^52 elements; check its extents "
+           "and strides");
+  }
+  if (reinterpret_cast<std::uintptr_t>(matrix.data) % static_cast<unsigned>(bytes) != 0) {
+    reject(role, " starts at ", matrix.data, ", which is not a multiple of the ", bytes,
+           " bytes of an ", name(matrix.element));
+  }
+}
+
+void validate_format(const char* role, const Format& format) {
+  const char* missing = nullptr;
+  if (traits(format.element).encoding == Encoding::complex_pair) {
+    missing = "complex elements";
+  } else if (format.sparsity != Sparsity::dense) {
+    missing = "sparse operands";
+  } else if (format.element == Element::i32 && format.scaled()) {
+    missing = "scaled i32";
+  } else if (common::has_fraction(format.scale) && size_bytes(format.element) > 1) {
+    missing = "ue4m3 or ue5m3 scales on elements wider than a byte";
+  } else if (format.tensor_scale && !common::has_fraction(format.scale)) {
+    missing = "a tensor scale over any scales but ue4m3 or ue5m3";
+  }
+  if (missing != nullptr) {
+    refuse(role, " has the format ", to_string(format), ", but this release has no kernels for ",
+           missing);
+  }
+  if (format.block.rows < 0 || format.block.depth < 0 ||
+      (!format.scaled() && format.block != Block{})) {
+    reject(role, " has blocks of ", format.block.rows, "x", format.block.depth,
+           "; blocks need scales, and sizes that are not negative");
+  }
+}
+
+void validate_operand(const char* role, const Operand& operand, KAxis axis) {
+  validate_format(role, operand.format);
+  validate_matrix(role, operand.values);
+  if (operand.values.element != operand.format.element) {
+    reject(role, " holds ", name(operand.values.element), " elements, but its format is ",
+           to_string(operand.format));
+  }
+  const std::int32_t size = operand.rotation.size;
+  if (size != 0 &&
+      (size > largest_rotation || size < 0 || !std::has_single_bit(static_cast<unsigned>(size)))) {
+    reject(role, " has a rotation of size ", size, "; use a power of two up to ", largest_rotation);
+  }
+  validate_scales(role, operand, axis);
+  validate_tensor_scale(role, operand);
+}
+
+void validate_writable(const char* role, const ConstMatrix& matrix) {
+  if (size_bytes(matrix.element) == 0 && !is_empty(matrix) &&
+      !common::has_aligned_rows(matrix, 1) && !common::has_aligned_rows(transposed(matrix), 1)) {
+    reject(
+        role, " is packed ", name(matrix.element), " with the strides ", matrix.row_stride, ", ",
+        matrix.col_stride, " and ", matrix.batch_stride,
+        " (row, column, batch); its rows or columns must be contiguous, and each start on a byte");
+  }
+  if (has_nested_strides(matrix)) return;
+  reject(role, " is ", shape_of(matrix), " with the strides ", matrix.row_stride, ", ",
+         matrix.col_stride, " and ", matrix.batch_stride,
+         " (row, column, batch), so its elements may overlap; each stride must step over the "
+         "smaller ones' whole extent");
+}
+
+void require_present(std::initializer_list<Named> all) {
+  for (const Named& named : all) {
+    for_each_matrix(named.operand, [&](const ConstMatrix& matrix) {
+      if (matrix.data != nullptr || is_empty(matrix)) return;
+      reject(name_of(named, matrix), " is ", shape_of(matrix), ", but its pointer is null");
+    });
+  }
+}
+
+void require_apart(const Named& output, std::initializer_list<Named> others) {
+  for_each_matrix(output.operand, [&](const ConstMatrix& written) {
+    const auto check = [&](const Named& other) {
+      for_each_matrix(other.operand, [&](const ConstMatrix& matrix) {
+        if (&matrix == &written || !overlap(written, matrix)) return;
+        reject(name_of(output, written), " overlaps ", name_of(other, matrix),
+               " in memory; give it storage of its own");
+      });
+    };
+    check(output);
+    std::ranges::for_each(others, check);
+  });
+}
+
+}  // namespace polygemm::core

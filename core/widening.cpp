@@ -1,0 +1,111 @@
+#include "core/widening.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/scales.hpp"
+#include "polygemm/detail/scale_codec.hpp"
+
+namespace polygemm::core {
+namespace {
+
+bool holds_exactly(Element wide, Element narrow) {
+  if (detail::largest_value(wide) < detail::largest_value(narrow) ||
+      detail::lowest_value(wide) > detail::lowest_value(narrow)) {
+    return false;
+  }
+  const ElementTraits w = traits(wide);
+  const ElementTraits n = traits(narrow);
+  if (is_integer(wide)) return is_integer(narrow);
+  if (is_integer(narrow)) return n.storage_bits <= w.fraction_bits + 1;
+  if (n.encoding == Encoding::ieee && w.encoding != Encoding::ieee) return false;  // No infinity.
+  // Comparing biases keeps normal numbers normal, which the error bound relies on.
+  return w.fraction_bits >= n.fraction_bits && w.bias >= n.bias;
+}
+
+/// Whether the two differ only in a bias that is one more, so that `target` holds every half.
+bool holds_halves(Element target, Element source) {
+  const ElementTraits t = traits(target);
+  const ElementTraits s = traits(source);
+  return !is_integer(source) && s.encoding != Encoding::ieee && t.storage_bits == s.storage_bits &&
+         t.fraction_bits == s.fraction_bits && t.bias == s.bias + 1 &&
+         detail::largest_value(target) >= detail::largest_value(source) / 2;
+}
+
+int significant_bits(Element element) {
+  const ElementTraits t = traits(element);
+  if (!is_integer(element)) return t.fraction_bits + 1;
+  return t.storage_bits - (t.encoding == Encoding::signed_integer ? 1 : 0);
+}
+
+/// Every product but zero must be a normal number, which the error bound relies on.
+std::optional<Folding> folding_into(Element native, const Format& format, bool allows_fp8) {
+  if (native == Element::f64) return Folding{.rounds = format.element == Element::f64};
+  const int spare_bits = significant_bits(native) - significant_bits(format.element);
+  if (traits(native).encoding != Encoding::ieee || spare_bits < 0 ||
+      format.scale == ScaleEncoding::f32)
+    return {};
+  const double least = is_integer(format.element) ? 1 : least_positive(format.element);
+  const double most =
+      std::max(detail::largest_value(format.element), -detail::lowest_value(format.element));
+  if (format.scale != ScaleEncoding::e8m0) {
+    const detail::SmallFloat scale(detail::scale_traits(format.scale));
+    const bool fits = spare_bits > detail::scale_traits(format.scale).fraction_bits &&
+                      least * scale.decode(1) >= least_normal(native) &&
+                      most * scale.largest() <= detail::largest_value(native);
+    return fits ? std::optional(Folding{}) : std::nullopt;
+  }
+  const Folding folding{
+      .is_guarded = true,
+      .least_exponent = std::ilogb(least_normal(native)) - std::ilogb(least),
+      .most_exponent = std::ilogb(detail::largest_value(native)) - std::ilogb(most),
+      .leaves_row_scales = size_bytes(native) == 1};
+  // Real data must seldom leave the window: within a row, or at all.
+  const int least_binades = folding.leaves_row_scales ? 20 : 128;
+  if (folding.most_exponent - folding.least_exponent < least_binades ||
+      (folding.leaves_row_scales && !allows_fp8))
+    return {};
+  return folding;
+}
+
+}  // namespace
+
+double least_whole(const KernelRow& kernel, Element native) {
+  const bool flushes = kernel.summation.flushes;
+  if (!kernel.feed.splits_tf32) return flushes ? least_normal(native) : 0;
+  return std::ldexp(flushes ? least_normal(Element::bf16) : least_positive(Element::bf16),
+                    traits(native).fraction_bits);
+}
+
+bool choose_exact_element(Element element, std::span<const NativeElement> natives,
+                          const KernelRow& kernel, OperandRoute& route) {
+  const auto take_first = [&](const auto& suits) {
+    const auto native = std::ranges::find_if(natives, suits, &NativeElement::element);
+    if (native != natives.end()) route.native = *native;
+    return native != natives.end();
+  };
+  if (take_first([&](Element native) { return native == element; })) return true;
+  if (take_first([&](Element native) { return holds_halves(native, element); })) {
+    route.recoding = Recoding::halved;
+    return true;
+  }
+  route.widened = take_first([&](Element native) {
+    return holds_exactly(native, element) &&
+           (is_integer(element) || least_positive(element) >= least_whole(kernel, native));
+  });
+  return route.widened;
+}
+
+bool choose_folded_element(const Format& format, std::span<const NativeElement> natives,
+                           bool allows_fp8, OperandRoute& route) {
+  for (const NativeElement& native : natives) {
+    route.folding = folding_into(native.element, format, allows_fp8);
+    if (!route.folding) continue;
+    route.native = native;
+    route.widened = true;
+    return true;
+  }
+  return false;
+}
+
+}  // namespace polygemm::core

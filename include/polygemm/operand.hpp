@@ -1,0 +1,82 @@
+// A matrix together with what its codes mean. Like a matrix, it owns nothing.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+
+#include "polygemm/format.hpp"
+#include "polygemm/matrix.hpp"
+
+namespace polygemm {
+
+/// The axis that a product sums over, which blocks and rotations follow.
+enum class KAxis : std::uint8_t {
+  by_role,  ///< Down the columns of B, and otherwise along the rows.
+  along_rows,
+  down_columns,
+};
+
+/// Random signs along K, then a Hadamard transform of each `size` neighbours. It spreads outliers
+/// over their group, and leaves the product as it was if both operands have the same one.
+struct Rotation {
+  std::int32_t size = 0;  ///< A power of two up to 1024, or zero for none.
+  std::uint64_t seed = 0;
+
+  friend constexpr bool operator==(const Rotation&, const Rotation&) = default;
+};
+
+/// `scales` holds one entry per block and is oriented as `values` is: 1 x 1 for a scale per tensor,
+/// M x 1 for the rows of A, K/32 x N for an MX B. Scales of one byte are `u8`.
+template <class Void>
+struct BasicOperand {
+  BasicMatrix<Void> values;
+  Format format;
+  BasicMatrix<Void> scales;
+  BasicMatrix<Void> tensor_scale;  ///< 1 x 1, if the format has one.
+  KAxis k_axis = KAxis::by_role;
+  Rotation rotation;  ///< What the values went through before they were rounded.
+
+  BasicOperand() = default;
+  template <class Other>
+    requires std::convertible_to<Other*, Void*>
+  constexpr BasicOperand(const BasicMatrix<Other>& plain) : values(plain), format{plain.element} {}
+  constexpr BasicOperand(const BasicMatrix<Void>& codes, const Format& stored,
+                         const BasicMatrix<Void>& block_scales,
+                         const BasicMatrix<Void>& outer_scale = {}, KAxis axis = KAxis::by_role,
+                         Rotation rotated = {})
+      : values(codes),
+        format(stored),
+        scales(block_scales),
+        tensor_scale(outer_scale),
+        k_axis(axis),
+        rotation(rotated) {}
+
+  template <std::same_as<const void> Const>
+  constexpr operator BasicOperand<Const>() const {
+    return {values, format, scales, tensor_scale, k_axis, rotation};
+  }
+
+  friend constexpr bool operator==(const BasicOperand&, const BasicOperand&) = default;
+};
+
+/// A or B as stored.
+using Operand = BasicOperand<const void>;
+/// Where `quantize` writes one.
+using MutableOperand = BasicOperand<void>;
+
+template <class Void>
+constexpr BasicOperand<Void> transposed(BasicOperand<Void> operand) {
+  operand.values = transposed(operand.values);
+  operand.scales = transposed(operand.scales);
+  if (operand.k_axis != KAxis::by_role) {
+    operand.k_axis = operand.k_axis == KAxis::along_rows ? KAxis::down_columns : KAxis::along_rows;
+  }
+  return operand;
+}
+
+/// The shapes and strides, with null pointers, in which every backend reads `rows` x `depth`
+/// numbers of `format` best. `span_bytes` says how much memory each of the three matrices needs.
+MutableOperand preferred_layout(const Format& format, std::int64_t rows, std::int64_t depth,
+                                std::int64_t batch = 1);
+
+}  // namespace polygemm

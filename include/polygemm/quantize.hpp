@@ -1,0 +1,75 @@
+// Conversions between formats and between layouts of scales, over pointers and a queue.
+// docs/formats.md states their rules.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "polygemm/operand.hpp"
+#include "polygemm/options.hpp"
+#include "polygemm/queue.hpp"
+
+namespace polygemm {
+
+/// What a conversion lost. The sums and `largest` leave out the source's infinities and NaNs,
+/// and the error is infinite if any other value became one.
+struct Statistics {
+  double largest = 0;  ///< The source's largest magnitude.
+  double squared_source = 0;
+  double squared_error = 0;
+  std::int64_t clipped = 0;     ///< Values beyond what their scale reaches.
+  std::int64_t zeroed = 0;      ///< Values that were not zero, and now are.
+  std::int64_t not_finite = 0;  ///< Values that were, or now are, infinite or NaN.
+
+  /// In the Frobenius norm.
+  [[nodiscard]] double relative_error() const {
+    return squared_error == 0 ? 0 : std::sqrt(squared_error / squared_source);
+  }
+};
+
+/// Takes a tensor's scale from earlier calls, so that the source is read only once.
+struct DelayedScaling {
+  float* history =
+      nullptr;  ///< The largest magnitude of each call, latest first. Start with zeros.
+  std::int64_t length = 0;
+  int margin = 0;  ///< Leaves room for values 2^margin times the largest in the history.
+};
+
+/// Pointers are to memory that the queue reaches, and are used in its order.
+struct QuantizeOptions {
+  Rounding rounding{};
+  std::optional<std::uint64_t> stochastic_seed{};  ///< Without one, rounding is to nearest-even.
+  std::optional<DelayedScaling> delayed{};
+  Statistics* statistics = nullptr;
+  std::string backend{};  ///< An emulator, for a host queue.
+};
+
+/// Writes `source` in the format, axis and rotation that `result` names. If the source has those
+/// already, its codes and scales are copied.
+void quantize(const Queue& queue, const Operand& source, const MutableOperand& result,
+              const QuantizeOptions& options = {});
+
+/// Writes the numbers that `source` stands for, with any rotation undone.
+inline void dequantize(const Queue& queue, const Operand& source, const Matrix& values) {
+  quantize(queue, source, values);
+}
+
+/// How other libraries hold block scales. The matrices of a batch follow each other.
+enum class ScaleLayout : std::uint8_t {
+  deepgemm_f32,
+  deepgemm_ue8m0,  ///< Four to a 32-bit word.
+  blackwell,       ///< Tiles of 128 rows by four scales.
+};
+
+/// What the scales of `operand` take in `layout`, with its padding.
+std::size_t scale_bytes(const Operand& operand, ScaleLayout layout);
+
+/// Both take `scale_bytes` of memory, and touch nothing of the operand but its `scales`.
+void export_scales(const Queue& queue, const Operand& from, ScaleLayout layout, void* to);
+void import_scales(const Queue& queue, const void* from, ScaleLayout layout,
+                   const MutableOperand& to);
+
+}  // namespace polygemm

@@ -1,0 +1,36 @@
+// Times calls in turns. docs/performance.md describes the method.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "verify/machine.hpp"
+
+namespace polygemm::perf {
+
+inline constexpr int timed_rounds = 61;
+
+/// Times bursts of back-to-back calls, as an application makes them.
+class Contender {
+ public:
+  Contender(const verify::Machine& machine, std::function<void()> call);
+
+  /// Returns the seconds that the burst took.
+  double run_burst();
+
+  /// Medians, for one call.
+  [[nodiscard]] double seconds() const;
+  [[nodiscard]] double host_seconds() const;
+
+ private:
+  const verify::Machine& machine_;
+  std::function<void()> call_;
+  int calls_ = 1;
+  std::vector<double> seconds_;
+  std::vector<double> host_seconds_;
+};
+
+/// Taking turns, in alternating order, gives everyone the same temperature and clocks.
+void take_turns(std::vector<Contender>& contenders, int rounds);
+
+}  // namespace polygemm::perf
