@@ -18,7 +18,7 @@ endfunction()
 
 polygemm_add_tests(library_tests
   codec_test.cpp conformance_test.cpp device_test.cpp errors_test.cpp exit_test.cpp overlap_test.cpp
-  planner_test.cpp spelling_test.cpp)
+  planner_test.cpp quantize_test.cpp scale_layout_test.cpp spelling_test.cpp)
 target_compile_definitions(library_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
 polygemm_register(library library_tests --gtest_filter=-*Conformance.*:*OnDevice.*:*CodecTable.*)
 polygemm_register(codec_tables library_tests --gtest_filter=*CodecTable.*)
@@ -61,6 +61,9 @@ endif()
 if(POLYGEMM_CLI)
   add_test(NAME command_line COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli_test.py)
   set_tests_properties(command_line PROPERTIES ENVIRONMENT POLYGEMM=$<TARGET_FILE:polygemm_cli>)
+  find_program(checkpoint_python python3 HINTS ${PROJECT_BINARY_DIR}/python/bin /usr/bin NO_CACHE)
+  polygemm_register(checkpoints ${checkpoint_python} ${CMAKE_CURRENT_SOURCE_DIR}/checkpoint_test.py)
+  set_tests_properties(checkpoints PROPERTIES ENVIRONMENT POLYGEMM=$<TARGET_FILE:polygemm_cli>)
   add_test(NAME support_page
            COMMAND ${POLYGEMM_PYTHON} ${PROJECT_SOURCE_DIR}/tools/support_table.py
                    $<TARGET_FILE:polygemm_cli> ${PROJECT_SOURCE_DIR}/docs/support.md --check)

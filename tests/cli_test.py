@@ -1,15 +1,10 @@
-"""Runs the command as a user would, with NumPy as the reference. POLYGEMM names the binary."""
+"""The commands, with NumPy as the reference."""
 
 import json
-import os
-import shlex
-import struct
-import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
 import numpy as np
+from command import CommandTest
 
 RANDOM = np.random.default_rng(5)
 
@@ -21,54 +16,6 @@ def small_integers(*shape, dtype=np.float16):
 def to_bf16(values):
     bits = values.astype(np.float32).view(np.uint32)
     return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
-
-
-class CommandTest(unittest.TestCase):
-    def setUp(self):
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
-
-    def run_command(self, line, status=0, **environment):
-        result = subprocess.run(
-            [os.environ["POLYGEMM"], *shlex.split(line)],
-            cwd=self.folder,
-            env={**os.environ, **environment},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
-        return result
-
-    def json_of(self, line, **environment):
-        return json.loads(self.run_command(f"{line} --json", **environment).stdout)
-
-    def save(self, **arrays):
-        for name, array in arrays.items():
-            np.save(self.folder / name, array)
-
-    def save_safetensors(self, **tensors):
-        header, data = {"__metadata__": {"format": "pt"}}, b""
-        for name, (dtype, array) in tensors.items():
-            span = [len(data), len(data) + array.nbytes]
-            header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": span}
-            data += array.tobytes()
-        text = json.dumps(header).encode()
-        (self.folder / "m.safetensors").write_bytes(struct.pack("<Q", len(text)) + text + data)
-
-    def product(self, line):
-        self.run_command(f"gemm {line} -o d.npy --check")
-        return np.load(self.folder / "d.npy")
-
-    def assert_rejected(self, line, words):
-        (self.folder / "d.npy").write_bytes(b"earlier result")
-        before = sorted(self.folder.iterdir())
-        message = self.run_command(line, status=2).stderr
-        self.assertIn(words, message)
-        self.assertEqual(message.count("\n"), 1, message)
-        self.assertEqual((self.folder / "d.npy").read_bytes(), b"earlier result")
-        self.assertEqual(sorted(self.folder.iterdir()), before)
 
 
 class Gemm(CommandTest):
@@ -139,13 +86,13 @@ class Gemm(CommandTest):
         codes = ("F8_E4M3", np.zeros((4, 4), np.uint8))
         line = "gemm m.safetensors:w m.safetensors:w -o d.npy"
         self.save_safetensors(w=codes, w_scale_inv=("F32", np.ones((2, 2), np.float32)))
-        self.assert_rejected(line, "not per block")
+        self.assert_rejected(line, "w_scale_inv")
         self.save_safetensors(w=codes, w_zero_point=("I8", np.ones(4, np.int8)))
         self.assert_rejected(line, "w_zero_point")
         self.save_safetensors(w=codes, w_scales=("F32", np.ones(1, np.float32)))
         self.assert_rejected(line, "looks like its scales")
         self.save_safetensors(w=codes, w_scale=("F32", np.ones((4, 1), np.float32)))
-        self.assert_rejected(line, "needs 1x4 f32 scales")
+        self.assert_rejected(line, "transpose it")
 
     def test_bad_input(self):
         a = small_integers(4, 5)
@@ -165,7 +112,7 @@ class Gemm(CommandTest):
             ("a.npy m.safetensors:r", "no tensor 'r'"),
             ("a.npy a.npy --transpose-b --beta 2", "no C"),
             ("a.npy a.npy --transpose-b --a-format fp8", "unknown format"),
-            ("a.npy a.npy --transpose-b --a-format mxfp4", "block scales"),
+            ("a.npy a.npy --transpose-b --a-format bf16+2:4", "sparse"),
             ("a.npy a.npy --transpose-b --accuracy 1e-30", "tolerance"),
             ("a.npy a.npy --transpose-b --backend metal", "no backend 'metal'"),
             ("a.npy a.npy --transpose-b --alpha x", "--alpha"),

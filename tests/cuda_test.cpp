@@ -52,6 +52,63 @@ TEST_F(Cuda, TheFirstCallOfAProcessCanBeCaptured) {
   EXPECT_THAT(fetch(d), Each(2 * 154));
 }
 
+/// A row of ones, with one block of `far` ones, times its reciprocal: each term is one.
+struct SpreadScales {
+  static constexpr std::int64_t depth = 256;
+
+  SpreadScales(const verify::Machine& on, std::int64_t count)
+      : machine(on),
+        rows(count),
+        codes(on.allocate(count * depth / 2)),
+        scales(on.allocate(2 * count * depth / 32)) {
+    const std::vector<std::uint8_t> ones(count * depth / 2, 0x22);
+    on.copy(codes.get(), ones.data(), ones.size());
+  }
+
+  void spread_by(int binades) const {
+    std::vector<std::uint8_t> bytes(2 * rows * depth / 32, 127);
+    for (std::size_t index = 0; index < bytes.size(); index += depth / 32)
+      bytes[index] += 2 * index < bytes.size() ? binades : -binades;
+    machine.copy(scales.get(), bytes.data(), bytes.size());
+  }
+
+  [[nodiscard]] Operand side(int index) const {
+    return {ConstMatrix{codes.get(), Element::e2m1, rows, depth, depth, 1}, mxfp4,
+            ConstMatrix{scales.get() + index * rows * depth / 32, Element::u8, rows, depth / 32,
+                        depth / 32, 1}};
+  }
+
+  const verify::Machine& machine;
+  std::int64_t rows;
+  verify::Memory codes;
+  verify::Memory scales;
+};
+
+TEST_F(Cuda, EachGuardHandsOverToTheNextRoute) {
+  if (verify::find_device("cuda").target.front() != 'h') GTEST_SKIP() << "needs Hopper";
+  const Options options{.accuracy = fast, .kernel = "wgmma.fp8-fast.128x256"};
+  for (const std::int64_t side : {200, 15000}) {
+    const SpreadScales data(*machine, side);
+    const Matrix d = filled(side, side, 0.0F);
+    const auto call = [&] {
+      gemm(queue, 1, data.side(0), transposed(data.side(1)), 1, d, options);
+    };
+    const Plan chosen = plan(queue, data.side(0), transposed(data.side(1)), d, options);
+    EXPECT_EQ(chosen.explain().find("take wgmma.bf16") != std::string::npos, side > 200);
+    const auto replay = capture(call);
+    float expected = 0;
+    // Out of FP8's window, then out of BF16's, and back in both.
+    for (const int binades : {0, 60, 127, 3}) {
+      data.spread_by(binades);
+      call();
+      replay();
+      expected += 2 * SpreadScales::depth;
+      const auto result = fetch(d);
+      EXPECT_EQ(std::ranges::count(result, expected), side * side) << side << " " << binades;
+    }
+  }
+}
+
 TEST_F(Cuda, AGraphOutlivesGrowthOfTheWorkspace) {
   const Matrix small = filled(31, 31, 1.0F);
   const Matrix d = filled(31, 31, 0.0F);

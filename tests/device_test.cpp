@@ -1,14 +1,15 @@
-// What every backend must do apart from its kernels: quantise, use workspaces, serve threads.
+// What every backend must do apart from its kernels: take every format, use workspaces, serve
+// threads.
 #include <array>
 #include <cmath>
 #include <future>
 #include <limits>
-#include <random>
+
 #include <vector>
 
-#include "tests/support.hpp"
+#include "tests/on_device.hpp"
+#include "verify/conformance.hpp"
 #include "verify/exact_number.hpp"
-#include "verify/trial.hpp"
 
 namespace polygemm::test {
 namespace {
@@ -17,76 +18,9 @@ using verify::Layout;
 using verify::read;
 using verify::TestMatrix;
 
-class OnDevice : public testing::TestWithParam<std::string> {
- protected:
-  void SetUp() override {
-    try {
-      emulated = GetParam().starts_with("gfx");
-      device = emulated ? verify::find_device("hip-emulated", GetParam())
-                        : verify::find_device(GetParam());
-    } catch (const Error& error) {
-      GTEST_SKIP() << error.what();
-    }
-    machine = verify::open_machine(device);
-  }
-
-  /// Leaves the choice of kernel to the planner.
-  [[nodiscard]] verify::Subject planned(const verify::Machine& on) const {
-    KernelInfo any;
-    any.elements = {Element::bf16};
-    return emulated ? verify::Subject{on, any, device.backend, device.target}
-                    : verify::Subject{on, any};
-  }
-
-  DeviceInfo device;
-  bool emulated = false;
-  std::unique_ptr<verify::Machine> machine;
-};
-
-void expect_quantized(const ConstMatrix& source, const Format& format, const ConstMatrix& codes,
-                      const ConstMatrix& scales) {
-  const std::int64_t rows_per_scale = source.rows / scales.rows;
-  for (std::int64_t index = 0; index < source.batch * scales.rows; ++index) {
-    const std::int64_t batch = index / scales.rows;
-    const std::int64_t first = index % scales.rows;
-    const auto at = [&](const ConstMatrix& matrix, std::int64_t i) {
-      return read(matrix, batch, first + i / source.cols, i % source.cols);
-    };
-    double largest = 0;
-    for (std::int64_t i = 0; i < rows_per_scale * source.cols; ++i)
-      largest = std::max(largest, std::abs(at(source, i)));
-    const double scale = verify::scale_for(format.element, largest);
-    ASSERT_EQ(read(scales, batch, first, 0), scale);
-    for (std::int64_t i = 0; i < rows_per_scale * source.cols; ++i) {
-      ASSERT_EQ(at(codes, i), verify::rounded(format.element, at(source, i) / scale));
-    }
-  }
-}
-
-TEST_P(OnDevice, QuantizerGivesTheDocumentedScalesAndCodes) {
-  if (emulated) GTEST_SKIP() << "quantize runs where its queue says, and never in an emulator";
-  constexpr std::int64_t rows = 67;
-  std::mt19937 engine(3);  // NOLINT(bugprone-random-generator-seed): failures must repeat.
-  std::normal_distribution<double> normal;
-  const auto values = [&](std::int64_t row, std::int64_t /*col*/) {
-    return row == 5 ? 0 : std::ldexp(normal(engine), static_cast<int>(row % 40) - 20);
-  };
-  for (const Layout layout : {Layout::right, Layout::left}) {
-    for (const Format& plain : {e4m3, e5m2, i8, u8, f16, bf16, tf32}) {
-      for (const Format& format : {plain.per_row(), plain.per_tensor()}) {
-        SCOPED_TRACE(to_string(format));
-        const std::int64_t cols = plain == e4m3 ? 2100 : 131;
-        TestMatrix source(*machine, {Element::f32, rows, cols, 2, layout}, values);
-        TestMatrix codes(*machine,
-                         {format.element, rows, cols, 2, Layout::right, verify::Spacing::shifted});
-        TestMatrix scales(*machine, {Element::f32, format.block.rows == 1 ? rows : 1, 1, 2});
-        quantize(machine->queue(), source.on_machine(), format, codes.on_machine(),
-                 scales.on_machine());
-        expect_quantized(source.original(), format, codes.download(), scales.download());
-        EXPECT_TRUE(codes.guards_intact() && scales.guards_intact());
-      }
-    }
-  }
+TEST_P(OnDevice, MultipliesEveryFormat) {
+  for (const verify::Check& check : verify::format_checks())
+    EXPECT_NO_THROW(check.run(planned(*machine))) << check.name;
 }
 
 TEST_P(OnDevice, AnInfinityIsNotQuantizedAway) {
@@ -131,16 +65,12 @@ TEST_P(OnDevice, OperandsOfDifferentKindsAreWidenedExactly) {
                             u8,  e2m1, i4};
   for (const Format& a : formats) {
     for (const Format& b : formats) {
-      const auto operand = [](const Format& format) {
-        return verify::TrialOperand{.stored = size_bytes(format.element) == 0 ? f32 : format,
-                                    .named = format};
-      };
       EXPECT_NO_THROW(run(planned(*machine), {.m = 20,
                                               .n = 24,
                                               .k = 40,
                                               .data = verify::Data::random,
-                                              .a = operand(a),
-                                              .b = operand(b)}));
+                                              .a = {.stored = a},
+                                              .b = {.stored = b}}));
     }
   }
 }

@@ -122,12 +122,12 @@ TEST_F(BadCall, ImpossibleRequests) {
 TEST_F(BadCall, Quantize) {
   Matrix codes{&storage[300], Element::i8, 4, 6, 6, 1};
   const auto quantizing = [&](const Format& format, const Matrix& scales) {
-    return [=, this] { quantize(Queue::host(), a, format, codes, scales); };
+    return [=, this] { quantize(Queue::host(), a, {codes, format, scales}); };
   };
   EXPECT_THAT(quantizing(i8.per_row(), row_major(&storage[400], 1, 1)),
               is_rejected("needs 4x1 f32 scales"));
   EXPECT_THAT(quantizing(i8.per_tensor(), row_major(&storage[301], 1, 1)), is_rejected("overlaps"));
-  EXPECT_THAT(quantizing(mxint8, {}), is_refused("block scales"));
+  EXPECT_THAT(quantizing(mxint8, {}), is_rejected("needs 4x1 u8 scales"));
   codes.cols = 5;
   EXPECT_THAT(quantizing(i8, {}), is_rejected("the result is 4x5"));
 }

@@ -113,7 +113,52 @@ TEST(Views, CanBeQuantizedOnceAndTransposed) {
   EXPECT_FLOAT_EQ(on_host(weights.scales)(0, 2, 0), 6.0F / 448);
   EXPECT_THROW(pg::gemm(Space(), 1, filled<pg::Half>(9, 12), weights, 0, Matrix<float>("d", 9, 40)),
                pg::Error);
-  EXPECT_THROW(pg::quantize(Space(), y, pg::mxfp4), pg::Error);
+  EXPECT_THROW(pg::quantize(Space(), y, pg::c32), pg::Error);
+}
+
+TEST(Views, CanBeQuantizedToBlocksAlongEitherAxis) {
+  const auto x = pg::quantize(Space(), filled<float, Kokkos::LayoutLeft>(9, 300), pg::mxfp6);
+  for (const pg::Format& format :
+       {pg::mxfp4, pg::mxfp8, pg::mxint8, pg::nvfp4, pg::e4m3.per_block(128, 128)}) {
+    const auto weights =
+        pg::quantize(Space(), filled<pg::BFloat16>(300, 12), format, {pg::KAxis::down_columns});
+    const Matrix<float> y("y", 9, 12);
+    pg::gemm(Space(), 1, x, weights, 0, y);
+    expect_values(y, [](int row, int col) { return product(row, col, 300); }, 1e-3);
+    const Matrix<double> numbers("numbers", 300, 12);
+    pg::dequantize(Space(), pg::prepare(Space(), weights), numbers);
+    expect_values(numbers, pattern, 1e-6);
+  }
+  // Its scales have a shape that would fit.
+  const auto across = pg::quantize(Space(), filled<float>(4, 4), pg::e4m3.per_block(2, 3));
+  EXPECT_THROW(pg::gemm(Space(), 1, across, across, 0, Matrix<float>("d", 4, 4)), pg::Error);
+}
+
+TEST(Views, TakePackedCodesAndForeignScales) {
+  const auto own = pg::quantize(Space(), filled<float>(6, 64), pg::nvfp4);
+  const Matrix<std::uint8_t> scales("scales", 6, 4);
+  const auto held = pg::scaled(Kokkos::subview(own.codes, 0, ALL, ALL), scales,
+                               Kokkos::subview(own.tensor_scales, 0, ALL, ALL), pg::nvfp4);
+  const auto tiled = pg::export_scales(Space(), own, pg::ScaleLayout::blackwell);
+  pg::import_scales(Space(), tiled, pg::ScaleLayout::blackwell, held);
+  const Matrix<float> y("y", 6, 5);
+  pg::gemm(Space(), 1, held, filled<pg::BFloat16>(64, 5), 0, y);
+  expect_values(y, [](int row, int col) { return product(row, col, 64); }, 1e-4);
+  EXPECT_THROW(pg::import_scales(Space(), scales, pg::ScaleLayout::blackwell, held), pg::Error);
+}
+
+TEST(Views, KeepAHistoryAndStatisticsInTheirSpace) {
+  const Kokkos::View<float*, Space> history("history", 16);
+  const Kokkos::View<pg::Statistics, Space> statistics("statistics");
+  const pg::QuantizeOptions options{.delayed = pg::DelayedScaling{history.data(), 16},
+                                    .statistics = statistics.data()};
+  const auto source =
+      filled<float>(5, 40, [](int row, int col) { return 448 * pattern(row, col); });
+  const auto codes = pg::quantize(Space(), source, pg::e4m3.per_tensor(), {}, options);
+  EXPECT_GT(on_host(statistics)().clipped, 0);
+  pg::quantize(Space(), source, codes, options);
+  EXPECT_EQ(on_host(codes.scales)(0, 0, 0), 2);
+  EXPECT_EQ(on_host(statistics)().relative_error(), 0);
 }
 
 TEST(Views, TakeScalesMadeElsewhereAndASeparateC) {

@@ -121,6 +121,54 @@ TEST(Planner, AFormatWithoutAnInstructionIsRecodedExactly) {
   EXPECT_THAT(first_step("mi355x", Element::u8), HasSubstr("widen to f64"));
 }
 
+Plan ask_stored(const Format& a, const Format& b, Options options = {}, std::int64_t m = 8192) {
+  if (options.target.empty()) options.target = "h100";
+  return plan(Queue::host(), preferred_layout(a, m, 8192),
+              transposed(preferred_layout(b, 8192, 8192)), described(Element::bf16, m, 8192),
+              options);
+}
+
+TEST(Planner, HopperAppliesF32BlockScalesAsItPromotes) {
+  const Plan squares = ask_stored(e4m3.per_block(1, 128), e4m3.per_block(128, 128));
+  EXPECT_THAT(squares.kernel, StartsWith("wgmma.fp8-blocks."));
+  EXPECT_EQ(squares.workspace_bytes, 0);
+  EXPECT_THAT(ask_stored(e4m3.per_block(1, 128), e5m2.per_block(1, 128)).kernel,
+              StartsWith("wgmma.fp8-rows."));
+  EXPECT_THAT(ask_stored(bf16, i4.per_block(1, 128)).kernel, StartsWith("wgmma.bf16-rows."));
+  EXPECT_THAT(ask_stored(bf16, e4m3.per_block(128, 128)).kernel, StartsWith("wgmma.bf16-blocks."));
+  EXPECT_THAT(ask_stored(e4m3.per_block(1, 24), e4m3).warnings, ElementsAre(HasSubstr("f64")));
+}
+
+TEST(Planner, HopperHasThreeRoutesForMx) {
+  for (const Format& format : {mxfp8, mxfp6, mxfp4, mxint8, nvfp4}) {
+    const Plan widened = ask_stored(format, format);
+    EXPECT_THAT(widened.kernel, StartsWith("wgmma.bf16."));
+    EXPECT_EQ(widened.steps.back().starts_with("guard"), format != nvfp4);
+  }
+  for (const Format& format : {mxfp4, nvfp4}) {
+    const Plan skinny = ask_stored(bf16, format, {}, 16);
+    EXPECT_THAT(skinny.kernel, StartsWith("skinny."));
+    EXPECT_EQ(skinny.workspace_bytes, 0);
+    EXPECT_THAT(ask_stored(bf16, format).kernel, StartsWith("wgmma.bf16."));
+  }
+  const Plan folded = ask_stored(mxfp4, mxfp4, {.accuracy = fast});
+  EXPECT_THAT(folded.instruction, testing::EndsWith("e5m2.e5m2"));
+  EXPECT_THAT(folded.steps, Contains(HasSubstr("take wgmma.bf16.")));
+  // Folding these would round them again.
+  EXPECT_THAT(ask_stored(mxfp8, nvfp4, {.accuracy = fast}).kernel, StartsWith("wgmma.bf16."));
+}
+
+TEST(Planner, AmdAppliesBlockScalesInItsLoops) {
+  for (const Format& format : {mxfp8, mxfp6, mxfp4}) {
+    EXPECT_EQ(ask_stored(format, format, {.target = "mi355x"}).instruction,
+              "v_mfma_scale_f32_32x32x64_f8f6f4");
+  }
+  EXPECT_EQ(ask_stored(mxfp4, mxfp4, {.target = "mi355x"}).workspace_bytes, 0);
+  EXPECT_THAT(
+      ask_stored(e4m3.per_block(1, 128), e4m3.per_block(128, 128), {.target = "mi300x"}).kernel,
+      StartsWith("mfma.fp8-blocks."));
+}
+
 TEST(Planner, FlushingIsInTheBoundAndPedanticAvoidsIt) {
   const Plan flushing = ask({Element::f16}, {.target = "mi250x"});
   EXPECT_EQ(flushing.error_bound.a_flushed_below, 0x1p-14);
@@ -151,7 +199,7 @@ TEST(Planner, RefusalsGiveTheReason) {
   EXPECT_NO_THROW(ask({.a = Element::i8, .output = Element::i32}, {.accuracy = reproducible}));
   EXPECT_THAT([] { ask({Element::i32}); }, is_refused("name the format i8, u8 or f64"));
   EXPECT_THAT([] { ask({.m = 2000000000, .n = 2000000, .k = 1}); }, is_refused("tiles; split"));
-  EXPECT_THAT([] { ask({}, {.operands = mxfp4}); }, is_refused("block scales"));
+
   EXPECT_THAT([] { ask({}, {.operands = c32}); }, is_refused("complex"));
   EXPECT_THAT([] { ask({}, {.target = "v100"}); }, is_refused("no kernels for v100"));
   EXPECT_THAT([] { ask({}, {.target = "h1000"}); }, is_rejected("unknown target"));

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 FORMATS = ["f64", "f32", "tf32", "f16", "bf16", "e4m3", "e5m2", "e4m3fnuz", "e5m2fnuz", "i8", "u8"]
+FORMATS += ["e2m1", "i4", "e4m3:128x128", "mxfp8", "mxfp6", "mxfp4", "mxint8", "nvfp4"]
 
 INTRODUCTION = """# Support
 
@@ -34,8 +35,10 @@ def ask(command: str, *arguments: str) -> Any:
 def row_of(command: str, target: str, form: str) -> str:
     formats = ["--a-format", form, "--b-format", form]
     plan = ask(command, "plan", "--shape", "8192x8192x8192", "--target", target, *formats)
-    pack = plan["steps"][0].removeprefix("pack A: ").removesuffix(", align")
-    preparation = pack if len(plan["steps"]) > 1 else ""
+    packs = [step for step in plan["steps"] if step.startswith("pack A: ")]
+    preparation = packs[0].removeprefix("pack A: ").removesuffix(", align") if packs else ""
+    if any(step.endswith("with block scales") for step in plan["steps"]):
+        preparation += ("; " if preparation else "") + "scales applied in the loop"
     if plan["a_flushed_below"] > 0:
         preparation += ("; " if preparation else "") + "flushes the smallest elements"
     return f"| `{form}` | `{plan['instruction']}` | {preparation} | `{plan['evidence']}` |"

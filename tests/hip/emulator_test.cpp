@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "backends/hip/emulator/banks.hpp"
+#include "backends/hip/emulator/bounds.hpp"
 #include "backends/hip/emulator/kernels.hpp"
 #include "backends/hip/mfma/kernel.hpp"
 #include "tests/support.hpp"
+#include "verify/exact_number.hpp"
 
 namespace polygemm::test {
 namespace {
@@ -59,9 +61,7 @@ Outcome multiply(int instance, int k_tiles, const Launcher& launcher, int hidden
   const auto panel = [&](Element element, int rows) {
     const Matrix matrix{memory.emplace_back(rows * k).data(), element, rows, k, k, 1};
     for (int index = 0; index < rows * k; ++index) {
-      const auto code = detail::encode(element, value_at(index / k, index % k));
-      std::memcpy(static_cast<char*>(matrix.data) + std::int64_t{index} * size_bytes(element),
-                  &code, size_bytes(element));
+      verify::write(matrix, 0, index / k, index % k, value_at(index / k, index % k));
     }
     return matrix;
   };
@@ -69,12 +69,20 @@ Outcome multiply(int instance, int k_tiles, const Launcher& launcher, int hidden
   core::MultiplyStep step{
       panel(kernel.a.element, row.tile.m), panel(kernel.b.element, row.tile.n), {}};
   step.epilogue.d = row_major(d.data(), row.tile.m, row.tile.n);
+  const ScaleEncoding encoding = mfma::families.at(kernel.family).scales;
+  const std::vector<std::uint32_t> ones(1024,
+                                        encoding == ScaleEncoding::f32 ? 0x3f800000 : 0x7f7f7f7f);
+  if (encoding == ScaleEncoding::f32)
+    step.a_blocks = {ones.data(), 1, 0, 0, {1, row.tile.k}, encoding};
+  if (encoding == ScaleEncoding::e8m0)
+    step.a_blocks = {ones.data(), 0, 1, 0, mxfp8.block, encoding};
+  step.b_blocks = step.a_blocks;
   core::MultiplyStep allowed = step;
   allowed.a.rows -= hidden_rows;
 
   Outcome outcome;
   warp::for_each_launch(row, step, {}, [&](int blocks, const warp::Arguments& arguments) {
-    outcome.report += emulator::run(launcher(blocks, arguments), emulator::Bounds(allowed));
+    outcome.report += emulator::run(launcher(blocks, arguments), emulator::bounds_of(allowed));
   });
   for (int index = 0; index < std::ssize(d); index += 7) {
     int sum = 0;

@@ -1,0 +1,266 @@
+"""Quantised files, in both directions, against the safetensors and ml_dtypes packages."""
+
+import json
+import sys
+import unittest
+from pathlib import Path
+
+import numpy as np
+from command import CommandTest
+
+try:
+    import ml_dtypes
+    import safetensors
+    from safetensors.numpy import save_file
+except ImportError as error:
+    print(f"skipped: {error}; install tests/requirements.txt")
+    sys.exit(77)
+
+RANDOM = np.random.default_rng(4)
+E4M3, E2M1, E8M0 = ml_dtypes.float8_e4m3fn, ml_dtypes.float4_e2m1fn, ml_dtypes.float8_e8m0fnu
+DTYPES = {"F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16, "I8": np.int8}
+DTYPES |= {"F64": np.float64, "U8": np.uint8, "F8_E4M3": E4M3, "F8_E5M2": ml_dtypes.float8_e5m2}
+ELEMENTS = {
+    "e4m3": E4M3,
+    "e5m2": ml_dtypes.float8_e5m2,
+    "e4m3fnuz": ml_dtypes.float8_e4m3fnuz,
+    "e5m2fnuz": ml_dtypes.float8_e5m2fnuz,
+    "e3m2": ml_dtypes.float6_e3m2fn,
+    "e2m3": ml_dtypes.float6_e2m3fn,
+    "e2m1": E2M1,
+}
+
+
+def random_bytes(*shape, low=0, high=256):
+    return RANDOM.integers(low, high, shape).astype(np.uint8)
+
+
+def unpacked(packed, dtype, cols):
+    bits = ml_dtypes.finfo(dtype).bits
+    stream = np.unpackbits(packed.view(np.uint8), axis=-1, bitorder="little")[..., : cols * bits]
+    codes = np.packbits(stream.reshape(*packed.shape[:-1], cols, bits), axis=-1, bitorder="little")
+    return codes[..., 0].view(dtype).astype(np.float64)
+
+
+def spread(scales, rows, depth, shape):
+    grid = scales.astype(np.float64).repeat(rows, -2).repeat(depth, -1)
+    return grid[..., : shape[-2], : shape[-1]]
+
+
+class Files(CommandTest):
+    def checkpoint(self, tensors):
+        save_file(tensors, self.folder / "m.safetensors", metadata={"format": "pt"})
+
+    def dequantized(self, source="m.safetensors"):
+        self.run_command(f"dequantize {source} -o d.npy --out-format f64")
+        return np.load(self.folder / "d.npy")
+
+    def quantized(self, values, flags):
+        self.save(x=values)
+        self.run_command(f"quantize x.npy -o q.safetensors {flags}")
+        entries = safetensors.deserialize((self.folder / "q.safetensors").read_bytes())
+        return {
+            name: np.frombuffer(entry["data"], DTYPES[entry["dtype"]]).reshape(entry["shape"])
+            for name, entry in entries
+        }
+
+
+class Reading(Files):
+    def assert_holds(self, source, expected):
+        np.testing.assert_array_equal(self.dequantized(source), expected)
+        x = RANDOM.integers(-2, 3, (3, expected.shape[-1])).astype(np.float32)
+        self.save(x=x)
+        d = self.product(f"x.npy {source} --transpose-b --a-format bf16")
+        np.testing.assert_allclose(d, x @ expected.swapaxes(-1, -2), atol=1e-5 * abs(d).max())
+
+    def test_deepseek(self):
+        weight = random_bytes(130, 300, high=120).view(E4M3)
+        scales = RANDOM.random((2, 3), np.float32)
+        self.checkpoint({"l.weight": weight, "l.weight_scale_inv": scales})
+        expected = weight.astype(np.float64) * spread(scales, 128, 128, weight.shape)
+        self.assert_holds("m.safetensors", expected)
+
+    def test_gpt_oss(self):
+        blocks, scales = random_bytes(2, 5, 90, 16), random_bytes(2, 5, 90, low=120, high=130)
+        values = unpacked(blocks.reshape(2, 5, -1), E2M1, 2880)
+        expected = values * spread(scales.view(E8M0), 1, 32, values.shape)
+        for separator in "_.":
+            self.checkpoint({f"up{separator}blocks": blocks, f"up{separator}scales": scales})
+            for name in ("", ":up", f":up{separator}blocks"):
+                self.assert_holds(f"m.safetensors{name}", expected)
+
+    def test_one_nvfp4_scale_multiplies_and_the_other_divides(self):
+        sixes, twos = np.full((2, 16), 0x77, np.uint8), np.full((2, 2), 2, E4M3)
+        for tensors in (
+            {"weight": sixes, "weight_scale_2": np.array(2, np.float32)},
+            {"weight_packed": sixes, "weight_global_scale": np.float32([0.5])},
+        ):
+            self.checkpoint(tensors | {"weight_scale": twos})
+            self.assert_holds("m.safetensors:weight", np.full((2, 32), 24.0))
+
+    def test_the_ends_of_e8m0(self):
+        blocks = np.full((2, 1, 16), 0x71, np.uint8)
+        self.checkpoint({"w_blocks": blocks, "w_scales": np.uint8([[0], [255]]).view(E8M0)})
+        values = self.dequantized()
+        np.testing.assert_array_equal(values[0, :2], [0.5 * 2.0**-127, 6 * 2.0**-127])
+        self.assertTrue(np.isnan(values[1]).all())
+
+    def test_a_missing_or_misshapen_scale_is_named(self):
+        fp8, fp4 = np.zeros((130, 256), E4M3), random_bytes(4, 32)
+        blocks, one = fp4.reshape(4, 2, 16), np.ones(1, np.float32)
+        nvfp4 = np.ones((4, 4), E4M3)
+        for tensors, named in [
+            ({"w_blocks": blocks}, "'w_scales'"),
+            ({"w.blocks": blocks, "w.scales": random_bytes(4, 3)}, "w.scales'"),
+            ({"w": fp8, "w_scale_inv": np.ones((1, 2), np.float32)}, "w_scale_inv'"),
+            ({"w": fp4, "w_scale": nvfp4}, "'w_scale_2'"),
+            ({"w": fp4, "w_scale_2": one}, "'w_scale'"),
+            ({"w": fp4, "w_scale": nvfp4[:, :2].copy(), "w_scale_2": one}, "w_scale'"),
+            ({"w": fp4, "w_scale": nvfp4, "w_scale_2": one.repeat(3)}, "w_scale_2'"),
+            ({"w": fp4, "w_scale": nvfp4.view(E8M0), "w_scale_2": one}, "w_scale'"),
+            ({"w_packed": fp4, "w_scale": nvfp4}, "'w_global_scale'"),
+            ({"w_packed": fp4, "w_global_scale": one}, "'w_scale'"),
+        ]:
+            self.checkpoint(tensors)
+            self.assert_rejected("dequantize m.safetensors:w -o d.npy", named)
+        self.checkpoint({"a.up": fp8, "a.down": fp8, "a.down_scale_inv": one})
+        self.assert_rejected("dequantize m.safetensors:a.up -o d.npy", "'a.up_scale_inv'")
+        self.checkpoint({"a.weight": fp8})
+        self.assert_rejected("dequantize m.safetensors -o d.npy", "'a.weight_scale_inv'")
+        self.assertFalse(self.dequantized("m.safetensors --unscaled").any())
+
+    def test_version_1_stays_readable_and_a_later_one_is_refused(self):
+        tensors = {"w": np.uint8([[0x71, 0x0A]]), "w_scale": np.uint8([[0x80]])}
+        description = json.dumps({"format": "e2m1:1x16:ue5m3", "depth": 3})
+        metadata = {"polygemm.version": "1", "polygemm.tensor.w": description}
+        save_file(tensors, self.folder / "m.safetensors", metadata)
+        np.testing.assert_array_equal(self.dequantized(), [[1, 12, -2]])
+        save_file(tensors, self.folder / "m.safetensors", metadata | {"polygemm.version": "2"})
+        self.assert_rejected("dequantize m.safetensors -o d.npy", "version 2")
+
+
+class Writing(Files):
+    def test_plain_elements_round_as_ml_dtypes_does(self):
+        x = (RANDOM.normal(size=(7, 45)) * 2.0 ** RANDOM.integers(-12, 12, (7, 45))).astype("f4")
+        for name, dtype in ELEMENTS.items():
+            largest = float(ml_dtypes.finfo(dtype).max)
+            for flag, source in (("", x.clip(-largest, largest)), ("--no-saturate", x)):
+                stored = self.quantized(x, f"--format {name} {flag}")["weight"]
+                expected = source.astype(dtype).astype(np.float64)
+                np.testing.assert_array_equal(unpacked(stored, dtype, 45), expected, name)
+                np.testing.assert_array_equal(self.dequantized("q.safetensors"), expected, name)
+
+    def test_mx_follows_both_rules(self):
+        x = RANDOM.normal(size=(2, 5, 77)).astype(np.float32)
+        padded = np.pad(abs(x), ((0, 0), (0, 0), (0, 19)))
+        largest = padded.reshape(2, 5, 3, 32).max(-1)
+        for name, element in [("mxfp8", "e4m3"), ("mxfp6", "e3m2"), ("mxfp4", "e2m1")]:
+            dtype = ELEMENTS[element]
+            top = np.float32(ml_dtypes.finfo(dtype).max)
+            for rule, exponents in (
+                ("floor", np.floor(np.log2(largest)) - np.floor(np.log2(top))),
+                ("up", np.ceil(np.log2(largest / top))),
+            ):
+                tensors = self.quantized(x, f"--format {name} --scale-rule {rule}")
+                np.testing.assert_array_equal(tensors["weight_scale"], exponents + 127)
+                scales = spread(2.0**exponents, 1, 32, x.shape)
+                codes = (x / scales).clip(-top, top).astype(dtype).astype(np.float64)
+                np.testing.assert_array_equal(unpacked(tensors["weight"], dtype, 77), codes)
+                np.testing.assert_array_equal(self.dequantized("q.safetensors"), codes * scales)
+
+    def test_nvfp4_follows_transformer_engine(self):
+        x = RANDOM.normal(size=(9, 64)).astype(np.float32)
+        tensors = self.quantized(x, "--format nvfp4 --name l.weight")
+        gain = np.float32(448 * 6) / abs(x).max()
+        scales = (abs(x).reshape(9, 4, 16).max(-1) * (gain * np.float32(1 / 6))).astype(E4M3)
+        factors = 1 / (scales.astype(np.float32) * (1 / gain))
+        codes = (x * factors.repeat(16, 1)).astype(E2M1)
+        self.assertEqual(tensors["l.weight_scale_2"], 1 / gain)
+        np.testing.assert_array_equal(tensors["l.weight_scale"], scales)
+        np.testing.assert_array_equal(unpacked(tensors["l.weight"], E2M1, 64), codes.astype("f8"))
+
+    def test_the_conventions_need_no_metadata(self):
+        x = RANDOM.normal(size=(130, 160)).astype(np.float32)
+        for form, names in [
+            ("e4m3:128x128", {"weight", "weight_scale_inv"}),
+            ("mxfp4", {"weight_blocks", "weight_scales"}),
+            ("nvfp4", {"weight", "weight_scale", "weight_scale_2"}),
+            ("mxfp8", {"weight", "weight_scale"}),
+            ("i8:row", {"weight", "weight_scale"}),
+        ]:
+            tensors = self.quantized(x, f"--format {form}")
+            self.assertEqual(set(tensors), names)
+            self.checkpoint(tensors)
+            np.testing.assert_array_equal(self.dequantized(), self.dequantized("q.safetensors"))
+
+    def test_any_format_is_multiplied_as_if_named(self):
+        x = RANDOM.normal(size=(6, 50))
+        for form in ["i4:2x7", "e2m3:1x16:ue5m3", "mxint8", "tf32", "bf16:row", "b1", "f64"]:
+            self.quantized(x.T, f"--format {form} --transpose")
+            self.save(x=x)
+            named = self.product(f"x.npy x.npy --transpose-b --a-format {form} --b-format {form}")
+            stored = self.product("q.safetensors q.safetensors --transpose-b")
+            np.testing.assert_array_equal(stored, named, form)
+
+    def test_any_name_is_read_back(self):
+        x = np.float32([[6, -3] * 16])
+        for name in ("h.blocks", "w_packed", "l.qweight"):
+            for form in ("nvfp4", "mxfp4", "i8"):
+                self.quantized(x, f"--format {form} --name {name}")
+                np.testing.assert_allclose(self.dequantized("q.safetensors"), x, rtol=1e-6)
+
+    def test_a_rotation_travels_with_the_file(self):
+        x = RANDOM.normal(size=(8, 100)).astype(np.float32)
+        self.quantized(x, "--format f32 --hadamard 32 --hadamard-seed 7")
+        np.testing.assert_allclose(self.dequantized("q.safetensors"), x, atol=1e-6)
+        d = self.product("q.safetensors q.safetensors --transpose-b")
+        np.testing.assert_allclose(d, x @ x.T, atol=1e-4)
+        self.assert_rejected("gemm q.safetensors x.npy --transpose-b -o d.npy", "one rotation")
+
+    def test_statistics_and_bad_input(self):
+        self.save(x=np.float32([[7.5, 0.1, 3, 0]]))
+        report = self.json_of("quantize x.npy -o q.safetensors --format mxfp4")
+        self.assertEqual((report["clipped"], report["zeroed"]), (1, 1))
+        self.assertAlmostEqual(report["relative_error"], np.sqrt(2.26 / 65.26))
+        for flags, words in [
+            ("-o d.npy --format mxfp4", "must be a .safetensors"),
+            ("-o q.safetensors --format mxfp5", "unknown format"),
+            ("-o q.safetensors --format c32", "complex"),
+            ("-o q.safetensors --format mxfp4 --hadamard 24", "power of two"),
+            ("-o q.safetensors --format mxfp4 --scale-rule ceil", "floor or up"),
+        ]:
+            self.assert_rejected(f"quantize x.npy {flags}", words)
+
+
+class Formats(CommandTest):
+    def test_each_format_shows_what_it_stores(self):
+        for value in (0.0317, -5.3):
+            rows = {row["name"]: row for row in self.json_of(f"formats {value}")["formats"]}
+            for name, dtype in ELEMENTS.items():
+                stored = np.array(value, dtype)
+                self.assertEqual(rows[name]["code"], stored.view(np.uint8))
+                self.assertEqual(rows[name]["stored"], float(stored))
+                self.assertEqual(rows[name]["error"], float(stored) - value)
+                self.assertEqual(rows[name]["largest"], float(ml_dtypes.finfo(dtype).max))
+        self.assertEqual(rows["e2m1"]["bits"], "1 11 1")
+        self.assertIn("nvfp4", self.run_command("formats").stdout)
+        self.assertIn("0 0010 000", self.run_command("formats 0.0317").stdout)
+        self.assert_rejected("formats 1,5", "not a number")
+
+
+class Example(Files):
+    def test_a_layer_runs_in_every_format(self):
+        sys.path.append(str(Path(__file__).parent.parent / "examples"))
+        import gpt2_layer
+
+        x, weight = gpt2_layer.with_outliers(1)[:64], gpt2_layer.with_outliers(2)[:32]
+        layer = gpt2_layer.Layer(self.command, self.folder, x, weight)
+        errors = {form: layer.error(form) for form in gpt2_layer.FORMATS}
+        self.assertLess(errors["bf16"], errors["mxfp8"])
+        self.assertLess(errors["mxfp8"], errors["mxfp4"])
+        self.assertLess(max(errors.values()), 0.25)
+        self.assertGreater(float(layer.speed("mxfp4").split()[0]), 0)
+
+
+if __name__ == "__main__":
+    unittest.main()

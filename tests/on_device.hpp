@@ -1,0 +1,35 @@
+// The fixture of tests that run on every backend. device_test.cpp instantiates them.
+#pragma once
+
+#include "tests/support.hpp"
+#include "verify/trial.hpp"
+
+namespace polygemm::test {
+
+class OnDevice : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    try {
+      emulated = GetParam().starts_with("gfx");
+      device = emulated ? verify::find_device("hip-emulated", GetParam())
+                        : verify::find_device(GetParam());
+    } catch (const Error& error) {
+      GTEST_SKIP() << error.what();
+    }
+    machine = verify::open_machine(device);
+  }
+
+  /// Leaves the choice of kernel to the planner.
+  [[nodiscard]] verify::Subject planned(const verify::Machine& on) const {
+    KernelInfo any;
+    any.elements = {Element::bf16};
+    return emulated ? verify::Subject{on, any, device.backend, device.target}
+                    : verify::Subject{on, any};
+  }
+
+  DeviceInfo device;
+  bool emulated = false;
+  std::unique_ptr<verify::Machine> machine;
+};
+
+}  // namespace polygemm::test
