@@ -2,6 +2,7 @@
 #include <array>
 #include <vector>
 
+#include "backends/cpu/table.hpp"
 #include "backends/cuda/mma/table.hpp"
 #include "backends/cuda/skinny/table.hpp"
 #include "backends/cuda/wgmma/table.hpp"
@@ -19,6 +20,7 @@ std::span<const KernelRow> kernel_table() {
     mma::append_rows(rows);
     skinny::append_rows(rows);
     mfma::append_rows(rows);
+    cpu::append_rows(rows);
     systolic::append_rows(rows);
     return rows;
   }());

@@ -27,24 +27,29 @@ DeviceInfo device_of(const Choices& choices) {
   const Inventory found = inventory();
   for (const KernelInfo& kernel : found.kernels) {
     if (choices.kernel.empty() || !kernel.name.starts_with(choices.kernel)) continue;
-    if (choices.backend.empty()) return verify::find_device(kernel.backend);
-    if (kernel.name == choices.kernel && choices.target.empty()) {
-      return verify::find_device(choices.backend, kernel.targets.front());
-    }
+    const bool names_target = kernel.name == choices.kernel && choices.target.empty();
+    if (!choices.backend.empty() && !names_target) continue;
+    return verify::find_device(choices.backend.empty() ? kernel.backend : choices.backend,
+                               choices.target.empty() ? kernel.targets.front() : choices.target);
   }
-  return verify::find_device(choices.backend, choices.target);
+  const bool is_a_tpu = choices.backend.empty() && choices.target.starts_with("tpu");
+  return verify::find_device(is_a_tpu ? "systolic" : choices.backend, choices.target);
 }
 
-bool is_emulated(const DeviceInfo& device) {
-  return std::ranges::count(inventory().emulators, device.backend, &DeviceInfo::backend) > 0;
+bool is_on_the_cpu(const DeviceInfo& device) {
+  return device.target == "host" || device.backend == "systolic" ||
+         device.backend == "hip-emulated";
 }
 
 DeviceInfo timed_device_of(const Choices& choices) {
   DeviceInfo device = device_of(choices);
-  if (is_emulated(device)) {
+  if (device.backend == "hip-emulated") {
     bad_input(
         "an emulator's time says nothing about its GPU; `polygemm plan --target {}` predicts that",
         device.target);
+  }
+  if (is_on_the_cpu(device) && device.target != "host") {
+    device.name = fmt::format("{}, modelling {}", verify::find_device("cpu").name, device.target);
   }
   return device;
 }

@@ -18,7 +18,8 @@ Options options_of(const Choices& choices);
 DeviceInfo device_of(const Choices& choices);
 /// The same, for commands that measure speed.
 DeviceInfo timed_device_of(const Choices& choices);
-bool is_emulated(const DeviceInfo& device);
+/// Whether it is the CPU itself, or a device for which the CPU stands in.
+bool is_on_the_cpu(const DeviceInfo& device);
 
 /// `--out-format`, else f64 for f64 operands, i32 for unscaled integers and f32 for the rest.
 Element output_of(const Choices& choices, const Format& a, const Format& b);

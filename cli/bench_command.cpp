@@ -45,7 +45,7 @@ std::vector<perf::Shape> shapes_of(const BenchArguments& arguments, const Device
   });
   for (const std::string& spelling : arguments.shapes) shapes.push_back(parse_shape(spelling));
   if (!shapes.empty()) return shapes;
-  const std::int64_t side = device.target == "host" ? 128 : 2048;
+  const std::int64_t side = is_on_the_cpu(device) ? 256 : 2048;
   for (const std::int64_t factor : {1, 2, 4}) {
     shapes.push_back({"square", side * factor, side * factor, side * factor});
   }
@@ -126,7 +126,7 @@ void print_row(const Row& row, const perf::Measurement& measured) {
   if (measured.peer) {
     fmt::print("  peer {:6.4g}  ratio {:.3f}{}", measured.peer->tflops,
                measured.tflops / measured.peer->tflops,
-               measured.peer->substitutes_bf16 ? " to bf16" : "");
+               measured.peer->substitute.empty() ? "" : " to " + measured.peer->substitute);
   }
   fmt::print("{}\n", measured.failure.empty() ? "" : "  WRONG: " + measured.failure);
 }
@@ -160,8 +160,9 @@ bool bench_quantize(const Row& row, const verify::Machine& machine, Json& result
 }  // namespace
 
 int run_bench(const BenchArguments& arguments, const Choices& choices) {
-  const Options options = options_of(choices);
+  Options options = options_of(choices);
   const DeviceInfo device = timed_device_of(choices);
+  if (is_on_the_cpu(device)) options.backend = device.backend;
   const std::vector<Row> rows = rows_of(arguments, choices, device);
   std::optional<OutputFile> output;
   if (!arguments.output.empty()) output.emplace(arguments.output);
@@ -169,7 +170,8 @@ int run_bench(const BenchArguments& arguments, const Choices& choices) {
   for (const Row& row : rows) require_plannable(row.task, *machine, options);
   const auto peer = arguments.peer ? perf::open_peer(device, *machine) : nullptr;
 
-  fmt::print("Measured on {}\n", device.name);
+  fmt::print("Measured on {}{}\n", device.name,
+             peer && is_on_the_cpu(device) ? ", beside " + peer->name() : "");
   Json results{{"version", results_version}, {"library", version()},    {"device", device.name},
                {"backend", device.backend},  {"target", device.target}, {"rows", Json::array()}};
   std::map<std::string, std::vector<double>> log_ratios;

@@ -29,6 +29,14 @@ struct Choices {
   bool json = false;
 };
 
+/// For the systolic backend.
+struct ChipArguments {
+  std::string array;
+  std::optional<int> arrays;
+  std::optional<double> clock_mhz;
+  bool step = false;
+};
+
 struct GemmArguments {
   std::string a;
   std::string b;
@@ -39,6 +47,7 @@ struct GemmArguments {
   bool transpose_a = false;
   bool transpose_b = false;
   bool check = false;
+  ChipArguments chip;
 };
 
 struct QuantizeArguments {
@@ -54,6 +63,14 @@ struct QuantizeArguments {
 struct PlanArguments {
   std::string shape;
   std::int64_t batch = 1;
+};
+
+struct SystolicArguments {
+  std::string shape;
+  std::int64_t batch = 1;
+  std::string format;
+  std::string svg;
+  ChipArguments chip;
 };
 
 struct BenchArguments {
@@ -74,6 +91,7 @@ int run_plan(const PlanArguments& arguments, const Choices& choices);
 int run_formats(const std::string& spelling, const Choices& choices);
 int run_quantize(const QuantizeArguments& arguments, const Choices& choices);
 int run_dequantize(const QuantizeArguments& arguments, const Choices& choices);
+int run_systolic(const SystolicArguments& arguments, const Choices& choices);
 int run_info(const Choices& choices);
 int run_selftest(const Choices& choices);
 int run_bench(const BenchArguments& arguments, const Choices& choices);

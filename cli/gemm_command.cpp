@@ -7,6 +7,7 @@
 
 #include "cli/arguments.hpp"
 #include "cli/bad_input.hpp"
+#include "cli/chip.hpp"
 #include "cli/files/file.hpp"
 #include "cli/files/npy.hpp"
 #include "cli/files/operand.hpp"
@@ -35,12 +36,13 @@ verify::Verdict check(const verify::Product& product, const Plan& plan) {
   return verify::judge(product, plan, standard);
 }
 
-void report(const Plan& plan, const Matrix& d, double seconds,
+void report(const Plan& plan, const Matrix& d, double seconds, std::optional<std::int64_t> cycles,
             const std::optional<verify::Verdict>& verdict, bool as_json) {
   if (as_json) {
     Json json = to_json(plan);
     json.erase("refused");
     json["seconds"] = seconds;
+    if (cycles) json["stepped_cycles"] = *cycles;
     if (verdict) {
       json["check"] = {{"passed", verdict->passed()},
                        {"elements", verdict->checked},
@@ -51,11 +53,12 @@ void report(const Plan& plan, const Matrix& d, double seconds,
     print(json);
     return;
   }
-  fmt::print("{}x{} {} from {} x {} by {} on {} (evidence: {})\n", d.rows, d.cols, name(d.element),
-             to_string(plan.a_format), to_string(plan.b_format), plan.kernel, plan.target,
-             plan.evidence);
+  fmt::print("{}x{} {} from {} x {} by {} on {} ({}; evidence: {})\n", d.rows, d.cols,
+             name(d.element), to_string(plan.a_format), to_string(plan.b_format), plan.kernel,
+             plan.target, plan.backend, plan.evidence);
   fmt::print("{:.3g} s measured, with any rounding and copying; error bound {:.3g}\n", seconds,
              plan.error_bound.relative);
+  if (cycles) fmt::print("{} cycles stepped\n", *cycles);
   for (const std::string& warning : plan.warnings)
     fmt::print(stderr, "polygemm: warning: {}\n", warning);
   if (verdict && verdict->passed()) {
@@ -105,7 +108,9 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   }
   const std::size_t d_bytes = bytes_of(shape, size_bytes(d.element), arguments.output);
 
-  const DeviceInfo device = device_of(choices);
+  Choices placed = choices;
+  if (arguments.chip.step && placed.backend.empty()) placed.backend = "systolic";
+  const DeviceInfo device = device_of(placed);
   options.backend = device.backend;
   // Opening the device here keeps its start-up out of the time.
   const auto machine = verify::open_machine(device);
@@ -114,7 +119,15 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   const Plan chosen = plan(queue, a, b, d.matrix(), options);
   d.bytes.resize(d_bytes);
   const auto start = std::chrono::steady_clock::now();
-  {
+  std::optional<std::int64_t> cycles;
+  if (arguments.chip.step) {
+    Progress progress("stepping");
+    // Any other target lends the cells only its arithmetic.
+    const systolic::Chip chip =
+        chip_of(chosen.target.starts_with("tpu") ? chosen.target : usual_tpu, arguments.chip);
+    cycles = systolic::step(queue, chip, arguments.alpha, a, b, beta, c, d.matrix(), options,
+                            [&](double share) { progress.show(share); });
+  } else {
     const Progress progress("multiplying");
     gemm(queue, arguments.alpha, a, b, beta, c, d.matrix(), options);
   }
@@ -136,7 +149,7 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
                "exceeds the range of its format\n",
                verdict->not_finite);
   }
-  report(chosen, d.matrix(), elapsed.count(), verdict, choices.json);
+  report(chosen, d.matrix(), elapsed.count(), cycles, verdict, choices.json);
   return failed ? failed_check : success;
 }
 

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <map>
+
 #include "cli/arguments.hpp"
 
 namespace polygemm::cli {
@@ -44,13 +46,16 @@ int run_info(const Choices& choices) {
                device.target, device.processors, device.memory_bytes >> 30,
                device.usable ? "" : "; no kernels for it");
   }
-  for (const DeviceInfo& device : found.emulators) {
-    fmt::print("  {:14}{}, on the CPU; used only by name\n", device.backend, device.name);
+  std::map<std::string, std::vector<std::string>> stood_in_for;
+  for (const DeviceInfo& device : found.emulators)
+    stood_in_for[device.backend].push_back(device.target);
+  for (const auto& [backend, targets] : stood_in_for) {
+    fmt::print("  {:14}on the CPU, and only by name: {}\n", backend, fmt::join(targets, " "));
   }
   for (const std::string& note : found.notes) fmt::print("  Note: {}\n", note);
   fmt::print("\nKernels\n");
   for (const KernelInfo& kernel : found.kernels) {
-    fmt::print("  {:32}{:14}{:10}{}\n", kernel.name,
+    fmt::print("  {:32}{:13} {:10}{}\n", kernel.name,
                fmt::format("{}", fmt::join(kernel.targets, " ")), kernel.evidence,
                kernel.instruction);
   }

@@ -2,10 +2,12 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <array>
 #include <cstdio>
 #include <exception>
 #include <new>
 
+#include "cli/chip.hpp"
 #include "cli/commands.hpp"
 #include "polygemm/inventory.hpp"
 
@@ -17,6 +19,7 @@ struct Parsed {
   GemmArguments gemm;
   PlanArguments plan;
   BenchArguments bench;
+  SystolicArguments systolic;
   QuantizeArguments quantize;
   std::string value;
   int status = success;
@@ -48,6 +51,12 @@ void add_rounding(CLI::App& command, Choices& choices) {
 void add_unscaled(CLI::App& command, Choices& choices) {
   command.add_flag("--unscaled", choices.unscaled,
                    "Accept a narrow weight that has no scales beside it");
+}
+
+std::array<CLI::Option*, 2> add_geometry(CLI::App& command, ChipArguments& chip) {
+  return {command.add_option("--array", chip.array, "RxC cells, in place of the target's"),
+          command.add_option("--arrays", chip.arrays,
+                             "The number of arrays, in place of the target's")};
 }
 
 void add_conversions(CLI::App& app, Parsed& parsed) {
@@ -108,7 +117,10 @@ void add_gemm(CLI::App& app, Parsed& parsed) {
   add_unscaled(command, parsed.choices);
   add_route(command, parsed.choices);
   command.add_option("--target", parsed.choices.target,
-                     "The kind of device to require, or to emulate");
+                     "The kind of device to require, to emulate, or with systolic to round like");
+  CLI::Option* step =
+      command.add_flag("--step", arguments.chip.step, "Step the systolic arrays cycle by cycle");
+  for (CLI::Option* option : add_geometry(command, arguments.chip)) option->needs(step);
   command.add_flag("--check", arguments.check, "Hold the result to its error bound");
   add_json(command, parsed.choices);
   command.callback([&] { parsed.status = run_gemm(parsed.gemm, parsed.choices); });
@@ -128,6 +140,29 @@ void add_plan(CLI::App& app, Parsed& parsed) {
   command.callback([&] { parsed.status = run_plan(parsed.plan, parsed.choices); });
 }
 
+void add_systolic(CLI::App& app, Parsed& parsed) {
+  SystolicArguments& arguments = parsed.systolic;
+  CLI::App& command = *app.add_subcommand("systolic", "Count a product's cycles on a TPU's arrays");
+  command.add_option("--target", parsed.choices.target,
+                     fmt::format("A TPU; by default {}", usual_tpu));
+  command.add_option("--shape", arguments.shape, "MxNxK")->required();
+  command.add_option("--batch", arguments.batch, "The number of products");
+  command.add_option("--format", arguments.format, "Of both operands; by default the chip's own");
+  command.add_option("--a-format", parsed.choices.a_format, "Of A alone");
+  command.add_option("--b-format", parsed.choices.b_format, "Of B alone");
+  command.add_option("--out-format", parsed.choices.out_format, "f32, f16, bf16, f64 or i32");
+  add_geometry(command, arguments.chip);
+  command.add_option("--clock", arguments.chip.clock_mhz, "In MHz, in place of the target's");
+  command.add_flag("--step", arguments.chip.step,
+                   "Also step through a random product, and check its cycles and bits");
+  command.add_option("--svg", arguments.svg, "Draw the wavefront in this file");
+  add_json(command, parsed.choices);
+  command.callback([&] {
+    if (parsed.choices.target.empty()) parsed.choices.target = usual_tpu;
+    parsed.status = run_systolic(parsed.systolic, parsed.choices);
+  });
+}
+
 void add_bench(CLI::App& app, Parsed& parsed) {
   BenchArguments& arguments = parsed.bench;
   CLI::App& command = *app.add_subcommand("bench", "Measure speed, and check each result");
@@ -143,7 +178,8 @@ void add_bench(CLI::App& app, Parsed& parsed) {
                      "k-major, or left or right for all three matrices");
   command.add_option("--beta", arguments.beta, "By default 0");
   add_route(command, parsed.choices);
-  command.add_flag("--peer", arguments.peer, "Time the vendor's library alongside");
+  command.add_option("--target", parsed.choices.target, "What the systolic backend models");
+  command.add_flag("--peer", arguments.peer, "Time the vendor's library, or the BLAS, alongside");
   command.add_flag("--quantize", arguments.quantize,
                    "Time quantising A beside a plain copy, and no product");
   command.add_option("-o,--output", arguments.output, "The JSON file to write");
@@ -174,6 +210,7 @@ int run(int argc, char** argv) {
   Parsed parsed;
   add_gemm(app, parsed);
   add_plan(app, parsed);
+  add_systolic(app, parsed);
   add_bench(app, parsed);
   add_conversions(app, parsed);
   add_small_commands(app, parsed);

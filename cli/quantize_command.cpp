@@ -37,7 +37,7 @@ Statistics convert(MutableOperand source, const MutableOperand& result, Quantize
   const Progress progress("converting");
   const DeviceInfo device = device_of(choices);
   const auto machine = verify::open_machine(device);
-  if (is_emulated(device)) options.backend = device.backend;
+  if (is_on_the_cpu(device)) options.backend = device.backend;
   std::vector<verify::Memory> held;
   const auto upload = [&](Matrix& matrix) {
     const auto bytes = static_cast<std::size_t>(span_bytes(matrix));

@@ -37,8 +37,8 @@ int run_selftest(const Choices& choices) {
   const auto machine = verify::open_machine(device);
   // Two targets are of one kind if they get the same kernel.
   const Matrix one_by_one{nullptr, Element::bf16, 1, 1, 1, 1};
-  const std::string emulator = is_emulated(device) ? device.backend : "";
-  if (emulator.empty() && !choices.target.empty()) {
+  const std::string emulator = is_on_the_cpu(device) ? device.backend : "";
+  if ((emulator.empty() || emulator == "cpu") && !choices.target.empty()) {
     const auto kernel_for = [&](const Options& options) {
       return plan(machine->queue(), one_by_one, one_by_one, one_by_one, options).kernel;
     };
@@ -50,7 +50,7 @@ int run_selftest(const Choices& choices) {
   int tested = 0;
   int failed = 0;
   for (const KernelInfo& kernel : inventory().kernels) {
-    if (std::ranges::count(kernel.targets, device.target) == 0 ||
+    if (verify::device_for({device}, kernel) == nullptr ||
         !kernel.name.starts_with(choices.kernel)) {
       continue;
     }

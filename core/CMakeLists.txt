@@ -1,17 +1,38 @@
+# Without these the compiler must keep each comparison and rounding in its branch, and cannot
+# vectorise. They change no result.
+set(vector_options -fno-math-errno -fno-trapping-math)
+
+# The wave emulator links this too.
+add_library(polygemm_arithmetic STATIC matrix_cores.cpp ../backends/common/host/adder.cpp)
+target_link_libraries(polygemm_arithmetic PRIVATE polygemm_internal)
+target_compile_options(polygemm_arithmetic PRIVATE ${vector_options})
+set_target_properties(polygemm_arithmetic PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
+# The benchmark links this too.
+add_library(polygemm_blas_loader STATIC ../backends/cpu/blas.cpp)
+target_link_libraries(polygemm_blas_loader PRIVATE polygemm_internal ${CMAKE_DL_LIBS})
+set_target_properties(polygemm_blas_loader PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
 add_library(polygemm SHARED
-  api.cpp catalogue.cpp cost_model.cpp describe.cpp error_bound.cpp execute.cpp
+  api.cpp array_timing.cpp catalogue.cpp cost_model.cpp describe.cpp error_bound.cpp execute.cpp
   first_use.cpp loader.cpp
   overlap.cpp placement.cpp planner.cpp problem.cpp quantize_api.cpp quantizer.cpp
   recent_calls.cpp scale_layouts.cpp scales.cpp spelling.cpp staging.cpp validation.cpp
   widening.cpp workspace_layout.cpp
-  ../backends/registry.cpp ../backends/systolic/backend.cpp ../backends/systolic/multiply.cpp)
+  ../backends/registry.cpp
+  ../backends/common/host/backend.cpp ../backends/common/host/codecs.cpp
+  ../backends/common/host/finish.cpp ../backends/common/host/reader.cpp
+  ../backends/cpu/backend.cpp
+  ../backends/systolic/backend.cpp ../backends/systolic/cells.cpp ../backends/systolic/functional.cpp
+  ../backends/systolic/replay.cpp ../backends/systolic/replayed_epilogue.cpp ../backends/systolic/stepped.cpp)
 add_library(polygemm::raw ALIAS polygemm)
 set_target_properties(polygemm PROPERTIES
   EXPORT_NAME raw VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(polygemm PUBLIC cxx_std_20)
 target_compile_definitions(polygemm PRIVATE POLYGEMM_VERSION="${PROJECT_VERSION}")
-target_compile_options(polygemm PRIVATE -fno-semantic-interposition -fno-math-errno)
+target_compile_options(polygemm PRIVATE -fno-semantic-interposition ${vector_options})
 target_include_directories(polygemm PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(polygemm PRIVATE
-  $<BUILD_INTERFACE:polygemm_internal> Threads::Threads ${CMAKE_DL_LIBS})
+  $<BUILD_INTERFACE:polygemm_internal> $<BUILD_INTERFACE:polygemm_arithmetic>
+  $<BUILD_INTERFACE:polygemm_blas_loader> Threads::Threads ${CMAKE_DL_LIBS})

@@ -64,27 +64,17 @@ Request placed_request(const Placement& placement, const Problem& problem, const
   return request;
 }
 
-void require_reachable(const Placement& placement, const Problem& problem, const Options& options) {
-  if (problem.alpha != 0) {
-    placement.require_reachable("A", problem.a);
-    placement.require_reachable("B", problem.b);
-  }
-  if (problem.beta != 0 && problem.c.data != problem.d.data) {
-    placement.require_reachable("C", problem.c.data);
-  }
-  placement.require_reachable("D", problem.d.data);
-  if (placement.stager() != nullptr && options.workspace.data != nullptr) {
-    core::reject("a staged call takes its workspace from the GPU's pool; pass only a limit");
-  }
-  placement.require_reachable("the workspace", options.workspace.data);
+bool has_kernels(std::string_view backend, std::string_view architecture) {
+  return std::ranges::any_of(core::kernel_table(), [&](const core::KernelRow& kernel) {
+    return kernel.backend == backend && kernel.architecture == architecture;
+  });
 }
 
 void list_devices(const core::Backend& backend, std::string_view backend_name, Inventory& result) {
   int index = 0;
   for (const core::Device& device : backend.devices()) {
     const core::Target* target = core::match_target(device.name, device.architecture);
-    const bool usable = std::ranges::count(core::kernel_table(), device.architecture,
-                                           &core::KernelRow::architecture) > 0;
+    const bool usable = has_kernels(backend_name, device.architecture);
     result.devices.push_back({device.name, std::string(backend_name),
                               target != nullptr ? std::string(target->name) : device.architecture,
                               index++, device.processors, device.memory_bytes, usable});
@@ -103,6 +93,23 @@ void list_emulated_targets(const core::GpuModule& module, Inventory& result) {
   }
 }
 
+void list_host(Inventory& result) {
+  const std::string absence = core::cpu_backend().absence();
+  if (absence.empty()) {
+    list_devices(core::cpu_backend(), core::cpu_name, result);
+  } else {
+    result.notes.push_back(
+        core::text("there is no BLAS, so the systolic backend serves for cpu: ", absence));
+  }
+  list_devices(core::systolic_backend(), core::systolic_name, result);
+  for (const core::Target& target : core::catalogue().subspan(1)) {
+    if (!has_kernels(core::systolic_name, target.architecture)) continue;
+    result.emulators.push_back({core::text("modelled ", target.name),
+                                std::string(core::systolic_name), std::string(target.name), 0,
+                                result.devices.back().processors, 0, true});
+  }
+}
+
 }  // namespace
 
 void gemm(const Queue& queue, double alpha, const Operand& a, const Operand& b, double beta,
@@ -114,7 +121,7 @@ void gemm(const Queue& queue, double alpha, const Operand& a, const Operand& b, 
   if (core::is_empty(d)) return;
   core::validate_memory(problem, options.workspace);
   const Placement placement(queue, options);
-  require_reachable(placement, problem, options);
+  placement.require_reachable(problem, options.workspace);
   const Request request = placed_request(placement, problem, options);
   // A copy, because the caller's parallel-for may call the library and evict the entry.
   const Route route = cached_route(placement, request);
@@ -165,7 +172,7 @@ Inventory inventory() {
       result.notes.emplace_back(error.what());
     }
   }
-  list_devices(core::host_backend(), core::find_target("host").backend, result);
+  list_host(result);
   for (const core::KernelRow& kernel : core::kernel_table()) {
     result.kernels.push_back(core::describe(kernel));
   }

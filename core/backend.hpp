@@ -52,6 +52,8 @@ class Backend {
   virtual ~Backend() = default;
 
   [[nodiscard]] virtual std::span<const Device> devices() const = 0;
+  /// Why a built-in backend cannot multiply on this machine, or nothing.
+  [[nodiscard]] virtual std::string absence() const { return {}; }
 
   /// Whether what is enqueued now may run more than once, as in a graph.
   [[nodiscard]] virtual bool may_replay(const Queue& /*queue*/) const { return true; }
@@ -94,6 +96,7 @@ struct GpuModule {
 };
 
 std::span<const GpuModule> gpu_modules();
-const Backend& host_backend();
+const Backend& cpu_backend();
+const Backend& systolic_backend();
 
 }  // namespace polygemm::core

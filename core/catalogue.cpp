@@ -4,16 +4,36 @@
 #include <array>
 #include <cctype>
 #include <string>
-#include <thread>
 
+#include "backends/common/threads.hpp"
 #include "core/text.hpp"
 
 namespace polygemm::core {
 
+namespace {
+
+using enum systolic::Derivation;
+using enum Element;
+constexpr std::int64_t mib = 1 << 20;
+
+// docs/systolic.md gives the sources.
+// clang-format off
+//                                rows cols arrays clock    peak     derivation element int8 fp8 memory  vector memory, unit
+constexpr systolic::Chip tpu_v1  {256, 256, 1,     0.7e9,   92e12,   closed,    i8,     1,   1,  34e9,   28 * mib};
+constexpr systolic::Chip tpu_v2  {128, 128, 2,     0.7e9,   46e12,   closed,    bf16,   1,   1,  700e9,  32 * mib};
+constexpr systolic::Chip tpu_v3  {128, 128, 4,     0.94e9,  123e12,  closed,    bf16,   1,   1,  900e9,  32 * mib};
+constexpr systolic::Chip tpu_v4  {128, 128, 8,     1.05e9,  275e12,  closed,    bf16,   1,   1,  1200e9, 160 * mib, 2 * 128 * 16};
+constexpr systolic::Chip tpu_v5e {128, 128, 4,     1.5e9,   197e12,  secondary, bf16,   2,   1,  819e9,  128 * mib};
+constexpr systolic::Chip tpu_v5p {128, 128, 8,     1.75e9,  459e12,  secondary, bf16,   2,   1,  2765e9};
+constexpr systolic::Chip tpu_v6e {256, 256, 2,     0,       918e12,  open,      bf16,   2,   1,  1640e9};
+constexpr systolic::Chip tpu_7x  {256, 256, 4,     0,       2307e12, open,      bf16,   1,   2,  7370e9};
+// clang-format on
+
+}  // namespace
+
 std::span<const Target> catalogue() {
-  static const int threads = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
   static const auto targets = std::to_array<Target>({
-      {"host", "systolic", "host", {threads, 3e9, 2e10, 1e12, 1e-6}},
+      {"host", cpu_name, "host", {common::plain_threads(), 3e9, 2e10, 1e12, 1e-6}},
       {"v100", "cuda", "sm_70"},
       {"t4", "cuda", "sm_75"},
       {"a100", "cuda", "sm_80", {108, 1.3e9, 1.6e12, 4e12, 2e-6}},
@@ -32,14 +52,14 @@ std::span<const Target> catalogue() {
       {"mi300x", "hip", "gfx942", {304, 1.14e9, 4.0e12, 1.4e13, 4e-6}},
       {"mi300a", "hip", "gfx942", {228, 1.14e9, 3.7e12, 1.05e13, 4e-6}},
       {"mi355x", "hip", "gfx950", {256, 1.54e9, 6.0e12, 1.9e13, 4e-6}},
-      {"tpu-v1", "systolic", "tpu-v1"},
-      {"tpu-v2", "systolic", "tpu-v2"},
-      {"tpu-v3", "systolic", "tpu-v3"},
-      {"tpu-v4", "systolic", "tpu-v4"},
-      {"tpu-v5e", "systolic", "tpu-v5e"},
-      {"tpu-v5p", "systolic", "tpu-v5p"},
-      {"tpu-v6e", "systolic", "tpu-v6e"},
-      {"tpu-7x", "systolic", "tpu-7x"},
+      {"tpu-v1", systolic_name, "tpu", {}, &tpu_v1},
+      {"tpu-v2", systolic_name, "tpu", {}, &tpu_v2},
+      {"tpu-v3", systolic_name, "tpu", {}, &tpu_v3},
+      {"tpu-v4", systolic_name, "tpu", {}, &tpu_v4},
+      {"tpu-v5e", systolic_name, "tpu", {}, &tpu_v5e},
+      {"tpu-v5p", systolic_name, "tpu", {}, &tpu_v5p},
+      {"tpu-v6e", systolic_name, "tpu", {}, &tpu_v6e},
+      {"tpu-7x", systolic_name, "tpu", {}, &tpu_7x},
   });
   return targets;
 }

@@ -4,7 +4,12 @@
 #include <span>
 #include <string_view>
 
+#include "polygemm/systolic.hpp"
+
 namespace polygemm::core {
+
+inline constexpr std::string_view cpu_name = "cpu";
+inline constexpr std::string_view systolic_name = "systolic";
 
 struct Rates {
   int processors = 0;
@@ -19,12 +24,23 @@ struct Rates {
 
 struct Target {
   std::string_view name;
-  std::string_view backend;
+  std::string_view backend;       ///< Whose kernels it takes.
   std::string_view architecture;  ///< Kernels are written for an architecture; also an alias.
   Rates rates{};                  ///< Left empty for a target that has no kernels.
+  const systolic::Chip* chip = nullptr;  ///< For a TPU, whose time follows from this instead.
+  std::string_view stand_in{};  ///< The backend that runs those kernels on the CPU, if one does.
+
+  [[nodiscard]] std::string_view running_backend() const {
+    return stand_in.empty() ? backend : stand_in;
+  }
 
   friend bool operator==(const Target&, const Target&) = default;
 };
+
+/// Whether it is a GPU as the CPU models it: bare chains of its instructions, without our kernels.
+inline bool is_a_chain(const Target& target) {
+  return target.backend == systolic_name && target.chip == nullptr && target.architecture != "host";
+}
 
 std::span<const Target> catalogue();
 

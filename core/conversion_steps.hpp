@@ -34,7 +34,8 @@ struct ScaleChoice {
   float largest = 0;              ///< Of an element under a scale of one.
 };
 
-/// Rounds `source` over `scales` to the element of `codes`.
+/// Rounds `source` over `scales` to the element of `codes`. On the host, these may be null if only
+/// the scales are wanted.
 struct QuantizeStep {
   Source source;
   Matrix codes;

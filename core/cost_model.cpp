@@ -49,9 +49,24 @@ double cache_bytes_per_element(const OperandRequest& operand, const OperandRoute
          (is_in_parts(route.recoding) ? tf32_parts : 1);
 }
 
+Cost cost_on_arrays(const systolic::Chip& chip, const Request& request) {
+  if (std::min({request.m(), request.n(), request.k(), request.batch}) == 0) return {};
+  const systolic::Timing timing =
+      systolic::predict(chip, {request.m(), request.n(), request.k(), request.batch, request.a.used,
+                               request.b.used, request.output});
+  const double with_work = timing.useful + timing.padding;
+  const double outputs =
+      static_cast<double>(request.m() * request.n()) * static_cast<double>(request.batch);
+  const double bytes =
+      bytes_of(request.a.panel) + bytes_of(request.b.panel) + outputs * size_bytes(request.output);
+  return {timing.seconds, timing.useful / with_work, with_work / (with_work + timing.idle_arrays),
+          2 * outputs * static_cast<double>(request.k()) / bytes, timing.memory > 0};
+}
+
 }  // namespace
 
 Cost predict_cost(const Request& request, const Route& route) {
+  if (request.target.chip != nullptr) return cost_on_arrays(*request.target.chip, request);
   const KernelRow& kernel = *route.kernel;
   const Tile& tile = kernel.tile;
   const Rates& rates = request.target.rates;

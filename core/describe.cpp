@@ -5,6 +5,7 @@
 #include <cmath>
 #include <iomanip>
 #include <sstream>
+#include <tuple>
 
 #include "backends/common/layout.hpp"
 #include "core/text.hpp"
@@ -16,6 +17,70 @@ namespace {
 std::string label_of(Evidence evidence) {
   constexpr std::array labels{"hardware", "sibling", "emulated", "compiled"};
   return labels.at(static_cast<std::size_t>(evidence));
+}
+
+bool is_on_the_cpu(const KernelRow& kernel) {
+  return kernel.backend == cpu_name || kernel.backend == systolic_name;
+}
+
+std::vector<std::string> decoding_steps(const Request& request, const Route& route) {
+  std::vector<std::string> steps;
+  std::string actions;
+  for (const auto& [role, operand, side] :
+       {std::tie("A", request.a, route.a), std::tie("B", request.b, route.b)}) {
+    if (side.rounds_on_read && operand.used.scaled()) {
+      steps.push_back(text("scale ", role, ": find the scales for ", to_string(operand.used)));
+    }
+    if (side.rounds_on_read)
+      actions += text(", rounding ", role, " to ", name(operand.used.element));
+    if (side.folding) actions += text(", folding in the block scales of ", role);
+  }
+  steps.push_back(text("multiply: in panels that are decoded as they are read", actions));
+  if ((route.a.folding || route.b.folding) && route.arithmetic.accumulator == Element::f32) {
+    steps.emplace_back(
+        "guard: if a scale can take a number out of FP32's range, multiply in double instead");
+  }
+  return steps;
+}
+
+std::string describe_multiply(const Request& request, const Route& route) {
+  const KernelRow& kernel = *route.kernel;
+  if (kernel.sequence.starts_from_c) {
+    return "multiply: one chain of instructions over K, which starts from C if alpha and beta are "
+           "1 and nothing is scaled";
+  }
+  const Tile& tile = kernel.tile;
+  return text("multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
+              tile.cluster_m > 1 ? text(" in clusters of ", tile.cluster_m) : "",
+              !route.swapped         ? ""
+              : kernel.first_element ? ", as the transpose"
+                                     : ", as the transpose because D is column-major",
+              kernel.first_element ? ", widening the weights in registers" : "",
+              kernel.scales.encoding != ScaleEncoding::none ? ", with block scales" : "",
+              request.output == Element::f64 ? ", finished in double" : "");
+}
+
+/// What a CPU that stands in for a device does not know of it.
+void add_model_warnings(const Target& target, const Route& route,
+                        std::vector<std::string>& warnings) {
+  const Arithmetic& arithmetic = route.arithmetic;
+  if (target.chip != nullptr && arithmetic.rule != Arithmetic::Rule::integer) {
+    warnings.emplace_back(
+        "no public record gives a TPU's rounding, so the last bits are the model's own");
+  }
+  if (target.stand_in.empty() && !is_a_chain(target)) return;
+  if (arithmetic.basis != Arithmetic::Basis::captured) {
+    warnings.push_back(text("the rounding of ", target.architecture,
+                            arithmetic.basis == Arithmetic::Basis::published
+                                ? " follows a published model"
+                                : " is assumed",
+                            ", and is unverified on hardware"));
+  }
+  if (is_a_chain(target) && strictest_accuracy(*route.kernel) == fast) {
+    warnings.push_back(
+        text("the bare chain keeps ", arithmetic.aligned_bits,
+             " bits of its sums; name a kernel to see them promoted, as standard has it"));
+  }
 }
 
 void describe_pack(const char* role, const OperandRequest& operand, const OperandRoute& route,
@@ -54,19 +119,11 @@ void describe_pack(const char* role, const OperandRequest& operand, const Operan
 std::vector<std::string> steps_of(const Request& request, const Route& route) {
   if (request.m() * request.n() * request.batch == 0) return {};
   if (request.k() == 0) return {"combine: scale C by beta, as K is zero"};
+  if (route.kernel->feed.decodes) return decoding_steps(request, route);
   std::vector<std::string> steps;
   describe_pack("A", request.a, route.a, steps);
   describe_pack("B", request.b, route.b, steps);
-  const Tile& tile = route.kernel->tile;
-  steps.push_back(
-      text("multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
-           tile.cluster_m > 1 ? text(" in clusters of ", tile.cluster_m) : "",
-           !route.swapped                ? ""
-           : route.kernel->first_element ? ", as the transpose"
-                                         : ", as the transpose because D is column-major",
-           route.kernel->first_element ? ", widening the weights in registers" : "",
-           route.kernel->scales.encoding != ScaleEncoding::none ? ", with block scales" : "",
-           request.output == Element::f64 ? ", finished in double" : ""));
+  steps.push_back(describe_multiply(request, route));
   if (route.fallback) {
     steps.push_back(text("guard: if a row's scales spread too far, take ",
                          route.fallback->kernel->name, " instead"));
@@ -112,11 +169,12 @@ std::vector<std::string> warnings_of(const Request& request, const Choice& choic
   if (route.a.narrowed || route.b.narrowed) {
     warnings.emplace_back("f32 is narrowed to tf32, as the accuracy allows; the bound includes it");
   }
-  if (request.output_is_scattered && !route.kernel->feed.any_layout &&
+  if (request.output_is_scattered && !is_on_the_cpu(*route.kernel) &&
       !route.kernel->first_element) {
     warnings.emplace_back(
         "D has no unit stride, so its stores do not coalesce and are slower than predicted");
   }
+  add_model_warnings(request.target, route, warnings);
   return warnings;
 }
 
@@ -127,7 +185,7 @@ Plan describe(const Request& request, const Choice& choice) {
   const KernelRow& kernel = *route.kernel;
   const OperandRoute& first = route.swapped ? route.b : route.a;
   const OperandRoute& second = route.swapped ? route.a : route.b;
-  return {.backend = std::string(request.target.backend),
+  return {.backend = std::string(request.target.running_backend()),
           .target = std::string(request.target.name),
           .kernel = kernel.name,
           .instruction = with_elements(kernel.instruction, first.native, second.native),

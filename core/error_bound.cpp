@@ -10,6 +10,7 @@ namespace polygemm::core {
 namespace {
 
 using common::ceil_div;
+using Rule = Arithmetic::Rule;
 
 double unit_roundoff(Element element) {
   return is_integer(element) ? 0 : std::ldexp(1.0, -traits(element).fraction_bits - 1);
@@ -23,17 +24,40 @@ double repeated(double u, std::int64_t count) {
   return std::expm1(static_cast<double>(count) * std::log1p(u));
 }
 
-double summation_error(const Summation& summation, std::int64_t k) {
-  const double u = unit_roundoff(summation.accumulator);
-  if (summation.kind == Summation::Kind::integer) return 0;
-  if (summation.kind == Summation::Kind::ieee) return repeated(u, k);
+/// Of `blocks` blocks in a row.
+double alignment_error(const Arithmetic& arithmetic, std::int64_t blocks) {
+  const double u = unit_roundoff(arithmetic.accumulator);
+  const double cut = std::ldexp(1.0, -arithmetic.trusted_bits());
   // A block cuts its terms and the running sum at the alignment, then cuts its result.
-  const double cut = std::ldexp(1.0, -summation.aligned_bits);
-  const double per_block = (summation.block_terms + 1) * cut + std::max(cut, 2 * u);
-  const bool promotes = summation.promote_terms > 0;
-  const std::int64_t run = promotes ? std::min<std::int64_t>(k, summation.promote_terms) : k;
-  const double in_run = per_block * static_cast<double>(ceil_div(run, summation.block_terms));
-  return promotes ? compound(in_run, repeated(u, ceil_div(k, summation.promote_terms))) : in_run;
+  const double per_block = (arithmetic.block_terms + 1) * cut + std::max(cut, 2 * u);
+  if (arithmetic.cuts_the_sum()) return per_block * static_cast<double>(blocks);
+  const double between_halves = arithmetic.rule == Rule::widened_halves ? 2 * u : 0;
+  return compound(per_block + between_halves, repeated(u, blocks));
+}
+
+double summation_error(const Arithmetic& arithmetic, const Sequence& sequence, std::int64_t k) {
+  const double u = unit_roundoff(arithmetic.accumulator);
+  if (arithmetic.rule == Rule::integer) return 0;
+  if (!arithmetic.aligns()) return repeated(u, k);
+  const bool promotes = sequence.promote_terms > 0;
+  const std::int64_t run = promotes ? std::min<std::int64_t>(k, sequence.promote_terms) : k;
+  // An order of its own may scatter the last terms over all the blocks of a tile.
+  const std::int64_t spread =
+      common::round_up(run, std::max<std::int64_t>(std::ssize(sequence.order), 1));
+  const std::int64_t additions =
+      (promotes ? ceil_div(k, sequence.promote_terms) : 0) + sequence.splits - 1;
+  return compound(
+      alignment_error(arithmetic, std::min(run, ceil_div(spread, arithmetic.block_terms))),
+      repeated(u, additions));
+}
+
+/// The most that a term, or the sum that it joins, can lose to underflow in one rounding.
+double underflow_of(const Arithmetic& arithmetic) {
+  if (arithmetic.rule == Rule::integer) return 0;
+  const double normal = least_normal(arithmetic.accumulator);
+  if (arithmetic.flushes()) return normal;
+  return std::max(least_positive(arithmetic.accumulator),
+                  arithmetic.cuts_the_sum() ? std::ldexp(normal, -arithmetic.trusted_bits()) : 0);
 }
 
 }  // namespace
@@ -48,13 +72,13 @@ double least_positive(Element element) {
 
 ErrorBound error_bound(const Request& request, const Route& route) {
   if (request.output == Element::i32) return {};
-  const Summation& summation = route.summation;
+  const Sequence& sequence = route.kernel->sequence;
   const std::int64_t terms = request.k() * (route.kernel->feed.splits_tf32 ? tf32_parts : 1);
-  double relative = summation_error(summation, terms);
+  double relative = summation_error(route.arithmetic, sequence, terms);
   for (const OperandRoute* operand : {&route.a, &route.b}) {
     if (operand->narrowed) relative = compound(relative, unit_roundoff(operand->native.element));
     if (operand->folding && operand->folding->rounds)
-      relative = compound(relative, unit_roundoff(Element::f64));
+      relative = compound(relative, unit_roundoff(operand->native.element));
   }
   const bool scales_promotions = route.kernel->scales.encoding == ScaleEncoding::f32;
   if (scales_promotions) relative = compound(relative, unit_roundoff(Element::f32));
@@ -65,11 +89,7 @@ ErrorBound error_bound(const Request& request, const Route& route) {
   relative = compound(relative, repeated(unit_roundoff(arithmetic), epilogue_roundings));
 
   const double output_rounding = unit_roundoff(request.output);
-  const double least_sum = summation.flushes ? least_normal(summation.accumulator)
-                                             : least_positive(summation.accumulator);
-  double lost_per_term = summation.kind == Summation::Kind::integer
-                             ? 0
-                             : std::ldexp(2 * least_sum, summation.lowered_bits);
+  double lost_per_term = std::ldexp(2 * underflow_of(route.arithmetic), sequence.lowered_bits);
   if (scales_promotions && has_block_scales(request.a.used) && has_block_scales(request.b.used)) {
     // The product of two scales may underflow, where a term that it multiplies is large.
     lost_per_term *= 1 + detail::largest_value(request.a.used.element) *

@@ -15,6 +15,7 @@ namespace {
 struct Side {
   Panel panel;
   BlockScales blocks{};
+  const Conversion* conversion = nullptr;
 };
 
 Side side_of(const Operand& operand) { return {panel_of(operand), block_scales_of(operand)}; }
@@ -28,11 +29,13 @@ ConstMatrix depth_slice(ConstMatrix panel, std::int64_t first, std::int64_t dept
 
 MultiplyStep step_of(const Problem& problem, Side a, Side b, bool swapped) {
   if (swapped) std::swap(a, b);
-  Epilogue epilogue{problem.alpha, problem.beta, a.panel.scales, b.panel.scales, {}, {}};
+  // Kernels count on a beta of zero being a positive one.
+  Epilogue epilogue{problem.alpha, problem.beta + 0.0, a.panel.scales, b.panel.scales, {}, {}};
   if (problem.beta != 0)
     epilogue.c = without_unused_strides(swapped ? transposed(problem.c) : problem.c);
   epilogue.d = swapped ? transposed(problem.d) : problem.d;
-  return {a.panel.values, b.panel.values, epilogue, a.blocks, b.blocks};
+  return {a.panel.values, b.panel.values, epilogue,    a.blocks, b.blocks, {},
+          nullptr,        a.conversion,   b.conversion};
 }
 
 /// Far from zero, and from what another process may have left in the same memory.
@@ -57,6 +60,10 @@ class Execution {
   std::optional<SingleLaunch> run(const Route& route) {
     a_ = quantized(problem_.a, request_.a, route.a);
     b_ = quantized(transposed(problem_.b), request_.b, route.b);
+    if (route.kernel->feed.decodes) {
+      multiply_as_stored(route);
+      return {};
+    }
     if (!route.guard.is_used()) return multiply(route, {});
     const Matrix guard = placed(route.guard);
     guard_ = static_cast<std::uint64_t*>(guard.data);
@@ -86,11 +93,35 @@ class Execution {
 
   [[nodiscard]] Operand quantized(const Operand& given, const OperandRequest& operand,
                                   const OperandRoute& route) const {
-    if (!operand.original) return given;
+    if (!operand.original && !route.rounds_on_read) return given;
     const auto& [values, scales, tensor_scale] = route.quantized;
-    const MutableOperand result{placed(values), operand.used, placed(scales), placed(tensor_scale)};
+    MutableOperand result{placed(values), operand.used, placed(scales), placed(tensor_scale)};
+    if (route.rounds_on_read) {
+      const ConstMatrix& shape = given.values;
+      result.values = preferred_layout(operand.used, shape.rows, shape.cols, shape.batch).values;
+    }
     quantize(placement_, source_of(given), result, {.rounding = request_.rounding});
     return result;
+  }
+
+  [[nodiscard]] Conversion conversion_of(const Operand& given, const Format& used) const {
+    const Source source = source_of(given);
+    return {source.panel.scales, source.blocks, used.element,
+            saturates(used, {.rounding = request_.rounding})};
+  }
+
+  void multiply_as_stored(const Route& route) const {
+    const Operand given_b = transposed(problem_.b);
+    const Conversion a_conversion = conversion_of(problem_.a, request_.a.used);
+    const Conversion b_conversion = conversion_of(given_b, request_.b.used);
+    Side a = side_of(a_);
+    Side b = side_of(b_);
+    a.panel.values = panel_of(problem_.a).values;
+    b.panel.values = panel_of(given_b).values;
+    if (route.a.rounds_on_read) a.conversion = &a_conversion;
+    if (route.b.rounds_on_read) b.conversion = &b_conversion;
+    const MultiplyStep step = step_of(problem_, a, b, route.swapped);
+    placement_.backend().bind(*route.kernel, step, placement_.queue())(step);
   }
 
   /// The first route's packs always run.

@@ -10,31 +10,39 @@
 #include <utility>
 #include <vector>
 
+#include "core/arithmetic.hpp"
 #include "polygemm/format.hpp"
 
 namespace polygemm::core {
 
 enum class Evidence : std::uint8_t { hardware, sibling, emulated, compiled };
 
-/// How a kernel adds its products.
-struct Summation {
-  enum class Kind : std::uint8_t {
-    ieee,        ///< Every product and sum rounds to nearest in the accumulator's format.
-    truncating,  ///< Blocks of terms are aligned to the largest and cut off.
-    integer,     ///< Exact while the sum fits the accumulator.
-  };
-  Kind kind;
-  Element accumulator;
-  int block_terms = 1;
-  int aligned_bits = 0;   ///< Fraction bits that survive alignment.
-  int promote_terms = 0;  ///< Sums move to an IEEE total this often; 0 for never.
-  bool flushes = false;   ///< Subnormal inputs, products and sums become zero.
-  int lowered_bits = 0;   ///< Sums are held this many binades low, and underflow that much sooner.
+/// How a kernel takes K through its instruction. With its `Arithmetic` and its `Finishing`, this
+/// fixes every bit of a result, so that a CPU can replay it.
+struct Sequence {
+  std::vector<int> order{};     ///< The terms of a tile as they are fed; empty for their own order.
+  bool cut_tile_first = false;  ///< The last tile of K goes before the others.
+  int promote_terms = 0;        ///< Sums move to an IEEE total this often; 0 for never.
+  int splits = 1;               ///< Sums that take the tiles of K in turn, and are added in order.
+  int lowered_bits = 0;  ///< Sums are held this many binades low, and underflow that much sooner.
+  bool starts_from_c = false;  ///< Where alpha and beta are one, and nothing is scaled.
+};
+
+/// An epilogue works in the precision of the sums where it can, and otherwise in double. A factor
+/// out of range sends a whole group there: every `row_step`th row of a strip, by `cols` columns.
+struct Finishing {
+  int strip_rows = 0;  ///< Zero if it always works in double.
+  int row_step = 1;
+  int cols = 1;
+  bool fuses_beta =
+      false;  ///< The addition is fused with beta times C, and not with the other product.
+  bool needs_contiguous_c = false;
+  bool writes_f16 = true;
 };
 
 /// The operands that a kernel reads in place. Any other goes through a pack.
 struct Feed {
-  bool any_layout = false;  ///< Decodes any element it holds exactly, at any stride.
+  bool decodes = false;  ///< Takes every format at any strides, and rounds it on the way if asked.
   int alignment_bytes = 1;
   bool rows_may_be_contiguous = false;  ///< Otherwise K must be the contiguous axis.
   bool rounds_f32 = false;              ///< Rounds f32 to the kernel's element while loading.
@@ -66,11 +74,6 @@ struct Tile {
   int cluster_m = 1;  ///< Neighbouring tiles along M that run together and share their loads of B.
 };
 
-struct NativeElement {
-  Element element;
-  std::string_view mnemonic;
-};
-
 /// Fills the `{a}` and `{b}` of an instruction.
 inline std::string with_elements(std::string instruction, const NativeElement& a,
                                  const NativeElement& b) {
@@ -90,7 +93,9 @@ struct KernelRow {
   std::vector<NativeElement> elements;  ///< A and B each take any of these.
   Feed feed;
   Tile tile;
-  Summation summation;
+  Arithmetic arithmetic;
+  Sequence sequence{};
+  Finishing finishing{};
   std::int64_t largest_extent;  ///< Also the most tiles.
   double cycles_per_k_tile;
   double cycles_per_epilogue;

@@ -14,10 +14,16 @@ namespace {
 
 const Target& host_target() { return catalogue().front(); }
 
-/// The module that `backend` names; null for the host's backend, which `cpu` also selects.
+const KernelRow* named_kernel(const Options& options) {
+  if (options.kernel.empty()) return nullptr;
+  const auto kernel = std::ranges::find(kernel_table(), options.kernel, &KernelRow::name);
+  return kernel == kernel_table().end() ? nullptr : &*kernel;
+}
+
+/// The module that `backend` names; null for those of the host.
 const GpuModule* module_named(std::string_view backend) {
-  if (backend == host_target().backend || backend == "cpu") return nullptr;
-  std::string known = text(host_target().backend, ", cpu");
+  if (backend == cpu_name || backend == systolic_name) return nullptr;
+  std::string known = text(cpu_name, ", ", systolic_name);
   for (const GpuModule& module : gpu_modules()) {
     if (module.backend == backend) return &module;
   }
@@ -55,14 +61,14 @@ void require_named_target(const Target& actual, const Options& options) {
     return;
   }
   refuse("target ", options.target, " was named, but this call would run on ", actual.name,
-         "; only a plan can be made for a device that is not the one in use");
+         "; the backend systolic rounds as another device does, and a plan can be made for any");
 }
 
 /// The one that is named, else the named kernel's, else the module's own.
 Target emulated_target(const GpuModule& module, const Options& options) {
   const Target& usual = find_target(module.emulated_target);
-  const auto kernel = std::ranges::find(kernel_table(), options.kernel, &KernelRow::name);
-  const bool follows_kernel = kernel != kernel_table().end() && kernel->backend == usual.backend;
+  const KernelRow* kernel = named_kernel(options);
+  const bool follows_kernel = kernel != nullptr && kernel->backend == usual.backend;
   Target target = !options.target.empty() ? find_target(options.target)
                   : follows_kernel        ? find_target(kernel->architecture)
                                           : usual;
@@ -70,17 +76,54 @@ Target emulated_target(const GpuModule& module, const Options& options) {
     refuse("backend ", module.backend, " cannot emulate ", target.name, "; name a target of the ",
            usual.backend, " backend, such as ", usual.name);
   }
-  target.backend = module.backend;
+  target.stand_in = module.backend;
   return target;
+}
+
+void require_blas_for(const KernelRow* kernel) {
+  if (kernel == nullptr || kernel->backend != cpu_name || cpu_backend().absence().empty()) return;
+  throw Error(ErrorCode::device,
+              text("kernel ", kernel->name, " needs a BLAS, but ", cpu_backend().absence()));
+}
+
+/// The one that is named, else the named kernel's, else the host.
+Target systolic_target(const Options& options) {
+  const KernelRow* kernel = named_kernel(options);
+  require_blas_for(kernel);
+  Target target = !options.target.empty() ? find_target(options.target)
+                  : kernel != nullptr     ? find_target(kernel->architecture)
+                                          : host_target();
+  if (kernel != nullptr && kernel->backend != systolic_name && kernel->backend != cpu_name) {
+    target.stand_in = systolic_name;
+  } else if (target.backend != systolic_name) {
+    target.backend = systolic_name;
+    target.rates = host_target().rates;
+  }
+  return target;
+}
+
+/// Whether the call names the systolic backend, or something that only it has.
+bool wants_systolic(const Options& options) {
+  if (!options.backend.empty()) return options.backend == systolic_name;
+  const KernelRow* kernel = named_kernel(options);
+  return (kernel != nullptr && kernel->backend == systolic_name) ||
+         (!options.target.empty() && find_target(options.target).backend == systolic_name);
+}
+
+Target cpu_target(const Options& options) {
+  require_named_target(host_target(), options);
+  if (cpu_backend().absence().empty()) return host_target();
+  require_blas_for(named_kernel(options));
+  return systolic_target({});
 }
 
 }  // namespace
 
-Placement::Placement(const Queue& queue, const Options& options)
-    : queue_(queue), target_(host_target()) {
+Placement::Placement(const Queue& queue, const Options& options) : queue_(queue) {
   const GpuModule* module = module_for(queue, options);
   if (module == nullptr) {
-    require_named_target(target_, options);
+    target_ = wants_systolic(options) ? systolic_target(options) : cpu_target(options);
+    backend_ = target_.backend == cpu_name ? &cpu_backend() : &systolic_backend();
     return;
   }
   const LoadedModule& loaded = load(*module);
@@ -146,16 +189,29 @@ void Placement::require_reachable(const char* role, const Operand& operand) cons
   });
 }
 
+void Placement::require_reachable(const Problem& problem, const Workspace& workspace) const {
+  if (problem.alpha != 0) {
+    require_reachable("A", problem.a);
+    require_reachable("B", problem.b);
+  }
+  if (problem.beta != 0 && problem.c.data != problem.d.data) require_reachable("C", problem.c.data);
+  require_reachable("D", problem.d.data);
+  if (staged_ && workspace.data != nullptr) {
+    reject("a staged call takes its workspace from the GPU's pool; pass only a limit");
+  }
+  require_reachable("the workspace", workspace.data);
+}
+
 Target named_target(const Options& options) {
   const Target& target = find_target(options.target);
-  if (options.backend.empty()) return target;
-  const GpuModule* module = module_named(options.backend);
+  if (wants_systolic(options)) return systolic_target(options);
+  const GpuModule* module = options.backend.empty() ? nullptr : module_named(options.backend);
   if (module != nullptr && module->is_emulator()) return emulated_target(*module, options);
-  if (target.backend != (module != nullptr ? module->backend : host_target().backend)) {
+  if (!options.backend.empty() && target.backend != options.backend) {
     refuse("backend ", options.backend, " has no kernels for target ", target.name,
            ", whose backend is ", target.backend);
   }
-  return target;
+  return target.backend == cpu_name ? cpu_target(options) : target;
 }
 
 }  // namespace polygemm::core

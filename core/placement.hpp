@@ -5,7 +5,7 @@
 
 #include "core/backend.hpp"
 #include "core/catalogue.hpp"
-#include "polygemm/options.hpp"
+#include "core/problem.hpp"
 
 namespace polygemm::core {
 
@@ -21,6 +21,9 @@ class Placement {
   [[nodiscard]] const Queue& queue() const { return queue_; }
   [[nodiscard]] const Target& target() const { return target_; }
 
+  /// Gives the work to another backend that takes the same kernels and memory.
+  void substitute(const Backend& backend) { backend_ = &backend; }
+
   /// Null on the host, and in an emulator.
   [[nodiscard]] const GpuBackend* gpu() const { return gpu_; }
   /// The GPU through which a host queue's matrices are staged, or null.
@@ -29,11 +32,12 @@ class Placement {
   /// Throws unless the caller's queue can use memory at `data`.
   void require_reachable(const char* role, const void* data) const;
   void require_reachable(const char* role, const Operand& operand) const;
+  void require_reachable(const Problem& problem, const Workspace& workspace) const;
 
  private:
   Queue queue_;
   Target target_;
-  const Backend* backend_ = &host_backend();
+  const Backend* backend_ = nullptr;
   const GpuBackend* gpu_ = nullptr;
   bool staged_ = false;
   int previous_device_ = 0;

@@ -32,10 +32,10 @@ struct Obstacle {
 };
 using Cause = Obstacle::Cause;
 
-Accuracy default_accuracy() {
-  static const Accuracy accuracy = [] {
+std::optional<Accuracy> accuracy_from_environment() {
+  static const auto accuracy = []() -> std::optional<Accuracy> {
     const char* spelling = std::getenv("POLYGEMM_ACCURACY");
-    if (spelling == nullptr || *spelling == '\0') return standard;
+    if (spelling == nullptr || *spelling == '\0') return {};
     try {
       return parse_accuracy(spelling);
     } catch (const Error& error) {
@@ -43,6 +43,16 @@ Accuracy default_accuracy() {
     }
   }();
   return accuracy;
+}
+
+/// Whoever asks for a GPU's rounding, and for nothing more, wants its bare FP8 instruction too.
+Accuracy default_accuracy(const Target& target, const Format& a, const Format& b) {
+  if (const auto accuracy = accuracy_from_environment()) return *accuracy;
+  const auto is_narrow = [](const Format& format) {
+    return size_bytes(format.element) <= 1 && !is_integer(format.element) &&
+           !has_block_scales(format);
+  };
+  return is_a_chain(target) && is_narrow(a) && is_narrow(b) ? fast : standard;
 }
 
 OperandRequest operand_request(const Operand& operand, const Format& used, const Rounding& rounding,
@@ -91,7 +101,8 @@ std::optional<Obstacle> choose_element(const char* role, const OperandRequest& o
   route.feeds_scales = kernel.scales.encoding != ScaleEncoding::none && !has_own_element;
   if (has_block_scales(operand.used) && !route.feeds_scales) {
     const bool allows_fp8 = allows_shortcuts(request) && !request.is_fallback;
-    if (!kernel.feed.splits_tf32 && choose_folded_element(operand.used, natives, allows_fp8, route))
+    if (!kernel.feed.splits_tf32 &&
+        choose_folded_element(operand.used, natives, kernel.feed, allows_fp8, route))
       return std::nullopt;
     return Obstacle{Cause::elements, text("its elements cannot hold the ", to_string(operand.used),
                                           " of ", role, " with its scales")};
@@ -118,7 +129,7 @@ std::optional<Obstacle> choose_element(const char* role, const OperandRequest& o
 
 std::optional<Obstacle> choose_summation(const Request& request, Route& route) {
   const KernelRow& kernel = *route.kernel;
-  route.summation = kernel.summation;
+  route.arithmetic = kernel.arithmetic;
   const bool a_has_blocks = has_block_scales(request.a.used);
   const bool b_has_blocks = has_block_scales(request.b.used);
   if (kernel.scales.encoding == ScaleEncoding::f32 && a_has_blocks && b_has_blocks &&
@@ -130,9 +141,9 @@ std::optional<Obstacle> choose_summation(const Request& request, Route& route) {
   if (is_integer(request.a.used.element) && is_integer(request.b.used.element) && !a_has_blocks &&
       !b_has_blocks) {
     // A double holds every sum of 2^36 products of bytes exactly.
-    if (kernel.summation.accumulator == Element::f64)
-      route.summation.kind = Summation::Kind::integer;
-    if (route.summation.kind != Summation::Kind::integer) {
+    if (kernel.arithmetic.accumulator == Element::f64)
+      route.arithmetic.rule = Arithmetic::Rule::integer;
+    if (route.arithmetic.rule != Arithmetic::Rule::integer) {
       return Obstacle{Cause::elements, "integer products must be exact, and its sums round"};
     }
   }
@@ -144,12 +155,12 @@ std::optional<Obstacle> choose_summation(const Request& request, Route& route) {
   }
   const Level strictest = strictest_accuracy(kernel).level;
   if (level == Level::pedantic && strictest != Level::pedantic) {
-    return Obstacle{Cause::accuracy, kernel.summation.flushes
+    return Obstacle{Cause::accuracy, kernel.arithmetic.flushes()
                                          ? "it flushes subnormals to zero, and pedantic keeps them"
                                          : "its sums truncate, and pedantic needs IEEE rounding"};
   }
   if (level == Level::standard && strictest == Level::fast) {
-    return Obstacle{Cause::accuracy, text("its sums keep ", kernel.summation.aligned_bits,
+    return Obstacle{Cause::accuracy, text("its sums keep ", kernel.arithmetic.aligned_bits,
                                           " bits and are never promoted, which needs fast")};
   }
   return std::nullopt;
@@ -205,15 +216,20 @@ std::optional<Obstacle> build_route(const Request& request, Route& route) {
   return std::nullopt;
 }
 
+bool takes(const Target& target, const KernelRow& kernel) {
+  return kernel.architecture == target.architecture && kernel.backend == target.backend;
+}
+
 void require_named_kernel(const Request& request) {
   if (request.kernel.empty()) return;
   const auto row = std::ranges::find(kernel_table(), request.kernel, &KernelRow::name);
   if (row == kernel_table().end()) {
     reject("there is no kernel '", request.kernel, "'; `polygemm info` lists them");
   }
-  if (row->architecture != request.target.architecture) {
+  if (!takes(request.target, *row)) {
     refuse("kernel ", row->name, " runs on ", row->architecture, " through the ", row->backend,
-           " backend, but this call is for ", request.target.name);
+           " backend, but this call is for ", request.target.name, " through the ",
+           request.target.running_backend(), " backend");
   }
 }
 
@@ -236,21 +252,22 @@ void require_named_kernel(const Request& request) {
 }  // namespace
 
 Accuracy strictest_accuracy(const KernelRow& kernel) {
-  const Summation& summation = kernel.summation;
-  if (summation.kind != Summation::Kind::truncating) return summation.flushes ? standard : pedantic;
-  const bool keeps_f32_width = summation.aligned_bits >= traits(Element::f32).fraction_bits;
-  const bool promoted =
-      summation.promote_terms > 0 && summation.promote_terms <= standard_promotion_terms;
+  const Arithmetic& arithmetic = kernel.arithmetic;
+  if (!arithmetic.aligns()) return arithmetic.flushes() ? standard : pedantic;
+  const int promote_terms = kernel.sequence.promote_terms;
+  const bool keeps_f32_width =
+      !arithmetic.cuts_the_sum() || arithmetic.trusted_bits() >= traits(Element::f32).fraction_bits;
+  const bool promoted = promote_terms > 0 && promote_terms <= standard_promotion_terms;
   return keeps_f32_width || promoted ? standard : fast;
 }
 
 Request request_of(const Problem& problem, const Options& options, const Target& target) {
-  const Accuracy accuracy = options.accuracy ? *options.accuracy : default_accuracy();
+  const Format a = a_format_of(problem, options);
+  const Format b = b_format_of(problem, options);
+  const Accuracy accuracy = options.accuracy ? *options.accuracy : default_accuracy(target, a, b);
   if (accuracy.level == Level::tolerance && !(accuracy.tolerance > 0)) {
     reject("the tolerance is ", accuracy.tolerance, ", but must be positive");
   }
-  const Format a = a_format_of(problem, options);
-  const Format b = b_format_of(problem, options);
   return {
       operand_request(problem.a, a, options.rounding, b.scale == ScaleEncoding::e8m0),
       operand_request(transposed(problem.b), b, options.rounding, a.scale == ScaleEncoding::e8m0),
@@ -275,7 +292,7 @@ Choice best_route(const Request& request, const Vetting& failure_of,
   std::vector<Route> routes;
   Cause closest_cause = Cause::elements;
   for (const KernelRow& kernel : kernel_table()) {
-    if (kernel.architecture != request.target.architecture) continue;
+    if (!takes(request.target, kernel)) continue;
     if (!request.kernel.empty() && kernel.name != request.kernel) continue;
     Route route;
     route.kernel = &kernel;
@@ -288,9 +305,12 @@ Choice best_route(const Request& request, const Vetting& failure_of,
       routes.push_back(route);
     }
   }
-  // Widening costs workspace, so it serves only what no kernel takes as it is.
-  std::ranges::sort(routes, {}, [](const Route& route) {
-    return std::tuple{route.a.widened || route.b.widened, route.cost.seconds, route.kernel};
+  // Widening costs workspace, so it serves only what no kernel takes as it is, unless a tolerance
+  // asks for the cheapest route.
+  const bool avoids_widening = request.accuracy.level != Level::tolerance;
+  std::ranges::sort(routes, {}, [&](const Route& route) {
+    return std::tuple{avoids_widening && (route.a.widened || route.b.widened), route.cost.seconds,
+                      route.kernel};
   });
   for (const Route& route : routes) {
     const std::string failure =

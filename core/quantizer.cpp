@@ -22,10 +22,16 @@ bool is_a_pack(const Format& from, const Format& to, const Rounding& rounding) {
   return !has_block_scales(from) && !has_block_scales(to) && rounding.saturate;
 }
 
+bool saturates(const Format& format, const QuantizeOptions& options) {
+  // Nothing passes an FP32 scale that was found for it, except by that scale's rounding.
+  return detail::saturates(format.element) &&
+         (options.rounding.saturate || (format.scale == ScaleEncoding::f32 && !options.delayed));
+}
+
 void pack(const Placement& placement, const Panel& source, Element element, const Matrix& codes,
           const Matrix& scales, Recoding recoding, Gate gate) {
   if (!is_empty(scales)) run(placement, ScaleStep{{source}, element, scales});
-  if (is_empty(codes)) return;
+  if (is_empty(codes) || codes.data == nullptr) return;
   if (size_bytes(codes.element) > 0) {
     return run(placement, PackStep{source, row_scales_of(scales), element, codes, recoding, gate});
   }
@@ -47,16 +53,13 @@ void quantize(const Placement& placement, const Source& source, const MutableOpe
   // Saturation is part of rounding, so an element that is only moved keeps an infinity.
   const bool rounds =
       element != source.panel.values.element || format.scaled() || has_scales(source);
-  // Nothing passes an FP32 scale that was found for it, except by that scale's rounding.
-  const bool saturates =
-      options.rounding.saturate || (format.scale == ScaleEncoding::f32 && !options.delayed);
   QuantizeStep step{
       .source = source,
       .codes = result.values,
       .scales = format.scaled() ? block_scales_of(result.scales, format) : BlockScales{},
       .choice =
           common::choice_for(element, options.rounding.scale_rule, exponent_offset_of(format)),
-      .saturates = rounds && saturates && detail::saturates(element),
+      .saturates = rounds && saturates(format, options),
       .is_stochastic = options.stochastic_seed.has_value(),
       .seed = options.stochastic_seed.value_or(0)};
   if (options.delayed) {

@@ -9,6 +9,9 @@ namespace polygemm::core {
 /// Whether `pack` can make that conversion.
 bool is_a_pack(const Format& from, const Format& to, const Rounding& rounding);
 
+/// Whether rounding to `format` turns what is too large into its largest number.
+bool saturates(const Format& format, const QuantizeOptions& options);
+
 /// Writes `source` to `codes`, rounded to `element`. Finds `scales` first unless they are empty.
 void pack(const Placement& placement, const Panel& source, Element element, const Matrix& codes,
           const Matrix& scales = {}, Recoding recoding = Recoding::none, Gate gate = {});

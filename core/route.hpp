@@ -70,7 +70,7 @@ struct Folding {
   int least_exponent = 0;
   int most_exponent = 0;
   bool leaves_row_scales = false;  ///< The exponents count from each row's own scale.
-  bool rounds = false;             ///< Only if the element is f64 already.
+  bool rounds = false;             ///< To the kernel's element.
 };
 
 struct OperandRoute {
@@ -80,6 +80,7 @@ struct OperandRoute {
   Recoding recoding = Recoding::none;
   std::optional<Folding> folding{};
   bool feeds_scales = false;          ///< The kernel takes block scales on this side.
+  bool rounds_on_read = false;        ///< The kernel converts the operand, in place of a pack.
   double flushed_below = 0;           ///< Smaller elements may lose some or all of their value.
   std::array<Region, 3> quantized{};  ///< Values, scales and tensor scale.
   Region packed;
@@ -100,7 +101,7 @@ struct Cost {
 
 struct Route {
   const KernelRow* kernel = nullptr;
-  Summation summation{};  ///< The kernel's, as it acts on these operands.
+  Arithmetic arithmetic{};  ///< The kernel's, as it acts on these operands.
   OperandRoute a;
   OperandRoute b;
   /// Kernels write along rows, so a column-major D is computed as the transpose, from B and A.

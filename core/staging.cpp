@@ -42,7 +42,7 @@ Matrix laid_over(const ConstMatrix& layout, std::vector<std::byte>& buffer) {
 }
 
 void copy_on_host(const ConstMatrix& from, const Matrix& to, const Queue& queue) {
-  host_backend().run(PackStep{{from, {}}, {}, from.element, to}, queue);
+  systolic_backend().run(PackStep{{from, {}}, {}, from.element, to}, queue);
 }
 
 }  // namespace

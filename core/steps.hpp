@@ -90,6 +90,15 @@ struct ExactStep {
   Gate gate;
 };
 
+/// Has a kernel that `decodes` round an operand as it reads it. The step then holds the stored
+/// values, but the scales of the format that they are rounded to.
+struct Conversion {
+  RowScales stored_scales;
+  BlockScales stored_blocks;
+  Element element;
+  bool saturates;
+};
+
 struct MultiplyStep {
   ConstMatrix a;
   ConstMatrix b;
@@ -98,6 +107,8 @@ struct MultiplyStep {
   BlockScales b_blocks{};
   Gate gate{};
   const ExactStep* last_resort = nullptr;  ///< On the host, for a kernel that `takes_last_resort`.
+  const Conversion* a_conversion = nullptr;
+  const Conversion* b_conversion = nullptr;
 };
 
 /// Adds `count` dense i32 arrays shaped like D, exactly, and applies the epilogue. With none, it

@@ -32,12 +32,6 @@ bool holds_halves(Element target, Element source) {
          detail::largest_value(target) >= detail::largest_value(source) / 2;
 }
 
-int significant_bits(Element element) {
-  const ElementTraits t = traits(element);
-  if (!is_integer(element)) return t.fraction_bits + 1;
-  return t.storage_bits - (t.encoding == Encoding::signed_integer ? 1 : 0);
-}
-
 /// Every product but zero must be a normal number, which the error bound relies on.
 std::optional<Folding> folding_into(Element native, const Format& format, bool allows_fp8) {
   if (native == Element::f64) return Folding{.rounds = format.element == Element::f64};
@@ -68,10 +62,26 @@ std::optional<Folding> folding_into(Element native, const Format& format, bool a
   return folding;
 }
 
+/// A kernel that decodes checks the scales itself, and takes double if one is too far out. An
+/// element of a wide range would leave room for none.
+std::optional<Folding> decoding_into(Element native, const Format& format) {
+  constexpr int widest_exponent_bits = 5;
+  if (native == Element::f64) return folding_into(native, format, false);
+  if (native != Element::f32 || traits(format.element).exponent_bits > widest_exponent_bits)
+    return {};
+  return Folding{.rounds = format.scale == ScaleEncoding::f32};
+}
+
 }  // namespace
 
+int significant_bits(Element element) {
+  const ElementTraits t = traits(element);
+  if (!is_integer(element)) return t.fraction_bits + 1;
+  return t.storage_bits - (t.encoding == Encoding::signed_integer ? 1 : 0);
+}
+
 double least_whole(const KernelRow& kernel, Element native) {
-  const bool flushes = kernel.summation.flushes;
+  const bool flushes = kernel.arithmetic.flushes();
   if (!kernel.feed.splits_tf32) return flushes ? least_normal(native) : 0;
   return std::ldexp(flushes ? least_normal(Element::bf16) : least_positive(Element::bf16),
                     traits(native).fraction_bits);
@@ -97,9 +107,10 @@ bool choose_exact_element(Element element, std::span<const NativeElement> native
 }
 
 bool choose_folded_element(const Format& format, std::span<const NativeElement> natives,
-                           bool allows_fp8, OperandRoute& route) {
+                           const Feed& feed, bool allows_fp8, OperandRoute& route) {
   for (const NativeElement& native : natives) {
-    route.folding = folding_into(native.element, format, allows_fp8);
+    route.folding = feed.decodes ? decoding_into(native.element, format)
+                                 : folding_into(native.element, format, allows_fp8);
     if (!route.folding) continue;
     route.native = native;
     route.widened = true;

@@ -30,11 +30,14 @@ Region reserve(Route& route, const Matrix& matrix) {
 }
 
 void lay_out_quantized(const OperandRequest& operand, OperandRoute& side, Route& route) {
-  if (!operand.original) return;
+  // A kernel that decodes rounds the values itself, and needs only their scales.
+  const bool decodes = route.kernel->feed.decodes;
+  side.rounds_on_read = decodes && (operand.original || operand.converts());
+  if (!operand.original && !side.rounds_on_read) return;
   const ConstMatrix& panel = operand.panel;
   const MutableOperand layout = preferred_layout(operand.used, panel.rows, panel.cols, panel.batch);
-  side.quantized = {reserve(route, layout.values), reserve(route, layout.scales),
-                    reserve(route, layout.tensor_scale)};
+  side.quantized = {decodes ? Region{} : reserve(route, layout.values),
+                    reserve(route, layout.scales), reserve(route, layout.tensor_scale)};
 }
 
 bool is_read_in_place(const OperandRequest& operand, const OperandRoute& route, const Feed& feed) {
@@ -45,7 +48,7 @@ bool is_read_in_place(const OperandRequest& operand, const OperandRoute& route, 
     return false;
   // What follows the last element in its byte may be anything.
   if (operand.panel.cols * traits(operand.stored.element).storage_bits % 8 != 0) return false;
-  if (feed.any_layout) return size_bytes(operand.stored.element) > 0;
+
   if (operand.stored.element != route.native.element && !rounded_by_load) return false;
   return feed.any_strides || common::has_aligned_rows(operand.panel, feed.alignment_bytes) ||
          (feed.rows_may_be_contiguous &&
@@ -55,19 +58,17 @@ bool is_read_in_place(const OperandRequest& operand, const OperandRoute& route, 
 void lay_out_pack(const OperandRequest& operand, OperandRoute& side, Route& route) {
   const Feed& feed = route.kernel->feed;
   ConstMatrix panel = operand.panel;
-  if (panel.rows * panel.cols == 0 || is_read_in_place(operand, side, feed)) return;
+  if (panel.rows * panel.cols == 0 || feed.decodes || is_read_in_place(operand, side, feed)) return;
 
-  const bool keeps_element =
-      feed.any_layout && size_bytes(operand.used.element) > 0 && !side.folding;
-  Element element = keeps_element ? operand.used.element : side.native.element;
+  Element element = side.native.element;
   if (feed.splits_tf32) {
     element = Element::bf16;
     panel.cols *= tf32_parts;
   }
 
   // Keeping the source's contiguous axis spares a transposition.
-  const bool down_columns = (feed.any_layout || feed.any_strides || feed.rows_may_be_contiguous) &&
-                            common::runs_down_columns(panel);
+  const bool down_columns =
+      (feed.any_strides || feed.rows_may_be_contiguous) && common::runs_down_columns(panel);
   Matrix packed = down_columns
                       ? transposed(aligned_layout(element, panel.cols, panel.rows, panel.batch))
                       : aligned_layout(element, panel.rows, panel.cols, panel.batch);
@@ -122,8 +123,7 @@ void lay_out_block_scales(const OperandRequest& operand, OperandRoute& side, Rou
 }
 
 void split_long_integer_sums(const Request& request, Route& route) {
-  const Summation& summation = route.summation;
-  if (summation.kind != Summation::Kind::integer) return;
+  if (route.arithmetic.rule != Arithmetic::Rule::integer) return;
   const auto magnitude = [](const OperandRequest& operand) {
     const Element element = operand.used.element;
     return std::max(detail::largest_value(element), -detail::lowest_value(element));
@@ -132,7 +132,7 @@ void split_long_integer_sums(const Request& request, Route& route) {
                                                     (magnitude(request.a) * magnitude(request.b)));
   if (request.k() <= safe_depth) return;
   route.may_wrap = request.output == Element::i32;
-  if (route.may_wrap || summation.accumulator != Element::i32) return;
+  if (route.may_wrap || route.arithmetic.accumulator != Element::i32) return;
   route.part_depth = safe_depth / route.kernel->tile.k * route.kernel->tile.k;
   route.parts = ceil_div(request.k(), route.part_depth);
   route.parts_offset_bytes =

@@ -73,11 +73,12 @@ Measurement measure(const verify::Machine& machine, const Task& task, Options op
       if (count > 0) result.peer->name += " with an f16 output";
     }
     if (count == 0) {
-      const Task in_bf16{task.shape, bf16, bf16, Element::bf16, task.layouts, task.beta};
-      substitute.emplace(machine, in_bf16, Fill::normal);
-      count = peer->prepare(in_bf16, substitute->next(), standard);
-      result.peer->name += " in bf16, as it has no such product";
-      result.peer->substitutes_bf16 = true;
+      const Format other = peer->substitute();
+      const Task in_other{task.shape, other, other, other.element, task.layouts, task.beta};
+      substitute.emplace(machine, in_other, Fill::normal);
+      count = peer->prepare(in_other, substitute->next(), standard);
+      result.peer->substitute = to_string(other);
+      result.peer->name += " in " + result.peer->substitute + ", as it has no such product";
     }
     if (count == 0) throw Error(ErrorCode::unsupported, peer->name() + " refuses this shape");
     Workload* data = substitute ? &*substitute : &workload;

@@ -11,7 +11,7 @@ namespace polygemm::perf {
 struct PeerMeasurement {
   std::string name;
   double tflops = 0;
-  bool substitutes_bf16 = false;  ///< The vendor has no product in the task's formats.
+  std::string substitute{};  ///< The format that it multiplied instead, if it did.
 };
 
 struct Measurement {

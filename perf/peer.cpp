@@ -2,8 +2,8 @@
 
 namespace polygemm::perf {
 
-std::unique_ptr<Peer> open_peer(const DeviceInfo& device,
-                                [[maybe_unused]] const verify::Machine& machine) {
+std::unique_ptr<Peer> open_peer(const DeviceInfo& device, const verify::Machine& machine) {
+  if (machine.queue().platform == Platform::host) return open_blas(device.processors);
 #ifdef POLYGEMM_HAS_CUBLASLT
   if (device.backend == "cuda") return open_cublaslt(machine);
 #endif

@@ -1,4 +1,5 @@
-// The vendor's library, as the benchmark's opponent. The library itself never calls it.
+// The benchmark's opponent: on a GPU the vendor's library, which polygemm itself never calls, and
+// on the CPU the BLAS.
 #pragma once
 
 #include <cstddef>
@@ -17,6 +18,8 @@ class Peer {
   virtual ~Peer() = default;
 
   [[nodiscard]] virtual std::string name() const = 0;
+  /// The format that it multiplies in place of one that it lacks.
+  [[nodiscard]] virtual Format substitute() const { return bf16; }
   /// Sets up for calls like `sample`, and returns how many algorithms it offers: none if the vendor
   /// has no such product.
   virtual std::size_t prepare(const Task& task, const Call& sample, const Accuracy& accuracy) = 0;
@@ -25,6 +28,7 @@ class Peer {
 
 /// Throws if the device has no peer.
 std::unique_ptr<Peer> open_peer(const DeviceInfo& device, const verify::Machine& machine);
+std::unique_ptr<Peer> open_blas(int threads);
 std::unique_ptr<Peer> open_cublaslt(const verify::Machine& machine);
 std::unique_ptr<Peer> open_hipblaslt(const verify::Machine& machine);
 

@@ -27,6 +27,12 @@ How each target multiplies two large K-major operands of one format, at accuracy
 | `compiled` | It never ran, and is used only by name. |
 """
 
+CONCLUSION = """## On the CPU
+
+The backends [`cpu`](cpu.md) and [`systolic`](systolic.md) take every format, with evidence `hardware`.
+The models of TPUs and of [each GPU's rounding](rounding.md) do too, with evidence `emulated`.
+"""
+
 
 def ask(command: str, *arguments: str) -> Any:
     return json.loads(subprocess.check_output([command, *arguments, "--json"]))
@@ -46,14 +52,13 @@ def row_of(command: str, target: str, form: str) -> str:
 
 def page_of(command: str) -> str:
     lines = [INTRODUCTION]
-    groups = dict.fromkeys(tuple(kernel["targets"]) for kernel in ask(command, "info")["kernels"])
+    kernels = ask(command, "info")["kernels"]
+    on_gpus = [kernel for kernel in kernels if kernel["backend"] not in ("cpu", "systolic")]
+    groups = dict.fromkeys(tuple(kernel["targets"]) for kernel in on_gpus)
     for targets in groups:
-        # The host's choices depend on its cores, and the formats page covers it.
-        if targets == ("host",):
-            continue
         lines += [f"## {', '.join(targets)}\n", "| Format | Instruction | Notes | Evidence |"]
         lines += ["|---|---|---|---|", *(row_of(command, targets[0], f) for f in FORMATS), ""]
-    return "\n".join(lines) + "\nThe CPU backend takes every format, with evidence `hardware`.\n"
+    return "\n".join([*lines, CONCLUSION])
 
 
 def main() -> None:

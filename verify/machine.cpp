@@ -37,24 +37,28 @@ class HostMachine final : public Machine {
 
 DeviceInfo find_device(const std::string& backend, const std::string& target) {
   const Inventory found = inventory();
-  if (backend == "cpu") return found.devices.back();
-  for (const DeviceInfo& device : found.devices) {
-    if (device.usable && (backend.empty() || device.backend == backend)) return device;
-  }
-  // Planning the smallest product brings out the library's own reason.
+  // Planning the smallest product brings out the library's own choice, or its reason.
   const ConstMatrix one{nullptr, Element::bf16, 1, 1, 1, 1};
-  plan(Queue::host(), one, one, one, {.backend = backend});
+  const auto plan_for = [&](const std::string& named) {
+    return plan(Queue::host(), one, one, one, {.backend = backend, .target = named});
+  };
+  const bool is_modelled = backend == "systolic" && plan_for(target).target != "host";
+  for (const DeviceInfo& device : found.devices) {
+    const bool suits =
+        backend == "cpu" ? device.target == "host" : backend.empty() || device.backend == backend;
+    if (device.usable && suits && !is_modelled) return device;
+  }
+  plan_for({});
   for (const DeviceInfo& emulator : found.emulators) {
-    if (emulator.backend != backend) continue;
-    const Options named{.backend = backend, .target = target};
-    if (emulator.target == plan(Queue::host(), one, one, one, named).target) return emulator;
+    if (emulator.backend == backend && emulator.target == plan_for(target).target) return emulator;
   }
   throw Error(ErrorCode::device, "backend " + backend + " has no usable device");
 }
 
 const DeviceInfo* device_for(const std::vector<DeviceInfo>& devices, const KernelInfo& kernel) {
   const auto device = std::ranges::find_if(devices, [&](const DeviceInfo& candidate) {
-    return std::ranges::count(kernel.targets, candidate.target) > 0;
+    return std::ranges::count(kernel.targets, candidate.target) > 0 &&
+           (candidate.backend == "systolic") == (kernel.backend == "systolic");
   });
   return device == devices.end() ? nullptr : &*device;
 }

@@ -39,7 +39,8 @@ POLYGEMM_HD void finish_element(const core::Epilogue& epilogue, Position at, dou
   }
   const double scale = static_cast<double>(scale_of(epilogue.a_scales, at.batch, at.row)) *
                        scale_of(epilogue.b_scales, at.batch, at.col);
-  store(epilogue.d, at, epilogue.alpha * (scale * sum) + epilogue.beta * c);
+  // Spelled out, because compilers would each fuse it in their own way.
+  store(epilogue.d, at, fma(epilogue.beta, c, epilogue.alpha * (scale * sum)));
 }
 
 POLYGEMM_HD void combine_element(const core::CombineStep& step, Position at) {

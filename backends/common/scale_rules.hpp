@@ -79,7 +79,10 @@ class FractionalScales {
 
   /// What the elements under a rounded scale are multiplied by.
   [[nodiscard]] POLYGEMM_HD float factor_for(float scale) const {
-    const float factor = 1 / (scale * tensor_scale_);
+    return factor_for(scale, tensor_scale_);
+  }
+  static POLYGEMM_HD float factor_for(float scale, float tensor_scale) {
+    const float factor = 1 / (scale * tensor_scale);
     return factor > largest_f32 ? largest_f32 : factor;
   }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -11,6 +12,18 @@
 #include "polygemm/queue.hpp"
 
 namespace polygemm::common {
+
+/// `OMP_NUM_THREADS` if that is set, and else the processors that the process may use.
+inline int plain_threads() {
+  static const int count = [] {
+    constexpr long most = 4096;
+    const char* named = std::getenv("OMP_NUM_THREADS");
+    const long wanted = named == nullptr ? 0 : std::strtol(named, nullptr, 10);
+    return static_cast<int>(
+        std::clamp<long>(wanted > 0 ? wanted : std::thread::hardware_concurrency(), 1, most));
+  }();
+  return count;
+}
 
 /// `body` must not throw, and each call should be worth starting a thread for.
 template <class Body>
@@ -26,13 +39,27 @@ void parallel_for(const Queue& queue, std::int64_t count, const Body& body) {
   const auto work = [&] {
     for (std::int64_t index = next++; index < count; index = next++) body(index);
   };
-  static const std::int64_t cores = std::thread::hardware_concurrency();
+
   std::vector<std::jthread> helpers;
   try {
-    while (std::ssize(helpers) + 1 < std::min(count, cores)) helpers.emplace_back(work);
+    while (std::ssize(helpers) + 1 < std::min<std::int64_t>(count, plain_threads()))
+      helpers.emplace_back(work);
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads do the same.
   }
   work();
+}
+
+/// The same for work that needs memory of its own. Each thread gets one of what `make` returns, and
+/// all are made before any work starts, so `make` may throw.
+template <class Make, class Body>
+void parallel_for(const Queue& queue, std::int64_t count, const Make& make, const Body& body) {
+  std::vector<decltype(make())> states;
+  while (std::ssize(states) < std::min<std::int64_t>(count, plain_threads()))
+    states.push_back(make());
+  std::atomic<std::int64_t> next = 0;
+  parallel_for(queue, std::ssize(states), [&](std::int64_t worker) {
+    for (std::int64_t index = next++; index < count; index = next++) body(states[worker], index);
+  });
 }
 
 }  // namespace polygemm::common

@@ -1,159 +1,75 @@
-// The host backend: the shared element routines, run over the caller's threads.
-#include "core/backend.hpp"
+// The `systolic` backend, and the call that has it step instead.
+#include "backends/common/host/backend.hpp"
 
-#include <unistd.h>
-
-#include <algorithm>
-#include <atomic>
-#include <cstdlib>
-#include <fstream>
-#include <string>
-#include <utility>
-
-#include "backends/common/epilogue.hpp"
-#include "backends/common/layout.hpp"
-#include "backends/common/sweeps/sweeps.hpp"
-#include "backends/common/threads.hpp"
-#include "backends/common/tiling.hpp"
 #include "backends/systolic/multiply.hpp"
-#include "core/catalogue.hpp"
-#include "core/lifetime.hpp"
+#include "core/array_timing.hpp"
+#include "core/execute.hpp"
+#include "core/overlap.hpp"
+#include "core/planner.hpp"
 #include "core/text.hpp"
 
-namespace polygemm::systolic {
+namespace polygemm {
+namespace systolic {
 namespace {
 
-using common::ceil_div;
-using common::Position;
-
-constexpr std::int64_t elements_per_task = 1 << 15;
-
-/// Visits every position of `matrix`, along its contiguous axis.
-template <class Body>
-void for_each_position(const Queue& queue, const ConstMatrix& matrix, const Body& body) {
-  const bool down_columns = common::runs_down_columns(matrix);
-  const std::int64_t length = down_columns ? matrix.rows : matrix.cols;
-  const std::int64_t per_matrix = down_columns ? matrix.cols : matrix.rows;
-  const std::int64_t lines = per_matrix * matrix.batch;
-  const std::int64_t lines_per_task =
-      ceil_div(elements_per_task, std::max<std::int64_t>(length, 1));
-  common::parallel_for(queue, ceil_div(lines, lines_per_task), [&](std::int64_t task) {
-    const std::int64_t end = std::min(lines, (task + 1) * lines_per_task);
-    for (std::int64_t line = task * lines_per_task; line < end; ++line) {
-      const std::int64_t batch = line / per_matrix;
-      const std::int64_t across = line % per_matrix;
-      for (std::int64_t along = 0; along < length; ++along) {
-        body(down_columns ? Position{batch, along, across} : Position{batch, across, along});
-      }
-    }
-  });
-}
-
-struct StepRunner {
-  const Queue& queue;
-
-  template <class Work>
-  void operator()(const Work& work) const {
-    if constexpr (requires { work.items(); }) {
-      constexpr std::int64_t items_per_task = 1 << 10;
-      const std::int64_t items = work.items();
-      if (items == 0 || !common::is_open(common::gate_of(work.step))) return;
-      common::parallel_for(queue, ceil_div(items, items_per_task), [&](std::int64_t task) {
-        const std::int64_t end = std::min(items, (task + 1) * items_per_task);
-        for (std::int64_t index = task * items_per_task; index < end; ++index) work.run(index);
-      });
-    } else {
-      common::break_down(work, *this);
-    }
-  }
-
-  void operator()(const core::ScaleStep& step) const {
-    if (!step.raises_largest) (*this)(common::Fill{{step.scales, 0}});
-    ConstMatrix rows = step.source.panel.values;
-    const std::int64_t depth = std::exchange(rows.cols, 1);
-    // With a stride of zero the rows are the lines, and so are spread over the threads.
-    rows.row_stride = 0;
-    for_each_position(queue, rows, [&](Position at) {
-      std::uint64_t largest = 0;
-      for (; at.col < depth; ++at.col) {
-        largest = std::max(largest, common::magnitude_key(common::value_of(step.source, at)));
-      }
-      if (largest == 0) return;
-      const std::uint32_t candidate = common::raised_bits(step, largest);
-      const std::atomic_ref bits(*common::scale_bits_at(step.scales, at));
-      for (std::uint32_t seen = bits; seen < candidate;) {
-        if (bits.compare_exchange_weak(seen, candidate)) return;
-      }
-    });
-    if (step.raises_largest) return;
-    for_each_position(queue, step.scales, [&](Position at) {
-      if (common::load(step.scales, at) == 0) common::store(step.scales, at, 1);
-    });
-  }
-
-  void operator()(const core::PackStep& step) const {
-    if (!common::is_open(step.gate)) return;
-    const ConstMatrix& from = step.source.values;
-    const Matrix& to = step.destination;
-    const int bytes = size_bytes(to.element);
-    const bool copies = common::is_copy(step);
-    for_each_position(queue, to, [&](Position at) {
-      const std::uint64_t code =
-          copies ? common::load_code(from.data, bytes, common::offset_of(from, at))
-                 : common::packed_code(step, at);
-      common::store_code(to.data, bytes, common::offset_of(to, at), code);
-    });
-  }
-
-  void operator()(const core::CombineStep& step) const {
-    for_each_position(queue, step.epilogue.d,
-                      [&](Position at) { common::combine_element(step, at); });
+class SystolicBackend final : public host::HostBackend {
+  void multiply(const core::KernelRow& kernel, const core::MultiplyStep& step,
+                const Queue& queue) const override {
+    if (kernel.feed.decodes) return multiply_functionally(kernel, step, queue);
+    replay(kernel, step, queue);
   }
 };
 
-std::string processor_name() {
-  std::ifstream cpuinfo("/proc/cpuinfo");
-  for (std::string line; std::getline(cpuinfo, line);) {
-    const std::size_t colon = line.find(": ");
-    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
-  }
-  return "CPU";
-}
-
-class HostBackend final : public core::Backend {
+class SteppingBackend final : public host::HostBackend {
  public:
-  [[nodiscard]] std::span<const core::Device> devices() const override {
-    static const auto& device = core::immortal(
-        core::Device{processor_name(), "host", core::find_target("host").rates.processors,
-                     sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)});
-    return {&device, 1};
+  SteppingBackend(const Stepping& stepping, std::int64_t& cycles)
+      : stepping_(stepping), cycles_(cycles) {}
+
+ private:
+  void multiply(const core::KernelRow& kernel, const core::MultiplyStep& step,
+                const Queue& queue) const override {
+    cycles_ += multiply_by_steps(kernel, step, queue, stepping_);
   }
 
-  [[nodiscard]] void* allocate(std::size_t bytes, const Queue& /*queue*/) const override {
-    void* data = std::malloc(bytes);
-    if (data != nullptr) return data;
-    throw Error(ErrorCode::device, core::text("the host cannot allocate ", bytes,
-                                              " bytes of workspace; split the product"));
-  }
-
-  void release(void* data, const Queue& /*queue*/) const noexcept override { std::free(data); }
-
-  void run(const core::Step& step, const Queue& queue) const override {
-    std::visit(StepRunner{queue}, step);
-  }
-
-  [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& /*step*/,
-                                  const Queue& queue) const override {
-    return [&kernel, queue](const core::MultiplyStep& step) {
-      if (common::is_open(step.gate)) multiply(kernel, step, queue);
-    };
-  }
+  Stepping stepping_;
+  std::int64_t& cycles_;
 };
 
 }  // namespace
-}  // namespace polygemm::systolic
 
-const polygemm::core::Backend& polygemm::core::host_backend() {
-  static const auto* const backend = new systolic::HostBackend();
+std::int64_t step(const Queue& queue, const Chip& chip, double alpha, const Operand& a,
+                  const Operand& b, double beta, const ConstMatrix& c, const Matrix& d,
+                  const Options& options, const Progress& progress) {
+  core::validate_chip(chip);
+  if (!options.backend.empty() && options.backend != core::systolic_name) {
+    core::reject("backend ", options.backend, " cannot step; leave it out, or name systolic");
+  }
+  Options on_systolic = options;
+  on_systolic.backend = core::systolic_name;
+  const core::Problem problem{alpha, a, b, beta, c, d};
+  core::validate_description(problem, options);
+  if (core::is_empty(d)) return 0;
+  core::validate_memory(problem, options.workspace);
+  core::Placement placement(queue, on_systolic);
+  placement.require_reachable(problem, options.workspace);
+  if (!placement.target().stand_in.empty()) {
+    core::refuse("kernel ", options.kernel,
+                 " takes K in its own order, which an array cannot; replay it without stepping");
+  }
+  const core::Request request = core::request_of(problem, options, placement.target());
+  std::int64_t cycles = 0;
+  const SteppingBackend backend({chip, request.a.used, request.b.used, progress}, cycles);
+  placement.substitute(backend);
+  core::execute(placement, problem, request, core::choose_route(request).route,
+                options.workspace.data);
+  return cycles;
+}
+
+}  // namespace systolic
+
+const core::Backend& core::systolic_backend() {
+  static const auto* const backend = new systolic::SystolicBackend();
   return *backend;
 }
+
+}  // namespace polygemm

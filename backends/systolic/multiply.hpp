@@ -1,11 +1,56 @@
+// The three ways in which the systolic backend multiplies. Where two take a kernel, they give the
+// same bits.
 #pragma once
 
+#include <cstdint>
+
+#include "backends/common/host/reader.hpp"
 #include "core/kernel_table.hpp"
-#include "core/steps.hpp"
-#include "polygemm/queue.hpp"
+#include "polygemm/systolic.hpp"
 
 namespace polygemm::systolic {
 
-void multiply(const core::KernelRow& kernel, const core::MultiplyStep& step, const Queue& queue);
+/// For a kernel that `decodes`, whose sums are plain chains of fused multiply-adds.
+void multiply_functionally(const core::KernelRow& kernel, const core::MultiplyStep& step,
+                           const Queue& queue);
+
+/// For any other kernel, of this backend or a GPU's.
+void replay(const core::KernelRow& kernel, const core::MultiplyStep& step, const Queue& queue);
+
+struct Stepping {
+  Chip chip;
+  Format a;
+  Format b;
+  const Progress& progress;
+};
+
+/// For a kernel of this backend. Returns the cycles of the busiest array.
+std::int64_t multiply_by_steps(const core::KernelRow& kernel, const core::MultiplyStep& step,
+                               const Queue& queue, const Stepping& stepping);
+
+/// The kernel's, unless its guard sends the step to double.
+inline core::Arithmetic arithmetic_for(const core::KernelRow& kernel,
+                                       const core::MultiplyStep& step) {
+  core::Arithmetic arithmetic = kernel.arithmetic;
+  if (kernel.feed.decodes && arithmetic.accumulator == Element::f32 &&
+      host::needs_double(host::Reader::of_a(step), host::Reader::of_b(step))) {
+    arithmetic.accumulator = Element::f64;
+  }
+  return arithmetic;
+}
+
+/// Whether the sums start as C, which the epilogue then leaves out.
+inline bool starts_from_c(const core::KernelRow& kernel, const core::Epilogue& epilogue) {
+  const bool c_fits = kernel.arithmetic.accumulator == Element::f64 ||
+                      (epilogue.c.element != Element::f64 && epilogue.c.element != Element::i32);
+  return kernel.sequence.starts_from_c && epilogue.alpha == 1 && epilogue.beta == 1 && c_fits &&
+         epilogue.a_scales.data == nullptr && epilogue.b_scales.data == nullptr;
+}
+
+/// A sum as the accumulator holds it.
+inline double as_held(const core::Arithmetic& arithmetic, double sum) {
+  if (arithmetic.accumulator != Element::i32) return sum;
+  return static_cast<std::int32_t>(static_cast<std::int64_t>(sum));
+}
 
 }  // namespace polygemm::systolic

@@ -1,40 +1,56 @@
-// The kernels of the systolic backend, which run on any CPU.
+// The kernels of the systolic backend, which run on any CPU: for the host itself, for the TPUs, and
+// a bare chain of each GPU's instructions.
 #pragma once
 
-#include <cstdint>
-#include <utility>
+#include <algorithm>
+#include <string>
 #include <vector>
 
-#include "core/kernel_table.hpp"
+#include "backends/common/host/rows.hpp"
+#include "core/catalogue.hpp"
+#include "core/text.hpp"
 
 namespace polygemm::systolic {
 
-inline constexpr core::Tile tile{64, 64, 64};
+inline core::KernelRow chain_of(const core::MatrixCore& core) {
+  constexpr core::Tile tile{32, 64, 64};
+  constexpr double cycles_per_term = 1.5;
+  std::string architecture(core.architecture);
+  std::erase(architecture, '_');
+  core::KernelRow row{
+      .name = core::text("chain.", core.name, ".", architecture),
+      .backend = core::systolic_name,
+      .architecture = core.architecture,
+      .instruction = std::string(core.instruction),
+      .evidence = core::Evidence::emulated,
+      .elements = core.elements,
+      .feed = {.any_strides = true},
+      .tile = tile,
+      .arithmetic = core.arithmetic,
+      .sequence = {.starts_from_c = core.arithmetic.rule != core::Arithmetic::Rule::integer},
+      .largest_extent = std::int64_t{1} << 36,
+      .cycles_per_k_tile = cycles_per_term * tile.m * tile.n * tile.k,
+      .cycles_per_epilogue = 3.0 * tile.m * tile.n,
+      .cycles_per_f64_epilogue = 3.0 * tile.m * tile.n,
+      .variant = 0};
+  // These are widened to FP8, which holds them.
+  std::erase_if(row.elements,
+                [](const core::NativeElement& native) { return size_bytes(native.element) == 0; });
+  return row;
+}
 
 inline void append_rows(std::vector<core::KernelRow>& rows) {
-  using Kind = core::Summation::Kind;
-  const auto add = [&](const char* name, std::vector<core::NativeElement> elements,
-                       core::Summation summation, double terms_per_cycle) {
-    rows.push_back({.name = name,
-                    .backend = "systolic",
-                    .architecture = "host",
-                    .instruction = "multiply-add.{a}.{b}",
-                    .evidence = core::Evidence::hardware,
-                    .elements = std::move(elements),
-                    .feed = {.any_layout = true},
-                    .tile = tile,
-                    .summation = summation,
-                    .largest_extent = std::int64_t{1} << 36,
-                    .cycles_per_k_tile = tile.m * tile.n * tile.k / terms_per_cycle,
-                    .cycles_per_epilogue = 10.0 * tile.m * tile.n,
-                    .cycles_per_f64_epilogue = 10.0 * tile.m * tile.n,
-                    .variant = 0});
-  };
-  add("systolic.f32", {{Element::f32, "f32"}}, {Kind::ieee, Element::f32}, 4);
-  add("systolic.f64", {{Element::f64, "f64"}}, {Kind::ieee, Element::f64}, 2);
-  // A double holds every sum of 2^36 products of bytes exactly.
-  add("systolic.int8", {{Element::i8, "i8"}, {Element::u8, "u8"}}, {Kind::integer, Element::f64},
-      2);
+  constexpr double f32_rate = 11;
+  for (const core::KernelRow& row : host::decoding_rows("systolic", core::systolic_name, f32_rate))
+    rows.push_back(row);
+  for (core::KernelRow& row : host::decoding_rows("mxu", core::systolic_name, f32_rate)) {
+    row.architecture = "tpu";
+    row.evidence = core::Evidence::emulated;
+    if (row.arithmetic.accumulator == Element::f32)
+      row.elements.insert(row.elements.begin(), {Element::bf16, "bf16"});
+    rows.push_back(row);
+  }
+  for (const core::MatrixCore& core : core::matrix_cores()) rows.push_back(chain_of(core));
 }
 
 }  // namespace polygemm::systolic

@@ -36,8 +36,9 @@ struct KernelInfo {
 };
 
 struct Inventory {
-  std::vector<DeviceInfo> devices;    ///< GPUs first, the CPU last.
-  std::vector<DeviceInfo> emulators;  ///< Used only by name. A backend's default comes first.
+  std::vector<DeviceInfo>
+      devices;  ///< GPUs first, then the CPU for each backend, the default first.
+  std::vector<DeviceInfo> emulators;  ///< Devices that the CPU stands in for. Used only by name.
   std::vector<KernelInfo> kernels;    ///< Every kernel, whether or not its device is present.
   std::vector<std::string> notes;     ///< Why a backend is unavailable.
 };

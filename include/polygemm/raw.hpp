@@ -8,6 +8,7 @@
 #include "polygemm/plan.hpp"
 #include "polygemm/quantize.hpp"
 #include "polygemm/queue.hpp"
+#include "polygemm/systolic.hpp"
 
 namespace polygemm {
 

@@ -41,7 +41,7 @@ void break_down(const core::QuantizeStep& step, const auto& run) {
     run(core::ScaleStep{step.source, step.codes.element, row_major(step.seen_largest, 1, 1), true});
   }
   if (step.found_scales != nullptr) run(FindBlockScales{step});
-  run(RoundCodes{step});
+  if (step.codes.data != nullptr) run(RoundCodes{step});
 }
 
 void break_down(const core::WidenBothStep& step, const auto& run) {

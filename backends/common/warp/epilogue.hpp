@@ -51,10 +51,23 @@ struct Finisher {
     if constexpr (E == Element::i32) {
       return common::wrap_to_32_bits(epilogue.alpha) * static_cast<std::uint32_t>(sum) +
              common::wrap_to_32_bits(epilogue.beta) * c;
+    } else if constexpr (E == Element::f64) {
+      return narrowed(fma(factor, sum, epilogue.beta * widened(c)));
     } else {
-      return narrowed(factor * static_cast<Factor>(sum) +
-                      static_cast<Factor>(epilogue.beta) * widened(c));
+      return narrowed(
+          fmaf(factor, static_cast<float>(sum), static_cast<float>(epilogue.beta) * widened(c)));
     }
+  }
+
+  template <class Sum>
+  POLYGEMM_DEVICE void finish(common::Position at, Sum sum, Factor factor) const {
+    // Adding it changes no number, not even a zero.
+    constexpr Code negative_zero = Code{1} << (8 * sizeof(Code) - 1);
+    const Code c = epilogue.beta == 0 ? negative_zero
+                                      : common::load_global<Code>(
+                                            epilogue.c.data, common::offset_of(epilogue.c, at));
+    common::store_global(epilogue.d.data, common::offset_of(epilogue.d, at),
+                         code_of(sum, factor, c));
   }
 
  private:
@@ -186,7 +199,6 @@ class WarpEpilogue {
   /// Returns false, having stored nothing, if one of the lane's factors is out of range.
   template <Element E>
   [[nodiscard]] POLYGEMM_DEVICE bool finish_as() const {
-    using Code = typename Finisher<E>::Code;
     const Finisher<E> finisher{epilogue_};
     const bool scaled = epilogue_.a_scales.data != nullptr || epilogue_.b_scales.data != nullptr;
     const bool in_vectors = arguments_.moves_vectors && col_ + own_col() + width <= end_col_ &&
@@ -224,12 +236,7 @@ class WarpEpilogue {
     for_each_own_sum([&](common::Position at, Sum sum) {
       const auto factor = finisher.factor_of(common::scale_of(epilogue_.a_scales, batch_, at.row),
                                              common::scale_of(epilogue_.b_scales, batch_, at.col));
-      const Code c =
-          epilogue_.beta == 0
-              ? 0
-              : common::load_global<Code>(epilogue_.c.data, common::offset_of(epilogue_.c, at));
-      common::store_global(epilogue_.d.data, common::offset_of(epilogue_.d, at),
-                           finisher.code_of(sum, factor, c));
+      finisher.finish(at, sum, factor);
     });
     return true;
   }

@@ -84,6 +84,13 @@ core::KernelRow row_of(const Family& family, const Instance& instance, int index
   return row;
 }
 
+/// What `WarpEpilogue` gives to one lane.
+inline core::Finishing finishing_of(const BlockShape& shape, int lanes, int atom_rows,
+                                    Element accumulator) {
+  const int cols = common::chunk_bytes / size_bytes(accumulator);
+  return {atom_rows, lanes * cols * shape.warps_n / shape.n, cols};
+}
+
 /// The instance of `kernel` for the step's elements.
 template <std::size_t Count>
 int instance_for(const std::array<Instance, Count>& instances, const core::KernelRow& kernel,

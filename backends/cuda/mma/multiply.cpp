@@ -14,7 +14,6 @@ Boxes boxes_of(const ConstMatrix& panel, int box_rows) {
 
 core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
                   const cuda::Stream& stream) {
-  constexpr int lanes = 32;
   const int index = warp::instance_for(instances, kernel, step);
   const void* function = nullptr;
   for (const auto find : {kernel_of<80>, kernel_of<89>, kernel_of<90>}) {

@@ -20,6 +20,7 @@ enum class Copy : std::uint8_t {
   boxes,     ///< By Hopper's copy engine, from the same as chunks.
 };
 
+inline constexpr int lanes = 32;
 inline constexpr int barrier_bytes = 128;
 
 struct Family {
@@ -82,33 +83,28 @@ struct Generation {
   std::string_view architecture;
   core::Evidence evidence;
   int shared_bytes;
-  int block_terms;  ///< Of 16-bit products, which keep `aligned_bits`.
-  int aligned_bits;
   double f16_rate;
   double f32_rate;
   double f64_rate;
 };
 
 inline constexpr auto generations = std::to_array<Generation>({
-    {80, "sm_80", core::Evidence::sibling, 163 << 10, 8, 24, 1800, 110, 115},
-    {86, "sm_86", core::Evidence::sibling, 99 << 10, 8, 24, 900, 200, 4},
-    {89, "sm_89", core::Evidence::sibling, 99 << 10, 8, 24, 900, 200, 4},
-    {90, "sm_90", core::Evidence::hardware, 227 << 10, 16, 25, 2400, 248, 315},
-    {100, "sm_100", core::Evidence::sibling, 227 << 10, 16, 25, 1900, 200, 115},
-    {103, "sm_103", core::Evidence::sibling, 227 << 10, 16, 25, 1900, 200, 4},
-    {120, "sm_120", core::Evidence::sibling, 99 << 10, 8, 24, 900, 200, 4},
+    {80, "sm_80", core::Evidence::sibling, 163 << 10, 1800, 110, 115},
+    {86, "sm_86", core::Evidence::sibling, 99 << 10, 900, 200, 4},
+    {89, "sm_89", core::Evidence::sibling, 99 << 10, 900, 200, 4},
+    {90, "sm_90", core::Evidence::hardware, 227 << 10, 2400, 248, 315},
+    {100, "sm_100", core::Evidence::sibling, 227 << 10, 1900, 200, 115},
+    {103, "sm_103", core::Evidence::sibling, 227 << 10, 1900, 200, 4},
+    {120, "sm_120", core::Evidence::sibling, 99 << 10, 900, 200, 4},
 });
 
-inline core::Summation summation_of(const Family& family, const Generation& generation) {
-  using Kind = core::Summation::Kind;
-  const Element element = family.elements.begin()->element;
-  if (is_integer(element)) return {Kind::integer, Element::i32};
-  if (element == Element::f32 || element == Element::f64) return {Kind::ieee, element};
-  // Ada's sums, which are the narrowest. Each tile's are added to an FP32 total.
-  if (family.atom == AtomKind::fp8)
-    return {Kind::truncating, Element::f32, 16, 13, warp::tile_k_bytes};
-  return {Kind::truncating, Element::f32, generation.block_terms * 2 / size_bytes(element),
-          generation.aligned_bits};
+inline core::Sequence sequence_of(const Family& family) {
+  core::Sequence sequence{.cut_tile_first = family.copy != Copy::boxes,
+                          .promote_terms = family.atom == AtomKind::fp8 ? warp::tile_k_bytes : 0};
+  if (family.elements.begin()->element == Element::f64) {
+    sequence.order = {0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15};
+  }
+  return sequence;
 }
 
 /// Of the rate, as measured on Hopper. Copies by `cp.async` take issue slots from the products.
@@ -143,7 +139,10 @@ inline void append_rows(std::vector<core::KernelRow>& rows) {
       row.architecture = generation.architecture;
       row.evidence = generation.evidence;
       row.feed.any_strides = family.copy == Copy::elements;
-      row.summation = summation_of(family, generation);
+      row.arithmetic = core::arithmetic_of(row.architecture, instance.a.element, "mma.sync");
+      row.sequence = sequence_of(family);
+      row.finishing = warp::finishing_of(
+          instance.shape, lanes, family.atom == AtomKind::fma ? 8 : 16, row.arithmetic.accumulator);
       rows.push_back(row);
     }
   }

@@ -3,15 +3,13 @@
 // Tile    Rows x Cols over all of K. The warps take steps of 128 along K in turn, and their sums
 //         meet in shared memory, in a fixed order.
 // Lanes   The weights are the instruction's 16-row operand, an *atom*. A lane takes 32 neighbours
-// of
-//         a weight row, which lie under its own scales, and the same 32 of an activation row. Any
-//         order of K serves if both share it, so the weights need no layout but the plain one.
+//         of a weight row, which lie under its own scales, and the same 32 of an activation row.
+//         Any order of K serves if both share it, so the weights need no layout but the plain one.
 // Memory  Each warp has two slots to itself, [activations] [weights] [scales], and fills one by
 //         `cp.async` while it multiplies the other. That pads the end of K with zeros. Rows past
 //         the edge are never filled, and what they feed is never stored.
 // Guard   An E8M0 scale can take a weight out of BF16's normal range, or pass 2^17. A block that
-// meets one takes
-//         its tile again, in double.
+//         meets one takes its tile again, in double.
 #pragma once
 
 #include <cstdint>
@@ -224,7 +222,6 @@ class Kernel {
   /// Returns false, having stored nothing, if one of the thread's factors is out of range.
   template <Element E>
   [[nodiscard]] POLYGEMM_DEVICE bool finish_as() const {
-    using Code = typename warp::Finisher<E>::Code;
     const core::Epilogue& epilogue = step_.epilogue;
     const warp::Finisher<E> finisher{epilogue};
     if (own_col() >= cols_) return true;
@@ -247,12 +244,7 @@ class Kernel {
     for (int turn = 0; turn < turns; ++turn) {
       const int row = own_row() + turn * rows_at_once;
       if (row >= rows_) break;
-      const Code c = epilogue.beta == 0
-                         ? 0
-                         : common::load_global<Code>(epilogue.c.data,
-                                                     common::offset_of(epilogue.c, position(turn)));
-      common::store_global(epilogue.d.data, common::offset_of(epilogue.d, position(turn)),
-                           finisher.code_of(sum_at(row, own_col()), factors[turn], c));
+      finisher.finish(position(turn), sum_at(row, own_col()), factors[turn]);
     }
     return true;
   }

@@ -45,6 +45,18 @@ inline constexpr auto instances = std::to_array<Instance>({
     {"nvfp4", nvfp4, 16, 128, 8, 680},
 });
 
+/// Each of four lanes holds 32 neighbours, and gives an instruction two pairs of terms four apart.
+inline std::vector<int> order_of_terms() {
+  std::vector<int> order;
+  for (int pair = 0; pair < 16; ++pair) {
+    for (int lane = 0; lane < 4; ++lane) {
+      const int first = 32 * lane + pair / 4 * 8 + pair % 4;
+      order.insert(order.end(), {first, first + 4});
+    }
+  }
+  return order;
+}
+
 inline void append_rows(std::vector<core::KernelRow>& rows) {
   for (const mma::Generation& generation : mma::generations) {
     for (int index = 0; index < std::ssize(instances); ++index) {
@@ -61,9 +73,13 @@ inline void append_rows(std::vector<core::KernelRow>& rows) {
           .elements = {{Element::e2m1, "e2m1"}},
           .feed = {.alignment_bytes = common::chunk_bytes},
           .tile = {instance.rows, instance.cols, step_depth},
-          // At a short K an instruction may hold only four terms.
-          .summation = {core::Summation::Kind::truncating, Element::f32, 4, generation.aligned_bits,
-                        0, false, lowered_bits},
+          .arithmetic = core::arithmetic_of(generation.architecture, Element::bf16),
+          .sequence = {.order = order_of_terms(),
+                       .splits = instance.warps,
+                       .lowered_bits = lowered_bits},
+          .finishing = {.strip_rows = instance.rows,
+                        .row_step = instance.warps * mma::lanes / instance.cols,
+                        .writes_f16 = false},
           .largest_extent = std::int64_t{1} << 29,
           .cycles_per_k_tile = instance.cycles,
           .cycles_per_epilogue = 1500,

@@ -25,7 +25,6 @@ inline constexpr int box_side = 64;
 inline constexpr int box_bytes = box_side * swizzle_bytes;
 
 /// D leaves through strips: the rows of one warp, one swizzle wide.
-inline constexpr int strip_rows = 16;
 inline constexpr int strip_bytes = strip_rows * swizzle_bytes;
 inline constexpr int strips_per_warp = 2;
 

@@ -51,6 +51,7 @@ constexpr bool promotes(Family family) {
 }
 
 inline constexpr int tile_m = 128;
+inline constexpr int strip_rows = 16;  ///< Those of one warp.
 inline constexpr int tile_k_bytes = 128;
 inline constexpr int instruction_k_bytes = 32;
 inline constexpr int tma_alignment_bytes = 16;
@@ -93,31 +94,22 @@ struct FamilyRow {
   Family family;
   const char* name;
   std::vector<core::NativeElement> elements;
-  core::Summation summation;
 };
 
 inline std::vector<FamilyRow> families() {
-  using Kind = core::Summation::Kind;
   const std::vector<core::NativeElement> fp8{{Element::e4m3, "e4m3"}, {Element::e5m2, "e5m2"}};
-  const core::Summation promoted_16_bits{Kind::truncating, Element::f32, 16, 25, tile_k_bytes / 2};
   return {
-      {Family::f16, "f16", {{Element::f16, "f16"}}, {Kind::truncating, Element::f32, 16, 25}},
-      {Family::bf16, "bf16", {{Element::bf16, "bf16"}}, {Kind::truncating, Element::f32, 16, 25}},
-      {Family::tf32, "tf32", {{Element::tf32, "tf32"}}, {Kind::truncating, Element::f32, 8, 25}},
-      {Family::fp8_fast, "fp8-fast", fp8, {Kind::truncating, Element::f32, 32, 13}},
-      {Family::fp8, "fp8", fp8, {Kind::truncating, Element::f32, 32, 13, tile_k_bytes}},
-      {Family::int8,
-       "int8",
-       {{Element::i8, "s8"}, {Element::u8, "u8"}},
-       {Kind::integer, Element::i32}},
-      {Family::fp8_blocks,
-       "fp8-blocks",
-       fp8,
-       {Kind::truncating, Element::f32, 32, 13, tile_k_bytes}},
-      {Family::fp8_rows, "fp8-rows", fp8, {Kind::truncating, Element::f32, 32, 13, tile_k_bytes}},
-      {Family::bf16_blocks, "bf16-blocks", {{Element::bf16, "bf16"}}, promoted_16_bits},
-      {Family::f16_rows, "f16-rows", {{Element::f16, "f16"}}, promoted_16_bits},
-      {Family::bf16_rows, "bf16-rows", {{Element::bf16, "bf16"}}, promoted_16_bits},
+      {Family::f16, "f16", {{Element::f16, "f16"}}},
+      {Family::bf16, "bf16", {{Element::bf16, "bf16"}}},
+      {Family::tf32, "tf32", {{Element::tf32, "tf32"}}},
+      {Family::fp8_fast, "fp8-fast", fp8},
+      {Family::fp8, "fp8", fp8},
+      {Family::int8, "int8", {{Element::i8, "s8"}, {Element::u8, "u8"}}},
+      {Family::fp8_blocks, "fp8-blocks", fp8},
+      {Family::fp8_rows, "fp8-rows", fp8},
+      {Family::bf16_blocks, "bf16-blocks", {{Element::bf16, "bf16"}}},
+      {Family::f16_rows, "f16-rows", {{Element::f16, "f16"}}},
+      {Family::bf16_rows, "bf16-rows", {{Element::bf16, "bf16"}}},
   };
 }
 
@@ -152,7 +144,12 @@ inline core::KernelRow row_of(const FamilyRow& family, const TileRow& tile) {
                .rows_may_be_contiguous = bytes == 2 && !promotes(family.family),
                .rounds_f32 = family.family == Family::tf32},
       .tile = {tile_m, tile.n, tile_k_bytes / bytes, tile.cluster_m},
-      .summation = family.summation,
+      .arithmetic = core::arithmetic_of("sm_90", family.elements.front().element, "wgmma"),
+      .sequence = {.promote_terms = promotes(family.family) ? tile_k_bytes / bytes : 0},
+      .finishing = {.strip_rows = strip_rows,
+                    .cols = tile.n,
+                    .fuses_beta = true,
+                    .needs_contiguous_c = true},
       // Coordinates are 32-bit, and the last cluster of tiles reaches past the extent.
       .largest_extent = (std::int64_t{1} << 31) - 1024,
       .cycles_per_k_tile = cycles_of(family.family, tile),

@@ -1,100 +1,40 @@
 #include "backends/hip/emulator/instruction.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <type_traits>
-#include <utility>
 
+#include "backends/common/host/adder.hpp"
+#include "backends/common/host/vectors.hpp"
 #include "core/text.hpp"
 #include "polygemm/detail/scale_codec.hpp"
-
-// Without the processor's own FMA, each term would be a call into the math library.
-#ifdef __x86_64__
-#define POLYGEMM_WITH_FMA __attribute__((target_clones("arch=x86-64-v3", "default")))
-#else
-#define POLYGEMM_WITH_FMA
-#endif
 
 namespace polygemm::emulator {
 namespace {
 
+using host::lanes;
+
 constexpr int most_operand_elements = 32 * 64;
+constexpr int most_sums = 32 * 32;
 
-template <class Sum>
-POLYGEMM_HD Sum flushed(Sum value, Sum least) {
-  return std::abs(value) < least ? 0 : value;
-}
-
-template <class Sum, int Side, bool Flushes>
-POLYGEMM_HD void accumulate(const Sum* a, const Sum* b, int depth, Sum* sums) {
-  for (int row = 0; row < Side; ++row) {
-    std::array<Sum, Side> line;
-    std::copy_n(sums + row * Side, Side, line.begin());
-    for (int d = 0; d < depth; ++d) {
-      const Sum factor = a[d * Side + row];
-#pragma GCC unroll 1
-      for (int col = 0; col < Side; ++col) {
-        if constexpr (std::is_integral_v<Sum>) {
-          line[col] += factor * b[d * Side + col];
-        } else if constexpr (Flushes) {
-          constexpr Sum least = 0x1p-126;
-          line[col] = flushed(flushed(factor * b[d * Side + col], least) + line[col], least);
-        } else {
-          line[col] = std::fma(factor, b[d * Side + col], line[col]);
-        }
-      }
-    }
-    std::ranges::copy(line, sums + row * Side);
-  }
-}
-
-POLYGEMM_WITH_FMA void multiply(const InstructionRow& row, const float* a, const float* b,
-                                float* sums) {
-  if (row.flushes) return accumulate<float, 16, true>(a, b, row.depth, sums);
-  if (row.side == 16) return accumulate<float, 16, false>(a, b, row.depth, sums);
-  accumulate<float, 32, false>(a, b, row.depth, sums);
-}
-POLYGEMM_WITH_FMA void multiply(const InstructionRow& row, const double* a, const double* b,
-                                double* sums) {
-  accumulate<double, 16, false>(a, b, row.depth, sums);
-}
 /// Unsigned, so that sums wrap as the hardware's do.
-POLYGEMM_WITH_FMA void multiply(const InstructionRow& row, const std::uint32_t* a,
-                                const std::uint32_t* b, std::uint32_t* sums) {
-  accumulate<std::uint32_t, 16, false>(a, b, row.depth, sums);
-}
-
-/// Each run of depths is summed apart, and its scales have no limit of range.
-void multiply_scaled(InstructionRow row, const WaveRegisters& wave, const float* a, const float* b,
-                     float* sums) {
-  const int side = row.side;
-  const int depth = std::exchange(row.depth, depths_per_scale);
-  for (int d = 0; d < depth; d += depths_per_scale) {
-    std::array<float, most_operand_elements / 2> partial{};
-    std::array<double, wave_lanes> b_scales{};
-    const auto scale_of = [&](std::uint32_t LaneRegisters::* word, int x) {
-      return detail::decode_scale(ScaleEncoding::e8m0,
-                                  wave.at(scale_lane(side, x, d)).*word & 0xff);
-    };
-    multiply(row, a + std::ptrdiff_t{d} * side, b + std::ptrdiff_t{d} * side, partial.data());
-    for (int j = 0; j < side; ++j) b_scales[j] = scale_of(&LaneRegisters::b_scale, j);
-    for (int i = 0; i < side; ++i) {
-      const double a_scale = scale_of(&LaneRegisters::a_scale, i);
-      for (int j = 0; j < side; ++j) {
-        float& sum = sums[i * side + j];
-        sum = static_cast<float>(sum + partial[i * side + j] * a_scale * b_scales[j]);
-      }
+POLYGEMM_VECTORIZED void add_integers(const std::uint32_t* a, const std::uint32_t* b, int depth,
+                                      std::uint32_t* sums) {
+  for (std::ptrdiff_t row = 0; row < lanes; ++row) {
+    std::array<std::uint32_t, lanes> line;
+    std::copy_n(sums + row * lanes, lanes, line.begin());
+    for (int d = 0; d < depth; ++d) {
+#pragma GCC unroll 1
+      for (int col = 0; col < lanes; ++col) line[col] += a[row * depth + d] * b[d * lanes + col];
     }
+    std::ranges::copy(line, sums + row * lanes);
   }
 }
 
-std::vector<float> values_of(Element element, bool flushes) {
-  const ElementTraits t = traits(element);
-  std::vector<float> values(t.storage_bits > 16 ? 0 : 1 << t.storage_bits);
-  for (std::size_t code = 0; code < values.size(); ++code) {
-    const double least = flushes ? std::ldexp(1.0, 1 - t.bias) : 0;
-    values[code] = static_cast<float>(flushed(detail::decode(element, code), least));
-  }
+std::vector<float> values_of(Element element) {
+  const int bits = traits(element).storage_bits;
+  std::vector<float> values(bits > 16 ? 0 : 1 << bits);
+  for (std::size_t code = 0; code < values.size(); ++code)
+    values[code] = static_cast<float>(detail::decode(element, code));
   return values;
 }
 
@@ -129,8 +69,10 @@ void read_operand(const WaveRegisters& wave, const void* LaneRegisters::* operan
     gather<std::uint8_t>(wave, operand, indices, matrix, look_up);
   } else if (size_bytes(element) == 2) {
     gather<std::uint16_t>(wave, operand, indices, matrix, look_up);
+  } else if (element == Element::f32) {
+    gather<float>(wave, operand, indices, matrix, [](float value) { return value; });
   } else {
-    gather<Sum>(wave, operand, indices, matrix, [](Sum value) { return value; });
+    gather<double>(wave, operand, indices, matrix, [](double value) { return value; });
   }
 }
 
@@ -141,8 +83,8 @@ std::span<const InstructionRow> instruction_rows() {
   static constexpr auto rows = std::to_array<InstructionRow>({
       {"gfx90a", "v_mfma_f64_16x16x4f64", 16, 4, f64, f64},
       {"gfx90a", "v_mfma_f32_16x16x4f32", 16, 4, f32, f32},
-      {"gfx90a", "v_mfma_f32_16x16x16f16", 16, 16, f16, f16, true},
-      {"gfx90a", "v_mfma_f32_16x16x16bf16_1k", 16, 16, bf16, bf16, true},
+      {"gfx90a", "v_mfma_f32_16x16x16f16", 16, 16, f16, f16},
+      {"gfx90a", "v_mfma_f32_16x16x16bf16_1k", 16, 16, bf16, bf16},
       {"gfx90a", "v_mfma_i32_16x16x16i8", 16, 16, i8, i8},
       {"gfx942", "v_mfma_f64_16x16x4_f64", 16, 4, f64, f64},
       {"gfx942", "v_mfma_f32_16x16x4_f32", 16, 4, f32, f32},
@@ -189,55 +131,98 @@ Instruction::Instruction(std::string_view architecture, std::string_view mnemoni
                  " and ", name(b));
   }
   row_ = *row;
+  arithmetic_ = core::arithmetic_of(architecture, a);
   const int side = row_.side;
-  const auto index_all = [&](int rows_or_depth, const auto& slot_of) {
-    std::vector<std::uint16_t> indices(static_cast<std::size_t>(rows_or_depth) * side);
-    const int slots = rows_or_depth * side / wave_lanes;
-    for (int index = 0; index < std::ssize(indices); ++index) {
-      const LaneSlot place = slot_of(index / side, index % side);
-      indices[place.lane * slots + place.slot] = static_cast<std::uint16_t>(index);
+  const int depth = row_.depth;
+  // Of a matrix of `height` x `side`.
+  const auto index_all = [&](int height, const auto& slot_of, const auto& index_of) {
+    std::vector<std::uint16_t> indices(static_cast<std::size_t>(height) * side);
+    const int slots = height * side / wave_lanes;
+    for (int y = 0; y < height; ++y) {
+      for (int x = 0; x < side; ++x) {
+        const LaneSlot place = slot_of(y, x);
+        indices[place.lane * slots + place.slot] = static_cast<std::uint16_t>(index_of(y, x));
+      }
     }
     return indices;
   };
-  operand_indices_ = index_all(row_.depth, [&](int d, int x) {
-    return operand_slot(side, row_.depth, x, d, traits(a).storage_bits);
-  });
+  const auto of_operand = [&](int d, int x) {
+    return operand_slot(side, depth, x, d, traits(a).storage_bits);
+  };
+  const auto in_strips = [](int height) {
+    return [height](int y, int x) { return (x / lanes * height + y) * lanes + x % lanes; };
+  };
+  a_indices_ = index_all(depth, of_operand, [&](int d, int x) { return x * depth + d; });
+  b_indices_ = index_all(depth, of_operand, in_strips(depth));
   sum_indices_ = index_all(
-      side, [&](int i, int j) { return sum_slot(side, a == Element::f64 ? 64 : 32, i, j); });
-  a_values_ = values_of(a, row_.flushes);
-  b_values_ = values_of(b, row_.flushes);
+      side, [&](int i, int j) { return sum_slot(side, a == Element::f64 ? 64 : 32, i, j); },
+      in_strips(side));
+  a_values_ = values_of(a);
+  b_values_ = values_of(b);
 }
 
-template <class Sum, int Side>
+void Instruction::add(const WaveRegisters& wave, double* a, double* b, double* sums) const {
+  const int side = row_.side;
+  const int depth = row_.depth;
+  thread_local std::array<std::array<double, most_operand_elements>, 2> powers{};
+  host::make_factors(arithmetic_, row_.a, std::span(a, a_indices_.size()), powers[0].data());
+  host::make_factors(arithmetic_, row_.b, std::span(b, b_indices_.size()), powers[1].data());
+  const host::Factors first{a, powers[0].data()};
+  for (int col = 0; col < side; col += lanes) {
+    const host::Factors second = host::Factors{b, powers[1].data()} + col * depth;
+    const std::span strip(sums + col * side, static_cast<std::size_t>(side) * lanes);
+    if (!row_.takes_scales()) host::add_products(arithmetic_, first, depth, second, depth, strip);
+    for (int d = 0; d < depth && row_.takes_scales(); d += depths_per_scale) {
+      std::array<double, most_sums / 2> parts{};
+      host::add_products(arithmetic_, first + d, depth, second + d * lanes, depths_per_scale,
+                         std::span(parts.data(), strip.size()));
+      const auto scale_of = [&](std::uint32_t LaneRegisters::* word, int x) {
+        return detail::decode_scale(ScaleEncoding::e8m0,
+                                    wave.at(scale_lane(side, x, d)).*word & 0xff);
+      };
+      std::array<double, lanes> b_scales{};
+      for (int j = 0; j < lanes; ++j) b_scales[j] = scale_of(&LaneRegisters::b_scale, col + j);
+      for (int i = 0; i < side; ++i) {
+        const double a_scale = scale_of(&LaneRegisters::a_scale, i);
+        for (int j = 0; j < lanes; ++j) {
+          double& sum = strip[i * lanes + j];
+          sum = host::add_scaled(sum, parts[i * lanes + j], a_scale, b_scales[j]);
+        }
+      }
+    }
+  }
+}
+
+template <class Held, class Sum>
 void Instruction::execute_as(const WaveRegisters& wave) const {
-  constexpr int slots = Side * Side / wave_lanes;
+  const std::size_t slots = sum_indices_.size() / wave_lanes;
   // Kept between calls, because clearing them each time would cost as much as the product.
-  thread_local std::array<std::array<Sum, most_operand_elements>, 2> operands{};
-  Sum* const a = operands[0].data();
-  Sum* const b = operands[1].data();
-  alignas(64) Sum sums[Side * Side] = {};
-  read_operand(wave, &LaneRegisters::a, row_.a, operand_indices_, a_values_.data(), a);
-  read_operand(wave, &LaneRegisters::b, row_.b, operand_indices_, b_values_.data(), b);
+  alignas(64) thread_local std::array<std::array<Sum, most_operand_elements>, 3> matrices{};
+  Sum* const a = matrices[0].data();
+  Sum* const b = matrices[1].data();
+  Sum* const sums = matrices[2].data();
+  read_operand(wave, &LaneRegisters::a, row_.a, a_indices_, a_values_.data(), a);
+  read_operand(wave, &LaneRegisters::b, row_.b, b_indices_, b_values_.data(), b);
   const auto for_each_sum = [&](const auto& move) {
     const std::uint16_t* index = sum_indices_.data();
     for (const LaneRegisters& lane : wave) {
-      for (int slot = 0; slot < slots; ++slot)
-        move(static_cast<Sum*>(lane.sums)[slot], sums[*index++]);
+      for (std::size_t slot = 0; slot < slots; ++slot)
+        move(static_cast<Held*>(lane.sums)[slot], sums[*index++]);
     }
   };
-  for_each_sum([](Sum own, Sum& sum) { sum = own; });
-  if constexpr (Side == 32) {
-    if (row_.takes_scales()) multiply_scaled(row_, wave, a, b, sums);
+  for_each_sum([](Held own, Sum& sum) { sum = own; });
+  if constexpr (std::is_integral_v<Sum>) {
+    add_integers(a, b, row_.depth, sums);
+  } else {
+    add(wave, a, b, sums);
   }
-  if (!row_.takes_scales()) multiply(row_, a, b, sums);
-  for_each_sum([](Sum& own, Sum sum) { own = sum; });
+  for_each_sum([](Held& own, Sum sum) { own = static_cast<Held>(sum); });
 }
 
 void Instruction::execute(const WaveRegisters& wave) const {
-  if (row_.a == Element::f64) return execute_as<double, 16>(wave);
-  if (is_integer(row_.a)) return execute_as<std::uint32_t, 16>(wave);
-  if (row_.side == 16) return execute_as<float, 16>(wave);
-  execute_as<float, 32>(wave);
+  if (row_.a == Element::f64) return execute_as<double, double>(wave);
+  if (is_integer(row_.a)) return execute_as<std::uint32_t, std::uint32_t>(wave);
+  execute_as<float, double>(wave);
 }
 
 }  // namespace polygemm::emulator

@@ -1,7 +1,6 @@
 // MFMA instructions, known by their mnemonics and run on the registers of a whole wave.
 //
-// Layouts, encodings, XF32's truncation and gfx90a's flushing are the hardware's. The order and
-// alignment of the additions are not: every instruction is a chain of fused multiply-adds.
+// They add as the architecture's `core::Arithmetic` says.
 #pragma once
 
 #include <array>
@@ -11,7 +10,7 @@
 #include <vector>
 
 #include "backends/hip/emulator/layout.hpp"
-#include "polygemm/element.hpp"
+#include "core/arithmetic.hpp"
 
 namespace polygemm::emulator {
 
@@ -22,7 +21,6 @@ struct InstructionRow {
   int depth;
   Element a;
   Element b;
-  bool flushes = false;
 
   [[nodiscard]] constexpr bool takes_scales() const { return mnemonic.starts_with("v_mfma_scale"); }
 };
@@ -47,13 +45,15 @@ class Instruction {
   void execute(const WaveRegisters& wave) const;
 
  private:
-  template <class Sum, int Side>
+  template <class Held, class Sum>
   void execute_as(const WaveRegisters& wave) const;
+  void add(const WaveRegisters& wave, double* a, double* b, double* sums) const;
 
   InstructionRow row_;
-  // For each lane's slots in turn, the index of the element there: depth first for an operand, and
-  // row first for a sum.
-  std::vector<std::uint16_t> operand_indices_;
+  core::Arithmetic arithmetic_;
+  // For each lane's slots in turn, the index of the element there, in the adder's layouts.
+  std::vector<std::uint16_t> a_indices_;
+  std::vector<std::uint16_t> b_indices_;
   std::vector<std::uint16_t> sum_indices_;
   // The value of each code, for elements of up to 16 bits.
   std::vector<float> a_values_;

@@ -41,7 +41,7 @@ struct Family {
   const char* instruction;
   InstructionShape shape;
   warp::FewOf<core::NativeElement> elements;
-  core::Summation summation;
+
   warp::FewOf<warp::BlockShape> shapes;
   /// FP32 scales are applied between tiles of K, and E8M0 ones by the instruction.
   ScaleEncoding scales = ScaleEncoding::none;
@@ -58,24 +58,6 @@ inline constexpr warp::BlockShape medium{128, 128, 2, 2, 2};
 inline constexpr warp::BlockShape promoting{128, 128, 2, 2, 1};
 inline constexpr warp::BlockShape small{64, 64, 2, 2, 4};
 
-namespace sums {
-using Kind = core::Summation::Kind;
-inline constexpr core::Summation f64{Kind::ieee, Element::f64};
-inline constexpr core::Summation f32{Kind::ieee, Element::f32};
-inline constexpr core::Summation i32{Kind::integer, Element::i32};
-inline constexpr core::Summation flushing{
-    .kind = Kind::ieee, .accumulator = Element::f32, .flushes = true};
-/// Published models of CDNA3 keep 24 bits. No capture from hardware confirms them, and CDNA4 has no
-/// model, so one bit is given away.
-constexpr core::Summation aligned(int terms) { return {Kind::truncating, Element::f32, terms, 23}; }
-inline constexpr core::Summation promoted{Kind::truncating, Element::f32, 16, 23,
-                                          warp::tile_k_bytes};
-/// Taken to be as narrow inside an instruction as any FP8 unit known, and FP32 between them.
-inline constexpr core::Summation unknown_fp8{Kind::truncating, Element::f32, 32, 13, 64};
-inline constexpr core::Summation unknown_promoted{Kind::truncating, Element::f32, 32, 13,
-                                                  warp::tile_k_bytes};
-}  // namespace sums
-
 namespace takes {
 using Elements = warp::FewOf<core::NativeElement>;
 inline constexpr Elements f64{{Element::f64, "f64"}};
@@ -91,32 +73,32 @@ inline constexpr Elements fp4{{Element::e2m1, "fp4"}};
 
 // clang-format off
 inline constexpr auto families = std::to_array<Family>({
-    {gfx90a, "mfma.f64",  "v_mfma_f64_16x16x4f64",       {16, 4, 32},  takes::f64,  sums::f64,         {medium, small}},
-    {gfx90a, "mfma.f32",  "v_mfma_f32_16x16x4f32",       {16, 4, 32},  takes::f32,  sums::f32,         {medium}},
-    {gfx90a, "mfma.f16",  "v_mfma_f32_16x16x16f16",      {16, 16, 32}, takes::f16,  sums::flushing,    {large, medium}},
-    {gfx90a, "mfma.bf16", "v_mfma_f32_16x16x16bf16_1k",  {16, 16, 32}, takes::bf16, sums::flushing,    {large, medium}},
-    {gfx90a, "mfma.int8", "v_mfma_i32_16x16x16i8",       {16, 16, 32}, takes::i8,   sums::i32,         {medium}},
+    {gfx90a, "mfma.f64",  "v_mfma_f64_16x16x4f64",       {16, 4, 32},  takes::f64,  {medium, small}},
+    {gfx90a, "mfma.f32",  "v_mfma_f32_16x16x4f32",       {16, 4, 32},  takes::f32,  {medium}},
+    {gfx90a, "mfma.f16",  "v_mfma_f32_16x16x16f16",      {16, 16, 32}, takes::f16,  {large, medium}},
+    {gfx90a, "mfma.bf16", "v_mfma_f32_16x16x16bf16_1k",  {16, 16, 32}, takes::bf16, {large, medium}},
+    {gfx90a, "mfma.int8", "v_mfma_i32_16x16x16i8",       {16, 16, 32}, takes::i8,   {medium}},
 
-    {gfx942, "mfma.f64",  "v_mfma_f64_16x16x4_f64",      {16, 4, 32},  takes::f64,  sums::f64,         {medium, small}},
-    {gfx942, "mfma.f32",  "v_mfma_f32_16x16x4_f32",      {16, 4, 32},  takes::f32,  sums::f32,         {medium}},
-    {gfx942, "mfma.xf32", "v_mfma_f32_16x16x8_xf32",     {16, 8, 16},  takes::tf32, sums::aligned(4),  {large, medium}},
-    {gfx942, "mfma.f16",  "v_mfma_f32_16x16x16_f16",     {16, 16, 16}, takes::f16,  sums::aligned(8),  {large, medium}},
-    {gfx942, "mfma.bf16", "v_mfma_f32_16x16x16_bf16",    {16, 16, 16}, takes::bf16, sums::aligned(8),  {large, medium}},
-    {gfx942, "mfma.fp8",  "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::fnuz, sums::aligned(16), {large, medium}},
-    {gfx942, "mfma.int8", "v_mfma_i32_16x16x32_i8",      {16, 32, 16}, takes::i8,   sums::i32,         {large, medium}},
-    {gfx942, "mfma.fp8-blocks", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::fnuz, sums::promoted, {promoting}, ScaleEncoding::f32, true},
-    {gfx942, "mfma.fp8-rows", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::fnuz, sums::promoted, {promoting}, ScaleEncoding::f32},
+    {gfx942, "mfma.f64",  "v_mfma_f64_16x16x4_f64",      {16, 4, 32},  takes::f64,  {medium, small}},
+    {gfx942, "mfma.f32",  "v_mfma_f32_16x16x4_f32",      {16, 4, 32},  takes::f32,  {medium}},
+    {gfx942, "mfma.xf32", "v_mfma_f32_16x16x8_xf32",     {16, 8, 16},  takes::tf32, {large, medium}},
+    {gfx942, "mfma.f16",  "v_mfma_f32_16x16x16_f16",     {16, 16, 16}, takes::f16,  {large, medium}},
+    {gfx942, "mfma.bf16", "v_mfma_f32_16x16x16_bf16",    {16, 16, 16}, takes::bf16, {large, medium}},
+    {gfx942, "mfma.fp8",  "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::fnuz, {large, medium}},
+    {gfx942, "mfma.int8", "v_mfma_i32_16x16x32_i8",      {16, 32, 16}, takes::i8,   {large, medium}},
+    {gfx942, "mfma.fp8-blocks", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::fnuz, {promoting}, ScaleEncoding::f32, true},
+    {gfx942, "mfma.fp8-rows", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::fnuz, {promoting}, ScaleEncoding::f32},
 
-    {gfx950, "mfma.f64",  "v_mfma_f64_16x16x4_f64",      {16, 4, 64},  takes::f64,  sums::f64,         {medium, small}},
-    {gfx950, "mfma.f32",  "v_mfma_f32_16x16x4_f32",      {16, 4, 32},  takes::f32,  sums::f32,         {medium}},
-    {gfx950, "mfma.f16",  "v_mfma_f32_16x16x32_f16",     {16, 32, 16}, takes::f16,  sums::aligned(8),  {large, medium}},
-    {gfx950, "mfma.bf16", "v_mfma_f32_16x16x32_bf16",    {16, 32, 16}, takes::bf16, sums::aligned(8),  {large, medium}},
-    {gfx950, "mfma.fp8",  "v_mfma_f32_32x32x64_f8f6f4",  {32, 64, 64}, takes::ocp,  sums::unknown_fp8, {large_in_32s, medium}},
-    {gfx950, "mfma.int8", "v_mfma_i32_16x16x64_i8",      {16, 64, 16}, takes::i8,   sums::i32,         {large, medium}},
-    {gfx950, "mfma.fp8-blocks", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::ocp, sums::unknown_promoted, {promoting}, ScaleEncoding::f32, true},
-    {gfx950, "mfma.fp8-rows", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::ocp, sums::unknown_promoted, {promoting}, ScaleEncoding::f32},
-    {gfx950, "mfma.mxfp8", "v_mfma_scale_f32_32x32x64_f8f6f4", {32, 64, 64}, takes::ocp, sums::unknown_fp8, {large_in_32s, medium}, ScaleEncoding::e8m0},
-    {gfx950, "mfma.mxfp4", "v_mfma_scale_f32_32x32x64_f8f6f4", {32, 64, 32}, takes::fp4, sums::unknown_fp8, {large_in_32s, medium}, ScaleEncoding::e8m0},
+    {gfx950, "mfma.f64",  "v_mfma_f64_16x16x4_f64",      {16, 4, 64},  takes::f64,  {medium, small}},
+    {gfx950, "mfma.f32",  "v_mfma_f32_16x16x4_f32",      {16, 4, 32},  takes::f32,  {medium}},
+    {gfx950, "mfma.f16",  "v_mfma_f32_16x16x32_f16",     {16, 32, 16}, takes::f16,  {large, medium}},
+    {gfx950, "mfma.bf16", "v_mfma_f32_16x16x32_bf16",    {16, 32, 16}, takes::bf16, {large, medium}},
+    {gfx950, "mfma.fp8",  "v_mfma_f32_32x32x64_f8f6f4",  {32, 64, 64}, takes::ocp,  {large_in_32s, medium}},
+    {gfx950, "mfma.int8", "v_mfma_i32_16x16x64_i8",      {16, 64, 16}, takes::i8,   {large, medium}},
+    {gfx950, "mfma.fp8-blocks", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::ocp, {promoting}, ScaleEncoding::f32, true},
+    {gfx950, "mfma.fp8-rows", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::ocp, {promoting}, ScaleEncoding::f32},
+    {gfx950, "mfma.mxfp8", "v_mfma_scale_f32_32x32x64_f8f6f4", {32, 64, 64}, takes::ocp, {large_in_32s, medium}, ScaleEncoding::e8m0},
+    {gfx950, "mfma.mxfp4", "v_mfma_scale_f32_32x32x64_f8f6f4", {32, 64, 32}, takes::fp4, {large_in_32s, medium}, ScaleEncoding::e8m0},
 });
 // clang-format on
 
@@ -157,6 +139,25 @@ inline core::ScaleFeed scale_feed_of(const Family& family, const core::Tile& til
   return {encoding, mxfp8.block.depth, Order::k_major, tile.k / mxfp8.block.depth};
 }
 
+/// As `Atom` and the stagings take K.
+inline core::Sequence sequence_of(const Family& family, const core::Tile& tile) {
+  const auto [side, depth, cycles] = family.shape;
+  const int groups = wave_lanes / side;
+  const int per_chunk = tile.k * common::chunk_bytes / warp::tile_k_bytes;
+  // The groups of lanes hold neighbouring chunks, and give an instruction this much of each.
+  const int run = std::min(depth / groups, per_chunk);
+  core::Sequence sequence{.cut_tile_first = true};
+  for (int first = 0; first < tile.k && run < per_chunk; first += groups * per_chunk) {
+    for (int index = 0; index < groups * per_chunk; ++index) {
+      sequence.order.push_back(first + index / run % groups * per_chunk + index / depth * run +
+                               index % run);
+    }
+  }
+  if (family.scales == ScaleEncoding::f32) sequence.promote_terms = tile.k;
+  if (family.scales == ScaleEncoding::e8m0) sequence.promote_terms = mxfp8.block.depth;
+  return sequence;
+}
+
 inline void append_rows(std::vector<core::KernelRow>& rows) {
   for (int index = 0; index < std::ssize(instances); ++index) {
     const warp::Instance& instance = instances.at(index);
@@ -169,7 +170,10 @@ inline void append_rows(std::vector<core::KernelRow>& rows) {
     row.architecture = family.architecture.name;
     row.evidence = core::Evidence::emulated;
     row.feed.tile_reach_bytes = tile_reach_bytes;
-    row.summation = family.summation;
+    row.arithmetic = core::arithmetic_of(row.architecture, instance.a.element);
+    row.sequence = sequence_of(family, row.tile);
+    row.finishing =
+        warp::finishing_of(instance.shape, wave_lanes, side, row.arithmetic.accumulator);
     row.scales = scale_feed_of(family, row.tile);
     if (family.scales != ScaleEncoding::none)
       row.cycles_per_k_tile *=

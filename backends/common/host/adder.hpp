@@ -1,0 +1,48 @@
+// A GPU's `Arithmetic`, carried out on the CPU. Every number is held in a double, in which each
+// step of each rule is exact up to the rounding that the rule itself makes.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "core/arithmetic.hpp"
+
+namespace polygemm::host {
+
+/// Sums are taken this many at a time.
+inline constexpr int lanes = 16;
+
+/// Two arrays of one layout.
+struct Factors {
+  const double* values;
+  const double* powers;
+
+  [[nodiscard]] Factors operator+(std::ptrdiff_t offset) const {
+    return {values + offset, powers + offset};
+  }
+};
+
+/// Turns numbers of `element` into `Factors`: finds the power of two by which the arithmetic aligns
+/// each, and flushes those that it flushes.
+void make_factors(const core::Arithmetic& arithmetic, Element element, std::span<double> values,
+                  double* powers);
+
+// These add `depth` products, in whole blocks, to each sum of a matrix whose rows are `lanes` long.
+
+/// The rows of `a` start `a_leading` apart, and `b` is `depth` x `lanes`.
+void add_products(const core::Arithmetic& arithmetic, Factors a, std::ptrdiff_t a_leading,
+                  Factors b, int depth, std::span<double> sums);
+
+/// Each sum has factors of its own. For each row in turn, both hold `depth` x `lanes`.
+void add_own_products(const core::Arithmetic& arithmetic, Factors a, Factors b, int depth,
+                      std::span<double> sums);
+
+/// How an instruction that takes E8M0 scales adds one block's sum. They have no limit of range.
+inline double add_scaled(double total, double block_sum, double a_scale, double b_scale) {
+  return static_cast<float>(total + block_sum * a_scale * b_scale);
+}
+
+/// The one NaN that NVIDIA's FP32 arithmetic returns, 0x7fffffff.
+double canonical_nan();
+
+}  // namespace polygemm::host

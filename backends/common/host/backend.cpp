@@ -1,0 +1,158 @@
+// The shared element routines, run over the caller's threads.
+#include "backends/common/host/backend.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <fstream>
+#include <new>
+#include <string>
+#include <utility>
+
+#include "backends/common/epilogue.hpp"
+#include "backends/common/layout.hpp"
+#include "backends/common/sweeps/sweeps.hpp"
+#include "backends/common/threads.hpp"
+#include "backends/common/tiling.hpp"
+#include "core/catalogue.hpp"
+#include "core/lifetime.hpp"
+#include "core/text.hpp"
+
+namespace polygemm::host {
+namespace {
+
+using common::ceil_div;
+using common::Position;
+
+constexpr std::int64_t elements_per_task = 1 << 15;
+
+/// Visits every position of `matrix`, along its contiguous axis.
+template <class Body>
+void for_each_position(const Queue& queue, const ConstMatrix& matrix, const Body& body) {
+  const bool down_columns = common::runs_down_columns(matrix);
+  const std::int64_t length = down_columns ? matrix.rows : matrix.cols;
+  const std::int64_t per_matrix = down_columns ? matrix.cols : matrix.rows;
+  const std::int64_t lines = per_matrix * matrix.batch;
+  const std::int64_t lines_per_task =
+      ceil_div(elements_per_task, std::max<std::int64_t>(length, 1));
+  common::parallel_for(queue, ceil_div(lines, lines_per_task), [&](std::int64_t task) {
+    const std::int64_t end = std::min(lines, (task + 1) * lines_per_task);
+    for (std::int64_t line = task * lines_per_task; line < end; ++line) {
+      const std::int64_t batch = line / per_matrix;
+      const std::int64_t across = line % per_matrix;
+      for (std::int64_t along = 0; along < length; ++along) {
+        body(down_columns ? Position{batch, along, across} : Position{batch, across, along});
+      }
+    }
+  });
+}
+
+struct StepRunner {
+  const Queue& queue;
+
+  template <class Work>
+  void operator()(const Work& work) const {
+    if constexpr (requires { work.items(); }) {
+      constexpr std::int64_t items_per_task = 1 << 10;
+      const std::int64_t items = work.items();
+      if (items == 0 || !common::is_open(common::gate_of(work.step))) return;
+      common::parallel_for(queue, ceil_div(items, items_per_task), [&](std::int64_t task) {
+        const std::int64_t end = std::min(items, (task + 1) * items_per_task);
+        for (std::int64_t index = task * items_per_task; index < end; ++index) work.run(index);
+      });
+    } else {
+      common::break_down(work, *this);
+    }
+  }
+
+  void operator()(const core::ScaleStep& step) const {
+    if (!step.raises_largest) (*this)(common::Fill{{step.scales, 0}});
+    ConstMatrix rows = step.source.panel.values;
+    const std::int64_t depth = std::exchange(rows.cols, 1);
+    // With a stride of zero the rows are the lines, and so are spread over the threads.
+    rows.row_stride = 0;
+    for_each_position(queue, rows, [&](Position at) {
+      std::uint64_t largest = 0;
+      for (; at.col < depth; ++at.col) {
+        largest = std::max(largest, common::magnitude_key(common::value_of(step.source, at)));
+      }
+      if (largest == 0) return;
+      const std::uint32_t candidate = common::raised_bits(step, largest);
+      const std::atomic_ref bits(*common::scale_bits_at(step.scales, at));
+      for (std::uint32_t seen = bits; seen < candidate;) {
+        if (bits.compare_exchange_weak(seen, candidate)) return;
+      }
+    });
+    if (step.raises_largest) return;
+    for_each_position(queue, step.scales, [&](Position at) {
+      if (common::load(step.scales, at) == 0) common::store(step.scales, at, 1);
+    });
+  }
+
+  void operator()(const core::PackStep& step) const {
+    if (!common::is_open(step.gate)) return;
+    const ConstMatrix& from = step.source.values;
+    const Matrix& to = step.destination;
+    const int bytes = size_bytes(to.element);
+    const bool copies = common::is_copy(step);
+    for_each_position(queue, to, [&](Position at) {
+      const std::uint64_t code =
+          copies ? common::load_code(from.data, bytes, common::offset_of(from, at))
+                 : common::packed_code(step, at);
+      common::store_code(to.data, bytes, common::offset_of(to, at), code);
+    });
+  }
+
+  void operator()(const core::CombineStep& step) const {
+    for_each_position(queue, step.epilogue.d,
+                      [&](Position at) { common::combine_element(step, at); });
+  }
+};
+
+std::string processor_name() {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line);) {
+    const std::size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "CPU";
+}
+
+}  // namespace
+
+std::span<const core::Device> HostBackend::devices() const {
+  static const auto& device = core::immortal(
+      core::Device{processor_name(), "host", core::find_target("host").rates.processors,
+                   sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)});
+  return {&device, 1};
+}
+
+void* HostBackend::allocate(std::size_t bytes, const Queue& /*queue*/) const {
+  void* data = std::malloc(bytes);
+  if (data != nullptr) return data;
+  throw Error(ErrorCode::device, core::text("the host cannot allocate ", bytes,
+                                            " bytes of workspace; split the product"));
+}
+
+void HostBackend::release(void* data, const Queue& /*queue*/) const noexcept { std::free(data); }
+
+void HostBackend::run(const core::Step& step, const Queue& queue) const {
+  std::visit(StepRunner{queue}, step);
+}
+
+core::Launch HostBackend::bind(const core::KernelRow& kernel, const core::MultiplyStep& /*step*/,
+                               const Queue& queue) const {
+  return [this, &kernel, queue](const core::MultiplyStep& step) {
+    if (step.last_resort != nullptr) run(*step.last_resort, queue);
+    if (!common::is_open(step.gate)) return;
+    try {
+      multiply(kernel, step, queue);
+    } catch (const std::bad_alloc&) {
+      throw Error(ErrorCode::device, "the host has no memory left for the product's panels");
+    }
+  };
+}
+
+}  // namespace polygemm::host

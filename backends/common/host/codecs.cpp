@@ -1,0 +1,238 @@
+#include "backends/common/host/codecs.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+
+#include "backends/common/host/vectors.hpp"
+#include "backends/common/source.hpp"
+
+namespace polygemm::host {
+namespace {
+
+using common::greater;
+using common::lesser;
+using detail::bit_cast;
+
+constexpr int byte_codes = 256;
+using Table = std::array<float, byte_codes>;
+
+/// The value of each code of an element of up to 8 bits. A 4-bit one has that of each byte's pair.
+struct Tables {
+  Table values;
+  std::array<std::array<float, 2>, byte_codes> pairs;
+};
+
+const Tables& tables_of(Element element) {
+  static const auto all = [] {
+    std::array<Tables, element_count> tables{};
+    for (int index = 0; index < element_count; ++index) {
+      const auto each = static_cast<Element>(index);
+      const int bits = traits(each).storage_bits;
+      if (bits > 8) continue;
+      auto& [values, pairs] = tables.at(index);
+      for (int code = 0; code < 1 << bits; ++code)
+        values.at(code) = static_cast<float>(detail::decode(each, code));
+      for (int byte = 0; byte < byte_codes; ++byte)
+        pairs.at(byte) = {values.at(byte % 16), values.at(byte / 16)};
+    }
+    return tables;
+  }();
+  return all.at(static_cast<std::size_t>(element));
+}
+
+const Table& table_of(ScaleEncoding encoding) {
+  constexpr int first = static_cast<int>(ScaleEncoding::e8m0);
+  static const auto all = [] {
+    std::array<Table, static_cast<int>(ScaleEncoding::ue5m3) - first + 1> tables{};
+    for (int index = 0; index < std::ssize(tables); ++index) {
+      for (int code = 0; code < byte_codes; ++code) {
+        tables.at(index).at(code) = static_cast<float>(
+            detail::decode_scale(static_cast<ScaleEncoding>(first + index), code));
+      }
+    }
+    return tables;
+  }();
+  return all.at(static_cast<int>(encoding) - first);
+}
+
+/// Between the exponent fields of FP16 and FP32.
+constexpr float f16_rebias = 0x1p112F;
+
+POLYGEMM_HD float from_f16(std::uint32_t code) {
+  const std::uint32_t magnitude = code & 0x7fff;
+  const auto finite = bit_cast<std::uint32_t>(bit_cast<float>(magnitude << 13) * f16_rebias);
+  return bit_cast<float>(finite | (magnitude >= 0x7c00 ? 0x7f800000 : 0) | (code & 0x8000) << 16);
+}
+
+template <class Code, class Real, class Decode>
+POLYGEMM_HD void decode_each(const void* data, std::int64_t offset, std::int64_t stride,
+                             std::span<Real> values, const Decode& value_of) {
+  const Code* __restrict codes = static_cast<const Code*>(data) + offset;
+  Real* __restrict to = values.data();
+  const auto count = std::ssize(values);
+  if (stride == 1) {
+#pragma GCC unroll 4
+    for (std::ptrdiff_t i = 0; i < count; ++i) to[i] = static_cast<Real>(value_of(codes[i]));
+  } else {
+    for (std::ptrdiff_t i = 0; i < count; ++i)
+      to[i] = static_cast<Real>(value_of(codes[i * stride]));
+  }
+}
+
+template <class Real>
+POLYGEMM_HD void decode_packed(const ConstMatrix& matrix, std::int64_t offset, std::int64_t stride,
+                               std::span<Real> values) {
+  const Tables& tables = tables_of(matrix.element);
+  const int bits = traits(matrix.element).storage_bits;
+  const auto* bytes = static_cast<const std::uint8_t*>(matrix.data);
+  std::ptrdiff_t done = 0;
+  if (bits == 4 && stride == 1 && offset % 2 == 0) {
+    const std::uint8_t* __restrict from = bytes + offset / 2;
+    Real* __restrict to = values.data();
+    const auto count = std::ssize(values) / 2;
+#pragma GCC unroll 4
+    for (std::ptrdiff_t i = 0; i < count; ++i)
+      std::copy_n(tables.pairs[from[i]].data(), 2, to + 2 * i);
+    done = 2 * count;
+  }
+  for (; done < std::ssize(values); ++done) {
+    const std::int64_t first_bit = (offset + done * stride) * bits;
+    const auto shift = static_cast<int>(first_bit & 7);
+    unsigned code = bytes[first_bit >> 3];
+    if (shift + bits > 8) code |= unsigned{bytes[(first_bit >> 3) + 1]} << 8;
+    values[done] = tables.values[code >> shift & ((1U << bits) - 1)];
+  }
+}
+
+template <class Real>
+POLYGEMM_HD void decode_run(const ConstMatrix& matrix, Run run, std::span<Real> values) {
+  const std::int64_t offset = common::offset_of(matrix, run.first);
+  const std::int64_t stride = run.goes_down ? matrix.row_stride : matrix.col_stride;
+  const auto each = [&]<class Code>(Code /*type*/, const auto& value_of) {
+    decode_each<Code>(matrix.data, offset, stride, values, value_of);
+  };
+  const auto itself = [](auto value) { return value; };
+  switch (matrix.element) {
+    case Element::f64: return each(double{}, itself);
+    case Element::f32: return each(float{}, itself);
+    case Element::i32: return each(std::int32_t{}, itself);
+    case Element::i8: return each(std::int8_t{}, itself);
+    case Element::u8: return each(std::uint8_t{}, itself);
+    case Element::tf32:
+      return each(std::uint32_t{},
+                  [](std::uint32_t code) { return bit_cast<float>(code >> 13 << 13); });
+    case Element::bf16:
+      return each(std::uint16_t{}, [](std::uint32_t code) { return bit_cast<float>(code << 16); });
+    case Element::f16:
+      return each(std::uint16_t{}, [](std::uint32_t code) { return from_f16(code); });
+    default: break;
+  }
+  if (size_bytes(matrix.element) == 0) return decode_packed(matrix, offset, stride, values);
+  each(std::uint8_t{}, [table = tables_of(matrix.element).values.data()](std::uint8_t code) {
+    return table[code];
+  });
+}
+
+template <class Real>
+POLYGEMM_HD void decode_scales(const core::BlockScales& scales, Run run, std::span<Real> values) {
+  if (scales.data == nullptr) return std::fill(values.begin(), values.end(), Real{1});
+  const bool is_f32 = scales.encoding == ScaleEncoding::f32;
+  const float* table = is_f32 ? nullptr : table_of(scales.encoding).data();
+  const auto gain = static_cast<Real>(detail::power_of_two(scales.exponent_offset));
+  const std::int64_t extent = run.goes_down ? scales.block.rows : scales.block.depth;
+  const std::int64_t stride = run.goes_down ? scales.row_stride : scales.col_stride;
+  const auto count = std::ssize(values);
+  std::int64_t offset = common::offset_of(scales, common::block_at(scales, run.first));
+  const auto next = [&] {
+    const std::uint32_t code = common::scale_code(scales, offset);
+    offset += stride;
+    return gain * (is_f32 ? bit_cast<float>(code) : table[code]);
+  };
+  if (extent == 1) return std::generate(values.begin(), values.end(), next);
+  const std::int64_t place = run.goes_down ? run.first.row : run.first.col;
+  std::int64_t end = extent == Block::whole ? count : extent - place % extent;
+  for (std::int64_t begin = 0; begin < count; begin = end, end += extent) {
+    std::fill(values.data() + begin, values.data() + lesser(end, count), next());
+  }
+}
+
+template <class Code, class Encode>
+POLYGEMM_HD void encode_each(std::span<const double> values, const Matrix& matrix,
+                             common::Position first, const Encode& code_of) {
+  Code* __restrict codes = static_cast<Code*>(matrix.data) + common::offset_of(matrix, first);
+  const auto count = std::ssize(values);
+  const std::int64_t stride = matrix.col_stride;
+  if (stride == 1) {
+    for (std::ptrdiff_t i = 0; i < count; ++i) codes[i] = static_cast<Code>(code_of(values[i]));
+  } else {
+    for (std::ptrdiff_t i = 0; i < count; ++i)
+      codes[i * stride] = static_cast<Code>(code_of(values[i]));
+  }
+}
+
+}  // namespace
+
+POLYGEMM_VECTORIZED void decode(const ConstMatrix& matrix, Run run, std::span<float> values) {
+  decode_run(matrix, run, values);
+}
+POLYGEMM_VECTORIZED void decode(const ConstMatrix& matrix, Run run, std::span<double> values) {
+  decode_run(matrix, run, values);
+}
+POLYGEMM_VECTORIZED void decode(const core::BlockScales& scales, Run run, std::span<float> values) {
+  decode_scales(scales, run, values);
+}
+POLYGEMM_VECTORIZED void decode(const core::BlockScales& scales, Run run,
+                                std::span<double> values) {
+  decode_scales(scales, run, values);
+}
+
+POLYGEMM_VECTORIZED void round(Element element, bool saturates, std::span<double> values) {
+  if (element == Element::f64) return;
+  const auto stored = [&](double value) {
+    return detail::decode(element, detail::encode(element, value, saturates));
+  };
+  const double largest = detail::largest_value(element);
+  const double lowest = detail::lowest_value(element);
+  const double above = stored(detail::infinity());
+  const double below = stored(-detail::infinity());
+  const double for_nan = stored(detail::quiet_nan());
+  const ElementTraits t = traits(element);
+  const double least_binade = is_integer(element) ? 1 : detail::power_of_two(1 - t.bias);
+  const double top_binade = is_integer(element) ? 1 : binade_of(largest);
+  const double to_magnet = detail::power_of_two(52 - t.fraction_bits);
+  const double zero =
+      stored(-0.0);  // Adding it leaves a negative zero only if the element has one.
+  for (double& value : values) {
+    // The last bit of a sum with this is worth one step of the element.
+    const double magnet = lesser(greater(binade_of(value), least_binade), top_binade) * to_magnet;
+    const double rounded = std::copysign(std::abs(value) + magnet - magnet, value) + zero;
+    const double inside = rounded > largest ? above : rounded < lowest ? below : rounded;
+    value = value == value ? inside : for_nan;
+  }
+}
+
+POLYGEMM_VECTORIZED void encode(std::span<double> values, const Matrix& matrix,
+                                common::Position first) {
+  const auto itself = [](double value) { return value; };
+  if (matrix.element == Element::f64) return encode_each<double>(values, matrix, first, itself);
+  if (matrix.element == Element::f32) return encode_each<float>(values, matrix, first, itself);
+  round(matrix.element, false, values);
+  constexpr std::uint32_t nan_code = 0x7fff;
+  if (matrix.element == Element::bf16) {
+    return encode_each<std::uint16_t>(values, matrix, first, [](double value) {
+      const auto narrow = static_cast<float>(value);
+      return narrow == narrow ? bit_cast<std::uint32_t>(narrow) >> 16 : nan_code;
+    });
+  }
+  encode_each<std::uint16_t>(values, matrix, first, [](double value) {
+    const auto narrow = static_cast<float>(value);
+    const std::uint32_t magnitude =
+        lesser(bit_cast<std::uint32_t>(std::abs(narrow) / f16_rebias) >> 13, 0x7c00);
+    return narrow == narrow ? magnitude | (bit_cast<std::uint32_t>(narrow) >> 16 & 0x8000)
+                            : nan_code;
+  });
+}
+
+}  // namespace polygemm::host

@@ -1,0 +1,45 @@
+// The element codecs for runs of numbers, at the pace of the CPU's vector units. They give the bits
+// of those in `detail/codec.hpp`, which define them.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "backends/common/access.hpp"
+
+namespace polygemm::host {
+
+/// Neighbours in a matrix, from `first` along its row or down its column.
+struct Run {
+  common::Position first;
+  bool goes_down = false;
+
+  [[nodiscard]] Run operator+(std::int64_t offset) const {
+    Run later = *this;
+    (goes_down ? later.first.row : later.first.col) += offset;
+    return later;
+  }
+};
+
+/// Longer runs are taken in pieces of this many, which fit the stack.
+inline constexpr int piece_length = 512;
+
+void decode(const ConstMatrix& matrix, Run run, std::span<float> values);
+void decode(const ConstMatrix& matrix, Run run, std::span<double> values);
+
+/// The scale of each element of the run.
+void decode(const core::BlockScales& scales, Run run, std::span<float> values);
+void decode(const core::BlockScales& scales, Run run, std::span<double> values);
+
+inline core::BlockScales as_blocks(const core::RowScales& scales) {
+  const Block block{scales.row_stride == 0 ? Block::whole : 1, Block::whole};
+  return {scales.data, scales.row_stride, 0, scales.batch_stride, block, ScaleEncoding::f32};
+}
+
+/// Replaces each value with the one that `element` would store.
+void round(Element element, bool saturates, std::span<double> values);
+
+/// Along a row of a floating-point output. The values are spoiled.
+void encode(std::span<double> values, const Matrix& matrix, common::Position first);
+
+}  // namespace polygemm::host

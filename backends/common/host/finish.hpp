@@ -1,0 +1,16 @@
+// The shared epilogue for a window of sums, with the bits of `common::finish_element`.
+#pragma once
+
+#include <cstddef>
+
+#include "backends/common/host/reader.hpp"
+
+namespace polygemm::host {
+
+/// Rows of `sums` start `leading` apart.
+void finish(const core::Epilogue& epilogue, const Window& window, const float* sums,
+            std::ptrdiff_t leading);
+void finish(const core::Epilogue& epilogue, const Window& window, const double* sums,
+            std::ptrdiff_t leading);
+
+}  // namespace polygemm::host

@@ -1,0 +1,146 @@
+#include "backends/common/host/reader.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "backends/common/host/vectors.hpp"
+#include "backends/common/scale_rules.hpp"
+#include "core/route.hpp"
+
+namespace polygemm::host {
+namespace {
+
+template <class Real>
+class Piece {
+ public:
+  std::span<Real> first(std::size_t count) { return {items_.data(), count}; }
+
+ private:
+  std::array<Real, piece_length> items_;
+};
+
+template <class Real>
+POLYGEMM_HD void apply(const core::BlockScales& scales, Run run, std::span<Real> numbers) {
+  if (scales.data == nullptr) return;
+  Piece<Real> piece;
+  const auto factors = piece.first(numbers.size());
+  decode(scales, run, factors);
+  for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] *= factors[i];
+}
+
+/// The quantiser's step for scales that have a fraction.
+POLYGEMM_HD double under_fractional_scale(double value, double scale, float tensor_scale,
+                                          double largest) {
+  const double scaled =
+      value * common::FractionalScales::factor_for(static_cast<float>(scale), tensor_scale);
+  const double as_computed =
+      static_cast<float>(value) == value ? static_cast<float>(scaled) : scaled;
+  return scale == 0 && std::abs(as_computed) > largest ? std::copysign(largest, as_computed)
+                                                       : as_computed;
+}
+
+}  // namespace
+
+bool Reader::scales_fit_f32() const {
+  if (blocks_.data == nullptr || common::has_fraction(blocks_.encoding)) return true;
+  using Limits = std::numeric_limits<float>;
+  const double most =
+      Limits::max() / std::max(detail::largest_value(element()), -detail::lowest_value(element()));
+  // A power of two loses nothing, even among the subnormals.
+  const double least =
+      (blocks_.encoding == ScaleEncoding::e8m0 ? Limits::denorm_min() : Limits::min()) /
+      (is_integer(element()) ? 1 : core::least_positive(element()));
+  core::BlockScales grid = blocks_;
+  grid.block = {1, 1};
+  const std::int64_t rows = common::blocks_along(values_.rows, blocks_.block.rows);
+  const std::int64_t cols = common::blocks_along(values_.cols, blocks_.block.depth);
+  Piece<double> piece;
+  for (std::int64_t line = 0; line < values_.batch * rows; ++line) {
+    for (std::int64_t col = 0; col < cols; col += piece_length) {
+      const auto scales = piece.first(std::min<std::int64_t>(cols - col, piece_length));
+      decode(grid, {{line / rows, line % rows, col}}, scales);
+      if (std::ranges::any_of(scales, [&](double scale) {
+            return std::abs(scale) > most || (scale != 0 && std::abs(scale) < least);
+          })) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+POLYGEMM_HD void Reader::convert(Run run, std::span<double> numbers) const {
+  decode(values_, run, numbers);
+  apply(conversion_->stored_blocks, run, numbers);
+  apply(as_blocks(conversion_->stored_scales), run, numbers);
+  const core::BlockScales divisors = blocks_.data != nullptr ? blocks_ : as_blocks(outer_);
+  if (divisors.data != nullptr) {
+    Piece<double> piece;
+    const auto scales = piece.first(numbers.size());
+    decode(divisors, run, scales);
+    if (common::has_fraction(divisors.encoding)) {
+      const float tensor_scale = common::scale_of(outer_, run.first.batch, 0);
+      const double largest =
+          is_integer(element()) ? detail::infinity() : detail::largest_value(element());
+      for (std::size_t i = 0; i < numbers.size(); ++i)
+        numbers[i] = under_fractional_scale(numbers[i], scales[i], tensor_scale, largest);
+    } else {
+      for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] /= scales[i];
+    }
+  }
+  round(conversion_->element, conversion_->saturates, numbers);
+}
+
+template <class Real>
+POLYGEMM_HD void Reader::read_as(Run run, std::span<Real> numbers) const {
+  if (is_plain()) return decode(values_, run, numbers);
+  for (std::int64_t done = 0; done < std::ssize(numbers); done += piece_length) {
+    const auto part =
+        numbers.subspan(done, std::min<std::int64_t>(std::ssize(numbers) - done, piece_length));
+    if (conversion_ == nullptr) {
+      decode(values_, run + done, part);
+    } else {
+      Piece<double> piece;
+      const auto wide = piece.first(part.size());
+      convert(run + done, wide);
+      for (std::size_t i = 0; i < part.size(); ++i) part[i] = static_cast<Real>(wide[i]);
+    }
+    apply(blocks_, run + done, part);
+  }
+}
+
+POLYGEMM_VECTORIZED void Reader::read(Run run, std::span<float> numbers) const {
+  read_as(run, numbers);
+}
+POLYGEMM_VECTORIZED void Reader::read(Run run, std::span<double> numbers) const {
+  read_as(run, numbers);
+}
+
+template <class Real>
+void Reader::read(const Window& window, Real* numbers, std::ptrdiff_t row_step,
+                  std::ptrdiff_t col_step) const {
+  const bool down = goes_down();
+  const std::int64_t length = down ? window.rows : window.cols;
+  const std::ptrdiff_t step = down ? row_step : col_step;
+  for (std::int64_t line = 0; line < (down ? window.cols : window.rows); ++line) {
+    const Run run{(Run{window.corner, !down} + line).first, down};
+    Real* const to = numbers + line * (down ? col_step : row_step);
+    if (step == 1) {
+      read(run, std::span(to, length));
+      continue;
+    }
+    Piece<Real> piece;
+    for (std::int64_t done = 0; done < length; done += piece_length) {
+      const auto part = piece.first(std::min<std::int64_t>(length - done, piece_length));
+      read(run + done, part);
+      for (std::ptrdiff_t i = 0; i < std::ssize(part); ++i) to[(done + i) * step] = part[i];
+    }
+  }
+}
+
+template void Reader::read(const Window&, float*, std::ptrdiff_t, std::ptrdiff_t) const;
+template void Reader::read(const Window&, double*, std::ptrdiff_t, std::ptrdiff_t) const;
+
+}  // namespace polygemm::host

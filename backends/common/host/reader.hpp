@@ -1,0 +1,70 @@
+// Reads parts of an operand in any format as plain numbers, so that no multiply on the CPU needs a
+// copy of a whole matrix.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "backends/common/host/codecs.hpp"
+#include "backends/common/layout.hpp"
+
+namespace polygemm::host {
+
+struct Window {
+  common::Position corner;
+  std::int64_t rows;
+  std::int64_t cols;
+};
+
+/// The numbers include any block scales, and leave out the scales that an epilogue applies.
+class Reader {
+ public:
+  explicit Reader(const ConstMatrix& values, const core::BlockScales& blocks = {},
+                  const core::Conversion* conversion = nullptr, const core::RowScales& outer = {})
+      : values_(values), blocks_(blocks), conversion_(conversion), outer_(outer) {}
+
+  static Reader of_a(const core::MultiplyStep& step) {
+    return Reader(step.a, step.a_blocks, step.a_conversion, step.epilogue.a_scales);
+  }
+  static Reader of_b(const core::MultiplyStep& step) {
+    return Reader(step.b, step.b_blocks, step.b_conversion, step.epilogue.b_scales);
+  }
+
+  [[nodiscard]] const ConstMatrix& stored() const { return values_; }
+  [[nodiscard]] Element element() const {
+    return conversion_ != nullptr ? conversion_->element : values_.element;
+  }
+  /// Whether the numbers are the stored elements, unchanged.
+  [[nodiscard]] bool is_plain() const { return blocks_.data == nullptr && conversion_ == nullptr; }
+  /// Runs that go this way are the faster.
+  [[nodiscard]] bool goes_down() const { return common::runs_down_columns(values_); }
+
+  /// Whether no block scale can take an element out of FP32's range, or cost it bits near the end.
+  [[nodiscard]] bool scales_fit_f32() const;
+
+  void read(Run run, std::span<float> numbers) const;
+  void read(Run run, std::span<double> numbers) const;
+
+  /// Puts number (i, j) of the window at `i * row_step + j * col_step`.
+  template <class Real>
+  void read(const Window& window, Real* numbers, std::ptrdiff_t row_step,
+            std::ptrdiff_t col_step) const;
+
+ private:
+  template <class Real>
+  void read_as(Run run, std::span<Real> numbers) const;
+  void convert(Run run, std::span<double> numbers) const;
+
+  ConstMatrix values_;
+  core::BlockScales blocks_;
+  const core::Conversion* conversion_;
+  core::RowScales outer_;
+};
+
+/// Where a kernel that `decodes` must leave FP32 for double.
+inline bool needs_double(const Reader& a, const Reader& b) {
+  return !a.scales_fit_f32() || !b.scales_fit_f32();
+}
+
+}  // namespace polygemm::host

@@ -1,0 +1,26 @@
+// What lets the compiler turn the host's loops into vector code.
+#pragma once
+
+#include <cstdint>
+
+#include "polygemm/detail/codec.hpp"
+
+// Compiles a function, with all that it calls, once more for processors that have AVX2 and FMA.
+// Both versions give the same bits.
+#if defined(__x86_64__) && !defined(__clang__)
+#define POLYGEMM_VECTORIZED __attribute__((target_clones("arch=x86-64-v3", "default"), flatten))
+#elif defined(__x86_64__)
+#define POLYGEMM_VECTORIZED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define POLYGEMM_VECTORIZED
+#endif
+
+namespace polygemm::host {
+
+/// The greatest power of two up to |value|: zero for a zero, and infinite unless it is finite.
+POLYGEMM_HD double binade_of(double value) {
+  constexpr std::uint64_t exponent_field = std::uint64_t{0x7ff} << 52;
+  return detail::bit_cast<double>(detail::bit_cast<std::uint64_t>(value) & exponent_field);
+}
+
+}  // namespace polygemm::host

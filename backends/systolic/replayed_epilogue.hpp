@@ -1,0 +1,15 @@
+// A GPU kernel's epilogue, as its `Finishing` describes it.
+#pragma once
+
+#include <cstddef>
+
+#include "backends/common/host/reader.hpp"
+#include "core/kernel_table.hpp"
+
+namespace polygemm::systolic {
+
+/// Rows of `sums` start `leading` apart.
+void finish_as_kernel(const core::KernelRow& kernel, const core::Epilogue& epilogue,
+                      const host::Window& window, const double* sums, std::ptrdiff_t leading);
+
+}  // namespace polygemm::systolic

@@ -1,0 +1,262 @@
+// Drives a chip's arrays cycle by cycle. Nothing here knows when things are due: a controller at
+// the top left corner sends out a row of A or a row of weights whenever it may, and the cycles are
+// counted until the last sum has left.
+//
+// What the controller sends reaches row r and column c only r + c cycles later, so all cells of an
+// antidiagonal work on one row of A. The first row for a tile makes each cell take its shadow
+// weights as it passes, and the next tile's weights follow right behind it.
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "backends/common/epilogue.hpp"
+#include "backends/common/threads.hpp"
+#include "backends/systolic/cells.hpp"
+#include "backends/systolic/multiply.hpp"
+#include "core/array_timing.hpp"
+
+namespace polygemm::systolic {
+namespace {
+
+using common::ceil_div;
+
+/// What every array of one run shares.
+struct Work {
+  const Chip& chip;
+  core::Arithmetic arithmetic;
+  int terms;
+  core::ArrayJobs jobs;
+  host::Reader a;
+  host::Reader b;
+  core::Epilogue epilogue;
+  const ConstMatrix* first_sums;  ///< Zero if null.
+};
+
+/// One tile of weights, with the band of D that it adds to.
+struct Load {
+  common::Position corner;
+  std::int64_t k;
+};
+
+/// A row of A, or of weights, on its way through the array.
+struct Wave {
+  Load load;
+  std::int64_t row;
+};
+
+/// Entry `delay` is what was pushed that many cycles ago, and its numbers travel with it.
+class DelayLine {
+ public:
+  DelayLine(int length, int carrying, std::int64_t width)
+      : waves_(length),
+        carrying_(carrying),
+        width_(width),
+        values_(carrying * width),
+        powers_(carrying * width) {}
+
+  void push(const std::optional<Wave>& wave) {
+    ++pushes_;
+    std::optional<Wave>& oldest = waves_[pushes_ % std::ssize(waves_)];
+    travelling_ += (wave ? 1 : 0) - (oldest ? 1 : 0);
+    oldest = wave;
+  }
+  [[nodiscard]] const std::optional<Wave>& operator[](int delay) const {
+    return waves_[(pushes_ + std::ssize(waves_) - delay) % std::ssize(waves_)];
+  }
+  [[nodiscard]] bool is_empty() const { return travelling_ == 0; }
+
+  /// Of the newest entry. Those that are not read stay `padding`.
+  void fill(const host::Reader& reader, const core::Arithmetic& arithmetic,
+            const host::Window& window, std::ptrdiff_t row_step, double padding) {
+    const std::span values(&values_[offset_of(0)], width_);
+    std::ranges::fill(values, padding);
+    if (window.rows > 0 && window.cols > 0) reader.read(window, values.data(), row_step, 1);
+    host::make_factors(arithmetic, reader.element(), values, &powers_[offset_of(0)]);
+  }
+  [[nodiscard]] host::Factors factors(int delay) const {
+    return {&values_[offset_of(delay)], &powers_[offset_of(delay)]};
+  }
+
+ private:
+  [[nodiscard]] std::int64_t offset_of(int delay) const {
+    return (pushes_ + carrying_ - delay) % carrying_ * width_;
+  }
+
+  std::vector<std::optional<Wave>> waves_;
+  std::int64_t carrying_;  ///< The entries that still need their numbers.
+  std::int64_t width_;
+  std::vector<double> values_;
+  std::vector<double> powers_;
+  std::int64_t pushes_ = 0;
+  int travelling_ = 0;
+};
+
+class Array {
+ public:
+  explicit Array(const Work& work)
+      : work_(work),
+        rows_(work.chip.rows),
+        cols_(work.chip.cols),
+        depth_(std::int64_t{rows_} * work.terms),
+        cells_(work.arithmetic, rows_, cols_, work.terms),
+        inputs_(rows_ + cols_ - 1, rows_, depth_),
+        weights_(cols_, cols_, std::int64_t{cols_} * work.terms),
+        accumulators_(work.jobs.k_tiles > 1 ? work.jobs.band_rows * cols_ : 0) {}
+
+  /// Runs the jobs of array `index`, and returns its cycles. `on_row` is called for each row of A.
+  template <class OnRow>
+  std::int64_t run(std::int64_t index, const OnRow& on_row) {
+    const std::int64_t loads =
+        ceil_div(work_.jobs.grid.count() - index, work_.chip.arrays) * work_.jobs.k_tiles;
+    std::int64_t begun = 0;  // Loads whose stream has. The next one is that of the shadows.
+    std::int64_t rows_left = 0;
+    int shadow_rows = 0;
+    for (std::int64_t cycle = 0;; ++cycle) {
+      if (rows_left == 0 && shadow_rows == rows_) {
+        ++begun;
+        rows_left = work_.jobs.band_rows;
+        shadow_rows = 0;
+      }
+      const bool loads_weights = begun < loads && shadow_rows < rows_;
+      if (rows_left > 0) on_row();
+      send_inputs(rows_left > 0 ? std::optional(Wave{load_of(index, begun - 1),
+                                                     work_.jobs.band_rows - rows_left--})
+                                : std::nullopt);
+      send_weights(loads_weights ? std::optional(Wave{load_of(index, begun), shadow_rows++})
+                                 : std::nullopt);
+      if (begun == loads && inputs_.is_empty()) return cycle;
+      clock();
+    }
+  }
+
+ private:
+  [[nodiscard]] Load load_of(std::int64_t index, std::int64_t load) const {
+    const auto [batch, band, across] =
+        work_.jobs.grid.at(index + load / work_.jobs.k_tiles * work_.chip.arrays);
+    return {{batch, band * work_.jobs.band_rows, across * cols_},
+            load % work_.jobs.k_tiles * depth_};
+  }
+  [[nodiscard]] std::int64_t k() const { return work_.a.stored().cols; }
+
+  void send_inputs(const std::optional<Wave>& wave) {
+    inputs_.push(wave);
+    if (!wave) return;
+    const auto& [corner, first] = wave->load;
+    const std::int64_t row = corner.row + wave->row;
+    inputs_.fill(work_.a, work_.arithmetic,
+                 {{corner.batch, row, first},
+                  row < work_.epilogue.d.rows ? 1 : 0,
+                  std::min(depth_, k() - first)},
+                 0, 0.0);
+  }
+
+  void send_weights(const std::optional<Wave>& wave) {
+    weights_.push(wave);
+    if (!wave) return;
+    const common::Position& corner = wave->load.corner;
+    const std::int64_t first = wave->load.k + wave->row * work_.terms;
+    // A product of negative zero changes no sum, not even a zero.
+    weights_.fill(work_.b, work_.arithmetic,
+                  {{corner.batch, corner.col, first},
+                   std::min<std::int64_t>(cols_, work_.epilogue.d.cols - corner.col),
+                   std::min<std::int64_t>(work_.terms, k() - first)},
+                  work_.terms, -0.0);
+  }
+
+  void clock() {
+    cells_.shift();
+    for (int row = 0; row < rows_; ++row) {
+      if (inputs_[row])
+        cells_.enter_inputs(row, inputs_.factors(row) + std::ptrdiff_t{row} * work_.terms);
+    }
+    for (int diagonal = 0; diagonal < rows_ + cols_ - 1; ++diagonal) {
+      const std::optional<Wave>& wave = inputs_[diagonal];
+      if (!wave || wave->row > 0) continue;
+      for (int row = std::max(diagonal - cols_ + 1, 0); row <= std::min(diagonal, rows_ - 1); ++row)
+        cells_.take_shadow(row, diagonal - row,
+                           wave->load.k + std::int64_t{row} * work_.terms < k());
+    }
+    for (int col = 0; col < cols_; ++col) {
+      if (const auto& wave = weights_[col])
+        cells_.load_shadow(static_cast<int>(wave->row), col,
+                           weights_.factors(col) + std::ptrdiff_t{col} * work_.terms);
+      cells_.enter_sum(col, sum_for(inputs_[col], col));
+    }
+    cells_.multiply();
+    for (int col = 0; col < cols_; ++col) collect(inputs_[rows_ - 1 + col], col);
+  }
+
+  [[nodiscard]] std::optional<common::Position> place_of(const Wave& wave, int col) const {
+    const common::Position& corner = wave.load.corner;
+    const common::Position at{corner.batch, corner.row + wave.row, corner.col + col};
+    if (at.row >= work_.epilogue.d.rows || at.col >= work_.epilogue.d.cols) return {};
+    return at;
+  }
+
+  [[nodiscard]] double sum_for(const std::optional<Wave>& wave, int col) const {
+    if (!wave) return 0;
+    if (wave->load.k > 0) return accumulators_[wave->row * cols_ + col];
+    const auto at = place_of(*wave, col);
+    return at && work_.first_sums != nullptr ? common::load(*work_.first_sums, *at) : 0;
+  }
+
+  void collect(const std::optional<Wave>& wave, int col) {
+    if (!wave) return;
+    const double sum = cells_.sum_at_bottom(col);
+    if (wave->load.k + depth_ < k()) {
+      accumulators_[wave->row * cols_ + col] = sum;
+    } else if (const auto at = place_of(*wave, col)) {
+      common::finish_element(work_.epilogue, *at, as_held(work_.arithmetic, sum),
+                             common::load_c(work_.epilogue, *at));
+    }
+  }
+
+  const Work& work_;
+  int rows_;
+  int cols_;
+  std::int64_t depth_;  ///< Of a tile.
+  Cells cells_;
+  DelayLine inputs_;
+  DelayLine weights_;
+  std::vector<double> accumulators_;  ///< A band's sums, between their tiles of K.
+};
+
+}  // namespace
+
+std::int64_t multiply_by_steps(const core::KernelRow& kernel, const core::MultiplyStep& step,
+                               const Queue& queue, const Stepping& stepping) {
+  const Chip& chip = stepping.chip;
+  const Matrix& d = step.epilogue.d;
+  const int terms = kernel.feed.decodes ? core::terms_per_cell(chip, stepping.a, stepping.b)
+                                        : kernel.arithmetic.block_terms;
+  const bool from_c = starts_from_c(kernel, step.epilogue);
+  Work work{chip,
+            arithmetic_for(kernel, step),
+            terms,
+            core::jobs_of(chip, {d.rows, d.cols, step.a.cols, d.batch}, terms),
+            host::Reader::of_a(step),
+            host::Reader::of_b(step),
+            step.epilogue,
+            from_c ? &step.epilogue.c : nullptr};
+  if (from_c) work.epilogue.beta = 0;
+
+  constexpr std::int64_t rows_per_report = 1024;
+  const std::int64_t all_rows = work.jobs.grid.count() * work.jobs.k_tiles * work.jobs.band_rows;
+  std::atomic<std::int64_t> rows_sent = 0;
+  std::mutex mutex;
+  const auto on_row = [&] {
+    const std::int64_t sent = ++rows_sent;
+    if (!stepping.progress || (sent % rows_per_report != 0 && sent != all_rows)) return;
+    const std::scoped_lock lock(mutex);
+    stepping.progress(static_cast<double>(rows_sent) / static_cast<double>(all_rows));
+  };
+  std::vector<std::int64_t> cycles(std::min<std::int64_t>(chip.arrays, work.jobs.grid.count()));
+  common::parallel_for(
+      queue, std::ssize(cycles), [&] { return Array(work); },
+      [&](Array& array, std::int64_t index) { cycles[index] = array.run(index, on_row); });
+  return std::ranges::max(cycles);
+}
+
+}  // namespace polygemm::systolic
