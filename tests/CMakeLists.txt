@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED)
 set(POLYGEMM_TEST_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH
-    "Reference tables for the codecs and for MFMA; their tests are skipped without it")
+    "Reference tables for the codecs, MFMA and rounding; their tests are skipped without it")
 
 # The system's Python comes first, because that is where a distribution installs NumPy.
 find_program(POLYGEMM_PYTHON python3 HINTS /usr/bin REQUIRED DOC "A Python that has NumPy")
@@ -18,15 +18,25 @@ endfunction()
 
 polygemm_add_tests(library_tests
   codec_test.cpp conformance_test.cpp device_test.cpp errors_test.cpp exit_test.cpp overlap_test.cpp
-  planner_test.cpp quantize_test.cpp scale_layout_test.cpp spelling_test.cpp)
+  panels_test.cpp planner_test.cpp quantize_test.cpp replay_test.cpp rounding_test.cpp
+  scale_layout_test.cpp spelling_test.cpp systolic_test.cpp)
+target_link_libraries(library_tests PRIVATE polygemm_arithmetic)
 target_compile_definitions(library_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
-polygemm_register(library library_tests --gtest_filter=-*Conformance.*:*OnDevice.*:*CodecTable.*)
+polygemm_register(library library_tests
+                  --gtest_filter=-*Conformance.*:*OnDevice.*:*CodecTable.*:*Replay.*:*Panels.*:Captures.*)
+polygemm_register(captures library_tests --gtest_filter=Captures.*)
 polygemm_register(codec_tables library_tests --gtest_filter=*CodecTable.*)
-foreach(backend IN ITEMS systolic cuda hip)
+foreach(backend IN ITEMS cpu systolic cuda hip)
   polygemm_register(conformance_${backend} library_tests --gtest_filter=*Conformance.*/${backend}_*)
   polygemm_register(device_${backend} library_tests --gtest_filter=*OnDevice.*/${backend})
 endforeach()
-
+foreach(backend IN ITEMS cpu systolic)
+  polygemm_register(panels_${backend} library_tests --gtest_filter=*Panels.*/${backend})
+endforeach()
+polygemm_register(conformance_modelled library_tests --gtest_filter=*Conformance.*/modelled_*)
+polygemm_register(device_modelled library_tests --gtest_filter=*OnDevice.*/tpu:*OnDevice.*/sm_90)
+polygemm_register(replay_cuda library_tests --gtest_filter=*Replay.*/cuda_*)
+polygemm_register(replay_emulated library_tests --gtest_filter=*Replay.*/emulated_*)
 
 foreach(architecture IN ITEMS gfx90a gfx942 gfx950)
   polygemm_register(device_emulated_${architecture} library_tests --gtest_filter=*OnDevice.*/${architecture})
@@ -61,6 +71,9 @@ endif()
 if(POLYGEMM_CLI)
   add_test(NAME command_line COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli_test.py)
   set_tests_properties(command_line PROPERTIES ENVIRONMENT POLYGEMM=$<TARGET_FILE:polygemm_cli>)
+  add_test(NAME systolic_command COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/systolic_cli_test.py)
+  set_tests_properties(systolic_command PROPERTIES
+    ENVIRONMENT "POLYGEMM=$<TARGET_FILE:polygemm_cli>;POLYGEMM_TEST_DATA=${POLYGEMM_TEST_DATA}")
   find_program(checkpoint_python python3 HINTS ${PROJECT_BINARY_DIR}/python/bin /usr/bin NO_CACHE)
   polygemm_register(checkpoints ${checkpoint_python} ${CMAKE_CURRENT_SOURCE_DIR}/checkpoint_test.py)
   set_tests_properties(checkpoints PROPERTIES ENVIRONMENT POLYGEMM=$<TARGET_FILE:polygemm_cli>)

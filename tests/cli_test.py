@@ -176,7 +176,10 @@ class OtherCommands(CommandTest):
 
     def test_selftest(self):
         self.assertIn("1 of 1", self.run_command("selftest --kernel systolic.f32").stdout)
-        self.assert_rejected("selftest --backend systolic --target h100", "target h100")
+        self.assertIn(
+            "4 of 4", self.run_command("selftest --backend systolic --target v100").stdout
+        )
+        self.assert_rejected("selftest --backend cpu --target h100", "target h100")
 
     def test_bench(self):
         (self.folder / "s.csv").write_bytes(
@@ -196,7 +199,6 @@ class OtherCommands(CommandTest):
             self.assertIs(row["checked"], True)
         (self.folder / "s.csv").write_text("group,m,n,k,batch\nodd,33,x,65,1\n")
         self.assert_rejected("bench --shapes s.csv -o d.npy", "line 2: n is 'x'")
-        self.assert_rejected("bench --shape 8x8x8 --backend cpu --peer -o d.npy", "no peer")
 
     def test_demo(self):
         self.assertRegex(self.run_command("demo").stdout, r"e4m3:row .* 3\.\de-02 .* passed")

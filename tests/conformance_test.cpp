@@ -1,11 +1,10 @@
 #include "verify/conformance.hpp"
 
-#include <algorithm>
-#include <cctype>
 #include <tuple>
 #include <vector>
 
 #include "tests/support.hpp"
+#include "tests/venues.hpp"
 
 namespace polygemm::verify {
 
@@ -19,33 +18,6 @@ namespace {
 
 using verify::Check;
 
-const Inventory& machine_inventory() {
-  static const Inventory found = inventory();
-  return found;
-}
-
-/// Each kernel on its device, and once more if an emulator can run it.
-struct Venue {
-  std::size_t row;
-  bool emulated;
-
-  [[nodiscard]] const KernelInfo& kernel() const { return machine_inventory().kernels[row]; }
-  [[nodiscard]] const DeviceInfo* device() const {
-    const Inventory& found = machine_inventory();
-    return verify::device_for(emulated ? found.emulators : found.devices, kernel());
-  }
-  [[nodiscard]] std::string backend() const { return emulated ? device()->backend : ""; }
-};
-
-std::vector<Venue> venues() {
-  std::vector<Venue> all;
-  for (std::size_t row = 0; row < machine_inventory().kernels.size(); ++row) {
-    all.push_back({row, false});
-    if (all.back().kernel().evidence == "emulated") all.push_back({row, true});
-  }
-  return all;
-}
-
 using Case = std::tuple<Venue, Check>;
 class Conformance : public testing::TestWithParam<Case> {};
 
@@ -58,12 +30,7 @@ TEST_P(Conformance, Holds) {
 
 std::string name_of(const testing::TestParamInfo<Case>& info) {
   const auto& [venue, check] = info.param;
-  const KernelInfo& kernel = venue.kernel();
-  std::string name =
-      (venue.emulated ? "emulated" : kernel.backend) + "_" + kernel.name + "_" + check.name;
-  std::ranges::replace_if(
-      name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
-  return name;
+  return venue.test_name(check.name);
 }
 
 INSTANTIATE_TEST_SUITE_P(EveryKernel, Conformance,

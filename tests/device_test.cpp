@@ -198,7 +198,8 @@ TEST_P(OnDevice, ThreadsMayCallAtOnce) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, OnDevice,
-                         testing::Values("systolic", "cuda", "hip", "gfx90a", "gfx942", "gfx950"),
+                         testing::Values("cpu", "systolic", "tpu", "sm_90", "cuda", "hip", "gfx90a",
+                                         "gfx942", "gfx950"),
                          [](const auto& backend) { return backend.param; });
 
 }  // namespace

@@ -96,7 +96,7 @@ TEST_F(BadCall, Scales) {
 
 TEST_F(BadCall, Workspaces) {
   alignas(256) char scratch[512];  // NOLINT(modernize-avoid-c-arrays)
-  options.operands = bf16;
+  options.operands = bf16.per_row();
   options.workspace = {scratch, 16};
   EXPECT_THAT(call(), is_refused("the limit is 16"));
   options.workspace = {&scratch[1], 511};

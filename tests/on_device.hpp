@@ -10,9 +10,12 @@ class OnDevice : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     try {
-      emulated = GetParam().starts_with("gfx");
-      device = emulated ? verify::find_device("hip-emulated", GetParam())
-                        : verify::find_device(GetParam());
+      const std::string& name = GetParam();
+      device = name.starts_with("gfx")   ? verify::find_device("hip-emulated", name)
+               : name.starts_with("sm_") ? verify::find_device("systolic", name)
+               : name == "tpu"           ? verify::find_device("systolic", "tpu-v4")
+                                         : verify::find_device(name);
+      emulated = name.starts_with("gfx");
     } catch (const Error& error) {
       GTEST_SKIP() << error.what();
     }
@@ -23,8 +26,9 @@ class OnDevice : public testing::TestWithParam<std::string> {
   [[nodiscard]] verify::Subject planned(const verify::Machine& on) const {
     KernelInfo any;
     any.elements = {Element::bf16};
-    return emulated ? verify::Subject{on, any, device.backend, device.target}
-                    : verify::Subject{on, any};
+    return on.queue().platform == Platform::host
+               ? verify::Subject{on, any, device.backend, device.target}
+               : verify::Subject{on, any};
   }
 
   DeviceInfo device;

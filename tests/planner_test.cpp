@@ -74,7 +74,7 @@ TEST(Planner, AToleranceTakesTheCheapestRouteWithinIt) {
   EXPECT_LE(widened.error_bound.relative, 1e-3);
   EXPECT_THAT([] { ask({}, {.accuracy = tolerance(1e-9)}); }, is_refused("exceeds the tolerance"));
   EXPECT_EQ(ask({.a = Element::f32, .output = Element::f64},
-                {.accuracy = tolerance(1e-9), .target = "host"})
+                {.accuracy = tolerance(1e-9), .backend = "systolic", .target = "host"})
                 .kernel,
             "systolic.f64");
 }

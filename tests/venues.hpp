@@ -1,0 +1,50 @@
+// Where each kernel can be tested.
+#pragma once
+
+#include <algorithm>
+#include <cctype>
+#include <string>
+#include <vector>
+
+#include "verify/machine.hpp"
+
+namespace polygemm::test {
+
+inline const Inventory& machine_inventory() {
+  static const Inventory found = inventory();
+  return found;
+}
+
+/// A kernel on its device, or on a CPU that stands in for that.
+struct Venue {
+  std::size_t row;
+  bool emulated;
+
+  [[nodiscard]] const KernelInfo& kernel() const { return machine_inventory().kernels[row]; }
+  [[nodiscard]] const DeviceInfo* device() const {
+    const Inventory& found = machine_inventory();
+    return verify::device_for(emulated ? found.emulators : found.devices, kernel());
+  }
+  [[nodiscard]] std::string backend() const { return emulated ? device()->backend : ""; }
+
+  [[nodiscard]] std::string test_name(const std::string& what) const {
+    const char* const stand_in = kernel().backend == "systolic" ? "modelled" : "emulated";
+    std::string name = (emulated ? stand_in : kernel().backend) + "_" + kernel().name + "_" + what;
+    std::ranges::replace_if(
+        name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+    return name;
+  }
+};
+
+inline std::vector<Venue> venues() {
+  std::vector<Venue> all;
+  for (std::size_t row = 0; row < machine_inventory().kernels.size(); ++row) {
+    const KernelInfo& kernel = machine_inventory().kernels[row];
+    const bool emulated = kernel.evidence == "emulated";
+    if (!emulated || kernel.backend != "systolic") all.push_back({row, false});
+    if (emulated) all.push_back({row, true});
+  }
+  return all;
+}
+
+}  // namespace polygemm::test
