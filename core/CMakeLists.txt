@@ -21,7 +21,8 @@ add_library(polygemm SHARED
   widening.cpp workspace_layout.cpp
   ../backends/registry.cpp
   ../backends/common/host/backend.cpp ../backends/common/host/codecs.cpp
-  ../backends/common/host/finish.cpp ../backends/common/host/reader.cpp
+  ../backends/common/host/finish.cpp ../backends/common/host/largest.cpp
+  ../backends/common/host/reader.cpp
   ../backends/cpu/backend.cpp
   ../backends/systolic/backend.cpp ../backends/systolic/cells.cpp ../backends/systolic/functional.cpp
   ../backends/systolic/replay.cpp ../backends/systolic/replayed_epilogue.cpp ../backends/systolic/stepped.cpp)

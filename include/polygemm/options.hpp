@@ -50,7 +50,7 @@ struct Options {
   Workspace workspace{};
   std::string backend{};  ///< By default the queue's. A GPU backend stages a host queue's matrices.
   std::string target{};   ///< Lets `plan` answer for a device that is not present, and tells an
-                          ///< emulator which to be.
+                          ///< emulator or the backend `systolic` which to be.
   std::string kernel{};   ///< Use this kernel or fail.
 
   friend bool operator==(const Options&, const Options&) = default;

@@ -9,9 +9,9 @@
 #include <fstream>
 #include <new>
 #include <string>
-#include <utility>
 
 #include "backends/common/epilogue.hpp"
+#include "backends/common/host/largest.hpp"
 #include "backends/common/layout.hpp"
 #include "backends/common/sweeps/sweeps.hpp"
 #include "backends/common/threads.hpp"
@@ -67,17 +67,14 @@ struct StepRunner {
     }
   }
 
+  void operator()(const common::FindBlockScales& sweep) const {
+    find_largest(queue, sweep.step.source, sweep.step.scales.block,
+                 [&](Position block, std::uint64_t largest) { sweep.store_scale(block, largest); });
+  }
+
   void operator()(const core::ScaleStep& step) const {
     if (!step.raises_largest) (*this)(common::Fill{{step.scales, 0}});
-    ConstMatrix rows = step.source.panel.values;
-    const std::int64_t depth = std::exchange(rows.cols, 1);
-    // With a stride of zero the rows are the lines, and so are spread over the threads.
-    rows.row_stride = 0;
-    for_each_position(queue, rows, [&](Position at) {
-      std::uint64_t largest = 0;
-      for (; at.col < depth; ++at.col) {
-        largest = std::max(largest, common::magnitude_key(common::value_of(step.source, at)));
-      }
+    find_largest(queue, step.source, {1, Block::whole}, [&](Position at, std::uint64_t largest) {
       if (largest == 0) return;
       const std::uint32_t candidate = common::raised_bits(step, largest);
       const std::atomic_ref bits(*common::scale_bits_at(step.scales, at));

@@ -57,6 +57,44 @@ const Table& table_of(ScaleEncoding encoding) {
   return all.at(static_cast<int>(encoding) - first);
 }
 
+struct Rounder {
+  double largest;
+  double lowest;
+  double above;  ///< What the element stores for a number beyond those.
+  double below;
+  double for_nan;
+  double zero;  ///< Adding it leaves a negative zero only if the element has one.
+  double least_binade;
+  double top_binade;
+  double to_magnet;
+};
+
+const Rounder& rounder_of(Element element, bool saturates) {
+  static const auto all = [] {
+    std::array<Rounder, std::size_t{2} * element_count> rounders{};
+    for (int index = 0; index < std::ssize(rounders); ++index) {
+      const auto each = static_cast<Element>(index / 2);
+      const ElementTraits t = traits(each);
+      if (t.storage_bits > 32) continue;
+      const auto stored = [&](double value) {
+        return detail::decode(each, detail::encode(each, value, index % 2 == 1));
+      };
+      const double largest = detail::largest_value(each);
+      rounders.at(index) = {largest,
+                            detail::lowest_value(each),
+                            stored(detail::infinity()),
+                            stored(-detail::infinity()),
+                            stored(detail::quiet_nan()),
+                            stored(-0.0),
+                            is_integer(each) ? 1 : detail::power_of_two(1 - t.bias),
+                            is_integer(each) ? 1 : binade_of(largest),
+                            detail::power_of_two(52 - t.fraction_bits)};
+    }
+    return rounders;
+  }();
+  return all.at(2 * static_cast<std::size_t>(element) + (saturates ? 1 : 0));
+}
+
 /// Between the exponent fields of FP16 and FP32.
 constexpr float f16_rebias = 0x1p112F;
 
@@ -190,20 +228,8 @@ POLYGEMM_VECTORIZED void decode(const core::BlockScales& scales, Run run,
 
 POLYGEMM_VECTORIZED void round(Element element, bool saturates, std::span<double> values) {
   if (element == Element::f64) return;
-  const auto stored = [&](double value) {
-    return detail::decode(element, detail::encode(element, value, saturates));
-  };
-  const double largest = detail::largest_value(element);
-  const double lowest = detail::lowest_value(element);
-  const double above = stored(detail::infinity());
-  const double below = stored(-detail::infinity());
-  const double for_nan = stored(detail::quiet_nan());
-  const ElementTraits t = traits(element);
-  const double least_binade = is_integer(element) ? 1 : detail::power_of_two(1 - t.bias);
-  const double top_binade = is_integer(element) ? 1 : binade_of(largest);
-  const double to_magnet = detail::power_of_two(52 - t.fraction_bits);
-  const double zero =
-      stored(-0.0);  // Adding it leaves a negative zero only if the element has one.
+  const auto [largest, lowest, above, below, for_nan, zero, least_binade, top_binade, to_magnet] =
+      rounder_of(element, saturates);
   for (double& value : values) {
     // The last bit of a sum with this is worth one step of the element.
     const double magnet = lesser(greater(binade_of(value), least_binade), top_binade) * to_magnet;

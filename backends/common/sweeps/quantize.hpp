@@ -42,6 +42,12 @@ struct FindBlockScales {
         key = greater(key, magnitude_key(value_of(step.source, {block.batch, row, col})));
       }
     }
+    store_scale(block, key);
+  }
+
+  /// `key` is the `magnitude_key` of the block's largest number.
+  POLYGEMM_HD void store_scale(Position block, std::uint64_t key) const {
+    const core::BlockScales& scales = step.scales;
     const auto largest = detail::bit_cast<double>(key);
     const std::int64_t offset = offset_of(scales, block);
     if (scales.encoding == ScaleEncoding::f32) {

@@ -1,0 +1,20 @@
+// The search for each block's largest magnitude, from which the quantiser takes its scale.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "backends/common/access.hpp"
+#include "core/conversion_steps.hpp"
+#include "polygemm/queue.hpp"
+
+namespace polygemm::host {
+
+/// Gets the place of a block, counted in blocks, and the `magnitude_key` of its largest number.
+using FoundLargest = std::function<void(common::Position block, std::uint64_t key)>;
+
+/// Reads the source once, along its contiguous axis, and calls `found` from any of the threads.
+void find_largest(const Queue& queue, const core::Source& source, Block block,
+                  const FoundLargest& found);
+
+}  // namespace polygemm::host
