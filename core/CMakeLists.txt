@@ -23,7 +23,7 @@ add_library(polygemm SHARED
   ../backends/common/host/backend.cpp ../backends/common/host/codecs.cpp
   ../backends/common/host/finish.cpp ../backends/common/host/largest.cpp
   ../backends/common/host/reader.cpp
-  ../backends/cpu/backend.cpp
+  ../backends/cpu/backend.cpp ../backends/cpu/panel_memory.cpp
   ../backends/systolic/backend.cpp ../backends/systolic/cells.cpp ../backends/systolic/functional.cpp
   ../backends/systolic/replay.cpp ../backends/systolic/replayed_epilogue.cpp ../backends/systolic/stepped.cpp)
 add_library(polygemm::raw ALIAS polygemm)

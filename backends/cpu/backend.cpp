@@ -5,14 +5,16 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <memory>
+
 #include <optional>
+#include <utility>
 
 #include "backends/common/epilogue.hpp"
 #include "backends/common/host/finish.hpp"
 #include "backends/common/threads.hpp"
 #include "backends/common/tiling.hpp"
 #include "backends/cpu/blas.hpp"
+#include "backends/cpu/panel_memory.hpp"
 #include "core/lifetime.hpp"
 
 namespace polygemm::cpu {
@@ -46,12 +48,6 @@ std::int64_t even_part(std::int64_t extent, std::int64_t most) {
   constexpr std::int64_t multiple = 64;
   return std::min(
       {extent, most, common::round_up(ceil_div(extent, ceil_div(extent, most)), multiple)});
-}
-
-/// Not cleared, because that would cost a pass.
-template <class Real>
-std::unique_ptr<Real[]> buffer_of(std::int64_t count) {
-  return count == 0 ? nullptr : std::make_unique_for_overwrite<Real[]>(count);
 }
 
 /// Calls `body` for bands of the window's rows, over the queue's threads.
@@ -129,12 +125,7 @@ class Product {
     const Matrix& d = epilogue_.d;
     const common::TileGrid<std::int64_t> grid{d.batch, ceil_div(d.rows, rows_),
                                               ceil_div(d.cols, cols_), 1};
-    const auto make_panels = [&] {
-      return Panels{buffer_of<Real>(a_.is_in_place() ? 0 : rows_ * depth_),
-                    buffer_of<Real>(b_.is_in_place() ? 0 : cols_ * depth_),
-                    buffer_of<Real>(d_leading_ ? 0 : rows_ * cols_),
-                    buffer_of<double>(keeps_totals_ ? rows_ * cols_ : 0)};
-    };
+    const auto make_panels = [this] { return new_panels(); };
     const auto multiply_blocks = [&](const Queue& threads, const Panels& panels, std::int64_t first,
                                      std::int64_t count) {
       for (std::int64_t index = first; index < std::min(first + count, grid.count()); ++index) {
@@ -164,11 +155,32 @@ class Product {
 
  private:
   struct Panels {
-    std::unique_ptr<Real[]> a;
-    std::unique_ptr<Real[]> b;
-    std::unique_ptr<Real[]> sums;
-    std::unique_ptr<double[]> totals;
+    PanelMemory memory;
+    Real* a;
+    Real* b;
+    Real* sums;
+    double* totals;
   };
+
+  [[nodiscard]] Panels new_panels() const {
+    constexpr std::size_t line_bytes = 64;
+    std::size_t bytes = 0;
+    const auto reserve = [&](bool is_needed, std::int64_t count, std::size_t each) {
+      return std::exchange(bytes,
+                           bytes + (is_needed ? common::round_up(count * each, line_bytes) : 0));
+    };
+    const std::size_t a = reserve(!a_.is_in_place(), rows_ * depth_, sizeof(Real));
+    const std::size_t b = reserve(!b_.is_in_place(), cols_ * depth_, sizeof(Real));
+    const std::size_t sums = reserve(!d_leading_, rows_ * cols_, sizeof(Real));
+    const std::size_t totals = reserve(keeps_totals_, rows_ * cols_, sizeof(double));
+    PanelMemory memory(bytes);
+    std::byte* const first = memory.data();
+    const auto reals_at = [&](std::size_t offset) {
+      return reinterpret_cast<Real*>(first + offset);
+    };
+    return {std::move(memory), reals_at(a), reals_at(b), reals_at(sums),
+            reinterpret_cast<double*>(first + totals)};
+  }
 
   /// A BLAS applies alpha to each part of a sum, where a tiny one would let them all underflow.
   [[nodiscard]] bool blas_can_finish() const {
@@ -184,8 +196,8 @@ class Product {
     const auto n = static_cast<int>(block.cols);
     for (std::int64_t k = 0; k < k_; k += depth_) {
       const auto depth = static_cast<int>(std::min(depth_, k_ - k));
-      const auto a = a_.fetch(queue, {{batch, row, k}, m, depth}, panels.a.get());
-      auto b = b_.fetch(queue, {{batch, col, k}, n, depth}, panels.b.get());
+      const auto a = a_.fetch(queue, {{batch, row, k}, m, depth}, panels.a);
+      auto b = b_.fetch(queue, {{batch, col, k}, n, depth}, panels.b);
       b.is_transposed = !b.is_transposed;
       if (d_leading_) {
         Real* const d =
@@ -194,8 +206,7 @@ class Product {
                           *d_leading_);
         continue;
       }
-      blas().gemm<Real>(m, n, depth, 1, a, b, k == 0 || keeps_totals_ ? 0 : 1, panels.sums.get(),
-                        n);
+      blas().gemm<Real>(m, n, depth, 1, a, b, k == 0 || keeps_totals_ ? 0 : 1, panels.sums, n);
       if (keeps_totals_) add_to_totals(queue, panels, block, k == 0);
     }
     if (d_leading_) return;

@@ -244,14 +244,22 @@ POLYGEMM_VECTORIZED void encode(std::span<double> values, const Matrix& matrix,
   const auto itself = [](double value) { return value; };
   if (matrix.element == Element::f64) return encode_each<double>(values, matrix, first, itself);
   if (matrix.element == Element::f32) return encode_each<float>(values, matrix, first, itself);
-  round(matrix.element, false, values);
   constexpr std::uint32_t nan_code = 0x7fff;
   if (matrix.element == Element::bf16) {
-    return encode_each<std::uint16_t>(values, matrix, first, [](double value) {
+    // Rounding through FP32 is faster, and can go wrong only where that lands on a tie.
+    std::uint32_t ties = 0;
+    const auto through_f32 = [&](double value) {
       const auto narrow = static_cast<float>(value);
-      return narrow == narrow ? bit_cast<std::uint32_t>(narrow) >> 16 : nan_code;
-    });
+      const auto bits = bit_cast<std::uint32_t>(narrow);
+      ties |= (bits & 0xffff) == 0x8000 ? 1 : 0;
+      return narrow == narrow ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16 : nan_code;
+    };
+    encode_each<std::uint16_t>(values, matrix, first, through_f32);
+    if (ties == 0) return;
+    round(Element::bf16, false, values);
+    return encode_each<std::uint16_t>(values, matrix, first, through_f32);
   }
+  round(Element::f16, false, values);
   encode_each<std::uint16_t>(values, matrix, first, [](double value) {
     const auto narrow = static_cast<float>(value);
     const std::uint32_t magnitude =

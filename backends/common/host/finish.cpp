@@ -26,20 +26,23 @@ POLYGEMM_HD void finish_as(const core::Epilogue& epilogue, const Window& window,
            std::span(col_scales.data(), count));
     for (std::int64_t row = 0; row < window.rows; ++row, ++at.row) {
       const Real* const line = sums + row * leading + done;
-      if (beta == 0) {
-        std::ranges::fill(values, 0);
-      } else {
-        decode(epilogue.c, {at}, values);
-      }
       if (epilogue.d.element == Element::i32) {
-        for (std::size_t i = 0; i < count; ++i)
-          common::finish_element(epilogue, (Run{at} + static_cast<std::int64_t>(i)).first, line[i],
-                                 values[i]);
+        for (std::size_t i = 0; i < count; ++i) {
+          const common::Position each = (Run{at} + static_cast<std::int64_t>(i)).first;
+          common::finish_element(epilogue, each, line[i], common::load_c(epilogue, each));
+        }
         continue;
       }
       const double row_scale = common::scale_of(epilogue.a_scales, at.batch, at.row);
-      for (std::size_t i = 0; i < count; ++i)
-        values[i] = std::fma(beta, values[i], alpha * (row_scale * col_scales[i] * line[i]));
+      const auto scaled = [&](std::size_t i) {
+        return alpha * (row_scale * col_scales[i] * line[i]);
+      };
+      if (beta == 0) {
+        for (std::size_t i = 0; i < count; ++i) values[i] = scaled(i) + 0.0;
+      } else {
+        decode(epilogue.c, {at}, values);
+        for (std::size_t i = 0; i < count; ++i) values[i] = std::fma(beta, values[i], scaled(i));
+      }
       encode(values, epilogue.d, at);
     }
   }

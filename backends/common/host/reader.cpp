@@ -41,6 +41,27 @@ POLYGEMM_HD double under_fractional_scale(double value, double scale, float tens
                                                        : as_computed;
 }
 
+/// By their magnitudes.
+POLYGEMM_VECTORIZED bool are_within(ConstMatrix numbers, double least, double most,
+                                    bool allows_zero) {
+  if (common::runs_down_columns(numbers)) numbers = transposed(numbers);
+  const double exempt = allows_zero ? 0 : -1;
+  std::int64_t outside = 0;
+  Piece<double> piece;
+  for (std::int64_t line = 0; line < numbers.batch * numbers.rows; ++line) {
+    for (std::int64_t col = 0; col < numbers.cols; col += piece_length) {
+      const auto part = piece.first(std::min<std::int64_t>(numbers.cols - col, piece_length));
+      decode(numbers, {{line / numbers.rows, line % numbers.rows, col}}, part);
+      for (const double number : part) {
+        const double magnitude = std::abs(number);
+        outside += magnitude > most ? 1 : 0;
+        outside += (magnitude == exempt ? least : magnitude) < least ? 1 : 0;
+      }
+    }
+  }
+  return outside == 0;
+}
+
 }  // namespace
 
 bool Reader::scales_fit_f32() const {
@@ -52,23 +73,20 @@ bool Reader::scales_fit_f32() const {
   const double least =
       (blocks_.encoding == ScaleEncoding::e8m0 ? Limits::denorm_min() : Limits::min()) /
       (is_integer(element()) ? 1 : core::least_positive(element()));
-  core::BlockScales grid = blocks_;
-  grid.block = {1, 1};
-  const std::int64_t rows = common::blocks_along(values_.rows, blocks_.block.rows);
-  const std::int64_t cols = common::blocks_along(values_.cols, blocks_.block.depth);
-  Piece<double> piece;
-  for (std::int64_t line = 0; line < values_.batch * rows; ++line) {
-    for (std::int64_t col = 0; col < cols; col += piece_length) {
-      const auto scales = piece.first(std::min<std::int64_t>(cols - col, piece_length));
-      decode(grid, {{line / rows, line % rows, col}}, scales);
-      if (std::ranges::any_of(scales, [&](double scale) {
-            return std::abs(scale) > most || (scale != 0 && std::abs(scale) < least);
-          })) {
-        return false;
-      }
-    }
-  }
-  return true;
+  const bool is_f32 = blocks_.encoding == ScaleEncoding::f32;
+  const ConstMatrix grid{blocks_.data,
+                         is_f32 ? Element::f32 : Element::u8,
+                         common::blocks_along(values_.rows, blocks_.block.rows),
+                         common::blocks_along(values_.cols, blocks_.block.depth),
+                         blocks_.row_stride,
+                         blocks_.col_stride,
+                         values_.batch,
+                         blocks_.batch_stride};
+  if (is_f32) return are_within(grid, least, most, true);
+  const auto code_of = [&](double scale) {
+    return std::ilogb(scale) + detail::e8m0_bias - blocks_.exponent_offset;
+  };
+  return are_within(grid, code_of(least), code_of(most), false);
 }
 
 POLYGEMM_HD void Reader::convert(Run run, std::span<double> numbers) const {

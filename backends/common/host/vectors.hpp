@@ -5,12 +5,14 @@
 
 #include "polygemm/detail/codec.hpp"
 
-// Compiles a function, with all that it calls, once more for processors that have AVX2 and FMA.
-// Both versions give the same bits.
+// Compiles a function, with all that it calls, again for processors that have AVX2 or AVX-512.
+// Every version gives the same bits.
 #if defined(__x86_64__) && !defined(__clang__)
-#define POLYGEMM_VECTORIZED __attribute__((target_clones("arch=x86-64-v3", "default"), flatten))
+#define POLYGEMM_VECTORIZED \
+  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"), flatten))
 #elif defined(__x86_64__)
-#define POLYGEMM_VECTORIZED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#define POLYGEMM_VECTORIZED \
+  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
 #define POLYGEMM_VECTORIZED
 #endif
