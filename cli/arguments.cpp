@@ -29,8 +29,13 @@ DeviceInfo device_of(const Choices& choices) {
     if (choices.kernel.empty() || !kernel.name.starts_with(choices.kernel)) continue;
     const bool names_target = kernel.name == choices.kernel && choices.target.empty();
     if (!choices.backend.empty() && !names_target) continue;
-    return verify::find_device(choices.backend.empty() ? kernel.backend : choices.backend,
-                               choices.target.empty() ? kernel.targets.front() : choices.target);
+    try {
+      return verify::find_device(choices.backend.empty() ? kernel.backend : choices.backend,
+                                 choices.target.empty() ? kernel.targets.front() : choices.target);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::device || kernel.name != choices.kernel) throw;
+      bad_input("{}; `gemm --backend systolic` replays the kernel on the CPU", error.what());
+    }
   }
   const bool is_a_tpu = choices.backend.empty() && choices.target.starts_with("tpu");
   return verify::find_device(is_a_tpu ? "systolic" : choices.backend, choices.target);

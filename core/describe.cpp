@@ -157,9 +157,12 @@ std::vector<std::string> warnings_of(const Request& request, const Choice& choic
   };
   if ((needs_f64(route.a) || needs_f64(route.b)) && request.a.used.element != Element::f64 &&
       request.b.used.element != Element::f64) {
-    warnings.emplace_back(
-        "no kernel here applies these block scales to these elements, so they are widened to f64 "
-        "and run at its speed");
+    warnings.emplace_back(is_a_chain(request.target)
+                              ? "a bare chain cannot apply these block scales, so they are widened "
+                                "to f64; name a kernel to see a GPU's rounding"
+                              : "no kernel here applies these block scales to these elements, so "
+                                "they are widened to f64 "
+                                "and run at its speed");
   }
   if (route.may_wrap) {
     warnings.push_back(

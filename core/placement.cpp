@@ -209,7 +209,8 @@ Target named_target(const Options& options) {
   if (module != nullptr && module->is_emulator()) return emulated_target(*module, options);
   if (!options.backend.empty() && target.backend != options.backend) {
     refuse("backend ", options.backend, " has no kernels for target ", target.name,
-           ", whose backend is ", target.backend);
+           ", whose backend is ", target.backend,
+           "; the backend systolic rounds like it on the CPU");
   }
   return target.backend == cpu_name ? cpu_target(options) : target;
 }

@@ -308,9 +308,11 @@ Choice best_route(const Request& request, const Vetting& failure_of,
   // Widening costs workspace, so it serves only what no kernel takes as it is, unless a tolerance
   // asks for the cheapest route.
   const bool avoids_widening = request.accuracy.level != Level::tolerance;
+  // Chains stand narrowest first, and their bits must not change with the shape.
+  const bool ranks_by_time = !is_a_chain(request.target);
   std::ranges::sort(routes, {}, [&](const Route& route) {
-    return std::tuple{avoids_widening && (route.a.widened || route.b.widened), route.cost.seconds,
-                      route.kernel};
+    return std::tuple{avoids_widening && (route.a.widened || route.b.widened),
+                      ranks_by_time ? route.cost.seconds : 0, route.kernel};
   });
   for (const Route& route : routes) {
     const std::string failure =

@@ -116,6 +116,14 @@ TEST_P(Panels, KeepIntegersExactWhereFp32CouldNot) {
   }
 }
 
+TEST_P(Panels, ApplyAlphaOnlyToWholeSums) {
+  Trial trial{.m = 64, .n = 64, .k = 2048, .alpha = 1e37, .samples_per_axis = 8};
+  trial.a = {.stored = f32, .values = [](std::int64_t, std::int64_t) { return 1; }};
+  trial.b = {.stored = f32,
+             .values = [](std::int64_t row, std::int64_t) { return row < 1024 ? 1 : -1; }};
+  run(subject(), trial);
+}
+
 TEST_P(Panels, LeaveFp32ForScalesThatItCannotFold) {
   for (const double scale : {1e37, 1e-37}) {
     Trial trial{.m = 5, .n = 9, .k = 256, .data = Data::random, .output = Element::f64};

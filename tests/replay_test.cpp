@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <random>
 #include <sstream>
 #include <tuple>
@@ -46,7 +47,7 @@ class Numbers {
 
   double subnormal(std::int64_t /*k*/) {
     return gauss() * (side_ == 0 || engine_() % 2 == 0 ? least_ * std::ldexp(1.0, -within(4)) : 1) *
-           (engine_() % 2);
+           within(2);
   }
 
   /// The products lie about FP32's least numbers, or as low as the element allows.
@@ -62,7 +63,8 @@ class Numbers {
   }
 
   double special(std::int64_t k) {
-    constexpr std::array<double, 4> specials{INFINITY, -INFINITY, NAN, 0};
+    constexpr std::array<double, 4> specials{HUGE_VAL, -HUGE_VAL,
+                                             std::numeric_limits<double>::quiet_NaN(), 0};
     return engine_() % 600 == 0 ? specials.at(engine_() % specials.size()) : normal(k);
   }
 
@@ -262,7 +264,7 @@ class Replay : public testing::TestWithParam<std::tuple<Venue, Kind>> {
 };
 
 TEST_P(Replay, GivesTheKernelsBits) {
-  const Venue& venue = std::get<Venue>(GetParam());
+  const auto& venue = std::get<Venue>(GetParam());
   if (venue.device() == nullptr) GTEST_SKIP() << "needs " << venue.kernel().targets.front();
   const auto machine = verify::open_machine(*venue.device());
   const auto first_seed = static_cast<unsigned>(

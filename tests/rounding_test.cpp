@@ -220,6 +220,21 @@ TEST(Cdna3, SumsEvenAndOddFp8TermsApartAndDropsADistantC) {
   EXPECT_EQ(dot("mi300x", e5m2fnuz, {1, -1}, {}, -0x1p-26F), 0);
 }
 
+TEST(Models, AChainsInstructionDoesNotChangeWithTheShape) {
+  for (const std::int64_t side : {1, 32, 4096}) {
+    const auto kernel = [&](const Format& format, const Accuracy& accuracy) {
+      const Operand operand = preferred_layout(format, side, side);
+      return plan(Queue::host(), operand, transposed(operand), described(Element::f32, side, side),
+                  {.accuracy = accuracy, .backend = "systolic", .target = "a100"})
+          .kernel;
+    };
+    EXPECT_EQ(kernel(mxfp8, standard), "chain.bf16.sm80");
+    EXPECT_EQ(kernel(e4m3, standard), "chain.f16.sm80");
+    EXPECT_EQ(kernel(f32, standard), "chain.f32.sm80");
+    EXPECT_EQ(kernel(f32, fast), "chain.tf32.sm80");
+  }
+}
+
 TEST(Models, SayWhatIsUnverified) {
   const ConstMatrix matrix = described(Element::bf16, 8, 8);
   const auto warnings = [&](const char* backend, const char* target) {

@@ -60,6 +60,7 @@ class Cycles(CommandTest):
             ("--shape 8x8x8 --clock -1", "positive"),
             ("--shape 8x8x8 --target tpu-7x --arrays 2", "give it a clock"),
             ("--shape 8x8x8 --format c32", "c32"),
+            ("--shape 8x8x8 --format i32", "i32"),
         ]:
             with self.subTest(flags=flags):
                 self.assert_rejected(f"systolic {flags} --svg d.npy", words)
@@ -96,6 +97,9 @@ class Products(CommandTest):
         emulated = self.product(f"{line} --backend hip-emulated")
         self.assertEqual(self.product(f"{line} --backend systolic").tobytes(), emulated.tobytes())
         self.assert_rejected(f"gemm {line} --backend systolic --target h100 -o d.npy", "gfx942")
+
+    def test_a_gpu_target_on_the_cpu_points_to_the_model(self):
+        self.assert_rejected("gemm a.npy b.npy --backend cpu --target a100 -o d.npy", "systolic")
 
     def test_without_a_blas_the_systolic_backend_serves(self):
         line = "gemm a.npy b.npy --backend cpu --check -o d.npy"

@@ -113,6 +113,39 @@ TEST(Stepping, ReportsProgressUpToTheEnd) {
   EXPECT_THAT(d, testing::Each(8));
 }
 
+TEST(Stepping, ReportsProgressWhileItWaitsForWeights) {
+  const std::vector<float> ones(std::size_t{256} * 256, 1);
+  std::vector<float> d(256);
+  int reports = 0;
+  systolic::step(Queue::host(), {}, 1, row_major(ones.data(), 1, 256),
+                 row_major(ones.data(), 256, 256), 0, {}, row_major(d.data(), 1, 256), {},
+                 [&](double /*share*/) { ++reports; });
+  EXPECT_GT(reports, 2);
+}
+
+TEST(Stepping, GivesTheSameNans) {
+  const std::array<float, 4> a{NAN, 1, INFINITY, -INFINITY};
+  const std::array<float, 2> b{1, 1};
+  const std::array<float, 2> c{-NAN, NAN};
+  for (const char* target : {"tpu-v4", "h100", "mi300x"}) {
+    for (const Format& format : {f16, f16.per_row(), f32}) {
+      std::array<std::uint32_t, 4> codes{};
+      const Options options{.operands = format, .backend = "systolic", .target = target};
+      const auto run = [&](const auto& multiply, std::uint32_t* d) {
+        multiply(1, row_major(a.data(), 2, 2), row_major(b.data(), 2, 1), 1,
+                 row_major(c.data(), 2, 1), Matrix{d, Element::f32, 2, 1, 1, 1}, options);
+      };
+      run([](const auto&... arguments) { gemm(Queue::host(), arguments...); }, codes.data());
+      run(
+          [](const auto&... arguments) {
+            systolic::step(Queue::host(), {.rows = 1, .cols = 1}, arguments...);
+          },
+          &codes[2]);
+      EXPECT_THAT(codes, testing::Each(0x7fffffffU)) << target << " " << to_string(format);
+    }
+  }
+}
+
 TEST(Stepping, RefusesWhatItCannotStep) {
   float one = 1;
   const Matrix matrix = row_major(&one, 1, 1);

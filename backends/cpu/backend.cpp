@@ -182,11 +182,13 @@ class Product {
             reinterpret_cast<double*>(first + totals)};
   }
 
-  /// A BLAS applies alpha to each part of a sum, where a tiny one would let them all underflow.
+  /// A BLAS applies alpha to each part of a sum, where a tiny one would let them all underflow,
+  /// and a large one overflow parts that cancel.
   [[nodiscard]] bool blas_can_finish() const {
     constexpr double least_alpha = 0x1p-6;
     return epilogue_.a_scales.data == nullptr && epilogue_.b_scales.data == nullptr &&
            common::factors_fit_f32(epilogue_) && std::abs(epilogue_.alpha) >= least_alpha &&
+           std::abs(epilogue_.alpha) <= 1 &&
            (epilogue_.beta == 0 || epilogue_.c.data == epilogue_.d.data);
   }
 

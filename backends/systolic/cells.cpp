@@ -23,7 +23,7 @@ Cells::Cells(const core::Arithmetic& arithmetic, int rows, int cols, int terms)
 void Cells::shift() {
   left_col_ = input_col(cols_ - 1);
   // What leaves the bottom of a column lands on the top of the next, where it is overwritten.
-  std::shift_right(sums_.begin(), sums_.end(), 1);
+  std::copy_backward(sums_.begin(), sums_.end() - 1, sums_.end());
 }
 
 void Cells::write(Registers& registers, std::ptrdiff_t first, host::Factors factors,

@@ -96,9 +96,8 @@ void multiply_as(const core::MultiplyStep& step, const Queue& queue) {
   const Matrix& d = step.epilogue.d;
   const host::Reader a = host::Reader::of_a(step);
   const host::Reader b = host::Reader::of_b(step);
-  const std::int64_t rows = round_up(ceil_div(d.rows, ceil_div(d.rows, most_rows)), strip_rows);
-  const std::int64_t cols =
-      round_up(ceil_div(d.cols, ceil_div(d.cols, most_cols)), strip_cols<Real>);
+  const auto rows = round_up(ceil_div(d.rows, ceil_div(d.rows, most_rows)), strip_rows);
+  const auto cols = round_up(ceil_div(d.cols, ceil_div(d.cols, most_cols)), strip_cols<Real>);
   const common::TileGrid<std::int64_t> grid{d.batch, ceil_div(d.rows, rows), ceil_div(d.cols, cols),
                                             band_rows};
   const auto make_panels = [&] {

@@ -10,6 +10,7 @@
 #include "backends/common/exact_product.hpp"
 #include "backends/common/host/adder.hpp"
 #include "backends/common/host/finish.hpp"
+#include "backends/common/host/vectors.hpp"
 #include "backends/common/threads.hpp"
 #include "backends/common/tiling.hpp"
 #include "backends/systolic/multiply.hpp"
@@ -86,7 +87,7 @@ class Replay {
                            const Window tile{{batch, down * rows_, across * cols_},
                                              std::min(rows_, d.rows - down * rows_),
                                              std::min(cols_, d.cols - across * cols_)};
-                           std::fill(scratch.is_guarded.begin(), scratch.is_guarded.end(), false);
+                           scratch.is_guarded.assign(scratch.is_guarded.size(), false);
                            sum(tile, scratch);
                            finish(tile, scratch);
                          });
@@ -216,8 +217,8 @@ class Replay {
     const double most = 2 * detail::largest_value(step_.b.element);
     for (std::int64_t index = 0; index < window.rows * depth_; ++index) {
       const double magnitude = std::abs(scratch.numbers[index] *= gain);
-      if (magnitude != 0 && !(magnitude >= std::numeric_limits<float>::min() && magnitude <= most))
-        scratch.is_guarded[index / depth_ / lanes] = true;
+      const bool is_usual = magnitude >= std::numeric_limits<float>::min() && magnitude <= most;
+      if (magnitude != 0 && !is_usual) scratch.is_guarded[index / depth_ / lanes] = true;
     }
   }
 
@@ -227,8 +228,7 @@ class Replay {
     for_each_sum(tile, [&](common::Position at, std::int64_t index) {
       double& total = scratch.totals[index];
       total = as_held(kernel_.arithmetic, gain == 1 ? total : static_cast<float>(total * gain));
-      if (std::isnan(total) && kernel_.arithmetic.accumulator == Element::f32)
-        total = host::canonical_nan();
+      total = host::canonical(total);
       if (scratch.is_guarded[(at.col - tile.corner.col) / lanes])
         total = common::exact_sum(exact, at);
     });

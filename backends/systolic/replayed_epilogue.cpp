@@ -5,8 +5,9 @@
 #include <type_traits>
 
 #include "backends/common/epilogue.hpp"
-#include "backends/common/host/adder.hpp"
+
 #include "backends/common/host/finish.hpp"
+#include "backends/common/host/vectors.hpp"
 
 namespace polygemm::systolic {
 namespace {
@@ -59,8 +60,7 @@ class OwnPath {
     const Real value = beta == 0               ? factor * sum
                        : finishing_.fuses_beta ? std::fma(beta, c, factor * sum)
                                                : std::fma(factor, sum, beta * c);
-    const bool is_canonical = std::isnan(value) && std::is_same_v<Real, float>;
-    common::store(epilogue_.d, at, is_canonical ? host::canonical_nan() : value);
+    common::store(epilogue_.d, at, std::is_same_v<Real, float> ? host::canonical(value) : value);
   }
 
  private:

@@ -7,15 +7,18 @@
 // weights as it passes, and the next tile's weights follow right behind it.
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <mutex>
 #include <optional>
 #include <vector>
 
-#include "backends/common/epilogue.hpp"
+#include "backends/common/host/finish.hpp"
 #include "backends/common/threads.hpp"
 #include "backends/systolic/cells.hpp"
 #include "backends/systolic/multiply.hpp"
 #include "core/array_timing.hpp"
+#include "core/backend.hpp"
+#include "core/text.hpp"
 
 namespace polygemm::systolic {
 namespace {
@@ -32,6 +35,10 @@ struct Work {
   host::Reader b;
   core::Epilogue epilogue;
   const ConstMatrix* first_sums;  ///< Zero if null.
+
+  [[nodiscard]] std::int64_t busy_arrays() const {
+    return std::min<std::int64_t>(chip.arrays, jobs.grid.count());
+  }
 };
 
 /// One tile of weights, with the band of D that it adds to.
@@ -93,6 +100,49 @@ class DelayLine {
   int travelling_ = 0;
 };
 
+/// Tells the caller now and then how far all the arrays have come.
+class Reporter {
+ public:
+  Reporter(const Work& work, const Progress& progress)
+      : progress_(progress),
+        period_(std::clamp<std::int64_t>(
+            terms_per_report / work.chip.rows / work.chip.cols / work.terms, 1, longest_period)),
+        estimate_(
+            static_cast<double>(work.jobs.grid.count() * work.jobs.k_tiles) *
+                static_cast<double>(std::max<std::int64_t>(work.jobs.band_rows, work.chip.rows)) +
+            static_cast<double>(work.busy_arrays()) * (2 * work.chip.rows + work.chip.cols)) {}
+
+  void count_cycle() {
+    if (!progress_ || ++cycles_ % period_ != 0) return;
+    const std::scoped_lock lock(mutex_);
+    progress_(static_cast<double>(cycles_) / estimate_);
+  }
+
+ private:
+  static constexpr std::int64_t terms_per_report = 1 << 22;
+  static constexpr std::int64_t longest_period = 1024;
+
+  const Progress& progress_;
+  std::int64_t period_;
+  double estimate_;  ///< Of all cycles, and never too low.
+  std::atomic<std::int64_t> cycles_ = 0;
+  std::mutex mutex_;
+};
+
+/// The system would grant more than it has, and then end the process.
+void require_memory(const Work& work) {
+  constexpr double bytes_per_term = 64;
+  const Chip& chip = work.chip;
+  const double bytes =
+      bytes_per_term * common::round_up(chip.rows, host::lanes) * chip.cols * work.terms *
+      static_cast<double>(std::min<std::int64_t>(work.busy_arrays(), common::plain_threads()));
+  if (bytes < static_cast<double>(core::systolic_backend().devices().front().memory_bytes)) return;
+  throw Error(ErrorCode::device,
+              core::text("stepping arrays of ", chip.rows, "x", chip.cols, " takes ",
+                         std::ceil(bytes / 0x1p30),
+                         " GiB, which is more than the host has; use smaller ones"));
+}
+
 class Array {
  public:
   explicit Array(const Work& work)
@@ -105,9 +155,8 @@ class Array {
         weights_(cols_, cols_, std::int64_t{cols_} * work.terms),
         accumulators_(work.jobs.k_tiles > 1 ? work.jobs.band_rows * cols_ : 0) {}
 
-  /// Runs the jobs of array `index`, and returns its cycles. `on_row` is called for each row of A.
-  template <class OnRow>
-  std::int64_t run(std::int64_t index, const OnRow& on_row) {
+  /// Runs the jobs of array `index`, and returns its cycles.
+  std::int64_t run(std::int64_t index, Reporter& reporter) {
     const std::int64_t loads =
         ceil_div(work_.jobs.grid.count() - index, work_.chip.arrays) * work_.jobs.k_tiles;
     std::int64_t begun = 0;  // Loads whose stream has. The next one is that of the shadows.
@@ -120,7 +169,7 @@ class Array {
         shadow_rows = 0;
       }
       const bool loads_weights = begun < loads && shadow_rows < rows_;
-      if (rows_left > 0) on_row();
+
       send_inputs(rows_left > 0 ? std::optional(Wave{load_of(index, begun - 1),
                                                      work_.jobs.band_rows - rows_left--})
                                 : std::nullopt);
@@ -128,6 +177,7 @@ class Array {
                                  : std::nullopt);
       if (begun == loads && inputs_.is_empty()) return cycle;
       clock();
+      reporter.count_cycle();
     }
   }
 
@@ -208,8 +258,8 @@ class Array {
     if (wave->load.k + depth_ < k()) {
       accumulators_[wave->row * cols_ + col] = sum;
     } else if (const auto at = place_of(*wave, col)) {
-      common::finish_element(work_.epilogue, *at, as_held(work_.arithmetic, sum),
-                             common::load_c(work_.epilogue, *at));
+      const double held = as_held(work_.arithmetic, sum);
+      host::finish(work_.epilogue, {*at, 1, 1}, &held, 1);
     }
   }
 
@@ -242,20 +292,13 @@ std::int64_t multiply_by_steps(const core::KernelRow& kernel, const core::Multip
             from_c ? &step.epilogue.c : nullptr};
   if (from_c) work.epilogue.beta = 0;
 
-  constexpr std::int64_t rows_per_report = 1024;
-  const std::int64_t all_rows = work.jobs.grid.count() * work.jobs.k_tiles * work.jobs.band_rows;
-  std::atomic<std::int64_t> rows_sent = 0;
-  std::mutex mutex;
-  const auto on_row = [&] {
-    const std::int64_t sent = ++rows_sent;
-    if (!stepping.progress || (sent % rows_per_report != 0 && sent != all_rows)) return;
-    const std::scoped_lock lock(mutex);
-    stepping.progress(static_cast<double>(rows_sent) / static_cast<double>(all_rows));
-  };
-  std::vector<std::int64_t> cycles(std::min<std::int64_t>(chip.arrays, work.jobs.grid.count()));
+  require_memory(work);
+  Reporter reporter(work, stepping.progress);
+  std::vector<std::int64_t> cycles(work.busy_arrays());
   common::parallel_for(
       queue, std::ssize(cycles), [&] { return Array(work); },
-      [&](Array& array, std::int64_t index) { cycles[index] = array.run(index, on_row); });
+      [&](Array& array, std::int64_t index) { cycles[index] = array.run(index, reporter); });
+  if (stepping.progress) stepping.progress(1);
   return std::ranges::max(cycles);
 }
 

@@ -2,8 +2,6 @@
 #include "backends/common/host/adder.hpp"
 
 #include <cmath>
-#include <cstdint>
-#include <type_traits>
 
 #include "backends/common/host/vectors.hpp"
 #include "backends/common/tiling.hpp"
@@ -21,7 +19,6 @@ constexpr double least_power = 0x1p-400;
 constexpr double greatest_power = 0x1p200;
 
 constexpr double least_f32 = 0x1p-126;
-constexpr std::uint64_t nan_bits = 0x7fffffffe0000000;
 
 /// A subnormal has the exponent of the least normal number, and a zero has none.
 POLYGEMM_HD double power_of(double value, double least_normal) {
@@ -98,10 +95,6 @@ class Aligner {
   }
 
  private:
-  static POLYGEMM_HD double canonical(double value) {
-    return value == value ? value : detail::bit_cast<double>(nan_bits);
-  }
-
   /// Overflows to infinity, even toward zero. The flag is a double so that choosing by it
   /// vectorises.
   [[nodiscard]] POLYGEMM_HD double normalized(double value, double unit, double to_nearest) const {
@@ -199,8 +192,7 @@ struct Lanes {
         const Factors own_a = a + (row * a_leading + first * (SharesA ? 1 : lanes));
         const Factors own_b = b + ((SharesA ? 0 : row * a_leading) + first * lanes);
         double* const own_sums = sums.data() + row * lanes;
-#pragma GCC ivdep
-#pragma GCC unroll 1
+        POLYGEMM_ACROSS_LANES
         for (std::ptrdiff_t lane = 0; lane < lanes; ++lane)
           own_sums[lane] = add(Block<SharesA>{own_a, own_b, lane}, own_sums[lane]);
       }
@@ -298,7 +290,5 @@ POLYGEMM_VECTORIZED void add_own_products(const Arithmetic& arithmetic, Factors 
                                           int depth, std::span<double> sums) {
   Lanes<false>{a, depth * lanes, b, depth, sums}.add(arithmetic);
 }
-
-double canonical_nan() { return detail::bit_cast<double>(nan_bits); }
 
 }  // namespace polygemm::host

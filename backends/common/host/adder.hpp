@@ -42,7 +42,4 @@ inline double add_scaled(double total, double block_sum, double a_scale, double 
   return static_cast<float>(total + block_sum * a_scale * b_scale);
 }
 
-/// The one NaN that NVIDIA's FP32 arithmetic returns, 0x7fffffff.
-double canonical_nan();
-
 }  // namespace polygemm::host

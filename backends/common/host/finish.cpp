@@ -38,10 +38,11 @@ POLYGEMM_HD void finish_as(const core::Epilogue& epilogue, const Window& window,
         return alpha * (row_scale * col_scales[i] * line[i]);
       };
       if (beta == 0) {
-        for (std::size_t i = 0; i < count; ++i) values[i] = scaled(i) + 0.0;
+        for (std::size_t i = 0; i < count; ++i) values[i] = canonical(scaled(i) + 0.0);
       } else {
         decode(epilogue.c, {at}, values);
-        for (std::size_t i = 0; i < count; ++i) values[i] = std::fma(beta, values[i], scaled(i));
+        for (std::size_t i = 0; i < count; ++i)
+          values[i] = canonical(std::fma(beta, values[i], scaled(i)));
       }
       encode(values, epilogue.d, at);
     }

@@ -1,4 +1,5 @@
-// The shared epilogue for a window of sums, with the bits of `common::finish_element`.
+// The shared epilogue for a window of sums, with the bits of `common::finish_element`, except that
+// every NaN is the `canonical` one.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// What lets the compiler turn the host's loops into vector code.
+// What lets the compiler turn the host's loops into vector code, and helpers that do not stop it.
 #pragma once
 
 #include <cstdint>
@@ -7,14 +7,23 @@
 
 // Compiles a function, with all that it calls, again for processors that have AVX2 or AVX-512.
 // Every version gives the same bits.
-#if defined(__x86_64__) && !defined(__clang__)
-#define POLYGEMM_VECTORIZED \
-  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"), flatten))
-#elif defined(__x86_64__)
+#if !defined(__x86_64__) || (defined(__clang__) && __clang_major__ < 19)
+#define POLYGEMM_VECTORIZED
+#elif defined(__clang__)
 #define POLYGEMM_VECTORIZED \
   __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#elif __GNUC__ >= 12
+#define POLYGEMM_VECTORIZED \
+  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"), flatten))
 #else
-#define POLYGEMM_VECTORIZED
+#define POLYGEMM_VECTORIZED __attribute__((target_clones("fma", "default"), flatten))
+#endif
+
+// For a short loop whose turns do not depend on each other. Unrolled, it would stay scalar.
+#ifdef __clang__
+#define POLYGEMM_ACROSS_LANES _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define POLYGEMM_ACROSS_LANES _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
 #endif
 
 namespace polygemm::host {
@@ -23,6 +32,12 @@ namespace polygemm::host {
 POLYGEMM_HD double binade_of(double value) {
   constexpr std::uint64_t exponent_field = std::uint64_t{0x7ff} << 52;
   return detail::bit_cast<double>(detail::bit_cast<std::uint64_t>(value) & exponent_field);
+}
+
+/// Replaces any NaN with the one that NVIDIA's FP32 arithmetic returns, 0x7fffffff. Which of two
+/// NaNs an operation keeps is otherwise up to the compiler.
+POLYGEMM_HD double canonical(double value) {
+  return value == value ? value : detail::bit_cast<double>(std::uint64_t{0x7fffffffe0000000});
 }
 
 }  // namespace polygemm::host

@@ -168,13 +168,15 @@ void Instruction::add(const WaveRegisters& wave, double* a, double* b, double* s
   host::make_factors(arithmetic_, row_.a, std::span(a, a_indices_.size()), powers[0].data());
   host::make_factors(arithmetic_, row_.b, std::span(b, b_indices_.size()), powers[1].data());
   const host::Factors first{a, powers[0].data()};
+  const std::ptrdiff_t a_leading = depth;
   for (int col = 0; col < side; col += lanes) {
     const host::Factors second = host::Factors{b, powers[1].data()} + col * depth;
     const std::span strip(sums + col * side, static_cast<std::size_t>(side) * lanes);
-    if (!row_.takes_scales()) host::add_products(arithmetic_, first, depth, second, depth, strip);
+    if (!row_.takes_scales())
+      host::add_products(arithmetic_, first, a_leading, second, depth, strip);
     for (int d = 0; d < depth && row_.takes_scales(); d += depths_per_scale) {
       std::array<double, most_sums / 2> parts{};
-      host::add_products(arithmetic_, first + d, depth, second + d * lanes, depths_per_scale,
+      host::add_products(arithmetic_, first + d, a_leading, second + d * lanes, depths_per_scale,
                          std::span(parts.data(), strip.size()));
       const auto scale_of = [&](std::uint32_t LaneRegisters::* word, int x) {
         return detail::decode_scale(ScaleEncoding::e8m0,
