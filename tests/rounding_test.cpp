@@ -171,6 +171,13 @@ TEST(Nvidia, SumsAreCutTowardZeroButOverflowToInfinity) {
   EXPECT_EQ(std::bit_cast<std::uint32_t>(dot("h100", bf16, {INFINITY}, {0}, 0)), 0x7fffffffU);
 }
 
+/// The captures cannot show these. The replay tests do, on that GPU.
+TEST(Nvidia, HopperHasALeastAlignmentAndTakesEightTf32Terms) {
+  EXPECT_EQ(dot("h100", bf16, {0x1p-75, 0x1p-80}, {0x1p-74, -0x1p-79}, 0), 0x1p-149F);
+  EXPECT_EQ(dot("h100", bf16, {0x1p-75, 0x1p-80}, {0x1p-74, -0x1p-78}, 0), 0);
+  EXPECT_EQ(dot("h100", tf32, {0, 0, 0x1p-25, 0x1p-25, 0x1p-25, 0x1p-25}, {}, 1), 1 + 0x1p-23F);
+}
+
 TEST(Nvidia, TheBareFp8ChainLosesWhatAKernelPromotes) {
   std::vector terms(8192, 1.0);
   terms[0] = 256;
