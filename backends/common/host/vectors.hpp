@@ -21,7 +21,7 @@
 
 // For a short loop whose turns do not depend on each other. Unrolled, it would stay scalar.
 #ifdef __clang__
-#define POLYGEMM_ACROSS_LANES _Pragma("clang loop vectorize(assume_safety)")
+#define POLYGEMM_ACROSS_LANES
 #else
 #define POLYGEMM_ACROSS_LANES _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
 #endif
