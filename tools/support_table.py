@@ -29,8 +29,8 @@ How each target multiplies two large K-major operands of one format, at accuracy
 
 CONCLUSION = """## On the CPU
 
-The backends [`cpu`](cpu.md) and [`systolic`](systolic.md) take every format, with evidence `hardware`.
-The models of TPUs and of [each GPU's rounding](rounding.md) do too, with evidence `emulated`.
+The backends [`cpu`](cpu.md) and [`systolic`](systolic.md) take every format, with evidence
+`hardware`. The models of TPUs and of [each GPU's rounding](rounding.md) do too, with `emulated`.
 """
 
 
