@@ -33,15 +33,7 @@ class Cells {
 
  private:
   /// In the layout of `add_own_products`, with the cells of a column as its lanes.
-  struct Registers {
-    std::vector<double> values;
-    std::vector<double> powers;
-
-    explicit Registers(std::size_t count) : values(count), powers(count) {}
-    [[nodiscard]] host::Factors at(std::ptrdiff_t offset) const {
-      return {&values[offset], &powers[offset]};
-    }
-  };
+  using Registers = host::FactorBuffer;
 
   [[nodiscard]] std::ptrdiff_t index_of(int row, int col) const {
     return std::ptrdiff_t{col} * padded_rows_ + row;

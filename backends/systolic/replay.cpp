@@ -20,21 +20,12 @@ namespace polygemm::systolic {
 namespace {
 
 using common::ceil_div;
+using host::FactorBuffer;
 using host::lanes;
 using host::Window;
 
 constexpr std::int64_t most_rows = 64;
 constexpr std::int64_t most_cols = 64;
-
-struct FactorBuffer {
-  explicit FactorBuffer(std::int64_t count) : values(count), powers(count) {}
-  [[nodiscard]] host::Factors at(std::int64_t offset) const {
-    return {&values[offset], &powers[offset]};
-  }
-
-  std::vector<double> values;
-  std::vector<double> powers;
-};
 
 /// Sums lie in strips of `lanes` columns, and so does B.
 struct Scratch {

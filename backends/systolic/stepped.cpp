@@ -57,11 +57,7 @@ struct Wave {
 class DelayLine {
  public:
   DelayLine(int length, int carrying, std::int64_t width)
-      : waves_(length),
-        carrying_(carrying),
-        width_(width),
-        values_(carrying * width),
-        powers_(carrying * width) {}
+      : waves_(length), carrying_(carrying), width_(width), numbers_(carrying * width) {}
 
   void push(const std::optional<Wave>& wave) {
     ++pushes_;
@@ -77,14 +73,12 @@ class DelayLine {
   /// Of the newest entry. Those that are not read stay `padding`.
   void fill(const host::Reader& reader, const core::Arithmetic& arithmetic,
             const host::Window& window, std::ptrdiff_t row_step, double padding) {
-    const std::span values(&values_[offset_of(0)], width_);
+    const std::span values(&numbers_.values[offset_of(0)], width_);
     std::ranges::fill(values, padding);
     if (window.rows > 0 && window.cols > 0) reader.read(window, values.data(), row_step, 1);
-    host::make_factors(arithmetic, reader.element(), values, &powers_[offset_of(0)]);
+    host::make_factors(arithmetic, reader.element(), values, &numbers_.powers[offset_of(0)]);
   }
-  [[nodiscard]] host::Factors factors(int delay) const {
-    return {&values_[offset_of(delay)], &powers_[offset_of(delay)]};
-  }
+  [[nodiscard]] host::Factors factors(int delay) const { return numbers_.at(offset_of(delay)); }
 
  private:
   [[nodiscard]] std::int64_t offset_of(int delay) const {
@@ -94,8 +88,7 @@ class DelayLine {
   std::vector<std::optional<Wave>> waves_;
   std::int64_t carrying_;  ///< The entries that still need their numbers.
   std::int64_t width_;
-  std::vector<double> values_;
-  std::vector<double> powers_;
+  host::FactorBuffer numbers_;
   std::int64_t pushes_ = 0;
   int travelling_ = 0;
 };

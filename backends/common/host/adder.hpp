@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "core/arithmetic.hpp"
 
@@ -19,6 +20,16 @@ struct Factors {
 
   [[nodiscard]] Factors operator+(std::ptrdiff_t offset) const {
     return {values + offset, powers + offset};
+  }
+};
+
+struct FactorBuffer {
+  std::vector<double> values;
+  std::vector<double> powers;
+
+  explicit FactorBuffer(std::size_t count) : values(count), powers(count) {}
+  [[nodiscard]] Factors at(std::ptrdiff_t offset) const {
+    return {&values[offset], &powers[offset]};
   }
 };
 
