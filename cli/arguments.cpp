@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
+#include <string_view>
 
 #include "cli/bad_input.hpp"
 #include "verify/machine.hpp"
@@ -15,12 +17,33 @@ Options options_of(const Choices& choices) {
   if (!choices.a_format.empty()) options.a_format = parse_format(choices.a_format);
   if (!choices.b_format.empty()) options.b_format = parse_format(choices.b_format);
   if (!choices.accuracy.empty()) options.accuracy = parse_accuracy(choices.accuracy);
+  if (!choices.emulation.empty()) options.emulation = parse_emulation(choices.emulation);
   if (!choices.scale_rule.empty() && choices.scale_rule != "floor" && choices.scale_rule != "up") {
     bad_input("--scale-rule is '{}'; use floor or up", choices.scale_rule);
   }
   options.rounding = {!choices.no_saturate,
                       choices.scale_rule == "up" ? ScaleRule::up : ScaleRule::floor};
   return options;
+}
+
+Scalar parse_scalar(const char* flag, const std::string& spelling) {
+  char* end = nullptr;
+  Scalar number = std::strtod(spelling.c_str(), &end);
+  const auto ends_imaginary = [&] {
+    return std::string_view(end) == "j" || std::string_view(end) == "i";
+  };
+  bool is_read = end != spelling.c_str();
+  if (ends_imaginary()) {
+    number = {0, number.real};
+  } else if (*end != '\0') {
+    const char* const rest = end;
+    number.imag = std::strtod(rest, &end);
+    is_read = is_read && (*rest == '+' || *rest == '-') && ends_imaginary();
+  }
+  if (!is_read) bad_input("{} is '{}'; use a number such as -0.5, or 1+2j", flag, spelling);
+  if (!std::isfinite(number.real) || !std::isfinite(number.imag))
+    bad_input("{} must be finite", flag);
+  return number;
 }
 
 DeviceInfo device_of(const Choices& choices) {
@@ -59,15 +82,20 @@ DeviceInfo timed_device_of(const Choices& choices) {
   return device;
 }
 
-Element output_of(const Choices& choices, const Format& a, const Format& b) {
+Element output_of(const Choices& choices, const Format& a, const Format& b,
+                  bool is_stored_complex) {
   if (!choices.out_format.empty()) {
-    for (const Element element :
-         {Element::f32, Element::f16, Element::bf16, Element::f64, Element::i32}) {
+    for (const Element element : {Element::f32, Element::f16, Element::bf16, Element::f64,
+                                  Element::i32, Element::c32, Element::c64}) {
       if (choices.out_format == name(element)) return element;
     }
-    bad_input("--out-format is '{}'; use f32, f16, bf16, f64 or i32", choices.out_format);
+    bad_input("--out-format is '{}'; use f32, f16, bf16, f64, i32, c32 or c64", choices.out_format);
   }
-  if (a.element == Element::f64 || b.element == Element::f64) return Element::f64;
+  const bool is_double =
+      component_of(a.element) == Element::f64 || component_of(b.element) == Element::f64;
+  if (is_stored_complex || is_complex(a.element) || is_complex(b.element))
+    return is_double ? Element::c64 : Element::c32;
+  if (is_double) return Element::f64;
   const bool integers = is_integer(a.element) && is_integer(b.element);
   return integers && !a.scaled() && !b.scaled() ? Element::i32 : Element::f32;
 }
@@ -90,6 +118,8 @@ Json to_json(const Plan& plan) {
           {"a_format", to_string(plan.a_format)},
           {"b_format", to_string(plan.b_format)},
           {"accuracy", to_string(plan.accuracy)},
+          {"emulation", to_string(plan.emulation)},
+          {"products", plan.products},
           {"steps", plan.steps},
           {"warnings", plan.warnings},
           {"refused", refused},

@@ -14,6 +14,9 @@ using Json = nlohmann::ordered_json;
 /// Everything but the backend, which comes from the device.
 Options options_of(const Choices& choices);
 
+/// A finite number, which may be complex as Python spells it.
+Scalar parse_scalar(const char* flag, const std::string& spelling);
+
 /// The named backend's device, else the named kernel's, else the best one.
 DeviceInfo device_of(const Choices& choices);
 /// The same, for commands that measure speed.
@@ -22,7 +25,8 @@ DeviceInfo timed_device_of(const Choices& choices);
 bool is_on_the_cpu(const DeviceInfo& device);
 
 /// `--out-format`, else f64 for f64 operands, i32 for unscaled integers and f32 for the rest.
-Element output_of(const Choices& choices, const Format& a, const Format& b);
+Element output_of(const Choices& choices, const Format& a, const Format& b,
+                  bool is_stored_complex = false);
 
 /// JSON has no infinity or NaN, so those become strings.
 Json json_number(double value);

@@ -102,17 +102,20 @@ Json to_json(const Row& row, const BenchArguments& arguments, const perf::Measur
             {"accuracy", to_string(measured.plan.accuracy)},
             {"kernel", measured.plan.kernel},
             {"evidence", measured.plan.evidence},
+            {"emulation", to_string(measured.plan.emulation)},
             {"workspace_bytes", measured.plan.workspace_bytes},
             {"seconds", measured.seconds},
             {"predicted_seconds", measured.plan.predicted_seconds},
             {"host_seconds", measured.host_seconds},
             {"repeat_host_seconds", measured.repeat_host_seconds},
             {"tflops", measured.tflops},
+            {"worst_error", measured.worst_error},
             {"checked", measured.failure.empty()}};
   if (row.task.stored) json["stored_format"] = arguments.stored_format;
   if (measured.peer) {
     json["peer"] = measured.peer->name;
     json["peer_tflops"] = measured.peer->tflops;
+    if (measured.peer->worst_error > 0) json["peer_worst_error"] = measured.peer->worst_error;
   }
   return json;
 }
@@ -127,6 +130,11 @@ void print_row(const Row& row, const perf::Measurement& measured) {
     fmt::print("  peer {:6.4g}  ratio {:.3f}{}", measured.peer->tflops,
                measured.tflops / measured.peer->tflops,
                measured.peer->substitute.empty() ? "" : " to " + measured.peer->substitute);
+  }
+  if (measured.plan.emulation != Emulation::off) {
+    fmt::print("  by {}", to_string(measured.plan.emulation));
+    if (measured.peer && measured.peer->worst_error > 0)
+      fmt::print(", with {:.2f} of its error", measured.worst_error / measured.peer->worst_error);
   }
   fmt::print("{}\n", measured.failure.empty() ? "" : "  WRONG: " + measured.failure);
 }

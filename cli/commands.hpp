@@ -20,6 +20,7 @@ struct Choices {
   std::string b_format;
   std::string out_format;
   std::string accuracy;
+  std::string emulation;
   std::string backend;
   std::string target;
   std::string kernel;
@@ -42,10 +43,12 @@ struct GemmArguments {
   std::string b;
   std::string c;
   std::string output;
-  double alpha = 1;
-  std::optional<double> beta;
+  std::string alpha = "1";
+  std::string beta;
   bool transpose_a = false;
   bool transpose_b = false;
+  bool conjugate_a = false;
+  bool conjugate_b = false;
   bool check = false;
   ChipArguments chip;
 };
@@ -86,6 +89,11 @@ struct BenchArguments {
   std::string output;
 };
 
+struct LadderArguments {
+  std::string shape;
+  std::string output;
+};
+
 int run_gemm(const GemmArguments& arguments, const Choices& choices);
 int run_plan(const PlanArguments& arguments, const Choices& choices);
 int run_formats(const std::string& spelling, const Choices& choices);
@@ -95,6 +103,7 @@ int run_systolic(const SystolicArguments& arguments, const Choices& choices);
 int run_info(const Choices& choices);
 int run_selftest(const Choices& choices);
 int run_bench(const BenchArguments& arguments, const Choices& choices);
+int run_ladder(const LadderArguments& arguments, const Choices& choices);
 int run_demo(const Choices& choices);
 
 }  // namespace polygemm::cli

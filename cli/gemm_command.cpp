@@ -18,8 +18,9 @@
 namespace polygemm::cli {
 namespace {
 
-Operand oriented(StoredOperand& stored, bool transpose) {
-  return transpose ? transposed(stored.operand()) : stored.operand();
+Operand oriented(StoredOperand& stored, bool transpose, bool conjugate) {
+  const Operand operand = transpose ? transposed(stored.operand()) : stored.operand();
+  return conjugate ? conjugated(operand) : operand;
 }
 
 /// Checks every element while that takes seconds, and a grid of samples beyond.
@@ -73,11 +74,11 @@ void report(const Plan& plan, const Matrix& d, double seconds, std::optional<std
 
 int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   Options options = options_of(choices);
-  const double beta = arguments.beta.value_or(arguments.c.empty() ? 0 : 1);
-  if (!std::isfinite(arguments.alpha) || !std::isfinite(beta))
-    bad_input("--alpha and --beta must be finite");
+  const Scalar alpha = parse_scalar("--alpha", arguments.alpha);
+  const Scalar beta = arguments.beta.empty() ? Scalar(arguments.c.empty() ? 0 : 1)
+                                             : parse_scalar("--beta", arguments.beta);
   if (beta != 0 && arguments.c.empty())
-    bad_input("--beta is {}, but there is no C; give one with --c", beta);
+    bad_input("--beta is {}, but there is no C; give one with --c", arguments.beta);
   if (!arguments.output.ends_with(".npy"))
     bad_input("the output '{}' must be a .npy file", arguments.output);
   OutputFile output(arguments.output);
@@ -90,8 +91,8 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   if (!arguments.c.empty()) stored_c = read_operand(arguments.c, true, choices.unscaled);
   if (stored_c && (stored_c->scales || stored_c->rotation.size > 0))
     bad_input("C is '{}', which has scales or a rotation; it must be plain", arguments.c);
-  const Operand a = oriented(stored_a, arguments.transpose_a);
-  const Operand b = oriented(stored_b, arguments.transpose_b);
+  const Operand a = oriented(stored_a, arguments.transpose_a, arguments.conjugate_a);
+  const Operand b = oriented(stored_b, arguments.transpose_b, arguments.conjugate_b);
   const ConstMatrix c = stored_c ? stored_c->values.matrix() : Matrix{};
 
   std::vector<std::int64_t> shape{a.values.rows, b.values.cols};
@@ -99,7 +100,8 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
     shape.insert(shape.begin(), a.values.batch == 1 ? b.values.batch : a.values.batch);
   }
   Tensor d{
-      output_of(choices, options.a_format.value_or(a.format), options.b_format.value_or(b.format)),
+      output_of(choices, options.a_format.value_or(a.format), options.b_format.value_or(b.format),
+                is_complex(a.format.element) || is_complex(b.format.element)),
       shape};
   if (stored_c && d.element == Element::i32 && c.element != Element::i32) {
     bad_input(
@@ -125,16 +127,16 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
     // Any other target lends the cells only its arithmetic.
     const systolic::Chip chip =
         chip_of(chosen.target.starts_with("tpu") ? chosen.target : usual_tpu, arguments.chip);
-    cycles = systolic::step(queue, chip, arguments.alpha, a, b, beta, c, d.matrix(), options,
+    cycles = systolic::step(queue, chip, alpha, a, b, beta, c, d.matrix(), options,
                             [&](double share) { progress.show(share); });
   } else {
     const Progress progress("multiplying");
-    gemm(queue, arguments.alpha, a, b, beta, c, d.matrix(), options);
+    gemm(queue, alpha, a, b, beta, c, d.matrix(), options);
   }
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
   std::optional<verify::Verdict> verdict;
-  if (arguments.check) verdict = check({arguments.alpha, a, b, beta, c, d.matrix()}, chosen);
+  if (arguments.check) verdict = check({alpha, a, b, beta, c, d.matrix()}, chosen);
   const bool failed = verdict && !verdict->passed();
   if (failed) {
     fmt::print(stderr, "polygemm: check failed on {} elements, so nothing was written: {}\n",

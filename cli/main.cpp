@@ -19,6 +19,7 @@ struct Parsed {
   GemmArguments gemm;
   PlanArguments plan;
   BenchArguments bench;
+  LadderArguments ladder;
   SystolicArguments systolic;
   QuantizeArguments quantize;
   std::string value;
@@ -31,9 +32,10 @@ void add_backend(CLI::App& command, Choices& choices) {
 }
 
 void add_route(CLI::App& command, Choices& choices) {
-  command.add_option("--out-format", choices.out_format, "f32, f16, bf16, f64 or i32");
+  command.add_option("--out-format", choices.out_format, "f32, f16, bf16, f64, i32, c32 or c64");
   command.add_option("--accuracy", choices.accuracy,
                      "pedantic, standard, fast, reproducible or a tolerance");
+  command.add_option("--emulation", choices.emulation, "automatic, off, parts or residues");
   command.add_option("--kernel", choices.kernel, "Use this kernel; `info` lists them");
   add_backend(command, choices);
 }
@@ -106,10 +108,12 @@ void add_gemm(CLI::App& app, Parsed& parsed) {
   command.add_option("B", arguments.b, "K x N")->required();
   command.add_option("-o,--output", arguments.output, "The .npy file to write")->required();
   command.add_option("--c", arguments.c, "M x N");
-  command.add_option("--alpha", arguments.alpha, "By default 1");
+  command.add_option("--alpha", arguments.alpha, "By default 1; may be complex, as in 1+2j");
   command.add_option("--beta", arguments.beta, "By default 1 with --c, and 0 without");
   command.add_flag("--transpose-a", arguments.transpose_a, "A is stored K x M");
   command.add_flag("--transpose-b", arguments.transpose_b, "B is stored N x K");
+  command.add_flag("--conjugate-a", arguments.conjugate_a, "Take the complex conjugate of A");
+  command.add_flag("--conjugate-b", arguments.conjugate_b, "The same for B");
   command.add_option("--a-format", parsed.choices.a_format,
                      "Round A to this first, as in bf16 or e4m3:row");
   command.add_option("--b-format", parsed.choices.b_format, "Round B to this first");
@@ -186,6 +190,16 @@ void add_bench(CLI::App& app, Parsed& parsed) {
   command.callback([&] { parsed.status = run_bench(parsed.bench, parsed.choices); });
 }
 
+void add_ladder(CLI::App& app, Parsed& parsed) {
+  CLI::App& command = *app.add_subcommand("ladder", "Measure the error and speed of each accuracy");
+  command.add_option("--shape", parsed.ladder.shape,
+                     "MxNxK; by default 8192 each on a GPU, and 256 on a CPU");
+  add_backend(command, parsed.choices);
+  command.add_option("-o,--output", parsed.ladder.output, "The SVG file to draw");
+  add_json(command, parsed.choices);
+  command.callback([&] { parsed.status = run_ladder(parsed.ladder, parsed.choices); });
+}
+
 void add_small_commands(CLI::App& app, Parsed& parsed) {
   CLI::App& info = *app.add_subcommand("info", "List the devices and kernels");
   add_json(info, parsed.choices);
@@ -212,6 +226,7 @@ int run(int argc, char** argv) {
   add_plan(app, parsed);
   add_systolic(app, parsed);
   add_bench(app, parsed);
+  add_ladder(app, parsed);
   add_conversions(app, parsed);
   add_small_commands(app, parsed);
   // An empty value is usually a script's unset variable, and would pass for a default or a zero.

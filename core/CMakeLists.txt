@@ -19,9 +19,10 @@ add_library(polygemm SHARED
   overlap.cpp placement.cpp planner.cpp problem.cpp quantize_api.cpp quantizer.cpp
   recent_calls.cpp scale_layouts.cpp scales.cpp spelling.cpp staging.cpp validation.cpp
   widening.cpp workspace_layout.cpp
+  panels/describe.cpp panels/execute.cpp panels/layout.cpp panels/methods.cpp panels/planner.cpp
   ../backends/registry.cpp
   ../backends/common/host/backend.cpp ../backends/common/host/codecs.cpp
-  ../backends/common/host/finish.cpp ../backends/common/host/largest.cpp
+  ../backends/common/host/emulation.cpp ../backends/common/host/finish.cpp ../backends/common/host/largest.cpp
   ../backends/common/host/reader.cpp
   ../backends/cpu/backend.cpp ../backends/cpu/panel_memory.cpp
   ../backends/systolic/backend.cpp ../backends/systolic/cells.cpp ../backends/systolic/functional.cpp

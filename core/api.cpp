@@ -112,7 +112,7 @@ void list_host(Inventory& result) {
 
 }  // namespace
 
-void gemm(const Queue& queue, double alpha, const Operand& a, const Operand& b, double beta,
+void gemm(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, Scalar beta,
           const ConstMatrix& c, const Matrix& d, const Options& options) {
   auto& recent_calls = core::per_thread<core::RecentCalls>();
   const Problem problem{alpha, a, b, beta, c, d};

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/conversion_steps.hpp"
+#include "core/emulation_steps.hpp"
 #include "core/launch.hpp"
 #include "polygemm/queue.hpp"
 
@@ -41,7 +42,9 @@ struct Location {
 
 /// Any work but a multiply.
 using Step = std::variant<ScaleStep, PackStep, CombineStep, QuantizeStep, WidenBothStep, FillStep,
-                          TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ExactStep>;
+                          TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ExactStep,
+                          SurveyStep, DecideStep, ResiduesStep, PartsStep, EmbedStep, ReduceStep,
+                          ReconstructStep, GatherStep, ChainsStep>;
 
 /// Every method that takes a queue is ordered on it, and acts on the selected device.
 class Backend {

@@ -10,11 +10,6 @@
 namespace polygemm::core {
 namespace {
 
-double bytes_of(const ConstMatrix& matrix) {
-  return static_cast<double>(matrix.rows * matrix.cols * matrix.batch) *
-         traits(matrix.element).storage_bits / 8;
-}
-
 double pass_seconds(const Rates& rates, double bytes) {
   return rates.launch_seconds + bytes / rates.memory_bytes_per_second;
 }
@@ -65,6 +60,11 @@ Cost cost_on_arrays(const systolic::Chip& chip, const Request& request) {
 
 }  // namespace
 
+double bytes_of(const ConstMatrix& matrix) {
+  return static_cast<double>(matrix.rows * matrix.cols * matrix.batch) *
+         traits(matrix.element).storage_bits / 8;
+}
+
 Cost predict_cost(const Request& request, const Route& route) {
   if (request.target.chip != nullptr) return cost_on_arrays(*request.target.chip, request);
   const KernelRow& kernel = *route.kernel;
@@ -87,8 +87,11 @@ Cost predict_cost(const Request& request, const Route& route) {
   const double k_tiles = std::ceil(k / tile.k);
   const int slots = std::max(rates.processors / tile.cluster_m, 1) * tile.cluster_m;
   const double waves = std::ceil(tiles / slots);
+  constexpr double reducing_slowdown = 2;
   const double epilogue_cycles =
-      request.output == Element::f64 ? kernel.cycles_per_f64_epilogue : kernel.cycles_per_epilogue;
+      request.output == Element::f64
+          ? kernel.cycles_per_f64_epilogue
+          : kernel.cycles_per_epilogue * (request.output == Element::u8 ? reducing_slowdown : 1);
   const double wave_seconds = waves *
                               (k_tiles * kernel.cycles_per_k_tile + parts * epilogue_cycles) /
                               rates.cycles_per_second;

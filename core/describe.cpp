@@ -8,6 +8,8 @@
 #include <tuple>
 
 #include "backends/common/layout.hpp"
+#include "core/panels/describe.hpp"
+#include "core/panels/scheme.hpp"
 #include "core/text.hpp"
 
 namespace polygemm {
@@ -119,6 +121,7 @@ void describe_pack(const char* role, const OperandRequest& operand, const Operan
 std::vector<std::string> steps_of(const Request& request, const Route& route) {
   if (request.m() * request.n() * request.batch == 0) return {};
   if (request.k() == 0) return {"combine: scale C by beta, as K is zero"};
+  if (route.scheme) return steps_in_panels(request, route);
   if (route.kernel->feed.decodes) return decoding_steps(request, route);
   std::vector<std::string> steps;
   describe_pack("A", request.a, route.a, steps);
@@ -147,7 +150,7 @@ std::vector<std::string> warnings_of(const Request& request, const Choice& choic
   for (const Refusal& withdrawn : choice.withdrawn) {
     warnings.push_back(text(withdrawn.kernel, " is withdrawn: ", withdrawn.reason));
   }
-  const double flushed_below = std::max(route.a.flushed_below, route.b.flushed_below);
+  const double flushed_below = std::max(route.bound.a_flushed_below, route.bound.b_flushed_below);
   if (flushed_below > 0) {
     warnings.push_back(text("elements smaller than ", flushed_below,
                             " may be flushed to zero; the bound says so, and pedantic keeps them"));
@@ -171,6 +174,10 @@ std::vector<std::string> warnings_of(const Request& request, const Choice& choic
   }
   if (route.a.narrowed || route.b.narrowed) {
     warnings.emplace_back("f32 is narrowed to tf32, as the accuracy allows; the bound includes it");
+  }
+  if (route.scheme && route.scheme->method.parts == 1) {
+    warnings.push_back(text("the operands are narrowed to ", name(route.scheme->method.element),
+                            ", as the tolerance allows; the bound includes it"));
   }
   if (request.output_is_scattered && !is_on_the_cpu(*route.kernel) &&
       !route.kernel->first_element) {
@@ -197,6 +204,8 @@ Plan describe(const Request& request, const Choice& choice) {
           .b_format = request.b.used,
           .rounding = request.rounding,
           .accuracy = request.accuracy,
+          .emulation = route.scheme ? route.scheme->method.kind : Emulation::off,
+          .products = route.scheme ? route.scheme->method.products() : 1,
           .steps = steps_of(request, route),
           .warnings = warnings_of(request, choice),
           .refused = choice.refused,
@@ -246,7 +255,9 @@ std::string Plan::explain() const {
     return out << std::left << std::setw(13) << label;
   };
   line("product") << to_string(a_format) << " x " << to_string(b_format) << " at accuracy "
-                  << to_string(accuracy) << '\n';
+                  << to_string(accuracy)
+                  << (emulation == Emulation::off ? "" : ", emulated by " + to_string(emulation))
+                  << '\n';
   line("kernel") << kernel << " on " << target << " (" << backend << "; evidence: " << evidence
                  << ")\n";
   line("instruction") << instruction << '\n';

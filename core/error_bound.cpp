@@ -1,9 +1,10 @@
-// The elementwise bound of a route. docs/accuracy.md derives each term.
+#include "core/error_bound.hpp"
+
 #include <algorithm>
 #include <cmath>
 
 #include "backends/common/tiling.hpp"
-#include "core/route.hpp"
+
 #include "core/scales.hpp"
 
 namespace polygemm::core {
@@ -11,18 +12,6 @@ namespace {
 
 using common::ceil_div;
 using Rule = Arithmetic::Rule;
-
-double unit_roundoff(Element element) {
-  return is_integer(element) ? 0 : std::ldexp(1.0, -traits(element).fraction_bits - 1);
-}
-
-/// (1 + first)(1 + second) - 1, without losing small errors.
-double compound(double first, double second) { return first + second + first * second; }
-
-/// (1 + u)^count - 1.
-double repeated(double u, std::int64_t count) {
-  return std::expm1(static_cast<double>(count) * std::log1p(u));
-}
 
 /// Of `blocks` blocks in a row.
 double alignment_error(const Arithmetic& arithmetic, std::int64_t blocks) {
@@ -33,6 +22,27 @@ double alignment_error(const Arithmetic& arithmetic, std::int64_t blocks) {
   if (arithmetic.cuts_the_sum()) return per_block * static_cast<double>(blocks);
   const double between_halves = arithmetic.rule == Rule::widened_halves ? 2 * u : 0;
   return compound(per_block + between_halves, repeated(u, blocks));
+}
+
+/// The most that a term, or the sum that it joins, can lose to underflow in one rounding.
+double underflow_of(const Arithmetic& arithmetic) {
+  if (arithmetic.rule == Rule::integer) return 0;
+  const double normal = least_normal(arithmetic.accumulator);
+  if (arithmetic.flushes()) return normal;
+  return std::max(least_positive(arithmetic.accumulator),
+                  arithmetic.cuts_the_sum() ? std::ldexp(normal, -arithmetic.trusted_bits()) : 0);
+}
+
+}  // namespace
+
+double unit_roundoff(Element element) {
+  return is_integer(element) ? 0 : std::ldexp(1.0, -traits(element).fraction_bits - 1);
+}
+
+double compound(double first, double second) { return first + second + first * second; }
+
+double repeated(double u, std::int64_t count) {
+  return std::expm1(static_cast<double>(count) * std::log1p(u));
 }
 
 double summation_error(const Arithmetic& arithmetic, const Sequence& sequence, std::int64_t k) {
@@ -51,23 +61,23 @@ double summation_error(const Arithmetic& arithmetic, const Sequence& sequence, s
       repeated(u, additions));
 }
 
-/// The most that a term, or the sum that it joins, can lose to underflow in one rounding.
-double underflow_of(const Arithmetic& arithmetic) {
-  if (arithmetic.rule == Rule::integer) return 0;
-  const double normal = least_normal(arithmetic.accumulator);
-  if (arithmetic.flushes()) return normal;
-  return std::max(least_positive(arithmetic.accumulator),
-                  arithmetic.cuts_the_sum() ? std::ldexp(normal, -arithmetic.trusted_bits()) : 0);
-}
-
-}  // namespace
-
 double least_normal(Element element) {
   return is_integer(element) ? 0 : std::ldexp(1.0, 1 - traits(element).bias);
 }
 
 double least_positive(Element element) {
   return std::ldexp(least_normal(element), -traits(element).fraction_bits);
+}
+
+ErrorBound finished_bound(double sums_error, Element output, Element precision) {
+  // The sum's conversion, alpha, its product with each scale and with the sum, and the addition.
+  constexpr int epilogue_roundings = 6;
+  if (output == Element::f64) precision = output;
+  const double relative =
+      compound(sums_error, repeated(unit_roundoff(precision), epilogue_roundings));
+  return {.relative = relative * (1 + unit_roundoff(output)),
+          .output_rounding = unit_roundoff(output),
+          .output_underflow = least_positive(output) + least_positive(precision)};
 }
 
 ErrorBound error_bound(const Request& request, const Route& route) {
@@ -82,25 +92,25 @@ ErrorBound error_bound(const Request& request, const Route& route) {
   }
   const bool scales_promotions = route.kernel->scales.encoding == ScaleEncoding::f32;
   if (scales_promotions) relative = compound(relative, unit_roundoff(Element::f32));
-  // The sum's conversion, alpha, its product with each scale and with the sum, and the addition.
-  constexpr int epilogue_roundings = 6;
-  const bool in_double = request.output == Element::f64;
-  const Element arithmetic = in_double ? Element::f64 : Element::f32;
-  relative = compound(relative, repeated(unit_roundoff(arithmetic), epilogue_roundings));
-
-  const double output_rounding = unit_roundoff(request.output);
   double lost_per_term = std::ldexp(2 * underflow_of(route.arithmetic), sequence.lowered_bits);
   if (scales_promotions && has_block_scales(request.a.used) && has_block_scales(request.b.used)) {
     // The product of two scales may underflow, where a term that it multiplies is large.
     lost_per_term *= 1 + detail::largest_value(request.a.used.element) *
                              detail::largest_value(request.b.used.element);
   }
-  return {relative * (1 + output_rounding),
-          output_rounding,
-          static_cast<double>(terms) * lost_per_term,
-          least_positive(request.output) + least_positive(arithmetic),
-          route.a.flushed_below,
-          route.b.flushed_below};
+  ErrorBound bound = finished_bound(relative, request.output);
+  bound.sum_underflow = static_cast<double>(terms) * lost_per_term;
+  bound.a_flushed_below = route.a.flushed_below;
+  bound.b_flushed_below = route.b.flushed_below;
+  return bound;
+}
+
+void widen(ErrorBound& bound, const ErrorBound& other) {
+  for (const auto term :
+       {&ErrorBound::relative, &ErrorBound::sum_underflow, &ErrorBound::output_underflow,
+        &ErrorBound::a_flushed_below, &ErrorBound::b_flushed_below}) {
+    bound.*term = std::max(bound.*term, other.*term);
+  }
 }
 
 }  // namespace polygemm::core

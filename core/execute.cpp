@@ -6,7 +6,10 @@
 #include <random>
 #include <utility>
 
+#include "core/panels/execute.hpp"
+#include "core/panels/layout.hpp"
 #include "core/quantizer.hpp"
+#include "polygemm/error.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -30,7 +33,8 @@ ConstMatrix depth_slice(ConstMatrix panel, std::int64_t first, std::int64_t dept
 MultiplyStep step_of(const Problem& problem, Side a, Side b, bool swapped) {
   if (swapped) std::swap(a, b);
   // Kernels count on a beta of zero being a positive one.
-  Epilogue epilogue{problem.alpha, problem.beta + 0.0, a.panel.scales, b.panel.scales, {}, {}};
+  Epilogue epilogue{
+      problem.alpha.real, problem.beta.real + 0.0, a.panel.scales, b.panel.scales, {}, {}};
   if (problem.beta != 0)
     epilogue.c = without_unused_strides(swapped ? transposed(problem.c) : problem.c);
   epilogue.d = swapped ? transposed(problem.d) : problem.d;
@@ -57,14 +61,14 @@ class Execution {
         workspace_(static_cast<std::byte*>(workspace)) {}
 
   /// Returns the route's own multiply.
-  std::optional<SingleLaunch> run(const Route& route) {
+  std::optional<SingleLaunch> run(const Route& route, Gate gate = {}) {
     a_ = quantized(problem_.a, request_.a, route.a);
     b_ = quantized(transposed(problem_.b), request_.b, route.b);
     if (route.kernel->feed.decodes) {
-      multiply_as_stored(route);
+      multiply_as_stored(route, gate);
       return {};
     }
-    if (!route.guard.is_used()) return multiply(route, {});
+    if (!route.guard.is_used()) return multiply(route, gate);
     const Matrix guard = placed(route.guard);
     guard_ = static_cast<std::uint64_t*>(guard.data);
     // A replay brings the same token again.
@@ -86,22 +90,13 @@ class Execution {
   void run(const Step& step) const { placement_.backend().run(step, placement_.queue()); }
 
   [[nodiscard]] Matrix placed(const Region& region) const {
-    Matrix matrix = region.matrix;
-    if (region.is_used()) matrix.data = workspace_ + region.offset_bytes;
-    return matrix;
+    return core::placed(region, workspace_);
   }
 
   [[nodiscard]] Operand quantized(const Operand& given, const OperandRequest& operand,
                                   const OperandRoute& route) const {
     if (!operand.original && !route.rounds_on_read) return given;
-    const auto& [values, scales, tensor_scale] = route.quantized;
-    MutableOperand result{placed(values), operand.used, placed(scales), placed(tensor_scale)};
-    if (route.rounds_on_read) {
-      const ConstMatrix& shape = given.values;
-      result.values = preferred_layout(operand.used, shape.rows, shape.cols, shape.batch).values;
-    }
-    quantize(placement_, source_of(given), result, {.rounding = request_.rounding});
-    return result;
+    return core::quantized(placement_, given, operand.used, request_.rounding, route, workspace_);
   }
 
   [[nodiscard]] Conversion conversion_of(const Operand& given, const Format& used) const {
@@ -110,7 +105,7 @@ class Execution {
             saturates(used, {.rounding = request_.rounding})};
   }
 
-  void multiply_as_stored(const Route& route) const {
+  void multiply_as_stored(const Route& route, Gate gate) const {
     const Operand given_b = transposed(problem_.b);
     const Conversion a_conversion = conversion_of(problem_.a, request_.a.used);
     const Conversion b_conversion = conversion_of(given_b, request_.b.used);
@@ -120,7 +115,8 @@ class Execution {
     b.panel.values = panel_of(given_b).values;
     if (route.a.rounds_on_read) a.conversion = &a_conversion;
     if (route.b.rounds_on_read) b.conversion = &b_conversion;
-    const MultiplyStep step = step_of(problem_, a, b, route.swapped);
+    MultiplyStep step = step_of(problem_, a, b, route.swapped);
+    step.gate = gate;
     placement_.backend().bind(*route.kernel, step, placement_.queue())(step);
   }
 
@@ -227,17 +223,48 @@ MultiplyStep unpacked_step(const Problem& problem, bool swapped) {
   return step_of(problem, side_of(problem.a), side_of(transposed(problem.b)), swapped);
 }
 
+Operand quantized(const Placement& placement, const Operand& given, const Format& used,
+                  const Rounding& rounding, const OperandRoute& side, std::byte* workspace) {
+  const auto& [values, scales, tensor_scale] = side.quantized;
+  MutableOperand result{placed(values, workspace), used, placed(scales, workspace),
+                        placed(tensor_scale, workspace)};
+  if (side.rounds_on_read) {
+    const ConstMatrix& shape = given.values;
+    result.values = preferred_layout(used, shape.rows, shape.cols, shape.batch).values;
+  }
+  quantize(placement, source_of(given), result, {.rounding = rounding});
+  return result;
+}
+
+void execute_if(Gate gate, const Placement& placement, const Problem& problem,
+                const Request& request, const Route& route, std::byte* workspace) {
+  if (route.scheme) return execute_in_panels(placement, problem, request, route, workspace, gate);
+  Execution(placement, problem, request, workspace).run(route, gate);
+}
+
 std::optional<SingleLaunch> execute(const Placement& placement, const Problem& problem,
                                     const Request& request, const Route& route, void* workspace) {
   if (problem.alpha == 0 || request.k() == 0) {
+    if (route.scheme) {
+      scale_c(placement, problem, route);
+      return {};
+    }
     Epilogue epilogue = step_of(problem, {}, {}, route.swapped).epilogue;
     epilogue.alpha = 0;
     placement.backend().run(CombineStep{nullptr, 0, epilogue}, placement.queue());
     return {};
   }
-  const Allocation pooled(placement, workspace == nullptr ? route.workspace_bytes : 0);
-  return Execution(placement, problem, request, workspace == nullptr ? pooled.data() : workspace)
-      .run(route);
+  std::optional<Allocation> pooled;
+  try {
+    if (workspace == nullptr) workspace = pooled.emplace(placement, route.workspace_bytes).data();
+  } catch (const Error&) {
+    const auto smaller = with_smaller_panels(request, route);
+    if (!smaller) throw;
+    return execute(placement, problem, request, *smaller, nullptr);
+  }
+  if (!route.scheme) return Execution(placement, problem, request, workspace).run(route);
+  execute_in_panels(placement, problem, request, route, static_cast<std::byte*>(workspace));
+  return {};
 }
 
 }  // namespace polygemm::core

@@ -48,6 +48,7 @@ struct Feed {
   bool rounds_f32 = false;              ///< Rounds f32 to the kernel's element while loading.
   bool any_strides = false;             ///< Of its own element, which then needs no alignment.
   bool splits_tf32 = false;  ///< Takes each tf32 as bf16 parts, which only a pack can make.
+  bool takes_parts = false;  ///< Takes each f32 as scaled f16 parts, which only a guard can allow.
   std::int64_t tile_reach_bytes =
       0;  ///< A tile takes fewer rows if they span more; 0 for no limit.
 };
@@ -106,6 +107,7 @@ struct KernelRow {
   /// The kernel widens that side in its registers, and writes D at any strides.
   std::optional<NativeElement> first_element{};
   bool takes_last_resort = false;  ///< It can run an `ExactStep` too, which spares a launch.
+  bool reduces = false;            ///< It takes `Moduli`.
 };
 
 /// Every backend's rows.

@@ -9,6 +9,8 @@
 
 #include "backends/common/layout.hpp"
 #include "backends/common/tiling.hpp"
+#include "core/error_bound.hpp"
+#include "core/panels/planner.hpp"
 #include "core/quantizer.hpp"
 #include "core/text.hpp"
 #include "core/widening.hpp"
@@ -32,22 +34,27 @@ struct Obstacle {
 };
 using Cause = Obstacle::Cause;
 
-std::optional<Accuracy> accuracy_from_environment() {
-  static const auto accuracy = []() -> std::optional<Accuracy> {
-    const char* spelling = std::getenv("POLYGEMM_ACCURACY");
+template <auto Parse>
+auto from_environment(const char* variable) {
+  static const auto value = [&]() -> std::optional<decltype(Parse(""))> {
+    const char* spelling = std::getenv(variable);
     if (spelling == nullptr || *spelling == '\0') return {};
     try {
-      return parse_accuracy(spelling);
+      return Parse(spelling);
     } catch (const Error& error) {
-      reject("POLYGEMM_ACCURACY: ", error.what());
+      reject(variable, ": ", error.what());
     }
   }();
-  return accuracy;
+  return value;
+}
+
+Emulation default_emulation() {
+  return from_environment<parse_emulation>("POLYGEMM_EMULATION").value_or(Emulation::automatic);
 }
 
 /// Whoever asks for a GPU's rounding, and for nothing more, wants its bare FP8 instruction too.
 Accuracy default_accuracy(const Target& target, const Format& a, const Format& b) {
-  if (const auto accuracy = accuracy_from_environment()) return *accuracy;
+  if (const auto accuracy = from_environment<parse_accuracy>("POLYGEMM_ACCURACY")) return *accuracy;
   const auto is_narrow = [](const Format& format) {
     return size_bytes(format.element) <= 1 && !is_integer(format.element) &&
            !has_block_scales(format);
@@ -56,12 +63,13 @@ Accuracy default_accuracy(const Target& target, const Format& a, const Format& b
 }
 
 OperandRequest operand_request(const Operand& operand, const Format& used, const Rounding& rounding,
-                               bool may_be_guarded) {
+                               bool may_be_guarded, bool is_embedded) {
   const auto outline = [](ConstMatrix matrix) {
     matrix.data = alignment_of(matrix.data);
     return without_unused_strides(matrix);
   };
   const ConstMatrix panel = outline(operand.values);
+  if (is_embedded) return {panel, {}, operand.format, used, {}, operand.is_conjugated};
   // A guard's plain loop needs both operands in the formats that they are judged in, and a pack
   // cannot round to one packed element on the way to another.
   if (used == operand.format || (is_a_pack(operand.format, used, rounding) && !may_be_guarded &&
@@ -77,6 +85,13 @@ OperandRequest operand_request(const Operand& operand, const Format& used, const
 bool is_scattered(const Matrix& d) {
   return d.rows * d.cols > 1 && (d.rows == 1 || d.row_stride != 1) &&
          (d.cols == 1 || d.col_stride != 1);
+}
+
+bool finishes_apart(const Problem& problem) {
+  if (!is_complex(problem.d.element)) return false;
+  const ConstMatrix c = common::runs_down_columns(problem.d) ? transposed(problem.c) : problem.c;
+  return problem.alpha.imag != 0 || problem.beta.imag != 0 ||
+         (problem.beta != 0 && c.cols > 1 && c.col_stride != 1);
 }
 
 bool allows_shortcuts(const Request& request) {
@@ -148,11 +163,6 @@ std::optional<Obstacle> choose_summation(const Request& request, Route& route) {
     }
   }
   const Level level = request.accuracy.level;
-  if (level == Level::reproducible && request.output != Element::i32) {
-    return Obstacle{Cause::accuracy,
-                    "its bits may differ from other backends'; this release is reproducible only "
-                    "for an i32 output, but every level repeats its bits on one device"};
-  }
   const Level strictest = strictest_accuracy(kernel).level;
   if (level == Level::pedantic && strictest != Level::pedantic) {
     return Obstacle{Cause::accuracy, kernel.arithmetic.flushes()
@@ -163,6 +173,20 @@ std::optional<Obstacle> choose_summation(const Request& request, Route& route) {
     return Obstacle{Cause::accuracy, text("its sums keep ", kernel.arithmetic.aligned_bits,
                                           " bits and are never promoted, which needs fast")};
   }
+  return std::nullopt;
+}
+
+std::optional<Obstacle> check_packing(const Request& request, const Route& route) {
+  const KernelRow& kernel = *route.kernel;
+  const bool is_recoded = route.a.recoding != Recoding::none || route.b.recoding != Recoding::none;
+  const bool is_widened = (route.a.widened || route.b.widened) && !kernel.feed.decodes;
+  if (is_recoded || kernel.first_element || kernel.scales.encoding != ScaleEncoding::none ||
+      (is_widened && request.packing != Request::Packing::any_element)) {
+    return Obstacle{Cause::elements,
+                    text("it does not take plain panels of ", name(request.a.used.element))};
+  }
+  if (request.output == Element::u8 && !kernel.reduces)
+    return Obstacle{Cause::limits, "its epilogue cannot reduce its sums"};
   return std::nullopt;
 }
 
@@ -182,6 +206,8 @@ std::optional<Obstacle> build_route(const Request& request, Route& route) {
     route.b.recoding = Recoding::second_in_parts;
   }
 
+  const bool takes_panels = request.packing != Request::Packing::none;
+  if (auto obstacle = takes_panels ? check_packing(request, route) : std::nullopt) return obstacle;
   route.bound = error_bound(request, route);
   if (request.accuracy.level == Level::tolerance &&
       !(route.bound.relative <= request.accuracy.tolerance)) {
@@ -205,7 +231,7 @@ std::optional<Obstacle> build_route(const Request& request, Route& route) {
   if (kernel.evidence == Evidence::compiled && request.kernel.empty()) {
     return Obstacle{Cause::limits, "it has never run, so it is used only by name"};
   }
-  lay_out_workspace(request, route);
+  if (!takes_panels) lay_out_workspace(request, route);
   if (route.workspace_bytes > request.workspace_limit_bytes) {
     return Obstacle{Cause::limits,
                     text("it needs ", route.workspace_bytes,
@@ -214,10 +240,6 @@ std::optional<Obstacle> build_route(const Request& request, Route& route) {
   }
   route.cost = predict_cost(request, route);
   return std::nullopt;
-}
-
-bool takes(const Target& target, const KernelRow& kernel) {
-  return kernel.architecture == target.architecture && kernel.backend == target.backend;
 }
 
 void require_named_kernel(const Request& request) {
@@ -251,7 +273,13 @@ void require_named_kernel(const Request& request) {
 
 }  // namespace
 
+bool takes(const Target& target, const KernelRow& kernel) {
+  return kernel.architecture == target.architecture && kernel.backend == target.backend;
+}
+
 Accuracy strictest_accuracy(const KernelRow& kernel) {
+  // Only a long sum has a bound that leaves room for the splitting.
+  if (kernel.feed.takes_parts) return fast;
   const Arithmetic& arithmetic = kernel.arithmetic;
   if (!arithmetic.aligns()) return arithmetic.flushes() ? standard : pedantic;
   const int promote_terms = kernel.sequence.promote_terms;
@@ -268,24 +296,24 @@ Request request_of(const Problem& problem, const Options& options, const Target&
   if (accuracy.level == Level::tolerance && !(accuracy.tolerance > 0)) {
     reject("the tolerance is ", accuracy.tolerance, ", but must be positive");
   }
-  return {
-      operand_request(problem.a, a, options.rounding, b.scale == ScaleEncoding::e8m0),
-      operand_request(transposed(problem.b), b, options.rounding, a.scale == ScaleEncoding::e8m0),
-      problem.d.batch,
-      problem.d.element,
-      common::runs_down_columns(problem.d),
-      is_scattered(problem.d),
-      accuracy,
-      options.workspace.bytes,
-      target,
-      options.kernel,
-      Request::no_device,
-      options.rounding};
+  const bool is_embedded = is_complex(problem.d.element);
+  return {.a = operand_request(problem.a, a, options.rounding, b.scale == ScaleEncoding::e8m0,
+                               is_embedded),
+          .b = operand_request(transposed(problem.b), b, options.rounding,
+                               a.scale == ScaleEncoding::e8m0, is_embedded),
+          .batch = problem.d.batch,
+          .output = problem.d.element,
+          .output_runs_down_columns = common::runs_down_columns(problem.d),
+          .output_is_scattered = is_scattered(problem.d),
+          .accuracy = accuracy,
+          .workspace_limit_bytes = options.workspace.bytes,
+          .target = target,
+          .kernel = options.kernel,
+          .rounding = options.rounding,
+          .emulation = options.emulation ? *options.emulation : default_emulation(),
+          .finishes_apart = finishes_apart(problem)};
 }
 
-namespace {
-
-/// The route's kernel is null if all refuse, and `closest` then says why.
 Choice best_route(const Request& request, const Vetting& failure_of,
                   std::vector<Refusal>& closest) {
   Choice choice;
@@ -294,6 +322,7 @@ Choice best_route(const Request& request, const Vetting& failure_of,
   for (const KernelRow& kernel : kernel_table()) {
     if (!takes(request.target, kernel)) continue;
     if (!request.kernel.empty() && kernel.name != request.kernel) continue;
+    if (kernel.feed.takes_parts != (request.packing == Request::Packing::parts)) continue;
     Route route;
     route.kernel = &kernel;
     if (const auto obstacle = build_route(request, route)) {
@@ -329,11 +358,13 @@ Choice best_route(const Request& request, const Vetting& failure_of,
   return choice;
 }
 
+namespace {
+
 /// FP8's narrow window is missed too often to leave that to the plain loop, except in a product so
 /// small that two idle launches would slow it every time.
 void add_fallback(Request request, const Vetting& failure_of, Route& route) {
   constexpr double launches_worth_two_more = 100;
-  if (!leaves_row_scales(route) ||
+  if (route.scheme || !leaves_row_scales(route) ||
       route.cost.seconds < launches_worth_two_more * request.target.rates.launch_seconds)
     return;
   request.is_fallback = true;
@@ -342,8 +373,7 @@ void add_fallback(Request request, const Vetting& failure_of, Route& route) {
   const Route wider = best_route(request, failure_of, ignored).route;
   if (wider.kernel == nullptr) return;
   route.workspace_bytes = std::max(route.workspace_bytes, wider.workspace_bytes);
-  route.bound.relative = std::max(route.bound.relative, wider.bound.relative);
-  route.bound.sum_underflow = std::max(route.bound.sum_underflow, wider.bound.sum_underflow);
+  widen(route.bound, wider.bound);
   route.fallback = std::make_shared<const Route>(wider);
 }
 
@@ -352,7 +382,7 @@ void add_fallback(Request request, const Vetting& failure_of, Route& route) {
 Choice choose_route(const Request& request, const Vetting& failure_of) {
   require_named_kernel(request);
   std::vector<Refusal> closest;
-  Choice choice = best_route(request, failure_of, closest);
+  Choice choice = native_or_emulated_route(request, failure_of, closest);
   if (choice.route.kernel == nullptr) refuse_request(request, closest);
   add_fallback(request, failure_of, choice.route);
   return choice;

@@ -24,6 +24,12 @@ struct Choice {
 /// Says what a kernel got wrong on the device, or nothing if it may be chosen.
 using Vetting = std::function<std::string(const KernelRow&)>;
 
+bool takes(const Target& target, const KernelRow& kernel);
+
+/// Among the routes of one kernel and no emulation. Its kernel is null if all refuse, and `closest`
+/// then says why.
+Choice best_route(const Request& request, const Vetting& failure_of, std::vector<Refusal>& closest);
+
 /// Throws, with the reasons, if every kernel refuses.
 Choice choose_route(const Request& request, const Vetting& failure_of = {});
 

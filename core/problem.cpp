@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include <limits>
+#include <tuple>
 #include <utility>
 
 #include "core/text.hpp"
@@ -25,11 +26,11 @@ void validate_used_format(const char* role, const Format& format) {
 
 void validate_output(const char* role, const ConstMatrix& matrix) {
   validate_matrix(role, matrix);
-  for (const Element allowed :
-       {Element::f32, Element::f16, Element::bf16, Element::f64, Element::i32}) {
+  for (const Element allowed : {Element::f32, Element::f16, Element::bf16, Element::f64,
+                                Element::i32, Element::c32, Element::c64}) {
     if (matrix.element == allowed) return;
   }
-  refuse(role, " is ", name(matrix.element), "; it must be f32, f16, bf16, f64 or i32");
+  refuse(role, " is ", name(matrix.element), "; it must be f32, f16, bf16, f64, i32, c32 or c64");
 }
 
 void validate_extents(const Problem& problem) {
@@ -63,7 +64,8 @@ void validate_integer_output(const Problem& problem, const Options& options) {
              "; use a floating-point output");
     }
   }
-  for (const auto& [role, value] : {std::pair{"alpha", problem.alpha}, {"beta", problem.beta}}) {
+  for (const auto& [role, value] :
+       {std::pair{"alpha", problem.alpha.real}, {"beta", problem.beta.real}}) {
     if (value != std::rint(value) || std::abs(value) > std::numeric_limits<std::int32_t>::max()) {
       reject(role, " is ", value,
              ", but an i32 output needs a 32-bit integer; use a floating-point output");
@@ -72,6 +74,40 @@ void validate_integer_output(const Problem& problem, const Options& options) {
   if (problem.beta != 0 && problem.c.element != Element::i32) {
     reject("C is ", name(problem.c.element), ", but must be i32 as D is");
   }
+}
+
+void require_all_real(const Problem& problem, const Options& options) {
+  const auto require = [&](const char* role, bool holds) {
+    if (holds) return;
+    reject(role, " is complex, but D is ", name(problem.d.element), "; make D c32 or c64");
+  };
+  require("A", !is_complex(problem.a.format.element) &&
+                   !is_complex(a_format_of(problem, options).element));
+  require("B", !is_complex(problem.b.format.element) &&
+                   !is_complex(b_format_of(problem, options).element));
+  require("C", problem.beta == 0 || !is_complex(problem.c.element));
+  require("alpha", problem.alpha.imag == 0);
+  require("beta", problem.beta.imag == 0);
+}
+
+void validate_complex_output(const Problem& problem, const Options& options) {
+  bool has_complex = false;
+  for (const auto& [role, stored, used] :
+       {std::tuple{"A", problem.a.format, a_format_of(problem, options)},
+        {"B", problem.b.format, b_format_of(problem, options)}}) {
+    has_complex = has_complex || is_complex(stored.element) || is_complex(used.element);
+    if (stored.scaled() || used.scaled() || (used != stored && size_bytes(used.element) < 2)) {
+      refuse(
+          role, " is ", to_string(stored), used == stored ? "" : " rounded to " + to_string(used),
+          ", but a complex product takes no scales, and rounds only to floats of 16 bits or more");
+    }
+  }
+  if (!has_complex) {
+    reject("D is ", name(problem.d.element),
+           ", but A and B are real; use a real output, or name the format c32 or c64 for them");
+  }
+  if (problem.beta != 0 && !is_complex(problem.c.element))
+    reject("C is ", name(problem.c.element), ", but must be complex as D is");
 }
 
 }  // namespace
@@ -98,6 +134,7 @@ void validate_description(const Problem& problem, const Options& options) {
   if (problem.beta != 0) validate_output("C", problem.c);
   validate_extents(problem);
   validate_writable("D", problem.d);
+  (is_complex(problem.d.element) ? validate_complex_output : require_all_real)(problem, options);
   if (problem.d.element == Element::i32) validate_integer_output(problem, options);
 }
 

@@ -5,15 +5,16 @@
 
 #include "core/scales.hpp"
 #include "polygemm/options.hpp"
+#include "polygemm/scalar.hpp"
 
 namespace polygemm::core {
 
 /// D = alpha A B + beta C, oriented as the caller passed it so that errors match their view.
 struct Problem {
-  double alpha = 1;
+  Scalar alpha = 1;
   Operand a;
   Operand b;
-  double beta = 0;
+  Scalar beta = 0;
   ConstMatrix c;
   Matrix d;
 

@@ -34,6 +34,8 @@ void validate_delayed(const DelayedScaling& delayed, const Format& format) {
 void validate(const Operand& source, const Operand& result, const QuantizeOptions& options) {
   core::validate_operand("the source", source, source.k_axis);
   core::validate_operand("the result", result, result.k_axis);
+  core::require_real("the source", source.format);
+  core::require_real("the result", result.format);
   const ConstMatrix& from = source.values;
   const ConstMatrix& to = result.values;
   if (to.rows != from.rows || to.cols != from.cols || to.batch != from.batch) {

@@ -21,7 +21,7 @@ Problem form_of(Problem problem) {
   }
   problem.d.data = alignment_of(problem.d.data, in_place ? 2 : 1);
   if (problem.d.element != Element::i32) {
-    for (double* factor : {&problem.alpha, &problem.beta}) {
+    for (double* factor : {&problem.alpha.real, &problem.beta.real}) {
       if (std::isnormal(static_cast<float>(*factor)) && *factor != 1) *factor = 2;
     }
   }

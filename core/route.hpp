@@ -26,6 +26,7 @@ struct OperandRequest {
   Format used;
   /// The caller's panel and format, if a pack cannot convert them and they are quantised first.
   std::optional<std::pair<ConstMatrix, Format>> original{};
+  bool is_conjugated = false;
 
   [[nodiscard]] bool converts() const { return used != stored; }
   friend bool operator==(const OperandRequest&, const OperandRequest&) = default;
@@ -35,6 +36,14 @@ struct OperandRequest {
 /// safe key for caching its route.
 struct Request {
   static constexpr int no_device = -1;
+
+  /// For the product of a scheme's panels, which the kernel must read as they are.
+  enum class Packing : std::uint8_t {
+    none,
+    any_element,  ///< They will be packed in the element that the kernel takes.
+    own_element,
+    parts,
+  };
 
   OperandRequest a;
   OperandRequest b;
@@ -49,10 +58,17 @@ struct Request {
   int device = no_device;  ///< The GPU that will run it, from which kernels may be withdrawn.
   Rounding rounding{};
   bool is_fallback = false;  ///< For what the guard of a faster route turned away.
+  Emulation emulation = Emulation::automatic;
+  Packing packing = Packing::none;
+  bool finishes_apart = false;  ///< No real epilogue can apply its complex factors, or its C.
 
   [[nodiscard]] std::int64_t m() const { return a.panel.rows; }
   [[nodiscard]] std::int64_t n() const { return b.panel.rows; }
   [[nodiscard]] std::int64_t k() const { return a.panel.cols; }
+  /// Which side comes first would decide the order of a complex sum's terms.
+  [[nodiscard]] bool swaps_panels() const {
+    return output_runs_down_columns && !(is_complex(output) && accuracy == reproducible);
+  }
   friend bool operator==(const Request&, const Request&) = default;
 };
 
@@ -63,6 +79,12 @@ struct Region {
 
   [[nodiscard]] bool is_used() const { return matrix.rows > 0; }
 };
+
+inline Matrix placed(const Region& region, std::byte* workspace) {
+  Matrix matrix = region.matrix;
+  if (region.is_used()) matrix.data = workspace + region.offset_bytes;
+  return matrix;
+}
 
 /// How a pack multiplies block scales into a wider element.
 struct Folding {
@@ -99,6 +121,8 @@ struct Cost {
   bool limited_by_memory = false;
 };
 
+struct Scheme;
+
 struct Route {
   const KernelRow* kernel = nullptr;
   Arithmetic arithmetic{};  ///< The kernel's, as it acts on these operands.
@@ -115,6 +139,9 @@ struct Route {
   /// `fallback` if there is one, and the last is a plain loop in double.
   Region guard;
   std::shared_ptr<const Route> fallback;
+  /// If set, the route works in panels. It then has a guard of its own, and `kernel` takes each
+  /// panel.
+  std::shared_ptr<const Scheme> scheme;
   std::size_t workspace_bytes = 0;
   ErrorBound bound;
   Cost cost;
@@ -125,11 +152,9 @@ inline bool leaves_row_scales(const Route& route) {
          (route.b.folding && route.b.folding->leaves_row_scales);
 }
 
-/// Both are zero for an integer.
-double least_positive(Element element);
-double least_normal(Element element);
+/// Those of its elements, without any gaps.
+double bytes_of(const ConstMatrix& matrix);
 
-ErrorBound error_bound(const Request& request, const Route& route);
 Cost predict_cost(const Request& request, const Route& route);
 
 }  // namespace polygemm::core

@@ -21,6 +21,16 @@ Matrix scales_layout(const Format& format, std::int64_t rows, std::int64_t depth
 /// Rows that start on 16 bytes, and on cache lines once that wastes little.
 Matrix aligned_layout(Element element, std::int64_t rows, std::int64_t cols, std::int64_t batch);
 
+/// Of a complex matrix. Each imaginary part follows its real one. Any other matrix stays as it is.
+template <class Void>
+BasicMatrix<Void> real_parts(BasicMatrix<Void> matrix) {
+  if (!is_complex(matrix.element)) return matrix;
+  matrix.element = component_of(matrix.element);
+  for (std::int64_t* stride : {&matrix.row_stride, &matrix.col_stride, &matrix.batch_stride})
+    *stride *= 2;
+  return matrix;
+}
+
 ConstMatrix without_unused_strides(ConstMatrix matrix);
 RowScales row_scales_of(const ConstMatrix& scales);
 BlockScales block_scales_of(const ConstMatrix& scales, const Format& format);

@@ -1,4 +1,4 @@
-// Formats and accuracies to and from text.
+// Formats and options to and from text.
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -34,6 +34,10 @@ constexpr Names<Accuracy, 4> levels{{{"pedantic", pedantic},
                                      {"standard", standard},
                                      {"fast", fast},
                                      {"reproducible", reproducible}}};
+constexpr Names<Emulation, 4> emulations{{{"automatic", Emulation::automatic},
+                                          {"off", Emulation::off},
+                                          {"parts", Emulation::parts},
+                                          {"residues", Emulation::residues}}};
 constexpr std::string_view sparse_suffix = "+2:4";
 
 template <class Value, std::size_t Count>
@@ -150,6 +154,15 @@ Accuracy parse_accuracy(std::string_view spelling) {
 
 std::string to_string(const Accuracy& accuracy) {
   return name_of(levels, accuracy).value_or(text(accuracy.tolerance));
+}
+
+Emulation parse_emulation(std::string_view spelling) {
+  if (const auto emulation = value_named(emulations, spelling)) return *emulation;
+  reject("unknown emulation '", spelling, "'; use automatic, off, parts or residues");
+}
+
+std::string to_string(Emulation emulation) {
+  return name_of(emulations, emulation).value_or("unknown");
 }
 
 }  // namespace polygemm

@@ -42,7 +42,14 @@ Matrix laid_over(const ConstMatrix& layout, std::vector<std::byte>& buffer) {
 }
 
 void copy_on_host(const ConstMatrix& from, const Matrix& to, const Queue& queue) {
-  systolic_backend().run(PackStep{{from, {}}, {}, from.element, to}, queue);
+  ConstMatrix source = real_parts(from);
+  Matrix destination = real_parts(to);
+  const int bytes = size_bytes(source.element);
+  for (int part = 0; part < size_bytes(from.element); part += bytes) {
+    systolic_backend().run(PackStep{{source, {}}, {}, source.element, destination}, queue);
+    source.data = static_cast<const std::byte*>(source.data) + bytes;
+    destination.data = static_cast<std::byte*>(destination.data) + bytes;
+  }
 }
 
 }  // namespace

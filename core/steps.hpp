@@ -99,6 +99,19 @@ struct Conversion {
   bool saturates;
 };
 
+/// Has a kernel that `reduces` write each sum modulo its matrix's modulus, and apply no epilogue. D
+/// is then u8, in rows that are aligned and padded to 16 bytes.
+struct Moduli {
+  int first = 0;          ///< An index into `common::moduli`.
+  int matrices_each = 0;  ///< Zero for no reduction.
+};
+
+/// A kernel that `takes_parts` reads each number as a high and a low f16. The parts of
+/// `parts_together` terms lie side by side, the high ones first.
+inline constexpr int parts_together = 32;
+/// A low part is stored this many binades too high, which keeps it from underflowing.
+inline constexpr int low_part_gain = 11;
+
 struct MultiplyStep {
   ConstMatrix a;
   ConstMatrix b;
@@ -109,6 +122,7 @@ struct MultiplyStep {
   const ExactStep* last_resort = nullptr;  ///< On the host, for a kernel that `takes_last_resort`.
   const Conversion* a_conversion = nullptr;
   const Conversion* b_conversion = nullptr;
+  Moduli moduli{};
 };
 
 /// Adds `count` dense i32 arrays shaped like D, exactly, and applies the epilogue. With none, it

@@ -75,11 +75,8 @@ std::string shape_of(const ConstMatrix& matrix) {
 }
 
 void validate_matrix(const char* role, const ConstMatrix& matrix) {
-  const int bytes = std::max(size_bytes(matrix.element), 1);
-  if (traits(matrix.element).encoding == Encoding::complex_pair) {
-    refuse(role, " is stored as ", name(matrix.element),
-           ", but this release reads only real elements");
-  }
+  const Element component = component_of(matrix.element);
+  const int bytes = std::max(size_bytes(component), 1);
   double count = 1;
   double reach = 0;
   for (const auto& [extent, stride] :
@@ -97,14 +94,14 @@ void validate_matrix(const char* role, const ConstMatrix& matrix) {
   }
   if (reinterpret_cast<std::uintptr_t>(matrix.data) % static_cast<unsigned>(bytes) != 0) {
     reject(role, " starts at ", matrix.data, ", which is not a multiple of the ", bytes,
-           " bytes of an ", name(matrix.element));
+           " bytes of an ", name(component));
   }
 }
 
 void validate_format(const char* role, const Format& format) {
   const char* missing = nullptr;
-  if (traits(format.element).encoding == Encoding::complex_pair) {
-    missing = "complex elements";
+  if (is_complex(format.element) && format.scaled()) {
+    missing = "scaled complex elements";
   } else if (format.sparsity != Sparsity::dense) {
     missing = "sparse operands";
   } else if (format.element == Element::i32 && format.scaled()) {
@@ -139,6 +136,11 @@ void validate_operand(const char* role, const Operand& operand, KAxis axis) {
   }
   validate_scales(role, operand, axis);
   validate_tensor_scale(role, operand);
+}
+
+void require_real(const char* role, const Format& format) {
+  if (!is_complex(format.element)) return;
+  refuse(role, " is ", to_string(format), ", but only `gemm` and `plan` take complex numbers");
 }
 
 void validate_writable(const char* role, const ConstMatrix& matrix) {

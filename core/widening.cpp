@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/error_bound.hpp"
 #include "core/scales.hpp"
 #include "polygemm/detail/scale_codec.hpp"
 

@@ -16,7 +16,7 @@ using common::round_up;
 
 constexpr std::size_t region_alignment_bytes = 256;
 
-std::size_t reserve(Route& route, double bytes) {
+std::size_t reserve_bytes(Route& route, double bytes) {
   // The cap keeps absurd requests from overflowing; no allocation that large can succeed.
   const std::size_t offset = route.workspace_bytes;
   route.workspace_bytes +=
@@ -24,20 +24,12 @@ std::size_t reserve(Route& route, double bytes) {
   return offset;
 }
 
-/// Regions are aligned, so the chunk in which a matrix ends is inside its own.
-Region reserve(Route& route, const Matrix& matrix) {
-  return {matrix, reserve(route, static_cast<double>(span_bytes(matrix)))};
-}
-
 void lay_out_quantized(const OperandRequest& operand, OperandRoute& side, Route& route) {
   // A kernel that decodes rounds the values itself, and needs only their scales.
   const bool decodes = route.kernel->feed.decodes;
   side.rounds_on_read = decodes && (operand.original || operand.converts());
   if (!operand.original && !side.rounds_on_read) return;
-  const ConstMatrix& panel = operand.panel;
-  const MutableOperand layout = preferred_layout(operand.used, panel.rows, panel.cols, panel.batch);
-  side.quantized = {decodes ? Region{} : reserve(route, layout.values),
-                    reserve(route, layout.scales), reserve(route, layout.tensor_scale)};
+  side.quantized = reserve_quantized(route, operand, !decodes);
 }
 
 bool is_read_in_place(const OperandRequest& operand, const OperandRoute& route, const Feed& feed) {
@@ -136,11 +128,25 @@ void split_long_integer_sums(const Request& request, Route& route) {
   route.part_depth = safe_depth / route.kernel->tile.k * route.kernel->tile.k;
   route.parts = ceil_div(request.k(), route.part_depth);
   route.parts_offset_bytes =
-      reserve(route, static_cast<double>(route.parts) * size_bytes(Element::i32) *
-                         static_cast<double>(request.batch * request.m() * request.n()));
+      reserve_bytes(route, static_cast<double>(route.parts) * size_bytes(Element::i32) *
+                               static_cast<double>(request.batch * request.m() * request.n()));
 }
 
 }  // namespace
+
+Region reserve(Route& route, const Matrix& matrix) {
+  // The padding of the last row belongs to it too.
+  const std::int64_t padded = matrix.batch * matrix.batch_stride * size_bytes(matrix.element);
+  return {matrix, reserve_bytes(route, static_cast<double>(std::max(span_bytes(matrix), padded)))};
+}
+
+std::array<Region, 3> reserve_quantized(Route& route, const OperandRequest& operand,
+                                        bool with_values) {
+  const ConstMatrix& panel = operand.panel;
+  const MutableOperand layout = preferred_layout(operand.used, panel.rows, panel.cols, panel.batch);
+  return {with_values ? reserve(route, layout.values) : Region{}, reserve(route, layout.scales),
+          reserve(route, layout.tensor_scale)};
+}
 
 void lay_out_workspace(const Request& request, Route& route) {
   // These come first, so that a fallback finds them where its route left them.

@@ -8,4 +8,11 @@ namespace polygemm::core {
 /// route's kernel and elements must be chosen.
 void lay_out_workspace(const Request& request, Route& route);
 
+/// Regions are aligned, so the chunk in which a matrix ends is inside its own.
+Region reserve(Route& route, const Matrix& matrix);
+
+/// For an operand that is converted as a whole.
+std::array<Region, 3> reserve_quantized(Route& route, const OperandRequest& operand,
+                                        bool with_values = true);
+
 }  // namespace polygemm::core

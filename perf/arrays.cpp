@@ -10,11 +10,12 @@ namespace polygemm::perf {
 
 void Array::fill(const std::function<double()>& draw) {
   constexpr std::int64_t prime = 262139;
-  const int bits = traits(shape_.element).storage_bits;
+  const Element element = component_of(shape_.element);
+  const int bits = traits(element).storage_bits;
   // Eight packed elements always fill whole bytes.
   const std::int64_t period = bits < 8 ? 8 * prime : prime;
   const std::int64_t count = std::min(std::ssize(host_) * 8 / bits, period);
-  const Matrix first{host_.data(), shape_.element, 1, count, 0, 1};
+  const Matrix first{host_.data(), element, 1, count, 0, 1};
   for (std::int64_t index = 0; index < count; ++index) verify::write(first, 0, 0, index, draw());
   const auto period_bytes = static_cast<std::size_t>(period * bits / 8);
   for (std::size_t byte = period_bytes; byte < host_.size(); byte += period_bytes) {

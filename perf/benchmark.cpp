@@ -40,6 +40,9 @@ Element usual_output(const Format& a, const Format& b) {
     return is_integer(f.element) && !f.scaled();
   };
   if (is_plain_integer(a) && is_plain_integer(b)) return Element::i32;
+  const auto is_double = [](const Format& f) { return component_of(f.element) == Element::f64; };
+  if (is_complex(a.element) || is_complex(b.element))
+    return is_double(a) || is_double(b) ? Element::c64 : Element::c32;
   const int bytes = std::max(size_bytes(a.element), size_bytes(b.element));
   return bytes == 8 ? Element::f64 : bytes == 4 ? Element::f32 : Element::bf16;
 }
@@ -73,6 +76,9 @@ Measurement measure(const verify::Machine& machine, const Task& task, Options op
       if (count > 0) result.peer->name += " with an f16 output";
     }
     if (count == 0) {
+      if (is_complex(task.output))
+        throw Error(ErrorCode::unsupported,
+                    peer->name() + " is not timed on such complex products");
       const Format other = peer->substitute();
       const Task in_other{task.shape, other, other, other.element, task.layouts, task.beta};
       substitute.emplace(machine, in_other, Fill::normal);
@@ -82,15 +88,21 @@ Measurement measure(const verify::Machine& machine, const Task& task, Options op
     }
     if (count == 0) throw Error(ErrorCode::unsupported, peer->name() + " refuses this shape");
     Workload* data = substitute ? &*substitute : &workload;
-    for (const std::size_t algorithm : finalists(machine, *peer, count, *data)) {
+    const std::vector<std::size_t> algorithms = finalists(machine, *peer, count, *data);
+    if (!substitute) {
+      result.peer->worst_error = workload.worst_error_of(
+          [&](const Call& call) { peer->run(algorithms.front(), call); }, result.plan);
+    }
+    for (const std::size_t algorithm : algorithms) {
       contenders.emplace_back(machine, [=] { peer->run(algorithm, data->next()); });
     }
   }
   take_turns(contenders, timed_rounds);
 
   const Shape& shape = task.shape;
-  const double tera_operations =
-      2e-12 * static_cast<double>(shape.m * shape.n) * static_cast<double>(shape.k * shape.batch);
+  const double tera_operations = (is_complex(task.output) ? 8e-12 : 2e-12) *
+                                 static_cast<double>(shape.m * shape.n) *
+                                 static_cast<double>(shape.k * shape.batch);
   result.seconds = contenders.front().seconds();
   result.host_seconds = contenders.front().host_seconds();
   result.tflops = tera_operations / result.seconds;
@@ -103,7 +115,9 @@ Measurement measure(const verify::Machine& machine, const Task& task, Options op
       machine, [&] { gemm(queue, 1, sample.a, sample.b, sample.beta, sample.d, options); });
   take_turns(repeating, selection_rounds);
   result.repeat_host_seconds = repeating.front().host_seconds();
-  if (result.failure.empty()) result.failure = workload.check(options).first_failure;
+  const verify::Verdict verdict = workload.check(options);
+  if (result.failure.empty()) result.failure = verdict.first_failure;
+  result.worst_error = verdict.worst_error;
   return result;
 }
 

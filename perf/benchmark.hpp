@@ -12,6 +12,7 @@ struct PeerMeasurement {
   std::string name;
   double tflops = 0;
   std::string substitute{};  ///< The format that it multiplied instead, if it did.
+  double worst_error = 0;    ///< Zero for a substitute.
 };
 
 struct Measurement {
@@ -22,6 +23,7 @@ struct Measurement {
       0;  ///< What a call on other matrices of the same shape costs the calling thread.
   double repeat_host_seconds = 0;  ///< The same for a call that is repeated exactly.
   std::string failure;             ///< Empty if the results passed the oracle.
+  double worst_error = 0;          ///< At the sampled elements, relative to |A||B|.
   std::optional<PeerMeasurement> peer;
 };
 

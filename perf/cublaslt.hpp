@@ -35,6 +35,8 @@ inline constexpr auto types = std::to_array<std::pair<Element, DataType>>({
     {Element::e5m2, CUDA_R_8F_E5M2},
     {Element::i8, CUDA_R_8I},
     {Element::i32, CUDA_R_32I},
+    {Element::c32, CUDA_C_32F},
+    {Element::c64, CUDA_C_64F},
 });
 
 inline int version(decltype(&cublasLtGetVersion) ask, cublasLtHandle_t /*handle*/) {

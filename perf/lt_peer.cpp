@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <complex>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -108,14 +109,14 @@ class LtPeer final : public Peer {
     if (!a_type || !b_type || !d_type || !(as_stored || in_tf32)) return 0;
 
     const Element input = call.a.values.element;
-    scalar_ = input == Element::f64            ? input
-              : call.d.element == Element::i32 ? Element::i32
-                                               : Element::f32;
+    scalar_ = input == Element::f64 || is_complex(input) ? input
+              : call.d.element == Element::i32           ? Element::i32
+                                                         : Element::f32;
     const auto scalar_type = type_of(scalar_).value_or(*d_type);
-    const auto compute = scalar_ == Element::f64   ? BLAS_CONSTANT(COMPUTE_64F)
-                         : scalar_ == Element::i32 ? BLAS_CONSTANT(COMPUTE_32I)
-                         : in_tf32                 ? BLAS_CONSTANT(COMPUTE_32F_FAST_TF32)
-                                                   : BLAS_CONSTANT(COMPUTE_32F);
+    const auto compute = component_of(scalar_) == Element::f64 ? BLAS_CONSTANT(COMPUTE_64F)
+                         : scalar_ == Element::i32             ? BLAS_CONSTANT(COMPUTE_32I)
+                         : in_tf32 ? BLAS_CONSTANT(COMPUTE_32F_FAST_TF32)
+                                   : BLAS_CONSTANT(COMPUTE_32F);
     LT_NAME(MatmulDesc_t) description = nullptr;
     require_success(LT(MatmulDescCreate)(&description, compute, scalar_type));
     description_ = {description, LT(MatmulDescDestroy)};
@@ -145,6 +146,8 @@ class LtPeer final : public Peer {
                                  workspace_.get(), workspace_bytes, stream_));
     };
     if (scalar_ == Element::f64) return multiply(1.0);
+    if (scalar_ == Element::c64) return multiply(std::complex<double>{1});
+    if (scalar_ == Element::c32) return multiply(std::complex<float>{1});
     if (scalar_ == Element::i32) return multiply(std::int32_t{1});
     multiply(1.0F);
   }

@@ -33,21 +33,30 @@ MutableOperand panel_layout(const Format& format, std::int64_t rows, const Shape
   return layout;
 }
 
-void fill_normally(OperandArrays& panel, const verify::Machine& machine, unsigned seed) {
+std::function<double()> badly_scaled_values(unsigned seed) {
+  return [engine = std::mt19937(seed), uniform = std::uniform_real_distribution(-0.5, 0.5),
+          exponent = std::normal_distribution(0.0, 2.0)]() mutable {
+    // Drawn apart, as compilers differ in which factor they evaluate first.
+    const double factor = uniform(engine);
+    return factor * std::exp(exponent(engine));
+  };
+}
+
+void fill_randomly(OperandArrays& panel, const verify::Machine& machine,
+                   const std::function<double()>& draw) {
   const MutableOperand layout = panel.in({});
   const Format& format = layout.format;
-  const auto normal = normal_values(seed);
   if (!format.scaled()) {
     // Plain integers are spread as a quantiser would spread them.
     constexpr double largest_in_sigmas = 5;
     const double spread =
         is_integer(format.element) ? verify::largest_value(format.element) / largest_in_sigmas : 1;
-    return panel.values.fill([&] { return normal() * spread; });
+    return panel.values.fill([&] { return draw() * spread; });
   }
   const Matrix& values = layout.values;
   Array source(dense(size_bytes(format.element) > 1 ? Element::f32 : Element::bf16, values.rows,
                      values.cols, values.batch, false));
-  source.fill(normal);
+  source.fill(draw);
   source.upload(machine, 1);
   panel.upload(machine, 1);
   quantize(machine.queue(), source.in(0), panel.in(0));
@@ -78,9 +87,10 @@ Workload::Workload(const verify::Machine& machine, const Task& task, Fill fill)
                       task.layouts != Layouts::right)),
       d_(dense(task.output, task.shape.m, task.shape.n, task.shape.batch,
                task.layouts == Layouts::left)) {
-  if (fill == Fill::normal) {
-    fill_normally(a_, machine, 1);
-    fill_normally(b_, machine, 2);
+  if (fill != Fill::small_integers) {
+    const auto values = fill == Fill::normal ? normal_values : badly_scaled_values;
+    fill_randomly(a_, machine, values(1));
+    fill_randomly(b_, machine, values(2));
     d_.fill(normal_values(3));
     copies_ = copies_beyond_cache(machine, a_.values.bytes() + b_.values.bytes() + d_.bytes());
   } else {
@@ -100,24 +110,36 @@ Call Workload::call_of(Copy copy) {
 
 Call Workload::next() { return call_of(next_copy_++ % copies_); }
 
-verify::Verdict Workload::check(const Options& options) {
+verify::Verdict Workload::judge(const std::function<void(const Call&)>& multiply,
+                                const Plan& chosen, bool equality) {
   constexpr std::int64_t samples_per_axis = 32;
   const Call call = call_of(0);
   d_.upload(machine_, 1);
-  gemm(machine_.queue(), 1, call.a, call.b, beta_, call.d, options);
+  multiply(call);
   std::vector<std::byte> bytes(d_.bytes());
   machine_.copy(bytes.data(), call.d.data, bytes.size());
   Matrix result = call.d;
   result.data = bytes.data();
+  const Call host = call_of(std::nullopt);
+  return verify::judge({1, host.a, host.b, beta_, host.d, result}, chosen,
+                       {equality, samples_per_axis});
+}
 
+double Workload::worst_error_of(const std::function<void(const Call&)>& multiply,
+                                const Plan& formats) {
+  return judge(multiply, formats, false).worst_error;
+}
+
+verify::Verdict Workload::check(const Options& options) {
+  const Call call = call_of(0);
   const Plan chosen = plan(machine_.queue(), call.a, call.b, call.d, options);
   // Scales that the call finds for itself need not be powers of two, so their products round.
   const bool finds_scales = (chosen.a_format.scaled() && chosen.a_format != call.a.format) ||
                             (chosen.b_format.scaled() && chosen.b_format != call.b.format);
   const bool exact = fill_ == Fill::small_integers && !finds_scales && beta_ == std::rint(beta_);
-  const Call host = call_of(std::nullopt);
-  return verify::judge({1, host.a, host.b, beta_, host.d, result}, chosen,
-                       {exact, samples_per_axis});
+  return judge(
+      [&](const Call& own) { gemm(machine_.queue(), 1, own.a, own.b, own.beta, own.d, options); },
+      chosen, exact);
 }
 
 }  // namespace polygemm::perf

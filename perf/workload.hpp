@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -44,7 +45,11 @@ struct Call {
   Matrix d;
 };
 
-enum class Fill : std::uint8_t { normal, small_integers };
+enum class Fill : std::uint8_t {
+  normal,
+  badly_scaled,  ///< (uniform - 0.5) exp(2 normal), for formats with the range of f32 or more.
+  small_integers,
+};
 
 class Workload {
  public:
@@ -55,9 +60,13 @@ class Workload {
 
   /// Restores C, makes one call, and judges samples of its result.
   verify::Verdict check(const Options& options);
+  /// The same for another library's call, of which only the error is of interest.
+  double worst_error_of(const std::function<void(const Call&)>& multiply, const Plan& formats);
 
  private:
   [[nodiscard]] Call call_of(Copy copy);
+  verify::Verdict judge(const std::function<void(const Call&)>& multiply, const Plan& chosen,
+                        bool equality);
 
   const verify::Machine& machine_;
   Fill fill_;

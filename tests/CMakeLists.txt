@@ -17,8 +17,9 @@ function(polygemm_register name)
 endfunction()
 
 polygemm_add_tests(library_tests
-  codec_test.cpp conformance_test.cpp device_test.cpp errors_test.cpp exit_test.cpp overlap_test.cpp
-  panels_test.cpp planner_test.cpp quantize_test.cpp replay_test.cpp rounding_test.cpp
+  codec_test.cpp complex_test.cpp conformance_test.cpp device_test.cpp emulation_planner_test.cpp
+  emulation_test.cpp errors_test.cpp exit_test.cpp overlap_test.cpp
+  panels_test.cpp planner_test.cpp quantize_test.cpp replay_test.cpp reproducible_test.cpp rounding_test.cpp
   scale_layout_test.cpp spelling_test.cpp systolic_test.cpp)
 target_link_libraries(library_tests PRIVATE polygemm_arithmetic)
 target_compile_definitions(library_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
@@ -74,6 +75,8 @@ if(POLYGEMM_CLI)
   add_test(NAME systolic_command COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/systolic_cli_test.py)
   set_tests_properties(systolic_command PROPERTIES
     ENVIRONMENT "POLYGEMM=$<TARGET_FILE:polygemm_cli>;POLYGEMM_TEST_DATA=${POLYGEMM_TEST_DATA}")
+  add_test(NAME ladder_command COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/ladder_cli_test.py)
+  set_tests_properties(ladder_command PROPERTIES ENVIRONMENT POLYGEMM=$<TARGET_FILE:polygemm_cli>)
   find_program(checkpoint_python python3 HINTS ${PROJECT_BINARY_DIR}/python/bin /usr/bin NO_CACHE)
   polygemm_register(checkpoints ${checkpoint_python} ${CMAKE_CURRENT_SOURCE_DIR}/checkpoint_test.py)
   set_tests_properties(checkpoints PROPERTIES ENVIRONMENT POLYGEMM=$<TARGET_FILE:polygemm_cli>)

@@ -57,7 +57,7 @@ void expect_caught(const std::function<verify::Gemm(const verify::Subject&)>& fa
 
 TEST(TheSuite, CatchesADroppedTileOfALongK) {
   const auto drop_last_tile = [](const verify::Subject& subject) {
-    return [tile_k = subject.kernel.tile_k](const Queue& queue, double alpha, Operand a, Operand b,
+    return [tile_k = subject.kernel.tile_k](const Queue& queue, Scalar alpha, Operand a, Operand b,
                                             const auto&... rest) {
       if (a.values.cols > 10 * tile_k) a.values.cols = b.values.rows -= tile_k;
       gemm(queue, alpha, a, b, rest...);
@@ -68,8 +68,8 @@ TEST(TheSuite, CatchesADroppedTileOfALongK) {
 
 TEST(TheSuite, CatchesAWritePastTheEdge) {
   const auto overrun = [](const verify::Subject& subject) {
-    return [&machine = subject.machine](const Queue& queue, double alpha, const Operand& a,
-                                        const Operand& b, double beta, const ConstMatrix& c,
+    return [&machine = subject.machine](const Queue& queue, Scalar alpha, const Operand& a,
+                                        const Operand& b, Scalar beta, const ConstMatrix& c,
                                         const Matrix& d, const Options& options) {
       gemm(queue, alpha, a, b, beta, c, d, options);
       const float zero = 0;

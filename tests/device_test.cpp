@@ -43,8 +43,8 @@ TEST_P(OnDevice, ScalesReachBeyondTheRangeOfF32Values) {
 
 TEST_P(OnDevice, TheCallersWorkspaceIsUsedAndNotExceeded) {
   verify::Subject subject = planned(*machine);
-  subject.call = [&](const Queue& queue, double alpha, const Operand& a, const Operand& b,
-                     double beta, const ConstMatrix& c, const Matrix& d, Options options) {
+  subject.call = [&](const Queue& queue, Scalar alpha, const Operand& a, const Operand& b,
+                     Scalar beta, const ConstMatrix& c, const Matrix& d, Options options) {
     const std::size_t bytes = plan(queue, a, b, d, options).workspace_bytes;
     TestMatrix workspace(*machine, {Element::u8, 1, static_cast<std::int64_t>(bytes)});
     options.workspace = {workspace.on_machine().data, bytes};

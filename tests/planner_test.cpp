@@ -29,7 +29,7 @@ TEST(Planner, AlignedKMajorOperandsNeedNoWorkspace) {
   for (const Element element : {Element::f16, Element::bf16, Element::e4m3, Element::e5m2,
                                 Element::i8, Element::u8, Element::f32, Element::f64}) {
     for (const char* target : {"h100", "sm_90a", "host"}) {
-      const Plan chosen = ask({element}, {.target = target});
+      const Plan chosen = ask({element}, {.target = target, .emulation = Emulation::off});
       EXPECT_EQ(chosen.workspace_bytes, 0) << name(element);
       EXPECT_THAT(chosen.steps, ElementsAre(StartsWith("multiply")));
     }
@@ -86,7 +86,7 @@ TEST(Planner, MixedOperandsAreWidenedAndNeverNarrowed) {
 }
 
 TEST(Planner, F32BecomesTf32OnlyWhenAllowed) {
-  EXPECT_EQ(ask({Element::f32}).instruction, "fma.rn.f32");
+  EXPECT_EQ(ask({Element::f32}, {.emulation = Emulation::off}).instruction, "fma.rn.f32");
   const Plan narrowed = ask({Element::f32}, {.accuracy = fast});
   EXPECT_GT(narrowed.error_bound.relative, 2 * 0x1p-11);
   EXPECT_THAT(narrowed.warnings, ElementsAre(HasSubstr("narrowed")));
@@ -94,7 +94,7 @@ TEST(Planner, F32BecomesTf32OnlyWhenAllowed) {
 
 TEST(Planner, EachGpuUsesItsOwnInstruction) {
   const auto instruction = [](const char* target, Element element) {
-    return ask({element}, {.target = target}).instruction;
+    return ask({element}, {.target = target, .emulation = Emulation::off}).instruction;
   };
   EXPECT_THAT(instruction("a100", Element::bf16), StartsWith("mma.sync.aligned.m16n8k16"));
   EXPECT_THAT(instruction("a100", Element::f64), StartsWith("mma.sync.aligned.m8n8k4"));
@@ -193,14 +193,12 @@ TEST(Planner, RowsFarApartCostAnAmdTileItsHeight) {
 TEST(Planner, RefusalsGiveTheReason) {
   EXPECT_THAT([] { ask({}, {.accuracy = pedantic, .kernel = "wgmma.bf16.128x64"}); },
               is_refused("needs IEEE rounding"));
-  EXPECT_THAT([] { ask({}, {.accuracy = reproducible}); }, is_refused("only for an i32 output"));
-  EXPECT_THAT([] { ask({Element::i8}, {.accuracy = reproducible}); },
-              is_refused("only for an i32 output"));
-  EXPECT_NO_THROW(ask({.a = Element::i8, .output = Element::i32}, {.accuracy = reproducible}));
+  EXPECT_THAT([] { ask({}, {.accuracy = reproducible, .kernel = "wgmma.bf16.128x64"}); },
+              is_refused("integer products must be exact"));
   EXPECT_THAT([] { ask({Element::i32}); }, is_refused("name the format i8, u8 or f64"));
   EXPECT_THAT([] { ask({.m = 2000000000, .n = 2000000, .k = 1}); }, is_refused("tiles; split"));
 
-  EXPECT_THAT([] { ask({}, {.operands = c32}); }, is_refused("complex"));
+  EXPECT_THAT([] { ask({}, {.operands = c32}); }, is_rejected("make D c32 or c64"));
   EXPECT_THAT([] { ask({}, {.target = "v100"}); }, is_refused("no kernels for v100"));
   EXPECT_THAT([] { ask({}, {.target = "h1000"}); }, is_rejected("unknown target"));
   EXPECT_THAT([] { ask({}, {.kernel = "best"}); }, is_rejected("no kernel 'best'"));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "polygemm/matrix.hpp"
 
@@ -35,5 +36,21 @@ std::uint64_t read_code(const ConstMatrix& matrix, std::int64_t batch, std::int6
 double read(const ConstMatrix& matrix, std::int64_t batch, std::int64_t row, std::int64_t col);
 void write(const Matrix& matrix, std::int64_t batch, std::int64_t row, std::int64_t col,
            double value);
+
+/// The real or the imaginary parts of a complex matrix, or a real matrix itself.
+template <class Void>
+BasicMatrix<Void> part_of(const BasicMatrix<Void>& matrix, bool imaginary) {
+  if (!is_complex(matrix.element)) return matrix;
+  using Byte = std::conditional_t<std::is_const_v<Void>, const char, char>;
+  const Element element = component_of(matrix.element);
+  return {static_cast<Byte*>(matrix.data) + (imaginary ? size_bytes(element) : 0),
+          element,
+          matrix.rows,
+          matrix.cols,
+          2 * matrix.row_stride,
+          2 * matrix.col_stride,
+          matrix.batch,
+          2 * matrix.batch_stride};
+}
 
 }  // namespace polygemm::verify

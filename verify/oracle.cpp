@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <iomanip>
 #include <optional>
 #include <sstream>
+
 #include <vector>
 
 #include "verify/exact_number.hpp"
@@ -14,10 +16,12 @@ namespace polygemm::verify {
 namespace {
 
 using Wide = long double;
+using Complex = std::complex<Wide>;
 
 /// A row of A or a column of B, in the format that the product is judged against.
 struct Line {
-  std::vector<Wide> elements;  ///< With their block scales.
+  std::vector<Wide> elements;   ///< With their block scales.
+  std::vector<Wide> imaginary;  ///< Empty in a real product.
   std::vector<double> unscaled;
   std::vector<Wide> magnitudes;  ///< With subnormals raised, as the bound defines them.
   double scale = 1;
@@ -55,14 +59,50 @@ std::vector<Line> lines_of(const Operand& panel, const Format& used, const Round
   return lines;
 }
 
+/// The same for a complex product, in which a real operand has zeros for its imaginary parts.
+std::vector<Line> complex_lines_of(const Operand& panel, const Format& used, std::int64_t batch,
+                                   const std::vector<std::int64_t>& rows) {
+  const Format component{component_of(used.element)};
+  std::vector<Line> lines = lines_of(part_of(panel.values, false), component, {}, batch, rows);
+  const std::vector<Line> others =
+      lines_of(part_of(panel.values, true), component, {}, batch, rows);
+  for (std::size_t row = 0; row < lines.size(); ++row) {
+    Line& line = lines[row];
+    line.imaginary.resize(line.elements.size());
+    for (std::size_t k = 0; k < line.elements.size() && is_complex(panel.values.element); ++k) {
+      line.imaginary[k] = panel.is_conjugated ? -others[row].elements[k] : others[row].elements[k];
+      line.magnitudes[k] = std::hypot(line.magnitudes[k], others[row].magnitudes[k]);
+      if (line.unscaled[k] == 0 || (others[row].unscaled[k] != 0 &&
+                                    std::abs(others[row].unscaled[k]) < std::abs(line.unscaled[k])))
+        line.unscaled[k] = others[row].unscaled[k];
+    }
+  }
+  return lines;
+}
+
+Complex read_complex(const ConstMatrix& matrix, std::int64_t batch, std::int64_t row,
+                     std::int64_t col) {
+  return {read(part_of(matrix, false), batch, row, col),
+          is_complex(matrix.element) ? read(part_of(matrix, true), batch, row, col) : 0};
+}
+
+/// A real factor leaves the parts apart, so that an infinity in one stays there.
+Complex times(const Scalar& factor, Complex number) {
+  const Complex by_real = Wide{factor.real} * number;
+  return factor.imag == 0 ? by_real
+                          : by_real + Wide{factor.imag} * Complex{-number.imag(), number.real()};
+}
+
 struct Expectation {
-  Wide exact;
+  Complex exact;
   Wide allowed;
+  Wide size = 0;  ///< |alpha||A||B| + |beta||C|.
 };
 
 Expectation expect(const Product& product, const ErrorBound& bound, const Line& a, const Line& b,
-                   double c) {
+                   Complex c) {
   Wide sum = 0;
+  Wide imaginary_sum = 0;
   Wide magnitude = 0;
   Wide flushed = 0;
   for (std::size_t k = 0; k < a.elements.size(); ++k) {
@@ -70,33 +110,61 @@ Expectation expect(const Product& product, const ErrorBound& bound, const Line& 
     magnitude += a.magnitudes[k] * b.magnitudes[k];
     if (std::abs(a.unscaled[k]) < bound.a_flushed_below ||
         std::abs(b.unscaled[k]) < bound.b_flushed_below) {
-      flushed += std::abs(a.elements[k] * b.elements[k]);
+      flushed += a.imaginary.empty() ? std::abs(a.elements[k] * b.elements[k])
+                                     : a.magnitudes[k] * b.magnitudes[k];
     }
+  }
+  for (std::size_t k = 0; k < a.imaginary.size(); ++k) {
+    sum -= a.imaginary[k] * b.imaginary[k];
+    imaginary_sum += a.elements[k] * b.imaginary[k] + a.imaginary[k] * b.elements[k];
   }
   if (product.d.element == Element::i32) {
     const auto wrap = [](Wide value) {
       return static_cast<std::uint32_t>(static_cast<std::int64_t>(value));
     };
-    const std::uint32_t total = wrap(product.alpha) * wrap(sum) + wrap(product.beta) * wrap(c);
+    const std::uint32_t total =
+        wrap(product.alpha.real) * wrap(sum) + wrap(product.beta.real) * wrap(c.real());
     return {static_cast<Wide>(static_cast<std::int32_t>(total)), 0};
   }
   const bool multiplies = product.alpha != 0 && !a.elements.empty();
-  const Wide factor = multiplies ? Wide{product.alpha} * a.scale * b.scale : 0;
-  const Wide addend = Wide{product.beta} * c;
-  const Wide exact = (multiplies ? factor * sum : 0) + addend;
-  const Wide size = (multiplies ? std::abs(factor) * magnitude : 0) + std::abs(addend);
-  return {exact, bound.relative * size + bound.output_rounding * std::abs(exact) +
-                     (multiplies ? (bound.sum_underflow + flushed) * std::abs(factor) : 0) +
-                     bound.output_underflow};
+  const Wide scale = Wide{a.scale} * b.scale;
+  const Wide factor = multiplies ? std::abs(times(product.alpha, scale)) : 0;
+  const Complex addend = times(product.beta, c);
+  Complex exact =
+      (multiplies ? times(product.alpha, scale * Complex{sum, imaginary_sum}) : 0) + addend;
+  if (!is_complex(product.d.element)) exact.imag(0);
+  const Wide size = (multiplies ? factor * magnitude : 0) + std::abs(addend);
+  return {exact,
+          bound.relative * size + bound.output_rounding * std::abs(exact) +
+              (multiplies ? (bound.sum_underflow + flushed) * factor : 0) + bound.output_underflow,
+          size};
 }
 
-bool is_acceptable(double got, const Expectation& expected, Element output, bool equality) {
-  if (std::isnan(expected.exact)) return std::isnan(got);
+bool is_acceptable(Wide got, Wide exact, Wide allowed, Element output, bool equality) {
+  if (std::isnan(exact)) return std::isnan(got);
   const auto in_output = [&](Wide value) { return rounded(output, static_cast<double>(value)); };
-  if (equality || std::isinf(expected.exact)) return got == in_output(expected.exact);
-  if (std::isinf(got))
-    return got == in_output(expected.exact + std::copysign(expected.allowed, got));
-  return std::abs(got - expected.exact) <= expected.allowed;
+  if (equality || std::isinf(exact)) return got == in_output(exact);
+  if (std::isinf(got)) return got == in_output(exact + std::copysign(allowed, got));
+  return std::abs(got - exact) <= allowed;
+}
+
+bool is_acceptable(Complex got, const Expectation& expected, Element output, bool equality) {
+  const Element component = component_of(output);
+  const auto& [exact, allowed, size] = expected;
+  if (!is_complex(output))
+    return is_acceptable(got.real(), exact.real(), allowed, output, equality);
+  if (!equality && std::isfinite(std::abs(got - exact))) return std::abs(got - exact) <= allowed;
+  // Where one part is not finite, nothing bounds the other.
+  const Wide each = std::isnan(allowed) ? std::numeric_limits<Wide>::infinity() : allowed;
+  return is_acceptable(got.real(), exact.real(), each, component, equality) &&
+         is_acceptable(got.imag(), exact.imag(), each, component, equality);
+}
+
+std::string spelling_of(Complex number, Element element) {
+  std::ostringstream out;
+  out << std::setprecision(17) << number.real();
+  if (is_complex(element)) out << std::showpos << number.imag() << 'j';
+  return out.str();
 }
 
 }  // namespace
@@ -109,29 +177,37 @@ Verdict judge(const Product& product, const Plan& plan, const Standard& standard
   Wide squared_error = 0;
   Wide squared_exact = 0;
   for (const std::int64_t batch : samples(d.batch, standard.samples_per_axis)) {
-    const auto a = lines_of(product.a, plan.a_format, plan.rounding, batch, rows);
-    const auto b = lines_of(transposed(product.b), plan.b_format, plan.rounding, batch, cols);
+    const auto side = [&](const Operand& panel, const Format& used, const auto& lines) {
+      return is_complex(d.element) ? complex_lines_of(panel, used, batch, lines)
+                                   : lines_of(panel, used, plan.rounding, batch, lines);
+    };
+    const auto a = side(product.a, plan.a_format, rows);
+    const auto b = side(transposed(product.b), plan.b_format, cols);
     for (std::size_t index = 0; index < rows.size() * cols.size(); ++index) {
       const std::size_t i = index / cols.size();
       const std::size_t j = index % cols.size();
-      const double c = product.beta == 0 ? 0 : read(product.c, batch, rows[i], cols[j]);
+      const Complex c = product.beta == 0 ? 0 : read_complex(product.c, batch, rows[i], cols[j]);
       const Expectation expected = expect(product, plan.error_bound, a[i], b[j], c);
-      const double got = read(d, batch, rows[i], cols[j]);
+      const Complex got = read_complex(d, batch, rows[i], cols[j]);
       const Wide error = std::abs(got - expected.exact);
       ++verdict.checked;
-      verdict.not_finite += std::isfinite(got) ? 0 : 1;
+      verdict.not_finite += std::isfinite(std::abs(got)) ? 0 : 1;
       if (std::isfinite(error)) {
         squared_error += error * error;
-        squared_exact += expected.exact * expected.exact;
+        squared_exact += std::norm(expected.exact);
         const double share =
             expected.allowed > 0 ? static_cast<double>(error / expected.allowed) : 0;
         verdict.worst_share_of_bound = std::max(verdict.worst_share_of_bound, share);
+        if (expected.size > 0)
+          verdict.worst_error =
+              std::max(verdict.worst_error, static_cast<double>(error / expected.size));
       }
       if (is_acceptable(got, expected, d.element, standard.equality) || verdict.failed++ > 0)
         continue;
       std::ostringstream failure;
       failure << std::setprecision(10) << "D(" << rows[i] << ", " << cols[j] << ") of matrix "
-              << batch << " is " << got << ", but should be " << expected.exact;
+              << batch << " is " << spelling_of(got, d.element) << ", but should be "
+              << spelling_of(expected.exact, d.element);
       if (!standard.equality) failure << " within " << expected.allowed;
       verdict.first_failure = failure.str();
     }

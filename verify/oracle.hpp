@@ -11,10 +11,10 @@ namespace polygemm::verify {
 
 /// A finished call, in host memory. `c` holds what it held before the call.
 struct Product {
-  double alpha = 1;
+  Scalar alpha = 1;
   Operand a;
   Operand b;
-  double beta = 0;
+  Scalar beta = 0;
   ConstMatrix c;
   ConstMatrix d;
 };
@@ -32,6 +32,7 @@ struct Verdict {
   std::int64_t failed = 0;
   std::int64_t not_finite = 0;  ///< Right, if not failed, but of no use to most callers.
   double worst_share_of_bound = 0;
+  double worst_error = 0;     ///< Of any element, relative to its |alpha||A||B| + |beta||C|.
   double relative_error = 0;  ///< In the Frobenius norm, over the checked elements.
   std::string first_failure;
 

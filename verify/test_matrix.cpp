@@ -29,8 +29,9 @@ Matrix shape_of(const MatrixSpec& spec) {
 
 std::int64_t offset_bytes_of(const MatrixSpec& spec) {
   if (spec.spacing == Spacing::tight) return 0;
-  return margin_bytes +
-         (spec.spacing == Spacing::shifted ? std::max(size_bytes(spec.element), 1) : 0);
+  return margin_bytes + (spec.spacing == Spacing::shifted
+                             ? std::max(size_bytes(component_of(spec.element)), 1)
+                             : 0);
 }
 
 template <class Body>
@@ -60,7 +61,9 @@ TestMatrix::TestMatrix(const Machine& machine, const MatrixSpec& spec, const Val
   if (values) {
     const Matrix matrix = at(original_.data());
     for_each_element(matrix, [&](std::int64_t batch, std::int64_t row, std::int64_t col) {
-      write(matrix, batch, row, col, values(row, col));
+      write(part_of(matrix, false), batch, row, col, values(row, col));
+      if (is_complex(matrix.element))
+        write(part_of(matrix, true), batch, row, col, values(row, col));
     });
   }
   machine.copy(memory_.get(), original_.data(), original_.size());

@@ -34,6 +34,7 @@ struct MatrixSpec {
 
 class TestMatrix {
  public:
+  /// Called twice for a complex element: for its real part, and then its imaginary one.
   using Values = std::function<double(std::int64_t row, std::int64_t col)>;
 
   /// Without `values`, the elements are guards too. A guard reads as NaN in every float format

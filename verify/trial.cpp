@@ -72,12 +72,12 @@ class TestOperand {
   }
 
   [[nodiscard]] Operand on_machine() const {
-    return {values_.on_machine(), format_, scales_ ? scales_->on_machine() : Matrix{},
-            tensor_scale_ ? tensor_scale_->on_machine() : Matrix{}};
+    return as_used({values_.on_machine(), format_, scales_ ? scales_->on_machine() : Matrix{},
+                    tensor_scale_ ? tensor_scale_->on_machine() : Matrix{}});
   }
   [[nodiscard]] Operand original() {
-    return {values_.original(), format_, scales_ ? scales_->original() : ConstMatrix{},
-            tensor_scale_ ? tensor_scale_->original() : ConstMatrix{}};
+    return as_used({values_.original(), format_, scales_ ? scales_->original() : ConstMatrix{},
+                    tensor_scale_ ? tensor_scale_->original() : ConstMatrix{}});
   }
   [[nodiscard]] bool unchanged() {
     return values_.unchanged() && (!scales_ || scales_->unchanged()) &&
@@ -85,6 +85,10 @@ class TestOperand {
   }
 
  private:
+  [[nodiscard]] Operand as_used(const Operand& operand) const {
+    return spec_.is_conjugated ? conjugated(operand) : operand;
+  }
+
   const TrialOperand& spec_;
   Format format_;
   TestMatrix values_;
@@ -101,8 +105,8 @@ class TestOperand {
           << trial.batch << ", " << to_string(plan.a_format) << " (" << layout(trial.a.layout)
           << ") by " << to_string(plan.b_format) << " (" << layout(trial.b.layout) << ") to "
           << name(trial.output) << " (" << layout(trial.d_layout) << "), "
-          << spacings.at(static_cast<std::size_t>(trial.spacing)) << ", alpha " << trial.alpha
-          << ", beta " << trial.beta << ": " << what;
+          << spacings.at(static_cast<std::size_t>(trial.spacing)) << ", alpha " << trial.alpha.real
+          << ", beta " << trial.beta.real << ": " << what;
   throw Nonconformance(message.str());
 }
 
@@ -151,7 +155,8 @@ Outcome run(const Subject& subject, const Trial& trial) {
   if (!a.unchanged() || !b.unchanged() || (separate_c && !separate_c->unchanged())) {
     fail(trial, chosen, "an input was overwritten");
   }
-  return {verdict.checked > 0 ? read(result, 0, 0, 0) : 0, d.bytes()};
+  return {verdict.checked > 0 ? read(part_of(result, false), 0, 0, 0) : 0, d.bytes(),
+          verdict.worst_error};
 }
 
 }  // namespace polygemm::verify

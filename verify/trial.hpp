@@ -18,7 +18,7 @@ class Nonconformance : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-using Gemm = std::function<void(const Queue&, double, const Operand&, const Operand&, double,
+using Gemm = std::function<void(const Queue&, Scalar, const Operand&, const Operand&, Scalar,
                                 const ConstMatrix&, const Matrix&, const Options&)>;
 
 /// The kernel under test, and where it runs.
@@ -27,13 +27,19 @@ struct Subject {
   KernelInfo kernel;
   std::string backend{};  ///< An emulator, or a GPU that stages a host machine's matrices.
   std::string target{};   ///< For an emulator, if the kernel is left to the planner.
-                          /// Replaced by tests that show the suite to catch a fault.
+  std::optional<Emulation> emulation{};
+  std::size_t workspace_limit_bytes = Workspace{}.bytes;
+  /// Replaced by tests that show the suite to catch a fault.
   Gemm call = [](const auto&... arguments) { polygemm::gemm(arguments...); };
 
   [[nodiscard]] Format native() const { return {kernel.elements.front()}; }
   [[nodiscard]] Options options() const {
-    return {
-        .accuracy = kernel.accuracy, .backend = backend, .target = target, .kernel = kernel.name};
+    return {.accuracy = kernel.accuracy,
+            .workspace = {.bytes = workspace_limit_bytes},
+            .backend = backend,
+            .target = target,
+            .kernel = kernel.name,
+            .emulation = emulation};
   }
 };
 
@@ -50,6 +56,7 @@ struct TrialOperand {
   double scale = 1;             ///< Multiplies the stored scales.
   TestMatrix::Values values{};  ///< By default drawn as `Data` says.
   TestMatrix::Values scales{};  ///< The same, by the place of the block.
+  bool is_conjugated = false;
 };
 
 struct Trial {
@@ -58,8 +65,8 @@ struct Trial {
   std::int64_t k;
   std::int64_t batch = 1;
   Data data = Data::exact;
-  double alpha = 1;
-  double beta = 0;  ///< When zero, D starts as NaN.
+  Scalar alpha = 1;
+  Scalar beta = 0;  ///< When zero, D starts as NaN.
   TrialOperand a{};
   TrialOperand b{.layout = Layout::left};
   Element output = Element::f32;
@@ -76,6 +83,7 @@ struct Trial {
 struct Outcome {
   double first_element = 0;
   std::vector<std::byte> bytes;  ///< Of D's whole buffer.
+  double worst_error = 0;        ///< As the oracle measures it.
 };
 
 /// Throws `Nonconformance` unless D is right, every guard is intact and no input has changed.

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <mutex>
 
 namespace polygemm::common {
 
-/// What a pool keeps for later calls when its stream synchronises.
-inline constexpr std::uint64_t pool_kept_bytes = std::uint64_t{2} << 30;
+/// What a pool keeps for later calls when its stream synchronises. Mapping gigabytes anew would
+/// cost an emulated product much of its gain.
+inline std::uint64_t pool_kept_bytes(std::int64_t device_bytes) {
+  return static_cast<std::uint64_t>(std::max(std::int64_t{2} << 30, device_bytes / 12));
+}
 
 /// A workspace pool for each device, made when first needed. They are our own, so that keeping
 /// their memory between calls changes nothing for the caller's.

@@ -25,6 +25,15 @@ inline int plain_threads() {
   return count;
 }
 
+/// An atomic maximum.
+template <class T>
+void raise_to(T& shared, T candidate) {
+  const std::atomic_ref atomic(shared);
+  for (T seen = atomic; seen < candidate;) {
+    if (atomic.compare_exchange_weak(seen, candidate)) return;
+  }
+}
+
 /// `body` must not throw, and each call should be worth starting a thread for.
 template <class Body>
 void parallel_for(const Queue& queue, std::int64_t count, const Body& body) {

@@ -25,7 +25,7 @@ polygemm_cuda_target(polygemm_cuda
   -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_75,code=compute_75)
 
 foreach(family IN ITEMS f16 bf16 tf32 fp8 fp8_fast int8
-                       fp8_blocks fp8_rows bf16_blocks bf16_rows f16_rows)
+                       fp8_blocks fp8_rows bf16_blocks bf16_rows f16_rows f32_parts)
   add_library(polygemm_wgmma_${family} OBJECT wgmma/family.cu)
   target_compile_definitions(polygemm_wgmma_${family} PRIVATE POLYGEMM_FAMILY=${family})
   polygemm_cuda_target(polygemm_wgmma_${family} -gencode=arch=compute_90a,code=sm_90a)
@@ -36,7 +36,8 @@ endforeach()
 foreach(sm IN ITEMS 80 89 90)
   add_library(polygemm_mma_${sm} OBJECT mma/kernels.cu)
   target_compile_definitions(polygemm_mma_${sm} PRIVATE POLYGEMM_LEAST_SM=${sm})
-  polygemm_cuda_target(polygemm_mma_${sm} -gencode=arch=compute_${sm},code=sm_${sm}
+  polygemm_cuda_target(polygemm_mma_${sm} -Xptxas=--warn-on-local-memory-usage
+    -gencode=arch=compute_${sm},code=sm_${sm}
     -gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_90,code=compute_90)
   target_sources(polygemm_cuda PRIVATE $<TARGET_OBJECTS:polygemm_mma_${sm}>)
 endforeach()

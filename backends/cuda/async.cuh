@@ -162,6 +162,11 @@ __device__ __forceinline__ void store_matrices(SharedAddress row, const std::uin
                : "memory");
 }
 
+/// Stores the low 16 bits.
+__device__ __forceinline__ void store_half_word(SharedAddress to, std::uint32_t word) {
+  asm volatile("st.shared.b16 [%0], %1;" ::"r"(to), "r"(word) : "memory");
+}
+
 __device__ __forceinline__ void store_words(SharedAddress to, std::uint32_t first,
                                             std::uint32_t second) {
   asm volatile("st.shared.v2.b32 [%0], {%1, %2};" ::"r"(to), "r"(first), "r"(second) : "memory");

@@ -39,7 +39,8 @@ cudaMemPool_t create_pool(int device) {
   properties.location = {cudaMemLocationTypeDevice, device};
   cudaMemPool_t pool = nullptr;
   check(cudaMemPoolCreate(&pool, &properties), "creating the workspace pool");
-  std::uint64_t kept_bytes = common::pool_kept_bytes;
+  std::uint64_t kept_bytes =
+      common::pool_kept_bytes(find_devices().at(static_cast<std::size_t>(device)).memory_bytes);
   check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes),
         "creating the workspace pool");
   return pool;

@@ -1,4 +1,5 @@
 // Instantiates the shared passes.
+
 #include <array>
 #include <utility>
 
@@ -11,6 +12,12 @@ namespace {
 /// Passes that take runs do their arithmetic while other blocks wait for memory.
 constexpr int least_blocks(const common::Pass& pass) {
   using Kind = common::Pass::Kind;
+  const auto is_sweep = [&](int index) { return pass.kind == Kind::sweep && pass.sweep == index; };
+  if (is_sweep(common::index_of_sweep<common::FindResidues>()) ||
+      is_sweep(common::index_of_sweep<common::SplitIntoParts>()))
+    return 4;
+  if (pass.kind == Kind::survey || is_sweep(common::index_of_sweep<common::Reconstruct>()))
+    return 3;
   // The others need more registers than that would leave them.
   const bool fits = pass.kind == Kind::quantize_runs
                         ? pass.reader.code_bytes < 8

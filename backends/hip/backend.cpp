@@ -53,7 +53,8 @@ hipMemPool_t create_pool(int device) {
   properties.location = {hipMemLocationTypeDevice, device};
   hipMemPool_t pool = nullptr;
   check(POLYGEMM_HIP(hipMemPoolCreate)(&pool, &properties), "creating the workspace pool");
-  std::uint64_t kept_bytes = common::pool_kept_bytes;
+  std::uint64_t kept_bytes =
+      common::pool_kept_bytes(survey().devices.at(static_cast<std::size_t>(device)).memory_bytes);
   check(POLYGEMM_HIP(hipMemPoolSetAttribute)(pool, hipMemPoolAttrReleaseThreshold, &kept_bytes),
         "creating the workspace pool");
   return pool;

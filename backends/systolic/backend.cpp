@@ -37,8 +37,8 @@ class SteppingBackend final : public host::HostBackend {
 
 }  // namespace
 
-std::int64_t step(const Queue& queue, const Chip& chip, double alpha, const Operand& a,
-                  const Operand& b, double beta, const ConstMatrix& c, const Matrix& d,
+std::int64_t step(const Queue& queue, const Chip& chip, Scalar alpha, const Operand& a,
+                  const Operand& b, Scalar beta, const ConstMatrix& c, const Matrix& d,
                   const Options& options, const Progress& progress) {
   core::validate_chip(chip);
   if (!options.backend.empty() && options.backend != core::systolic_name) {
@@ -60,8 +60,12 @@ std::int64_t step(const Queue& queue, const Chip& chip, double alpha, const Oper
   std::int64_t cycles = 0;
   const SteppingBackend backend({chip, request.a.used, request.b.used, progress}, cycles);
   placement.substitute(backend);
-  core::execute(placement, problem, request, core::choose_route(request).route,
-                options.workspace.data);
+  const core::Route route = core::choose_route(request).route;
+  if (route.scheme)
+    core::refuse(
+        "an array steps through plain real products only; run complex, reproducible and emulated "
+        "ones without stepping");
+  core::execute(placement, problem, request, route, options.workspace.data);
   return cycles;
 }
 

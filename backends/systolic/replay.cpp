@@ -34,6 +34,7 @@ struct Scratch {
   FactorBuffer b;
   std::vector<double> partial;  ///< Since the last promotion.
   std::vector<double> sums;     ///< Of the current split.
+  std::vector<double> mixed;    ///< The products of high parts with low ones.
   std::vector<double> totals;
   std::vector<bool> is_guarded;  ///< For each strip.
 };
@@ -46,7 +47,9 @@ class Replay {
         step_(step),
         epilogue_(step.epilogue),
         from_c_(starts_from_c(kernel, step.epilogue)),
-        depth_(kernel.tile.k * (kernel.feed.splits_tf32 ? core::tf32_parts : 1)),
+        depth_(kernel.tile.k * (kernel.feed.splits_tf32   ? core::tf32_parts
+                                : kernel.feed.takes_parts ? 2
+                                                          : 1)),
         k_tiles_(ceil_div(step.a.cols, depth_)),
         order_(sequence_.order),
         rows_(std::min(most_rows, step.a.rows)),
@@ -67,6 +70,7 @@ class Replay {
       return Scratch{std::vector<double>(std::max(rows_, cols_) * depth_),
                      FactorBuffer(rows_ * depth_),
                      FactorBuffer(cols_ * depth_),
+                     sums,
                      sums,
                      sums,
                      sums,
@@ -99,6 +103,7 @@ class Replay {
   }
 
   void sum(const Window& tile, Scratch& scratch) const {
+    std::ranges::fill(scratch.mixed, 0);
     for (int split = 0; split < sequence_.splits; ++split) {
       std::ranges::fill(scratch.sums, 0);
       if (from_c_) {
@@ -119,6 +124,12 @@ class Replay {
             [](double total, double part) { return static_cast<float>(total + part); });
       }
     }
+    if (!kernel_.feed.takes_parts) return;
+    std::ranges::transform(
+        scratch.totals, scratch.mixed, scratch.totals.begin(), [](double total, double mixed) {
+          return std::fma(static_cast<float>(mixed), 1.0F / (1 << core::low_part_gain),
+                          static_cast<float>(total));
+        });
   }
 
   void add_tile(const Window& tile, std::int64_t k, Scratch& scratch) const {
@@ -132,15 +143,22 @@ class Replay {
     const bool promotes = sequence_.promote_terms > 0;
     const int run = promotes ? sequence_.promote_terms : depth;
     std::vector<double>& sums = promotes ? scratch.partial : scratch.sums;
-    for (int first = 0; first < depth; first += run) {
-      if (promotes) std::ranges::fill(sums, 0);
+    const auto add = [&](int a_first, int b_first, std::vector<double>& to) {
       for (std::int64_t col = 0; col < tile.cols; col += lanes) {
-        host::add_products(kernel_.arithmetic, scratch.a.at(first), depth_,
-                           scratch.b.at(col * depth_ + first * lanes), run,
-                           std::span(&sums[index_of(0, col)], tile.rows * lanes));
+        host::add_products(kernel_.arithmetic, scratch.a.at(a_first), depth_,
+                           scratch.b.at(col * depth_ + std::int64_t{b_first} * lanes), run,
+                           std::span(&to[index_of(0, col)], tile.rows * lanes));
       }
+    };
+    const bool in_parts = kernel_.feed.takes_parts;
+    for (int first = 0; first < (in_parts ? run : depth); first += run) {
+      if (promotes) std::ranges::fill(sums, 0);
+      add(first, first, sums);
       if (promotes) promote(tile, k + first, scratch);
     }
+    if (!in_parts) return;
+    add(core::parts_together, 0, scratch.mixed);
+    add(0, core::parts_together, scratch.mixed);
   }
 
   void promote(const Window& tile, std::int64_t k, Scratch& scratch) const {

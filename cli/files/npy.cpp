@@ -32,13 +32,15 @@ struct DataType {
   Element element;
   std::vector<std::byte> (*widen)(const std::vector<std::byte>&) = nullptr;
 
-  [[nodiscard]] int bytes() const { return code[1] - '0'; }
+  [[nodiscard]] int bytes() const { return std::stoi(std::string(code.substr(1))); }
 };
 
 constexpr auto data_types = std::to_array<DataType>({
     {"f8", Element::f64},
     {"f4", Element::f32},
     {"f2", Element::f16},
+    {"c16", Element::c64},
+    {"c8", Element::c32},
     {"i4", Element::i32},
     {"i1", Element::i8},
     {"u1", Element::u8},
@@ -95,8 +97,10 @@ Tensor read_npy(InputFile& file, bool may_widen) {
   const std::string description = field(file, header, "descr", R"(['"]([<>|=][A-Za-z]\d*)['"])");
   const auto* type = std::ranges::find(data_types, description.substr(1), &DataType::code);
   if (type == data_types.end()) {
-    bad_input("'{}' has the dtype {}; use float64, float32, float16, int8 or uint8", file.path(),
-              description);
+    bad_input(
+        "'{}' has the dtype {}; use float64, float32, float16, complex128, complex64, int8 or "
+        "uint8",
+        file.path(), description);
   }
   if (type->widen != nullptr && !may_widen) {
     bad_input("'{}' holds {}-bit integers, which no kernel takes; name a format to convert them to",
@@ -112,10 +116,9 @@ Tensor read_npy(InputFile& file, bool may_widen) {
               file.size() - data_offset - tensor.bytes.size());
   }
   if (description[0] == '>') {
-    for (auto element = tensor.bytes.begin(); element != tensor.bytes.end();
-         element += type->bytes()) {
-      std::reverse(element, element + type->bytes());
-    }
+    const int bytes = type->bytes() / (is_complex(type->element) ? 2 : 1);
+    for (auto number = tensor.bytes.begin(); number != tensor.bytes.end(); number += bytes)
+      std::reverse(number, number + bytes);
   }
   if (type->widen != nullptr) tensor.bytes = type->widen(tensor.bytes);
   return tensor;

@@ -86,4 +86,14 @@ POLYGEMM_HD constexpr bool is_integer(Element element) {
   return encoding == Encoding::signed_integer || encoding == Encoding::unsigned_integer;
 }
 
+POLYGEMM_HD constexpr bool is_complex(Element element) {
+  return traits(element).encoding == Encoding::complex_pair;
+}
+
+/// The element of a complex number's two components, and any other element itself.
+POLYGEMM_HD constexpr Element component_of(Element element) {
+  if (!is_complex(element)) return element;
+  return element == Element::c32 ? Element::f32 : Element::f64;
+}
+
 }  // namespace polygemm

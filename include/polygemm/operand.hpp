@@ -35,6 +35,7 @@ struct BasicOperand {
   BasicMatrix<Void> tensor_scale;  ///< 1 x 1, if the format has one.
   KAxis k_axis = KAxis::by_role;
   Rotation rotation;  ///< What the values went through before they were rounded.
+  bool is_conjugated = false;
 
   BasicOperand() = default;
   template <class Other>
@@ -53,7 +54,9 @@ struct BasicOperand {
 
   template <std::same_as<const void> Const>
   constexpr operator BasicOperand<Const>() const {
-    return {values, format, scales, tensor_scale, k_axis, rotation};
+    BasicOperand<Const> result{values, format, scales, tensor_scale, k_axis, rotation};
+    result.is_conjugated = is_conjugated;
+    return result;
   }
 
   friend constexpr bool operator==(const BasicOperand&, const BasicOperand&) = default;
@@ -73,6 +76,15 @@ constexpr BasicOperand<Void> transposed(BasicOperand<Void> operand) {
   }
   return operand;
 }
+
+/// Negates the imaginary parts without moving data. A real operand stays as it is.
+constexpr Operand conjugated(Operand operand) {
+  operand.is_conjugated = is_complex(operand.values.element) && !operand.is_conjugated;
+  return operand;
+}
+
+/// The conjugate transpose.
+constexpr Operand adjoint(const Operand& operand) { return conjugated(transposed(operand)); }
 
 /// The shapes and strides, with null pointers, in which every backend reads `rows` x `depth`
 /// numbers of `format` best. `span_bytes` says how much memory each of the three matrices needs.

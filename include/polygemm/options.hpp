@@ -32,8 +32,20 @@ constexpr Accuracy tolerance(double bound) { return {Accuracy::Level::tolerance,
 Accuracy parse_accuracy(std::string_view spelling);
 std::string to_string(const Accuracy& accuracy);
 
+/// Whether a product may be built from narrower ones. docs/emulation.md has the methods.
+enum class Emulation : std::uint8_t {
+  automatic,  ///< Where that meets the accuracy and is faster.
+  off,        ///< Only for `reproducible`, which has no other way.
+  parts,      ///< Split the operands into narrow floats, or fail.
+  residues,   ///< Multiply them modulo small numbers, in `i8`, or fail.
+};
+
+Emulation parse_emulation(std::string_view spelling);
+std::string to_string(Emulation emulation);
+
 /// Scratch memory for packed operands. With `data`, it is the caller's: `bytes` long, 256-byte
 /// aligned, and reachable from the queue. Without, `bytes` caps what the library's pool may lend.
+/// Unless `bytes` is set, products that work in panels keep to the size of A, B and D together.
 struct Workspace {
   void* data = nullptr;
   std::size_t bytes = std::numeric_limits<std::size_t>::max();
@@ -52,6 +64,7 @@ struct Options {
   std::string target{};   ///< Lets `plan` answer for a device that is not present, and tells an
                           ///< emulator or the backend `systolic` which to be.
   std::string kernel{};   ///< Use this kernel or fail.
+  std::optional<Emulation> emulation{};  ///< By default `POLYGEMM_EMULATION`, else `automatic`.
 
   friend bool operator==(const Options&, const Options&) = default;
 };

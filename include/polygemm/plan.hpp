@@ -15,7 +15,7 @@ namespace polygemm {
 ///       + sum_underflow * |alpha * scale of A * scale of B| + output_underflow
 ///
 /// where |A| and |B| count a subnormal element as its format's least normal number, and the scales
-/// of the last line are those per tensor or per row.
+/// of the last line are those per tensor or per row. For complex numbers, |x| is the modulus.
 ///
 /// Some hardware flushes subnormal inputs. Any term whose element of A is smaller than
 /// `a_flushed_below`, or of B than `b_flushed_below`, before scaling, may then be lost as well.
@@ -44,6 +44,8 @@ struct Plan {
   Format b_format;
   Rounding rounding;
   Accuracy accuracy;
+  Emulation emulation = Emulation::off;  ///< The method that it takes, and never `automatic`.
+  int products = 1;  ///< That the kernel runs for each one asked for, on well-scaled data.
   std::vector<std::string> steps;
   std::vector<std::string> warnings;
   std::vector<Refusal> refused;

@@ -13,7 +13,7 @@ namespace polygemm {
 /// D = alpha A B + beta C.
 template <detail::ExecutionSpace Space, detail::ViewOperand A, detail::ViewOperand B,
           detail::ViewMatrix C, detail::ViewMatrix D>
-void gemm(const Space& space, double alpha, const A& a, const B& b, double beta, const C& c,
+void gemm(const Space& space, Scalar alpha, const A& a, const B& b, Scalar beta, const C& c,
           const D& d, const Options& options = {}) {
   static_assert(std::is_same_v<decltype(detail::matrix_of(d)), Matrix>,
                 "the output must be a view of non-const values");
@@ -25,7 +25,7 @@ void gemm(const Space& space, double alpha, const A& a, const B& b, double beta,
 /// C = alpha A B + beta C.
 template <detail::ExecutionSpace Space, detail::ViewOperand A, detail::ViewOperand B,
           detail::ViewMatrix C>
-void gemm(const Space& space, double alpha, const A& a, const B& b, double beta, const C& c,
+void gemm(const Space& space, Scalar alpha, const A& a, const B& b, Scalar beta, const C& c,
           const Options& options = {}) {
   gemm(space, alpha, a, b, beta, c, c, options);
 }

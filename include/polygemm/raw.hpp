@@ -1,6 +1,8 @@
 // The library over pointers, strides and a stream. This header needs no Kokkos.
 #pragma once
 
+#include <complex>
+
 #include "polygemm/error.hpp"
 #include "polygemm/inventory.hpp"
 #include "polygemm/operand.hpp"
@@ -8,17 +10,23 @@
 #include "polygemm/plan.hpp"
 #include "polygemm/quantize.hpp"
 #include "polygemm/queue.hpp"
+#include "polygemm/scalar.hpp"
 #include "polygemm/systolic.hpp"
 
 namespace polygemm {
 
+template <>
+struct ElementOf<std::complex<double>> : ElementConstant<Element::c64> {};
+template <>
+struct ElementOf<std::complex<float>> : ElementConstant<Element::c32> {};
+
 /// D = alpha A B + beta C. C is either D itself or apart from it, and is not read when beta is
-/// zero; A and B are not read when alpha is zero.
-void gemm(const Queue& queue, double alpha, const Operand& a, const Operand& b, double beta,
+/// zero; A and B are not read when alpha is zero. If anything is complex, D must be.
+void gemm(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, Scalar beta,
           const ConstMatrix& c, const Matrix& d, const Options& options = {});
 
 /// C = alpha A B + beta C.
-inline void gemm(const Queue& queue, double alpha, const Operand& a, const Operand& b, double beta,
+inline void gemm(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, Scalar beta,
                  const Matrix& c, const Options& options = {}) {
   gemm(queue, alpha, a, b, beta, c, c, options);
 }

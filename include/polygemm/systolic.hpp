@@ -10,6 +10,7 @@
 #include "polygemm/operand.hpp"
 #include "polygemm/options.hpp"
 #include "polygemm/queue.hpp"
+#include "polygemm/scalar.hpp"
 
 namespace polygemm::systolic {
 
@@ -100,8 +101,8 @@ using Progress = std::function<void(double share)>;
 
 /// The same call and the same bits as `gemm` on the backend `systolic`, but computed by stepping
 /// the chip's arrays cycle by cycle. Returns the cycles of the busiest.
-std::int64_t step(const Queue& queue, const Chip& chip, double alpha, const Operand& a,
-                  const Operand& b, double beta, const ConstMatrix& c, const Matrix& d,
+std::int64_t step(const Queue& queue, const Chip& chip, Scalar alpha, const Operand& a,
+                  const Operand& b, Scalar beta, const ConstMatrix& c, const Matrix& d,
                   const Options& options = {}, const Progress& progress = {});
 
 }  // namespace polygemm::systolic

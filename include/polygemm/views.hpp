@@ -15,6 +15,11 @@ struct Transposed {
   Inner inner;
 };
 
+template <class Inner>
+struct Conjugated {
+  Inner inner;
+};
+
 struct NoTensorScale {};
 
 template <class Codes, class Scales, class TensorScale = NoTensorScale>
@@ -110,8 +115,16 @@ Operand operand_of(const Quantized<MemorySpace>& operand) {
 }
 
 template <class Inner>
+Operand operand_of(const Conjugated<Inner>& operand);
+
+template <class Inner>
 Operand operand_of(const Transposed<Inner>& operand) {
   return transposed(operand_of(operand.inner));
+}
+
+template <class Inner>
+Operand operand_of(const Conjugated<Inner>& operand) {
+  return conjugated(operand_of(operand.inner));
 }
 
 template <class T>
@@ -126,6 +139,18 @@ concept ViewMatrix = requires(const T& view) { detail::matrix_of(view); };
 template <detail::ViewOperand Inner>
 Transposed<Inner> transposed(const Inner& operand) {
   return {operand};
+}
+
+/// Negates the imaginary parts without moving data. A real operand stays as it is.
+template <detail::ViewOperand Inner>
+Conjugated<Inner> conjugated(const Inner& operand) {
+  return {operand};
+}
+
+/// The conjugate transpose.
+template <detail::ViewOperand Inner>
+Conjugated<Transposed<Inner>> adjoint(const Inner& operand) {
+  return {{operand}};
 }
 
 /// Joins codes and scales made elsewhere. `scales` is laid out as `Operand` describes. Elements

@@ -4,13 +4,14 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
+
 #include <cstdlib>
 #include <fstream>
 #include <new>
 #include <string>
 
 #include "backends/common/epilogue.hpp"
+#include "backends/common/host/emulation.hpp"
 #include "backends/common/host/largest.hpp"
 #include "backends/common/layout.hpp"
 #include "backends/common/sweeps/sweeps.hpp"
@@ -76,11 +77,7 @@ struct StepRunner {
     if (!step.raises_largest) (*this)(common::Fill{{step.scales, 0}});
     find_largest(queue, step.source, {1, Block::whole}, [&](Position at, std::uint64_t largest) {
       if (largest == 0) return;
-      const std::uint32_t candidate = common::raised_bits(step, largest);
-      const std::atomic_ref bits(*common::scale_bits_at(step.scales, at));
-      for (std::uint32_t seen = bits; seen < candidate;) {
-        if (bits.compare_exchange_weak(seen, candidate)) return;
-      }
+      common::raise_to(*common::scale_bits_at(step.scales, at), common::raised_bits(step, largest));
     });
     if (step.raises_largest) return;
     for_each_position(queue, step.scales, [&](Position at) {
@@ -101,6 +98,9 @@ struct StepRunner {
       common::store_code(to.data, bytes, common::offset_of(to, at), code);
     });
   }
+
+  void operator()(const core::SurveyStep& step) const { survey(step, queue); }
+  void operator()(const core::ChainsStep& step) const { run_chains(step, queue); }
 
   void operator()(const core::CombineStep& step) const {
     for_each_position(queue, step.epilogue.d,

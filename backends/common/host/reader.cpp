@@ -7,7 +7,7 @@
 
 #include "backends/common/host/vectors.hpp"
 #include "backends/common/scale_rules.hpp"
-#include "core/route.hpp"
+#include "core/error_bound.hpp"
 
 namespace polygemm::host {
 namespace {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "backends/common/emulation/ending.hpp"
 #include "polygemm/detail/codec.hpp"
 
 // Compiles a function, with all that it calls, again for processors that have AVX2 or AVX-512.
@@ -34,10 +35,6 @@ POLYGEMM_HD double binade_of(double value) {
   return detail::bit_cast<double>(detail::bit_cast<std::uint64_t>(value) & exponent_field);
 }
 
-/// Replaces any NaN with the one that NVIDIA's FP32 arithmetic returns, 0x7fffffff. Which of two
-/// NaNs an operation keeps is otherwise up to the compiler.
-POLYGEMM_HD double canonical(double value) {
-  return value == value ? value : detail::bit_cast<double>(std::uint64_t{0x7fffffffe0000000});
-}
+using common::canonical;
 
 }  // namespace polygemm::host

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "backends/common/epilogue.hpp"
+#include "backends/common/passes/chains.hpp"
 #include "backends/common/passes/pack.hpp"
 #include "backends/common/passes/quantize_runs.hpp"
 #include "backends/common/passes/scales.hpp"
+#include "backends/common/passes/survey.hpp"
 #include "backends/common/passes/widen_runs.hpp"
 
 namespace polygemm::common {
@@ -62,6 +64,11 @@ struct PassKernel {
       RunWidener<source, destination>(plan).run_pieces(
           simt::block_index() - (is_first ? 0 : both.first_blocks),
           is_first ? both.first_blocks : simt::block_count() - both.first_blocks);
+    } else if constexpr (kind == Kind::survey) {
+      run_survey(arguments.work<SurveyPlan>(), shared);
+    } else if constexpr (kind == Kind::chains) {
+      const auto& step = arguments.work<core::ChainsStep>();
+      if (is_open(step.gate)) Chains(step, shared).run();
     } else {
       run_sweep(arguments.work<std::tuple_element_t<sweep, Sweeps>>());
     }

@@ -48,14 +48,21 @@ bool fits(const Reader& reader, const core::PackStep& step) {
          (reader.method == Method::folded || !has_scales);
 }
 
-template <class Sweep, std::size_t Index = 0>
-constexpr int index_of_sweep() {
-  if constexpr (std::is_same_v<Sweep, std::tuple_element_t<Index, Sweeps>>) {
-    return Index;
-  } else {
-    return index_of_sweep<Sweep, Index + 1>();
-  }
+/// Enough to use whole sectors of a panel whose rows lie side by side, and to give every thread
+/// several runs of short rows.
+int rows_surveyed_together(const core::Numbers& numbers) {
+  // With more, the resident blocks' rows would leave the cache before their second reading.
+  constexpr std::int64_t block_bytes = 32 << 10;
+  const std::int64_t terms_per_block =
+      block_bytes / std::max(size_bytes(numbers.stored.element), 4);
+  if (numbers.stored.rows > 1 && numbers.stored.row_stride < numbers.stored.col_stride)
+    return most_surveyed_together;
+  int rows = 1;
+  while (rows < most_surveyed_together && rows * numbers.depth() < terms_per_block) rows *= 2;
+  return rows;
 }
+
+bool is_seldom_open(const core::Gate& gate) { return gate.word != nullptr && gate.level > 0; }
 
 /// Takes each step by its fastest passes, and otherwise by sweeps.
 struct StepLauncher {
@@ -67,7 +74,7 @@ struct StepLauncher {
       const std::int64_t blocks = ceil_div(work.items(), pass_threads);
       launcher(
           {.kind = Kind::sweep, .sweep = index_of_sweep<Work>()},
-          std::min(blocks, gate_of(work.step).word != nullptr ? most_gated_blocks : most_blocks),
+          std::min(blocks, is_seldom_open(gate_of(work.step)) ? most_gated_blocks : most_blocks),
           PassArguments(work));
     } else {
       break_down(work, *this);
@@ -112,6 +119,26 @@ struct StepLauncher {
     const Pieces pieces(step.destination, down_columns, turns ? square_side : 32 * launcher.lanes);
     launch(launcher, {turns ? Kind::pack_turning : Kind::pack_straight, reader},
            PassArguments(step, pieces));
+  }
+
+  void operator()(const core::SurveyStep& step) const {
+    SurveyPlan plan{step, {}, 0};
+    std::int64_t blocks = 0;
+    for (std::size_t side = 0; side < step.sides.size(); ++side) {
+      const ConstMatrix& stored = step.sides.at(side).numbers.stored;
+      plan.first_blocks = static_cast<std::uint32_t>(blocks);
+      plan.rows_together.at(side) = rows_surveyed_together(step.sides.at(side).numbers);
+      blocks +=
+          std::min(ceil_div(stored.batch * stored.rows, plan.rows_together.at(side)), most_blocks);
+    }
+    launcher({Kind::survey}, blocks, PassArguments(plan));
+  }
+
+  void operator()(const core::ChainsStep& step) const {
+    const std::int64_t squares = step.ending.epilogue.d.batch *
+                                 ceil_div(step.sides[0].rows(), chains_side) *
+                                 ceil_div(step.sides[1].rows(), chains_side);
+    launcher({Kind::chains}, std::min(squares, most_gated_blocks), PassArguments(step));
   }
 
   void operator()(const core::CombineStep& step) const {

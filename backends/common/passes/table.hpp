@@ -83,6 +83,8 @@ struct Pass {
     combine,
     quantize_runs,
     widen_runs,
+    survey,
+    chains,
     sweep,
   };
   Kind kind;
@@ -123,6 +125,8 @@ inline constexpr auto passes = [] {
       raising_from(Element::bf16),
       {Kind::finish_scales},
       {Kind::combine},
+      {Kind::survey},
+      {Kind::chains},
       quantizing_from(2),
       quantizing_from(4),
       quantizing_from(8),
@@ -169,7 +173,22 @@ POLYGEMM_HD constexpr int square_row_bytes(int code_bytes) {
   return square_side * code_bytes + (code_bytes > 4 ? code_bytes : 4);
 }
 
+struct SurveyPlan {
+  core::SurveyStep step;
+  std::array<int, 2> rows_together;  ///< In a block.
+  std::uint32_t first_blocks;        ///< That take the first side.
+};
+inline constexpr int most_surveyed_together = 16;
+inline constexpr int survey_shared_bytes = 8192;
+
+/// A block of chains takes a square of D, by this many terms at a time.
+inline constexpr int chains_side = 64;
+inline constexpr int chains_depth = 16;
+inline constexpr int chains_shared_bytes = 2 * chains_side * chains_depth * 8 + chunk_bytes;
+
 constexpr int shared_bytes_of(const Pass& pass) {
+  if (pass.kind == Pass::Kind::survey) return survey_shared_bytes;
+  if (pass.kind == Pass::Kind::chains) return chains_shared_bytes;
   if (pass.kind == Pass::Kind::quantize_runs) return quantized_patch_bytes + pass_threads / 32 * 8;
   const bool turns = pass.kind == Pass::Kind::pack_turning;
   return turns ? square_side * square_row_bytes(pass.reader.code_bytes) : 0;

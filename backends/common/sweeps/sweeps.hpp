@@ -5,7 +5,10 @@
 
 #include <cstdint>
 #include <tuple>
+#include <type_traits>
 
+#include "backends/common/emulation/parts.hpp"
+#include "backends/common/emulation/residues.hpp"
 #include "backends/common/sweeps/quantize.hpp"
 #include "backends/common/sweeps/widen.hpp"
 
@@ -23,7 +26,17 @@ struct Fill {
 };
 
 using Sweeps = std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
-                          FindRowScales, WidenElements, CopyScales, MultiplyExactly>;
+                          FindRowScales, WidenElements, CopyScales, MultiplyExactly, Decide,
+                          FindResidues, SplitIntoParts, Embed, ReduceSums, Reconstruct, Gather>;
+
+template <class Sweep, std::size_t Index = 0>
+constexpr int index_of_sweep() {
+  if constexpr (std::is_same_v<Sweep, std::tuple_element_t<Index, Sweeps>>) {
+    return Index;
+  } else {
+    return index_of_sweep<Sweep, Index + 1>();
+  }
+}
 
 template <class Step>
 POLYGEMM_HD core::Gate gate_of(const Step& step) {
@@ -59,5 +72,12 @@ void break_down(const core::HistoryStep& step, const auto& run) { run(RollHistor
 void break_down(const core::TallyStep& step, const auto& run) { run(Tally{step}); }
 void break_down(const core::CopyScalesStep& step, const auto& run) { run(CopyScales{step}); }
 void break_down(const core::ExactStep& step, const auto& run) { run(MultiplyExactly{step}); }
+void break_down(const core::DecideStep& step, const auto& run) { run(Decide{step}); }
+void break_down(const core::ResiduesStep& step, const auto& run) { run(FindResidues{step}); }
+void break_down(const core::PartsStep& step, const auto& run) { run(SplitIntoParts{step}); }
+void break_down(const core::EmbedStep& step, const auto& run) { run(Embed{step}); }
+void break_down(const core::ReduceStep& step, const auto& run) { run(ReduceSums{step}); }
+void break_down(const core::ReconstructStep& step, const auto& run) { run(Reconstruct{step}); }
+void break_down(const core::GatherStep& step, const auto& run) { run(Gather{step}); }
 
 }  // namespace polygemm::common

@@ -54,6 +54,7 @@ void for_each_launch(const core::KernelRow& kernel, const core::MultiplyStep& st
       .a_blocks = step.a_blocks,
       .b_blocks = step.b_blocks,
       .gate = step.gate,
+      .moduli = step.moduli,
   };
   for (; arguments.first_tile < arguments.grid.count(); arguments.first_tile += most_blocks) {
     launch(static_cast<int>(std::min(arguments.grid.count() - arguments.first_tile, most_blocks)),

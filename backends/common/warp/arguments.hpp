@@ -48,6 +48,7 @@ struct Arguments {
   core::BlockScales a_blocks;
   core::BlockScales b_blocks;
   core::Gate gate;
+  core::Moduli moduli;
 };
 
 /// Calls `launch` until every tile of the step has had a block.

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "backends/common/emulation/moduli.hpp"
 #include "backends/common/epilogue.hpp"
 #include "backends/common/warp/geometry.hpp"
 
@@ -154,6 +155,9 @@ class WarpEpilogue {
   }
 
   POLYGEMM_DEVICE void finish_strip() const {
+    if constexpr (std::is_integral_v<Sum>) {
+      if (arguments_.moduli.matrices_each > 0) return reduce_strip();
+    }
     const Element output = epilogue_.d.element;
     bool done = false;
     if constexpr (sum_bytes == 8) {
@@ -170,6 +174,26 @@ class WarpEpilogue {
     for_each_own_sum([&](common::Position at, Sum sum) {
       common::finish_element(epilogue_, at, sum, common::load_c(epilogue_, at));
     });
+  }
+
+  POLYGEMM_DEVICE void reduce_strip() const {
+    const common::Reducer reduce(arguments_.moduli, batch_);
+    const Matrix& d = epilogue_.d;
+    if (!arguments_.moves_vectors || col_ + own_col() + width > end_col_) {
+      return for_each_own_sum([&](common::Position at, Sum sum) {
+        common::store_global(d.data, common::offset_of(d, at),
+                             static_cast<std::uint8_t>(reduce(sum)));
+      });
+    }
+    POLYGEMM_UNROLL_BY(1)
+    for (int index = 0; index < rows_per_lane && row_ + own_row(index) < end_row_; ++index) {
+      const auto sums = shared_.load<Vector<Sum, width>>(offset_of(own_row(index), own_col()));
+      std::uint32_t word = 0;
+      POLYGEMM_UNROLL
+      for (int i = 0; i < width; ++i) word |= reduce(sums.items[i]) << 8 * i;
+      const common::Position at{batch_, row_ + own_row(index), col_ + own_col()};
+      common::store_global(d.data, common::offset_of(d, at) / width, word);
+    }
   }
 
   [[nodiscard]] static POLYGEMM_DEVICE int own_row(int index) {

@@ -81,6 +81,7 @@ core::KernelRow row_of(const Family& family, const Instance& instance, int index
   row.cycles_per_epilogue = 2500 + outputs / 8;
   row.cycles_per_f64_epilogue = 2500 + outputs / (instance.a.element == Element::f64 ? 4 : 1);
   row.variant = index;
+  row.reduces = is_integer(instance.a.element);
   return row;
 }
 

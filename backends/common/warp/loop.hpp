@@ -62,7 +62,7 @@ class TileLoop {
       POLYGEMM_UNROLL
       for (int in_period = 0; in_period < Staging::period; ++in_period) {
         staging.begin_iteration(in_period);
-        iterate(staging, stage, fragments, sums);
+        iterate<0>(staging, stage, fragments, sums);
         if (--k_tiles == 0) break;
       }
     } while (k_tiles > 0);
@@ -113,26 +113,24 @@ class TileLoop {
     }
   };
 
-  template <class CurrentStage>
+  /// Takes the steps from `Step` on. A compiler may find a loop over them too long to unroll, and
+  /// would then keep the fragments in memory.
+  template <int Step, class CurrentStage>
   static POLYGEMM_DEVICE void iterate(Staging& staging, const CurrentStage& stage,
                                       Fragments (&fragments)[2],
                                       typename Atom::Sums (&sums)[atoms_m][atoms_n]) {
     POLYGEMM_UNROLL
-    for (int step = 0; step < Atom::steps; ++step) {
-      POLYGEMM_UNROLL
-      for (int offset = 0; offset < Geometry::ticks_per_step; ++offset) {
-        const int product =
-            Window{0, Geometry::ticks_per_step, Geometry::products_per_step}.item_at(offset);
-        if (product >= 0) fragments[step % 2].multiply(staging, sums, step, product);
-        const int tick = step * Geometry::ticks_per_step + offset;
-        staging.at(tick);
-        const int read = Staging::reads_during(step).item_at(tick);
-        if (read >= 0) {
-          fragments[(step + 1) % 2].read(stage(), (step + 1) % Atom::steps, read);
-        }
-        Staging::end_tick();
-      }
+    for (int offset = 0; offset < Geometry::ticks_per_step; ++offset) {
+      const int product =
+          Window{0, Geometry::ticks_per_step, Geometry::products_per_step}.item_at(offset);
+      if (product >= 0) fragments[Step % 2].multiply(staging, sums, Step, product);
+      const int tick = Step * Geometry::ticks_per_step + offset;
+      staging.at(tick);
+      const int read = Staging::reads_during(Step).item_at(tick);
+      if (read >= 0) fragments[(Step + 1) % 2].read(stage(), (Step + 1) % Atom::steps, read);
+      Staging::end_tick();
     }
+    if constexpr (Step + 1 < Atom::steps) iterate<Step + 1>(staging, stage, fragments, sums);
   }
 };
 

@@ -72,6 +72,7 @@ struct Arguments {
   core::BlockScales a_blocks;
   core::BlockScales b_blocks;
   core::Gate gate;
+  core::Moduli moduli;
   core::ExactStep last_resort;  ///< Of no elements, if there is none.
 };
 

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "backends/common/emulation/moduli.hpp"
 #include "backends/common/epilogue.hpp"
 #include "backends/cuda/wgmma/arguments.hpp"
 #include "backends/cuda/wgmma/output.cuh"
@@ -93,6 +94,9 @@ class WarpEpilogue {
   __device__ __forceinline__ void finish(const Sums& sums, Output& output) const {
     output.begin_tile(corner_);
     if (corner_.row >= rows()) return;
+    if constexpr (IntegerSums && reduces(Family::int8, TileN)) {
+      if (arguments_.moduli.matrices_each > 0) return reduce(sums, output);
+    }
     if (arguments_.finishes_in_double || !factors_are_normal())
       return finish_in_double(sums, output);
     if (arguments_.loads_c || arguments_.store == Store::by_lanes)
@@ -243,6 +247,21 @@ class WarpEpilogue {
         }
       }
       output.template put<CodeOf<E>, strips, P != Path::general>(words, strip);
+    }
+  }
+
+  template <class Output>
+  __device__ __forceinline__ void reduce(const Sums& sums, Output& output) const {
+    constexpr int strips = TileN / swizzle_bytes;
+    const common::Reducer residue_of(arguments_.moduli, corner_.batch);
+#pragma unroll
+    for (int strip = 0; strip < strips; ++strip) {
+      StripWords words = {};
+#pragma unroll
+      for (int i = 0; i < 4 * strip_words; ++i)
+        words[i / 4] |= residue_of(static_cast<int>(sums[4 * strip_words * strip + i]))
+                        << i % 4 * 8;
+      output.template put<std::uint8_t, strips, true>(words, strip);
     }
   }
 

@@ -86,6 +86,8 @@ class Consumer {
   __device__ __forceinline__ void multiply(Sums& sums) {
     if constexpr (C::family == Family::f16) {
       choose_majors<Element::f16>(sums);
+    } else if constexpr (C::takes_parts) {
+      run_in_parts(sums);
     } else if constexpr (C::family == Family::bf16) {
       choose_majors<Element::bf16>(sums);
     } else if constexpr (C::family == Family::f16_rows) {
@@ -133,10 +135,10 @@ class Consumer {
   // Left alone, promoting consumers fall into step and then leave the tensor cores idle together.
   // Taking turns keeps one multiplying while the other adds.
   __device__ __forceinline__ void wait_for_turn() const {
-    if constexpr (C::promotes) wait_at<consumers * warpgroup_threads>(1 + warp_ / 4);
+    if constexpr (C::takes_turns) wait_at<consumers * warpgroup_threads>(1 + warp_ / 4);
   }
   __device__ __forceinline__ void end_turn() const {
-    if constexpr (C::promotes) pass<consumers * warpgroup_threads>(2 - warp_ / 4);
+    if constexpr (C::takes_turns) pass<consumers * warpgroup_threads>(2 - warp_ / 4);
   }
 
   /// Starts the products of the current stage for the columns from `first_col`.
@@ -236,6 +238,53 @@ class Consumer {
       start(0);
     }
     promote(last_col);
+  }
+
+  /// A stage holds the high parts of its terms, then their low parts. High by high is summed apart
+  /// for each stage and added in FP32, while the mixed products are in flight. Those are so small
+  /// that the tensor cores may sum them over all of K.
+  __device__ __forceinline__ void run_in_parts(Sums& sums) {
+    using Kinds = Operands<Element::f16, Element::f16>;
+    constexpr int low = 2 * core::parts_together;
+    static_assert(2 * low == tile_k_bytes);
+    Sums high = {};
+    Sums mixed = {};
+    const auto start_half = [&](Sums& to, int a_byte, int b_byte, bool accumulate) {
+#pragma unroll
+      for (int byte = 0; byte < low; byte += instruction_k_bytes) {
+        start_product<Kinds>(to, (first_a_ + ring_.offset_bytes() + (a_byte + byte)).bits(),
+                             (first_b_ + ring_.offset_bytes() + (b_byte + byte)).bits(),
+                             accumulate || byte > 0);
+      }
+    };
+    const auto add_stage = [&](bool is_first) {
+      begin_products();
+      start_half(high, 0, 0, false);
+      commit_products();
+      start_half(mixed, low, 0, !is_first);
+      start_half(mixed, 0, low, true);
+      commit_products();
+      wait_for_products<1>();
+      pin(high);
+      if (!is_first) release_stage();
+#pragma unroll
+      for (int i = 0; i < C::tile_n / 2; ++i)
+        sums[i] = __float_as_uint(__uint_as_float(sums[i]) + __uint_as_float(high[i]));
+      pin(sums);
+    };
+    int stages_left = arguments_.k_tiles;
+    ring_.wait_until_full();
+    add_stage(true);
+#pragma unroll 1
+    while (next_stage(stages_left)) add_stage(false);
+    wait_for_products<0>();
+    pin(mixed);
+    release_stage();
+#pragma unroll
+    for (int i = 0; i < C::tile_n / 2; ++i) {
+      sums[i] = __float_as_uint(fmaf(__uint_as_float(mixed[i]), 1.0F / (1 << core::low_part_gain),
+                                     __uint_as_float(sums[i])));
+    }
   }
 
   const Arguments& arguments_;

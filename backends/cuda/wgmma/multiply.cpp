@@ -38,6 +38,7 @@ const void* kernel_of(const core::KernelRow& kernel) {
     case Family::bf16_blocks: return wgmma::kernel_of<Family::bf16_blocks>(n);
     case Family::f16_rows: return wgmma::kernel_of<Family::f16_rows>(n);
     case Family::bf16_rows: return wgmma::kernel_of<Family::bf16_rows>(n);
+    case Family::f32_parts: return wgmma::kernel_of<Family::f32_parts>(n);
   }
   return nullptr;
 }
@@ -105,15 +106,19 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
   const core::Tile& tile = kernel.tile;
   const core::Epilogue& epilogue = step.epilogue;
   const bool in_double = needs_double(epilogue);
-  const Store store = store_of(epilogue);
-  const int k_tiles = static_cast<int>(ceil_div(step.a.cols, tile.k));
+  const bool reduces = step.moduli.matrices_each > 0;
+  const Store store = reduces ? Store::by_tma : store_of(epilogue);
+  Matrix stored = epilogue.d;
+  if (reduces) stored.cols = common::round_up(stored.cols, tma_alignment_bytes);
+  const int k_tiles =
+      static_cast<int>(ceil_div(step.a.cols * size_bytes(step.a.element), tile_k_bytes));
   const bool c_is_aligned =
       epilogue.beta != 0 && !in_double && has_aligned_rows(epilogue.c, tma_alignment_bytes);
   const bool wraps = epilogue.d.element == Element::i32;
   Arguments arguments{
       .a_map = operand_map(step.a, tile.m, 1),
       .b_map = operand_map(step.b, tile.n, tile.cluster_m),
-      .d_map = output_map(epilogue.d, store),
+      .d_map = output_map(stored, store),
       .epilogue = epilogue,
       .grid = grid_of(tile, epilogue.d),
       .cluster_m = tile.cluster_m,
@@ -138,6 +143,7 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
       .a_blocks = step.a_blocks,
       .b_blocks = step.b_blocks,
       .gate = step.gate,
+      .moduli = step.moduli,
       .last_resort = step.last_resort != nullptr ? *step.last_resort : core::ExactStep{},
   };
   const void* function = kernel_of(kernel);

@@ -15,7 +15,7 @@ namespace polygemm::wgmma {
 
 using namespace cuda;
 
-/// A lane's share of a strip, in the order of the sums: 32 codes of 16 bits, or 16 of 32.
+/// A lane's share of a strip, in the order of the sums: 64 bytes, in codes of any size.
 inline constexpr int strip_words = strip_bytes / warp_lanes / 4;
 using StripWords = std::uint32_t[strip_words];
 
@@ -85,7 +85,14 @@ class WarpOutput {
     for (int piece = 0; piece < 4; ++piece) {
       const std::uint32_t four[] = {words[4 * piece], words[4 * piece + 1], words[4 * piece + 2],
                                     words[4 * piece + 3]};
-      if constexpr (sizeof(Code) == 2) {
+      if constexpr (sizeof(Code) == 1) {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          const std::uint32_t byte = 32 * piece + 8 * i + 2 * (own % 4);
+          store_half_word(in_strip(own / 4, byte), four[i]);
+          store_half_word(in_strip(own / 4 + 8, byte), four[i] >> 16);
+        }
+      } else if constexpr (sizeof(Code) == 2) {
         store_matrices(in_strip(own % 16, 32 * piece + 16 * (own / 16)), four);
       } else {
         store_words(in_strip(own / 4, 32 * piece + 8 * (own % 4)), four[0], four[1]);

@@ -16,6 +16,8 @@ struct Config {
   static constexpr Family family = F;
   static constexpr int tile_n = TileN;
   static constexpr bool promotes = wgmma::promotes(F);
+  static constexpr bool takes_parts = F == Family::f32_parts;
+  static constexpr bool takes_turns = promotes && !takes_parts;
   static constexpr Scaling scaling = scaling_of(F);
   static constexpr int instruction_width = instruction_n(F, TileN);
   static constexpr bool may_be_mn_major = element_bytes(F) == 2 && !promotes;
@@ -37,7 +39,8 @@ struct Config {
 
   /// As many as the registers allow, up to all that shared memory cannot take of a 32-bit tile.
   static constexpr int held_strips =
-      std::min(TileN / warp_lanes - strips_per_warp, promotes&& TileN > 128 ? 1 : 4);
+      takes_parts ? 0
+                  : std::min(TileN / warp_lanes - strips_per_warp, promotes&& TileN > 128 ? 1 : 4);
 
   static constexpr int producer_registers = scaling == Scaling::rows ? 40 : 24;
   static constexpr int consumer_registers = scaling == Scaling::rows ? 232 : 240;

@@ -21,7 +21,8 @@ enum class Family : std::uint8_t {
   fp8_rows,
   bf16_blocks,
   bf16_rows,
-  f16_rows
+  f16_rows,
+  f32_parts
 };
 
 /// The FP32 scales that a promotion applies. Every row of A may have its own.
@@ -41,13 +42,14 @@ constexpr Scaling scaling_of(Family family) {
 constexpr int element_bytes(Family family) {
   using enum Family;
   if (family == f16 || family == bf16 || family == bf16_blocks || family == bf16_rows ||
-      family == f16_rows)
+      family == f16_rows || family == f32_parts)
     return 2;
   return family == tf32 ? 4 : 1;
 }
 
 constexpr bool promotes(Family family) {
-  return family == Family::fp8 || scaling_of(family) != Scaling::none;
+  return family == Family::fp8 || family == Family::f32_parts ||
+         scaling_of(family) != Scaling::none;
 }
 
 inline constexpr int tile_m = 128;
@@ -67,10 +69,16 @@ constexpr int instruction_n(Family family, int tile_n) {
   return promotes(family) && tile_n == 256 ? 128 : tile_n;
 }
 
-/// Blocks of 128 would straddle an instruction of 192, and a scale for each column takes registers.
+/// Blocks of 128 would straddle an instruction of 192, and a scale for each column takes registers,
+/// as does a third set of accumulators.
 constexpr bool has_tile(Family family, int tile_n) {
-  if (scaling_of(family) == Scaling::rows) return tile_n == 128;
+  if (scaling_of(family) == Scaling::rows || family == Family::f32_parts) return tile_n == 128;
   return scaling_of(family) == Scaling::none || tile_n != 192;
+}
+
+/// Residues leave in whole strips of bytes.
+constexpr bool reduces(Family family, int tile_n) {
+  return family == Family::int8 && tile_n % 128 == 0;
 }
 
 /// The cycles are for one step of K, fitted to measurements with every processor busy.
@@ -110,6 +118,7 @@ inline std::vector<FamilyRow> families() {
       {Family::bf16_blocks, "bf16-blocks", {{Element::bf16, "bf16"}}},
       {Family::f16_rows, "f16-rows", {{Element::f16, "f16"}}},
       {Family::bf16_rows, "bf16-rows", {{Element::bf16, "bf16"}}},
+      {Family::f32_parts, "f32-parts", {{Element::f32, "f16"}}},
   };
 }
 
@@ -122,6 +131,7 @@ inline core::ScaleFeed scale_feed_of(Family family, int tile_n, int tile_k) {
 
 inline double cycles_of(Family family, const TileRow& tile) {
   if (!promotes(family)) return tile.cycles;
+  if (family == Family::f32_parts) return 1.5 * tile.cycles_when_promoting;
   constexpr std::array slowdowns{1.0, 1.03, 1.4};
   return tile.cycles_when_promoting * slowdowns.at(static_cast<std::size_t>(scaling_of(family)));
 }
@@ -129,6 +139,7 @@ inline double cycles_of(Family family, const TileRow& tile) {
 inline core::KernelRow row_of(const FamilyRow& family, const TileRow& tile) {
   using std::to_string;
   const int bytes = size_bytes(family.elements.front().element);
+  const bool takes_parts = family.family == Family::f32_parts;
   return {
       .name = std::string("wgmma.") + family.name + "." + to_string(tile_m) + "x" +
               to_string(tile.n) + (tile.cluster_m > 1 ? ".c" + to_string(tile.cluster_m) : ""),
@@ -136,15 +147,17 @@ inline core::KernelRow row_of(const FamilyRow& family, const TileRow& tile) {
       .architecture = "sm_90",
       .instruction = "wgmma.mma_async.sync.aligned.m64n" +
                      to_string(instruction_n(family.family, tile.n)) + "k" +
-                     to_string(instruction_k_bytes / bytes) +
+                     to_string(instruction_k_bytes / element_bytes(family.family)) +
                      (family.family == Family::int8 ? ".s32" : ".f32") + ".{a}.{b}",
       .evidence = core::Evidence::hardware,
       .elements = family.elements,
       .feed = {.alignment_bytes = tma_alignment_bytes,
                .rows_may_be_contiguous = bytes == 2 && !promotes(family.family),
-               .rounds_f32 = family.family == Family::tf32},
+               .rounds_f32 = family.family == Family::tf32,
+               .takes_parts = takes_parts},
       .tile = {tile_m, tile.n, tile_k_bytes / bytes, tile.cluster_m},
-      .arithmetic = core::arithmetic_of("sm_90", family.elements.front().element, "wgmma"),
+      .arithmetic = core::arithmetic_of(
+          "sm_90", takes_parts ? Element::f16 : family.elements.front().element, "wgmma"),
       .sequence = {.promote_terms = promotes(family.family) ? tile_k_bytes / bytes : 0},
       .finishing = {.strip_rows = strip_rows,
                     .cols = tile.n,
@@ -158,6 +171,7 @@ inline core::KernelRow row_of(const FamilyRow& family, const TileRow& tile) {
       .variant = static_cast<int>(family.family),
       .scales = scale_feed_of(family.family, tile.n, tile_k_bytes / bytes),
       .takes_last_resort = takes_last_resort(family.family),
+      .reduces = reduces(family.family, tile.n),
   };
 }
 

@@ -123,6 +123,84 @@ struct Collector {
     reads(step.gate);
   }
 
+  void reads(const core::Numbers& numbers) {
+    ConstMatrix stored = numbers.stored;
+    reads(core::Source{{stored, {}}, numbers.blocks});
+    stored.data = static_cast<const std::byte*>(stored.data) + size_bytes(stored.element);
+    if (numbers.has_imaginary) reads(stored);
+  }
+
+  void allow(const core::Profiles& profiles, std::int64_t rows, std::int64_t batch, bool written) {
+    const std::int64_t count = (batch - 1) * profiles.batch_stride + rows;
+    allow_bytes(profiles.data, count * std::int64_t{sizeof(core::Profile)}, written);
+    allow_bytes(profiles.units, count * std::int64_t{sizeof(float)}, true);
+  }
+
+  /// Each of `count` whole panels, with the padding of its rows.
+  void allow_panels(ConstMatrix panel, std::int64_t count, bool written) {
+    panel.cols = panel.row_stride;
+    panel.batch *= count;
+    bounds.allow(panel, written);
+  }
+
+  void packs(const core::PanelPack& pack, std::int64_t panels) {
+    reads(pack.numbers);
+    allow(pack.profiles, pack.numbers.rows(), pack.numbers.stored.batch, false);
+    allow_panels(pack.panel, panels, true);
+    reads(pack.gate);
+  }
+
+  void finishes(const core::Ending& ending, const std::array<core::Profiles, 2>& profiles) {
+    const Matrix& d = ending.epilogue.d;
+    finishes(ending.epilogue);
+    allow(profiles[0], d.rows, d.batch, false);
+    allow(profiles[1], is_complex(d.element) ? 2 * d.cols : d.cols, d.batch, false);
+  }
+
+  void operator()(const core::SurveyStep& step) {
+    for (const core::SurveyStep::Side& side : step.sides) {
+      reads(side.numbers);
+      allow(side.profiles, side.numbers.rows(), side.numbers.stored.batch, true);
+    }
+    allow_bytes(step.verdict, sizeof step.verdict->worst, true);
+  }
+
+  void operator()(const core::DecideStep& step) {
+    allow_bytes(step.verdict, sizeof *step.verdict, true);
+  }
+
+  void operator()(const core::ResiduesStep& step) {
+    packs(step, step.verdict->moduli);
+    allow_bytes(step.verdict, sizeof *step.verdict, false);
+  }
+
+  void operator()(const core::PartsStep& step) { packs(step, 1); }
+  void operator()(const core::EmbedStep& step) { packs(step, 1); }
+
+  void operator()(const core::ReduceStep& step) {
+    reads(step.sums);
+    writes(step.residues);
+    reads(step.gate);
+  }
+
+  void operator()(const core::ReconstructStep& step) {
+    allow_panels(step.panel, step.guard.verdict->moduli, false);
+    allow_bytes(step.guard.verdict, sizeof *step.guard.verdict, false);
+    finishes(step.ending, step.guard.profiles);
+  }
+
+  void operator()(const core::GatherStep& step) {
+    allow_panels(step.panel, step.count, false);
+    finishes(step.ending, step.profiles);
+    reads(step.gate);
+  }
+
+  void operator()(const core::ChainsStep& step) {
+    for (const core::Numbers& side : step.sides) reads(side);
+    allow_bytes(step.guard.verdict, sizeof *step.guard.verdict, false);
+    finishes(step.ending, step.guard.profiles);
+  }
+
   /// Panels are read in aligned chunks and scales by tiles, and the last of either may reach into
   /// padding.
   void multiplies(ConstMatrix panel, core::BlockScales scales) {

@@ -9,6 +9,11 @@
 #include "polygemm/matrix.hpp"
 #include "polygemm/queue.hpp"
 
+template <>
+struct polygemm::ElementOf<Kokkos::complex<double>> : ElementConstant<Element::c64> {};
+template <>
+struct polygemm::ElementOf<Kokkos::complex<float>> : ElementConstant<Element::c32> {};
+
 // Where Kokkos has no 16-bit type of its own, these names are aliases of float.
 #if defined(KOKKOS_HALF_T_IS_FLOAT) && !KOKKOS_HALF_T_IS_FLOAT
 template <>

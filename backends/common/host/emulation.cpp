@@ -1,0 +1,121 @@
+#include "backends/common/host/emulation.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "backends/common/emulation/ending.hpp"
+#include "backends/common/emulation/guard.hpp"
+#include "backends/common/emulation/profile.hpp"
+#include "backends/common/host/vectors.hpp"
+#include "backends/common/threads.hpp"
+
+namespace polygemm::host {
+namespace {
+
+using common::ceil_div;
+using common::Neighbours;
+using common::Position;
+using common::RowReader;
+using common::Run;
+
+POLYGEMM_VECTORIZED core::Profile profile_of_row(const core::SurveyStep& step,
+                                                 const core::SurveyStep::Side& side,
+                                                 std::int64_t batch, std::int64_t stored_row) {
+  const core::Numbers& numbers = side.numbers;
+  const RowReader reader(numbers, batch, stored_row * common::copies_of_each_row(numbers));
+  common::FirstReading first{};
+  for (std::int64_t k = 0; k < numbers.depth(); k += Run::length) first.add(reader.run(k));
+  common::SecondReading second{};
+  if (first.is_fit(step.limits)) {
+    const std::uint32_t typical_key = first.typical_key();
+    for (std::int64_t k = 0; k < numbers.depth(); k += Run::length)
+      second.add(reader.run(k), first.top(), typical_key);
+  }
+  return common::profile_of(step, side, first, second);
+}
+
+void raise(core::Spread& worst, const core::Spread& spread) {
+  const auto candidates = detail::bit_cast<std::array<float, core::Spread::fields>>(spread);
+  for (int field = 0; field < core::Spread::fields; ++field)
+    common::raise_to(reinterpret_cast<float*>(&worst)[field], candidates.at(field));
+}
+
+constexpr int square_side = 32;
+
+/// `corner` counts real columns.
+POLYGEMM_VECTORIZED void run_square(const core::ChainsStep& step, Position corner) {
+  const auto rows =
+      static_cast<int>(std::min<std::int64_t>(square_side, step.sides[0].rows() - corner.row));
+  const auto cols =
+      static_cast<int>(std::min<std::int64_t>(square_side, step.sides[1].rows() - corner.col));
+  std::array<std::uint32_t, square_side> refused{};
+  for (int i = 0; i < rows * cols; ++i) {
+    if (!common::passes_guard(step.guard,
+                              {corner.batch, corner.row + i / cols, corner.col + i % cols}))
+      refused[i / cols] |= 1U << i % cols;
+  }
+  if (std::ranges::count(refused, 0U) == square_side) return;
+
+  using Line = std::array<double, square_side>;
+  std::array<Line, square_side> sums{};
+  std::array<Line, Run::length> b{};
+  const std::int64_t depth = step.sides[0].depth();
+  for (std::int64_t k = 0; k < depth; k += Run::length) {
+    for (int col = 0; col < cols; ++col) {
+      const Run run = RowReader(step.sides[1], corner.batch, corner.col + col).run(k);
+      for (int term = 0; term < Run::length; ++term) b[term][col] = run.terms[term];
+    }
+    for (int row = 0; row < rows; ++row) {
+      if (refused[row] == 0) continue;
+      const Run a = RowReader(step.sides[0], corner.batch, corner.row + row).run(k);
+      for (int term = 0; term < std::min<std::int64_t>(Run::length, depth - k); ++term) {
+        for (int col = 0; col < square_side; ++col)
+          sums[row][col] = std::fma(a.terms[term], b[term][col], sums[row][col]);
+      }
+    }
+  }
+  for (int row = 0; row < rows; ++row) {
+    for (int col = 0; col < cols; col += Neighbours::count) {
+      Neighbours neighbours{};
+      std::copy_n(&sums[row][col], Neighbours::count, neighbours.sums);
+      common::Finisher(step.ending)
+          .finish({corner.batch, corner.row + row, corner.col + col}, neighbours,
+                  refused[row] >> col & Neighbours::all);
+    }
+  }
+}
+
+}  // namespace
+
+void survey(const core::SurveyStep& step, const Queue& queue) {
+  constexpr std::int64_t terms_per_task = 1 << 15;
+  for (std::size_t index = 0; index < step.sides.size(); ++index) {
+    const core::SurveyStep::Side& side = step.sides.at(index);
+    const ConstMatrix& stored = side.numbers.stored;
+    const std::int64_t lines = stored.batch * stored.rows;
+    const std::int64_t per_task = ceil_div(terms_per_task, side.numbers.depth());
+    common::parallel_for(queue, ceil_div(lines, per_task), [&](std::int64_t task) {
+      const std::int64_t end = std::min(lines, (task + 1) * per_task);
+      for (std::int64_t line = task * per_task; line < end; ++line) {
+        const core::Profile profile =
+            profile_of_row(step, side, line / stored.rows, line % stored.rows);
+        common::store_profile(step, side, line / stored.rows, line % stored.rows, profile);
+        raise(step.verdict->worst.at(index), profile.spread);
+      }
+    });
+  }
+}
+
+void run_chains(const core::ChainsStep& step, const Queue& queue) {
+  if (!common::is_open(step.gate)) return;
+  const common::TileGrid<std::int64_t> grid{step.ending.epilogue.d.batch,
+                                            ceil_div(step.sides[0].rows(), square_side),
+                                            ceil_div(step.sides[1].rows(), square_side), 1};
+  common::parallel_for(queue, grid.count(), [&](std::int64_t index) {
+    const auto [batch, row, col] = grid.at(index);
+    run_square(step, {batch, row * square_side, col * square_side});
+  });
+}
+
+}  // namespace polygemm::host

@@ -1,0 +1,126 @@
+// Takes the elements that a guard turned away by chains of FP64 multiply-adds. A block takes a
+// square of D, and skips it if the guard passed all of it.
+//
+// Memory    [terms of the first side, by K and then by row] [the same for the second] [a flag]
+#pragma once
+
+#include <cstdint>
+
+#include "backends/common/emulation/ending.hpp"
+#include "backends/common/emulation/guard.hpp"
+#include "backends/common/passes/table.hpp"
+#include "backends/common/simt.hpp"
+
+namespace polygemm::common {
+
+class Chains {
+ public:
+  POLYGEMM_DEVICE Chains(const core::ChainsStep& step, simt::Shared shared)
+      : step_(step), shared_(shared) {}
+
+  POLYGEMM_DEVICE void run() const {
+    const std::int64_t down = ceil_div(step_.sides[0].rows(), chains_side);
+    const std::int64_t across = ceil_div(step_.sides[1].rows(), chains_side);
+    POLYGEMM_UNROLL_BY(1)
+    for (std::int64_t index = simt::block_index();
+         index < step_.ending.epilogue.d.batch * down * across; index += simt::block_count()) {
+      // Rows and columns of refused squares then both spread over the blocks.
+      const std::int64_t row = index / across % down;
+      run_square({index / across / down, row * chains_side, (index + row) % across * chains_side});
+    }
+  }
+
+ private:
+  static constexpr int each = Neighbours::count;  ///< A thread takes a square of this side.
+  static constexpr int threads_across = chains_side / each;
+  static constexpr int flag_offset = chains_shared_bytes - chunk_bytes;
+  static_assert(threads_across * threads_across == pass_threads &&
+                2 * chains_side * chains_depth == pass_threads * Run::length);
+
+  struct alignas(chunk_bytes) Pair {
+    double terms[2];
+  };
+
+  static POLYGEMM_DEVICE int own_row() { return simt::thread_index() / threads_across * each; }
+  static POLYGEMM_DEVICE int own_col() { return simt::thread_index() % threads_across * each; }
+  static POLYGEMM_DEVICE int offset_of(int side, int k, int row) {
+    return ((side * chains_depth + k) * chains_side + row) * 8;
+  }
+
+  POLYGEMM_DEVICE void run_square(Position corner) const {
+    const Position first{corner.batch, corner.row + own_row(), corner.col + own_col()};
+    unsigned refused = 0;
+    POLYGEMM_UNROLL_BY(1)
+    for (int i = 0; i < each * each; ++i) {
+      const Position at{first.batch, first.row + i / each, first.col + i % each};
+      if (at.row < step_.sides[0].rows() && at.col < step_.sides[1].rows() &&
+          !passes_guard(step_.guard, at))
+        refused |= 1U << i;
+    }
+    if (!holds_in_any_thread(refused != 0)) return;
+    Neighbours rows[each] = {};
+    POLYGEMM_UNROLL_BY(1)
+    for (std::int64_t k = 0; k < step_.sides[0].depth(); k += chains_depth) {
+      stage(corner, k);
+      simt::barrier();
+      if (refused != 0)
+        add_terms(rows, static_cast<int>(lesser(step_.sides[0].depth() - k, chains_depth)));
+      simt::barrier();
+    }
+    POLYGEMM_UNROLL_BY(1)
+    for (int row = 0; row < each; ++row) {
+      Finisher(step_.ending)
+          .finish({first.batch, first.row + row, first.col}, rows[0],
+                  refused >> row * each & Neighbours::all);
+      // Registers cannot be indexed at run time.
+      POLYGEMM_UNROLL
+      for (int next = 1; next < each; ++next) rows[next - 1] = rows[next];
+    }
+  }
+
+  [[nodiscard]] POLYGEMM_DEVICE bool holds_in_any_thread(bool holds) const {
+    std::uint32_t any = holds ? 1 : 0;
+    for (int distance = 1; distance < simt::lanes; distance *= 2)
+      any |= simt::shuffle_xor(any, distance);
+    if (simt::lane() == 0)
+      shared_.store(flag_offset + 2 * simt::warp(), static_cast<std::uint16_t>(any));
+    simt::barrier();
+    for (int warp = 0; warp < pass_threads / simt::lanes; ++warp)
+      any |= shared_.load<std::uint16_t>(flag_offset + 2 * warp);
+    simt::barrier();
+    return any != 0;
+  }
+
+  POLYGEMM_DEVICE void stage(Position corner, std::int64_t k) const {
+    const int side = simt::thread_index() / (pass_threads / 2);
+    const int row = simt::thread_index() % chains_side;
+    const int first_k = simt::thread_index() % (pass_threads / 2) / chains_side * Run::length;
+    const core::Numbers& numbers = step_.sides[side];
+    const std::int64_t line =
+        lesser((side == 0 ? corner.row : corner.col) + row, numbers.rows() - 1);
+    const Run run = RowReader(numbers, corner.batch, line).run(k + first_k);
+    POLYGEMM_UNROLL
+    for (int i = 0; i < Run::length; ++i)
+      shared_.store(offset_of(side, first_k + i, row), run.terms[i]);
+  }
+
+  POLYGEMM_DEVICE void add_terms(Neighbours (&rows)[each], int count) const {
+    POLYGEMM_UNROLL_BY(2)
+    for (int k = 0; k < count; ++k) {
+      const Pair a[] = {shared_.load<Pair>(offset_of(0, k, own_row())),
+                        shared_.load<Pair>(offset_of(0, k, own_row() + 2))};
+      const Pair b[] = {shared_.load<Pair>(offset_of(1, k, own_col())),
+                        shared_.load<Pair>(offset_of(1, k, own_col() + 2))};
+      POLYGEMM_UNROLL
+      for (int i = 0; i < each * each; ++i) {
+        double& sum = rows[i / each].sums[i % each];
+        sum = fma(a[i / each / 2].terms[i / each % 2], b[i % each / 2].terms[i % 2], sum);
+      }
+    }
+  }
+
+  const core::ChainsStep& step_;
+  simt::Shared shared_;
+};
+
+}  // namespace polygemm::common

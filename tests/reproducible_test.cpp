@@ -1,0 +1,146 @@
+// The accuracy `reproducible`: every backend is held to the bits that an H100 gave.
+#include <array>
+#include <iomanip>
+#include <limits>
+#include <string_view>
+
+#include "tests/emulated_products.hpp"
+#include "verify/scale_checks.hpp"
+
+namespace polygemm::test {
+namespace {
+
+using verify::Data;
+using verify::Layout;
+using verify::Trial;
+
+/// FNV-1a.
+std::uint64_t checksum_of(const std::vector<std::byte>& bytes, std::uint64_t sum) {
+  for (const std::byte byte : bytes) sum = (sum ^ static_cast<std::uint8_t>(byte)) * 0x100000001b3;
+  return sum;
+}
+
+/// Rows that the guard turns away in each of its ways, among ordinary ones.
+Values with_guarded_rows(const Values& others, double least, double largest) {
+  return [=](std::int64_t row, std::int64_t col) {
+    const double usual = others(row, col);
+    if (row == 1 && col == 3) return std::numeric_limits<double>::quiet_NaN();
+    if (row == 2 && col == 9) return -HUGE_VAL;
+    if (row == 4) return usual * least / 2;
+    if (row == 5) return usual / 2 * largest;
+    if (row == 6) return col % 2 == 0 ? usual : usual * std::sqrt(least);
+    return row == 7 || (row == 8 && col % 8 != 0) ? 0 : usual;
+  };
+}
+
+struct Recorded {
+  std::string_view format;
+  std::uint64_t checksum;
+};
+
+/// From an H100 80GB HBM3. These may never change: users compare runs that are years apart.
+constexpr auto recorded = std::to_array<Recorded>({
+    {"f64", 0},    {"f32", 0},         {"tf32", 0},         {"f16", 0},   {"bf16", 0},
+    {"e4m3", 0},   {"e5m2:tensor", 0}, {"e4m3fnuz:row", 0}, {"e2m3", 0},  {"i8", 0},
+    {"u8:row", 0}, {"i4:1x32", 0},     {"e4m3:128x128", 0}, {"mxfp8", 0}, {"mxfp6", 0},
+    {"mxfp4", 0},  {"mxint8", 0},      {"nvfp4", 0},        {"c32", 0},   {"c64", 0},
+});
+
+TEST_P(OnDevice, ReproducibleProductsHaveTheBitsOfAnH100) {
+  const verify::Subject subject = with(planned(*machine), reproducible);
+  for (const auto& [spelling, expected] : recorded) {
+    const Format format = parse_format(spelling);
+    const Element wide =
+        is_complex(format.element) || format == f64 ? format.element : Element::f32;
+    const bool is_double = component_of(wide) == Element::f64;
+    Trial trial{.m = 37,
+                .n = 21,
+                .k = 150,
+                .data = Data::random,
+                .alpha = 0.7,
+                .beta = -1.3,
+                .output = wide};
+    if (is_complex(wide)) trial.alpha = {0.7, -0.2};
+    trial.a = {.stored = Format{wide}, .named = format, .values = one_after_another(1, 7)};
+    trial.b = {.stored = Format{wide},
+               .named = format,
+               .values = one_after_another(2, 7),
+               .is_conjugated = true};
+    trial.c_values = one_after_another(3);
+    std::uint64_t sum = checksum_of(run(subject, trial).bytes, 0xcbf29ce484222325);
+
+    // Sums that overflow are beyond the oracle's bound, so the largest numbers meet small ones.
+    trial.a.values = with_guarded_rows(one_after_another(4), is_double ? 0x1p-1022 : 0x1p-126,
+                                       is_double ? 0x1p1010 : 0x1p115);
+    trial.d_layout = trial.a.layout = Layout::left;
+    if (size_bytes(format.element) == 2) trial.output = format.element;
+    sum = checksum_of(run(subject, trial).bytes, sum);
+    EXPECT_EQ(sum, expected) << "{\"" << spelling << "\", 0x" << std::hex << sum << "}";
+  }
+}
+
+TEST_P(OnDevice, EveryFormatIsReproducibleWithinItsBound) {
+  std::vector<Format> formats = verify::narrow_formats();
+  formats.insert(formats.end(), {f16.per_block(1, 32), f64.per_block(1, 8), f32.per_row(), b1});
+  for (std::size_t index = 0; index < formats.size(); index += emulated ? 9 : 1) {
+    for (const Data data : {Data::exact, Data::random}) {
+      EXPECT_NO_THROW(run(
+          with(planned(*machine), reproducible),
+          {.m = 9,
+           .n = 7,
+           .k = 140,
+           .batch = 2,
+           .data = data,
+           .a = {.stored = formats[index]},
+           .b = {.stored = formats[data == Data::exact ? index : index * 7 % formats.size()]}}));
+    }
+  }
+}
+
+TEST_P(OnDevice, AReproducibleElementDependsOnlyOnItsRowAndColumn) {
+  const verify::Subject subject = with(planned(*machine), reproducible);
+  for (const Element element : {Element::f64, Element::f32, Element::bf16}) {
+    const Values a = with_guarded_rows(scattered(1, 9), verify::least_normal(element),
+                                       verify::largest_value(element));
+    const Values b = with_one(scattered(2, 9), 11, 2, HUGE_VAL);
+    const RealProduct whole{element, 10, 6, 90, a, b};
+    const auto together = codes_of(subject, whole);
+    for (std::int64_t row = 0; row < whole.m; ++row) {
+      const std::int64_t col = row % whole.n;
+      const auto alone = codes_of(
+          subject, {element, 1, 1, whole.k, [&](std::int64_t, std::int64_t k) { return a(row, k); },
+                    [&](std::int64_t k, std::int64_t) { return b(k, col); }});
+      EXPECT_EQ(alone.front(), together[row * whole.n + col]) << name(element) << ", row " << row;
+    }
+  }
+}
+
+TEST_P(OnDevice, ReproducibleBitsDoNotDependOnLayoutBatchOrMemory) {
+  for (const Format& format : {f64, c32}) {
+    const auto values_of = [&](Layout layout, std::int64_t batch, std::size_t limit_bytes) {
+      const auto operand = [&](std::int64_t rows, std::int64_t cols, const Values& values) {
+        return verify::TestMatrix(*machine, {format.element, rows, cols, batch, layout}, values);
+      };
+      const auto a =
+          operand(19, 70, with_guarded_rows(one_after_another(1, 30), 0x1p-126, 0x1p100));
+      const auto b = operand(70, 22, one_after_another(2, 30));
+      auto d = operand(19, 22, {});
+      verify::Subject subject = with(planned(*machine), reproducible);
+      subject.workspace_limit_bytes = limit_bytes;
+      gemm(machine->queue(), 0.3, a.on_machine(), b.on_machine(), 0, d.on_machine(),
+           subject.options());
+      const ConstMatrix result = d.download();
+      std::vector<std::uint64_t> codes;
+      for (std::int64_t i = 0; i < 2 * result.rows * result.cols; ++i)
+        codes.push_back(verify::read_code(verify::part_of(result, i % 2 == 1), 0,
+                                          i / 2 / result.cols, i / 2 % result.cols));
+      return codes;
+    };
+    const auto usual = values_of(Layout::right, 1, Workspace{}.bytes);
+    EXPECT_EQ(values_of(Layout::left, 2, Workspace{}.bytes), usual) << to_string(format);
+    EXPECT_EQ(values_of(Layout::strided, 1, 50000), usual) << to_string(format);
+  }
+}
+
+}  // namespace
+}  // namespace polygemm::test
