@@ -10,6 +10,8 @@ set(kernel_flags -O3 -fno-strict-aliasing -Wall -Wextra
   -fno-slp-vectorize
   # An iteration of the tile loop must be unrolled whole.
   -mllvm -pragma-unroll-threshold=1000000
+  # In a long kernel lambdas would stay calls, and what they capture would go to scratch memory.
+  -mllvm -amdgpu-early-inline-all -mllvm -amdgpu-function-calls=false
   # Without this, the largest tiles shuffle their sums between registers in the loop.
   -mllvm -greedy-regclass-priority-trumps-globalness)
 if(POLYGEMM_WERROR)

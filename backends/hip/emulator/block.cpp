@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/common/access.hpp"
 #include "backends/hip/emulator/banks.hpp"
 
 namespace polygemm::emulator {
@@ -144,7 +145,9 @@ void Block::watch(const void* address, int bytes, bool writes) const {
   if (!bounds_->allows(address, bytes, writes)) {
     fault("went out of bounds, ", writes ? "writing " : "reading ", bytes, " bytes at ", address);
   }
-  if ((reinterpret_cast<std::uintptr_t>(address) & (bytes - 1)) != 0) {
+  // A struct is moved in the widest equal pieces that make it up.
+  const int piece_bytes = std::min(bytes & -bytes, common::chunk_bytes);
+  if ((reinterpret_cast<std::uintptr_t>(address) & (piece_bytes - 1)) != 0) {
     fault("made a misaligned access of ", bytes, " bytes at ", address);
   }
 }
