@@ -255,6 +255,12 @@ bool may_gain(const Request& request, const Route& native) {
          native.cost.seconds > least_launches * request.target.rates.launch_seconds;
 }
 
+/// A prediction for a device that was never measured must promise more. For `f32` on an MI300X it
+/// is 1.9, where published runs of the same method only match the native product.
+double least_gain_with(Evidence evidence) {
+  return evidence == Evidence::hardware ? 1.1 : evidence == Evidence::sibling ? 1.5 : 2;
+}
+
 /// With room for the verdict.
 Route fallback_of(Request request, const Vetting& failure_of, std::vector<Refusal>& closest) {
   request.kernel.clear();
@@ -365,8 +371,7 @@ Choice native_or_emulated_route(const Request& request, const Vetting& failure_o
   choice.refused.insert(choice.refused.end(), all.refused.begin(), all.refused.end());
   const Route* best = fastest_of(all.routes);
   if (best == nullptr) return choice;
-  // A prediction for a device that was never measured must promise more.
-  const double least_gain = best->kernel->evidence == Evidence::hardware ? 1.1 : 1.5;
+  const double least_gain = least_gain_with(best->kernel->evidence);
   const double gain = choice.route.cost.seconds / best->cost.seconds;
   if (gain >= least_gain) {
     choice.route = *best;

@@ -69,7 +69,7 @@ inline constexpr auto families = std::to_array<Family>({
     {"mma.f64-m8", AtomKind::f64_m8, Copy::elements, 80, "mma.sync.aligned.m8n8k4.row.col.f64.{a}.{b}.f64",
      {{Element::f64, "f64"}}, {half_square}},
     {"fma.f32", AtomKind::fma, Copy::elements, 80, "fma.rn.f32",
-     {{Element::f32, "f32"}}, {square_of_8_warps, half_square, small}},
+     {{Element::f32, "f32"}}, {square_of_8_warps, small}},
     {"fma.f32-tma", AtomKind::fma, Copy::boxes, 90, "fma.rn.f32",
      {{Element::f32, "f32"}}, {square_of_8_warps}},
 });
