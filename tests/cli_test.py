@@ -54,6 +54,29 @@ class Gemm(CommandTest):
             self.save(a=a, b=np.asfortranarray(b))
             np.testing.assert_array_equal(self.product("a.npy b.npy"), a @ b)
 
+    def test_complex_numbers(self):
+        for dtype in (np.complex64, np.complex128):
+            a, b, c = (
+                (small_integers(*shape) + 1j * small_integers(*shape)).astype(dtype)
+                for shape in [(7, 5), (7, 3), (5, 3)]
+            )
+            self.save(a=a, b=np.asfortranarray(b), c=c.astype(c.dtype.newbyteorder(">")))
+            d = self.product(
+                "a.npy b.npy --transpose-a --conjugate-a --c c.npy --alpha 1-2j --beta 3j"
+            )
+            self.assertEqual(d.dtype, dtype)
+            np.testing.assert_array_equal(d, (1 - 2j) * a.conj().T @ b + 3j * c)
+
+    def test_a_reproducible_product_has_the_same_bits_on_every_backend(self):
+        self.save(a=RANDOM.standard_normal((9, 80)), b=RANDOM.standard_normal((80, 7)))
+        info = self.json_of("info")
+        usable = [device for device in info["devices"] + info["emulators"] if device["usable"]]
+        results = {
+            self.product(f"a.npy b.npy --accuracy reproducible --backend {backend}").tobytes()
+            for backend in {device["backend"] for device in usable}
+        }
+        self.assertEqual(len(results), 1)
+
     def test_named_format_is_within_the_reported_bound(self):
         a, b = (RANDOM.standard_normal(s, np.float32) for s in [(30, 200), (200, 20)])
         self.save(a=a, b=b)
@@ -97,6 +120,7 @@ class Gemm(CommandTest):
     def test_bad_input(self):
         a = small_integers(4, 5)
         self.save(a=a, vector=a[0], complex=a.astype(np.complex64), long=a.astype(np.int64))
+        self.save(words=np.full((5, 4), "x"))
         self.save_safetensors(p=("F16", a), q=("F16", a))
         (self.folder / "cut.npy").write_bytes((self.folder / "a.npy").read_bytes()[:-3])
         (self.folder / "text.npy").write_text("1 2 3")
@@ -106,7 +130,10 @@ class Gemm(CommandTest):
             ("a.npy cut.npy", "cut short"),
             ("a.npy text.npy", "not a .npy file"),
             ("a.npy vector.npy", "rank 1"),
-            ("a.npy complex.npy", "dtype <c8"),
+            ("a.npy words.npy", "dtype <U1"),
+            ("a.npy complex.npy --transpose-b --out-format f32", "B is complex"),
+            ("a.npy a.npy --transpose-b --alpha 1+2j", "alpha is complex"),
+            ("a.npy a.npy --transpose-b --emulation on", "emulation"),
             ("a.npy long.npy", "64-bit integers"),
             ("a.npy m.safetensors", "2 matrices: p, q"),
             ("a.npy m.safetensors:r", "no tensor 'r'"),
@@ -166,6 +193,17 @@ class OtherCommands(CommandTest):
         self.assertNotIn("fast", explicit["kernel"])
         wrong = self.run_command(self.PLAN, status=2, POLYGEMM_ACCURACY="best")
         self.assertIn("POLYGEMM_ACCURACY", wrong.stderr)
+
+    def test_emulation_is_reported_and_can_be_turned_off(self):
+        line = "plan --shape 8192x8192x8192 --a-format f64 --b-format f64 --target h100"
+        plan = self.json_of(line)
+        self.assertEqual((plan["emulation"], plan["products"]), ("residues", 14))
+        for native in (
+            self.json_of(f"{line} --emulation off"),
+            self.json_of(line, POLYGEMM_EMULATION="off"),
+        ):
+            self.assertEqual((native["emulation"], native["products"]), ("off", 1))
+            self.assertLessEqual(plan["error_bound"], native["error_bound"])
 
     def test_info(self):
         info = self.json_of("info")

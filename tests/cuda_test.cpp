@@ -109,6 +109,25 @@ TEST_F(Cuda, EachGuardHandsOverToTheNextRoute) {
   }
 }
 
+TEST_F(Cuda, ACapturedEmulationSurveysItsDataAtEachReplay) {
+  constexpr std::int64_t depth = 1024;
+  const Matrix a = filled(40, depth, 3.0F);
+  const Matrix b = filled(depth, 24, 2.0F);
+  const Matrix d = filled(40, 24, 0.0F);
+  for (const Options& options :
+       {Options{.emulation = Emulation::parts}, Options{.emulation = Emulation::residues},
+        Options{.accuracy = reproducible}}) {
+    const auto replay = capture([&] { gemm(queue, 1, a, b, 0, d, options); });
+    for (const float first : {5.0F, HUGE_VALF, 7.0F}) {
+      machine->copy(a.data, &first, sizeof first);
+      replay();
+      const auto result = fetch(d);
+      EXPECT_THAT(std::span(result).first(24), Each(6 * (depth - 1) + 2 * first));
+      EXPECT_THAT(std::span(result).subspan(24), Each(6 * depth));
+    }
+  }
+}
+
 TEST_F(Cuda, AGraphOutlivesGrowthOfTheWorkspace) {
   const Matrix small = filled(31, 31, 1.0F);
   const Matrix d = filled(31, 31, 0.0F);

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <complex>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -100,6 +101,32 @@ TEST(Views, OfRankThreeAreABatch) {
     EXPECT_EQ(host_d(batch, i / 3 % 5, i / 15),
               (batch == 2 ? 4 : batch + 1) * product(i / 3 % 5, i / 15, 7));
   }
+}
+
+template <class Complex>
+void multiply_by_adjoint(const pg::Options& options) {
+  const auto number = [](int row, int col) {
+    return std::complex(pattern(row, col), pattern(col, row + 1));
+  };
+  const auto stored = [&](int row, int col) {
+    return Complex(number(row, col).real(), number(row, col).imag());
+  };
+  const auto a = filled<Complex, Kokkos::LayoutLeft>(9, 5, stored);
+  const auto c = filled<Complex>(5, 5, stored);
+  pg::gemm(Space(), Complex(0, 2), pg::adjoint(a), a, -1, c, options);
+  const auto host = on_host(c);
+  for (int i = 0; i < 25; ++i) {
+    std::complex<double> sum;
+    for (int k = 0; k < 9; ++k) sum += std::conj(number(k, i / 5)) * number(k, i % 5);
+    const Complex result = host(i / 5, i % 5);
+    EXPECT_EQ(std::complex<double>(result.real(), result.imag()),
+              std::complex(0.0, 2.0) * sum - number(i / 5, i % 5));
+  }
+}
+
+TEST(Views, MayBeComplexAndConjugated) {
+  multiply_by_adjoint<Kokkos::complex<double>>({});
+  multiply_by_adjoint<Kokkos::complex<float>>({.accuracy = pg::reproducible});
 }
 
 TEST(Views, CanBeQuantizedOnceAndTransposed) {

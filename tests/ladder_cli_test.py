@@ -54,7 +54,9 @@ class Ladder(CommandTest):
 
     def test_a_refused_rung_is_left_out(self):
         found = self.json_of(LADDER, POLYGEMM_EMULATION="parts")
-        self.assertEqual([rung["label"] for rung in found["well_scaled"]], ["native", "native"])
+        labels = [rung["label"] for rung in found["well_scaled"]]
+        self.assertIn("2 x f16", labels)
+        self.assertNotIn("reproducible", labels)
 
     def test_a_plan_names_its_narrow_element_where_the_labels_look(self):
         line = "plan --target h100 --shape 8192x8192x8192 --a-format f64 --b-format f64"

@@ -40,10 +40,16 @@ struct Recorded {
 
 /// From an H100 80GB HBM3. These may never change: users compare runs that are years apart.
 constexpr auto recorded = std::to_array<Recorded>({
-    {"f64", 0},    {"f32", 0},         {"tf32", 0},         {"f16", 0},   {"bf16", 0},
-    {"e4m3", 0},   {"e5m2:tensor", 0}, {"e4m3fnuz:row", 0}, {"e2m3", 0},  {"i8", 0},
-    {"u8:row", 0}, {"i4:1x32", 0},     {"e4m3:128x128", 0}, {"mxfp8", 0}, {"mxfp6", 0},
-    {"mxfp4", 0},  {"mxint8", 0},      {"nvfp4", 0},        {"c32", 0},   {"c64", 0},
+    {"f64", 0x1506b954366f6edb},          {"f32", 0xce62a4cf68510e57},
+    {"tf32", 0x7b49e1ee58fe8cb4},         {"f16", 0xeec1943766eee9d8},
+    {"bf16", 0x52a1462fce307e0},          {"e4m3", 0xc64bac18af6e59d9},
+    {"e5m2:tensor", 0x262c9892ea63c6c6},  {"e4m3fnuz:row", 0x121fecac70b7bb2f},
+    {"e2m3", 0xb9f44ffbb97203a4},         {"i8", 0xd2c0a27bf7d73bd8},
+    {"u8:row", 0xe2401d753e6bb5f0},       {"i4:1x32", 0xfee59fe05866b9f6},
+    {"e4m3:128x128", 0xe7551143112ebe32}, {"mxfp8", 0xcdaa5cd6a870a8bb},
+    {"mxfp6", 0xae7aa70f9a072f8f},        {"mxfp4", 0x8c734554a5e4ff85},
+    {"mxint8", 0x7a8254040a9cdd84},       {"nvfp4", 0x6ee395ebe3e6794d},
+    {"c32", 0x6745e1b7bc551c86},          {"c64", 0x48cd1792733717b7},
 });
 
 TEST_P(OnDevice, ReproducibleProductsHaveTheBitsOfAnH100) {

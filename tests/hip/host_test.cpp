@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "tests/emulated_products.hpp"
 #include "tests/hip/mock_runtime.hpp"
 #include "tests/on_gpu.hpp"
 #include "verify/conformance.hpp"
@@ -143,6 +144,30 @@ TEST_F(MockHip, WithEveryKernelWithdrawnTheCallIsRefused) {
   const Matrix d = filled(4, 4, 7.0F);
   EXPECT_THAT([&] { gemm(queue, 1, a, a, 0, d); }, is_refused("failed its first check"));
   EXPECT_THAT(fetch(d), Each(7));
+}
+
+TEST_F(MockHip, ShortMemoryMeansSmallerPanelsWithTheSameBitsOrAClearFailure) {
+  open("mi300x");
+  const verify::TestMatrix a(*machine, {Element::f32, 20, 300}, scattered(1));
+  const verify::TestMatrix b(*machine, {Element::f32, 300, 20}, scattered(2));
+  const Options options{.accuracy = reproducible};
+  const auto multiply = [&](const Matrix& d) {
+    const int before = mock::launches();
+    gemm(queue, 1, a.on_machine(), b.on_machine(), 0, d, options);
+    return mock::launches() - before;
+  };
+  const Matrix usual = filled(20, 20, 7.0F);
+  const std::size_t bytes =
+      plan(queue, a.on_machine(), b.on_machine(), usual, options).workspace_bytes;
+  const int usual_launches = multiply(usual);
+
+  const Matrix d = filled(20, 20, 7.0F);
+  mock::limit_pools(1000);
+  EXPECT_THAT([&] { multiply(d); }, fails_with(ErrorCode::device, "allocating workspace"));
+  EXPECT_THAT(fetch(d), Each(7));
+  mock::limit_pools(bytes - 1);
+  EXPECT_GT(multiply(d), usual_launches);
+  EXPECT_EQ(fetch(d), fetch(usual));
 }
 
 TEST_F(MockHip, HostMemoryIsStagedOrNamedEvenIfRegistered) {

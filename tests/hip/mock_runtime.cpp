@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <limits>
 #include <map>
 #include <memory>
 #include <string>
@@ -83,6 +84,7 @@ struct State {
   hipStreamCaptureMode mode = hipStreamCaptureModeGlobal;
   int copies = 0;
   int launches = 0;
+  std::size_t pool_limit_bytes = std::numeric_limits<std::size_t>::max();
 };
 
 State& state() {
@@ -124,6 +126,7 @@ namespace polygemm::test::mock {
 
 int copies() { return state().copies; }
 int launches() { return state().launches; }
+void limit_pools(std::size_t bytes) { state().pool_limit_bytes = bytes; }
 
 std::function<void()> capture(hipStream_t stream, const std::function<void()>& work) {
   auto earlier = std::exchange(stream->work, {});
@@ -208,6 +211,7 @@ hipError_t hipMemPoolSetAttribute(hipMemPool_t /*pool*/, hipMemPoolAttr /*name*/
 }
 hipError_t hipMallocFromPoolAsync(void** data, std::size_t bytes, hipMemPool_t pool,
                                   hipStream_t /*stream*/) {
+  if (bytes > state().pool_limit_bytes) return hipErrorOutOfMemory;
   return allocate(data, bytes, pool->device, false);
 }
 hipError_t hipFreeAsync(void* data, hipStream_t stream) {

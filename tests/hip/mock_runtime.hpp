@@ -7,6 +7,7 @@
 
 #include <hip/hip_runtime_api.h>
 
+#include <cstddef>
 #include <functional>
 
 namespace polygemm::test::mock {
@@ -14,6 +15,9 @@ namespace polygemm::test::mock {
 /// Copies between host and device memory, and launches, so far.
 int copies();
 int launches();
+
+/// From now on, a pool refuses any one request for more than this.
+void limit_pools(std::size_t bytes);
 
 /// Returns a function that replays what `work` enqueued on `stream`. As with HIP, set-up calls fail
 /// meanwhile unless the thread has relaxed its capture mode.
