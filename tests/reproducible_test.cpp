@@ -148,5 +148,18 @@ TEST_P(OnDevice, ReproducibleBitsDoNotDependOnLayoutBatchOrMemory) {
   }
 }
 
+TEST(Reproducible, AnI32OutputWrapsAndIsNeverEmulated) {
+  const std::vector<std::int8_t> terms(64, 100);
+  const ConstMatrix row = row_major(terms.data(), 1, 64);
+  std::int32_t sum = 0;
+  const auto multiply = [&](Emulation emulation) {
+    gemm(Queue::host(), 10000, row, transposed(row), 0, row_major(&sum, 1, 1),
+         {.accuracy = reproducible, .emulation = emulation});
+  };
+  EXPECT_THAT([&] { multiply(Emulation::residues); }, is_refused("must be exact"));
+  multiply(Emulation::automatic);
+  EXPECT_EQ(sum, 6'400'000'000 - (std::int64_t{1} << 32));
+}
+
 }  // namespace
 }  // namespace polygemm::test

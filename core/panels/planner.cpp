@@ -298,9 +298,14 @@ Choice choice_among(const Emulations& all, std::vector<Refusal>& closest) {
   return {best != nullptr ? *best : Route{}, all.refused, {}};
 }
 
+/// An `i32` output is exact anyway, and must wrap as only a kernel's epilogue does.
+bool needs_residues(const Request& request) {
+  return request.accuracy.level == Level::reproducible && request.output != Element::i32;
+}
+
 Choice demanded_route(const Request& request, const Vetting& failure_of, Emulation wanted,
                       std::vector<Refusal>& closest) {
-  const bool is_reproducible = request.accuracy.level == Level::reproducible;
+  const bool is_reproducible = needs_residues(request);
   const std::string obstacle =
       request.k() > deepest / 2    ? text("it takes K up to ", deepest / 2, "; split the product")
       : !is_reproducible           ? obstacle_to_emulation(request)
@@ -353,7 +358,7 @@ Choice native_or_emulated_route(const Request& request, const Vetting& failure_o
   const bool is_automatic = request.emulation == Emulation::automatic;
   if (request.emulation == Emulation::parts || request.emulation == Emulation::residues)
     return demanded_route(request, failure_of, request.emulation, closest);
-  if (request.accuracy.level == Level::reproducible && request.output != Element::i32)
+  if (needs_residues(request))
     return demanded_route(request, failure_of, Emulation::residues, closest);
   if (named != nullptr && named->feed.takes_parts) {
     if (is_automatic) return demanded_route(request, failure_of, Emulation::parts, closest);
