@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/describe.hpp"
+#include "core/error_bound.hpp"
 #include "core/execute.hpp"
 #include "core/first_use.hpp"
 #include "core/lifetime.hpp"
@@ -14,7 +15,7 @@
 #include "core/overlap.hpp"
 #include "core/planner.hpp"
 #include "core/recent_calls.hpp"
-#include "core/staging.hpp"
+#include "core/staging/pipeline.hpp"
 #include "core/text.hpp"
 #include "polygemm/raw.hpp"
 
@@ -57,11 +58,55 @@ void log_plan(const Request& request, Choice choice) {
 }
 
 Request placed_request(const Placement& placement, const Problem& problem, const Options& options) {
-  Request request = core::request_of(
-      placement.stager() != nullptr ? core::staged_layout(placement, problem) : problem, options,
-      placement.target());
+  Request request = core::request_of(problem, options, placement.target());
   if (placement.gpu() != nullptr) request.device = placement.queue().device;
   return request;
+}
+
+void multiply_staged(const Placement& placement, const Problem& host, const Options& options) {
+  const core::Cut cut(placement, host, options);
+  // Any refusal comes before any work.
+  for (const Problem& sample : cut.samples()) {
+    const Request request = placed_request(placement, sample, cut.options());
+    cached_route(placement, request);
+    if (core::logs()) log_plan(request, choose_route_on(placement, request));
+  }
+  core::run_staged(placement, cut, host.alpha != 0, [&](const Problem& panel) {
+    const Request request = placed_request(placement, panel, cut.options());
+    core::execute(placement, panel, request, cached_route(placement, request), nullptr);
+  });
+}
+
+Plan plan_on(const Placement& placement, const Problem& problem, const Options& options) {
+  const Request request = placed_request(placement, problem, options);
+  cached_route(placement, request);
+  return core::describe(request, choose_route_on(placement, request));
+}
+
+/// The plan of the largest panel, with the bound, the memory and the time of them all.
+Plan plan_staged(const Placement& placement, const Problem& host, const Options& options) {
+  const core::Cut cut(placement, host, options);
+  const std::vector<Problem> samples = cut.samples();
+  Plan whole = plan_on(placement, samples.front(), cut.options());
+  whole.predicted_seconds = 0;
+  for (const Problem& sample : samples) {
+    const Route& route = cached_route(placement, placed_request(placement, sample, cut.options()));
+    core::widen(whole.error_bound, route.bound);
+    whole.workspace_bytes = std::max(whole.workspace_bytes, route.workspace_bytes);
+    const auto alike = std::ranges::count(cut.panels(), core::extents_of(sample.d), &Window::size);
+    whole.predicted_seconds += static_cast<double>(alike) * route.cost.seconds;
+  }
+  whole.workspace_bytes += cut.bytes();
+  if (cut.bytes() == 0) return whole;
+  const std::size_t count = cut.panels().size();
+  whole.steps.insert(
+      whole.steps.begin(),
+      core::text("stage: copy to the GPU and back",
+                 count > 1 ? core::text(" in ", count, " panels of ", samples.front().d.rows, "x",
+                                        samples.front().d.cols)
+                           : "",
+                 ", which the predicted time leaves out"));
+  return whole;
 }
 
 bool has_kernels(std::string_view backend, std::string_view architecture) {
@@ -122,26 +167,27 @@ void gemm(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, 
   core::validate_memory(problem, options.workspace);
   const Placement placement(queue, options);
   placement.require_reachable(problem, options.workspace);
+  if (placement.stager() != nullptr) return multiply_staged(placement, problem, options);
   const Request request = placed_request(placement, problem, options);
   // A copy, because the caller's parallel-for may call the library and evict the entry.
   const Route route = cached_route(placement, request);
   if (core::logs()) log_plan(request, choose_route_on(placement, request));
-  if (placement.stager() == nullptr) {
-    auto launch = core::execute(placement, problem, request, route, options.workspace.data);
-    if (launch && placement.gpu() != nullptr && !core::logs()) {
-      recent_calls.remember(queue, problem, options, placement, std::move(*launch));
-    }
-    return;
-  }
-  const core::StagedProblem staged(placement, problem);
-  core::execute(placement, staged.on_device(), request, route, nullptr);
-  staged.download();
+  auto launch = core::execute(placement, problem, request, route, options.workspace.data);
+  if (launch && placement.gpu() != nullptr && !core::logs())
+    recent_calls.remember(queue, problem, options, placement, std::move(*launch));
 }
 
 Plan plan(const Queue& queue, const Operand& a, const Operand& b, const ConstMatrix& d,
           const Options& options) {
-  const Matrix output{nullptr,      d.element,    d.rows,  d.cols,
-                      d.row_stride, d.col_stride, d.batch, d.batch_stride};
+  // Only the address is used.
+  const Matrix output{const_cast<void*>(d.data),
+                      d.element,
+                      d.rows,
+                      d.cols,
+                      d.row_stride,
+                      d.col_stride,
+                      d.batch,
+                      d.batch_stride};
   const Problem problem{1, a, b, 0, {}, output};
   core::validate_description(problem, options);
   if (!options.target.empty()) {
@@ -149,9 +195,12 @@ Plan plan(const Queue& queue, const Operand& a, const Operand& b, const ConstMat
     return core::describe(request, core::choose_route(request));
   }
   const Placement placement(queue, options);
-  const Request request = placed_request(placement, problem, options);
-  cached_route(placement, request);
-  return core::describe(request, choose_route_on(placement, request));
+  return (placement.stager() != nullptr ? plan_staged : plan_on)(placement, problem, options);
+}
+
+void wait(const Queue& queue) {
+  const Placement placement(queue, {});
+  if (placement.gpu() != nullptr) placement.gpu()->wait(placement.queue());
 }
 
 Inventory inventory() {

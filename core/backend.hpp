@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -31,12 +32,13 @@ struct Location {
     device,
     unified,  ///< One device's, and the host can use it too.
     shared,   ///< For the host and every device.
+    pinned,   ///< The same, but it stays on the host's side of the link.
   };
   Kind kind = Kind::host;
   int device = 0;
 
   [[nodiscard]] bool is_reached_by(int gpu) const {
-    return kind == Kind::shared || (kind != Kind::host && device == gpu);
+    return kind == Kind::shared || kind == Kind::pinned || (kind != Kind::host && device == gpu);
   }
 };
 
@@ -73,11 +75,16 @@ class GpuBackend : public Backend {
  public:
   [[nodiscard]] virtual int selected_device() const = 0;
   virtual void select_device(int device) const = 0;
+  /// Selects the device that the caller had, without starting it if they never used it.
+  virtual void return_to_device(int device) const { select_device(device); }
   /// Must not start the runtime, because host-only callers reach it too.
   [[nodiscard]] virtual Location locate(const void* pointer) const = 0;
   /// Copies in either direction, and waits for the queue.
   virtual void copy(void* to, const void* from, std::size_t bytes, const Queue& queue) const = 0;
   virtual void wait(const Queue& queue) const = 0;
+  /// A stream of the selected device that waits for no other, and pinned memory. Neither is ever
+  /// freed.
+  [[nodiscard]] virtual std::pair<void*, void*> open_lane(std::size_t bytes) const = 0;
   /// Lends `work` a stream of the selected device that waits for no other. It may allocate and wait
   /// even while the caller is capturing a graph.
   virtual void with_private_stream(const std::function<void(void* stream)>& work) const = 0;

@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <atomic>
+#include <cstdint>
+#include <ctime>
 #include <filesystem>
 #include <mutex>
 #include <vector>
@@ -41,21 +44,42 @@ LoadedModule open_module(const GpuModule& module) {
   }
 }
 
+struct Slot {
+  std::once_flag once;
+  std::atomic<bool> is_open = false;
+  LoadedModule loaded;
+  std::atomic<bool> has_driver = false;
+  std::atomic<std::int64_t> tick_without_driver = -1;
+};
+
+Slot& slot_of(const GpuModule& module) {
+  static auto& slots = immortal(std::vector<Slot>(gpu_modules().size()));
+  return slots[static_cast<std::size_t>(&module - gpu_modules().data())];
+}
+
 }  // namespace
 
 const LoadedModule& load(const GpuModule& module) {
-  struct Slot {
-    std::once_flag once;
-    LoadedModule loaded;
-  };
-  static auto& slots = immortal(std::vector<Slot>(gpu_modules().size()));
-  Slot& slot = slots[static_cast<std::size_t>(&module - gpu_modules().data())];
-  std::call_once(slot.once, [&] { slot.loaded = open_module(module); });
+  Slot& slot = slot_of(module);
+  if (!slot.is_open.load(std::memory_order_acquire)) {
+    std::call_once(slot.once, [&] { slot.loaded = open_module(module); });
+    slot.is_open.store(true, std::memory_order_release);
+  }
   return slot.loaded;
 }
 
 bool driver_is_loaded(const GpuModule& module) {
-  return !loaded_library(module.driver_library).empty();
+  Slot& slot = slot_of(module);
+  if (slot.has_driver) return true;
+  // Asking takes the dynamic linker's lock, and far longer than a small product. An answer stays
+  // good for a tick of this clock, since no driver starts and allocates within a few milliseconds.
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  const std::int64_t tick = std::int64_t{now.tv_sec} * 1'000'000'000 + now.tv_nsec;
+  if (slot.tick_without_driver == tick) return false;
+  if (!loaded_library(module.driver_library).empty()) return slot.has_driver = true;
+  slot.tick_without_driver = tick;
+  return false;
 }
 
 }  // namespace polygemm::core

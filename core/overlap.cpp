@@ -105,9 +105,4 @@ bool has_nested_strides(const ConstMatrix& matrix) {
   return true;
 }
 
-bool is_dense(const ConstMatrix& matrix) {
-  return has_nested_strides(matrix) &&
-         reach_of(axes_of(matrix)) + 1 == matrix.rows * matrix.cols * matrix.batch;
-}
-
 }  // namespace polygemm::core

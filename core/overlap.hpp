@@ -16,7 +16,4 @@ bool overlap(const ConstMatrix& first, const ConstMatrix& second);
 /// Whether each axis steps over all the finer ones, which keeps the elements distinct.
 bool has_nested_strides(const ConstMatrix& matrix);
 
-/// Whether the elements fill their span without a gap or a repeat.
-bool is_dense(const ConstMatrix& matrix);
-
 }  // namespace polygemm::core

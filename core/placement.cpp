@@ -151,7 +151,7 @@ Placement::Placement(const Queue& queue, const Options& options) : queue_(queue)
 Placement::~Placement() {
   if (gpu_ == nullptr || previous_device_ == queue_.device) return;
   try {
-    gpu_->select_device(previous_device_);
+    gpu_->return_to_device(previous_device_);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the caller's next call reports it.
   }
 }
@@ -171,15 +171,12 @@ void Placement::require_reachable(const char* role, const void* data) const {
     }
     return;
   }
-  for (const GpuModule& module : gpu_modules()) {
-    if (module.is_emulator() || !driver_is_loaded(module)) continue;
-    const auto* gpu = static_cast<const GpuBackend*>(load(module).backend);
-    if (gpu != nullptr && gpu->locate(data).kind == Location::Kind::device) {
-      reject(role, " is in ", module.backend,
-             " device memory, which a host queue cannot reach; pass that device's execution space "
-             "or stream");
-    }
-  }
+  const Queue owner = queue_for(data);
+  if (owner.platform == Platform::host) return;
+  if (staged_ && owner.platform == queue_.platform && owner.device == queue_.device) return;
+  reject(role, " is in ", module_for(owner, {})->backend, " device memory, on device ",
+         owner.device,
+         ", which this host queue cannot reach; pass that device's execution space or stream");
 }
 
 void Placement::require_reachable(const char* role, const Operand& operand) const {
@@ -216,3 +213,14 @@ Target named_target(const Options& options) {
 }
 
 }  // namespace polygemm::core
+
+polygemm::Queue polygemm::queue_for(const void* data) {
+  for (const core::GpuModule& module : core::gpu_modules()) {
+    if (module.is_emulator() || !driver_is_loaded(module)) continue;
+    const auto* gpu = static_cast<const core::GpuBackend*>(load(module).backend);
+    const core::Location location = gpu == nullptr ? core::Location{} : gpu->locate(data);
+    if (location.kind == core::Location::Kind::device)
+      return {module.platform, nullptr, location.device};
+  }
+  return Queue::host();
+}

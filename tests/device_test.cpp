@@ -164,26 +164,6 @@ TEST_P(OnDevice, FastF32StaysWithinItsBound) {
   }
 }
 
-TEST_P(OnDevice, HostMatricesCanBeStagedThroughIt) {
-  const auto host = verify::open_machine(verify::find_device("cpu"));
-  verify::Subject subject = planned(*host);
-  subject.backend = device.backend;
-  for (const Layout layout : {Layout::right, Layout::left, Layout::strided}) {
-    for (const verify::Spacing spacing : {verify::Spacing::aligned, verify::Spacing::tight}) {
-      EXPECT_NO_THROW(run(subject, {.m = 70,
-                                    .n = 33,
-                                    .k = 50,
-                                    .batch = 2,
-                                    .beta = 2,
-                                    .a = {.stored = e4m3.per_row(), .layout = layout},
-                                    .b = {.stored = e5m2.per_tensor(), .serves_whole_batch = true},
-                                    .d_layout = layout,
-                                    .spacing = spacing}));
-    }
-  }
-  EXPECT_NO_THROW(run(subject, {.m = 9, .n = 8, .k = 0, .beta = 2}));
-}
-
 TEST_P(OnDevice, ThreadsMayCallAtOnce) {
   std::vector<std::future<void>> threads(4);
   for (int thread = 0; thread < 4; ++thread) {

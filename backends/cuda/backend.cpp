@@ -46,6 +46,18 @@ cudaMemPool_t create_pool(int device) {
   return pool;
 }
 
+bool has_context() {
+  CUcontext context = nullptr;
+  driver().current_context(&context);
+  return context != nullptr;
+}
+
+std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> private_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  return {stream, cudaStreamDestroy};
+}
+
 class CudaBackend final : public common::WithPasses<core::GpuBackend> {
  public:
   [[nodiscard]] std::span<const core::Device> devices() const override {
@@ -56,16 +68,23 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
   [[nodiscard]] int selected_device() const override {
     int device = 0;
     check(cudaGetDevice(&device), "looking for devices");
-    return device;
+    // Our runtime may remember a device that the thread has left.
+    return device == 0 || has_context() ? device : 0;
   }
 
   void select_device(int device) const override {
     // A new thread has a selected device but no context, and the driver's functions need one.
-    CUcontext context = nullptr;
-    driver().current_context(&context);
-    if (context == nullptr || device != selected_device()) {
+    if (!has_context() || device != selected_device())
       check(cudaSetDevice(device), "selecting the device");
-    }
+  }
+
+  void return_to_device(int device) const override {
+    // Otherwise every rank on a node would hold a context on its first GPU.
+    unsigned flags = 0;
+    int is_started = 0;
+    check(driver().device_state(device, &flags, &is_started), "selecting the device");
+    if (is_started != 0 || device != 0) return select_device(device);
+    check(driver().set_context(nullptr), "selecting the device");
   }
 
   [[nodiscard]] core::Location locate(const void* pointer) const override {
@@ -79,7 +98,8 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
     const CUresult status = driver().pointer_attributes(names.size(), names.data(), values.data(),
                                                         reinterpret_cast<CUdeviceptr>(pointer));
     if (status != CUDA_SUCCESS || memory_type == 0) return {Kind::host};
-    if (managed != 0 || memory_type == CU_MEMORYTYPE_HOST) return {Kind::shared};
+    if (managed != 0) return {Kind::shared};
+    if (memory_type == CU_MEMORYTYPE_HOST) return {Kind::pinned};
     return {Kind::device, device};
   }
 
@@ -108,15 +128,20 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
   }
 
   void wait(const Queue& queue) const override {
-    check(cudaStreamSynchronize(stream_of(queue).handle), "running a staged product");
+    check(cudaStreamSynchronize(stream_of(queue).handle), "waiting for a stream");
+  }
+
+  [[nodiscard]] std::pair<void*, void*> open_lane(std::size_t bytes) const override {
+    const OutsideCapture outside_capture;
+    auto stream = private_stream();
+    void* buffer = nullptr;
+    check(cudaHostAlloc(&buffer, bytes, cudaHostAllocDefault), "pinning memory");
+    return {stream.release(), buffer};
   }
 
   void with_private_stream(const std::function<void(void*)>& work) const override {
     const OutsideCapture outside_capture;
-    cudaStream_t stream = nullptr;
-    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
-    const std::shared_ptr<CUstream_st> owner(stream, cudaStreamDestroy);
-    work(stream);
+    work(private_stream().get());
   }
 
   [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,

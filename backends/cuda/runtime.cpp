@@ -25,7 +25,7 @@ void find_function(void* library, const char* symbol, Function& function) {
 void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
   cudaGetLastError();
-  throw Error(ErrorCode::device,
+  throw Error(status == cudaErrorMemoryAllocation ? ErrorCode::memory : ErrorCode::device,
               core::text("CUDA failed while ", doing, ": ", cudaGetErrorString(status)));
 }
 
@@ -46,6 +46,8 @@ const Driver& driver() {
     find_function(library, "cuTensorMapReplaceAddress", found.move_tensor_map);
     find_function(library, "cuPointerGetAttributes", found.pointer_attributes);
     find_function(library, "cuCtxGetCurrent", found.current_context);
+    find_function(library, "cuCtxSetCurrent", found.set_context);
+    find_function(library, "cuDevicePrimaryCtxGetState", found.device_state);
     return found;
   }();
   return functions;

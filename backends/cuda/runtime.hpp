@@ -17,6 +17,8 @@ struct Driver {
   decltype(&cuTensorMapReplaceAddress) move_tensor_map;
   decltype(&cuPointerGetAttributes) pointer_attributes;
   decltype(&cuCtxGetCurrent) current_context;
+  decltype(&cuCtxSetCurrent) set_context;
+  decltype(&cuDevicePrimaryCtxGetState) device_state;
 };
 const Driver& driver();
 

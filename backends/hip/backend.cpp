@@ -62,6 +62,13 @@ hipMemPool_t create_pool(int device) {
 
 hipStream_t stream_of(const Queue& queue) { return static_cast<hipStream_t>(queue.stream); }
 
+std::unique_ptr<ihipStream_t, decltype(&hipStreamDestroy)> private_stream() {
+  const auto destroy = POLYGEMM_HIP(hipStreamDestroy);
+  hipStream_t stream = nullptr;
+  check(POLYGEMM_HIP(hipStreamCreateWithFlags)(&stream, hipStreamNonBlocking), "creating a stream");
+  return {stream, destroy};
+}
+
 void launch(hipFunction_t kernel, int blocks, int threads, const Queue& queue,
             const void* argument) {
   std::array arguments{const_cast<void*>(argument)};
@@ -98,8 +105,11 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
     if (attributes.type == hipMemoryTypeUnregistered || is_elsewhere) {
       return {machine_.reaches_pageable ? Kind::shared : Kind::host};
     }
-    const bool is_private = attributes.type == hipMemoryTypeDevice && attributes.isManaged == 0;
-    if (!is_private) return {Kind::shared};
+    if (attributes.isManaged != 0) return {Kind::shared};
+    if (attributes.type != hipMemoryTypeDevice) {
+      const bool is_far = attributes.type == hipMemoryTypeHost && !machine_.memory_is_unified;
+      return {is_far ? Kind::pinned : Kind::shared};
+    }
     return {machine_.memory_is_unified ? Kind::unified : Kind::device, attributes.device};
   }
 
@@ -123,16 +133,22 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
   }
 
   void wait(const Queue& queue) const override {
-    check(POLYGEMM_HIP(hipStreamSynchronize)(stream_of(queue)), "running a staged product");
+    check(POLYGEMM_HIP(hipStreamSynchronize)(stream_of(queue)), "waiting for a stream");
+  }
+
+  [[nodiscard]] std::pair<void*, void*> open_lane(std::size_t bytes) const override {
+    using Allocate = hipError_t(void**, std::size_t, unsigned);
+    const OutsideCapture outside_capture;
+    auto stream = private_stream();
+    void* buffer = nullptr;
+    check(POLYGEMM_HIP_AS(Allocate, hipHostMalloc)(&buffer, bytes, hipHostMallocDefault),
+          "pinning memory");
+    return {stream.release(), buffer};
   }
 
   void with_private_stream(const std::function<void(void*)>& work) const override {
     const OutsideCapture outside_capture;
-    hipStream_t stream = nullptr;
-    check(POLYGEMM_HIP(hipStreamCreateWithFlags)(&stream, hipStreamNonBlocking),
-          "creating a stream");
-    const std::shared_ptr<ihipStream_t> owner(stream, POLYGEMM_HIP(hipStreamDestroy));
-    work(stream);
+    work(private_stream().get());
   }
 
   [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,

@@ -61,8 +61,9 @@ void* symbol(const char* name) {
 void check(hipError_t status, const char* doing) {
   if (status == hipSuccess) return;
   static_cast<void>(POLYGEMM_HIP(hipGetLastError)());
-  throw Error(ErrorCode::device, core::text("HIP failed while ", doing, ": ",
-                                            POLYGEMM_HIP(hipGetErrorString)(status)));
+  throw Error(
+      status == hipErrorOutOfMemory ? ErrorCode::memory : ErrorCode::device,
+      core::text("HIP failed while ", doing, ": ", POLYGEMM_HIP(hipGetErrorString)(status)));
 }
 
 }  // namespace polygemm::hip

@@ -130,7 +130,7 @@ void require_memory(const Work& work) {
       bytes_per_term * common::round_up(chip.rows, host::lanes) * chip.cols * work.terms *
       static_cast<double>(std::min<std::int64_t>(work.busy_arrays(), common::plain_threads()));
   if (bytes < static_cast<double>(core::systolic_backend().devices().front().memory_bytes)) return;
-  throw Error(ErrorCode::device,
+  throw Error(ErrorCode::memory,
               core::text("stepping arrays of ", chip.rows, "x", chip.cols, " takes ",
                          std::ceil(bytes / 0x1p30),
                          " GiB, which is more than the host has; use smaller ones"));

@@ -37,4 +37,10 @@ struct Queue {
   }
 };
 
+/// The default queue of the GPU whose private memory `data` is in, or else the host's.
+Queue queue_for(const void* data);
+
+/// Returns when all the work on the queue is done.
+void wait(const Queue& queue);
+
 }  // namespace polygemm

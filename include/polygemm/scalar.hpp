@@ -12,7 +12,7 @@ struct Scalar {
   constexpr Scalar(double real_part = 0, double imaginary_part = 0)
       : real(real_part), imag(imaginary_part) {}
   template <class Real>
-    requires std::convertible_to<Real, double> && (!std::same_as<Real, double>)
+    requires std::constructible_from<double, Real> && (!std::same_as<Real, double>)
   constexpr Scalar(const Real& value) : real(static_cast<double>(value)) {}
   template <class Complex>
     requires requires(const Complex& value) { value.real() + value.imag(); }

@@ -10,6 +10,7 @@
 #include "tests/emulated_products.hpp"
 #include "tests/hip/mock_runtime.hpp"
 #include "tests/on_gpu.hpp"
+#include "tests/staging_checks.hpp"
 #include "verify/conformance.hpp"
 
 namespace polygemm::test {
@@ -163,7 +164,7 @@ TEST_F(MockHip, ShortMemoryMeansSmallerPanelsWithTheSameBitsOrAClearFailure) {
 
   const Matrix d = filled(20, 20, 7.0F);
   mock::limit_pools(1000);
-  EXPECT_THAT([&] { multiply(d); }, fails_with(ErrorCode::device, "allocating workspace"));
+  EXPECT_THAT([&] { multiply(d); }, fails_with(ErrorCode::memory, "allocating workspace"));
   EXPECT_THAT(fetch(d), Each(7));
   mock::limit_pools(bytes - 1);
   EXPECT_GT(multiply(d), usual_launches);
@@ -183,6 +184,36 @@ TEST_F(MockHip, HostMemoryIsStagedOrNamedEvenIfRegistered) {
               is_rejected("D is in hip device memory"));
   gemm(Queue::host(), 1, on_host, on_host, 0, row_major(d.data(), 8, 8), {.backend = "hip"});
   EXPECT_THAT(d, Each(32));
+}
+
+TEST_F(MockHip, StagingTakesEveryLayoutInPanelsWithinTheLimit) {
+  open("mi300x");
+  check_staging("hip");
+}
+
+TEST_F(MockHip, AFaultWhileStagingSaysWhichBlocksAreLeft) {
+  open("mi300x");
+  // D takes two chunks, and the fault comes between them.
+  constexpr std::int64_t side = 600;
+  const std::vector<double> a(side, 2);
+  std::vector<double> d(side * side, 7);
+  const auto multiply = [&] {
+    gemm(Queue::host(), 1, col_major(a.data(), side, 1), row_major(a.data(), 1, side), 0,
+         row_major(d.data(), side, side), {.backend = "hip", .kernel = "mfma.f64.128x128.gfx942"});
+  };
+  setenv("POLYGEMM_MOCK_HIP_COPIES", "3", 1);
+  try {
+    multiply();
+    FAIL() << "it was not interrupted";
+  } catch (const Interrupted& error) {
+    EXPECT_FALSE(error.is_spoilt());
+    ASSERT_EQ(error.unfinished().size(), 1);
+    const std::int64_t finished = error.unfinished()[0].first[1] * side;
+    EXPECT_EQ(error.unfinished()[0].size[1] * side, side * side - finished);
+    EXPECT_GT(finished, 0);
+    EXPECT_THAT(std::span(d).first(finished), Each(4));
+    EXPECT_THAT(std::span(d).subspan(finished), Each(7));
+  }
 }
 
 TEST_F(MockHip, ManagedMemoryIsUsedInPlace) {

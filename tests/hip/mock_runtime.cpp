@@ -12,6 +12,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -79,28 +80,42 @@ struct State {
   std::deque<ihipMemPoolHandle_t> pools;
   ihipStream_t default_stream{};
   void* registered = nullptr;  ///< Mapped at another address, as on a discrete GPU.
-  int device = 0;
   bool capturing = false;
-  hipStreamCaptureMode mode = hipStreamCaptureModeGlobal;
   int copies = 0;
   int launches = 0;
   std::size_t pool_limit_bytes = std::numeric_limits<std::size_t>::max();
 };
+
+thread_local int selected_device = 0;
+thread_local hipStreamCaptureMode capture_mode = hipStreamCaptureModeGlobal;
 
 State& state() {
   static auto& own = *new State();
   return own;
 }
 
-bool may_set_up() { return !state().capturing || state().mode == hipStreamCaptureModeRelaxed; }
+/// Every function that threads may call at once starts with this.
+[[nodiscard]] auto locked() {
+  static std::recursive_mutex mutex;
+  return std::unique_lock(mutex);
+}
+
+/// As on a real device, nothing works after the first fault.
+bool has_faulted() {
+  const std::string last_good = setting("POLYGEMM_MOCK_HIP_COPIES");
+  return !last_good.empty() && state().copies > std::stoi(last_good);
+}
+
+bool may_set_up() { return !state().capturing || capture_mode == hipStreamCaptureModeRelaxed; }
 
 ihipStream_t& stream_of(hipStream_t stream) {
   if (stream != nullptr) return *stream;
-  state().default_stream.device = state().device;
+  state().default_stream.device = selected_device;
   return state().default_stream;
 }
 
 hipError_t allocate(void** data, std::size_t bytes, int device, bool managed) {
+  const auto lock = locked();
   *data = std::aligned_alloc(256, common::round_up(bytes + 1, 256));
   state().allocations[static_cast<std::byte*>(*data)] = {bytes, device, managed};
   return hipSuccess;
@@ -157,35 +172,42 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int /*device*/) {
   std::string_view(model().product).copy(properties->name, sizeof properties->name);
   std::string_view(model().target).copy(properties->gcnArchName, sizeof properties->gcnArchName);
   properties->multiProcessorCount = model().processors;
+  properties->totalGlobalMem = std::size_t{64} << 30;
   properties->integrated = properties->pageableMemoryAccess = is_apu() ? 1 : 0;
   return hipSuccess;
 }
 hipError_t hipGetDevice(int* device) {
-  *device = state().device;
+  *device = selected_device;
   return hipSuccess;
 }
 hipError_t hipSetDevice(int device) {
   if (device >= model().devices) return hipErrorInvalidDevice;
-  state().device = device;
+  selected_device = device;
   return hipSuccess;
 }
 
 hipError_t hipMalloc(void** data, std::size_t bytes) {
-  return allocate(data, bytes, state().device, false);
+  return allocate(data, bytes, selected_device, false);
 }
 hipError_t hipMallocManaged(void** data, std::size_t bytes, unsigned /*flags*/) {
-  return allocate(data, bytes, state().device, true);
+  return allocate(data, bytes, selected_device, true);
 }
 hipError_t hipFree(void* data) {
+  const auto lock = locked();
   state().allocations.erase(static_cast<std::byte*>(data));
   std::free(data);
   return hipSuccess;
+}
+hipError_t hipHostMalloc(void** data, std::size_t bytes, unsigned /*flags*/) {
+  *data = std::malloc(bytes);
+  return may_set_up() ? hipSuccess : hipErrorStreamCaptureUnsupported;
 }
 hipError_t hipHostRegister(void* data, std::size_t /*bytes*/, unsigned /*flags*/) {
   state().registered = data;
   return hipSuccess;
 }
 hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* pointer) {
+  const auto lock = locked();
   if (pointer == state().registered) {
     attributes->type = hipMemoryTypeHost;
     attributes->devicePointer = &state();
@@ -215,19 +237,22 @@ hipError_t hipMallocFromPoolAsync(void** data, std::size_t bytes, hipMemPool_t p
   return allocate(data, bytes, pool->device, false);
 }
 hipError_t hipFreeAsync(void* data, hipStream_t stream) {
+  const auto lock = locked();
   // The memory is freed when the last copy of this work is gone, so a graph keeps its own.
   stream_of(stream).work.emplace_back([owner = std::shared_ptr<void>(data, hipFree)] {});
   return hipSuccess;
 }
 hipError_t hipMemcpyAsync(void* to, const void* from, std::size_t bytes, hipMemcpyKind /*kind*/,
                           hipStream_t stream) {
+  const auto lock = locked();
   ++state().copies;
+  if (has_faulted()) return hipErrorLaunchFailure;
   stream_of(stream).work.emplace_back([=] { std::memcpy(to, from, bytes); });
   return hipSuccess;
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
-  *stream = new ihipStream_t{state().device, {}};
+  *stream = new ihipStream_t{selected_device, {}};
   return hipSuccess;
 }
 hipError_t hipStreamDestroy(hipStream_t stream) {
@@ -235,26 +260,30 @@ hipError_t hipStreamDestroy(hipStream_t stream) {
   return hipSuccess;
 }
 hipError_t hipStreamSynchronize(hipStream_t stream) {
+  const auto lock = locked();
   if (stream_of(stream).capturing || !may_set_up()) return hipErrorStreamCaptureUnsupported;
+  if (has_faulted()) return hipErrorLaunchFailure;
   for (const auto& step : std::exchange(stream_of(stream).work, {})) step();
   return hipSuccess;
 }
 hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
-  std::swap(*mode, state().mode);
+  std::swap(*mode, capture_mode);
   return hipSuccess;
 }
 
 hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
+  const auto lock = locked();
   if (!may_set_up()) return hipErrorStreamCaptureUnsupported;
   const auto& header = *static_cast<const Elf64_Ehdr*>(image);
   if (header.e_machine != EM_AMDGPU || (header.e_flags & 0xff) != model().elf_machine) {
     return hipErrorNoBinaryForGpu;
   }
   *module = &state().modules.emplace_back(
-      state().device, std::string_view(static_cast<const char*>(image), header.e_shoff));
+      selected_device, std::string_view(static_cast<const char*>(image), header.e_shoff));
   return hipSuccess;
 }
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
+  const auto lock = locked();
   if (module->image.find(name + std::string(".kd")) == std::string::npos) return hipErrorNotFound;
   const auto count = static_cast<int>(std::max(common::passes.size(), mfma::instances.size()));
   for (int index = 0; index < count; ++index) {
@@ -269,8 +298,9 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned blocks, unsign
                                  unsigned /*z*/, unsigned threads, unsigned /*y*/, unsigned /*z*/,
                                  unsigned /*shared_bytes*/, hipStream_t stream, void** arguments,
                                  void** /*extra*/) {
+  const auto lock = locked();
   const auto [device, is_pass, index] = *function;
-  if (device != state().device || device != stream_of(stream).device) return hipErrorInvalidDevice;
+  if (device != selected_device || device != stream_of(stream).device) return hipErrorInvalidDevice;
   ++state().launches;
   const auto enqueue = [&, on = device, kernel = index](auto launch_of, auto copied) {
     if (std::cmp_not_equal(launch_of(kernel, 1, copied).threads, threads))

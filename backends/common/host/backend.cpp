@@ -129,7 +129,7 @@ std::span<const core::Device> HostBackend::devices() const {
 void* HostBackend::allocate(std::size_t bytes, const Queue& /*queue*/) const {
   void* data = std::malloc(bytes);
   if (data != nullptr) return data;
-  throw Error(ErrorCode::device, core::text("the host cannot allocate ", bytes,
+  throw Error(ErrorCode::memory, core::text("the host cannot allocate ", bytes,
                                             " bytes of workspace; split the product"));
 }
 
@@ -147,7 +147,7 @@ core::Launch HostBackend::bind(const core::KernelRow& kernel, const core::Multip
     try {
       multiply(kernel, step, queue);
     } catch (const std::bad_alloc&) {
-      throw Error(ErrorCode::device, "the host has no memory left for the product's panels");
+      throw Error(ErrorCode::memory, "the host has no memory left for the product's panels");
     }
   };
 }
