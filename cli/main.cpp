@@ -65,7 +65,8 @@ void add_conversions(CLI::App& app, Parsed& parsed) {
   QuantizeArguments& arguments = parsed.quantize;
   CLI::App& quantize =
       *app.add_subcommand("quantize", "Round a matrix to a format, with K along its rows");
-  quantize.add_option("IN", arguments.input, "x.npy or model.safetensors[:tensor]")->required();
+  quantize.add_option("IN", arguments.input, "x.npy, x.mtx or model.safetensors[:tensor]")
+      ->required();
   quantize.add_option("-o,--output", arguments.output, "The .safetensors file to write")
       ->required();
   quantize.add_option("--format", arguments.format, "As in mxfp4 or e4m3:128x128")->required();
@@ -104,7 +105,8 @@ void add_conversions(CLI::App& app, Parsed& parsed) {
 void add_gemm(CLI::App& app, Parsed& parsed) {
   GemmArguments& arguments = parsed.gemm;
   CLI::App& command = *app.add_subcommand("gemm", "Compute D = alpha A B + beta C from files");
-  command.add_option("A", arguments.a, "M x K: x.npy or model.safetensors[:tensor]")->required();
+  command.add_option("A", arguments.a, "M x K: x.npy, x.mtx or model.safetensors[:tensor]")
+      ->required();
   command.add_option("B", arguments.b, "K x N")->required();
   command.add_option("-o,--output", arguments.output, "The .npy file to write")->required();
   command.add_option("--c", arguments.c, "M x N");

@@ -8,3 +8,14 @@ function(polygemm_install_module target backend)
   add_dependencies(polygemm ${target})
   install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endfunction()
+
+# Gives a shared library its version, and hides all that `exports` does not list.
+function(polygemm_set_up_library target exports)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports})
+  # A wheel cannot hold the links between a library's names.
+  if(NOT SKBUILD)
+    set_target_properties(${target} PROPERTIES
+      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  endif()
+endfunction()

@@ -13,23 +13,30 @@ add_library(polygemm_blas_loader STATIC ../backends/cpu/blas.cpp)
 target_link_libraries(polygemm_blas_loader PRIVATE polygemm_internal ${CMAKE_DL_LIBS})
 set_target_properties(polygemm_blas_loader PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
+# The tests link this too, since the library exports only its interface.
+add_library(polygemm_tested_parts STATIC overlap.cpp ../backends/common/host/codecs.cpp)
+target_link_libraries(polygemm_tested_parts PRIVATE polygemm_internal)
+target_compile_options(polygemm_tested_parts PRIVATE ${vector_options})
+set_target_properties(polygemm_tested_parts PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
 add_library(polygemm SHARED
   api.cpp array_timing.cpp catalogue.cpp cost_model.cpp describe.cpp error_bound.cpp execute.cpp
-  first_use.cpp loader.cpp
-  overlap.cpp placement.cpp planner.cpp problem.cpp quantize_api.cpp quantizer.cpp
-  recent_calls.cpp scale_layouts.cpp scales.cpp spelling.cpp staging.cpp validation.cpp
+  first_use.cpp loader.cpp placement.cpp planner.cpp problem.cpp quantize_api.cpp quantizer.cpp
+  recent_calls.cpp scale_layouts.cpp scales.cpp spelling.cpp validation.cpp
   widening.cpp workspace_layout.cpp
   panels/describe.cpp panels/execute.cpp panels/layout.cpp panels/methods.cpp panels/planner.cpp
+  staging/cut.cpp staging/lanes.cpp staging/pipeline.cpp staging/transfer.cpp
   ../backends/registry.cpp
-  ../backends/common/host/backend.cpp ../backends/common/host/codecs.cpp
+  ../backends/common/host/backend.cpp
   ../backends/common/host/emulation.cpp ../backends/common/host/finish.cpp ../backends/common/host/largest.cpp
   ../backends/common/host/reader.cpp
   ../backends/cpu/backend.cpp ../backends/cpu/panel_memory.cpp
   ../backends/systolic/backend.cpp ../backends/systolic/cells.cpp ../backends/systolic/functional.cpp
-  ../backends/systolic/replay.cpp ../backends/systolic/replayed_epilogue.cpp ../backends/systolic/stepped.cpp)
+  ../backends/systolic/replay.cpp ../backends/systolic/replayed_epilogue.cpp ../backends/systolic/stepped.cpp
+  ../interop/c/api.cpp ../interop/matrix_market.cpp)
 add_library(polygemm::raw ALIAS polygemm)
-set_target_properties(polygemm PROPERTIES
-  EXPORT_NAME raw VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set_target_properties(polygemm PROPERTIES EXPORT_NAME raw)
+polygemm_set_up_library(polygemm ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_features(polygemm PUBLIC cxx_std_20)
 target_compile_definitions(polygemm PRIVATE POLYGEMM_VERSION="${PROJECT_VERSION}")
 target_compile_options(polygemm PRIVATE -fno-semantic-interposition ${vector_options})
@@ -37,4 +44,5 @@ target_include_directories(polygemm PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(polygemm PRIVATE
   $<BUILD_INTERFACE:polygemm_internal> $<BUILD_INTERFACE:polygemm_arithmetic>
-  $<BUILD_INTERFACE:polygemm_blas_loader> Threads::Threads ${CMAKE_DL_LIBS})
+  $<BUILD_INTERFACE:polygemm_blas_loader> $<BUILD_INTERFACE:polygemm_tested_parts>
+  Threads::Threads ${CMAKE_DL_LIBS})

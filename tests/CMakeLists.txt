@@ -20,8 +20,8 @@ polygemm_add_tests(library_tests
   codec_test.cpp complex_test.cpp conformance_test.cpp device_test.cpp emulation_planner_test.cpp
   emulation_test.cpp errors_test.cpp exit_test.cpp overlap_test.cpp
   panels_test.cpp planner_test.cpp quantize_test.cpp replay_test.cpp reproducible_test.cpp rounding_test.cpp
-  scale_layout_test.cpp spelling_test.cpp systolic_test.cpp)
-target_link_libraries(library_tests PRIVATE polygemm_arithmetic)
+  scale_layout_test.cpp spelling_test.cpp staging_test.cpp systolic_test.cpp)
+target_link_libraries(library_tests PRIVATE polygemm_arithmetic polygemm_tested_parts)
 target_compile_definitions(library_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
 polygemm_register(library library_tests
                   --gtest_filter=-*Conformance.*:*OnDevice.*:*CodecTable.*:*Replay.*:*Panels.*:Captures.*)
@@ -57,9 +57,11 @@ if(TARGET polygemm::polygemm)
   add_executable(kokkos_tests kokkos_test.cpp)
   target_link_libraries(kokkos_tests PRIVATE polygemm::polygemm polygemm_internal GTest::gmock)
   polygemm_register(kokkos_views kokkos_tests)
-  # Built here too so that the linters and warnings see it.
+  # Built here too so that the linters and warnings see them.
   add_executable(block_update ../examples/block_update.cpp)
   target_link_libraries(block_update PRIVATE polygemm::polygemm polygemm_internal)
+  add_executable(solver ../examples/solver/main.cpp)
+  target_link_libraries(solver PRIVATE polygemm::polygemm polygemm_internal)
   string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
   add_test(NAME installed_package
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${PROJECT_BINARY_DIR}
@@ -68,6 +70,8 @@ if(TARGET polygemm::polygemm)
 else()
   message(WARNING "polygemm: no Kokkos was found, so the tests of views are left out; set Kokkos_ROOT")
 endif()
+
+add_subdirectory(interop)
 
 if(POLYGEMM_CLI)
   add_test(NAME command_line COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli_test.py)

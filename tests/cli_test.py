@@ -54,6 +54,13 @@ class Gemm(CommandTest):
             self.save(a=a, b=np.asfortranarray(b))
             np.testing.assert_array_equal(self.product("a.npy b.npy"), a @ b)
 
+    def test_matrix_market_files(self):
+        text = "%%MatrixMarket matrix coordinate real general\n2 3 2\n1 3 2\n2 1 -1\n"
+        (self.folder / "a.mtx").write_text(text)
+        np.testing.assert_array_equal(self.product("a.mtx a.mtx --transpose-b"), [[4, 0], [0, 1]])
+        (self.folder / "a.mtx").write_text(text[:-7])
+        self.assert_rejected("gemm a.mtx a.mtx -o d.npy", "cut short")
+
     def test_complex_numbers(self):
         for dtype in (np.complex64, np.complex128):
             a, b, c = (

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "polygemm/kokkos_blas.hpp"
 #include "polygemm/polygemm.hpp"
 
 namespace {
@@ -127,6 +128,35 @@ void multiply_by_adjoint(const pg::Options& options) {
 TEST(Views, MayBeComplexAndConjugated) {
   multiply_by_adjoint<Kokkos::complex<double>>({});
   multiply_by_adjoint<Kokkos::complex<float>>({.accuracy = pg::reproducible});
+}
+
+template <class T>
+void multiply_as_kokkos_kernels() {
+  const auto as_float = [](int row, int col) { return static_cast<float>(pattern(row, col)); };
+  const auto a = filled<T>(7, 5, [&](int row, int col) { return as_float(col, row); });
+  const auto b = filled<T, Kokkos::LayoutLeft>(7, 6, as_float);
+  const auto c = filled<T>(5, 6, as_float);
+  pg::blas::gemm("T", "n", T(2.0F), a, b, T(-1.0F), c);
+  pg::blas::gemm(Space(), "C", "N", T(1.0F), a, b, T(1.0F), c);
+  const auto host = on_host(c);
+  for (int i = 0; i < 5 * 6; ++i) {
+    EXPECT_EQ(static_cast<float>(host(i / 6, i % 6)),
+              3 * product(i / 6, i % 6, 7) - pattern(i / 6, i % 6));
+  }
+  EXPECT_THROW(pg::blas::gemm("X", "N", T(1.0F), a, b, T(1.0F), c), pg::Error);
+}
+
+TEST(Views, TakeTheCallOfKokkosKernels) {
+  multiply_as_kokkos_kernels<double>();
+  multiply_as_kokkos_kernels<Kokkos::Experimental::half_t>();
+#ifdef KOKKOS_BHALF_T_IS_FLOAT
+  multiply_as_kokkos_kernels<Kokkos::Experimental::bhalf_t>();
+#endif
+  using Complex = Kokkos::complex<double>;
+  const auto z = filled<Complex>(3, 1, [](int, int) { return Complex(1, 2); });
+  const Matrix<Complex> norm("norm", 1, 1);
+  pg::blas::gemm("C", "N", 1, z, z, 0, norm);
+  EXPECT_EQ(on_host(norm)(0, 0), Complex(15, 0));
 }
 
 TEST(Views, CanBeQuantizedOnceAndTransposed) {

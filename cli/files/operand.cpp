@@ -1,7 +1,10 @@
 #include "cli/files/operand.hpp"
 
+#include <span>
+
 #include "cli/files/checkpoint.hpp"
 #include "cli/files/npy.hpp"
+#include "polygemm/matrix_market.hpp"
 
 namespace polygemm::cli {
 
@@ -15,7 +18,12 @@ StoredOperand read_operand(const std::string& source, bool may_widen, bool may_l
                            may_lack_scales);
   }
   if (source.ends_with(".mtx")) {
-    bad_input("'{}' is a Matrix Market file; this release reads .npy and .safetensors", source);
+    const DenseMatrix matrix = read_matrix_market(source);
+    const auto bytes = std::as_bytes(std::span(matrix.values));
+    return {{matrix.is_complex ? Element::c64 : Element::f64,
+             {matrix.rows, matrix.cols},
+             false,
+             {bytes.begin(), bytes.end()}}};
   }
   InputFile file(source);
   StoredOperand operand{read_npy(file, may_widen)};

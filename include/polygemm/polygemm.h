@@ -1,0 +1,121 @@
+/* The library for C, and for any language that can call C. docs/languages.md has an example, and
+ * the rules of docs/library.md hold. No function throws, prints or exits. */
+#ifndef POLYGEMM_POLYGEMM_H
+#define POLYGEMM_POLYGEMM_H
+
+/* NOLINTBEGIN(modernize-*, performance-enum-size): this is C. */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* After the two failures that come first, the output is untouched. */
+typedef enum polygemm_status {
+  POLYGEMM_SUCCESS,
+  POLYGEMM_INVALID_ARGUMENT,
+  POLYGEMM_UNSUPPORTED,
+  POLYGEMM_DEVICE_FAILED,
+  POLYGEMM_OUT_OF_MEMORY
+} polygemm_status;
+
+typedef enum polygemm_element {
+  POLYGEMM_F64,
+  POLYGEMM_F32,
+  POLYGEMM_TF32,
+  POLYGEMM_F16,
+  POLYGEMM_BF16,
+  POLYGEMM_E4M3,
+  POLYGEMM_E5M2,
+  POLYGEMM_E4M3FNUZ,
+  POLYGEMM_E5M2FNUZ,
+  POLYGEMM_E3M2,
+  POLYGEMM_E2M3,
+  POLYGEMM_E2M1,
+  POLYGEMM_I32,
+  POLYGEMM_I8,
+  POLYGEMM_U8,
+  POLYGEMM_I4,
+  POLYGEMM_B1,
+  POLYGEMM_C32,
+  POLYGEMM_C64
+} polygemm_element;
+
+typedef enum polygemm_platform { POLYGEMM_HOST, POLYGEMM_CUDA, POLYGEMM_HIP } polygemm_platform;
+
+/* Element (b, i, j) lies b * batch_stride + i * row_stride + j * col_stride elements after data. */
+typedef struct polygemm_matrix {
+  void* data;
+  int64_t rows;
+  int64_t cols;
+  int64_t row_stride;
+  int64_t col_stride;
+  int64_t batch;
+  int64_t batch_stride;
+  int32_t element;       /* A polygemm_element. */
+  int16_t is_transposed; /* The call takes the transpose of all this, scales included. */
+  int16_t is_conjugated; /* Only for A and B. */
+  const char* format;    /* Such as "e4m3:row" or "mxfp4". NULL for plain elements. */
+  const struct polygemm_matrix* scales;
+  const struct polygemm_matrix* tensor_scale;
+} polygemm_matrix;
+
+/* One plain matrix. A `leading` of zero means that its lines follow each other without a gap. */
+polygemm_matrix polygemm_row_major(const void* data, polygemm_element element, int64_t rows,
+                                   int64_t cols, int64_t leading);
+polygemm_matrix polygemm_col_major(const void* data, polygemm_element element, int64_t rows,
+                                   int64_t cols, int64_t leading);
+
+/* Holds a queue and options. NULL stands for a new one, which works on the host. Threads may share
+ * one while none of them changes it. */
+typedef struct polygemm_context polygemm_context;
+
+polygemm_status polygemm_create(polygemm_context** context);
+void polygemm_destroy(polygemm_context* context);
+
+/* `stream` is a cudaStream_t or a hipStream_t, and a `device` of -1 is the current one. */
+polygemm_status polygemm_set_queue(polygemm_context* context, polygemm_platform platform,
+                                   void* stream, int device);
+/* Without `data`, `bytes` caps what the library's pool may lend. */
+polygemm_status polygemm_set_workspace(polygemm_context* context, void* data, size_t bytes);
+/* The names are operands, a_format, b_format, accuracy, emulation, saturate, scale_rule, backend,
+ * target and kernel. Values are spelt as on the command line, and NULL restores the default. */
+polygemm_status polygemm_set_option(polygemm_context* context, const char* name, const char* value);
+
+/* D = alpha A B + beta C. A NULL `c` stands for D. */
+polygemm_status polygemm_gemm(const polygemm_context* context, double alpha,
+                              const polygemm_matrix* a, const polygemm_matrix* b, double beta,
+                              const polygemm_matrix* c, const polygemm_matrix* d);
+/* The same, where each factor is its real part and then its imaginary one. */
+polygemm_status polygemm_gemm_complex(const polygemm_context* context, const double alpha[2],
+                                      const polygemm_matrix* a, const polygemm_matrix* b,
+                                      const double beta[2], const polygemm_matrix* c,
+                                      const polygemm_matrix* d);
+
+/* Writes `source` in the format of `result`, with its scales. K runs along the rows of both. */
+polygemm_status polygemm_quantize(const polygemm_context* context, const polygemm_matrix* source,
+                                  const polygemm_matrix* result);
+
+typedef struct polygemm_summary {
+  double error_bound; /* The relative term. */
+  double predicted_seconds;
+  size_t workspace_bytes;
+  const char* explanation; /* Valid until this thread plans again. */
+} polygemm_summary;
+
+/* Says what polygemm_gemm would do. No element is read. */
+polygemm_status polygemm_plan(const polygemm_context* context, const polygemm_matrix* a,
+                              const polygemm_matrix* b, const polygemm_matrix* d,
+                              polygemm_summary* summary);
+
+/* The cause of this thread's latest failure, valid until its next. */
+const char* polygemm_last_error(void);
+const char* polygemm_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*, performance-enum-size) */
+
+#endif

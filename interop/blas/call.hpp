@@ -1,0 +1,45 @@
+// A GEMM call of the BLAS, whichever symbol it came through.
+#pragma once
+
+#include <cstdint>
+
+#include "polygemm/element.hpp"
+
+namespace polygemm::drop_in {
+
+enum class Operation : char { none = 'N', transpose = 'T', adjoint = 'C', invalid = '?' };
+
+/// Column-major, as in Fortran.
+struct Call {
+  Element element;
+  Operation a_operation;
+  Operation b_operation;
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+  const void* alpha;
+  const void* a;
+  std::int64_t lda;
+  const void* b;
+  std::int64_t ldb;
+  const void* beta;
+  void* c;
+  std::int64_t ldc;
+};
+
+/// The values of CBLAS's enumerations.
+namespace cblas {
+inline constexpr int row_major = 101;
+inline constexpr int col_major = 102;
+inline constexpr int none = 111;
+inline constexpr int transpose = 112;
+inline constexpr int adjoint = 113;
+}  // namespace cblas
+
+/// The letter in its routines' names.
+constexpr char letter_of(Element element) {
+  if (is_complex(element)) return element == Element::c32 ? 'c' : 'z';
+  return element == Element::f32 ? 's' : 'd';
+}
+
+}  // namespace polygemm::drop_in

@@ -1,0 +1,99 @@
+#include "interop/blas/settings.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <initializer_list>
+#include <string_view>
+#include <thread>
+
+#include "polygemm/error.hpp"
+
+namespace polygemm::drop_in {
+namespace {
+
+std::string_view value_of(const char* name) {
+  const char* const value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+/// The number at the start of the first of these that has one.
+std::optional<int> first_count(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    const std::string_view value = value_of(name);
+    int count = 0;
+    const auto [end, error] = std::from_chars(value.begin(), value.end(), count);
+    if (error == std::errc{} && count >= 0) return count;
+  }
+  return {};
+}
+
+template <class Value, class Parse>
+Value read(const char* name, const Parse& parse, Value otherwise) {
+  try {
+    return value_of(name).empty() ? otherwise : parse(value_of(name));
+  } catch (const Error& error) {
+    std::fprintf(stderr, "polygemm: %s is ignored: %s\n", name, error.what());
+    return otherwise;
+  }
+}
+
+/// `units` holds the letters that may follow the number, each 1024 times the one before.
+double parse_amount(std::string_view spelling, std::string_view units, const char* example) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(spelling.begin(), spelling.end(), number);
+  const std::string_view unit(end, spelling.end());
+  const std::size_t power = unit.empty() ? 0 : units.find(unit) + 1;
+  if (error != std::errc{} || !(number >= 0 && number < 1e15) || unit.size() > 1 ||
+      (power == 0 && !unit.empty())) {
+    throw Error(ErrorCode::invalid_argument,
+                "it is '" + std::string(spelling) + "', but must be a number such as " + example);
+  }
+  return std::min(std::ldexp(number, 10 * static_cast<int>(power)), 1e18);
+}
+
+/// Where a GPU, with its copies, overtakes a BLAS on this many of the host's threads.
+double usual_threshold() {
+  const int threads = first_count({"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"})
+                          .value_or(static_cast<int>(std::thread::hardware_concurrency()));
+  return 256 * std::sqrt(std::max(threads, 1));
+}
+
+Settings read_settings() {
+  Settings found{
+      .threshold = read(
+          "POLYGEMM_BLAS_THRESHOLD",
+          [](std::string_view value) { return parse_amount(value, "", "512"); }, usual_threshold()),
+      .options = {.accuracy = read("POLYGEMM_ACCURACY", parse_accuracy, standard),
+                  .emulation = read("POLYGEMM_EMULATION", parse_emulation, Emulation::automatic)},
+      .report = std::string(value_of("POLYGEMM_REPORT")),
+      .rank = first_count({"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}),
+      // Slurm's come last, as a script that starts its own launcher has them too.
+      .local_rank = first_count({"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK",
+                                 "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "SLURM_LOCALID"})
+                        .value_or(0),
+      .local_ranks =
+          first_count({"OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
+                       "PALS_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"})
+              .value_or(1)};
+  found.options.workspace.bytes = read(
+      "POLYGEMM_BLAS_MEMORY",
+      [](std::string_view value) {
+        return static_cast<std::size_t>(parse_amount(value, "KMG", "8G"));
+      },
+      Workspace{}.bytes);
+  if (found.report == "0") found.report.clear();
+  return found;
+}
+
+}  // namespace
+
+const Settings& settings() {
+  // Never destroyed, because a program may multiply while it exits.
+  static const auto& found = *new Settings(read_settings());
+  return found;
+}
+
+}  // namespace polygemm::drop_in

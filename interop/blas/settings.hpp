@@ -1,0 +1,28 @@
+// What the environment asks of the drop-in BLAS. docs/blas.md lists the variables.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "polygemm/options.hpp"
+
+namespace polygemm::drop_in {
+
+struct Settings {
+  double threshold;  ///< The least side, as `side_of` counts it, that is worth taking.
+  Options options;
+  std::string report;  ///< Empty for none, `1` for standard error, or a path.
+  /// What a launcher says of this process.
+  std::optional<int> rank;
+  int local_rank;
+  int local_ranks;
+
+  /// Another BLAS would break the promise.
+  [[nodiscard]] bool must_reproduce() const { return options.accuracy == reproducible; }
+};
+
+/// Read once. A BLAS has no status to return, so a bad value is named on standard error and
+/// ignored.
+const Settings& settings();
+
+}  // namespace polygemm::drop_in

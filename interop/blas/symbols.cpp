@@ -1,0 +1,101 @@
+// The exported routines, under each name that a BLAS gives them. POLYGEMM_BLAS_INTEGER is the type
+// that the plain names take.
+#include <cstdint>
+#include <utility>
+
+#include "interop/blas/checks.hpp"
+#include "interop/blas/dispatch.hpp"
+
+namespace polygemm::drop_in {
+namespace {
+
+Operation operation_of(char letter) {
+  switch (letter) {
+    case 'N':
+    case 'n': return Operation::none;
+    case 'T':
+    case 't': return Operation::transpose;
+    case 'C':
+    case 'c': return Operation::adjoint;
+    default: return Operation::invalid;
+  }
+}
+
+Operation operation_of_code(int code) {
+  return code >= cblas::none && code <= cblas::adjoint ? operation_of("NTC"[code - cblas::none])
+                                                       : Operation::invalid;
+}
+
+void from_fortran(const Call& call, const Next& next) {
+  if (const int position = first_bad_argument(call); position != 0)
+    return complain_as_fortran(call.element, position);
+  dispatch(call, next);
+}
+
+void from_cblas(int layout, Call call, const Next& next) {
+  const bool is_row_major = layout == cblas::row_major;
+  if (!is_row_major && layout != cblas::col_major) return complain_as_cblas(call.element, 1, false);
+  // The operations are checked in the caller's order.
+  const bool has_operations =
+      call.a_operation != Operation::invalid && call.b_operation != Operation::invalid;
+  if (is_row_major && has_operations) {
+    std::swap(call.a_operation, call.b_operation);
+    std::swap(call.m, call.n);
+    std::swap(call.a, call.b);
+    std::swap(call.lda, call.ldb);
+  }
+  if (const int position = first_bad_argument(call); position != 0)
+    return complain_as_cblas(call.element, position + 1, is_row_major);
+  dispatch(call, next);
+}
+
+/// CBLAS passes real factors by value, and complex ones by address.
+const void* address_of(const float& factor) { return &factor; }
+const void* address_of(const double& factor) { return &factor; }
+const void* address_of(const void* factor) { return factor; }
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-macro-parentheses, bugprone-reserved-identifier): types, and given names.
+#define POLYGEMM_FORTRAN(name, Int, element)                                                    \
+  extern "C" [[gnu::visibility("default")]] void name(                                          \
+      const char* trans_a, const char* trans_b, const Int* m, const Int* n, const Int* k,       \
+      const void* alpha, const void* a, const Int* lda, const void* b, const Int* ldb,          \
+      const void* beta, void* c, const Int* ldc) {                                              \
+    static const Next next(#name, #name, sizeof(Int) == 8);                                     \
+    from_fortran({Element::element, operation_of(*trans_a), operation_of(*trans_b), *m, *n, *k, \
+                  alpha, a, *lda, b, *ldb, beta, c, *ldc},                                      \
+                 next);                                                                         \
+  }
+
+#define POLYGEMM_CBLAS(name, fortran_name, Int, element, Factor)                                   \
+  extern "C" [[gnu::visibility("default")]] void name(                                             \
+      int layout, int trans_a, int trans_b, Int m, Int n, Int k, Factor alpha, const void* a,      \
+      Int lda, const void* b, Int ldb, Factor beta, void* c, Int ldc) {                            \
+    static const Next next(#name, #fortran_name, sizeof(Int) == 8);                                \
+    from_cblas(layout,                                                                             \
+               {Element::element, operation_of_code(trans_a), operation_of_code(trans_b), m, n, k, \
+                address_of(alpha), a, lda, b, ldb, address_of(beta), c, ldc},                      \
+               next);                                                                              \
+  }
+
+// The suffixes are those of the reference and of OpenBLAS. The wheels of NumPy and SciPy add a
+// prefix.
+#define POLYGEMM_ROUTINE(gemm, element, Factor)                                      \
+  POLYGEMM_FORTRAN(gemm##_, POLYGEMM_BLAS_INTEGER, element)                          \
+  POLYGEMM_FORTRAN(gemm##_64_, std::int64_t, element)                                \
+  POLYGEMM_FORTRAN(scipy_##gemm##_, std::int32_t, element)                           \
+  POLYGEMM_FORTRAN(scipy_##gemm##_64_, std::int64_t, element)                        \
+  POLYGEMM_CBLAS(cblas_##gemm, gemm##_, POLYGEMM_BLAS_INTEGER, element, Factor)      \
+  POLYGEMM_CBLAS(cblas_##gemm##_64, gemm##_64_, std::int64_t, element, Factor)       \
+  POLYGEMM_CBLAS(cblas_##gemm##64_, gemm##_64_, std::int64_t, element, Factor)       \
+  POLYGEMM_CBLAS(scipy_cblas_##gemm, scipy_##gemm##_, std::int32_t, element, Factor) \
+  POLYGEMM_CBLAS(scipy_cblas_##gemm##64_, scipy_##gemm##_64_, std::int64_t, element, Factor)
+// NOLINTEND(bugprone-macro-parentheses, bugprone-reserved-identifier)
+
+POLYGEMM_ROUTINE(sgemm, f32, float)
+POLYGEMM_ROUTINE(dgemm, f64, double)
+POLYGEMM_ROUTINE(cgemm, c32, const void*)
+POLYGEMM_ROUTINE(zgemm, c64, const void*)
+
+}  // namespace polygemm::drop_in

@@ -1,0 +1,237 @@
+// The C interface, over the C++ one.
+#include <algorithm>
+#include <array>
+#include <new>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/lifetime.hpp"
+#include "core/text.hpp"
+#include "polygemm/polygemm.h"
+#include "polygemm/raw.hpp"
+
+struct polygemm_context {
+  polygemm::Queue queue;
+  polygemm::Options options;
+};
+
+namespace {
+
+using namespace polygemm;
+using core::reject;
+
+static_assert(POLYGEMM_C64 + 1 == element_count && POLYGEMM_I32 == static_cast<int>(Element::i32));
+static_assert(POLYGEMM_HIP == static_cast<int>(Platform::hip));
+static_assert(POLYGEMM_OUT_OF_MEMORY == 1 + static_cast<int>(ErrorCode::memory));
+
+/// Of a fixed size, so that running out of memory can be told too.
+thread_local std::array<char, 4096> last_error{};
+
+polygemm_status fail(polygemm_status status, std::string_view message) {
+  last_error.at(message.copy(last_error.data(), last_error.size() - 1)) = '\0';
+  return status;
+}
+
+template <class Work>
+polygemm_status status_of(const Work& work) noexcept {
+  try {
+    work();
+    return POLYGEMM_SUCCESS;
+  } catch (const Error& error) {
+    return fail(static_cast<polygemm_status>(1 + static_cast<int>(error.code())), error.what());
+  } catch (const std::bad_alloc&) {
+    return fail(POLYGEMM_OUT_OF_MEMORY, "the host has no memory left");
+  } catch (const std::exception& error) {
+    return fail(POLYGEMM_DEVICE_FAILED, error.what());
+  }
+}
+
+template <class T>
+T& required(const char* role, T* pointer) {
+  if (pointer == nullptr) reject(role, " is NULL");
+  return *pointer;
+}
+
+const polygemm_context& or_default(const polygemm_context* context) {
+  static const auto& usual = core::immortal(polygemm_context{});
+  return context != nullptr ? *context : usual;
+}
+
+Matrix values_of(const char* role, const polygemm_matrix& given) {
+  if (given.element < 0 || given.element >= element_count)
+    reject(role, " has the element ", given.element, ", which is no polygemm_element");
+  if (given.is_transposed != 0 && given.is_transposed != 1)
+    reject(role, " has an unknown operation: is_transposed is 0 or 1, and a letter is N, T or C");
+  return {given.data,       static_cast<Element>(given.element),
+          given.rows,       given.cols,
+          given.row_stride, given.col_stride,
+          given.batch,      given.batch_stride};
+}
+
+Matrix plain(const char* role, const polygemm_matrix* pointer) {
+  const polygemm_matrix& given = required(role, pointer);
+  if (given.format != nullptr || given.is_conjugated != 0)
+    reject(role, " has a format or is conjugated, but must be a plain matrix");
+  return given.is_transposed != 0 ? transposed(values_of(role, given)) : values_of(role, given);
+}
+
+MutableOperand operand_of(const char* role, const polygemm_matrix* pointer) {
+  const polygemm_matrix& given = required(role, pointer);
+  MutableOperand operand = values_of(role, given);
+  if (given.format != nullptr) operand.format = parse_format(given.format);
+  if (given.scales != nullptr && !operand.format.scaled())
+    reject(role, " has scales, but no format that says what they cover");
+  if (operand.format.scaled()) operand.scales = plain("a matrix of scales", given.scales);
+  if (operand.format.tensor_scale)
+    operand.tensor_scale = plain("a tensor scale", given.tensor_scale);
+  operand.is_conjugated = given.is_conjugated != 0 && is_complex(operand.values.element);
+  return given.is_transposed != 0 ? transposed(operand) : operand;
+}
+
+bool is_second(std::string_view name, const char* value, const char* first, const char* second) {
+  if (value == nullptr || value == std::string_view(first)) return false;
+  if (value != std::string_view(second))
+    reject(name, " is '", value, "'; use ", first, " or ", second);
+  return true;
+}
+
+void set_option(Options& options, std::string_view name, const char* value) {
+  const auto parsed = [&](auto parse) {
+    return value == nullptr ? std::nullopt : std::optional(parse(value));
+  };
+  const std::string words = value == nullptr ? "" : value;
+  if (name == "operands") {
+    options.operands = parsed(parse_format);
+  } else if (name == "a_format") {
+    options.a_format = parsed(parse_format);
+  } else if (name == "b_format") {
+    options.b_format = parsed(parse_format);
+  } else if (name == "accuracy") {
+    options.accuracy = parsed(parse_accuracy);
+  } else if (name == "emulation") {
+    options.emulation = parsed(parse_emulation);
+  } else if (name == "saturate") {
+    options.rounding.saturate = !is_second(name, value, "on", "off");
+  } else if (name == "scale_rule") {
+    options.rounding.scale_rule =
+        is_second(name, value, "floor", "up") ? ScaleRule::up : ScaleRule::floor;
+  } else if (name == "backend") {
+    options.backend = words;
+  } else if (name == "target") {
+    options.target = words;
+  } else if (name == "kernel") {
+    options.kernel = words;
+  } else {
+    reject("there is no option '", name,
+           "'; use operands, a_format, b_format, accuracy, emulation, saturate, scale_rule, "
+           "backend, target or kernel");
+  }
+}
+
+void multiply(const polygemm_context& context, Scalar alpha, const polygemm_matrix* a,
+              const polygemm_matrix* b, Scalar beta, const polygemm_matrix* c,
+              const polygemm_matrix* d) {
+  const Matrix output = plain("D", d);
+  gemm(context.queue, alpha, operand_of("A", a), operand_of("B", b), beta,
+       c == nullptr ? output : plain("C", c), output, context.options);
+}
+
+polygemm_matrix described(const void* data, polygemm_element element, std::int64_t rows,
+                          std::int64_t cols, std::int64_t row_stride, std::int64_t col_stride) {
+  return {const_cast<void*>(data),
+          rows,
+          cols,
+          row_stride,
+          col_stride,
+          1,
+          0,
+          element,
+          0,
+          0,
+          nullptr,
+          nullptr,
+          nullptr};
+}
+
+}  // namespace
+
+polygemm_matrix polygemm_row_major(const void* data, polygemm_element element, int64_t rows,
+                                   int64_t cols, int64_t leading) {
+  return described(data, element, rows, cols, leading == 0 ? cols : leading, 1);
+}
+
+polygemm_matrix polygemm_col_major(const void* data, polygemm_element element, int64_t rows,
+                                   int64_t cols, int64_t leading) {
+  return described(data, element, rows, cols, 1, leading == 0 ? rows : leading);
+}
+
+polygemm_status polygemm_create(polygemm_context** context) {
+  return status_of([&] {
+    polygemm_context*& result = required("the place for the context", context);
+    result = new polygemm_context();
+  });
+}
+
+void polygemm_destroy(polygemm_context* context) { delete context; }
+
+polygemm_status polygemm_set_queue(polygemm_context* context, polygemm_platform platform,
+                                   void* stream, int device) {
+  return status_of([&] {
+    const auto code = static_cast<unsigned>(platform);
+    if (code > POLYGEMM_HIP) reject("the platform is ", code, ", which is no polygemm_platform");
+    required("the context", context).queue = {static_cast<Platform>(code), stream, device};
+  });
+}
+
+polygemm_status polygemm_set_workspace(polygemm_context* context, void* data, size_t bytes) {
+  return status_of([&] { required("the context", context).options.workspace = {data, bytes}; });
+}
+
+polygemm_status polygemm_set_option(polygemm_context* context, const char* name,
+                                    const char* value) {
+  return status_of([&] {
+    set_option(required("the context", context).options, &required("the name", name), value);
+  });
+}
+
+polygemm_status polygemm_gemm(const polygemm_context* context, double alpha,
+                              const polygemm_matrix* a, const polygemm_matrix* b, double beta,
+                              const polygemm_matrix* c, const polygemm_matrix* d) {
+  return status_of([&] { multiply(or_default(context), alpha, a, b, beta, c, d); });
+}
+
+polygemm_status polygemm_gemm_complex(const polygemm_context* context, const double alpha[2],
+                                      const polygemm_matrix* a, const polygemm_matrix* b,
+                                      const double beta[2], const polygemm_matrix* c,
+                                      const polygemm_matrix* d) {
+  return status_of([&] {
+    multiply(or_default(context), {required("alpha", alpha), alpha[1]}, a, b,
+             {required("beta", beta), beta[1]}, c, d);
+  });
+}
+
+polygemm_status polygemm_quantize(const polygemm_context* context, const polygemm_matrix* source,
+                                  const polygemm_matrix* result) {
+  return status_of([&] {
+    const auto& [queue, options] = or_default(context);
+    quantize(queue, operand_of("the source", source), operand_of("the result", result),
+             {.rounding = options.rounding});
+  });
+}
+
+polygemm_status polygemm_plan(const polygemm_context* context, const polygemm_matrix* a,
+                              const polygemm_matrix* b, const polygemm_matrix* d,
+                              polygemm_summary* summary) {
+  return status_of([&] {
+    const auto& [queue, options] = or_default(context);
+    const Plan chosen = plan(queue, operand_of("A", a), operand_of("B", b), plain("D", d), options);
+    const std::string& explanation = core::per_thread<std::string>() = chosen.explain();
+    required("the summary", summary) = {chosen.error_bound.relative, chosen.predicted_seconds,
+                                        chosen.workspace_bytes, explanation.c_str()};
+  });
+}
+
+const char* polygemm_last_error() { return last_error.data(); }
+
+const char* polygemm_version() { return version(); }

@@ -1,0 +1,217 @@
+#include "polygemm/matrix_market.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cstring>
+#include <fstream>
+#include <initializer_list>
+#include <string_view>
+
+#include "core/text.hpp"
+
+namespace polygemm {
+namespace {
+
+/// Gives a file's lines as words in lower case.
+class Lines {
+ public:
+  explicit Lines(const std::string& path) : path_(path), file_(path, std::ios::binary) {
+    if (!file_) core::reject("cannot open '", path, "': ", std::strerror(errno));
+  }
+
+  template <class... Parts>
+  [[noreturn]] void fail(const Parts&... parts) const {
+    core::reject("'", path_, "', line ", number_, ": ", parts...);
+  }
+
+  /// Passes over blank lines, and over comments after the first line.
+  bool advance() {
+    const bool is_first = number_ == 0;
+    while (read_line()) {
+      if (!words_.empty() && (is_first || words_.front().front() != '%')) return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] const std::vector<std::string_view>& words() const { return words_; }
+
+  void require_words(std::size_t count, const char* what) const {
+    if (words_.size() != count) fail("expected ", what, ", but found ", words_.size(), " words");
+  }
+
+  template <class Number>
+  [[nodiscard]] Number number(std::size_t index, const char* what) const {
+    std::string word(words_.at(index).substr(words_.at(index).starts_with('+') ? 1 : 0));
+    // Fortran writes a double's exponent with a D.
+    std::ranges::replace(word, 'd', 'e');
+    Number value{};
+    const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+    if (error != std::errc{} || end != word.data() + word.size()) {
+      fail("'", words_.at(index).substr(0, 40),
+           error == std::errc::result_out_of_range ? "' is out of range for " : "' is not ", what);
+    }
+    return value;
+  }
+
+  /// The position of a word among `choices`.
+  [[nodiscard]] std::ptrdiff_t choice(std::size_t index,
+                                      std::initializer_list<std::string_view> choices) const {
+    const auto* const found = std::ranges::find(choices, words_.at(index));
+    if (found != choices.end()) return found - choices.begin();
+    std::string known;
+    for (const std::string_view word : choices) known += core::text(" ", word);
+    fail("the header has '", words_.at(index).substr(0, 40), "' in place of one of:", known);
+  }
+
+ private:
+  bool read_line() {
+    ++number_;
+    file_.getline(line_.data(), std::ssize(line_));
+    if (file_.bad()) fail("cannot read it: ", std::strerror(errno));
+    if (file_.gcount() == 0) return false;
+    if (file_.fail()) fail("it is longer than ", line_.size() - 1, " bytes");
+    const auto length = file_.gcount() - (file_.eof() ? 0 : 1);
+    std::transform(line_.begin(), line_.begin() + length, line_.begin(), [](char letter) {
+      return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+    });
+    std::string_view rest(line_.data(), static_cast<std::size_t>(length));
+    if (constexpr std::string_view mark = "\xef\xbb\xbf"; number_ == 1 && rest.starts_with(mark))
+      rest.remove_prefix(mark.size());
+    constexpr std::string_view blanks = " \t\r";
+    words_.clear();
+    while (rest.find_first_not_of(blanks) != std::string_view::npos) {
+      rest.remove_prefix(rest.find_first_not_of(blanks));
+      words_.push_back(rest.substr(0, rest.find_first_of(blanks)));
+      rest.remove_prefix(words_.back().size());
+    }
+    return true;
+  }
+
+  std::string path_;
+  std::ifstream file_;
+  std::string line_ = std::string((1 << 20) + 1, '\0');
+  std::vector<std::string_view> words_;
+  std::int64_t number_ = 0;
+};
+
+enum class Symmetry : std::uint8_t { general, symmetric, skew, hermitian };
+
+struct Header {
+  bool has_coordinates;
+  std::size_t numbers_each;  ///< None for a pattern, and two for a complex number.
+  Symmetry symmetry;
+  std::int64_t rows = 0;
+  std::int64_t cols = 0;
+  std::int64_t entries = 0;
+
+  /// Of a column that an array lists.
+  [[nodiscard]] std::int64_t first_row(std::int64_t col) const {
+    return symmetry == Symmetry::general ? 0 : col + (symmetry == Symmetry::skew ? 1 : 0);
+  }
+};
+
+void require_room(const Lines& lines, const Header& header) {
+  const double bytes = static_cast<double>(header.rows) * static_cast<double>(header.cols) *
+                       (header.numbers_each == 2 ? 16 : 8);
+  const double memory =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  if (bytes <= memory) return;
+  lines.fail("as a dense matrix, ", header.rows, "x", header.cols, " takes ", bytes,
+             " bytes, which is more than the host has");
+}
+
+Header read_header(Lines& lines) {
+  if (!lines.advance() || lines.words().front() != "%%matrixmarket")
+    lines.fail("a Matrix Market file starts with %%MatrixMarket");
+  lines.require_words(5, "%%MatrixMarket, matrix, a layout, a field and a symmetry");
+  static_cast<void>(lines.choice(1, {"matrix"}));
+  const auto field = lines.choice(3, {"pattern", "complex", "real", "double", "integer"});
+  Header header{lines.choice(2, {"array", "coordinate"}) == 1,
+                field == 0   ? 0U
+                : field == 1 ? 2U
+                             : 1U,
+                static_cast<Symmetry>(
+                    lines.choice(4, {"general", "symmetric", "skew-symmetric", "hermitian"}))};
+  if (!header.has_coordinates && header.numbers_each == 0)
+    lines.fail("an array cannot be a pattern");
+
+  if (!lines.advance()) lines.fail("the file ends before the size of its matrix");
+  lines.require_words(header.has_coordinates ? 3 : 2,
+                      header.has_coordinates ? "rows, columns and entries" : "rows and columns");
+  header.rows = lines.number<std::int64_t>(0, "a count of rows");
+  header.cols = lines.number<std::int64_t>(1, "a count of columns");
+  if (header.has_coordinates) header.entries = lines.number<std::int64_t>(2, "a count of entries");
+  if (std::min({header.rows, header.cols, header.entries}) < 0) lines.fail("a count is negative");
+  if (header.symmetry != Symmetry::general && header.rows != header.cols)
+    lines.fail("a matrix with a symmetry must be square, not ", header.rows, "x", header.cols);
+  require_room(lines, header);
+  if (header.has_coordinates) return header;
+  header.entries = header.symmetry == Symmetry::general
+                       ? header.rows * header.cols
+                       : header.rows * (header.rows + 1 - 2 * header.first_row(0)) / 2;
+  return header;
+}
+
+struct Entries {
+  std::vector<std::int64_t> places;  ///< A row and a column for each, unless it is an array.
+  std::vector<double> numbers;
+};
+
+/// They take no more memory than the file accounts for.
+Entries read_entries(Lines& lines, const Header& header) {
+  Entries entries;
+  const std::size_t indices = header.has_coordinates ? 2 : 0;
+  const std::string expected =
+      core::text(indices, " indices and ", header.numbers_each, " numbers");
+  for (std::int64_t entry = 0; entry < header.entries; ++entry) {
+    if (!lines.advance())
+      lines.fail("the file is cut short, after ", entry, " of its ", header.entries, " entries");
+    lines.require_words(indices + header.numbers_each, expected.c_str());
+    for (std::size_t word = 0; word < indices; ++word) {
+      const auto index = lines.number<std::int64_t>(word, "an index");
+      const std::int64_t extent = word == 0 ? header.rows : header.cols;
+      if (index < 1 || index > extent)
+        lines.fail("the index ", index, " is not from 1 to ", extent);
+      entries.places.push_back(index - 1);
+    }
+    for (std::size_t word = indices; word < lines.words().size(); ++word)
+      entries.numbers.push_back(lines.number<double>(word, "a number"));
+  }
+  if (lines.advance()) lines.fail("there are more than the ", header.entries, " entries declared");
+  return entries;
+}
+
+}  // namespace
+
+DenseMatrix read_matrix_market(const std::string& path) {
+  Lines lines(path);
+  const Header header = read_header(lines);
+  const Entries entries = read_entries(lines, header);
+
+  const std::int64_t parts = header.numbers_each == 2 ? 2 : 1;
+  DenseMatrix matrix{header.rows, header.cols, parts == 2,
+                     std::vector<double>(header.rows * header.cols * parts)};
+  std::int64_t row = header.first_row(0);
+  std::int64_t col = 0;
+  for (std::int64_t entry = 0; entry < header.entries; ++entry) {
+    if (header.has_coordinates) {
+      row = entries.places[2 * entry];
+      col = entries.places[2 * entry + 1];
+    }
+    for (std::int64_t part = 0; part < parts; ++part) {
+      const double number = header.numbers_each == 0 ? 1 : entries.numbers[entry * parts + part];
+      matrix.values[(row * header.cols + col) * parts + part] += number;
+      if (header.symmetry == Symmetry::general || row == col) continue;
+      const bool negates = header.symmetry == Symmetry::skew ||
+                           (header.symmetry == Symmetry::hermitian && part == 1);
+      matrix.values[(col * header.cols + row) * parts + part] += negates ? -number : number;
+    }
+    if (++row == header.rows) row = header.first_row(++col);
+  }
+  return matrix;
+}
+
+}  // namespace polygemm

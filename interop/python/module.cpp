@@ -1,0 +1,225 @@
+// The library's pointer interface for Python. The package around it knows the libraries of arrays.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/complex.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <array>
+#include <complex>
+#include <cstdint>
+#include <exception>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "polygemm/raw.hpp"
+
+namespace {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+using namespace polygemm;
+
+using Triple = std::array<std::int64_t, 3>;
+using Spelling = std::optional<std::string>;
+
+void* pointer_to(std::uintptr_t address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+Element element_named(const std::string& spelling) {
+  return spelling == "i32" ? Element::i32 : parse_format(spelling).element;
+}
+
+template <class Parse>
+auto parsed(const Spelling& spelling, Parse parse) {
+  return spelling ? std::optional(parse(*spelling)) : std::nullopt;
+}
+
+Rounding rounding_of(bool saturate, const std::string& scale_rule) {
+  if (scale_rule != "floor" && scale_rule != "up")
+    throw Error(ErrorCode::invalid_argument, "scale_rule is '" + scale_rule + "'; use floor or up");
+  return {saturate, scale_rule == "up" ? ScaleRule::up : ScaleRule::floor};
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const std::array types{PyExc_ValueError, PyExc_NotImplementedError, PyExc_RuntimeError,
+                           PyExc_MemoryError};
+    PyErr_SetString(types.at(static_cast<std::size_t>(error.code())), error.what());
+  }
+}
+
+/// Its address, type, shape and strides, and what keeps its memory alive.
+template <class Array>
+nb::tuple read_dlpack(const Array& array) {
+  const nb::dlpack::dtype type = array.dtype();
+  const auto axes = [&](const std::int64_t* first) {
+    return std::vector<std::int64_t>(first, first + array.ndim());
+  };
+  const nb::capsule owner(new Array(array),
+                          [](void* held) noexcept { delete static_cast<Array*>(held); });
+  return nb::make_tuple(reinterpret_cast<std::uintptr_t>(array.data()),
+                        std::tuple<int, int, int>(type.code, type.bits, type.lanes),
+                        axes(array.shape_ptr()), axes(array.stride_ptr()), owner);
+}
+
+void bind_operands(nb::module_& module) {
+  nb::class_<Matrix>(module, "Matrix")
+      .def(
+          "__init__",
+          [](Matrix* self, std::uintptr_t address, const std::string& element, Triple shape,
+             Triple strides) {
+            new (self) Matrix{pointer_to(address),
+                              element_named(element),
+                              shape[1],
+                              shape[2],
+                              strides[1],
+                              strides[2],
+                              shape[0],
+                              strides[0]};
+          },
+          "address"_a, "element"_a, "shape"_a, "strides"_a)
+      .def_prop_ro("element", [](const Matrix& self) { return name(self.element); })
+      .def_prop_ro("shape",
+                   [](const Matrix& self) { return Triple{self.batch, self.rows, self.cols}; })
+      .def_prop_ro("span_bytes", [](const Matrix& self) { return span_bytes(self); })
+      .def(
+          "at",
+          [](Matrix self, std::uintptr_t address) {
+            self.data = pointer_to(address);
+            return self;
+          },
+          "address"_a);
+
+  nb::class_<MutableOperand>(module, "Operand")
+      .def(
+          "__init__",
+          [](MutableOperand* self, const Matrix& values, bool is_conjugated) {
+            (new (self) MutableOperand(values))->is_conjugated = is_conjugated;
+          },
+          "values"_a, "is_conjugated"_a)
+      .def_rw("values", &MutableOperand::values)
+      .def_rw("scales", &MutableOperand::scales)
+      .def_rw("tensor_scale", &MutableOperand::tensor_scale)
+      .def_prop_ro("format", [](const MutableOperand& self) { return to_string(self.format); })
+      .def("transposed", [](const MutableOperand& self) { return transposed(self); });
+
+  module.def(
+      "preferred_layout",
+      [](const std::string& format, Triple shape) {
+        MutableOperand layout =
+            preferred_layout(parse_format(format), shape[1], shape[2], shape[0]);
+        layout.k_axis = KAxis::along_rows;
+        return layout;
+      },
+      "format"_a, "shape"_a);
+  module.def(
+      "describe_format",
+      [](const std::string& spelling) {
+        const Format format = spelling == "i32" ? Format{Element::i32} : parse_format(spelling);
+        return std::pair(name(format.element), format.scaled());
+      },
+      "spelling"_a);
+
+  module.def("read_dlpack", &read_dlpack<nb::ndarray<nb::ro>>, "capsule"_a.noconvert());
+  module.def("write_dlpack", &read_dlpack<nb::ndarray<>>, "capsule"_a.noconvert());
+}
+
+void bind_settings(nb::module_& module) {
+  nb::class_<Queue>(module, "Queue")
+      .def(
+          "__init__",
+          [](Queue* self, const std::string& platform, std::uintptr_t stream, int device) {
+            const Platform known = platform == "cuda"  ? Platform::cuda
+                                   : platform == "hip" ? Platform::hip
+                                                       : Platform::host;
+            new (self) Queue{known, pointer_to(stream), device};
+          },
+          "platform"_a, "stream"_a, "device"_a);
+
+  nb::class_<Options>(module, "Options")
+      .def(
+          "__init__",
+          [](Options* self, const Spelling& a_format, const Spelling& b_format,
+             const Spelling& accuracy, const Spelling& emulation, bool saturate,
+             const std::string& scale_rule, const Spelling& backend, const Spelling& target,
+             const Spelling& kernel, std::optional<std::size_t> workspace_limit) {
+            new (self) Options{.a_format = parsed(a_format, parse_format),
+                               .b_format = parsed(b_format, parse_format),
+                               .rounding = rounding_of(saturate, scale_rule),
+                               .accuracy = parsed(accuracy, parse_accuracy),
+                               .workspace = {.bytes = workspace_limit.value_or(Workspace{}.bytes)},
+                               .backend = backend.value_or(""),
+                               .target = target.value_or(""),
+                               .kernel = kernel.value_or(""),
+                               .emulation = parsed(emulation, parse_emulation)};
+          },
+          "a_format"_a.none(), "b_format"_a.none(), "accuracy"_a.none(), "emulation"_a.none(),
+          "saturate"_a, "scale_rule"_a, "backend"_a.none(), "target"_a.none(), "kernel"_a.none(),
+          "workspace_limit"_a.none());
+}
+
+void bind_plan(nb::module_& module) {
+  nb::class_<Plan>(module, "Plan", "What a call would do. Its time is a prediction.")
+      .def_ro("backend", &Plan::backend)
+      .def_ro("target", &Plan::target)
+      .def_ro("kernel", &Plan::kernel)
+      .def_ro("instruction", &Plan::instruction)
+      .def_ro("evidence", &Plan::evidence)
+      .def_ro("steps", &Plan::steps)
+      .def_ro("warnings", &Plan::warnings)
+      .def_ro("workspace_bytes", &Plan::workspace_bytes)
+      .def_ro("predicted_seconds", &Plan::predicted_seconds)
+      .def_prop_ro("emulation", [](const Plan& self) { return to_string(self.emulation); })
+      .def_prop_ro("error_bound", [](const Plan& self) { return self.error_bound.relative; })
+      .def_prop_ro("output_rounding",
+                   [](const Plan& self) { return self.error_bound.output_rounding; })
+      .def("explain", &Plan::explain)
+      .def("__str__", &Plan::explain);
+}
+
+void bind_calls(nb::module_& module) {
+  using Factor = std::complex<double>;
+  const nb::call_guard<nb::gil_scoped_release> without_lock;
+  module.def(
+      "gemm",
+      [](const Queue& queue, Factor alpha, const MutableOperand& a, const MutableOperand& b,
+         Factor beta, const Matrix& c, const Matrix& d,
+         const Options& options) { gemm(queue, alpha, a, b, beta, c, d, options); },
+      "queue"_a, "alpha"_a, "a"_a, "b"_a, "beta"_a, "c"_a, "d"_a, "options"_a, without_lock);
+  module.def(
+      "plan",
+      [](const Queue& queue, const MutableOperand& a, const MutableOperand& b, const Matrix& d,
+         const Options& options) { return plan(queue, a, b, d, options); },
+      "queue"_a, "a"_a, "b"_a, "d"_a, "options"_a, without_lock);
+  module.def(
+      "quantize",
+      [](const Queue& queue, const MutableOperand& source, const MutableOperand& result,
+         bool saturate, const std::string& scale_rule, std::optional<std::uint64_t> seed) {
+        quantize(queue, source, result,
+                 {.rounding = rounding_of(saturate, scale_rule), .stochastic_seed = seed});
+      },
+      "queue"_a, "source"_a, "result"_a, "saturate"_a, "scale_rule"_a, "seed"_a.none(),
+      without_lock);
+  module.def("wait", &polygemm::wait, "queue"_a, without_lock);
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nanobind's signature.
+  nb::register_exception_translator(translate);
+  module.attr("version") = version();
+  bind_operands(module);
+  bind_settings(module);
+  bind_plan(module);
+  bind_calls(module);
+}

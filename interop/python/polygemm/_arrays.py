@@ -1,0 +1,230 @@
+"""Describes each library's arrays without copying them, and makes new ones of the same kind."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _core
+
+
+class Element(NamedTuple):
+    name: str
+    dtype: str  # As NumPy, ml_dtypes and PyTorch all spell it.
+    dlpack: tuple[int, int]  # Its code and its bits.
+
+
+ELEMENTS = (
+    Element("f64", "float64", (2, 64)),
+    Element("f32", "float32", (2, 32)),
+    Element("f16", "float16", (2, 16)),
+    Element("bf16", "bfloat16", (4, 16)),
+    Element("e4m3", "float8_e4m3fn", (10, 8)),
+    Element("e4m3fnuz", "float8_e4m3fnuz", (11, 8)),
+    Element("e5m2", "float8_e5m2", (12, 8)),
+    Element("e5m2fnuz", "float8_e5m2fnuz", (13, 8)),
+    Element("i32", "int32", (0, 32)),
+    Element("i8", "int8", (0, 8)),
+    Element("u8", "uint8", (1, 8)),
+    Element("c32", "complex64", (5, 64)),
+    Element("c64", "complex128", (5, 128)),
+)
+DTYPE_OF = {element.name: element.dtype for element in ELEMENTS}
+BY_DTYPE = {element.dtype: element.name for element in ELEMENTS}
+BY_DLPACK = {(*element.dlpack, 1): element.name for element in ELEMENTS}
+
+# ml_dtypes gives each of these a whole byte, so they are copied to a type that holds them exactly.
+WIDER = {
+    "float6_e3m2fn": "float8_e4m3fn",
+    "float6_e2m3fn": "float8_e4m3fn",
+    "float4_e2m1fn": "float8_e4m3fn",
+    "int4": "int8",
+    "uint4": "uint8",
+}
+
+# By DLPack's types of device, each with its number for the default stream.
+GPUS = {2: ("cuda", 1), 13: ("cuda", 1), 10: ("hip", 0)}
+HOSTS = (1, 3, 11)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where NumPy's arrays are, and those that any other library has on the host."""
+
+    platform: str = "host"
+    device: int = -1
+
+    def __str__(self) -> str:
+        return self.platform if self.platform == "host" else f"{self.platform}:{self.device}"
+
+    def queue(self) -> _core.Queue:
+        return _core.Queue(self.platform, 0, self.device)
+
+    def finish(self) -> None:
+        """Makes the work so far safe to use from the arrays' own library."""
+
+    def empty(self, shape: Sequence[int], element: str) -> Any:
+        dtype = DTYPE_OF[element]
+        if hasattr(np, dtype):
+            return np.empty(shape, dtype)
+        return np.empty(shape, getattr(importlib.import_module("ml_dtypes"), dtype))
+
+
+@dataclass(frozen=True)
+class TorchPlace(Place):
+    def queue(self) -> _core.Queue:
+        if self.platform == "host":
+            return super().queue()
+        stream = sys.modules["torch"].cuda.current_stream(self.device).cuda_stream
+        return _core.Queue(self.platform, stream, self.device)
+
+    def empty(self, shape: Sequence[int], element: str) -> Any:
+        torch = sys.modules["torch"]
+        device = "cpu" if self.platform == "host" else self.device
+        return torch.empty(shape, dtype=getattr(torch, DTYPE_OF[element]), device=device)
+
+
+@dataclass(frozen=True)
+class ForeignGpu(Place):
+    """DLPack cannot tell a library's stream, so calls take the default one and wait for it."""
+
+    library: Any = None
+    handle: Any = None  # The library's own name for the device.
+
+    def finish(self) -> None:
+        _core.wait(self.queue())
+
+    def empty(self, shape: Sequence[int], element: str) -> Any:
+        dtype = getattr(self.library, DTYPE_OF[element], None)
+        if dtype is None or not hasattr(self.library, "empty"):
+            raise TypeError(f"{self.library.__name__} cannot make an array of {element}; pass out")
+        # CuPy takes its device from the context instead.
+        if hasattr(self.handle, "__enter__"):
+            with self.handle:
+                return self.library.empty(tuple(shape), dtype=dtype)
+        return self.library.empty(tuple(shape), dtype=dtype, device=self.handle)
+
+
+HOST = Place()
+
+
+class View(NamedTuple):
+    address: int
+    element: str
+    shape: Sequence[int]
+    strides: Sequence[int]  # In elements.
+    place: Place
+    owner: object
+    is_conjugated: bool = False
+
+    def matrix(self, role: str) -> _core.Matrix:
+        if len(self.shape) == 3:
+            return _core.Matrix(self.address, self.element, self.shape, self.strides)
+        if len(self.shape) != 2:
+            raise ValueError(
+                f"{role} has rank {len(self.shape)}; a matrix has rank 2, and a batch rank 3"
+            )
+        return _core.Matrix(self.address, self.element, (1, *self.shape), (0, *self.strides))
+
+
+def element_of(dtype: object, role: str) -> str:
+    """Takes a dtype of any library, or the name of one or of an element."""
+    name = getattr(dtype, "__name__", None) or getattr(dtype, "name", None) or str(dtype)
+    name = {"float": "float64", "complex": "complex128"}.get(name, name).removeprefix("torch.")
+    if name in DTYPE_OF:
+        return name
+    if name not in BY_DTYPE:
+        raise TypeError(f"{role} has the dtype {name}; use one of {', '.join(BY_DTYPE)}")
+    return BY_DTYPE[name]
+
+
+def _numpy_view(array: Any, role: str, is_written: bool) -> View:
+    if isinstance(array, np.ma.MaskedArray):
+        raise TypeError(f"{role} is a masked array; fill it first")
+    is_usable = (
+        array.dtype.isnative
+        and array.flags.aligned
+        and all(stride >= 0 and stride % array.itemsize == 0 for stride in array.strides)
+    )
+    if is_written and not (is_usable and array.flags.writeable):
+        raise ValueError(f"{role} must be writable, aligned, in native byte order and not reversed")
+    if array.dtype.name in WIDER and not is_written:
+        array = array.astype(np.float32).astype(WIDER[array.dtype.name])
+    elif not is_usable:
+        array = array.astype(array.dtype.newbyteorder("="), order="C")
+    strides = [stride // array.itemsize for stride in array.strides]
+    return View(array.ctypes.data, element_of(array.dtype, role), array.shape, strides, HOST, array)
+
+
+def _torch_view(tensor: Any, role: str, is_written: bool) -> View:
+    torch = sys.modules["torch"]
+    if tensor.layout is not torch.strided or not (tensor.is_cuda or tensor.is_cpu):
+        raise TypeError(f"{role} must be a dense tensor on the CPU or a GPU")
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise ValueError(f"{role} requires a gradient, which polygemm does not give; detach it")
+    if is_written and (tensor.is_conj() or tensor.is_neg()):
+        raise ValueError(f"{role} is a conjugated or negated view, which cannot be written")
+    if tensor.is_neg():
+        tensor = tensor.resolve_neg()
+    place = TorchPlace()
+    if tensor.is_cuda:
+        place = TorchPlace("hip" if torch.version.hip else "cuda", tensor.get_device())
+    element = element_of(tensor.dtype, role)
+    shape, strides = tensor.shape, tensor.stride()
+    return View(tensor.data_ptr(), element, shape, strides, place, tensor, tensor.is_conj())
+
+
+def _dlpack_view(array: Any, role: str, is_written: bool) -> View:
+    kind, device = array.__dlpack_device__()
+    if kind in HOSTS:
+        place, stream = HOST, None
+    elif kind in GPUS:
+        platform, stream = GPUS[kind]
+        if hasattr(array, "__array_namespace__"):
+            library = array.__array_namespace__()
+        else:
+            library = sys.modules[type(array).__module__.partition(".")[0]]
+        place = ForeignGpu(platform, device, library, getattr(array, "device", None))
+    else:
+        raise TypeError(f"{role} is on a device of DLPack's type {int(kind)}, which has no backend")
+    try:
+        capsule = array.__dlpack__(stream=stream, max_version=(1, 1))
+    except TypeError:
+        capsule = array.__dlpack__(stream=stream)
+    try:
+        read = _core.write_dlpack if is_written else _core.read_dlpack
+        address, dtype, shape, strides, owner = read(capsule)
+    except TypeError:
+        needed = "writable" if is_written else "valid"
+        raise ValueError(f"{role} must be a {needed} DLPack array") from None
+    if dtype not in BY_DLPACK:
+        raise TypeError(f"{role} has the DLPack type {dtype}; use one of {', '.join(BY_DTYPE)}")
+    return View(address, BY_DLPACK[dtype], shape, strides, place, owner)
+
+
+def view_of(array: Any, role: str, is_written: bool = False) -> View:
+    if isinstance(array, np.ndarray):
+        return _numpy_view(array, role, is_written)
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(array, torch.Tensor):
+        return _torch_view(array, role, is_written)
+    if not hasattr(array, "__dlpack__"):
+        raise TypeError(f"{role} is a {type(array).__name__}; pass a NumPy or DLPack array")
+    return _dlpack_view(array, role, is_written)
+
+
+def shared_place(**places: Place) -> Place:
+    """That of the first. The others must be on its device."""
+    (first_role, first), *others = places.items()
+    for role, place in others:
+        if (place.platform, place.device) != (first.platform, first.device):
+            raise ValueError(f"{first_role} is on {first} and {role} on {place}; move one of them")
+        if place.platform != "host" and type(place) is not type(first):
+            raise ValueError(
+                f"{first_role} and {role} come from libraries with streams of their own; "
+                "convert one with from_dlpack"
+            )
+    return first

@@ -1,0 +1,91 @@
+from collections.abc import Sequence
+from typing import final
+
+version: str
+_Described = tuple[int, tuple[int, int, int], list[int], list[int], object]
+
+@final
+class Matrix:
+    def __init__(
+        self, address: int, element: str, shape: Sequence[int], strides: Sequence[int]
+    ) -> None: ...
+    @property
+    def element(self) -> str: ...
+    @property
+    def shape(self) -> list[int]: ...
+    @property
+    def span_bytes(self) -> int: ...
+    def at(self, address: int) -> Matrix: ...
+
+@final
+class Operand:
+    values: Matrix
+    scales: Matrix
+    tensor_scale: Matrix
+    def __init__(self, values: Matrix, is_conjugated: bool) -> None: ...
+    @property
+    def format(self) -> str: ...
+    def transposed(self) -> Operand: ...
+
+@final
+class Queue:
+    def __init__(self, platform: str, stream: int, device: int) -> None: ...
+
+@final
+class Options:
+    def __init__(
+        self,
+        a_format: str | None,
+        b_format: str | None,
+        accuracy: str | None,
+        emulation: str | None,
+        saturate: bool,
+        scale_rule: str,
+        backend: str | None,
+        target: str | None,
+        kernel: str | None,
+        workspace_limit: int | None,
+    ) -> None: ...
+
+@final
+class Plan:
+    """What a call would do. Its time is a prediction."""
+
+    backend: str
+    target: str
+    kernel: str
+    instruction: str
+    evidence: str
+    emulation: str
+    steps: list[str]
+    warnings: list[str]
+    workspace_bytes: int
+    predicted_seconds: float
+    error_bound: float
+    output_rounding: float
+    def explain(self) -> str: ...
+
+def preferred_layout(format: str, shape: Sequence[int]) -> Operand: ...
+def describe_format(spelling: str) -> tuple[str, bool]: ...
+def read_dlpack(capsule: object) -> _Described: ...
+def write_dlpack(capsule: object) -> _Described: ...
+def gemm(
+    queue: Queue,
+    alpha: complex,
+    a: Operand,
+    b: Operand,
+    beta: complex,
+    c: Matrix,
+    d: Matrix,
+    options: Options,
+) -> None: ...
+def plan(queue: Queue, a: Operand, b: Operand, d: Matrix, options: Options) -> Plan: ...
+def quantize(
+    queue: Queue,
+    source: Operand,
+    result: Operand,
+    saturate: bool,
+    scale_rule: str,
+    seed: int | None,
+) -> None: ...
+def wait(queue: Queue) -> None: ...

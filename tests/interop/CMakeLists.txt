@@ -1,0 +1,37 @@
+polygemm_add_tests(interop_tests c_test.cpp matrix_market_test.cpp)
+polygemm_register(c_and_files interop_tests)
+
+function(polygemm_add_script name python)
+  polygemm_register(${name} ${python} ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${ARGN}")
+endfunction()
+
+# A sanitizer's runtime must be the first library of a process, so it cannot be preloaded like this.
+if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  return()
+endif()
+
+if(POLYGEMM_DROP_IN)
+  set(preloading POLYGEMM_LIBRARIES=$<TARGET_FILE_DIR:polygemm_blas>)
+  if(TARGET mock_hip)
+    list(APPEND preloading POLYGEMM_MOCK=$<TARGET_FILE:mock_hip>)
+  endif()
+  find_library(POLYGEMM_SCALAPACK NAMES scalapack-openmpi scalapack)
+  if(POLYGEMM_SCALAPACK)
+    add_executable(scalapack_check scalapack_check.cpp)
+    target_link_libraries(scalapack_check PRIVATE polygemm_internal ${POLYGEMM_SCALAPACK})
+    list(APPEND preloading SCALAPACK_CHECK=$<TARGET_FILE:scalapack_check>)
+  endif()
+  foreach(name IN ITEMS blas netlib mpi)
+    polygemm_add_script(${name} ${POLYGEMM_PYTHON} ${preloading})
+  endforeach()
+endif()
+
+if(TARGET solver)
+  polygemm_add_script(solver ${POLYGEMM_PYTHON} SOLVER=$<TARGET_FILE:solver>)
+endif()
+
+if(TARGET polygemm_python)
+  get_target_property(python polygemm_python INTERPRETER)
+  polygemm_add_script(python ${python} PYTHONPATH=${PROJECT_BINARY_DIR}/lib/python)
+endif()

@@ -1,0 +1,131 @@
+"""What a program might do with a BLAS. blas_test.py runs one function of it in each process.
+
+The data are small integers, so every right result is exact.
+"""
+
+import ctypes
+import hashlib
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+PROCESS = ctypes.CDLL(None)
+RANDOM = np.random.default_rng(3)
+
+
+def integers(rows, cols):
+    return np.asfortranarray(RANDOM.integers(-4, 5, (rows, cols)).astype(float))
+
+
+def exact(a, b):
+    return a.astype(int) @ b.astype(int)
+
+
+def dgemm(shape, a, b, c, name="dgemm_", integer=ctypes.c_int, letters="NN", leading=None):
+    """C = 2 op(A) op(B) - C. A matrix is an array, or the address of one."""
+    m, n, k = shape
+    leading = leading or (m if letters[0] == "N" else k, k if letters[1] == "N" else n, m)
+    sizes = [ctypes.byref(integer(size)) for size in (*shape, *leading)]
+    a, b, c = (ctypes.c_void_p(x if isinstance(x, int) else x.ctypes.data) for x in (a, b, c))
+    alpha, beta = (ctypes.byref(ctypes.c_double(x)) for x in (2, -1))
+    first, second = (letter.encode() for letter in letters)
+    PROCESS[name](first, second, *sizes[:3], alpha, a, sizes[3], b, sizes[4], beta, c, sizes[5])
+
+
+def product(m=20, n=30, k=10, letters="NN", **more):
+    a, b, c = integers(m, k), integers(k, n), integers(m, n)
+    expected = 2 * exact(a, b) - c
+    stored = [
+        x if op == "N" else np.asfortranarray(x.T) for x, op in zip((a, b), letters, strict=True)
+    ]
+    dgemm((m, n, k), *stored, c, letters=letters, **more)
+    np.testing.assert_array_equal(c, expected)
+
+
+def numpy_products():
+    for dtype in (np.float32, np.float64, np.complex64, np.complex128):
+        a, b = integers(40, 30), integers(50, 30)
+        np.testing.assert_array_equal(a.astype(dtype) @ b.astype(dtype).T, exact(a, b.T))
+
+
+def small_thin_and_large():
+    product(8, 8, 8)
+    product(400, 400, 2)
+    product(40, 40, 40)
+
+
+def every_name():
+    for name in ("dgemm_64_", "scipy_dgemm_64_"):
+        product(name=name, integer=ctypes.c_int64)
+    product(name="scipy_dgemm_")
+    wide = ("cblas_dgemm_64", "cblas_dgemm64_", "scipy_cblas_dgemm64_")
+    for name in ("cblas_dgemm", "scipy_cblas_dgemm", *wide):
+        integer = ctypes.c_int64 if name in wide else ctypes.c_int
+        a, b, c = (np.ascontiguousarray(integers(*shape)) for shape in [(3, 4), (4, 5), (3, 5)])
+        expected = exact(a, b) + c
+        first, second, to = (ctypes.c_void_p(x.ctypes.data) for x in (a, b, c))
+        m, n, k = map(integer, (3, 5, 4))
+        one = ctypes.c_double(1)
+        PROCESS[name](101, 111, 111, m, n, k, one, first, k, second, n, one, to, n)
+        np.testing.assert_array_equal(c, expected)
+
+
+def a_short_leading_dimension():
+    c = np.full((4, 4), 7.0)
+    try:
+        dgemm((4, 4, 4), c, c, c, leading=(4, 3, 4))
+    except SystemError as error:
+        # Where NumPy's own xerbla_ is found, it raises.
+        print(error.__cause__)
+    assert (c == 7).all()
+
+
+def in_panels():
+    product(70, 90, 12, letters=sys.argv[2])
+
+
+def on_threads():
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda side: product(side, 9, 11), range(1, 33)))
+
+
+def around_a_fork():
+    product(5, 5, 5)
+    if os.fork() == 0:
+        product(6, 6, 6)
+        sys.exit()
+    assert os.wait()[1] == 0
+    product(7, 7, 7)
+
+
+def on_device_memory():
+    """With A on the host, and B and C on the GPU."""
+    a, b, c = integers(4, 3), integers(3, 5), integers(4, 5)
+    expected = 2 * exact(a, b) - c
+    if hasattr(PROCESS, "hipMalloc"):
+        # The stand-in's memory is really the host's.
+        on_b, on_c = ctypes.c_void_p(), ctypes.c_void_p()
+        for address, x in ((on_b, b), (on_c, c)):
+            PROCESS.hipMalloc(ctypes.byref(address), ctypes.c_size_t(x.nbytes))
+            ctypes.memmove(address, x.ctypes.data, x.nbytes)
+        dgemm((4, 5, 3), a, on_b.value, on_c.value)
+        ctypes.memmove(c.ctypes.data, on_c, c.nbytes)
+    else:
+        import torch
+
+        on_b, on_c = (torch.from_numpy(x.T).cuda() for x in (b, c))
+        dgemm((4, 5, 3), a, on_b.data_ptr(), on_c.data_ptr())
+        c = on_c.cpu().numpy().T
+    np.testing.assert_array_equal(c, expected)
+
+
+def print_checksum():
+    a, b, c = (np.asfortranarray(RANDOM.standard_normal((24, 24))) for _ in range(3))
+    dgemm((24, 24, 24), a, b, c)
+    print(hashlib.sha256(c.tobytes()).hexdigest())
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

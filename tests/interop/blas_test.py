@@ -1,0 +1,135 @@
+"""The drop-in BLAS under a program that knows nothing of it."""
+
+import importlib.util
+import signal
+import sys
+import sysconfig
+from pathlib import Path
+
+from preloaded import HAS_GPU, PreloadedTest, main
+
+CALLER = Path(__file__).resolve().with_name("blas_caller.py")
+REFERENCE = Path(f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/blas")
+# A real GPU serves where there is one.
+GPU = {} if HAS_GPU else {"mock": "mi300x"}
+
+
+class DropIn(PreloadedTest):
+    def call(self, *words, status=0, environment=None, **settings):
+        environment = {**self.settings(**settings), **(environment or {})}
+        return self.run_program([sys.executable, CALLER, *words], environment, status=status)
+
+    def places_by_m(self):
+        return {int(row["m"]): row["ran_on"].partition(":")[0] for row in self.rows()}
+
+    def test_numpy_runs_unchanged(self):
+        self.call("numpy_products")
+        self.assert_all_taken(least_calls=4)
+        self.assertEqual({row["routine"][0] for row in self.rows()}, set("sdcz"))
+        self.call("numpy_products", BLAS_THRESHOLD=None)
+        self.assertEqual(self.places(), {"next"})
+
+    def test_a_blas_that_calls_back_does_not_recurse(self):
+        if not (REFERENCE / "libblas.so.3").exists():
+            self.skipTest("needs the reference BLAS")
+        path = {"LD_LIBRARY_PATH": str(REFERENCE)}
+        self.call("numpy_products", BLAS_THRESHOLD=None, environment=path)
+        self.assertEqual([row["calls"] for row in self.rows()], ["1"] * 4)
+        self.call("numpy_products", BLAS="libblas.so.3", ACCURACY="reproducible", environment=path)
+        self.assert_all_taken(least_calls=4)
+
+    def test_every_name_is_taken_or_passed_on(self):
+        self.call("every_name")
+        self.assert_all_taken(least_calls=8)
+        self.call("every_name", BLAS_THRESHOLD=None)
+        self.assertIn("next", self.places())
+
+    def test_small_and_thin_calls_go_to_the_next_blas(self):
+        self.call("small_thin_and_large", BLAS_THRESHOLD=32, **GPU)
+        places = self.places_by_m()
+        self.assertEqual((places[8], places[400]), ("next", "next"))
+        self.assertIn(places[40], ("cuda", "hip"))
+
+    def test_without_a_gpu_large_calls_go_there_too(self):
+        self.call(
+            "small_thin_and_large", BLAS_THRESHOLD=32, environment={"CUDA_VISIBLE_DEVICES": ""}
+        )
+        self.assertEqual(self.places(), {"next"})
+
+    def test_a_bad_argument_is_named_and_nothing_is_written(self):
+        result = self.call("a_short_leading_dimension")
+        self.assertRegex(result.stdout + result.stderr, r"DGEMM.* 10 | 10 .*DGEMM")
+
+    def test_matrices_beyond_the_memory_go_in_panels(self):
+        for letters in ("NN", "TT"):
+            log = self.call("in_panels", letters, BLAS_MEMORY="40K", LOG=1, **GPU).stderr
+            self.assertNotIn("70x90x12", log)
+            self.assertRegex(log, r"polygemm: \d+x\d+x12,")
+            self.assertRegex(self.places().pop(), r"^(cuda|hip):0$")
+
+    def test_the_host_finishes_whatever_a_failing_gpu_left(self):
+        def place_after(copies, letters="NN"):
+            self.call(
+                "in_panels", letters, BLAS_MEMORY="40K", mock="mi300x", MOCK_HIP_COPIES=copies
+            )
+            return self.places().pop()
+
+        # The first few copies are those of the kernel's own check.
+        places = [place_after(copies, ("NN", "TT")[copies % 2]) for copies in (0, *range(8, 22))]
+        self.assertEqual(set(places), {"next", "hip:0+next"})
+        self.assertIn("hip:0 failed, and the host took over", self.report.read_text())
+
+    def test_too_little_memory_means_the_host(self):
+        self.call("product", BLAS_MEMORY=100, **GPU)
+        self.assertEqual(self.places(), {"next"})
+        self.assertIn("workspace limit is 100", self.report.read_text())
+
+    def test_device_pointers_are_used_however_small_the_call(self):
+        if HAS_GPU and not importlib.util.find_spec("torch"):
+            self.skipTest("needs PyTorch to allocate on the GPU")
+        self.call("on_device_memory", BLAS_THRESHOLD=None, **GPU)
+        self.assertRegex(self.places().pop(), r"^(cuda|hip):0$")
+
+    def test_a_failure_that_the_host_cannot_mend_is_not_silent(self):
+        result = self.call(
+            "on_device_memory", mock="mi300x", MOCK_HIP_COPIES=0, status=-signal.SIGABRT
+        )
+        self.assertIn("dgemm cannot compute its product", result.stderr)
+
+    def test_threads(self):
+        self.call("on_threads")
+        self.assert_all_taken(least_calls=32)
+        self.call("on_threads", **GPU)
+        self.assertEqual(len(self.rows()), 32)
+        self.assertRegex(" ".join(self.places()), r"^(cuda|hip):0$")
+
+    def test_a_child_leaves_its_parents_gpu_alone_and_counts_its_own_calls(self):
+        self.call("around_a_fork", **GPU)
+        places = self.places_by_m()
+        self.assertEqual(len(self.rows()), 3)
+        self.assertEqual((places[6], places[7]), ("next", places[5]))
+        self.assertIn(places[5], ("cuda", "hip"))
+
+    def test_reproducible_holds_for_small_calls_too(self):
+        sums = [
+            self.call("print_checksum", **settings).stdout
+            for settings in (
+                {"ACCURACY": "reproducible", "BLAS_THRESHOLD": None},
+                {"ACCURACY": "reproducible", **GPU},
+                {"BLAS_THRESHOLD": None},
+            )
+        ]
+        self.assertEqual(sums[0], sums[1])
+        self.assertNotEqual(sums[0], sums[2])
+
+    def test_it_is_quiet_unless_asked_or_set_wrongly(self):
+        self.assertEqual(self.call("product", REPORT=None).stderr, "")
+        self.assertIn("0,dgemm,N,N,20,30,10,", self.call("product", REPORT=1).stderr)
+        unwritable = self.call("product", REPORT="missing/report.csv").stderr
+        self.assertRegex(unwritable, r"(?s)cannot write 'missing/report.csv'.*dgemm,N,N")
+        for name in ("BLAS_THRESHOLD", "BLAS_MEMORY", "ACCURACY"):
+            self.assertIn(f"{name} is ignored", self.call("product", **{name: "1x"}).stderr)
+
+
+if __name__ == "__main__":
+    main()

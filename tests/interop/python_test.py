@@ -1,0 +1,189 @@
+"""The Python package, on each library's arrays."""
+
+import importlib.util
+import unittest
+
+import ml_dtypes
+import numpy as np
+import polygemm as pg
+
+RANDOM = np.random.default_rng(8)
+
+
+def integers(*shape, dtype=np.float32):
+    return RANDOM.integers(-4, 5, shape).astype(dtype)
+
+
+def exact(a, b):
+    return a.astype(float) @ b.astype(float)
+
+
+class OnlyDLPack:
+    def __init__(self, array):
+        self.__dlpack__ = array.__dlpack__
+        self.__dlpack_device__ = array.__dlpack_device__
+
+
+class OnNumPy(unittest.TestCase):
+    def test_the_output_follows_the_operands(self):
+        for first, second, options, expected in [
+            (np.float64, np.float32, {}, np.float64),
+            (np.float32, np.float32, {"operands": "bf16"}, np.float32),
+            (np.float16, np.float16, {}, np.float16),
+            (ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, {}, ml_dtypes.bfloat16),
+            (ml_dtypes.bfloat16, np.float16, {}, np.float32),
+            (ml_dtypes.float8_e4m3fnuz, ml_dtypes.float4_e2m1fn, {}, np.float32),
+            (np.int8, ml_dtypes.int4, {}, np.int32),
+            (np.int8, np.int8, {"a_format": "f16:row"}, np.float32),
+            (np.int8, np.int8, {"out_dtype": float}, np.float64),
+            (">f4", np.float32, {"out_dtype": "bf16"}, ml_dtypes.bfloat16),
+        ]:
+            with self.subTest(first=first, second=second, options=options):
+                a, b = integers(5, 9, dtype=first), integers(9, 4, dtype=second)
+                d = pg.gemm(a, b, **options)
+                self.assertEqual(d.dtype, expected)
+                np.testing.assert_array_equal(d.astype(float), exact(a, b))
+
+    def test_views_batches_and_empty_matrices(self):
+        x = integers(3, 8, 8)
+        for a, b in [
+            (x[0].T, x[1, :, ::2]),
+            (x[0, ::-1], x[:, :, :3]),
+            (np.broadcast_to(x[0, 0], (4, 8)), x),
+            (x[0, :, :0], x[1, :0]),
+            (x[:0], x[0]),
+        ]:
+            np.testing.assert_array_equal(pg.gemm(a, b), a @ b, strict=True)
+
+    def test_a_block_is_updated_in_place(self):
+        x = integers(10, 10, dtype=float)
+        expected = x[4:, 4:] - x[4:, :4] @ x[:4, 4:]
+        block = x[4:, 4:]
+        self.assertIs(pg.gemm(x[4:, :4], x[:4, 4:], block, alpha=-1, out=block), block)
+        np.testing.assert_array_equal(x[4:, 4:], expected)
+
+    def test_complex_numbers(self):
+        a, b, c = (integers(4, 4) + 1j * integers(4, 4) for _ in range(3))
+        np.testing.assert_array_equal(pg.gemm(a, b, c, alpha=2j, beta=-1), 2j * a @ b - c)
+
+    def test_any_dlpack_array_is_read_and_written_in_place(self):
+        a, b, out = integers(6, 8)[1:, ::2], integers(3, 4).T, np.zeros((5, 3), np.float32)
+        np.testing.assert_array_equal(pg.gemm(OnlyDLPack(a), OnlyDLPack(b)), a @ b)
+        pg.gemm(a, b, out=OnlyDLPack(out))
+        np.testing.assert_array_equal(out, a @ b)
+
+    def test_quantized_operands(self):
+        x, w = integers(7, 70), RANDOM.standard_normal((5, 70), np.float32)
+        for name in ("mxfp4", "nvfp4", "e4m3:row", "e4m3:128x128", "bf16"):
+            weights = pg.quantize(w, name)
+            self.assertEqual((weights.format, weights.T.shape), (name, (70, 5)))
+            numbers = pg.dequantize(weights, np.float64)
+            self.assertTrue(0 < np.linalg.norm(numbers - w) < 0.2 * np.linalg.norm(w))
+            for b in (weights.T, pg.quantize(w.T, name, axis=0)):
+                np.testing.assert_allclose(pg.gemm(x, b), x @ numbers.T, atol=1e-4)
+        self.assertRaisesRegex(
+            ValueError, "axis|along|K", pg.gemm, x[:, :5], pg.quantize(w, "mxfp4")
+        )
+
+    def test_a_plan_states_a_bound_that_holds_and_answers_for_absent_devices(self):
+        a, b = RANDOM.standard_normal((2, 30, 30), np.float32)
+        bound = pg.plan(a, b).error_bound
+        self.assertTrue(np.all(abs(pg.gemm(a, b) - exact(a, b)) <= bound * (abs(a) @ abs(b))))
+        self.assertLess(bound, 1e-5)
+        plan = pg.plan(a, b, operands="bf16", target="mi300x", accuracy=1e-3)
+        self.assertIn(plan.kernel, plan.explain())
+        self.assertEqual(plan.backend, "hip")
+
+    def test_bad_input_is_named_and_leaves_the_output(self):
+        a, out = integers(4, 4), np.full((4, 4), 7, np.float32)
+        for error, words, arguments, options in [
+            (ValueError, "A is 4x4 and B is 3x4", (a, a[1:]), {}),
+            (ValueError, "b has rank 1", (a, a[0]), {}),
+            (TypeError, "b is a list", (a, [[1.0]]), {}),
+            (TypeError, "a has the dtype int64", (a.astype(np.int64), a), {}),
+            (TypeError, "masked", (np.ma.array(a), a), {}),
+            (TypeError, "no option 'format'", (a, a), {"format": "bf16"}),
+            (ValueError, "unknown format", (a, a), {"operands": "fp8"}),
+            (ValueError, "no c", (a, a), {"beta": 2}),
+            (ValueError, "overlaps", (out, a), {}),
+            (ValueError, "out_dtype", (a, a), {"out_dtype": np.float64}),
+            (NotImplementedError, "tolerance", (a, a), {"accuracy": 1e-30}),
+        ]:
+            with self.subTest(words), self.assertRaisesRegex(error, words):
+                pg.gemm(*arguments, out=out, **options)
+        out.flags.writeable = False
+        for frozen in (out, OnlyDLPack(out)):
+            self.assertRaisesRegex(ValueError, "writable", pg.gemm, a, a, out=frozen)
+        np.testing.assert_array_equal(out, 7)
+
+
+def has_gpu_in(name):
+    if not importlib.util.find_spec(name):
+        return False
+    library = importlib.import_module(name)
+    return library.default_backend() == "gpu" if name == "jax" else library.cuda.is_available()
+
+
+class OnPyTorch(unittest.TestCase):
+    def setUp(self):
+        if not importlib.util.find_spec("torch"):
+            self.skipTest("needs PyTorch")
+        self.torch = importlib.import_module("torch")
+        self.devices = ["cpu", "cuda"] if self.torch.cuda.is_available() else ["cpu"]
+
+    def test_tensors_of_each_kind(self):
+        torch = self.torch
+        for device in self.devices:
+            a, b = (torch.from_numpy(integers(40, 64) / 4).to(device) for _ in range(2))
+            for dtype in (torch.bfloat16, torch.float16, torch.float32, torch.float64):
+                d = pg.gemm(a.to(dtype), b.to(dtype).T)
+                torch.testing.assert_close(d, (a @ b.T).to(dtype), rtol=0, atol=0)
+            for x in (a.to(torch.float8_e4m3fn), pg.quantize(a, "mxfp8")):
+                self.assertTrue(torch.equal(pg.gemm(x, pg.quantize(b, "mxfp8").T), a @ b.T))
+            z = torch.complex(a, b)
+            self.assertTrue(
+                torch.equal(pg.gemm(z, z.mH, (z @ z.T).conj()), z @ z.mH + (z @ z.T).conj())
+            )
+            self.assertRaisesRegex(ValueError, "detach", pg.gemm, a.clone().requires_grad_(), b.T)
+
+    def test_work_is_ordered_on_the_current_stream_and_can_be_captured(self):
+        torch = self.torch
+        if "cuda" not in self.devices:
+            self.skipTest("needs a GPU")
+        a = torch.zeros(256, 256, device="cuda", dtype=torch.bfloat16)
+        self.assertRaisesRegex(ValueError, "a is on .*:0 and b on host", pg.gemm, a, a.cpu())
+        pg.gemm(a, a)
+        torch.cuda.synchronize()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            torch.cuda._sleep(10**8)
+            a.fill_(1)
+            self.assertTrue((pg.gemm(a, a) == 256).all().item())
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            d = pg.gemm(a, a, operands="e4m3:row")
+        a.fill_(2)
+        graph.replay()
+        self.assertTrue((d == 1024).all().item())
+
+
+class OnOtherGpuLibraries(unittest.TestCase):
+    def check(self, name, module):
+        if not has_gpu_in(name):
+            self.skipTest(f"needs {name} with a GPU")
+        library = importlib.import_module(module)
+        a, b = integers(30, 64), integers(64, 20)
+        first, second = library.asarray(a), library.asarray(b)
+        results = [pg.gemm(x, second) for x in (first, pg.quantize(first, "mxfp8"))]
+        for d in results:
+            self.assertIs(type(d), type(first))
+            np.testing.assert_array_equal(d.tolist(), a @ b)
+
+    def test_cupy(self):
+        self.check("cupy", "cupy")
+
+    def test_jax(self):
+        self.check("jax", "jax.numpy")
+
+
+if __name__ == "__main__":
+    unittest.main()
