@@ -1,0 +1,3 @@
+repo:
+  namespace: polygemm
+  api: v2.0
