@@ -1,7 +1,8 @@
 # The C interface is part of the library itself.
 if(POLYGEMM_DROP_IN)
   add_library(polygemm_drop_in OBJECT
-    blas/checks.cpp blas/dispatch.cpp blas/gpu.cpp blas/next.cpp blas/report.cpp blas/settings.cpp)
+    blas/checks.cpp blas/dispatch.cpp blas/gpu.cpp blas/next.cpp blas/owner.cpp
+    blas/report.cpp blas/settings.cpp)
   target_link_libraries(polygemm_drop_in PRIVATE polygemm_internal)
   set_target_properties(polygemm_drop_in PROPERTIES CXX_VISIBILITY_PRESET hidden)
 

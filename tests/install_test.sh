@@ -30,13 +30,15 @@ read -ra flags < <(PKG_CONFIG_PATH=$folder/pkgconfig pkg-config --cflags --libs 
 cc -std=c99 -Wall -Wextra -Wpedantic -Werror "$work/example/gram.c" "${flags[@]}" -lm -o "$work/gram"
 LD_LIBRARY_PATH=$folder "$work/gram"
 
-refuse_any() {
-  local pattern=$1 fault=$2 found
-  found=$(grep -E "$pattern" || true)
-  [[ -z $found ]] || { printf '%s:\n%s\n' "$fault" "$found" >&2 && exit 1; }
-}
 readelf --dynamic "$library" | grep 'SONAME.*libpolygemm\.so\.[0-9]'
-readelf --dynamic "$folder"/*.so | refuse_any 'NEEDED.*lib(cu|amdhip|hip|roc|open)' "It needs a runtime to start"
-nm --dynamic --defined-only --demangle "$library" | cut -d' ' -f3- |
-  sed -E 's/^(typeinfo for )?polygemm(_|::)([a-zA-Z_]+[(@]|Plan::|systolic::).*|^POLYGEMM_.*//' |
-  refuse_any . "It exports more than its interface"
+if readelf --dynamic "$folder"/*.so | grep -E 'NEEDED.*lib(cu|amdhip|hip|roc|open)'; then
+  echo "The installation would not start without that library." >&2
+  exit 1
+fi
+nm --dynamic --defined-only --demangle "$library" | sed -n 's/^[0-9a-f]* [^A] \([^[(@]*\).*/\1/p' |
+  while read -r name; do
+    [[ $name =~ polygemm(_|::(Plan::|systolic::)?)[A-Za-z_]+$ ]] &&
+      grep -rqw "${name##*:}" "$work/moved/include" && continue
+    echo "The library exports $name, which its headers do not declare." >&2
+    exit 1
+  done

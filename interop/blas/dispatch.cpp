@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "interop/blas/gpu.hpp"
+#include "interop/blas/owner.hpp"
 #include "interop/blas/report.hpp"
 #include "interop/blas/settings.hpp"
 #include "polygemm/raw.hpp"
@@ -112,16 +113,6 @@ std::string run_on_own_gpu(const Gpu& gpu, const Call& call, const Next& next) {
     take_note({ErrorCode::memory, "the host had no memory for staging"});
   }
   return run_on_host(call, next, false);
-}
-
-/// The GPU whose private memory the call uses, if any.
-std::optional<Queue> owner_of(const Call& call) {
-  if (has_lost_runtime()) return {};
-  for (const void* data : {static_cast<const void*>(call.c), call.a, call.b}) {
-    const Queue queue = queue_for(data);
-    if (queue.platform != Platform::host) return queue;
-  }
-  return {};
 }
 
 /// Returns where it ran.

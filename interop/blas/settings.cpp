@@ -58,7 +58,7 @@ double parse_amount(std::string_view spelling, std::string_view units, const cha
 double usual_threshold() {
   const int threads = first_count({"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"})
                           .value_or(static_cast<int>(std::thread::hardware_concurrency()));
-  return 256 * std::sqrt(std::max(threads, 1));
+  return 160 * std::sqrt(std::max(threads, 1));
 }
 
 Settings read_settings() {

@@ -3,6 +3,7 @@
 
 #include <elf.h>
 #include <hip/hip_version.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cmath>
@@ -116,7 +117,9 @@ ihipStream_t& stream_of(hipStream_t stream) {
 
 hipError_t allocate(void** data, std::size_t bytes, int device, bool managed) {
   const auto lock = locked();
-  *data = std::aligned_alloc(256, common::round_up(bytes + 1, 256));
+  // Like a driver's, it is never on the heap.
+  *data = mmap(nullptr, bytes + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (*data == MAP_FAILED) return hipErrorOutOfMemory;
   state().allocations[static_cast<std::byte*>(*data)] = {bytes, device, managed};
   return hipSuccess;
 }
@@ -194,8 +197,8 @@ hipError_t hipMallocManaged(void** data, std::size_t bytes, unsigned /*flags*/) 
 }
 hipError_t hipFree(void* data) {
   const auto lock = locked();
-  state().allocations.erase(static_cast<std::byte*>(data));
-  std::free(data);
+  if (const auto freed = state().allocations.extract(static_cast<std::byte*>(data)))
+    munmap(data, freed.mapped().bytes + 1);
   return hipSuccess;
 }
 hipError_t hipHostMalloc(void** data, std::size_t bytes, unsigned /*flags*/) {

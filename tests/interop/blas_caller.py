@@ -5,8 +5,10 @@ The data are small integers, so every right result is exact.
 
 import ctypes
 import hashlib
+import mmap
 import os
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -119,6 +121,18 @@ def on_device_memory():
         dgemm((4, 5, 3), a, on_b.data_ptr(), on_c.data_ptr())
         c = on_c.cpu().numpy().T
     np.testing.assert_array_equal(c, expected)
+
+
+def on_a_page_that_changes_hands():
+    """The system hands the stand-in the page that was freed last."""
+    a, page, on_gpu = integers(2, 2), mmap.mmap(-1, 4096), ctypes.c_void_p()
+    address = ctypes.addressof(ctypes.c_char.from_buffer(page))
+    dgemm((1, 1, 1), a, a, address)
+    page.close()
+    PROCESS.hipMalloc(ctypes.byref(on_gpu), ctypes.c_size_t(32))
+    assert on_gpu.value == address
+    time.sleep(0.001)
+    dgemm((2, 2, 2), a, a, address)
 
 
 def print_checksum():

@@ -90,6 +90,10 @@ class DropIn(PreloadedTest):
         self.call("on_device_memory", BLAS_THRESHOLD=None, **GPU)
         self.assertRegex(self.places().pop(), r"^(cuda|hip):0$")
 
+    def test_an_address_may_pass_from_the_host_to_a_gpu(self):
+        self.call("on_a_page_that_changes_hands", BLAS_THRESHOLD=None, mock="mi300x")
+        self.assertEqual(self.places_by_m(), {1: "next", 2: "hip"})
+
     def test_a_failure_that_the_host_cannot_mend_is_not_silent(self):
         result = self.call(
             "on_device_memory", mock="mi300x", MOCK_HIP_COPIES=0, status=-signal.SIGABRT

@@ -1,0 +1,14 @@
+// Finds whose memory a call uses, fast enough for calls that take nanoseconds.
+#pragma once
+
+#include <optional>
+
+#include "interop/blas/call.hpp"
+#include "polygemm/queue.hpp"
+
+namespace polygemm::drop_in {
+
+/// The GPU whose private memory the call uses, if any.
+std::optional<Queue> owner_of(const Call& call);
+
+}  // namespace polygemm::drop_in
