@@ -5,7 +5,8 @@ find_package(nlohmann_json REQUIRED)
 add_executable(polygemm_cli
   arguments.cpp bench_command.cpp chip.cpp demo_command.cpp formats_command.cpp
   gemm_command.cpp info_command.cpp ladder_command.cpp ladder_plot.cpp main.cpp
-  plan_command.cpp quantize_command.cpp selftest_command.cpp systolic_command.cpp wavefront.cpp
+  plan_command.cpp quantize_command.cpp rows.cpp selftest_command.cpp systolic_command.cpp
+  tune_command.cpp wavefront.cpp
   files/checkpoint.cpp files/description.cpp files/file.cpp
   files/npy.cpp files/operand.cpp files/safetensors.cpp files/shapes.cpp)
 set_target_properties(polygemm_cli PROPERTIES OUTPUT_NAME polygemm)

@@ -46,17 +46,22 @@ Scalar parse_scalar(const char* flag, const std::string& spelling) {
   return number;
 }
 
+std::string kernel_name_of(const Choices& choices) {
+  return choices.kernel.substr(0, choices.kernel.find('/'));
+}
+
 DeviceInfo device_of(const Choices& choices) {
   const Inventory found = inventory();
+  const std::string named = kernel_name_of(choices);
   for (const KernelInfo& kernel : found.kernels) {
-    if (choices.kernel.empty() || !kernel.name.starts_with(choices.kernel)) continue;
-    const bool names_target = kernel.name == choices.kernel && choices.target.empty();
+    if (named.empty() || !kernel.name.starts_with(named)) continue;
+    const bool names_target = kernel.name == named && choices.target.empty();
     if (!choices.backend.empty() && !names_target) continue;
     try {
       return verify::find_device(choices.backend.empty() ? kernel.backend : choices.backend,
                                  choices.target.empty() ? kernel.targets.front() : choices.target);
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::device || kernel.name != choices.kernel) throw;
+      if (error.code() != ErrorCode::device || kernel.name != named) throw;
       bad_input("{}; `gemm --backend systolic` replays the kernel on the CPU", error.what());
     }
   }

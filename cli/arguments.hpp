@@ -17,6 +17,9 @@ Options options_of(const Choices& choices);
 /// A finite number, which may be complex as Python spells it.
 Scalar parse_scalar(const char* flag, const std::string& spelling);
 
+/// Without its count of slices.
+std::string kernel_name_of(const Choices& choices);
+
 /// The named backend's device, else the named kernel's, else the best one.
 DeviceInfo device_of(const Choices& choices);
 /// The same, for commands that measure speed.

@@ -103,6 +103,7 @@ int run_systolic(const SystolicArguments& arguments, const Choices& choices);
 int run_info(const Choices& choices);
 int run_selftest(const Choices& choices);
 int run_bench(const BenchArguments& arguments, const Choices& choices);
+int run_tune(const BenchArguments& arguments, const Choices& choices);
 int run_ladder(const LadderArguments& arguments, const Choices& choices);
 int run_demo(const Choices& choices);
 

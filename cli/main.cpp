@@ -31,12 +31,17 @@ void add_backend(CLI::App& command, Choices& choices) {
                      "cuda, hip, hip-emulated, systolic or cpu; by default a GPU if there is one");
 }
 
-void add_route(CLI::App& command, Choices& choices) {
+void add_output_and_accuracy(CLI::App& command, Choices& choices) {
   command.add_option("--out-format", choices.out_format, "f32, f16, bf16, f64, i32, c32 or c64");
   command.add_option("--accuracy", choices.accuracy,
                      "pedantic, standard, fast, reproducible or a tolerance");
+}
+
+void add_route(CLI::App& command, Choices& choices) {
+  add_output_and_accuracy(command, choices);
   command.add_option("--emulation", choices.emulation, "automatic, off, parts or residues");
-  command.add_option("--kernel", choices.kernel, "Use this kernel; `info` lists them");
+  command.add_option("--kernel", choices.kernel,
+                     "Use this kernel; `info` lists them. NAME/8 also cuts K into 8 slices");
   add_backend(command, choices);
 }
 
@@ -169,9 +174,7 @@ void add_systolic(CLI::App& app, Parsed& parsed) {
   });
 }
 
-void add_bench(CLI::App& app, Parsed& parsed) {
-  BenchArguments& arguments = parsed.bench;
-  CLI::App& command = *app.add_subcommand("bench", "Measure speed, and check each result");
+void add_products(CLI::App& command, BenchArguments& arguments) {
   command.add_option("--shapes", arguments.shapes_file,
                      "A CSV file with the columns group,m,n,k,batch");
   command.add_option("--shape", arguments.shapes, "MxNxK; may be repeated");
@@ -183,6 +186,25 @@ void add_bench(CLI::App& app, Parsed& parsed) {
   command.add_option("--layout", arguments.layout,
                      "k-major, or left or right for all three matrices");
   command.add_option("--beta", arguments.beta, "By default 0");
+}
+
+void add_tune(CLI::App& app, Parsed& parsed) {
+  CLI::App& command =
+      *app.add_subcommand("tune", "Time the kernels for your shapes, and keep the winners");
+  add_products(command, parsed.bench);
+  add_output_and_accuracy(command, parsed.choices);
+  add_backend(command, parsed.choices);
+  command.add_option("-o,--output", parsed.bench.output, "The tuning file to add to")
+      ->envname("POLYGEMM_TUNING")
+      ->required();
+  add_json(command, parsed.choices);
+  command.callback([&] { parsed.status = run_tune(parsed.bench, parsed.choices); });
+}
+
+void add_bench(CLI::App& app, Parsed& parsed) {
+  BenchArguments& arguments = parsed.bench;
+  CLI::App& command = *app.add_subcommand("bench", "Measure speed, and check each result");
+  add_products(command, arguments);
   add_route(command, parsed.choices);
   command.add_option("--target", parsed.choices.target, "What the systolic backend models");
   command.add_flag("--peer", arguments.peer, "Time the vendor's library, or the BLAS, alongside");
@@ -228,6 +250,7 @@ int run(int argc, char** argv) {
   add_plan(app, parsed);
   add_systolic(app, parsed);
   add_bench(app, parsed);
+  add_tune(app, parsed);
   add_ladder(app, parsed);
   add_conversions(app, parsed);
   add_small_commands(app, parsed);

@@ -23,8 +23,8 @@ std::string implied_target(const Choices& choices) {
   if (std::ranges::count(found.emulators, choices.backend, &DeviceInfo::backend) > 0) return "";
   std::string first;
   for (const KernelInfo& kernel : found.kernels) {
-    const bool named =
-        choices.kernel.empty() ? kernel.backend == choices.backend : kernel.name == choices.kernel;
+    const bool named = choices.kernel.empty() ? kernel.backend == choices.backend
+                                              : kernel.name == kernel_name_of(choices);
     if (!named) continue;
     if (verify::device_for(found.devices, kernel) != nullptr) return "";
     if (first.empty()) first = kernel.targets.front();

@@ -13,6 +13,11 @@ add_library(polygemm_blas_loader STATIC ../backends/cpu/blas.cpp)
 target_link_libraries(polygemm_blas_loader PRIVATE polygemm_internal ${CMAKE_DL_LIBS})
 set_target_properties(polygemm_blas_loader PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
+# The command links this too.
+add_library(polygemm_tuning_file STATIC tuning_file.cpp)
+target_link_libraries(polygemm_tuning_file PRIVATE polygemm_internal)
+set_target_properties(polygemm_tuning_file PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
 # The tests link this too, since the library exports only its interface.
 add_library(polygemm_tested_parts STATIC overlap.cpp ../backends/common/host/codecs.cpp)
 target_link_libraries(polygemm_tested_parts PRIVATE polygemm_internal)
@@ -22,11 +27,11 @@ set_target_properties(polygemm_tested_parts PROPERTIES CXX_VISIBILITY_PRESET hid
 add_library(polygemm SHARED
   api.cpp array_timing.cpp catalogue.cpp cost_model.cpp describe.cpp error_bound.cpp execute.cpp
   first_use.cpp loader.cpp placement.cpp planner.cpp problem.cpp quantize_api.cpp quantizer.cpp
-  recent_calls.cpp scale_layouts.cpp scales.cpp spelling.cpp validation.cpp
+  recent_calls.cpp scale_layouts.cpp scales.cpp spelling.cpp tuned_routes.cpp validation.cpp
   widening.cpp workspace_layout.cpp
   panels/describe.cpp panels/execute.cpp panels/layout.cpp panels/methods.cpp panels/planner.cpp
   staging/cut.cpp staging/lanes.cpp staging/pipeline.cpp staging/transfer.cpp
-  ../backends/registry.cpp
+  ../backends/registry.cpp ../backends/common/warp/direct_row.cpp
   ../backends/common/host/backend.cpp
   ../backends/common/host/emulation.cpp ../backends/common/host/finish.cpp ../backends/common/host/largest.cpp
   ../backends/common/host/reader.cpp
@@ -45,4 +50,4 @@ target_include_directories(polygemm PUBLIC
 target_link_libraries(polygemm PRIVATE
   $<BUILD_INTERFACE:polygemm_internal> $<BUILD_INTERFACE:polygemm_arithmetic>
   $<BUILD_INTERFACE:polygemm_blas_loader> $<BUILD_INTERFACE:polygemm_tested_parts>
-  Threads::Threads ${CMAKE_DL_LIBS})
+  $<BUILD_INTERFACE:polygemm_tuning_file> Threads::Threads ${CMAKE_DL_LIBS})

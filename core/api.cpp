@@ -17,6 +17,7 @@
 #include "core/recent_calls.hpp"
 #include "core/staging/pipeline.hpp"
 #include "core/text.hpp"
+#include "core/tuned_routes.hpp"
 #include "polygemm/raw.hpp"
 
 namespace polygemm {
@@ -29,7 +30,7 @@ using core::Request;
 using core::Route;
 
 Choice choose_route_on(const Placement& placement, const Request& request) {
-  return core::choose_route(request, [&](const core::KernelRow& kernel) {
+  return core::tuned_or_planned_route(placement, request, [&](const core::KernelRow& kernel) {
     return core::first_use_failure(placement, kernel);
   });
 }

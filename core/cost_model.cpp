@@ -4,45 +4,176 @@
 #include <cmath>
 #include <utility>
 
+#include "backends/common/access.hpp"
 #include "backends/common/layout.hpp"
+#include "backends/common/tiling.hpp"
 #include "core/route.hpp"
 
 namespace polygemm::core {
 namespace {
 
-double pass_seconds(const Rates& rates, double bytes) {
-  return rates.launch_seconds + bytes / rates.memory_bytes_per_second;
-}
-
-double packing_seconds(const Rates& rates, const OperandRequest& operand,
-                       const OperandRoute& route) {
-  const double source_bytes = bytes_of(operand.panel) + bytes_of(operand.scales);
+/// Seconds on the device, and the launches that the host makes for them.
+struct Effort {
   double seconds = 0;
-  if (operand.original)
-    seconds += pass_seconds(rates, bytes_of(operand.original->first) + source_bytes);
-  if (route.block_scales.is_used())
-    seconds += pass_seconds(rates, 2 * bytes_of(route.block_scales.matrix));
-  if (!route.packed.is_used()) return seconds;
-  if (route.row_scales.is_used() && !route.folding) seconds += pass_seconds(rates, source_bytes);
+  int launches = 0;
+
+  void add_pass(const Rates& rates, double bytes) {
+    seconds += rates.launch_seconds + bytes / rates.memory_bytes_per_second;
+    ++launches;
+  }
+};
+
+void add_packing(const Rates& rates, const OperandRequest& operand, const OperandRoute& route,
+                 Effort& effort) {
+  const double source_bytes = bytes_of(operand.panel) + bytes_of(operand.scales);
+  if (operand.original) effort.add_pass(rates, bytes_of(operand.original->first) + source_bytes);
+  if (route.block_scales.is_used()) effort.add_pass(rates, 2 * bytes_of(route.block_scales.matrix));
+  if (!route.packed.is_used()) return;
+  if (route.row_scales.is_used() && !route.folding) effort.add_pass(rates, source_bytes);
   // A product's top bits are its BF16 code, but FP16 needs a conversion.
   const double slowdown = route.folding && route.native.element == Element::f16 ? 1.1 : 1;
-  return seconds + pass_seconds(rates, slowdown * (source_bytes + bytes_of(route.packed.matrix)));
+  effort.add_pass(rates, slowdown * (source_bytes + bytes_of(route.packed.matrix)));
 }
 
-ConstMatrix as_read(const OperandRequest& operand, const OperandRoute& route) {
-  return route.packed.is_used() ? route.packed.matrix : operand.panel;
+void add_combining(const Rates& rates, const Matrix& sums, double slices, Effort& effort) {
+  constexpr double cycles_per_output = 0.6;
+  constexpr double cycles_per_slice = 40;
+  const double outputs = bytes_of(sums) / size_bytes(sums.element) / slices;
+  effort.add_pass(rates, bytes_of(sums));
+  effort.seconds += (outputs * cycles_per_output / rates.processors + slices * cycles_per_slice) /
+                    rates.cycles_per_second;
 }
 
-/// What the cache moves for each element that a tile loads. Lines that do not start on a sector
-/// straddle two, and cost about double.
-double cache_bytes_per_element(const OperandRequest& operand, const OperandRoute& route) {
+/// How a kernel reads one side.
+struct Reading {
+  double rows;
+  double rows_per_tile;
+  double bytes;
+  double cache_bytes_per_element;
+  double slowdown = 1;
+};
+
+Reading reading_of(const OperandRequest& operand, const OperandRoute& route, const Feed& feed,
+                   int tile_rows) {
+  // Lines that do not start on a sector straddle two, and cost the cache about double.
   constexpr int sector_bytes = 32;
-  const ConstMatrix read = as_read(operand, route);
+  const ConstMatrix read = route.packed.is_used() ? route.packed.matrix : operand.panel;
   const bool on_sectors = common::has_aligned_rows(read, sector_bytes) ||
                           common::has_aligned_rows(transposed(read), sector_bytes);
-  return (on_sectors ? 1 : 2) * traits(read.element).storage_bits / 8.0 *
-         (is_in_parts(route.recoding) ? tf32_parts : 1);
+  return {static_cast<double>(read.rows),
+          static_cast<double>(common::rows_within_reach(read, tile_rows, feed.tile_reach_bytes)),
+          bytes_of(read),
+          (on_sectors ? 1 : 2) * traits(read.element).storage_bits / 8.0 *
+              (is_in_parts(route.recoding) ? tf32_parts : 1),
+          common::has_aligned_rows(read, common::chunk_bytes) ? 1 : feed.gathering_slowdown};
 }
+
+/// The same for a dense and aligned panel.
+Reading ideal_reading_of(const OperandRequest& operand, const OperandRoute& route,
+                         const Feed& /*feed*/, int tile_rows) {
+  ConstMatrix read = operand.panel;
+  read.element = route.native.element;
+  return {static_cast<double>(read.rows), static_cast<double>(tile_rows), bytes_of(read),
+          traits(read.element).storage_bits / 8.0};
+}
+
+class Multiply {
+ public:
+  Multiply(const Request& request, const Route& route, decltype(&reading_of) reading)
+      : request_(request),
+        route_(route),
+        kernel_(*route.kernel),
+        tile_(kernel_.tile),
+        rates_(request.target.rates),
+        first_(reading(route.swapped ? request.b : request.a, route.swapped ? route.b : route.a,
+                       kernel_.feed, tile_.m)),
+        second_(reading(route.swapped ? request.a : request.b, route.swapped ? route.a : route.b,
+                        kernel_.feed, tile_.n)) {}
+
+  /// Of one slice.
+  [[nodiscard]] double tiles() const {
+    return static_cast<double>(request_.batch) *
+           std::ceil(first_.rows / (first_.rows_per_tile * tile_.cluster_m)) * tile_.cluster_m *
+           std::ceil(second_.rows / second_.rows_per_tile);
+  }
+
+  [[nodiscard]] int slots() const {
+    return std::max(rates_.processors / tile_.cluster_m, 1) * tile_.cluster_m;
+  }
+
+  /// In slices of `depth`, after the `effort` of its packs.
+  [[nodiscard]] Cost cost(std::int64_t depth, Effort effort) const {
+    const std::int64_t count = depth < request_.k() ? common::ceil_div(request_.k(), depth) : 1;
+    const auto slices = static_cast<double>(count);
+    const auto k = static_cast<double>(std::min(depth, request_.k()));
+    const double launches = kernel_.takes_slices ? 1 : slices;
+    const double launched_tiles = tiles() * slices / launches;
+    const double k_tiles = std::ceil(k / tile_.k);
+    const double waves = std::ceil(launched_tiles / slots());
+    const Matrix sums = sums_layout(request_, route_, count);
+
+    const double tile_cycles =
+        k_tiles * kernel_.cycles_per_k_tile * (first_.slowdown + second_.slowdown) / 2 +
+        epilogue_cycles(count > 1 ? sums.element : request_.output);
+    const double wave_seconds =
+        std::max(waves * tile_cycles, (k_tiles + 1) * kernel_.latency_cycles) /
+        rates_.cycles_per_second;
+    const double bytes_per_k =
+        std::min<double>(first_.rows, tile_.m) * first_.cache_bytes_per_element +
+        std::min<double>(second_.rows, tile_.n) * second_.cache_bytes_per_element / tile_.cluster_m;
+    // A processor can use only part of the bandwidth that idle ones leave.
+    const double loading_tiles = (launched_tiles + waves * slots()) / 2;
+    const double math_seconds =
+        launches *
+        std::max(wave_seconds, loading_tiles * k * bytes_per_k / rates_.cache_bytes_per_second);
+
+    const double outputs = static_cast<double>(request_.batch) * first_.rows * second_.rows;
+    const double bytes = first_.bytes + second_.bytes + outputs * size_bytes(request_.output);
+    const double memory_seconds = bytes / rates_.memory_bytes_per_second;
+    effort.seconds += launches * rates_.launch_seconds + overlapped(math_seconds, memory_seconds);
+    effort.launches += static_cast<int>(launches);
+    if (count > 1) add_combining(rates_, sums, slices, effort);
+
+    Cost cost{.seconds = overlapped(effort.seconds, host_seconds(effort.launches)),
+              .limited_by_memory = memory_seconds > math_seconds};
+    const double terms = outputs * static_cast<double>(request_.k());
+    if (terms > 0) {
+      cost.tile_efficiency = terms / (tiles() * slices * tile_.m * tile_.n * k_tiles * tile_.k);
+      cost.wave_efficiency = launched_tiles / (waves * rates_.processors);
+      cost.arithmetic_intensity = 2 * terms / bytes;
+    }
+    return cost;
+  }
+
+ private:
+  /// The faster of the two never hides entirely, which also ranks routes that the slower limits.
+  static double overlapped(double first, double second) {
+    constexpr double exposed_share = 0.05;
+    return std::max(first, second) + exposed_share * std::min(first, second);
+  }
+
+  [[nodiscard]] double epilogue_cycles(Element output) const {
+    constexpr double reducing_slowdown = 2;
+    if (output == Element::f64) return kernel_.cycles_per_f64_epilogue;
+    return kernel_.cycles_per_epilogue * (output == Element::u8 ? reducing_slowdown : 1);
+  }
+
+  /// A call of several launches also draws workspace, and is not remembered. A scheme counts its
+  /// own.
+  [[nodiscard]] double host_seconds(int launches) const {
+    if (launches == 1 || kernel_.feed.decodes || request_.packing != Request::Packing::none)
+      return 0;
+    return 2 * rates_.launch_seconds * (launches + 1);
+  }
+
+  const Request& request_;
+  const Route& route_;
+  const KernelRow& kernel_;
+  const Tile& tile_;
+  const Rates& rates_;
+  Reading first_;
+  Reading second_;
+};
 
 Cost cost_on_arrays(const systolic::Chip& chip, const Request& request) {
   if (std::min({request.m(), request.n(), request.k(), request.batch}) == 0) return {};
@@ -67,68 +198,41 @@ double bytes_of(const ConstMatrix& matrix) {
 
 Cost predict_cost(const Request& request, const Route& route) {
   if (request.target.chip != nullptr) return cost_on_arrays(*request.target.chip, request);
-  const KernelRow& kernel = *route.kernel;
-  const Tile& tile = kernel.tile;
   const Rates& rates = request.target.rates;
-  const auto m = static_cast<double>(route.swapped ? request.n() : request.m());
-  const auto n = static_cast<double>(route.swapped ? request.m() : request.n());
-  const auto k = static_cast<double>(request.k());
-  const auto batch = static_cast<double>(request.batch);
-  const auto parts = static_cast<double>(route.parts);
+  Effort effort;
+  add_packing(rates, request.a, route.a, effort);
+  add_packing(rates, request.b, route.b, effort);
+  if (route.guard.is_used() && !route.kernel->takes_last_resort)
+    effort.seconds += 2 * rates.launch_seconds;
+  return Multiply(request, route, reading_of)
+      .cost(route.slices > 1 ? route.slice_depth : request.k(), effort);
+}
 
-  const auto rows_per_tile = [&](bool of_a, int tile_rows) {
-    return common::rows_within_reach(
-        of_a ? as_read(request.a, route.a) : as_read(request.b, route.b), tile_rows,
-        kernel.feed.tile_reach_bytes);
-  };
-  const double tiles = batch *
-                       std::ceil(m / (rows_per_tile(!route.swapped, tile.m) * tile.cluster_m)) *
-                       tile.cluster_m * std::ceil(n / rows_per_tile(route.swapped, tile.n));
-  const double k_tiles = std::ceil(k / tile.k);
-  const int slots = std::max(rates.processors / tile.cluster_m, 1) * tile.cluster_m;
-  const double waves = std::ceil(tiles / slots);
-  constexpr double reducing_slowdown = 2;
-  const double epilogue_cycles =
-      request.output == Element::f64
-          ? kernel.cycles_per_f64_epilogue
-          : kernel.cycles_per_epilogue * (request.output == Element::u8 ? reducing_slowdown : 1);
-  const double wave_seconds = waves *
-                              (k_tiles * kernel.cycles_per_k_tile + parts * epilogue_cycles) /
-                              rates.cycles_per_second;
-
-  double first_bytes = cache_bytes_per_element(request.a, route.a);
-  double second_bytes = cache_bytes_per_element(request.b, route.b);
-  if (route.swapped) std::swap(first_bytes, second_bytes);
-  const double bytes_per_k = std::min<double>(m, tile.m) * first_bytes +
-                             std::min<double>(n, tile.n) * second_bytes / tile.cluster_m;
-  // A processor can use only part of the bandwidth that idle ones leave.
-  const double loading_tiles = (tiles + waves * slots) / 2;
-  const double math_seconds =
-      std::max(wave_seconds, loading_tiles * k * bytes_per_k / rates.cache_bytes_per_second);
-
-  const double outputs = batch * m * n;
-  const double bytes = bytes_of(as_read(request.a, route.a)) +
-                       bytes_of(as_read(request.b, route.b)) + outputs * size_bytes(request.output);
-  const double memory_seconds = bytes / rates.memory_bytes_per_second;
-
-  // The faster of the two never hides entirely, which also ranks routes that memory limits.
-  constexpr double exposed_share = 0.05;
-  Cost cost;
-  cost.seconds = parts * rates.launch_seconds + std::max(math_seconds, memory_seconds) +
-                 exposed_share * std::min(math_seconds, memory_seconds) +
-                 packing_seconds(rates, request.a, route.a) +
-                 packing_seconds(rates, request.b, route.b);
-  if (route.guard.is_used() && !kernel.takes_last_resort) cost.seconds += 2 * rates.launch_seconds;
-  if (route.parts > 1) {
-    cost.seconds += pass_seconds(rates, 2 * parts * outputs * size_bytes(Element::i32));
+std::int64_t fastest_slice_depth(const Request& request, const Route& route, double most_bytes) {
+  const Tile& tile = route.kernel->tile;
+  std::int64_t best = request.k();
+  if (!route.kernel->takes_slices || request.m() * request.n() == 0 || request.batch == 0)
+    return best;
+  const Multiply multiply(request, route, ideal_reading_of);
+  const double to_fill = multiply.slots() * tile.per_processor / multiply.tiles();
+  // Slices cost workspace, and a prediction is no finer than this.
+  constexpr double least_gain = 1.05;
+  double least_seconds = multiply.cost(best, {}).seconds / least_gain;
+  // So the sums never exceed three times those that the processors hold at once.
+  for (const double waves : {0.125, 0.25, 0.5, 1.0, 2.0, 3.0}) {
+    const auto slices = static_cast<std::int64_t>(waves * to_fill);
+    if (slices < 2) continue;
+    const std::int64_t depth = common::round_up(common::ceil_div(request.k(), slices), tile.k);
+    if (depth >= request.k()) continue;
+    const Matrix sums = sums_layout(request, route, common::ceil_div(request.k(), depth));
+    const double seconds = multiply.cost(depth, {}).seconds;
+    const auto bytes =
+        static_cast<double>(sums.batch * sums.batch_stride * size_bytes(sums.element));
+    if (seconds >= least_seconds || bytes > most_bytes) continue;
+    least_seconds = seconds;
+    best = depth;
   }
-  cost.limited_by_memory = memory_seconds > math_seconds;
-  if (outputs * k > 0) {
-    cost.tile_efficiency = outputs * k / (tiles * tile.m * tile.n * k_tiles * tile.k);
-    cost.wave_efficiency = tiles / (waves * rates.processors);
-    cost.arithmetic_intensity = 2 * outputs * k / bytes;
-  }
-  return cost;
+  return best;
 }
 
 }  // namespace polygemm::core

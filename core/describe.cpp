@@ -54,12 +54,13 @@ std::string describe_multiply(const Request& request, const Route& route) {
   const Tile& tile = kernel.tile;
   return text("multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
               tile.cluster_m > 1 ? text(" in clusters of ", tile.cluster_m) : "",
+              tile.per_block > 1 ? ", one for each warp" : "",
               !route.swapped         ? ""
               : kernel.first_element ? ", as the transpose"
                                      : ", as the transpose because D is column-major",
               kernel.first_element ? ", widening the weights in registers" : "",
               kernel.scales.encoding != ScaleEncoding::none ? ", with block scales" : "",
-              request.output == Element::f64 ? ", finished in double" : "");
+              request.output == Element::f64 && route.slices == 1 ? ", finished in double" : "");
 }
 
 /// What a CPU that stands in for a device does not know of it.
@@ -127,6 +128,10 @@ std::vector<std::string> steps_of(const Request& request, const Route& route) {
   describe_pack("A", request.a, route.a, steps);
   describe_pack("B", request.b, route.b, steps);
   steps.push_back(describe_multiply(request, route));
+  if (route.slices > 1) {
+    steps.push_back(text("combine: add the ", name(route.sums.matrix.element), " sums of ",
+                         route.slices, " slices of K, in order"));
+  }
   if (route.fallback) {
     steps.push_back(text("guard: if a row's scales spread too far, take ",
                          route.fallback->kernel->name, " instead"));
@@ -136,9 +141,6 @@ std::vector<std::string> steps_of(const Request& request, const Route& route) {
     steps.emplace_back(
         "guard: if a scale takes a number out of the kernel's range, multiply in double instead, "
         "far more slowly");
-  }
-  if (route.parts > 1) {
-    steps.push_back(text("combine: add ", route.parts, " partial sums in 64 bits"));
   }
   return steps;
 }
@@ -195,6 +197,8 @@ Plan describe(const Request& request, const Choice& choice) {
   const KernelRow& kernel = *route.kernel;
   const OperandRoute& first = route.swapped ? route.b : route.a;
   const OperandRoute& second = route.swapped ? route.a : route.b;
+  std::vector<std::string> steps = steps_of(request, route);
+  if (choice.is_tuned) steps.emplace_back("tuned: the kernel is that of the tuning file");
   return {.backend = std::string(request.target.running_backend()),
           .target = std::string(request.target.name),
           .kernel = kernel.name,
@@ -206,7 +210,7 @@ Plan describe(const Request& request, const Choice& choice) {
           .accuracy = request.accuracy,
           .emulation = route.scheme ? route.scheme->method.kind : Emulation::off,
           .products = route.scheme ? route.scheme->method.products() : 1,
-          .steps = steps_of(request, route),
+          .steps = steps,
           .warnings = warnings_of(request, choice),
           .refused = choice.refused,
           .error_bound = route.bound,

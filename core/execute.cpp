@@ -30,6 +30,13 @@ ConstMatrix depth_slice(ConstMatrix panel, std::int64_t first, std::int64_t dept
   return panel;
 }
 
+/// Kernels count in 32 bits, and the CPU replays one slice at a time.
+bool takes_slices_at_once(const Request& request, const Route& route) {
+  constexpr double most = 0x1p30;
+  return route.kernel->takes_slices && request.target.stand_in.empty() &&
+         static_cast<double>(request.k()) <= most && bytes_of(route.sums.matrix) <= most;
+}
+
 MultiplyStep step_of(const Problem& problem, Side a, Side b, bool swapped) {
   if (swapped) std::swap(a, b);
   // Kernels count on a beta of zero being a positive one.
@@ -184,8 +191,8 @@ class Execution {
     for (const OperandRoute* side : {&route.a, &route.b}) {
       if (side->recoding == Recoding::halved) step.epilogue.alpha *= 2;
     }
-    if (route.parts > 1) {
-      multiply_in_parts(route, step);
+    if (route.slices > 1) {
+      multiply_in_slices(route, step);
       return {};
     }
     Launch launch = placement_.backend().bind(kernel, step, placement_.queue());
@@ -194,18 +201,30 @@ class Execution {
     return SingleLaunch{std::move(launch), step, route.swapped};
   }
 
-  void multiply_in_parts(const Route& route, const MultiplyStep& whole) const {
-    const Matrix& d = whole.epilogue.d;
-    auto* sums = reinterpret_cast<std::int32_t*>(workspace_ + route.parts_offset_bytes);
-    for (std::int64_t part = 0; part < route.parts; ++part) {
-      MultiplyStep step{depth_slice(whole.a, part * route.part_depth, route.part_depth),
-                        depth_slice(whole.b, part * route.part_depth, route.part_depth),
-                        {}};
-      step.epilogue.d = row_major(sums + part * d.batch * d.rows * d.cols, d.rows, d.cols)
-                            .batched(d.batch, d.rows * d.cols);
+  void multiply_in_slices(const Route& route, const MultiplyStep& whole) const {
+    const auto launch = [&](const MultiplyStep& step) {
       placement_.backend().bind(*route.kernel, step, placement_.queue())(step);
+    };
+    const Matrix sums = placed(route.sums);
+    MultiplyStep step = whole;
+    step.epilogue = {};
+    step.epilogue.d = sums;
+    if (takes_slices_at_once(request_, route)) {
+      step.slices = {static_cast<int>(route.slices), static_cast<int>(route.slice_depth),
+                     static_cast<std::uint32_t>(request_.batch)};
+      launch(step);
+    } else {
+      step.epilogue.d.batch = request_.batch;
+      for (std::int64_t slice = 0; slice < route.slices; ++slice, step.last_resort = nullptr) {
+        step.a = depth_slice(whole.a, slice * route.slice_depth, route.slice_depth);
+        step.b = depth_slice(whole.b, slice * route.slice_depth, route.slice_depth);
+        step.epilogue.d.data = static_cast<std::byte*>(sums.data) + slice * request_.batch *
+                                                                        sums.batch_stride *
+                                                                        size_bytes(sums.element);
+        launch(step);
+      }
     }
-    run(CombineStep{sums, route.parts, whole.epilogue});
+    run(CombineStep{sums, route.slices, whole.epilogue, whole.gate});
   }
 
   const Placement& placement_;
@@ -251,7 +270,7 @@ std::optional<SingleLaunch> execute(const Placement& placement, const Problem& p
     }
     Epilogue epilogue = step_of(problem, {}, {}, route.swapped).epilogue;
     epilogue.alpha = 0;
-    placement.backend().run(CombineStep{nullptr, 0, epilogue}, placement.queue());
+    placement.backend().run(CombineStep{{}, 0, epilogue}, placement.queue());
     return {};
   }
   std::optional<Allocation> pooled;

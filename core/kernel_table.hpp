@@ -50,7 +50,8 @@ struct Feed {
   bool splits_tf32 = false;  ///< Takes each tf32 as bf16 parts, which only a pack can make.
   bool takes_parts = false;  ///< Takes each f32 as scaled f16 parts, which only a guard can allow.
   std::int64_t tile_reach_bytes =
-      0;  ///< A tile takes fewer rows if they span more; 0 for no limit.
+      0;                          ///< A tile takes fewer rows if they span more; 0 for no limit.
+  double gathering_slowdown = 1;  ///< For an operand that does not lie in aligned chunks along K.
 };
 
 /// The block scales that a kernel applies in its loop. Without any, a pack folds them into the
@@ -73,6 +74,8 @@ struct Tile {
   int n;
   int k;
   int cluster_m = 1;  ///< Neighbouring tiles along M that run together and share their loads of B.
+  int per_block = 1;
+  int per_processor = 1;  ///< That it must hold at once to reach its rate.
 };
 
 /// Fills the `{a}` and `{b}` of an instruction.
@@ -108,6 +111,8 @@ struct KernelRow {
   std::optional<NativeElement> first_element{};
   bool takes_last_resort = false;  ///< It can run an `ExactStep` too, which spares a launch.
   bool reduces = false;            ///< It takes `Moduli`.
+  bool takes_slices = false;
+  double latency_cycles = 0;  ///< Of each step of K, where that exceeds its share of a processor.
 };
 
 /// Every backend's rows.

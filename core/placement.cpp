@@ -16,7 +16,8 @@ const Target& host_target() { return catalogue().front(); }
 
 const KernelRow* named_kernel(const Options& options) {
   if (options.kernel.empty()) return nullptr;
-  const auto kernel = std::ranges::find(kernel_table(), options.kernel, &KernelRow::name);
+  const auto kernel = std::ranges::find(
+      kernel_table(), options.kernel.substr(0, options.kernel.find('/')), &KernelRow::name);
   return kernel == kernel_table().end() ? nullptr : &*kernel;
 }
 

@@ -1,6 +1,7 @@
 #include "core/planner.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <cstdlib>
 
@@ -231,6 +232,11 @@ std::optional<Obstacle> build_route(const Request& request, Route& route) {
   if (kernel.evidence == Evidence::compiled && request.kernel.empty()) {
     return Obstacle{Cause::limits, "it has never run, so it is used only by name"};
   }
+  if (request.slices > 1 && (takes_panels || !kernel.takes_slices)) {
+    return Obstacle{Cause::limits, takes_panels
+                                       ? "K cannot be cut in an emulated or complex product"
+                                       : "it cannot cut K"};
+  }
   if (!takes_panels) lay_out_workspace(request, route);
   if (route.workspace_bytes > request.workspace_limit_bytes) {
     return Obstacle{Cause::limits,
@@ -289,6 +295,20 @@ Accuracy strictest_accuracy(const KernelRow& kernel) {
   return keeps_f32_width || promoted ? standard : fast;
 }
 
+void name_kernel(const std::string& spelling, Request& request) {
+  const std::size_t slash = spelling.find('/');
+  request.kernel = spelling.substr(0, slash);
+  request.slices = 0;
+  if (slash == std::string::npos) return;
+  constexpr std::int64_t most_slices = 1 << 20;
+  const char* const end = spelling.data() + spelling.size();
+  const auto [stop, error] = std::from_chars(&spelling[slash + 1], end, request.slices);
+  if (slash == 0 || error != std::errc{} || stop != end || request.slices < 1 ||
+      request.slices > most_slices)
+    reject("the kernel is '", spelling, "'; use a name, or NAME/COUNT for 1 to ", most_slices,
+           " slices of K");
+}
+
 Request request_of(const Problem& problem, const Options& options, const Target& target) {
   const Format a = a_format_of(problem, options);
   const Format b = b_format_of(problem, options);
@@ -297,21 +317,23 @@ Request request_of(const Problem& problem, const Options& options, const Target&
     reject("the tolerance is ", accuracy.tolerance, ", but must be positive");
   }
   const bool is_embedded = is_complex(problem.d.element);
-  return {.a = operand_request(problem.a, a, options.rounding, b.scale == ScaleEncoding::e8m0,
-                               is_embedded),
-          .b = operand_request(transposed(problem.b), b, options.rounding,
-                               a.scale == ScaleEncoding::e8m0, is_embedded),
-          .batch = problem.d.batch,
-          .output = problem.d.element,
-          .output_runs_down_columns = common::runs_down_columns(problem.d),
-          .output_is_scattered = is_scattered(problem.d),
-          .accuracy = accuracy,
-          .workspace_limit_bytes = options.workspace.bytes,
-          .target = target,
-          .kernel = options.kernel,
-          .rounding = options.rounding,
-          .emulation = options.emulation ? *options.emulation : default_emulation(),
-          .finishes_apart = finishes_apart(problem)};
+  Request request{.a = operand_request(problem.a, a, options.rounding,
+                                       b.scale == ScaleEncoding::e8m0, is_embedded),
+                  .b = operand_request(transposed(problem.b), b, options.rounding,
+                                       a.scale == ScaleEncoding::e8m0, is_embedded),
+                  .batch = problem.d.batch,
+                  .output = problem.d.element,
+                  .output_runs_down_columns = common::runs_down_columns(problem.d),
+                  .output_is_scattered = is_scattered(problem.d),
+                  .accuracy = accuracy,
+                  .workspace_limit_bytes = options.workspace.bytes,
+                  .target = target,
+                  .kernel = {},
+                  .rounding = options.rounding,
+                  .emulation = options.emulation ? *options.emulation : default_emulation(),
+                  .finishes_apart = finishes_apart(problem)};
+  name_kernel(options.kernel, request);
+  return request;
 }
 
 Choice best_route(const Request& request, const Vetting& failure_of,
@@ -368,7 +390,7 @@ void add_fallback(Request request, const Vetting& failure_of, Route& route) {
       route.cost.seconds < launches_worth_two_more * request.target.rates.launch_seconds)
     return;
   request.is_fallback = true;
-  request.kernel.clear();
+  name_kernel({}, request);
   std::vector<Refusal> ignored;
   const Route wider = best_route(request, failure_of, ignored).route;
   if (wider.kernel == nullptr) return;

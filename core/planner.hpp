@@ -12,6 +12,9 @@ namespace polygemm::core {
 
 Request request_of(const Problem& problem, const Options& options, const Target& target);
 
+/// Takes a kernel's name, which "/" and a count of slices may follow, or nothing.
+void name_kernel(const std::string& spelling, Request& request);
+
 /// The strictest of `pedantic`, `standard` and `fast` that the kernel's sums meet.
 Accuracy strictest_accuracy(const KernelRow& kernel);
 
@@ -19,6 +22,7 @@ struct Choice {
   Route route;
   std::vector<Refusal> refused;
   std::vector<Refusal> withdrawn;  ///< Those of them that would have been chosen.
+  bool is_tuned = false;
 };
 
 /// Says what a kernel got wrong on the device, or nothing if it may be chosen.

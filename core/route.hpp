@@ -61,6 +61,7 @@ struct Request {
   Emulation emulation = Emulation::automatic;
   Packing packing = Packing::none;
   bool finishes_apart = false;  ///< No real epilogue can apply its complex factors, or its C.
+  std::int64_t slices = 0;      ///< Of K, if they were named with the kernel.
 
   [[nodiscard]] std::int64_t m() const { return a.panel.rows; }
   [[nodiscard]] std::int64_t n() const { return b.panel.rows; }
@@ -130,10 +131,11 @@ struct Route {
   OperandRoute b;
   /// Kernels write along rows, so a column-major D is computed as the transpose, from B and A.
   bool swapped = false;
-  /// Integer sums that could wrap are taken in parts of `part_depth` and combined; 1 otherwise.
-  std::int64_t parts = 1;
-  std::int64_t part_depth = 0;
-  std::size_t parts_offset_bytes = 0;
+  /// K is taken in slices of `slice_depth` whose sums are combined, where that is faster or keeps
+  /// integers from wrapping.
+  std::int64_t slices = 1;
+  std::int64_t slice_depth = 0;
+  Region sums;
   bool may_wrap = false;
   /// A word that counts the routes which the operands turned out not to suit. The next is
   /// `fallback` if there is one, and the last is a plain loop in double.
@@ -156,5 +158,12 @@ inline bool leaves_row_scales(const Route& route) {
 double bytes_of(const ConstMatrix& matrix);
 
 Cost predict_cost(const Request& request, const Route& route);
+
+/// The depth of the slices of K that are predicted to be fastest, among those whose sums fit
+/// `most_bytes`. It depends on no address or stride, as it decides the bits of the result.
+std::int64_t fastest_slice_depth(const Request& request, const Route& route, double most_bytes);
+
+/// Those of the slices, with no pointer.
+Matrix sums_layout(const Request& request, const Route& route, std::int64_t slices);
 
 }  // namespace polygemm::core

@@ -112,6 +112,24 @@ inline constexpr int parts_together = 32;
 /// A low part is stored this many binades too high, which keeps it from underflowing.
 inline constexpr int low_part_gain = 11;
 
+/// Has a kernel that `takes_slices` cut K, so that a small D can keep every processor busy. D then
+/// has `count` times as many matrices as the product, with those of the first slice first.
+struct Slices {
+  struct Slice {
+    std::uint32_t batch;  ///< Of the operands.
+    int first;            ///< Of its terms.
+  };
+
+  int count = 1;
+  int depth = 0;  ///< In whole tiles, but the end of K may cut the last slice short.
+  std::uint32_t batch = 1;
+
+  [[nodiscard]] POLYGEMM_HD Slice of_matrix(std::uint32_t index) const {
+    if (count == 1) return {index, 0};
+    return {index % batch, static_cast<int>(index / batch) * depth};
+  }
+};
+
 struct MultiplyStep {
   ConstMatrix a;
   ConstMatrix b;
@@ -123,14 +141,15 @@ struct MultiplyStep {
   const Conversion* a_conversion = nullptr;
   const Conversion* b_conversion = nullptr;
   Moduli moduli{};
+  Slices slices{};
 };
 
-/// Adds `count` dense i32 arrays shaped like D, exactly, and applies the epilogue. With none, it
-/// leaves beta * C.
+/// Adds the sums of `count` slices, and applies the epilogue. With none, it leaves beta * C.
 struct CombineStep {
-  const std::int32_t* partial_sums = nullptr;
+  ConstMatrix sums;  ///< As `Slices` orders them, in contiguous rows of i32, f32 or f64.
   std::int64_t count = 0;
   Epilogue epilogue;
+  Gate gate{};
 };
 
 }  // namespace polygemm::core

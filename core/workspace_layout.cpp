@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "backends/common/access.hpp"
 #include "backends/common/layout.hpp"
 #include "backends/common/source.hpp"
 #include "core/scales.hpp"
@@ -114,22 +115,36 @@ void lay_out_block_scales(const OperandRequest& operand, OperandRoute& side, Rou
   side.block_scales = reserve(route, grid);
 }
 
-void split_long_integer_sums(const Request& request, Route& route) {
-  if (route.arithmetic.rule != Arithmetic::Rule::integer) return;
+/// The longest run of K whose sum is sure to fit the kernel's integers, or all of it.
+std::int64_t safe_depth(const Request& request, Route& route) {
+  if (route.arithmetic.rule != Arithmetic::Rule::integer) return request.k();
   const auto magnitude = [](const OperandRequest& operand) {
     const Element element = operand.used.element;
     return std::max(detail::largest_value(element), -detail::lowest_value(element));
   };
-  const auto safe_depth = static_cast<std::int64_t>(std::numeric_limits<std::int32_t>::max() /
-                                                    (magnitude(request.a) * magnitude(request.b)));
-  if (request.k() <= safe_depth) return;
-  route.may_wrap = request.output == Element::i32;
-  if (route.may_wrap || route.arithmetic.accumulator != Element::i32) return;
-  route.part_depth = safe_depth / route.kernel->tile.k * route.kernel->tile.k;
-  route.parts = ceil_div(request.k(), route.part_depth);
-  route.parts_offset_bytes =
-      reserve_bytes(route, static_cast<double>(route.parts) * size_bytes(Element::i32) *
-                               static_cast<double>(request.batch * request.m() * request.n()));
+  const auto depth = static_cast<std::int64_t>(std::numeric_limits<std::int32_t>::max() /
+                                               (magnitude(request.a) * magnitude(request.b)));
+  route.may_wrap = request.k() > depth && request.output == Element::i32;
+  if (request.k() <= depth || route.may_wrap || route.arithmetic.accumulator != Element::i32)
+    return request.k();
+  return depth / route.kernel->tile.k * route.kernel->tile.k;
+}
+
+void lay_out_slices(const Request& request, Route& route) {
+  const std::size_t limit = request.workspace_limit_bytes;
+  const double room = static_cast<double>(limit - limit % region_alignment_bytes) -
+                      static_cast<double>(route.workspace_bytes);
+  const std::int64_t wanted =
+      request.slices > 0 ? round_up(ceil_div(request.k(), request.slices), route.kernel->tile.k)
+                         : fastest_slice_depth(request, route, room);
+  const std::int64_t depth = std::min(safe_depth(request, route), wanted);
+  if (depth >= request.k()) return;
+  route.slice_depth = depth;
+  route.slices = ceil_div(request.k(), depth);
+  const Matrix sums = sums_layout(request, route, route.slices);
+  route.sums = {sums, reserve_bytes(route, static_cast<double>(sums.batch) *
+                                               static_cast<double>(sums.batch_stride) *
+                                               size_bytes(sums.element))};
 }
 
 }  // namespace
@@ -148,6 +163,14 @@ std::array<Region, 3> reserve_quantized(Route& route, const OperandRequest& oper
           reserve(route, layout.tensor_scale)};
 }
 
+Matrix sums_layout(const Request& request, const Route& route, std::int64_t slices) {
+  const Element element = route.arithmetic.accumulator;
+  const std::int64_t rows = route.swapped ? request.n() : request.m();
+  const std::int64_t cols = route.swapped ? request.m() : request.n();
+  const std::int64_t stride = round_up(cols, common::chunk_bytes / size_bytes(element));
+  return {nullptr, element, rows, cols, stride, 1, slices * request.batch, rows * stride};
+}
+
 void lay_out_workspace(const Request& request, Route& route) {
   // These come first, so that a fallback finds them where its route left them.
   lay_out_quantized(request.a, route.a, route);
@@ -159,7 +182,7 @@ void lay_out_workspace(const Request& request, Route& route) {
   lay_out_pack(request.b, route.b, route);
   lay_out_block_scales(request.a, route.a, route);
   lay_out_block_scales(request.b, route.b, route);
-  split_long_integer_sums(request, route);
+  lay_out_slices(request, route);
 }
 
 }  // namespace polygemm::core

@@ -20,7 +20,7 @@ polygemm_add_tests(library_tests
   codec_test.cpp complex_test.cpp conformance_test.cpp device_test.cpp emulation_planner_test.cpp
   emulation_test.cpp errors_test.cpp exit_test.cpp overlap_test.cpp
   panels_test.cpp planner_test.cpp quantize_test.cpp replay_test.cpp reproducible_test.cpp rounding_test.cpp
-  scale_layout_test.cpp spelling_test.cpp staging_test.cpp systolic_test.cpp)
+  scale_layout_test.cpp slices_test.cpp spelling_test.cpp staging_test.cpp systolic_test.cpp)
 target_link_libraries(library_tests PRIVATE polygemm_arithmetic polygemm_tested_parts)
 target_compile_definitions(library_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
 polygemm_register(library library_tests
@@ -81,6 +81,11 @@ if(POLYGEMM_CLI)
     ENVIRONMENT "POLYGEMM=$<TARGET_FILE:polygemm_cli>;POLYGEMM_TEST_DATA=${POLYGEMM_TEST_DATA}")
   add_test(NAME ladder_command COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/ladder_cli_test.py)
   set_tests_properties(ladder_command PROPERTIES ENVIRONMENT POLYGEMM=$<TARGET_FILE:polygemm_cli>)
+  add_test(NAME tune_command COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/tune_cli_test.py)
+  set_tests_properties(tune_command PROPERTIES ENVIRONMENT POLYGEMM=$<TARGET_FILE:polygemm_cli>)
+  if(TARGET mock_hip)
+    set_property(TEST tune_command APPEND PROPERTY ENVIRONMENT POLYGEMM_MOCK=$<TARGET_FILE:mock_hip>)
+  endif()
   find_program(checkpoint_python python3 HINTS ${PROJECT_BINARY_DIR}/python/bin /usr/bin NO_CACHE)
   polygemm_register(checkpoints ${checkpoint_python} ${CMAKE_CURRENT_SOURCE_DIR}/checkpoint_test.py)
   set_tests_properties(checkpoints PROPERTIES ENVIRONMENT POLYGEMM=$<TARGET_FILE:polygemm_cli>)

@@ -217,7 +217,11 @@ class Replay : public testing::TestWithParam<std::tuple<Venue, Kind>> {
     const std::int64_t m = up_to(venue.emulated ? 60 : 150);
     const std::int64_t n =
         seed % 2 == 0 ? 8 * up_to(venue.emulated ? 8 : 36) : up_to(venue.emulated ? 60 : 280);
-    const std::int64_t k = up_to((seed % 3 == 0 ? 1 : venue.emulated ? 3 : 20) * kernel.tile_k);
+    const std::int64_t k = up_to((seed % 3 == 0    ? 1
+                                  : venue.emulated ? 3
+                                  : seed % 3 == 1  ? 20
+                                                   : 80) *
+                                 kernel.tile_k);
     const auto formats = formats_for(kernel, variant, engine());
     const auto scales = [&](std::int64_t /*row*/, std::int64_t /*col*/) {
       const int binades = kernel.block_format.scaled() ? 4 : variant.scale_binades;
@@ -252,6 +256,7 @@ class Replay : public testing::TestWithParam<std::tuple<Venue, Kind>> {
     gemm(machine.queue(), variant.alpha, a.on_machine(), transposed(b.on_machine()), variant.beta,
          (in_place ? d : c).on_machine(), d.on_machine(), options);
     options.backend = "systolic";
+    options.target = venue.device()->target;
     gemm(Queue::host(), variant.alpha, a.on_host(), transposed(b.on_host()), variant.beta,
          (in_place ? d : c).original(), replayed.on_machine(), options);
     const std::string found =

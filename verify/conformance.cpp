@@ -354,6 +354,23 @@ void long_integer_sums(const Subject& subject) {
   }
 }
 
+/// Long enough for a GPU to take it in slices, of which the last is cut short.
+void long_k_for_a_small_d(const Subject& subject) {
+  const std::int64_t k = 150 * std::int64_t{subject.kernel.tile_k} + 5;
+  run(subject, {.m = 5,
+                .n = 7,
+                .k = k,
+                .batch = 2,
+                .alpha = 2,
+                .beta = -1,
+                .b = {.layout = Layout::left, .serves_whole_batch = true}});
+  Trial trial{.m = 19, .n = 8, .k = k, .data = Data::random, .beta = 0.5};
+  trial.a.stored = trial.b.stored = subject.native().per_row();
+  trial.a.layout = trial.d_layout = Layout::left;
+  trial.output = Element::bf16;
+  run(subject, trial);
+}
+
 void same_bits_every_run(const Subject& subject) {
   Trial trial = ragged(subject);
   trial.data = Data::random;
@@ -429,6 +446,7 @@ std::span<const Check> conformance_checks() {
       {"subnormals_count", subnormals_count},
       {"small_terms_after_a_large_one", small_terms_after_a_large_one},
       {"long_integer_sums", long_integer_sums},
+      {"long_k_for_a_small_d", long_k_for_a_small_d},
       {"same_bits_every_run", same_bits_every_run},
       {"offsets_beyond_32_bits", offsets_beyond_32_bits},
       {"block_scales_in_the_loop", block_scales_in_the_loop},

@@ -19,6 +19,12 @@ POLYGEMM_HD bool is_normal(double value) {
   return fabs(value) >= 0x1p-1022 && fabs(value) <= 0x1.fffffffffffffp1023;
 }
 
+/// Replaces any NaN with the one that NVIDIA's FP32 arithmetic returns, 0x7fffffff. Which of two
+/// NaNs an operation keeps is otherwise up to the compiler.
+POLYGEMM_HD double canonical(double value) {
+  return value == value ? value : detail::bit_cast<double>(std::uint64_t{0x7fffffffe0000000});
+}
+
 POLYGEMM_HD bool factors_fit_f32(const core::Epilogue& epilogue) {
   return (epilogue.alpha == 0 || is_normal(static_cast<float>(epilogue.alpha))) &&
          (epilogue.beta == 0 || is_normal(static_cast<float>(epilogue.beta)));
@@ -41,16 +47,6 @@ POLYGEMM_HD void finish_element(const core::Epilogue& epilogue, Position at, dou
                        scale_of(epilogue.b_scales, at.batch, at.col);
   // Spelled out, because compilers would each fuse it in their own way.
   store(epilogue.d, at, fma(epilogue.beta, c, epilogue.alpha * (scale * sum)));
-}
-
-POLYGEMM_HD void combine_element(const core::CombineStep& step, Position at) {
-  const Matrix& d = step.epilogue.d;
-  const std::int64_t index = (at.batch * d.rows + at.row) * d.cols + at.col;
-  std::int64_t sum = 0;
-  for (std::int64_t part = 0; part < step.count; ++part) {
-    sum += load_global<std::int32_t>(step.partial_sums, part * d.batch * d.rows * d.cols + index);
-  }
-  finish_element(step.epilogue, at, static_cast<double>(sum), load_c(step.epilogue, at));
 }
 
 }  // namespace polygemm::common

@@ -34,7 +34,7 @@ endforeach()
 
 # Code for sm_80 also runs on sm_86 and sm_89, and later generations compile Hopper's PTX.
 foreach(sm IN ITEMS 80 89 90)
-  add_library(polygemm_mma_${sm} OBJECT mma/kernels.cu)
+  add_library(polygemm_mma_${sm} OBJECT mma/kernels.cu $<$<NOT:$<EQUAL:${sm},90>>:mma/direct_kernels.cu>)
   target_compile_definitions(polygemm_mma_${sm} PRIVATE POLYGEMM_LEAST_SM=${sm})
   polygemm_cuda_target(polygemm_mma_${sm} -Xptxas=--warn-on-local-memory-usage
     -gencode=arch=compute_${sm},code=sm_${sm}

@@ -155,7 +155,7 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
                                   const Queue& queue) const override {
     const int index = warp::instance_for(mfma::instances, kernel, step);
     const warp::BlockShape& shape = mfma::instances.at(index).shape;
-    const int threads = shape.warps_m * shape.warps_n * mfma::wave_lanes;
+    const int threads = shape.warps() * mfma::wave_lanes;
     const core::Device& device = machine_.devices.at(queue.device);
     const common::Chiplets chiplets = mfma::chiplets_of(index, device.processors);
     hipFunction_t function = find_kernel(queue.device, device.architecture, multiply_symbol(index));

@@ -263,7 +263,7 @@ double least_gain_with(Evidence evidence) {
 
 /// With room for the verdict.
 Route fallback_of(Request request, const Vetting& failure_of, std::vector<Refusal>& closest) {
-  request.kernel.clear();
+  name_kernel({}, request);
   if (request.workspace_limit_bytes != no_limit)
     request.workspace_limit_bytes -= std::min(request.workspace_limit_bytes, verdict_bytes);
   return native_route(request, failure_of, closest).route;

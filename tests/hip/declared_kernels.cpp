@@ -9,19 +9,22 @@ int main() {
   const auto modifier = [](const std::string& label, Element element) {
     return element == Element::e5m2 ? label + "1" : element == Element::e2m1 ? label + "4" : "";
   };
-  std::cout << "symbol,architecture,name,mnemonic,cycles,products,waves,per_processor,modifiers\n";
+  std::cout
+      << "symbol,architecture,name,mnemonic,cycles,products,waves,per_processor,loop,modifiers\n";
   for (int index = 0; index < std::ssize(mfma::instances); ++index) {
     const warp::Instance& instance = mfma::instances[index];
     const mfma::Family& family = mfma::families[instance.family];
     const warp::BlockShape& block = instance.shape;
     const auto [side, depth, cycles] = family.shape;
-    const int waves = block.warps_m * block.warps_n;
+    const int waves = block.warps();
     const int tile_k = 8 * warp::tile_k_bytes / traits(instance.a.element).storage_bits;
     std::cout << hip::multiply_symbol(index) << ',' << family.architecture.name << ','
               << name(instance.a.element) << " x " << name(instance.b.element) << ' ' << block.m
               << 'x' << block.n << ',' << mfma::mnemonic_of(index) << ',' << cycles << ','
-              << (block.m / side) * (block.n / side) * (tile_k / depth) / waves << ',' << waves
-              << ',' << block.per_processor << ','
+              << (block.m / side) * (block.n / side) * (tile_k / depth) /
+                     (block.warps_m * block.warps_n)
+              << ',' << waves << ',' << block.per_processor << ','
+              << (block.is_direct() ? "direct," : "tile,")
               << (depth == 64 ? modifier(" cbsz:", instance.b.element) +
                                     modifier(" blgp:", instance.a.element)
                               : "")

@@ -107,6 +107,7 @@ auto is_stopped_for(const char* words) { return fails_with(ErrorCode::device, wo
 
 TEST(Emulator, FindsNoBankConflictInAnyKernelsLoop) {
   for (int instance = 0; instance < std::ssize(mfma::instances); ++instance) {
+    if (mfma::instances.at(instance).shape.is_direct()) continue;
     const Report report =
         in_the_loop(instance, std::bind_front(emulator::multiply_launch, instance));
     EXPECT_GT(report.lds_instructions, 0);

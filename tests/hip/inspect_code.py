@@ -74,8 +74,19 @@ def predicted_share(kernel, loop):
 
 def blocks_that_fit(kernel, used):
     waves_per_simd = REGISTERS_PER_LANE // (-(-used["vgpr_count"] // 8) * 8)
-    by_lds = LDS_BYTES[kernel["architecture"]] // used["group_segment_fixed_size"]
+    by_lds = LDS_BYTES[kernel["architecture"]] // max(used["group_segment_fixed_size"], 1)
     return min(waves_per_simd * SIMDS // int(kernel["waves"]), by_lds)
+
+
+def faults_of_direct(kernel, code_object, used):
+    """Such a loop branches on its operands' layouts, and waits on memory, so it has no pace."""
+    listing = output_of(OBJDUMP, f"--disassemble-symbols={kernel['symbol']}", code_object)
+    if re.findall(r"v_mfma\w+", listing) != [kernel["mnemonic"]] * int(kernel["products"]):
+        yield "it does not have the declared instructions"
+    if "global_load_dwordx4" not in listing:
+        yield "it has no global_load_dwordx4"
+    if blocks_that_fit(kernel, used) < int(kernel["per_processor"]):
+        yield f"fewer than {kernel['per_processor']} blocks fit a processor"
 
 
 def faults_of(kernel, code_object, used):
@@ -117,7 +128,8 @@ def main():
             if used["private_segment_fixed_size"] > 0:
                 faults.append(f"{architecture} {symbol} uses scratch memory")
         for kernel in kernels:
-            found = faults_of(kernel, code_object, resources[kernel["symbol"]])
+            check = faults_of_direct if kernel["loop"] == "direct" else faults_of
+            found = check(kernel, code_object, resources[kernel["symbol"]])
             faults += [f"{architecture} {kernel['name']}: {fault}" for fault in found]
     sys.exit("\n".join(faults) or 0)
 

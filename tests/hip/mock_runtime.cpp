@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -27,6 +28,10 @@ struct ihipStream_t {
   int device;
   std::vector<std::function<void()>> work;
   bool capturing = false;
+};
+struct ihipEvent_t {
+  hipStream_t stream = nullptr;
+  std::chrono::steady_clock::time_point time;
 };
 struct ihipModule_t {
   int device;
@@ -267,6 +272,25 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
   if (stream_of(stream).capturing || !may_set_up()) return hipErrorStreamCaptureUnsupported;
   if (has_faulted()) return hipErrorLaunchFailure;
   for (const auto& step : std::exchange(stream_of(stream).work, {})) step();
+  return hipSuccess;
+}
+hipError_t hipEventCreate(hipEvent_t* event) {
+  *event = new ihipEvent_t();
+  return hipSuccess;
+}
+hipError_t hipEventDestroy(hipEvent_t event) {
+  delete event;
+  return hipSuccess;
+}
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
+  const auto lock = locked();
+  event->stream = stream;
+  stream_of(stream).work.emplace_back([event] { event->time = std::chrono::steady_clock::now(); });
+  return hipSuccess;
+}
+hipError_t hipEventSynchronize(hipEvent_t event) { return hipStreamSynchronize(event->stream); }
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
+  *milliseconds = std::chrono::duration<float, std::milli>(stop->time - start->time).count();
   return hipSuccess;
 }
 hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {

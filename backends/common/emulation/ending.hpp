@@ -4,14 +4,9 @@
 #include <cstdint>
 
 #include "backends/common/emulation/numbers.hpp"
+#include "backends/common/epilogue.hpp"
 
 namespace polygemm::common {
-
-/// Replaces any NaN with the one that NVIDIA's FP32 arithmetic returns, 0x7fffffff. Which of two
-/// NaNs an operation keeps is otherwise up to the compiler.
-POLYGEMM_HD double canonical(double value) {
-  return value == value ? value : detail::bit_cast<double>(std::uint64_t{0x7fffffffe0000000});
-}
 
 /// Real columns, from a multiple of their count.
 struct Neighbours {

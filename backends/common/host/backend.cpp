@@ -10,7 +10,7 @@
 #include <new>
 #include <string>
 
-#include "backends/common/epilogue.hpp"
+#include "backends/common/combine.hpp"
 #include "backends/common/host/emulation.hpp"
 #include "backends/common/host/largest.hpp"
 #include "backends/common/layout.hpp"
@@ -103,6 +103,7 @@ struct StepRunner {
   void operator()(const core::ChainsStep& step) const { run_chains(step, queue); }
 
   void operator()(const core::CombineStep& step) const {
+    if (!common::is_open(step.gate)) return;
     for_each_position(queue, step.epilogue.d,
                       [&](Position at) { common::combine_element(step, at); });
   }

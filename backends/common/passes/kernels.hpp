@@ -1,8 +1,8 @@
 // The body of each row of `passes`.
 #pragma once
 
-#include "backends/common/epilogue.hpp"
 #include "backends/common/passes/chains.hpp"
+#include "backends/common/passes/combine.hpp"
 #include "backends/common/passes/pack.hpp"
 #include "backends/common/passes/quantize_runs.hpp"
 #include "backends/common/passes/scales.hpp"
@@ -10,14 +10,6 @@
 #include "backends/common/passes/widen_runs.hpp"
 
 namespace polygemm::common {
-
-POLYGEMM_DEVICE void combine(const core::CombineStep& step, const Pieces& pieces) {
-  for_each_piece(pieces, [&](const Piece& piece) {
-    for (int offset = simt::lane(); offset < piece.length; offset += simt::lanes) {
-      combine_element(step, piece.at(offset));
-    }
-  });
-}
 
 template <class Sweep>
 POLYGEMM_DEVICE void run_sweep(const Sweep& sweep) {

@@ -142,8 +142,11 @@ struct StepLauncher {
   }
 
   void operator()(const core::CombineStep& step) const {
+    // A small D needs all of its elements in flight at once.
+    constexpr std::int64_t few_elements = 1 << 17;
+    const int per_lane = count_of(step.epilogue.d) <= few_elements ? 1 : most_combined_per_lane;
     launch(launcher, {Kind::combine},
-           PassArguments(step, Pieces(step.epilogue.d, false, 4 * launcher.lanes)));
+           PassArguments(step, Pieces(step.epilogue.d, false, per_lane * launcher.lanes)));
   }
 };
 

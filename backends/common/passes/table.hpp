@@ -194,6 +194,8 @@ constexpr int shared_bytes_of(const Pass& pass) {
   return turns ? square_side * square_row_bytes(pass.reader.code_bytes) : 0;
 }
 
+inline constexpr int most_combined_per_lane = 4;
+
 /// The chunks that each lane of a realigning pack moves at once.
 inline constexpr int chunks_in_flight = 4;
 

@@ -19,7 +19,8 @@ Panel panel_of(const ConstMatrix& matrix, int tile_rows, const core::Feed& feed)
           matrix.rows > 1 ? matrix.row_stride * bytes : 0,
           matrix.cols > 1 ? matrix.col_stride * bytes : bytes,
           static_cast<int>(matrix.rows),
-          common::rows_within_reach(matrix, tile_rows, feed.tile_reach_bytes)};
+          common::rows_within_reach(matrix, tile_rows, feed.tile_reach_bytes),
+          common::has_aligned_rows(matrix, common::chunk_bytes)};
 }
 
 }  // namespace
@@ -55,10 +56,14 @@ void for_each_launch(const core::KernelRow& kernel, const core::MultiplyStep& st
       .b_blocks = step.b_blocks,
       .gate = step.gate,
       .moduli = step.moduli,
+      .slices = step.slices,
   };
-  for (; arguments.first_tile < arguments.grid.count(); arguments.first_tile += most_blocks) {
-    launch(static_cast<int>(std::min(arguments.grid.count() - arguments.first_tile, most_blocks)),
-           arguments);
+  const auto per_block = static_cast<std::uint32_t>(kernel.tile.per_block);
+  for (; arguments.first_tile < arguments.grid.count();
+       arguments.first_tile += most_blocks * per_block) {
+    const std::uint32_t blocks =
+        common::ceil_div(arguments.grid.count() - arguments.first_tile, per_block);
+    launch(static_cast<int>(std::min(blocks, most_blocks)), arguments);
   }
 }
 

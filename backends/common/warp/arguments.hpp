@@ -23,6 +23,12 @@ struct BlockShape {
   int warps_m;
   int warps_n;
   int per_processor;  ///< The blocks whose registers must fit one processor together.
+
+  /// A tile for one warp goes to the direct loop, whose blocks take several.
+  [[nodiscard]] POLYGEMM_HD constexpr bool is_direct() const { return warps_m * warps_n == 1; }
+  [[nodiscard]] POLYGEMM_HD constexpr int warps() const {
+    return is_direct() ? 4 : warps_m * warps_n;
+  }
 };
 
 struct Panel {
@@ -32,6 +38,7 @@ struct Panel {
   std::int64_t k_stride_bytes;
   int rows;
   int rows_per_tile;
+  bool is_in_chunks;  ///< Its rows are contiguous and aligned.
 };
 
 struct Arguments {
@@ -49,6 +56,7 @@ struct Arguments {
   core::BlockScales b_blocks;
   core::Gate gate;
   core::Moduli moduli;
+  core::Slices slices;
 };
 
 /// Calls `launch` until every tile of the step has had a block.

@@ -9,87 +9,10 @@
 #include <type_traits>
 
 #include "backends/common/emulation/moduli.hpp"
-#include "backends/common/epilogue.hpp"
+#include "backends/common/warp/finisher.hpp"
 #include "backends/common/warp/geometry.hpp"
 
 namespace polygemm::warp {
-
-template <class T, int Count>
-struct alignas(sizeof(T) * Count) Vector {
-  T items[Count];
-};
-
-/// Finishes single sums for an output of element `E`.
-template <Element E>
-struct Finisher {
-  using Code = common::CodeOfSize<size_bytes(E)>;
-  using Factor = std::conditional_t<E == Element::f64, double, float>;
-
-  const core::Epilogue& epilogue;
-
-  [[nodiscard]] POLYGEMM_DEVICE Factor factor_of(float row_scale, float col_scale) const {
-    const auto alpha = static_cast<Factor>(epilogue.alpha);
-    if constexpr (E == Element::f64) return alpha * (static_cast<double>(row_scale) * col_scale);
-    // A subnormal on the way would lose bits, so it spoils the result.
-    return common::is_normal(alpha * row_scale) ? alpha * row_scale * col_scale : 0;
-  }
-
-  static POLYGEMM_DEVICE bool is_usable(Factor factor) {
-    return E == Element::i32 || common::is_normal(factor);
-  }
-
-  template <class Sum>
-  [[nodiscard]] POLYGEMM_DEVICE Code code_of(Sum sum, Factor factor) const {
-    if constexpr (E == Element::i32) {
-      return code_of(sum, factor, 0);
-    } else {
-      return narrowed(factor * static_cast<Factor>(sum));
-    }
-  }
-
-  template <class Sum>
-  [[nodiscard]] POLYGEMM_DEVICE Code code_of(Sum sum, Factor factor, Code c) const {
-    if constexpr (E == Element::i32) {
-      return common::wrap_to_32_bits(epilogue.alpha) * static_cast<std::uint32_t>(sum) +
-             common::wrap_to_32_bits(epilogue.beta) * c;
-    } else if constexpr (E == Element::f64) {
-      return narrowed(fma(factor, sum, epilogue.beta * widened(c)));
-    } else {
-      return narrowed(
-          fmaf(factor, static_cast<float>(sum), static_cast<float>(epilogue.beta) * widened(c)));
-    }
-  }
-
-  template <class Sum>
-  POLYGEMM_DEVICE void finish(common::Position at, Sum sum, Factor factor) const {
-    // Adding it changes no number, not even a zero.
-    constexpr Code negative_zero = Code{1} << (8 * sizeof(Code) - 1);
-    const Code c = epilogue.beta == 0 ? negative_zero
-                                      : common::load_global<Code>(
-                                            epilogue.c.data, common::offset_of(epilogue.c, at));
-    common::store_global(epilogue.d.data, common::offset_of(epilogue.d, at),
-                         code_of(sum, factor, c));
-  }
-
- private:
-  static POLYGEMM_DEVICE Factor widened(Code code) {
-    if constexpr (E == Element::f16) {
-      return simt::from_f16(code);
-    } else if constexpr (E == Element::bf16) {
-      return detail::bit_cast<float>(std::uint32_t{code} << 16);
-    } else {
-      return detail::bit_cast<Factor>(code);
-    }
-  }
-
-  static POLYGEMM_DEVICE Code narrowed(Factor value) {
-    if constexpr (sizeof(Code) == 2) {
-      return E == Element::f16 ? simt::to_f16(value) : simt::to_bf16(value);
-    } else {
-      return detail::bit_cast<Code>(value);
-    }
-  }
-};
 
 template <class Geometry>
 class WarpEpilogue {

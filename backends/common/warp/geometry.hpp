@@ -67,24 +67,38 @@ struct TileRows {
   int first;
   int count;
 
-  POLYGEMM_DEVICE TileRows(const Panel& panel, std::uint32_t batch, std::uint32_t tile)
-      : data(panel.data + batch * panel.batch_stride_bytes +
+  POLYGEMM_DEVICE TileRows(const Panel& panel, core::Slices::Slice slice, std::uint32_t tile)
+      : data(panel.data + slice.batch * panel.batch_stride_bytes +
+             slice.first * panel.k_stride_bytes +
              std::int64_t{tile} * panel.rows_per_tile * panel.row_stride_bytes),
         first(static_cast<int>(tile) * panel.rows_per_tile),
         count(common::lesser(panel.rows - first, panel.rows_per_tile)) {}
 };
 
 struct BlockTile {
-  int batch;
+  int batch;  ///< Of D.
+  core::Slices::Slice slice;
+  int depth;
   TileRows a;
   TileRows b;
 };
 
+POLYGEMM_DEVICE BlockTile tile_at(const Arguments& arguments,
+                                  common::TileGrid<std::uint32_t>::Tile at) {
+  const core::Slices& slices = arguments.slices;
+  const core::Slices::Slice slice = slices.of_matrix(at.batch);
+  return {static_cast<int>(at.batch),
+          slice,
+          slices.count == 1 ? arguments.depth
+                            : common::lesser(arguments.depth - slice.first, slices.depth),
+          {arguments.a, slice, at.row},
+          {arguments.b, slice, at.col}};
+}
+
 POLYGEMM_DEVICE BlockTile tile_of_block(const Arguments& arguments) {
-  const auto at = arguments.grid.at(
-      arguments.first_tile + arguments.chiplets.tile_of(simt::block_index(), simt::block_count()));
-  return {
-      static_cast<int>(at.batch), {arguments.a, at.batch, at.row}, {arguments.b, at.batch, at.col}};
+  return tile_at(arguments, arguments.grid.at(arguments.first_tile +
+                                              arguments.chiplets.tile_of(simt::block_index(),
+                                                                         simt::block_count())));
 }
 
 /// Where an atom's lanes find their operands: the atom's rows of one stage.

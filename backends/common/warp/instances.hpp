@@ -61,6 +61,9 @@ constexpr auto instances_of() {
   return all;
 }
 
+/// The barriers and the first reads of an iteration hide better behind a larger tile.
+inline constexpr double cycles_per_iteration = 40;
+
 /// What the rows of all warp-level kernels have in common. `rate` is in operations per processor
 /// and cycle.
 template <class Family>
@@ -68,8 +71,6 @@ core::KernelRow row_of(const Family& family, const Instance& instance, int index
   const BlockShape& shape = instance.shape;
   const int depth = tile_k_bytes * 8 / traits(instance.a.element).storage_bits;
   const double outputs = shape.m * shape.n;
-  // The barriers and the first reads of an iteration hide better behind a larger tile.
-  constexpr double cycles_per_iteration = 40;
   core::KernelRow row{};
   row.name = core::text(family.name, ".", shape.m, "x", shape.n);
   row.instruction = family.instruction;
@@ -82,8 +83,12 @@ core::KernelRow row_of(const Family& family, const Instance& instance, int index
   row.cycles_per_f64_epilogue = 2500 + outputs / (instance.a.element == Element::f64 ? 4 : 1);
   row.variant = index;
   row.reduces = is_integer(instance.a.element);
+  row.takes_slices = true;
   return row;
 }
+
+/// Changes a finished row where the direct loop differs from the other.
+core::KernelRow made_direct(core::KernelRow row, const BlockShape& shape);
 
 /// What `WarpEpilogue` gives to one lane.
 inline core::Finishing finishing_of(const BlockShape& shape, int lanes, int atom_rows,

@@ -56,7 +56,7 @@ class TileLoop {
     for (int read = 0; read < Geometry::reads_per_step; ++read) {
       fragments[0].read(stage(), 0, read);
     }
-    int k_tiles = common::ceil_div(arguments.depth, Geometry::tile_k);
+    int k_tiles = common::ceil_div(tile.depth, Geometry::tile_k);
     POLYGEMM_UNROLL_BY(1)
     do {
       POLYGEMM_UNROLL

@@ -130,8 +130,8 @@ class AsyncCopies {
   POLYGEMM_DEVICE AsyncCopies(const Arguments& arguments, const warp::BlockTile& tile)
       : a_(arguments.a, tile.a),
         b_(arguments.b, tile.b),
-        depth_(arguments.depth),
-        tiles_left_((arguments.depth - 1) / Geometry::tile_k) {}
+        depth_(tile.depth),
+        tiles_left_((tile.depth - 1) / Geometry::tile_k) {}
 
   static POLYGEMM_DEVICE void publish_barriers() {}
 

@@ -32,7 +32,7 @@ class BoxCopies {
 
   /// Past the end of K the barrier still completes, as the last iteration waits for it.
   POLYGEMM_DEVICE void copy(int /*index*/, std::uint32_t stage, std::uint32_t full) {
-    const bool inside = k_ < arguments_.depth;
+    const bool inside = k_ < tile_.depth;
     if (cuda::is_elected()) {
       cuda::arrive_expecting(full, inside ? Geometry::stage_bytes / Geometry::warps : 0);
       if (inside) {
@@ -50,7 +50,9 @@ class BoxCopies {
   POLYGEMM_DEVICE void load(const Boxes& boxes, const warp::TileRows& rows, int box_rows,
                             std::uint32_t to, std::uint32_t full) const {
     cuda::load_box(to + warp_ * box_rows * warp::tile_k_bytes, boxes.map,
-                   {k_, rows.first + warp_ * box_rows, boxes.is_batched ? tile_.batch : 0}, full);
+                   {tile_.slice.first + k_, rows.first + warp_ * box_rows,
+                    boxes.is_batched ? static_cast<int>(tile_.slice.batch) : 0},
+                   full);
   }
 
   const Arguments& arguments_;

@@ -18,7 +18,7 @@ template <int Index>
 const void* kernel_if_compiled_here() {
   constexpr warp::Instance instance = instances[Index];
   constexpr Family family = families[instance.family];
-  if constexpr (family.least_sm == POLYGEMM_LEAST_SM) {
+  if constexpr (family.least_sm == POLYGEMM_LEAST_SM && !instance.shape.is_direct()) {
     constexpr Element a = instance.a.element;
     constexpr Element b = instance.b.element;
     using InOrderOfKind =

@@ -16,12 +16,13 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
                   const cuda::Stream& stream) {
   const int index = warp::instance_for(instances, kernel, step);
   const void* function = nullptr;
-  for (const auto find : {kernel_of<80>, kernel_of<89>, kernel_of<90>}) {
+  for (const auto find :
+       {kernel_of<80>, kernel_of<89>, kernel_of<90>, direct_kernel_of<80>, direct_kernel_of<89>}) {
     if (function == nullptr) function = find(index);
   }
   const warp::BlockShape shape = instances.at(index).shape;
   const Family& family = families.at(instances.at(index).family);
-  const int warps = shape.warps_m * shape.warps_n;
+  const int warps = shape.warps();
   const int shared_bytes = family.shared_bytes_of(shape);
   cuda::allow_shared_memory(function, shared_bytes, stream.device);
   return [=, &kernel, copy = family.copy](const core::MultiplyStep& now) {

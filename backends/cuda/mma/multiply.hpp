@@ -30,5 +30,11 @@ template <>
 const void* kernel_of<89>(int instance);
 template <>
 const void* kernel_of<90>(int instance);
+template <int LeastSm>
+const void* direct_kernel_of(int instance);
+template <>
+const void* direct_kernel_of<80>(int instance);
+template <>
+const void* direct_kernel_of<89>(int instance);
 
 }  // namespace polygemm::mma

@@ -1,6 +1,7 @@
 // The kernels that run the warp-level loop on NVIDIA GPUs from sm_80 on: `mma.sync`, and plain FMA.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -18,6 +19,7 @@ enum class Copy : std::uint8_t {
   chunks,    ///< By `cp.async`, from aligned K-major panels.
   elements,  ///< The same for one wide element at a time, from any strides.
   boxes,     ///< By Hopper's copy engine, from the same as chunks.
+  none,      ///< They do not: the direct loop reads them where they are.
 };
 
 inline constexpr int lanes = 32;
@@ -36,7 +38,8 @@ struct Family {
   [[nodiscard]] constexpr int stages() const { return copy == Copy::boxes ? 4 : 3; }
 
   [[nodiscard]] constexpr int shared_bytes_of(const warp::BlockShape& shape) const {
-    return stages() * (shape.m + shape.n) * warp::tile_k_bytes + barrier_bytes;
+    return copy == Copy::none ? 0
+                              : stages() * (shape.m + shape.n) * warp::tile_k_bytes + barrier_bytes;
   }
 };
 
@@ -47,6 +50,8 @@ inline constexpr warp::BlockShape square_of_8_warps{128, 128, 2, 4, 1};
 inline constexpr warp::BlockShape promoting{128, 64, 4, 2, 1};
 inline constexpr warp::BlockShape half_square{128, 64, 2, 2, 2};
 inline constexpr warp::BlockShape small{64, 64, 2, 2, 2};
+inline constexpr warp::BlockShape direct{16, 16, 1, 1, 6};
+inline constexpr warp::BlockShape direct_promoting{16, 16, 1, 1, 4};
 
 // clang-format off
 inline constexpr auto families = std::to_array<Family>({
@@ -72,6 +77,14 @@ inline constexpr auto families = std::to_array<Family>({
      {{Element::f32, "f32"}}, {square_of_8_warps, small}},
     {"fma.f32-tma", AtomKind::fma, Copy::boxes, 90, "fma.rn.f32",
      {{Element::f32, "f32"}}, {square_of_8_warps}},
+    {"mma.f16", AtomKind::narrow, Copy::none, 80, "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32",
+     {{Element::f16, "f16"}}, {direct}},
+    {"mma.bf16", AtomKind::narrow, Copy::none, 80, "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32",
+     {{Element::bf16, "bf16"}}, {direct}},
+    {"mma.fp8", AtomKind::fp8, Copy::none, 89, "mma.sync.aligned.m16n8k32.row.col.f32.{a}.{b}.f32",
+     {{Element::e4m3, "e4m3"}, {Element::e5m2, "e5m2"}}, {direct_promoting}},
+    {"mma.f64-m8", AtomKind::f64_m8, Copy::none, 80, "mma.sync.aligned.m8n8k4.row.col.f64.{a}.{b}.f64",
+     {{Element::f64, "f64"}}, {direct}},
 });
 // clang-format on
 
@@ -98,10 +111,27 @@ inline constexpr auto generations = std::to_array<Generation>({
     {120, "sm_120", core::Evidence::sibling, 99 << 10, 900, 200, 4},
 });
 
+/// The four lanes of a group hold neighbouring chunks, and feed one word, or one double, at a time.
+inline std::vector<int> order_of_chunks(int element_bytes) {
+  constexpr int step_bytes = 4 * common::chunk_bytes;
+  const int unit = std::max(element_bytes, 4);
+  std::vector<int> order;
+  for (int byte = 0; byte < warp::tile_k_bytes; byte += element_bytes) {
+    const int fed = byte % step_bytes / unit;
+    order.push_back(
+        (byte - byte % step_bytes + fed % 4 * common::chunk_bytes + fed / 4 * unit + byte % unit) /
+        element_bytes);
+  }
+  return order;
+}
+
 inline core::Sequence sequence_of(const Family& family) {
   core::Sequence sequence{.cut_tile_first = family.copy != Copy::boxes,
                           .promote_terms = family.atom == AtomKind::fp8 ? warp::tile_k_bytes : 0};
-  if (family.elements.begin()->element == Element::f64) {
+  const Element element = family.elements.begin()->element;
+  if (family.copy == Copy::none) {
+    sequence.order = order_of_chunks(size_bytes(element));
+  } else if (element == Element::f64) {
     sequence.order = {0, 1, 8, 9, 2, 3, 10, 11, 4, 5, 12, 13, 6, 7, 14, 15};
   }
   return sequence;
@@ -143,7 +173,7 @@ inline void append_rows(std::vector<core::KernelRow>& rows) {
       row.sequence = sequence_of(family);
       row.finishing = warp::finishing_of(
           instance.shape, lanes, family.atom == AtomKind::fma ? 8 : 16, row.arithmetic.accumulator);
-      rows.push_back(row);
+      rows.push_back(instance.shape.is_direct() ? warp::made_direct(row, instance.shape) : row);
     }
   }
 }

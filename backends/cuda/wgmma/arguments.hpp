@@ -73,6 +73,7 @@ struct Arguments {
   core::BlockScales b_blocks;
   core::Gate gate;
   core::Moduli moduli;
+  core::Slices slices;
   core::ExactStep last_resort;  ///< Of no elements, if there is none.
 };
 

@@ -110,8 +110,9 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
   const Store store = reduces ? Store::by_tma : store_of(epilogue);
   Matrix stored = epilogue.d;
   if (reduces) stored.cols = common::round_up(stored.cols, tma_alignment_bytes);
-  const int k_tiles =
-      static_cast<int>(ceil_div(step.a.cols * size_bytes(step.a.element), tile_k_bytes));
+  // TMA pads a short last slice with zeros, as it does a short tile.
+  const std::int64_t depth = step.slices.count > 1 ? step.slices.depth : step.a.cols;
+  const int k_tiles = static_cast<int>(ceil_div(depth * size_bytes(step.a.element), tile_k_bytes));
   const bool c_is_aligned =
       epilogue.beta != 0 && !in_double && has_aligned_rows(epilogue.c, tma_alignment_bytes);
   const bool wraps = epilogue.d.element == Element::i32;
@@ -144,6 +145,7 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
       .b_blocks = step.b_blocks,
       .gate = step.gate,
       .moduli = step.moduli,
+      .slices = step.slices,
       .last_resort = step.last_resort != nullptr ? *step.last_resort : core::ExactStep{},
   };
   const void* function = kernel_of(kernel);

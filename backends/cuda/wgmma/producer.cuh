@@ -45,11 +45,14 @@ template <class C>
 __device__ __forceinline__ void produce(const Arguments& arguments, Ring<C> ring) {
   for (std::uint32_t index = first_tile(arguments); index < arguments.grid.count();
        index += tile_step(arguments)) {
-    const Corner corner = corner_of<C>(arguments, index);
+    Corner corner = corner_of<C>(arguments, index);
+    const auto [batch, first] = arguments.slices.of_matrix(corner.batch);
+    corner.batch = static_cast<int>(batch);
+    const int end = first + arguments.k_tiles * C::tile_k;
 #pragma unroll 1
-    for (int k_tile = 0; k_tile < arguments.k_tiles; ++k_tile, ring.advance()) {
+    for (int k = first; k != end; k += C::tile_k, ring.advance()) {
       ring.wait_until_empty();
-      load_stage(arguments, ring, corner, k_tile * C::tile_k);
+      load_stage(arguments, ring, corner, k);
     }
   }
   for (int stage = 0; stage < C::stages; ++stage, ring.advance()) ring.wait_until_empty();

@@ -172,6 +172,7 @@ inline core::KernelRow row_of(const FamilyRow& family, const TileRow& tile) {
       .scales = scale_feed_of(family.family, tile.n, tile_k_bytes / bytes),
       .takes_last_resort = takes_last_resort(family.family),
       .reduces = reduces(family.family, tile.n),
+      .takes_slices = scaling_of(family.family) == Scaling::none && !takes_parts,
   };
 }
 

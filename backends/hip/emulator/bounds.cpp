@@ -70,7 +70,8 @@ struct Collector {
   }
 
   void operator()(const core::CombineStep& step) {
-    reads(row_major(step.partial_sums, step.count, common::count_of(step.epilogue.d)));
+    reads(step.sums);
+    reads(step.gate);
     finishes(step.epilogue);
   }
 
@@ -213,6 +214,7 @@ struct Collector {
       padded.cols = common::round_up(panel.cols, 8 * warp::tile_k_bytes / bits);
     }
     reads(grid_of(scales, padded));
+    reads(panel);
     panel.cols = common::round_up(panel.cols, 8 * common::chunk_bytes / bits);
     panel.col_stride = 1;
     reads(panel);

@@ -47,8 +47,8 @@ class RegisterStaging {
       : shared_(shared),
         a_(tile.a.data),
         b_(tile.b.data),
-        depth_(arguments.depth),
-        tiles_left_((arguments.depth - 1) / Geometry::tile_k) {
+        depth_(tile.depth),
+        tiles_left_((tile.depth - 1) / Geometry::tile_k) {
     POLYGEMM_UNROLL
     for (int copy = 0; copy < copies; ++copy) {
       const bool of_a = copy < a_copies;

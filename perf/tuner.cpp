@@ -1,0 +1,112 @@
+#include "perf/tuner.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "backends/common/layout.hpp"
+#include "core/tuning_file.hpp"
+#include "perf/turns.hpp"
+
+namespace polygemm::perf {
+namespace {
+
+/// The kernel with the planner's slices of K, with none, and with those that fill the device to
+/// several depths.
+std::vector<std::string> spellings_of(const KernelInfo& kernel, const DeviceInfo& device,
+                                      const Task& task) {
+  const auto tiles_along = [](std::int64_t extent, int tile) {
+    return std::ceil(static_cast<double>(extent) / tile);
+  };
+  const Shape& shape = task.shape;
+  const bool is_turned = task.layouts == Layouts::left;
+  const double tiles = static_cast<double>(shape.batch) *
+                       tiles_along(is_turned ? shape.n : shape.m, kernel.tile_m) *
+                       tiles_along(is_turned ? shape.m : shape.n, kernel.tile_n);
+  std::vector spellings{kernel.name, kernel.name + "/1"};
+  const bool is_for_one_warp = kernel.tile_m * kernel.tile_n <= 256;
+  for (const double waves : {0.25, 0.5, 1.0, 2.0, 3.0}) {
+    const auto slices =
+        static_cast<std::int64_t>(waves * (is_for_one_warp ? 16 : 1) * device.processors / tiles);
+    if (slices > 1) spellings.push_back(kernel.name + "/" + std::to_string(slices));
+  }
+  return spellings;
+}
+
+std::vector<Candidate> candidates_for(const Queue& queue, const DeviceInfo& device,
+                                      const Task& task, const Call& call, Options options) {
+  std::vector<Candidate> all{{"", plan(queue, call.a, call.b, call.d, options)}};
+  static const Inventory known = inventory();
+  for (const KernelInfo& kernel : known.kernels) {
+    if (verify::device_for({device}, kernel) == nullptr) continue;
+    for (const std::string& spelling : spellings_of(kernel, device, task)) {
+      options.kernel = spelling;
+      try {
+        Plan planned = plan(queue, call.a, call.b, call.d, options);
+        const auto is_the_same = [&](const Candidate& other) {
+          return other.plan.kernel == planned.kernel && other.plan.steps == planned.steps;
+        };
+        if (std::ranges::none_of(all, is_the_same)) all.push_back({spelling, std::move(planned)});
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::unsupported) throw;
+      }
+    }
+  }
+  // The cost model may rank the fast ones wrongly, but it knows the hopeless ones.
+  constexpr std::size_t most_candidates = 20;
+  const double hopeless_seconds = 4 * all.front().plan.predicted_seconds;
+  const auto predicted = [](const Candidate& each) { return each.plan.predicted_seconds; };
+  std::erase_if(all, [&](const Candidate& each) { return predicted(each) > hopeless_seconds; });
+  std::ranges::stable_sort(all.begin() + 1, all.end(), {}, predicted);
+  all.resize(std::min(all.size(), most_candidates));
+  return all;
+}
+
+}  // namespace
+
+Tuned tune(const verify::Machine& machine, const DeviceInfo& device, const Task& task,
+           Options options) {
+  options.a_format = task.a_format;
+  options.b_format = task.b_format;
+  const Queue queue = machine.queue();
+  Workload workload(machine, task, Fill::normal);
+  const Call sample = workload.next();
+  Tuned tuned;
+  std::vector<Candidate>& candidates = tuned.candidates;
+  candidates = candidates_for(queue, device, task, sample, options);
+  tuned.key = core::tuning_key({sample.a.values, sample.a.format, task.a_format},
+                               {transposed(sample.b.values), sample.b.format, task.b_format},
+                               task.shape.batch, task.output, common::runs_down_columns(sample.d),
+                               candidates.front().plan.accuracy);
+
+  const auto time = [&](const std::vector<std::size_t>& indices, int rounds) {
+    std::vector<Contender> contenders;
+    for (const std::size_t index : indices) {
+      options.kernel = candidates[index].kernel;
+      contenders.emplace_back(machine, [&, options] {
+        const Call call = workload.next();
+        gemm(queue, 1, call.a, call.b, call.beta, call.d, options);
+      });
+    }
+    take_turns(contenders, rounds);
+    for (std::size_t place = 0; place < indices.size(); ++place)
+      candidates[indices[place]].seconds = contenders[place].seconds();
+  };
+  std::vector<std::size_t> everyone(candidates.size());
+  std::ranges::generate(everyone, [next = std::size_t{0}]() mutable { return next++; });
+  time(everyone, 3);
+
+  // The fastest of many short timings owes some of its lead to luck, so it must win again.
+  constexpr double least_gain = 1.02;
+  const auto fastest = static_cast<std::size_t>(
+      std::ranges::min_element(candidates, {}, &Candidate::seconds) - candidates.begin());
+  if (fastest == 0) return tuned;
+  time({0, fastest}, 15);
+  if (candidates.front().seconds < least_gain * candidates[fastest].seconds) return tuned;
+  tuned.winner = fastest;
+  options.kernel = candidates[fastest].kernel;
+  tuned.failure = Workload(machine, task, Fill::small_integers).check(options).first_failure;
+  return tuned;
+}
+
+}  // namespace polygemm::perf
