@@ -55,26 +55,35 @@ struct Reading {
 
 Reading reading_of(const OperandRequest& operand, const OperandRoute& route, const Feed& feed,
                    int tile_rows) {
-  // Lines that do not start on a sector straddle two, and cost the cache about double.
+  // A row that does not start on a line of the cache straddles two at each step, and may straddle
+  // sectors too.
+  constexpr int line_bytes = 128;
   constexpr int sector_bytes = 32;
   const ConstMatrix read = route.packed.is_used() ? route.packed.matrix : operand.panel;
-  const bool on_sectors = common::has_aligned_rows(read, sector_bytes) ||
-                          common::has_aligned_rows(transposed(read), sector_bytes);
+  const auto starts_on = [&](int bytes) {
+    return common::has_aligned_rows(read, bytes) ||
+           common::has_aligned_rows(transposed(read), bytes);
+  };
   return {static_cast<double>(read.rows),
           static_cast<double>(common::rows_within_reach(read, tile_rows, feed.tile_reach_bytes)),
           bytes_of(read),
-          (on_sectors ? 1 : 2) * traits(read.element).storage_bits / 8.0 *
+          (starts_on(line_bytes)     ? 1
+           : starts_on(sector_bytes) ? 1.5
+                                     : 2) *
+              traits(read.element).storage_bits / 8.0 *
               (is_in_parts(route.recoding) ? tf32_parts : 1),
           common::has_aligned_rows(read, common::chunk_bytes) ? 1 : feed.gathering_slowdown};
 }
 
-/// The same for a dense and aligned panel.
-Reading ideal_reading_of(const OperandRequest& operand, const OperandRoute& route,
-                         const Feed& /*feed*/, int tile_rows) {
+/// The same for a dense panel, whatever its real address and strides.
+Reading dense_reading_of(const OperandRequest& operand, const OperandRoute& route, const Feed& feed,
+                         int tile_rows) {
   ConstMatrix read = operand.panel;
   read.element = route.native.element;
+  const int bits = traits(read.element).storage_bits;
   return {static_cast<double>(read.rows), static_cast<double>(tile_rows), bytes_of(read),
-          traits(read.element).storage_bits / 8.0};
+          bits / 8.0,
+          read.cols * bits % (8 * common::chunk_bytes) == 0 ? 1 : feed.gathering_slowdown};
 }
 
 class Multiply {
@@ -90,12 +99,8 @@ class Multiply {
         second_(reading(route.swapped ? request.a : request.b, route.swapped ? route.a : route.b,
                         kernel_.feed, tile_.n)) {}
 
-  /// Of one slice.
-  [[nodiscard]] double tiles() const {
-    return static_cast<double>(request_.batch) *
-           std::ceil(first_.rows / (first_.rows_per_tile * tile_.cluster_m)) * tile_.cluster_m *
-           std::ceil(second_.rows / second_.rows_per_tile);
-  }
+  /// Of one slice, with the idle ones that fill up a cluster.
+  [[nodiscard]] double tiles() const { return tiles(tile_.cluster_m); }
 
   [[nodiscard]] int slots() const {
     return std::max(rates_.processors / tile_.cluster_m, 1) * tile_.cluster_m;
@@ -112,12 +117,16 @@ class Multiply {
     const double waves = std::ceil(launched_tiles / slots());
     const Matrix sums = sums_layout(request_, route_, count);
 
-    const double tile_cycles =
-        k_tiles * kernel_.cycles_per_k_tile * (first_.slowdown + second_.slowdown) / 2 +
-        epilogue_cycles(count > 1 ? sums.element : request_.output);
+    const double slowdown = (first_.slowdown + second_.slowdown) / 2;
+    const double tile_cycles = k_tiles * kernel_.cycles_per_k_tile * slowdown +
+                               epilogue_cycles(count > 1 ? sums.element : request_.output);
+    const double waiting_cycles = std::ceil(waves / tile_.per_processor) * k_tiles *
+                                  kernel_.latency_cycles * std::sqrt(slowdown);
+    // The clock rises on the power that idle processors leave.
+    const double boost =
+        kernel_.feed.decodes || waves == 0 ? 1 : 1.3 - 0.3 * launched_tiles / (waves * slots());
     const double wave_seconds =
-        std::max(waves * tile_cycles, (k_tiles + 1) * kernel_.latency_cycles) /
-        rates_.cycles_per_second;
+        overlapped(waves * tile_cycles / boost, waiting_cycles) / rates_.cycles_per_second;
     const double bytes_per_k =
         std::min<double>(first_.rows, tile_.m) * first_.cache_bytes_per_element +
         std::min<double>(second_.rows, tile_.n) * second_.cache_bytes_per_element / tile_.cluster_m;
@@ -129,7 +138,8 @@ class Multiply {
 
     const double outputs = static_cast<double>(request_.batch) * first_.rows * second_.rows;
     const double bytes = first_.bytes + second_.bytes + outputs * size_bytes(request_.output);
-    const double memory_seconds = bytes / rates_.memory_bytes_per_second;
+    const double memory_seconds =
+        (bytes + (count > 1 ? bytes_of(sums) / 2 : 0)) / memory_rate(slices);
     effort.seconds += launches * rates_.launch_seconds + overlapped(math_seconds, memory_seconds);
     effort.launches += static_cast<int>(launches);
     if (count > 1) add_combining(rates_, sums, slices, effort);
@@ -146,10 +156,28 @@ class Multiply {
   }
 
  private:
+  [[nodiscard]] double tiles(int together) const {
+    return static_cast<double>(request_.batch) * together *
+           std::ceil(first_.rows / (first_.rows_per_tile * together)) *
+           std::ceil(second_.rows / second_.rows_per_tile);
+  }
+
   /// The faster of the two never hides entirely, which also ranks routes that the slower limits.
   static double overlapped(double first, double second) {
     constexpr double exposed_share = 0.05;
     return std::max(first, second) + exposed_share * std::min(first, second);
+  }
+
+  [[nodiscard]] double memory_rate(double slices) const {
+    if (kernel_.feed.decodes || kernel_.first_element) return rates_.memory_bytes_per_second;
+    // It takes over half of the processors to keep memory busy.
+    const double readers = tiles(1) * (kernel_.takes_slices ? slices : 1);
+    const double share = std::clamp(readers / (0.6 * rates_.processors), 1e-3, 1.0);
+    // Rows a large power of two apart, all read at one place along K, reach two thirds of it.
+    constexpr std::int64_t crowding_bits = 8 << 14;
+    const std::int64_t row_bits = request_.k() * traits(route_.a.native.element).storage_bits;
+    const double crowding = row_bits % crowding_bits == 0 ? 1 + 0.5 / (slices * slices) : 1;
+    return rates_.memory_bytes_per_second * share / crowding;
   }
 
   [[nodiscard]] double epilogue_cycles(Element output) const {
@@ -213,10 +241,10 @@ std::int64_t fastest_slice_depth(const Request& request, const Route& route, dou
   std::int64_t best = request.k();
   if (!route.kernel->takes_slices || request.m() * request.n() == 0 || request.batch == 0)
     return best;
-  const Multiply multiply(request, route, ideal_reading_of);
+  const Multiply multiply(request, route, dense_reading_of);
   const double to_fill = multiply.slots() * tile.per_processor / multiply.tiles();
-  // Slices cost workspace, and a prediction is no finer than this.
-  constexpr double least_gain = 1.05;
+  // More slices take more workspace, and a prediction is no finer than this.
+  constexpr double least_gain = 1.03;
   double least_seconds = multiply.cost(best, {}).seconds / least_gain;
   // So the sums never exceed three times those that the processors hold at once.
   for (const double waves : {0.125, 0.25, 0.5, 1.0, 2.0, 3.0}) {
@@ -225,7 +253,7 @@ std::int64_t fastest_slice_depth(const Request& request, const Route& route, dou
     const std::int64_t depth = common::round_up(common::ceil_div(request.k(), slices), tile.k);
     if (depth >= request.k()) continue;
     const Matrix sums = sums_layout(request, route, common::ceil_div(request.k(), depth));
-    const double seconds = multiply.cost(depth, {}).seconds;
+    const double seconds = multiply.cost(depth, {}).seconds * (waves > 1 ? least_gain : 1);
     const auto bytes =
         static_cast<double>(sums.batch * sums.batch_stride * size_bytes(sums.element));
     if (seconds >= least_seconds || bytes > most_bytes) continue;

@@ -1,5 +1,6 @@
 #include "perf/workload.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 
@@ -112,8 +113,11 @@ Call Workload::next() { return call_of(next_copy_++ % copies_); }
 
 verify::Verdict Workload::judge(const std::function<void(const Call&)>& multiply,
                                 const Plan& chosen, bool equality) {
-  constexpr std::int64_t samples_per_axis = 32;
   const Call call = call_of(0);
+  // The oracle takes about a second for this many terms.
+  constexpr double most_terms = 1 << 24;
+  const auto samples_per_axis = static_cast<std::int64_t>(
+      std::clamp(std::sqrt(most_terms / static_cast<double>(call.a.values.cols)), 3.0, 32.0));
   d_.upload(machine_, 1);
   multiply(call);
   std::vector<std::byte> bytes(d_.bytes());

@@ -13,7 +13,7 @@ core::KernelRow made_direct(core::KernelRow row, const BlockShape& shape) {
   row.cycles_per_k_tile = std::max(row.cycles_per_k_tile - cycles_per_iteration, 90.0);
   row.cycles_per_epilogue = 50;
   row.cycles_per_f64_epilogue = element_bytes == 8 ? 50 : 300;
-  row.latency_cycles = 900;
+  row.latency_cycles = 1400;
   return row;
 }
 

@@ -171,6 +171,9 @@ inline void append_rows(std::vector<core::KernelRow>& rows) {
       row.feed.any_strides = family.copy == Copy::elements;
       row.arithmetic = core::arithmetic_of(row.architecture, instance.a.element, "mma.sync");
       row.sequence = sequence_of(family);
+      row.tile.per_processor = instance.shape.per_processor;
+      // A trip to memory, shared among the stages that are in flight.
+      row.latency_cycles = 1400.0 / (family.stages() - 1);
       row.finishing = warp::finishing_of(
           instance.shape, lanes, family.atom == AtomKind::fma ? 8 : 16, row.arithmetic.accumulator);
       rows.push_back(instance.shape.is_direct() ? warp::made_direct(row, instance.shape) : row);
