@@ -120,8 +120,8 @@ class Multiply {
     const double slowdown = (first_.slowdown + second_.slowdown) / 2;
     const double tile_cycles = k_tiles * kernel_.cycles_per_k_tile * slowdown +
                                epilogue_cycles(count > 1 ? sums.element : request_.output);
-    const double waiting_cycles = std::ceil(waves / tile_.per_processor) * k_tiles *
-                                  kernel_.latency_cycles * std::sqrt(slowdown);
+    const double rounds = std::ceil(waves / tile_.per_processor);
+    const double waiting_cycles = rounds * k_tiles * kernel_.latency_cycles * std::sqrt(slowdown);
     // The clock rises on the power that idle processors leave.
     const double boost =
         kernel_.feed.decodes || waves == 0 ? 1 : 1.3 - 0.3 * launched_tiles / (waves * slots());
@@ -138,8 +138,10 @@ class Multiply {
 
     const double outputs = static_cast<double>(request_.batch) * first_.rows * second_.rows;
     const double bytes = first_.bytes + second_.bytes + outputs * size_bytes(request_.output);
+    // Half of the sums leave the cache, and each round of slices interrupts the stream.
     const double memory_seconds =
-        (bytes + (count > 1 ? bytes_of(sums) / 2 : 0)) / memory_rate(slices);
+        (count > 1 ? (bytes + bytes_of(sums) / 2) * (1 + 0.03 * (rounds - 1)) : bytes) /
+        memory_rate(slices);
     effort.seconds += launches * rates_.launch_seconds + overlapped(math_seconds, memory_seconds);
     effort.launches += static_cast<int>(launches);
     if (count > 1) add_combining(rates_, sums, slices, effort);
@@ -170,9 +172,9 @@ class Multiply {
 
   [[nodiscard]] double memory_rate(double slices) const {
     if (kernel_.feed.decodes || kernel_.first_element) return rates_.memory_bytes_per_second;
-    // It takes over half of the processors to keep memory busy.
+    // It takes half of the processors to keep memory busy.
     const double readers = tiles(1) * (kernel_.takes_slices ? slices : 1);
-    const double share = std::clamp(readers / (0.6 * rates_.processors), 1e-3, 1.0);
+    const double share = std::clamp(readers / (0.5 * rates_.processors), 1e-3, 1.0);
     // Rows a large power of two apart, all read at one place along K, reach two thirds of it.
     constexpr std::int64_t crowding_bits = 8 << 14;
     const std::int64_t row_bits = request_.k() * traits(route_.a.native.element).storage_bits;
@@ -191,7 +193,8 @@ class Multiply {
   [[nodiscard]] double host_seconds(int launches) const {
     if (launches == 1 || kernel_.feed.decodes || request_.packing != Request::Packing::none)
       return 0;
-    return 2 * rates_.launch_seconds * (launches + 1);
+    // A kernel that reads any strides needs no description of its operands.
+    return rates_.launch_seconds * (2 * (launches + 1) - (kernel_.feed.any_strides ? 0.5 : 0));
   }
 
   const Request& request_;
@@ -253,7 +256,7 @@ std::int64_t fastest_slice_depth(const Request& request, const Route& route, dou
     const std::int64_t depth = common::round_up(common::ceil_div(request.k(), slices), tile.k);
     if (depth >= request.k()) continue;
     const Matrix sums = sums_layout(request, route, common::ceil_div(request.k(), depth));
-    const double seconds = multiply.cost(depth, {}).seconds * (waves > 1 ? least_gain : 1);
+    const double seconds = multiply.cost(depth, {}).seconds;
     const auto bytes =
         static_cast<double>(sums.batch * sums.batch_stride * size_bytes(sums.element));
     if (seconds >= least_seconds || bytes > most_bytes) continue;

@@ -50,7 +50,7 @@ TEST(Planner, OnlySomeElementsAreReadAcrossK) {
   const auto workspace_for = [](Element element) {
     const ConstMatrix left = transposed(described(element, 4096, 4096));
     return plan(Queue::host(), left, left, transposed(described(Element::f32, 4096, 4096)),
-                {.target = "h100"})
+                {.target = "h100", .emulation = Emulation::off})
         .workspace_bytes;
   };
   EXPECT_EQ(workspace_for(Element::bf16), 0);
@@ -204,8 +204,12 @@ TEST(Planner, RefusalsGiveTheReason) {
   EXPECT_THAT([] { ask({}, {.kernel = "best"}); }, is_rejected("no kernel 'best'"));
   EXPECT_THAT([] { ask({}, {.kernel = "systolic.f32"}); }, is_refused("runs on host"));
   EXPECT_THAT([] { ask({}, {.kernel = "wgmma.f16.128x64"}); }, is_refused("cannot hold the bf16"));
-  EXPECT_THAT([] { ask({.a = Element::i8, .k = 4093}, {.workspace = {.bytes = 1000}, .kernel = "wgmma.int8.128x64"}); },
-              is_refused("bytes of workspace"));
+  EXPECT_THAT(
+      [] {
+        ask({.a = Element::i8, .k = 4093},
+            {.workspace = {.bytes = 1000}, .kernel = "wgmma.int8.128x64"});
+      },
+      is_refused("bytes of workspace"));
   EXPECT_THAT([] { ask({.m = std::int64_t{1} << 31}); }, is_refused("split the product"));
 }
 

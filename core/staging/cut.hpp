@@ -1,5 +1,5 @@
-// Cuts a product on host memory into panels of D that a GPU can hold. K is never cut, so each
-// element is summed as it would be in one call.
+// Cuts a product on host memory into panels of D that a GPU can hold. Each has all of K, so no
+// partial sum returns to the host.
 #pragma once
 
 #include <array>
