@@ -50,22 +50,33 @@ void tile_edges(const Subject& subject) {
   }
 }
 
+/// A CPU that stands in for a GPU is slow, but deals its tiles in rounds of only 15.
+std::int64_t enough_tiles(const Subject& subject, std::int64_t on_a_device,
+                          std::int64_t on_a_stand_in) {
+  return !subject.backend.empty() && subject.kernel.evidence == "emulated" ? on_a_stand_in
+                                                                           : on_a_device;
+}
+
 /// More tiles than any device has processors, so that each block takes several.
 void many_tiles(const Subject& subject) {
   const KernelInfo& kernel = subject.kernel;
-  run(subject, {.m = 18 * kernel.tile_m + 3,
-                .n = 8 * kernel.tile_n + 8,
+  run(subject, {.m = enough_tiles(subject, 18, 8) * kernel.tile_m + 3,
+                .n = enough_tiles(subject, 8, 1) * kernel.tile_n + 8,
                 .k = 2 * kernel.tile_k + 16,
                 .output = Element::bf16,
                 .samples_per_axis = 200});
-  run(subject, {.m = 9, .n = 8, .k = kernel.tile_k + 16, .batch = 450, .beta = 1});
+  run(subject, {.m = 9,
+                .n = 8,
+                .k = kernel.tile_k + 16,
+                .batch = enough_tiles(subject, 450, 31),
+                .beta = 1});
   // Stores of one tile may overlap the products of the next, for a short K or a long one.
   for (const int k_tiles : {1, 21}) {
     for (const Spacing spacing : {Spacing::aligned, Spacing::shifted}) {
       run(subject, {.m = 17,
                     .n = kernel.tile_n - 4,
                     .k = std::int64_t{k_tiles} * kernel.tile_k,
-                    .batch = 150,
+                    .batch = enough_tiles(subject, 150, 4),
                     .beta = 1,
                     .a = {.serves_whole_batch = true},
                     .b = {.layout = Layout::left, .serves_whole_batch = true},
@@ -166,7 +177,7 @@ void stored_scales_to_every_output(const Subject& subject) {
       run(subject, {.m = 17,
                     .n = subject.kernel.tile_n - 8,
                     .k = 16,
-                    .batch = 140,
+                    .batch = enough_tiles(subject, 140, 4),
                     .a = {.stored = subject.native().per_row()},
                     .b = {.stored = b, .layout = Layout::left, .serves_whole_batch = true},
                     .output = output,
