@@ -23,6 +23,14 @@ Operand oriented(StoredOperand& stored, bool transpose, bool conjugate) {
   return conjugate ? conjugated(operand) : operand;
 }
 
+Scalar beta_of(const GemmArguments& arguments) {
+  if (arguments.beta.empty()) return arguments.c.empty() ? 0 : 1;
+  const Scalar beta = parse_scalar("--beta", arguments.beta);
+  if (beta != 0 && arguments.c.empty())
+    bad_input("--beta is {}, but there is no C; give one with --c", arguments.beta);
+  return beta;
+}
+
 /// Checks every element while that takes seconds, and a grid of samples beyond.
 verify::Verdict check(const verify::Product& product, const Plan& plan) {
   constexpr double affordable_terms = 4e9;
@@ -75,10 +83,7 @@ void report(const Plan& plan, const Matrix& d, double seconds, std::optional<std
 int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   Options options = options_of(choices);
   const Scalar alpha = parse_scalar("--alpha", arguments.alpha);
-  const Scalar beta = arguments.beta.empty() ? Scalar(arguments.c.empty() ? 0 : 1)
-                                             : parse_scalar("--beta", arguments.beta);
-  if (beta != 0 && arguments.c.empty())
-    bad_input("--beta is {}, but there is no C; give one with --c", arguments.beta);
+  const Scalar beta = beta_of(arguments);
   if (!arguments.output.ends_with(".npy"))
     bad_input("the output '{}' must be a .npy file", arguments.output);
   OutputFile output(arguments.output);

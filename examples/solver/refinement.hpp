@@ -34,8 +34,10 @@ Solution refine(const Matrix<double>& a, double a_norm, const Vector& b, const I
   for (;; ++solution.corrections) {
     multiply_add(residual, -1, a, all, all, solution.x, 1, b);
     const double left = largest(residual);
+    // Dividing by the norm first keeps the sum from overflowing.
     solution.error =
-        left == 0 ? 0 : left / (a_norm * largest(solution.x) + largest(b)) / (order * 0x1p-53);
+        left == 0 ? 0
+                  : left / a_norm / (largest(solution.x) + largest(b) / a_norm) / (order * 0x1p-53);
     if (!(solution.error > 1) || solution.corrections == most_corrections) return solution;
 
     // Squares of the residual's own size could overflow.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <initializer_list>
 #include <string_view>
 #include <thread>
@@ -85,6 +86,10 @@ Settings read_settings() {
       },
       Workspace{}.bytes);
   if (found.report == "0") found.report.clear();
+  // The program may have moved by the time that it exits.
+  std::error_code ignored;
+  if (!found.report.empty() && found.report != "1")
+    found.report = (std::filesystem::current_path(ignored) / found.report).string();
   return found;
 }
 

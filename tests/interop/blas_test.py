@@ -130,7 +130,7 @@ class DropIn(PreloadedTest):
         self.assertEqual(self.call("product", REPORT=None).stderr, "")
         self.assertIn("0,dgemm,N,N,20,30,10,", self.call("product", REPORT=1).stderr)
         unwritable = self.call("product", REPORT="missing/report.csv").stderr
-        self.assertRegex(unwritable, r"(?s)cannot write 'missing/report.csv'.*dgemm,N,N")
+        self.assertRegex(unwritable, r"(?s)cannot write '/.*/missing/report.csv'.*dgemm,N,N")
         for name in ("BLAS_THRESHOLD", "BLAS_MEMORY", "ACCURACY"):
             self.assertIn(f"{name} is ignored", self.call("product", **{name: "1x"}).stderr)
 

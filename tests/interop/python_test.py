@@ -44,6 +44,12 @@ class OnNumPy(unittest.TestCase):
                 self.assertEqual(d.dtype, expected)
                 np.testing.assert_array_equal(d.astype(float), exact(a, b))
 
+    def test_the_output_has_the_range_of_scales_and_of_c(self):
+        x = np.full((1, 64), 100, np.float32)
+        scaled, halves = pg.quantize(x, "f16:row"), np.ones((1, 1), np.float16)
+        self.assertEqual(pg.gemm(scaled, scaled.T), 640000)
+        self.assertEqual(pg.gemm(halves, halves, 1e4 * x[:, :1]), 1000001)
+
     def test_views_batches_and_empty_matrices(self):
         x = integers(3, 8, 8)
         for a, b in [

@@ -46,6 +46,10 @@ class Solver(unittest.TestCase):
         np.fill_diagonal(matrix, 0)
         self.assertEqual(len(self.corrections_of(run_on(matrix))), 3)
 
+    def test_a_matrix_near_overflow_is_refined_too(self):
+        matrix = np.array([[6.1, 5.7], [3.3, -7.9]]) * 1e307
+        self.assertGreater(self.corrections_of(run_on(matrix, "f16"))["f16"], 0)
+
     def test_a_failure_to_converge_is_reported(self):
         u, _, v = np.linalg.svd(RANDOM.standard_normal((300, 300)))
         matrix = u * np.logspace(0, -12, 300) @ v

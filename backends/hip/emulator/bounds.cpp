@@ -1,5 +1,7 @@
 #include "backends/hip/emulator/bounds.hpp"
 
+#include <functional>
+
 #include "backends/common/sweeps/widen.hpp"
 #include "backends/hip/mfma/table.hpp"
 
@@ -225,7 +227,7 @@ struct Collector {
 
 Bounds bounds_of(const core::Step& step) {
   Collector collector;
-  std::visit(collector, step);
+  std::visit(std::ref(collector), step);
   return collector.bounds;
 }
 

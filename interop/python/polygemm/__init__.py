@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from . import _core
-from ._arrays import Place, element_of, shared_place, view_of
+from ._arrays import Place, View, element_of, shared_place, view_of
 from ._core import Plan
 
 if TYPE_CHECKING:
@@ -91,9 +91,17 @@ def _options_of(given: Options) -> _core.Options:
     )
 
 
-def _usual_output(a: Quantized, b: Quantized, options: Options) -> str:
-    """The widest of the operands as stored, and at least f32 unless 16 bits of one kind are."""
+def _usual_output(a: Quantized, b: Quantized, options: Options, c: View | None = None) -> str:
+    """The widest of the inputs as stored, and at least f32 unless 16 bits of one kind are."""
     stored = {a._operand.values.element, b._operand.values.element}
+    if c is not None:
+        stored.add(c.element)
+    # With their scales, 16-bit codes stand for numbers beyond their own range.
+    if any(
+        name in ("f16", "bf16") and scaled
+        for name, scaled in map(_core.describe_format, (a.format, b.format))
+    ):
+        stored.add("f32")
     if stored & {"c32", "c64"}:
         return "c64" if stored & {"f64", "c64"} else "c32"
     floats = stored & {"f64", "f32", "tf32", "f16", "bf16"}
@@ -146,7 +154,7 @@ def gemm(
     wanted = None if out_dtype is None else element_of(out_dtype, "out_dtype")
     is_given = out is not None
     if not is_given:
-        element = wanted or _usual_output(first, second, options)
+        element = wanted or _usual_output(first, second, options, added)
         shape = _product_shape(first, second)[-max(first._rank, second._rank) :]
         out = place.empty(shape, element)
     # A new array is ours to fill, even in a library whose arrays are immutable.
