@@ -261,6 +261,7 @@ void execute_if(Gate gate, const Placement& placement, const Problem& problem,
   Execution(placement, problem, request, workspace).run(route, gate);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): each turn halves the workspace.
 std::optional<SingleLaunch> execute(const Placement& placement, const Problem& problem,
                                     const Request& request, const Route& route, void* workspace) {
   if (problem.alpha == 0 || request.k() == 0) {

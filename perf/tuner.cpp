@@ -57,7 +57,7 @@ std::vector<Candidate> candidates_for(const Queue& queue, const DeviceInfo& devi
   const double hopeless_seconds = 4 * all.front().plan.predicted_seconds;
   const auto predicted = [](const Candidate& each) { return each.plan.predicted_seconds; };
   std::erase_if(all, [&](const Candidate& each) { return predicted(each) > hopeless_seconds; });
-  std::ranges::stable_sort(all.begin() + 1, all.end(), {}, predicted);
+  std::ranges::sort(all.begin() + 1, all.end(), {}, predicted);
   all.resize(std::min(all.size(), most_candidates));
   return all;
 }

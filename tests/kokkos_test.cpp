@@ -133,7 +133,7 @@ TEST(Views, MayBeComplexAndConjugated) {
 template <class T>
 void multiply_as_kokkos_kernels() {
   const auto as_float = [](int row, int col) { return static_cast<float>(pattern(row, col)); };
-  const auto a = filled<T>(7, 5, [&](int row, int col) { return as_float(col, row); });
+  const auto a = filled<T>(7, 5, [&](int k, int line) { return as_float(line, k); });
   const auto b = filled<T, Kokkos::LayoutLeft>(7, 6, as_float);
   const auto c = filled<T>(5, 6, as_float);
   pg::blas::gemm("T", "n", T(2.0F), a, b, T(-1.0F), c);

@@ -137,6 +137,7 @@ TEST_P(OnDevice, ReproducibleBitsDoNotDependOnLayoutBatchOrMemory) {
            subject.options());
       const ConstMatrix result = d.download();
       std::vector<std::uint64_t> codes;
+      codes.reserve(2 * result.rows * result.cols);
       for (std::int64_t i = 0; i < 2 * result.rows * result.cols; ++i)
         codes.push_back(verify::read_code(verify::part_of(result, i % 2 == 1), 0,
                                           i / 2 / result.cols, i / 2 % result.cols));

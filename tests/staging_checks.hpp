@@ -11,7 +11,7 @@ inline void check_staging(const std::string& backend) {
   const auto host = verify::open_machine(verify::find_device("systolic"));
   KernelInfo any;
   any.elements = {Element::bf16};
-  verify::Subject subject{*host, any, backend};
+  const verify::Subject subject{*host, any, backend};
   verify::Subject limited = subject;
   limited.workspace_limit_bytes = 24000;
   limited.call = [](const Queue& queue, Scalar alpha, const Operand& a, const Operand& b,

@@ -167,6 +167,14 @@ std::string spelling_of(Complex number, Element element) {
   return out.str();
 }
 
+void note_worst(Wide error, const Expectation& expected, Verdict& verdict) {
+  const auto share_of = [&](Wide whole) {
+    return whole > 0 ? static_cast<double>(error / whole) : 0;
+  };
+  verdict.worst_share_of_bound = std::max(verdict.worst_share_of_bound, share_of(expected.allowed));
+  verdict.worst_error = std::max(verdict.worst_error, share_of(expected.size));
+}
+
 }  // namespace
 
 Verdict judge(const Product& product, const Plan& plan, const Standard& standard) {
@@ -195,12 +203,7 @@ Verdict judge(const Product& product, const Plan& plan, const Standard& standard
       if (std::isfinite(error)) {
         squared_error += error * error;
         squared_exact += std::norm(expected.exact);
-        const double share =
-            expected.allowed > 0 ? static_cast<double>(error / expected.allowed) : 0;
-        verdict.worst_share_of_bound = std::max(verdict.worst_share_of_bound, share);
-        if (expected.size > 0)
-          verdict.worst_error =
-              std::max(verdict.worst_error, static_cast<double>(error / expected.size));
+        note_worst(error, expected, verdict);
       }
       if (is_acceptable(got, expected, d.element, standard.equality) || verdict.failed++ > 0)
         continue;

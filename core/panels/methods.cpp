@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "backends/common/emulation/basis.hpp"
 #include "backends/common/emulation/guard.hpp"
@@ -82,7 +83,8 @@ double allowed_sums_error(const Request& request) {
   if (request.accuracy.level != Accuracy::Level::tolerance)
     return repeated(unit_roundoff(native_sums_of(request)), real_depth(request));
   const Element output = component_of(request.output);
-  const double tolerance = request.accuracy.tolerance / (is_complex(request) ? std::sqrt(2.0) : 1);
+  const double tolerance =
+      request.accuracy.tolerance / (is_complex(request) ? std::numbers::sqrt2 : 1);
   return usable_share * (tolerance - finished_bound(0, output).relative);
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <string>
 
 #include "backends/common/emulation/moduli.hpp"
@@ -57,7 +58,7 @@ bool has_own_epilogue(const Request& request) {
 ErrorBound on_the_modulus(const Request& request, ErrorBound bound) {
   if (!is_complex(request)) return bound;
   for (double* term : {&bound.relative, &bound.sum_underflow, &bound.output_underflow})
-    *term *= std::sqrt(2.0);
+    *term *= std::numbers::sqrt2;
   return bound;
 }
 
@@ -335,7 +336,7 @@ Choice native_route(const Request& request, const Vetting& failure_of,
   Scheme scheme = scheme_of(request, {}, Packing::any_element, component_of(first.used.element),
                             component_of(second.used.element), component_of(request.output));
   if (request.accuracy.level == Level::tolerance)
-    scheme.request.accuracy.tolerance /= std::sqrt(2.0);
+    scheme.request.accuracy.tolerance /= std::numbers::sqrt2;
   Choice choice = best_route(scheme.request, failure_of, closest);
   if (choice.route.kernel == nullptr) return choice;
   scheme.product = choice.route;

@@ -16,9 +16,10 @@ Triple strides_of(const ConstMatrix& matrix) {
 /// From the coarsest to the finest.
 std::array<int, 3> axes_of(const ConstMatrix& matrix) {
   std::array order{0, 1, 2};
-  std::ranges::stable_sort(order, std::greater(), [&](int axis) {
+  std::ranges::sort(order, std::greater(), [&](int axis) {
     const bool steps = extents_of(matrix).at(axis) > 1 && strides_of(matrix).at(axis) > 0;
-    return steps ? strides_of(matrix).at(axis) : std::numeric_limits<std::int64_t>::max();
+    return std::pair(steps ? strides_of(matrix).at(axis) : std::numeric_limits<std::int64_t>::max(),
+                     -axis);
   });
   return order;
 }
@@ -48,9 +49,9 @@ void for_each_run(const ConstMatrix& chunk, const std::array<int, 3>& order, con
   }
   for (std::int64_t outer = 0; outer < counts[0]; ++outer) {
     for (std::int64_t middle = 0; middle < counts[1]; ++middle) {
-      std::byte* const line = bytes_at(chunk) + outer * steps[0] + middle * steps[1];
+      const std::int64_t line = outer * steps[0] + middle * steps[1];
       for (std::int64_t inner = 0; inner < counts[2]; ++inner)
-        visit(line + inner * steps[2], static_cast<std::size_t>(run_bytes));
+        visit(bytes_at(chunk) + line + inner * steps[2], static_cast<std::size_t>(run_bytes));
     }
   }
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "factorization.hpp"
 
@@ -15,9 +16,9 @@ class ApproximateInverse {
   static constexpr int block = 256;
 
   /// Each row is divided by its norm, which brings any matrix of doubles within reach of floats.
-  ApproximateInverse(const Matrix<double>& a, const Vector& norms,
-                     const polygemm::Options& trailing, const polygemm::Options& inner)
-      : order_(a.extent_int(0)), norms_(norms) {
+  ApproximateInverse(const Matrix<double>& a, Vector norms, const polygemm::Options& trailing,
+                     const polygemm::Options& inner)
+      : order_(a.extent_int(0)), norms_(std::move(norms)) {
     copy_scaled(a);
     Factorization<Real> factorization(lu_);
     update_seconds_ = factorization.run(trailing, inner);

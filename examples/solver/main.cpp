@@ -17,6 +17,7 @@
 #include "refinement.hpp"
 
 namespace solver {
+namespace {
 
 namespace pg = polygemm;
 
@@ -124,6 +125,7 @@ int run(std::vector<std::string> arguments) {
   return have_converged ? 0 : 1;
 }
 
+}  // namespace
 }  // namespace solver
 
 int main(int argc, char** argv) {

@@ -72,7 +72,7 @@ inline double largest(const Vector& x) {
       "largest", Range(0, x.extent_int(0)),
       KOKKOS_LAMBDA(int i, double& part) {
         const double size = magnitude(x(i)) < infinity ? magnitude(x(i)) : infinity;
-        if (size > part) part = size;
+        part = size > part ? size : part;
       },
       Kokkos::Max<double>(most));
   return most;

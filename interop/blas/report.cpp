@@ -74,7 +74,7 @@ Tally& tally() {
 /// The costliest first.
 std::string lines_of(const Tally& all) {
   std::vector<std::pair<Kind, Total>> rows(all.rows.begin(), all.rows.end());
-  std::ranges::stable_sort(rows, {}, [](const auto& row) { return -row.second.seconds; });
+  std::ranges::sort(rows, {}, [](const auto& row) { return -row.second.seconds; });
   const int rank = settings().rank.value_or(0);
   std::ostringstream out;
   out.imbue(std::locale::classic());

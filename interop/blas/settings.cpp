@@ -47,8 +47,8 @@ double parse_amount(std::string_view spelling, std::string_view units, const cha
   const auto [end, error] = std::from_chars(spelling.begin(), spelling.end(), number);
   const std::string_view unit(end, spelling.end());
   const std::size_t power = unit.empty() ? 0 : units.find(unit) + 1;
-  if (error != std::errc{} || !(number >= 0 && number < 1e15) || unit.size() > 1 ||
-      (power == 0 && !unit.empty())) {
+  const bool is_in_range = number >= 0 && number < 1e15;
+  if (error != std::errc{} || !is_in_range || unit.size() > 1 || (power == 0 && !unit.empty())) {
     throw Error(ErrorCode::invalid_argument,
                 "it is '" + std::string(spelling) + "', but must be a number such as " + example);
   }
