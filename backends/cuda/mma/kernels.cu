@@ -1,53 +1,48 @@
 // Instantiates the kernels whose instructions arrived with one generation. The build compiles this
 // file once for each POLYGEMM_LEAST_SM.
-#include <array>
 #include <tuple>
-#include <utility>
 
 #include "backends/common/warp/loop.hpp"
 #include "backends/cuda/mma/async_copies.cuh"
 #include "backends/cuda/mma/atoms.cuh"
 #include "backends/cuda/mma/box_copies.cuh"
+#include "backends/cuda/mma/lookup.hpp"
 #include "backends/cuda/mma/multiply.hpp"
 #include "backends/cuda/mma/staging.cuh"
 
 namespace polygemm::mma {
 namespace {
 
-template <int Index>
-const void* kernel_if_compiled_here() {
-  constexpr warp::Instance instance = instances[Index];
-  constexpr Family family = families[instance.family];
-  if constexpr (family.least_sm == POLYGEMM_LEAST_SM && !instance.shape.is_direct()) {
-    constexpr Element a = instance.a.element;
-    constexpr Element b = instance.b.element;
-    using InOrderOfKind =
-        std::tuple<NarrowAtom<a, b>, PromotingAtom<a, b>, DoubleAtomM8, DoubleAtomM16, FmaAtom>;
-    using Atom = std::tuple_element_t<static_cast<int>(family.atom), InOrderOfKind>;
-    using Geometry = warp::Geometry<Atom, instance.shape>;
-    using InOrderOfCopy =
-        std::tuple<AsyncCopies<Geometry, common::chunk_bytes>,
-                   AsyncCopies<Geometry, Atom::element_bytes>, BoxCopies<Geometry>>;
-    using Copies = std::tuple_element_t<static_cast<int>(family.copy), InOrderOfCopy>;
-    using Loop = warp::TileLoop<Geometry, RingStaging<Geometry, Copies, family.stages()>>;
-    static_assert(Loop::shared_bytes == family.shared_bytes_of(instance.shape));
-    return reinterpret_cast<const void*>(cuda::entry<Loop, Loop::per_processor>);
-  } else {
-    return nullptr;
+struct CompiledHere {
+  template <int Index>
+  static const void* kernel() {
+    constexpr warp::Instance instance = instances[Index];
+    constexpr Family family = families[instance.family];
+    if constexpr (family.least_sm == POLYGEMM_LEAST_SM && !instance.shape.is_direct()) {
+      constexpr Element a = instance.a.element;
+      constexpr Element b = instance.b.element;
+      using InOrderOfKind =
+          std::tuple<NarrowAtom<a, b>, PromotingAtom<a, b>, DoubleAtomM8, DoubleAtomM16, FmaAtom>;
+      using Atom = std::tuple_element_t<static_cast<int>(family.atom), InOrderOfKind>;
+      using Geometry = warp::Geometry<Atom, instance.shape>;
+      using InOrderOfCopy =
+          std::tuple<AsyncCopies<Geometry, common::chunk_bytes>,
+                     AsyncCopies<Geometry, Atom::element_bytes>, BoxCopies<Geometry>>;
+      using Copies = std::tuple_element_t<static_cast<int>(family.copy), InOrderOfCopy>;
+      using Loop = warp::TileLoop<Geometry, RingStaging<Geometry, Copies, family.stages()>>;
+      static_assert(Loop::shared_bytes == family.shared_bytes_of(instance.shape));
+      return reinterpret_cast<const void*>(cuda::entry<Loop, Loop::per_processor>);
+    } else {
+      return nullptr;
+    }
   }
-}
-
-template <int... Index>
-auto kernels_of(std::integer_sequence<int, Index...> /*indices*/) {
-  return std::array{kernel_if_compiled_here<Index>()...};
-}
+};
 
 }  // namespace
 
 template <>
 const void* kernel_of<POLYGEMM_LEAST_SM>(int instance) {
-  static const auto kernels = kernels_of(std::make_integer_sequence<int, instances.size()>());
-  return kernels.at(instance);
+  return kernel_in<CompiledHere>(instance);
 }
 
 }  // namespace polygemm::mma
