@@ -25,14 +25,15 @@ target_compile_options(polygemm_tested_parts PRIVATE ${vector_options})
 set_target_properties(polygemm_tested_parts PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 add_library(polygemm SHARED
-  api.cpp array_timing.cpp catalogue.cpp cost_model.cpp describe.cpp error_bound.cpp execute.cpp
-  first_use.cpp loader.cpp placement.cpp planner.cpp problem.cpp quantize_api.cpp quantizer.cpp
+  api.cpp array_timing.cpp catalogue.cpp cost_model.cpp describe.cpp epilogue_call.cpp
+  error_bound.cpp execute.cpp first_use.cpp groups.cpp listed_batches.cpp loader.cpp placement.cpp
+  planner.cpp problem.cpp product.cpp quantize_api.cpp quantizer.cpp
   recent_calls.cpp scale_layouts.cpp scales.cpp spelling.cpp tuned_routes.cpp validation.cpp
   widening.cpp workspace_layout.cpp
   panels/describe.cpp panels/execute.cpp panels/layout.cpp panels/methods.cpp panels/planner.cpp
   staging/cut.cpp staging/lanes.cpp staging/pipeline.cpp staging/transfer.cpp
-  ../backends/registry.cpp ../backends/common/warp/direct_row.cpp
-  ../backends/common/host/backend.cpp
+  ../backends/registry.cpp ../backends/common/warp/rows.cpp
+  ../backends/common/host/backend.cpp ../backends/common/host/epilogue.cpp
   ../backends/common/host/emulation.cpp ../backends/common/host/finish.cpp ../backends/common/host/largest.cpp
   ../backends/common/host/reader.cpp
   ../backends/cpu/backend.cpp ../backends/cpu/panel_memory.cpp

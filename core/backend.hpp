@@ -15,6 +15,7 @@
 #include "core/conversion_steps.hpp"
 #include "core/emulation_steps.hpp"
 #include "core/launch.hpp"
+#include "core/outer_steps.hpp"
 #include "polygemm/queue.hpp"
 
 namespace polygemm::core {
@@ -46,7 +47,7 @@ struct Location {
 using Step = std::variant<ScaleStep, PackStep, CombineStep, QuantizeStep, WidenBothStep, FillStep,
                           TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ExactStep,
                           SurveyStep, DecideStep, ResiduesStep, PartsStep, EmbedStep, ReduceStep,
-                          ReconstructStep, GatherStep, ChainsStep>;
+                          ReconstructStep, GatherStep, ChainsStep, EpilogueStep, ListedCopyStep>;
 
 /// Every method that takes a queue is ordered on it, and acts on the selected device.
 class Backend {

@@ -18,7 +18,7 @@ struct Effort {
   int launches = 0;
 
   void add_pass(const Rates& rates, double bytes) {
-    seconds += rates.launch_seconds + bytes / rates.memory_bytes_per_second;
+    seconds += pass_seconds(rates, bytes);
     ++launches;
   }
 };
@@ -225,6 +225,11 @@ Cost cost_on_arrays(const systolic::Chip& chip, const Request& request) {
 double bytes_of(const ConstMatrix& matrix) {
   return static_cast<double>(matrix.rows * matrix.cols * matrix.batch) *
          traits(matrix.element).storage_bits / 8;
+}
+
+double pass_seconds(const Rates& rates, double bytes) {
+  if (rates.memory_bytes_per_second == 0) return 0;
+  return rates.launch_seconds + bytes / rates.memory_bytes_per_second;
 }
 
 Cost predict_cost(const Request& request, const Route& route) {

@@ -55,6 +55,7 @@ std::string describe_multiply(const Request& request, const Route& route) {
   return text("multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
               tile.cluster_m > 1 ? text(" in clusters of ", tile.cluster_m) : "",
               tile.per_block > 1 ? ", one for each warp" : "",
+              request.is_listed ? ", from a list that the device reads" : "",
               !route.swapped         ? ""
               : kernel.first_element ? ", as the transpose"
                                      : ", as the transpose because D is column-major",
@@ -242,7 +243,8 @@ KernelInfo describe(const KernelRow& kernel) {
       .tile_m = kernel.tile.m,
       .tile_n = kernel.tile.n,
       .tile_k = kernel.tile.k,
-      .block_format = block_format_of(kernel)};
+      .block_format = block_format_of(kernel),
+      .takes_groups = kernel.takes_groups};
   for (const Target& target : catalogue()) {
     if (target.architecture == kernel.architecture) info.targets.emplace_back(target.name);
   }

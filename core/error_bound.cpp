@@ -105,6 +105,24 @@ ErrorBound error_bound(const Request& request, const Route& route) {
   return bound;
 }
 
+ErrorBound bound_after_epilogue(ErrorBound bound, Activation activation, Element sums,
+                                Element output) {
+  // Two factors and four terms, each of which rounds twice if it is complex.
+  constexpr int roundings_in_double = 12;
+  const double u = unit_roundoff(sums);
+  const double of_the_sum = compound(compound(bound.relative, repeated(u, 2)),
+                                     repeated(unit_roundoff(Element::f64), roundings_in_double));
+  const bool is_smooth = activation != Activation::none && activation != Activation::relu;
+  const double steepest_slope = is_smooth ? 1.13 : 1;
+  const double of_the_activation = is_smooth ? 4 * u * (1 + of_the_sum) : 0;
+  bound.output_rounding = unit_roundoff(output);
+  bound.relative = (steepest_slope * of_the_sum + of_the_activation) * (1 + bound.output_rounding);
+  bound.sum_underflow *= steepest_slope;
+  bound.output_underflow =
+      steepest_slope * (bound.output_underflow + 2 * least_positive(sums)) + least_positive(output);
+  return bound;
+}
+
 void widen(ErrorBound& bound, const ErrorBound& other) {
   for (const auto term :
        {&ErrorBound::relative, &ErrorBound::sum_underflow, &ErrorBound::output_underflow,

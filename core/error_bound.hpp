@@ -26,6 +26,10 @@ ErrorBound finished_bound(double sums_error, Element output, Element precision =
 
 ErrorBound error_bound(const Request& request, const Route& route);
 
+/// From that of a product in `sums`, for the result in `output`. Its magnitudes include the biases.
+ErrorBound bound_after_epilogue(ErrorBound bound, Activation activation, Element sums,
+                                Element output);
+
 /// Makes `bound` hold for another route too.
 void widen(ErrorBound& bound, const ErrorBound& other);
 

@@ -112,6 +112,7 @@ struct KernelRow {
   bool takes_last_resort = false;  ///< It can run an `ExactStep` too, which spares a launch.
   bool reduces = false;            ///< It takes `Moduli`.
   bool takes_slices = false;
+  bool takes_groups = false;  ///< It takes a `Listing`, and any other product only by name.
   double latency_cycles = 0;  ///< Of each step of K, where that exceeds its share of a processor.
 };
 

@@ -191,9 +191,36 @@ std::optional<Obstacle> check_packing(const Request& request, const Route& route
   return std::nullopt;
 }
 
+std::optional<Obstacle> check_listing(const Request& request, const KernelRow& kernel) {
+  if (!kernel.takes_groups) return Obstacle{Cause::elements, "it takes no lists of matrices"};
+  const Format own{kernel.elements.front().element};
+  for (const OperandRequest* operand : {&request.a, &request.b}) {
+    if (operand->stored == own && !operand->converts() && !operand->original) continue;
+    return Obstacle{Cause::elements,
+                    text("it reads listed matrices where they lie, and so takes only ",
+                         to_string(own), " as it is")};
+  }
+  if (request.accuracy == reproducible || request.emulation == Emulation::parts ||
+      request.emulation == Emulation::residues)
+    return Obstacle{Cause::accuracy,
+                    "reproducible and emulated products need sizes that the host knows"};
+  return std::nullopt;
+}
+
+/// A kernel for lists is slower than the others wherever they serve.
+bool is_a_candidate(const Request& request, const KernelRow& kernel) {
+  if (!takes(request.target, kernel) ||
+      kernel.feed.takes_parts != (request.packing == Request::Packing::parts))
+    return false;
+  if (request.kernel.empty()) return kernel.takes_groups == request.is_listed;
+  return kernel.name == request.kernel;
+}
+
 /// Fills in `route` for its kernel.
 std::optional<Obstacle> build_route(const Request& request, Route& route) {
   const KernelRow& kernel = *route.kernel;
+  if (auto obstacle = request.is_listed ? check_listing(request, kernel) : std::nullopt)
+    return obstacle;
   route.swapped = kernel.first_element ? traits(request.a.used.element).storage_bits <
                                              traits(request.b.used.element).storage_bits
                                        : request.output_runs_down_columns;
@@ -342,9 +369,7 @@ Choice best_route(const Request& request, const Vetting& failure_of,
   std::vector<Route> routes;
   Cause closest_cause = Cause::elements;
   for (const KernelRow& kernel : kernel_table()) {
-    if (!takes(request.target, kernel)) continue;
-    if (!request.kernel.empty() && kernel.name != request.kernel) continue;
-    if (kernel.feed.takes_parts != (request.packing == Request::Packing::parts)) continue;
+    if (!is_a_candidate(request, kernel)) continue;
     Route route;
     route.kernel = &kernel;
     if (const auto obstacle = build_route(request, route)) {
@@ -404,7 +429,8 @@ void add_fallback(Request request, const Vetting& failure_of, Route& route) {
 Choice choose_route(const Request& request, const Vetting& failure_of) {
   require_named_kernel(request);
   std::vector<Refusal> closest;
-  Choice choice = native_or_emulated_route(request, failure_of, closest);
+  Choice choice =
+      (request.is_listed ? best_route : native_or_emulated_route)(request, failure_of, closest);
   if (choice.route.kernel == nullptr) refuse_request(request, closest);
   add_fallback(request, failure_of, choice.route);
   return choice;

@@ -30,7 +30,8 @@ void validate_output(const char* role, const ConstMatrix& matrix) {
                                 Element::i32, Element::c32, Element::c64}) {
     if (matrix.element == allowed) return;
   }
-  refuse(role, " is ", name(matrix.element), "; it must be f32, f16, bf16, f64, i32, c32 or c64");
+  refuse(role, " is ", name(matrix.element),
+         "; it must be f32, f16, bf16, f64, i32, c32 or c64, or a separate D that is quantised");
 }
 
 void validate_extents(const Problem& problem) {
@@ -121,6 +122,8 @@ Format b_format_of(const Problem& problem, const Options& options) {
 }
 
 void validate_description(const Problem& problem, const Options& options) {
+  if (options.epilogue != EpilogueOptions{})
+    refuse("this call takes no epilogue; only `gemm` of strided matrices does");
   validate_used_format("A", a_format_of(problem, options));
   validate_used_format("B", b_format_of(problem, options));
   validate_operand("A", problem.a, KAxis::along_rows);
@@ -138,6 +141,18 @@ void validate_description(const Problem& problem, const Options& options) {
   if (problem.d.element == Element::i32) validate_integer_output(problem, options);
 }
 
+ConstMatrix checked_workspace(const Workspace& workspace) {
+  if (workspace.data == nullptr) return {};
+  if (reinterpret_cast<std::uintptr_t>(workspace.data) % workspace_alignment_bytes != 0) {
+    reject("the workspace starts at ", workspace.data, ", but must be aligned to ",
+           workspace_alignment_bytes, " bytes");
+  }
+  if (static_cast<double>(workspace.bytes) > largest_workspace_bytes) {
+    reject("the workspace has a pointer but no size; set its length in bytes");
+  }
+  return {workspace.data, Element::u8, 1, static_cast<std::int64_t>(workspace.bytes), 0, 1};
+}
+
 void validate_memory(const Problem& problem, const Workspace& workspace) {
   const bool multiplies = problem.alpha != 0;
   const Named a{"A", multiplies ? problem.a : Operand{}};
@@ -148,17 +163,8 @@ void validate_memory(const Problem& problem, const Workspace& workspace) {
   const Named c{"C", c_is_separate ? problem.c : ConstMatrix{}};
   require_present({a, b, c, d});
   require_apart(d, {a, b, c});
-  if (workspace.data == nullptr) return;
-  if (reinterpret_cast<std::uintptr_t>(workspace.data) % workspace_alignment_bytes != 0) {
-    reject("the workspace starts at ", workspace.data, ", but must be aligned to ",
-           workspace_alignment_bytes, " bytes");
-  }
-  if (static_cast<double>(workspace.bytes) > largest_workspace_bytes) {
-    reject("the workspace has a pointer but no size; set its length in bytes");
-  }
-  const auto bytes = static_cast<std::int64_t>(workspace.bytes);
-  require_apart({"the workspace", ConstMatrix{workspace.data, Element::u8, 1, bytes, 0, 1}},
-                {a, b, c, d});
+  if (workspace.data != nullptr)
+    require_apart({"the workspace", checked_workspace(workspace)}, {a, b, c, d});
 }
 
 }  // namespace polygemm::core

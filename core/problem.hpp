@@ -25,8 +25,23 @@ struct Problem {
 Format a_format_of(const Problem& problem, const Options& options);
 Format b_format_of(const Problem& problem, const Options& options);
 
-/// Checks extents, strides and formats. Pointers may be null.
+/// For a D that is only planned for, or that the caller did pass as writable.
+inline Matrix as_output(const ConstMatrix& d) {
+  return {const_cast<void*>(d.data),
+          d.element,
+          d.rows,
+          d.cols,
+          d.row_stride,
+          d.col_stride,
+          d.batch,
+          d.batch_stride};
+}
+
+/// Checks extents, strides and formats. Pointers may be null, and there must be no epilogue.
 void validate_description(const Problem& problem, const Options& options);
+
+/// The bytes that the caller lends, if any.
+ConstMatrix checked_workspace(const Workspace& workspace);
 
 /// Checks the pointers that will be used: present, and apart from what is written.
 void validate_memory(const Problem& problem, const Workspace& workspace);

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "core/conversion.hpp"
 #include "core/quantizer.hpp"
 #include "core/text.hpp"
 #include "core/validation.hpp"
@@ -81,23 +82,24 @@ core::Source across_its_axis(const Operand& source) {
 
 }  // namespace
 
-void quantize(const Queue& queue, const Operand& source, const MutableOperand& result,
-              const QuantizeOptions& options) {
-  Operand from = source;
-  MutableOperand to = result;
-  from.k_axis = axis_of(source.k_axis, result.k_axis);
-  to.k_axis = axis_of(result.k_axis, source.k_axis);
-  validate(from, to, options);
-  const core::Placement placement(queue, {.backend = options.backend});
-  if (placement.stager() != nullptr) {
-    core::refuse("quantize does not stage host memory through ", options.backend,
-                 "; every backend gives the same bits, so leave it out");
-  }
-  placement.require_reachable("the source", from);
-  placement.require_reachable("the result", to);
-  placement.require_reachable("the statistics", options.statistics);
-  if (options.delayed) placement.require_reachable("the history", options.delayed->history);
+core::CheckedConversion::CheckedConversion(const Operand& source, const MutableOperand& result,
+                                           const QuantizeOptions& options)
+    : source_(source), result_(result), options_(options) {
+  source_.k_axis = axis_of(source.k_axis, result.k_axis);
+  result_.k_axis = axis_of(result.k_axis, source.k_axis);
+  validate(source_, result_, options);
+}
 
+void core::CheckedConversion::require_reachable(const Placement& placement) const {
+  placement.require_reachable("the source", source_);
+  placement.require_reachable("the result", result_);
+  placement.require_reachable("the statistics", options_.statistics);
+  if (options_.delayed) placement.require_reachable("the history", options_.delayed->history);
+}
+
+void core::CheckedConversion::run(const Placement& placement) const {
+  Operand from = source_;
+  MutableOperand to = result_;
   if (to.k_axis == KAxis::down_columns) {
     from = transposed(from);
     to = transposed(to);
@@ -108,12 +110,24 @@ void quantize(const Queue& queue, const Operand& source, const MutableOperand& r
     numbers.rotates_back = from.rotation.size > 0;
     numbers.rotation = numbers.rotates_back ? from.rotation : to.rotation;
   }
-  if (from.format == to.format && keeps_axis && from.rotation == to.rotation && !options.delayed) {
+  if (from.format == to.format && keeps_axis && from.rotation == to.rotation && !options_.delayed) {
     core::copy(placement, from, to);
   } else {
-    core::quantize(placement, numbers, to, options);
+    core::quantize(placement, numbers, to, options_);
   }
-  if (options.statistics != nullptr) core::compare(placement, numbers, to, options.statistics);
+  if (options_.statistics != nullptr) core::compare(placement, numbers, to, options_.statistics);
+}
+
+void quantize(const Queue& queue, const Operand& source, const MutableOperand& result,
+              const QuantizeOptions& options) {
+  const core::CheckedConversion conversion(source, result, options);
+  const core::Placement placement(queue, {.backend = options.backend});
+  if (placement.stager() != nullptr) {
+    core::refuse("quantize does not stage host memory through ", options.backend,
+                 "; every backend gives the same bits, so leave it out");
+  }
+  conversion.require_reachable(placement);
+  conversion.run(placement);
 }
 
 }  // namespace polygemm

@@ -62,6 +62,7 @@ struct Request {
   Packing packing = Packing::none;
   bool finishes_apart = false;  ///< No real epilogue can apply its complex factors, or its C.
   std::int64_t slices = 0;      ///< Of K, if they were named with the kernel.
+  bool is_listed = false;       ///< Only the device knows where the matrices lie.
 
   [[nodiscard]] std::int64_t m() const { return a.panel.rows; }
   [[nodiscard]] std::int64_t n() const { return b.panel.rows; }
@@ -156,6 +157,9 @@ inline bool leaves_row_scales(const Route& route) {
 
 /// Those of its elements, without any gaps.
 double bytes_of(const ConstMatrix& matrix);
+
+/// Of a step that only moves `bytes`. It is zero for a target whose rates are not known.
+double pass_seconds(const Rates& rates, double bytes);
 
 Cost predict_cost(const Request& request, const Route& route);
 

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "backends/common/layout.hpp"
 #include "backends/common/source.hpp"
 #include "core/validation.hpp"
 
@@ -36,6 +37,12 @@ Matrix aligned_layout(Element element, std::int64_t rows, std::int64_t cols, std
   const std::int64_t leading =
       common::round_up(cols, std::lcm<std::int64_t>(8 * alignment_bytes, bits) / bits);
   return {nullptr, element, rows, cols, leading, 1, batch, rows * leading};
+}
+
+Matrix aligned_like(const ConstMatrix& matrix, Element element) {
+  return common::runs_down_columns(matrix)
+             ? transposed(aligned_layout(element, matrix.cols, matrix.rows, matrix.batch))
+             : aligned_layout(element, matrix.rows, matrix.cols, matrix.batch);
 }
 
 ConstMatrix without_unused_strides(ConstMatrix matrix) {

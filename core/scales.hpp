@@ -21,6 +21,9 @@ Matrix scales_layout(const Format& format, std::int64_t rows, std::int64_t depth
 /// Rows that start on 16 bytes, and on cache lines once that wastes little.
 Matrix aligned_layout(Element element, std::int64_t rows, std::int64_t cols, std::int64_t batch);
 
+/// The same with the extents of `matrix`, and its finer axis.
+Matrix aligned_like(const ConstMatrix& matrix, Element element);
+
 /// Of a complex matrix. Each imaginary part follows its real one. Any other matrix stays as it is.
 template <class Void>
 BasicMatrix<Void> real_parts(BasicMatrix<Void> matrix) {

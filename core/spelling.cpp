@@ -38,6 +38,11 @@ constexpr Names<Emulation, 4> emulations{{{"automatic", Emulation::automatic},
                                           {"off", Emulation::off},
                                           {"parts", Emulation::parts},
                                           {"residues", Emulation::residues}}};
+constexpr Names<Activation, 5> activations{{{"none", Activation::none},
+                                            {"relu", Activation::relu},
+                                            {"gelu", Activation::gelu},
+                                            {"gelu-tanh", Activation::gelu_tanh},
+                                            {"silu", Activation::silu}}};
 constexpr std::string_view sparse_suffix = "+2:4";
 
 template <class Value, std::size_t Count>
@@ -163,6 +168,15 @@ Emulation parse_emulation(std::string_view spelling) {
 
 std::string to_string(Emulation emulation) {
   return name_of(emulations, emulation).value_or("unknown");
+}
+
+Activation parse_activation(std::string_view spelling) {
+  if (const auto activation = value_named(activations, spelling)) return *activation;
+  reject("unknown activation '", spelling, "'; use none, relu, gelu, gelu-tanh or silu");
+}
+
+std::string to_string(Activation activation) {
+  return name_of(activations, activation).value_or("unknown");
 }
 
 }  // namespace polygemm

@@ -130,6 +130,15 @@ struct Slices {
   }
 };
 
+/// Tells a kernel that `takes_groups` where each matrix of the batch lies. A listed matrix has no
+/// pointer and no batch stride in the step, and a listed D is its own C.
+struct Listing {
+  const void* groups = nullptr;  ///< `Group`s, whose extents and strides replace the step's too.
+  const void* const* a = nullptr;
+  const void* const* b = nullptr;
+  void* const* d = nullptr;
+};
+
 struct MultiplyStep {
   ConstMatrix a;
   ConstMatrix b;
@@ -142,6 +151,7 @@ struct MultiplyStep {
   const Conversion* b_conversion = nullptr;
   Moduli moduli{};
   Slices slices{};
+  Listing listing{};
 };
 
 /// Adds the sums of `count` slices, and applies the epilogue. With none, it leaves beta * C.

@@ -12,8 +12,8 @@ std::string shape_of(const ConstMatrix& matrix);
 
 void validate_matrix(const char* role, const ConstMatrix& matrix);
 void validate_format(const char* role, const Format& format);
-/// `axis` is where K runs in this use of the operand.
 void require_real(const char* role, const Format& format);
+/// `axis` is where K runs in this use of the operand.
 void validate_operand(const char* role, const Operand& operand, KAxis axis);
 void validate_writable(const char* role, const ConstMatrix& matrix);
 

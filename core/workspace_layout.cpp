@@ -7,6 +7,7 @@
 #include "backends/common/layout.hpp"
 #include "backends/common/source.hpp"
 #include "core/scales.hpp"
+#include "core/text.hpp"
 #include "polygemm/detail/codec.hpp"
 
 namespace polygemm::core {
@@ -20,8 +21,7 @@ constexpr std::size_t region_alignment_bytes = 256;
 std::size_t reserve_bytes(Route& route, double bytes) {
   // The cap keeps absurd requests from overflowing; no allocation that large can succeed.
   const std::size_t offset = route.workspace_bytes;
-  route.workspace_bytes +=
-      round_up(static_cast<std::size_t>(std::min(bytes, 0x1p60)), region_alignment_bytes);
+  route.workspace_bytes += aligned_bytes(static_cast<std::size_t>(std::min(bytes, 0x1p60)));
   return offset;
 }
 
@@ -148,6 +148,19 @@ void lay_out_slices(const Request& request, Route& route) {
 }
 
 }  // namespace
+
+std::size_t aligned_bytes(std::size_t bytes) { return round_up(bytes, region_alignment_bytes); }
+
+Workspace workspace_after(std::size_t bytes, Workspace workspace, const char* user) {
+  bytes = aligned_bytes(bytes);
+  if (bytes > workspace.bytes) {
+    refuse(user, " need ", bytes, " bytes of workspace and the limit is ", workspace.bytes,
+           "; allow more");
+  }
+  if (workspace.data != nullptr) workspace.data = static_cast<std::byte*>(workspace.data) + bytes;
+  if (workspace.bytes != Workspace{}.bytes) workspace.bytes -= bytes;
+  return workspace;
+}
 
 Region reserve(Route& route, const Matrix& matrix) {
   // The padding of the last row belongs to it too.

@@ -8,6 +8,13 @@ namespace polygemm::core {
 /// route's kernel and elements must be chosen.
 void lay_out_workspace(const Request& request, Route& route);
 
+/// What a region of `bytes` takes.
+std::size_t aligned_bytes(std::size_t bytes);
+
+/// What is left when `user` has taken a region of `bytes` from the front. Refuses if that does not
+/// fit.
+Workspace workspace_after(std::size_t bytes, Workspace workspace, const char* user);
+
 /// Regions are aligned, so the chunk in which a matrix ends is inside its own.
 Region reserve(Route& route, const Matrix& matrix);
 

@@ -38,7 +38,7 @@ std::vector<Candidate> candidates_for(const Queue& queue, const DeviceInfo& devi
   std::vector<Candidate> all{{"", plan(queue, call.a, call.b, call.d, options)}};
   static const Inventory known = inventory();
   for (const KernelInfo& kernel : known.kernels) {
-    if (verify::device_for({device}, kernel) == nullptr) continue;
+    if (kernel.takes_groups || verify::device_for({device}, kernel) == nullptr) continue;
     for (const std::string& spelling : spellings_of(kernel, device, task)) {
       options.kernel = spelling;
       try {

@@ -18,7 +18,7 @@ endfunction()
 
 polygemm_add_tests(library_tests
   codec_test.cpp complex_test.cpp conformance_test.cpp device_test.cpp emulation_planner_test.cpp
-  emulation_test.cpp errors_test.cpp exit_test.cpp overlap_test.cpp
+  emulation_test.cpp epilogue_test.cpp errors_test.cpp exit_test.cpp lists_test.cpp overlap_test.cpp
   panels_test.cpp planner_test.cpp quantize_test.cpp replay_test.cpp reproducible_test.cpp rounding_test.cpp
   scale_layout_test.cpp slices_test.cpp spelling_test.cpp staging_test.cpp systolic_test.cpp)
 target_link_libraries(library_tests PRIVATE polygemm_arithmetic polygemm_tested_parts)
@@ -49,6 +49,10 @@ add_subdirectory(hip)
 if(POLYGEMM_HAS_CUDA)
   polygemm_add_tests(cuda_tests cuda_test.cpp)
   polygemm_register(cuda_streams cuda_tests)
+  add_executable(cuda_team_test team_test.cu)
+  polygemm_cuda_target(cuda_team_test
+    -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=compute_90)
+  polygemm_register(cuda_team cuda_team_test)
   add_test(NAME slow_kernels_fail_the_build
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/slow_ptx_test.sh ${CMAKE_CUDA_COMPILER})
 endif()

@@ -75,8 +75,8 @@ TEST_F(BadCall, OutputOverlapsItself) {
 }
 
 TEST_F(BadCall, Outputs) {
-  d.element = Element::e4m3;
-  EXPECT_THAT(call(), is_refused("D is e4m3"));
+  d.element = Element::i8;
+  EXPECT_THAT(call(), is_refused("D is i8"));
   d.element = Element::i32;
   EXPECT_THAT(call(), is_rejected("needs unscaled integer operands"));
   options.operands = i8;

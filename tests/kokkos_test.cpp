@@ -2,6 +2,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
 #include <complex>
 #include <string>
 #include <tuple>
@@ -69,6 +71,119 @@ TEST(Views, OfEveryLayoutAndNarrowType) {
   multiply_layouts<pg::Half, Right, Right, Right>();
   multiply_layouts<pg::E4M3, Left, Right, Right>();
   multiply_layouts<std::int8_t, Right, Left, Left>();
+}
+
+TEST(Views, TakeAnEpilogueAndAQuantisedOutput) {
+  const auto a = filled<pg::BFloat16>(19, 31);
+  const auto b = filled<pg::BFloat16>(31, 64);
+  const auto bias = Kokkos::subview(filled<float>(64, 3), ALL, 2);
+  const Kokkos::View<double, Space> alpha("alpha");
+  Kokkos::deep_copy(alpha, 0.5);
+  const pg::Options options{
+      .epilogue = {.alpha = alpha, .col_bias = bias, .activation = pg::Activation::relu}};
+  const auto expected = [](int row, int col) {
+    return std::max(product(row, col, 31) + pattern(col, 2), 0.0);
+  };
+  const Matrix<float, Kokkos::LayoutLeft> d("d", 19, 64);
+  pg::gemm(Space(), 2, a, b, 0, d, options);
+  expect_values(d, expected);
+
+  const auto narrow = pg::allocate(Space(), pg::f16.per_row(), 19, 64);
+  EXPECT_THAT(pg::plan(Space(), a, b, narrow).steps,
+              testing::Contains(testing::StartsWith("quantize D")));
+  pg::gemm(Space(), 2, a, b, narrow, options);
+  Kokkos::deep_copy(d, -1);
+  pg::dequantize(Space(), narrow, d);
+  expect_values(d, expected);
+}
+
+/// The first rows of `c`, and the rest, with a K of 5 and of 31.
+void multiply_in_groups(const Matrix<double>& a, const Matrix<double>& b, const Matrix<double>& c) {
+  const Kokkos::View<pg::Group<double>*, Space> list("groups", 3);
+  Kokkos::parallel_for(
+      2, KOKKOS_LAMBDA(int index) {
+        list(2 * index) = {.m = index == 0 ? 4 : 15,
+                           .n = 23,
+                           .k = index == 0 ? 5 : 31,
+                           .a = {&a(4 * index, 0), 31, 1},
+                           .b = {b.data(), 23, 1},
+                           .c = {&c(4 * index, 0), 23, 1}};
+      });
+  pg::Options options;
+  const std::string target = pg::plan(Space(), a, b, c).target;
+  for (const pg::KernelInfo& kernel : pg::inventory().kernels) {
+    if (kernel.takes_groups && kernel.elements.front() == pg::Element::f64 &&
+        std::ranges::count(kernel.targets, target) > 0)
+      options.kernel = kernel.name;
+  }
+  EXPECT_EQ(pg::plan(Space(), pg::groups(list), options).a_format, pg::f64);
+  pg::gemm(Space(), 1, pg::groups(list), 0, options);
+  Space().fence();
+}
+
+TEST(Views, MayListGroupsOrPointers) {
+  const auto a = filled<double>(19, 31);
+  const auto b = filled<double>(31, 23);
+  const Matrix<double> c("c", 19, 23);
+  multiply_in_groups(a, b, c);
+  expect_values(c, [](int row, int col) { return product(row, col, row < 4 ? 5 : 31); });
+
+  // Rows 0 and 1 of A go to rows 1 and 0 of C.
+  const std::array<double*, 4> rows{a.data(), a.data() + 31, c.data() + 23, c.data()};
+  const auto memory = Kokkos::create_mirror_view_and_copy(
+      Space(), Kokkos::View<const char*, Kokkos::HostSpace>(
+                   reinterpret_cast<const char*>(rows.data()), sizeof rows));
+  const auto* const list = reinterpret_cast<double* const*>(memory.data());
+  const auto from = pg::by_pointers(list, 2, {1, 31, 0, 1});
+  const auto to = pg::by_pointers(list + 2, 2, {1, 23, 0, 1});
+  EXPECT_EQ(pg::plan(Space(), from, b, to).a_format, pg::f64);
+  pg::gemm(Space(), 1, from, b, 0, to);
+  expect_values(Kokkos::subview(c, std::pair(0, 2), ALL),
+                [](int row, int col) { return product(1 - row, col, 31); });
+}
+
+/// Each team takes its own rows, through its scratch memory. Returns how many were refused.
+template <pg::Cores Using, class T, class Output>
+int multiply_in_teams(const Matrix<T>& a, const Matrix<T>& b_turned, const Matrix<Output>& c) {
+  using Policy = Kokkos::TeamPolicy<Space>;
+  using Scratch = Kokkos::View<Output**, Space::scratch_memory_space, Kokkos::MemoryUnmanaged>;
+  constexpr int rows = 19;
+  const int cols = c.extent_int(1);
+  int refused = 0;
+  Kokkos::parallel_reduce(
+      Policy(c.extent_int(0) / rows, Kokkos::AUTO)
+          .set_scratch_size(0, Kokkos::PerTeam(Scratch::shmem_size(rows, cols))),
+      KOKKOS_LAMBDA(const Policy::member_type& team, int& count) {
+        const Kokkos::pair own(rows * team.league_rank(), rows * (team.league_rank() + 1));
+        const auto own_a = Kokkos::subview(a, own, Kokkos::ALL());
+        const Scratch scratch(team.team_scratch(0), rows, cols);
+        if (!pg::team_gemm<Using>(team, 1.0F, own_a, pg::transposed(b_turned), 0.0F, scratch) ||
+            !pg::team_gemm<Using>(team, 2.0F, own_a, pg::transposed(b_turned), -1.0F,
+                                  Kokkos::subview(c, own, Kokkos::ALL()))) {
+          count += team.team_rank() == 0 ? 1 : 0;
+          return;
+        }
+        Kokkos::parallel_for(Kokkos::TeamThreadRange(team, rows * cols), [&](int index) {
+          c(own.first + index / cols, index % cols) += scratch(index / cols, index % cols);
+        });
+      },
+      refused);
+  return refused;
+}
+
+template <pg::Cores Using, class T, class Output>
+void expect_teams_exact() {
+  const auto b_turned = filled<T>(23, 31, [](int row, int col) { return pattern(col, row); });
+  const auto c = filled<Output>(57, 23);
+  EXPECT_EQ((multiply_in_teams<Using, T>(filled<T>(57, 30), b_turned, c)), 3);
+  EXPECT_EQ((multiply_in_teams<Using, T>(filled<T>(57, 31), b_turned, c)), 0);
+  expect_values(c, [](int row, int col) { return 3 * product(row, col, 31) - pattern(row, col); });
+}
+
+TEST(Teams, MultiplyInsideAKernel) {
+  expect_teams_exact<pg::Cores::matrix, double, double>();
+  expect_teams_exact<pg::Cores::matrix, pg::BFloat16, float>();
+  expect_teams_exact<pg::Cores::ordinary, std::int8_t, float>();
 }
 
 TEST(Views, MayBeBlocksOfOneMatrix) {

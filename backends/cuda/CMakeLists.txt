@@ -9,13 +9,6 @@ function(polygemm_cuda_target target)
       "${PROJECT_SOURCE_DIR}/cmake/fail-on-slow-ptx.sh;${CMAKE_CUDA_COMPILER_LAUNCHER}")
 endfunction()
 
-# CMake before 3.25.2 knows no flag for C++20 in CUDA sources.
-if(NOT CMAKE_CUDA20_STANDARD_COMPILE_OPTION)
-  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-endif()
-set(CMAKE_CUDA_STANDARD 20)
-
 add_library(polygemm_cuda MODULE
   backend.cpp runtime.cpp tensor_map.cpp passes.cu mma/multiply.cpp wgmma/multiply.cpp)
 target_link_libraries(polygemm_cuda PRIVATE polygemm_gpu_common)

@@ -25,6 +25,12 @@ POLYGEMM_DEVICE void warp_barrier() { __syncwarp(); }
 /// The shuffle tells the compiler so, and it then keeps the value in a uniform register.
 POLYGEMM_DEVICE int same_in_warp(int value) { return __shfl_sync(~0U, value, 0); }
 
+/// Generic loads cost little here, and nvcc 13.0 never finishes with a cast to global memory.
+template <class T>
+POLYGEMM_DEVICE T* as_global(T* pointer) {
+  return pointer;
+}
+
 struct alignas(16) Chunk {
   std::uint32_t words[4];
   POLYGEMM_DEVICE std::uint32_t& operator[](int index) { return words[index]; }

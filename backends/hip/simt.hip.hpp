@@ -30,6 +30,16 @@ POLYGEMM_DEVICE void warp_barrier() {
 /// The compiler's scheduler moves no instruction across this.
 POLYGEMM_DEVICE void hold_schedule() { __builtin_amdgcn_sched_barrier(0); }
 
+/// Loads through any other pointer share their counter with those from LDS.
+template <class T>
+POLYGEMM_DEVICE T* as_global(T* pointer) {
+  using Global = __attribute__((address_space(1))) T*;
+  auto address = reinterpret_cast<Global>(reinterpret_cast<std::uintptr_t>(pointer));
+  // Otherwise the casts would cancel.
+  asm("" : "+v"(address));
+  return (T*)address;
+}
+
 struct Shared {
   std::byte* bytes;
 

@@ -33,6 +33,8 @@ struct KernelInfo {
   int tile_k = 0;
   /// The finest block scales that its loop applies, on its first element. Unscaled if it has none.
   Format block_format;
+  bool takes_groups =
+      false;  ///< It serves groups and batches by pointers, and others only by name.
 };
 
 struct Inventory {

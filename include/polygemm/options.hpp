@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "polygemm/epilogue.hpp"
 #include "polygemm/format.hpp"
 
 namespace polygemm {
@@ -65,6 +66,7 @@ struct Options {
                           ///< emulator or the backend `systolic` which to be.
   std::string kernel{};   ///< Use this kernel or fail.
   std::optional<Emulation> emulation{};  ///< By default `POLYGEMM_EMULATION`, else `automatic`.
+  EpilogueOptions epilogue{};
 
   friend bool operator==(const Options&, const Options&) = default;
 };

@@ -6,6 +6,7 @@
 
 #include "polygemm/quantize_views.hpp"
 #include "polygemm/raw.hpp"
+#include "polygemm/team.hpp"
 #include "polygemm/views.hpp"
 
 namespace polygemm {
@@ -30,12 +31,70 @@ void gemm(const Space& space, Scalar alpha, const A& a, const B& b, Scalar beta,
   gemm(space, alpha, a, b, beta, c, c, options);
 }
 
+/// D = alpha A B + beta C, rounded to the format of D, whose scales it finds.
+template <detail::ExecutionSpace Space, detail::ViewOperand A, detail::ViewOperand B,
+          detail::ViewMatrix C, class MemorySpace>
+void gemm(const Space& space, Scalar alpha, const A& a, const B& b, Scalar beta, const C& c,
+          const Quantized<MemorySpace>& d, const Options& options = {},
+          const QuantizeOptions& quantizing = {}) {
+  const detail::ProfilingRegion region("polygemm::gemm");
+  gemm(detail::queue_of(space), alpha, detail::operand_of(a), detail::operand_of(b), beta,
+       detail::matrix_of(c), detail::mutable_operand_of(d), options, quantizing);
+}
+
+/// D = alpha A B, in the same way.
+template <detail::ExecutionSpace Space, detail::ViewOperand A, detail::ViewOperand B,
+          class MemorySpace>
+void gemm(const Space& space, Scalar alpha, const A& a, const B& b, const Quantized<MemorySpace>& d,
+          const Options& options = {}, const QuantizeOptions& quantizing = {}) {
+  const Kokkos::View<float**, MemorySpace> no_c;
+  gemm(space, alpha, a, b, 0, no_c, d, options, quantizing);
+}
+
+/// C = alpha A B + beta C, where one or more of the three come from `by_pointers`.
+template <detail::ExecutionSpace Space, class A, class B, class C>
+  requires detail::WithAList<A, B, C>
+void gemm(const Space& space, Scalar alpha, const A& a, const B& b, Scalar beta, const C& c,
+          const Options& options = {}) {
+  const detail::ProfilingRegion region("polygemm::gemm");
+  gemm(detail::queue_of(space), alpha, ConstBatch(detail::batch_of(a)),
+       ConstBatch(detail::batch_of(b)), beta, Batch(detail::batch_of(c)), options);
+}
+
+/// The product of each group.
+template <detail::ExecutionSpace Space>
+void gemm(const Space& space, Scalar alpha, const Groups& groups, Scalar beta,
+          const Options& options = {}) {
+  const detail::ProfilingRegion region("polygemm::gemm");
+  gemm(detail::queue_of(space), alpha, groups, beta, options);
+}
+
 /// Says what `gemm` would do with these arguments, or throws its refusal.
 template <detail::ExecutionSpace Space, detail::ViewOperand A, detail::ViewOperand B,
           detail::ViewMatrix D>
 Plan plan(const Space& space, const A& a, const B& b, const D& d, const Options& options = {}) {
   return plan(detail::queue_of(space), detail::operand_of(a), detail::operand_of(b),
               detail::matrix_of(d), options);
+}
+
+template <detail::ExecutionSpace Space, detail::ViewOperand A, detail::ViewOperand B,
+          class MemorySpace>
+Plan plan(const Space& space, const A& a, const B& b, const Quantized<MemorySpace>& d,
+          const Options& options = {}) {
+  return plan(detail::queue_of(space), detail::operand_of(a), detail::operand_of(b),
+              detail::mutable_operand_of(d), options);
+}
+
+template <detail::ExecutionSpace Space, class A, class B, class C>
+  requires detail::WithAList<A, B, C>
+Plan plan(const Space& space, const A& a, const B& b, const C& c, const Options& options = {}) {
+  return plan(detail::queue_of(space), ConstBatch(detail::batch_of(a)),
+              ConstBatch(detail::batch_of(b)), ConstBatch(detail::batch_of(c)), options);
+}
+
+template <detail::ExecutionSpace Space>
+Plan plan(const Space& space, const Groups& groups, const Options& options = {}) {
+  return plan(detail::queue_of(space), groups, options);
 }
 
 }  // namespace polygemm

@@ -16,7 +16,7 @@ struct Along {
   Rotation rotation{};
 };
 
-/// Rounds `source` into `result`, which an earlier call made for the same extents.
+/// Rounds `source` into `result`, which has the same extents.
 template <detail::ExecutionSpace Space, detail::ViewOperand Source, class MemorySpace>
 void quantize(const Space& space, const Source& source, const Quantized<MemorySpace>& result,
               const QuantizeOptions& options = {}) {
@@ -25,15 +25,15 @@ void quantize(const Space& space, const Source& source, const Quantized<MemorySp
            options);
 }
 
-/// Rounds `source` to `format`, in new views.
-template <detail::ExecutionSpace Space, detail::ViewOperand Source>
-Quantized<typename Space::memory_space> quantize(const Space& space, const Source& source,
-                                                 const Format& format, const Along& along = {},
-                                                 const QuantizeOptions& options = {}) {
-  const ConstMatrix values = detail::operand_of(source).values;
+/// Views for `batch` matrices of `rows` x `cols` in `format`, for `quantize` or `gemm` to fill.
+template <detail::ExecutionSpace Space>
+Quantized<typename Space::memory_space> allocate(const Space& space, const Format& format,
+                                                 std::int64_t rows, std::int64_t cols,
+                                                 std::int64_t batch = 1, const Along& along = {}) {
+  const ConstMatrix values{nullptr, format.element, rows, cols, 0, 0, batch};
   const ConstMatrix panel = along.k_axis == KAxis::down_columns ? transposed(values) : values;
   const MutableOperand layout = preferred_layout(format, panel.rows, panel.cols, panel.batch);
-  const auto allocate = [&]<class Array>(Array& array, const char* label, const Matrix& matrix) {
+  const auto reserve = [&]<class Array>(Array& array, const char* label, const Matrix& matrix) {
     const std::int64_t length = matrix.row_stride * traits(matrix.element).storage_bits / 8 /
                                 static_cast<std::int64_t>(sizeof(typename Array::value_type));
     array = Array(Kokkos::view_alloc(space, std::string(label), Kokkos::WithoutInitializing),
@@ -41,7 +41,7 @@ Quantized<typename Space::memory_space> quantize(const Space& space, const Sourc
   };
   Quantized<typename Space::memory_space> result{{},     {},         {},           {},
                                                  format, panel.cols, along.k_axis, along.rotation};
-  allocate(result.codes, "polygemm::codes", layout.values);
+  reserve(result.codes, "polygemm::codes", layout.values);
   if (format.scale == ScaleEncoding::f32) {
     const Matrix& grid = layout.scales;
     const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
@@ -50,10 +50,20 @@ Quantized<typename Space::memory_space> quantize(const Space& space, const Sourc
         Kokkos::LayoutStride(size(grid.batch), size(grid.batch_stride), size(grid.rows),
                              size(grid.row_stride), size(grid.cols), size(grid.col_stride)));
   } else if (format.scaled()) {
-    allocate(result.scale_codes, "polygemm::scales", layout.scales);
+    reserve(result.scale_codes, "polygemm::scales", layout.scales);
   }
   if (format.tensor_scale)
-    allocate(result.tensor_scales, "polygemm::tensor_scales", layout.tensor_scale);
+    reserve(result.tensor_scales, "polygemm::tensor_scales", layout.tensor_scale);
+  return result;
+}
+
+/// Rounds `source` to `format`, in new views.
+template <detail::ExecutionSpace Space, detail::ViewOperand Source>
+Quantized<typename Space::memory_space> quantize(const Space& space, const Source& source,
+                                                 const Format& format, const Along& along = {},
+                                                 const QuantizeOptions& options = {}) {
+  const ConstMatrix values = detail::operand_of(source).values;
+  auto result = allocate(space, format, values.rows, values.cols, values.batch, along);
   quantize(space, source, result, options);
   return result;
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <complex>
+#include <concepts>
 
+#include "polygemm/batches.hpp"
 #include "polygemm/error.hpp"
 #include "polygemm/inventory.hpp"
 #include "polygemm/operand.hpp"
@@ -31,9 +33,34 @@ inline void gemm(const Queue& queue, Scalar alpha, const Operand& a, const Opera
   gemm(queue, alpha, a, b, beta, c, c, options);
 }
 
+/// The same, with D rounded as `quantize` would round it, which also finds its scales.
+void gemm(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, Scalar beta,
+          const ConstMatrix& c, const MutableOperand& d, const Options& options = {},
+          const QuantizeOptions& quantizing = {});
+
+/// C = alpha A B + beta C, where any of the three may come from `by_pointers`.
+void gemm(const Queue& queue, Scalar alpha, const ConstBatch& a, const ConstBatch& b, Scalar beta,
+          const Batch& c, const Options& options = {});
+
+/// The product of each group.
+void gemm(const Queue& queue, Scalar alpha, const Groups& groups, Scalar beta,
+          const Options& options = {});
+
 /// Says what `gemm` would do with these arguments, or throws its refusal. No element is read, and
 /// a null pointer stands for an aligned one.
 Plan plan(const Queue& queue, const Operand& a, const Operand& b, const ConstMatrix& d,
           const Options& options = {});
+// A template, so that a D in braces means a ConstMatrix alone.
+template <std::same_as<Matrix> Writable>
+Plan plan(const Queue& queue, const Operand& a, const Operand& b, const Writable& d,
+          const Options& options = {}) {
+  return plan(queue, a, b, ConstMatrix(d), options);
+}
+Plan plan(const Queue& queue, const Operand& a, const Operand& b, const MutableOperand& d,
+          const Options& options = {});
+Plan plan(const Queue& queue, const ConstBatch& a, const ConstBatch& b, const ConstBatch& c,
+          const Options& options = {});
+/// Its bound and its time are those of typical groups.
+Plan plan(const Queue& queue, const Groups& groups, const Options& options = {});
 
 }  // namespace polygemm

@@ -133,11 +133,36 @@ concept ViewOperand = requires(const T& operand) { detail::operand_of(operand); 
 template <class T>
 concept ViewMatrix = requires(const T& view) { detail::matrix_of(view); };
 
+template <ViewMatrix V>
+auto batch_of(const V& view) {
+  return matrix_of(view);
+}
+template <class Void>
+BasicBatch<Void> batch_of(const BasicBatch<Void>& listed) {
+  return listed;
+}
+
+template <class T>
+concept ViewBatch = requires(const T& batch) { detail::batch_of(batch); };
+
+template <class A, class B, class C>
+concept WithAList = ViewBatch<A> && ViewBatch<B> && ViewBatch<C> &&
+                    !(ViewMatrix<A> && ViewMatrix<B> && ViewMatrix<C>);
+
 }  // namespace detail
+
+/// From a contiguous view of rank 1 whose values are `Group`s.
+template <detail::View List>
+Groups groups(const List& list, const TypicalSize& typical = {}) {
+  static_assert(static_cast<int>(List::rank) == 1, "a list of groups is a view of rank 1");
+  if (!list.span_is_contiguous())
+    throw Error(ErrorCode::invalid_argument, "the view of groups has gaps; copy it to a dense one");
+  return groups(list.data(), static_cast<std::int64_t>(list.extent(0)), typical);
+}
 
 /// Swaps rows and columns without moving data.
 template <detail::ViewOperand Inner>
-Transposed<Inner> transposed(const Inner& operand) {
+KOKKOS_INLINE_FUNCTION Transposed<Inner> transposed(const Inner& operand) {
   return {operand};
 }
 

@@ -48,6 +48,17 @@ Rounding rounding_of(bool saturate, const std::string& scale_rule) {
   return {saturate, scale_rule == "up" ? ScaleRule::up : ScaleRule::floor};
 }
 
+/// Each row is the vector of one matrix of the batch.
+std::optional<ConstVector> vector_of(const std::optional<Matrix>& rows) {
+  if (!rows) return {};
+  ConstVector vector = ConstVector().batched(rows->rows, rows->row_stride);
+  vector.data = rows->data;
+  vector.element = rows->element;
+  vector.size = rows->cols;
+  vector.stride = rows->col_stride;
+  return vector;
+}
+
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
@@ -165,7 +176,16 @@ void bind_settings(nb::module_& module) {
           },
           "a_format"_a.none(), "b_format"_a.none(), "accuracy"_a.none(), "emulation"_a.none(),
           "saturate"_a, "scale_rule"_a, "backend"_a.none(), "target"_a.none(), "kernel"_a.none(),
-          "workspace_limit"_a.none());
+          "workspace_limit"_a.none())
+      .def(
+          "set_epilogue",
+          [](Options& self, const std::optional<Matrix>& row_bias,
+             const std::optional<Matrix>& col_bias, const std::string& activation) {
+            self.epilogue = {.row_bias = vector_of(row_bias),
+                             .col_bias = vector_of(col_bias),
+                             .activation = parse_activation(activation)};
+          },
+          "row_bias"_a.none(), "col_bias"_a.none(), "activation"_a);
 }
 
 void bind_plan(nb::module_& module) {

@@ -24,6 +24,15 @@ if(POLYGEMM_LLVM_objdump AND POLYGEMM_LLVM_readelf AND POLYGEMM_LLVM_mca)
            ${POLYGEMM_LLVM_mca} ${POLYGEMM_HIP_CODE_OBJECTS})
 endif()
 
+foreach(architecture IN LISTS POLYGEMM_HIP_BUILT_ARCHITECTURES)
+  add_test(NAME amd_team_code_${architecture}
+           COMMAND ${POLYGEMM_HIP_COMPILE} --offload-arch=${architecture} -O2 -S -o - -Wall -Werror
+                   -Wno-unused-command-line-argument -I${PROJECT_SOURCE_DIR}/include
+                   ${CMAKE_CURRENT_SOURCE_DIR}/team_kernels.hip)
+  set_tests_properties(amd_team_code_${architecture} PROPERTIES PASS_REGULAR_EXPRESSION
+    "v_mfma_f64_16x16x4_?f64.*v_mfma_f32_16x16x4_?f32.*v_mfma_f32_16x16x16_?f16.*v_mfma_f32_16x16x16_?bf16")
+endforeach()
+
 list(LENGTH POLYGEMM_HIP_BUILT_ARCHITECTURES architecture_count)
 if(TARGET polygemm_emulator AND architecture_count EQUAL 3)
   # The backend knows a runtime by how its file name starts. The folder keeps this one out of the

@@ -24,7 +24,7 @@ int main() {
               << (block.m / side) * (block.n / side) * (tile_k / depth) /
                      (block.warps_m * block.warps_n)
               << ',' << waves << ',' << block.per_processor << ','
-              << (block.is_direct() ? "direct," : "tile,")
+              << (block.is_direct() || block.takes_groups ? "gathering," : "tile,")
               << (depth == 64 ? modifier(" cbsz:", instance.b.element) +
                                     modifier(" blgp:", instance.a.element)
                               : "")

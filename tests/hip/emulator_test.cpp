@@ -1,5 +1,6 @@
 // What the emulator catches, shown on the real tile loop with one fault put in.
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <functional>
 
@@ -9,6 +10,7 @@
 #include "backends/hip/emulator/bounds.hpp"
 #include "backends/hip/emulator/kernels.hpp"
 #include "backends/hip/mfma/kernel.hpp"
+#include "polygemm/detail/warp_product.hpp"
 #include "tests/support.hpp"
 #include "verify/exact_number.hpp"
 
@@ -202,6 +204,58 @@ TEST(Emulator, CatchesAccessesOutOfBounds) {
 TEST(Emulator, CatchesLanesThatPartAtABarrier) {
   const auto part = [] { simt::lane() < 8 ? simt::barrier() : simt::warp_barrier(); };
   EXPECT_THAT([&] { emulator::run({"gfx942", 1, 64, 0, part}, {}); }, is_stopped_for("parted"));
+}
+
+/// An instruction of gfx942, in the layout that the team call takes it to have.
+template <Element E>
+struct TeamInstruction {
+  using Mfma = mfma::Instruction<instance_of("gfx942", E, 128)>;
+  using Layout = detail::MfmaLayout<Mfma::depth, typename Mfma::Sum>;
+
+  struct Type : Layout {
+    using Code = common::CodeOfSize<size_bytes(E)>;
+    using Sum = typename Mfma::Sum;
+
+    static void multiply(const auto& a, const auto& b, detail::LaneSlots<Sum, 4>& slots) {
+      using Operand = typename Mfma::Operand;
+      auto sums = std::bit_cast<typename Mfma::Sums>(slots);
+      simt::mfma<Mfma>(std::bit_cast<Operand>(a), std::bit_cast<Operand>(b), sums);
+      slots = std::bit_cast<detail::LaneSlots<Sum, 4>>(sums);
+    }
+  };
+};
+
+template <Element E>
+void expect_exact_team_product() {
+  using Instruction = typename TeamInstruction<E>::Type;
+  static constexpr detail::ProductSize size{37, 19, 45};
+  static constexpr auto value_at = [](int line, int k) { return (line * line + 3 * k) % 7 - 3; };
+  const auto codes_from = [](int first) {
+    return [=](int line, int k) {
+      return static_cast<typename Instruction::Code>(
+          verify::code_of_value(E, value_at(first + line, k)));
+    };
+  };
+  std::vector<double> d(std::size_t{size.m} * size.n);
+  const auto team = [&] {
+    detail::WarpProduct<Instruction>::run(
+        simt::thread_index(), 150, size, codes_from(0), codes_from(2),
+        [&](int row, int col, double sum) { d.at(row * size.n + col) += sum; });
+  };
+  emulator::run({"gfx942", 1, 192, 0, team}, {});
+  for (int index = 0; index < size.m * size.n; ++index) {
+    int sum = 0;
+    for (int k = 0; k < size.k; ++k)
+      sum += value_at(index / size.n, k) * value_at(2 + index % size.n, k);
+    ASSERT_EQ(d[index], sum) << name(E) << " at " << index;
+  }
+}
+
+TEST(Emulator, RunsTheWarpsOfATeamCall) {
+  expect_exact_team_product<Element::f64>();
+  expect_exact_team_product<Element::f32>();
+  expect_exact_team_product<Element::f16>();
+  expect_exact_team_product<Element::bf16>();
 }
 
 TEST(Chiplets, GiveEachDieARunOfTilesAndEveryTileToOneBlock) {

@@ -99,6 +99,46 @@ TEST_F(MockHip, CallsAreOrderedOnTheStreamAndDoNotWait) {
   EXPECT_THAT(fetch(d), Each(81));
 }
 
+TEST_F(MockHip, AGraphReadsItsEpilogueAndItsGroupsAnewAndGroupsAreOneLaunch) {
+  open("mi300x");
+  const Matrix a = filled(8, 8, 1.0F);
+  const Matrix c = filled(8, 8, 0.0F);
+  const Matrix d = filled(8, 8, 0.0F);
+  const Matrix alpha = filled(1, 1, 1.0F);
+  const auto* const ones = static_cast<const float*>(a.data);
+  Group<float> group{8, 8, 8, {ones, 8, 1}, {ones, 8, 1}, {static_cast<float*>(c.data), 8, 1}};
+  auto* const list =
+      reinterpret_cast<Group<float>*>(memory.emplace_back(machine->allocate(sizeof group)).get());
+  machine->copy(list, &group, sizeof group);
+  gemm(queue, 1, groups(list, 1), 0);
+  const int launches = mock::launches();
+  gemm(queue, 1, groups(list, 1), 0);
+  EXPECT_EQ(mock::launches(), launches + 1);
+  EXPECT_THAT([&] { gemm(queue, 1, groups(&group, 1), 0); }, is_rejected("is in host memory"));
+
+  const auto replay = mock::capture(static_cast<hipStream_t>(queue.stream), [&] {
+    gemm(queue, 1, groups(list, 1), 0);
+    gemm(queue, 1, a, c, 0, d, {.epilogue = {.alpha = static_cast<const float*>(alpha.data)}});
+  });
+  group.k = 3;
+  const float half = 0.5;
+  machine->copy(list, &group, sizeof group);
+  machine->copy(alpha.data, &half, sizeof half);
+  replay();
+  EXPECT_THAT(fetch(d), Each(12));
+}
+
+TEST_F(MockHip, AStagedProductGetsItsEpilogueOnTheHost) {
+  install("mi300x");
+  const std::vector<float> ones(64, 1);
+  std::vector<float> d(64, 5);
+  const ConstMatrix a = row_major(ones.data(), 8, 8);
+  gemm(Queue::host(), 1, a, a, 1, row_major(d.data(), 8, 8),
+       {.backend = "hip", .epilogue = {.row_bias = {{ones.data(), 8}}}});
+  EXPECT_THAT(d, Each(8 + 5 + 1));
+  EXPECT_GT(mock::launches(), 0);
+}
+
 TEST_F(MockHip, TheFirstCallCanBeCapturedWithItsCheck) {
   open("mi300x");
   const Matrix a = filled(33, 77, 1.0F);

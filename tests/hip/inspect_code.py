@@ -78,13 +78,15 @@ def blocks_that_fit(kernel, used):
     return min(waves_per_simd * SIMDS // int(kernel["waves"]), by_lds)
 
 
-def faults_of_direct(kernel, code_object, used):
+def faults_of_gathering(kernel, code_object, used):
     """Such a loop branches on its operands' layouts, and waits on memory, so it has no pace."""
     listing = output_of(OBJDUMP, f"--disassemble-symbols={kernel['symbol']}", code_object)
     if re.findall(r"v_mfma\w+", listing) != [kernel["mnemonic"]] * int(kernel["products"]):
         yield "it does not have the declared instructions"
     if "global_load_dwordx4" not in listing:
         yield "it has no global_load_dwordx4"
+    if "flat_" in listing:
+        yield "it has flat accesses, which would hold up those to LDS"
     if blocks_that_fit(kernel, used) < int(kernel["per_processor"]):
         yield f"fewer than {kernel['per_processor']} blocks fit a processor"
 
@@ -128,7 +130,7 @@ def main():
             if used["private_segment_fixed_size"] > 0:
                 faults.append(f"{architecture} {symbol} uses scratch memory")
         for kernel in kernels:
-            check = faults_of_direct if kernel["loop"] == "direct" else faults_of
+            check = faults_of_gathering if kernel["loop"] == "gathering" else faults_of
             found = check(kernel, code_object, resources[kernel["symbol"]])
             faults += [f"{architecture} {kernel['name']}: {fault}" for fault in found]
     sys.exit("\n".join(faults) or 0)

@@ -50,6 +50,15 @@ class OnNumPy(unittest.TestCase):
         self.assertEqual(pg.gemm(scaled, scaled.T), 640000)
         self.assertEqual(pg.gemm(halves, halves, 1e4 * x[:, :1]), 1000001)
 
+    def test_biases_and_an_activation(self):
+        a, b, rows, cols = integers(2, 5, 9), integers(9, 4), integers(2, 5), integers(8)[::2]
+        d = pg.gemm(a, b, row_bias=rows, col_bias=cols, activation="relu", out_dtype="e5m2")
+        expected = np.maximum(exact(a, b) + rows[..., None] + cols, 0)
+        np.testing.assert_array_equal(d, expected.astype(ml_dtypes.float8_e5m2))
+        self.assertRaisesRegex(ValueError, "column bias has 5", pg.gemm, a, b, col_bias=rows)
+        self.assertRaisesRegex(ValueError, "row_bias has rank 3", pg.gemm, a, b, row_bias=a)
+        self.assertRaisesRegex(ValueError, "gelu-tanh", pg.gemm, a, b, activation="tanh")
+
     def test_views_batches_and_empty_matrices(self):
         x = integers(3, 8, 8)
         for a, b in [

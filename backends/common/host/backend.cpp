@@ -12,6 +12,7 @@
 
 #include "backends/common/combine.hpp"
 #include "backends/common/host/emulation.hpp"
+#include "backends/common/host/epilogue.hpp"
 #include "backends/common/host/largest.hpp"
 #include "backends/common/layout.hpp"
 #include "backends/common/sweeps/sweeps.hpp"
@@ -101,6 +102,11 @@ struct StepRunner {
 
   void operator()(const core::SurveyStep& step) const { survey(step, queue); }
   void operator()(const core::ChainsStep& step) const { run_chains(step, queue); }
+
+  void operator()(const core::EpilogueStep& step) const {
+    if (is_complex(step.d.element)) return (*this)(common::ComplexEpilogue{step});
+    apply_epilogue(step, queue);
+  }
 
   void operator()(const core::CombineStep& step) const {
     if (!common::is_open(step.gate)) return;

@@ -3,6 +3,7 @@
 
 #include "backends/common/passes/chains.hpp"
 #include "backends/common/passes/combine.hpp"
+#include "backends/common/passes/epilogue.hpp"
 #include "backends/common/passes/pack.hpp"
 #include "backends/common/passes/quantize_runs.hpp"
 #include "backends/common/passes/scales.hpp"
@@ -46,6 +47,9 @@ struct PassKernel {
       finish_scales(arguments.work<core::ScaleStep>(), pieces);
     } else if constexpr (kind == Kind::combine) {
       combine(arguments.work<core::CombineStep>(), pieces);
+    } else if constexpr (kind == Kind::epilogue) {
+      apply_epilogue<std::conditional_t<source == Element::f64, double, float>>(
+          arguments.work<core::EpilogueStep>(), pieces);
     } else if constexpr (kind == Kind::quantize_runs) {
       RunQuantizer<Index>(arguments.work<QuantizeRuns>(), shared).run_patch();
     } else if constexpr (kind == Kind::widen_runs) {

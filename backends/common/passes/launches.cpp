@@ -141,6 +141,14 @@ struct StepLauncher {
     launcher({Kind::chains}, std::min(squares, most_gated_blocks), PassArguments(step));
   }
 
+  void operator()(const core::EpilogueStep& step) const {
+    if (is_complex(step.d.element)) return (*this)(ComplexEpilogue{step});
+    const ConstMatrix flat{nullptr, step.d.element, 1, step.d.rows * step.d.cols, 0,
+                           1,       step.d.batch};
+    launch(launcher, epilogue_in(step.is_in_double ? Element::f64 : Element::f32),
+           PassArguments(step, Pieces(flat, false, finished_per_lane * launcher.lanes)));
+  }
+
   void operator()(const core::CombineStep& step) const {
     // A small D needs all of its elements in flight at once.
     constexpr std::int64_t few_elements = 1 << 17;

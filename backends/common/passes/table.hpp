@@ -81,6 +81,7 @@ struct Pass {
     raise_scales,
     finish_scales,
     combine,
+    epilogue,
     quantize_runs,
     widen_runs,
     survey,
@@ -98,6 +99,10 @@ struct Pass {
 /// A search for scales in a source of one known element.
 constexpr Pass raising_from(Element source) {
   return {Pass::Kind::raise_scales, {Reader::Method::folded, 0, source}};
+}
+
+constexpr Pass epilogue_in(Element precision) {
+  return {Pass::Kind::epilogue, {Reader::Method::folded, 0, precision}};
 }
 
 constexpr Pass quantizing_from(int source_bytes) {
@@ -125,6 +130,8 @@ inline constexpr auto passes = [] {
       raising_from(Element::bf16),
       {Kind::finish_scales},
       {Kind::combine},
+      epilogue_in(Element::f32),
+      epilogue_in(Element::f64),
       {Kind::survey},
       {Kind::chains},
       quantizing_from(2),
@@ -195,6 +202,7 @@ constexpr int shared_bytes_of(const Pass& pass) {
 }
 
 inline constexpr int most_combined_per_lane = 4;
+inline constexpr int finished_per_lane = 8;
 
 /// The chunks that each lane of a realigning pack moves at once.
 inline constexpr int chunks_in_flight = 4;

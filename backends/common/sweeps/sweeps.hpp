@@ -9,6 +9,7 @@
 
 #include "backends/common/emulation/parts.hpp"
 #include "backends/common/emulation/residues.hpp"
+#include "backends/common/sweeps/outer.hpp"
 #include "backends/common/sweeps/quantize.hpp"
 #include "backends/common/sweeps/widen.hpp"
 
@@ -25,9 +26,10 @@ struct Fill {
   }
 };
 
-using Sweeps = std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
-                          FindRowScales, WidenElements, CopyScales, MultiplyExactly, Decide,
-                          FindResidues, SplitIntoParts, Embed, ReduceSums, Reconstruct, Gather>;
+using Sweeps =
+    std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
+               FindRowScales, WidenElements, CopyScales, MultiplyExactly, Decide, FindResidues,
+               SplitIntoParts, Embed, ReduceSums, Reconstruct, Gather, ComplexEpilogue, CopyListed>;
 
 template <class Sweep, std::size_t Index = 0>
 constexpr int index_of_sweep() {
@@ -79,5 +81,6 @@ void break_down(const core::EmbedStep& step, const auto& run) { run(Embed{step})
 void break_down(const core::ReduceStep& step, const auto& run) { run(ReduceSums{step}); }
 void break_down(const core::ReconstructStep& step, const auto& run) { run(Reconstruct{step}); }
 void break_down(const core::GatherStep& step, const auto& run) { run(Gather{step}); }
+void break_down(const core::ListedCopyStep& step, const auto& run) { run(CopyListed{step}); }
 
 }  // namespace polygemm::common

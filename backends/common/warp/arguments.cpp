@@ -8,6 +8,9 @@
 namespace polygemm::warp {
 namespace {
 
+// HIP counts a grid's threads in 32 bits.
+constexpr std::uint32_t most_blocks = 1 << 22;
+
 ConstMatrix in_whole_bytes(const ConstMatrix& matrix) {
   return size_bytes(matrix.element) == 0 ? common::as_rows_of_bytes(matrix) : matrix;
 }
@@ -23,14 +26,34 @@ Panel panel_of(const ConstMatrix& matrix, int tile_rows, const core::Feed& feed)
           common::has_aligned_rows(matrix, common::chunk_bytes)};
 }
 
+/// Enough for each tile to have one, if the sizes are known. Otherwise they are only typical, and a
+/// block that finds nothing to do ends at once.
+std::uint32_t blocks_per_range(const Arguments& arguments, std::uint32_t ranges, int per_block) {
+  constexpr std::int64_t to_fill_a_device = 1024;
+  const auto& grid = arguments.grid;
+  const std::int64_t needed = common::ceil_div(
+      std::min<std::int64_t>(grid.batch, groups_per_range) * grid.rows * grid.cols, per_block);
+  if (arguments.listing.groups == nullptr) return std::min<std::int64_t>(needed, most_blocks);
+  const std::int64_t to_spare = common::ceil_div(4 * to_fill_a_device, ranges);
+  return std::min(std::max(needed, to_spare), to_fill_a_device);
+}
+
+void for_each_launch_of_groups(Arguments arguments, int per_block,
+                               const std::function<void(int, const Arguments&)>& launch) {
+  const std::uint32_t ranges = common::ceil_div(arguments.grid.batch, groups_per_range);
+  arguments.blocks_per_range = blocks_per_range(arguments, ranges, per_block);
+  const std::uint32_t at_once = most_blocks / arguments.blocks_per_range;
+  for (; arguments.first_tile < ranges; arguments.first_tile += at_once) {
+    const std::uint32_t now = std::min(ranges - arguments.first_tile, at_once);
+    launch(static_cast<int>(now * arguments.blocks_per_range), arguments);
+  }
+}
+
 }  // namespace
 
 void for_each_launch(const core::KernelRow& kernel, const core::MultiplyStep& step,
                      common::Chiplets chiplets,
                      const std::function<void(int blocks, const Arguments&)>& launch) {
-  constexpr std::uint32_t band_rows = 8;
-  // HIP counts a grid's threads in 32 bits.
-  constexpr std::uint32_t most_blocks = 1 << 22;
   const core::Epilogue& epilogue = step.epilogue;
   const bool reads_c = epilogue.beta != 0;
   const auto tiles_of = [](const Panel& panel) {
@@ -43,7 +66,7 @@ void for_each_launch(const core::KernelRow& kernel, const core::MultiplyStep& st
       .b = b,
       .depth = static_cast<int>(in_whole_bytes(step.a).cols),
       .grid = {static_cast<std::uint32_t>(epilogue.d.batch), tiles_of(a), tiles_of(b),
-               std::min(tiles_of(a), band_rows)},
+               std::min(tiles_of(a), tile_band_rows)},
       .chiplets = chiplets,
       .first_tile = 0,
       .epilogue = epilogue,
@@ -57,7 +80,11 @@ void for_each_launch(const core::KernelRow& kernel, const core::MultiplyStep& st
       .gate = step.gate,
       .moduli = step.moduli,
       .slices = step.slices,
+      .blocks_per_range = 0,
+      .listing = step.listing,
   };
+  if (kernel.takes_groups)
+    return for_each_launch_of_groups(arguments, kernel.tile.per_block, launch);
   const auto per_block = static_cast<std::uint32_t>(kernel.tile.per_block);
   for (; arguments.first_tile < arguments.grid.count();
        arguments.first_tile += most_blocks * per_block) {

@@ -17,12 +17,18 @@ inline constexpr int tile_k_bytes = 128;
 /// Coordinates are 32-bit, and the last tile reaches past the extent.
 inline constexpr std::int64_t largest_extent = (std::int64_t{1} << 31) - 1024;
 
+inline constexpr std::uint32_t tile_band_rows = 8;
+
+/// A kernel that takes groups shares out the tiles of this many at a time.
+inline constexpr int groups_per_range = 32;
+
 struct BlockShape {
   int m;
   int n;
   int warps_m;
   int warps_n;
   int per_processor;  ///< The blocks whose registers must fit one processor together.
+  bool takes_groups = false;
 
   /// A tile for one warp goes to the direct loop, whose blocks take several.
   [[nodiscard]] POLYGEMM_HD constexpr bool is_direct() const { return warps_m * warps_n == 1; }
@@ -47,7 +53,7 @@ struct Arguments {
   int depth;  ///< In bytes for elements narrower than one.
   common::TileGrid<std::uint32_t> grid;
   common::Chiplets chiplets;
-  std::uint32_t first_tile;
+  std::uint32_t first_tile;  ///< Or the first range of groups.
   core::Epilogue epilogue;
   bool needs_double;   ///< FP32 cannot do this epilogue.
   bool c_is_like_d;    ///< In element, or is not read.
@@ -57,6 +63,8 @@ struct Arguments {
   core::Gate gate;
   core::Moduli moduli;
   core::Slices slices;
+  std::uint32_t blocks_per_range;
+  core::Listing listing;
 };
 
 /// Calls `launch` until every tile of the step has had a block.

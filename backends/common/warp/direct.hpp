@@ -10,38 +10,9 @@
 #include <cstdint>
 
 #include "backends/common/warp/finisher.hpp"
-#include "backends/common/warp/geometry.hpp"
+#include "backends/common/warp/global_rows.hpp"
 
 namespace polygemm::warp {
-
-/// An atom's rows in global memory. Rows past the edge repeat the last, and K ends in zeros.
-template <int ElementBytes, bool InChunks>
-struct GlobalRows {
-  const Panel& panel;
-  const std::byte* data;
-  int rows;
-  int bytes;  ///< What is left of K, up to a tile's depth.
-
-  template <class Chunk>
-  [[nodiscard]] POLYGEMM_DEVICE Chunk load(int row, int byte) const {
-    const std::byte* line = data + common::lesser(row, rows - 1) * panel.row_stride_bytes;
-    Chunk chunk{};
-    if constexpr (InChunks) {
-      if (byte < bytes) chunk = common::load_global<Chunk>(line + byte, 0);
-    } else {
-      using Code = common::CodeOfSize<ElementBytes>;
-      line += byte / ElementBytes * panel.k_stride_bytes;
-      POLYGEMM_UNROLL
-      for (int own = 0; own < common::chunk_bytes; own += ElementBytes) {
-        const Code code = byte + own < bytes ? common::load_global<Code>(line, 0) : 0;
-        chunk[own / 4] |= static_cast<std::uint32_t>(code) << own % 4 * 8;
-        if constexpr (ElementBytes == 8) chunk[own / 4 + 1] = code >> 32;
-        line += panel.k_stride_bytes;
-      }
-    }
-    return chunk;
-  }
-};
 
 template <class Atom, BlockShape Shape>
 class DirectLoop {
@@ -53,16 +24,20 @@ class DirectLoop {
   static constexpr int threads = Shape.warps() * simt::lanes;
   static constexpr int per_processor = Shape.per_processor;
   static constexpr int shared_bytes = 0;
+  static constexpr int element_bytes = Atom::element_bytes;
 
-  static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared /*shared*/) {
+  static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
     const auto& grid = arguments.grid;
     const std::uint32_t index = arguments.first_tile + simt::block_index() * Shape.warps() +
                                 simt::same_in_warp(simt::warp());
     if (index >= grid.count() || !common::is_open(arguments.gate)) return;
     const std::uint32_t line = index / grid.cols;
-    const BlockTile tile =
-        tile_at(arguments, {line / grid.rows, line % grid.rows, index % grid.cols});
+    run_tile(arguments, tile_at(arguments, {line / grid.rows, line % grid.rows, index % grid.cols}),
+             shared);
+  }
 
+  static POLYGEMM_DEVICE void run_tile(const Arguments& arguments, const BlockTile& tile,
+                                       simt::Shared /*shared*/) {
     typename Atom::Sums sums = {};
     POLYGEMM_UNROLL_BY(1)
     for (int k = 0; k < tile.depth; k += tile_k) {
@@ -89,16 +64,10 @@ class DirectLoop {
   template <class Read>
   static POLYGEMM_DEVICE void read_steps(const Panel& panel, const TileRows& rows, int k, int bytes,
                                          const Read& read) {
-    const std::byte* const data = rows.data + k * panel.k_stride_bytes;
-    const auto read_from = [&](const auto& source) {
+    with_global_rows<element_bytes>(panel, rows, k, bytes, [&](const auto& source) {
       POLYGEMM_UNROLL
       for (int step = 0; step < Atom::steps; ++step) read(source, step);
-    };
-    if (panel.is_in_chunks && bytes % common::chunk_bytes == 0) {
-      read_from(GlobalRows<Atom::element_bytes, true>{panel, data, rows.count, bytes});
-    } else {
-      read_from(GlobalRows<Atom::element_bytes, false>{panel, data, rows.count, bytes});
-    }
+    });
   }
 
   static POLYGEMM_DEVICE void finish(const Arguments& arguments, const BlockTile& tile,

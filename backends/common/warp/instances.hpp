@@ -26,7 +26,7 @@ class FewOf {
   [[nodiscard]] constexpr const T* end() const { return items_.data() + count_; }
 
  private:
-  std::array<T, 4> items_{};
+  std::array<T, 5> items_{};
   int count_;
 };
 
@@ -72,7 +72,7 @@ core::KernelRow row_of(const Family& family, const Instance& instance, int index
   const int depth = tile_k_bytes * 8 / traits(instance.a.element).storage_bits;
   const double outputs = shape.m * shape.n;
   core::KernelRow row{};
-  row.name = core::text(family.name, ".", shape.m, "x", shape.n);
+  row.name = core::text(family.name, shape.takes_groups ? "-groups." : ".", shape.m, "x", shape.n);
   row.instruction = family.instruction;
   row.elements = {family.elements.begin(), family.elements.end()};
   row.feed = {.alignment_bytes = common::chunk_bytes};
@@ -84,11 +84,12 @@ core::KernelRow row_of(const Family& family, const Instance& instance, int index
   row.variant = index;
   row.reduces = is_integer(instance.a.element);
   row.takes_slices = true;
+  row.takes_groups = shape.takes_groups;
   return row;
 }
 
-/// Changes a finished row where the direct loop differs from the other.
-core::KernelRow made_direct(core::KernelRow row, const BlockShape& shape);
+/// Changes a finished row where the direct loop, or one for groups, differs from the others.
+core::KernelRow fitted_to_its_loop(core::KernelRow row, const BlockShape& shape);
 
 /// What `WarpEpilogue` gives to one lane.
 inline core::Finishing finishing_of(const BlockShape& shape, int lanes, int atom_rows,

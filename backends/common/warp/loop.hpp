@@ -40,10 +40,15 @@ class TileLoop {
   static constexpr int per_processor = Geometry::per_processor;
   static constexpr int shared_bytes =
       common::greater(Staging::shared_bytes, WarpEpilogue<Geometry>::shared_bytes);
+  static constexpr int element_bytes = Atom::element_bytes;
 
   static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
     if (!common::is_open(arguments.gate)) return;
-    const BlockTile tile = tile_of_block(arguments);
+    run_tile(arguments, tile_of_block(arguments), shared);
+  }
+
+  static POLYGEMM_DEVICE void run_tile(const Arguments& arguments, const BlockTile& tile,
+                                       simt::Shared shared) {
     Staging staging(arguments, tile, shared);
     typename Atom::Sums sums[atoms_m][atoms_n] = {};
     Fragments fragments[2];

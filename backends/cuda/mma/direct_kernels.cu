@@ -2,7 +2,7 @@
 // POLYGEMM_LEAST_SM.
 #include <type_traits>
 
-#include "backends/common/warp/direct.hpp"
+#include "backends/common/warp/loops.hpp"
 #include "backends/cuda/mma/chunk_atoms.cuh"
 #include "backends/cuda/mma/lookup.hpp"
 #include "backends/cuda/mma/multiply.hpp"
@@ -19,7 +19,7 @@ struct CompiledHere {
                   families[instance.family].least_sm == POLYGEMM_LEAST_SM) {
       using Atom = std::conditional_t<instance.a.element == Element::f64, DoubleChunkAtom,
                                       NarrowChunkAtom<instance.a.element, instance.b.element>>;
-      using Loop = warp::DirectLoop<Atom, instance.shape>;
+      using Loop = warp::LoopFor<Atom, instance.shape>;
       return reinterpret_cast<const void*>(cuda::entry<Loop, Loop::per_processor>);
     } else {
       return nullptr;

@@ -2,7 +2,7 @@
 // file once for each POLYGEMM_LEAST_SM.
 #include <tuple>
 
-#include "backends/common/warp/loop.hpp"
+#include "backends/common/warp/loops.hpp"
 #include "backends/cuda/mma/async_copies.cuh"
 #include "backends/cuda/mma/atoms.cuh"
 #include "backends/cuda/mma/box_copies.cuh"
@@ -27,9 +27,10 @@ struct CompiledHere {
       using Geometry = warp::Geometry<Atom, instance.shape>;
       using InOrderOfCopy =
           std::tuple<AsyncCopies<Geometry, common::chunk_bytes>,
-                     AsyncCopies<Geometry, Atom::element_bytes>, BoxCopies<Geometry>>;
+                     AsyncCopies<Geometry, Atom::element_bytes>, BoxCopies<Geometry>, void>;
       using Copies = std::tuple_element_t<static_cast<int>(family.copy), InOrderOfCopy>;
-      using Loop = warp::TileLoop<Geometry, RingStaging<Geometry, Copies, family.stages()>>;
+      using Loop =
+          warp::LoopFor<Atom, instance.shape, RingStaging<Geometry, Copies, family.stages()>>;
       static_assert(Loop::shared_bytes == family.shared_bytes_of(instance.shape));
       return reinterpret_cast<const void*>(cuda::entry<Loop, Loop::per_processor>);
     } else {

@@ -19,6 +19,7 @@ enum class Copy : std::uint8_t {
   chunks,    ///< By `cp.async`, from aligned K-major panels.
   elements,  ///< The same for one wide element at a time, from any strides.
   boxes,     ///< By Hopper's copy engine, from the same as chunks.
+  gathers,   ///< Through registers, from any strides.
   none,      ///< They do not: the direct loop reads them where they are.
 };
 
@@ -35,11 +36,14 @@ struct Family {
   warp::FewOf<warp::BlockShape> shapes;
 
   /// Three are what the smaller GPUs have room for.
-  [[nodiscard]] constexpr int stages() const { return copy == Copy::boxes ? 4 : 3; }
+  [[nodiscard]] constexpr int stages() const {
+    return copy == Copy::boxes ? 4 : copy == Copy::gathers ? 2 : 3;
+  }
 
   [[nodiscard]] constexpr int shared_bytes_of(const warp::BlockShape& shape) const {
-    return copy == Copy::none ? 0
-                              : stages() * (shape.m + shape.n) * warp::tile_k_bytes + barrier_bytes;
+    if (copy == Copy::none) return 0;
+    return stages() * (shape.m + shape.n) * warp::tile_k_bytes +
+           (copy == Copy::gathers ? 0 : barrier_bytes);
   }
 };
 
@@ -52,6 +56,9 @@ inline constexpr warp::BlockShape half_square{128, 64, 2, 2, 2};
 inline constexpr warp::BlockShape small{64, 64, 2, 2, 2};
 inline constexpr warp::BlockShape direct{16, 16, 1, 1, 6};
 inline constexpr warp::BlockShape direct_promoting{16, 16, 1, 1, 4};
+inline constexpr warp::BlockShape square_groups{128, 128, 2, 4, 1, true};
+inline constexpr warp::BlockShape small_groups{64, 64, 2, 2, 2, true};
+inline constexpr warp::BlockShape tiny_groups{16, 16, 1, 1, 3, true};
 
 // clang-format off
 inline constexpr auto families = std::to_array<Family>({
@@ -80,11 +87,21 @@ inline constexpr auto families = std::to_array<Family>({
     {"mma.f16", AtomKind::narrow, Copy::none, 80, "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32",
      {{Element::f16, "f16"}}, {direct}},
     {"mma.bf16", AtomKind::narrow, Copy::none, 80, "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32",
-     {{Element::bf16, "bf16"}}, {direct}},
+     {{Element::bf16, "bf16"}}, {direct, tiny_groups}},
     {"mma.fp8", AtomKind::fp8, Copy::none, 89, "mma.sync.aligned.m16n8k32.row.col.f32.{a}.{b}.f32",
      {{Element::e4m3, "e4m3"}, {Element::e5m2, "e5m2"}}, {direct_promoting}},
     {"mma.f64-m8", AtomKind::f64_m8, Copy::none, 80, "mma.sync.aligned.m8n8k4.row.col.f64.{a}.{b}.f64",
-     {{Element::f64, "f64"}}, {direct}},
+     {{Element::f64, "f64"}}, {direct, tiny_groups}},
+    {"mma.f16", AtomKind::narrow, Copy::gathers, 80, "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32",
+     {{Element::f16, "f16"}}, {square_groups}},
+    {"mma.bf16", AtomKind::narrow, Copy::gathers, 80, "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32",
+     {{Element::bf16, "bf16"}}, {square_groups}},
+    {"mma.f64", AtomKind::f64_m16, Copy::gathers, 90, "mma.sync.aligned.m16n8k8.row.col.f64.{a}.{b}.f64",
+     {{Element::f64, "f64"}}, {small_groups}},
+    {"mma.f64-m8", AtomKind::f64_m8, Copy::gathers, 80, "mma.sync.aligned.m8n8k4.row.col.f64.{a}.{b}.f64",
+     {{Element::f64, "f64"}}, {small_groups}},
+    {"fma.f32", AtomKind::fma, Copy::gathers, 80, "fma.rn.f32",
+     {{Element::f32, "f32"}}, {small_groups}},
 });
 // clang-format on
 
@@ -167,7 +184,7 @@ inline void append_rows(std::vector<core::KernelRow>& rows) {
       row.name += core::text(".sm", generation.sm);
       row.backend = "cuda";
       row.architecture = generation.architecture;
-      row.evidence = generation.evidence;
+      row.evidence = row.takes_groups ? core::Evidence::compiled : generation.evidence;
       row.feed.any_strides = family.copy == Copy::elements;
       row.arithmetic = core::arithmetic_of(row.architecture, instance.a.element, "mma.sync");
       row.sequence = sequence_of(family);
@@ -176,7 +193,7 @@ inline void append_rows(std::vector<core::KernelRow>& rows) {
       row.latency_cycles = 1400.0 / (family.stages() - 1);
       row.finishing = warp::finishing_of(
           instance.shape, lanes, family.atom == AtomKind::fma ? 8 : 16, row.arithmetic.accumulator);
-      rows.push_back(instance.shape.is_direct() ? warp::made_direct(row, instance.shape) : row);
+      rows.push_back(warp::fitted_to_its_loop(row, instance.shape));
     }
   }
 }

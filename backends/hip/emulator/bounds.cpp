@@ -1,9 +1,11 @@
 #include "backends/hip/emulator/bounds.hpp"
 
 #include <functional>
+#include <span>
 
 #include "backends/common/sweeps/widen.hpp"
 #include "backends/hip/mfma/table.hpp"
+#include "polygemm/batches.hpp"
 
 namespace polygemm::emulator {
 namespace {
@@ -204,6 +206,43 @@ struct Collector {
     finishes(step.ending, step.guard.profiles);
   }
 
+  void operator()(const core::EpilogueStep& step) {
+    for (const core::EpilogueStep::Term& term : step.terms) {
+      reads(term.values);
+      reads(term.factor_in_memory);
+    }
+    writes(step.d);
+    allow_bytes(step.amax, sizeof *step.amax, true);
+  }
+
+  void allow_listed(const void* const* pointers, ConstMatrix each, std::int64_t count,
+                    bool written) {
+    if (pointers == nullptr) return;
+    allow_bytes(static_cast<const void*>(pointers), count * std::int64_t{sizeof *pointers}, false);
+    for (std::int64_t index = 0; index < count; ++index) {
+      each.data = pointers[index];
+      bounds.allow(each, written);
+    }
+  }
+
+  void operator()(const core::ListedCopyStep& step) {
+    allow_listed(step.pointers, step.listed, step.strided.batch, step.writes_listed);
+    bounds.allow(step.strided, !step.writes_listed);
+  }
+
+  void allow_groups(const void* list, std::int64_t count, Element input, Element output) {
+    if (list == nullptr) return;
+    allow_bytes(list, count * std::int64_t{sizeof(Group<void>)}, false);
+    for (const Group<void>& group : std::span(static_cast<const Group<void>*>(list), count)) {
+      if (group.m <= 0 || group.n <= 0) continue;
+      const auto& [m, n, k, a, b, c, scale] = group;
+      writes({c.data, output, m, n, c.row_stride, c.col_stride});
+      if (k <= 0) continue;
+      reads(ConstMatrix{a.data, input, m, k, a.row_stride, a.col_stride});
+      reads(ConstMatrix{b.data, input, k, n, b.row_stride, b.col_stride});
+    }
+  }
+
   /// Panels are read in aligned chunks and scales by tiles, and the last of either may reach into
   /// padding.
   void multiplies(ConstMatrix panel, core::BlockScales scales) {
@@ -237,6 +276,11 @@ Bounds bounds_of(const core::MultiplyStep& step) {
   collector.multiplies(step.b, step.b_blocks);
   collector.finishes(step.epilogue);
   collector.reads(step.gate);
+  const Matrix& d = step.epilogue.d;
+  collector.allow_groups(step.listing.groups, d.batch, step.a.element, d.element);
+  collector.allow_listed(step.listing.a, step.a, d.batch, false);
+  collector.allow_listed(step.listing.b, step.b, d.batch, false);
+  collector.allow_listed(step.listing.d, d, d.batch, true);
   return collector.bounds;
 }
 

@@ -27,6 +27,11 @@ inline void barrier() { Block::current().barrier(); }
 inline void warp_barrier() { Block::current().wave_barrier(); }
 inline void hold_schedule() {}
 
+template <class T>
+T* as_global(T* pointer) {
+  return pointer;
+}
+
 struct Shared {
   Block* block = &Block::current();
 

@@ -3,8 +3,7 @@
 
 #include <type_traits>
 
-#include "backends/common/warp/direct.hpp"
-#include "backends/common/warp/loop.hpp"
+#include "backends/common/warp/loops.hpp"
 #include "backends/hip/mfma/atom.hpp"
 #include "backends/hip/mfma/scaling.hpp"
 
@@ -22,9 +21,6 @@ using StagingOf = std::conditional_t<
         MxStaging<GeometryOf<Index>, Instruction<Index>>>>;
 
 template <int Index>
-using Kernel =
-    std::conditional_t<instances[Index].shape.is_direct(),
-                       warp::DirectLoop<Atom<Instruction<Index>>, instances[Index].shape>,
-                       warp::TileLoop<GeometryOf<Index>, StagingOf<Index>>>;
+using Kernel = warp::LoopFor<Atom<Instruction<Index>>, instances[Index].shape, StagingOf<Index>>;
 
 }  // namespace polygemm::mfma

@@ -58,6 +58,8 @@ inline constexpr warp::BlockShape medium{128, 128, 2, 2, 2};
 inline constexpr warp::BlockShape promoting{128, 128, 2, 2, 1};
 inline constexpr warp::BlockShape small{64, 64, 2, 2, 4};
 inline constexpr warp::BlockShape direct{16, 16, 1, 1, 4};
+inline constexpr warp::BlockShape square_groups{64, 64, 2, 2, 2, true};
+inline constexpr warp::BlockShape tiny_groups{16, 16, 1, 1, 2, true};
 
 namespace takes {
 using Elements = warp::FewOf<core::NativeElement>;
@@ -74,26 +76,26 @@ inline constexpr Elements fp4{{Element::e2m1, "fp4"}};
 
 // clang-format off
 inline constexpr auto families = std::to_array<Family>({
-    {gfx90a, "mfma.f64",  "v_mfma_f64_16x16x4f64",       {16, 4, 32},  takes::f64,  {medium, small, direct}},
-    {gfx90a, "mfma.f32",  "v_mfma_f32_16x16x4f32",       {16, 4, 32},  takes::f32,  {medium, direct}},
-    {gfx90a, "mfma.f16",  "v_mfma_f32_16x16x16f16",      {16, 16, 32}, takes::f16,  {large, medium, direct}},
-    {gfx90a, "mfma.bf16", "v_mfma_f32_16x16x16bf16_1k",  {16, 16, 32}, takes::bf16, {large, medium, direct}},
+    {gfx90a, "mfma.f64",  "v_mfma_f64_16x16x4f64",       {16, 4, 32},  takes::f64,  {medium, small, direct, square_groups, tiny_groups}},
+    {gfx90a, "mfma.f32",  "v_mfma_f32_16x16x4f32",       {16, 4, 32},  takes::f32,  {medium, direct, square_groups}},
+    {gfx90a, "mfma.f16",  "v_mfma_f32_16x16x16f16",      {16, 16, 32}, takes::f16,  {large, medium, direct, square_groups}},
+    {gfx90a, "mfma.bf16", "v_mfma_f32_16x16x16bf16_1k",  {16, 16, 32}, takes::bf16, {large, medium, direct, square_groups, tiny_groups}},
     {gfx90a, "mfma.int8", "v_mfma_i32_16x16x16i8",       {16, 16, 32}, takes::i8,   {medium}},
 
-    {gfx942, "mfma.f64",  "v_mfma_f64_16x16x4_f64",      {16, 4, 32},  takes::f64,  {medium, small, direct}},
-    {gfx942, "mfma.f32",  "v_mfma_f32_16x16x4_f32",      {16, 4, 32},  takes::f32,  {medium, direct}},
+    {gfx942, "mfma.f64",  "v_mfma_f64_16x16x4_f64",      {16, 4, 32},  takes::f64,  {medium, small, direct, square_groups, tiny_groups}},
+    {gfx942, "mfma.f32",  "v_mfma_f32_16x16x4_f32",      {16, 4, 32},  takes::f32,  {medium, direct, square_groups}},
     {gfx942, "mfma.xf32", "v_mfma_f32_16x16x8_xf32",     {16, 8, 16},  takes::tf32, {large, medium}},
-    {gfx942, "mfma.f16",  "v_mfma_f32_16x16x16_f16",     {16, 16, 16}, takes::f16,  {large, medium, direct}},
-    {gfx942, "mfma.bf16", "v_mfma_f32_16x16x16_bf16",    {16, 16, 16}, takes::bf16, {large, medium, direct}},
+    {gfx942, "mfma.f16",  "v_mfma_f32_16x16x16_f16",     {16, 16, 16}, takes::f16,  {large, medium, direct, square_groups}},
+    {gfx942, "mfma.bf16", "v_mfma_f32_16x16x16_bf16",    {16, 16, 16}, takes::bf16, {large, medium, direct, square_groups, tiny_groups}},
     {gfx942, "mfma.fp8",  "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::fnuz, {large, medium}},
     {gfx942, "mfma.int8", "v_mfma_i32_16x16x32_i8",      {16, 32, 16}, takes::i8,   {large, medium}},
     {gfx942, "mfma.fp8-blocks", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::fnuz, {promoting}, ScaleEncoding::f32, true},
     {gfx942, "mfma.fp8-rows", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::fnuz, {promoting}, ScaleEncoding::f32},
 
-    {gfx950, "mfma.f64",  "v_mfma_f64_16x16x4_f64",      {16, 4, 64},  takes::f64,  {medium, small, direct}},
-    {gfx950, "mfma.f32",  "v_mfma_f32_16x16x4_f32",      {16, 4, 32},  takes::f32,  {medium, direct}},
-    {gfx950, "mfma.f16",  "v_mfma_f32_16x16x32_f16",     {16, 32, 16}, takes::f16,  {large, medium, direct}},
-    {gfx950, "mfma.bf16", "v_mfma_f32_16x16x32_bf16",    {16, 32, 16}, takes::bf16, {large, medium, direct}},
+    {gfx950, "mfma.f64",  "v_mfma_f64_16x16x4_f64",      {16, 4, 64},  takes::f64,  {medium, small, direct, square_groups, tiny_groups}},
+    {gfx950, "mfma.f32",  "v_mfma_f32_16x16x4_f32",      {16, 4, 32},  takes::f32,  {medium, direct, square_groups}},
+    {gfx950, "mfma.f16",  "v_mfma_f32_16x16x32_f16",     {16, 32, 16}, takes::f16,  {large, medium, direct, square_groups}},
+    {gfx950, "mfma.bf16", "v_mfma_f32_16x16x32_bf16",    {16, 32, 16}, takes::bf16, {large, medium, direct, square_groups, tiny_groups}},
     {gfx950, "mfma.fp8",  "v_mfma_f32_32x32x64_f8f6f4",  {32, 64, 64}, takes::ocp,  {large_in_32s, medium}},
     {gfx950, "mfma.int8", "v_mfma_i32_16x16x64_i8",      {16, 64, 16}, takes::i8,   {large, medium}},
     {gfx950, "mfma.fp8-blocks", "v_mfma_f32_16x16x32_{b}_{a}", {16, 32, 16}, takes::ocp, {promoting}, ScaleEncoding::f32, true},
@@ -178,8 +180,8 @@ inline void append_rows(std::vector<core::KernelRow>& rows) {
         warp::finishing_of(instance.shape, wave_lanes, side, row.arithmetic.accumulator);
     row.scales = scale_feed_of(family, row.tile);
     row.takes_slices = family.scales == ScaleEncoding::none;
-    if (instance.shape.is_direct()) {
-      rows.push_back(warp::made_direct(row, instance.shape));
+    if (instance.shape.is_direct() || instance.shape.takes_groups) {
+      rows.push_back(warp::fitted_to_its_loop(row, instance.shape));
       continue;
     }
     if (family.scales != ScaleEncoding::none)

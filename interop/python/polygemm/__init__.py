@@ -21,6 +21,7 @@ __all__ = ["Options", "Plan", "Quantized", "dequantize", "gemm", "plan", "quanti
 __version__ = _core.version
 
 ScaleRule = Literal["floor", "up"]
+Activation = Literal["none", "relu", "gelu", "gelu-tanh", "silu"]
 
 
 class Options(TypedDict, total=False):
@@ -71,6 +72,13 @@ def _operand_of(array: Any, role: str) -> Quantized:
     view = view_of(array, role)
     operand = _core.Operand(view.matrix(role), view.is_conjugated)
     return Quantized(operand, view.place, len(view.shape), view.owner)
+
+
+def _addend_of(array: Any, role: str) -> View | None:
+    if array is None:
+        return None
+    view = view_of(array, role)
+    return view_of(array.resolve_conj(), role) if view.is_conjugated else view
 
 
 def _options_of(given: Options) -> _core.Options:
@@ -131,25 +139,33 @@ def gemm(
     *,
     alpha: complex = 1,
     beta: complex | None = None,
+    row_bias: Any = None,
+    col_bias: Any = None,
+    activation: Activation = "none",
     out: Any = None,
     out_dtype: Any = None,
     **options: Unpack[Options],
 ) -> Any:
-    """Returns alpha a b + beta c, in `out` or in a new array like `a`. Rank 3 is a batch.
+    """Returns activation(alpha a b + beta c + biases), in `out` or in a new array like `a`.
 
-    `beta` is 1 if there is a `c`, which may be `out` itself. On PyTorch's GPU tensors, the work
-    is ordered on the current stream.
+    Rank 3 is a batch. `beta` is 1 if there is a `c`, which may be `out` itself. `row_bias` has a
+    number for each row, and `col_bias` for each column. On PyTorch's GPU tensors, the work is
+    ordered on the current stream.
     """
     settings = _options_of(options)
     first, second = _operand_of(a, "a"), _operand_of(b, "b")
     places = {"a": first._place, "b": second._place}
     if c is None and beta:
         raise ValueError(f"beta is {beta}, but there is no c")
-    added = None if c is None else view_of(c, "c")
-    if added is not None:
-        added = view_of(c.resolve_conj(), "c") if added.is_conjugated else added
-        places["c"] = added.place
-    place = shared_place(**places)
+    added = _addend_of(c, "c")
+    rows, cols = _addend_of(row_bias, "row_bias"), _addend_of(col_bias, "col_bias")
+    addends = {"c": added, "row_bias": rows, "col_bias": cols}
+    place = shared_place(**places, **{role: view.place for role, view in addends.items() if view})
+    settings.set_epilogue(
+        rows.vectors("row_bias") if rows else None,
+        cols.vectors("col_bias") if cols else None,
+        activation,
+    )
 
     wanted = None if out_dtype is None else element_of(out_dtype, "out_dtype")
     is_given = out is not None

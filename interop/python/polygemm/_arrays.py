@@ -120,6 +120,13 @@ class View(NamedTuple):
     owner: object
     is_conjugated: bool = False
 
+    def vectors(self, role: str) -> _core.Matrix:
+        """As the rows of a matrix."""
+        if len(self.shape) not in (1, 2):
+            raise ValueError(f"{role} has rank {len(self.shape)}; use 1, or 2 for a batch")
+        shape, strides = (1, 1, *self.shape)[-3:], (0, 0, *self.strides)[-3:]
+        return _core.Matrix(self.address, self.element, shape, strides)
+
     def matrix(self, role: str) -> _core.Matrix:
         if len(self.shape) == 3:
             return _core.Matrix(self.address, self.element, self.shape, self.strides)

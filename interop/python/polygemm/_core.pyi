@@ -46,6 +46,9 @@ class Options:
         kernel: str | None,
         workspace_limit: int | None,
     ) -> None: ...
+    def set_epilogue(
+        self, row_bias: Matrix | None, col_bias: Matrix | None, activation: str
+    ) -> None: ...
 
 @final
 class Plan:

@@ -1,0 +1,161 @@
+// Runs a loop on products whose addresses, and perhaps sizes, only the device knows.
+//
+// The list is cut into ranges of `groups_per_range`, and each range gets a fixed number of blocks.
+// Every warp counts the tiles of its range, one group to a lane, and the blocks then take those
+// tiles in turn. So one launch shares out groups of any sizes, with no pass before it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/common/epilogue.hpp"
+#include "backends/common/warp/geometry.hpp"
+#include "polygemm/batches.hpp"
+
+namespace polygemm::warp {
+
+/// `Loop` must read any strides, and take one element on both sides.
+template <class Loop, BlockShape Shape>
+class GroupLoop {
+ public:
+  using Arguments = warp::Arguments;
+  static constexpr int threads = Loop::threads;
+  static constexpr int per_processor = Loop::per_processor;
+  static constexpr int shared_bytes = Loop::shared_bytes;
+
+  static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
+    if (!common::is_open(arguments.gate)) return;
+    constexpr std::uint32_t per_block = Shape.is_direct() ? Shape.warps() : 1;
+    const std::uint32_t blocks = arguments.blocks_per_range;
+    const std::uint32_t first =
+        (arguments.first_tile + simt::block_index() / blocks) * groups_per_range;
+    const Range range(arguments, first);
+    POLYGEMM_UNROLL_BY(1)
+    for (std::uint64_t turn = simt::block_index() % blocks * per_block + simt::warp() % per_block;
+         turn < range.tiles; turn += blocks * per_block) {
+      const auto [group, tile] = range.find(turn);
+      const Arguments own = product_at(arguments, first + group);
+      const auto at = grid_of(own).at(tile);
+      Loop::run_tile(own, tile_at(own, {first + group, at.row, at.col}), shared);
+      if constexpr (shared_bytes > 0) simt::barrier();
+    }
+  }
+
+ private:
+  static constexpr int element_bytes = Loop::element_bytes;
+
+  struct Found {
+    std::uint32_t group;
+    std::uint32_t tile;
+  };
+
+  struct Range {
+    std::uint64_t tiles = 0;
+    std::uint64_t before_own = 0;
+    std::uint32_t own_tiles = 0;
+
+    POLYGEMM_DEVICE Range(const Arguments& arguments, std::uint32_t first) {
+      if (first + own_group() < arguments.grid.batch)
+        own_tiles = grid_of(product_at(arguments, first + own_group())).count();
+      tiles = own_tiles;
+      POLYGEMM_UNROLL
+      for (int distance = 1; distance < groups_per_range; distance *= 2) {
+        const std::uint64_t others = simt::shuffle_xor(tiles, distance);
+        if ((own_group() & distance) != 0) before_own += others;
+        tiles += others;
+      }
+    }
+
+    [[nodiscard]] POLYGEMM_DEVICE Found find(std::uint64_t turn) const {
+      const std::uint64_t tile = turn - before_own;
+      std::uint64_t both = tile < own_tiles ? tile * groups_per_range + own_group() : 0;
+      POLYGEMM_UNROLL
+      for (int distance = 1; distance < groups_per_range; distance *= 2)
+        both |= simt::shuffle_xor(both, distance);
+      return {static_cast<std::uint32_t>(both % groups_per_range),
+              static_cast<std::uint32_t>(both / groups_per_range)};
+    }
+
+    static POLYGEMM_DEVICE std::uint32_t own_group() { return simt::lane() % groups_per_range; }
+  };
+
+  static POLYGEMM_DEVICE common::TileGrid<std::uint32_t> grid_of(const Arguments& product) {
+    const auto rows = static_cast<std::uint32_t>(common::ceil_div(product.a.rows, Shape.m));
+    return {1, rows, static_cast<std::uint32_t>(common::ceil_div(product.b.rows, Shape.n)),
+            common::lesser(rows, tile_band_rows)};
+  }
+
+  static POLYGEMM_DEVICE bool is_aligned(const void* data, std::int64_t stride_bytes = 0) {
+    return (reinterpret_cast<std::uintptr_t>(data) | stride_bytes) % common::chunk_bytes == 0;
+  }
+
+  /// The launch's arguments as they are for one matrix of D. Where that has an address of its own,
+  /// the batch stride is zero.
+  static POLYGEMM_DEVICE Arguments product_at(const Arguments& arguments, std::uint32_t index) {
+    Arguments own = arguments;
+    const core::Listing& listing = arguments.listing;
+    core::Epilogue& epilogue = own.epilogue;
+    if (listing.groups != nullptr)
+      describe(common::load_global<Group<void>>(listing.groups, index), own);
+    if (listing.a != nullptr) own.a.data = common::load_global<const std::byte*>(listing.a, index);
+    if (listing.b != nullptr) own.b.data = common::load_global<const std::byte*>(listing.b, index);
+    if (listing.d != nullptr) epilogue.d.data = common::load_global<void*>(listing.d, index);
+    if (listing.groups != nullptr || listing.d != nullptr) epilogue.c = epilogue.d;
+    for (Panel* panel : {&own.a, &own.b}) {
+      panel->data = simt::as_global(panel->data);
+      panel->is_in_chunks = panel->is_in_chunks && is_aligned(panel->data);
+    }
+    epilogue.c.data = simt::as_global(epilogue.c.data);
+    epilogue.d.data = simt::as_global(epilogue.d.data);
+    own.moves_vectors = own.moves_vectors && is_aligned(epilogue.d.data);
+    if (arguments.epilogue.alpha == 0) own.depth = 0;
+    own.a.rows_per_tile = Shape.m;
+    own.b.rows_per_tile = Shape.n;
+    own.slices = {};
+    return own;
+  }
+
+  static POLYGEMM_DEVICE int within_limits(std::int64_t extent) {
+    return static_cast<int>(common::lesser(common::greater(extent, 0), largest_extent));
+  }
+
+  static POLYGEMM_DEVICE Panel panel_of(const Strided<const void>& matrix, std::int64_t rows) {
+    const std::int64_t row_stride_bytes = matrix.row_stride * element_bytes;
+    return {static_cast<const std::byte*>(matrix.data),
+            0,
+            row_stride_bytes,
+            matrix.col_stride * element_bytes,
+            within_limits(rows),
+            0,
+            matrix.col_stride == 1 && is_aligned(nullptr, row_stride_bytes)};
+  }
+
+  template <class T>
+  static POLYGEMM_DEVICE Strided<T> turned(const Strided<T>& matrix) {
+    return {matrix.data, matrix.col_stride, matrix.row_stride};
+  }
+
+  static POLYGEMM_DEVICE void describe(Group<void> group, Arguments& own) {
+    // Stores go along rows, so a column-major C is computed as the transpose.
+    if (group.c.row_stride < group.c.col_stride) {
+      group = {group.n,         group.m,         group.k,    turned(group.b),
+               turned(group.a), turned(group.c), group.scale};
+    }
+    own.a = panel_of(group.a, group.m);
+    own.b = panel_of(turned(group.b), group.n);
+    core::Epilogue& epilogue = own.epilogue;
+    // A kernel cannot throw, so this is how it shows a size that it cannot take.
+    const bool is_sound =
+        own.a.rows == group.m && own.b.rows == group.n && within_limits(group.k) == group.k;
+    epilogue.alpha = is_sound ? epilogue.alpha * group.scale : detail::quiet_nan();
+    own.depth = is_sound && epilogue.alpha != 0 ? static_cast<int>(group.k) : 0;
+    own.needs_double = !common::factors_fit_f32(epilogue);
+    epilogue.d.data = group.c.data;
+    epilogue.d.row_stride = group.c.row_stride;
+    epilogue.d.col_stride = group.c.col_stride;
+    own.moves_vectors = group.c.col_stride == 1 &&
+                        is_aligned(nullptr, group.c.row_stride * size_bytes(epilogue.d.element));
+  }
+};
+
+}  // namespace polygemm::warp

@@ -1,0 +1,24 @@
+// Which loop a block shape stands for.
+#pragma once
+
+#include <type_traits>
+
+#include "backends/common/warp/direct.hpp"
+#include "backends/common/warp/gather_staging.hpp"
+#include "backends/common/warp/group_loop.hpp"
+#include "backends/common/warp/loop.hpp"
+
+namespace polygemm::warp {
+
+template <class Atom, BlockShape Shape, class Staging>
+using PlainLoop = std::conditional_t<Shape.is_direct(), DirectLoop<Atom, Shape>,
+                                     TileLoop<Geometry<Atom, Shape>, Staging>>;
+
+/// `Staging` is the vendor's, which only the tile loop of a strided batch uses.
+template <class Atom, BlockShape Shape, class Staging = void>
+using LoopFor = std::conditional_t<
+    Shape.takes_groups,
+    GroupLoop<PlainLoop<Atom, Shape, GatherStaging<Geometry<Atom, Shape>>>, Shape>,
+    PlainLoop<Atom, Shape, Staging>>;
+
+}  // namespace polygemm::warp

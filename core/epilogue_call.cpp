@@ -1,0 +1,232 @@
+#include "core/epilogue_call.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "backends/common/layout.hpp"
+#include "core/conversion.hpp"
+#include "core/error_bound.hpp"
+#include "core/overlap.hpp"
+#include "core/product.hpp"
+#include "core/text.hpp"
+#include "core/validation.hpp"
+#include "core/workspace_layout.hpp"
+
+namespace polygemm::core {
+namespace {
+
+/// One of the epilogue's vectors as a column, which is empty if the call has none.
+struct Column {
+  const char* role;
+  ConstMatrix values;
+};
+
+Column checked_column(const char* role, const std::optional<ConstVector>& vector, std::int64_t size,
+                      const ConstMatrix& d) {
+  if (!vector) return {role, {}};
+  const ConstMatrix values{vector->data,  vector->element,     vector->size, 1, vector->stride, 0,
+                           vector->batch, vector->batch_stride};
+  validate_matrix(role, values);
+  if (vector->size != size || (vector->batch != 1 && vector->batch != d.batch)) {
+    reject(role, " has ", vector->size, " numbers in a batch of ", vector->batch, ", but D is ",
+           shape_of(d), ", so it needs ", size, ", for each matrix or for all");
+  }
+  const Element element = is_complex(d.element) ? component_of(vector->element) : vector->element;
+  if (std::ranges::count(std::array{Element::f64, Element::f32, Element::f16, Element::bf16},
+                         element) == 0) {
+    refuse(role, " is ", name(vector->element),
+           "; it must be f64, f32, f16 or bf16, or complex if D is");
+  }
+  return {role, without_unused_strides(values)};
+}
+
+Element element_of_sums(const Problem& problem, const Options& options) {
+  const bool is_double =
+      std::ranges::any_of(std::array{a_format_of(problem, options).element,
+                                     b_format_of(problem, options).element, problem.d.element},
+                          [](Element element) { return component_of(element) == Element::f64; });
+  if (is_complex(problem.d.element)) return is_double ? Element::c64 : Element::c32;
+  return is_double ? Element::f64 : Element::f32;
+}
+
+class EpilogueCall {
+ public:
+  /// Checks the description.
+  EpilogueCall(const Problem& problem, const QuantizedOutput* quantized, const Options& options,
+               bool is_staged)
+      : problem_(problem),
+        quantized_(quantized),
+        epilogue_(options.epilogue),
+        inner_(options),
+        alpha_(checked_column("the alpha in memory", epilogue_.alpha, 1, problem.d)),
+        beta_(checked_column("the beta in memory", epilogue_.beta, 1, problem.d)),
+        row_bias_(checked_column("the row bias", epilogue_.row_bias, problem.d.rows, problem.d)),
+        col_bias_(checked_column("the column bias", epilogue_.col_bias, problem.d.cols, problem.d)),
+        sums_(problem.d) {
+    inner_.epilogue = {};
+    validate_matrix("D", problem.d);
+    const Element wide = element_of_sums(problem, options);
+    // A staged product that fails has written some of its output, which must then not be D.
+    is_in_d_ = quantized == nullptr && problem.d.element == wide && !epilogue_.alpha &&
+               !epilogue_.beta && !is_staged;
+    if (!is_in_d_) sums_ = aligned_like(problem.d, wide);
+    validate();
+    if (!is_in_d_ && !is_staged) {
+      share_ = static_cast<std::size_t>(span_bytes(sums_));
+      inner_.workspace = workspace_after(share_, options.workspace, "the product's sums");
+    }
+  }
+
+  void run(const Queue& queue, const Placement& placement, const Workspace& workspace) {
+    if (epilogue_.beta && problem_.beta == 0)
+      reject("the beta in memory multiplies the call's, which is zero; pass a beta of one");
+    check_memory(placement, workspace);
+    const bool is_lent = workspace.data != nullptr && share_ > 0;
+    const Allocation pooled(placement, is_in_d_ || is_lent ? 0 : span_bytes(sums_));
+    if (!is_in_d_) sums_.data = is_lent ? workspace.data : pooled.data();
+    std::optional<CheckedConversion> conversion;
+    if (quantized_ != nullptr)
+      conversion.emplace(sums_, quantized_->d, quantized_->options).require_reachable(placement);
+    try {
+      run_product(queue, product(), inner_);
+    } catch (const Interrupted& error) {
+      throw Error(error.code(), error.what());
+    }
+    const Backend& backend = placement.backend();
+    if (epilogue_.amax != nullptr) backend.run(FillStep{amax(), 0}, placement.queue());
+    if (needs_pass() && !is_empty(sums_)) backend.run(step(), placement.queue());
+    if (conversion) conversion->run(placement);
+  }
+
+  [[nodiscard]] Plan plan(const Queue& queue, const Target& target) const {
+    Plan whole = plan_product(queue, product(), inner_);
+    whole.workspace_bytes += aligned_bytes(share_);
+    const Matrix finished = quantized_ != nullptr ? sums_ : problem_.d;
+    if (needs_pass()) {
+      whole.steps.push_back(text("epilogue: one pass over the ", name(sums_.element), " product",
+                                 is_in_d_ ? " in D" : " in workspace"));
+      whole.predicted_seconds += pass_seconds(target.rates, bytes_of(sums_) + bytes_of(finished));
+    }
+    whole.error_bound =
+        bound_after_epilogue(whole.error_bound, epilogue_.activation, component_of(sums_.element),
+                             component_of(finished.element));
+    if (quantized_ == nullptr) return whole;
+    whole.steps.push_back(text("quantize D: round ", name(sums_.element), " to ",
+                               to_string(quantized_->d.format), ", which the bound leaves out"));
+    whole.predicted_seconds += pass_seconds(target.rates, bytes_of(sums_) + bytes_of(problem_.d));
+    return whole;
+  }
+
+ private:
+  void validate() const {
+    const Element output = problem_.d.element;
+    if (output == Element::i32)
+      refuse("D is i32, which takes no epilogue and no quantising; use a floating-point output");
+    if (epilogue_.activation > Activation::silu)
+      reject("there is no activation ", static_cast<int>(epilogue_.activation));
+    if (is_complex(output) &&
+        (epilogue_.activation != Activation::none || epilogue_.amax != nullptr))
+      refuse("D is ", name(output), ", and complex numbers take no activation and have no amax");
+    validate_matrix("the amax", amax());
+    Problem judged = problem_;
+    if (quantized_ != nullptr) {
+      const MutableOperand& d = quantized_->d;
+      if (is_complex(output))
+        refuse("D is ", name(output), ", which cannot be quantised; pass it as a matrix");
+      validate_operand("D", d, d.k_axis == KAxis::by_role ? KAxis::along_rows : d.k_axis);
+      judged.d = sums_;
+    }
+    validate_description(judged, inner_);
+  }
+
+  void check_memory(const Placement& placement, const Workspace& workspace) const {
+    const auto named = [](const Column& column) { return Named{column.role, column.values}; };
+    const bool is_read = !is_empty(problem_.d);
+    const Named d{"D", quantized_ != nullptr ? quantized_->d : MutableOperand(problem_.d)};
+    const Named a{"A", is_read && problem_.alpha != 0 ? problem_.a : Operand{}};
+    const Named b{"B", is_read && problem_.alpha != 0 ? problem_.b : Operand{}};
+    const Named c{"C", is_read && problem_.beta != 0 ? problem_.c : ConstMatrix{}};
+    const Named largest{"the amax", amax()};
+    const Named lent{"the workspace", checked_workspace(workspace)};
+    if (is_read) validate_memory(problem_, workspace);
+    require_apart(largest, {a, b, c, d, lent});
+    if (quantized_ != nullptr) require_apart(d, {a, b, c, lent});
+    for (const Named& vector : {named(alpha_), named(beta_), named(row_bias_), named(col_bias_)}) {
+      require_present({vector});
+      for (const Named* written : {&d, &largest, &lent}) require_apart(*written, {vector});
+      placement.require_reachable(vector.role, vector.operand);
+    }
+    for (const Named* used : {&c, &d, &largest, &lent})
+      placement.require_reachable(used->role, used->operand);
+  }
+
+  [[nodiscard]] Matrix amax() const {
+    return row_major(epilogue_.amax, epilogue_.amax != nullptr ? 1 : 0, 1);
+  }
+
+  [[nodiscard]] bool needs_pass() const {
+    return epilogue_ != EpilogueOptions{} || problem_.beta != 0;
+  }
+
+  /// In D, it takes C with it.
+  [[nodiscard]] Problem product() const {
+    if (is_in_d_) return problem_;
+    return {problem_.alpha, problem_.a, problem_.b, 0, {}, sums_};
+  }
+
+  [[nodiscard]] EpilogueStep step() const {
+    const auto spread = [&](ConstMatrix values) {
+      values = without_unused_strides(values);
+      values.rows = sums_.rows;
+      values.cols = sums_.cols;
+      return values;
+    };
+    EpilogueStep step{.terms = {},
+                      .d = quantized_ != nullptr ? sums_ : problem_.d,
+                      .activation = epilogue_.activation,
+                      .is_in_double = sums_.element == Element::f64,
+                      .amax = epilogue_.amax};
+    auto& [rows, cols, c, sums] = step.terms;
+    if (epilogue_.row_bias) rows = {spread(row_bias_.values), 1};
+    if (epilogue_.col_bias) cols = {spread(transposed(col_bias_.values)), 1};
+    if (!is_in_d_ && problem_.beta != 0) c = {spread(problem_.c), problem_.beta, beta_.values};
+    sums = {sums_, 1, alpha_.values};
+    if (!common::runs_down_columns(problem_.d)) return step;
+    step.d = transposed(step.d);
+    for (EpilogueStep::Term& term : step.terms) term.values = transposed(term.values);
+    return step;
+  }
+
+  const Problem& problem_;
+  const QuantizedOutput* quantized_;
+  const EpilogueOptions& epilogue_;
+  Options inner_;
+  Column alpha_;
+  Column beta_;
+  Column row_bias_;
+  Column col_bias_;
+  Matrix sums_;
+  bool is_in_d_ = false;
+  std::size_t share_ = 0;  ///< Of the call's workspace, in bytes, that the sums take.
+};
+
+}  // namespace
+
+void run_with_epilogue(const Queue& queue, const Problem& problem, const QuantizedOutput* quantized,
+                       const Options& options) {
+  const Placement placement(queue, options);
+  const bool is_staged = placement.stager() != nullptr;
+  EpilogueCall call(problem, quantized, options, is_staged);
+  if (is_staged) return call.run(queue, Placement(queue, {}), options.workspace);
+  call.run(queue, placement, options.workspace);
+}
+
+Plan plan_with_epilogue(const Queue& queue, const Problem& problem,
+                        const QuantizedOutput* quantized, const Options& options) {
+  const Planning planning(queue, options);
+  return EpilogueCall(problem, quantized, options, planning.is_staged())
+      .plan(queue, planning.is_staged() ? Placement(queue, {}).target() : planning.target());
+}
+
+}  // namespace polygemm::core

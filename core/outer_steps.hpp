@@ -1,0 +1,36 @@
+// The steps around a whole product: its epilogue, and the copies of a listed batch.
+#pragma once
+
+#include <array>
+
+#include "polygemm/epilogue.hpp"
+#include "polygemm/matrix.hpp"
+#include "polygemm/scalar.hpp"
+
+namespace polygemm::core {
+
+/// D = activation(the sum of the terms). They are added in order, in double, and one whose factor
+/// is zero is not read. A term may be D itself.
+struct EpilogueStep {
+  struct Term {
+    ConstMatrix values{};  ///< With D's extents. A stride of zero repeats data.
+    Scalar factor = 0;
+    ConstMatrix factor_in_memory{};  ///< 1 x 1, or null. It multiplies the other.
+  };
+
+  std::array<Term, 4> terms;
+  Matrix d;  ///< Its rows are its finer axis.
+  Activation activation = Activation::none;
+  bool is_in_double = false;  ///< Otherwise the sum is rounded to FP32, and activated in that.
+  float* amax = nullptr;      ///< Raised to the largest magnitude, with NaN on top.
+};
+
+/// Copies between the matrices that `pointers` lists and a strided batch of the same shape.
+struct ListedCopyStep {
+  const void* const* pointers;
+  ConstMatrix listed;  ///< Has no pointer. Its rows are its finer axis.
+  Matrix strided;
+  bool writes_listed;
+};
+
+}  // namespace polygemm::core

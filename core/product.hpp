@@ -1,0 +1,48 @@
+// The way of a product that has no epilogue and no lists: validate, place, plan, execute.
+#pragma once
+
+#include <optional>
+
+#include "core/placement.hpp"
+#include "core/route.hpp"
+
+namespace polygemm::core {
+
+void run_product(const Queue& queue, const Problem& problem, const Options& options);
+Plan plan_product(const Queue& queue, const Problem& problem, const Options& options);
+
+Request placed_request(const Placement& placement, const Problem& problem, const Options& options);
+
+/// Each thread keeps its latest routes, so that planning takes no lock. The next call may evict
+/// one.
+const Route& cached_route(const Placement& placement, const Request& request);
+/// If `POLYGEMM_LOG` asks for it.
+void log_plan(const Placement& placement, const Request& request);
+
+/// Asks the planner about a device, present or not. It refers to what it is made from.
+class Planning {
+ public:
+  /// For the target that the options name, and else for the queue's device.
+  Planning(const Queue& queue, const Options& options);
+  Planning(const Placement& placement, const Options& options);
+
+  [[nodiscard]] const Target& target() const { return target_; }
+  /// Null for a named target.
+  [[nodiscard]] const Placement* placement() const { return placement_; }
+  [[nodiscard]] bool is_staged() const {
+    return placement_ != nullptr && placement_->stager() != nullptr;
+  }
+
+  [[nodiscard]] Request request(const Problem& problem) const;
+  [[nodiscard]] Plan plan(const Request& request) const;
+  /// Its kernel is null where `plan` would refuse.
+  [[nodiscard]] Route route_if_any(const Request& request) const;
+
+ private:
+  const Options& options_;
+  std::optional<Placement> own_;
+  const Placement* placement_;
+  Target target_;
+};
+
+}  // namespace polygemm::core
