@@ -50,7 +50,15 @@ struct Quantized {
 
 namespace detail {
 
+/// A view, however often it is transposed.
+template <class T>
+inline constexpr bool is_bare = View<T>;
 template <class Inner>
+inline constexpr bool is_bare<Transposed<Inner>> = is_bare<Inner>;
+
+// Constrained, because overloads try it on a transposed operand that has a format.
+template <class Inner>
+  requires is_bare<Inner>
 auto matrix_of(const Transposed<Inner>& view) {
   return transposed(matrix_of(view.inner));
 }
