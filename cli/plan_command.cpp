@@ -12,6 +12,7 @@ namespace {
 /// A dense rows x K operand that is already in `format`.
 Operand panel(const Format& format, std::int64_t rows, std::int64_t k, std::int64_t batch) {
   Operand operand = preferred_layout(format, rows, k, batch);
+  if (format.sparse()) return operand;
   operand.values.row_stride = k;
   operand.values.batch_stride = rows * k;
   return operand;

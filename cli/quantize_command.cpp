@@ -98,6 +98,8 @@ void report(const MutableOperand& result, const Statistics& statistics, bool as_
 
 int run_quantize(const QuantizeArguments& arguments, const Choices& choices) {
   const Format format = parse_format(arguments.format);
+  if (format.sparse())
+    bad_input("files hold no sparse format; `gemm --a-format {}` prunes", arguments.format);
   const QuantizeOptions options{.rounding = options_of(choices).rounding,
                                 .stochastic_seed = arguments.stochastic_seed};
   if (!arguments.output.ends_with(".safetensors"))

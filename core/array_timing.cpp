@@ -31,6 +31,8 @@ Schedule schedule_of(const Chip& chip, const core::ArrayJobs& jobs) {
 void validate_product(const Chip& chip, const Product& product) {
   core::validate_format("A", product.a);
   core::validate_format("B", product.b);
+  core::require_dense("A", product.a);
+  core::require_dense("B", product.b);
   core::require_real("A", product.a);
   core::require_real("B", product.b);
   if (product.a.element == Element::i32 || product.b.element == Element::i32) {

@@ -16,6 +16,7 @@
 #include "core/emulation_steps.hpp"
 #include "core/launch.hpp"
 #include "core/outer_steps.hpp"
+#include "core/sparse_steps.hpp"
 #include "polygemm/queue.hpp"
 
 namespace polygemm::core {
@@ -47,7 +48,8 @@ struct Location {
 using Step = std::variant<ScaleStep, PackStep, CombineStep, QuantizeStep, WidenBothStep, FillStep,
                           TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ExactStep,
                           SurveyStep, DecideStep, ResiduesStep, PartsStep, EmbedStep, ReduceStep,
-                          ReconstructStep, GatherStep, ChainsStep, EpilogueStep, ListedCopyStep>;
+                          ReconstructStep, GatherStep, ChainsStep, EpilogueStep, ListedCopyStep,
+                          PruneStep, ExpandStep, CheckSparsityStep>;
 
 /// Every method that takes a queue is ordered on it, and acts on the selected device.
 class Backend {

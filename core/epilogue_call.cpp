@@ -134,6 +134,7 @@ class EpilogueCall {
       const MutableOperand& d = quantized_->d;
       if (is_complex(output))
         refuse("D is ", name(output), ", which cannot be quantised; pass it as a matrix");
+      require_dense("D", d.format);
       validate_operand("D", d, d.k_axis == KAxis::by_role ? KAxis::along_rows : d.k_axis);
       judged.d = sums_;
     }

@@ -182,8 +182,9 @@ void Placement::require_reachable(const char* role, const void* data) const {
 
 void Placement::require_reachable(const char* role, const Operand& operand) const {
   for_each_matrix(operand, [&](const ConstMatrix& matrix) {
-    if (!is_empty(matrix))
-      require_reachable(&matrix == &operand.values ? role : "a scale matrix", matrix.data);
+    if (is_empty(matrix)) return;
+    const bool is_scales = &matrix == &operand.scales || &matrix == &operand.tensor_scale;
+    require_reachable(is_scales ? "a scale matrix" : role, matrix.data);
   });
 }
 

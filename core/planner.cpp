@@ -14,6 +14,7 @@
 #include "core/panels/planner.hpp"
 #include "core/quantizer.hpp"
 #include "core/text.hpp"
+#include "core/validation.hpp"
 #include "core/widening.hpp"
 #include "core/workspace_layout.hpp"
 
@@ -339,6 +340,8 @@ void name_kernel(const std::string& spelling, Request& request) {
 Request request_of(const Problem& problem, const Options& options, const Target& target) {
   const Format a = a_format_of(problem, options);
   const Format b = b_format_of(problem, options);
+  require_dense("A", problem.a.format.sparse() ? problem.a.format : a);
+  require_dense("B", problem.b.format.sparse() ? problem.b.format : b);
   const Accuracy accuracy = options.accuracy ? *options.accuracy : default_accuracy(target, a, b);
   if (accuracy.level == Level::tolerance && !(accuracy.tolerance > 0)) {
     reject("the tolerance is ", accuracy.tolerance, ", but must be positive");

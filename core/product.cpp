@@ -14,6 +14,7 @@
 #include "core/overlap.hpp"
 #include "core/planner.hpp"
 #include "core/recent_calls.hpp"
+#include "core/sparse_call.hpp"
 #include "core/staging/pipeline.hpp"
 #include "core/text.hpp"
 #include "core/tuned_routes.hpp"
@@ -129,6 +130,7 @@ void run_product(const Queue& queue, const Problem& problem, const Options& opti
   validate_memory(problem, options.workspace);
   const Placement placement(queue, options);
   placement.require_reachable(problem, options.workspace);
+  if (has_sparsity(problem, options)) return run_expanded(queue, problem, options);
   if (placement.stager() != nullptr) return multiply_staged(placement, problem, options);
   const Request request = placed_request(placement, problem, options);
   // A copy, because the caller's parallel-for may call the library and evict the entry.
@@ -141,6 +143,7 @@ void run_product(const Queue& queue, const Problem& problem, const Options& opti
 
 Plan plan_product(const Queue& queue, const Problem& problem, const Options& options) {
   validate_description(problem, options);
+  if (has_sparsity(problem, options)) return plan_expanded(queue, problem, options);
   const Planning planning(queue, options);
   if (planning.is_staged()) return plan_staged(*planning.placement(), problem, options);
   return planning.plan(planning.request(problem));

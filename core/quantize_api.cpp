@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "core/conversion.hpp"
+#include "core/overlap.hpp"
 #include "core/quantizer.hpp"
+#include "core/sparsity.hpp"
 #include "core/text.hpp"
 #include "core/validation.hpp"
 
@@ -22,7 +24,7 @@ KAxis axis_of(KAxis own, KAxis other) {
 
 void validate_delayed(const DelayedScaling& delayed, const Format& format) {
   constexpr int largest_margin = 64;
-  if (format != Format{format.element}.per_tensor()) {
+  if (format != format.per_tensor()) {
     reject("delayed scaling chooses one scale for a tensor, but the format is ", to_string(format),
            "; use one such as e4m3:tensor");
   }
@@ -45,8 +47,7 @@ void validate(const Operand& source, const Operand& result, const QuantizeOption
   core::for_each_matrix(result, [&](const ConstMatrix& written) {
     if (written.batch != to.batch)
       reject("the result is a batch of ", to.batch, ", and needs scales for each matrix");
-    core::validate_writable(&written == &to ? "the result" : "the scale matrix of the result",
-                            written);
+    core::validate_writable(core::name_of("the result", result, written).c_str(), written);
   });
   const bool keeps_axis = source.k_axis == result.k_axis;
   if (source.rotation.size > 0 &&
@@ -80,6 +81,19 @@ core::Source across_its_axis(const Operand& source) {
   return across;
 }
 
+/// A conversion reads and writes a sparse panel through this. A dense one stands for itself.
+template <class Void>
+struct DenseCopy {
+  BasicOperand<Void> panel;
+  core::Allocation memory;
+
+  DenseCopy(const core::Placement& placement, const BasicOperand<Void>& own)
+      : panel(own.format.sparse() ? core::dense_stand_in(own) : own),
+        memory(placement, own.format.sparse() ? span_bytes(panel.values) : 0) {
+    if (own.format.sparse()) panel.values.data = memory.data();
+  }
+};
+
 }  // namespace
 
 core::CheckedConversion::CheckedConversion(const Operand& source, const MutableOperand& result,
@@ -105,6 +119,15 @@ void core::CheckedConversion::run(const Placement& placement) const {
     to = transposed(to);
   }
   const bool keeps_axis = from.k_axis == to.k_axis;
+  const Operand source_panel = keeps_axis ? from : transposed(from);
+  const DenseCopy expanded(placement, source_panel);
+  if (from.format.sparse()) {
+    expand_or_prune(placement, source_panel, as_output(expanded.panel.values));
+    from = keeps_axis ? expanded.panel : transposed(expanded.panel);
+  }
+  const BasicCompressed<void> compressed = to.compressed;
+  const DenseCopy unpruned(placement, to);
+  to = unpruned.panel;
   core::Source numbers = keeps_axis ? core::source_of(from) : across_its_axis(from);
   if (from.rotation != to.rotation) {
     numbers.rotates_back = from.rotation.size > 0;
@@ -115,6 +138,9 @@ void core::CheckedConversion::run(const Placement& placement) const {
   } else {
     core::quantize(placement, numbers, to, options_);
   }
+  if (result_.format.sparse() && !is_empty(to.values))
+    placement.backend().run(PruneStep{numbers, to.values, to.values, compressed},
+                            placement.queue());
   if (options_.statistics != nullptr) core::compare(placement, numbers, to, options_.statistics);
 }
 

@@ -4,13 +4,14 @@
 
 #include "backends/common/layout.hpp"
 #include "backends/common/source.hpp"
+#include "core/sparsity.hpp"
 #include "core/validation.hpp"
 
 namespace polygemm {
 namespace core {
 
 bool has_block_scales(const Format& format) {
-  const Format plain{format.element};
+  const Format plain{.element = format.element, .sparsity = format.sparsity};
   return format.scaled() && format != plain.per_tensor() && format != plain.per_row();
 }
 
@@ -101,10 +102,12 @@ MutableOperand preferred_layout(const Format& format, std::int64_t rows, std::in
     scales.row_stride = 1;
     scales.col_stride = scales.rows;
   }
-  return {
+  MutableOperand layout{
       core::aligned_layout(format.element, rows, depth, batch), format, scales,
       format.tensor_scale ? core::scales_layout(f32.per_tensor(), rows, depth, batch) : Matrix{},
       KAxis::along_rows};
+  if (format.sparse()) layout.compressed = core::compressed_layout(layout.values);
+  return layout;
 }
 
 }  // namespace polygemm

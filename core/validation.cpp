@@ -9,6 +9,7 @@
 #include "backends/common/scale_rules.hpp"
 #include "core/overlap.hpp"
 #include "core/scales.hpp"
+#include "core/sparsity.hpp"
 #include "core/text.hpp"
 
 namespace polygemm::core {
@@ -23,7 +24,7 @@ void validate_scales(const char* role, const Operand& operand, KAxis axis) {
   const ConstMatrix& scales = operand.scales;
   const bool along_rows = axis == KAxis::along_rows;
   if (operand.k_axis != KAxis::by_role && operand.k_axis != axis &&
-      (format.block.rows != format.block.depth || operand.rotation.size > 0)) {
+      (format.block.rows != format.block.depth || operand.rotation.size > 0 || format.sparse())) {
     reject(role, " was quantised to ", to_string(format), " with K ",
            along_rows ? "down its columns" : "along its rows",
            ", but here K runs the other way; transpose it, or quantise along the other axis");
@@ -63,11 +64,41 @@ void validate_tensor_scale(const char* role, const Operand& operand) {
   }
 }
 
+void validate_compressed(const char* role, const Operand& operand, KAxis axis) {
+  if (!operand.format.sparse()) return;
+  const std::string format = to_string(operand.format);
+  if (operand.values.data != nullptr) {
+    reject(role, " has the sparse format ", format,
+           ", but points to dense values; compress them, or name that format in the options");
+  }
+  const auto turned = [&](const ConstMatrix& matrix) {
+    return axis == KAxis::along_rows ? matrix : transposed(matrix);
+  };
+  const auto require = [&](const char* part, const ConstMatrix& given, const ConstMatrix& needed) {
+    validate_matrix(core::name_of(role, operand, given).c_str(), given);
+    if (given.element == needed.element && given.rows == needed.rows && given.cols == needed.cols &&
+        given.batch == needed.batch)
+      return;
+    reject(role, " is ", shape_of(operand.values), " in ", format, ", so it needs ",
+           shape_of(needed), " ", name(needed.element), " ", part, ", but has ", shape_of(given),
+           " in ", name(given.element));
+  };
+  const BasicCompressed<void> needed = compressed_layout(turned(operand.values));
+  require("kept values", operand.compressed.kept, turned(needed.kept));
+  require("positions", operand.compressed.positions, turned(needed.positions));
+}
+
 std::string name_of(const Named& named, const ConstMatrix& part) {
-  return &part == &named.operand.values ? named.role : text("the scale matrix of ", named.role);
+  return core::name_of(named.role, named.operand, part);
 }
 
 }  // namespace
+
+std::string name_of(const char* role, const Operand& operand, const ConstMatrix& part) {
+  if (&part == &operand.values || &part == &operand.compressed.kept) return role;
+  return text(&part == &operand.compressed.positions ? "the position" : "the scale", " matrix of ",
+              role);
+}
 
 std::string shape_of(const ConstMatrix& matrix) {
   const std::string shape = text(matrix.rows, "x", matrix.cols);
@@ -102,8 +133,10 @@ void validate_format(const char* role, const Format& format) {
   const char* missing = nullptr;
   if (is_complex(format.element) && format.scaled()) {
     missing = "scaled complex elements";
-  } else if (format.sparsity != Sparsity::dense) {
-    missing = "sparse operands";
+  } else if (format.sparse() && (is_complex(format.element) || size_bytes(format.element) == 0)) {
+    missing = "sparse elements that are complex, or narrower than a byte";
+  } else if (format.sparse() && format.block.depth % sparse_group != 0) {
+    missing = "sparse blocks whose depth is not a multiple of four";
   } else if (format.element == Element::i32 && format.scaled()) {
     missing = "scaled i32";
   } else if (common::has_fraction(format.scale) && size_bytes(format.element) > 1) {
@@ -136,6 +169,13 @@ void validate_operand(const char* role, const Operand& operand, KAxis axis) {
   }
   validate_scales(role, operand, axis);
   validate_tensor_scale(role, operand);
+  validate_compressed(role, operand, axis);
+}
+
+void require_dense(const char* role, const Format& format) {
+  if (!format.sparse()) return;
+  refuse(role, " is ", to_string(format),
+         ", but only A and B of a `gemm` over strided matrices may be sparse");
 }
 
 void require_real(const char* role, const Format& format) {

@@ -20,7 +20,7 @@ polygemm_add_tests(library_tests
   codec_test.cpp complex_test.cpp conformance_test.cpp device_test.cpp emulation_planner_test.cpp
   emulation_test.cpp epilogue_test.cpp errors_test.cpp exit_test.cpp lists_test.cpp overlap_test.cpp
   panels_test.cpp planner_test.cpp quantize_test.cpp replay_test.cpp reproducible_test.cpp rounding_test.cpp
-  scale_layout_test.cpp slices_test.cpp spelling_test.cpp staging_test.cpp systolic_test.cpp)
+  scale_layout_test.cpp slices_test.cpp sparsity_test.cpp spelling_test.cpp staging_test.cpp systolic_test.cpp)
 target_link_libraries(library_tests PRIVATE polygemm_arithmetic polygemm_tested_parts)
 target_compile_definitions(library_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
 polygemm_register(library library_tests

@@ -54,6 +54,20 @@ class Gemm(CommandTest):
             self.save(a=a, b=np.asfortranarray(b))
             np.testing.assert_array_equal(self.product("a.npy b.npy"), a @ b)
 
+    def test_a_sparse_format_prunes_along_k(self):
+        a = np.array([[1, -4, 3, 2, 5, 5, -5, 1, 7]], np.float32)
+        pruned = np.array([[0, -4, 3, 0, 5, 5, 0, 0, 7]], np.float32)
+        b = small_integers(9, 6)
+        self.save(a=a, b=b)
+        d = self.product("a.npy b.npy --a-format bf16+2:4 --check")
+        np.testing.assert_array_equal(d, pruned @ b)
+        d = self.product("b.npy a.npy --transpose-a --transpose-b --b-format f16:row+2:4 --check")
+        np.testing.assert_array_equal(d, b.T @ pruned.T)
+        plan = self.json_of("plan 64x64x64 --a-format bf16+2:4 --b-format bf16 --target h100")
+        self.assertIn("expand A", plan["steps"][0])
+        self.assert_rejected("quantize a.npy --format bf16+2:4 -o w.safetensors", "no sparse")
+        self.assert_rejected("bench --format bf16+2:4,bf16", "sparse")
+
     def test_matrix_market_files(self):
         text = "%%MatrixMarket matrix coordinate real general\n2 3 2\n1 3 2\n2 1 -1\n"
         (self.folder / "a.mtx").write_text(text)
@@ -146,7 +160,7 @@ class Gemm(CommandTest):
             ("a.npy m.safetensors:r", "no tensor 'r'"),
             ("a.npy a.npy --transpose-b --beta 2", "no C"),
             ("a.npy a.npy --transpose-b --a-format fp8", "unknown format"),
-            ("a.npy a.npy --transpose-b --a-format bf16+2:4", "sparse"),
+            ("a.npy a.npy --transpose-b --a-format mxfp4+2:4", "sparse"),
             ("a.npy a.npy --transpose-b --accuracy 1e-30", "tolerance"),
             ("a.npy a.npy --transpose-b --backend metal", "no backend 'metal'"),
             ("a.npy a.npy --transpose-b --alpha x", "--alpha"),

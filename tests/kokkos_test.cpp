@@ -348,6 +348,28 @@ TEST(Views, TakeScalesMadeElsewhereAndASeparateC) {
   expect_values(c, pattern);
 }
 
+TEST(Views, AreCompressedToTwoOfFourAndMultipliedOnEitherSide) {
+  const Space space;
+  constexpr int side = 13;
+  const auto sparse = [](int row, int col) { return (row + col) % 4 < 2 ? pattern(row, col) : 0; };
+  const auto w = filled<float>(side, side, sparse);
+  const auto identity = filled<float>(side, side, [](int row, int col) { return row == col; });
+  const Matrix<float> d("d", side, side);
+  const auto as_a = pg::compress(space, w);
+  pg::gemm(space, 1, as_a, identity, 0, d);
+  expect_values(d, sparse);
+  pg::gemm(space, 1, identity, pg::transposed(as_a), 0, pg::transposed(d));
+  expect_values(d, sparse);
+  const auto as_b = pg::quantize(space, w, pg::bf16.two_of_four(), {pg::KAxis::down_columns});
+  pg::gemm(space, 1, identity, as_b, 0, d);
+  expect_values(d, sparse);
+  Kokkos::deep_copy(d, 9);
+  pg::dequantize(space, as_b, d);
+  expect_values(d, sparse);
+  EXPECT_THROW(pg::gemm(space, 1, as_b, identity, 0, d), pg::Error);
+  EXPECT_THROW(pg::compress(space, filled<float>(side, side)), pg::Error);
+}
+
 std::vector<std::string>& events() {
   static std::vector<std::string> seen;
   return seen;

@@ -6,7 +6,8 @@
 #include <iomanip>
 #include <optional>
 #include <sstream>
-
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "verify/exact_number.hpp"
@@ -38,8 +39,21 @@ std::vector<std::int64_t> samples(std::int64_t extent, std::int64_t most) {
   return indices;
 }
 
-std::vector<Line> lines_of(const Operand& panel, const Format& used, const Rounding& rounding,
+/// Whether two others of its four along K are larger, or as large and earlier. NaN is the largest.
+bool is_pruned(const Operand& panel, std::int64_t batch, std::int64_t row, std::int64_t k) {
+  const auto rank = [&](std::int64_t index) {
+    const double magnitude = std::abs(stored_factors(panel, batch, row, index).value());
+    return std::tuple{std::isnan(magnitude), std::isnan(magnitude) ? 0 : magnitude, -index};
+  };
+  int above = 0;
+  for (std::int64_t other = k / 4 * 4; other < std::min(k / 4 * 4 + 4, panel.values.cols); ++other)
+    above += rank(other) > rank(k) ? 1 : 0;
+  return above >= 2;
+}
+
+std::vector<Line> lines_of(const Operand& panel, Format used, const Rounding& rounding,
                            std::int64_t batch, const std::vector<std::int64_t>& rows) {
+  const bool prunes = std::exchange(used.sparsity, Sparsity::dense) != Sparsity::dense;
   std::optional<ReferenceQuantizer> quantizer;
   if (used != panel.format) quantizer.emplace(panel, batch, used, rounding);
   const double floor = least_normal(used.element);
@@ -47,8 +61,9 @@ std::vector<Line> lines_of(const Operand& panel, const Format& used, const Round
   for (const std::int64_t row : rows) {
     Line& line = lines.emplace_back();
     for (std::int64_t k = 0; k < panel.values.cols; ++k) {
-      const auto [element, block_scale, outer_scale] =
+      auto [element, block_scale, outer_scale] =
           quantizer ? quantizer->at(row, k) : stored_factors(panel, batch, row, k);
+      if (prunes && is_pruned(panel, batch, row, k)) element = 0;
       line.scale = outer_scale;
       line.unscaled.push_back(element);
       line.elements.push_back(Wide{element} * block_scale);
@@ -62,7 +77,7 @@ std::vector<Line> lines_of(const Operand& panel, const Format& used, const Round
 /// The same for a complex product, in which a real operand has zeros for its imaginary parts.
 std::vector<Line> complex_lines_of(const Operand& panel, const Format& used, std::int64_t batch,
                                    const std::vector<std::int64_t>& rows) {
-  const Format component{component_of(used.element)};
+  const Format component{.element = component_of(used.element), .sparsity = used.sparsity};
   std::vector<Line> lines = lines_of(part_of(panel.values, false), component, {}, batch, rows);
   const std::vector<Line> others =
       lines_of(part_of(panel.values, true), component, {}, batch, rows);

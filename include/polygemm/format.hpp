@@ -33,6 +33,7 @@ struct Format {
   Sparsity sparsity = Sparsity::dense;
 
   [[nodiscard]] constexpr bool scaled() const { return scale != ScaleEncoding::none; }
+  [[nodiscard]] constexpr bool sparse() const { return sparsity != Sparsity::dense; }
 
   [[nodiscard]] constexpr Format per_block(std::int32_t rows, std::int32_t depth,
                                            ScaleEncoding encoding = ScaleEncoding::f32) const {
@@ -44,6 +45,10 @@ struct Format {
   }
   /// One FP32 scale for each row of A or column of B.
   [[nodiscard]] constexpr Format per_row() const { return per_block(1, Block::whole); }
+  /// Of each four neighbours along K, two are kept.
+  [[nodiscard]] constexpr Format two_of_four() const {
+    return {element, scale, block, tensor_scale, Sparsity::two_of_four};
+  }
 
   friend constexpr bool operator==(const Format&, const Format&) = default;
 };

@@ -25,17 +25,27 @@ struct Rotation {
   friend constexpr bool operator==(const Rotation&, const Rotation&) = default;
 };
 
+/// What a sparse operand stores, oriented as its values. docs/sparsity.md has the layout.
+template <class Void>
+struct BasicCompressed {
+  BasicMatrix<Void> kept;       ///< Two codes for each four along K.
+  BasicMatrix<Void> positions;  ///< A `u8` for each eight.
+
+  friend constexpr bool operator==(const BasicCompressed&, const BasicCompressed&) = default;
+};
+
 /// `scales` holds one entry per block and is oriented as `values` is: 1 x 1 for a scale per tensor,
 /// M x 1 for the rows of A, K/32 x N for an MX B. Scales of one byte are `u8`.
 template <class Void>
 struct BasicOperand {
-  BasicMatrix<Void> values;
+  BasicMatrix<Void> values;  ///< In a sparse format, only its element and extents count.
   Format format;
   BasicMatrix<Void> scales;
   BasicMatrix<Void> tensor_scale;  ///< 1 x 1, if the format has one.
   KAxis k_axis = KAxis::by_role;
   Rotation rotation;  ///< What the values went through before they were rounded.
   bool is_conjugated = false;
+  BasicCompressed<Void> compressed;  ///< In a sparse format.
 
   BasicOperand() = default;
   template <class Other>
@@ -56,6 +66,7 @@ struct BasicOperand {
   constexpr operator BasicOperand<Const>() const {
     BasicOperand<Const> result{values, format, scales, tensor_scale, k_axis, rotation};
     result.is_conjugated = is_conjugated;
+    result.compressed = {compressed.kept, compressed.positions};
     return result;
   }
 
@@ -71,6 +82,8 @@ template <class Void>
 constexpr BasicOperand<Void> transposed(BasicOperand<Void> operand) {
   operand.values = transposed(operand.values);
   operand.scales = transposed(operand.scales);
+  operand.compressed = {transposed(operand.compressed.kept),
+                        transposed(operand.compressed.positions)};
   if (operand.k_axis != KAxis::by_role) {
     operand.k_axis = operand.k_axis == KAxis::along_rows ? KAxis::down_columns : KAxis::along_rows;
   }
@@ -87,7 +100,7 @@ constexpr Operand conjugated(Operand operand) {
 constexpr Operand adjoint(const Operand& operand) { return conjugated(transposed(operand)); }
 
 /// The shapes and strides, with null pointers, in which every backend reads `rows` x `depth`
-/// numbers of `format` best. `span_bytes` says how much memory each of the three matrices needs.
+/// numbers of `format` best. `span_bytes` says how much memory each of its matrices needs.
 MutableOperand preferred_layout(const Format& format, std::int64_t rows, std::int64_t depth,
                                 std::int64_t batch = 1);
 

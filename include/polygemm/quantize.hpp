@@ -48,7 +48,7 @@ struct QuantizeOptions {
 };
 
 /// Writes `source` in the format, axis and rotation that `result` names. If the source has those
-/// already, its codes and scales are copied.
+/// already, its codes and scales are copied. A sparse result keeps the source's largest magnitudes.
 void quantize(const Queue& queue, const Operand& source, const MutableOperand& result,
               const QuantizeOptions& options = {});
 
@@ -56,6 +56,10 @@ void quantize(const Queue& queue, const Operand& source, const MutableOperand& r
 inline void dequantize(const Queue& queue, const Operand& source, const Matrix& values) {
   quantize(queue, source, values);
 }
+
+/// Throws, naming the first place, if a dense operand has more than two non-zeros among four along
+/// K, or a sparse one has positions that do not ascend. It waits for the queue.
+void validate_sparsity(const Queue& queue, const Operand& operand, const std::string& backend = {});
 
 /// How other libraries hold block scales. The matrices of a batch follow each other.
 enum class ScaleLayout : std::uint8_t {

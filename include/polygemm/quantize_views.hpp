@@ -1,4 +1,5 @@
-// Conversions over Kokkos views. They are ordered on the space, and do not synchronise it.
+// Conversions over Kokkos views. They are ordered on the space, and unless they say so
+// do not synchronise it.
 #pragma once
 
 #include <Kokkos_Core.hpp>
@@ -41,7 +42,10 @@ Quantized<typename Space::memory_space> allocate(const Space& space, const Forma
   };
   Quantized<typename Space::memory_space> result{{},     {},         {},           {},
                                                  format, panel.cols, along.k_axis, along.rotation};
-  reserve(result.codes, "polygemm::codes", layout.values);
+  reserve(result.codes, "polygemm::codes",
+          format.sparse() ? layout.compressed.kept : layout.values);
+  if (format.sparse())
+    reserve(result.positions, "polygemm::positions", layout.compressed.positions);
   if (format.scale == ScaleEncoding::f32) {
     const Matrix& grid = layout.scales;
     const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
@@ -75,6 +79,24 @@ Quantized<typename Space::memory_space> prepare(const Space& space, const Source
                                                 KAxis k_axis = KAxis::along_rows) {
   const Operand operand = detail::operand_of(source);
   return quantize(space, source, operand.format,
+                  {operand.k_axis == KAxis::by_role ? k_axis : operand.k_axis, operand.rotation});
+}
+
+/// Throws, naming the first place, unless `source` is 2:4 along K. It waits for the space.
+template <detail::ExecutionSpace Space, detail::ViewOperand Source>
+void validate_sparsity(const Space& space, const Source& source, KAxis k_axis = KAxis::along_rows) {
+  Operand operand = detail::operand_of(source);
+  if (operand.k_axis == KAxis::by_role) operand.k_axis = k_axis;
+  validate_sparsity(detail::queue_of(space), operand);
+}
+
+/// Stores a matrix that is 2:4 already in its sparse format. It validates first, and so waits.
+template <detail::ExecutionSpace Space, detail::ViewOperand Source>
+Quantized<typename Space::memory_space> compress(const Space& space, const Source& source,
+                                                 KAxis k_axis = KAxis::along_rows) {
+  validate_sparsity(space, source, k_axis);
+  const Operand operand = detail::operand_of(source);
+  return quantize(space, source, operand.format.two_of_four(),
                   {operand.k_axis == KAxis::by_role ? k_axis : operand.k_axis, operand.rotation});
 }
 

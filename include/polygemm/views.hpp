@@ -37,7 +37,7 @@ struct Quantized {
   template <class T>
   using Array = Kokkos::View<T***, Kokkos::LayoutRight, MemorySpace>;
 
-  Array<std::uint8_t> codes;  ///< Batch, row, byte.
+  Array<std::uint8_t> codes;  ///< Batch, row, byte. In a sparse format, only those that are kept.
   Kokkos::View<float***, Kokkos::LayoutStride, MemorySpace>
       scales;                       ///< Batch, row block, K block. Empty unless they are FP32.
   Array<std::uint8_t> scale_codes;  ///< The same for scales of one byte.
@@ -46,6 +46,7 @@ struct Quantized {
   std::int64_t depth = 0;
   KAxis k_axis = KAxis::along_rows;
   Rotation rotation;
+  Array<std::uint8_t> positions{};  ///< Of the kept codes, in a sparse format.
 };
 
 namespace detail {
@@ -111,6 +112,12 @@ MutableOperand mutable_operand_of(const Quantized<MemorySpace>& operand) {
                        matrix_of(operand.tensor_scales),
                        KAxis::along_rows,
                        operand.rotation};
+  if (format.sparse()) {
+    panel.compressed = {panel.values, matrix_of(operand.positions)};
+    panel.compressed.kept.cols = (operand.depth + 3) / 4 * 2;
+    panel.compressed.positions.cols = (operand.depth + 7) / 8;
+    panel.values.data = nullptr;
+  }
   panel.values.cols = operand.depth;
   if (format.block.depth != Block::whole)
     panel.scales.cols = (operand.depth + format.block.depth - 1) / format.block.depth;

@@ -129,7 +129,10 @@ void bind_operands(nb::module_& module) {
       [](const std::string& format, Triple shape) {
         MutableOperand layout =
             preferred_layout(parse_format(format), shape[1], shape[2], shape[0]);
-        layout.k_axis = KAxis::along_rows;
+        if (layout.format.sparse()) {
+          throw Error(ErrorCode::unsupported,
+                      "Python stores no sparse format; name " + format + " in gemm to prune");
+        }
         return layout;
       },
       "format"_a, "shape"_a);

@@ -11,6 +11,7 @@
 #include "backends/common/emulation/residues.hpp"
 #include "backends/common/sweeps/outer.hpp"
 #include "backends/common/sweeps/quantize.hpp"
+#include "backends/common/sweeps/sparse.hpp"
 #include "backends/common/sweeps/widen.hpp"
 
 namespace polygemm::common {
@@ -26,10 +27,10 @@ struct Fill {
   }
 };
 
-using Sweeps =
-    std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
-               FindRowScales, WidenElements, CopyScales, MultiplyExactly, Decide, FindResidues,
-               SplitIntoParts, Embed, ReduceSums, Reconstruct, Gather, ComplexEpilogue, CopyListed>;
+using Sweeps = std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
+                          FindRowScales, WidenElements, CopyScales, MultiplyExactly, Decide,
+                          FindResidues, SplitIntoParts, Embed, ReduceSums, Reconstruct, Gather,
+                          ComplexEpilogue, CopyListed, Prune, Expand, CheckSparsity>;
 
 template <class Sweep, std::size_t Index = 0>
 constexpr int index_of_sweep() {
@@ -82,5 +83,8 @@ void break_down(const core::ReduceStep& step, const auto& run) { run(ReduceSums{
 void break_down(const core::ReconstructStep& step, const auto& run) { run(Reconstruct{step}); }
 void break_down(const core::GatherStep& step, const auto& run) { run(Gather{step}); }
 void break_down(const core::ListedCopyStep& step, const auto& run) { run(CopyListed{step}); }
+void break_down(const core::PruneStep& step, const auto& run) { run(Prune{step}); }
+void break_down(const core::ExpandStep& step, const auto& run) { run(Expand{step}); }
+void break_down(const core::CheckSparsityStep& step, const auto& run) { run(CheckSparsity{step}); }
 
 }  // namespace polygemm::common

@@ -230,6 +230,26 @@ struct Collector {
     bounds.allow(step.strided, !step.writes_listed);
   }
 
+  void operator()(const core::PruneStep& step) {
+    reads(step.ranked);
+    reads(step.codes);
+    writes(step.pruned);
+    writes(step.compressed.kept);
+    writes(step.compressed.positions);
+  }
+
+  void operator()(const core::ExpandStep& step) {
+    reads(step.compressed.kept);
+    reads(step.compressed.positions);
+    writes(step.dense);
+  }
+
+  void operator()(const core::CheckSparsityStep& step) {
+    reads(step.values);
+    reads(step.positions);
+    writes(step.faults);
+  }
+
   void allow_groups(const void* list, std::int64_t count, Element input, Element output) {
     if (list == nullptr) return;
     allow_bytes(list, count * std::int64_t{sizeof(Group<void>)}, false);
