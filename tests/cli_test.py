@@ -63,7 +63,7 @@ class Gemm(CommandTest):
         np.testing.assert_array_equal(d, pruned @ b)
         d = self.product("b.npy a.npy --transpose-a --transpose-b --b-format f16:row+2:4 --check")
         np.testing.assert_array_equal(d, b.T @ pruned.T)
-        plan = self.json_of("plan 64x64x64 --a-format bf16+2:4 --b-format bf16 --target h100")
+        plan = self.json_of("plan --shape 64x64x64 --a-format bf16+2:4 --b-format bf16")
         self.assertIn("expand A", plan["steps"][0])
         self.assert_rejected("quantize a.npy --format bf16+2:4 -o w.safetensors", "no sparse")
         self.assert_rejected("bench --format bf16+2:4,bf16", "sparse")

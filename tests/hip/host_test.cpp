@@ -139,6 +139,25 @@ TEST_F(MockHip, AStagedProductGetsItsEpilogueOnTheHost) {
   EXPECT_GT(mock::launches(), 0);
 }
 
+TEST_F(MockHip, AnOperandIsPrunedInAGraphOrBeforeItIsStaged) {
+  open("mi300x");
+  const Matrix a = filled(8, 8, 1.0F);
+  const Matrix d = filled(8, 8, 0.0F);
+  EXPECT_THAT([&] { validate_sparsity(queue, a); }, is_rejected("row 0, columns 0 to 3"));
+  const auto replay = mock::capture(static_cast<hipStream_t>(queue.stream), [&] {
+    gemm(queue, 1, a, a, 0, d, {.b_format = f32.two_of_four()});
+  });
+  replay();
+  EXPECT_THAT(fetch(d), Each(4));
+
+  const std::vector<float> ones(64, 1);
+  std::vector<float> sums(64);
+  const ConstMatrix on_host = row_major(ones.data(), 8, 8);
+  gemm(Queue::host(), 1, on_host, on_host, 0, row_major(sums.data(), 8, 8),
+       {.a_format = f32.two_of_four(), .backend = "hip"});
+  EXPECT_THAT(sums, Each(4));
+}
+
 TEST_F(MockHip, TheFirstCallCanBeCapturedWithItsCheck) {
   open("mi300x");
   const Matrix a = filled(33, 77, 1.0F);
