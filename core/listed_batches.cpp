@@ -172,7 +172,7 @@ class ListedProduct {
   /// The request of a kernel that reads the lists, if that is the better way.
   std::optional<Request> in_place_or_lay_out_copies(const Planning& planning,
                                                     const Workspace& workspace) {
-    const Request listed = listed_request(planning.request(outline_));
+    Request listed = listed_request(planning.request(outline_));
     const Route in_place =
         is_on_the_host(planning.target()) ? Route{} : planning.route_if_any(listed);
     const bool is_named = in_place.kernel != nullptr && !listed.kernel.empty();

@@ -432,8 +432,8 @@ void add_fallback(Request request, const Vetting& failure_of, Route& route) {
 Choice choose_route(const Request& request, const Vetting& failure_of) {
   require_named_kernel(request);
   std::vector<Refusal> closest;
-  Choice choice =
-      (request.is_listed ? best_route : native_or_emulated_route)(request, failure_of, closest);
+  Choice choice = request.is_listed ? best_route(request, failure_of, closest)
+                                    : native_or_emulated_route(request, failure_of, closest);
   if (choice.route.kernel == nullptr) refuse_request(request, closest);
   add_fallback(request, failure_of, choice.route);
   return choice;

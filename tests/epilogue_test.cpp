@@ -233,8 +233,9 @@ TEST_P(OnDevice, AComplexProductTakesFactorsAndBiases) {
     TestMatrix c(*machine, {element, 5, 7, 1, Layout::left}, pairs({3, 1}));
     const TestMatrix alpha(*machine, {Element::c32, 1, 1}, pairs({0, 2}));
     const TestMatrix beta(*machine, {Element::c64, 1, 1}, pairs({1, 1}));
-    const TestMatrix rows(*machine, {Element::f32, 5, 1},
-                          [](std::int64_t row, std::int64_t /*col*/) { return 1.0 * row; });
+    const TestMatrix rows(
+        *machine, {Element::f32, 5, 1},
+        [](std::int64_t row, std::int64_t /*col*/) { return static_cast<double>(row); });
     Options options = planned(*machine).options();
     options.epilogue = {vector_of(alpha), vector_of(beta), vector_of(rows)};
     gemm(machine->queue(), 2, a.on_machine(), b.on_machine(), {0, 1}, c.on_machine(), options);

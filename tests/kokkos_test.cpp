@@ -173,7 +173,7 @@ int multiply_in_teams(const Matrix<T>& a, const Matrix<T>& b_turned, const Matri
 
 template <pg::Cores Using, class T, class Output>
 void expect_teams_exact() {
-  const auto b_turned = filled<T>(23, 31, [](int row, int col) { return pattern(col, row); });
+  const auto b_turned = filled<T>(23, 31, [](int n, int k) { return pattern(k, n); });
   const auto c = filled<Output>(57, 23);
   EXPECT_EQ((multiply_in_teams<Using, T>(filled<T>(57, 30), b_turned, c)), 3);
   EXPECT_EQ((multiply_in_teams<Using, T>(filled<T>(57, 31), b_turned, c)), 0);

@@ -37,8 +37,15 @@ POLYGEMM_HD void watch_access(const void* /*address*/, int /*bytes*/, bool /*wri
 
 template <class T>
 POLYGEMM_HD T load_global(const void* data, std::int64_t index) {
-  watch_access(static_cast<const T*>(data) + index, sizeof(T), false);
-  return static_cast<const T*>(data)[index];
+  const T* const place = static_cast<const T*>(data) + index;
+  watch_access(static_cast<const void*>(place), sizeof(T), false);
+  return *place;
+}
+
+/// An entry of an array of pointers.
+template <class Pointee>
+POLYGEMM_HD Pointee* load_pointer(const void* const* list, std::int64_t index) {
+  return load_global<Pointee*>(static_cast<const void*>(list), index);
 }
 
 template <class T>

@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 #include <type_traits>
 
 #include "backends/common/access.hpp"
@@ -60,10 +61,9 @@ class Activations {
 
   /// exp(-y - low), where y is not negative and `low` is below its last place.
   static POLYGEMM_HD Real decay(Real y, Real low) {
-    constexpr auto log2_e = static_cast<Real>(1.4426950408889634);
-    constexpr auto ln_2 = static_cast<Real>(0x1.62e42fefa39efp-1);
-    constexpr auto ln_2_low =
-        static_cast<Real>(0x1.62e42fefa39efp-1 - ln_2 + 0x1.abc9e3b39803fp-56);
+    constexpr auto log2_e = static_cast<Real>(std::numbers::log2e);
+    constexpr auto ln_2 = static_cast<Real>(std::numbers::ln2);
+    constexpr auto ln_2_low = static_cast<Real>(std::numbers::ln2 - ln_2 + 0x1.abc9e3b39803fp-56);
     // Adding this leaves a whole number in the lowest bits.
     constexpr Real shift = is_double ? 0x1.8p52 : 0x1.8p23;
     y = at_most_negligible(y);

@@ -18,6 +18,7 @@ POLYGEMM_HD double factor_of(const core::EpilogueStep::Term& term, std::int64_t 
 template <class Real>
 POLYGEMM_HD Real activated(Activation activation, double sum) {
   const Real value = Activations<Real>::of(activation, static_cast<Real>(sum));
+  // NOLINTNEXTLINE(misc-redundant-expression): false for a NaN.
   return value == value ? value : static_cast<Real>(canonical(detail::quiet_nan()));
 }
 

@@ -83,7 +83,7 @@ template <Cores Using = Cores::ordinary, class Team, class Alpha, class A, class
   };
 
   constexpr Element element = element_of<Value>;
-  bool is_done = false;
+  bool is_done = false;  // NOLINT(misc-const-correctness): some instantiations set it.
   if constexpr (Using == Cores::matrix && element == element_of<typename decltype(second)::Value>)
     is_done = detail::try_on_matrix_cores<element>(size, first, second, finish);
   if (!is_done) {

@@ -44,7 +44,7 @@ class LaneElements {
 
   /// Returns the `amax_bits` of the largest.
   template <class Real>
-  POLYGEMM_DEVICE std::uint32_t finish(const core::EpilogueStep& step) const {
+  [[nodiscard]] POLYGEMM_DEVICE std::uint32_t finish(const core::EpilogueStep& step) const {
     std::uint32_t largest = 0;
     POLYGEMM_UNROLL
     for (int own = 0; own < most; ++own) {

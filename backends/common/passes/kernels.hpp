@@ -53,13 +53,7 @@ struct PassKernel {
     } else if constexpr (kind == Kind::quantize_runs) {
       RunQuantizer<Index>(arguments.work<QuantizeRuns>(), shared).run_patch();
     } else if constexpr (kind == Kind::widen_runs) {
-      const auto& both = arguments.work<WidenRunsOfTwo>();
-      const bool is_first = simt::block_index() < both.first_blocks;
-      const WidenRuns& plan = both.sides[is_first ? 0 : 1];
-      if (!is_open(plan.step.gate)) return;
-      RunWidener<source, destination>(plan).run_pieces(
-          simt::block_index() - (is_first ? 0 : both.first_blocks),
-          is_first ? both.first_blocks : simt::block_count() - both.first_blocks);
+      widen_runs(arguments.work<WidenRunsOfTwo>());
     } else if constexpr (kind == Kind::survey) {
       run_survey(arguments.work<SurveyPlan>(), shared);
     } else if constexpr (kind == Kind::chains) {
@@ -78,6 +72,15 @@ struct PassKernel {
   static constexpr Element destination = passes[Index].reader.to;
 
   static constexpr int sweep = passes[Index].sweep;
+
+  static POLYGEMM_DEVICE void widen_runs(const WidenRunsOfTwo& both) {
+    const bool is_first = simt::block_index() < both.first_blocks;
+    const WidenRuns& plan = both.sides[is_first ? 0 : 1];
+    if (!is_open(plan.step.gate)) return;
+    RunWidener<source, destination>(plan).run_pieces(
+        simt::block_index() - (is_first ? 0 : both.first_blocks),
+        is_first ? both.first_blocks : simt::block_count() - both.first_blocks);
+  }
 };
 
 }  // namespace polygemm::common

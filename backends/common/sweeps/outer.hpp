@@ -55,7 +55,7 @@ struct CopyListed {
 
   POLYGEMM_HD void run(std::int64_t index) const {
     const Position at = position_in(step.strided, index);
-    void* const listed = load_global<void*>(step.pointers, at.batch);
+    void* const listed = load_pointer<void>(step.pointers, at.batch);
     const int bytes = size_bytes(component_of(step.strided.element));
     const int parts = is_complex(step.strided.element) ? 2 : 1;
     for (int part = 0; part < parts; ++part) {

@@ -97,9 +97,9 @@ class GroupLoop {
     core::Epilogue& epilogue = own.epilogue;
     if (listing.groups != nullptr)
       describe(common::load_global<Group<void>>(listing.groups, index), own);
-    if (listing.a != nullptr) own.a.data = common::load_global<const std::byte*>(listing.a, index);
-    if (listing.b != nullptr) own.b.data = common::load_global<const std::byte*>(listing.b, index);
-    if (listing.d != nullptr) epilogue.d.data = common::load_global<void*>(listing.d, index);
+    if (listing.a != nullptr) own.a.data = common::load_pointer<const std::byte>(listing.a, index);
+    if (listing.b != nullptr) own.b.data = common::load_pointer<const std::byte>(listing.b, index);
+    if (listing.d != nullptr) epilogue.d.data = common::load_pointer<void>(listing.d, index);
     if (listing.groups != nullptr || listing.d != nullptr) epilogue.c = epilogue.d;
     for (Panel* panel : {&own.a, &own.b}) {
       panel->data = simt::as_global(panel->data);
