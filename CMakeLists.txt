@@ -34,6 +34,7 @@ include(PolygemmFindCuda)
 include(PolygemmFindHip)
 include(PolygemmFindKokkos)
 include(PolygemmModule)
+include(PolygemmUnity)
 if(POLYGEMM_EMULATOR)
   # Linked statically, so that an installation does not need Boost.
   set(Boost_USE_STATIC_LIBS ON)

@@ -63,3 +63,9 @@ target_link_libraries(polygemm PRIVATE
   $<BUILD_INTERFACE:polygemm_blas_loader> $<BUILD_INTERFACE:polygemm_tested_parts>
   $<BUILD_INTERFACE:polygemm_gpu_rows> $<BUILD_INTERFACE:polygemm_table_files>
   Threads::Threads ${CMAKE_DL_LIBS})
+
+# Its `Run` is not that of the other host code.
+set_source_files_properties(../backends/common/host/emulation.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)
+polygemm_compile_together(polygemm)
+polygemm_compile_together(polygemm_gpu_rows)

@@ -20,7 +20,7 @@ namespace core {
 namespace {
 
 /// One of A, B and C.
-struct Side {
+struct ListedSide {
   const char* role;
   ConstBatch batch;
   Matrix copies{};  ///< Of as many as are taken at a time, if it is listed.
@@ -65,11 +65,11 @@ class ListedProduct {
   ListedProduct(Scalar alpha, const ConstBatch& a, const ConstBatch& b, Scalar beta,
                 const ConstBatch& c, const Options& options)
       : sides_{{{"A", a}, {"B", b}, {"C", c}}},
-        outline_(problem_of(alpha, beta, [](const Side& side) { return side.outline(); })),
+        outline_(problem_of(alpha, beta, [](const ListedSide& side) { return side.outline(); })),
         count_(c.matrices.batch),
         inner_(options) {
     validate_description(outline_, options);
-    for (const Side& side : sides_) {
+    for (const ListedSide& side : sides_) {
       const ConstMatrix& matrices = side.batch.matrices;
       if (side.batch.is_listed && matrices.batch != count_) {
         reject(side.role, " lists ", matrices.batch, " matrices and C has ", count_,
@@ -98,7 +98,7 @@ class ListedProduct {
       cached_route(placement, placed_request(placement, part_from(first), inner_));
     void* const lent = options.workspace.data;
     const Allocation pooled(placement, lent == nullptr ? copied_bytes_ : 0);
-    for (Side& side : sides_)
+    for (ListedSide& side : sides_)
       side.copies.data =
           static_cast<std::byte*>(lent != nullptr ? lent : pooled.data()) + side.offset_bytes;
     for (std::int64_t first = 0; first < count_; first += at_once_) run_part(placement, first);
@@ -127,7 +127,7 @@ class ListedProduct {
     return {alpha, matrix_of(sides_[0]), matrix_of(sides_[1]), beta, c, as_output(c)};
   }
 
-  [[nodiscard]] bool is_used(const Side& side) const {
+  [[nodiscard]] bool is_used(const ListedSide& side) const {
     return side.batch.is_listed && !is_empty(side.batch.matrices) &&
            (&side == &sides_[2] || outline_.alpha != 0);
   }
@@ -135,7 +135,7 @@ class ListedProduct {
   [[nodiscard]] std::int64_t last_first() const { return (count_ - 1) / at_once_ * at_once_; }
 
   [[nodiscard]] Problem part_from(std::int64_t first) const {
-    return problem_of(outline_.alpha, outline_.beta, [&](const Side& side) {
+    return problem_of(outline_.alpha, outline_.beta, [&](const ListedSide& side) {
       return side.part(first, std::min(at_once_, count_ - first));
     });
   }
@@ -147,12 +147,12 @@ class ListedProduct {
   }
 
   void check_memory(const Placement& placement, const Workspace& workspace) const {
-    const Problem strided = problem_of(outline_.alpha, outline_.beta, [](const Side& side) {
+    const Problem strided = problem_of(outline_.alpha, outline_.beta, [](const ListedSide& side) {
       return side.batch.is_listed ? ConstMatrix{} : side.batch.matrices;
     });
     validate_memory(strided, workspace);
     placement.require_reachable(strided, workspace);
-    for (const Side& side : sides_) {
+    for (const ListedSide& side : sides_) {
       if (!is_used(side)) continue;
       require_list(placement, text("the list of ", side.role).c_str(),
                    static_cast<const void*>(side.batch.pointers));
@@ -196,7 +196,7 @@ class ListedProduct {
   /// Returns the bytes that the copies of `count` products take.
   std::size_t lay_out(std::int64_t count) {
     std::size_t bytes = 0;
-    for (Side& side : sides_) {
+    for (ListedSide& side : sides_) {
       if (!side.batch.is_listed) continue;
       side.copies =
           aligned_like(side.batch.matrices.batched(count, 0), side.batch.matrices.element);
@@ -208,14 +208,14 @@ class ListedProduct {
 
   [[nodiscard]] double seconds_with_copies(const Target& target, double product_seconds) const {
     double seconds = product_seconds;
-    for (const Side& side : sides_) {
+    for (const ListedSide& side : sides_) {
       if (side.batch.is_listed) seconds += pass_seconds(target.rates, 2 * bytes_of(side.copies));
     }
     return seconds * static_cast<double>(count_) / static_cast<double>(at_once_);
   }
 
   void run_part(const Placement& placement, std::int64_t first) const {
-    const auto copy = [&](const Side& side, bool back) {
+    const auto copy = [&](const ListedSide& side, bool back) {
       if (!is_used(side)) return;
       placement.backend().run(side.copy(first, std::min(at_once_, count_ - first), back),
                               placement.queue());
@@ -228,7 +228,7 @@ class ListedProduct {
     copy(c, true);
   }
 
-  std::array<Side, 3> sides_;
+  std::array<ListedSide, 3> sides_;
   Problem outline_;
   std::int64_t count_;
   Options inner_;

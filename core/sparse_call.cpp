@@ -21,7 +21,7 @@ Format dense(Format format) {
 }
 
 /// A or B, with K along its rows.
-struct Side {
+struct SparseSide {
   const char* role;
   Operand stored;
   Format used;
@@ -84,7 +84,7 @@ class SparseProduct {
 
   [[nodiscard]] double copying_seconds(const Rates& rates) const {
     double seconds = 0;
-    for (const Side& side : sides_)
+    for (const SparseSide& side : sides_)
       seconds += side.is_copied() ? pass_seconds(rates, 2 * bytes_of(side.stored.values)) : 0;
     return seconds;
   }
@@ -108,14 +108,14 @@ class SparseProduct {
     whole.workspace_bytes += bytes_;
     whole.predicted_seconds += copying_seconds(planning.target().rates);
     auto place = whole.steps.begin();
-    for (const Side& side : sides_) {
+    for (const SparseSide& side : sides_) {
       if (side.is_copied()) place = whole.steps.insert(place, side.step()) + 1;
     }
     return whole;
   }
 
  private:
-  void lay_out(Side& side, bool is_compressed) {
+  void lay_out(SparseSide& side, bool is_compressed) {
     if (!side.is_sparse() || (is_compressed && side.stored.format.sparse())) return;
     const Element element = side.stored.format.element;
     if (size_bytes(element) == 0 || is_complex(element)) {
@@ -134,7 +134,7 @@ class SparseProduct {
 
   void copy(const Placement& placement, void* memory) {
     auto* next = static_cast<std::byte*>(memory);
-    for (Side& side : sides_) {
+    for (SparseSide& side : sides_) {
       for (ConstMatrix* matrix : side.matrices()) {
         if (matrix != nullptr)
           matrix->data = std::exchange(next, next + aligned_bytes(span_bytes(*matrix)));
@@ -160,7 +160,7 @@ class SparseProduct {
   }
 
   Problem problem_;
-  std::array<Side, 2> sides_;
+  std::array<SparseSide, 2> sides_;
   Options inner_;
   std::size_t bytes_ = 0;
 };

@@ -1,5 +1,6 @@
 #include "verify/conformance.hpp"
 
+#include <regex>
 #include <set>
 #include <tuple>
 #include <vector>
@@ -34,12 +35,13 @@ std::string name_of(const testing::TestParamInfo<Case>& info) {
   return venue.test_name(check.name);
 }
 
-/// Adds the first kernel of each family that has never run.
+/// Adds the first kernel of each family that has never run, or whose packs only NVIDIA's need.
 std::vector<Venue> with_replays(std::vector<Venue> all) {
+  const std::regex has_own_packs(R"(^wmma|mma\.(sp-|int4|and|xor))");
   std::set<std::string> families;
   for (const Venue& venue : venues()) {
     const std::string& name = venue.kernel().name;
-    if (venue.kernel().evidence == "compiled" &&
+    if ((venue.kernel().evidence == "compiled" || std::regex_search(name, has_own_packs)) &&
         families.insert(name.substr(0, name.find('.', name.find('.') + 1))).second)
       all.push_back({venue.row, true});
   }

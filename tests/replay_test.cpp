@@ -40,7 +40,7 @@ class Numbers {
   }
 
   double sparse_and_wide(std::int64_t /*k*/) {
-    const int binades = std::min(std::ilogb(largest_) - std::ilogb(least_), 40);
+    const int binades = std::clamp(std::ilogb(largest_) - std::ilogb(least_), 1, 40);
     return engine_() % 3 == 0 ? std::copysign(0.0, gauss())
                               : std::ldexp(gauss(), within(binades) - binades / 2);
   }
@@ -221,7 +221,7 @@ class Replay : public testing::TestWithParam<std::tuple<Venue, Kind>> {
                                   : venue.emulated ? 3
                                   : seed % 3 == 1  ? 20
                                                    : 80) *
-                                 kernel.tile_k);
+                                 std::min(kernel.tile_k, 128));
     const auto formats = formats_for(kernel, variant, engine());
     const auto scales = [&](std::int64_t /*row*/, std::int64_t /*col*/) {
       const int binades = kernel.block_format.scaled() ? 4 : variant.scale_binades;

@@ -82,6 +82,14 @@ TEST_P(OnDevice, AWarpTakesSeveralMatricesOfALongBatch) {
     trial.a.stored = own.per_tensor();
     trial.b.serves_whole_batch = true;
     EXPECT_NO_THROW(verify::run(subject, trial)) << kernel.name;
+    // A factor that FP32 cannot hold sends its own matrix to the epilogue in double.
+    verify::Trial scaled{.m = 17, .n = 19, .k = 16, .batch = 1025, .alpha = 0x1p-40};
+    scaled.a = {.stored = own.per_tensor(), .scales = [turn = 0](auto, auto) mutable {
+                  return turn++ % 3 == 1 ? 0x1p-100 : 0x1p30;
+                }};
+    scaled.b.stored = own.per_tensor();
+    scaled.b.scale = 0x1p60;
+    EXPECT_NO_THROW(verify::run(subject, scaled)) << kernel.name;
     if (emulated) continue;
     for (const Element output : {Element::bf16, Element::f16, Element::f64}) {
       trial.a.stored = {};

@@ -30,9 +30,38 @@ POLYGEMM_HD bool factors_fit_f32(const core::Epilogue& epilogue) {
          (epilogue.beta == 0 || is_normal(static_cast<float>(epilogue.beta)));
 }
 
+template <Element E>
+POLYGEMM_HD double load_as(const void* data, std::int64_t offset) {
+  return detail::decode(E, load_global<CodeOfSize<size_bytes(E)>>(data, offset));
+}
+
+template <Element E>
+POLYGEMM_HD void store_as(void* data, std::int64_t offset, double value) {
+  store_global(data, offset, static_cast<CodeOfSize<size_bytes(E)>>(detail::encode(E, value)));
+}
+
+// Validation leaves C and D five elements. The codec for any element would be a large part of each
+// kernel, and of the time to compile it.
+
 /// C is not read when beta is zero.
 POLYGEMM_HD double load_c(const core::Epilogue& epilogue, Position at) {
-  return epilogue.beta == 0 ? 0 : load(epilogue.c, at);
+  if (epilogue.beta == 0) return 0;
+  const ConstMatrix& c = epilogue.c;
+  const std::int64_t offset = offset_of(c, at);
+  if (c.element == Element::f64) return load_as<Element::f64>(c.data, offset);
+  if (c.element == Element::f32) return load_as<Element::f32>(c.data, offset);
+  if (c.element == Element::i32) return load_as<Element::i32>(c.data, offset);
+  if (c.element == Element::bf16) return load_as<Element::bf16>(c.data, offset);
+  return load_as<Element::f16>(c.data, offset);
+}
+
+/// For a floating-point D.
+POLYGEMM_HD void store_d(const Matrix& d, Position at, double value) {
+  const std::int64_t offset = offset_of(d, at);
+  if (d.element == Element::f64) return store_as<Element::f64>(d.data, offset, value);
+  if (d.element == Element::f32) return store_as<Element::f32>(d.data, offset, value);
+  if (d.element == Element::bf16) return store_as<Element::bf16>(d.data, offset, value);
+  store_as<Element::f16>(d.data, offset, value);
 }
 
 POLYGEMM_HD double scale_at(const core::Epilogue& epilogue, Position at) {
@@ -54,7 +83,7 @@ POLYGEMM_HD void finish_element(const core::Epilogue& epilogue, Position at, dou
                      wrap_to_32_bits(epilogue.beta) * wrap_to_32_bits(c));
     return;
   }
-  store(epilogue.d, at, finished(epilogue, scale_at(epilogue, at), sum, c));
+  store_d(epilogue.d, at, finished(epilogue, scale_at(epilogue, at), sum, c));
 }
 
 }  // namespace polygemm::common

@@ -43,11 +43,16 @@ function(polygemm_mma_part reach gencodes)
     DEFINITIONS POLYGEMM_REACH=${reach} OPTIONS -Xptxas=--warn-on-local-memory-usage)
 endfunction()
 
-polygemm_gencodes(flags 70 75 90)
+# Hopper runs these only by name, which serves to test them.
+set(testing_sm)
+if(POLYGEMM_CLI OR POLYGEMM_TESTS)
+  set(testing_sm 90)
+endif()
+polygemm_gencodes(flags 70 75 ${testing_sm})
 polygemm_mma_part(volta_and_turing "${flags}")
-polygemm_gencodes(flags 75 75 90)
+polygemm_gencodes(flags 75 75 ${testing_sm})
 polygemm_mma_part(turing "${flags}")
-polygemm_gencodes(flags 80 89 90)
+polygemm_gencodes(flags 80 89 ${testing_sm})
 polygemm_mma_part(ampere_and_ada "${flags}")
 polygemm_gencodes(flags 89 89)
 polygemm_mma_part(ada "${flags}")
@@ -64,11 +69,10 @@ endif()
 
 if(90 IN_LIST POLYGEMM_CUDA_SMS)
   target_sources(polygemm_cuda PRIVATE wgmma/multiply.cpp)
-  foreach(family IN ITEMS f16 bf16 tf32 fp8 fp8_fast int8
-                         fp8_blocks fp8_rows bf16_blocks bf16_rows f16_rows f32_parts
-                         sparse_f16 sparse_bf16 sparse_fp8 sparse_int8)
-    polygemm_cuda_part(wgmma_${family} -gencode=arch=compute_90a,code=sm_90a
-      SOURCES wgmma/family.cu DEFINITIONS POLYGEMM_FAMILY=${family})
+  # As many as `units` in wgmma/table.hpp.
+  foreach(unit RANGE 3)
+    polygemm_cuda_part(wgmma_${unit} -gencode=arch=compute_90a,code=sm_90a
+      SOURCES wgmma/kernels.cu DEFINITIONS POLYGEMM_UNIT=${unit})
   endforeach()
 endif()
 

@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "polygemm/detail/codec.hpp"
+
 #define POLYGEMM_DEVICE __device__ __forceinline__
 #define POLYGEMM_PRAGMA(text) _Pragma(#text)
 #define POLYGEMM_UNROLL POLYGEMM_PRAGMA(unroll)
@@ -24,7 +26,10 @@ POLYGEMM_DEVICE void warp_barrier() { __syncwarp(); }
 
 /// The shuffle tells the compiler so, and it then keeps the value in a uniform register.
 POLYGEMM_DEVICE int same_in_warp(int value) { return __shfl_sync(~0U, value, 0); }
-POLYGEMM_DEVICE int anew(int value) { return value; }
+POLYGEMM_DEVICE int anew(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
 
 /// Generic loads cost little here, and nvcc 13.0 never finishes with a cast to global memory.
 template <class T>
@@ -79,6 +84,16 @@ POLYGEMM_DEVICE std::uint16_t to_f16(Wide value) {
 template <class Wide>
 POLYGEMM_DEVICE std::uint16_t to_bf16(Wide value) {
   return __bfloat16_as_ushort(__nv_bfloat16(value));
+}
+
+#define POLYGEMM_CONVERTS_PAIRS
+template <bool IsF16>
+POLYGEMM_DEVICE std::uint32_t to_half_pair(float first, float second) {
+  if constexpr (IsF16) {
+    return detail::bit_cast<std::uint32_t>(__floats2half2_rn(first, second));
+  } else {
+    return detail::bit_cast<std::uint32_t>(__floats2bfloat162_rn(first, second));
+  }
 }
 
 /// Two saturated OCP codes, the first in the low byte.

@@ -43,7 +43,7 @@ bool stays_in_place(const Placement& placement, const void* data) {
 }
 
 /// Whole tiles, where there are many.
-std::int64_t part_of(std::int64_t extent, std::int64_t count) {
+std::int64_t staged_part_of(std::int64_t extent, std::int64_t count) {
   const std::int64_t size = ceil_div(extent, count);
   return size > 512 ? round_up(size, 256) : size;
 }
@@ -154,7 +154,7 @@ Triple Cut::panel_size(std::int64_t most_bytes) const {
   if (is_empty(host_.d)) return {1, 1, 1};
   const auto halved = [&](int axis) {
     Triple smaller = size;
-    if (can_cut_.at(axis)) smaller.at(axis) = part_of(size.at(axis), 2);
+    if (can_cut_.at(axis)) smaller.at(axis) = staged_part_of(size.at(axis), 2);
     return smaller;
   };
 
@@ -165,7 +165,7 @@ Triple Cut::panel_size(std::int64_t most_bytes) const {
   if (bytes_with(size) > worth_overlapping_bytes) {
     const int axis = size[0] > 1 ? 0 : streamed_axis_;
     const std::int64_t strip =
-        std::max(part_of(size.at(axis), strips), axis == 0 ? 1 : thinnest_strip);
+        std::max(staged_part_of(size.at(axis), strips), axis == 0 ? 1 : thinnest_strip);
     if (can_cut_.at(axis)) size.at(axis) = std::min(size.at(axis), strip);
   }
 

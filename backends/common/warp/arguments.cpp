@@ -54,14 +54,16 @@ void for_each_launch_of_groups(Arguments arguments, int per_block,
 bool suits_a_stream(const Arguments& arguments, const core::MultiplyStep& step) {
   // With fewer, a GPU has warps to spare.
   constexpr std::uint32_t fewest_tiles = 4096;
-  constexpr std::int64_t most_depth_bytes = std::int64_t{4} * tile_k_bytes;
   const core::Epilogue& epilogue = step.epilogue;
+  // A lane's place in a tile is a 32-bit offset.
+  const auto is_near = [](std::int64_t stride) { return stride >= 0 && stride < 1 << 24; };
   const std::int64_t depth_bytes = step.a.cols * size_bytes(step.a.element);
   return step.a.element != Element::f64 && epilogue.d.batch > 1 &&
          arguments.grid.count() >= fewest_tiles && step.slices.count == 1 &&
          arguments.a.is_in_chunks && arguments.b.is_in_chunks &&
-         depth_bytes % common::chunk_bytes == 0 && depth_bytes <= most_depth_bytes &&
-         epilogue.a_scales.is_uniform() && epilogue.b_scales.is_uniform() &&
+         is_near(arguments.a.row_stride_bytes) && is_near(arguments.b.row_stride_bytes) &&
+         depth_bytes % common::chunk_bytes == 0 && depth_bytes <= tile_k_bytes &&
+         epilogue.a_scales.row_stride == 0 && epilogue.b_scales.row_stride == 0 &&
          arguments.c_is_like_d && !arguments.needs_double && epilogue.d.col_stride == 1 &&
          (epilogue.beta == 0 || epilogue.c.col_stride == 1);
 }
@@ -113,7 +115,7 @@ void for_each_launch(const core::KernelRow& kernel, const core::MultiplyStep& st
   if (kernel.takes_groups)
     return for_each_launch_of_groups(arguments, kernel.tile.per_block, launch);
   if (kernel.tile.per_block > 1 && suits_a_stream(arguments, step)) {
-    arguments.matrices_per_warp = 4;
+    arguments.matrices_per_warp = 8;
     arguments.grid.batch = common::ceil_div(arguments.grid.batch, arguments.matrices_per_warp);
   }
   const auto per_block = static_cast<std::uint32_t>(kernel.tile.per_block);

@@ -3,7 +3,8 @@
 // memory and no barrier, so a processor holds dozens of matrices at once, and those hide each
 // other's latency. Where D has too few blocks for that, several warps take one's K in turns.
 //
-// Its atoms are those of loop.hpp, but must read nothing but whole chunks.
+// Its atoms are those of loop.hpp, but must read nothing but whole chunks. One that promotes its
+// sums does so in `end_tile`.
 #pragma once
 
 #include <cstddef>
@@ -66,6 +67,7 @@ class DirectLoop {
         const int step = turn / Atom::parts;
         Atom::multiply(sums, a[step], b[step], {step, turn % Atom::parts});
       }
+      if constexpr (requires { Atom::end_tile(sums); }) Atom::end_tile(sums);
     }
     if constexpr (Shape.splits > 1) add_splits(sums, split, shared);
     if (split == 0) finish(arguments, tile, sums);
@@ -115,8 +117,10 @@ class DirectLoop {
   }
 
   template <class Read>
-  static POLYGEMM_DEVICE void read_steps(const Panel& panel, const TileRows& rows, int k, int bytes,
+  static POLYGEMM_DEVICE void read_steps(const Panel& panel, TileRows rows, int k, int bytes,
                                          const Read& read) {
+    // Loads of single bytes leave no registers for addresses that are hoisted out of the loop.
+    if constexpr (element_bytes == 1) rows.count = simt::anew(rows.count);
     with_global_rows<element_bytes>(panel, rows, k, bytes, [&](const auto& source) {
       POLYGEMM_UNROLL
       for (int step = 0; step < Atom::steps; ++step) read(source, step);

@@ -50,11 +50,8 @@ struct Finisher {
     if constexpr (E == Element::i32) {
       return common::wrap_to_32_bits(epilogue.alpha) * static_cast<std::uint32_t>(sum) +
              common::wrap_to_32_bits(epilogue.beta) * c;
-    } else if constexpr (E == Element::f64) {
-      return narrowed(fma(factor, sum, epilogue.beta * widened(c)));
     } else {
-      return narrowed(
-          fmaf(factor, static_cast<float>(sum), static_cast<float>(epilogue.beta) * widened(c)));
+      return narrowed(value_of(sum, factor, c));
     }
   }
 
@@ -76,23 +73,32 @@ struct Finisher {
     finish(c_at(at), d_at(at), sum, factor);
   }
 
-  /// The same for neighbours along a row, which are aligned in C and in D.
+  /// The same for neighbours along a row, which are aligned in a floating-point C and D.
   template <class Sum, int Count>
   POLYGEMM_DEVICE void finish_vector(const Code* c, Code* d, const Sum (&sums)[Count],
                                      Factor factor) const {
     using Codes = Vector<Code, Count>;
     // Compilers split a vector of narrow codes, but not the same bytes as words.
     using Words = std::conditional_t<sizeof(Codes) == 8, std::uint64_t, simt::Chunk>;
-    Codes codes;
+    Vector<Factor, Count> values;
     if (epilogue.beta == 0) {
       POLYGEMM_UNROLL
-      for (int i = 0; i < Count; ++i) codes.items[i] = code_of(sums[i], factor);
+      for (int i = 0; i < Count; ++i) values.items[i] = factor * sums[i];
     } else {
-      codes = detail::bit_cast<Codes>(common::load_global<Words>(c, 0));
+      const auto codes = detail::bit_cast<Codes>(common::load_global<Words>(c, 0));
       POLYGEMM_UNROLL
-      for (int i = 0; i < Count; ++i) codes.items[i] = code_of(sums[i], factor, codes.items[i]);
+      for (int i = 0; i < Count; ++i) values.items[i] = value_of(sums[i], factor, codes.items[i]);
     }
-    common::store_global(d, 0, detail::bit_cast<Words>(codes));
+    if constexpr (sizeof(Code) == 2) {
+      Vector<std::uint32_t, Count / 2> pairs;
+      POLYGEMM_UNROLL
+      for (int i = 0; i < Count; i += 2)
+        pairs.items[i / 2] =
+            simt::to_half_pair<E == Element::f16>(values.items[i], values.items[i + 1]);
+      common::store_global(d, 0, detail::bit_cast<Words>(pairs));
+    } else {
+      common::store_global(d, 0, detail::bit_cast<Words>(values));
+    }
   }
 
   static POLYGEMM_DEVICE Factor widened(Code code) {
@@ -106,6 +112,15 @@ struct Finisher {
   }
 
  private:
+  template <class Sum>
+  [[nodiscard]] POLYGEMM_DEVICE Factor value_of(Sum sum, Factor factor, Code c) const {
+    if constexpr (E == Element::f64) {
+      return fma(factor, sum, epilogue.beta * widened(c));
+    } else {
+      return fmaf(factor, static_cast<float>(sum), static_cast<float>(epilogue.beta) * widened(c));
+    }
+  }
+
   static POLYGEMM_DEVICE Code narrowed(Factor value) {
     if constexpr (sizeof(Code) == 2) {
       return E == Element::f16 ? simt::to_f16(value) : simt::to_bf16(value);

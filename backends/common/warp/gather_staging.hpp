@@ -40,14 +40,20 @@ class GatherStaging {
   }
 
   POLYGEMM_DEVICE void start() {
-    load();
-    advance();
+    // As a loop, this has one copy of the loads, which are long.
+    POLYGEMM_UNROLL_BY(1)
+    for (int tile = 0; tile < 2; ++tile) {
+      if (simt::anew(tile) > 0) write();
+      load();
+    }
   }
 
   static POLYGEMM_DEVICE void begin_iteration(int /*in_period*/) {}
 
   POLYGEMM_DEVICE void at(int tick) {
-    if (tick == Geometry::ticks - Geometry::ticks_per_step) advance();
+    if (tick != Geometry::ticks - Geometry::ticks_per_step) return;
+    write();
+    load();
   }
 
   static POLYGEMM_DEVICE void end_tick() {}
@@ -71,7 +77,9 @@ class GatherStaging {
     }
 
     POLYGEMM_DEVICE void load(int k, int bytes) {
-      const Place own = own_chunk();
+      Place own = own_chunk();
+      // Hoisted out of the loop, the address of each row would take registers from the sums.
+      own.row = simt::anew(own.row);
       with_global_rows<element_bytes>(panel, rows, k, bytes, [&](const auto& source) {
         POLYGEMM_UNROLL
         for (int copy = 0; copy < copies; ++copy) {
@@ -112,12 +120,11 @@ class GatherStaging {
     k_ += Geometry::tile_k;
   }
 
-  POLYGEMM_DEVICE void advance() {
+  POLYGEMM_DEVICE void write() {
     stage_offset_ = Geometry::stage_bytes - stage_offset_;
     a_.write(shared_, stage_offset_);
     b_.write(shared_, stage_offset_ + Geometry::a_bytes);
     simt::barrier();
-    load();
   }
 
   FirstSide a_;

@@ -25,6 +25,8 @@
 // The staging pads the end of K with zeros, so the loop itself has no edges.
 #pragma once
 
+#include <utility>
+
 #include "backends/common/warp/epilogue.hpp"
 #include "backends/common/warp/geometry.hpp"
 
@@ -70,7 +72,8 @@ class TileLoop {
       POLYGEMM_UNROLL
       for (int in_period = 0; in_period < Staging::period; ++in_period) {
         staging.begin_iteration(in_period);
-        iterate<0>(staging, stage, fragments, sums);
+        iterate(staging, stage, fragments, sums,
+                std::make_integer_sequence<int, Geometry::ticks>());
         if (--k_tiles == 0) break;
       }
     } while (k_tiles > 0);
@@ -134,24 +137,30 @@ class TileLoop {
     }
   };
 
-  /// Takes the steps from `Step` on. A compiler may find a loop over them too long to unroll, and
-  /// would then keep the fragments in memory.
-  template <int Step, class CurrentStage>
+  /// As a loop, each tick would start with the code of all, which takes a compiler long to prune.
+  template <class CurrentStage, int... Tick>
   static POLYGEMM_DEVICE void iterate(Staging& staging, const CurrentStage& stage,
                                       Fragments (&fragments)[2],
-                                      typename Atom::Sums (&sums)[atoms_m][atoms_n]) {
-    POLYGEMM_UNROLL
-    for (int offset = 0; offset < Geometry::ticks_per_step; ++offset) {
-      const int product =
-          Window{0, Geometry::ticks_per_step, Geometry::products_per_step}.item_at(offset);
-      if (product >= 0) fragments[Step % 2].multiply(staging, sums, Step, product);
-      const int tick = Step * Geometry::ticks_per_step + offset;
-      staging.at(tick);
-      const int read = Staging::reads_during(Step).item_at(tick);
-      if (read >= 0) fragments[(Step + 1) % 2].read(stage(), (Step + 1) % Atom::steps, read);
-      Staging::end_tick();
-    }
-    if constexpr (Step + 1 < Atom::steps) iterate<Step + 1>(staging, stage, fragments, sums);
+                                      typename Atom::Sums (&sums)[atoms_m][atoms_n],
+                                      std::integer_sequence<int, Tick...> /*ticks*/) {
+    [[maybe_unused]] const bool in_order[] = {
+        (take_tick<Tick>(staging, stage, fragments, sums), true)...};
+  }
+
+  template <int Tick, class CurrentStage>
+  static POLYGEMM_DEVICE void take_tick(Staging& staging, const CurrentStage& stage,
+                                        Fragments (&fragments)[2],
+                                        typename Atom::Sums (&sums)[atoms_m][atoms_n]) {
+    constexpr int step = Tick / Geometry::ticks_per_step;
+    constexpr int product =
+        Window{0, Geometry::ticks_per_step, Geometry::products_per_step}.item_at(
+            Tick % Geometry::ticks_per_step);
+    constexpr int read = Staging::reads_during(step).item_at(Tick);
+    if constexpr (product >= 0) fragments[step % 2].multiply(staging, sums, step, product);
+    staging.at(Tick);
+    if constexpr (read >= 0)
+      fragments[(step + 1) % 2].read(stage(), (step + 1) % Atom::steps, read);
+    Staging::end_tick();
   }
 };
 

@@ -4,12 +4,28 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "backends/common/warp/direct_finish.hpp"
 #include "backends/common/warp/finisher.hpp"
-#include "backends/common/warp/global_rows.hpp"
 
 namespace polygemm::warp {
+
+/// Aligned rows near each other. Only `data` changes from one matrix to the next.
+struct NearRows {
+  const std::byte* data;
+  std::uint32_t stride_bytes;
+  int rows;
+  int bytes;
+
+  template <class Chunk>
+  [[nodiscard]] POLYGEMM_DEVICE Chunk load(int row, int byte) const {
+    const std::uint32_t offset = row * stride_bytes + byte;
+    Chunk chunk{};
+    if (row < rows && byte < bytes) chunk = common::load_global<Chunk>(data + offset, 0);
+    return chunk;
+  }
+};
 
 template <class Atom>
 class MatrixStream {
@@ -26,54 +42,72 @@ class MatrixStream {
   POLYGEMM_DEVICE void run() {
     prefetch();
     const Element output = arguments_.epilogue.d.element;
-    if (output == Element::bf16 && run_as<Element::bf16>()) return;
-    if (output == Element::f16 && run_as<Element::f16>()) return;
-    if (output == Element::f32 && run_as<Element::f32>()) return;
-    for_each_product([&](const typename Atom::Sums& sums) {
+    const int first_batch = tile_.batch;
+    std::uint32_t done = 0;
+    if (output == Element::bf16) {
+      done = run_as<Element::bf16>();
+    } else if (output == Element::f16) {
+      done = run_as<Element::f16>();
+    } else if (output == Element::f32) {
+      done = run_as<Element::f32>();
+    }
+    if (done == (1U << count_) - 1) return;
+    advance(first_batch - tile_.batch);
+    POLYGEMM_UNROLL_BY(1)
+    for (int index = 0; index < count_; ++index, advance(1)) {
+      if ((done >> index & 1) != 0) continue;
+      typename Atom::Sums sums = {};
+      multiply_steps<Atom::steps>(sums);
       finish_in_double<Atom>(arguments_.epilogue, tile_, sums, 0);
-    });
+    }
   }
 
  private:
-  /// Returns false, having done nothing, if the factor is out of range.
+  /// Returns a bit for each matrix but those whose factor is out of range.
   template <Element E>
-  POLYGEMM_DEVICE bool run_as() {
+  POLYGEMM_DEVICE std::uint32_t run_as() {
     const core::Epilogue& epilogue = arguments_.epilogue;
     const Finisher<E> finisher{epilogue};
-    const auto factor = finisher.factor_of(common::scale_of(epilogue.a_scales, 0, 0),
-                                           common::scale_of(epilogue.b_scales, 0, 0));
-    if (!finisher.is_usable(factor)) return false;
     const Place own = Atom::place_of(0);
     const common::Position first{tile_.batch, tile_.a.first + own.row, tile_.b.first + own.col};
     const auto* c = finisher.c_at(first);
     auto* d = finisher.d_at(first);
-    for_each_product([&](const typename Atom::Sums& sums) {
-      finish<E>(sums, factor, c, d);
-      c += epilogue.c.batch_stride;
-      d += epilogue.d.batch_stride;
-    });
-    return true;
-  }
-
-  template <class Use>
-  POLYGEMM_DEVICE void for_each_product(const Use& use) {
+    std::uint32_t done = 0;
     POLYGEMM_UNROLL_BY(1)
-    for (; count_ > 0; --count_, ++tile_.batch) {
+    for (int index = 0; index < count_; ++index) {
+      const float a_scale = common::scale_of(epilogue.a_scales, tile_.batch, 0);
+      const float b_scale = common::scale_of(epilogue.b_scales, tile_.batch, 0);
       typename Atom::Sums sums = {};
       multiply(sums);
-      use(sums);
-      tile_.a.data += arguments_.a.batch_stride_bytes;
-      tile_.b.data += arguments_.b.batch_stride_bytes;
+      const auto factor = finisher.factor_of(a_scale, b_scale);
+      if (finisher.is_usable(factor)) {
+        finish<E>(sums, factor, c, d);
+        done |= 1U << index;
+      }
+      advance(1);
+      c += epilogue.c.batch_stride;
+      d += epilogue.d.batch_stride;
     }
+    return done;
   }
 
-  /// Asks the cache for the later matrices, with a lane for each row of A and of B.
+  POLYGEMM_DEVICE void advance(int matrices) {
+    tile_.batch += matrices;
+    tile_.a.data += matrices * arguments_.a.batch_stride_bytes;
+    tile_.b.data += matrices * arguments_.b.batch_stride_bytes;
+  }
+
+  /// Asks the cache for the later matrices. Half of the lanes spread over A, and half over B.
   POLYGEMM_DEVICE void prefetch() const {
+    constexpr int least_step_bytes = 64;
     const bool is_a = simt::lane() < Atom::m;
-    const int row = simt::lane() - (is_a ? 0 : Atom::m);
-    if (row >= (is_a ? tile_.a.count : tile_.b.count)) return;
-    const std::byte* line = is_a ? tile_.a.data + row * arguments_.a.row_stride_bytes
-                                 : tile_.b.data + row * arguments_.b.row_stride_bytes;
+    const auto stride_bytes =
+        static_cast<int>(is_a ? arguments_.a.row_stride_bytes : arguments_.b.row_stride_bytes);
+    const int rows = is_a ? tile_.a.count : tile_.b.count;
+    const int byte =
+        (simt::lane() - (is_a ? 0 : Atom::m)) * common::greater(stride_bytes, least_step_bytes);
+    if (byte >= (rows - 1) * stride_bytes + depth_bytes()) return;
+    const std::byte* line = (is_a ? tile_.a.data : tile_.b.data) + byte;
     POLYGEMM_UNROLL_BY(1)
     for (int later = 1; later < count_; ++later) {
       line += is_a ? arguments_.a.batch_stride_bytes : arguments_.b.batch_stride_bytes;
@@ -82,25 +116,35 @@ class MatrixStream {
   }
 
   POLYGEMM_DEVICE void multiply(typename Atom::Sums& sums) const {
-    using Rows = GlobalRows<Atom::element_bytes, Loads::chunks>;
-    const int depth_bytes = tile_.depth * Atom::element_bytes;
-    POLYGEMM_UNROLL_BY(1)
-    for (int byte = 0; byte < depth_bytes; byte += tile_k_bytes) {
-      const Rows a_rows{arguments_.a, tile_.a.data + byte, tile_.a.count, depth_bytes - byte};
-      const Rows b_rows{arguments_.b, tile_.b.data + byte, tile_.b.count, depth_bytes - byte};
-      typename Atom::A a[Atom::steps];
-      typename Atom::B b[Atom::steps];
-      POLYGEMM_UNROLL
-      for (int step = 0; step < Atom::steps; ++step) {
-        a[step] = Atom::read_a(a_rows, step);
-        b[step] = Atom::read_b(b_rows, step);
-      }
-      POLYGEMM_UNROLL
-      for (int turn = 0; turn < Atom::steps * Atom::parts; ++turn) {
-        const int step = turn / Atom::parts;
-        Atom::multiply(sums, a[step], b[step], {step, turn % Atom::parts});
-      }
+    if (depth_bytes() <= tile_k_bytes / Atom::steps) return multiply_steps<1>(sums);
+    multiply_steps<Atom::steps>(sums);
+  }
+
+  [[nodiscard]] POLYGEMM_DEVICE int depth_bytes() const {
+    return tile_.depth * Atom::element_bytes;
+  }
+
+  template <int Steps>
+  POLYGEMM_DEVICE void multiply_steps(typename Atom::Sums& sums) const {
+    const auto rows_of = [&](const Panel& panel, const TileRows& own) {
+      return NearRows{own.data, static_cast<std::uint32_t>(panel.row_stride_bytes), own.count,
+                      depth_bytes()};
+    };
+    const NearRows a_rows = rows_of(arguments_.a, tile_.a);
+    const NearRows b_rows = rows_of(arguments_.b, tile_.b);
+    typename Atom::A a[Steps];
+    typename Atom::B b[Steps];
+    POLYGEMM_UNROLL
+    for (int step = 0; step < Steps; ++step) {
+      a[step] = Atom::read_a(a_rows, step);
+      b[step] = Atom::read_b(b_rows, step);
     }
+    POLYGEMM_UNROLL
+    for (int turn = 0; turn < Steps * Atom::parts; ++turn) {
+      const int step = turn / Atom::parts;
+      Atom::multiply(sums, a[step], b[step], {step, turn % Atom::parts});
+    }
+    if constexpr (requires { Atom::end_tile(sums); }) Atom::end_tile(sums);
   }
 
   /// `c` and `d` are at the lane's first sum.
@@ -124,9 +168,19 @@ class MatrixStream {
         finisher.finish_vector(from, to, neighbours, factor);
         continue;
       }
+      Code codes[Atom::run];
+      POLYGEMM_UNROLL
+      for (Code& code : codes) code = finisher.negative_zero;
+      if (epilogue.beta != 0) {
+        POLYGEMM_UNROLL
+        for (int i = 0; i < Atom::run; ++i) {
+          if (place.col + i < tile_.b.count) codes[i] = common::load_global<Code>(from, i);
+        }
+      }
       POLYGEMM_UNROLL
       for (int i = 0; i < Atom::run; ++i) {
-        if (place.col + i < tile_.b.count) finisher.finish(from + i, to + i, neighbours[i], factor);
+        const Code code = finisher.code_of(neighbours[i], factor, codes[i]);
+        if (place.col + i < tile_.b.count) common::store_global(to, i, code);
       }
     }
   }

@@ -67,11 +67,15 @@ struct NarrowChunkAtom : ChunkFragments {
         mma_16x8<First, Second>(d, a_words, b.rows[half].words + word);
       }
       POLYGEMM_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        own[places[i]] = d[i];
-        if (promotes && turn.step == steps - 1) sums[places[i]] += d[i];
-      }
+      for (int i = 0; i < 4; ++i) own[places[i]] = d[i];
     }
+  }
+
+  static POLYGEMM_DEVICE void end_tile(Sums& sums)
+    requires promotes
+  {
+    POLYGEMM_UNROLL
+    for (int i = 0; i < 8; ++i) sums[i] += sums[8 + i];
   }
 };
 

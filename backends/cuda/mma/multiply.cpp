@@ -8,6 +8,7 @@
 #include "backends/cuda/mma/table.hpp"
 #include "backends/cuda/tensor_map.hpp"
 #include "core/kernel_table.hpp"
+#include "polygemm/error.hpp"
 
 namespace polygemm::mma {
 namespace {
@@ -16,9 +17,15 @@ Boxes boxes_of(const ConstMatrix& panel, const core::Feed& feed, int box_rows) {
   return {cuda::panel_map(panel, feed, box_rows), cuda::is_batched(panel)};
 }
 
-const void* function_of(int instance) {
+const void* function_of(const core::KernelRow& kernel, int instance) {
   for (const Unit& unit : cuda::Built<Unit>::all()) {
     if (const void* function = unit.kernel_of(instance)) return function;
+  }
+  if (kernel.is_only_by_name) {
+    throw Error(ErrorCode::unsupported,
+                kernel.name +
+                    " is an older generation's kernel, which is built for Hopper only with "
+                    "POLYGEMM_CLI or POLYGEMM_TESTS");
   }
   cuda::fail_as_not_built();
 }
@@ -36,7 +43,7 @@ int spreading_bytes(int blocks, const cuda::Stream& stream) {
 core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
                   const cuda::Stream& stream) {
   const int index = warp::instance_for(instances, kernel.variant, step);
-  const void* const function = function_of(index);
+  const void* const function = function_of(kernel, index);
   const warp::BlockShape shape = instances.at(index).shape;
   const Family& family = families.at(instances.at(index).family);
   const int warps = shape.warps();

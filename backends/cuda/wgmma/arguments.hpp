@@ -62,7 +62,7 @@ struct Corner {
 
 enum class Store : std::uint8_t {
   by_lanes,    ///< For any layout.
-  by_tma,      ///< For aligned rows.
+  by_tma,      ///< For aligned rows, in D and in any C.
   add_by_tma,  ///< For D += alpha A B in 32 bits, which then needs no loads of C.
 };
 
@@ -117,7 +117,6 @@ struct Arguments {
   bool finishes_in_double;  ///< FP32 cannot do this epilogue.
   Store store;
   bool loads_c;
-  bool c_is_aligned;  ///< Its rows allow vector loads.
   bool prefetches_c;
   core::Fusion fusion;
   core::BlockScales a_blocks;
@@ -134,8 +133,8 @@ struct SparseArguments : Arguments {
   bool positions_are_batched;
 };
 
-/// Null if the family has no tile of that width. Each family is compiled in a unit of its own.
-template <Family F>
-const void* kernel_of(int tile_n, bool is_fused);
+/// The family must be one of the unit's, and have a tile of that width.
+template <int Unit>
+const void* kernel_in(Family family, int tile_n, bool is_fused);
 
 }  // namespace polygemm::wgmma

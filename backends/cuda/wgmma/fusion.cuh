@@ -149,21 +149,7 @@ class WarpFusion {
     }
   }
 
-  /// Registers cannot be indexed at run time, so this searches for a copy of `use` that knows
-  /// which.
-  template <int First, int End, int Step, class Use>
-  static __device__ __forceinline__ void with_constant(int index, const Use& use) {
-    constexpr int middle = First + (End - First) / Step / 2 * Step;
-    if constexpr (middle == First) {
-      use(First);
-    } else if (index < middle) {
-      with_constant<First, middle, Step>(index, use);
-    } else {
-      with_constant<middle, End, Step>(index, use);
-    }
-  }
-
-  /// Keeps the compiler from turning that search into a selection among all of them.
+  /// Keeps the compiler from turning `with_constant` into a selection among all of them.
   static __device__ __forceinline__ void copy(std::uint32_t& to, std::uint32_t from) {
     asm volatile("mov.b32 %0, %1;" : "=r"(to) : "r"(from));
   }

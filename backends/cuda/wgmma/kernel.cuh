@@ -22,6 +22,7 @@
 
 #include "backends/cuda/wgmma/epilogue.cuh"
 #include "backends/cuda/wgmma/instruction.cuh"
+#include "backends/cuda/wgmma/kinds.cuh"
 #include "backends/cuda/wgmma/producer.cuh"
 #include "backends/cuda/wgmma/stage_positions.cuh"
 #include "backends/cuda/wgmma/stage_scales.cuh"
@@ -89,58 +90,17 @@ class Consumer {
     return !C::promotes && prefetch_stages_left() < arguments_.last_k_tiles;
   }
 
-  /// Adds one tile's products over all of K. The operands' kinds are chosen here, outside the loop,
-  /// so that a family's forms share one kernel and one copy of the epilogue.
+  /// Adds one tile's products over all of K. A family's kinds of operands share one kernel, and all
+  /// of it but their instructions. Only a promoting loop has no time to choose in each step.
   __device__ __forceinline__ void multiply(Sums& sums) {
-    if constexpr (C::family == Family::f16 || C::family == Family::sparse_f16) {
-      choose_majors<Element::f16>(sums);
-    } else if constexpr (C::takes_parts) {
+    if constexpr (C::takes_parts) {
       run_in_parts(sums);
-    } else if constexpr (C::family == Family::bf16 || C::family == Family::sparse_bf16) {
-      choose_majors<Element::bf16>(sums);
-    } else if constexpr (C::family == Family::f16_rows) {
-      run<Operands<Element::f16, Element::f16>>(sums);
-    } else if constexpr (C::family == Family::bf16_blocks || C::family == Family::bf16_rows) {
-      run<Operands<Element::bf16, Element::bf16>>(sums);
-    } else if constexpr (C::family == Family::tf32) {
-      run<Operands<Element::tf32, Element::tf32>>(sums);
-    } else if constexpr (takes_integers(C::family)) {
-      choose_elements<Element::i8, Element::u8>(sums);
-    } else {
-      choose_elements<Element::e4m3, Element::e5m2>(sums);
-    }
-  }
-
-  template <Element E>
-  __device__ __forceinline__ void choose_majors(Sums& sums) {
-    if (C::is_sparse || !arguments_.a_is_mn_major) {
-      if (!arguments_.b_is_mn_major) return run<Operands<E, E, Major::k, Major::k>>(sums);
-      return run<Operands<E, E, Major::k, Major::mn>>(sums);
-    }
-    if constexpr (!C::is_sparse) {
-      if (!arguments_.b_is_mn_major) return run<Operands<E, E, Major::mn, Major::k>>(sums);
-      run<Operands<E, E, Major::mn, Major::mn>>(sums);
-    }
-  }
-
-  template <Element First, Element Second>
-  __device__ __forceinline__ void choose_elements(Sums& sums) {
-    if (arguments_.a_element == First) {
-      if (arguments_.b_element == First) return run<Operands<First, First>>(sums);
-      return run<Operands<First, Second>>(sums);
-    }
-    if (arguments_.b_element == First) return run<Operands<Second, First>>(sums);
-    run<Operands<Second, Second>>(sums);
-  }
-
-  template <class Kinds>
-  __device__ __forceinline__ void run(Sums& sums) {
-    if constexpr (C::promotes) {
-      run_promoting<Kinds>(sums);
+    } else if constexpr (C::promotes) {
+      with_kinds<C::family>(arguments_, [&]<class Kinds>() { run_promoting<Kinds>(sums); });
     } else if constexpr (C::is_sparse) {
-      run_sparse<Kinds>(sums);
+      run_sparse(sums);
     } else {
-      run_accumulating<Kinds>(sums);
+      run_accumulating(sums);
     }
   }
 
@@ -172,13 +132,12 @@ class Consumer {
     end_turn();
   }
 
-  /// The same for a sparse A, whose positions it reads into `own`.
+  /// The same for a sparse A, with the positions in `own`.
   template <class Kinds>
-  __device__ __forceinline__ void start_sparse_stage(Sums& sums, Positions& own, int k_tile,
+  __device__ __forceinline__ void start_sparse_stage(Sums& sums, const Positions& own,
                                                      bool accumulate) const {
     const auto a = first_a_ + ring_.offset_bytes();
     const auto b = first_b_ + ring_.offset_bytes();
-    own.read(ring_.positions(), warp_, k_tile);
     wait_for_turn();
     begin_products();
     own.template start_product<Kinds, 0>(sums, a.bits(), b.bits(), accumulate);
@@ -212,16 +171,19 @@ class Consumer {
   /// Keeps one stage in flight while it releases the one before, and leaves the last in flight.
   /// The second consumer holds its last stages back until the first has started all of its own, so
   /// that each finishes its sums while the other has the tensor cores.
-  template <class Kinds>
   __device__ __forceinline__ void run_accumulating(Sums& sums) {
+    const auto start = [&](bool accumulate) {
+      with_kinds<C::family>(arguments_,
+                            [&]<class Kinds>() { start_stage<Kinds>(sums, 0, accumulate); });
+    };
     int stages_left = k_tiles_of(arguments_, tile_);
     ring_.wait_until_full();
-    start_stage<Kinds>(sums, 0, false);
+    start(false);
     const int yields_at = warp_ / 4 == 0 ? 0 : arguments_.lead_stages;
 #pragma unroll 1
     while (next_stage(stages_left)) {
       wait_at_if(stages_left == yields_at, 1, consumers * warpgroup_threads);
-      start_stage<Kinds>(sums, 0, true);
+      start(true);
       retire_older_stage(stages_left);
     }
     pass_if(yields_at != arguments_.lead_stages, 1, consumers * warpgroup_threads);
@@ -237,7 +199,6 @@ class Consumer {
   }
 
   /// The same, but the two stages in flight need registers of their own for their positions.
-  template <class Kinds>
   __device__ __forceinline__ void run_sparse(Sums& sums) {
     int stages_left = k_tiles_of(arguments_, tile_);
     const int first = static_cast<int>(arguments_.slices.of_matrix(own_corner().batch).first /
@@ -245,16 +206,21 @@ class Consumer {
     const int yields_at = warp_ / 4 == 0 ? 0 : arguments_.lead_stages;
     Positions even;
     Positions odd;
+    const auto start = [&](Positions& own, int k_tile, bool accumulate) {
+      own.read(ring_.positions(), warp_, k_tile);
+      with_kinds<C::family>(
+          arguments_, [&]<class Kinds>() { start_sparse_stage<Kinds>(sums, own, accumulate); });
+    };
     const auto take_stage = [&](Positions& own, const Positions& older, int parity) {
       if (!next_stage(stages_left)) return false;
       wait_at_if(stages_left == yields_at, 1, consumers * warpgroup_threads);
-      start_sparse_stage<Kinds>(sums, own, first + parity, true);
+      start(own, first + parity, true);
       retire_older_stage(stages_left);
       older.hold();
       return true;
     };
     ring_.wait_until_full();
-    start_sparse_stage<Kinds>(sums, even, first, false);
+    start(even, first, false);
 #pragma unroll 1
     while (take_stage(odd, even, 1) && take_stage(even, odd, 0)) {
     }
@@ -278,7 +244,8 @@ class Consumer {
     const auto start = [&](int first_col) {
       scales.read(ring_.scales(), warp_, first_col);
       if constexpr (C::is_sparse) {
-        start_sparse_stage<Kinds>(partial, positions, 0, false);
+        positions.read(ring_.positions(), warp_, 0);
+        start_sparse_stage<Kinds>(partial, positions, false);
       } else {
         start_stage<Kinds>(partial, first_col, false);
       }
@@ -367,7 +334,7 @@ class Consumer {
   Descriptor<> first_b_;
   int signalled_rank_;  ///< The first lane of a consumer's warp w speaks for it to block w.
   bool signals_;
-  WarpOutput<C::held_strips, C::is_sparse> output_;
+  WarpOutput<C::held_strips> output_;
   std::uint32_t tile_ = 0;
   SharedAddress in_flight_ = 0;  ///< The `empty` barrier of the stage still being read.
 };

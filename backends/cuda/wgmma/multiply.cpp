@@ -27,9 +27,10 @@ constexpr int band_tiles = 16;
 
 const void* kernel_of(const core::KernelRow& kernel, bool is_fused) {
   static constexpr auto finders = []<int... Index>(std::integer_sequence<int, Index...>) {
-    return std::array{&wgmma::kernel_of<static_cast<Family>(Index)>...};
-  }(std::make_integer_sequence<int, family_count>());
-  return finders.at(kernel.variant)(kernel.tile.n, is_fused);
+    return std::array{&kernel_in<Index>...};
+  }(std::make_integer_sequence<int, units>());
+  return finders.at(kernel.variant % units)(static_cast<Family>(kernel.variant), kernel.tile.n,
+                                            is_fused);
 }
 
 /// Each of `sharers` blocks loads an equal part of a tile of `tile_rows`.
@@ -87,7 +88,8 @@ Store store_of(const core::Epilogue& epilogue) {
   const Matrix& d = epilogue.d;
   // TMA clips a store at 16-byte granularity, and would overwrite the neighbours of a shorter row.
   if (needs_double(epilogue) || !has_aligned_rows(d, tma_alignment_bytes) ||
-      d.cols * size_bytes(d.element) % tma_alignment_bytes != 0) {
+      d.cols * size_bytes(d.element) % tma_alignment_bytes != 0 ||
+      (epilogue.beta != 0 && !has_aligned_rows(epilogue.c, tma_alignment_bytes))) {
     return Store::by_lanes;
   }
   // A 16-bit sum would round twice. Validation leaves a C that starts at D no way to differ from
@@ -139,8 +141,6 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
   const auto busy_consumers =
       static_cast<int>(ceil_div(std::min<std::int64_t>(step.a.rows, tile.m), consumer_rows));
   const Stages stages = stages_of(kernel, step.a, busy_consumers);
-  const bool c_is_aligned =
-      epilogue.beta != 0 && !in_double && has_aligned_rows(epilogue.c, tma_alignment_bytes);
   const bool loads_c = epilogue.beta != 0 && !in_double && store != Store::add_by_tma;
   const bool has_one_factor = !loads_c && store != Store::by_lanes &&
                               epilogue.a_scales.is_uniform() && epilogue.b_scales.is_uniform();
@@ -179,7 +179,6 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
       .finishes_in_double = in_double,
       .store = store,
       .loads_c = loads_c,
-      .c_is_aligned = c_is_aligned,
       .prefetches_c = epilogue.beta != 0 && c_is_like_d(epilogue),
       .fusion = step.fusion != nullptr ? *step.fusion : core::Fusion{},
       .a_blocks = step.a_blocks,

@@ -1,4 +1,4 @@
-// Carries one warp's finished rows of D to global memory, a strip at a time.
+// Carries one warp's finished rows of D to global memory by TMA, a strip at a time.
 //
 // All blocks finish their tiles together, and L2 takes microseconds to accept them. So a warp fills
 // its two strips of shared memory, holds what follows in spare registers, and starts its next tile;
@@ -7,7 +7,6 @@
 
 #include <cstdint>
 
-#include "backends/common/access.hpp"
 #include "backends/cuda/async.cuh"
 #include "backends/cuda/wgmma/arguments.hpp"
 
@@ -29,8 +28,21 @@ __device__ __forceinline__ std::uint32_t fresh_lane() {
   return index;
 }
 
-/// A kernel that cannot choose which operand comes first `MayTurn`: its D may run down columns.
-template <int MostHeld, bool MayTurn>
+/// Registers cannot be indexed at run time, so this searches for a copy of `use` that knows
+/// which.
+template <int First, int End, int Step, class Use>
+__device__ __forceinline__ void with_constant(int index, const Use& use) {
+  constexpr int middle = First + (End - First) / Step / 2 * Step;
+  if constexpr (middle == First) {
+    use(First);
+  } else if (index < middle) {
+    with_constant<First, middle, Step>(index, use);
+  } else {
+    with_constant<middle, End, Step>(index, use);
+  }
+}
+
+template <int MostHeld>
 class WarpOutput {
  public:
   __device__ WarpOutput(const Arguments& arguments, SharedAddress strips)
@@ -39,8 +51,12 @@ class WarpOutput {
   /// Nothing may be held. `corner` is that of the warp's rows.
   __device__ __forceinline__ void begin_tile(Corner corner) {
     next_ = corner;
-    held_count_ = sent_count_ = 0;
-    // Tells the compiler that these registers are free until `put` fills them.
+    held_count_ = 0;
+    free_held();
+  }
+
+  /// Tells the compiler that the registers for held strips were free until here.
+  __device__ __forceinline__ void free_held() {
 #pragma unroll
     for (StripWords& strip : held_) {
 #pragma unroll
@@ -49,14 +65,12 @@ class WarpOutput {
   }
 
   /// Takes strip `index` of the tile's `Count`, in order. `index` must fold to a constant.
-  template <class Code, int Count, bool KnownTma>
+  template <class Code, int Count>
   __device__ __forceinline__ void put(const StripWords& words, int index) {
     constexpr int sent_at_once =
         Count - MostHeld > strips_per_warp ? Count - MostHeld : strips_per_warp;
-    const auto fill = [&] { fill_strip<Code>(words); };
-    if (!KnownTma && arguments_.store == Store::by_lanes) return send<Code, false>(fill);
-    if (KnownTma && Count > 1 && index < strips_per_warp) return send_in_pair<Code>(fill, index);
-    if (index < sent_at_once) return send<Code, true>(fill);
+    if (Count > 1 && index < strips_per_warp) return send_in_pair<Code>(words, index);
+    if (index < sent_at_once) return send<Code>(words);
 #pragma unroll
     for (int i = 0; i < strip_words; ++i) held_[index - sent_at_once][i] = words[i];
     ++held_count_;
@@ -70,16 +84,22 @@ class WarpOutput {
     strip_offset_bytes_ = __shfl_sync(~0U, strip_offset_bytes_, 0);
   }
 
-  __device__ bool holds_strips() const { return MostHeld > 0 && sent_count_ != held_count_; }
+  __device__ bool holds_strips() const { return MostHeld > 0 && held_count_ != 0; }
 
   /// Sends the oldest held strip.
   __device__ __forceinline__ void send_held() {
     if (arguments_.d_element_bytes == 2) {
-      send_held_as<std::uint16_t>();
+      send<std::uint16_t>(held_[0]);
     } else {
-      send_held_as<std::uint32_t>();
+      send<std::uint32_t>(held_[0]);
     }
-    ++sent_count_;
+    --held_count_;
+    // Registers cannot be indexed at run time.
+#pragma unroll
+    for (int index = 1; index < MostHeld; ++index) {
+#pragma unroll
+      for (int i = 0; i < strip_words; ++i) held_[index - 1][i] = held_[index][i];
+    }
   }
 
   __device__ __forceinline__ void send_all_held() {
@@ -124,17 +144,6 @@ class WarpOutput {
     return strips_ + strip_offset_bytes_ + row * swizzle_bytes + (byte ^ (row % swizzle_rows * 16));
   }
 
-  template <class Code>
-  __device__ __forceinline__ void send_held_as() {
-    send<Code, true>([&] {
-    // Registers cannot be indexed at run time.
-#pragma unroll
-      for (int index = 0; index < MostHeld; ++index) {
-        if (index == sent_count_) fill_strip<Code>(held_[index]);
-      }
-    });
-  }
-
   __device__ __forceinline__ void turn_to_next_strip() {
     strip_offset_bytes_ = (strip_offset_bytes_ + strip_bytes) % (strips_per_warp * strip_bytes);
   }
@@ -146,36 +155,26 @@ class WarpOutput {
     next_.col += swizzle_bytes / sizeof(Code);
   }
 
-  template <class Code, bool ByTma, class Fill>
-  __device__ __forceinline__ void send(const Fill& fill) {
+  template <class Code>
+  __device__ __forceinline__ void send(const StripWords& words) {
     turn_to_next_strip();
     wait_for_stores<strips_per_warp - 1>();
     __syncwarp();
-    fill();
-    if constexpr (ByTma) show_writes_to_tma();
+    fill_strip<Code>(words);
+    show_writes_to_tma();
     __syncwarp();
-    if constexpr (ByTma) {
-      store_strip<Code>();
-    } else {
-      if (MayTurn && arguments_.epilogue.d.row_stride == 1) {
-        copy_strip_down<Code>();
-      } else {
-        copy_strip_out<Code>();
-      }
-      __syncwarp();
-      next_.col += swizzle_bytes / sizeof(Code);
-    }
+    store_strip<Code>();
   }
 
   /// The first two strips of a tile share their fence.
-  template <class Code, class Fill>
-  __device__ __forceinline__ void send_in_pair(const Fill& fill, int index) {
+  template <class Code>
+  __device__ __forceinline__ void send_in_pair(const StripWords& words, int index) {
     if (index == 0) {
       wait_for_stores<0>();
       __syncwarp();
     }
     turn_to_next_strip();
-    fill();
+    fill_strip<Code>(words);
     if (index == 0) return;
     show_writes_to_tma();
     __syncwarp();
@@ -186,64 +185,11 @@ class WarpOutput {
     }
   }
 
-  template <class Code>
-  __device__ __forceinline__ void copy_strip_out() const {
-    const Matrix& d = arguments_.epilogue.d;
-    const int height = min(strip_rows, static_cast<int>(d.rows) - next_.row);
-    const int col = next_.col + lane();
-    Code* line = static_cast<Code*>(d.data) + common::offset_of(d, {next_.batch, next_.row, col});
-    constexpr int steps = swizzle_bytes / sizeof(Code) / warp_lanes;
-    constexpr int rows_at_once = 4;
-#pragma unroll 1
-    for (int first = 0; first < height; first += rows_at_once) {
-      // The compiler would move no load above a store.
-      Code codes[rows_at_once][steps];
-#pragma unroll
-      for (int i = 0; i < rows_at_once * steps; ++i)
-        codes[i / steps][i % steps] =
-            read_strip<Code>(first + i / steps, i % steps * warp_lanes + lane());
-#pragma unroll
-      for (int row = 0; row < rows_at_once; ++row, line += d.row_stride) {
-#pragma unroll
-        for (int step = 0; step < steps; ++step) {
-          if (first + row < height && col + step * warp_lanes < static_cast<int>(d.cols))
-            line[step * warp_lanes * d.col_stride] = codes[row][step];
-        }
-      }
-    }
-  }
-
-  /// Each half of the warp stores a column, so that it fills a sector.
-  template <class Code>
-  __device__ __forceinline__ void copy_strip_down() const {
-    const Matrix& d = arguments_.epilogue.d;
-    const int row = static_cast<int>(fresh_lane()) % strip_rows;
-    const int own_col = static_cast<int>(fresh_lane()) / strip_rows;
-    const int width = next_.row + row < static_cast<int>(d.rows)
-                          ? min(static_cast<int>(swizzle_bytes / sizeof(Code)),
-                                static_cast<int>(d.cols) - next_.col)
-                          : 0;
-    Code* to = static_cast<Code*>(d.data) +
-               common::offset_of(d, {next_.batch, next_.row + row, next_.col + own_col});
-    constexpr int at_once = 4;
-#pragma unroll 1
-    for (int first = own_col; first < width; first += 2 * at_once) {
-      Code codes[at_once];
-#pragma unroll
-      for (int i = 0; i < at_once; ++i) codes[i] = read_strip<Code>(row, first + 2 * i);
-#pragma unroll
-      for (int i = 0; i < at_once; ++i, to += 2 * d.col_stride) {
-        if (first + 2 * i < width) *to = codes[i];
-      }
-    }
-  }
-
   const Arguments& arguments_;
   SharedAddress strips_;
   std::uint32_t strip_offset_bytes_ = 0;
   Corner next_{};  ///< Where the next strip goes.
   int held_count_ = 0;
-  int sent_count_ = 0;  ///< Of those held.
   StripWords held_[MostHeld > 0 ? MostHeld : 1] = {};
 };
 

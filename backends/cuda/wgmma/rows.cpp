@@ -83,8 +83,8 @@ double cycles_of(Family family, int tile_n, int rows) {
                        : promotes(family) ? cycles.promoting
                                           : cycles.accumulating;
   if (family == Family::f32_parts) return 1.45 * plain;
-  // An estimate. The products take half as long, but still read all of B from shared memory.
-  if (is_sparse(family)) return 0.7 * plain;
+  // The products take half as long, but still read all of B from shared memory.
+  if (is_sparse(family)) return 0.77 * plain;
   constexpr std::array slowdowns{1.0, 1.03, 1.4};
   return plain * slowdowns.at(static_cast<std::size_t>(scaling_of(family)));
 }
@@ -104,7 +104,7 @@ core::KernelRow row_of(const FamilyRow& family, const TileRow& tile) {
                      to_string((is_sparse(family.family) ? 2 : 1) * instruction_k_bytes /
                                element_bytes(family.family)) +
                      (takes_integers(family.family) ? ".s32" : ".f32") + ".{a}.{b}",
-      .evidence = is_sparse(family.family) ? core::Evidence::compiled : core::Evidence::hardware,
+      .evidence = core::Evidence::hardware,
       .elements = family.elements,
       .feed = {.alignment_bytes = tma_alignment_bytes,
                .rows_may_be_contiguous = bytes == 2 && !promotes(family.family),

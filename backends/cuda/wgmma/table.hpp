@@ -26,6 +26,9 @@ enum class Family : std::uint8_t {
 };
 inline constexpr int family_count = static_cast<int>(Family::sparse_int8) + 1;
 
+/// The families are dealt in turn to this many units of compilation.
+inline constexpr int units = 4;
+
 constexpr bool is_sparse(Family family) { return family >= Family::sparse_f16; }
 
 constexpr bool takes_integers(Family family) {
