@@ -2,17 +2,26 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-add_executable(polygemm_cli
+# The fuzzer links this too.
+add_library(polygemm_commands STATIC
   advice.cpp arguments.cpp bench_command.cpp chip.cpp demo_command.cpp formats_command.cpp
-  gemm_command.cpp info_command.cpp isolated.cpp ladder_command.cpp ladder_plot.cpp main.cpp
+  gemm_command.cpp info_command.cpp isolated.cpp ladder_command.cpp ladder_plot.cpp
   plan_command.cpp product.cpp quantize_command.cpp report_command.cpp rows.cpp
   selftest_command.cpp systolic_command.cpp targets_command.cpp tune_command.cpp wavefront.cpp
   bench/baseline.cpp bench/recorder.cpp
-  files/checkpoint.cpp files/description.cpp files/file.cpp files/npy.cpp files/operand.cpp
-  files/results.cpp files/safetensors.cpp files/shapes.cpp files/sheet.cpp
+  files/archive.cpp files/checkpoint.cpp files/description.cpp files/file.cpp files/json_text.cpp
+  files/npy.cpp files/operand.cpp files/results.cpp files/safetensors.cpp files/shapes.cpp files/sheet.cpp
   report/charts.cpp report/comparison.cpp report/documents.cpp report/plot.cpp report/tables.cpp)
-polygemm_embed_text(polygemm_cli report/page.html cli/report/page.hpp polygemm::cli::report page)
+polygemm_embed_text(polygemm_commands report/page.html cli/report/page.hpp polygemm::cli::report page)
+target_link_libraries(polygemm_commands PUBLIC
+  polygemm_perf fmt::fmt-header-only nlohmann_json::nlohmann_json)
+polygemm_compile_together(polygemm_commands)
+
+add_executable(polygemm_cli main.cpp)
 set_target_properties(polygemm_cli PROPERTIES OUTPUT_NAME polygemm)
-target_link_libraries(polygemm_cli PRIVATE
-  polygemm_perf CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
+target_link_libraries(polygemm_cli PRIVATE polygemm_commands CLI11::CLI11)
+# The time goes into the library, and these take long to optimise.
+foreach(target IN ITEMS polygemm_commands polygemm_cli)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
 install(TARGETS polygemm_cli)

@@ -23,6 +23,13 @@ Operand oriented(StoredOperand& stored, bool transpose, bool conjugate) {
   return conjugate ? conjugated(operand) : operand;
 }
 
+/// No kernel multiplies 32-bit integers, so unless they are converted, f64 holds them.
+StoredOperand read_factor(const std::string& source, bool is_converted, const Choices& choices) {
+  StoredOperand stored = read_operand(source, choices.unscaled);
+  if (is_converted || stored.format != Format{Element::i32}) return stored;
+  return {.values = widened(stored.values, Element::f64), .is_vector = stored.is_vector};
+}
+
 Scalar beta_of(const GemmArguments& arguments) {
   if (arguments.beta.empty()) return arguments.c.empty() ? 0 : 1;
   const Scalar beta = parse_scalar("--beta", arguments.beta);
@@ -88,20 +95,28 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
     bad_input("the output '{}' must be a .npy file", arguments.output);
   OutputFile output(arguments.output);
 
-  StoredOperand stored_a =
-      read_operand(arguments.a, options.a_format.has_value(), choices.unscaled);
-  StoredOperand stored_b =
-      read_operand(arguments.b, options.b_format.has_value(), choices.unscaled);
+  StoredOperand stored_a = read_factor(arguments.a, options.a_format.has_value(), choices);
+  StoredOperand stored_b = read_factor(arguments.b, options.b_format.has_value(), choices);
   std::optional<StoredOperand> stored_c;
-  if (!arguments.c.empty()) stored_c = read_operand(arguments.c, true, choices.unscaled);
+  if (!arguments.c.empty()) stored_c = read_operand(arguments.c, choices.unscaled);
   if (stored_c && (stored_c->scales || stored_c->rotation.size > 0))
     bad_input("C is '{}', which has scales or a rotation; it must be plain", arguments.c);
-  const Operand a = oriented(stored_a, arguments.transpose_a, arguments.conjugate_a);
-  const Operand b = oriented(stored_b, arguments.transpose_b, arguments.conjugate_b);
-  const ConstMatrix c = stored_c ? stored_c->values.matrix() : Matrix{};
+  // As in NumPy, a vector is a row on the left and a column on the right.
+  const Operand a =
+      oriented(stored_a, !stored_a.is_vector && arguments.transpose_a, arguments.conjugate_a);
+  const Operand b =
+      oriented(stored_b, stored_b.is_vector || arguments.transpose_b, arguments.conjugate_b);
+  const bool is_batch = stored_a.values.shape.size() == 3 || stored_b.values.shape.size() == 3;
+  if (stored_c && is_batch && stored_c->values.shape.size() == 2 &&
+      (stored_a.is_vector || stored_b.is_vector)) {
+    stored_c->values.shape.insert(stored_c->values.shape.begin() + 1, 1);
+    stored_c->is_vector = true;
+  }
+  ConstMatrix c = stored_c ? stored_c->values.matrix() : Matrix{};
+  if (stored_c && stored_c->is_vector && stored_b.is_vector) c = transposed(c);
 
   std::vector<std::int64_t> shape{a.values.rows, b.values.cols};
-  if (stored_a.values.shape.size() == 3 || stored_b.values.shape.size() == 3) {
+  if (is_batch) {
     shape.insert(shape.begin(), a.values.batch == 1 ? b.values.batch : a.values.batch);
   }
   Tensor d{
@@ -142,6 +157,9 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
 
   std::optional<verify::Verdict> verdict;
   if (arguments.check) verdict = check({alpha, a, b, beta, c, d.matrix()}, chosen);
+  const Matrix result = d.matrix();
+  if (stored_a.is_vector) d.shape.erase(d.shape.end() - 2);
+  if (stored_b.is_vector) d.shape.pop_back();
   const bool failed = verdict && !verdict->passed();
   if (failed) {
     fmt::print(stderr, "polygemm: check failed on {} elements, so nothing was written: {}\n",
@@ -156,7 +174,7 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
                "exceeds the range of its format\n",
                verdict->not_finite);
   }
-  report(chosen, d.matrix(), elapsed.count(), cycles, verdict, choices.json);
+  report(chosen, result, elapsed.count(), cycles, verdict, choices.json);
   return failed ? failed_check : success;
 }
 

@@ -105,7 +105,7 @@ int run_quantize(const QuantizeArguments& arguments, const Choices& choices) {
   if (!arguments.output.ends_with(".safetensors"))
     bad_input("the output '{}' must be a .safetensors file", arguments.output);
   OutputFile output(arguments.output);
-  StoredOperand stored = read_operand(arguments.input, true, choices.unscaled);
+  StoredOperand stored = read_operand(arguments.input, choices.unscaled);
   const MutableOperand source =
       arguments.transpose ? transposed(stored.operand()) : stored.operand();
 
@@ -129,12 +129,13 @@ int run_dequantize(const QuantizeArguments& arguments, const Choices& choices) {
   if (!arguments.output.ends_with(".npy"))
     bad_input("the output '{}' must be a .npy file", arguments.output);
   OutputFile output(arguments.output);
-  StoredOperand stored = read_operand(arguments.input, true, choices.unscaled);
+  StoredOperand stored = read_operand(arguments.input, choices.unscaled);
   const Format usual =
       stored.format.element == Element::f64 || stored.format.element == Element::i32 ? f64 : f32;
   StoredOperand result = storage_for(stored.values.matrix(), stored.values.shape.size() == 3,
                                      {output_of(choices, usual, usual)}, arguments.output);
   const Statistics statistics = convert(stored.operand(), result.operand(), {}, choices);
+  if (stored.is_vector) result.values.shape.erase(result.values.shape.begin());
   write_npy(result.values, output);
   output.commit();
   warn_of_non_finite(statistics);

@@ -354,7 +354,7 @@ std::int64_t fastest_slice_depth(const Request& request, const Route& route, dou
   // More slices take more workspace, and a prediction is no finer than this.
   constexpr double least_gain = 1.03;
   double least_seconds = multiply.cost(best, {}).seconds / least_gain;
-  for (const double each : {0.25, 0.5, 1.0, 2.0, 3.0, 4.0, 8.0, 16.0, 32.0, 48.0}) {
+  for (const double each : {0.25, 0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 16.0, 32.0, 48.0}) {
     // So the sums never exceed three times those that the processors hold at once.
     if (each > 3 * tile.per_processor) break;
     const auto slices = static_cast<std::int64_t>(each * multiply.slots() / multiply.tiles());

@@ -115,7 +115,13 @@ std::string first_use_failure(const Placement& placement, const KernelRow& kerne
   const int device = placement.queue().device;
   if (!verdicts.contains({&kernel, device})) {
     placement.gpu()->with_private_stream([&](void* stream) {
-      verdicts.emplace(std::pair{&kernel, device}, check({Platform::host, stream, device}, kernel));
+      try {
+        verdicts.emplace(std::pair{&kernel, device},
+                         check({Platform::host, stream, device}, kernel));
+      } catch (const Interrupted& failure) {
+        // Its blocks are the check's, and the caller would take them for its own.
+        throw Error(failure.code(), failure.what());
+      }
     });
   }
   return verdicts.at({&kernel, device});

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <fstream>
 #include <initializer_list>
+#include <limits>
 #include <string_view>
 
 #include "core/text.hpp"
@@ -34,6 +35,22 @@ class Lines {
       if (!words_.empty() && (is_first || words_.front().front() != '%')) return true;
     }
     return false;
+  }
+
+  /// At least as many as are left. Counting them takes far less time and memory than reading them.
+  std::int64_t most_left() {
+    const std::streampos here = file_.eof() ? std::streampos(-1) : file_.tellg();
+    // A pipe can be read only once.
+    if (here == -1) return std::numeric_limits<std::int64_t>::max();
+    std::int64_t count = 0;
+    for (char last = '\n'; file_.read(line_.data(), std::ssize(line_)).gcount() > 0;) {
+      const auto end = line_.begin() + file_.gcount();
+      count += (last == '\n' ? 1 : 0) + std::count(line_.begin(), end - 1, '\n');
+      last = end[-1];
+    }
+    file_.clear();
+    file_.seekg(here);
+    return count;
   }
 
   [[nodiscard]] const std::vector<std::string_view>& words() const { return words_; }
@@ -162,7 +179,10 @@ struct Entries {
 
 /// They take no more memory than the file accounts for.
 Entries read_entries(Lines& lines, const Header& header) {
+  if (const std::int64_t left = lines.most_left(); left < header.entries)
+    lines.fail("the file is cut short: it has ", left, " lines for ", header.entries, " entries");
   Entries entries;
+  std::int64_t side = 0;
   const std::size_t indices = header.has_coordinates ? 2 : 0;
   const std::string expected =
       core::text(indices, " indices and ", header.numbers_each, " numbers");
@@ -176,6 +196,12 @@ Entries read_entries(Lines& lines, const Header& header) {
       if (index < 1 || index > extent)
         lines.fail("the index ", index, " is not from 1 to ", extent);
       entries.places.push_back(index - 1);
+    }
+    if (header.has_coordinates && header.symmetry != Symmetry::general) {
+      const std::int64_t own =
+          std::clamp<std::int64_t>(entries.places.end()[-2] - entries.places.back(), -1, 1);
+      if (own * side < 0) lines.fail("a matrix with a symmetry lists only one of its triangles");
+      if (own != 0) side = own;
     }
     for (std::size_t word = indices; word < lines.words().size(); ++word)
       entries.numbers.push_back(lines.number<double>(word, "a number"));

@@ -21,9 +21,10 @@ endfunction()
 
 polygemm_add_tests(library_tests
   catalogue_test.cpp codec_test.cpp complex_test.cpp conformance_test.cpp device_test.cpp
-  emulation_planner_test.cpp
-  emulation_test.cpp epilogue_test.cpp errors_test.cpp exit_test.cpp generations_test.cpp lists_test.cpp overlap_test.cpp
-  panels_test.cpp planner_test.cpp quantize_test.cpp replay_test.cpp reproducible_test.cpp rounding_test.cpp
+  drawn_call.cpp emulation_planner_test.cpp
+  emulation_test.cpp epilogue_test.cpp errors_test.cpp exit_test.cpp generations_test.cpp lists_test.cpp
+  load_test.cpp overlap_test.cpp
+  panels_test.cpp planner_test.cpp property_test.cpp quantize_test.cpp replay_test.cpp reproducible_test.cpp rounding_test.cpp
   scale_layout_test.cpp slices_test.cpp sparsity_test.cpp spelling_test.cpp staging_test.cpp systolic_test.cpp)
 target_link_libraries(library_tests PRIVATE polygemm_arithmetic polygemm_tested_parts)
 target_compile_definitions(library_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
@@ -61,6 +62,11 @@ if(TARGET polygemm::polygemm)
   target_link_libraries(block_update PRIVATE polygemm::polygemm polygemm_internal)
   add_executable(solver ../examples/solver/main.cpp)
   target_link_libraries(solver PRIVATE polygemm::polygemm polygemm_internal)
+  find_program(samples_python python3 HINTS ${PROJECT_BINARY_DIR}/python/bin /usr/bin NO_CACHE)
+  add_test(NAME manual_samples COMMAND ${samples_python} ${CMAKE_CURRENT_SOURCE_DIR}/samples/samples_test.py)
+  set(includes "-I$<JOIN:$<TARGET_PROPERTY:block_update,INCLUDE_DIRECTORIES>, -I>")
+  set_tests_properties(manual_samples PROPERTIES ENVIRONMENT
+    "CXX_COMMAND=${CMAKE_CXX_COMPILER} -std=c++20 ${includes};PYTHONPATH=${PROJECT_BINARY_DIR}/lib/python")
   string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
   add_test(NAME installed_package
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${PROJECT_BINARY_DIR}
@@ -73,15 +79,19 @@ endif()
 add_subdirectory(interop)
 
 if(POLYGEMM_CLI)
+  add_subdirectory(fuzz)
   add_subdirectory(perf)
   set(environment POLYGEMM=$<TARGET_FILE:polygemm_cli> POLYGEMM_TEST_DATA=${POLYGEMM_TEST_DATA}
                   POLYGEMM_MOCK_SENSORS=$<TARGET_FILE:mock_amd_smi>)
+  if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
+    list(APPEND environment POLYGEMM_SANITIZED=1)
+  endif()
   if(TARGET mock_hip)
     list(APPEND environment POLYGEMM_MOCK=$<TARGET_FILE:mock_hip>)
   endif()
   add_test(NAME command_line COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli_test.py)
   set_tests_properties(command_line PROPERTIES ENVIRONMENT "${environment}")
-  foreach(command IN ITEMS bench ladder report selftest systolic targets tune)
+  foreach(command IN ITEMS bench files ladder report selftest systolic targets tune)
     add_test(NAME ${command}_command
              COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${command}_cli_test.py)
     set_tests_properties(${command}_command PROPERTIES ENVIRONMENT "${environment}")

@@ -138,7 +138,7 @@ class Gemm(CommandTest):
 
     def test_bad_input(self):
         a = small_integers(4, 5)
-        self.save(a=a, vector=a[0], complex=a.astype(np.complex64), long=a.astype(np.int64))
+        self.save(a=a, number=a[0, 0], complex=a.astype(np.complex64), long=[[2**53 + 1]])
         self.save(words=np.full((5, 4), "x"))
         self.save_safetensors(p=("F16", a), q=("F16", a))
         (self.folder / "cut.npy").write_bytes((self.folder / "a.npy").read_bytes()[:-3])
@@ -148,12 +148,12 @@ class Gemm(CommandTest):
             ("a.npy missing.npy", "missing.npy"),
             ("a.npy cut.npy", "cut short"),
             ("a.npy text.npy", "not a .npy file"),
-            ("a.npy vector.npy", "rank 1"),
+            ("a.npy number.npy", "rank 0"),
             ("a.npy words.npy", "dtype <U1"),
             ("a.npy complex.npy --transpose-b --out-format f32", "B is complex"),
             ("a.npy a.npy --transpose-b --alpha 1+2j", "alpha is complex"),
             ("a.npy a.npy --transpose-b --emulation on", "emulation"),
-            ("a.npy long.npy", "64-bit integers"),
+            ("a.npy long.npy", "float64 would round"),
             ("a.npy m.safetensors", "2 matrices: p, q"),
             ("a.npy m.safetensors:r", "no tensor 'r'"),
             ("a.npy a.npy --transpose-b --beta 2", "no C"),

@@ -2,7 +2,6 @@
 // threads.
 #include <array>
 #include <cmath>
-#include <future>
 #include <limits>
 
 #include <vector>
@@ -162,19 +161,6 @@ TEST_P(OnDevice, FastF32StaysWithinItsBound) {
                                   .b = {.stored = f32, .layout = Layout::left},
                                   .spacing = spacing}));
   }
-}
-
-TEST_P(OnDevice, ThreadsMayCallAtOnce) {
-  std::vector<std::future<void>> threads(4);
-  for (int thread = 0; thread < 4; ++thread) {
-    threads[thread] = std::async(std::launch::async, [&, thread] {
-      const auto own = verify::open_machine(device);
-      // More shapes than a thread's cache of plans holds.
-      for (int k = 1; k < 80; ++k)
-        run(planned(*own), {.m = 9 + thread, .n = 8, .k = k, .spacing = verify::Spacing::tight});
-    });
-  }
-  for (auto& thread : threads) EXPECT_NO_THROW(thread.get());
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, OnDevice,

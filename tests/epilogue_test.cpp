@@ -4,7 +4,6 @@
 #include <cmath>
 #include <complex>
 #include <limits>
-#include <numbers>
 #include <span>
 
 #include "tests/emulated_products.hpp"
@@ -14,6 +13,7 @@ namespace {
 
 using testing::Contains;
 using testing::HasSubstr;
+using verify::exactly_activated;
 using verify::Layout;
 using verify::TestMatrix;
 
@@ -21,20 +21,6 @@ constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr std::array activations{Activation::none, Activation::relu, Activation::gelu,
                                  Activation::gelu_tanh, Activation::silu};
-
-long double exactly_activated(Activation activation, long double x) {
-  const auto times_logistic = [&](long double y) { return x / (1 + std::exp(-y)); };
-  switch (activation) {
-    case Activation::none: break;
-    case Activation::relu: return x < 0 ? 0 : x;
-    case Activation::gelu: return x * std::erfc(-x / std::numbers::sqrt2_v<long double>) / 2;
-    case Activation::gelu_tanh:
-      return times_logistic(std::sqrt(8 / std::numbers::pi_v<long double>) *
-                            (x + 0.044715L * x * x * x));
-    case Activation::silu: return times_logistic(x);
-  }
-  return x;
-}
 
 /// Rounded so that the element holds them.
 Values held_by(Element element, const Values& values) {
@@ -45,16 +31,6 @@ Values held_by(Element element, const Values& values) {
 
 Values constant(double value) {
   return [=](std::int64_t /*row*/, std::int64_t /*col*/) { return value; };
-}
-
-ConstVector vector_of(const TestMatrix& column) {
-  const Matrix matrix = column.on_machine();
-  ConstVector vector = ConstVector().batched(matrix.batch, matrix.batch_stride);
-  vector.data = matrix.data;
-  vector.element = matrix.element;
-  vector.size = matrix.rows;
-  vector.stride = matrix.row_stride;
-  return vector;
 }
 
 struct Layer {
@@ -84,13 +60,13 @@ void check(const verify::Subject& subject, const Layer& layer) {
   TestMatrix beta = filled({Element::bf16, 1, 1}, 7);
   TestMatrix amax = filled({Element::f32, 1, 1}, 8);
   Options options = subject.options();
-  options.epilogue = {.row_bias = vector_of(rows),
-                      .col_bias = vector_of(cols),
+  options.epilogue = {.row_bias = rows.as_vector(),
+                      .col_bias = cols.as_vector(),
                       .activation = activation,
                       .amax = static_cast<float*>(amax.on_machine().data)};
   if (has_factors) {
-    options.epilogue.alpha = vector_of(alpha);
-    options.epilogue.beta = vector_of(beta);
+    options.epilogue.alpha = alpha.as_vector();
+    options.epilogue.beta = beta.as_vector();
   }
   const Queue queue = subject.machine.queue();
   const ErrorBound bound =
@@ -153,7 +129,7 @@ std::vector<double> activated_on(const verify::Subject& subject, Activation acti
                         [&](std::int64_t row, std::int64_t /*col*/) { return inputs[row]; });
   TestMatrix d(subject.machine, {element, 1, count});
   Options options = subject.options();
-  options.epilogue = {.col_bias = vector_of(bias), .activation = activation};
+  options.epilogue = {.col_bias = bias.as_vector(), .activation = activation};
   gemm(subject.machine.queue(), 1, described(element, 1, 0), described(element, 0, count), 0,
        d.on_machine(), options);
   const ConstMatrix result = d.download();
@@ -225,8 +201,8 @@ auto layer_on(const verify::Machine& machine, const KernelInfo& kernel, const La
   options.epilogue.activation = layer.activation;
   options.epilogue.amax = static_cast<float*>(amax.on_machine().data);
   if (variant != 5)
-    (is_per_row ? options.epilogue.row_bias : options.epilogue.col_bias) = vector_of(bias);
-  if (!is_fused) options.epilogue.alpha = vector_of(one);
+    (is_per_row ? options.epilogue.row_bias : options.epilogue.col_bias) = bias.as_vector();
+  if (!is_fused) options.epilogue.alpha = one.as_vector();
   const Operand scaled_b =
       variant < 2 || variant == 4
           ? Operand(b.on_machine(), Format{input}.per_row(), scales.on_machine())
@@ -276,9 +252,9 @@ TEST_P(OnDevice, AZeroInMemoryHidesANaNAndTheAmaxShowsOne) {
          options);
     return verify::read(amax.download(), 0, 0, 0);
   };
-  EXPECT_EQ(amax_of(nan, -3, {.alpha = vector_of(zero)}), 3);
+  EXPECT_EQ(amax_of(nan, -3, {.alpha = zero.as_vector()}), 3);
   EXPECT_THAT(amax_of(2, nan, {}), testing::IsNan());
-  EXPECT_EQ(amax_of(2, nan, {.beta = vector_of(zero)}), 4);
+  EXPECT_EQ(amax_of(2, nan, {.beta = zero.as_vector()}), 4);
   EXPECT_EQ(amax_of(2, 1, {}, 0), 0);
 }
 
@@ -300,7 +276,7 @@ TEST_P(OnDevice, AComplexProductTakesFactorsAndBiases) {
         *machine, {Element::f32, 5, 1},
         [](std::int64_t row, std::int64_t /*col*/) { return static_cast<double>(row); });
     Options options = planned(*machine).options();
-    options.epilogue = {vector_of(alpha), vector_of(beta), vector_of(rows)};
+    options.epilogue = {alpha.as_vector(), beta.as_vector(), rows.as_vector()};
     gemm(machine->queue(), 2, a.on_machine(), b.on_machine(), {0, 1}, c.on_machine(), options);
     const Complex expected = Complex(0, 4) * 3.0 * Complex(1, 2) * Complex(2, -1) +
                              Complex(0, 1) * Complex(1, 1) * Complex(3, 1) + 4.0;
@@ -322,7 +298,7 @@ TEST_P(OnDevice, AQuantisedOutputIsThatOfTheWideOne) {
   const Queue queue = machine->queue();
   Options options = planned(*machine).options();
   // The factor keeps C out of the kernel for the wide output too.
-  options.epilogue = {.alpha = vector_of(one), .activation = Activation::silu};
+  options.epilogue = {.alpha = one.as_vector(), .activation = Activation::silu};
   gemm(queue, 1, a.on_machine(), b.on_machine(), 3, c.on_machine(), wide.on_machine(), options);
   const QuantizeOptions quantizing{.stochastic_seed = 5};
   for (const Format& format : {e4m3, e5m2.per_tensor(), e4m3.per_block(1, 128), mxfp4, nvfp4}) {

@@ -70,6 +70,9 @@ TEST(Views, OfEveryLayoutAndNarrowType) {
   multiply_layouts<pg::BFloat16, Left, Left, Left>();
   multiply_layouts<pg::Half, Right, Right, Right>();
   multiply_layouts<pg::E4M3, Left, Right, Right>();
+  multiply_layouts<pg::E5M2, Left, Right, Right>();
+  multiply_layouts<pg::E4M3Fnuz, Left, Right, Right>();
+  multiply_layouts<pg::E5M2Fnuz, Left, Right, Right>();
   multiply_layouts<std::int8_t, Right, Left, Left>();
 }
 
@@ -390,6 +393,21 @@ TEST(Views, OnTheHostRunInTheCallersSpaceInsideAProfilingRegion) {
   tools::pause_tools();
   EXPECT_THAT(events(), testing::ElementsAre("polygemm::gemm", "polygemm::tiles", "end",
                                              "polygemm::gemm", "end"));
+}
+
+TEST(ViewsDeathTest, AProgramMayExitWithOrWithoutFinalizing) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto multiply_and_exit = [](bool finalizes) {
+    {
+      const Kokkos::View<float**> a("a", 40, 40);
+      const Kokkos::View<float**> d("d", 40, 40);
+      pg::gemm(Kokkos::DefaultExecutionSpace(), 1, a, a, 0, d, {.operands = pg::mxfp4});
+    }
+    if (finalizes) Kokkos::finalize();
+    std::exit(0);
+  };
+  EXPECT_EXIT(multiply_and_exit(true), testing::ExitedWithCode(0), "^$");
+  EXPECT_EXIT(multiply_and_exit(false), testing::ExitedWithCode(0), "^$");
 }
 
 }  // namespace

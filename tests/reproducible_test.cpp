@@ -50,6 +50,9 @@ constexpr auto recorded = std::to_array<Recorded>({
     {"mxfp6", 0xae7aa70f9a072f8f},        {"mxfp4", 0x8c734554a5e4ff85},
     {"mxint8", 0x7a8254040a9cdd84},       {"nvfp4", 0x6ee395ebe3e6794d},
     {"c32", 0x6745e1b7bc551c86},          {"c64", 0x48cd1792733717b7},
+    {"e5m2fnuz", 0x534a5361e8f38283},     {"e3m2", 0x7854f2441ff88188},
+    {"e2m1", 0x82425d96219b2f76},         {"b1", 0xf1f9581b60c138a},
+    {"pm1", 0x22dfa45df5c706a2},
 });
 
 TEST_P(OnDevice, ReproducibleProductsHaveTheBitsOfAnH100) {

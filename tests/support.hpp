@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 
 #include "polygemm/raw.hpp"
@@ -22,6 +23,12 @@ inline auto is_rejected(const std::string& words) {
 }
 inline auto is_refused(const std::string& words) {
   return fails_with(ErrorCode::unsupported, words);
+}
+
+/// A count from the environment, for a longer run than usual.
+inline std::uint64_t setting(const char* name, std::uint64_t usual) {
+  const char* const value = std::getenv(name);
+  return value == nullptr ? usual : std::stoull(value);
 }
 
 /// A dense row-major matrix without memory, for planning.

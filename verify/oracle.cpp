@@ -4,6 +4,7 @@
 #include <cmath>
 #include <complex>
 #include <iomanip>
+#include <numbers>
 #include <optional>
 #include <sstream>
 #include <tuple>
@@ -114,8 +115,19 @@ struct Expectation {
   Wide size = 0;  ///< |alpha||A||B| + |beta||C|.
 };
 
+struct Biases {
+  Wide sum = 0;
+  Wide size = 0;
+
+  void add(const std::optional<ConstMatrix>& bias, std::int64_t batch, std::int64_t index) {
+    const Wide term = bias ? read(*bias, batch, index, 0) : 0;
+    sum += term;
+    size += std::abs(term);
+  }
+};
+
 Expectation expect(const Product& product, const ErrorBound& bound, const Line& a, const Line& b,
-                   Complex c) {
+                   Complex c, const Biases& biases) {
   Wide sum = 0;
   Wide imaginary_sum = 0;
   Wide magnitude = 0;
@@ -148,7 +160,8 @@ Expectation expect(const Product& product, const ErrorBound& bound, const Line& 
   Complex exact =
       (multiplies ? times(product.alpha, scale * Complex{sum, imaginary_sum}) : 0) + addend;
   if (!is_complex(product.d.element)) exact.imag(0);
-  const Wide size = (multiplies ? factor * magnitude : 0) + std::abs(addend);
+  exact.real(exactly_activated(product.activation, exact.real() + biases.sum));
+  const Wide size = (multiplies ? factor * magnitude : 0) + std::abs(addend) + biases.size;
   return {exact,
           bound.relative * size + bound.output_rounding * std::abs(exact) +
               (multiplies ? (bound.sum_underflow + flushed) * factor : 0) + bound.output_underflow,
@@ -192,6 +205,20 @@ void note_worst(Wide error, const Expectation& expected, Verdict& verdict) {
 
 }  // namespace
 
+long double exactly_activated(Activation activation, long double x) {
+  const auto times_logistic = [&](long double y) { return x / (1 + std::exp(-y)); };
+  switch (activation) {
+    case Activation::none: break;
+    case Activation::relu: return x < 0 ? 0 : x;
+    case Activation::gelu: return x * std::erfc(-x / std::numbers::sqrt2_v<long double>) / 2;
+    case Activation::gelu_tanh:
+      return times_logistic(std::sqrt(8 / std::numbers::pi_v<long double>) *
+                            (x + 0.044715L * x * x * x));
+    case Activation::silu: return times_logistic(x);
+  }
+  return x;
+}
+
 Verdict judge(const Product& product, const Plan& plan, const Standard& standard) {
   const ConstMatrix& d = product.d;
   const auto rows = samples(d.rows, standard.samples_per_axis);
@@ -210,7 +237,10 @@ Verdict judge(const Product& product, const Plan& plan, const Standard& standard
       const std::size_t i = index / cols.size();
       const std::size_t j = index % cols.size();
       const Complex c = product.beta == 0 ? 0 : read_complex(product.c, batch, rows[i], cols[j]);
-      const Expectation expected = expect(product, plan.error_bound, a[i], b[j], c);
+      Biases biases;
+      biases.add(product.row_bias, batch, rows[i]);
+      biases.add(product.col_bias, batch, cols[j]);
+      const Expectation expected = expect(product, plan.error_bound, a[i], b[j], c, biases);
       const Complex got = read_complex(d, batch, rows[i], cols[j]);
       const Wide error = std::abs(got - expected.exact);
       ++verdict.checked;

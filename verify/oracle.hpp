@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 
 #include "polygemm/raw.hpp"
@@ -17,6 +18,9 @@ struct Product {
   Scalar beta = 0;
   ConstMatrix c;
   ConstMatrix d;
+  std::optional<ConstMatrix> row_bias{};  ///< Each is one column, of real numbers.
+  std::optional<ConstMatrix> col_bias{};
+  Activation activation = Activation::none;
 };
 
 struct Standard {
@@ -38,6 +42,8 @@ struct Verdict {
 
   [[nodiscard]] bool passed() const { return failed == 0; }
 };
+
+long double exactly_activated(Activation activation, long double x);
 
 Verdict judge(const Product& product, const Plan& plan, const Standard& standard = {});
 

@@ -75,6 +75,15 @@ Matrix TestMatrix::at(std::byte* buffer) const {
   return matrix;
 }
 
+ConstVector TestMatrix::as_vector() const {
+  ConstVector vector = ConstVector().batched(shape_.batch, shape_.batch_stride);
+  vector.data = on_machine().data;
+  vector.element = shape_.element;
+  vector.size = shape_.rows;
+  vector.stride = shape_.row_stride;
+  return vector;
+}
+
 ConstMatrix TestMatrix::download() {
   fetched_.resize(original_.size());
   machine_.copy(fetched_.data(), memory_.get(), fetched_.size());

@@ -42,6 +42,8 @@ class TestMatrix {
   TestMatrix(const Machine& machine, const MatrixSpec& spec, const Values& values = {});
 
   [[nodiscard]] Matrix on_machine() const { return at(memory_.get()); }
+  /// Its first column there.
+  [[nodiscard]] ConstVector as_vector() const;
   /// What the matrix held at first.
   [[nodiscard]] ConstMatrix original() { return at(original_.data()); }
   /// Fetches what the machine holds now.

@@ -97,6 +97,46 @@ class TestOperand {
   std::optional<TestMatrix> tensor_scale_;
 };
 
+class TestEpilogue {
+ public:
+  TestEpilogue(const Machine& machine, const Trial& trial, Draw& draw)
+      : activation_(trial.epilogue.activation) {
+    const auto fill = [&](std::optional<TestMatrix>& bias, std::optional<Element> element,
+                          std::int64_t size, std::int64_t batch) {
+      if (element)
+        bias.emplace(machine, MatrixSpec{*element, size, 1, batch, Layout::left, trial.spacing},
+                     draw.values(*element));
+    };
+    fill(row_bias_, trial.epilogue.row_bias, trial.m, trial.batch);
+    fill(col_bias_, trial.epilogue.col_bias, trial.n, 1);
+    if (!trial.epilogue.has_factors_in_memory) return;
+    const MatrixSpec one_float{Element::f32, 1, 1};
+    alpha_.emplace(machine, one_float, [&](auto... /*place*/) { return trial.alpha.real; });
+    beta_.emplace(machine, one_float, [&](auto... /*place*/) { return trial.beta.real; });
+  }
+
+  [[nodiscard]] EpilogueOptions on_machine() const {
+    const auto vector = [](const std::optional<TestMatrix>& column) {
+      return column ? std::optional(column->as_vector()) : std::nullopt;
+    };
+    return {vector(alpha_), vector(beta_), vector(row_bias_), vector(col_bias_), activation_};
+  }
+
+  [[nodiscard]] Product added_to(Product product) {
+    if (row_bias_) product.row_bias = row_bias_->original();
+    if (col_bias_) product.col_bias = col_bias_->original();
+    product.activation = activation_;
+    return product;
+  }
+
+ private:
+  Activation activation_;
+  std::optional<TestMatrix> alpha_;
+  std::optional<TestMatrix> beta_;
+  std::optional<TestMatrix> row_bias_;
+  std::optional<TestMatrix> col_bias_;
+};
+
 [[noreturn]] void fail(const Trial& trial, const Plan& plan, const std::string& what) {
   constexpr std::array layouts{"right", "left", "strided", "interleaved"};
   constexpr std::array spacings{"aligned", "shifted", "tight"};
@@ -133,8 +173,10 @@ Outcome run(const Subject& subject, const Trial& trial) {
         c_values);
   }
   TestMatrix& c = separate_c ? *separate_c : d;
+  TestEpilogue epilogue(subject.machine, trial, draw);
 
   Options options = subject.options();
+  options.epilogue = epilogue.on_machine();
   options.a_format = trial.a.named;
   if (subject.kernel.takes_sparse)
     options.a_format = trial.a.named.value_or(a.on_machine().format).two_of_four();
@@ -142,13 +184,14 @@ Outcome run(const Subject& subject, const Trial& trial) {
   options.rounding = trial.rounding;
   const Queue queue = subject.machine.queue();
   const Plan chosen = plan(queue, a.on_machine(), b.on_machine(), d.on_machine(), options);
-  subject.call(queue, trial.alpha, a.on_machine(), b.on_machine(), trial.beta, c.on_machine(),
-               d.on_machine(), options);
+  const bool passes_ones = trial.epilogue.has_factors_in_memory;
+  subject.call(queue, passes_ones ? 1 : trial.alpha, a.on_machine(), b.on_machine(),
+               passes_ones ? 1 : trial.beta, c.on_machine(), d.on_machine(), options);
 
   const ConstMatrix result = d.download();
-  const Verdict verdict =
-      judge({trial.alpha, a.original(), b.original(), trial.beta, c.original(), result}, chosen,
-            {trial.data == Data::exact, trial.samples_per_axis});
+  const Verdict verdict = judge(epilogue.added_to({trial.alpha, a.original(), b.original(),
+                                                   trial.beta, c.original(), result}),
+                                chosen, {trial.data == Data::exact, trial.samples_per_axis});
   if (!verdict.passed()) {
     fail(trial, chosen,
          std::to_string(verdict.failed) + " of " + std::to_string(verdict.checked) +

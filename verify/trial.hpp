@@ -61,6 +61,13 @@ struct TrialOperand {
   bool is_conjugated = false;
 };
 
+struct TrialEpilogue {
+  std::optional<Element> row_bias{};
+  std::optional<Element> col_bias{};
+  Activation activation = Activation::none;
+  bool has_factors_in_memory = false;  ///< Alpha and beta must then be real, and fit FP32.
+};
+
 struct Trial {
   std::int64_t m;
   std::int64_t n;
@@ -77,6 +84,7 @@ struct Trial {
   std::optional<Element> c_element{};
   bool c_serves_whole_batch = false;
   TestMatrix::Values c_values{};
+  TrialEpilogue epilogue{};
   Rounding rounding{};
   Spacing spacing = Spacing::aligned;
   std::int64_t samples_per_axis = Standard{}.samples_per_axis;

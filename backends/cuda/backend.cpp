@@ -35,12 +35,14 @@ cudaMemPool_t create_pool(int device) {
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location = {cudaMemLocationTypeDevice, device};
-  cudaMemPool_t pool = nullptr;
-  check(cudaMemPoolCreate(&pool, &properties), "creating the workspace pool");
   std::uint64_t kept_bytes =
       common::pool_kept_bytes(find_devices().at(static_cast<std::size_t>(device)).memory_bytes);
-  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes),
-        "creating the workspace pool");
+  cudaMemPool_t pool = nullptr;
+  check(cudaMemPoolCreate(&pool, &properties), "creating the workspace pool");
+  const cudaError_t status =
+      cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept_bytes);
+  if (status != cudaSuccess) cudaMemPoolDestroy(pool);
+  check(status, "creating the workspace pool");
   return pool;
 }
 
@@ -116,7 +118,10 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
   }
 
   void release(void* data, const Queue& queue) const noexcept override {
-    cudaFreeAsync(data, static_cast<cudaStream_t>(queue.stream));
+    auto* const stream = static_cast<cudaStream_t>(queue.stream);
+    if (cudaFreeAsync(data, stream) == cudaSuccess) return;
+    cudaStreamSynchronize(stream);
+    cudaFree(data);
   }
 
   void copy(void* to, const void* from, std::size_t bytes, const Queue& queue) const override {
@@ -126,7 +131,10 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
   }
 
   void wait(const Queue& queue) const override {
-    check(cudaStreamSynchronize(stream_of(queue).handle), "waiting for a stream");
+    const cudaError_t status = cudaStreamSynchronize(stream_of(queue).handle);
+    // The caller will free what the stream may still be using.
+    if (status != cudaSuccess) cudaStreamSynchronize(stream_of(queue).handle);
+    check(status, "waiting for a stream");
   }
 
   [[nodiscard]] std::pair<void*, void*> open_lane(std::size_t bytes) const override {

@@ -22,6 +22,11 @@ CUtensorMapDataType spreading([[maybe_unused]] Element element) {
 #endif
 }
 
+/// Drivers set this bit of a map even for a matrix under 128 KiB, and Blackwell may then read past
+/// its end. NVIDIA's release notes for 595.71.05 say to clear it. Hopper ignores it.
+constexpr std::uint64_t reading_ahead_bit = std::uint64_t{1} << 21;
+constexpr std::int64_t least_bytes_to_read_ahead = 128 << 10;
+
 }  // namespace
 
 bool is_batched(const ConstMatrix& matrix) { return matrix.batch > 1 && matrix.batch_stride != 0; }
@@ -55,8 +60,9 @@ CUtensorMap tensor_map(const ConstMatrix& matrix, CUtensorMapDataType type, int 
   check(driver().encode_tensor_map(
             &map, type, 3, const_cast<void*>(matrix.data), extents.data(), strides_bytes.data(),
             box.data(), element_strides.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
-            CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+            CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         "describing a matrix to the copy engine");
+  if (span_bytes(matrix) < least_bytes_to_read_ahead) map.opaque[1] &= ~reading_ahead_bit;
   return map;
 }
 
@@ -74,8 +80,10 @@ CUtensorMap panel_map(const ConstMatrix& panel, const core::Feed& feed, int box_
 
 void follow(CUtensorMap& map, const void* from, const void* to) {
   if (from == to) return;
+  const std::uint64_t allowed = map.opaque[1] | ~reading_ahead_bit;
   check(driver().move_tensor_map(&map, const_cast<void*>(to)),
         "describing a matrix to the copy engine");
+  map.opaque[1] &= allowed;
 }
 
 bool is_mn_major(const ConstMatrix& panel) {

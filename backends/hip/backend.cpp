@@ -47,17 +47,25 @@ Machine survey() {
   return machine;
 }
 
+/// Null while a graph is captured, when later runtimes make none in any capture mode.
 hipMemPool_t create_pool(int device) {
   const OutsideCapture outside_capture;
   hipMemPoolProps properties{};
   properties.allocType = hipMemAllocationTypePinned;
   properties.location = {hipMemLocationTypeDevice, device};
-  hipMemPool_t pool = nullptr;
-  check(POLYGEMM_HIP(hipMemPoolCreate)(&pool, &properties), "creating the workspace pool");
   std::uint64_t kept_bytes =
       common::pool_kept_bytes(survey().devices.at(static_cast<std::size_t>(device)).memory_bytes);
-  check(POLYGEMM_HIP(hipMemPoolSetAttribute)(pool, hipMemPoolAttrReleaseThreshold, &kept_bytes),
-        "creating the workspace pool");
+  hipMemPool_t pool = nullptr;
+  const hipError_t creation = POLYGEMM_HIP(hipMemPoolCreate)(&pool, &properties);
+  if (creation == hipErrorStreamCaptureUnsupported) {
+    static_cast<void>(POLYGEMM_HIP(hipGetLastError)());
+    return nullptr;
+  }
+  check(creation, "creating the workspace pool");
+  const hipError_t status =
+      POLYGEMM_HIP(hipMemPoolSetAttribute)(pool, hipMemPoolAttrReleaseThreshold, &kept_bytes);
+  if (status != hipSuccess) static_cast<void>(POLYGEMM_HIP(hipMemPoolDestroy)(pool));
+  check(status, "creating the workspace pool");
   return pool;
 }
 
@@ -96,9 +104,12 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
     using Kind = core::Location::Kind;
     hipPointerAttribute_t attributes{};
     // Early runtimes call ordinary host memory an error, which must not linger for the caller.
-    if (POLYGEMM_HIP(hipPointerGetAttributes)(&attributes, pointer) != hipSuccess) {
+    const hipError_t status = POLYGEMM_HIP(hipPointerGetAttributes)(&attributes, pointer);
+    if (status == hipErrorInvalidValue) {
       static_cast<void>(POLYGEMM_HIP(hipGetLastError)());
       attributes.type = hipMemoryTypeUnregistered;
+    } else {
+      check(status, "asking where a matrix lies");
     }
     // Memory that was pinned after it was allocated may have another address on the device.
     const bool is_elsewhere = attributes.type == hipMemoryTypeHost && attributes.isManaged == 0 &&
@@ -116,15 +127,20 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
 
   [[nodiscard]] void* allocate(std::size_t bytes, const Queue& queue) const override {
     using Allocate = hipError_t(void**, std::size_t, hipMemPool_t, hipStream_t);
+    hipMemPool_t pool = common::pool_of<create_pool>(queue.device);
+    if (pool == nullptr)
+      check(POLYGEMM_HIP(hipDeviceGetDefaultMemPool)(&pool, queue.device), "finding a pool");
     void* data = nullptr;
-    check(POLYGEMM_HIP_AS(Allocate, hipMallocFromPoolAsync)(
-              &data, bytes, common::pool_of<create_pool>(queue.device), stream_of(queue)),
+    check(POLYGEMM_HIP_AS(Allocate, hipMallocFromPoolAsync)(&data, bytes, pool, stream_of(queue)),
           "allocating workspace");
     return data;
   }
 
   void release(void* data, const Queue& queue) const noexcept override {
-    static_cast<void>(free_(data, stream_of(queue)));
+    if (free_in_order_(data, stream_of(queue)) == hipSuccess) return;
+    static_cast<void>(wait_(stream_of(queue)));
+    static_cast<void>(free_(data));
+    static_cast<void>(forget_error_());
   }
 
   void copy(void* to, const void* from, std::size_t bytes, const Queue& queue) const override {
@@ -134,7 +150,10 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
   }
 
   void wait(const Queue& queue) const override {
-    check(POLYGEMM_HIP(hipStreamSynchronize)(stream_of(queue)), "waiting for a stream");
+    const hipError_t status = wait_(stream_of(queue));
+    // The caller will free what the stream may still be using.
+    if (status != hipSuccess) static_cast<void>(wait_(stream_of(queue)));
+    check(status, "waiting for a stream");
   }
 
   [[nodiscard]] std::pair<void*, void*> open_lane(std::size_t bytes) const override {
@@ -179,7 +198,11 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
   }
 
   Machine machine_ = survey();
-  decltype(&hipFreeAsync) free_ = POLYGEMM_HIP(hipFreeAsync);  ///< Found while we may still throw.
+  // Found while we may still throw.
+  decltype(&hipFreeAsync) free_in_order_ = POLYGEMM_HIP(hipFreeAsync);
+  decltype(&hipStreamSynchronize) wait_ = POLYGEMM_HIP(hipStreamSynchronize);
+  decltype(&hipFree) free_ = POLYGEMM_HIP(hipFree);
+  decltype(&hipGetLastError) forget_error_ = POLYGEMM_HIP(hipGetLastError);
 };
 
 }  // namespace

@@ -63,14 +63,6 @@ std::string choose_tensor(const Archive& archive, const std::string& name) {
   bad_input("'{}' has no tensor '{}'; it holds {}", archive.path(), name, listing);
 }
 
-Tensor as_f32(Tensor tensor) {
-  const auto count = static_cast<std::int64_t>(bytes_of(tensor.shape, 1, ""));
-  Tensor result{Element::f32, tensor.shape, false, std::vector<std::byte>(count * sizeof(float))};
-  dequantize(Queue::host(), ConstMatrix{tensor.bytes.data(), tensor.element, 1, count, 0, 1},
-             {result.bytes.data(), Element::f32, 1, count, 0, 1});
-  return result;
-}
-
 class Reading {
  public:
   Reading(Archive& archive, const std::string& tensor)
@@ -223,7 +215,7 @@ class Reading {
       operand_.format = format;
       operand_.k_axis = axis;
       operand_.scales =
-          format.scale == ScaleEncoding::f32 ? as_f32(std::move(scales)) : std::move(scales);
+          format.scale == ScaleEncoding::f32 ? widened(scales, Element::f32) : std::move(scales);
     };
     std::vector<std::string> expected;
     for (const Format& format : formats) {
@@ -264,7 +256,7 @@ class Reading {
       bad_input("the scale tensor '{}' is [{}] in {}, but must hold one float for each matrix",
                 label(own), fmt::join(scale.shape, ", "), name(scale.element));
     }
-    scale = as_f32(std::move(scale));
+    scale = widened(scale, Element::f32);
     for (std::size_t byte = 0; divides && byte < scale.bytes.size(); byte += sizeof(float)) {
       float value = 0;
       std::memcpy(&value, &scale.bytes[byte], sizeof value);
@@ -316,8 +308,9 @@ class Reading {
 
 }  // namespace
 
-StoredOperand read_checkpoint(InputFile& file, const std::string& name, bool may_lack_scales) {
-  Archive archive(file);
+StoredOperand read_checkpoint(const std::string& path, const std::string& name,
+                              bool may_lack_scales) {
+  Archive archive(path);
   return Reading(archive, choose_tensor(archive, name)).finish(may_lack_scales);
 }
 

@@ -4,13 +4,14 @@
 
 #include <string>
 
-#include "cli/files/safetensors.hpp"
+#include "cli/files/archive.hpp"
 
 namespace polygemm::cli {
 
 /// Reads one tensor, and the scales that stand beside it. An empty `name` means the file's only
 /// matrix. Nothing else of the file is read.
-StoredOperand read_checkpoint(InputFile& file, const std::string& name, bool may_lack_scales);
+StoredOperand read_checkpoint(const std::string& path, const std::string& name,
+                              bool may_lack_scales);
 
 /// `operand` must be row-major, with K along its rows.
 void write_checkpoint(StoredOperand operand, OutputFile& file);

@@ -31,6 +31,8 @@ std::optional<Description> read_description(const Archive& archive, const std::s
   const auto damaged = [&](const char* cause) {
     bad_input("the metadata '{}' of '{}' is damaged: {}", found->first, archive.path(), cause);
   };
+  constexpr std::size_t most_bytes = 4096;
+  if (found->second.size() > most_bytes) damaged("it is over 4 KiB");
   try {
     const json fields = json::parse(found->second);
     const auto whole_number = [&](const char* key, std::uint64_t most) {

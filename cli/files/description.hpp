@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/files/safetensors.hpp"
+#include "cli/files/archive.hpp"
 
 namespace polygemm::cli {
 

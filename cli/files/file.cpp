@@ -21,22 +21,30 @@ InputFile::InputFile(std::string path) : path_(std::move(path)) {
   if (!stream_) bad_input("cannot read '{}': {}", path_, std::strerror(errno));
 }
 
-std::vector<std::byte> InputFile::read_bytes(std::uint64_t offset, std::uint64_t count,
-                                             std::string_view what) {
+void InputFile::require(std::uint64_t offset, std::uint64_t count, std::string_view what) const {
   if (offset > size_ || count > size_ - offset) {
     bad_input("'{}' is cut short or damaged: it has {} bytes, but {} needs {} from byte {}", path_,
               size_, what, count, offset);
   }
-  std::vector<std::byte> bytes(count);
+}
+
+template <class Bytes>
+Bytes InputFile::read(std::uint64_t offset, std::uint64_t count, std::string_view what) {
+  require(offset, count, what);
+  Bytes bytes(count, typename Bytes::value_type{});
   stream_.seekg(static_cast<std::streamoff>(offset));
   stream_.read(reinterpret_cast<char*>(bytes.data()), static_cast<std::streamsize>(count));
   if (!stream_) bad_input("cannot read {} of '{}': {}", what, path_, std::strerror(errno));
   return bytes;
 }
 
+std::vector<std::byte> InputFile::read_bytes(std::uint64_t offset, std::uint64_t count,
+                                             std::string_view what) {
+  return read<std::vector<std::byte>>(offset, count, what);
+}
+
 std::string InputFile::read_text(std::uint64_t offset, std::uint64_t count, std::string_view what) {
-  const auto bytes = read_bytes(offset, count, what);
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+  return read<std::string>(offset, count, what);
 }
 
 std::uint64_t InputFile::read_little_endian(std::uint64_t offset, std::uint64_t count,

@@ -18,6 +18,8 @@ class InputFile {
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::uint64_t size() const { return size_; }
 
+  void require(std::uint64_t offset, std::uint64_t count, std::string_view what) const;
+
   /// These fail, naming `what`, before allocating anything that the file cannot fill.
   std::vector<std::byte> read_bytes(std::uint64_t offset, std::uint64_t count,
                                     std::string_view what);
@@ -26,6 +28,9 @@ class InputFile {
                                    std::string_view what);
 
  private:
+  template <class Bytes>
+  Bytes read(std::uint64_t offset, std::uint64_t count, std::string_view what);
+
   std::string path_;
   std::ifstream stream_;
   std::uint64_t size_ = 0;

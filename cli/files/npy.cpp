@@ -16,12 +16,14 @@ constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::uint64_t longest_header_bytes = 10000;
 
 template <class Integer>
-std::vector<std::byte> widened(const std::vector<std::byte>& bytes) {
+std::vector<std::byte> as_doubles(const std::vector<std::byte>& bytes, const std::string& path) {
   std::vector<std::byte> result(bytes.size() / sizeof(Integer) * sizeof(double));
   for (std::size_t index = 0; index < bytes.size() / sizeof(Integer); ++index) {
     Integer integer{};
     std::memcpy(&integer, &bytes[index * sizeof integer], sizeof integer);
     const auto value = static_cast<double>(integer);
+    if (static_cast<long double>(integer) != value)
+      bad_input("'{}' holds the integer {}, which float64 would round", path, integer);
     std::memcpy(&result[index * sizeof value], &value, sizeof value);
   }
   return result;
@@ -30,7 +32,7 @@ std::vector<std::byte> widened(const std::vector<std::byte>& bytes) {
 struct DataType {
   std::string_view code;
   Element element;
-  std::vector<std::byte> (*widen)(const std::vector<std::byte>&) = nullptr;
+  std::vector<std::byte> (*widen)(const std::vector<std::byte>&, const std::string&) = nullptr;
 
   [[nodiscard]] int bytes() const { return std::stoi(std::string(code.substr(1))); }
 };
@@ -45,11 +47,11 @@ constexpr auto data_types = std::to_array<DataType>({
     {"i1", Element::i8},
     {"u1", Element::u8},
     {"b1", Element::u8},
-    {"i2", Element::f64, widened<std::int16_t>},
-    {"u2", Element::f64, widened<std::uint16_t>},
-    {"u4", Element::f64, widened<std::uint32_t>},
-    {"i8", Element::f64, widened<std::int64_t>},
-    {"u8", Element::f64, widened<std::uint64_t>},
+    {"i2", Element::f64, as_doubles<std::int16_t>},
+    {"u2", Element::f64, as_doubles<std::uint16_t>},
+    {"u4", Element::f64, as_doubles<std::uint32_t>},
+    {"i8", Element::f64, as_doubles<std::int64_t>},
+    {"u8", Element::f64, as_doubles<std::uint64_t>},
 });
 
 std::string field(const InputFile& file, const std::string& header, const char* key,
@@ -77,7 +79,7 @@ std::vector<std::int64_t> shape_of(const InputFile& file, const std::string& hea
 
 }  // namespace
 
-Tensor read_npy(InputFile& file, bool may_widen) {
+Tensor read_npy(InputFile& file) {
   if (file.size() < magic.size() || file.read_text(0, magic.size(), "the signature") != magic) {
     bad_input("'{}' is not a .npy file: it lacks NumPy's signature", file.path());
   }
@@ -98,29 +100,25 @@ Tensor read_npy(InputFile& file, bool may_widen) {
   const auto* type = std::ranges::find(data_types, description.substr(1), &DataType::code);
   if (type == data_types.end()) {
     bad_input(
-        "'{}' has the dtype {}; use float64, float32, float16, complex128, complex64, int8 or "
-        "uint8",
+        "'{}' has the dtype {}; use float64, float32, float16, complex128, complex64, bool or an "
+        "integer",
         file.path(), description);
-  }
-  if (type->widen != nullptr && !may_widen) {
-    bad_input("'{}' holds {}-bit integers, which no kernel takes; name a format to convert them to",
-              file.path(), 8 * type->bytes());
   }
   Tensor tensor{type->element, shape_of(file, header),
                 field(file, header, "fortran_order", "(True|False)") == "True"};
   const std::uint64_t data_offset = length_offset + length_bytes + header_bytes;
-  tensor.bytes =
-      file.read_bytes(data_offset, bytes_of(tensor.shape, type->bytes(), file.path()), "the array");
-  if (data_offset + tensor.bytes.size() != file.size()) {
+  const std::size_t data_bytes = bytes_of(tensor.shape, type->bytes(), file.path());
+  if (data_offset + data_bytes < file.size()) {
     bad_input("'{}' has {} bytes after its array, so it is damaged or holds several", file.path(),
-              file.size() - data_offset - tensor.bytes.size());
+              file.size() - data_offset - data_bytes);
   }
+  tensor.bytes = file.read_bytes(data_offset, data_bytes, "the array");
   if (description[0] == '>') {
     const int bytes = type->bytes() / (is_complex(type->element) ? 2 : 1);
     for (auto number = tensor.bytes.begin(); number != tensor.bytes.end(); number += bytes)
       std::reverse(number, number + bytes);
   }
-  if (type->widen != nullptr) tensor.bytes = type->widen(tensor.bytes);
+  if (type->widen != nullptr) tensor.bytes = type->widen(tensor.bytes, file.path());
   return tensor;
 }
 
@@ -134,9 +132,10 @@ void write_npy(const Tensor& tensor, OutputFile& file) {
   }
   const Element element = tensor.element == Element::bf16 ? Element::f32 : tensor.element;
   std::string header =
-      fmt::format("{{'descr': '<{}', 'fortran_order': {}, 'shape': ({}), }}",
+      fmt::format("{{'descr': '<{}', 'fortran_order': {}, 'shape': ({}{}), }}",
                   std::ranges::find(data_types, element, &DataType::element)->code,
-                  tensor.column_major ? "True" : "False", fmt::join(tensor.shape, ", "));
+                  tensor.column_major ? "True" : "False", fmt::join(tensor.shape, ", "),
+                  tensor.shape.size() == 1 ? "," : "");
   constexpr std::size_t data_alignment_bytes = 64;
   const std::size_t unpadded = magic.size() + 4 + header.size() + 1;
   header.append(data_alignment_bytes - unpadded % data_alignment_bytes, ' ') += '\n';

@@ -4,6 +4,7 @@
 
 #include "cli/bad_input.hpp"
 #include "cli/files/file.hpp"
+#include "cli/files/json_text.hpp"
 #include "cli/files/shapes.hpp"
 
 namespace polygemm::cli {
@@ -11,7 +12,7 @@ namespace {
 
 using nlohmann::json;
 
-constexpr std::uint64_t most_bytes = 256 << 20;
+constexpr std::uint64_t most_results_bytes = 128 << 20;
 
 /// An object, whose errors say where it is.
 class Fields {
@@ -98,9 +99,10 @@ ResultRow row_from(const Fields& row) {
 
 json parsed(const std::string& path) {
   InputFile file(path);
-  if (file.size() > most_bytes) bad_input("'{}' is over 256 MiB, so it holds no results", path);
+  if (file.size() > most_results_bytes)
+    bad_input("'{}' is over 128 MiB, so it holds no results", path);
   try {
-    return json::parse(file.read_text(0, file.size(), "the results"));
+    return json::parse(read_json_text(file, 0, file.size(), "the results"));
   } catch (const json::exception& error) {
     const std::string words = error.what();
     bad_input("'{}' is not JSON, or is cut short: {}", path,

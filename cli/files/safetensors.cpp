@@ -5,34 +5,37 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "cli/files/json_text.hpp"
+
 namespace polygemm::cli {
 namespace {
 
 using nlohmann::json;
 
 constexpr std::uint64_t length_bytes = 8;
-constexpr std::uint64_t longest_header_bytes = 100'000'000;
+constexpr std::uint64_t longest_json_bytes = 16 << 20;
+constexpr int most_parts_of_an_entry = 256;
 constexpr const char* metadata_key = "__metadata__";
 
-struct DataType {
+struct TensorType {
   std::string_view name;
   Element element;
   bool is_common = true;
 };
 
-constexpr auto data_types = std::to_array<DataType>({{"F64", Element::f64},
-                                                     {"F32", Element::f32},
-                                                     {"F16", Element::f16},
-                                                     {"BF16", Element::bf16},
-                                                     {"F8_E4M3", Element::e4m3},
-                                                     {"F8_E5M2", Element::e5m2},
-                                                     {"I32", Element::i32},
-                                                     {"I8", Element::i8},
-                                                     {"U8", Element::u8},
-                                                     {"F8_E8M0", Element::u8, false},
-                                                     {"F8_E4M3FNUZ", Element::e4m3fnuz, false},
-                                                     {"F8_E5M2FNUZ", Element::e5m2fnuz, false},
-                                                     {"F4", Element::e2m1, false}});
+constexpr auto tensor_types = std::to_array<TensorType>({{"F64", Element::f64},
+                                                         {"F32", Element::f32},
+                                                         {"F16", Element::f16},
+                                                         {"BF16", Element::bf16},
+                                                         {"F8_E4M3", Element::e4m3},
+                                                         {"F8_E5M2", Element::e5m2},
+                                                         {"I32", Element::i32},
+                                                         {"I8", Element::i8},
+                                                         {"U8", Element::u8},
+                                                         {"F8_E8M0", Element::u8, false},
+                                                         {"F8_E4M3FNUZ", Element::e4m3fnuz, false},
+                                                         {"F8_E5M2FNUZ", Element::e5m2fnuz, false},
+                                                         {"F4", Element::e2m1, false}});
 
 std::optional<Extents> integers(const json& entry, const char* key) {
   if (!entry.contains(key) || !entry[key].is_array()) return std::nullopt;
@@ -46,47 +49,66 @@ std::optional<Extents> integers(const json& entry, const char* key) {
 
 }  // namespace
 
-Archive::Archive(InputFile& file) : file_(file) {
+Safetensors::Safetensors(const std::string& file_path) : file_(file_path) {
   const std::uint64_t header_bytes =
-      file.read_little_endian(0, length_bytes, "the header's length");
-  if (header_bytes > longest_header_bytes) {
-    bad_input("'{}' is not a safetensors file: it claims a header of {} bytes", file.path(),
-              header_bytes);
+      file_.read_little_endian(0, length_bytes, "the header's length");
+  if (header_bytes > longest_json_bytes) {
+    bad_input(
+        "'{}' claims a header of {} bytes; it is no safetensors file, or is over the limit of 16 "
+        "MiB",
+        path(), header_bytes);
   }
   data_offset_ = length_bytes + header_bytes;
-  const json header =
-      json::parse(file.read_text(length_bytes, header_bytes, "the header"), nullptr, false);
-  if (!header.is_object())
-    bad_input("'{}' is not a safetensors file: its header is no JSON object", file.path());
-  for (const auto& [name, entry] : header.items()) {
+  std::string name;
+  int parts = 0;
+  // Each entry is dropped once it is noted, since its parsed form is many times larger.
+  const auto note = [&](int depth, json::parse_event_t event, const json& parsed) {
+    if (depth == 1 && event == json::parse_event_t::key) {
+      name = parsed;
+      parts = 0;
+    }
+    if (name != metadata_key && ++parts > most_parts_of_an_entry)
+      bad_input("'{}:{}' is damaged: its entry has over {} parts", path(), name, parts - 1);
+    if (depth != 1 || event == json::parse_event_t::key ||
+        event == json::parse_event_t::object_start)
+      return true;
+    if (event != json::parse_event_t::object_end) {
+      if (name == metadata_key) return false;
+      bad_input("'{}' is not a safetensors file: the entry '{}' is no JSON object", path(), name);
+    }
     if (name == metadata_key) {
-      for (const auto& [key, value] : entry.items()) {
+      for (const auto& [key, value] : parsed.items()) {
         if (value.is_string()) metadata_[key] = value;
       }
-      continue;
+      return false;
     }
-    const auto shape = integers(entry, "shape");
-    const bool has_dtype = shape && entry.contains("dtype") && entry["dtype"].is_string();
-    entries_[name] = {has_dtype ? entry["dtype"].get<std::string>() : "", shape.value_or(Extents{}),
-                      integers(entry, "data_offsets").value_or(Extents{})};
-  }
+    const auto shape = integers(parsed, "shape");
+    const bool has_dtype = shape && parsed.contains("dtype") && parsed["dtype"].is_string();
+    entries_[name] = {has_dtype ? parsed["dtype"].get<std::string>() : "",
+                      shape.value_or(Extents{}),
+                      integers(parsed, "data_offsets").value_or(Extents{})};
+    return false;
+  };
+  const std::string header = read_json_text(file_, length_bytes, header_bytes, "the header");
+  if (!json::parse(header, note, false).is_object())
+    bad_input("'{}' is not a safetensors file: its header is no JSON object", path());
 }
 
-std::vector<std::string> Archive::names() const {
+std::vector<std::string> Safetensors::names() const {
   std::vector<std::string> all;
   all.reserve(entries_.size());
   for (const auto& entry : entries_) all.push_back(entry.first);
   return all;
 }
 
-Tensor Archive::read(const std::string& name) {
+Tensor Safetensors::read(const std::string& name) {
   const auto& [dtype, shape, offsets] = entries_.at(name);
   if (offsets.size() != 2 || dtype.empty()) {
     bad_input("'{}:{}' is damaged: its entry needs a dtype, a shape and two data_offsets", path(),
               name);
   }
-  const auto* type = std::ranges::find(data_types, dtype, &DataType::name);
-  if (type == data_types.end()) {
+  const auto* type = std::ranges::find(tensor_types, dtype, &TensorType::name);
+  if (type == tensor_types.end()) {
     bad_input("'{}:{}' has the dtype {}; use F64, F32, F16, BF16, an F8, F4, I8 or U8", path(),
               name, dtype);
   }
@@ -99,8 +121,8 @@ Tensor Archive::read(const std::string& name) {
 }
 
 bool has_common_dtype(Element element) {
-  const auto* type = std::ranges::find(data_types, element, &DataType::element);
-  return type != data_types.end() && type->is_common;
+  const auto* type = std::ranges::find(tensor_types, element, &TensorType::element);
+  return type != tensor_types.end() && type->is_common;
 }
 
 void write_safetensors(const std::map<std::string, Tensor>& tensors, const Metadata& metadata,
@@ -117,7 +139,7 @@ void write_safetensors(const std::map<std::string, Tensor>& tensors, const Metad
   for (const auto* named : order) {
     const Tensor& tensor = named->second;
     header[named->first] = {
-        {"dtype", std::ranges::find(data_types, tensor.element, &DataType::element)->name},
+        {"dtype", std::ranges::find(tensor_types, tensor.element, &TensorType::element)->name},
         {"shape", tensor.shape},
         {"data_offsets", {end, end + tensor.bytes.size()}}};
     end += tensor.bytes.size();

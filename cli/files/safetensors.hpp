@@ -15,9 +15,9 @@ namespace polygemm::cli {
 using Metadata = std::map<std::string, std::string>;
 
 /// Reads the header at once, and tensors when asked.
-class Archive {
+class Safetensors {
  public:
-  explicit Archive(InputFile& file);
+  explicit Safetensors(const std::string& file_path);
 
   [[nodiscard]] const std::string& path() const { return file_.path(); }
   [[nodiscard]] const Metadata& metadata() const { return metadata_; }
@@ -42,7 +42,7 @@ class Archive {
     Extents offsets;
   };
 
-  InputFile& file_;
+  InputFile file_;
   std::map<std::string, Entry> entries_;
   Metadata metadata_;
   std::uint64_t data_offset_ = 0;

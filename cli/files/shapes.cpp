@@ -93,7 +93,9 @@ std::vector<Product> called_products(const Sheet& sheet, const std::string& path
     if (!formats.contains(routine))
       bad_input("{}: the routine is '{}', and not sgemm, dgemm, cgemm or zgemm", cells.place,
                 routine);
-    const auto letter = [&](const char* column) { return cells.word(column) == "n" ? 'n' : 't'; };
+    const auto letter = [&](const char* column) {
+      return cells.word(column) == "n" || cells.word(column) == "r" ? 'n' : 't';
+    };
     const Product product{.shape = cells.shape(routine),
                           .format = formats.at(routine),
                           .layout = {letter("trans_a"), letter("trans_b")}};

@@ -13,7 +13,7 @@
 namespace polygemm::cli {
 namespace {
 
-constexpr std::uint64_t most_bytes = 64 << 20;
+constexpr std::uint64_t most_sheet_bytes = 16 << 20;
 constexpr std::size_t most_cells = 16384;
 constexpr int most_title_lines = 1000;
 
@@ -77,6 +77,17 @@ std::vector<std::string> names_in(std::vector<std::string> cells) {
   return cells;
 }
 
+/// A label that an earlier line has too names a group.
+bool ends_with_a_total(const Sheet& sheet) {
+  if (sheet.lines.size() < 2) return false;
+  const auto label_of = [](const Sheet::Line& line) {
+    return in_small_letters(*std::ranges::find_if_not(line.cells, &std::string::empty));
+  };
+  const std::string label = label_of(sheet.lines.back());
+  return (label == "total" || label == "totals" || label == "grand total") &&
+         std::ranges::count(sheet.lines, label, label_of) == 1;
+}
+
 /// Leaves the splitter after it. Empty if there is none.
 std::vector<std::string> find_header(Splitter& splitter, const std::vector<std::string>& needed) {
   for (int line = 0; line < most_title_lines && !splitter.has_ended(); ++line) {
@@ -92,7 +103,8 @@ std::vector<std::string> find_header(Splitter& splitter, const std::vector<std::
 
 Sheet read_sheet(const std::string& path, const std::vector<std::string>& needed) {
   InputFile file(path);
-  if (file.size() > most_bytes) bad_input("'{}' is over 64 MiB, so it is no list of shapes", path);
+  if (file.size() > most_sheet_bytes)
+    bad_input("'{}' is over 16 MiB, so it is no list of shapes", path);
   std::string text = file.read_text(0, file.size(), "the table");
   if (text.find('\0') != std::string::npos)
     bad_input("'{}' is not UTF-8 text; have the spreadsheet save it as CSV", path);
@@ -108,6 +120,11 @@ Sheet read_sheet(const std::string& path, const std::vector<std::string>& needed
       if (!std::ranges::all_of(line.cells, &std::string::empty) &&
           names_in(line.cells) != sheet.columns)
         sheet.lines.push_back(std::move(line));
+    }
+    if (ends_with_a_total(sheet)) {
+      fmt::print(stderr, "polygemm: the total in line {} of '{}' is ignored\n",
+                 sheet.lines.back().number, path);
+      sheet.lines.pop_back();
     }
     return sheet;
   }

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cli/bad_input.hpp"
-#include "polygemm/operand.hpp"
+#include "polygemm/raw.hpp"
 
 namespace polygemm::cli {
 
@@ -42,6 +42,7 @@ struct StoredOperand {
   KAxis k_axis = KAxis::by_role;
   Rotation rotation{};
   std::string name = "weight";  ///< In a checkpoint.
+  bool is_vector = false;       ///< The file has rank 1, and the values are one row.
 
   [[nodiscard]] MutableOperand operand() {
     return {values.matrix(),
@@ -71,6 +72,16 @@ inline std::size_t bytes_of(const Extents& shape, int element_bytes, std::string
     bytes *= static_cast<std::size_t>(extent);
   }
   return bytes;
+}
+
+/// The same numbers in `element`, which must hold them.
+inline Tensor widened(const Tensor& tensor, Element element) {
+  const auto count = static_cast<std::int64_t>(bytes_of(tensor.shape, 1, ""));
+  Tensor result{element, tensor.shape, tensor.column_major,
+                std::vector<std::byte>(count * size_bytes(element))};
+  dequantize(Queue::host(), ConstMatrix{tensor.bytes.data(), tensor.element, 1, count, 0, 1},
+             {result.bytes.data(), element, 1, count, 0, 1});
+  return result;
 }
 
 inline void require_matrix(const Tensor& tensor, std::string_view owner) {

@@ -3,13 +3,25 @@
 
 #include <complex>
 #include <cstdint>
+#include <string_view>
 
 #include "polygemm/element.hpp"
 #include "polygemm/scalar.hpp"
 
 namespace polygemm::drop_in {
 
-enum class Operation : char { none = 'N', transpose = 'T', adjoint = 'C', invalid = '?' };
+/// The reference has no `conjugate`, but programs for OpenBLAS use it.
+enum class Operation : char {
+  none = 'N',
+  transpose = 'T',
+  adjoint = 'C',
+  conjugate = 'R',
+  invalid = '?'
+};
+
+constexpr bool transposes(Operation operation) {
+  return operation == Operation::transpose || operation == Operation::adjoint;
+}
 
 /// Column-major, as in Fortran.
 struct Call {
@@ -33,9 +45,8 @@ struct Call {
 namespace cblas {
 inline constexpr int row_major = 101;
 inline constexpr int col_major = 102;
-inline constexpr int none = 111;
-inline constexpr int transpose = 112;
-inline constexpr int adjoint = 113;
+inline constexpr int first_operation = 111;
+inline constexpr std::string_view operations = "NTCR";
 }  // namespace cblas
 
 /// The letter in its routines' names.

@@ -17,8 +17,8 @@ inline int first_bad_argument(const Call& call) {
   if (call.m < 0) return 3;
   if (call.n < 0) return 4;
   if (call.k < 0) return 5;
-  if (is_short(call.lda, call.a_operation == Operation::none ? call.m : call.k)) return 8;
-  if (is_short(call.ldb, call.b_operation == Operation::none ? call.k : call.n)) return 10;
+  if (is_short(call.lda, transposes(call.a_operation) ? call.k : call.m)) return 8;
+  if (is_short(call.ldb, transposes(call.b_operation) ? call.n : call.k)) return 10;
   return is_short(call.ldc, call.m) ? 13 : 0;
 }
 

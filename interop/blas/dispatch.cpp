@@ -30,10 +30,11 @@ bool is_worth_taking(const Call& call) {
 void multiply(const Queue& queue, const Call& call, const Options& options) {
   const auto operand = [&](const void* data, Operation operation, std::int64_t rows,
                            std::int64_t cols, std::int64_t leading) -> Operand {
-    if (operation == Operation::none)
-      return ConstMatrix{data, call.element, rows, cols, 1, leading};
-    const Operand turned = ConstMatrix{data, call.element, rows, cols, leading, 1};
-    return operation == Operation::adjoint ? conjugated(turned) : turned;
+    const Operand laid = transposes(operation)
+                             ? ConstMatrix{data, call.element, rows, cols, leading, 1}
+                             : ConstMatrix{data, call.element, rows, cols, 1, leading};
+    const bool conjugates = operation == Operation::adjoint || operation == Operation::conjugate;
+    return conjugates ? conjugated(laid) : laid;
   };
   gemm(queue, factor_at(call.alpha, call.element),
        operand(call.a, call.a_operation, call.m, call.k, call.lda),
@@ -48,9 +49,9 @@ Call block_of(Call call, const Window& window) {
   call.m = window.size[1];
   call.n = window.size[2];
   call.a = static_cast<const char*>(call.a) +
-           bytes * row * (call.a_operation == Operation::none ? 1 : call.lda);
+           bytes * row * (transposes(call.a_operation) ? call.lda : 1);
   call.b = static_cast<const char*>(call.b) +
-           bytes * col * (call.b_operation == Operation::none ? call.ldb : 1);
+           bytes * col * (transposes(call.b_operation) ? 1 : call.ldb);
   call.c = static_cast<char*>(call.c) + bytes * (row + col * call.ldc);
   return call;
 }

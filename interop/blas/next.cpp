@@ -55,8 +55,8 @@ void call_fortran(void* routine, const Call& call) {
 template <class Int, class Factor>
 void call_cblas(void* routine, const Call& call, Factor alpha, Factor beta) {
   const auto code_of = [](Operation operation) {
-    if (operation == Operation::none) return cblas::none;
-    return operation == Operation::transpose ? cblas::transpose : cblas::adjoint;
+    return cblas::first_operation +
+           static_cast<int>(cblas::operations.find(static_cast<char>(operation)));
   };
   using Routine = void (*)(int, int, int, Int, Int, Int, Factor, const void*, Int, const void*, Int,
                            Factor, void*, Int);

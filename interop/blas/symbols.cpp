@@ -17,13 +17,16 @@ Operation operation_of(char letter) {
     case 't': return Operation::transpose;
     case 'C':
     case 'c': return Operation::adjoint;
+    case 'R':
+    case 'r': return Operation::conjugate;
     default: return Operation::invalid;
   }
 }
 
 Operation operation_of_code(int code) {
-  return code >= cblas::none && code <= cblas::adjoint ? operation_of("NTC"[code - cblas::none])
-                                                       : Operation::invalid;
+  const unsigned index = static_cast<unsigned>(code) - cblas::first_operation;
+  return index < cblas::operations.size() ? operation_of(cblas::operations[index])
+                                          : Operation::invalid;
 }
 
 void from_fortran(const Call& call, const Next& next) {

@@ -6,12 +6,16 @@ if(Python_FOUND)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   find_package(nanobind CONFIG QUIET)
+  # Earlier ones refuse the capsules of DLPack 1.
+  if(nanobind_VERSION AND nanobind_VERSION VERSION_LESS 2.10.2)
+    set(nanobind_FOUND FALSE)
+  endif()
 endif()
 if(NOT nanobind_FOUND)
   if(SKBUILD)
     message(FATAL_ERROR "polygemm: a wheel needs nanobind and Python's headers (python3-dev on Debian)")
   endif()
-  message(STATUS "polygemm: no nanobind or no headers of Python's, so no Python module")
+  message(STATUS "polygemm: no nanobind 2.10.2 or later, or no headers of Python's, so no Python module")
   return()
 endif()
 

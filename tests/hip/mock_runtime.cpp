@@ -18,6 +18,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -92,6 +93,8 @@ struct State {
   bool capturing = false;
   int copies = 0;
   int launches = 0;
+  int streams_and_pools = 0;
+  std::optional<int> calls_to_failure;
   std::size_t pool_limit_bytes = std::numeric_limits<std::size_t>::max();
 };
 
@@ -113,6 +116,11 @@ State& state() {
 bool has_faulted() {
   const std::string last_good = setting("POLYGEMM_MOCK_HIP_COPIES");
   return !last_good.empty() && state().copies > std::stoi(last_good);
+}
+
+bool is_to_fail() {
+  const auto lock = locked();
+  return state().calls_to_failure && --*state().calls_to_failure == 0;
 }
 
 bool may_set_up() { return !state().capturing || capture_mode == hipStreamCaptureModeRelaxed; }
@@ -150,6 +158,9 @@ void run_on(int device, const emulator::Launch& launch) {
 
 namespace polygemm::test::mock {
 
+void fail_call(int number) { state().calls_to_failure = number; }
+bool has_failed_a_call() { return state().calls_to_failure.value_or(1) <= 0; }
+int resources() { return state().streams_and_pools + static_cast<int>(state().allocations.size()); }
 int copies() { return state().copies; }
 int launches() { return state().launches; }
 void limit_pools(std::size_t bytes) { state().pool_limit_bytes = bytes; }
@@ -180,10 +191,12 @@ hipError_t hipGetLastError() { return hipSuccess; }
 const char* hipGetErrorString(hipError_t /*error*/) { return "the mock runtime refused"; }
 
 hipError_t hipGetDeviceCount(int* count) {
+  if (is_to_fail()) return hipErrorUnknown;
   *count = model().devices;
   return *count == 0 ? hipErrorNoDevice : hipSuccess;
 }
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int /*device*/) {
+  if (is_to_fail()) return hipErrorUnknown;
   std::string_view(model().product).copy(properties->name, sizeof properties->name);
   std::string_view(model().target).copy(properties->gcnArchName, sizeof properties->gcnArchName);
   properties->multiProcessorCount = model().processors;
@@ -192,10 +205,12 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int /*device*/) {
   return hipSuccess;
 }
 hipError_t hipGetDevice(int* device) {
+  if (is_to_fail()) return hipErrorUnknown;
   *device = selected_device;
   return hipSuccess;
 }
 hipError_t hipSetDevice(int device) {
+  if (is_to_fail()) return hipErrorUnknown;
   if (device >= model().devices) return hipErrorInvalidDevice;
   selected_device = device;
   return hipSuccess;
@@ -214,6 +229,7 @@ hipError_t hipFree(void* data) {
   return hipSuccess;
 }
 hipError_t hipHostMalloc(void** data, std::size_t bytes, unsigned /*flags*/) {
+  if (is_to_fail()) return hipErrorOutOfMemory;
   *data = std::malloc(bytes);
   return may_set_up() ? hipSuccess : hipErrorStreamCaptureUnsupported;
 }
@@ -222,6 +238,7 @@ hipError_t hipHostRegister(void* data, std::size_t /*bytes*/, unsigned /*flags*/
   return hipSuccess;
 }
 hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* pointer) {
+  if (is_to_fail()) return hipErrorUnknown;
   const auto lock = locked();
   if (pointer == state().registered) {
     attributes->type = hipMemoryTypeHost;
@@ -230,9 +247,10 @@ hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void
   }
   const auto* byte = static_cast<const std::byte*>(pointer);
   auto found = state().allocations.upper_bound(byte);
-  if (found == state().allocations.begin()) return hipErrorInvalidValue;
+  attributes->type = hipMemoryTypeUnregistered;
+  if (found == state().allocations.begin()) return hipSuccess;
   const auto& [first, allocation] = *--found;
-  if (byte > first + allocation.bytes) return hipErrorInvalidValue;
+  if (byte > first + allocation.bytes) return hipSuccess;
   attributes->type = allocation.managed ? hipMemoryTypeManaged : hipMemoryTypeDevice;
   attributes->device = allocation.device;
   attributes->isManaged = allocation.managed ? 1 : 0;
@@ -240,18 +258,37 @@ hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void
 }
 
 hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* properties) {
+  if (is_to_fail()) return hipErrorUnknown;
+  const auto lock = locked();
+  if (state().capturing) return hipErrorStreamCaptureUnsupported;
   *pool = &state().pools.emplace_back(properties->location.id);
-  return may_set_up() ? hipSuccess : hipErrorStreamCaptureUnsupported;
+  ++state().streams_and_pools;
+  return hipSuccess;
+}
+hipError_t hipDeviceGetDefaultMemPool(hipMemPool_t* pool, int device) {
+  const auto lock = locked();
+  *pool = &state().pools.emplace_back(device);
+  return hipSuccess;
+}
+hipError_t hipMemPoolDestroy(hipMemPool_t /*pool*/) {
+  const auto lock = locked();
+  --state().streams_and_pools;
+  return hipSuccess;
 }
 hipError_t hipMemPoolSetAttribute(hipMemPool_t /*pool*/, hipMemPoolAttr /*name*/, void* /*value*/) {
+  if (is_to_fail()) return hipErrorUnknown;
   return hipSuccess;
 }
 hipError_t hipMallocFromPoolAsync(void** data, std::size_t bytes, hipMemPool_t pool,
-                                  hipStream_t /*stream*/) {
+                                  hipStream_t stream) {
+  if (is_to_fail()) return hipErrorOutOfMemory;
+  const auto lock = locked();
+  if (pool->device != stream_of(stream).device) return hipErrorInvalidDevice;
   if (bytes > state().pool_limit_bytes) return hipErrorOutOfMemory;
   return allocate(data, bytes, pool->device, false);
 }
 hipError_t hipFreeAsync(void* data, hipStream_t stream) {
+  if (is_to_fail()) return hipErrorUnknown;
   const auto lock = locked();
   // The memory is freed when the last copy of this work is gone, so a graph keeps its own.
   stream_of(stream).work.emplace_back([owner = std::shared_ptr<void>(data, hipFree)] {});
@@ -259,6 +296,7 @@ hipError_t hipFreeAsync(void* data, hipStream_t stream) {
 }
 hipError_t hipMemcpyAsync(void* to, const void* from, std::size_t bytes, hipMemcpyKind /*kind*/,
                           hipStream_t stream) {
+  if (is_to_fail()) return hipErrorUnknown;
   const auto lock = locked();
   ++state().copies;
   if (has_faulted()) return hipErrorLaunchFailure;
@@ -267,14 +305,22 @@ hipError_t hipMemcpyAsync(void* to, const void* from, std::size_t bytes, hipMemc
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
+  if (is_to_fail()) return hipErrorUnknown;
+  const auto lock = locked();
+  ++state().streams_and_pools;
   *stream = new ihipStream_t{selected_device, {}};
   return hipSuccess;
 }
 hipError_t hipStreamDestroy(hipStream_t stream) {
+  const auto lock = locked();
+  // What it was given still runs.
+  for (const auto& step : std::exchange(stream->work, {})) step();
+  --state().streams_and_pools;
   delete stream;
   return hipSuccess;
 }
 hipError_t hipStreamSynchronize(hipStream_t stream) {
+  if (is_to_fail()) return hipErrorUnknown;
   const auto lock = locked();
   if (stream_of(stream).capturing || !may_set_up()) return hipErrorStreamCaptureUnsupported;
   if (has_faulted()) return hipErrorLaunchFailure;
@@ -306,6 +352,7 @@ hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
 }
 
 hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
+  if (is_to_fail()) return hipErrorUnknown;
   const auto lock = locked();
   if (!may_set_up()) return hipErrorStreamCaptureUnsupported;
   const auto& header = *static_cast<const Elf64_Ehdr*>(image);
@@ -317,6 +364,7 @@ hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
   return hipSuccess;
 }
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
+  if (is_to_fail()) return hipErrorUnknown;
   const auto lock = locked();
   if (module->image.find(name + std::string(".kd")) == std::string::npos) return hipErrorNotFound;
   const auto count = static_cast<int>(std::max(common::passes.size(), mfma::instances.size()));
@@ -332,9 +380,13 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned blocks, unsign
                                  unsigned /*z*/, unsigned threads, unsigned /*y*/, unsigned /*z*/,
                                  unsigned /*shared_bytes*/, hipStream_t stream, void** arguments,
                                  void** /*extra*/) {
+  if (is_to_fail()) return hipErrorUnknown;
   const auto lock = locked();
   const auto [device, is_pass, index] = *function;
   if (device != selected_device || device != stream_of(stream).device) return hipErrorInvalidDevice;
+  // HIP takes no empty grid, and counts a grid's threads in 32 bits.
+  if (blocks == 0 || threads > 1024 || std::uint64_t{blocks} * threads >> 32 != 0)
+    return hipErrorInvalidConfiguration;
   ++state().launches;
   const auto enqueue = [&, on = device, kernel = index](auto launch_of, auto copied) {
     if (std::cmp_not_equal(launch_of(kernel, 1, copied).threads, threads))

@@ -20,6 +20,13 @@ int launches();
 /// From now on, a pool refuses any one request for more than this.
 void limit_pools(std::size_t bytes);
 
+/// The runtime's call of that number, counted from now and from 1, fails and does nothing.
+void fail_call(int number);
+bool has_failed_a_call();
+
+/// The allocations, streams and pools that exist.
+int resources();
+
 /// Returns a function that replays what `work` enqueued on `stream`. As with HIP, set-up calls fail
 /// meanwhile unless the thread has relaxed its capture mode.
 std::function<void()> capture(hipStream_t stream, const std::function<void()>& work);

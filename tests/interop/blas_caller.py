@@ -74,6 +74,15 @@ def every_name():
         np.testing.assert_array_equal(c, expected)
 
 
+def a_conjugate_without_a_transpose():
+    a, b = (integers(*shape) + 1j * integers(*shape) for shape in ((3, 4), (4, 2)))
+    c = np.zeros((3, 2), complex, order="F")
+    factors = np.array([1, 0], complex)
+    at = [ctypes.c_void_p(x.ctypes.data) for x in (factors, a, b, factors[1:], c)]
+    PROCESS["cblas_zgemm"](102, 114, 111, 3, 2, 4, at[0], at[1], 3, at[2], 4, at[3], at[4], 3)
+    np.testing.assert_array_equal(c, (a.conj()[:, :, None] * b).sum(axis=1))
+
+
 def a_short_leading_dimension():
     c = np.full((4, 4), 7.0)
     try:

@@ -44,6 +44,11 @@ class DropIn(PreloadedTest):
         self.call("every_name", BLAS_THRESHOLD=None)
         self.assertIn("next", self.places())
 
+    def test_the_conjugate_of_openblas_is_taken_or_passed_on(self):
+        self.call("a_conjugate_without_a_transpose")
+        self.call("a_conjugate_without_a_transpose", BLAS_THRESHOLD=None)
+        self.assertIn("next", self.places())
+
     def test_small_and_thin_calls_go_to_the_next_blas(self):
         self.call("small_thin_and_large", BLAS_THRESHOLD=32, **GPU)
         places = self.places_by_m()

@@ -37,6 +37,21 @@ TEST(C, MultipliesComplexNumbersWithASeparateC) {
   EXPECT_EQ(d, Complex(10, 15));
 }
 
+TEST(C, AContextKeepsItsQueue) {
+  const auto context = new_context();
+  const float three = 3;
+  float square = 0;
+  const polygemm_matrix a = polygemm_row_major(&three, POLYGEMM_F32, 1, 1, 0);
+  const polygemm_matrix d = polygemm_row_major(&square, POLYGEMM_F32, 1, 1, 0);
+  // Either there is no GPU, or it cannot reach this memory.
+  ASSERT_EQ(polygemm_set_queue(context.get(), POLYGEMM_CUDA, nullptr, -1), POLYGEMM_SUCCESS);
+  EXPECT_NE(polygemm_gemm(context.get(), 1, &a, &a, 0, nullptr, &d), POLYGEMM_SUCCESS);
+  ASSERT_EQ(polygemm_set_queue(context.get(), POLYGEMM_HOST, nullptr, -1), POLYGEMM_SUCCESS);
+  EXPECT_EQ(polygemm_gemm(context.get(), 1, &a, &a, 0, nullptr, &d), POLYGEMM_SUCCESS);
+  EXPECT_EQ(square, 9);
+  EXPECT_STREQ(polygemm_version(), version());
+}
+
 TEST(C, QuantizesOnceAndMultipliesByTheTranspose) {
   std::vector<float> weights(2 * 64, 3);
   std::fill(weights.begin() + 96, weights.end(), 48);

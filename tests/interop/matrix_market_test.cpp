@@ -52,7 +52,11 @@ TEST(MatrixMarket, NamesTheLineAndTheFault) {
   EXPECT_THAT(reading("array real upper\n"), is_rejected("'upper' in place of"));
   EXPECT_THAT(reading("array real symmetric\n2 3\n"), is_rejected("must be square"));
   EXPECT_THAT(reading("array real general\n1 1\n1,5\n"), is_rejected("line 3: '1,5' is not a"));
-  EXPECT_THAT(reading("array real general\n9000 9000\n1\n"), is_rejected("cut short, after 1"));
+  EXPECT_THAT(reading("array real general\n9000 9000\n1\n"),
+              is_rejected("cut short: it has 1 lines"));
+  EXPECT_THAT(reading("array real general\n2 1\n1\n%\n"), is_rejected("cut short, after 1"));
+  EXPECT_THAT(reading("coordinate real symmetric\n2 2 2\n2 1 5\n1 2 5\n"),
+              is_rejected("only one of its triangles"));
   EXPECT_THAT(reading("array real general\n1 1\n1\n2\n"), is_rejected("more than the 1"));
   EXPECT_THAT(reading("coordinate real general\n2 2 1\n0 1 1\n"), is_rejected("index 0"));
   EXPECT_THAT(reading("coordinate real general\n9999999 9999999 0\n"),

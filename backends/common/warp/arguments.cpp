@@ -115,7 +115,7 @@ void for_each_launch(const core::KernelRow& kernel, const core::MultiplyStep& st
   if (kernel.takes_groups)
     return for_each_launch_of_groups(arguments, kernel.tile.per_block, launch);
   if (kernel.tile.per_block > 1 && suits_a_stream(arguments, step)) {
-    arguments.matrices_per_warp = 8;
+    arguments.matrices_per_warp = 8 / size_bytes(step.a.element);
     arguments.grid.batch = common::ceil_div(arguments.grid.batch, arguments.matrices_per_warp);
   }
   const auto per_block = static_cast<std::uint32_t>(kernel.tile.per_block);

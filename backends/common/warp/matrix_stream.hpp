@@ -40,7 +40,8 @@ class MatrixStream {
                               arguments.matrices_per_warp)) {}
 
   POLYGEMM_DEVICE void run() {
-    prefetch();
+    // Longer rows keep enough loads in flight by themselves.
+    if (is_one_step()) prefetch();
     const Element output = arguments_.epilogue.d.element;
     const int first_batch = tile_.batch;
     std::uint32_t done = 0;
@@ -116,12 +117,16 @@ class MatrixStream {
   }
 
   POLYGEMM_DEVICE void multiply(typename Atom::Sums& sums) const {
-    if (depth_bytes() <= tile_k_bytes / Atom::steps) return multiply_steps<1>(sums);
+    if (is_one_step()) return multiply_steps<1>(sums);
     multiply_steps<Atom::steps>(sums);
   }
 
   [[nodiscard]] POLYGEMM_DEVICE int depth_bytes() const {
     return tile_.depth * Atom::element_bytes;
+  }
+
+  [[nodiscard]] POLYGEMM_DEVICE bool is_one_step() const {
+    return depth_bytes() <= tile_k_bytes / Atom::steps;
   }
 
   template <int Steps>

@@ -85,6 +85,17 @@ class WarpEpilogue {
 
   template <class Output>
   __device__ __forceinline__ void finish(Sums& sums, Output& output) const {
+    // An epilogue runs too seldom to stay in the instruction cache, where every jump costs a miss.
+    // So the usual one has a straight path of its own.
+    if constexpr (!has_integer_sums && !Fused) {
+      const bool is_usual =
+          is_quick() && corner_.row < rows() && arguments_.epilogue.d.element == Element::bf16;
+      if (__builtin_expect(is_usual, 1)) {
+        if constexpr (expects_a_factor(F)) scale_rows(sums, quick_factor_, quick_factor_);
+        output.begin_tile(corner_);
+        return send_as<Element::bf16>(sums, output);
+      }
+    }
     const bool reduces_sums = reduces(F, TileN) && arguments_.moduli.matrices_each > 0;
     // Until the tile begins, the registers of the held strips are free for this.
     const bool goes_by_tma = corner_.row < rows() && (reduces_sums || prepare(sums, output));
@@ -124,7 +135,6 @@ class WarpEpilogue {
   template <class Output>
   __device__ __forceinline__ bool prepare(Sums& sums, const Output& output) const {
     bool in_double = false;
-    // This runs too seldom to stay in the instruction cache, where every jump costs a miss.
     if (__builtin_expect(is_quick(), 1)) {
       if constexpr (expects_a_factor(F)) scale_rows(sums, quick_factor_, quick_factor_);
     } else if (needs_double()) {

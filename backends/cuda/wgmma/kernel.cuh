@@ -91,7 +91,8 @@ class Consumer {
   }
 
   /// Adds one tile's products over all of K. A family's kinds of operands share one kernel, and all
-  /// of it but their instructions. Only a promoting loop has no time to choose in each step.
+  /// of it but their instructions. Choosing in each step keeps the code small, but costs the widest
+  /// tile 3% at a short K, and a promoting loop has no time for it.
   __device__ __forceinline__ void multiply(Sums& sums) {
     if constexpr (C::takes_parts) {
       run_in_parts(sums);
@@ -99,8 +100,15 @@ class Consumer {
       with_kinds<C::family>(arguments_, [&]<class Kinds>() { run_promoting<Kinds>(sums); });
     } else if constexpr (C::is_sparse) {
       run_sparse(sums);
+    } else if constexpr (C::tile_n == tile_widths[0] && !C::is_fused) {
+      with_kinds<C::family>(arguments_, [&]<class Kinds>() {
+        run_accumulating([&](bool accumulate) { start_stage<Kinds>(sums, 0, accumulate); });
+      });
     } else {
-      run_accumulating(sums);
+      run_accumulating([&](bool accumulate) {
+        with_kinds<C::family>(arguments_,
+                              [&]<class Kinds>() { start_stage<Kinds>(sums, 0, accumulate); });
+      });
     }
   }
 
@@ -171,11 +179,8 @@ class Consumer {
   /// Keeps one stage in flight while it releases the one before, and leaves the last in flight.
   /// The second consumer holds its last stages back until the first has started all of its own, so
   /// that each finishes its sums while the other has the tensor cores.
-  __device__ __forceinline__ void run_accumulating(Sums& sums) {
-    const auto start = [&](bool accumulate) {
-      with_kinds<C::family>(arguments_,
-                            [&]<class Kinds>() { start_stage<Kinds>(sums, 0, accumulate); });
-    };
+  template <class Start>
+  __device__ __forceinline__ void run_accumulating(const Start& start) {
     int stages_left = k_tiles_of(arguments_, tile_);
     ring_.wait_until_full();
     start(false);

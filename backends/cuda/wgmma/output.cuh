@@ -51,7 +51,7 @@ class WarpOutput {
   /// Nothing may be held. `corner` is that of the warp's rows.
   __device__ __forceinline__ void begin_tile(Corner corner) {
     next_ = corner;
-    held_count_ = 0;
+    held_count_ = sent_count_ = 0;
     free_held();
   }
 
@@ -84,21 +84,20 @@ class WarpOutput {
     strip_offset_bytes_ = __shfl_sync(~0U, strip_offset_bytes_, 0);
   }
 
-  __device__ bool holds_strips() const { return MostHeld > 0 && held_count_ != 0; }
+  __device__ bool holds_strips() const { return MostHeld > 0 && sent_count_ != held_count_; }
 
   /// Sends the oldest held strip.
   __device__ __forceinline__ void send_held() {
+    StripWords words;
+    // Moving the others down instead would leave copies in every turn of the loop over K.
+    with_constant<0, MostHeld, 1>(sent_count_++, [&](int known) {
+#pragma unroll
+      for (int i = 0; i < strip_words; ++i) words[i] = held_[known][i];
+    });
     if (arguments_.d_element_bytes == 2) {
-      send<std::uint16_t>(held_[0]);
+      send<std::uint16_t>(words);
     } else {
-      send<std::uint32_t>(held_[0]);
-    }
-    --held_count_;
-    // Registers cannot be indexed at run time.
-#pragma unroll
-    for (int index = 1; index < MostHeld; ++index) {
-#pragma unroll
-      for (int i = 0; i < strip_words; ++i) held_[index - 1][i] = held_[index][i];
+      send<std::uint32_t>(words);
     }
   }
 
@@ -190,6 +189,7 @@ class WarpOutput {
   std::uint32_t strip_offset_bytes_ = 0;
   Corner next_{};  ///< Where the next strip goes.
   int held_count_ = 0;
+  int sent_count_ = 0;  ///< Of those held.
   StripWords held_[MostHeld > 0 ? MostHeld : 1] = {};
 };
 

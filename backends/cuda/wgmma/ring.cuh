@@ -84,12 +84,12 @@ __device__ __forceinline__ int rank_in_cluster(const Arguments& arguments) {
   return static_cast<int>(blockIdx.x) & (arguments.cluster_m - 1);
 }
 
-// Clusters take the grid's tiles in turn.
+// Clusters take the grid's tiles in turn. They have one or two blocks, so a shift divides.
 __device__ __forceinline__ std::uint32_t first_tile(const Arguments& arguments) {
-  return blockIdx.x / arguments.cluster_m;
+  return blockIdx.x >> arguments.cluster_m / 2U;
 }
 __device__ __forceinline__ std::uint32_t tile_step(const Arguments& arguments) {
-  return gridDim.x / arguments.cluster_m;
+  return gridDim.x >> arguments.cluster_m / 2U;
 }
 
 __device__ __forceinline__ int k_tiles_of(const Arguments& arguments, std::uint32_t index) {

@@ -1,0 +1,40 @@
+// A model's tensors by name, whether one file holds them or an index spreads them over many.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "cli/files/safetensors.hpp"
+
+namespace polygemm::cli {
+
+/// Opens a shard only when one of its tensors is wanted, so the others may be absent.
+class Archive {
+ public:
+  /// A path that ends in `.json` is an index.
+  explicit Archive(std::string path);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  /// That of the files which have been opened.
+  [[nodiscard]] const Metadata& metadata() const { return metadata_; }
+  [[nodiscard]] std::vector<std::string> names() const;
+  [[nodiscard]] bool has(const std::string& name) const { return paths_.contains(name); }
+  /// An index does not say, so its tensors all pass for matrices.
+  [[nodiscard]] std::size_t rank_of(const std::string& name) const;
+
+  bool is_e8m0(const std::string& name) { return file_with(name).is_e8m0(name); }
+  Tensor read(const std::string& name) { return file_with(name).read(name); }
+
+ private:
+  void read_index();
+  Safetensors& open(const std::string& path);
+  Safetensors& file_with(const std::string& name);
+
+  std::string path_;
+  std::map<std::string, std::string> paths_;  ///< Of each tensor's shard, or empty.
+  std::map<std::string, Safetensors> files_;
+  Metadata metadata_;
+};
+
+}  // namespace polygemm::cli
