@@ -287,7 +287,7 @@ class Multiply {
   /// A call that packs is not remembered, and a scheme counts its own.
   [[nodiscard]] double host_seconds(int launches, int packs) const {
     if (kernel_.feed.decodes || request_.packing != Request::Packing::none) return 0;
-    return rates_.launch_seconds * (2.2 * launches + 0.5 * packs);
+    return rates_.launch_seconds * (2.0 * launches + 0.5 * packs);
   }
 
   const Request& request_;

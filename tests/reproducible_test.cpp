@@ -38,7 +38,8 @@ struct Recorded {
   std::uint64_t checksum;
 };
 
-/// From an H100 80GB HBM3. These may never change: users compare runs that are years apart.
+/// From an H100 80GB HBM3, and the last five from an H200. These may never change: users compare
+/// runs that are years apart.
 constexpr auto recorded = std::to_array<Recorded>({
     {"f64", 0x1506b954366f6edb},          {"f32", 0xce62a4cf68510e57},
     {"tf32", 0x7b49e1ee58fe8cb4},         {"f16", 0xeec1943766eee9d8},

@@ -4,6 +4,7 @@ Usage: figures.py POLYGEMM [--check]
 """
 
 import csv
+import json
 import subprocess
 import sys
 import tempfile
@@ -43,9 +44,11 @@ def with_published(command: str, page: str) -> str:
 def main() -> None:
     command, *flags = sys.argv[1:]
     results = [str(path) for path in sorted(ROOT.glob("perf/results/*.json"))]
+    # Beside a GPU's bars, a CPU's would have no length.
+    of_gpus = [path for path in results if json.loads(Path(path).read_text())["backend"] != "cpu"]
     pages = {
         "docs/results.md": report(command, "md", *results),
-        "docs/speed.svg": report(command, "svg", *results, "--group", "large"),
+        "docs/speed.svg": report(command, "svg", *of_gpus, "--group", "large"),
         "docs/targets.md": with_published(command, (ROOT / "docs/targets.md").read_text()),
     }
     for name, text in pages.items():

@@ -197,11 +197,16 @@ std::string to_csv(const Comparison& comparison) {
 }
 
 std::string to_svg(const Comparison& comparison) {
-  constexpr int width = 880;
-  constexpr int bars_start = 290;
   constexpr double longest_bar = 330;
   constexpr int pitch = 17;
   const Table table = groups_table(comparison, false);
+  constexpr int letter_width = 7;
+  int bars_start = 290;
+  for (const std::vector<Cell>& row : table.rows) {
+    const auto letters = static_cast<int>(row.front().text.size() + row.front().note.size());
+    bars_start = std::max(bars_start, 40 + letter_width * letters);
+  }
+  const int width = bars_start + 590;
   std::string svg;
   int y = 22;
   const auto write = [&](double x, const std::string& words, bool is_predicted = false) {

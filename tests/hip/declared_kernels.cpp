@@ -19,14 +19,15 @@ int main() {
     const int waves = block.warps();
     const int tile_k = 8 * warp::tile_k_bytes / traits(instance.a.element).storage_bits;
     // A `MatrixStream` has its own copy of the loop for each of three outputs, and for the rest.
+    // Each of the three also has one for half of a tile's K.
     const bool streams =
         block.tiles_per_block() > 1 && !block.takes_groups() && instance.a.element != Element::f64;
-    const int copies = streams ? 5 : 1;
+    const int half_copies = streams ? 2 * 5 + 3 : 2;
     std::cout << hip::multiply_symbol(index) << ',' << family.architecture.name << ','
               << name(instance.a.element) << " x " << name(instance.b.element) << ' ' << block.m
               << 'x' << block.n << ',' << mfma::mnemonic_of(index) << ',' << cycles << ','
-              << copies * (block.m / side) * (block.n / side) * (tile_k / depth) /
-                     (block.warps_m * block.warps_n)
+              << half_copies * (block.m / side) * (block.n / side) * (tile_k / depth) /
+                     (2 * block.warps_m * block.warps_n)
               << ',' << waves << ',' << block.per_processor << ','
               << (block.takes_any_operand() || family.is_sparse() ? "gathering," : "tile,")
               << (depth == 64 ? modifier(" cbsz:", instance.b.element) +
