@@ -30,6 +30,16 @@ StoredOperand read_factor(const std::string& source, bool is_converted, const Ch
   return {.values = widened(stored.values, Element::f64), .is_vector = stored.is_vector};
 }
 
+/// Where A or B is a vector, C may lack that axis, as D will.
+Matrix addend_of(StoredOperand& c, const StoredOperand& a, const StoredOperand& b, bool is_batch) {
+  Extents& shape = c.values.shape;
+  if (is_batch && shape.size() == 2 && (a.is_vector || b.is_vector)) {
+    shape.insert(shape.begin() + 1, 1);
+    c.is_vector = true;
+  }
+  return c.is_vector && b.is_vector ? transposed(c.values.matrix()) : c.values.matrix();
+}
+
 Scalar beta_of(const GemmArguments& arguments) {
   if (arguments.beta.empty()) return arguments.c.empty() ? 0 : 1;
   const Scalar beta = parse_scalar("--beta", arguments.beta);
@@ -107,13 +117,7 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   const Operand b =
       oriented(stored_b, stored_b.is_vector || arguments.transpose_b, arguments.conjugate_b);
   const bool is_batch = stored_a.values.shape.size() == 3 || stored_b.values.shape.size() == 3;
-  if (stored_c && is_batch && stored_c->values.shape.size() == 2 &&
-      (stored_a.is_vector || stored_b.is_vector)) {
-    stored_c->values.shape.insert(stored_c->values.shape.begin() + 1, 1);
-    stored_c->is_vector = true;
-  }
-  ConstMatrix c = stored_c ? stored_c->values.matrix() : Matrix{};
-  if (stored_c && stored_c->is_vector && stored_b.is_vector) c = transposed(c);
+  const ConstMatrix c = stored_c ? addend_of(*stored_c, stored_a, stored_b, is_batch) : Matrix{};
 
   std::vector<std::int64_t> shape{a.values.rows, b.values.cols};
   if (is_batch) {

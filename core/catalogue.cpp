@@ -42,8 +42,8 @@ std::string letters_of(std::string_view name) {
 }  // namespace
 
 std::span<const Target> catalogue() {
+  static auto& known = immortal(entries());
   static const auto& all = immortal([] {
-    auto& known = immortal(entries());
     known.front().info.processors = known.front().rates.processors = common::plain_threads();
     std::vector<Target> listed;
     listed.reserve(known.size());

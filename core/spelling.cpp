@@ -80,7 +80,7 @@ std::pair<std::string_view, std::optional<std::string_view>> split(std::string_v
 
 Element parse_element(std::string_view word, std::string_view spelling) {
   std::string known;
-  for (int index = 0; index < element_count; ++index) {
+  for (int index = 0; index < detail::element_count; ++index) {
     const auto element = static_cast<Element>(index);
     if (word == name(element)) return element;
     known += text(name(element), " ");

@@ -8,9 +8,12 @@ find_program(POLYGEMM_PYTHON python3 HINTS /usr/bin REQUIRED DOC "A Python that 
 # The work is in the libraries, and the tests themselves take long to optimise.
 add_compile_options($<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
 
+add_library(tests_main OBJECT main.cpp)
+target_link_libraries(tests_main PUBLIC polygemm_internal GTest::gmock)
+
 function(polygemm_add_tests name)
-  add_executable(${name} ${PROJECT_SOURCE_DIR}/tests/main.cpp ${ARGN})
-  target_link_libraries(${name} PRIVATE polygemm_verify GTest::gmock)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE polygemm_verify tests_main)
 endfunction()
 
 # A test that lacks its device or its data is reported as skipped, not as passed.

@@ -43,7 +43,8 @@ BasicMatrix<Void> part_of(const BasicMatrix<Void>& matrix, bool imaginary) {
   if (!is_complex(matrix.element)) return matrix;
   using Byte = std::conditional_t<std::is_const_v<Void>, const char, char>;
   const Element element = component_of(matrix.element);
-  return {static_cast<Byte*>(matrix.data) + (imaginary ? size_bytes(element) : 0),
+  return {static_cast<Byte*>(matrix.data) +
+              (imaginary && matrix.data != nullptr ? size_bytes(element) : 0),
           element,
           matrix.rows,
           matrix.cols,

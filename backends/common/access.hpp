@@ -54,6 +54,17 @@ POLYGEMM_HD void store_global(void* data, std::int64_t index, const T& value) {
   static_cast<T*>(data)[index] = value;
 }
 
+/// For an integer that several threads may store at once, all with one value.
+template <class T>
+POLYGEMM_HD void store_agreed(void* data, std::int64_t index, T value) {
+#if defined(__CUDACC__) || defined(__HIPCC__)
+  store_global(data, index, value);
+#else
+  watch_access(static_cast<T*>(data) + index, sizeof(T), true);
+  __atomic_store_n(static_cast<T*>(data) + index, value, __ATOMIC_RELAXED);
+#endif
+}
+
 POLYGEMM_HD std::uint64_t load_code(const void* data, int bytes, std::int64_t offset) {
   switch (bytes) {
     case 1: return load_global<std::uint8_t>(data, offset);

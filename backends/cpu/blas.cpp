@@ -44,9 +44,18 @@ ParallelFor Blas::threads() const {
     auto work = [&] {
       for (std::int64_t index = next++; index < count; index = next++) body(state, index);
     };
+    // The BLAS orders its threads in ways that C++, and so a sanitizer, cannot see.
+    static std::atomic<unsigned> handovers = 0;
+    ++handovers;
     blas.run_on_threads_(
         static_cast<int>(std::min<std::int64_t>(count, blas.thread_count_())),
-        [](void* each) { (*static_cast<decltype(work)*>(each))(); }, &work, 0);
+        [](void* each) {
+          ++handovers;
+          (*static_cast<decltype(work)*>(each))();
+          ++handovers;
+        },
+        &work, 0);
+    ++handovers;
   };
   return {run, this};
 }

@@ -54,21 +54,28 @@ constexpr auto data_types = std::to_array<DataType>({
     {"u8", Element::f64, as_doubles<std::uint64_t>},
 });
 
-std::string field(const InputFile& file, const std::string& header, const char* key,
-                  const char* pattern) {
-  std::smatch match;
-  if (!std::regex_search(header, match,
-                         std::regex(fmt::format(R"(['"]{}['"]\s*:\s*{})", key, pattern)))) {
-    bad_input("'{}' has no readable {} in its header; it must hold a plain numeric array",
-              file.path(), key);
+struct HeaderField {
+  const char* key;
+  std::regex pattern;
+
+  HeaderField(const char* its_key, const char* value)
+      : key(its_key), pattern(fmt::format(R"(['"]{}['"]\s*:\s*{})", its_key, value)) {}
+
+  [[nodiscard]] std::string in(const InputFile& file, const std::string& header) const {
+    std::smatch match;
+    if (!std::regex_search(header, match, pattern)) {
+      bad_input("'{}' has no readable {} in its header; it must hold a plain numeric array",
+                file.path(), key);
+    }
+    return match[1];
   }
-  return match[1];
-}
+};
 
 std::vector<std::int64_t> shape_of(const InputFile& file, const std::string& header) {
-  const std::string extents =
-      field(file, header, "shape", R"(\(((?:\s*\d{1,18}L?\s*,){0,32}\s*(?:\d{1,18}L?)?)\s*\))");
-  const std::regex number(R"(\d+)");
+  static const HeaderField field("shape",
+                                 R"(\(((?:\s*\d{1,18}L?\s*,){0,32}\s*(?:\d{1,18}L?)?)\s*\))");
+  const std::string extents = field.in(file, header);
+  static const std::regex number(R"(\d+)");
   std::vector<std::int64_t> shape;
   for (std::sregex_iterator match(extents.begin(), extents.end(), number), end; match != end;
        ++match) {
@@ -96,7 +103,9 @@ Tensor read_npy(InputFile& file) {
   const std::string header =
       file.read_text(length_offset + length_bytes, header_bytes, "the header");
 
-  const std::string description = field(file, header, "descr", R"(['"]([<>|=][A-Za-z]\d*)['"])");
+  static const HeaderField descr("descr", R"(['"]([<>|=][A-Za-z]\d*)['"])");
+  static const HeaderField fortran_order("fortran_order", "(True|False)");
+  const std::string description = descr.in(file, header);
   const auto* type = std::ranges::find(data_types, description.substr(1), &DataType::code);
   if (type == data_types.end()) {
     bad_input(
@@ -104,8 +113,7 @@ Tensor read_npy(InputFile& file) {
         "integer",
         file.path(), description);
   }
-  Tensor tensor{type->element, shape_of(file, header),
-                field(file, header, "fortran_order", "(True|False)") == "True"};
+  Tensor tensor{type->element, shape_of(file, header), fortran_order.in(file, header) == "True"};
   const std::uint64_t data_offset = length_offset + length_bytes + header_bytes;
   const std::size_t data_bytes = bytes_of(tensor.shape, type->bytes(), file.path());
   if (data_offset + data_bytes < file.size()) {

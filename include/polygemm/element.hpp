@@ -1,5 +1,5 @@
 // Element encodings. Codecs, planner and error bounds are all driven by `traits`, so a new
-// floating-point encoding is one enumerator and one row.
+// floating-point encoding needs little more than its enumerator and its row.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +31,10 @@ enum class Element : std::uint8_t {
   c64,
   pm1,
 };
+
+namespace detail {
 inline constexpr int element_count = static_cast<int>(Element::pm1) + 1;
+}
 
 enum class Encoding : std::uint8_t {
   ieee,              ///< Infinities and NaNs fill the top exponent.

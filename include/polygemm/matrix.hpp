@@ -39,8 +39,10 @@ struct BasicMatrix {
 using Matrix = BasicMatrix<void>;
 using ConstMatrix = BasicMatrix<const void>;
 
+namespace detail {
 template <class T>
 using MatrixOf = std::conditional_t<std::is_const_v<T>, ConstMatrix, Matrix>;
+}
 
 template <class Void>
 constexpr BasicMatrix<Void> transposed(const BasicMatrix<Void>& m) {
@@ -49,14 +51,14 @@ constexpr BasicMatrix<Void> transposed(const BasicMatrix<Void>& m) {
 
 /// A `leading` of zero means that rows follow each other without a gap.
 template <class T>
-constexpr MatrixOf<T> row_major(T* data, std::int64_t rows, std::int64_t cols,
-                                std::int64_t leading = 0) {
+constexpr detail::MatrixOf<T> row_major(T* data, std::int64_t rows, std::int64_t cols,
+                                        std::int64_t leading = 0) {
   return {data, element_of<T>, rows, cols, leading == 0 ? cols : leading, 1};
 }
 
 template <class T>
-constexpr MatrixOf<T> col_major(T* data, std::int64_t rows, std::int64_t cols,
-                                std::int64_t leading = 0) {
+constexpr detail::MatrixOf<T> col_major(T* data, std::int64_t rows, std::int64_t cols,
+                                        std::int64_t leading = 0) {
   return {data, element_of<T>, rows, cols, 1, leading == 0 ? rows : leading};
 }
 

@@ -20,9 +20,11 @@ struct Conjugated {
   Inner inner;
 };
 
+namespace detail {
 struct NoTensorScale {};
+}  // namespace detail
 
-template <class Codes, class Scales, class TensorScale = NoTensorScale>
+template <class Codes, class Scales, class TensorScale = detail::NoTensorScale>
 struct Scaled {
   Codes codes;
   Scales scales;

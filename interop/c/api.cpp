@@ -21,7 +21,8 @@ namespace {
 using namespace polygemm;
 using core::reject;
 
-static_assert(POLYGEMM_PM1 + 1 == element_count && POLYGEMM_I32 == static_cast<int>(Element::i32));
+static_assert(POLYGEMM_PM1 + 1 == detail::element_count &&
+              POLYGEMM_I32 == static_cast<int>(Element::i32));
 static_assert(POLYGEMM_HIP == static_cast<int>(Platform::hip));
 static_assert(POLYGEMM_OUT_OF_MEMORY == 1 + static_cast<int>(ErrorCode::memory));
 
@@ -59,7 +60,7 @@ const polygemm_context& or_default(const polygemm_context* context) {
 }
 
 Matrix values_of(const char* role, const polygemm_matrix& given) {
-  if (given.element < 0 || given.element >= element_count)
+  if (given.element < 0 || given.element >= detail::element_count)
     reject(role, " has the element ", given.element, ", which is no polygemm_element");
   if (given.is_transposed != 0 && given.is_transposed != 1)
     reject(role, " has an unknown operation: is_transposed is 0 or 1, and a letter is N, T or C");

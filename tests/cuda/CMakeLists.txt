@@ -1,7 +1,7 @@
 # These need no toolkit.
-add_executable(cuda_model_tests ../main.cpp blackwell_model.cpp blackwell_test.cpp lane_maps_test.cpp)
+add_executable(cuda_model_tests blackwell_model.cpp blackwell_test.cpp lane_maps_test.cpp)
 target_link_libraries(cuda_model_tests PRIVATE
-  polygemm_verify polygemm_gpu_rows polygemm_gpu_common GTest::gmock)
+  polygemm_verify polygemm_gpu_rows polygemm_gpu_common tests_main)
 set_source_files_properties(blackwell_model.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 polygemm_register(cuda_models cuda_model_tests)
 

@@ -28,7 +28,7 @@ echo '{"metadata": {}, "weight_map": {"w": "1.safetensors"}}' >index/a
 printf 'Title\nGroup;M;N;K;format;layout\n"a";1 024;2;3.0;"bf16,mxfp4";nt\nTotal;1;2;3;;\n' >shapes/a
 printf 'routine,trans_a,trans_b,m,n,k,seconds\ndgemm,N,T,1,2,3,0.5\n' >shapes/b
 "$polygemm" bench --shape 8x8x8 --no-energy -o results/a.json >/dev/null
-"$polygemm" tune --shape 8x8x8 -o tuning/a.csv >/dev/null
+printf '# polygemm tuning, version 1\nm,n,k,batch,a_format,b_format,out_format,layout,accuracy,kernel,device\nx,x,x,x,x,x,x,x,x,x,x\n# end\n' >tuning/a
 printf '# polygemm selftest, version 1\nkernel,build,target,device\na,b,c,d\n# end\n' >selftest/a
 sed -n '/^```ini/,/^```$/{/```/!p}' "$source/docs/targets.md" >devices/a
 printf 'version = 1\n[own]\nlike = tpu-v4\narray = 64x64\nbf16 = 1 terms\n' >devices/b

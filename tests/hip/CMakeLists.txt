@@ -1,6 +1,6 @@
 if(TARGET polygemm_emulator)
-  add_executable(emulator_tests ../main.cpp emulator_test.cpp layout_test.cpp)
-  target_link_libraries(emulator_tests PRIVATE polygemm_emulator polygemm_verify GTest::gmock)
+  add_executable(emulator_tests emulator_test.cpp layout_test.cpp)
+  target_link_libraries(emulator_tests PRIVATE polygemm_emulator polygemm_verify tests_main)
   target_compile_definitions(emulator_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
   target_compile_options(emulator_tests PRIVATE -O1)
   polygemm_register(emulator emulator_tests --gtest_filter=-MfmaTables.*)

@@ -120,7 +120,8 @@ bool has_faulted() {
 
 bool is_to_fail() {
   const auto lock = locked();
-  return state().calls_to_failure && --*state().calls_to_failure == 0;
+  std::optional<int>& left = state().calls_to_failure;
+  return left && --*left == 0;
 }
 
 bool may_set_up() { return !state().capturing || capture_mode == hipStreamCaptureModeRelaxed; }

@@ -28,7 +28,7 @@ struct FindResidues {
     const int unit =
         detail::exponent_of(load_field(profile.norm) * load_field(step.verdict->resolution)) + 1;
     if (at.col == 0)
-      store_global<std::int32_t>(step.profiles.units, profile_index(step, at), top + unit);
+      store_agreed<std::int32_t>(step.profiles.units, profile_index(step, at), top + unit);
     const double to_top = detail::power_of_two(-top);
     const double to_units = detail::power_of_two(-unit);
     POLYGEMM_UNROLLED

@@ -26,8 +26,8 @@ struct Tables {
 
 const Tables& tables_of(Element element) {
   static const auto all = [] {
-    std::array<Tables, element_count> tables{};
-    for (int index = 0; index < element_count; ++index) {
+    std::array<Tables, detail::element_count> tables{};
+    for (int index = 0; index < detail::element_count; ++index) {
       const auto each = static_cast<Element>(index);
       const int bits = traits(each).storage_bits;
       if (bits > 8) continue;
@@ -71,7 +71,7 @@ struct Rounder {
 
 const Rounder& rounder_of(Element element, bool saturates) {
   static const auto all = [] {
-    std::array<Rounder, std::size_t{2} * element_count> rounders{};
+    std::array<Rounder, std::size_t{2} * detail::element_count> rounders{};
     for (int index = 0; index < std::ssize(rounders); ++index) {
       const auto each = static_cast<Element>(index / 2);
       const ElementTraits t = traits(each);

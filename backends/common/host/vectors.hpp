@@ -7,12 +7,9 @@
 #include "polygemm/detail/codec.hpp"
 
 // Compiles a function, with all that it calls, again for processors that have AVX2 or AVX-512.
-// Every version gives the same bits.
-#if !defined(__x86_64__) || (defined(__clang__) && __clang_major__ < 19)
+// Every version gives the same bits. Clang leaves out the constructors that such a function calls.
+#if !defined(__x86_64__) || defined(__clang__)
 #define POLYGEMM_VECTORIZED
-#elif defined(__clang__)
-#define POLYGEMM_VECTORIZED \
-  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #elif __GNUC__ >= 12
 #define POLYGEMM_VECTORIZED \
   __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"), flatten))

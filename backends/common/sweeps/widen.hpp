@@ -69,7 +69,7 @@ struct WidenElements {
                   step.row_scales.data, offset_of(step.row_scales, {at.batch, at.row, 0})));
     if (step.guard != nullptr && (element != 0 || code == detail::e8m0_nan) &&
         !is_in_window(step, static_cast<int>(code), left)) {
-      store_global(step.guard, 0, step.alarm);
+      store_agreed(step.guard, 0, step.alarm);
     }
     store(step.destination, at,
           element * scale_value(step.blocks, code) * detail::power_of_two(-left));
