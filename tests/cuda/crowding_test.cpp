@@ -5,9 +5,8 @@
 #include <span>
 #include <thread>
 
+#include "tests/cuda/on_cuda.hpp"
 #include "tests/cuda/squatter.hpp"
-#include "tests/on_gpu.hpp"
-#include "verify/cuda_check.hpp"
 
 namespace polygemm::test {
 namespace {
@@ -15,15 +14,7 @@ namespace {
 using testing::Each;
 using verify::require_success;
 
-class CrowdedCuda : public OnGpu {
- protected:
-  void SetUp() override {
-    int major = 0;
-    cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0);
-    if (major < 8) GTEST_SKIP() << "needs an NVIDIA GPU from sm_80 on";
-    use(verify::open_cuda_machine(0));
-  }
-};
+using CrowdedCuda = OnCuda;
 
 bool soon(const std::function<bool()>& has_happened) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(10);

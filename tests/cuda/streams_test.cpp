@@ -7,8 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "tests/on_gpu.hpp"
-#include "verify/cuda_check.hpp"
+#include "tests/cuda/on_cuda.hpp"
 
 namespace polygemm::test {
 namespace {
@@ -16,15 +15,8 @@ namespace {
 using testing::Each;
 using verify::require_success;
 
-class Cuda : public OnGpu {
+class Cuda : public OnCuda {
  protected:
-  void SetUp() override {
-    int major = 0;
-    cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0);
-    if (major < 8) GTEST_SKIP() << "needs an NVIDIA GPU from sm_80 on";
-    use(verify::open_cuda_machine(0));
-  }
-
   /// Returns a function that replays what `work` enqueued.
   [[nodiscard]] std::function<void()> capture(const std::function<void()>& work) const {
     auto* const stream = static_cast<cudaStream_t>(queue.stream);

@@ -30,7 +30,7 @@ printf 'routine,trans_a,trans_b,m,n,k,seconds\ndgemm,N,T,1,2,3,0.5\n' >shapes/b
 "$polygemm" bench --shape 8x8x8 --no-energy -o results/a.json >/dev/null
 printf '# polygemm tuning, version 1\nm,n,k,batch,a_format,b_format,out_format,layout,accuracy,kernel,device\nx,x,x,x,x,x,x,x,x,x,x\n# end\n' >tuning/a
 printf '# polygemm selftest, version 1\nkernel,build,target,device\na,b,c,d\n# end\n' >selftest/a
-sed -n '/^```ini/,/^```$/{/```/!p}' "$source/docs/targets.md" >devices/a
+sed -n '/^version = 1/,/^bf16/p' "$source/docs/targets.md" >devices/a
 printf 'version = 1\n[own]\nlike = tpu-v4\narray = 64x64\nbf16 = 1 terms\n' >devices/b
 
 for reader in "${readers[@]}"; do
