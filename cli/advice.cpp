@@ -68,9 +68,9 @@ class Adviser {
       return (extent + multiple - 1) / multiple * multiple;
     };
     Question other = question_;
-    other.shape.k = padded(other.shape.k, std::min(traits(other.a.element).storage_bits,
-                                                   traits(other.b.element).storage_bits));
-    other.shape.n = padded(other.shape.n, traits(other.output).storage_bits);
+    other.shape.k =
+        padded(other.shape.k, std::min(size_bits(other.a.element), size_bits(other.b.element)));
+    other.shape.n = padded(other.shape.n, size_bits(other.output));
     if (const auto answer = if_faster(other)) {
       add(*answer,
           fmt::format("padding with zeros to {}x{}x{} aligns the rows: {:.2f} of the time",

@@ -44,7 +44,7 @@ double parse_value(const std::string& spelling) {
 
 /// Sign, exponent and fraction.
 std::string bits_of(Element element, std::uint64_t code) {
-  const ElementTraits t = traits(element);
+  const detail::ElementTraits t = detail::traits(element);
   std::string bits = fmt::format("{:0{}b}", code, t.storage_bits);
   if (is_integer(element)) return bits;
   return fmt::format("{} {} {}", bits[0], bits.substr(1, t.exponent_bits),
@@ -54,7 +54,7 @@ std::string bits_of(Element element, std::uint64_t code) {
 /// The range of a block format leaves out any tensor scale.
 Json range_of(const Format& format) {
   const Element element = format.element;
-  const ElementTraits t = traits(element);
+  const detail::ElementTraits t = detail::traits(element);
   const bool is_mx = format.scale == ScaleEncoding::e8m0;
   Stored least{std::uint64_t{1} << (element == Element::tf32 ? 13 : 0),
                static_cast<std::uint8_t>(is_mx ? 0 : 1)};
@@ -63,8 +63,9 @@ Json range_of(const Format& format) {
   return {{"name", to_string(format)},
           {"bits_per_value", t.storage_bits + (format.scaled() ? 8.0 / format.block.depth : 0)},
           {"significant_bits",
-           is_integer(element) ? t.storage_bits - (t.encoding == Encoding::signed_integer ? 1 : 0)
-                               : t.fraction_bits + 1},
+           is_integer(element)
+               ? t.storage_bits - (t.encoding == detail::Encoding::signed_integer ? 1 : 0)
+               : t.fraction_bits + 1},
           {"least_positive", std::abs(least.value_in(format))},
           {"largest", largest.value_in(format)}};
 }

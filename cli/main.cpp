@@ -102,7 +102,8 @@ void add_conversions(CLI::App& app, Parsed& parsed) {
       *app.add_subcommand("dequantize", "Write the numbers that a tensor stands for");
   dequantize.add_option("IN", arguments.input, "model.safetensors[:tensor]")->required();
   dequantize.add_option("-o,--output", arguments.output, "The .npy file to write")->required();
-  dequantize.add_option("--out-format", parsed.choices.out_format, "By default f32");
+  dequantize.add_option("--out-format", parsed.choices.out_format,
+                        "By default f64 for f64 and i32, else f32");
   add_backend(dequantize, parsed.choices);
   add_unscaled(dequantize, parsed.choices);
   dequantize.callback([&] { parsed.status = run_dequantize(parsed.quantize, parsed.choices); });

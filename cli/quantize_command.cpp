@@ -21,7 +21,7 @@ StoredOperand storage_for(const ConstMatrix& source, bool is_batch, const Format
     if (is_batch) tensor.shape.insert(tensor.shape.begin(), layout.batch);
     tensor.row_padding = row_padding_of(layout.element, layout.cols);
     const Extents padded{layout.batch, layout.rows, layout.cols + tensor.row_padding};
-    tensor.bytes.resize(bytes_of(padded, traits(layout.element).storage_bits, path) / 8);
+    tensor.bytes.resize(bytes_of(padded, size_bits(layout.element), path) / 8);
     return tensor;
   };
   const MutableOperand layout = preferred_layout(format, source.rows, source.cols, source.batch);

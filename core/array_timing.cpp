@@ -59,7 +59,7 @@ int parts_of(const Format& format) {
 }
 
 double bytes_per_element(const Format& format) {
-  const double bytes = traits(format.element).storage_bits / 8.0;
+  const double bytes = size_bits(format.element) / 8.0;
   if (!core::has_block_scales(format) || format.block.depth == Block::whole) return bytes;
   return bytes + (format.scale == ScaleEncoding::f32 ? 4.0 : 1.0) / format.block.depth /
                      std::max(format.block.rows, 1);

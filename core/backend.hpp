@@ -52,7 +52,8 @@ using Step = std::variant<ScaleStep, PackStep, CombineStep, QuantizeStep, WidenB
                           ReconstructStep, GatherStep, ChainsStep, EpilogueStep, ListedCopyStep,
                           PruneStep, ExpandStep, CheckSparsityStep>;
 
-/// Every method that takes a queue is ordered on it, and acts on the selected device.
+/// Every method that takes a queue is ordered on it, and acts on the selected device. None
+/// disturbs a graph that is being captured on another stream.
 class Backend {
  public:
   Backend() = default;

@@ -1,6 +1,5 @@
-// One cost model ranks every route. A multiply takes a little longer than the slowest of its waves
-// of tiles, their waits, its loads from cache and its memory traffic; each other step is a pass
-// over memory. The constants are fitted to timings of every candidate on random shapes, on Hopper.
+#include "core/cost_model.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -8,8 +7,8 @@
 #include "backends/common/access.hpp"
 #include "backends/common/layout.hpp"
 #include "backends/common/tiling.hpp"
-#include "core/route.hpp"
 #include "core/sparse_steps.hpp"
+#include "core/workspace_layout.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -88,7 +87,7 @@ Reading reading_of(const OperandRequest& operand, const OperandRoute& route, con
   return {static_cast<double>(read.rows),
           static_cast<double>(common::rows_within_reach(read, tile_rows, feed.tile_reach_bytes)),
           bytes_of(read),
-          traits(read.element).storage_bits / 8.0 * (is_in_parts(route.recoding) ? tf32_parts : 1),
+          size_bits(read.element) / 8.0 * (is_in_parts(route.recoding) ? tf32_parts : 1),
           straddling_of([&](int bytes) {
             return common::has_aligned_rows(anywhere, bytes) ||
                    common::has_aligned_rows(transposed(anywhere), bytes);
@@ -101,7 +100,7 @@ Reading dense_reading_of(const OperandRequest& operand, const OperandRoute& rout
                          int tile_rows) {
   ConstMatrix read = operand.panel;
   read.element = route.native.element;
-  const int bits = traits(read.element).storage_bits;
+  const int bits = size_bits(read.element);
   const auto starts_on = [&](int bytes) { return read.cols * bits % (8L * bytes) == 0; };
   const bool is_in_chunks = starts_on(common::chunk_bytes);
   return {static_cast<double>(read.rows),
@@ -272,7 +271,7 @@ class Multiply {
     const double readers = std::max(tiles(1) * (kernel_.takes_slices ? slices : 1), 1.0);
     // Rows a large power of two apart, all read at one place along K, crowd some of its channels.
     constexpr std::int64_t crowding_bits = 8 << 16;
-    const std::int64_t row_bits = request_.k() * traits(route_.a.native.element).storage_bits;
+    const std::int64_t row_bits = request_.k() * size_bits(route_.a.native.element);
     const double crowding = row_bits % crowding_bits == 0 ? 1 + 0.08 / (slices * slices) : 1;
     return rates_.memory_bytes_per_second / overheads_.memory_cost / crowding /
            std::hypot(1, rates_.processors / (7 * readers));
@@ -317,14 +316,14 @@ Cost cost_on_arrays(const systolic::Chip& chip, const Request& request) {
 }  // namespace
 
 double bytes_of(const ConstMatrix& matrix) {
-  return static_cast<double>(matrix.rows * matrix.cols * matrix.batch) *
-         traits(matrix.element).storage_bits / 8;
+  return static_cast<double>(matrix.rows * matrix.cols * matrix.batch) * size_bits(matrix.element) /
+         8;
 }
 
 Format multiplied_format(const Route& route) {
   const Element a = route.a.native.element;
   const Element b = route.b.native.element;
-  const Format wider{traits(a).storage_bits < traits(b).storage_bits ? b : a};
+  const Format wider{size_bits(a) < size_bits(b) ? b : a};
   return route.kernel->takes_sparse ? wider.two_of_four() : wider;
 }
 
@@ -351,9 +350,7 @@ std::int64_t fastest_slice_depth(const Request& request, const Route& route, dou
   if (!route.kernel->takes_slices || request.m() * request.n() == 0 || request.batch == 0)
     return best;
   const Multiply multiply(request, route, dense_reading_of);
-  // More slices take more workspace, and a prediction is no finer than this.
-  constexpr double least_gain = 1.03;
-  double least_seconds = multiply.cost(best, {}).seconds / least_gain;
+  double least_seconds = multiply.cost(best, {}).seconds / gain_worth_workspace;
   for (const double each : {0.25, 0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 16.0, 32.0, 48.0}) {
     // So the sums never exceed three times those that the processors hold at once.
     if (each > 3 * tile.per_processor) break;

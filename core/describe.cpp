@@ -9,6 +9,7 @@
 
 #include "backends/common/layout.hpp"
 #include "core/array_timing.hpp"
+#include "core/cost_model.hpp"
 #include "core/panels/describe.hpp"
 #include "core/panels/scheme.hpp"
 #include "core/text.hpp"
@@ -203,8 +204,16 @@ Format peak_format_of(const Request& request, const Route& route) {
     return is_integer(a) ? i8 : e4m3;
   }
   if (!route.scheme || route.scheme->method.kind == Emulation::off) return multiplied_format(route);
-  const Format own{traits(a).storage_bits < traits(b).storage_bits ? b : a};
+  const Format own{size_bits(a) < size_bits(b) ? b : a};
   return request.target.peak_of(own) > 0 ? own : multiplied_format(route);
+}
+
+Format block_format_of(const KernelRow& kernel) {
+  const Format plain{kernel.elements.front().element};
+  const ScaleFeed& feed = kernel.scales;
+  return feed.encoding == ScaleEncoding::none
+             ? plain
+             : plain.per_block(feed.second_rows, feed.depth, feed.encoding);
 }
 
 }  // namespace
@@ -243,14 +252,6 @@ Plan describe(const Request& request, const Choice& choice) {
           .ridge = bandwidth > 0 ? peak / bandwidth : 0,
           .limited_by_memory = route.cost.limited_by_memory,
           .predicted_seconds = route.cost.seconds};
-}
-
-Format block_format_of(const KernelRow& kernel) {
-  const Format plain{kernel.elements.front().element};
-  const ScaleFeed& feed = kernel.scales;
-  return feed.encoding == ScaleEncoding::none
-             ? plain
-             : plain.per_block(feed.second_rows, feed.depth, feed.encoding);
 }
 
 KernelInfo describe(const KernelRow& kernel) {

@@ -7,7 +7,6 @@
 namespace polygemm::core {
 
 Plan describe(const Request& request, const Choice& choice);
-Format block_format_of(const KernelRow& kernel);
 KernelInfo describe(const KernelRow& kernel);
 
 }  // namespace polygemm::core

@@ -17,6 +17,8 @@ namespace polygemm::core {
 namespace {
 
 constexpr std::size_t most_bytes = 1 << 20;
+/// Targets are found by a walk through all of them.
+constexpr std::size_t most_entries = 1000;
 
 std::string_view trimmed(std::string_view words) {
   words.remove_prefix(std::min(words.find_first_not_of(" \t\r"), words.size()));
@@ -263,6 +265,8 @@ class Reader {
       std::string_view line = take(rest, '\n');
       if (line.empty() || line.starts_with('#') || line.starts_with(';')) continue;
       if (line.starts_with('[') && line.ends_with(']')) {
+        if (sections.size() == most_entries)
+          reject("a file may add up to ", most_entries, " devices");
         sections.push_back({{line_, trimmed(line.substr(1, line.size() - 2)), {}}, {}});
         continue;
       }

@@ -6,6 +6,7 @@
 
 #include "backends/common/layout.hpp"
 #include "core/conversion.hpp"
+#include "core/cost_model.hpp"
 #include "core/error_bound.hpp"
 #include "core/execute.hpp"
 #include "core/fusion.hpp"

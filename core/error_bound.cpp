@@ -36,7 +36,7 @@ double underflow_of(const Arithmetic& arithmetic) {
 }  // namespace
 
 double unit_roundoff(Element element) {
-  return is_integer(element) ? 0 : std::ldexp(1.0, -traits(element).fraction_bits - 1);
+  return is_integer(element) ? 0 : std::ldexp(1.0, -detail::traits(element).fraction_bits - 1);
 }
 
 double compound(double first, double second) { return first + second + first * second; }
@@ -62,11 +62,11 @@ double summation_error(const Arithmetic& arithmetic, const Sequence& sequence, s
 }
 
 double least_normal(Element element) {
-  return is_integer(element) ? 0 : std::ldexp(1.0, 1 - traits(element).bias);
+  return is_integer(element) ? 0 : std::ldexp(1.0, 1 - detail::traits(element).bias);
 }
 
 double least_positive(Element element) {
-  return std::ldexp(least_normal(element), -traits(element).fraction_bits);
+  return std::ldexp(least_normal(element), -detail::traits(element).fraction_bits);
 }
 
 ErrorBound finished_bound(double sums_error, Element output, Element precision) {

@@ -6,6 +6,7 @@
 #include <random>
 #include <utility>
 
+#include "core/cost_model.hpp"
 #include "core/fusion.hpp"
 #include "core/panels/execute.hpp"
 #include "core/panels/layout.hpp"
@@ -33,14 +34,14 @@ Side side_of(const Operand& operand) {
 /// Each column of `panel` stands for `span` terms.
 ConstMatrix depth_slice(ConstMatrix panel, std::int64_t first, std::int64_t depth, int span = 1) {
   panel.data = static_cast<const std::byte*>(panel.data) +
-               first / span * panel.col_stride * traits(panel.element).storage_bits / 8;
+               first / span * panel.col_stride * size_bits(panel.element) / 8;
   panel.cols = std::min(depth / span, panel.cols - first / span);
   return panel;
 }
 
 /// The run in which each row of a packed panel ends, as words.
 Matrix last_spread_run(const Matrix& panel) {
-  const int bits = traits(panel.element).storage_bits;
+  const int bits = size_bits(panel.element);
   const auto words = [bits](std::int64_t terms) { return terms * bits / 32; };
   return {static_cast<float*>(panel.data) + words(panel.cols - panel.cols % spread_terms),
           Element::f32,
@@ -55,7 +56,7 @@ Matrix last_spread_run(const Matrix& panel) {
 /// Kernels count in 32 bits, and the CPU replays one slice at a time.
 bool takes_slices_at_once(const Request& request, const Route& route) {
   constexpr double most = 0x1p30;
-  return route.kernel->takes_slices && request.target.stand_in.empty() &&
+  return route.kernel->takes_slices && request.target.stand_in != systolic_name &&
          static_cast<double>(request.k()) <= most && bytes_of(route.sums.matrix) <= most;
 }
 
@@ -372,7 +373,8 @@ std::optional<RepeatableLaunch> execute(const Placement& placement, const Proble
   std::optional<Allocation> pooled;
   try {
     if (workspace == nullptr) workspace = pooled.emplace(placement, route.workspace_bytes).data();
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::memory) throw;
     const auto smaller = with_smaller_panels(request, route);
     if (!smaller) throw;
     return execute(placement, problem, request, *smaller, nullptr);

@@ -8,6 +8,7 @@
 #include "backends/common/access.hpp"
 #include "backends/common/layout.hpp"
 #include "backends/common/tiling.hpp"
+#include "core/cost_model.hpp"
 #include "core/error_bound.hpp"
 #include "core/listed.hpp"
 #include "core/overlap.hpp"
@@ -43,7 +44,7 @@ struct ListedSide {
     if (batch.is_listed) return copies.batched(count, copies.batch_stride);
     ConstMatrix matrices = batch.matrices;
     if (matrices.batch == 1) return matrices;
-    const std::int64_t bits = first * matrices.batch_stride * traits(matrices.element).storage_bits;
+    const std::int64_t bits = first * matrices.batch_stride * size_bits(matrices.element);
     if (matrices.data != nullptr)
       matrices.data = static_cast<const std::byte*>(matrices.data) + bits / 8;
     matrices.batch = count;
@@ -75,8 +76,7 @@ class ListedProduct {
         reject(side.role, " lists ", matrices.batch, " matrices and C has ", count_,
                "; pass one that serves them all as an ordinary matrix");
       }
-      if (matrices.batch > 1 &&
-          matrices.batch_stride * traits(matrices.element).storage_bits % 8 != 0)
+      if (matrices.batch > 1 && matrices.batch_stride * size_bits(matrices.element) % 8 != 0)
         refuse("the matrices of ", side.role, " must each start on a byte beside a list");
     }
   }

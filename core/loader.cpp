@@ -19,7 +19,7 @@ namespace {
 
 LoadedModule open_module(const GpuModule& module) {
   const std::filesystem::path path = module_path(module.backend);
-  if (!std::filesystem::exists(path)) {
+  if (std::error_code error; !std::filesystem::exists(path, error) && !error) {
     return {nullptr,
             text("this build has no ", module.backend, " backend (", path.string(),
                  " is missing); build again with ",
@@ -32,12 +32,17 @@ LoadedModule open_module(const GpuModule& module) {
   try {
     return {reinterpret_cast<ModuleEntry>(entry)(), {}};
   } catch (const Error& error) {
+    // That may pass, and what is returned is final.
+    if (error.code() == ErrorCode::memory) throw;
     return {nullptr, error.what()};
   }
 }
 
+/// Before the program can leave the folder from which the library was found.
+[[gnu::constructor]] void note_library_folder() { library_folder(); }
+
 struct Slot {
-  std::once_flag once;
+  std::mutex opening;
   std::atomic<bool> is_open = false;
   LoadedModule loaded;
   std::atomic<bool> has_driver = false;
@@ -54,7 +59,8 @@ Slot& slot_of(const GpuModule& module) {
 const LoadedModule& load(const GpuModule& module) {
   Slot& slot = slot_of(module);
   if (!slot.is_open.load(std::memory_order_acquire)) {
-    std::call_once(slot.once, [&] { slot.loaded = open_module(module); });
+    const std::scoped_lock lock(slot.opening);
+    if (!slot.is_open) slot.loaded = open_module(module);
     slot.is_open.store(true, std::memory_order_release);
   }
   return slot.loaded;

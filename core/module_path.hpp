@@ -5,20 +5,26 @@
 #include <filesystem>
 #include <string_view>
 
+#include "core/lifetime.hpp"
 #include "core/text.hpp"
 #include "polygemm/inventory.hpp"
 
 namespace polygemm::core {
 
-/// Beside the library. The version in the name keeps it from loading another release's module.
+inline const std::filesystem::path& library_folder() {
+  static const auto& folder = immortal([] {
+    // The text of the version lies in the library, whoever asks for it.
+    Dl_info info{};
+    if (dladdr(version(), &info) == 0) return std::filesystem::path();
+    std::error_code ignored;
+    return std::filesystem::absolute(info.dli_fname, ignored).parent_path();
+  }());
+  return folder;
+}
+
+/// The version in the name keeps the library from loading another release's module.
 inline std::filesystem::path module_path(std::string_view backend) {
-  // The text of the version lies in the library, whoever asks for it.
-  const char* const release = version();
-  Dl_info info{};
-  const std::filesystem::path folder =
-      dladdr(release, &info) == 0 ? std::filesystem::path()
-                                  : std::filesystem::absolute(info.dli_fname).parent_path();
-  return folder / text("libpolygemm-", backend, "-", release, ".so");
+  return library_folder() / text("libpolygemm-", backend, "-", version(), ".so");
 }
 
 }  // namespace polygemm::core

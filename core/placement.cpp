@@ -6,7 +6,7 @@
 #include "core/lifetime.hpp"
 #include "core/loader.hpp"
 #include "core/overlap.hpp"
-#include "core/planner.hpp"
+#include "core/request.hpp"
 #include "core/text.hpp"
 #include "core/validation.hpp"
 
@@ -18,10 +18,10 @@ const Target& host_target() { return catalogue().front(); }
 /// The module that `backend` names; null for those of the host.
 const GpuModule* module_named(std::string_view backend) {
   if (backend == cpu_name || backend == systolic_name) return nullptr;
-  std::string known = text(cpu_name, ", ", systolic_name);
   for (const GpuModule& module : gpu_modules()) {
     if (module.backend == backend) return &module;
   }
+  std::string known = text(cpu_name, ", ", systolic_name);
   for (const GpuModule& module : gpu_modules()) known += text(", ", module.backend);
   reject("there is no backend '", backend, "'; use one of ", known);
 }
@@ -40,15 +40,12 @@ const GpuModule* module_for(const Queue& queue, const Options& options) {
 
 Target target_of(const GpuModule& module, const Device& device) {
   auto& known = per_thread<std::map<const Device*, Target>>();
-  const auto [entry, is_new] = known.try_emplace(&device);
-  if (is_new) {
-    const Target* match = match_target(device.name, device.architecture);
-    entry->second = match != nullptr
-                        ? *match
-                        : Target{device.architecture, module.backend, device.architecture};
-    entry->second.rates.processors = device.processors;
-  }
-  return entry->second;
+  if (const auto entry = known.find(&device); entry != known.end()) return entry->second;
+  const Target* match = match_target(device.name, device.architecture);
+  Target target =
+      match != nullptr ? *match : Target{device.architecture, module.backend, device.architecture};
+  target.rates.processors = device.processors;
+  return known[&device] = target;
 }
 
 void require_named_target(const Target& actual, const Options& options) {
@@ -145,10 +142,10 @@ Placement::Placement(const Queue& queue, const Options& options) : queue_(queue)
 }
 
 Placement::~Placement() {
-  if (gpu_ == nullptr || previous_device_ == queue_.device) return;
+  if (!has_left_callers_device()) return;
   try {
     gpu_->return_to_device(previous_device_);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the caller's next call reports it.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next call reports it.
   }
 }
 

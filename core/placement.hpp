@@ -28,6 +28,9 @@ class Placement {
   [[nodiscard]] const GpuBackend* gpu() const { return gpu_; }
   /// The GPU through which a host queue's matrices are staged, or null.
   [[nodiscard]] const GpuBackend* stager() const { return staged_ ? gpu_ : nullptr; }
+  [[nodiscard]] bool has_left_callers_device() const {
+    return gpu_ != nullptr && previous_device_ != queue_.device;
+  }
 
   /// Throws unless the caller's queue can use memory at `data`.
   void require_reachable(const char* role, const void* data) const;

@@ -167,7 +167,7 @@ void run_product(const Queue& queue, const Problem& problem, const Options& opti
                     ? run_sparse(placement, problem, options)
                     : run_request(placement, problem, placed_request(placement, problem, options),
                                   options.workspace.data);
-  if (launch && placement.gpu() != nullptr && !logs())
+  if (launch && placement.gpu() != nullptr && !placement.has_left_callers_device() && !logs())
     recent_calls.remember(queue, problem, options, placement, std::move(*launch));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <new>
 #include <utility>
 
 namespace polygemm::core {
@@ -38,9 +39,9 @@ bool RecentCalls::repeat(const Queue& queue, const Problem& problem, const Optio
   const auto call = std::ranges::find_if(calls_, [&](const Call& known) {
     return known.form == form && known.queue.platform == queue.platform &&
            known.queue.stream == queue.stream && known.queue.device == queue.device &&
-           known.options == options;
+           known.options == options && known.backend->selected_device() == known.device;
   });
-  if (call == calls_.end() || call->backend->selected_device() != call->device) return false;
+  if (call == calls_.end()) return false;
 
   const MultiplyStep& last = call->launch.step;
   const MultiplyStep step = unpacked_step(problem, call->launch.swapped);
@@ -60,17 +61,24 @@ bool RecentCalls::repeat(const Queue& queue, const Problem& problem, const Optio
     moved = true;
   }
   if (moved) validate_memory(problem, options.workspace);
+  // A launch that fails may be half moved to the new addresses, and is then dropped.
+  std::list<Call> running;
+  running.splice(running.end(), calls_, call);
   call->launch.step = step;
-  calls_.splice(calls_.begin(), calls_, call);
   call->launch.repeat(*call->backend, {queue.platform, queue.stream, call->device},
                       options.workspace.data);
+  calls_.splice(calls_.begin(), running);
   return true;
 }
 
 void RecentCalls::remember(const Queue& queue, const Problem& problem, const Options& options,
                            const Placement& placement, RepeatableLaunch launch) {
-  calls_.push_front({form_of(problem), queue, options, placement.gpu(), placement.queue().device,
-                     std::move(launch)});
+  try {
+    calls_.push_front({form_of(problem), queue, options, placement.gpu(), placement.queue().device,
+                       std::move(launch)});
+  } catch (const std::bad_alloc&) {
+    return;
+  }
   if (calls_.size() > capacity) calls_.pop_back();
 }
 

@@ -14,6 +14,7 @@ class RecentCalls {
   /// Returns false, having done nothing, unless a remembered launch can serve the call.
   bool repeat(const Queue& queue, const Problem& problem, const Options& options);
 
+  /// The call has run by now, so a lack of memory is no error.
   void remember(const Queue& queue, const Problem& problem, const Options& options,
                 const Placement& placement, RepeatableLaunch launch);
 

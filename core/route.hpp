@@ -74,6 +74,9 @@ struct Request {
   [[nodiscard]] std::int64_t n() const { return b.panel.rows; }
   [[nodiscard]] std::int64_t k() const { return (a.positions ? b : a).panel.cols; }
   [[nodiscard]] bool is_sparse() const { return a.positions || b.positions; }
+  [[nodiscard]] bool names_an_emulation() const {
+    return emulation == Emulation::parts || emulation == Emulation::residues;
+  }
   /// Which side comes first would decide the order of a complex sum's terms.
   [[nodiscard]] bool swaps_panels() const {
     return output_runs_down_columns && !(is_complex(output) && accuracy == reproducible);
@@ -162,23 +165,5 @@ inline bool leaves_row_scales(const Route& route) {
   return (route.a.folding && route.a.folding->leaves_row_scales) ||
          (route.b.folding && route.b.folding->leaves_row_scales);
 }
-
-/// Those of its elements, without any gaps.
-double bytes_of(const ConstMatrix& matrix);
-
-/// Of a step that only moves `bytes`. It is zero for a target whose rates are not known.
-double pass_seconds(const Rates& rates, double bytes);
-
-/// The wider of the kernel's two elements, and 2:4 if it takes one so.
-Format multiplied_format(const Route& route);
-
-Cost predict_cost(const Request& request, const Route& route);
-
-/// The depth of the slices of K that are predicted to be fastest, among those whose sums fit
-/// `most_bytes`. It depends on no address or stride, as it decides the bits of the result.
-std::int64_t fastest_slice_depth(const Request& request, const Route& route, double most_bytes);
-
-/// Those of the slices, with no pointer.
-Matrix sums_layout(const Request& request, const Route& route, std::int64_t slices);
 
 }  // namespace polygemm::core

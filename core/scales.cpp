@@ -38,7 +38,7 @@ Matrix in_tiles(Matrix grid, const ScaleTiling& tiling) {
 
 Matrix aligned_layout(Element element, std::int64_t rows, std::int64_t cols, std::int64_t batch) {
   constexpr std::int64_t line_bytes = 128;
-  const int bits = traits(element).storage_bits;
+  const int bits = size_bits(element);
   const std::int64_t alignment_bytes =
       cols * bits / 8 < 8 * line_bytes ? common::chunk_bytes : line_bytes;
   const std::int64_t leading =

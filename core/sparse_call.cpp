@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "backends/common/layout.hpp"
+#include "core/cost_model.hpp"
 #include "core/planner.hpp"
 #include "core/sparsity.hpp"
 #include "core/text.hpp"

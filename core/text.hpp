@@ -1,6 +1,7 @@
 // Builds the library's messages.
 #pragma once
 
+#include <locale>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -19,6 +20,9 @@ std::string text(const Parts&... parts) {
     return words;
   } else {
     std::ostringstream stream;
+    // Kernels are named so: a full heap must not cut the text, nor a locale group its digits.
+    stream.exceptions(std::ios::badbit);
+    stream.imbue(std::locale::classic());
     (stream << ... << parts);
     return stream.str();
   }

@@ -33,8 +33,7 @@ TunedOperand as_stored(const OperandRequest& operand) {
 const std::string* tuned_kernel(const Placement& placement, const Request& request) {
   const Tuning& tuning = process_tuning();
   const bool is_left_to_us = request.kernel.empty() && !request.is_listed && !request.is_sparse() &&
-                             request.emulation != Emulation::parts &&
-                             request.emulation != Emulation::residues;
+                             !request.names_an_emulation();
   if (tuning.empty() || !is_left_to_us || placement.gpu() == nullptr) return nullptr;
   const auto row = tuning.find(
       {placement.gpu()->devices()[static_cast<std::size_t>(placement.queue().device)].name,

@@ -15,29 +15,30 @@ bool holds_exactly(Element wide, Element narrow) {
       detail::lowest_value(wide) > detail::lowest_value(narrow)) {
     return false;
   }
-  const ElementTraits w = traits(wide);
-  const ElementTraits n = traits(narrow);
-  if (is_integer(wide)) return is_integer(narrow) && w.encoding != Encoding::sign;
+  const detail::ElementTraits w = detail::traits(wide);
+  const detail::ElementTraits n = detail::traits(narrow);
+  if (is_integer(wide)) return is_integer(narrow) && w.encoding != detail::Encoding::sign;
   if (is_integer(narrow)) return n.storage_bits <= w.fraction_bits + 1;
-  if (n.encoding == Encoding::ieee && w.encoding != Encoding::ieee) return false;  // No infinity.
+  if (n.encoding == detail::Encoding::ieee && w.encoding != detail::Encoding::ieee)
+    return false;  // No infinity.
   // Comparing biases keeps normal numbers normal, which the error bound relies on.
   return w.fraction_bits >= n.fraction_bits && w.bias >= n.bias;
 }
 
 /// Whether the two differ only in a bias that is one more, so that `target` holds every half.
 bool holds_halves(Element target, Element source) {
-  const ElementTraits t = traits(target);
-  const ElementTraits s = traits(source);
-  return !is_integer(source) && s.encoding != Encoding::ieee && t.storage_bits == s.storage_bits &&
-         t.fraction_bits == s.fraction_bits && t.bias == s.bias + 1 &&
-         detail::largest_value(target) >= detail::largest_value(source) / 2;
+  const detail::ElementTraits t = detail::traits(target);
+  const detail::ElementTraits s = detail::traits(source);
+  return !is_integer(source) && s.encoding != detail::Encoding::ieee &&
+         t.storage_bits == s.storage_bits && t.fraction_bits == s.fraction_bits &&
+         t.bias == s.bias + 1 && detail::largest_value(target) >= detail::largest_value(source) / 2;
 }
 
 /// Every product but zero must be a normal number, which the error bound relies on.
 std::optional<Folding> folding_into(Element native, const Format& format, bool allows_fp8) {
   if (native == Element::f64) return Folding{.rounds = format.element == Element::f64};
   const int spare_bits = significant_bits(native) - significant_bits(format.element);
-  if (traits(native).encoding != Encoding::ieee || spare_bits < 0 ||
+  if (detail::traits(native).encoding != detail::Encoding::ieee || spare_bits < 0 ||
       format.scale == ScaleEncoding::f32)
     return {};
   const double least = is_integer(format.element) ? 1 : least_positive(format.element);
@@ -68,7 +69,7 @@ std::optional<Folding> folding_into(Element native, const Format& format, bool a
 std::optional<Folding> decoding_into(Element native, const Format& format) {
   constexpr int widest_exponent_bits = 5;
   if (native == Element::f64) return folding_into(native, format, false);
-  if (native != Element::f32 || traits(format.element).exponent_bits > widest_exponent_bits)
+  if (native != Element::f32 || detail::traits(format.element).exponent_bits > widest_exponent_bits)
     return {};
   return Folding{.rounds = format.scale == ScaleEncoding::f32};
 }
@@ -76,16 +77,16 @@ std::optional<Folding> decoding_into(Element native, const Format& format) {
 }  // namespace
 
 int significant_bits(Element element) {
-  const ElementTraits t = traits(element);
+  const detail::ElementTraits t = detail::traits(element);
   if (!is_integer(element)) return t.fraction_bits + 1;
-  return t.storage_bits - (t.encoding == Encoding::signed_integer ? 1 : 0);
+  return t.storage_bits - (t.encoding == detail::Encoding::signed_integer ? 1 : 0);
 }
 
 double least_whole(const KernelRow& kernel, Element native) {
   const bool flushes = kernel.arithmetic.flushes();
   if (!kernel.feed.splits_tf32) return flushes ? least_normal(native) : 0;
   return std::ldexp(flushes ? least_normal(Element::bf16) : least_positive(Element::bf16),
-                    traits(native).fraction_bits);
+                    detail::traits(native).fraction_bits);
 }
 
 bool choose_exact_element(Element element, std::span<const NativeElement> natives,

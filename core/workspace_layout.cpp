@@ -6,6 +6,7 @@
 #include "backends/common/access.hpp"
 #include "backends/common/layout.hpp"
 #include "backends/common/source.hpp"
+#include "core/cost_model.hpp"
 #include "core/scales.hpp"
 #include "core/text.hpp"
 #include "polygemm/detail/codec.hpp"
@@ -40,7 +41,7 @@ bool is_read_in_place(const OperandRequest& operand, const OperandRoute& route, 
   if ((operand.converts() && !rounded_by_load) || route.recoding != Recoding::none || route.folding)
     return false;
   // What follows the last element in its byte may be anything.
-  if (operand.panel.cols * traits(operand.stored.element).storage_bits % 8 != 0) return false;
+  if (operand.panel.cols * size_bits(operand.stored.element) % 8 != 0) return false;
 
   if (operand.stored.element != route.native.element && !rounded_by_load) return false;
   if (is_spread(feed, route.native.element)) {
@@ -180,8 +181,7 @@ Workspace workspace_after(std::size_t bytes, Workspace workspace, const char* us
 
 Region reserve(Route& route, const Matrix& matrix) {
   // The padding of the last row belongs to it too.
-  const std::int64_t padded =
-      matrix.batch * matrix.batch_stride * traits(matrix.element).storage_bits / 8;
+  const std::int64_t padded = matrix.batch * matrix.batch_stride * size_bits(matrix.element) / 8;
   return {matrix, reserve_bytes(route, static_cast<double>(std::max(span_bytes(matrix), padded)))};
 }
 

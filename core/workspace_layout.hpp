@@ -8,6 +8,9 @@ namespace polygemm::core {
 /// route's kernel and elements must be chosen.
 void lay_out_workspace(const Request& request, Route& route);
 
+/// The sums of the slices, with no pointer.
+Matrix sums_layout(const Request& request, const Route& route, std::int64_t slices);
+
 /// What a region of `bytes` takes.
 std::size_t aligned_bytes(std::size_t bytes);
 

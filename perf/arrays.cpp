@@ -12,7 +12,7 @@ namespace polygemm::perf {
 void Array::fill(const std::function<double()>& draw) {
   constexpr std::int64_t prime = 262139;
   const Element element = component_of(shape_.element);
-  const int bits = traits(element).storage_bits;
+  const int bits = size_bits(element);
   // Eight packed elements always fill whole bytes.
   const std::int64_t period = bits < 8 ? 8 * prime : prime;
   const std::int64_t count = std::min(std::ssize(host_) * 8 / bits, period);

@@ -54,7 +54,7 @@ QuantizeMeasurement measure_quantize(const verify::Machine& machine,
   const auto source_bytes = static_cast<double>(source.bytes());
   const double bytes = source_bytes * (reads_twice ? 2 : 1) +
                        static_cast<double>(result.scales.bytes()) +
-                       static_cast<double>(rows * cols) * traits(format.element).storage_bits / 8;
+                       static_cast<double>(rows * cols) * size_bits(format.element) / 8;
   const double seconds = contenders.front().seconds();
   return {seconds, bytes / seconds, 2 * source_bytes / contenders.back().seconds(),
           samples_are_right(source.in({}), result.in({}))};

@@ -51,8 +51,8 @@ Matrix d_layout(const Task& task) {
 }
 
 double bytes_of(const ConstMatrix& matrix) {
-  return static_cast<double>(matrix.rows * matrix.cols * matrix.batch) *
-         traits(matrix.element).storage_bits / 8;
+  return static_cast<double>(matrix.rows * matrix.cols * matrix.batch) * size_bits(matrix.element) /
+         8;
 }
 
 /// The less of what the machine has, and what a container allows.

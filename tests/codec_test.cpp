@@ -44,7 +44,7 @@ class CodecTable : public testing::TestWithParam<Element> {};
 TEST_P(CodecTable, DecodesEveryCode) {
   const auto rows = read_table(GetParam(), "values");
   if (rows.empty()) GTEST_SKIP() << "needs the reference tables";
-  EXPECT_EQ(rows.size(), std::size_t{1} << traits(GetParam()).storage_bits);
+  EXPECT_EQ(rows.size(), std::size_t{1} << size_bits(GetParam()));
   for (const Row& row : rows) {
     EXPECT_PRED2(same_number, detail::decode(GetParam(), hex(row[0])),
                  std::bit_cast<float>(hex(row[2])))
@@ -58,7 +58,7 @@ TEST_P(CodecTable, RoundsWithAndWithoutSaturation) {
   if (rows.empty()) GTEST_SKIP() << "needs the reference tables";
   for (const Row& row : rows) {
     const double value = std::bit_cast<float>(hex(row[0]));
-    if (std::isnan(value) && traits(element).encoding == Encoding::finite) continue;
+    if (std::isnan(value) && detail::traits(element).encoding == detail::Encoding::finite) continue;
     for (const bool saturate : {false, true}) {
       const std::string& expected = row[saturate ? 4 : 3];
       if (expected.empty()) continue;
@@ -129,7 +129,7 @@ TEST(Codec, AgreesWithTheOracleAroundEveryTie) {
         Element::e5m2fnuz, Element::e3m2, Element::e2m3, Element::e2m1, Element::i8, Element::u8,
         Element::i4}) {
     const int padding_bits = element == Element::tf32 ? 13 : 0;
-    const std::uint64_t codes = std::uint64_t{1} << (traits(element).storage_bits - padding_bits);
+    const std::uint64_t codes = std::uint64_t{1} << (size_bits(element) - padding_bits);
     for (std::uint64_t code = 0; code < codes; ++code) {
       const double value = detail::decode(element, code << padding_bits);
       ASSERT_PRED2(same_number, value, verify::value_of_code(element, code << padding_bits))

@@ -136,6 +136,19 @@ TEST_P(OnDevice, UnsignedBytesAreExactAtAnyLength) {
   }
 }
 
+TEST_P(OnDevice, EachConversionIsPackedAlongKAndAcrossIt) {
+  for (const Format& stored : {f64, f32, bf16, e4m3}) {
+    for (const Format& named : {f64, tf32, f16, bf16, e4m3, i8}) {
+      EXPECT_NO_THROW(run(planned(*machine), {.m = 40,
+                                              .n = 72,
+                                              .k = 136,
+                                              .data = verify::Data::random,
+                                              .a = {.stored = stored, .named = named},
+                                              .b = {.stored = stored, .named = named}}));
+    }
+  }
+}
+
 TEST_P(OnDevice, LongUnalignedRowsArePackedWhole) {
   for (const std::int64_t k : {1023, 1025, 1031, 2049, 2056, 4111}) {
     for (const Format& format : {bf16, i8}) {

@@ -36,7 +36,8 @@ class FilesTest(CommandTest):
         result = subprocess.run(
             ["sh", "-c", script, "sh", self.command, *shlex.split(line)],
             cwd=self.folder,
-            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+            # OpenBLAS reserves more than that as it loads, and may keep trying for ever.
+            env={**os.environ, "POLYGEMM_BLAS": "none"},
             capture_output=True,
             text=True,
             check=False,
@@ -78,6 +79,17 @@ class Safetensors(FilesTest):
         self.save(a=A)
         np.testing.assert_array_equal(self.product("a.npy M.SAFETENSORS"), A @ B)
 
+    def test_complex_numbers(self):
+        a = (A + 1j).astype(np.complex64)
+        self.save_safetensors(a=("C64", a))
+        self.save(b=B)
+        np.testing.assert_array_equal(self.product("m.safetensors b.npy"), a @ B)
+
+    def test_a_name_stands_for_one_tensor(self):
+        one = json.dumps({"w": entry("U8", [1], 0, 1)})
+        self.write("m.safetensors", safetensors(f"{one[:-1]}, {one[1:]}".encode(), b"1"))
+        self.assert_rejected("dequantize m.safetensors:w -o d.npy", "two tensors 'w'")
+
     def test_an_index_finds_a_weight_and_its_scale_in_different_shards(self):
         (self.folder / "m").mkdir()
         weight = safetensors({"l.weight": entry("I8", [4, 2], 0, 8)}, B.astype("i1").tobytes())
@@ -115,6 +127,7 @@ class Limits(FilesTest):
         self.save(a=A)
         npy = (self.folder / "a.npy").read_bytes()
         many = {f"layer.{index}": entry("F32", [2, 2], 16 * index, 16) for index in range(180_000)}
+        notes = {f"note{index}": "text" for index in range(600_000)}
         matrix = b"%%MatrixMarket matrix array real general\n8000 8000\n"
         gigabyte = 1 << 30
         for name, content, size, words in [
@@ -135,6 +148,12 @@ class Limits(FilesTest):
                 "256 parts",
             ),
             ("m.safetensors:layer.5", safetensors(many), None, "cut short"),
+            (
+                "m.safetensors",
+                safetensors({"__metadata__": notes, "w": many["layer.5"]}),
+                None,
+                "cut short",
+            ),
             ("m.index.json", b'{"weight_map": {' + b'"a": [], ' * 10**7, None, "cut short"),
             ("m.index.json", b"{}", gigabyte, "over 128 MiB"),
             ("a.mtx", matrix + b"1\n" * 4 * 10**7, None, "cut short"),
@@ -145,6 +164,8 @@ class Limits(FilesTest):
                 self.assertIn(words, self.run_in_little_memory(f"dequantize {name} -o d.npy", 2))
         self.write("r.json", b'{"rows": [' + b"{}, " * 10**7)
         self.assertIn("cut short", self.run_in_little_memory("report r.json -o r.md", 2))
+        self.write("d.ini", b"".join(b"[d%d]\nlike = h100\n" % index for index in range(40_000)))
+        self.assertIn("up to 1000", self.run_in_little_memory("formats --devices d.ini", 2))
         self.write("s.csv", b"m,n,k\n", gigabyte)
         line = "report --shapes s.csv --predict h100 -o r.md"
         self.assertIn("over 16 MiB", self.run_in_little_memory(line, 2))

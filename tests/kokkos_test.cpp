@@ -397,6 +397,8 @@ TEST(Views, OnTheHostRunInTheCallersSpaceInsideAProfilingRegion) {
 
 TEST(ViewsDeathTest, AProgramMayExitWithOrWithoutFinalizing) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
+  // Kokkos's OpenMP backend would warn of its absence.
+  setenv("OMP_PROC_BIND", "false", 0);
   const auto multiply_and_exit = [](bool finalizes) {
     {
       const Kokkos::View<float**> a("a", 40, 40);

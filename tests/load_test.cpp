@@ -64,7 +64,7 @@ TEST_P(OnDevice, AMatrixMayHaveOverFourBillionElements) {
   }
 }
 
-TEST_P(OnDevice, EverChangingShapesLeaveTheHeapFlat) {
+TEST_P(OnDevice, EverChangingShapesLeaveMemoryFlat) {
   constexpr int thread_count = 8;
   constexpr std::int64_t side = 128;
   constexpr std::uint64_t to_fill_caches = 400;
@@ -72,9 +72,14 @@ TEST_P(OnDevice, EverChangingShapesLeaveTheHeapFlat) {
   if (heap_bytes() == 0) GTEST_SKIP() << "a sanitizer has the heap";
   if (emulated || device.backend == "systolic") GTEST_SKIP() << "the models are too slow";
   const std::uint64_t calls_each = setting("POLYGEMM_TEST_CALLS", 16'000) / thread_count;
-  std::vector<std::size_t> levels;
+  struct Level {
+    std::size_t heap_bytes;
+    std::size_t free_device_bytes;
+  };
+  std::vector<Level> levels;
   levels.reserve(2);
-  std::barrier all_there(thread_count, [&]() noexcept { levels.push_back(heap_bytes()); });
+  std::barrier all_there(
+      thread_count, [&]() noexcept { levels.push_back({heap_bytes(), machine->free_bytes()}); });
   const auto work = [&](unsigned seed) {
     const auto own = verify::open_machine(device);
     const TestMatrix ones(*own, {Element::f32, side, side}, [](auto... /*place*/) { return 1; });
@@ -99,8 +104,14 @@ TEST_P(OnDevice, EverChangingShapesLeaveTheHeapFlat) {
   for (unsigned index = 0; index < thread_count; ++index)
     threads[index] = std::jthread(work, index + 1);
   threads.clear();
-  std::cout << "the heap went from " << levels.front() << " to " << levels.back() << " bytes\n";
-  EXPECT_LT(levels.back(), levels.front() + (1 << 20));
+  const Level& early = levels.front();
+  const Level& late = levels.back();
+  std::cout << "the heap went from " << early.heap_bytes << " to " << late.heap_bytes
+            << " bytes, and the device's free memory from " << early.free_device_bytes << " to "
+            << late.free_device_bytes << "\n";
+  EXPECT_LT(late.heap_bytes, early.heap_bytes + (1 << 20));
+  // A pool grows by 32 MiB at a time.
+  EXPECT_LE(early.free_device_bytes, late.free_device_bytes + (32 << 20));
 }
 
 }  // namespace

@@ -110,6 +110,17 @@ QuantizeOptions on(const DeviceInfo& device, bool emulated, QuantizeOptions opti
 #define SKIP_SECOND_EMULATORS() \
   if (emulated && GetParam() != "gfx942") GTEST_SKIP() << "gfx942 runs the same source"
 
+TEST_P(OnDevice, EachConversionToBytesFillsUnalignedRows) {
+  for (const Element from : {Element::bf16, Element::f32}) {
+    for (const Format& format : {e4m3.per_row(), i8.per_row()}) {
+      TestMatrix source(*machine, {from, 19, 165}, awkward_values(false));
+      Result result(*machine, source.original(), format, Layout::right, Spacing::shifted);
+      quantize(machine->queue(), source.on_machine(), result.on_machine(), on(device, emulated));
+      expect_documented(source.original(), result.download());
+    }
+  }
+}
+
 TEST_P(OnDevice, QuantizerGivesTheDocumentedScalesAndCodes) {
   SKIP_SECOND_EMULATORS();
   std::vector<Format> formats = verify::narrow_formats();

@@ -87,6 +87,18 @@ void many_tiles(const Subject& subject) {
   }
 }
 
+/// Without slices, so that every stage of any kernel's ring is filled again.
+void many_stages(const Subject& subject) {
+  Subject unsliced = subject;
+  const KernelInfo& kernel = subject.kernel;
+  unsliced.kernel.name += "/1";
+  run(unsliced, {.m = kernel.tile_m,
+                 .n = kernel.tile_n,
+                 .k = 18 * kernel.tile_k + 16,
+                 .beta = 1,
+                 .samples_per_axis = 40});
+}
+
 void every_layout(const Subject& subject) {
   for (const Layout a : layouts) {
     for (const Layout b : layouts) {
@@ -219,7 +231,7 @@ void rounding_on_the_way_in(const Subject& subject) {
 void ties_round_to_even(const Subject& subject) {
   const Format named = subject.native();
   if (named == f64) return;
-  const double half_step = std::ldexp(1.0, -traits(named.element).fraction_bits - 1);
+  const double half_step = std::ldexp(1.0, -detail::traits(named.element).fraction_bits - 1);
   const auto around_ties = [&](std::int64_t row, std::int64_t /*col*/) {
     const double tie = (1 + half_step * static_cast<double>(row % 16)) * (row % 32 < 16 ? 1 : -1);
     return tie * (1 + 0x1p-22 * static_cast<double>(row / 32 % 3 - 1));
@@ -295,7 +307,8 @@ void nans_stay_in_their_row(const Subject& subject) {
 void infinities_stay_infinite(const Subject& subject) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   const Element element = subject.native().element;
-  if (traits(element).encoding != Encoding::ieee || size_bytes(element) == 1) return;
+  if (detail::traits(element).encoding != detail::Encoding::ieee || size_bytes(element) == 1)
+    return;
   Trial trial{.m = 20, .n = 24, .k = 48};
   trial.a.values = trial.b.values = [](std::int64_t row, std::int64_t col) {
     return row == 8 && col == 9 ? infinity : 1;
@@ -319,8 +332,8 @@ void subnormals_count(const Subject& subject) {
     trial.data = Data::random;
     run(subject, trial);
     trial.data = Data::exact;
-    trial.a.values =
-        constant(bound.a_flushed_below * (1 + std::ldexp(1.0, -traits(element).fraction_bits)));
+    trial.a.values = constant(bound.a_flushed_below *
+                              (1 + std::ldexp(1.0, -detail::traits(element).fraction_bits)));
   }
   run(subject, trial);
   // The same for results, and for a C that they are added to.
@@ -408,9 +421,7 @@ void offsets_beyond_32_bits(const Subject& subject) {
   };
   TestMatrix a(machine, {element, rows, side, 1, Layout::right, Spacing::tight}, by_place);
   TestMatrix b(machine, {element, side, side, 1, Layout::left}, by_place);
-  const auto bytes_of = [&](std::int64_t count) {
-    return count * traits(element).storage_bits / 8;
-  };
+  const auto bytes_of = [&](std::int64_t count) { return count * size_bits(element) / 8; };
   for (const int shift : {0, 1}) {
     std::byte* const far_a = far.get() + shift * std::max<std::int64_t>(bytes_of(1), 1);
     const std::size_t d_start = d_offset_bytes + shift * sizeof(Half);
@@ -441,6 +452,7 @@ std::span<const Check> conformance_checks() {
   static constexpr auto checks = std::to_array<Check>({
       {"tile_edges", tile_edges},
       {"many_tiles", many_tiles},
+      {"many_stages", many_stages},
       {"every_layout", every_layout},
       {"every_output", every_output},
       {"separate_c", separate_c},

@@ -52,6 +52,13 @@ class CudaMachine final : public Machine {
     return static_cast<std::size_t>(bytes);
   }
 
+  [[nodiscard]] std::size_t free_bytes() const override {
+    std::size_t left = 0;
+    std::size_t total = 0;
+    require_success(cudaMemGetInfo(&left, &total));
+    return left;
+  }
+
   [[nodiscard]] std::string runtime() const override {
     int version = 0;
     require_success(cudaRuntimeGetVersion(&version));

@@ -53,7 +53,7 @@ bool has_no_minus_zero(Element element) {
 
 double value_of_small_float(Element element, std::uint64_t code) {
   const Range range = range_of(element);
-  const std::uint64_t sign = std::uint64_t{1} << (traits(element).storage_bits - 1);
+  const std::uint64_t sign = std::uint64_t{1} << (size_bits(element) - 1);
   const std::uint64_t per_binade = std::uint64_t{1} << (range.digits - 1);
   const auto binade = static_cast<int>(code % sign / per_binade);
   const double fraction = static_cast<double>(code % per_binade) / static_cast<double>(per_binade);
@@ -66,7 +66,7 @@ double value_of_small_float(Element element, std::uint64_t code) {
 
 std::uint64_t code_of_small_float(Element element, double value) {
   const Range range = range_of(element);
-  const std::uint64_t sign = std::uint64_t{1} << (traits(element).storage_bits - 1);
+  const std::uint64_t sign = std::uint64_t{1} << (size_bits(element) - 1);
   if (std::isnan(value)) return has_no_minus_zero(element) ? sign : sign - 1;
   const double units =
       std::min(std::abs(value), std::exp2(std::ilogb(range.largest) + 1)) / range.least_normal;
@@ -80,8 +80,7 @@ template <class Void>
 std::int64_t bit_offset(const BasicMatrix<Void>& matrix, std::int64_t batch, std::int64_t row,
                         std::int64_t col) {
   const std::int64_t in_batch = matrix.batch == 1 ? 0 : batch * matrix.batch_stride;
-  return (in_batch + row * matrix.row_stride + col * matrix.col_stride) *
-         traits(matrix.element).storage_bits;
+  return (in_batch + row * matrix.row_stride + col * matrix.col_stride) * size_bits(matrix.element);
 }
 
 }  // namespace
@@ -171,7 +170,7 @@ double scale_for(Element element, double largest) {
 
 std::uint64_t read_code(const ConstMatrix& matrix, std::int64_t batch, std::int64_t row,
                         std::int64_t col) {
-  const int bits = traits(matrix.element).storage_bits;
+  const int bits = size_bits(matrix.element);
   const std::int64_t first = bit_offset(matrix, batch, row, col);
   std::uint64_t window = 0;
   std::memcpy(&window, static_cast<const std::byte*>(matrix.data) + first / 8,
@@ -185,7 +184,7 @@ double read(const ConstMatrix& matrix, std::int64_t batch, std::int64_t row, std
 
 void write(const Matrix& matrix, std::int64_t batch, std::int64_t row, std::int64_t col,
            double value) {
-  const int bits = traits(matrix.element).storage_bits;
+  const int bits = size_bits(matrix.element);
   const std::int64_t first = bit_offset(matrix, batch, row, col);
   std::byte* const start = static_cast<std::byte*>(matrix.data) + first / 8;
   const std::size_t bytes = (first % 8 + bits + 7) / 8;

@@ -33,6 +33,8 @@ class Machine {
   /// The seconds that the device spends on what `enqueue` gives it.
   [[nodiscard]] virtual double time(const std::function<void()>& enqueue) const = 0;
   [[nodiscard]] virtual std::size_t cache_bytes() const = 0;
+  /// What no process holds of the device's own memory, or zero if that is not known.
+  [[nodiscard]] virtual std::size_t free_bytes() const { return 0; }
   /// These are empty for a CPU. The address is as in 0000:3b:00.0.
   [[nodiscard]] virtual std::string runtime() const { return {}; }
   [[nodiscard]] virtual std::string pci_address() const { return {}; }

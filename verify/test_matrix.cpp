@@ -53,7 +53,7 @@ TestMatrix::TestMatrix(const Machine& machine, const MatrixSpec& spec, const Val
           2 * offset_bytes_ +
               (std::max(shape_.batch * shape_.batch_stride,
                         spec.layout == Layout::interleaved ? shape_.rows * shape_.row_stride : 0) *
-                   traits(spec.element).storage_bits +
+                   size_bits(spec.element) +
                7) /
                   8,
           guard),
@@ -92,7 +92,7 @@ ConstMatrix TestMatrix::download() {
 
 bool TestMatrix::guards_intact() const {
   std::vector<std::byte> masked = fetched_;
-  const int bits = traits(shape_.element).storage_bits;
+  const int bits = size_bits(shape_.element);
   for_each_element(shape_, [&](std::int64_t batch, std::int64_t row, std::int64_t col) {
     const std::int64_t index =
         batch * shape_.batch_stride + row * shape_.row_stride + col * shape_.col_stride;

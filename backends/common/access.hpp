@@ -90,7 +90,7 @@ POLYGEMM_HD double load(const ConstMatrix& matrix, Position at) {
 
 /// The same for a matrix whose elements may be narrower than a byte.
 POLYGEMM_HD double load_packed(const ConstMatrix& matrix, Position at) {
-  const int bits = traits(matrix.element).storage_bits;
+  const int bits = size_bits(matrix.element);
   std::uint64_t code = 0;
   if (bits >= 8) {
     code = load_code(matrix.data, bits / 8, offset_of(matrix, at));

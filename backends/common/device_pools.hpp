@@ -5,6 +5,8 @@
 #include <map>
 #include <mutex>
 
+#include "core/lifetime.hpp"
+
 namespace polygemm::common {
 
 /// What a pool keeps for later calls when its stream synchronises. Mapping gigabytes anew would
@@ -18,7 +20,7 @@ inline std::uint64_t pool_kept_bytes(std::int64_t device_bytes) {
 template <auto Create>
 auto pool_of(int device) {
   static std::mutex mutex;
-  static auto& pools = *new std::map<int, decltype(Create(device))>();
+  static auto& pools = core::immortal(std::map<int, decltype(Create(device))>());
   const std::scoped_lock lock(mutex);
   auto& pool = pools[device];
   if (pool == nullptr) pool = Create(device);

@@ -21,7 +21,7 @@ POLYGEMM_HD bool is_finite(double value) { return fabs(value) <= 0x1.fffffffffff
 /// the sums.
 POLYGEMM_HD core::ScaleChoice choice_for(Element element, ScaleRule rule = ScaleRule::floor,
                                          int exponent_offset = 0) {
-  const ElementTraits t = traits(element);
+  const detail::ElementTraits t = detail::traits(element);
   if (t.storage_bits > 8) return {rule, true, t.exponent_bits >= 8 ? 0 : t.bias - 1};
   const double largest = detail::largest_value(element) * detail::power_of_two(exponent_offset);
   return {rule, false, detail::exponent_of(largest), static_cast<float>(largest)};

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
-#include <system_error>
+#include <exception>
 #include <thread>
 #include <vector>
 
@@ -53,7 +53,7 @@ void parallel_for(const Queue& queue, std::int64_t count, const Body& body) {
   try {
     while (std::ssize(helpers) + 1 < std::min<std::int64_t>(count, plain_threads()))
       helpers.emplace_back(work);
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads do the same.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads do the same.
   }
   work();
 }

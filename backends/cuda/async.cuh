@@ -12,6 +12,15 @@ namespace polygemm::cuda {
 
 using SharedAddress = std::uint32_t;
 
+// One lane releases a stage for its warp or warpgroup, which has met at a barrier since reading it.
+// compute-sanitizer's racecheck does not follow that chain, so a build for it has every thread
+// arrive.
+#ifdef POLYGEMM_FOR_RACECHECK
+inline constexpr bool every_thread_releases = true;
+#else
+inline constexpr bool every_thread_releases = false;
+#endif
+
 struct Coordinates {
   int inner;
   int outer;

@@ -110,6 +110,7 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
   }
 
   [[nodiscard]] void* allocate(std::size_t bytes, const Queue& queue) const override {
+    const OutsideCapture outside_capture;
     void* data = nullptr;
     check(cudaMallocFromPoolAsync(&data, bytes, common::pool_of<create_pool>(queue.device),
                                   stream_of(queue).handle),
@@ -118,6 +119,7 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
   }
 
   void release(void* data, const Queue& queue) const noexcept override {
+    const OutsideCapture outside_capture;
     auto* const stream = static_cast<cudaStream_t>(queue.stream);
     if (cudaFreeAsync(data, stream) == cudaSuccess) return;
     cudaStreamSynchronize(stream);
@@ -131,6 +133,7 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
   }
 
   void wait(const Queue& queue) const override {
+    const OutsideCapture outside_capture;
     const cudaError_t status = cudaStreamSynchronize(stream_of(queue).handle);
     // The caller will free what the stream may still be using.
     if (status != cudaSuccess) cudaStreamSynchronize(stream_of(queue).handle);

@@ -24,7 +24,8 @@ struct Driver {
 };
 const Driver& driver();
 
-/// Lets this thread do one-time set-up, which enqueues nothing, while a graph is being captured.
+/// Lets this thread set up, allocate and wait without spoiling a graph that any thread is
+/// capturing.
 class OutsideCapture {
  public:
   OutsideCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }

@@ -7,11 +7,10 @@
 #include "backends/common/layout.hpp"
 #include "backends/common/tiling.hpp"
 #include "backends/cuda/runtime.hpp"
+#include "backends/cuda/wgmma/table.hpp"
 
 namespace polygemm::cuda {
 namespace {
-
-constexpr int tma_alignment_bytes = 16;
 
 CUtensorMapDataType spreading([[maybe_unused]] Element element) {
 #if CUDA_VERSION >= 12080
@@ -42,7 +41,7 @@ CUtensorMapDataType bits_of(Element element) {
 
 CUtensorMap tensor_map(const ConstMatrix& matrix, CUtensorMapDataType type, int box_rows,
                        int box_bytes) {
-  const int bits = traits(matrix.element).storage_bits;
+  const int bits = size_bits(matrix.element);
   const auto count = [](std::int64_t value) { return static_cast<cuuint64_t>(value); };
   const std::array extents{count(matrix.cols), count(matrix.rows),
                            count(is_batched(matrix) ? matrix.batch : 1)};
@@ -87,7 +86,7 @@ void follow(CUtensorMap& map, const void* from, const void* to) {
 }
 
 bool is_mn_major(const ConstMatrix& panel) {
-  return !common::has_aligned_rows(panel, tma_alignment_bytes);
+  return !common::has_aligned_rows(panel, wgmma::tma_alignment_bytes);
 }
 
 }  // namespace polygemm::cuda

@@ -125,8 +125,17 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
     return {machine_.memory_is_unified ? Kind::unified : Kind::device, attributes.device};
   }
 
+  [[nodiscard]] bool may_replay(const Queue& queue) const override {
+    hipStreamCaptureStatus status = hipStreamCaptureStatusNone;
+    check(POLYGEMM_HIP(hipStreamIsCapturing)(stream_of(queue), &status), "looking at the stream");
+    return status != hipStreamCaptureStatusNone;
+  }
+
   [[nodiscard]] void* allocate(std::size_t bytes, const Queue& queue) const override {
     using Allocate = hipError_t(void**, std::size_t, hipMemPool_t, hipStream_t);
+    // This throws for the default stream while a blocking one captures. HIP would lend the memory,
+    // and crash when it came back.
+    static_cast<void>(may_replay(queue));
     hipMemPool_t pool = common::pool_of<create_pool>(queue.device);
     if (pool == nullptr)
       check(POLYGEMM_HIP(hipDeviceGetDefaultMemPool)(&pool, queue.device), "finding a pool");
@@ -138,6 +147,8 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
 
   void release(void* data, const Queue& queue) const noexcept override {
     if (free_in_order_(data, stream_of(queue)) == hipSuccess) return;
+    // HIP refuses that while a blocking stream of the device captures.
+    const OutsideCapture outside_capture;
     static_cast<void>(wait_(stream_of(queue)));
     static_cast<void>(free_(data));
     static_cast<void>(forget_error_());
@@ -150,6 +161,7 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
   }
 
   void wait(const Queue& queue) const override {
+    const OutsideCapture outside_capture;
     const hipError_t status = wait_(stream_of(queue));
     // The caller will free what the stream may still be using.
     if (status != hipSuccess) static_cast<void>(wait_(stream_of(queue)));

@@ -2,8 +2,8 @@
 
 #include <dlfcn.h>
 #include <hip/hip_version.h>
+#include <unistd.h>
 
-#include <filesystem>
 #include <string>
 
 #include "core/loaded_library.hpp"
@@ -23,7 +23,7 @@ void* open_runtime() {
     if (void* library = dlopen(loaded.c_str(), RTLD_NOW | RTLD_NOLOAD)) return library;
     fail("cannot use the process's runtime: ", dlerror());
   }
-  if (!std::filesystem::exists("/dev/kfd")) fail("found no AMD GPU: there is no /dev/kfd");
+  if (access("/dev/kfd", F_OK) != 0) fail("found no AMD GPU: there is no /dev/kfd");
   const std::string file = core::text("libamdhip64.so.", HIP_VERSION_MAJOR);
   for (const std::string& path : {file, POLYGEMM_HIP_LIBRARY_DIR "/" + file}) {
     if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;

@@ -27,7 +27,8 @@ void check(hipError_t status, const char* doing);
   }())
 // NOLINTEND(bugprone-macro-parentheses)
 
-/// Lets this thread do one-time set-up, which enqueues nothing, while a graph is being captured.
+/// Lets this thread set up, allocate and wait without spoiling a graph that any thread is
+/// capturing.
 class OutsideCapture {
  public:
   OutsideCapture() { exchange(); }

@@ -149,8 +149,8 @@ class Reading {
     const bool is_carrier =
         values.element == element ||
         values.element == (element == Element::tf32 ? Element::f32 : Element::u8);
-    if (!is_carrier || (depth + padding) * traits(element).storage_bits !=
-                           values.shape.back() * traits(values.element).storage_bits) {
+    if (!is_carrier ||
+        (depth + padding) * size_bits(element) != values.shape.back() * size_bits(values.element)) {
       bad_input("'{}' has rows of {} {}, which are not the recorded {} {}", label(tensor_),
                 values.shape.back(), name(values.element), depth, name(element));
     }
@@ -322,7 +322,7 @@ void write_checkpoint(StoredOperand operand, OutputFile& file) {
     values.element = Element::f32;
   } else if (!has_common_dtype(format.element)) {
     values.element = Element::u8;
-    values.shape.back() = (depth + values.row_padding) * traits(format.element).storage_bits / 8;
+    values.shape.back() = (depth + values.row_padding) * size_bits(format.element) / 8;
   }
   const bool has_f32_blocks =
       format.scale == ScaleEncoding::f32 && format.block.depth != Block::whole;

@@ -35,6 +35,7 @@ constexpr auto tensor_types = std::to_array<TensorType>({{"F64", Element::f64},
                                                          {"F8_E8M0", Element::u8, false},
                                                          {"F8_E4M3FNUZ", Element::e4m3fnuz, false},
                                                          {"F8_E5M2FNUZ", Element::e5m2fnuz, false},
+                                                         {"C64", Element::c32, false},
                                                          {"F4", Element::e2m1, false}});
 
 std::optional<Extents> integers(const json& entry, const char* key) {
@@ -45,6 +46,14 @@ std::optional<Extents> integers(const json& entry, const char* key) {
     values.push_back(value);
   }
   return values;
+}
+
+/// `key` is the latest that was met.
+void note_metadata(json::parse_event_t event, const json& parsed, std::string& key,
+                   Metadata& kept) {
+  if (event == json::parse_event_t::key) key = parsed;
+  const bool is_text = event == json::parse_event_t::value && parsed.is_string();
+  if (is_text && key.starts_with(own_metadata_prefix)) kept[key] = parsed;
 }
 
 }  // namespace
@@ -60,6 +69,7 @@ Safetensors::Safetensors(const std::string& file_path) : file_(file_path) {
   }
   data_offset_ = length_bytes + header_bytes;
   std::string name;
+  std::string inner_key;
   int parts = 0;
   // Each entry is dropped once it is noted, since its parsed form is many times larger.
   const auto note = [&](int depth, json::parse_event_t event, const json& parsed) {
@@ -67,23 +77,22 @@ Safetensors::Safetensors(const std::string& file_path) : file_(file_path) {
       name = parsed;
       parts = 0;
     }
-    if (name != metadata_key && ++parts > most_parts_of_an_entry)
+    if (name == metadata_key && depth > 1) {
+      if (depth == 2) note_metadata(event, parsed, inner_key, metadata_);
+      return false;
+    }
+    if (++parts > most_parts_of_an_entry)
       bad_input("'{}:{}' is damaged: its entry has over {} parts", path(), name, parts - 1);
     if (depth != 1 || event == json::parse_event_t::key ||
         event == json::parse_event_t::object_start)
       return true;
-    if (event != json::parse_event_t::object_end) {
-      if (name == metadata_key) return false;
+    if (name == metadata_key) return false;
+    if (event != json::parse_event_t::object_end)
       bad_input("'{}' is not a safetensors file: the entry '{}' is no JSON object", path(), name);
-    }
-    if (name == metadata_key) {
-      for (const auto& [key, value] : parsed.items()) {
-        if (value.is_string()) metadata_[key] = value;
-      }
-      return false;
-    }
     const auto shape = integers(parsed, "shape");
     const bool has_dtype = shape && parsed.contains("dtype") && parsed["dtype"].is_string();
+    if (entries_.contains(name))
+      bad_input("'{}' is damaged: it has two tensors '{}'", path(), name);
     entries_[name] = {has_dtype ? parsed["dtype"].get<std::string>() : "",
                       shape.value_or(Extents{}),
                       integers(parsed, "data_offsets").value_or(Extents{})};
@@ -109,10 +118,10 @@ Tensor Safetensors::read(const std::string& name) {
   }
   const auto* type = std::ranges::find(tensor_types, dtype, &TensorType::name);
   if (type == tensor_types.end()) {
-    bad_input("'{}:{}' has the dtype {}; use F64, F32, F16, BF16, an F8, F4, I8 or U8", path(),
+    bad_input("'{}:{}' has the dtype {}; use F64, F32, F16, BF16, an F8, F4, C64, I8 or U8", path(),
               name, dtype);
   }
-  const std::size_t bytes = (bytes_of(shape, traits(type->element).storage_bits, path()) + 7) / 8;
+  const std::size_t bytes = (bytes_of(shape, size_bits(type->element), path()) + 7) / 8;
   if (std::cmp_not_equal(offsets[1] - offsets[0], bytes)) {
     bad_input("'{}:{}' is damaged: its shape needs {} bytes, but it has {}", path(), name, bytes,
               offsets[1] - offsets[0]);

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cli/files/file.hpp"
@@ -13,6 +14,8 @@
 namespace polygemm::cli {
 
 using Metadata = std::map<std::string, std::string>;
+/// Only metadata under such keys is kept, as a trainer's may be large.
+inline constexpr std::string_view own_metadata_prefix = "polygemm";
 
 /// Reads the header at once, and tensors when asked.
 class Safetensors {

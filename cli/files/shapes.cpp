@@ -44,8 +44,8 @@ class Cells {
 
   [[nodiscard]] std::int64_t count(std::string_view column) const {
     if (const auto value = parse_count(text(column))) return *value;
-    bad_input("{}: {} is '{}', but must be a whole number in plain digits", place, column,
-              text(column).substr(0, 80));
+    bad_input("{}: {} is '{}', but must be a whole number in plain digits, such as 4000", place,
+              column, text(column).substr(0, 80));
   }
 
   [[nodiscard]] perf::Shape shape(const std::string& group) const {

@@ -57,7 +57,7 @@ struct StoredOperand {
 /// The elements that must follow `cols` packed ones for a row to end with a byte.
 inline std::int64_t row_padding_of(Element element, std::int64_t cols) {
   std::int64_t padding = 0;
-  while ((cols + padding) * traits(element).storage_bits % 8 != 0) ++padding;
+  while ((cols + padding) * size_bits(element) % 8 != 0) ++padding;
   return padding;
 }
 

@@ -32,7 +32,7 @@ void add_peak(const TargetInfo& target, const Line& line, Figure& figure) {
   if (figure.peak_format.empty() && line.row) {
     const Element a = line.row->task.a_format.element;
     const Element b = line.row->task.b_format.element;
-    figure.peak_format = name(traits(a).storage_bits < traits(b).storage_bits ? b : a);
+    figure.peak_format = name(size_bits(a) < size_bits(b) ? b : a);
   }
   figure.peak_format = figure.peak_format.substr(0, figure.peak_format.find('+'));
   for (const Peak& peak : target.peaks) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backends/common/emulation/moduli.hpp"
+#include "core/cost_model.hpp"
 #include "core/error_bound.hpp"
 #include "core/scales.hpp"
 #include "core/workspace_layout.hpp"

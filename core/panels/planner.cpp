@@ -257,6 +257,32 @@ double least_gain_with(Evidence evidence) {
   return evidence == Evidence::hardware ? 1.1 : evidence == Evidence::sibling ? 1.5 : 2;
 }
 
+/// The best route that emulates nothing. For a complex product, that is a real one.
+Choice native_route(const Request& request, const Vetting& failure_of,
+                    std::vector<Refusal>& closest) {
+  if (!is_complex(request)) return best_route(request, failure_of, closest);
+  const OperandRequest& first = request.swaps_panels() ? request.b : request.a;
+  const OperandRequest& second = request.swaps_panels() ? request.a : request.b;
+  Scheme scheme = scheme_of(request, {}, Packing::any_element, component_of(first.used.element),
+                            component_of(second.used.element), component_of(request.output));
+  if (request.accuracy.level == Level::tolerance)
+    scheme.request.accuracy.tolerance /= std::numbers::sqrt2;
+  Choice choice = best_route(scheme.request, failure_of, closest);
+  if (choice.route.kernel == nullptr) return choice;
+  scheme.product = choice.route;
+  scheme.is_direct = has_own_epilogue(request);
+  const Feed& feed = choice.route.kernel->feed;
+  scheme.reads_first_in_place =
+      is_complex(first.stored.element) && !first.converts() && !first.is_conjugated &&
+      component_of(first.stored.element) == choice.route.a.native.element &&
+      common::has_aligned_rows(first.panel, feed.any_strides ? 1 : feed.alignment_bytes);
+  const auto route = within_limit(request, scheme);
+  if (!route) closest = {{choice.route.kernel->name, lack_of_workspace(request)}};
+  choice.route = route.value_or(Route{});
+  choice.route.bound = on_the_modulus(request, scheme.product.bound);
+  return choice;
+}
+
 /// With room for the verdict.
 Route fallback_of(Request request, const Vetting& failure_of, std::vector<Refusal>& closest) {
   name_kernel({}, request);
@@ -323,36 +349,11 @@ Choice demanded_route(const Request& request, const Vetting& failure_of, Emulati
 
 }  // namespace
 
-Choice native_route(const Request& request, const Vetting& failure_of,
-                    std::vector<Refusal>& closest) {
-  if (!is_complex(request)) return best_route(request, failure_of, closest);
-  const OperandRequest& first = request.swaps_panels() ? request.b : request.a;
-  const OperandRequest& second = request.swaps_panels() ? request.a : request.b;
-  Scheme scheme = scheme_of(request, {}, Packing::any_element, component_of(first.used.element),
-                            component_of(second.used.element), component_of(request.output));
-  if (request.accuracy.level == Level::tolerance)
-    scheme.request.accuracy.tolerance /= std::numbers::sqrt2;
-  Choice choice = best_route(scheme.request, failure_of, closest);
-  if (choice.route.kernel == nullptr) return choice;
-  scheme.product = choice.route;
-  scheme.is_direct = has_own_epilogue(request);
-  const Feed& feed = choice.route.kernel->feed;
-  scheme.reads_first_in_place =
-      is_complex(first.stored.element) && !first.converts() && !first.is_conjugated &&
-      component_of(first.stored.element) == choice.route.a.native.element &&
-      common::has_aligned_rows(first.panel, feed.any_strides ? 1 : feed.alignment_bytes);
-  const auto route = within_limit(request, scheme);
-  if (!route) closest = {{choice.route.kernel->name, lack_of_workspace(request)}};
-  choice.route = route.value_or(Route{});
-  choice.route.bound = on_the_modulus(request, scheme.product.bound);
-  return choice;
-}
-
 Choice native_or_emulated_route(const Request& request, const Vetting& failure_of,
                                 std::vector<Refusal>& closest) {
   const KernelRow* named = find_kernel(request.kernel);
   const bool is_automatic = request.emulation == Emulation::automatic;
-  if (request.emulation == Emulation::parts || request.emulation == Emulation::residues)
+  if (request.names_an_emulation())
     return demanded_route(request, failure_of, request.emulation, closest);
   if (needs_residues(request))
     return demanded_route(request, failure_of, Emulation::residues, closest);

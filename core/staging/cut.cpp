@@ -4,6 +4,7 @@
 
 #include "backends/common/layout.hpp"
 #include "backends/common/tiling.hpp"
+#include "core/cost_model.hpp"
 #include "core/overlap.hpp"
 #include "core/text.hpp"
 

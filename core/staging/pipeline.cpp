@@ -51,14 +51,31 @@ class Pipeline {
     try {
       // The GPU must let go of the copies, and of the caller's memory.
       placement_.gpu()->wait(placement_.queue());
-      if (code == ErrorCode::memory) note_idle();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the first failure says more.
+      // Workspace is drawn before the first launch, but the heap may fail between any two.
+      if (error != nullptr && code == ErrorCode::memory) note_idle();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first failure says more.
     }
     const bool is_spoilt = is_busy_ && !cut_.is_copied(d_index);
     const auto is_written = [](const Move& move) { return move.is_download && move.is_done; };
     const bool is_split = std::ranges::any_of(moves_, is_written);
     if (finished_ == 0 && !is_split && !is_spoilt) return;
+    try {
+      throw Interrupted(code, failure.what(), unfinished_windows(is_split), is_spoilt);
+    } catch (const std::bad_alloc&) {
+      throw Interrupted(spoilt_);
+    }
+  }
 
+ private:
+  /// Two buffers take turns at holding a matrix's windows.
+  struct Buffers {
+    std::array<std::optional<Allocation>, 2> memory;
+    int turn = 0;
+    std::optional<ConstMatrix> held;
+  };
+
+  /// `is_split` says that the first unfinished panel has come back in part.
+  [[nodiscard]] std::vector<Window> unfinished_windows(bool is_split) const {
     std::vector<Window> unfinished;
     for (Move move : moves_) {
       if (!is_split || !move.is_download || move.is_done) continue;
@@ -70,16 +87,8 @@ class Pipeline {
                       std::next(cut_.panels().begin(),
                                 static_cast<std::ptrdiff_t>(finished_) + (is_split ? 1 : 0)),
                       cut_.panels().end());
-    throw Interrupted(code, failure.what(), std::move(unfinished), is_spoilt);
+    return unfinished;
   }
-
- private:
-  /// Two buffers take turns at holding a matrix's windows.
-  struct Buffers {
-    std::array<std::optional<Allocation>, 2> memory;
-    int turn = 0;
-    std::optional<ConstMatrix> held;
-  };
 
   void note_idle() {
     is_busy_ = false;
@@ -153,6 +162,9 @@ class Pipeline {
   const Placement& placement_;
   const Cut& cut_;
   bool reads_operands_;
+  /// Made while there is memory, since any other exception would say that D is untouched.
+  Interrupted spoilt_{ErrorCode::memory, "the host ran out of memory while D was being written",
+                      cut_.panels(), true};
   std::array<Buffers, std::tuple_size_v<Matrices>> buffers_;
   Matrices latest_{};   ///< Of the panel that was prepared last.
   ConstMatrix result_;  ///< Of the panel that was started last.

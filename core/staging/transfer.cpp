@@ -63,8 +63,7 @@ ConstMatrix window_of(const ConstMatrix& matrix, const Window& window) {
   const std::int64_t offset =
       batch * matrix.batch_stride + row * matrix.row_stride + col * matrix.col_stride;
   ConstMatrix part = matrix;
-  if (matrix.data != nullptr)
-    part.data = bytes_at(matrix) + offset * traits(matrix.element).storage_bits / 8;
+  if (matrix.data != nullptr) part.data = bytes_at(matrix) + offset * size_bits(matrix.element) / 8;
   part.batch = window.size[0];
   part.rows = window.size[1];
   part.cols = window.size[2];

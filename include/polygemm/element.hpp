@@ -33,8 +33,8 @@ enum class Element : std::uint8_t {
 };
 
 namespace detail {
+
 inline constexpr int element_count = static_cast<int>(Element::pm1) + 1;
-}
 
 enum class Encoding : std::uint8_t {
   ieee,              ///< Infinities and NaNs fill the top exponent.
@@ -82,19 +82,27 @@ POLYGEMM_HD constexpr ElementTraits traits(Element element) {
   return {"unknown", Encoding::finite, 0, 0, 0, 0};
 }
 
-POLYGEMM_HD constexpr const char* name(Element element) { return traits(element).name; }
+}  // namespace detail
+
+POLYGEMM_HD constexpr const char* name(Element element) { return detail::traits(element).name; }
+
+/// What one element takes in memory.
+POLYGEMM_HD constexpr int size_bits(Element element) {
+  return detail::traits(element).storage_bits;
+}
 
 /// Zero for encodings narrower than a byte.
-POLYGEMM_HD constexpr int size_bytes(Element element) { return traits(element).storage_bits / 8; }
+POLYGEMM_HD constexpr int size_bytes(Element element) { return size_bits(element) / 8; }
 
 POLYGEMM_HD constexpr bool is_integer(Element element) {
-  const Encoding encoding = traits(element).encoding;
+  using detail::Encoding;
+  const Encoding encoding = detail::traits(element).encoding;
   return encoding == Encoding::signed_integer || encoding == Encoding::unsigned_integer ||
          encoding == Encoding::sign;
 }
 
 POLYGEMM_HD constexpr bool is_complex(Element element) {
-  return traits(element).encoding == Encoding::complex_pair;
+  return detail::traits(element).encoding == detail::Encoding::complex_pair;
 }
 
 /// The element of a complex number's two components, and any other element itself.

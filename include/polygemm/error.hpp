@@ -14,7 +14,7 @@ enum class ErrorCode : std::uint8_t {
   invalid_argument,  ///< The call contradicts itself: extents, pointers, overlap, spelling.
   unsupported,       ///< The call is well formed, but no kernel can keep its promise.
   device,            ///< The GPU runtime is missing or reported a failure.
-  memory,            ///< It ran out.
+  memory,            ///< Workspace ran out. A full heap may also throw `std::bad_alloc`.
 };
 
 /// What the library throws. Arguments are checked before any work starts, so the first two codes
@@ -46,7 +46,7 @@ class Interrupted : public Error {
 
   /// These blocks of D are as they were before the call, and the rest is complete.
   [[nodiscard]] const std::vector<Window>& unfinished() const noexcept { return *unfinished_; }
-  /// The GPU was writing D in place, so those blocks may hold anything.
+  /// Those blocks may hold anything, as when the GPU was writing D in place.
   [[nodiscard]] bool is_spoilt() const noexcept { return is_spoilt_; }
 
  private:

@@ -68,7 +68,7 @@ constexpr std::int64_t span_bytes(const BasicMatrix<Void>& m) {
   if (m.rows == 0 || m.cols == 0 || m.batch == 0) return 0;
   const std::int64_t last =
       (m.batch - 1) * m.batch_stride + (m.rows - 1) * m.row_stride + (m.cols - 1) * m.col_stride;
-  return ((last + 1) * traits(m.element).storage_bits + 7) / 8;
+  return ((last + 1) * size_bits(m.element) + 7) / 8;
 }
 
 }  // namespace polygemm

@@ -35,7 +35,7 @@ Quantized<typename Space::memory_space> allocate(const Space& space, const Forma
   const ConstMatrix panel = along.k_axis == KAxis::down_columns ? transposed(values) : values;
   const MutableOperand layout = preferred_layout(format, panel.rows, panel.cols, panel.batch);
   const auto reserve = [&]<class Array>(Array& array, const char* label, const Matrix& matrix) {
-    const std::int64_t length = matrix.row_stride * traits(matrix.element).storage_bits / 8 /
+    const std::int64_t length = matrix.row_stride * size_bits(matrix.element) / 8 /
                                 static_cast<std::int64_t>(sizeof(typename Array::value_type));
     array = Array(Kokkos::view_alloc(space, std::string(label), Kokkos::WithoutInitializing),
                   matrix.batch, matrix.rows, length);

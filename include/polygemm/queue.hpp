@@ -27,11 +27,12 @@ struct Queue {
   static constexpr Queue host(ParallelFor threads = {}) {
     return {Platform::host, nullptr, current_device, threads};
   }
-  /// `stream` is a `cudaStream_t` of `device`.
+  /// `stream` is a `cudaStream_t` of `device`. Null is the legacy default stream, however the
+  /// caller was compiled; the thread's own is `cudaStreamPerThread`.
   static constexpr Queue cuda(void* stream = nullptr, int device = current_device) {
     return {Platform::cuda, stream, device};
   }
-  /// `stream` is a `hipStream_t` of `device`.
+  /// The same for a `hipStream_t`.
   static constexpr Queue hip(void* stream = nullptr, int device = current_device) {
     return {Platform::hip, stream, device};
   }

@@ -22,6 +22,8 @@ struct Conjugated {
 
 namespace detail {
 struct NoTensorScale {};
+template <class T, class MemorySpace>
+using DenseBatch = Kokkos::View<T***, Kokkos::LayoutRight, MemorySpace>;
 }  // namespace detail
 
 template <class Codes, class Scales, class TensorScale = detail::NoTensorScale>
@@ -36,19 +38,18 @@ struct Scaled {
 /// views, and rows of bytes are padded so that a GPU reads them in place.
 template <class MemorySpace>
 struct Quantized {
-  template <class T>
-  using Array = Kokkos::View<T***, Kokkos::LayoutRight, MemorySpace>;
-
-  Array<std::uint8_t> codes;  ///< Batch, row, byte. In a sparse format, only those that are kept.
+  detail::DenseBatch<std::uint8_t, MemorySpace>
+      codes;  ///< Batch, row, byte. In a sparse format, only those that are kept.
   Kokkos::View<float***, Kokkos::LayoutStride, MemorySpace>
-      scales;                       ///< Batch, row block, K block. Empty unless they are FP32.
-  Array<std::uint8_t> scale_codes;  ///< The same for scales of one byte.
-  Array<float> tensor_scales;
+      scales;  ///< Batch, row block, K block. Empty unless they are FP32.
+  detail::DenseBatch<std::uint8_t, MemorySpace> scale_codes;  ///< The same for scales of one byte.
+  detail::DenseBatch<float, MemorySpace> tensor_scales;
   Format format;
   std::int64_t depth = 0;
   KAxis k_axis = KAxis::along_rows;
   Rotation rotation;
-  Array<std::uint8_t> positions{};  ///< Of the kept codes, in a sparse format.
+  detail::DenseBatch<std::uint8_t, MemorySpace>
+      positions{};  ///< Of the kept codes, in a sparse format.
 };
 
 namespace detail {
@@ -74,7 +75,7 @@ Operand operand_of(const V& view) {
 /// Bytes stand for packed elements, which lie along the view's contiguous axis.
 template <class Void>
 BasicMatrix<Void> unpacked(BasicMatrix<Void> bytes, Element element, bool down_columns) {
-  const int bits = traits(element).storage_bits;
+  const int bits = size_bits(element);
   std::int64_t& length = down_columns ? bytes.rows : bytes.cols;
   std::int64_t& step = down_columns ? bytes.row_stride : bytes.col_stride;
   std::int64_t& leading = down_columns ? bytes.col_stride : bytes.row_stride;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <string_view>
 
 #include "interop/blas/call.hpp"
 
@@ -22,9 +23,10 @@ inline int first_bad_argument(const Call& call) {
   return is_short(call.ldc, call.m) ? 13 : 0;
 }
 
-/// These call the program's `xerbla_` or `cblas_xerbla`, or its BLAS's, or else print a message.
-void complain_as_fortran(Element element, int position);
+/// These call the program's `xerbla_` or `cblas_xerbla`, or its BLAS's, or else print a message. If
+/// `called`, the routine's name, has a suffix for 64 bits, a handler with that suffix comes first.
+void complain_as_fortran(std::string_view called, Element element, int position);
 /// `position` is in the list of the column-major call that a row-major one stands for.
-void complain_as_cblas(Element element, int position, bool is_row_major);
+void complain_as_cblas(std::string_view called, Element element, int position, bool is_row_major);
 
 }  // namespace polygemm::drop_in

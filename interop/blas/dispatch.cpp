@@ -76,7 +76,7 @@ const char* run_on_host(const Call& call, const Next& next, bool prefers_ours) {
       return "cpu";
     } catch (const Error& error) {
       if (!next.exists() || settings().must_reproduce() || error.code() == ErrorCode::memory) throw;
-      note(error.what());
+      note({error.what()});
     }
   }
   next(call);
@@ -84,8 +84,11 @@ const char* run_on_host(const Call& call, const Next& next, bool prefers_ours) {
 }
 
 std::string run_on_own_gpu(const Gpu& gpu, const Call& call, const Next& next) {
-  const auto take_note = [&](const Error& error) {
-    note(gpu.label + " failed, and the host took over: " + error.what());
+  const auto take_note = [&](const char* cause) {
+    note({gpu.label, " failed, and the host took over: ", cause});
+  };
+  const auto take_over = [&](const Error& error) {
+    take_note(error.what());
     if (error.code() == ErrorCode::device) give_up_own_gpu();
   };
   try {
@@ -93,15 +96,15 @@ std::string run_on_own_gpu(const Gpu& gpu, const Call& call, const Next& next) {
     return gpu.label;
   } catch (const Interrupted& error) {
     if (error.is_spoilt()) throw;
-    take_note(error);
+    take_over(error);
     const char* rest = "next";
     for (const Window& window : error.unfinished())
       rest = run_on_host(block_of(call, window), next, false);
     return gpu.label + "+" + rest;
   } catch (const Error& error) {
-    take_note(error);
+    take_over(error);
   } catch (const std::bad_alloc&) {
-    take_note({ErrorCode::memory, "the host had no memory for staging"});
+    take_note("it had no memory for staging");
   }
   return run_on_host(call, next, false);
 }
@@ -122,6 +125,13 @@ std::string run(const Call& call, const Next& next) {
   return run_on_host(call, next, settings().threshold == 0 && !has_lost_runtime());
 }
 
+/// The reference BLAS then reads no matrix.
+bool changes_nothing(const Call& call) {
+  return call.m == 0 || call.n == 0 ||
+         ((call.k == 0 || factor_at(call.alpha, call.element) == 0) &&
+          factor_at(call.beta, call.element) == 1);
+}
+
 [[noreturn]] void give_up(const Call& call, const char* cause) {
   std::fprintf(stderr,
                "polygemm: %cgemm cannot compute its product, and has no way to say so: %s\n",
@@ -132,7 +142,7 @@ std::string run(const Call& call, const Next& next) {
 }  // namespace
 
 void dispatch(const Call& call, const Next& next) noexcept {
-  if (call.m == 0 || call.n == 0) return;
+  if (changes_nothing(call)) return;
   if (is_inside) {
     if (!next.exists()) give_up(call, "POLYGEMM_BLAS names a BLAS that calls this one");
     return next(call);

@@ -30,7 +30,7 @@ const Gpu* find_own_gpu() {
     return !device.usable || device.backend == "cpu" || device.backend == "systolic";
   });
   if (gpus.empty()) {
-    for (const std::string& words : found.notes) note(words);
+    for (const std::string& words : found.notes) note({words});
     may_have_runtime = false;
     return nullptr;
   }
@@ -58,8 +58,14 @@ const Gpu* own_gpu() {
   // This is set first, as a child would wait for ever on a search that its parent had begun.
   static std::atomic<bool> has_looked = false;
   if (!has_looked.exchange(true)) may_have_runtime = true;
-  static const Gpu* const gpu = find_own_gpu();
-  return gpu;
+  try {
+    static const Gpu* const gpu = find_own_gpu();
+    return gpu;
+  } catch (const std::exception& failure) {
+    // The next call looks again.
+    note({"no GPU was found: ", failure.what()});
+    return nullptr;
+  }
 }
 
 void give_up_own_gpu() { is_given_up = true; }

@@ -4,10 +4,11 @@
 #include <link.h>
 
 #include <array>
+#include <climits>
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace polygemm::drop_in {
 namespace {
@@ -27,6 +28,24 @@ void* find_in(const char* library, int flags, const char* name) {
   if (symbol != nullptr && !is_ours(symbol)) return symbol;
   dlclose(handle);
   return nullptr;
+}
+
+using Path = std::array<char, PATH_MAX>;
+
+/// It takes nothing from the heap, as no exception may reach a caller in C or Fortran.
+std::optional<Path> loaded_library(int index) {
+  struct Search {
+    int left;
+    Path path{};
+  } search{index};
+  const auto visit = [](dl_phdr_info* object, std::size_t /*size*/, void* state) {
+    auto& [left, path] = *static_cast<Search*>(state);
+    if (left-- > 0) return 0;
+    std::string_view(object->dlpi_name).copy(path.data(), path.size() - 1);
+    return 1;
+  };
+  if (dl_iterate_phdr(visit, &search) == 0) return {};
+  return search.path;
 }
 
 /// A linker drops the BLAS of a program that calls only the routines that are here.
@@ -82,23 +101,18 @@ void call_with(void* routine, bool is_cblas, const Call& call) {
 
 void* find_elsewhere(const char* name) {
   if (void* const symbol = dlsym(RTLD_NEXT, name)) return symbol;
-  // Nothing may be opened while the list is being walked.
-  std::vector<std::string> libraries;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, std::size_t /*size*/, void* list) {
-        if (*object->dlpi_name != '\0')
-          static_cast<std::vector<std::string>*>(list)->emplace_back(object->dlpi_name);
-        return 0;
-      },
-      &libraries);
-  for (const std::string& library : libraries) {
-    if (void* const symbol = find_in(library.c_str(), RTLD_NOLOAD, name)) return symbol;
+  // Nothing may be opened while the list is being walked, so each library takes a walk of its own.
+  for (int index = 0;; ++index) {
+    const auto library = loaded_library(index);
+    if (!library) return nullptr;
+    if (library->front() == '\0') continue;
+    if (void* const symbol = find_in(library->data(), RTLD_NOLOAD, name)) return symbol;
   }
-  return nullptr;
 }
 
 Next::Next(const char* name, const char* fortran_name, bool is_wide)
-    : routine_(find_elsewhere(name)),
+    : name_(name),
+      routine_(find_elsewhere(name)),
       is_cblas_(routine_ != nullptr && std::string_view(name) != fortran_name),
       is_wide_(is_wide) {
   if (routine_ == nullptr) routine_ = find_elsewhere(fortran_name);

@@ -10,10 +10,12 @@ class Next {
   /// Looks for the routine that was called, and then for its Fortran form.
   Next(const char* name, const char* fortran_name, bool is_wide);
 
+  [[nodiscard]] const char* name() const { return name_; }
   [[nodiscard]] bool exists() const { return routine_ != nullptr; }
   void operator()(const Call& call) const;
 
  private:
+  const char* name_;
   void* routine_;
   bool is_cblas_;
   bool is_wide_;  ///< Its integers have 64 bits.

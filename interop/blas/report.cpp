@@ -15,6 +15,7 @@
 #include <mutex>
 #include <set>
 #include <sstream>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -58,6 +59,7 @@ std::atomic<bool> has_tally = false;
 
 Tally& tally() {
   static Tally& own = []() -> Tally& {
+    Tally& made = *new Tally();
     // A child counts its own calls.
     pthread_atfork([] { tally().mutex.lock(); }, [] { tally().mutex.unlock(); },
                    [] {
@@ -66,7 +68,7 @@ Tally& tally() {
                      tally().mutex.unlock();
                    });
     has_tally = true;
-    return *new Tally();
+    return made;
   }();
   return own;
 }
@@ -100,8 +102,7 @@ bool append(const std::string& path, const std::string& lines) {
   return close(file) == 0 && is_whole;
 }
 
-[[gnu::destructor]] void write_report() {
-  if (!has_tally) return;
+void write_report() {
   const std::scoped_lock lock(tally().mutex);
   const std::string lines = lines_of(tally());
   const std::string& path = settings().report;
@@ -111,24 +112,43 @@ bool append(const std::string& path, const std::string& lines) {
   std::fputs((heading + lines).c_str(), stderr);
 }
 
-}  // namespace
-
-void record(const Call& call, std::string_view ran_on, double seconds) {
-  if (settings().report.empty()) return;
-  Kind kind{call.element, call.a_operation, call.b_operation,   call.m,
-            call.n,       call.k,           std::string(ran_on)};
-  const std::scoped_lock lock(tally().mutex);
-  auto& rows = tally().rows;
-  if (rows.size() >= most_rows && !rows.contains(kind)) kind.m = kind.n = kind.k = 0;
-  Total& total = rows[kind];
-  ++total.calls;
-  total.seconds += seconds;
+[[gnu::destructor]] void write_report_at_exit() {
+  try {
+    if (has_tally) write_report();
+  } catch (const std::bad_alloc&) {
+    std::fputs("polygemm: there was no memory to write the report\n", stderr);
+  }
 }
 
-void note(const std::string& words) {
-  if (settings().report.empty()) return;
-  const std::scoped_lock lock(tally().mutex);
-  if (tally().notes.size() < most_notes) tally().notes.insert(words.substr(0, words.find('\n')));
+template <class Change>
+void change_tally(const Change& change) noexcept {
+  try {
+    if (settings().report.empty()) return;
+    const std::scoped_lock lock(tally().mutex);
+    change(tally());
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the product matters more.
+  }
+}
+
+}  // namespace
+
+void record(const Call& call, std::string_view ran_on, double seconds) noexcept {
+  change_tally([&](Tally& all) {
+    Kind kind{call.element, call.a_operation, call.b_operation,   call.m,
+              call.n,       call.k,           std::string(ran_on)};
+    if (all.rows.size() >= most_rows && !all.rows.contains(kind)) kind.m = kind.n = kind.k = 0;
+    Total& total = all.rows[kind];
+    ++total.calls;
+    total.seconds += seconds;
+  });
+}
+
+void note(std::initializer_list<std::string_view> parts) noexcept {
+  change_tally([&](Tally& all) {
+    std::string words;
+    for (const std::string_view part : parts) words += part;
+    if (all.notes.size() < most_notes) all.notes.insert(words.substr(0, words.find('\n')));
+  });
 }
 
 }  // namespace polygemm::drop_in

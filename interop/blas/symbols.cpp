@@ -31,13 +31,14 @@ Operation operation_of_code(int code) {
 
 void from_fortran(const Call& call, const Next& next) {
   if (const int position = first_bad_argument(call); position != 0)
-    return complain_as_fortran(call.element, position);
+    return complain_as_fortran(next.name(), call.element, position);
   dispatch(call, next);
 }
 
 void from_cblas(int layout, Call call, const Next& next) {
   const bool is_row_major = layout == cblas::row_major;
-  if (!is_row_major && layout != cblas::col_major) return complain_as_cblas(call.element, 1, false);
+  if (!is_row_major && layout != cblas::col_major)
+    return complain_as_cblas(next.name(), call.element, 1, false);
   // The operations are checked in the caller's order.
   const bool has_operations =
       call.a_operation != Operation::invalid && call.b_operation != Operation::invalid;
@@ -48,7 +49,7 @@ void from_cblas(int layout, Call call, const Next& next) {
     std::swap(call.lda, call.ldb);
   }
   if (const int position = first_bad_argument(call); position != 0)
-    return complain_as_cblas(call.element, position + 1, is_row_major);
+    return complain_as_cblas(next.name(), call.element, position + 1, is_row_major);
   dispatch(call, next);
 }
 

@@ -69,9 +69,21 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+/// Another major version may lay its tensor out in any way, and nanobind does not look.
+void require_dlpack_1(const nb::capsule& capsule) {
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") == 0) return;
+  const std::uint32_t major = *static_cast<const std::uint32_t*>(capsule.data());
+  if (major == 1) return;
+  throw Error(ErrorCode::invalid_argument,
+              "an array came as DLPack " + std::to_string(major) + ", but only version 1 is known");
+}
+
 /// Its address, type, shape and strides, and what keeps its memory alive.
 template <class Array>
-nb::tuple read_dlpack(const Array& array) {
+nb::tuple read_dlpack(const nb::capsule& capsule) {
+  require_dlpack_1(capsule);
+  Array array;
+  if (!nb::try_cast(capsule, array, false)) throw nb::type_error("it holds no such array");
   const nb::dlpack::dtype type = array.dtype();
   const auto axes = [&](const std::int64_t* first) {
     return std::vector<std::int64_t>(first, first + array.ndim());

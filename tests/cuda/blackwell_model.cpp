@@ -91,7 +91,7 @@ void BlackwellModel::require_fence() const {
 int BlackwellModel::copy_box(int to, const Source& source, std::array<int, 3> corner) {
   require(shared(to) % 1024 == 0, "a swizzled box is not aligned");
   const ConstMatrix& panel = source.panel;
-  const int bits = traits(panel.element).storage_bits;
+  const int bits = size_bits(panel.element);
   const bool spreads = source.spreads_codes && bits < 8;
   // Each 16 bytes of the box start with 16 spread codes.
   const int used_bytes = spreads ? 2 * bits : 16;
@@ -166,7 +166,7 @@ void BlackwellModel::commit(int barrier) {
 std::vector<double> BlackwellModel::operand(Kind kind, const tcgen05::Product& product, int side,
                                             int rows) const {
   const Element element = element_of(kind, field(product.instruction, side == 0 ? 7 : 10, 3));
-  const int bits = traits(element).storage_bits;
+  const int bits = size_bits(element);
   const int depth = 8 * product_bytes / (is_packed(kind) ? 4 : std::max(bits, 8));
   const int first_scale = field(product.instruction, side == 0 ? 29 : 4, 2);
   const int scale_depth = kind == Kind::mxf4nvf4 ? 16 : 32;

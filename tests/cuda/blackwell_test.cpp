@@ -44,7 +44,7 @@ class Side {
  public:
   Side(const core::KernelRow& kernel, Element element, std::int64_t rows, const Shape& shape,
        unsigned seed) {
-    const int bits = traits(element).storage_bits;
+    const int bits = size_bits(element);
     const std::int64_t leading = round_up(shape.k, 256);
     codes_.resize(shape.batch * rows * leading * bits / 8);
     panel = {codes_.data(), element, rows, shape.k, leading, 1, shape.batch, rows * leading};

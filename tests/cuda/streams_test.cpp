@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <future>
 #include <span>
 #include <thread>
 #include <vector>
@@ -118,6 +119,31 @@ TEST_F(Cuda, ACapturedEmulationSurveysItsDataAtEachReplay) {
       EXPECT_THAT(std::span(result).subspan(24), Each(6 * depth));
     }
   }
+}
+
+TEST_F(Cuda, CallsOnOtherStreamsLeaveACaptureWhole) {
+  const Matrix a = filled(33, 77, 1.0F);
+  const Matrix d = filled(33, 33, 0.0F);
+  const Matrix captured = filled(33, 33, 0.0F);
+  const std::vector<float> ones(64, 1);
+  std::vector<float> sums(64);
+  const ConstMatrix on_host = row_major(ones.data(), 8, 8);
+  const Options packed{.operands = bf16};
+  const auto other = verify::open_cuda_machine(0);
+  const auto add_products = [&] {
+    gemm(other->queue(), 1, a, transposed(a), 1, d, packed);
+    wait(other->queue());
+    gemm(Queue::host(), 1, on_host, on_host, 1, row_major(sums.data(), 8, 8), {.backend = "cuda"});
+  };
+  const auto replay = capture([&] {
+    add_products();
+    std::async(std::launch::async, add_products).get();
+    gemm(queue, 1, a, transposed(a), 1, captured, packed);
+  });
+  replay();
+  EXPECT_THAT(fetch(captured), Each(77));
+  EXPECT_THAT(fetch(d), Each(2 * 77));
+  EXPECT_THAT(sums, Each(16));
 }
 
 TEST_F(Cuda, AGraphOutlivesGrowthOfTheWorkspace) {

@@ -17,7 +17,7 @@ int main() {
     const warp::BlockShape& block = instance.shape;
     const auto [side, depth, cycles] = family.shape;
     const int waves = block.warps();
-    const int tile_k = 8 * warp::tile_k_bytes / traits(instance.a.element).storage_bits;
+    const int tile_k = 8 * warp::tile_k_bytes / size_bits(instance.a.element);
     // A `MatrixStream` has its own copy of the loop for each of three outputs, and for the rest.
     // Each of the three also has one for half of a tile's K.
     const bool streams =

@@ -172,6 +172,37 @@ TEST_F(MockHip, TheFirstCallCanBeCapturedWithItsCheck) {
   EXPECT_THAT(fetch(d), Each(2 * 154));
 }
 
+TEST_F(MockHip, CallsOnOtherStreamsLeaveACaptureWhole) {
+  open("mi300x");
+  const Matrix a = filled(9, 40, 1.0F);
+  const Matrix d = filled(9, 9, 0.0F);
+  const std::vector<float> ones(64, 1);
+  std::vector<float> sums(64);
+  const ConstMatrix on_host = row_major(ones.data(), 8, 8);
+  const Options packed{.operands = bf16};
+  hipStream_t blocking = nullptr;
+  ASSERT_EQ(hipStreamCreateWithFlags(&blocking, hipStreamDefault), hipSuccess);
+  const auto add_products = [&] {
+    gemm(queue, 1, a, transposed(a), 1, d, packed);
+    wait(queue);
+    gemm({Platform::host, queue.stream}, 1, on_host, on_host, 1, row_major(sums.data(), 8, 8),
+         {.backend = "hip"});
+  };
+  add_products();
+  wait(queue);
+  const int resources = mock::resources();
+  mock::capture(blocking, [&] {
+    add_products();
+    EXPECT_THAT([&] { gemm(Queue::hip(), 1, a, transposed(a), 1, d, packed); },
+                fails_with(ErrorCode::device, "looking at the stream"));
+  });
+  EXPECT_EQ(hipGetLastError(), hipSuccess);
+  EXPECT_THAT(fetch(d), Each(80));
+  EXPECT_THAT(sums, Each(16));
+  EXPECT_EQ(mock::resources(), resources);
+  EXPECT_EQ(hipStreamDestroy(blocking), hipSuccess);
+}
+
 TEST_F(MockHip, AKernelIsCheckedOnce) {
   open("mi300x");
   // Each K here and below is too long for the shallow kernels, which have no MFMA.
@@ -288,6 +319,23 @@ TEST_F(MockHip, ManagedMemoryIsUsedInPlace) {
   EXPECT_THAT(values.last(64), Each(32));
   EXPECT_EQ(mock::copies(), 0);
   EXPECT_EQ(hipFree(managed), hipSuccess);
+}
+
+TEST_F(MockHip, PinnedMemoryIsUsedInPlaceByAGpuQueueAndCopiedWhenStaged) {
+  open("mi300x");
+  void* pinned = nullptr;
+  ASSERT_EQ(hipHostMalloc(&pinned, 128 * sizeof(double), hipHostMallocDefault), hipSuccess);
+  const std::span values(static_cast<double*>(pinned), 128);
+  std::ranges::fill(values, 2);
+  const Matrix a = row_major(values.data(), 8, 8);
+  const Matrix d = row_major(&values[64], 8, 8);
+  const std::string kernel = "mfma.f64.64x64.gfx942";
+  gemm(queue, 1, a, a, 0, d, {.kernel = kernel});
+  wait(queue);
+  EXPECT_EQ(mock::copies(), 0);
+  gemm(Queue::host(), 1, a, a, 1, d, {.backend = "hip", .kernel = kernel});
+  EXPECT_GT(mock::copies(), 0);
+  EXPECT_THAT(values.last(64), Each(64));
 }
 
 TEST_F(MockHip, AnMi300aUsesHostMemoryInPlace) {

@@ -1,4 +1,5 @@
-// The controls of a stand-in for libamdhip64, which runs kernels in the wave emulator.
+// The controls of a stand-in for libamdhip64, which runs kernels in the wave emulator. Where
+// HIP 6 and 7 differ on graphs and on the last error, it takes the stricter rule.
 //
 // POLYGEMM_MOCK_HIP names the machine: mi250x (two devices), mi300x, mi300a, mi355x, none, or a
 // version such as 5.7. POLYGEMM_MOCK_HIP_BROKEN makes the kernels whose instruction contains that
@@ -20,15 +21,18 @@ int launches();
 /// From now on, a pool refuses any one request for more than this.
 void limit_pools(std::size_t bytes);
 
-/// The runtime's call of that number, counted from now and from 1, fails and does nothing.
-void fail_call(int number);
-bool has_failed_a_call();
+/// The runtime's call of that number, counted from now and from 1, fails and does nothing. Returns
+/// whether the call that was named before has failed.
+bool fail_call(int number);
+
+/// Whether any thread is inside the runtime.
+bool is_in_a_call();
 
 /// The allocations, streams and pools that exist.
 int resources();
 
-/// Returns a function that replays what `work` enqueued on `stream`. As with HIP, set-up calls fail
-/// meanwhile unless the thread has relaxed its capture mode.
+/// Returns a function that replays what `work` enqueued on `stream`. The capture is in global mode,
+/// and this throws if a call has spoilt it.
 std::function<void()> capture(hipStream_t stream, const std::function<void()>& work);
 
 }  // namespace polygemm::test::mock

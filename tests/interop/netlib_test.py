@@ -15,8 +15,8 @@ ROOT = Path(os.environ.get("NETLIB_TESTERS", f"/usr/lib/{sysconfig.get_config_va
 class Netlib(PreloadedTest):
     def output_of(self, library, program, settings):
         folder = ROOT / library
-        if not (folder / program).exists():
-            self.skipTest(f"needs lib{library}-test")
+        if not (folder / program).exists() or not (folder / f"lib{library}.so.3").exists():
+            self.skipTest(f"needs lib{library}-test and the reference BLAS")
         # The testers need the reference BLAS for their other routines, and for its variables.
         environment = {**self.settings(library), "LD_LIBRARY_PATH": str(folder)}
         result = self.run_program([folder / program], environment, (folder / settings).read_text())

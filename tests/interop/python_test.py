@@ -1,5 +1,6 @@
 """The Python package, on each library's arrays."""
 
+import ctypes
 import importlib.util
 import unittest
 
@@ -86,6 +87,33 @@ class OnNumPy(unittest.TestCase):
         np.testing.assert_array_equal(pg.gemm(OnlyDLPack(a), OnlyDLPack(b)), a @ b)
         pg.gemm(a, b, out=OnlyDLPack(out))
         np.testing.assert_array_equal(out, a @ b)
+
+    def test_a_producer_may_not_hand_over_a_copy_of_out(self):
+        class Copying(OnlyDLPack):
+            def __init__(self, array):
+                super().__init__(array)
+                self.__dlpack__ = lambda copy=None, **options: self.export(array, copy, options)
+
+            def export(self, array, copy, options):
+                if copy is False:
+                    raise BufferError("it needs a copy")
+                return array.copy().__dlpack__(**options)
+
+        a, out = integers(4, 4), np.zeros((4, 4), np.float32)
+        np.testing.assert_array_equal(pg.gemm(Copying(a), a), a @ a)
+        with self.assertRaisesRegex(ValueError, "out cannot be shared.*needs a copy"):
+            pg.gemm(a, a, out=Copying(out))
+
+    def test_another_major_version_of_dlpack_is_refused(self):
+        a = integers(4, 4)
+        capsule = a.__dlpack__(max_version=(1, 0))
+        contents = ctypes.pythonapi.PyCapsule_GetPointer
+        contents.argtypes, contents.restype = [ctypes.py_object, ctypes.c_char_p], ctypes.c_void_p
+        ctypes.c_uint32.from_address(contents(capsule, b"dltensor_versioned")).value = 2
+        later = OnlyDLPack(a)
+        later.__dlpack__ = lambda **_: capsule
+        with self.assertRaisesRegex(ValueError, "DLPack 2"):
+            pg.gemm(later, a)
 
     def test_quantized_operands(self):
         x, w = integers(7, 70), RANDOM.standard_normal((5, 70), np.float32)

@@ -12,10 +12,10 @@ namespace polygemm::common {
 class PartRounder {
  public:
   POLYGEMM_HD explicit PartRounder(Element element)
-      : fraction_bits_(traits(element).fraction_bits),
-        least_field_(1024 - traits(element).bias),
-        sign_shift_(32 - traits(element).storage_bits),
-        has_minus_zero_(traits(element).encoding != Encoding::minus_zero_nan) {}
+      : fraction_bits_(detail::traits(element).fraction_bits),
+        least_field_(1024 - detail::traits(element).bias),
+        sign_shift_(32 - size_bits(element)),
+        has_minus_zero_(detail::traits(element).encoding != detail::Encoding::minus_zero_nan) {}
 
   /// Returns the code, and leaves in `value` what that lacks.
   POLYGEMM_HD std::uint32_t take(double& value) const {

@@ -75,8 +75,8 @@ class Aligner {
   explicit Aligner(const Arithmetic& arithmetic)
       : steps_(detail::power_of_two(arithmetic.aligned_bits)),
         floor_(greater(detail::power_of_two(arithmetic.least_exponent), least_power)),
-        least_normal_(detail::power_of_two(1 - traits(arithmetic.accumulator).bias)),
-        nearest_unit_(detail::power_of_two(-traits(arithmetic.accumulator).fraction_bits)),
+        least_normal_(detail::power_of_two(1 - detail::traits(arithmetic.accumulator).bias)),
+        nearest_unit_(detail::power_of_two(-detail::traits(arithmetic.accumulator).fraction_bits)),
         unit_(greater(nearest_unit_, 1 / steps_)),
         largest_(detail::largest_value(arithmetic.accumulator)),
         is_f16_(arithmetic.accumulator == Element::f16 ? 1 : 0) {}
@@ -272,7 +272,7 @@ struct Lanes {
 POLYGEMM_VECTORIZED void make_factors(const Arithmetic& arithmetic, Element element,
                                       std::span<double> values, double* powers) {
   const Element aligned_as = arithmetic.rule == Rule::widened_halves ? Element::f16 : element;
-  const double least_normal = detail::power_of_two(1 - traits(aligned_as).bias);
+  const double least_normal = detail::power_of_two(1 - detail::traits(aligned_as).bias);
   if (arithmetic.flushes()) {
     for (double& value : values) value = std::abs(value) < least_normal ? 0 : value;
   }

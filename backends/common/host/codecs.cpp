@@ -29,7 +29,7 @@ const Tables& tables_of(Element element) {
     std::array<Tables, detail::element_count> tables{};
     for (int index = 0; index < detail::element_count; ++index) {
       const auto each = static_cast<Element>(index);
-      const int bits = traits(each).storage_bits;
+      const int bits = size_bits(each);
       if (bits > 8) continue;
       auto& [values, pairs] = tables.at(index);
       for (int code = 0; code < 1 << bits; ++code)
@@ -74,7 +74,7 @@ const Rounder& rounder_of(Element element, bool saturates) {
     std::array<Rounder, std::size_t{2} * detail::element_count> rounders{};
     for (int index = 0; index < std::ssize(rounders); ++index) {
       const auto each = static_cast<Element>(index / 2);
-      const ElementTraits t = traits(each);
+      const detail::ElementTraits t = detail::traits(each);
       if (t.storage_bits > 32) continue;
       const auto stored = [&](double value) {
         return detail::decode(each, detail::encode(each, value, index % 2 == 1));
@@ -123,7 +123,7 @@ template <class Real>
 POLYGEMM_HD void decode_packed(const ConstMatrix& matrix, std::int64_t offset, std::int64_t stride,
                                std::span<Real> values) {
   const Tables& tables = tables_of(matrix.element);
-  const int bits = traits(matrix.element).storage_bits;
+  const int bits = size_bits(matrix.element);
   const auto* bytes = static_cast<const std::uint8_t*>(matrix.data);
   std::ptrdiff_t done = 0;
   if (bits == 4 && stride == 1 && offset % 2 == 0) {
@@ -228,7 +228,7 @@ POLYGEMM_VECTORIZED void decode(const core::BlockScales& scales, Run run,
 
 POLYGEMM_VECTORIZED void round(Element element, bool saturates, std::span<double> values) {
   if (element == Element::f64) return;
-  if (traits(element).encoding == Encoding::sign) {
+  if (detail::traits(element).encoding == detail::Encoding::sign) {
     for (double& value : values) value = value < 0 ? -1 : 1;
     return;
   }

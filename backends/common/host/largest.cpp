@@ -103,9 +103,9 @@ class Search {
 
 void find_largest(const Queue& queue, const core::Source& source, Block block,
                   const FoundLargest& found) {
-  constexpr std::int64_t elements_per_task = 1 << 16;
+  constexpr std::int64_t searched_per_task = 1 << 16;
   const Search search(source, block);
-  const std::int64_t per_task = ceil_div(elements_per_task, search.elements_per_item());
+  const std::int64_t per_task = ceil_div(searched_per_task, search.elements_per_item());
   common::parallel_for(queue, ceil_div(search.items(), per_task), [&](std::int64_t task) {
     for (std::int64_t index = task * per_task;
          index < std::min((task + 1) * per_task, search.items()); ++index)

@@ -21,7 +21,7 @@ POLYGEMM_DEVICE void put_code(simt::Chunk& packed, int first, std::uint32_t code
 /// A NaN gets some number's code.
 template <Element E>
 POLYGEMM_DEVICE simt::Chunk narrow_codes(const RunValues& values) {
-  constexpr ElementTraits t = traits(E);
+  constexpr detail::ElementTraits t = detail::traits(E);
   constexpr int bits = t.storage_bits;
   // Codes are gathered this many at a time in the low half of a word, below what is left over of
   // their exponents.
@@ -36,7 +36,7 @@ POLYGEMM_DEVICE simt::Chunk narrow_codes(const RunValues& values) {
       codes = simt::to_fp8_pair<E == Element::e5m2>(values[first], values[first + 1]);
     } else if constexpr (is_integer(E)) {
       // Shifted by half the range, no code is negative and so none borrows from its neighbour.
-      constexpr int shift = t.encoding == Encoding::signed_integer ? 1 << (bits - 1) : 0;
+      constexpr int shift = t.encoding == detail::Encoding::signed_integer ? 1 << (bits - 1) : 0;
       POLYGEMM_UNROLL
       for (int i = group - 1; i >= 0; --i) {
         const float clamped = fminf(fmaxf(values[first + i], -shift), (1 << bits) - 1 - shift);
@@ -49,8 +49,8 @@ POLYGEMM_DEVICE simt::Chunk narrow_codes(const RunValues& values) {
       POLYGEMM_UNROLL
       for (int i = group - 1; i >= 0; --i) {
         const std::uint32_t code = element.offset_code_of(fabsf(values[first + i]));
-        const bool is_signed =
-            t.encoding != Encoding::minus_zero_nan || ((code - element.offset()) & 0xff) != 0;
+        const bool is_signed = t.encoding != detail::Encoding::minus_zero_nan ||
+                               ((code - element.offset()) & 0xff) != 0;
         codes = codes * (1 << bits) + code;
         signs = signs << bits |
                 (is_signed ? detail::bit_cast<std::uint32_t>(values[first + i]) : 0) >> (32 - bits);

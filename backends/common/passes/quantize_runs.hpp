@@ -76,7 +76,7 @@ class RunQuantizer {
     return is_folded ? known_encoding : step_.scales.encoding;
   }
   [[nodiscard]] POLYGEMM_DEVICE int bits() const {
-    return is_folded ? traits(known_element).storage_bits : plan_.bits;
+    return is_folded ? size_bits(known_element) : plan_.bits;
   }
 
   /// ptxas 13.0 gets a comparison of `length_` with its own upper limit wrong.

@@ -55,7 +55,7 @@ bool launch_patches(const core::QuantizeStep& step, Job job, int block_bits,
   if (source.batch * across * down > most_blocks) return false;
 
   const Element element = step.codes.element;
-  const int bits = traits(element).storage_bits;
+  const int bits = size_bits(element);
   const QuantizeRuns plan{
       .step = step,
       .job = job,
@@ -88,7 +88,7 @@ std::optional<WidenRuns> plan_widening(const core::WidenStep& step, int lanes) {
     return std::nullopt;
   }
   const int run = widened_run(step.destination.element);
-  const int run_bytes = run * traits(step.codes.element).storage_bits / 8;
+  const int run_bytes = run * size_bits(step.codes.element) / 8;
   const std::optional<int> block_bits = bits_of_runs(step.blocks.block.depth, run);
   const std::int64_t runs = step.codes.cols / run;
   const std::int64_t per_row = ceil_div(runs, std::int64_t{widened_runs_at_once} * lanes);
@@ -109,7 +109,7 @@ std::optional<WidenRuns> plan_widening(const core::WidenStep& step, int lanes) {
 }  // namespace
 
 bool quantize_runs(const core::QuantizeStep& step, const PassLauncher& launcher) {
-  const int bits = traits(step.codes.element).storage_bits;
+  const int bits = size_bits(step.codes.element);
   if (!is_read_in_runs(step.source) || bits < 4 || bits > 8 || !step.saturates ||
       step.is_stochastic)
     return false;

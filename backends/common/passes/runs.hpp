@@ -13,7 +13,7 @@ namespace polygemm::common {
 /// unit of the result's.
 class NarrowFloat {
  public:
-  POLYGEMM_HD explicit NarrowFloat(const ElementTraits& element)
+  POLYGEMM_HD explicit NarrowFloat(const detail::ElementTraits& element)
       : largest_(static_cast<float>(detail::SmallFloat(element).largest())),
         least_normal_bits_(static_cast<std::uint32_t>(128 - element.bias) << 23),
         dropped_bits_(23 - element.fraction_bits) {}

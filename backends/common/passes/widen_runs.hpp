@@ -14,8 +14,8 @@ namespace polygemm::common {
 
 template <Element From, Element To>
 class RunWidener {
-  static constexpr int bits = traits(From).storage_bits;
-  static constexpr int exponent_bits = traits(From).exponent_bits;
+  static constexpr int bits = size_bits(From);
+  static constexpr int exponent_bits = detail::traits(From).exponent_bits;
   static constexpr int run = widened_run(To);
   static constexpr int run_bytes = run * bits / 8;
   static constexpr int words = ceil_div(run_bytes, 4);
@@ -23,7 +23,7 @@ class RunWidener {
   static constexpr bool gives_bytes = size_bytes(To) == 1;
   static constexpr bool leaves_row_scales = To == Element::e5m2;
   /// Gives FP32's exponent field the bias of a destination of one byte.
-  static constexpr int rebias = gives_bytes ? traits(To).bias - 127 : 0;
+  static constexpr int rebias = gives_bytes ? detail::traits(To).bias - 127 : 0;
   static constexpr std::uint32_t least_special = From == Element::e4m3   ? 0x7f
                                                  : From == Element::e5m2 ? 0x7c
                                                                          : 0;
@@ -217,10 +217,10 @@ class RunWidener {
       return as_float(static_cast<std::uint32_t>((code >> (32 - bits)) + 0x4b400000)) - 0x1.8p23F;
     } else {
       constexpr std::uint32_t fields = ((1U << (bits - 1)) - 1)
-                                       << (23 - traits(From).fraction_bits);
+                                       << (23 - detail::traits(From).fraction_bits);
       return as_float(static_cast<std::uint32_t>(code >> (8 - exponent_bits)) &
                       (0x80000000 | fields)) *
-             power_of_two(127 - traits(From).bias);
+             power_of_two(127 - detail::traits(From).bias);
     }
   }
 
@@ -256,7 +256,8 @@ class RunWidener {
     for (int i = 0; i < 4; ++i) {
       if constexpr (gives_bytes) {
         const auto bytes_of = [](std::uint32_t tops) {
-          return (tops << (8 - traits(To).exponent_bits) & 0x7f007f00) | (tops & 0x80008000);
+          return (tops << (8 - detail::traits(To).exponent_bits) & 0x7f007f00) |
+                 (tops & 0x80008000);
         };
         chunk[i] = bytes_of(tops_of(values[4 * i], values[4 * i + 2])) >> 8 |
                    bytes_of(tops_of(values[4 * i + 1], values[4 * i + 3]));

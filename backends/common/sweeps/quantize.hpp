@@ -66,11 +66,11 @@ struct FindBlockScales {
 
 /// One of the two neighbours in `element`, each as likely as `value` is near it.
 POLYGEMM_HD double round_stochastically(Element element, double value, std::uint64_t bits) {
-  const ElementTraits t = traits(element);
+  const detail::ElementTraits t = detail::traits(element);
   const double magnitude = fabs(value);
   if (element == Element::f64 || !(magnitude <= largest_f32)) return value;
   const double draw = static_cast<double>(bits >> 11) * 0x1p-53;
-  if (t.encoding == Encoding::sign) return 2 * draw - 1 < value ? 1 : -1;
+  if (t.encoding == detail::Encoding::sign) return 2 * draw - 1 < value ? 1 : -1;
   const int exponent = is_integer(element)
                            ? 0
                            : greater(detail::exponent_of(magnitude), 1 - t.bias) - t.fraction_bits;
@@ -85,7 +85,7 @@ POLYGEMM_HD double round_stochastically(Element element, double value, std::uint
 struct RoundCodes {
   core::QuantizeStep step;
 
-  [[nodiscard]] POLYGEMM_HD int bits() const { return traits(step.codes.element).storage_bits; }
+  [[nodiscard]] POLYGEMM_HD int bits() const { return size_bits(step.codes.element); }
   [[nodiscard]] POLYGEMM_HD int group() const { return bits() >= 8 ? 1 : 8 / (bits() & -bits()); }
   /// Whether the lines are columns. Packed ones are unless the rows would do.
   [[nodiscard]] POLYGEMM_HD bool turns() const {

@@ -62,8 +62,8 @@ struct ScaleOperand {
 
 template <Element First, Element Second>
 struct SpreadAtom : NarrowFragments<First, SpreadSquares<First>> {
-  static_assert(traits(First).storage_bits == traits(Second).storage_bits);
-  static constexpr int loaded_row_bytes = warp::tile_k_bytes * traits(First).storage_bits / 8;
+  static_assert(size_bits(First) == size_bits(Second));
+  static constexpr int loaded_row_bytes = warp::tile_k_bytes * size_bits(First) / 8;
 
   static POLYGEMM_DEVICE void multiply(float* sums, const simt::Chunk& first,
                                        const simt::Chunk& second, warp::Turn /*turn*/) {

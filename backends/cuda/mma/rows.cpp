@@ -45,14 +45,14 @@ constexpr double share_left_by(Copy copy) { return copy == Copy::boxes ? 1 : 0.9
 
 double rate_of(const Family& family, const Generation& generation) {
   const Element element = family.elements.begin()->element;
-  const double by_width = generation.f16_rate * 16 / traits(element).storage_bits;
+  const double by_width = generation.f16_rate * 16 / size_bits(element);
   switch (family.atom) {
     case AtomKind::narrow:
     case AtomKind::wmma:
     case AtomKind::narrow_m8:
     case AtomKind::packed: return by_width;
     case AtomKind::sparse: return 2 * by_width;
-    case AtomKind::spread: return by_width * traits(element).storage_bits / 8;
+    case AtomKind::spread: return by_width * size_bits(element) / 8;
     // Only Ada and its consumer successors multiply FP8 as such; the others widen it first.
     case AtomKind::fp8: return generation.f16_rate * (generation.f16_rate < 1000 ? 1.6 : 0.7);
     case AtomKind::f64_m8: return generation.f64_rate / (generation.sm >= 90 ? 2 : 1);
@@ -106,7 +106,7 @@ core::KernelRow row_of(const Generation& generation, int index) {
   const Family& family = families.at(instance.family);
   core::KernelRow row = warp::row_of(
       family, instance, index, rate_of(family, generation) * share_left_by(family.copy),
-      family.atom == AtomKind::spread ? 8 : traits(instance.a.element).storage_bits);
+      family.atom == AtomKind::spread ? 8 : size_bits(instance.a.element));
   row.name = core::text(row.name, ".", generation.suffix());
   row.backend = "cuda";
   row.architecture = generation.architecture;

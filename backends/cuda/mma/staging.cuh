@@ -50,7 +50,8 @@ class RingStaging {
   POLYGEMM_DEVICE void start() {
     if (simt::thread_index() < Stages) {
       cuda::init_barrier(full(simt::thread_index()), Copies::arrivals);
-      cuda::init_barrier(empty(simt::thread_index()), Geometry::warps);
+      cuda::init_barrier(empty(simt::thread_index()),
+                         cuda::every_thread_releases ? Geometry::threads : Geometry::warps);
       Copies::publish_barriers();
     }
     simt::barrier();
@@ -85,7 +86,7 @@ class RingStaging {
     }
     if (tick != last_step_tick) return;
     simt::warp_barrier();
-    cuda::arrive_if(simt::lane() == 0, empty(reading_));
+    cuda::arrive_if(cuda::every_thread_releases || simt::lane() == 0, empty(reading_));
     writing_ = reading_;
     reading_ = reading_ + 1 == Stages ? 0 : reading_ + 1;
     parity_ ^= reading_ == 0 ? 1 : 0;

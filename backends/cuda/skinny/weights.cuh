@@ -5,7 +5,7 @@
 
 #include "backends/common/simt.hpp"
 #include "backends/cuda/skinny/table.hpp"
-#include "polygemm/detail/scale_codec.hpp"
+#include "polygemm/format.hpp"
 
 namespace polygemm::skinny {
 

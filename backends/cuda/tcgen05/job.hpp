@@ -13,7 +13,7 @@ inline void for_each_job(const core::KernelRow& kernel, const core::MultiplyStep
                          const std::function<void(const Job&)>& launch) {
   const Form form{static_cast<Kind>(kernel.variant), kernel.tile.n};
   const auto bytes_of = [&](const ConstMatrix& panel, int rows) {
-    return rows * kernel.tile.k * traits(panel.element).storage_bits / 8 + form.side_scale_bytes();
+    return rows * kernel.tile.k * size_bits(panel.element) / 8 + form.side_scale_bytes();
   };
   warp::for_each_launch(kernel, step, {}, [&](int tiles, const warp::Arguments& product) {
     launch({product, static_cast<std::uint32_t>(tiles), form,

@@ -156,7 +156,13 @@ class Consumer {
   }
 
   __device__ __forceinline__ void release_stage() const {
-    arrive_in_block(in_flight_, signalled_rank_, signals_);
+    if constexpr (every_thread_releases) {
+      arrive_if(true, in_flight_);
+      arrive_in_block(in_flight_, arguments_.cluster_m - 1 - rank_in_cluster(arguments_),
+                      arguments_.cluster_m > 1);
+    } else {
+      arrive_in_block(in_flight_, signalled_rank_, signals_);
+    }
   }
 
   /// Moves past the stage whose products were just started. Returns whether the tile has another,
@@ -373,7 +379,8 @@ __global__ void __launch_bounds__(block_threads, 1)
   if (warp == 1 && lane() < most_stages) {
     init_barrier(ring.full() + lane() * barrier_bytes, 1 + C::scale_threads);
     init_barrier(ring.empty() + lane() * barrier_bytes,
-                 arguments.busy_consumers * arguments.cluster_m);
+                 arguments.busy_consumers * arguments.cluster_m *
+                     (every_thread_releases ? warpgroup_threads : 1));
   }
   __syncwarp();
   publish_barriers();

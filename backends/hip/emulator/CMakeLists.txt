@@ -8,6 +8,8 @@ target_compile_definitions(polygemm_emulator PUBLIC
 # Kernels view memory as whatever they load. Their wide vectors never cross a library's interface.
 target_compile_options(polygemm_emulator PUBLIC -fno-strict-aliasing -Wno-psabi)
 set_source_files_properties(mfma_kernels.cpp pass_kernels.cpp PROPERTIES COMPILE_OPTIONS -O2)
+# GCC 14 loses track of a wide vector that is filled a word at a time.
+set_property(SOURCE mfma_kernels.cpp APPEND PROPERTY COMPILE_OPTIONS -Wno-uninitialized)
 
 add_library(polygemm_hip_emulated MODULE backend.cpp)
 target_link_libraries(polygemm_hip_emulated PRIVATE polygemm_emulator)

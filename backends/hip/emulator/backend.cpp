@@ -42,7 +42,7 @@ class EmulatedBackend final : public core::Backend {
 
   [[nodiscard]] void* allocate(std::size_t bytes, const Queue& /*queue*/) const override {
     if (void* data = ::operator new(bytes, workspace_alignment, std::nothrow)) return data;
-    throw Error(ErrorCode::device, core::text("the emulator cannot allocate ", bytes, " bytes"));
+    throw Error(ErrorCode::memory, core::text("the emulator cannot allocate ", bytes, " bytes"));
   }
   void release(void* data, const Queue& /*queue*/) const noexcept override {
     ::operator delete(data, workspace_alignment);

@@ -57,21 +57,31 @@ void Block::start(int thread) {
     fibers_[previous_] = std::move(from);
     try {
       launch_->body();
-    } catch (const Error& error) {
-      fault_ = core::text("thread ", thread, " of block ", index_, " ", error.what());
+    } catch (const std::exception&) {
+      failure_ = std::current_exception();
+      failed_thread_ = thread;
     }
     stops_[thread] = Stop::end;
-    previous_ = std::exchange(running_, fault_.empty() ? successor() : scheduler);
+    previous_ = std::exchange(running_, failure_ ? scheduler : successor());
     return std::move(fibers_[running_]);
   };
   fibers_[thread] = fiber(std::allocator_arg, LentStack{&stacks_[thread * stack_bytes]}, body);
+}
+
+void Block::pass_on_failure() const {
+  try {
+    std::rethrow_exception(failure_);
+  } catch (const Error& error) {
+    fault("the wave emulator stopped a kernel: thread ", failed_thread_, " of block ", index_, " ",
+          error.what());
+  }
 }
 
 bool Block::run_to_barrier(int first_thread) {
   const int end = first_thread + wave_lanes;
   for (int first = live_from(first_thread, end); first != scheduler;) {
     switch_to(first);
-    if (!fault_.empty()) fault("the wave emulator stopped a kernel: ", fault_);
+    if (failure_) pass_on_failure();
     if (has_accesses_) count_conflicts();
     first = live_from(first, end);
     if (first == scheduler) break;

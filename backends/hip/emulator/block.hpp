@@ -7,8 +7,8 @@
 #include <boost/context/fiber.hpp>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "backends/hip/emulator/instruction.hpp"
@@ -63,6 +63,7 @@ class Block {
   }
 
   void start(int thread);
+  [[noreturn]] void pass_on_failure() const;
   /// Returns false once the wave has ended.
   bool run_to_barrier(int first_thread);
   void count_conflicts();
@@ -76,7 +77,8 @@ class Block {
   int index_ = 0;
   int running_ = scheduler;
   int previous_ = scheduler;
-  std::string fault_;
+  std::exception_ptr failure_;  ///< Nothing may be thrown out of a fiber.
+  int failed_thread_ = 0;
   Report report_;
   Lds lds_;
   std::array<Stop, most_threads> stops_{};

@@ -268,7 +268,7 @@ struct Collector {
   /// Panels are read in aligned chunks and scales by tiles, and the last of either may reach into
   /// padding.
   void multiplies(ConstMatrix panel, core::BlockScales scales) {
-    const int bits = traits(panel.element).storage_bits;
+    const int bits = size_bits(panel.element);
     ConstMatrix padded = panel;
     if (scales.encoding == ScaleEncoding::f32) {
       padded.rows += mfma::promoting.m;

@@ -40,7 +40,7 @@ void expand(const std::vector<int>& terms, std::ptrdiff_t depth, std::uint32_t* 
 }
 
 std::vector<float> values_of(Element element) {
-  const int bits = traits(element).storage_bits;
+  const int bits = size_bits(element);
   std::vector<float> values(bits > 16 ? 0 : 1 << bits);
   for (std::size_t code = 0; code < values.size(); ++code)
     values[code] = static_cast<float>(detail::decode(element, code));
@@ -170,7 +170,7 @@ Instruction::Instruction(std::string_view architecture, std::string_view mnemoni
     return indices;
   };
   const auto of_operand = [&](int length) {
-    return [=](int d, int x) { return operand_slot(side, length, x, d, traits(a).storage_bits); };
+    return [=](int d, int x) { return operand_slot(side, length, x, d, size_bits(a)); };
   };
   const auto in_strips = [](int height) {
     return [height](int y, int x) { return (x / lanes * height + y) * lanes + x % lanes; };

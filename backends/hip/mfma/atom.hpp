@@ -24,7 +24,7 @@ struct Instruction {
   static constexpr Element second = instances[Index].a.element;
   static constexpr int side = families[instances[Index].family].shape.side;
   static constexpr int depth = families[instances[Index].family].shape.depth;
-  static constexpr int operand_words = side * depth * traits(first).storage_bits / wave_lanes / 32;
+  static constexpr int operand_words = side * depth * size_bits(first) / wave_lanes / 32;
   static constexpr int sum_count = side * side / wave_lanes;
 
   using Operand = simt::Registers<std::uint32_t, operand_words>;

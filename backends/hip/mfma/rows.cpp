@@ -75,7 +75,7 @@ void append_rows(std::vector<core::KernelRow>& rows) {
     const Family& family = families.at(instance.family);
     const auto [side, depth, cycles] = family.shape;
     core::KernelRow row = warp::row_of(family, instance, index, 8.0 * side * side * depth / cycles,
-                                       traits(instance.a.element).storage_bits);
+                                       size_bits(instance.a.element));
     row.name += core::text(".", family.architecture.name);
     row.backend = "hip";
     row.architecture = family.architecture.name;

@@ -154,7 +154,7 @@ POLYGEMM_HD std::uint64_t encode(Element element, double value, bool saturate) {
 }
 
 /// The default rule: elements of 8 bits or fewer saturate, and wider ones overflow.
-POLYGEMM_HD bool saturates(Element element) { return traits(element).storage_bits <= 8; }
+POLYGEMM_HD bool saturates(Element element) { return size_bits(element) <= 8; }
 
 POLYGEMM_HD std::uint64_t encode(Element element, double value) {
   return encode(element, value, saturates(element));

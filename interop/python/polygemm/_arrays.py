@@ -197,10 +197,14 @@ def _dlpack_view(array: Any, role: str, is_written: bool) -> View:
         place = ForeignGpu(platform, device, library, getattr(array, "device", None))
     else:
         raise TypeError(f"{role} is on a device of DLPack's type {int(kind)}, which has no backend")
+    # Unless it is forbidden to, a producer may hand over a copy, and the result would be lost.
+    in_place = {"copy": False} if is_written else {}
     try:
-        capsule = array.__dlpack__(stream=stream, max_version=(1, 1))
+        capsule = array.__dlpack__(stream=stream, max_version=(1, 1), **in_place)
     except TypeError:
         capsule = array.__dlpack__(stream=stream)
+    except BufferError as error:
+        raise ValueError(f"{role} cannot be shared through DLPack: {error}") from None
     try:
         read = _core.write_dlpack if is_written else _core.read_dlpack
         address, dtype, shape, strides, owner = read(capsule)

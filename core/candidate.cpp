@@ -1,0 +1,253 @@
+#include "core/candidate.hpp"
+
+#include <algorithm>
+
+#include "backends/common/tiling.hpp"
+#include "core/cost_model.hpp"
+#include "core/error_bound.hpp"
+#include "core/scales.hpp"
+#include "core/text.hpp"
+#include "core/widening.hpp"
+#include "core/workspace_layout.hpp"
+
+namespace polygemm::core {
+namespace {
+
+using common::ceil_div;
+
+using Cause = Obstacle::Cause;
+using Level = Accuracy::Level;
+
+constexpr int standard_promotion_terms = 128;
+
+bool allows_shortcuts(const Request& request) {
+  return request.accuracy.level == Level::fast || request.accuracy.level == Level::tolerance;
+}
+
+bool takes_scales(const ScaleFeed& feed, const Format& format, bool is_second) {
+  if (!has_block_scales(format)) return true;
+  const bool converts = feed.encoding == ScaleEncoding::f32 ||
+                        (format.scale == feed.encoding && exponent_offset_of(format) == 0);
+  return converts && format.block.depth % feed.depth == 0 &&
+         (!is_second || format.block.rows % feed.second_rows == 0);
+}
+
+std::optional<Obstacle> choose_element(const char* role, const OperandRequest& operand,
+                                       bool is_second, const Request& request,
+                                       const KernelRow& kernel, OperandRoute& route) {
+  const Element element = operand.used.element;
+  const bool has_own_element = kernel.first_element && !is_second;
+  const auto natives =
+      has_own_element ? std::span(&*kernel.first_element, 1) : std::span(kernel.elements);
+  route.feeds_scales = kernel.scales.encoding != ScaleEncoding::none && !has_own_element;
+  if (has_block_scales(operand.used) && !route.feeds_scales) {
+    const bool allows_fp8 = allows_shortcuts(request) && !request.is_fallback;
+    if (!kernel.feed.splits_tf32 &&
+        choose_folded_element(operand.used, natives, kernel.feed, allows_fp8, route))
+      return std::nullopt;
+    return Obstacle{Cause::elements, text("its elements cannot hold the ", to_string(operand.used),
+                                          " of ", role, " with its scales")};
+  }
+  if (route.feeds_scales && !takes_scales(kernel.scales, operand.used, is_second)) {
+    return Obstacle{Cause::elements, text("its loop cannot apply the scales of the ",
+                                          to_string(operand.used), " of ", role)};
+  }
+  const bool exact = choose_exact_element(element, natives, kernel, route);
+  if (!route.widened) route.flushed_below = least_whole(kernel, natives.front().element);
+  route.widened = route.widened || kernel.first_element;
+  if (exact) return std::nullopt;
+  route.native = natives.front();
+  if (element != Element::f32 || route.native.element != Element::tf32) {
+    return Obstacle{Cause::elements,
+                    text("its elements cannot hold the ", name(element), " of ", role)};
+  }
+  route.narrowed = true;
+  if (allows_shortcuts(request)) return std::nullopt;
+  return Obstacle{Cause::accuracy,
+                  text("it would narrow the f32 of ", role,
+                       " to tf32, which needs the operand format tf32, or the accuracy fast")};
+}
+
+std::optional<Obstacle> choose_summation(const Request& request, Route& route) {
+  const KernelRow& kernel = *route.kernel;
+  route.arithmetic = kernel.arithmetic;
+  const bool a_has_blocks = has_block_scales(request.a.used);
+  const bool b_has_blocks = has_block_scales(request.b.used);
+  if (kernel.scales.encoding == ScaleEncoding::f32 && a_has_blocks && b_has_blocks &&
+      std::max(size_bytes(request.a.used.element), size_bytes(request.b.used.element)) > 1) {
+    return Obstacle{
+        Cause::elements,
+        "a product of two scales could leave FP32's range where that of the numbers does not"};
+  }
+  if (is_integer(request.a.used.element) && is_integer(request.b.used.element) && !a_has_blocks &&
+      !b_has_blocks) {
+    // A double holds every sum of 2^36 products of bytes exactly.
+    if (kernel.arithmetic.accumulator == Element::f64)
+      route.arithmetic.rule = Arithmetic::Rule::integer;
+    if (route.arithmetic.rule != Arithmetic::Rule::integer) {
+      return Obstacle{Cause::elements, "integer products must be exact, and its sums round"};
+    }
+  }
+  const Level level = request.accuracy.level;
+  const Level strictest = strictest_accuracy(kernel).level;
+  if (level == Level::pedantic && strictest != Level::pedantic) {
+    return Obstacle{Cause::accuracy, kernel.arithmetic.flushes()
+                                         ? "it flushes subnormals to zero, and pedantic keeps them"
+                                         : "its sums truncate, and pedantic needs IEEE rounding"};
+  }
+  if (level == Level::standard && strictest == Level::fast) {
+    return Obstacle{Cause::accuracy, text("its sums keep ", kernel.arithmetic.aligned_bits,
+                                          " bits and are never promoted, which needs fast")};
+  }
+  return std::nullopt;
+}
+
+std::optional<Obstacle> check_packing(const Request& request, const Route& route) {
+  const KernelRow& kernel = *route.kernel;
+  const bool is_recoded = route.a.recoding != Recoding::none || route.b.recoding != Recoding::none;
+  const bool is_widened = (route.a.widened || route.b.widened) && !kernel.feed.decodes;
+  if (is_recoded || kernel.first_element || kernel.scales.encoding != ScaleEncoding::none ||
+      (is_widened && request.packing != Request::Packing::any_element)) {
+    return Obstacle{Cause::elements,
+                    text("it does not take plain panels of ", name(request.a.used.element))};
+  }
+  if (request.output == Element::u8 && !kernel.reduces)
+    return Obstacle{Cause::limits, "its epilogue cannot reduce its sums"};
+  return std::nullopt;
+}
+
+bool demands_emulation(const Request& request) {
+  return request.accuracy == reproducible || request.names_an_emulation();
+}
+
+std::optional<Obstacle> check_listing(const Request& request, const KernelRow& kernel) {
+  if (!kernel.takes_groups) return Obstacle{Cause::elements, "it takes no lists of matrices"};
+  const Format own{kernel.elements.front().element};
+  for (const OperandRequest* operand : {&request.a, &request.b}) {
+    if (operand->stored == own && !operand->converts() && !operand->original) continue;
+    return Obstacle{Cause::elements,
+                    text("it reads listed matrices where they lie, and so takes only ",
+                         to_string(own), " as it is")};
+  }
+  if (demands_emulation(request))
+    return Obstacle{Cause::accuracy,
+                    "reproducible and emulated products need sizes that the host knows"};
+  return std::nullopt;
+}
+
+std::optional<Obstacle> check_sparsity(const Request& request, const KernelRow& kernel) {
+  if (!kernel.takes_sparse) return std::nullopt;
+  if (has_block_scales(request.a.used) || has_block_scales(request.b.used) ||
+      is_complex(request.output))
+    return Obstacle{Cause::elements, "it takes no block scales and no complex numbers"};
+  if (!request.is_sparse()) return Obstacle{Cause::elements, "it needs a 2:4 operand"};
+  if (demands_emulation(request))
+    return Obstacle{Cause::accuracy, "reproducible and emulated products take dense kernels"};
+  return std::nullopt;
+}
+
+/// Kernels differ in which operand must be their first side.
+bool swaps(const Request& request, const KernelRow& kernel) {
+  if (kernel.takes_sparse) return request.b.positions.has_value();
+  if (!kernel.first_element) return request.output_runs_down_columns;
+  return size_bits(request.a.used.element) < size_bits(request.b.used.element);
+}
+
+}  // namespace
+
+bool takes(const Target& target, const KernelRow& kernel) {
+  return kernel.architecture == target.architecture && kernel.backend == target.backend;
+}
+
+bool is_locked(const Request& request, const KernelRow& kernel) {
+  return kernel.evidence == Evidence::compiled && request.kernel.empty() &&
+         (request.unlocked == nullptr || !request.unlocked->contains(kernel.name));
+}
+
+Accuracy strictest_accuracy(const KernelRow& kernel) {
+  // Only a long sum has a bound that leaves room for the splitting.
+  if (kernel.feed.takes_parts) return fast;
+  const Arithmetic& arithmetic = kernel.arithmetic;
+  if (!arithmetic.aligns()) return arithmetic.flushes() ? standard : pedantic;
+  const int promote_terms = kernel.sequence.promote_terms;
+  const bool keeps_f32_width =
+      !arithmetic.cuts_the_sum() ||
+      arithmetic.trusted_bits() >= detail::traits(Element::f32).fraction_bits;
+  const bool promoted = promote_terms > 0 && promote_terms <= standard_promotion_terms;
+  return keeps_f32_width || promoted ? standard : fast;
+}
+
+bool is_a_candidate(const Request& request, const KernelRow& kernel) {
+  if (!takes(request.target, kernel) ||
+      kernel.feed.takes_parts != (request.packing == Request::Packing::parts))
+    return false;
+  if (!request.kernel.empty()) return kernel.name == request.kernel;
+  constexpr int most_shallow_tiles = 4;
+  if (kernel.is_shallow && request.k() > std::int64_t{most_shallow_tiles} * kernel.tile.k)
+    return false;
+  // A kernel for lists is slower than the others wherever they serve.
+  return kernel.takes_groups == request.is_listed && kernel.takes_sparse == request.is_sparse();
+}
+
+std::optional<Obstacle> build_route(const Request& request, Route& route) {
+  const KernelRow& kernel = *route.kernel;
+  if (auto obstacle = request.is_listed ? check_listing(request, kernel) : std::nullopt)
+    return obstacle;
+  if (auto obstacle = check_sparsity(request, kernel)) return obstacle;
+  route.swapped = swaps(request, kernel);
+  auto a_obstacle = choose_element("A", request.a, route.swapped, request, kernel, route.a);
+  auto b_obstacle = choose_element("B", request.b, !route.swapped, request, kernel, route.b);
+  if (b_obstacle && (!a_obstacle || b_obstacle->cause < a_obstacle->cause)) return b_obstacle;
+  if (a_obstacle) return a_obstacle;
+  if (auto obstacle = choose_summation(request, route)) return obstacle;
+  if (kernel.feed.splits_tf32) {
+    route.a.recoding = Recoding::first_in_parts;
+    route.b.recoding = Recoding::second_in_parts;
+  }
+
+  const bool takes_panels = request.packing != Request::Packing::none;
+  if (auto obstacle = takes_panels ? check_packing(request, route) : std::nullopt) return obstacle;
+  route.bound = error_bound(request, route);
+  if (request.accuracy.level == Level::tolerance &&
+      !(route.bound.relative <= request.accuracy.tolerance)) {
+    return Obstacle{Cause::accuracy,
+                    text("its bound of ", route.bound.relative, " exceeds the tolerance of ",
+                         request.accuracy.tolerance)};
+  }
+  const std::int64_t longest = std::max({request.m(), request.n(), request.k(), request.batch});
+  if (longest > kernel.largest_extent) {
+    return Obstacle{Cause::limits, text("it takes extents up to ", kernel.largest_extent, ", not ",
+                                        longest, "; split the product")};
+  }
+
+  const std::int64_t tiles = request.batch *
+                             ceil_div(route.swapped ? request.n() : request.m(), kernel.tile.m) *
+                             ceil_div(route.swapped ? request.m() : request.n(), kernel.tile.n);
+  if (tiles > kernel.largest_extent) {
+    return Obstacle{Cause::limits,
+                    text("it takes up to ", kernel.largest_extent, " tiles; split the product")};
+  }
+  if (kernel.is_only_by_name && request.kernel.empty())
+    return Obstacle{Cause::elements, "it is meant for older GPUs, and runs here only by name"};
+  if (is_locked(request, kernel)) {
+    return Obstacle{
+        Cause::limits,
+        "it has never run, so it is used only by name until `polygemm selftest` passes"};
+  }
+  if (request.slices > 1 && (takes_panels || !kernel.takes_slices)) {
+    return Obstacle{Cause::limits, takes_panels
+                                       ? "K cannot be cut in an emulated or complex product"
+                                       : "it cannot cut K"};
+  }
+  if (!takes_panels) lay_out_workspace(request, route);
+  if (route.workspace_bytes > request.workspace_limit_bytes) {
+    return Obstacle{Cause::limits,
+                    text("it needs ", route.workspace_bytes,
+                         " bytes of workspace and the limit is ", request.workspace_limit_bytes,
+                         "; allow more, or pass aligned K-major operands in the kernel's format")};
+  }
+  route.cost = predict_cost(request, route);
+  return std::nullopt;
+}
+
+}  // namespace polygemm::core
