@@ -55,6 +55,7 @@ foreach(architecture IN ITEMS gfx90a gfx942 gfx950)
 endforeach()
 add_subdirectory(cuda)
 add_subdirectory(hip)
+add_subdirectory(faults)
 
 if(TARGET polygemm::polygemm)
   add_executable(kokkos_tests kokkos_test.cpp)

@@ -1,0 +1,52 @@
+// Fails each call of the stand-in runtime in turn, and each of the host's allocations. Each test
+// needs a process of its own.
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "tests/faults/failing_heap.hpp"
+#include "tests/hip/mock_runtime.hpp"
+
+namespace polygemm::test {
+namespace {
+
+class FailingHip : public testing::Test {
+ protected:
+  void SetUp() override {
+    setenv("POLYGEMM_MOCK_HIP", "mi250x", 1);
+    // The library looks for devices once, and a failure there is final.
+    machine = verify::open_machine(verify::find_device("hip"));
+    // Kokkos, for one, would take a lingering error for that of its own next launch.
+    calls.check_after_call = [] { EXPECT_EQ(hipGetLastError(), hipSuccess); };
+  }
+
+  /// The first-use check comes first, as it is slow in the emulator. It passes a kernel for any
+  /// shape, and this one's plan is still to be made.
+  void fail_calls_and_heap(const Product& warming_up, const Product& product) const {
+    warming_up.multiply(1);
+    warming_up.fetch();
+    for (const Faults& faults : {calls, heap_faults(mock::is_in_a_call)})
+      fail_in_turn(faults, [&] { return product; });
+  }
+
+  std::shared_ptr<verify::Machine> machine;
+  Faults calls{mock::fail_call, mock::resources, "HIP failed while"};
+};
+
+TEST_F(FailingHip, TheFirstCallWithItsCheck) {
+  fail_in_turn(calls, [&] { return product_on(machine, {.operands = f64}); });
+}
+
+TEST_F(FailingHip, RoutesOfManySteps) {
+  for (const Options& options : routes_of_many_steps("mfma.f16.16x16.gfx90a"))
+    fail_calls_and_heap(product_on(machine, options, 7), product_on(machine, options));
+}
+
+TEST_F(FailingHip, AStagedCall) {
+  const Options options{.backend = "hip", .kernel = "mfma.f32.16x16.gfx90a"};
+  fail_calls_and_heap(product_on(machine, options), staged_product(options));
+}
+
+}  // namespace
+}  // namespace polygemm::test
