@@ -90,6 +90,19 @@ class Safetensors(FilesTest):
         self.write("m.safetensors", safetensors(f"{one[:-1]}, {one[1:]}".encode(), b"1"))
         self.assert_rejected("dequantize m.safetensors:w -o d.npy", "two tensors 'w'")
 
+    def test_a_byte_belongs_to_one_tensor(self):
+        header = {
+            "a": entry("F64", [4, 2], 0, 64),
+            "b": entry("F64", [4, 2], 56, 64),
+            "empty": entry("F64", [0], 120, 0),
+            "c": entry("F64", [4, 2], 120, 64),
+        }
+        self.write("m.safetensors", safetensors(header, bytes(120) + B.tobytes()))
+        self.save(a=A)
+        np.testing.assert_array_equal(self.product("a.npy m.safetensors:c"), A @ B)
+        self.assert_rejected("gemm a.npy m.safetensors:a -o d.npy", "shares bytes with 'b'")
+        self.assert_rejected("gemm a.npy m.safetensors:b -o d.npy", "shares bytes with 'a'")
+
     def test_an_index_finds_a_weight_and_its_scale_in_different_shards(self):
         (self.folder / "m").mkdir()
         weight = safetensors({"l.weight": entry("I8", [4, 2], 0, 8)}, B.astype("i1").tobytes())

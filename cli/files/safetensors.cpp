@@ -48,6 +48,11 @@ std::optional<Extents> integers(const json& entry, const char* key) {
   return values;
 }
 
+bool overlap(const Extents& first, const Extents& second) {
+  return first.size() == 2 && second.size() == 2 &&
+         std::max(first[0], second[0]) < std::min(first[1], second[1]);
+}
+
 /// `key` is the latest that was met.
 void note_metadata(json::parse_event_t event, const json& parsed, std::string& key,
                    Metadata& kept) {
@@ -125,6 +130,10 @@ Tensor Safetensors::read(const std::string& name) {
   if (std::cmp_not_equal(offsets[1] - offsets[0], bytes)) {
     bad_input("'{}:{}' is damaged: its shape needs {} bytes, but it has {}", path(), name, bytes,
               offsets[1] - offsets[0]);
+  }
+  for (const auto& [other_name, other] : entries_) {
+    if (other_name != name && overlap(offsets, other.offsets))
+      bad_input("'{}:{}' is damaged: it shares bytes with '{}'", path(), name, other_name);
   }
   return {type->element, shape, false, file_.read_bytes(data_offset_ + offsets[0], bytes, name)};
 }
