@@ -93,6 +93,21 @@ def a_short_leading_dimension():
     assert (c == 7).all()
 
 
+def a_short_wide_leading_dimension():
+    ctypes.CDLL(sys.argv[2])
+    dgemm((4, 4, 4), 0, 0, 0, "dgemm_64_", ctypes.c_int64, leading=(4, 3, 4))
+
+
+def nothing_to_do():
+    """The matrices lie in a page that cannot be touched."""
+    page = mmap.mmap(-1, mmap.PAGESIZE)
+    at = ctypes.c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(page)))
+    assert PROCESS.mprotect(at, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    for m, n, k, *factors in [(0, 4, 4, 2, 3), (4, 0, 4, 2, 3), (4, 4, 0, 2, 1), (4, 4, 4, 0, 1)]:
+        alpha, beta = map(ctypes.c_double, factors)
+        PROCESS["cblas_dgemm"](102, 111, 111, m, n, k, alpha, at, 4, at, 4, beta, at, 4)
+
+
 def in_panels():
     product(70, 90, 12, letters=sys.argv[2])
 

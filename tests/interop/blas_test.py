@@ -65,6 +65,21 @@ class DropIn(PreloadedTest):
         result = self.call("a_short_leading_dimension")
         self.assertRegex(result.stdout + result.stderr, r"DGEMM.* 10 | 10 .*DGEMM")
 
+    def test_a_name_with_a_suffix_complains_to_the_handler_with_that_suffix(self):
+        source = """
+            #include <stdio.h>
+            void xerbla_64_(const char* routine, const long long* position) {
+              printf("wide %.5s %lld", routine, *position);
+            }
+        """
+        self.run_program(["cc", "-shared", "-fPIC", "-xc", "-", "-o", "handler.so"], {}, source)
+        result = self.call("a_short_wide_leading_dimension", self.folder / "handler.so")
+        self.assertEqual(result.stdout, "wide DGEMM 10")
+
+    def test_a_call_that_changes_nothing_touches_no_matrix(self):
+        self.call("nothing_to_do", **GPU)
+        self.assertFalse(self.report.exists() and self.rows())
+
     def test_matrices_beyond_the_memory_go_in_panels(self):
         for letters in ("NN", "TT"):
             log = self.call("in_panels", letters, BLAS_MEMORY="40K", LOG=1, **GPU).stderr
