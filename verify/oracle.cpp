@@ -109,6 +109,11 @@ Complex times(const Scalar& factor, Complex number) {
                           : by_real + Wide{factor.imag} * Complex{-number.imag(), number.real()};
 }
 
+/// Most numbers here are real, and `hypot` is slow.
+Wide modulus(Complex number) {
+  return number.imag() == 0 ? std::abs(number.real()) : std::abs(number);
+}
+
 struct Expectation {
   Complex exact;
   Wide allowed;
@@ -135,6 +140,9 @@ Expectation expect(const Product& product, const ErrorBound& bound, const Line& 
   for (std::size_t k = 0; k < a.elements.size(); ++k) {
     sum += a.elements[k] * b.elements[k];
     magnitude += a.magnitudes[k] * b.magnitudes[k];
+  }
+  const bool flushes = bound.a_flushed_below > 0 || bound.b_flushed_below > 0;
+  for (std::size_t k = 0; flushes && k < a.elements.size(); ++k) {
     if (std::abs(a.unscaled[k]) < bound.a_flushed_below ||
         std::abs(b.unscaled[k]) < bound.b_flushed_below) {
       flushed += a.imaginary.empty() ? std::abs(a.elements[k] * b.elements[k])
@@ -155,15 +163,15 @@ Expectation expect(const Product& product, const ErrorBound& bound, const Line& 
   }
   const bool multiplies = product.alpha != 0 && !a.elements.empty();
   const Wide scale = Wide{a.scale} * b.scale;
-  const Wide factor = multiplies ? std::abs(times(product.alpha, scale)) : 0;
+  const Wide factor = multiplies ? modulus(times(product.alpha, scale)) : 0;
   const Complex addend = times(product.beta, c);
   Complex exact =
       (multiplies ? times(product.alpha, scale * Complex{sum, imaginary_sum}) : 0) + addend;
   if (!is_complex(product.d.element)) exact.imag(0);
   exact.real(exactly_activated(product.activation, exact.real() + biases.sum));
-  const Wide size = (multiplies ? factor * magnitude : 0) + std::abs(addend) + biases.size;
+  const Wide size = (multiplies ? factor * magnitude : 0) + modulus(addend) + biases.size;
   return {exact,
-          bound.relative * size + bound.output_rounding * std::abs(exact) +
+          bound.relative * size + bound.output_rounding * modulus(exact) +
               (multiplies ? (bound.sum_underflow + flushed) * factor : 0) + bound.output_underflow,
           size};
 }
@@ -242,9 +250,9 @@ Verdict judge(const Product& product, const Plan& plan, const Standard& standard
       biases.add(product.col_bias, batch, cols[j]);
       const Expectation expected = expect(product, plan.error_bound, a[i], b[j], c, biases);
       const Complex got = read_complex(d, batch, rows[i], cols[j]);
-      const Wide error = std::abs(got - expected.exact);
+      const Wide error = modulus(got - expected.exact);
       ++verdict.checked;
-      verdict.not_finite += std::isfinite(std::abs(got)) ? 0 : 1;
+      verdict.not_finite += std::isfinite(modulus(got)) ? 0 : 1;
       if (std::isfinite(error)) {
         squared_error += error * error;
         squared_exact += std::norm(expected.exact);

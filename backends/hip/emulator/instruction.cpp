@@ -17,6 +17,14 @@ using host::lanes;
 constexpr int most_operand_elements = 32 * 64;
 constexpr int most_sums = 32 * 32;
 
+/// Matrices that a thread keeps between calls, because clearing them each time would cost as much
+/// as the product. Inlined, their address would be asked of the dynamic linker inside the loops.
+template <class Number>
+[[gnu::noinline]] auto& scratch() {
+  alignas(64) thread_local std::array<std::array<Number, most_operand_elements>, 5> matrices{};
+  return matrices;
+}
+
 /// Unsigned, so that sums wrap as the hardware's do.
 POLYGEMM_VECTORIZED void add_integers(const std::uint32_t* a, const std::uint32_t* b, int depth,
                                       std::uint32_t* sums) {
@@ -202,7 +210,7 @@ std::vector<int> Instruction::terms_of(const WaveRegisters& wave) const {
 void Instruction::add(const WaveRegisters& wave, double* a, double* b, double* sums) const {
   const int side = row_.side;
   const int depth = row_.depth;
-  thread_local std::array<std::array<double, most_operand_elements>, 2> powers{};
+  const auto powers = std::span(scratch<double>()).last<2>();
   host::make_factors(arithmetic_, row_.a, std::span(a, a_indices_.size()), powers[0].data());
   host::make_factors(arithmetic_, row_.b, std::span(b, b_indices_.size()), powers[1].data());
   const host::Factors first{a, powers[0].data()};
@@ -240,8 +248,7 @@ void Instruction::add(const WaveRegisters& wave, double* a, double* b, double* s
 template <class Held, class Sum>
 void Instruction::execute_as(const WaveRegisters& wave) const {
   const std::size_t slots = sum_indices_.size() / wave_lanes;
-  // Kept between calls, because clearing them each time would cost as much as the product.
-  alignas(64) thread_local std::array<std::array<Sum, most_operand_elements>, 3> matrices{};
+  auto& matrices = scratch<Sum>();
   Sum* const a = matrices[0].data();
   Sum* const b = matrices[1].data();
   Sum* const sums = matrices[2].data();
