@@ -25,5 +25,7 @@ if(POLYGEMM_HAS_HIP AND POLYGEMM_HIPBLASLT_INCLUDE_DIR)
   polygemm_add_peer(hipblaslt ${POLYGEMM_HIPBLASLT_INCLUDE_DIR} ${POLYGEMM_HIPBLASLT_INCLUDE_DIR}/../lib)
 endif()
 
+polygemm_compile_together(polygemm_perf)
+
 add_executable(time_dgemm time_dgemm.cpp)
 target_link_libraries(time_dgemm PRIVATE polygemm_internal ${CMAKE_DL_LIBS})

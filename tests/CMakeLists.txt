@@ -14,6 +14,9 @@ target_link_libraries(tests_main PUBLIC polygemm_internal GTest::gmock)
 function(polygemm_add_tests name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE polygemm_verify tests_main)
+  if(ARGC GREATER 2)
+    polygemm_compile_together(${name})
+  endif()
 endfunction()
 
 # A test that lacks its device or its data is reported as skipped, not as passed.

@@ -7,8 +7,8 @@
 namespace polygemm::test {
 namespace {
 
-Plan planned(const std::string& target, const Format& format, std::int64_t m,
-             Options options = {}) {
+Plan planned_on(const std::string& target, const Format& format, std::int64_t m,
+                Options options = {}) {
   constexpr std::int64_t side = 8192;
   options.target = target;
   return plan(Queue::host(), preferred_layout(format, m, side),
@@ -69,8 +69,8 @@ TEST(Catalogue, NoNativeProductIsPredictedAboveItsPeak) {
   for (const TargetInfo& target : targets()) {
     for (const Peak& peak : target.peaks) {
       Options options{.emulation = Emulation::off};
-      options.kernel = planned(target.name, peak.format, 8192, options).locked_kernel;
-      const Plan chosen = planned(target.name, peak.format, 8192, options);
+      options.kernel = planned_on(target.name, peak.format, 8192, options).locked_kernel;
+      const Plan chosen = planned_on(target.name, peak.format, 8192, options);
       EXPECT_LE(2 * std::pow(8192, 3) / chosen.predicted_seconds, chosen.peak)
           << target.name << ' ' << to_string(peak.format) << ' ' << chosen.kernel;
     }
@@ -78,15 +78,15 @@ TEST(Catalogue, NoNativeProductIsPredictedAboveItsPeak) {
 }
 
 TEST(Catalogue, APlanGivesTheRidgeOfWhatItMultiplies) {
-  const Plan thin = planned("h100", bf16, 16);
+  const Plan thin = planned_on("h100", bf16, 16);
   EXPECT_NEAR(thin.ridge, 989.4e12 / 3352e9, 0.1);
   EXPECT_LT(thin.arithmetic_intensity, thin.ridge);
   EXPECT_TRUE(thin.limited_by_memory);
   EXPECT_THAT(thin.explain(), testing::HasSubstr("989.4 TFLOP/s of bf16, which needs 295"));
-  EXPECT_EQ(planned("a100", e4m3, 8192).peak, planned("a100", f16, 8192).peak);
-  EXPECT_EQ(planned("h100", f32, 8192, {.emulation = Emulation::parts}).peak_format, f32);
-  EXPECT_EQ(planned("tpu-v5e", i8, 8192).peak, 2 * planned("tpu-v5e", f32, 8192).peak);
-  EXPECT_EQ(planned("host", f32, 8192).ridge, 0);
+  EXPECT_EQ(planned_on("a100", e4m3, 8192).peak, planned_on("a100", f16, 8192).peak);
+  EXPECT_EQ(planned_on("h100", f32, 8192, {.emulation = Emulation::parts}).peak_format, f32);
+  EXPECT_EQ(planned_on("tpu-v5e", i8, 8192).peak, 2 * planned_on("tpu-v5e", f32, 8192).peak);
+  EXPECT_EQ(planned_on("host", f32, 8192).ridge, 0);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ using verify::Layout;
 using verify::Spacing;
 using verify::Trial;
 
-Trial trial_of(const Format& format, std::int64_t m, std::int64_t n, std::int64_t k) {
+Trial complex_trial(const Format& format, std::int64_t m, std::int64_t n, std::int64_t k) {
   return {.m = m,
           .n = n,
           .k = k,
@@ -23,7 +23,7 @@ Trial trial_of(const Format& format, std::int64_t m, std::int64_t n, std::int64_
 TEST_P(OnDevice, ComplexProductsTakeEveryLayoutConjugationAndFactor) {
   constexpr std::array layouts{Layout::right, Layout::left, Layout::strided};
   for (int index = 0; index < 27; ++index) {
-    Trial trial = trial_of(index % 2 == 0 ? c64 : c32, 13, 19, 21);
+    Trial trial = complex_trial(index % 2 == 0 ? c64 : c32, 13, 19, 21);
     trial.a.layout = layouts.at(index % 3);
     trial.b.layout = layouts.at(index / 3 % 3);
     trial.d_layout = layouts.at(index / 9);
@@ -46,7 +46,7 @@ TEST_P(OnDevice, ComplexProductsKeepEveryLevel) {
          {with(any, pedantic), with(any, standard), with(any, fast), with(any, reproducible),
           with(any, tolerance(1e-3)), with(any, standard, Emulation::residues),
           with(any, format == c32 ? standard : tolerance(1e-2), Emulation::parts)}) {
-      Trial trial = trial_of(format, 11, 9, 350);
+      Trial trial = complex_trial(format, 11, 9, 350);
       trial.data = Data::random;
       trial.a.is_conjugated = true;
       trial.beta = 0.4;
@@ -62,7 +62,7 @@ TEST_P(OnDevice, ComplexProductsKeepEveryLevel) {
 }
 
 TEST_P(OnDevice, ComplexOperandsMixWithOthersAndAreRounded) {
-  Trial trial = trial_of(c64, 10, 12, 30);
+  Trial trial = complex_trial(c64, 10, 12, 30);
   trial.data = Data::random;
   trial.beta = {0, 1};
   trial.c_layout = Layout::right;
@@ -82,7 +82,7 @@ TEST_P(OnDevice, ComplexOperandsMixWithOthersAndAreRounded) {
 }
 
 TEST_P(OnDevice, AComplexProductOfNothingScalesC) {
-  Trial trial = trial_of(c32, 5, 7, 0);
+  Trial trial = complex_trial(c32, 5, 7, 0);
   trial.beta = {1, -2};
   EXPECT_NO_THROW(run(planned(*machine), trial));
   trial.k = 4;
@@ -96,7 +96,7 @@ TEST_P(OnDevice, ComplexPanelsFitTheWorkspaceAndHostMatricesAreStaged) {
   verify::Subject subject = planned(*host);
   subject.workspace_limit_bytes = 12000;
   for (const Layout layout : {Layout::right, Layout::left, Layout::strided}) {
-    Trial trial = trial_of(c64, 23, 37, 20);
+    Trial trial = complex_trial(c64, 23, 37, 20);
     trial.beta = 1;
     trial.a.layout = trial.d_layout = layout;
     EXPECT_NO_THROW(run(subject, trial));

@@ -20,8 +20,8 @@ namespace {
 
 using verify::Check;
 
-using Case = std::tuple<Venue, Check>;
-class Conformance : public testing::TestWithParam<Case> {};
+using VenueAndCheck = std::tuple<Venue, Check>;
+class Conformance : public testing::TestWithParam<VenueAndCheck> {};
 
 TEST_P(Conformance, Holds) {
   const auto& [venue, check] = GetParam();
@@ -30,7 +30,7 @@ TEST_P(Conformance, Holds) {
   EXPECT_NO_THROW(check.run({*machine, venue.kernel(), venue.backend(), venue.target()}));
 }
 
-std::string name_of(const testing::TestParamInfo<Case>& info) {
+std::string case_name(const testing::TestParamInfo<VenueAndCheck>& info) {
   const auto& [venue, check] = info.param;
   return venue.test_name(check.name);
 }
@@ -52,7 +52,7 @@ INSTANTIATE_TEST_SUITE_P(EveryKernel, Conformance,
                          testing::Combine(testing::ValuesIn(with_replays(venues())),
                                           testing::ValuesIn(verify::conformance_checks().begin(),
                                                             verify::conformance_checks().end())),
-                         name_of);
+                         case_name);
 
 /// Runs the suite's first check on every available kernel, through a faulty call.
 void expect_caught(const std::function<verify::Gemm(const verify::Subject&)>& fault,

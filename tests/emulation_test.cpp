@@ -16,9 +16,9 @@ struct Way {
   Element element;
   Emulation emulation;
 };
-constexpr std::array ways{Way{Element::f32, Emulation::parts},
-                          Way{Element::f32, Emulation::residues},
-                          Way{Element::f64, Emulation::residues}};
+constexpr std::array every_way{Way{Element::f32, Emulation::parts},
+                               Way{Element::f32, Emulation::residues},
+                               Way{Element::f64, Emulation::residues}};
 
 std::string name_of(const Way& way) {
   return name(way.element) + (" by " + to_string(way.emulation));
@@ -38,7 +38,7 @@ Trial trial_of(Element element, std::int64_t m, std::int64_t n, std::int64_t k) 
 }
 
 TEST_P(OnDevice, EmulationTakesEveryLayoutFactorAndBatch) {
-  for (const Way& way : ways) {
+  for (const Way& way : every_way) {
     SCOPED_TRACE(name_of(way));
     const verify::Subject subject = with(planned(*machine), standard, way.emulation);
     for (const Layout layout : {Layout::right, Layout::left, Layout::strided}) {
@@ -69,7 +69,7 @@ TEST_P(OnDevice, EmulationErrsNoMoreThanTwiceAsMuchAsTheNativeProduct) {
   // A BLAS sums in blocks, so the yardstick is one chain of multiply-adds, as a GPU's is.
   const auto host = verify::open_machine(verify::find_device("systolic"));
   const verify::Subject yardstick{*host, planned(*host).kernel, "systolic", "h100"};
-  for (const Way& way : ways) {
+  for (const Way& way : every_way) {
     for (const bool is_positive : {false, true}) {
       Trial trial = trial_of(way.element, 24, 24, 2048);
       if (is_positive) {
@@ -88,7 +88,7 @@ TEST_P(OnDevice, EmulationErrsNoMoreThanTwiceAsMuchAsTheNativeProduct) {
 }
 
 TEST_P(OnDevice, TheGuardGivesWhatTheNativeProductGives) {
-  for (const Way& way : ways) {
+  for (const Way& way : every_way) {
     const double largest = verify::largest_value(way.element);
     const auto is_native = [&](const Values& a, const Values& b = scattered(2)) {
       const RealProduct product{way.element, 5, 9, depth, a, b};
@@ -111,7 +111,7 @@ TEST_P(OnDevice, TheGuardGivesWhatTheNativeProductGives) {
 
 /// A holds rotations of x D and B of x / D, so every diagonal entry is x . x.
 TEST_P(OnDevice, EmulationPassesDemmelsDetectorOfFixedPoint) {
-  for (const Way& way : ways) {
+  for (const Way& way : every_way) {
     for (const int reach : {8, 20, way.element == Element::f64 ? 400 : 50}) {
       const auto side = [=](int sign) {
         return [=](std::int64_t row, std::int64_t col) {
@@ -130,7 +130,7 @@ TEST_P(OnDevice, EmulationPassesDemmelsDetectorOfFixedPoint) {
 }
 
 TEST_P(OnDevice, PowersOfTwoScaleAnEmulatedResultExactly) {
-  for (const Way& way : ways) {
+  for (const Way& way : every_way) {
     const int step = way.element == Element::f64 ? 90 : 9;
     const auto exponent = [=](std::int64_t line) {
       return step * (static_cast<int>(line) % 9 - 4);
@@ -194,7 +194,7 @@ TEST_P(OnDevice, SumsTooLongForAnI32AreTakenInRuns) {
 }
 
 TEST_P(OnDevice, SmallerPanelsGiveTheSameBitsWithinTheCallersWorkspace) {
-  for (const Way& way : ways) {
+  for (const Way& way : every_way) {
     verify::Subject subject = with(planned(*machine), standard, way.emulation);
     Trial trial = trial_of(way.element, 41, 35, depth);
     trial.batch = emulated ? 1 : 3;

@@ -3,10 +3,10 @@
 #include <array>
 #include <cmath>
 #include <complex>
-#include <limits>
 #include <span>
 
 #include "tests/emulated_products.hpp"
+#include "verify/exact_number.hpp"
 
 namespace polygemm::test {
 namespace {
@@ -14,11 +14,11 @@ namespace {
 using testing::Contains;
 using testing::HasSubstr;
 using verify::exactly_activated;
+using verify::infinity;
 using verify::Layout;
+using verify::nan;
 using verify::TestMatrix;
 
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr std::array activations{Activation::none, Activation::relu, Activation::gelu,
                                  Activation::gelu_tanh, Activation::silu};
 

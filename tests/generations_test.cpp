@@ -15,11 +15,11 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::StartsWith;
 
-constexpr std::int64_t side = 4096;
+constexpr std::int64_t large_side = 4096;
 
 struct Extents {
-  std::int64_t m = side;
-  std::int64_t n = side;
+  std::int64_t m = large_side;
+  std::int64_t n = large_side;
 };
 
 /// Of K-major operands that are stored in their formats.
@@ -27,8 +27,8 @@ Plan planned(const char* target, const Format& a, const Format& b, Options optio
              Extents extents = {}) {
   options.target = target;
   options.emulation = Emulation::off;
-  return plan(Queue::host(), preferred_layout(a, extents.m, side),
-              transposed(Operand(preferred_layout(b, extents.n, side))),
+  return plan(Queue::host(), preferred_layout(a, extents.m, large_side),
+              transposed(Operand(preferred_layout(b, extents.n, large_side))),
               described(Element::f32, extents.m, extents.n), options);
 }
 
@@ -81,16 +81,18 @@ TEST(Generations, EachHasItsOwnInstruction) {
 TEST(Generations, EitherSideGetsTheSparseInstructionWhereThereIsOne) {
   // AMD's sparse loop is predicted to beat expanding mainly where the dense operand is thin.
   for (const Format& dense : {f16, bf16, i8}) {
-    for (const auto& [target, words, dense_rows] : {std::tuple{"a100", "mma.sp", side},
-                                                    {"l40s", "mma.sp", side},
-                                                    {"h100", "mma_async.sp", side},
+    for (const auto& [target, words, dense_rows] : {std::tuple{"a100", "mma.sp", large_side},
+                                                    {"l40s", "mma.sp", large_side},
+                                                    {"h100", "mma_async.sp", large_side},
                                                     {"mi300x", "v_smfmac", 128},
                                                     {"mi355x", "v_smfmac", 128}}) {
       SCOPED_TRACE(std::string(target) + ' ' + to_string(dense));
-      EXPECT_THAT(best_instruction(target, dense.two_of_four(), dense, {4 * side, dense_rows}),
-                  HasSubstr(words));
-      EXPECT_THAT(best_instruction(target, dense, dense.two_of_four(), {dense_rows, 4 * side}),
-                  HasSubstr(words));
+      EXPECT_THAT(
+          best_instruction(target, dense.two_of_four(), dense, {4 * large_side, dense_rows}),
+          HasSubstr(words));
+      EXPECT_THAT(
+          best_instruction(target, dense, dense.two_of_four(), {dense_rows, 4 * large_side}),
+          HasSubstr(words));
       EXPECT_THAT(best_instruction(target, dense, dense), Not(HasSubstr(words)));
     }
   }

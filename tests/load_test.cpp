@@ -16,7 +16,7 @@ using verify::Layout;
 using verify::Spacing;
 using verify::TestMatrix;
 
-TestMatrix small_integers(const verify::Machine& machine, const verify::MatrixSpec& spec) {
+TestMatrix small_integer_matrix(const verify::Machine& machine, const verify::MatrixSpec& spec) {
   std::minstd_rand engine(static_cast<unsigned>(spec.rows));
   return {machine, spec, [&](auto... /*place*/) { return static_cast<double>(engine() % 5) - 2; }};
 }
@@ -28,8 +28,9 @@ void expect_tall_product_right(const verify::Machine& machine, Element element, 
   constexpr std::int64_t periods = 1077;
   constexpr std::int64_t m = period * periods;
   ASSERT_GT((m - period) * std::max(n, k), std::int64_t{1} << 32);
-  TestMatrix rows = small_integers(machine, {element, period, k, 1, Layout::right, Spacing::tight});
-  TestMatrix b = small_integers(machine, {element, k, n, 1, Layout::left, Spacing::tight});
+  TestMatrix rows =
+      small_integer_matrix(machine, {element, period, k, 1, Layout::right, Spacing::tight});
+  TestMatrix b = small_integer_matrix(machine, {element, k, n, 1, Layout::left, Spacing::tight});
   const std::size_t a_period_bytes = period * k * size_bytes(element);
   const verify::Memory a_memory = machine.allocate(periods * a_period_bytes);
   for (std::int64_t index = 0; index < periods; ++index)

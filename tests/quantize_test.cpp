@@ -2,7 +2,6 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <limits>
 #include <random>
 #include <vector>
 
@@ -14,14 +13,13 @@
 namespace polygemm::test {
 namespace {
 
+using verify::infinity;
 using verify::Layout;
 using verify::MatrixSpec;
 using verify::read;
 using verify::read_code;
 using verify::Spacing;
 using verify::TestMatrix;
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// The three matrices of a result with K along its rows, between guards.
 class Result {

@@ -40,7 +40,7 @@ struct Recorded {
 
 /// From an H100 80GB HBM3, and the last five from an H200. These may never change: users compare
 /// runs that are years apart.
-constexpr auto recorded = std::to_array<Recorded>({
+constexpr auto recorded_checksums = std::to_array<Recorded>({
     {"f64", 0x1506b954366f6edb},          {"f32", 0xce62a4cf68510e57},
     {"tf32", 0x7b49e1ee58fe8cb4},         {"f16", 0xeec1943766eee9d8},
     {"bf16", 0x52a1462fce307e0},          {"e4m3", 0xc64bac18af6e59d9},
@@ -58,7 +58,7 @@ constexpr auto recorded = std::to_array<Recorded>({
 
 TEST_P(OnDevice, ReproducibleProductsHaveTheBitsOfAnH100) {
   const verify::Subject subject = with(planned(*machine), reproducible);
-  for (const auto& [spelling, expected] : recorded) {
+  for (const auto& [spelling, expected] : recorded_checksums) {
     const Format format = parse_format(spelling);
     const Element wide =
         is_complex(format.element) || format == f64 ? format.element : Element::f32;

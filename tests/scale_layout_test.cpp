@@ -10,14 +10,14 @@ namespace {
 using verify::read;
 using verify::TestMatrix;
 
-constexpr std::int64_t rows = 261;
-constexpr std::int64_t depth = 700;
+constexpr std::int64_t operand_rows = 261;
+constexpr std::int64_t operand_depth = 700;
 
 /// `place_of` gives the index, in one matrix of `per_matrix`, of a scale's row and column.
 void expect_layout(const verify::Machine& machine, const Format& format, ScaleLayout layout,
                    std::int64_t repeated_rows, std::int64_t per_matrix,
                    const std::function<std::int64_t(std::int64_t, std::int64_t)>& place_of) {
-  MutableOperand operand = preferred_layout(format, rows, depth, 2);
+  MutableOperand operand = preferred_layout(format, operand_rows, operand_depth, 2);
   const Matrix grid = operand.scales;
   int count = 0;
   TestMatrix scales(machine, {grid.element, grid.rows, grid.cols, 2},
@@ -29,7 +29,7 @@ void expect_layout(const verify::Machine& machine, const Format& format, ScaleLa
   export_scales(machine.queue(), transposed(operand), layout, foreign.on_machine().data);
   std::vector<double> expected(2 * per_matrix);
   for (std::int64_t batch = 0; batch < 2; ++batch) {
-    for (std::int64_t row = 0; row < std::min(grid.rows * repeated_rows, rows); ++row) {
+    for (std::int64_t row = 0; row < std::min(grid.rows * repeated_rows, operand_rows); ++row) {
       for (std::int64_t col = 0; col < grid.cols; ++col) {
         expected.at(batch * per_matrix + place_of(row, col)) =
             read(scales.original(), batch, row / repeated_rows, col);
@@ -75,7 +75,7 @@ TEST_P(OnDevice, ScalesGoToBlackwellAndBack) {
 }
 
 TEST(ScaleLayouts, NeverRoundAScale) {
-  const Operand operand = preferred_layout(e4m3.per_block(1, 128), rows, depth);
+  const Operand operand = preferred_layout(e4m3.per_block(1, 128), operand_rows, operand_depth);
   EXPECT_THAT([&] { scale_bytes(operand, ScaleLayout::deepgemm_ue8m0); },
               is_rejected("does not hold"));
 }

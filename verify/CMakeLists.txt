@@ -4,6 +4,8 @@ add_library(polygemm_verify STATIC
 target_link_libraries(polygemm_verify PUBLIC polygemm polygemm_internal)
 if(POLYGEMM_HAS_HIP)
   target_sources(polygemm_verify PRIVATE hip_machine.cpp)
+  # The headers of HIP and CUDA declare the same names.
+  set_source_files_properties(hip_machine.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_compile_definitions(polygemm_verify PUBLIC POLYGEMM_HAS_HIP)
   target_link_libraries(polygemm_verify PUBLIC polygemm_hip_runtime)
 endif()
@@ -12,3 +14,4 @@ if(POLYGEMM_HAS_CUDA)
   target_compile_definitions(polygemm_verify PUBLIC POLYGEMM_HAS_CUDA)
   target_link_libraries(polygemm_verify PUBLIC CUDA::cudart_static)
 endif()
+polygemm_compile_together(polygemm_verify)

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 #include <string>
 #include <vector>
 
@@ -13,10 +12,9 @@
 namespace polygemm::verify {
 namespace {
 
-constexpr std::array layouts{Layout::right, Layout::left, Layout::strided};
-constexpr std::array spacings{Spacing::aligned, Spacing::shifted, Spacing::tight};
+constexpr std::array all_layouts{Layout::right, Layout::left, Layout::strided};
+constexpr std::array all_spacings{Spacing::aligned, Spacing::shifted, Spacing::tight};
 constexpr std::array both_data{Data::exact, Data::random};
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 
 bool multiplies_integers(const Subject& subject) { return is_integer(subject.native().element); }
 
@@ -42,7 +40,7 @@ void tile_edges(const Subject& subject) {
       {1, 1, 1},  {3, 5, 7},     {m, n, k},   {m - 1, n - 1, k - 1}, {2 * m + 1, 2 * n + 1, 17},
       {1, n, 33}, {m + 1, 1, k}, {20, 24, 1}, {17, 40, 11 * k + 3}};
   for (const auto& [rows, cols, depth] : shapes) {
-    for (const Spacing spacing : spacings) {
+    for (const Spacing spacing : all_spacings) {
       run(subject, {.m = rows, .n = cols, .k = depth, .spacing = spacing});
     }
     run(subject,
@@ -100,9 +98,9 @@ void many_stages(const Subject& subject) {
 }
 
 void every_layout(const Subject& subject) {
-  for (const Layout a : layouts) {
-    for (const Layout b : layouts) {
-      for (const Layout d : layouts) {
+  for (const Layout a : all_layouts) {
+    for (const Layout b : all_layouts) {
+      for (const Layout d : all_layouts) {
         Trial trial = ragged(subject);
         trial.alpha = 2;
         trial.beta = -1;
@@ -140,7 +138,7 @@ void every_output(const Subject& subject) {
 
 void separate_c(const Subject& subject) {
   for (const Element c : {Element::f32, Element::f16, Element::bf16, Element::f64, Element::i32}) {
-    for (const Layout layout : layouts) {
+    for (const Layout layout : all_layouts) {
       run(subject, {.m = 21,
                     .n = subject.kernel.tile_n + 3,
                     .k = 16,
@@ -261,7 +259,7 @@ void zero_tensors_have_usable_scales(const Subject& subject) {
 }
 
 void batches(const Subject& subject) {
-  for (const Spacing spacing : spacings) {
+  for (const Spacing spacing : all_spacings) {
     for (const int shared : {0, 1, 2}) {
       Trial trial{.m = 56, .n = 9, .k = 56, .batch = 3, .beta = 1, .spacing = spacing};
       trial.a.serves_whole_batch = shared == 1;
@@ -305,7 +303,6 @@ void nans_stay_in_their_row(const Subject& subject) {
 
 /// Times a finite number, in any part of a kernel's arithmetic, an infinity must not become NaN.
 void infinities_stay_infinite(const Subject& subject) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
   const Element element = subject.native().element;
   if (detail::traits(element).encoding != detail::Encoding::ieee || size_bytes(element) == 1)
     return;

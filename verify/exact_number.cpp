@@ -6,15 +6,11 @@
 #include <cmath>
 #include <cstddef>
 #include <cstring>
-#include <limits>
 #include <stdexcept>
 #include <string>
 
 namespace polygemm::verify {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 
 struct Range {
   int digits;  ///< Significant bits; zero for integers.
