@@ -86,6 +86,7 @@ struct Allocation {
 };
 
 struct State {
+  std::recursive_mutex mutex;
   std::map<const std::byte*, Allocation> allocations;
   std::deque<ihipModule_t> modules;
   std::deque<ihipModuleSymbol_t> kernels;
@@ -115,8 +116,7 @@ State& state() {
 /// Runs one function of the runtime at a time, and keeps its error until the thread asks for it.
 template <class Body>
 hipError_t call(const Body& body) {
-  static std::recursive_mutex mutex;
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(state().mutex);
   ++calls_under_way;
   const hipError_t status = body();
   --calls_under_way;
