@@ -1,5 +1,7 @@
 # Sets POLYGEMM_HAS_CUDA. A missing or old toolkit drops the backend and nothing else.
 set(POLYGEMM_HAS_CUDA OFF)
+# `./dev old-cuda` reads this line, and compiles the sources with that toolkit.
+set(POLYGEMM_OLDEST_CUDA 12.6)
 if(POLYGEMM_CUDA)
   if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
     find_program(POLYGEMM_NVCC nvcc HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH
@@ -20,7 +22,7 @@ if(POLYGEMM_CUDA)
       set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
     endif()
     set(CMAKE_CUDA_STANDARD 20)
-    find_package(CUDAToolkit 12.5)
+    find_package(CUDAToolkit ${POLYGEMM_OLDEST_CUDA})
     set(POLYGEMM_HAS_CUDA ${CUDAToolkit_FOUND})
   endif()
 endif()
@@ -28,5 +30,5 @@ if(POLYGEMM_HAS_CUDA)
   include(PolygemmCudaArchitectures)
   polygemm_choose_cuda_architectures()
 else()
-  message(STATUS "polygemm: no CUDA Toolkit 12.5 or later, so no cuda backend")
+  message(STATUS "polygemm: no CUDA Toolkit ${POLYGEMM_OLDEST_CUDA} or later, so no cuda backend")
 endif()

@@ -58,7 +58,8 @@ struct NativeElement {
 /// Fills the `{a}` and `{b}` of an instruction.
 inline std::string with_elements(std::string instruction, const NativeElement& a,
                                  const NativeElement& b) {
-  for (const auto& [slot, native] : {std::pair{std::string_view("{a}"), a}, {"{b}", b}}) {
+  using Filling = std::pair<std::string_view, NativeElement>;
+  for (const auto& [slot, native] : {Filling{"{a}", a}, Filling{"{b}", b}}) {
     const std::size_t position = instruction.find(slot);
     if (position != std::string::npos) instruction.replace(position, slot.size(), native.mnemonic);
   }

@@ -28,7 +28,9 @@ struct Generation {
   }
 };
 
-inline constexpr auto generations = std::to_array<Generation>({
+/// The rows have a name because CUDA 12.6 cannot move a `std::string_view` out of a temporary array
+/// while it compiles.
+inline constexpr Generation generation_rows[] = {
     {70, "sm_70", core::Evidence::sibling, 96 << 10, 900, 110, 58},
     {75, "sm_75", core::Evidence::sibling, 64 << 10, 900, 110, 4},
     {80, "sm_80", core::Evidence::sibling, 163 << 10, 1800, 110, 115},
@@ -40,7 +42,8 @@ inline constexpr auto generations = std::to_array<Generation>({
     {120, "sm_120", core::Evidence::sibling, 99 << 10, 900, 200, 4},
     // No GPU since Turing has had less shared memory than this.
     {latest_sm, "ptx", core::Evidence::sibling, 99 << 10, 1900, 200, 115},
-});
+};
+inline constexpr auto generations = std::to_array(generation_rows);
 
 /// The one whose kernels serve a device of compute capability `sm`.
 inline std::string architecture_for(int sm) {

@@ -123,7 +123,7 @@ inline constexpr warp::BlockShape flat_groups{32, 64, 2, 2, 2, warp::Access::lis
 inline constexpr warp::BlockShape tiny_groups{16, 16, 1, 1, 3, warp::Access::listed};
 
 // clang-format off
-inline constexpr auto families = std::to_array<Family>({
+inline constexpr Family family_rows[] = {
     {"mma.f16", AtomKind::narrow, Copy::chunks, reaches::from_ampere, "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32",
      {{Element::f16, "f16"}}, {wide, square}},
     {"mma.bf16", AtomKind::narrow, Copy::chunks, reaches::from_ampere, "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32",
@@ -222,9 +222,11 @@ inline constexpr auto families = std::to_array<Family>({
      {{Element::e2m1, "e2m1"}}, {square_of_8_warps}, never_ran, ScaleEncoding::e8m0},
     {"mma.nvfp4", AtomKind::packed, Copy::boxes, reaches::consumer_blackwell, "mma.sync.aligned.m16n8k64.row.col.kind::mxf4nvf4.block_scale.scale_vec::4X.f32.{a}.{b}.f32.ue4m3",
      {{Element::e2m1, "e2m1"}}, {square_of_8_warps}, never_ran, ScaleEncoding::ue4m3},
-});
+};
 // clang-format on
 
+/// The rows have a name for the same reason as `generation_rows`.
+inline constexpr auto families = std::to_array(family_rows);
 inline constexpr auto instances = warp::instances_of<families>();
 
 }  // namespace polygemm::mma

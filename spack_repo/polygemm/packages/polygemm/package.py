@@ -34,7 +34,7 @@ class Polygemm(CMakePackage):
     depends_on("cmake@3.22:", type="build")
     depends_on("openblas", type="run")
     depends_on("kokkos@3.4:", when="+kokkos")
-    depends_on("cuda@12.5:", when="+cuda")
+    depends_on("cuda@12.6:", when="+cuda")
     depends_on("hip@6.4: +rocm", when="+rocm")
     depends_on("llvm-amdgpu", when="+rocm", type="build")
     depends_on("boost@1.69: +context +pic", when="+emulator")
