@@ -27,8 +27,22 @@ if(POLYGEMM_HIP AND POLYGEMM_ROCM AND CMAKE_HIP_COMPILER)
   list(APPEND POLYGEMM_HIP_COMPILE -Wno-macro-redefined -Wno-deprecated-pragma
        -D__AMDGCN_WAVEFRONT_SIZE=64)
 
+  # As in a project that enables CMake's HIP language, HIPFLAGS gives the first value.
+  set(CMAKE_HIP_FLAGS "$ENV{HIPFLAGS}" CACHE STRING "Flags for the compiler of AMD's kernels")
+  separate_arguments(users_flags UNIX_COMMAND "${CMAKE_HIP_FLAGS}")
+  # A parent project's own kernels may need these, but ours are one whole object per architecture.
+  list(FILTER users_flags EXCLUDE REGEX "^(--offload-arch=|--amdgpu-target=|-fgpu-rdc$)")
+  list(APPEND POLYGEMM_HIP_COMPILE ${users_flags})
+
   set(probe ${PROJECT_BINARY_DIR}/CMakeFiles/polygemm_probe.hip)
+  # Clang takes its C++ library from the system's GCC, which on RHEL 8 and SLES 15 predates C++20.
   file(WRITE ${probe} "#include <hip/hip_runtime.h>
+    #include <algorithm>
+    #include <array>
+    #include <bit>
+    #include <concepts>
+    #include <span>
+    static_assert(std::ranges::max(std::to_array({std::bit_cast<int>(0.0F), 1})) == 1);
     static_assert(HIP_VERSION_MAJOR >= 6);
     __global__ void probe(void* p) { __builtin_amdgcn_make_buffer_rsrc(p, 0, 0, 0); }")
   foreach(architecture IN LISTS POLYGEMM_HIP_ARCHITECTURES)
@@ -45,7 +59,11 @@ if(POLYGEMM_HIP AND POLYGEMM_ROCM AND CMAKE_HIP_COMPILER)
       set(POLYGEMM_HAS_HIP ON)
     endif()
   endforeach()
-endif()
-if(NOT POLYGEMM_HAS_HIP)
+  if(NOT POLYGEMM_HAS_HIP)
+    message(WARNING "polygemm: no hip backend, because the ROCm in ${POLYGEMM_ROCM} compiles for no "
+      "architecture. It must be 6.4 or later, and needs the C++ library of GCC 11 or later: where "
+      "the system's is older, add --gcc-toolchain=PREFIX to CMAKE_HIP_FLAGS.")
+  endif()
+else()
   message(STATUS "polygemm: no ROCm 6.4 or later, so no hip backend")
 endif()

@@ -31,12 +31,12 @@ std::string exact_product_failure(const Queue& queue, const Options& options, co
   auto a = draw(std::vector<float>(m * k));
   auto b = draw(std::vector<float>(k * n));
   // Powers of two that differ between neighbouring blocks show a scale that goes astray.
-  if (const int depth = options.a_format.value_or(f32).block.depth; depth != Block::whole) {
+  if (const auto [cols, depth] = options.b_format.value_or(f32).block; depth != Block::whole) {
     for (std::int64_t inner = 0; inner < k; ++inner) {
       for (std::int64_t row = 0; row < m; ++row)
         a[row * k + inner] *= static_cast<float>(1 + (row + inner / depth) % 3 % 2);
       for (std::int64_t col = 0; col < n; ++col)
-        b[inner * n + col] *= static_cast<float>(1 + (col + inner / depth) % 5 % 2);
+        b[inner * n + col] *= static_cast<float>(1 + (col / cols + inner / depth) % 5 % 2);
     }
   }
   for (std::int64_t index = 0; index < m * k && options.a_format.value_or(f32).sparse(); ++index) {
@@ -80,31 +80,47 @@ std::string long_sum_failure(const Queue& queue, const Options& options) {
   return std::abs(sum - exact) <= allowed ? "" : text("a long sum was ", sum, ", not ", exact);
 }
 
-std::string check(const Queue& queue, const KernelRow& kernel) {
-  for (const NativeElement& a : kernel.elements) {
-    for (const NativeElement& b : kernel.elements) {
-      const auto format_of = [&](Element element) {
-        const int depth = kernel.scales.depth;
-        return depth == 0 ? Format{element}
-                          : Format{element}.per_block(1, depth, ScaleEncoding::e8m0);
-      };
-      const Format first = format_of(a.element);
-      const Options options{.a_format = kernel.takes_sparse ? first.two_of_four() : first,
-                            .b_format = format_of(b.element),
-                            .accuracy = fast,
-                            .backend = std::string(kernel.backend),
-                            .kernel = kernel.name};
-      std::string failure = a.element == Element::f64
-                                ? exact_product_failure<double>(queue, options, kernel.tile)
-                                : exact_product_failure<float>(queue, options, kernel.tile);
-      if (failure.empty()) failure = long_sum_failure(queue, options);
-      if (!failure.empty()) return failure;
-    }
-  }
-  return {};
+/// With the smallest blocks of scales that the kernel takes on that side.
+Format format_for(const KernelRow& kernel, Element element, bool is_second) {
+  const ScaleFeed& feed = kernel.scales;
+  const Format format = feed.depth == 0
+                            ? Format{element}
+                            : Format{element}.per_block(is_second ? feed.second_rows : 1,
+                                                        feed.depth, ScaleEncoding::e8m0);
+  return kernel.takes_sparse && !is_second ? format.two_of_four() : format;
+}
+
+std::string failure_of_pair(const Queue& queue, const KernelRow& kernel, Element a, Element b) {
+  const Options options{.a_format = format_for(kernel, a, false),
+                        .b_format = format_for(kernel, b, true),
+                        .accuracy = fast,
+                        .backend = std::string(kernel.backend),
+                        .kernel = kernel.name,
+                        .emulation = Emulation::off};
+  const std::string failure = a == Element::f64
+                                  ? exact_product_failure<double>(queue, options, kernel.tile)
+                                  : exact_product_failure<float>(queue, options, kernel.tile);
+  return failure.empty() ? long_sum_failure(queue, options) : failure;
 }
 
 }  // namespace
+
+std::string check_kernel(const Queue& queue, const KernelRow& kernel) {
+  try {
+    for (const NativeElement& a : kernel.elements) {
+      for (const NativeElement& b : kernel.elements) {
+        std::string failure = failure_of_pair(queue, kernel, a.element, b.element);
+        if (!failure.empty()) return failure;
+      }
+    }
+    return {};
+  } catch (const Error& error) {
+    // A refusal is of the check's product, and another kernel may still take the caller's.
+    if (error.code() == ErrorCode::unsupported) return text("it was refused: ", error.what());
+    // The blocks of an `Interrupted` are the check's, and the caller would take them for its own.
+    throw Error(error.code(), error.what());
+  }
+}
 
 std::string first_use_failure(const Placement& placement, const KernelRow& kernel) {
   if (kernel.evidence != Evidence::emulated || placement.gpu() == nullptr) return {};
@@ -115,13 +131,8 @@ std::string first_use_failure(const Placement& placement, const KernelRow& kerne
   const int device = placement.queue().device;
   if (!verdicts.contains({&kernel, device})) {
     placement.gpu()->with_private_stream([&](void* stream) {
-      try {
-        verdicts.emplace(std::pair{&kernel, device},
-                         check({Platform::host, stream, device}, kernel));
-      } catch (const Interrupted& failure) {
-        // Its blocks are the check's, and the caller would take them for its own.
-        throw Error(failure.code(), failure.what());
-      }
+      verdicts.emplace(std::pair{&kernel, device},
+                       check_kernel({Platform::host, stream, device}, kernel));
     });
   }
   return verdicts.at({&kernel, device});

@@ -8,6 +8,10 @@
 
 namespace polygemm::core {
 
+/// What the kernel gets wrong in a few small products that are staged through the device of a host
+/// queue, or nothing.
+std::string check_kernel(const Queue& queue, const KernelRow& kernel);
+
 /// What the kernel got wrong on the placement's device, or nothing if it may be chosen. The check
 /// runs once in a process, on a stream of its own.
 std::string first_use_failure(const Placement& placement, const KernelRow& kernel);

@@ -3,12 +3,15 @@
 #include <dlfcn.h>
 
 #include <atomic>
+#include <cfenv>
 #include <cstdint>
 #include <ctime>
 #include <filesystem>
+#include <memory>
 #include <mutex>
 #include <vector>
 
+#include "core/blocked_signals.hpp"
 #include "core/lifetime.hpp"
 #include "core/loaded_library.hpp"
 #include "core/module_path.hpp"
@@ -25,6 +28,11 @@ LoadedModule open_module(const GpuModule& module) {
                  " is missing); build again with ",
                  module.is_emulator() ? "Boost.Context" : "the vendor's toolkit", " installed")};
   }
+  // A vendor's runtime starts threads of its own, and its start may raise floating-point flags.
+  const BlockedSignals blocked;
+  std::fenv_t floats;
+  std::feholdexcept(&floats);
+  const std::unique_ptr<std::fenv_t, int (*)(const std::fenv_t*)> restorer(&floats, std::fesetenv);
   // Never closed: the vendor runtimes do not survive being unloaded.
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = handle == nullptr ? nullptr : dlsym(handle, module_entry_name);

@@ -1,8 +1,8 @@
 # The C interface is part of the library itself.
 if(POLYGEMM_DROP_IN)
   add_library(polygemm_drop_in OBJECT
-    blas/checks.cpp blas/dispatch.cpp blas/gpu.cpp blas/next.cpp blas/owner.cpp
-    blas/report.cpp blas/settings.cpp)
+    blas/checks.cpp blas/dispatch.cpp blas/gpu.cpp blas/matrices.cpp blas/next.cpp blas/owner.cpp
+    blas/report.cpp blas/report_writer.cpp blas/settings.cpp blas/silence.cpp blas/take.cpp)
   target_link_libraries(polygemm_drop_in PRIVATE polygemm_internal)
   set_target_properties(polygemm_drop_in PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
@@ -12,7 +12,8 @@ if(POLYGEMM_DROP_IN)
     add_library(polygemm::${name} ALIAS polygemm_${name})
     target_compile_definitions(polygemm_${name} PRIVATE POLYGEMM_BLAS_INTEGER=${integer})
     target_link_libraries(polygemm_${name} PRIVATE
-      polygemm $<BUILD_INTERFACE:polygemm_internal> Threads::Threads ${CMAKE_DL_LIBS})
+      polygemm $<BUILD_INTERFACE:polygemm_internal> $<BUILD_INTERFACE:polygemm_tested_parts>
+      Threads::Threads ${CMAKE_DL_LIBS})
     # Its handler of forks must outlive any dlclose.
     target_link_options(polygemm_${name} PRIVATE LINKER:-z,nodelete)
     set_target_properties(polygemm_${name} PROPERTIES EXPORT_NAME ${name} CXX_VISIBILITY_PRESET hidden)

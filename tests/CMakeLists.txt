@@ -84,6 +84,7 @@ else()
 endif()
 
 add_subdirectory(interop)
+add_subdirectory(packaging)
 
 if(POLYGEMM_CLI)
   add_subdirectory(fuzz)

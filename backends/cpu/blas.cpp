@@ -3,24 +3,64 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdlib>
 
+#include "core/blocked_signals.hpp"
 #include "core/text.hpp"
 
 namespace polygemm::cpu {
+namespace {
+
+constexpr const char* usual_library = "libopenblas.so.0";
+/// On RHEL and Fedora the usual name is the serial build's, and these have threads.
+constexpr std::array threaded_libraries{"libopenblasp.so.0", "libopenblaso.so.0"};
+
+void* open_library(const char* name, int flags = 0) {
+  return dlopen(name, RTLD_NOW | RTLD_LOCAL | flags);
+}
+
+bool has_threads(void* library) {
+  void* const kind_of_threads = dlsym(library, "openblas_get_parallel");
+  return kind_of_threads != nullptr && reinterpret_cast<int (*)()>(kind_of_threads)() != 0;
+}
+
+void* open_threaded(int flags) {
+  for (const char* name : threaded_libraries) {
+    if (void* const library = open_library(name, flags)) return library;
+  }
+  return nullptr;
+}
+
+/// One that the program has loaded comes first, since a second build would bind to its symbols.
+/// Then comes the usual name, under which a user's own installation is found, unless it is serial.
+void* open_openblas() {
+  if (void* const loaded = open_threaded(RTLD_NOLOAD)) return loaded;
+  if (void* const loaded = open_library(usual_library, RTLD_NOLOAD)) return loaded;
+  if (void* const usual = open_library(usual_library)) {
+    if (has_threads(usual)) return usual;
+    dlclose(usual);
+  }
+  void* const threaded = open_threaded(0);
+  return threaded != nullptr ? threaded : open_library(usual_library);
+}
+
+}  // namespace
 
 // The system's libblas.so.3 is not tried: it may be the reference, which is slower than our own
 // loop, or a library that hands its products back to this one.
 Blas::Blas() {
-  const char* named = std::getenv("POLYGEMM_BLAS");
-  const std::string library = named == nullptr || *named == '\0' ? "libopenblas.so.0" : named;
+  const char* const named = std::getenv("POLYGEMM_BLAS");
+  const bool is_named = named != nullptr && *named != '\0';
+  const std::string library = is_named ? named : "OpenBLAS";
   if (library == "none") {
     failure_ = "POLYGEMM_BLAS is none";
     return;
   }
-  // Never closed, because its threads outlive any call.
-  handle_ = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  // It starts its threads as it is loaded. It is never closed, because they outlive any call.
+  const core::BlockedSignals blocked;
+  handle_ = is_named ? open_library(named) : open_openblas();
   if (handle_ == nullptr) {
     failure_ = core::text(dlerror(), "; install OpenBLAS, or name a BLAS in POLYGEMM_BLAS");
     return;

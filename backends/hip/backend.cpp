@@ -3,6 +3,8 @@
 
 #include <array>
 #include <memory>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "backends/common/device_pools.hpp"
@@ -19,9 +21,14 @@ struct Machine {
   std::vector<core::Device> devices;  ///< Each die of an MI250X is one.
   bool memory_is_unified = true;      ///< Every GPU shares the CPU's memory, as on MI300A.
   bool reaches_pageable = true;       ///< And can fault its pages in, which takes HSA_XNACK=1.
+  /// Why the runtime is too old. It is then only asked where pointers lie, so that a call on the
+  /// host never takes a GPU's memory for its own.
+  std::string refusal{};
 };
 
 Machine survey() {
+  if (std::string refusal = version_refusal(); !refusal.empty())
+    return {{}, false, false, std::move(refusal)};
   const OutsideCapture outside_capture;
   int count = 0;
   const hipError_t status = POLYGEMM_HIP(hipGetDeviceCount)(&count);
@@ -88,9 +95,13 @@ void launch(hipFunction_t kernel, int blocks, int threads, const Queue& queue,
 
 class HipBackend final : public common::WithPasses<core::GpuBackend> {
  public:
-  [[nodiscard]] std::span<const core::Device> devices() const override { return machine_.devices; }
+  [[nodiscard]] std::span<const core::Device> devices() const override {
+    require_usable();
+    return machine_.devices;
+  }
 
   [[nodiscard]] int selected_device() const override {
+    require_usable();
     int device = 0;
     check(POLYGEMM_HIP(hipGetDevice)(&device), "looking for devices");
     return device;
@@ -110,6 +121,10 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
       attributes.type = hipMemoryTypeUnregistered;
     } else {
       check(status, "asking where a matrix lies");
+      // HIP 5 numbers the host's memory 0, and a device's 1.
+      if (!machine_.refusal.empty())
+        attributes.type =
+            static_cast<int>(attributes.type) == 1 ? hipMemoryTypeDevice : hipMemoryTypeHost;
     }
     // Memory that was pinned after it was allocated may have another address on the device.
     const bool is_elsewhere = attributes.type == hipMemoryTypeHost && attributes.isManaged == 0 &&
@@ -201,6 +216,10 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
   }
 
  private:
+  void require_usable() const {
+    if (!machine_.refusal.empty()) throw Error(ErrorCode::device, machine_.refusal);
+  }
+
   [[nodiscard]] common::PassLauncher pass_launcher(const Queue& queue) const override {
     const std::string_view architecture = machine_.devices.at(queue.device).architecture;
     return {mfma::wave_lanes, [=](int index, int blocks, const common::PassArguments& arguments) {

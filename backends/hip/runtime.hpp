@@ -4,12 +4,16 @@
 
 #include <hip/hip_runtime_api.h>
 
+#include <string>
 #include <type_traits>
 
 namespace polygemm::hip {
 
-/// Throws if there is no runtime, or if its major version is not the one we were built for.
+/// Throws if there is no runtime, or if it lacks that function.
 void* symbol(const char* name);
+
+/// Why the runtime is too old to run our kernels, or nothing.
+std::string version_refusal();
 
 /// Throws unless `status` is success.
 void check(hipError_t status, const char* doing);

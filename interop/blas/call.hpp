@@ -1,12 +1,13 @@
 // A GEMM call of the BLAS, whichever symbol it came through.
 #pragma once
 
-#include <complex>
+#include <array>
+#include <bit>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 #include "polygemm/element.hpp"
-#include "polygemm/scalar.hpp"
 
 namespace polygemm::drop_in {
 
@@ -55,13 +56,34 @@ constexpr char letter_of(Element element) {
   return element == Element::f32 ? 's' : 'd';
 }
 
-inline Scalar factor_at(const void* factor, Element element) {
-  switch (element) {
-    case Element::f32: return *static_cast<const float*>(factor);
-    case Element::f64: return *static_cast<const double*>(factor);
-    case Element::c32: return *static_cast<const std::complex<float>*>(factor);
-    default: return *static_cast<const std::complex<double>*>(factor);
-  }
+/// Whether alpha or beta is `value`, which is 0 or 1. It compares bits, because comparing numbers
+/// may raise a flag, and takes a subnormal for zero in a program that flushes them.
+template <class Bits, class Real>
+bool has_value(const void* factor, bool is_complex, Real value) {
+  std::array<Bits, 2> parts{};
+  std::memcpy(parts.data(), factor, sizeof(Bits));
+  if (is_complex)
+    std::memcpy(&parts[1], static_cast<const char*>(factor) + sizeof(Bits), sizeof(Bits));
+  const auto without_sign_of_zero = [](Bits bits) { return bits << 1U == 0 ? 0 : bits; };
+  return without_sign_of_zero(parts[0]) == std::bit_cast<Bits>(value) &&
+         without_sign_of_zero(parts[1]) == 0;
+}
+
+template <int Value>
+bool factor_is(const void* factor, Element element) {
+  return component_of(element) == Element::f32
+             ? has_value<std::uint32_t>(factor, is_complex(element), float{Value})
+             : has_value<std::uint64_t>(factor, is_complex(element), double{Value});
+}
+
+/// Otherwise A and B are not read, and need not exist.
+inline bool has_terms(const Call& call) {
+  return call.k > 0 && !factor_is<0>(call.alpha, call.element);
+}
+
+/// The reference BLAS then reads no matrix.
+inline bool changes_nothing(const Call& call) {
+  return call.m == 0 || call.n == 0 || (!has_terms(call) && factor_is<1>(call.beta, call.element));
 }
 
 }  // namespace polygemm::drop_in

@@ -1,4 +1,5 @@
-// The reference BLAS's checks of arguments, and its ways of complaining.
+// The reference BLAS's checks of arguments, and its ways of complaining. A call that fails them
+// goes to the program's own BLAS, so this library complains only where there is none.
 #pragma once
 
 #include <algorithm>

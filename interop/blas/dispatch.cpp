@@ -1,166 +1,97 @@
+// Most calls are small and go straight on, so this file takes nothing from the heap, and does no
+// floating-point arithmetic, which could raise a flag or a trap of the program's.
 #include "interop/blas/dispatch.hpp"
 
+#include <algorithm>
 #include <chrono>
-#include <cstdio>
-#include <cstdlib>
+#include <new>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "interop/blas/gpu.hpp"
 #include "interop/blas/owner.hpp"
 #include "interop/blas/report.hpp"
 #include "interop/blas/settings.hpp"
-#include "polygemm/raw.hpp"
+#include "interop/blas/take.hpp"
 
 namespace polygemm::drop_in {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 /// Another BLAS may build one of its routines on another, and so come back here.
 thread_local bool is_inside = false;
 
-/// The side of the cube that does as much work for each element that it moves.
-bool is_worth_taking(const Call& call) {
-  const auto m = static_cast<double>(call.m);
-  const auto n = static_cast<double>(call.n);
-  const auto k = static_cast<double>(call.k);
-  return 3 * m * n * k >= settings().threshold * (m * n + m * k + n * k);
-}
+struct Inside {
+  Inside() { is_inside = true; }
+  ~Inside() { is_inside = false; }
+  Inside(const Inside&) = delete;
+  Inside& operator=(const Inside&) = delete;
+};
 
-void multiply(const Queue& queue, const Call& call, const Options& options) {
-  const auto operand = [&](const void* data, Operation operation, std::int64_t rows,
-                           std::int64_t cols, std::int64_t leading) -> Operand {
-    const Operand laid = transposes(operation)
-                             ? ConstMatrix{data, call.element, rows, cols, leading, 1}
-                             : ConstMatrix{data, call.element, rows, cols, 1, leading};
-    const bool conjugates = operation == Operation::adjoint || operation == Operation::conjugate;
-    return conjugates ? conjugated(laid) : laid;
+/// A shape counts as the cube that does as much work for each element that it moves.
+bool is_worth_taking(const Call& call, std::int64_t threshold) {
+  // The side of that cube is at most three times the least extent.
+  if (std::min({call.m, call.n, call.k}) < (threshold + 2) / 3) return false;
+  // Capping changes the side very little, and keeps the products in range.
+  const auto capped = [](std::int64_t extent) -> __int128_t {
+    return std::min(extent, std::int64_t{1} << 32);
   };
-  gemm(queue, factor_at(call.alpha, call.element),
-       operand(call.a, call.a_operation, call.m, call.k, call.lda),
-       operand(call.b, call.b_operation, call.k, call.n, call.ldb),
-       factor_at(call.beta, call.element),
-       Matrix{call.c, call.element, call.m, call.n, 1, call.ldc}, options);
+  const __int128_t m = capped(call.m);
+  const __int128_t n = capped(call.n);
+  const __int128_t k = capped(call.k);
+  return 3 * m * n * k >= threshold * (m * n + m * k + n * k);
 }
 
-Call block_of(Call call, const Window& window) {
-  const auto [matrix, row, col] = window.first;
-  const std::int64_t bytes = size_bytes(call.element);
-  call.m = window.size[1];
-  call.n = window.size[2];
-  call.a = static_cast<const char*>(call.a) +
-           bytes * row * (transposes(call.a_operation) ? call.lda : 1);
-  call.b = static_cast<const char*>(call.b) +
-           bytes * col * (transposes(call.b_operation) ? 1 : call.ldb);
-  call.c = static_cast<char*>(call.c) + bytes * (row + col * call.ldc);
-  return call;
-}
-
-/// A BLAS that the user names may call this one, and only the calling thread knows that it is
-/// inside.
-Queue cpu_queue() {
-  static const bool is_named = std::getenv("POLYGEMM_BLAS") != nullptr;
-  const auto in_turn = [](const void* /*context*/, std::int64_t count, ParallelFor::Body body,
-                          const void* state) {
-    for (std::int64_t index = 0; index < count; ++index) body(state, index);
-  };
-  return is_named ? Queue::host({in_turn}) : Queue::host();
-}
-
-const char* run_on_host(const Call& call, const Next& next, bool prefers_ours) {
-  if (prefers_ours || settings().must_reproduce() || !next.exists()) {
-    try {
-      Options options = settings().options;
-      options.workspace = {};
-      multiply(cpu_queue(), call, options);
-      return "cpu";
-    } catch (const Error& error) {
-      if (!next.exists() || settings().must_reproduce() || error.code() == ErrorCode::memory) throw;
-      note({error.what()});
-    }
-  }
+void hand_over(const Call& call, const Next& next, const PassOn& pass_on) {
+  if (next.is_namesake) return pass_on();
   next(call);
-  return "next";
 }
 
-std::string run_on_own_gpu(const Gpu& gpu, const Call& call, const Next& next) {
-  const auto take_note = [&](const char* cause) {
-    note({gpu.label, " failed, and the host took over: ", cause});
-  };
-  const auto take_over = [&](const Error& error) {
-    take_note(error.what());
-    if (error.code() == ErrorCode::device) give_up_own_gpu();
-  };
+const Settings* settings_if_readable() {
   try {
-    multiply(gpu.queue, call, gpu.options);
-    return gpu.label;
-  } catch (const Interrupted& error) {
-    if (error.is_spoilt()) throw;
-    take_over(error);
-    const char* rest = "next";
-    for (const Window& window : error.unfinished())
-      rest = run_on_host(block_of(call, window), next, false);
-    return gpu.label + "+" + rest;
-  } catch (const Error& error) {
-    take_over(error);
+    return &settings();
   } catch (const std::bad_alloc&) {
-    take_note("it had no memory for staging");
+    return nullptr;
   }
-  return run_on_host(call, next, false);
-}
-
-/// Returns where it ran.
-std::string run(const Call& call, const Next& next) {
-  if (const std::optional<Queue> owner = owner_of(call)) {
-    const Gpu gpu = gpu_of(*owner);
-    multiply(gpu.queue, call, gpu.options);
-    return gpu.label;
-  }
-  if (!is_worth_taking(call)) {
-    const char* const ran_on = run_on_host(call, next, false);
-    note_end_on_host(call);
-    return ran_on;
-  }
-  if (const Gpu* const gpu = own_gpu()) return run_on_own_gpu(*gpu, call, next);
-  return run_on_host(call, next, settings().threshold == 0 && !has_lost_runtime());
-}
-
-/// The reference BLAS then reads no matrix.
-bool changes_nothing(const Call& call) {
-  return call.m == 0 || call.n == 0 ||
-         ((call.k == 0 || factor_at(call.alpha, call.element) == 0) &&
-          factor_at(call.beta, call.element) == 1);
-}
-
-[[noreturn]] void give_up(const Call& call, const char* cause) {
-  std::fprintf(stderr,
-               "polygemm: %cgemm cannot compute its product, and has no way to say so: %s\n",
-               letter_of(call.element), cause);
-  std::abort();
 }
 
 }  // namespace
 
-void dispatch(const Call& call, const Next& next) noexcept {
-  if (changes_nothing(call)) return;
-  if (is_inside) {
-    if (!next.exists()) give_up(call, "POLYGEMM_BLAS names a BLAS that calls this one");
-    return next(call);
+void dispatch(const Call& call, const Next& next, const PassOn& pass_on) {
+  const Settings* const asked = is_inside ? nullptr : settings_if_readable();
+  if (asked == nullptr) {
+    if (next.exists()) return hand_over(call, next, pass_on);
+    give_up(call, is_inside ? "POLYGEMM_BLAS names a BLAS that calls this one" : no_memory);
   }
-  is_inside = true;
-  try {
-    if (settings().report.empty()) {
-      run(call, next);
-    } else {
-      const auto start = std::chrono::steady_clock::now();
-      const std::string ran_on = run(call, next);
-      record(call, ran_on,
-             std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    }
-  } catch (const std::exception& error) {
-    give_up(call, error.what());
+  const Inside inside;
+  const bool is_large = is_worth_taking(call, asked->threshold);
+  const bool is_wanted = is_large || asked->must_reproduce() || !next.exists();
+  if (changes_nothing(call)) {
+    record_idle_call();
+    // A BLAS may read the matrices though alpha is zero, which it cannot do in a GPU's memory.
+    const bool is_empty = call.m == 0 || call.n == 0;
+    if (!is_wanted && next.is_namesake && (is_empty || !owner_of(call))) pass_on();
+    return;
   }
-  is_inside = false;
+  const bool reports = !asked->report.empty();
+  const Clock::time_point start = reports ? Clock::now() : Clock::time_point();
+  const std::optional<Queue> owner = owner_of(call);
+  const std::optional<std::string> ran_on =
+      is_wanted || owner ? take({call, next, owner, is_large}) : std::nullopt;
+  if (!ran_on) {
+    hand_over(call, next, pass_on);
+    note_end_on_host(call);
+  }
+  if (reports) record(call, ran_on ? *ran_on : std::string_view("next"), Clock::now() - start);
+}
+
+bool dispatch_invalid(const Call& call, const Next& next, const PassOn& pass_on) {
+  if (!is_inside) note({"some calls of ", next.name, " failed the reference BLAS's checks"});
+  // Without terms, some accept the call and write C, which they cannot do in a GPU's memory.
+  if (!next.is_namesake || (call.k == 0 && owner_of(call))) return false;
+  // No state is held, as the handler of bad arguments may leave by `longjmp`.
+  pass_on();
+  return true;
 }
 
 }  // namespace polygemm::drop_in

@@ -1,12 +1,20 @@
-// Decides where a valid call runs, and finishes it on the host if a GPU fails.
+// Decides whether polygemm takes a call, or the next BLAS gets it as it came.
 #pragma once
+
+#include <functional>
 
 #include "interop/blas/call.hpp"
 #include "interop/blas/next.hpp"
 
 namespace polygemm::drop_in {
 
-/// A BLAS has no status, so this ends the process if nothing can compute the product.
-void dispatch(const Call& call, const Next& next) noexcept;
+/// Calls a `Next` that is a namesake with the program's own arguments.
+using PassOn = std::function<void()>;
+
+/// For a call that passes the reference's checks. It throws only what the next BLAS throws.
+void dispatch(const Call& call, const Next& next, const PassOn& pass_on);
+
+/// For any other, which the program's own BLAS may well accept. Returns whether that got the call.
+bool dispatch_invalid(const Call& call, const Next& next, const PassOn& pass_on);
 
 }  // namespace polygemm::drop_in

@@ -1,38 +1,44 @@
+// Nothing here throws, or fails for want of memory, as no exception may reach a caller in C or
+// Fortran.
 #include "interop/blas/next.hpp"
 
 #include <dlfcn.h>
 #include <link.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
-#include <cstddef>
+#include <cstring>
+#include <limits>
+#include <new>
 #include <optional>
-#include <string>
+#include <span>
 #include <string_view>
+
+#include "core/blocked_signals.hpp"
+#include "interop/blas/program_state.hpp"
 
 namespace polygemm::drop_in {
 namespace {
 
-bool is_ours(void* symbol) {
-  Dl_info found{};
-  Dl_info own{};
-  dladdr(reinterpret_cast<void*>(&is_ours), &own);
-  return dladdr(symbol, &found) != 0 && found.dli_fbase == own.dli_fbase;
-}
+constexpr std::uintptr_t last_address = std::numeric_limits<std::uintptr_t>::max();
 
-/// A library that has it stays loaded.
+/// The library that defines the symbol stays loaded. One that only depends on it, such as a plugin,
+/// may still be closed.
 void* find_in(const char* library, int flags, const char* name) {
   void* const handle = dlopen(library, RTLD_LAZY | RTLD_LOCAL | flags);
   if (handle == nullptr) return nullptr;
   void* const symbol = dlsym(handle, name);
-  if (symbol != nullptr && !is_ours(symbol)) return symbol;
+  Dl_info home{};
+  const bool is_usable = symbol != nullptr && dladdr(symbol, &home) != 0 &&
+                         !std::string_view(basename(home.dli_fname)).starts_with(own_stem);
+  if (is_usable) dlopen(home.dli_fname, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
   dlclose(handle);
-  return nullptr;
+  return is_usable ? symbol : nullptr;
 }
 
 using Path = std::array<char, PATH_MAX>;
 
-/// It takes nothing from the heap, as no exception may reach a caller in C or Fortran.
 std::optional<Path> loaded_library(int index) {
   struct Search {
     int left;
@@ -48,56 +54,110 @@ std::optional<Path> loaded_library(int index) {
   return search.path;
 }
 
-/// A linker drops the BLAS of a program that calls only the routines that are here.
+/// A library's segment, or the gap between two segments, where code made at run time lies.
+struct Region {
+  std::uintptr_t inside;
+  std::uintptr_t begin = 0;
+  std::uintptr_t end = last_address;
+  Path library{};  ///< Empty for a gap, and for the executable.
+};
+
+Region region_around(std::uintptr_t address) {
+  Region found{address};
+  const auto visit = [](dl_phdr_info* object, std::size_t /*size*/, void* state) {
+    auto& [inside, begin, end, library] = *static_cast<Region*>(state);
+    for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      if (segment.p_type != PT_LOAD) continue;
+      const std::uintptr_t first = object->dlpi_addr + segment.p_vaddr;
+      const std::uintptr_t after = first + segment.p_memsz;
+      if (after <= inside) {
+        begin = std::max(begin, after);
+      } else if (first > inside) {
+        end = std::min(end, first);
+      } else {
+        begin = first;
+        end = after;
+        std::string_view(object->dlpi_name).copy(library.data(), library.size() - 1);
+        return 1;
+      }
+    }
+    return 0;
+  };
+  dl_iterate_phdr(visit, &found);
+  return found;
+}
+
+/// A linker drops the BLAS of a program that calls only the routines that are here. RHEL and Fedora
+/// have the first two names, for the builds of OpenBLAS that have threads.
 void* find_in_system(const char* name, bool is_wide) {
-  constexpr std::array narrow{"libopenblas.so.0", "libblas.so.3"};
-  constexpr std::array wide{"libopenblas64.so.0", "libblas64.so.3"};
+  constexpr std::array narrow{"libopenblasp.so.0", "libopenblaso.so.0", "libopenblas.so.0",
+                              "libblas.so.3"};
+  constexpr std::array wide{"libopenblasp64.so.0", "libopenblaso64.so.0", "libopenblas64.so.0",
+                            "libblas64.so.3"};
+  const core::BlockedSignals blocked;
   for (const char* library : is_wide ? wide : narrow) {
     if (void* const symbol = find_in(library, 0, name)) return symbol;
   }
   return nullptr;
 }
 
-template <class Int>
-void call_fortran(void* routine, const Call& call) {
-  const auto [m, n, k, lda, ldb, ldc] = std::array{
-      static_cast<Int>(call.m),   static_cast<Int>(call.n),   static_cast<Int>(call.k),
-      static_cast<Int>(call.lda), static_cast<Int>(call.ldb), static_cast<Int>(call.ldc)};
-  // Fortran passes the length of each string at the end.
-  using Routine = void (*)(const Operation*, const Operation*, const Int*, const Int*, const Int*,
-                           const void*, const void*, const Int*, const void*, const Int*,
-                           const void*, void*, const Int*, std::size_t, std::size_t);
-  reinterpret_cast<Routine>(routine)(&call.a_operation, &call.b_operation, &m, &n, &k, call.alpha,
-                                     call.a, &lda, call.b, &ldb, call.beta, call.c, &ldc, 1, 1);
-}
-
-template <class Int, class Factor>
+template <class Factor>
 void call_cblas(void* routine, const Call& call, Factor alpha, Factor beta) {
   const auto code_of = [](Operation operation) {
     return cblas::first_operation +
            static_cast<int>(cblas::operations.find(static_cast<char>(operation)));
   };
-  using Routine = void (*)(int, int, int, Int, Int, Int, Factor, const void*, Int, const void*, Int,
-                           Factor, void*, Int);
-  reinterpret_cast<Routine>(routine)(
-      cblas::col_major, code_of(call.a_operation), code_of(call.b_operation),
-      static_cast<Int>(call.m), static_cast<Int>(call.n), static_cast<Int>(call.k), alpha, call.a,
-      static_cast<Int>(call.lda), call.b, static_cast<Int>(call.ldb), beta, call.c,
-      static_cast<Int>(call.ldc));
+  reinterpret_cast<CblasRoutine<Factor>>(routine)(
+      cblas::col_major, code_of(call.a_operation), code_of(call.b_operation), call.m, call.n,
+      call.k, alpha, call.a, call.lda, call.b, call.ldb, beta, call.c, call.ldc);
 }
 
-template <class Int>
-void call_with(void* routine, bool is_cblas, const Call& call) {
-  if (!is_cblas) return call_fortran<Int>(routine, call);
-  if (is_complex(call.element)) return call_cblas<Int>(routine, call, call.alpha, call.beta);
+}  // namespace
+
+void Next::operator()(const Call& call) const {
+  if (!is_namesake || std::string_view(name).find("cblas") == std::string_view::npos) {
+    return reinterpret_cast<FortranRoutine>(routine)(
+        &call.a_operation, &call.b_operation, &call.m, &call.n, &call.k, call.alpha, call.a,
+        &call.lda, call.b, &call.ldb, call.beta, call.c, &call.ldc, 1, 1);
+  }
+  if (is_complex(call.element)) return call_cblas(routine, call, call.alpha, call.beta);
   const auto by_value = [&]<class Real>(const Real* alpha) {
-    call_cblas<Int>(routine, call, *alpha, *static_cast<const Real*>(call.beta));
+    call_cblas(routine, call, *alpha, *static_cast<const Real*>(call.beta));
   };
   if (call.element == Element::f32) return by_value(static_cast<const float*>(call.alpha));
   by_value(static_cast<const double*>(call.alpha));
 }
 
-}  // namespace
+Next NextFinder::search_from(const char* library) const {
+  if (*library != '\0') {
+    if (void* const own = find_in(library, RTLD_NOLOAD, name_)) return {name_, own, true};
+  }
+  if (void* const loaded = find_elsewhere(name_)) return {name_, loaded, true};
+  if (void* const fortran = find_elsewhere(fortran_name_)) return {name_, fortran};
+  // The system's libraries have the plain names, whichever width their integers have.
+  const std::string_view full = fortran_name_;
+  std::array<char, sizeof "dgemm_"> plain{};
+  full.copy(plain.data(), plain.size() - 1, full.find("gemm_") - 1);
+  if (full == plain.data()) {
+    if (void* const system = find_in_system(name_, is_wide_)) return {name_, system, true};
+  }
+  return {name_, find_in_system(plain.data(), is_wide_)};
+}
+
+Next NextFinder::search(std::uintptr_t caller) {
+  const KeptProgramState kept;
+  // As for the dynamic linker, the program's own search comes before that of the caller's library.
+  Known found{0, last_address, {name_, dlsym(RTLD_NEXT, name_), true}};
+  if (!found.next.exists()) {
+    const Region region = region_around(caller);
+    found = {region.begin, region.end, search_from(region.library.data())};
+  }
+  if (auto* const lasting = new (std::nothrow) Known(found)) {
+    lasting->earlier = known_;
+    while (!known_.compare_exchange_weak(lasting->earlier, lasting)) continue;
+  }
+  return found.next;
+}
 
 void* find_elsewhere(const char* name) {
   if (void* const symbol = dlsym(RTLD_NEXT, name)) return symbol;
@@ -108,23 +168,6 @@ void* find_elsewhere(const char* name) {
     if (library->front() == '\0') continue;
     if (void* const symbol = find_in(library->data(), RTLD_NOLOAD, name)) return symbol;
   }
-}
-
-Next::Next(const char* name, const char* fortran_name, bool is_wide)
-    : name_(name),
-      routine_(find_elsewhere(name)),
-      is_cblas_(routine_ != nullptr && std::string_view(name) != fortran_name),
-      is_wide_(is_wide) {
-  if (routine_ == nullptr) routine_ = find_elsewhere(fortran_name);
-  if (routine_ != nullptr) return;
-  // The system's libraries have the plain name, whichever width their integers have.
-  const std::string_view full = fortran_name;
-  const std::string plain(full.substr(full.find("gemm_") - 1, 6));
-  routine_ = find_in_system(plain.c_str(), is_wide);
-}
-
-void Next::operator()(const Call& call) const {
-  (is_wide_ ? call_with<std::int64_t> : call_with<std::int32_t>)(routine_, is_cblas_, call);
 }
 
 }  // namespace polygemm::drop_in

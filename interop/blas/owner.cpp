@@ -3,12 +3,15 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
 
 #include "interop/blas/gpu.hpp"
+#include "interop/blas/program_state.hpp"
+#include "interop/blas/report.hpp"
 
 namespace polygemm::drop_in {
 namespace {
@@ -26,8 +29,10 @@ bool is_below_the_break(const void* data) {
 }
 
 /// NVIDIA's driver reserves addresses in blocks of 2 MiB, but AMD's may take single pages.
-const int block_bits =
-    access("/dev/nvidiactl", F_OK) == 0 && access("/dev/kfd", F_OK) != 0 ? 21 : 12;
+const int block_bits = [] {
+  const KeptErrno kept;
+  return access("/dev/nvidiactl", F_OK) == 0 && access("/dev/kfd", F_OK) != 0 ? 21 : 12;
+}();
 
 /// The blocks of addresses in which this thread lately had a matrix of the host's. To become a
 /// GPU's, one must be unmapped and then mapped by a driver, which takes longer than it is trusted.
@@ -60,12 +65,21 @@ class HostBlocks {
 
 thread_local HostBlocks host_blocks;
 
-/// Otherwise A and B need not exist, and say nothing of their blocks.
-bool has_terms(const Call& call) { return call.k > 0 && factor_at(call.alpha, call.element) != 0; }
-
 std::array<const void*, 3> matrices_of(const Call& call) { return {call.c, call.a, call.b}; }
 
 }  // namespace
+
+std::optional<Queue> owner_of(const void* data) {
+  if (has_lost_runtime()) return {};
+  const KeptErrno kept;
+  try {
+    if (const Queue queue = queue_for(data); queue.platform != Platform::host) return queue;
+  } catch (const std::exception& failure) {
+    // The call then goes on as it would have without this library.
+    note({"a matrix was taken to be the host's: ", failure.what()});
+  }
+  return {};
+}
 
 std::optional<Queue> owner_of(const Call& call) {
   HostBlocks& known = host_blocks;
@@ -75,10 +89,9 @@ std::optional<Queue> owner_of(const Call& call) {
     if (is_below_the_break(data)) continue;
     if (!now) now = Clock::now();
     if (!known.has(data, *now)) {
-      if (has_lost_runtime()) return {};
-      const Queue queue = queue_for(data);
-      if (queue.platform != Platform::host) return queue;
+      if (const std::optional<Queue> owner = owner_of(data)) return owner;
     }
+    // A and B need not exist if they are not read, and then say nothing of their blocks.
     if (multiplies || data == call.c) known.note(data, *now);
   }
   return {};
@@ -86,10 +99,12 @@ std::optional<Queue> owner_of(const Call& call) {
 
 void note_end_on_host(const Call& call) {
   // A shorter call uses up little of the trust, and would feel the clock.
-  constexpr double fewest_terms = 4096;
-  if (static_cast<double>(call.m) * static_cast<double>(call.n) * static_cast<double>(call.k) <
-          fewest_terms ||
-      !has_terms(call) || has_lost_runtime())
+  constexpr std::int64_t fewest_terms = 4096;
+  const auto capped = [](std::int64_t extent) {
+    return std::min(extent, std::int64_t{fewest_terms});
+  };
+  if (capped(call.m) * capped(call.n) * capped(call.k) < fewest_terms || !has_terms(call) ||
+      has_lost_runtime())
     return;
   const Clock::time_point now = Clock::now();
   for (const void* data : matrices_of(call)) host_blocks.note(data, now);

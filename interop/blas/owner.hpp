@@ -8,6 +8,9 @@
 
 namespace polygemm::drop_in {
 
+/// The GPU in whose private memory that lies, if any. It always asks the driver.
+std::optional<Queue> owner_of(const void* data);
+
 /// The GPU whose private memory the call uses, if any.
 std::optional<Queue> owner_of(const Call& call);
 

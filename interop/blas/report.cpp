@@ -1,120 +1,96 @@
 #include "interop/blas/report.hpp"
 
-#include <fcntl.h>
 #include <pthread.h>
-#include <sys/file.h>
-#include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
-#include <cerrno>
 #include <cstdio>
-#include <cstring>
-#include <locale>
-#include <map>
+#include <cstdlib>
+#include <memory>
 #include <mutex>
-#include <set>
-#include <sstream>
-#include <string>
+#include <new>
+#include <thread>
 #include <utility>
-#include <vector>
 
+#include "core/blocked_signals.hpp"
+#include "interop/blas/program_state.hpp"
+#include "interop/blas/report_writer.hpp"
 #include "interop/blas/settings.hpp"
+#include "interop/blas/silence.hpp"
 
 namespace polygemm::drop_in {
 namespace {
-
-constexpr const char* heading =
-    "# polygemm BLAS report, version 1\n"
-    "rank,routine,trans_a,trans_b,m,n,k,ran_on,calls,seconds\n";
 
 /// A job of weeks must not fill the memory.
 constexpr std::size_t most_rows = 100'000;
 constexpr std::size_t most_notes = 20;
 
-struct Kind {
-  Element element;
-  Operation a_operation;
-  Operation b_operation;
-  std::int64_t m;  ///< Zero for the shapes that found no row of their own.
-  std::int64_t n;
-  std::int64_t k;
-  std::string ran_on;
+/// Calls take only `counting`, so they never wait for a file.
+struct Report {
+  std::timed_mutex counting;
+  Tally tally;
+  bool is_write_due = false;
 
-  friend auto operator<=>(const Kind&, const Kind&) = default;
+  std::mutex writing;
+  ReportWriter writer{settings().report, settings().rank.value_or(0)};
+  bool is_closed = false;
 };
 
-struct Total {
-  std::int64_t calls = 0;
-  double seconds = 0;
-};
+/// It is never destroyed, because a program may multiply while it exits.
+std::atomic<Report*> current = nullptr;
+/// Whether the process made a call, or is a copy of one that can speak for itself.
+std::atomic<bool> needs_no_explanation = false;
 
-struct Tally {
-  std::mutex mutex;
-  std::map<Kind, Total> rows;
-  std::set<std::string> notes;
-};
-
-std::atomic<bool> has_tally = false;
-
-Tally& tally() {
-  static Tally& own = []() -> Tally& {
-    Tally& made = *new Tally();
-    // A child counts its own calls.
-    pthread_atfork([] { tally().mutex.lock(); }, [] { tally().mutex.unlock(); },
-                   [] {
-                     tally().rows.clear();
-                     tally().notes.clear();
-                     tally().mutex.unlock();
-                   });
-    has_tally = true;
-    return made;
-  }();
-  return own;
+Report& report() {
+  if (Report* const known = current) return *known;
+  auto made = std::make_unique<Report>();
+  Report* known = nullptr;
+  return current.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
 }
 
-/// The costliest first.
-std::string lines_of(const Tally& all) {
-  std::vector<std::pair<Kind, Total>> rows(all.rows.begin(), all.rows.end());
-  std::ranges::sort(rows, {}, [](const auto& row) { return -row.second.seconds; });
-  const int rank = settings().rank.value_or(0);
-  std::ostringstream out;
-  out.imbue(std::locale::classic());
-  for (const auto& [kind, total] : rows) {
-    out << rank << ',' << letter_of(kind.element) << "gemm," << static_cast<char>(kind.a_operation)
-        << ',' << static_cast<char>(kind.b_operation) << ',' << kind.m << ',' << kind.n << ','
-        << kind.k << ',' << kind.ran_on << ',' << total.calls << ',' << total.seconds << '\n';
-  }
-  for (const std::string& words : all.notes) out << "# rank " << rank << ": " << words << '\n';
-  return out.str();
+/// A child counts its own calls. It leaves its parent's report alone, whose locks other threads may
+/// have held.
+[[gnu::constructor]] void start_anew_after_forks() {
+  pthread_atfork(nullptr, nullptr, [] {
+    current = nullptr;
+    needs_no_explanation = true;
+  });
 }
 
-/// Every rank of a job adds to one file, under a lock and in one write.
-bool append(const std::string& path, const std::string& lines) {
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  if (file < 0) return false;
-  flock(file, LOCK_EX);
-  const off_t size = lseek(file, 0, SEEK_END);
-  const std::string text = (size > 0 ? "" : heading) + lines;
-  const bool is_whole = write(file, text.data(), text.size()) == std::ssize(text);
-  const int cause = errno;
-  if (!is_whole && ftruncate(file, size) != 0) errno = cause;
-  return close(file) == 0 && is_whole;
+void write(Report& own, bool is_last) {
+  const std::scoped_lock writing(own.writing);
+  if (std::exchange(own.is_closed, own.is_closed || is_last)) return;
+  // A signal's handler that calls `exit` may have stopped this very thread while it was counting.
+  std::unique_lock counting(own.counting, std::chrono::seconds(1));
+  if (!counting) return;
+  own.is_write_due = false;
+  const Tally tally = own.tally;
+  counting.unlock();
+  own.writer.write(tally, is_last);
 }
 
-void write_report() {
-  const std::scoped_lock lock(tally().mutex);
-  const std::string lines = lines_of(tally());
-  const std::string& path = settings().report;
-  if (lines.empty() || (path != "1" && append(path, lines))) return;
-  if (path != "1")
-    std::fprintf(stderr, "polygemm: cannot write '%s': %s\n", path.c_str(), std::strerror(errno));
-  std::fputs((heading + lines).c_str(), stderr);
+/// The thread ends after one write, so it cannot keep a process alive whose own threads have ended.
+void write_soon(Report& own) {
+  const KeptProgramState kept;
+  const core::BlockedSignals blocked;
+  std::thread([&own] {
+    std::this_thread::sleep_for(settings().report_delay);
+    try {
+      write(own, false);
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next write makes up.
+    }
+  }).detach();
 }
 
-[[gnu::destructor]] void write_report_at_exit() {
+[[gnu::destructor]] void write_at_exit() {
+  const char* const asked = std::getenv("POLYGEMM_REPORT");
+  if (current == nullptr && (needs_no_explanation || asked == nullptr)) return;
+  const KeptProgramState kept;
   try {
-    if (has_tally) write_report();
+    if (Report* const own = current) {
+      write(*own, true);
+    } else if (!settings().report.empty()) {
+      explain_silence(report().writer);
+    }
   } catch (const std::bad_alloc&) {
     std::fputs("polygemm: there was no memory to write the report\n", stderr);
   }
@@ -122,24 +98,28 @@ void write_report() {
 
 template <class Change>
 void change_tally(const Change& change) noexcept {
+  const KeptErrno kept;
   try {
     if (settings().report.empty()) return;
-    const std::scoped_lock lock(tally().mutex);
-    change(tally());
+    Report& own = report();
+    const std::scoped_lock counting(own.counting);
+    change(own.tally);
+    if (!own.is_write_due) write_soon(own);
+    own.is_write_due = true;
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the product matters more.
   }
 }
 
 }  // namespace
 
-void record(const Call& call, std::string_view ran_on, double seconds) noexcept {
+void record(const Call& call, std::string_view ran_on, std::chrono::nanoseconds time) noexcept {
   change_tally([&](Tally& all) {
     Kind kind{call.element, call.a_operation, call.b_operation,   call.m,
               call.n,       call.k,           std::string(ran_on)};
     if (all.rows.size() >= most_rows && !all.rows.contains(kind)) kind.m = kind.n = kind.k = 0;
     Total& total = all.rows[kind];
     ++total.calls;
-    total.seconds += seconds;
+    total.time += time;
   });
 }
 
@@ -149,6 +129,10 @@ void note(std::initializer_list<std::string_view> parts) noexcept {
     for (const std::string_view part : parts) words += part;
     if (all.notes.size() < most_notes) all.notes.insert(words.substr(0, words.find('\n')));
   });
+}
+
+void record_idle_call() noexcept {
+  if (!needs_no_explanation) needs_no_explanation = true;
 }
 
 }  // namespace polygemm::drop_in

@@ -1,6 +1,8 @@
-// Counts the calls, and writes them out when the process exits. docs/blas.md has the format.
+// Counts the calls, and has them written out soon afterwards and when the process exits.
+// docs/blas.md has the format.
 #pragma once
 
+#include <chrono>
 #include <initializer_list>
 #include <string_view>
 
@@ -8,9 +10,12 @@
 
 namespace polygemm::drop_in {
 
-/// Both do nothing unless a report was asked for, or if there is no memory to add to it.
-void record(const Call& call, std::string_view ran_on, double seconds) noexcept;
+/// These do nothing unless a report was asked for, or if there is no memory to add to it.
+void record(const Call& call, std::string_view ran_on, std::chrono::nanoseconds time) noexcept;
 /// The parts are joined.
 void note(std::initializer_list<std::string_view> parts) noexcept;
+
+/// A call that changes nothing gets no row, but it shows that calls arrive.
+void record_idle_call() noexcept;
 
 }  // namespace polygemm::drop_in

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <thread>
 
+#include "interop/blas/program_state.hpp"
 #include "polygemm/error.hpp"
 
 namespace polygemm::drop_in {
@@ -63,13 +64,18 @@ double usual_threshold() {
 }
 
 Settings read_settings() {
+  const double threshold = read(
+      "POLYGEMM_BLAS_THRESHOLD",
+      [](std::string_view value) { return parse_amount(value, "", "512"); }, usual_threshold());
+  const double delay_seconds = read(
+      "POLYGEMM_REPORT_SECONDS",
+      [](std::string_view value) { return parse_amount(value, "", "30"); }, 30.0);
   Settings found{
-      .threshold = read(
-          "POLYGEMM_BLAS_THRESHOLD",
-          [](std::string_view value) { return parse_amount(value, "", "512"); }, usual_threshold()),
+      .threshold = static_cast<std::int64_t>(std::ceil(threshold)),
       .options = {.accuracy = read("POLYGEMM_ACCURACY", parse_accuracy, standard),
                   .emulation = read("POLYGEMM_EMULATION", parse_emulation, Emulation::automatic)},
       .report = std::string(value_of("POLYGEMM_REPORT")),
+      .report_delay = std::chrono::milliseconds(std::llround(1000 * std::min(delay_seconds, 1e9))),
       .rank = first_count({"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}),
       // Slurm's come last, as a script that starts its own launcher has them too.
       .local_rank = first_count({"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK",
@@ -97,8 +103,11 @@ Settings read_settings() {
 
 const Settings& settings() {
   // Never destroyed, because a program may multiply while it exits.
-  static const auto& found = *new Settings(read_settings());
-  return found;
+  static const Settings* const found = [] {
+    const KeptProgramState kept;
+    return new Settings(read_settings());
+  }();
+  return *found;
 }
 
 }  // namespace polygemm::drop_in

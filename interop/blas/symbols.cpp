@@ -1,6 +1,7 @@
 // The exported routines, under each name that a BLAS gives them. POLYGEMM_BLAS_INTEGER is the type
 // that the plain names take.
 #include <cstdint>
+#include <functional>
 #include <utility>
 
 #include "interop/blas/checks.hpp"
@@ -29,16 +30,16 @@ Operation operation_of_code(int code) {
                                           : Operation::invalid;
 }
 
-void from_fortran(const Call& call, const Next& next) {
-  if (const int position = first_bad_argument(call); position != 0)
-    return complain_as_fortran(next.name(), call.element, position);
-  dispatch(call, next);
+void from_fortran(const Call& call, const Next& next, const PassOn& pass_on) {
+  const int position = first_bad_argument(call);
+  if (position == 0) return dispatch(call, next, pass_on);
+  if (!dispatch_invalid(call, next, pass_on))
+    complain_as_fortran(next.name, call.element, position);
 }
 
-void from_cblas(int layout, Call call, const Next& next) {
+void from_cblas(int layout, Call call, const Next& next, const PassOn& pass_on) {
   const bool is_row_major = layout == cblas::row_major;
-  if (!is_row_major && layout != cblas::col_major)
-    return complain_as_cblas(next.name(), call.element, 1, false);
+  const bool has_layout = is_row_major || layout == cblas::col_major;
   // The operations are checked in the caller's order.
   const bool has_operations =
       call.a_operation != Operation::invalid && call.b_operation != Operation::invalid;
@@ -48,9 +49,10 @@ void from_cblas(int layout, Call call, const Next& next) {
     std::swap(call.a, call.b);
     std::swap(call.lda, call.ldb);
   }
-  if (const int position = first_bad_argument(call); position != 0)
-    return complain_as_cblas(next.name(), call.element, position + 1, is_row_major);
-  dispatch(call, next);
+  const int position = first_bad_argument(call);
+  if (has_layout && position == 0) return dispatch(call, next, pass_on);
+  if (!dispatch_invalid(call, next, pass_on))
+    complain_as_cblas(next.name, call.element, has_layout ? position + 1 : 1, is_row_major);
 }
 
 /// CBLAS passes real factors by value, and complex ones by address.
@@ -61,26 +63,40 @@ const void* address_of(const void* factor) { return factor; }
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses, bugprone-reserved-identifier): types, and given names.
-#define POLYGEMM_FORTRAN(name, Int, element)                                                    \
-  extern "C" [[gnu::visibility("default")]] void name(                                          \
-      const char* trans_a, const char* trans_b, const Int* m, const Int* n, const Int* k,       \
-      const void* alpha, const void* a, const Int* lda, const void* b, const Int* ldb,          \
-      const void* beta, void* c, const Int* ldc) {                                              \
-    static const Next next(#name, #name, sizeof(Int) == 8);                                     \
-    from_fortran({Element::element, operation_of(*trans_a), operation_of(*trans_b), *m, *n, *k, \
-                  alpha, a, *lda, b, *ldb, beta, c, *ldc},                                      \
-                 next);                                                                         \
+#define POLYGEMM_FORTRAN(name, Int, element)                                                      \
+  extern "C" [[gnu::visibility("default")]] void name(                                            \
+      const char* trans_a, const char* trans_b, const Int* m, const Int* n, const Int* k,         \
+      const void* alpha, const void* a, const Int* lda, const void* b, const Int* ldb,            \
+      const void* beta, void* c, const Int* ldc) {                                                \
+    static constinit NextFinder finder(#name, #name, sizeof(Int) == 8);                           \
+    const Next next = finder.next_for(__builtin_return_address(0));                               \
+    const auto pass_on = [&] {                                                                    \
+      reinterpret_cast<FortranRoutine>(next.routine)(trans_a, trans_b, m, n, k, alpha, a, lda, b, \
+                                                     ldb, beta, c, ldc, 1, 1);                    \
+    };                                                                                            \
+    from_fortran({Element::element, operation_of(*trans_a), operation_of(*trans_b), *m, *n, *k,   \
+                  alpha, a, *lda, b, *ldb, beta, c, *ldc},                                        \
+                 next, std::cref(pass_on));                                                       \
   }
 
-#define POLYGEMM_CBLAS(name, fortran_name, Int, element, Factor)                                   \
-  extern "C" [[gnu::visibility("default")]] void name(                                             \
-      int layout, int trans_a, int trans_b, Int m, Int n, Int k, Factor alpha, const void* a,      \
-      Int lda, const void* b, Int ldb, Factor beta, void* c, Int ldc) {                            \
-    static const Next next(#name, #fortran_name, sizeof(Int) == 8);                                \
-    from_cblas(layout,                                                                             \
-               {Element::element, operation_of_code(trans_a), operation_of_code(trans_b), m, n, k, \
-                address_of(alpha), a, lda, b, ldb, address_of(beta), c, ldc},                      \
-               next);                                                                              \
+// Each integer arrives in a whole register or stack slot. It is passed on whole, so that a call
+// goes through unchanged even if the program's integers are wider than `Int`.
+#define POLYGEMM_CBLAS(name, fortran_name, Int, element, Factor)                                 \
+  extern "C" [[gnu::visibility("default")]] void name(                                           \
+      int layout, int trans_a, int trans_b, Slot m, Slot n, Slot k, Factor alpha, const void* a, \
+      Slot lda, const void* b, Slot ldb, Factor beta, void* c, Slot ldc) {                       \
+    static constinit NextFinder finder(#name, #fortran_name, sizeof(Int) == 8);                  \
+    const Next next = finder.next_for(__builtin_return_address(0));                              \
+    const auto pass_on = [&] {                                                                   \
+      reinterpret_cast<CblasRoutine<Factor>>(next.routine)(layout, trans_a, trans_b, m, n, k,    \
+                                                           alpha, a, lda, b, ldb, beta, c, ldc); \
+    };                                                                                           \
+    const auto in = [](Slot slot) { return static_cast<Int>(slot); };                            \
+    from_cblas(                                                                                  \
+        layout,                                                                                  \
+        {Element::element, operation_of_code(trans_a), operation_of_code(trans_b), in(m), in(n), \
+         in(k), address_of(alpha), a, in(lda), b, in(ldb), address_of(beta), c, in(ldc)},        \
+        next, std::cref(pass_on));                                                               \
   }
 
 // The suffixes are those of the reference and of OpenBLAS. The wheels of NumPy and SciPy add a

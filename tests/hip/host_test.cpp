@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "backends/rows.hpp"
+#include "core/first_use.hpp"
 #include "tests/emulated_products.hpp"
 #include "tests/hip/mock_runtime.hpp"
 #include "tests/on_gpu.hpp"
@@ -52,6 +54,30 @@ class MockHip : public OnGpu {
     verify::conformance_checks().front().run(
         {*machine, *std::ranges::find(kernels, kernel, &KernelInfo::name)});
   }
+
+  static void expect_checks_pass(const char* name, std::string_view architecture) {
+    install(name);
+    std::vector<core::KernelRow> kernels;
+    mfma::append_rows(kernels);
+    std::erase_if(kernels, [&](const auto& kernel) { return kernel.architecture != architecture; });
+    ASSERT_FALSE(kernels.empty());
+    for (const core::KernelRow& kernel : kernels)
+      EXPECT_EQ(core::check_kernel(Queue::host(), kernel), "") << kernel.name;
+  }
+
+  /// The planner's kernel for these takes one scale for all of a tile's columns.
+  void expect_square_blocks_run(const char* name) {
+    open(name);
+    const Matrix a = filled(128, 256, 1.0F);
+    const Matrix b = filled(256, 128, 2.0F);
+    const Matrix d = filled(128, 128, 0.0F);
+    const Options options{.a_format = e4m3.per_block(1, 128), .b_format = e4m3.per_block(128, 128)};
+    const Plan chosen = plan(queue, a, b, d, options);
+    EXPECT_THAT(chosen.kernel, HasSubstr("fp8-blocks"));
+    EXPECT_THAT(chosen.warnings, testing::Not(Contains(HasSubstr("withdrawn"))));
+    gemm(queue, 1, a, b, 0, d, options);
+    EXPECT_THAT(fetch(d), Each(testing::FloatEq(512)));
+  }
 };
 
 TEST_F(MockHip, NoDeviceIsSaidAndTheRestWorks) {
@@ -59,10 +85,31 @@ TEST_F(MockHip, NoDeviceIsSaidAndTheRestWorks) {
   expect_unavailable("found no AMD GPU");
 }
 
-TEST_F(MockHip, AnotherMajorVersionIsRefusedNamingBoth) {
+TEST_F(MockHip, ARuntimeThatIsTooOldIsRefusedNamingBoth) {
   install("5.7");
   expect_unavailable("built for HIP " + std::to_string(HIP_VERSION_MAJOR) + "." +
                      std::to_string(HIP_VERSION_MINOR) + ", but this process has HIP 5.7");
+}
+
+TEST_F(MockHip, TheMemoryOfARefusedRuntimeIsNotTakenForTheHosts) {
+  install("5.7");
+  float* on_device = nullptr;
+  ASSERT_EQ(hipMalloc(&on_device, sizeof(float)), hipSuccess);
+  const ConstMatrix a = row_major(on_device, 1, 1);
+  float d = 7;
+  EXPECT_THAT([&] { gemm(Queue::host(), 1, a, a, 0, row_major(&d, 1, 1)); },
+              is_rejected("A is in hip device memory"));
+  EXPECT_THAT([&] { gemm(queue_for(on_device), 1, a, a, 0, row_major(&d, 1, 1)); },
+              fails_with(ErrorCode::device, "this process has HIP 5.7"));
+  EXPECT_EQ(d, 7);
+}
+
+TEST_F(MockHip, ALaterMajorVersionServes) {
+  open((std::to_string(HIP_VERSION_MAJOR + 1) + ".2").c_str());
+  const Matrix a = filled(8, 8, 2.0F);
+  const Matrix d = filled(8, 8, 0.0F);
+  gemm(queue, 1, a, a, 0, d);
+  EXPECT_THAT(fetch(d), Each(32));
 }
 
 TEST_F(MockHip, AnMi250xIsTwoDevices) {
@@ -216,6 +263,13 @@ TEST_F(MockHip, AKernelIsCheckedOnce) {
   EXPECT_EQ(mock::launches(), with_check + 1);
   EXPECT_THAT(fetch(d), Each(48));
 }
+
+TEST_F(MockHip, EveryKernelOfGfx90aPassesItsFirstCheck) { expect_checks_pass("mi250x", "gfx90a"); }
+TEST_F(MockHip, EveryKernelOfGfx942PassesItsFirstCheck) { expect_checks_pass("mi300x", "gfx942"); }
+TEST_F(MockHip, EveryKernelOfGfx950PassesItsFirstCheck) { expect_checks_pass("mi355x", "gfx950"); }
+
+TEST_F(MockHip, Gfx942MultipliesRowsOfScalesBySquareBlocks) { expect_square_blocks_run("mi300x"); }
+TEST_F(MockHip, Gfx950MultipliesRowsOfScalesBySquareBlocks) { expect_square_blocks_run("mi355x"); }
 
 TEST_F(MockHip, AKernelThatFailsItsCheckIsWithdrawn) {
   setenv("POLYGEMM_MOCK_HIP_BROKEN", "_bf16", 1);

@@ -317,10 +317,13 @@ hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void
     auto found = state().allocations.upper_bound(byte);
     attributes->type = hipMemoryTypeUnregistered;
     attributes->device = hipInvalidDeviceId;
-    if (found == state().allocations.begin()) return hipSuccess;
+    // HIP 5 calls ordinary memory an error, and so numbers the other kinds from zero.
+    const bool is_hip_5 = setting("POLYGEMM_MOCK_HIP").starts_with("5.");
+    const hipError_t unknown = is_hip_5 ? hipErrorInvalidValue : hipSuccess;
+    if (found == state().allocations.begin()) return unknown;
     const auto& [first, allocation] = *--found;
-    if (byte > first + allocation.bytes) return hipSuccess;
-    attributes->type = allocation.type;
+    if (byte > first + allocation.bytes) return unknown;
+    attributes->type = static_cast<hipMemoryType>(allocation.type - (is_hip_5 ? 1 : 0));
     attributes->device = allocation.device;
     attributes->devicePointer = const_cast<void*>(pointer);
     attributes->isManaged = allocation.type == hipMemoryTypeManaged ? 1 : 0;

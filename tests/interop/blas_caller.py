@@ -147,6 +147,22 @@ def on_device_memory():
     np.testing.assert_array_equal(c, expected)
 
 
+def in_place_on_device_memory():
+    """Only for the stand-in, whose memory is really the host's."""
+    b, c, on_c = integers(4, 4), integers(4, 4), ctypes.c_void_p()
+    expected = 2 * exact(c, b) - c
+    PROCESS.hipMalloc(ctypes.byref(on_c), ctypes.c_size_t(c.nbytes))
+    ctypes.memmove(on_c, c.ctypes.data, c.nbytes)
+    dgemm((4, 4, 4), on_c.value, b, on_c.value)
+    ctypes.memmove(c.ctypes.data, on_c, c.nbytes)
+    np.testing.assert_array_equal(c, expected)
+
+
+def wider_than_a_block():
+    product(2100, 3, 2)
+    product(3, 2100, 2, letters="TT")
+
+
 def on_a_page_that_changes_hands():
     """The system hands the stand-in the page that was freed last."""
     a, page, on_gpu = integers(2, 2), mmap.mmap(-1, 4096), ctypes.c_void_p()
@@ -159,8 +175,17 @@ def on_a_page_that_changes_hands():
     dgemm((2, 2, 2), a, a, address)
 
 
+def misaligned(matrix):
+    space = np.empty(matrix.nbytes + 1, np.uint8)
+    moved = space[1:].view(float).reshape(matrix.shape, order="F")
+    moved[...] = matrix
+    return moved
+
+
 def print_checksum():
     a, b, c = (np.asfortranarray(RANDOM.standard_normal((24, 24))) for _ in range(3))
+    if sys.argv[2:] == ["misaligned"]:
+        a, b, c = map(misaligned, (a, b, c))
     dgemm((24, 24, 24), a, b, c)
     print(hashlib.sha256(c.tobytes()).hexdigest())
 

@@ -110,6 +110,14 @@ class DropIn(PreloadedTest):
         self.call("on_device_memory", BLAS_THRESHOLD=None, **GPU)
         self.assertRegex(self.places().pop(), r"^(cuda|hip):0$")
 
+    def test_a_product_in_place_on_a_gpu_goes_through_a_copy(self):
+        self.call("in_place_on_device_memory", BLAS_THRESHOLD=None, mock="mi300x")
+        self.assertEqual(self.places(), {"hip:0"})
+
+    def test_the_cpu_takes_a_large_c_in_blocks(self):
+        self.call("wider_than_a_block", BLAS_THRESHOLD=None, ACCURACY="reproducible")
+        self.assertEqual(self.places(), {"cpu"})
+
     def test_an_address_may_pass_from_the_host_to_a_gpu(self):
         self.call("on_a_page_that_changes_hands", BLAS_THRESHOLD=None, mock="mi300x")
         self.assertEqual(self.places_by_m(), {1: "next", 2: "hip"})
@@ -145,6 +153,13 @@ class DropIn(PreloadedTest):
         ]
         self.assertEqual(sums[0], sums[1])
         self.assertNotEqual(sums[0], sums[2])
+
+    def test_reproducible_gives_misaligned_matrices_the_same_bits(self):
+        usual = self.call("print_checksum", ACCURACY="reproducible", BLAS_THRESHOLD=None).stdout
+        for settings in ({"BLAS_THRESHOLD": None}, GPU):
+            moved = self.call("print_checksum", "misaligned", ACCURACY="reproducible", **settings)
+            self.assertEqual(moved.stdout, usual)
+            self.assertNotIn("next", self.places())
 
     def test_it_is_quiet_unless_asked_or_set_wrongly(self):
         self.assertEqual(self.call("product", REPORT=None).stderr, "")

@@ -19,6 +19,15 @@ HAS_GPU = Path("/dev/nvidiactl").exists() or Path("/dev/kfd").exists()
 OURS = ("cuda", "hip") if HAS_GPU else ("cpu",)
 
 
+def compile_c(test, source, *flags):
+    """Returns a program or library that lasts as long as the test's class."""
+    folder = tempfile.TemporaryDirectory()
+    test.addClassCleanup(folder.cleanup)
+    made = Path(folder.name) / Path(folder.name).name
+    subprocess.run(["cc", "-xc", "-", "-xnone", *flags, "-o", made], input=source.encode(), check=True)
+    return made
+
+
 class PreloadedTest(unittest.TestCase):
     def setUp(self):
         folder = tempfile.TemporaryDirectory()

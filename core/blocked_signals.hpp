@@ -1,0 +1,26 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <csignal>
+
+namespace polygemm::core {
+
+/// Holds back this thread's signals for as long as it lives. A thread that starts meanwhile
+/// inherits the mask, and so never takes a signal that the program means to handle or wait for.
+class BlockedSignals {
+ public:
+  BlockedSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace polygemm::core

@@ -1,0 +1,79 @@
+// Brings one process's rows of the report up to date, in a file that many may share.
+//
+// A row is added once, at the end of the file, and from then on is overwritten where it stands. So
+// no call is counted twice, the file does not grow with time, and no rank reads or moves another's
+// rows. A stream cannot be overwritten, and gets the calls since the last write instead.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "interop/blas/call.hpp"
+
+namespace polygemm::drop_in {
+
+struct Kind {
+  Element element;
+  Operation a_operation;
+  Operation b_operation;
+  std::int64_t m;  ///< Zero for the shapes that found no row of their own.
+  std::int64_t n;
+  std::int64_t k;
+  std::string ran_on;
+
+  friend auto operator<=>(const Kind&, const Kind&) = default;
+};
+
+struct Total {
+  std::int64_t calls = 0;
+  std::chrono::nanoseconds time{};
+};
+
+struct Tally {
+  std::map<Kind, Total> rows;
+  std::set<std::string> notes;
+};
+
+class ReportWriter {
+ public:
+  /// `destination` is a path, or `1` for standard error.
+  ReportWriter(std::string destination, int rank) : path_(std::move(destination)), rank_(rank) {}
+
+  /// If the file cannot be written, the last write goes to standard error.
+  void write(const Tally& tally, bool is_last);
+
+  /// Adds a note that belongs to no rank, unless the file has it already.
+  void remark(const std::string& words);
+
+  [[nodiscard]] bool is_file() const { return path_ != "1"; }
+  /// Whether no process has written to the file.
+  [[nodiscard]] bool is_empty() const;
+
+ private:
+  class File;
+
+  /// A row as it stands in the file.
+  struct Written {
+    Total total;
+    std::int64_t offset = 0;
+    std::string line;
+  };
+
+  bool update(const File& file, const Tally& tally, bool is_last);
+  void print(const Tally& tally, int stream);
+  [[nodiscard]] std::string new_notes(const Tally& tally) const;
+
+  std::string path_;
+  int rank_;
+  std::map<Kind, Written> written_;
+  std::set<std::string> written_notes_;
+  bool has_printed_heading_ = false;
+};
+
+}  // namespace polygemm::drop_in

@@ -1,0 +1,181 @@
+// A place's name is short enough for a string to hold without the heap, so nothing can throw
+// between the end of a product and the return from `take`.
+#include "interop/blas/take.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <new>
+
+#include "interop/blas/gpu.hpp"
+#include "interop/blas/matrices.hpp"
+#include "interop/blas/program_state.hpp"
+#include "interop/blas/report.hpp"
+#include "interop/blas/settings.hpp"
+#include "polygemm/raw.hpp"
+
+namespace polygemm::drop_in {
+namespace {
+
+using Place = std::optional<std::string>;
+
+const char* cause_of(const std::exception& failure) {
+  return dynamic_cast<const std::bad_alloc*>(&failure) != nullptr ? no_memory : failure.what();
+}
+
+/// Says why the next BLAS gets work that polygemm wanted, unless it cannot do that work.
+void leave_to_next(const Task& task, const char* cause) {
+  if (!task.next.exists() || task.owner) give_up(task.call, cause);
+  note({"a call went to the next BLAS: ", cause});
+  static std::atomic<bool> has_warned = false;
+  if (settings().must_reproduce() && !has_warned.exchange(true)) {
+    std::fprintf(stderr, "polygemm: %cgemm went to the next BLAS, and is not reproducible: %s\n",
+                 letter_of(task.call.element), cause);
+  }
+}
+
+/// If that threw, the whole call could not be passed on, as part of C has been written.
+void finish_in_next(const Task& task, const Call& block) noexcept { task.next(block); }
+
+/// A BLAS that the user names may call this one, and only the calling thread knows that it is
+/// inside.
+Queue cpu_queue() {
+  static const bool is_named = std::getenv("POLYGEMM_BLAS") != nullptr;
+  const auto in_turn = [](const void* /*context*/, std::int64_t count, ParallelFor::Body body,
+                          const void* state) {
+    for (std::int64_t index = 0; index < count; ++index) body(state, index);
+  };
+  return is_named ? Queue::host({in_turn}) : Queue::host();
+}
+
+/// Returns whether it succeeded. The backend may run out of memory with C half written, so what is
+/// still needed of C is saved first.
+bool run_on_cpu(const Task& task, const Call& block) {
+  std::optional<Copy> saved;
+  try {
+    if (reads_c(block)) saved.emplace(c_of(block), true);
+    Options options = settings().options;
+    options.workspace = {};
+    multiply(cpu_queue(), block, options);
+    return true;
+  } catch (const std::exception& failure) {
+    if (saved) saved->copy_to(c_of(block));
+    leave_to_next(task, cause_of(failure));
+    return false;
+  }
+}
+
+/// Computes a window of C on the host. If `may_decline`, and the next BLAS would have to do all of
+/// it, this returns null instead.
+const char* run_on_host(const Task& task, const Window& window, bool prefers_cpu,
+                        bool may_decline) {
+  if (!prefers_cpu && !settings().must_reproduce() && task.next.exists()) {
+    if (may_decline) return nullptr;
+    finish_in_next(task, block_of(task.call, window));
+    return "next";
+  }
+  // C may fill most of the memory, so it is saved a block at a time.
+  constexpr std::int64_t side = 2048;
+  const char* place = "cpu";
+  for (std::int64_t col = 0; col < window.size[2]; col += side) {
+    for (std::int64_t row = 0; row < window.size[1]; row += side) {
+      const Call block = block_of(task.call, {{0, window.first[1] + row, window.first[2] + col},
+                                              {1, std::min(side, window.size[1] - row),
+                                               std::min(side, window.size[2] - col)}});
+      if (run_on_cpu(task, block)) continue;
+      if (may_decline && row + col == 0) return nullptr;
+      finish_in_next(task, block);
+      place = "next";
+    }
+  }
+  return place;
+}
+
+Place run_all_on_host(const Task& task, bool prefers_cpu) {
+  const char* const place =
+      run_on_host(task, {{}, {1, task.call.m, task.call.n}}, prefers_cpu, true);
+  return place == nullptr ? Place() : place;
+}
+
+Place run_on_own_gpu(const Gpu& gpu, const Task& task) {
+  const auto take_over = [&](const std::exception& failure) {
+    note({gpu.label, " failed, and the host took over: ", cause_of(failure)});
+    const auto* const error = dynamic_cast<const Error*>(&failure);
+    if (error != nullptr && error->code() == ErrorCode::device) give_up_own_gpu();
+  };
+  try {
+    multiply(gpu.queue, task.call, gpu.options);
+    return gpu.label;
+  } catch (const Interrupted& failure) {
+    if (failure.is_spoilt() && reads_c(task.call)) give_up(task.call, failure.what());
+    take_over(failure);
+    const char* rest = "next";
+    for (const Window& window : failure.unfinished())
+      rest = run_on_host(task, window, false, false);
+    return gpu.label + "+" + rest;
+  } catch (const std::exception& failure) {
+    take_over(failure);
+  }
+  return run_all_on_host(task, false);
+}
+
+/// For matrices that the library takes as they are.
+Place run(const Task& task) {
+  if (task.owner) {
+    const Gpu gpu = gpu_of(*task.owner);
+    multiply(gpu.queue, task.call, gpu.options);
+    return gpu.label;
+  }
+  if (!task.is_large) return run_all_on_host(task, false);
+  if (const Gpu* const gpu = own_gpu()) return run_on_own_gpu(*gpu, task);
+  return run_all_on_host(task, settings().threshold == 0 && !has_lost_runtime());
+}
+
+/// The result is that of reading A and B before any of C is written.
+Place run_on_copies(Task task) {
+  const Matrix c = c_of(task.call);
+  std::optional<Copy> a;
+  std::optional<Copy> b;
+  if (has_terms(task.call) && !is_aligned(a_of(task.call))) {
+    const Matrix& copy = a.emplace(a_of(task.call), true).matrix();
+    task.call.a = copy.data;
+    task.call.lda = copy.col_stride;
+  }
+  if (has_terms(task.call) && !is_aligned(b_of(task.call))) {
+    const Matrix& copy = b.emplace(b_of(task.call), true).matrix();
+    task.call.b = copy.data;
+    task.call.ldb = copy.col_stride;
+  }
+  const Copy result(c, reads_c(task.call));
+  task.call.c = result.matrix().data;
+  task.call.ldc = result.matrix().col_stride;
+  Place place = run(task);
+  if (place) result.copy_to(c);
+  return place;
+}
+
+}  // namespace
+
+std::optional<std::string> take(const Task& task) noexcept {
+  const KeptProgramState kept;
+  try {
+    const char* const obstacle = obstacle_in(task.call);
+    if (obstacle == nullptr) return run(task);
+    if (task.owner || settings().must_reproduce() || !task.next.exists())
+      return run_on_copies(task);
+    leave_to_next(task, obstacle);
+  } catch (const std::exception& failure) {
+    leave_to_next(task, cause_of(failure));
+  }
+  return {};
+}
+
+void give_up(const Call& call, const char* cause) {
+  std::fprintf(stderr,
+               "polygemm: %cgemm cannot compute its product, and has no way to say so: %s\n",
+               letter_of(call.element), cause);
+  std::abort();
+}
+
+}  // namespace polygemm::drop_in

@@ -1,0 +1,28 @@
+// Computes a call that polygemm wants, and finishes it elsewhere if that fails.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "interop/blas/call.hpp"
+#include "interop/blas/next.hpp"
+#include "polygemm/queue.hpp"
+
+namespace polygemm::drop_in {
+
+struct Task {
+  Call call;  ///< It is valid, and C is not empty.
+  Next next;
+  std::optional<Queue> owner;  ///< The GPU in whose own memory any of the matrices lies.
+  bool is_large;               ///< It is worth the copies to a GPU.
+};
+
+/// Returns where the call ran, or nothing if C is untouched and the next BLAS must compute it.
+std::optional<std::string> take(const Task& task) noexcept;
+
+inline constexpr const char* no_memory = "there was no memory";
+
+/// A BLAS has no status to return, so this ends the process.
+[[noreturn]] void give_up(const Call& call, const char* cause);
+
+}  // namespace polygemm::drop_in
