@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
 
 # The fuzzer links this too.
 add_library(polygemm_commands STATIC
@@ -10,11 +11,12 @@ add_library(polygemm_commands STATIC
   selftest_command.cpp systolic_command.cpp targets_command.cpp tune_command.cpp wavefront.cpp
   bench/baseline.cpp bench/recorder.cpp
   files/archive.cpp files/checkpoint.cpp files/description.cpp files/file.cpp files/json_text.cpp
-  files/npy.cpp files/operand.cpp files/results.cpp files/safetensors.cpp files/shapes.cpp files/sheet.cpp
+  files/layer.cpp files/marks.cpp files/npy.cpp files/npz.cpp files/operand.cpp files/results.cpp
+  files/safetensors.cpp files/scale_grid.cpp files/shapes.cpp files/sheet.cpp files/words.cpp files/zip.cpp
   report/charts.cpp report/comparison.cpp report/documents.cpp report/plot.cpp report/tables.cpp)
 polygemm_embed_text(polygemm_commands report/page.html cli/report/page.hpp polygemm::cli::report page)
 target_link_libraries(polygemm_commands PUBLIC
-  polygemm_perf fmt::fmt-header-only nlohmann_json::nlohmann_json)
+  polygemm_perf fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)
 polygemm_compile_together(polygemm_commands)
 
 add_executable(polygemm_cli main.cpp)

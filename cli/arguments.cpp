@@ -91,9 +91,10 @@ DeviceInfo timed_device_of(const Choices& choices) {
 Element output_of(const Choices& choices, const Format& a, const Format& b,
                   bool is_stored_complex) {
   if (!choices.out_format.empty()) {
+    const Format named = parse_format(choices.out_format);
     for (const Element element : {Element::f32, Element::f16, Element::bf16, Element::f64,
                                   Element::i32, Element::c32, Element::c64}) {
-      if (choices.out_format == name(element)) return element;
+      if (named == Format{element}) return element;
     }
     bad_input("--out-format is '{}'; use f32, f16, bf16, f64, i32, c32 or c64", choices.out_format);
   }

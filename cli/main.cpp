@@ -64,8 +64,9 @@ void add_rounding(CLI::App& command, Choices& choices) {
 }
 
 void add_unscaled(CLI::App& command, Choices& choices) {
-  command.add_flag("--unscaled", choices.unscaled,
-                   "Accept a narrow weight that has no scales beside it");
+  command.add_flag(
+      "--unscaled", choices.unscaled,
+      "Take a tensor without scales as it is stored, though it looks like a quantised layer's");
 }
 
 std::array<CLI::Option*, 2> add_geometry(CLI::App& command, ChipArguments& chip) {
@@ -78,7 +79,9 @@ void add_conversions(CLI::App& app, Parsed& parsed) {
   QuantizeArguments& arguments = parsed.quantize;
   CLI::App& quantize =
       *app.add_subcommand("quantize", "Round a matrix to a format, with K along its rows");
-  quantize.add_option("IN", arguments.input, "x.npy, x.mtx or model.safetensors[:tensor]")
+  quantize
+      .add_option("IN", arguments.input,
+                  "x.npy, x.npz[:array], x.mtx[.gz] or model.safetensors[:tensor]")
       ->required();
   quantize.add_option("-o,--output", arguments.output, "The .safetensors file to write")
       ->required();
@@ -119,7 +122,9 @@ void add_conversions(CLI::App& app, Parsed& parsed) {
 void add_gemm(CLI::App& app, Parsed& parsed) {
   GemmArguments& arguments = parsed.gemm;
   CLI::App& command = *app.add_subcommand("gemm", "Compute D = alpha A B + beta C from files");
-  command.add_option("A", arguments.a, "M x K: x.npy, x.mtx or model.safetensors[:tensor]")
+  command
+      .add_option("A", arguments.a,
+                  "M x K: x.npy, x.npz[:array], x.mtx[.gz] or model.safetensors[:tensor]")
       ->required();
   command.add_option("B", arguments.b, "K x N")->required();
   command.add_option("-o,--output", arguments.output, "The .npy file to write")->required();

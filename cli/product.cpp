@@ -51,7 +51,9 @@ Row row_of(const Product& product) {
   Row row{product,
           {product.shape, a, b, output, parse_layouts(product.layout), product.beta, stored},
           options_of(choices)};
-  row.product.format = format;
+  // Results record our own names, however the formats were spelled.
+  row.product.format = to_string(a) + (comma == std::string::npos ? "" : "," + to_string(b));
+  if (stored) row.product.stored_format = to_string(*stored);
   row.product.out_format = name(output);
   if (product.layout.empty()) row.product.layout = layouts.front().first;
   row.options.a_format = a;

@@ -5,7 +5,7 @@
 
 #include "cli/bad_input.hpp"
 #include "cli/files/file.hpp"
-#include "cli/files/sheet.hpp"
+#include "cli/files/words.hpp"
 #include "cli/progress.hpp"
 #include "cli/report/documents.hpp"
 #include "cli/rows.hpp"

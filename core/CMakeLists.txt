@@ -49,7 +49,7 @@ add_library(polygemm SHARED
   ../backends/cpu/backend.cpp ../backends/cpu/panel_memory.cpp
   ../backends/systolic/backend.cpp ../backends/systolic/cells.cpp ../backends/systolic/functional.cpp
   ../backends/systolic/replay.cpp ../backends/systolic/replayed_epilogue.cpp ../backends/systolic/stepped.cpp
-  ../interop/c/api.cpp ../interop/matrix_market.cpp)
+  ../interop/c/api.cpp ../interop/matrix_market.cpp ../interop/text_input.cpp)
 add_library(polygemm::raw ALIAS polygemm)
 set_target_properties(polygemm PROPERTIES EXPORT_NAME raw)
 polygemm_set_up_library(polygemm ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
@@ -63,6 +63,17 @@ target_link_libraries(polygemm PRIVATE
   $<BUILD_INTERFACE:polygemm_blas_loader> $<BUILD_INTERFACE:polygemm_tested_parts>
   $<BUILD_INTERFACE:polygemm_gpu_rows> $<BUILD_INTERFACE:polygemm_table_files>
   Threads::Threads ${CMAKE_DL_LIBS})
+
+# A wheel has no reader of files, and must not need the system's zlib.
+if(NOT SKBUILD)
+  find_package(ZLIB QUIET)
+endif()
+if(ZLIB_FOUND)
+  target_link_libraries(polygemm PRIVATE $<BUILD_INTERFACE:ZLIB::ZLIB>)
+  set_source_files_properties(../interop/text_input.cpp PROPERTIES COMPILE_DEFINITIONS POLYGEMM_HAS_ZLIB)
+else()
+  message(STATUS "polygemm: no zlib, so read_matrix_market takes no compressed files")
+endif()
 
 # Its `Run` is not that of the other host code.
 set_source_files_properties(../backends/common/host/emulation.cpp PROPERTIES

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "core/devices_text.hpp"
+#include "core/table_file.hpp"
 #include "core/text.hpp"
 
 namespace polygemm::core {
@@ -20,16 +21,30 @@ constexpr std::size_t most_bytes = 1 << 20;
 /// Targets are found by a walk through all of them.
 constexpr std::size_t most_entries = 1000;
 
-std::string_view trimmed(std::string_view words) {
-  words.remove_prefix(std::min(words.find_first_not_of(" \t\r"), words.size()));
-  return words.substr(0, words.find_last_not_of(" \t\r") + 1);
-}
-
 /// Removes all up to the first `separator` from `rest`, and returns that.
 std::string_view take(std::string_view& rest, char separator) {
   const std::string_view first = rest.substr(0, rest.find(separator));
   rest.remove_prefix(std::min(first.size() + 1, rest.size()));
   return trimmed(first);
+}
+
+/// Any # or ; starts a comment, except in the words of a product or a source. They may hold a
+/// semicolon as a sentence does, or a # as an address does, and anything if they are in quotes.
+std::string_view without_device_comment(std::string_view line) {
+  std::string_view value = line;
+  const std::string_view key = take(value, '=');
+  if (key != "product" && key != "source") return trimmed(line.substr(0, line.find_first_of("#;")));
+  const std::size_t closing =
+      trimmed(value).starts_with('"') ? line.find('"', line.find('"') + 1) : std::string_view::npos;
+  const std::size_t kept = closing == std::string_view::npos ? 0 : closing;
+  const std::string_view rest = line.substr(kept);
+  return trimmed(
+      line.substr(0, kept + std::min({comment_in(rest), rest.find(" ;"), rest.find("\t;")})));
+}
+
+std::string_view unquoted(std::string_view value) {
+  const bool is_quoted = value.starts_with('"') && value.find('"', 1) == value.size() - 1;
+  return is_quoted ? value.substr(1, value.size() - 2) : value;
 }
 
 /// The limits keep the cost model's arithmetic finite.
@@ -262,15 +277,15 @@ class Reader {
     if (rest.starts_with("\xef\xbb\xbf")) rest.remove_prefix(3);
     std::vector<Section> sections;
     for (line_ = 1; !rest.empty(); ++line_) {
-      std::string_view line = take(rest, '\n');
-      if (line.empty() || line.starts_with('#') || line.starts_with(';')) continue;
+      std::string_view line = without_device_comment(take(rest, '\n'));
+      if (line.empty()) continue;
       if (line.starts_with('[') && line.ends_with(']')) {
         if (sections.size() == most_entries)
           reject("a file may add up to ", most_entries, " devices");
         sections.push_back({{line_, trimmed(line.substr(1, line.size() - 2)), {}}, {}});
         continue;
       }
-      const Line own{line_, take(line, '='), trimmed(line)};
+      const Line own{line_, take(line, '='), unquoted(trimmed(line))};
       if (own.key.empty() || own.value.empty()) reject("it must be '[name]' or 'key = value'");
       if (!sections.empty()) {
         sections.back().lines.push_back(own);

@@ -25,6 +25,45 @@ constexpr Names<Format, 7> block_formats{{{"mxfp8", mxfp8},
                                           {"mxfp4", mxfp4},
                                           {"mxint8", mxint8},
                                           {"nvfp4", nvfp4}}};
+/// Elements as PyTorch, NumPy and ml_dtypes call them. Those count a complex number's bits in all,
+/// and we count those of each part. A name on which they disagree is listed with its module.
+constexpr auto other_element_names = std::to_array<std::pair<std::string_view, Element>>({
+    {"float64", Element::f64},
+    {"fp64", Element::f64},
+    {"double", Element::f64},
+    {"float32", Element::f32},
+    {"fp32", Element::f32},
+    {"single", Element::f32},
+    {"torch.float", Element::f32},
+    {"float16", Element::f16},
+    {"fp16", Element::f16},
+    {"half", Element::f16},
+    {"bfloat16", Element::bf16},
+    {"float8_e4m3fn", Element::e4m3},
+    {"fp8_e4m3", Element::e4m3},
+    {"e4m3fn", Element::e4m3},
+    {"float8_e5m2", Element::e5m2},
+    {"fp8_e5m2", Element::e5m2},
+    {"float8_e4m3fnuz", Element::e4m3fnuz},
+    {"float8_e5m2fnuz", Element::e5m2fnuz},
+    {"float6_e3m2fn", Element::e3m2},
+    {"float6_e2m3fn", Element::e2m3},
+    {"float4_e2m1fn", Element::e2m1},
+    {"float4_e2m1fn_x2", Element::e2m1},
+    {"int32", Element::i32},
+    {"torch.int", Element::i32},
+    {"int8", Element::i8},
+    {"uint8", Element::u8},
+    {"int4", Element::i4},
+    {"complex64", Element::c32},
+    {"torch.cfloat", Element::c32},
+    {"csingle", Element::c32},
+    {"complex128", Element::c64},
+    {"cdouble", Element::c64},
+});
+/// Any of these may stand in front of such a name.
+constexpr auto python_modules = std::to_array<std::string_view>(
+    {"torch.", "numpy.", "np.", "cupy.", "cp.", "jax.numpy.", "jnp.", "ml_dtypes."});
 constexpr Names<ScaleEncoding, 3> scale_encodings{{{"e8m0", ScaleEncoding::e8m0},
                                                    {"ue4m3", ScaleEncoding::ue4m3},
                                                    {"ue5m3", ScaleEncoding::ue5m3}}};
@@ -85,9 +124,20 @@ Element parse_element(std::string_view word, std::string_view spelling) {
     if (word == name(element)) return element;
     known += text(name(element), " ");
   }
+  if (const auto element = value_named(other_element_names, word)) return *element;
+  for (const std::string_view prefix : python_modules) {
+    if (!word.starts_with(prefix)) continue;
+    if (const auto element = value_named(other_element_names, word.substr(prefix.size())))
+      return *element;
+  }
+  if (word == "float") {
+    reject("unknown format '", spelling,
+           "': float has 32 bits in PyTorch and 64 in NumPy; use float32 or float64");
+  }
   for (const auto& named : block_formats) known += text(named.first, " ");
   reject("unknown format '", spelling, "'; use one of ", known,
-         "or an element with scales, as in e4m3:tensor or i8:row");
+         "or PyTorch's or NumPy's name for one, or an element with scales, as in e4m3:tensor or "
+         "i8:row");
 }
 
 Block parse_block(std::string_view word, std::string_view spelling) {
@@ -134,9 +184,13 @@ std::string dense_spelling(const Format& format) {
 }  // namespace
 
 Format parse_format(std::string_view spelling) {
-  if (!spelling.ends_with(sparse_suffix)) return parse_dense_format(spelling, spelling);
-  Format format =
-      parse_dense_format(spelling.substr(0, spelling.size() - sparse_suffix.size()), spelling);
+  std::string words(spelling);
+  for (char& letter : words) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  if (!words.ends_with(sparse_suffix)) return parse_dense_format(words, spelling);
+  words.resize(words.size() - sparse_suffix.size());
+  Format format = parse_dense_format(words, spelling);
   format.sparsity = Sparsity::two_of_four;
   return format;
 }

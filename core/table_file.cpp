@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <optional>
 
 #include "core/text.hpp"
 
@@ -15,22 +16,24 @@ constexpr std::string_view last_line = "# end";
 
 std::string title_of(const TableKind& kind) { return text("# polygemm ", kind.name, ", version "); }
 
-/// Gives an empty line at the end of the file, and for one that is too long to be ours.
-std::string next_line(std::istream& file) {
+/// Gives nothing at the end of the file, and for a line that is too long to be ours.
+std::optional<std::string> next_line(std::istream& file) {
   std::array<char, 1024> buffer{};
-  if (!file.getline(buffer.data(), buffer.size())) return {};
-  std::string line = buffer.data();
-  if (line.ends_with('\r')) line.pop_back();
-  return line;
+  if (!file.getline(buffer.data(), buffer.size())) return std::nullopt;
+  return std::string(trimmed(buffer.data()));
+}
+
+std::string_view without_comment(std::string_view line) {
+  return trimmed(line.substr(0, comment_in(line)));
 }
 
 /// Empty unless every field has something in it.
-TableRow fields_of(const std::string& line, std::ptrdiff_t commas) {
+TableRow fields_of(std::string_view line, std::ptrdiff_t commas) {
   TableRow fields;
   for (std::size_t start = 0; std::ssize(fields) <= commas;) {
     const std::size_t end = std::ssize(fields) == commas ? line.size() : line.find(',', start);
-    if (end == std::string::npos || end == start) return {};
-    fields.push_back(line.substr(start, end - start));
+    if (end == std::string::npos) return {};
+    if (fields.emplace_back(trimmed(line.substr(start, end - start))).empty()) return {};
     start = end + 1;
   }
   return fields;
@@ -38,24 +41,53 @@ TableRow fields_of(const std::string& line, std::ptrdiff_t commas) {
 
 }  // namespace
 
+std::string_view trimmed(std::string_view words) {
+  words.remove_prefix(std::min(words.find_first_not_of(" \t\r"), words.size()));
+  return words.substr(0, words.find_last_not_of(" \t\r") + 1);
+}
+
+std::size_t comment_in(std::string_view line) {
+  const auto is_gap = [&](std::size_t place) {
+    return place >= line.size() || line[place] == ' ' || line[place] == '\t';
+  };
+  for (std::size_t place = 0; place < line.size(); ++place) {
+    if (line[place] == '#' && (place == 0 || is_gap(place - 1) || is_gap(place + 1))) return place;
+  }
+  return line.size();
+}
+
 std::vector<TableRow> read_table(const TableKind& kind, const std::string& path) {
   std::ifstream file(path);
   if (!file) reject("cannot open '", path, "': ", std::strerror(errno));
   const std::string title = title_of(kind);
-  const std::string first = next_line(file);
+  std::string first = next_line(file).value_or("");
+  if (first.starts_with("\xef\xbb\xbf")) first.erase(0, 3);
   if (!first.starts_with(title)) reject("'", path, "' is no ", kind.name, " file of polygemm's");
-  if (first.substr(title.size()) != kind.version) {
-    reject("'", path, "' has version ", first.substr(title.size()), ", and this release reads ",
-           kind.version);
-  }
+  const std::string_view version = without_comment(std::string_view(first).substr(title.size()));
+  if (version != kind.version)
+    reject("'", path, "' has version ", version, ", and this release reads ", kind.version);
+
   std::vector<TableRow> rows;
-  for (int number = 2;; ++number) {
-    const std::string line = next_line(file);
-    if (number > 2 && line == last_line) return rows;
-    if (number > 2) rows.push_back(fields_of(line, std::ranges::count(kind.columns, ',')));
-    if (number == 2 ? line != kind.columns : rows.back().empty())
-      reject("'", path, "' is damaged or cut short at line ", number);
+  bool has_columns = false;
+  bool is_whole = false;
+  int number = 2;
+  for (; const std::optional<std::string> line = next_line(file); ++number) {
+    const std::string_view content = without_comment(*line);
+    if (content.empty()) {
+      // The last line looks like a comment, and may have one of its own.
+      is_whole = is_whole || (has_columns && line->starts_with(last_line) &&
+                              without_comment(line->substr(last_line.size())).empty());
+    } else if (content == kind.columns) {
+      has_columns = true;
+    } else {
+      rows.push_back(fields_of(content, std::ranges::count(kind.columns, ',')));
+      if (!has_columns || rows.back().empty()) break;
+    }
   }
+  const bool is_read_to_its_end = file.eof() && file.fail();
+  if (!is_whole || !is_read_to_its_end)
+    reject("'", path, "' is damaged or cut short at line ", number);
+  return rows;
 }
 
 std::string spell_table(const TableKind& kind, const std::vector<TableRow>& rows) {

@@ -1,5 +1,7 @@
 #include "core/tuning_file.hpp"
 
+#include <span>
+
 #include "backends/common/layout.hpp"
 #include "core/table_file.hpp"
 #include "core/text.hpp"
@@ -10,6 +12,21 @@ namespace {
 constexpr TableKind kind{"tuning", "1",
                          "m,n,k,batch,a_format,b_format,out_format,layout,accuracy,kernel,device"};
 constexpr std::size_t key_columns = 9;
+constexpr std::size_t first_format_column = 4;
+constexpr std::size_t format_columns = 3;
+
+/// A format, or two with a > between them, under the names that a call's key has.
+std::string respelled(std::string_view formats) {
+  const std::size_t arrow = formats.find('>');
+  try {
+    const std::string first = to_string(parse_format(formats.substr(0, arrow)));
+    if (arrow == std::string_view::npos) return first;
+    return text(first, '>', to_string(parse_format(formats.substr(arrow + 1))));
+  } catch (const Error&) {
+    // Some formats that a program can build have a description, but no name that can be parsed.
+    return std::string(formats);
+  }
+}
 
 std::string formats_of(const TunedOperand& operand) {
   return operand.stored == operand.used
@@ -32,7 +49,9 @@ std::string tuning_key(const TunedOperand& a, const TunedOperand& b, std::int64_
 
 Tuning read_tuning(const std::string& path) {
   Tuning tuning;
-  for (const TableRow& row : read_table(kind, path)) {
+  for (TableRow& row : read_table(kind, path)) {
+    for (std::string& formats : std::span(row).subspan(first_format_column, format_columns))
+      formats = respelled(formats);
     std::string key = row.front();
     for (std::size_t column = 1; column < key_columns; ++column) key += ',' + row[column];
     tuning[{row.back(), key}] = row[key_columns];

@@ -3,15 +3,15 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
-#include <cstring>
-#include <fstream>
+#include <cmath>
+#include <filesystem>
 #include <initializer_list>
 #include <limits>
 #include <string_view>
 
 #include "core/text.hpp"
+#include "interop/text_input.hpp"
 
 namespace polygemm {
 namespace {
@@ -19,38 +19,53 @@ namespace {
 /// Gives a file's lines as words in lower case.
 class Lines {
  public:
-  explicit Lines(const std::string& path) : path_(path), file_(path, std::ios::binary) {
-    if (!file_) core::reject("cannot open '", path, "': ", std::strerror(errno));
-  }
+  explicit Lines(const std::string& path) : path_(path), input_(path) {}
 
   template <class... Parts>
   [[noreturn]] void fail(const Parts&... parts) const {
     core::reject("'", path_, "', line ", number_, ": ", parts...);
   }
 
-  /// Passes over blank lines, and over comments after the first line.
-  bool advance() {
-    const bool is_first = number_ == 0;
+  /// Moves to the banner, whose words are then those after "MatrixMarket". The standard has two
+  /// percent signs in front of that, but well-known collections have one.
+  bool find_banner() {
+    constexpr std::string_view mark = "matrixmarket";
     while (read_line()) {
-      if (!words_.empty() && (is_first || words_.front().front() != '%')) return true;
+      std::string_view rest = line_;
+      if (number_ == 1 && rest.starts_with("\xef\xbb\xbf")) rest.remove_prefix(3);
+      const std::size_t start = std::min(rest.find_first_not_of("% \t\r"), rest.size());
+      if (rest.substr(start).starts_with(mark)) {
+        split(rest.substr(start + mark.size()));
+        return true;
+      }
+      split(rest);
+      if (!words_.empty()) break;
+    }
+    return false;
+  }
+
+  /// Passes over blank lines and comments.
+  bool advance() {
+    while (read_line()) {
+      split(line_);
+      if (!words_.empty()) return true;
     }
     return false;
   }
 
   /// At least as many as are left. Counting them takes far less time and memory than reading them.
-  std::int64_t most_left() {
-    const std::streampos here = file_.eof() ? std::streampos(-1) : file_.tellg();
+  [[nodiscard]] std::int64_t most_left() const {
     // A pipe can be read only once.
-    if (here == -1) return std::numeric_limits<std::int64_t>::max();
+    if (std::error_code unknown; !std::filesystem::is_regular_file(path_, unknown))
+      return std::numeric_limits<std::int64_t>::max();
+    interop::TextInput again(path_);
     std::int64_t count = 0;
-    for (char last = '\n'; file_.read(line_.data(), std::ssize(line_)).gcount() > 0;) {
-      const auto end = line_.begin() + file_.gcount();
-      count += (last == '\n' ? 1 : 0) + std::count(line_.begin(), end - 1, '\n');
-      last = end[-1];
+    char last = '\n';
+    for (std::string_view piece = again.next(); !piece.empty(); piece = again.next()) {
+      count += std::ranges::count(piece, '\n');
+      last = piece.back();
     }
-    file_.clear();
-    file_.seekg(here);
-    return count;
+    return count + (last == '\n' ? 0 : 1) - number_;
   }
 
   [[nodiscard]] const std::vector<std::string_view>& words() const { return words_; }
@@ -85,18 +100,29 @@ class Lines {
 
  private:
   bool read_line() {
+    constexpr std::size_t longest_line_bytes = 1 << 20;
     ++number_;
-    file_.getline(line_.data(), std::ssize(line_));
-    if (file_.bad()) fail("cannot read it: ", std::strerror(errno));
-    if (file_.gcount() == 0) return false;
-    if (file_.fail()) fail("it is longer than ", line_.size() - 1, " bytes");
-    const auto length = file_.gcount() - (file_.eof() ? 0 : 1);
-    std::transform(line_.begin(), line_.begin() + length, line_.begin(), [](char letter) {
-      return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-    });
-    std::string_view rest(line_.data(), static_cast<std::size_t>(length));
-    if (constexpr std::string_view mark = "\xef\xbb\xbf"; number_ == 1 && rest.starts_with(mark))
-      rest.remove_prefix(mark.size());
+    line_.clear();
+    while (!line_.ends_with('\n')) {
+      if (unread_.empty()) unread_ = input_.next();
+      if (unread_.empty()) break;
+      const std::size_t length = std::min(unread_.find('\n'), unread_.size() - 1) + 1;
+      line_ += unread_.substr(0, length);
+      unread_.remove_prefix(length);
+      if (line_.size() > longest_line_bytes + 1)
+        fail("it is longer than ", longest_line_bytes, " bytes");
+    }
+    if (line_.empty()) return false;
+    if (line_.ends_with('\n')) line_.pop_back();
+    for (char& letter : line_) {
+      if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+    }
+    return true;
+  }
+
+  /// Takes the words in front of any comment.
+  void split(std::string_view rest) {
+    rest = rest.substr(0, rest.find('%'));
     constexpr std::string_view blanks = " \t\r";
     words_.clear();
     while (rest.find_first_not_of(blanks) != std::string_view::npos) {
@@ -104,12 +130,12 @@ class Lines {
       words_.push_back(rest.substr(0, rest.find_first_of(blanks)));
       rest.remove_prefix(words_.back().size());
     }
-    return true;
   }
 
   std::string path_;
-  std::ifstream file_;
-  std::string line_ = std::string((1 << 20) + 1, '\0');
+  interop::TextInput input_;
+  std::string_view unread_;
+  std::string line_;
   std::vector<std::string_view> words_;
   std::int64_t number_ = 0;
 };
@@ -119,6 +145,7 @@ enum class Symmetry : std::uint8_t { general, symmetric, skew, hermitian };
 struct Header {
   bool has_coordinates;
   std::size_t numbers_each;  ///< None for a pattern, and two for a complex number.
+  bool has_integers;
   Symmetry symmetry;
   std::int64_t rows = 0;
   std::int64_t cols = 0;
@@ -135,23 +162,29 @@ void require_room(const Lines& lines, const Header& header) {
                        (header.numbers_each == 2 ? 16 : 8);
   const double memory =
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  if (bytes <= memory) return;
-  lines.fail("as a dense matrix, ", header.rows, "x", header.cols, " takes ", bytes,
-             " bytes, which is more than the host has");
+  if (bytes > memory) {
+    lines.fail("as a dense matrix, ", header.rows, "x", header.cols, " takes ", bytes,
+               " bytes, which is more than the host has");
+  }
+  // The size of a compressed file says little of how many entries it holds.
+  const auto entry_bytes = static_cast<double>(8 * (2 + header.numbers_each));
+  if (static_cast<double>(header.entries) * entry_bytes > memory)
+    lines.fail(header.entries, " entries take more than the host has of memory");
 }
 
 Header read_header(Lines& lines) {
-  if (!lines.advance() || lines.words().front() != "%%matrixmarket")
-    lines.fail("a Matrix Market file starts with %%MatrixMarket");
-  lines.require_words(5, "%%MatrixMarket, matrix, a layout, a field and a symmetry");
-  static_cast<void>(lines.choice(1, {"matrix"}));
-  const auto field = lines.choice(3, {"pattern", "complex", "real", "double", "integer"});
-  Header header{lines.choice(2, {"array", "coordinate"}) == 1,
+  if (!lines.find_banner()) lines.fail("a Matrix Market file starts with %%MatrixMarket");
+  lines.require_words(4, "matrix, a layout, a field and a symmetry after %%MatrixMarket");
+  static_cast<void>(lines.choice(0, {"matrix"}));
+  const auto field =
+      lines.choice(2, {"pattern", "complex", "real", "double", "integer", "unsigned-integer"});
+  Header header{lines.choice(1, {"array", "coordinate"}) == 1,
                 field == 0   ? 0U
                 : field == 1 ? 2U
                              : 1U,
+                lines.words()[2].ends_with("integer"),
                 static_cast<Symmetry>(
-                    lines.choice(4, {"general", "symmetric", "skew-symmetric", "hermitian"}))};
+                    lines.choice(3, {"general", "symmetric", "skew-symmetric", "hermitian"}))};
   if (!header.has_coordinates && header.numbers_each == 0)
     lines.fail("an array cannot be a pattern");
 
@@ -176,6 +209,14 @@ struct Entries {
   std::vector<std::int64_t> places;  ///< A row and a column for each, unless it is an array.
   std::vector<double> numbers;
 };
+
+double read_number(const Lines& lines, const Header& header, std::size_t word) {
+  const auto value = lines.number<double>(word, "a number");
+  if (header.has_integers && std::abs(value) >= 0x1p53 &&
+      lines.number<long double>(word, "a number") != value)
+    lines.fail("a double would round the integer ", lines.words()[word].substr(0, 40));
+  return value;
+}
 
 /// They take no more memory than the file accounts for.
 Entries read_entries(Lines& lines, const Header& header) {
@@ -204,7 +245,7 @@ Entries read_entries(Lines& lines, const Header& header) {
       if (own != 0) side = own;
     }
     for (std::size_t word = indices; word < lines.words().size(); ++word)
-      entries.numbers.push_back(lines.number<double>(word, "a number"));
+      entries.numbers.push_back(read_number(lines, header, word));
   }
   if (lines.advance()) lines.fail("there are more than the ", header.entries, " entries declared");
   return entries;

@@ -1,6 +1,8 @@
 find_package(GTest REQUIRED)
 set(POLYGEMM_TEST_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH
     "Reference tables for the codecs, MFMA and rounding; their tests are skipped without it")
+set(POLYGEMM_RELEASED_FILES ${PROJECT_SOURCE_DIR}/../shared/released CACHE PATH
+    "Files that earlier releases wrote, in a folder for each; their test is skipped without it")
 
 # The system's Python comes first, because that is where a distribution installs NumPy.
 find_program(POLYGEMM_PYTHON python3 HINTS /usr/bin REQUIRED DOC "A Python that has NumPy")
@@ -107,6 +109,9 @@ if(POLYGEMM_CLI)
   find_program(checkpoint_python python3 HINTS ${PROJECT_BINARY_DIR}/python/bin /usr/bin NO_CACHE)
   polygemm_register(checkpoints ${checkpoint_python} ${CMAKE_CURRENT_SOURCE_DIR}/checkpoint_test.py)
   set_tests_properties(checkpoints PROPERTIES ENVIRONMENT POLYGEMM=$<TARGET_FILE:polygemm_cli>)
+  polygemm_register(released_files ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/released_test.py)
+  set_tests_properties(released_files PROPERTIES ENVIRONMENT
+                       "${environment};POLYGEMM_RELEASED_FILES=${POLYGEMM_RELEASED_FILES}")
   add_test(NAME support_page
            COMMAND ${POLYGEMM_PYTHON} ${PROJECT_SOURCE_DIR}/tools/support_table.py
                    $<TARGET_FILE:polygemm_cli> ${PROJECT_SOURCE_DIR}/docs/support.md --check)

@@ -63,12 +63,39 @@ class Shapes(BenchTest):
             ("m,n,k,batch\n1,1,1\n", "3 cells, but the header has 4"),
             ("m,n,k,M\n1,1,1,1\n", "two columns named m"),
             ("m,n,k,format\n1,1,1,f17\n", "line 2"),
+            ("m,n,k,B,batch\n1,1,1,1,2\n", "two columns named batch: 'b' and 'batch'"),
+            ("m,n,k,dtype\n1,1,1,float\n", "use float32 or float64"),
+            ("m,n,k,a_dtype\n1,1,1,fp16\n", "one operand only"),
+            ("m,n,k,transA,transB\n1,1,1,False,True\n", "trans_a is 'False'"),
+            ("m,n,k,beta\n1,1,1,yes\n", "beta is 'yes'"),
+            ("m,n,k,Batch dim\n1,1,1,8\n", "column 'batch dim' of 's.csv' may change"),
+            ("m,n,k,numbers\n1,1,1,torch.half\n", "column 'numbers' of 's.csv' may change"),
+            ("m,n,k,\n1,1,1,fp16\n", "column 4, which has no heading,"),
+            ("routine,trans_a,trans_b,m,n,k\ndgemm,0,N,1,1,1\n", "trans_a is '0'"),
             ("rows,cols\n1,1\n", "no header"),
             ("m,n,k\n", "no shapes"),
             ("m\0,\0n\0,\0k\0", "not UTF-8"),
         ]:
             (self.folder / "s.csv").write_text(text)
             self.assert_rejected("bench --shapes s.csv -o d.npy", words)
+
+    def test_as_pytorch_s_tools_write_them(self):
+        for text, keys, expected in [
+            (
+                "B,M,N,K,dtype\n2,3,4,5,torch.float16\n3,3,4,5,fp16\n4,3,4,5,bfloat16\n",
+                ("batch", "format"),
+                [(2, "f16"), (3, "f16"), (4, "bf16")],
+            ),
+            (
+                ",M,N,K,Batch Size,a_dtype,b_dtype,out_dtype,transA,transB,beta\n"
+                "0,3,4,5,2,float8_e4m3fn:row,Half,torch.float32,T,N,1\n",
+                ("batch", "format", "out_format", "layout", "beta"),
+                [(2, "e4m3:row,f16", "f32", "tn", 1)],
+            ),
+        ]:
+            (self.folder / "s.csv").write_text(text)
+            self.bench("--shapes s.csv -o r.json")
+            self.assertEqual(self.rows(*keys), expected)
 
     def test_a_column_that_is_not_used_is_named(self):
         (self.folder / "s.csv").write_text("m,n,k,bacth,format\n3,4,5,6,F32\n")

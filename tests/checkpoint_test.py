@@ -47,9 +47,42 @@ def spread(scales, rows, depth, shape):
     return grid[..., : shape[-2], : shape[-1]]
 
 
+def fp8(*shape):
+    return random_bytes(*shape, high=120).view(E4M3)
+
+
+def in_layer(tensors, layer="l"):
+    return {f"{layer}.{name}": tensor for name, tensor in tensors.items()}
+
+
+def comfy_quant(**settings):
+    return np.frombuffer(json.dumps(settings).encode(), np.uint8)
+
+
+ONE, TWO = np.array(1, np.float32), np.array(2, np.float32)
+NVFP4 = {
+    "weight": np.full((128, 32), 0x71, np.uint8),
+    "weight_scale": np.ones((128, 4), E4M3),
+    "weight_scale_2": TWO,
+}
+NVFP4_VALUES = np.tile([1.0, 12], (128, 32))
+FP8 = {"weight": np.full((4, 64), 3, E4M3), "weight_scale": TWO}
+FP8_VALUES = np.full((4, 64), 6.0)
+
+
 class Files(CommandTest):
-    def checkpoint(self, tensors):
-        save_file(tensors, self.folder / "m.safetensors", metadata={"format": "pt"})
+    def checkpoint(self, tensors, **metadata):
+        save_file(tensors, self.folder / "m.safetensors", metadata={"format": "pt"} | metadata)
+
+    def assert_holds(self, source, expected):
+        np.testing.assert_array_equal(self.dequantized(source), expected)
+        x = RANDOM.integers(-2, 3, (3, expected.shape[-1])).astype(np.float32)
+        self.save(x=x)
+        d = self.product(f"x.npy {source} --transpose-b --a-format bf16")
+        np.testing.assert_allclose(d, x @ expected.swapaxes(-1, -2), atol=1e-5 * abs(d).max())
+
+    def assert_refused(self, name, words, flags=""):
+        self.assert_rejected(f"dequantize m.safetensors:{name} -o d.npy {flags}", words)
 
     def dequantized(self, source="m.safetensors"):
         self.run_command(f"dequantize {source} -o d.npy --out-format f64")
@@ -66,13 +99,6 @@ class Files(CommandTest):
 
 
 class Reading(Files):
-    def assert_holds(self, source, expected):
-        np.testing.assert_array_equal(self.dequantized(source), expected)
-        x = RANDOM.integers(-2, 3, (3, expected.shape[-1])).astype(np.float32)
-        self.save(x=x)
-        d = self.product(f"x.npy {source} --transpose-b --a-format bf16")
-        np.testing.assert_allclose(d, x @ expected.swapaxes(-1, -2), atol=1e-5 * abs(d).max())
-
     def test_deepseek(self):
         weight = random_bytes(130, 300, high=120).view(E4M3)
         scales = RANDOM.random((2, 3), np.float32)
@@ -106,13 +132,13 @@ class Reading(Files):
         self.assertTrue(np.isnan(values[1]).all())
 
     def test_a_missing_or_misshapen_scale_is_named(self):
-        fp8, fp4 = np.zeros((130, 256), E4M3), random_bytes(4, 32)
+        codes, fp4 = np.zeros((130, 256), E4M3), random_bytes(4, 32)
         blocks, one = fp4.reshape(4, 2, 16), np.ones(1, np.float32)
         nvfp4 = np.ones((4, 4), E4M3)
         for tensors, named in [
             ({"w_blocks": blocks}, "'w_scales'"),
             ({"w.blocks": blocks, "w.scales": random_bytes(4, 3)}, "w.scales'"),
-            ({"w": fp8, "w_scale_inv": np.ones((1, 2), np.float32)}, "w_scale_inv'"),
+            ({"w": codes, "w_scale_inv": np.ones((1, 2), np.float32)}, "w_scale_inv'"),
             ({"w": fp4, "w_scale": nvfp4}, "'w_scale_2'"),
             ({"w": fp4, "w_scale_2": one}, "'w_scale'"),
             ({"w": fp4, "w_scale": nvfp4[:, :2].copy(), "w_scale_2": one}, "w_scale'"),
@@ -123,9 +149,9 @@ class Reading(Files):
         ]:
             self.checkpoint(tensors)
             self.assert_rejected("dequantize m.safetensors:w -o d.npy", named)
-        self.checkpoint({"a.up": fp8, "a.down": fp8, "a.down_scale_inv": one})
+        self.checkpoint({"a.up": codes, "a.down": codes, "a.down_scale_inv": one})
         self.assert_rejected("dequantize m.safetensors:a.up -o d.npy", "'a.up_scale_inv'")
-        self.checkpoint({"a.weight": fp8})
+        self.checkpoint({"a.weight": codes})
         self.assert_rejected("dequantize m.safetensors -o d.npy", "'a.weight_scale_inv'")
         self.assertFalse(self.dequantized("m.safetensors --unscaled").any())
 
@@ -137,6 +163,240 @@ class Reading(Files):
         np.testing.assert_array_equal(self.dequantized(), [[1, 12, -2]])
         save_file(tensors, self.folder / "m.safetensors", metadata | {"polygemm.version": "2"})
         self.assert_rejected("dequantize m.safetensors -o d.npy", "version 2")
+
+
+class Conventions(Files):
+    def test_deepseek_v4(self):
+        weight, scales = fp8(130, 300), random_bytes(2, 3, low=120, high=130).view(E8M0)
+        expected = weight.astype(np.float64) * spread(scales, 128, 128, weight.shape)
+        for name in ("scale", "weight_scale_inv"):
+            self.checkpoint(in_layer({"weight": weight, name: scales}))
+            self.assert_holds("m.safetensors", expected)
+            # With 32 columns, the scales have the shape that those of MXINT8 would have.
+            for depth in (32, 96):
+                packed = random_bytes(5, depth // 2)
+                exponents = random_bytes(5, depth // 32, low=120, high=130).view(E8M0)
+                self.checkpoint(in_layer({"weight": packed.view(np.int8), name: exponents}))
+                values = unpacked(packed, E2M1, depth) * spread(exponents, 1, 32, (5, depth))
+                self.assert_holds("m.safetensors:l.weight", values)
+
+    def test_blocks_of_other_sizes_and_scales_of_other_names(self):
+        weight = fp8(130, 200)
+        for name, rows, depth, has_own_axes in [
+            ("weight_scale", 128, 128, True),
+            ("weight_scale_inv", 64, 64, False),
+            ("weight_scale", 32, 32, True),
+            ("weight_scale", 1, 64, False),
+            ("scale", 128, 128, False),
+            ("scale_weight", 130, 200, False),
+            ("qscale_weight", 130, 200, False),
+        ]:
+            scales = RANDOM.random((-(-130 // rows), -(-200 // depth)), np.float32)
+            stored = scales[:, None, :, None] if has_own_axes else scales
+            self.checkpoint(in_layer({"weight": weight, name: stored}))
+            expected = weight.astype(np.float64) * spread(scales, rows, depth, weight.shape)
+            self.assert_holds("m.safetensors:l.weight", expected)
+
+    def test_a_block_that_could_have_two_sizes_must_be_stated(self):
+        weight, scales = fp8(96, 96), RANDOM.random((2, 2), np.float32)
+        self.checkpoint(in_layer({"weight": weight, "weight_scale_inv": scales}))
+        self.assert_refused("l.weight", "l.weight_scale_inv' is [2, 2]")
+        for size in (48, 64):
+            settings = {"quant_method": "fp8", "weight_block_size": [size, size]}
+            (self.folder / "config.json").write_text(json.dumps({"quantization_config": settings}))
+            expected = weight.astype(np.float64) * spread(scales, size, size, weight.shape)
+            self.assert_holds("m.safetensors", expected)
+
+    def test_a_zero_point_must_be_all_zeros(self):
+        weight = RANDOM.integers(0, 99, (4, 8))
+        for dtype in (np.int8, np.uint8):
+            zeros = np.zeros((4, 1), dtype)
+            tensors = {"weight": weight.astype(dtype), "weight_scale": TWO}
+            self.checkpoint(in_layer(tensors | {"weight_zero_point": zeros}))
+            self.assert_holds("m.safetensors", 2.0 * weight)
+            zeros[3] = 1
+            self.checkpoint(in_layer(tensors | {"weight_zero_point": zeros}))
+            self.assert_refused("l.weight", "'l.weight_zero_point', which is not all zeros")
+
+    def test_fused_experts(self):
+        up, scales = fp8(3, 8, 16), RANDOM.random((3, 8, 1), np.float32)
+        tensors = {
+            "gate_up_proj": up,
+            "gate_up_proj_scale": scales,
+            "gate_up_proj_bias": np.ones((3, 8), np.float32),
+            "gate_up_proj_input_scale": ONE,
+            "down_proj": fp8(3, 16, 4),
+            "down_proj_absmax": ONE,
+        }
+        self.checkpoint(in_layer(tensors, "experts"))
+        self.assert_holds("m.safetensors:experts.gate_up_proj", up.astype(np.float64) * scales)
+        self.assert_refused("experts.down_proj", "'experts.down_proj_absmax'")
+        for stranger in ("gate_up_proj_novel", "novel"):
+            self.checkpoint(in_layer(tensors | {stranger: ONE}, "experts"))
+            self.assert_refused("experts.gate_up_proj", f"'experts.{stranger}'")
+
+    def test_a_scale_that_fp32_cannot_hold_is_refused(self):
+        for scale in (1e-60, 1e60):
+            self.checkpoint(FP8 | {"weight_scale": np.array(scale)})
+            self.assert_refused("weight", "beyond the range of FP32")
+
+
+class Layers(Files):
+    def test_any_tensor_of_a_layer_that_is_not_understood_is_named(self):
+        vector = np.ones(64, np.float32)
+        for layer in (NVFP4, FP8, {"weight": np.ones((4, 64), np.float16)}):
+            for name in ("pre_quant_scale", "SCB", "weight_g_idx", "weight.absmax", "novel"):
+                self.checkpoint(layer | {name: vector})
+                self.assert_refused("weight", f"'{name}'")
+            for name in ("pre_quant_scale", "novel", "weight_mask", "lora_A.weight", "inner.novel"):
+                self.checkpoint(in_layer(layer | {name: np.ones((4, 64), np.float32)}))
+                self.assert_refused("l.weight", f"'l.{name}'")
+
+    def test_what_leaves_the_weight_alone_is_passed_over(self):
+        names = ("bias", "input_scale", "input_global_scale", "k_scale", "inner.weight")
+        others = {name: np.ones(4, np.float32) for name in names}
+        for layer, values in ((NVFP4, NVFP4_VALUES), (FP8, FP8_VALUES)):
+            self.checkpoint(in_layer(layer | others) | {"l2.novel": ONE, "novel": ONE})
+            self.assert_holds("m.safetensors:l.weight", values)
+
+    def test_plain_models_and_matrices_side_by_side(self):
+        matrix, vector = RANDOM.integers(-9, 9, (4, 8)).astype(np.float32), np.ones(4, np.float32)
+        model = ["h.0.attn.c_attn.weight", "mlp.gate.weight", "attn.in_proj_weight", "wte.weight"]
+        vectors = ["h.0.attn.c_attn.bias", "h.0.attn.bias", "mlp.gate.e_score_correction_bias"]
+        vectors += ["attn.in_proj_bias", "attn.sinks", "logit_scale", "x_mean"]
+        own = ["x", "x_2", "x_scaled", "y"]
+        self.checkpoint(dict.fromkeys(model + own, matrix) | dict.fromkeys(vectors, vector))
+        for name in model + own:
+            np.testing.assert_array_equal(self.dequantized(f"m.safetensors:{name}"), matrix)
+        for dtype, names in ((np.float32, ["weight", "x"]), (np.int8, ["a", "a_t", "b"])):
+            self.checkpoint(dict.fromkeys(names, matrix.astype(dtype)) | {"bias": vector})
+            for name in names:
+                np.testing.assert_array_equal(self.dequantized(f"m.safetensors:{name}"), matrix)
+
+    def test_codes_without_scales_are_read_only_when_asked(self):
+        for name in ("weight", "experts.gate_up_proj", "gate_up_proj", "w13_weight"):
+            for dtype in (E4M3, np.uint8, np.int32):
+                self.checkpoint({name: np.ones((2, 4, 8), dtype)})
+                self.assert_refused(name, f"needs the scale tensor '{name}_scale")
+                np.testing.assert_array_equal(self.dequantized("m.safetensors --unscaled"), 1)
+        self.checkpoint({"a": fp8(4, 8), "b": fp8(4, 8), "b_scale": ONE})
+        self.assert_refused("a", "'a_scale_inv'")
+        self.checkpoint(in_layer({"weight": np.ones((4, 8), np.int8), "SCB": np.ones(4, "f4")}))
+        self.assert_refused("l.weight", "'l.SCB'", "--unscaled")
+        self.checkpoint(in_layer({"weight": np.ones((4, 8), np.float32), "novel": ONE}))
+        np.testing.assert_array_equal(self.dequantized("m.safetensors --unscaled"), 1)
+
+    def test_schemes_that_only_look_like_known_ones(self):
+        rows, words = np.ones((4, 1), np.float32), np.ones((4, 8), np.int32)
+        for name, tensors, named in [
+            # BitNet, then Quark's INT4, and a model whose quantisation is only simulated.
+            ("weight", {"weight": random_bytes(4, 64), "weight_scale": TWO}, "packed integers"),
+            ("weight", {"weight": words, "weight_scale": rows}, "packed integers"),
+            ("weight", {"weight": words.astype("f2"), "weight_scale": rows}, "includes already"),
+            # Two INT4 in each I8, with a scale for each 128.
+            (
+                "weight",
+                {"weight": np.ones((4, 256), np.int8), "weight_scale_inv": rows.repeat(4, 1)},
+                "l.weight_scale_inv' is [4, 4]",
+            ),
+            # GPTQ and AWQ, compressed-tensors, torchao, and Quanto.
+            ("qweight", {"qweight": words, "qzeros": words, "scales": rows}, "'l.qzeros'"),
+            ("weight", {"weight_packed": words, "weight_scale": rows}, "packed integers"),
+            (
+                "_weight_qdata",
+                {"_weight_qdata": fp8(4, 8), "_weight_scale": rows},
+                "'l._weight_scale'",
+            ),
+            (
+                "weight._data",
+                {"weight._data": fp8(4, 8), "weight._scale": rows},
+                "'l.weight._scale'",
+            ),
+        ]:
+            self.checkpoint(in_layer(tensors))
+            self.assert_refused(f"l.{name}", named, "--unscaled")
+
+    def test_a_layer_is_whole_however_it_is_sharded(self):
+        first, second = (f"model-0000{number}-of-00002.safetensors" for number in (1, 2))
+        index = "model.safetensors.index.json"
+        strangers = {"b.pre_quant_scale": ONE}
+        places = dict.fromkeys(["a.weight", "b.weight", "c.weight"], first)
+        weights = dict.fromkeys(places, FP8["weight"])
+        scales = {f"{name}_scale": TWO for name in weights}
+        places |= dict.fromkeys(scales | strangers, second)
+        save_file(weights | {"c.unlisted": ONE}, self.folder / first)
+        save_file(scales | strangers, self.folder / second)
+        (self.folder / index).write_text(json.dumps({"weight_map": places}))
+        for source in (index, first):
+            np.testing.assert_array_equal(self.dequantized(f"{source}:a.weight"), FP8_VALUES)
+            self.assert_rejected(f"dequantize {source}:b.weight -o d.npy", "'b.pre_quant_scale'")
+            self.assert_rejected(f"dequantize {source}:c.weight -o d.npy", "'c.unlisted'")
+
+
+class Marks(Files):
+    def configure(self, settings, name="config.json"):
+        # Python writes an infinity, which some models' configurations have, by its name.
+        whole = {"limit": float("inf"), "text_config": {"quantization_config": settings}}
+        (self.folder / name).write_text(json.dumps(whole if name == "config.json" else settings))
+
+    def test_comfyui_is_read_only_where_it_stores_as_others_do(self):
+        for layer, settings, named in [
+            (NVFP4, {"format": "nvfp4"}, "nvfp4"),
+            (NVFP4, {}, "ComfyUI"),
+            (FP8, {"format": "float8_e4m3fn", "convrot": True}, "convrot"),
+            (FP8, {"format": "float8_e4m3fn", "novel": 1}, "novel"),
+            (FP8, {"format": "float8_e4m3fn", "full_precision_matrix_mult": True}, None),
+        ]:
+            listed = {"format_version": "1.0", "layers": {"l": settings, "other": {"novel": 1}}}
+            for tensors, metadata in [
+                ({"comfy_quant": comfy_quant(**settings)}, {}),
+                ({}, {"_quantization_metadata": json.dumps(listed)}),
+            ]:
+                self.checkpoint(in_layer(layer | tensors, "model.l"), **metadata)
+                if named:
+                    self.assert_refused("model.l.weight", named)
+                else:
+                    np.testing.assert_array_equal(self.dequantized(), FP8_VALUES)
+        self.checkpoint(NVFP4 | {"comfy_quant": np.zeros(4, np.uint8)})
+        self.assert_refused("weight", "'comfy_quant'")
+
+    def test_metadata(self):
+        self.checkpoint(NVFP4, author="someone", quantization="modelopt")
+        np.testing.assert_array_equal(self.dequantized(), NVFP4_VALUES)
+        for key in ("format", "scale_layout", "quantization_config", "weight"):
+            self.checkpoint(NVFP4, **{key: "tiled"})
+            self.assert_refused("weight", f'"{key}" = "tiled"')
+
+    def test_a_configuration_must_be_understood_for_quantised_layers_alone(self):
+        plain = np.ones((4, 8), np.float32)
+        self.checkpoint(in_layer(NVFP4) | {"head.weight": plain})
+        weights = {"num_bits": 4, "type": "float", "group_size": 16, "symmetric": True}
+        group = {"targets": ["Linear"], "weights": weights, "input_activations": {"any": 1}}
+        usual = {"quant_method": "compressed-tensors", "config_groups": {"group_0": group}}
+        self.configure(usual | {"ignore": ["head"], "transform_config": {}, "novel": None})
+        np.testing.assert_array_equal(self.dequantized("m.safetensors:l.weight"), NVFP4_VALUES)
+        for settings, named in [
+            ({"quant_method": "bitnet", "linear_class": "bitlinear"}, '"bitnet"'),
+            ({"transform_config": {"config_groups": {"u": {}}}}, "transform_config"),
+            ({"config_groups": {"group_0": {"weights": weights | {"novel": False}}}}, "novel"),
+            ({"algo_config": [{"name": "awq"}, {"name": "rotation"}]}, "rotation"),
+        ]:
+            self.configure(usual | settings)
+            self.assert_refused("l.weight", named)
+            np.testing.assert_array_equal(self.dequantized("m.safetensors:head.weight"), plain)
+        # What `quantize` writes describes itself, whatever lies beside it.
+        self.quantized(6 * plain, "--format mxfp4 --name l.weight")
+        np.testing.assert_array_equal(self.dequantized("q.safetensors"), 6)
+        (self.folder / "config.json").write_text('{"quantization_config": {')
+        self.assert_refused("l.weight", "config.json")
+
+    def test_modelopt_s_own_file_has_a_scheme_for_each_layer(self):
+        self.checkpoint(in_layer(NVFP4, "a.0") | in_layer(NVFP4, "b.0"))
+        layers = {"a.0": {"quant_algo": "NVFP4", "group_size": 16}, "b": {"quant_algo": "W4A8_AWQ"}}
+        settings = {"quant_algo": "MIXED_PRECISION", "quantized_layers": layers}
+        self.configure({"producer": {"name": "x"}, "quantization": settings}, "hf_quant_config.json")
+        np.testing.assert_array_equal(self.dequantized("m.safetensors:a.0.weight"), NVFP4_VALUES)
+        self.assert_refused("b.0.weight", "W4A8_AWQ")
 
 
 class Writing(Files):

@@ -1,11 +1,14 @@
 """Files as people have them, and files that would cost too much to read."""
 
+import gzip
 import json
 import os
 import shlex
 import struct
 import subprocess
 import unittest
+import zipfile
+from unittest import mock
 
 import numpy as np
 from command import CommandTest
@@ -72,6 +75,75 @@ class Npy(FilesTest):
             np.testing.assert_array_equal(d, expected)
 
 
+class Npz(FilesTest):
+    def test_stored_and_compressed(self):
+        # It spans several of the pieces in which a member is unpacked.
+        large = np.random.default_rng(1).normal(size=(600, 500))
+        for save in (np.savez, np.savez_compressed):
+            save(self.folder / "both.npz", a=np.asfortranarray(A), x=B[:, 1], notes=np.array(["a"]))
+            save(self.folder / "one.npz", B.astype(">i2"))
+            np.testing.assert_array_equal(self.product("both.npz:a one.npz"), A @ B)
+            np.testing.assert_array_equal(self.product("both.npz:a.npy both.npz:x"), A @ B[:, 1])
+            save(self.folder / "large.npz", large)
+            self.run_command("dequantize large.npz:arr_0 -o d.npy")
+            np.testing.assert_array_equal(np.load(self.folder / "d.npy"), large)
+
+    def test_the_records_of_a_file_over_4_gib(self):
+        with mock.patch("zipfile.ZIP64_LIMIT", 16):
+            np.savez_compressed(self.folder / "m.npz", a=A, b=B)
+        self.assertIn(b"PK\6\6", (self.folder / "m.npz").read_bytes())
+        np.testing.assert_array_equal(self.product("m.npz:a m.npz:b"), A @ B)
+
+    def test_each_fault_is_named(self):
+        np.savez(self.folder / "m.npz", a=A, w=B, w_scale=2.0)
+        np.savez(self.folder / "sparse.npz", data=[1.0], format="csr", shape=[1, 1])
+        with zipfile.ZipFile(self.folder / "lzma.npz", "w", zipfile.ZIP_LZMA) as file:
+            file.writestr("a.npy", "x")
+        whole = (self.folder / "m.npz").read_bytes()
+        self.write("cut.npz", whole[:-30])
+        self.write("changed.npz", whole.replace(A.tobytes(), (-A).tobytes()))
+        for source, words in [
+            ("m.npz", "3 arrays: a, w, w_scale"),
+            ("m.npz:b", "no array 'b'"),
+            ("m.npz:w", "beside 'w_scale'"),
+            ("sparse.npz", "sparse matrix"),
+            ("lzma.npz", "other than deflate"),
+            ("cut.npz:a", "cut short"),
+            ("changed.npz:a", "checksum"),
+        ]:
+            self.assert_rejected(f"dequantize {source} -o d.npy", words)
+
+
+class MatrixMarket(FilesTest):
+    def test_compressed_and_with_one_percent_sign(self):
+        text = b"%MatrixMarket matrix array real general\n3 4\n"
+        text += b"".join(b"%g\n" % number for number in A.T.flat)
+        self.save(b=B)
+        packed = gzip.compress(text)
+        # Parallel compressors write a file in several members.
+        in_two = gzip.compress(text[:50]) + gzip.compress(text[50:])
+        for name, content in (("a.mtx", text), ("a.mtx.gz", packed), ("A.MTX.GZ", in_two)):
+            self.write(name, content)
+            np.testing.assert_array_equal(self.product(f"{name} b.npy"), A @ B)
+        for content in (packed[:-4], packed[:30], packed[:-8] + bytes(4) + packed[-4:]):
+            self.write("a.mtx.gz", content)
+            self.assert_rejected("gemm a.mtx.gz b.npy -o d.npy", "cut short or damaged")
+
+
+class Spellings(FilesTest):
+    def test_every_flag_takes_the_names_of_pytorch_and_numpy(self):
+        self.save(a=A / 7, b=B)
+        ours = self.product("a.npy b.npy --a-format e4m3:row --b-format bf16 --out-format f16")
+        flags = "--a-format float8_e4m3fn:row --b-format torch.bfloat16 --out-format np.float16"
+        theirs = self.product(f"a.npy b.npy {flags}")
+        self.assertEqual((theirs.dtype, theirs.tobytes()), (np.float16, ours.tobytes()))
+        for name in ("complex64", "complex128"):
+            self.assertEqual(self.product(f"a.npy b.npy --out-format {name}").dtype, name)
+        line = "quantize a.npy -o q.safetensors --format int8:row"
+        self.assertEqual(self.json_of(line)["format"], "i8:row")
+        self.assert_rejected("gemm a.npy b.npy -o d.npy --out-format fp16:row", "--out-format")
+
+
 class Safetensors(FilesTest):
     def test_offsets_need_no_alignment(self):
         header = {"__metadata__": {"by": 'a "{"'}, "w": entry("F64", [4, 2], 3, B.nbytes)}
@@ -128,6 +200,13 @@ class Safetensors(FilesTest):
 
 @unittest.skipIf(os.environ.get("POLYGEMM_SANITIZED"), "a sanitizer reserves terabytes")
 class Limits(FilesTest):
+    def npz(self, member, claimed_bytes=None):
+        path = self.folder / "made.npz"
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
+            file.writestr("a.npy", member)
+            file.getinfo("a.npy").file_size = claimed_bytes or len(member)
+        return path.read_bytes()
+
     def test_one_tensor_of_a_huge_file_is_all_that_is_read(self):
         huge = 10**10
         header = {"w": entry("F64", [4, 2], 0, 64), "rest": entry("U8", [huge], 64, huge)}
@@ -171,6 +250,10 @@ class Limits(FilesTest):
             ("m.index.json", b"{}", gigabyte, "over 128 MiB"),
             ("a.mtx", matrix + b"1\n" * 4 * 10**7, None, "cut short"),
             ("a.mtx", matrix[:41], gigabyte, "longer than"),
+            ("a.mtx.gz", gzip.compress(matrix + b"1\n" * 4 * 10**7, 1), None, "cut short"),
+            ("a.mtx.gz", gzip.compress(matrix[:41] + bytes(10**8), 1), None, "longer than"),
+            ("a.npz", self.npz(npy + bytes(15 * 10**7)), None, "after its array"),
+            ("a.npz", self.npz(npy, claimed_bytes=1 << 40), None, "does not unpack"),
         ]:
             with self.subTest(words):
                 self.write(name.partition(":")[0], content, size)

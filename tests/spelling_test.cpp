@@ -23,8 +23,37 @@ TEST(Spelling, NamedFormatsAreOrdinaryValues) {
   EXPECT_NE(parse_format("e2m1:1x16:ue4m3"), nvfp4);
 }
 
+TEST(Spelling, TheNamesOfPyTorchAndNumPyAreOurs) {
+  for (const auto& [theirs, ours] : {std::pair{"fp16", "f16"},
+                                     {"torch.float16", "f16"},
+                                     {"Half", "f16"},
+                                     {"bfloat16", "bf16"},
+                                     {"BF16", "bf16"},
+                                     {"np.float32", "f32"},
+                                     {"torch.float", "f32"},
+                                     {"float64", "f64"},
+                                     {"numpy.double", "f64"},
+                                     {"complex64", "c32"},
+                                     {"torch.cfloat", "c32"},
+                                     {"complex128", "c64"},
+                                     {"int8:row", "i8:row"},
+                                     {"uint8", "u8"},
+                                     {"int32", "i32"},
+                                     {"float8_e4m3fn:row+2:4", "e4m3:row+2:4"},
+                                     {"torch.float8_e5m2fnuz", "e5m2fnuz"},
+                                     {"ml_dtypes.float4_e2m1fn:1x32:e8m0", "mxfp4"}}) {
+    EXPECT_EQ(to_string(parse_format(theirs)), ours);
+  }
+}
+
 TEST(Spelling, MistakesAreNamed) {
-  EXPECT_THAT([] { parse_format("fp16"); }, is_rejected("unknown format 'fp16'"));
+  EXPECT_THAT([] { parse_format("fp17"); }, is_rejected("unknown format 'fp17'"));
+  EXPECT_THAT([] { parse_format("float"); }, is_rejected("use float32 or float64"));
+  // Each has several meanings, or one that no format of ours has.
+  for (const char* word :
+       {"fp8", "float8_e4m3", "np.float", "np.cfloat", "np.i8", "int", "torch."}) {
+    EXPECT_THAT([&] { parse_format(word); }, is_rejected("unknown format"));
+  }
   EXPECT_THAT([] { parse_format(""); }, is_rejected("unknown format"));
   EXPECT_THAT([] { parse_format("e4m3:"); }, is_rejected("block ''"));
   EXPECT_THAT([] { parse_format("e4m3:0x32"); }, is_rejected("block '0x32'"));

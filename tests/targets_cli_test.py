@@ -38,6 +38,21 @@ class Devices(CommandTest):
         self.run_command("report --predict half --devices mine.ini -o r.md")
         self.assertIn("Dense peak of 495 TFLOP/s", (self.folder / "r.md").read_text())
 
+    def test_comments_are_ignored_wherever_they_stand(self):
+        def target(text):
+            self.add(text)
+            return self.json_of("targets own --devices mine.ini")["targets"][0]
+
+        lines = ["version = 1", "[own]", "like = h100", "product = My GPU", "bf16 f16 = 2048 ops"]
+        clean = target("\n".join(lines))
+        self.assertEqual(clean["product"], "My GPU")
+        for comment in ("  # note", "\t#note", "# a = b", " ; note"):
+            self.assertEqual(target("".join(f"{line}{comment}\r\n" for line in lines)), clean)
+        lines[-1] = "bfloat16 torch.float16 = 2048 ops;note"
+        self.assertEqual(target("\n".join(lines)), clean)
+        for written, product in (('"GPU #2 ; new" # note', "GPU #2 ; new"), ("a#b; c", "a#b; c")):
+            self.assertEqual(target(f"[own]\nlike = h100\nproduct = {written}")["product"], product)
+
     def test_a_lower_rate_slows_the_prediction(self):
         self.add("[slow]\nlike = h100\nf16 bf16 = 1024 ops\ntf32 = 512 ops\n")
         slow = self.json_of(f"{LARGE} --target slow --devices mine.ini")

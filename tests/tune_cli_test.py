@@ -53,6 +53,12 @@ class Tuning(CommandTest):
         self.write(self.other, "Another GPU, with a comma")
         self.assertEqual(self.plan()["kernel"], self.planned)
 
+    def test_a_file_may_be_edited_by_hand(self):
+        key = KEY.replace("bf16,bf16,f32", "bfloat16, torch.bfloat16, fp32")
+        row = f"{key},{self.other},{self.device['name']}  # measured in May"
+        self.file.write_text(f"\ufeff{HEADING}\n# The solver's products\n{row}\n\n# end\n\n")
+        self.assertEqual(self.plan()["kernel"], self.other)
+
     def test_a_kernel_that_cannot_serve_gives_way_with_a_warning(self):
         for kernel in ("no.such.kernel", self.other.replace("bf16", "f16")):
             self.write(kernel)

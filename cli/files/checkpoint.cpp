@@ -3,39 +3,41 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
+#include "cli/files/conventions.hpp"
 #include "cli/files/description.hpp"
+#include "cli/files/layer.hpp"
+#include "cli/files/marks.hpp"
+#include "cli/files/scale_grid.hpp"
+#include "cli/files/words.hpp"
 #include "polygemm/raw.hpp"
 
 namespace polygemm::cli {
 namespace {
 
-/// How a tensor's name ends, and how that of its scales then does.
-struct Naming {
-  std::string_view values;
-  std::string_view scales;
-};
-constexpr auto packed_namings =
-    std::to_array<Naming>({{"_blocks", "_scales"}, {".blocks", ".scales"}, {"_packed", "_scale"}});
-constexpr std::array companion_suffixes{"_scale",  "_scale_inv", "_scale_2",   "_global_scale",
-                                        "_scales", ".scales",    "_zero_point"};
 constexpr std::int64_t mx_block_bytes = 16;
 
-std::string without(const std::string& name, std::string_view suffix) {
-  return name.substr(0, name.size() - suffix.size());
+/// The weight's name, if `tensor` is the one that a pattern such as `W_scale` gives it.
+std::string weight_of(const std::string& tensor, std::string_view pattern) {
+  if (!pattern.starts_with('W') || !tensor.ends_with(pattern.substr(1))) return {};
+  return tensor.substr(0, tensor.size() + 1 - pattern.size());
 }
 
-/// The tensor that holds the values of `name`, or nothing.
-std::string values_of(const Archive& archive, const std::string& name) {
-  if (archive.has(name)) return name;
-  for (const Naming& naming : packed_namings) {
-    if (const std::string packed = name + std::string(naming.values); archive.has(packed))
-      return packed;
-  }
-  return {};
+/// Whether it holds the scales or the zero point of a weight in the file.
+bool is_a_companion(const Archive& archive, const std::string& tensor) {
+  const auto is_called = [&](std::string_view pattern) {
+    const std::string weight =
+        pattern.starts_with('W') ? weight_of(tensor, pattern) : Layer(tensor).prefix() + "weight";
+    return !weight.empty() && Layer(weight).name_of(pattern) == tensor &&
+           !values_of(archive, weight).empty();
+  };
+  return std::ranges::any_of(zero_point_names, is_called) ||
+         std::ranges::any_of(conventions, [&](const Convention& convention) {
+           return is_called(convention.scales) || is_called(convention.tensor_scale);
+         });
 }
 
 std::string choose_tensor(const Archive& archive, const std::string& name) {
@@ -45,91 +47,247 @@ std::string choose_tensor(const Archive& archive, const std::string& name) {
   std::erase_if(names, [&](const std::string& other) {
     const std::size_t rank = archive.rank_of(other);
     return rank < 2 || rank > (other.ends_with("blocks") ? 4U : 3U) ||
-           std::ranges::any_of(companion_suffixes, [&](const char* suffix) {
-             return other.ends_with(suffix) && !values_of(archive, without(other, suffix)).empty();
-           });
+           is_a_companion(archive, other);
   });
-  const std::size_t count = names.size();
-  if (name.empty() && count == 1) return names.front();
-  constexpr std::size_t most_listed = 6;
-  if (count > most_listed) {
-    names.resize(most_listed);
-    names.emplace_back("...");
+  if (name.empty() && names.size() == 1) return names.front();
+  if (name.empty()) {
+    bad_input("name a tensor, as in '{}:NAME'; the file holds {}", archive.path(),
+              listing(names, "matrices"));
   }
-  const std::string listing =
-      fmt::format("{} matrices{}{}", count, count > 0 ? ": " : "", fmt::join(names, ", "));
-  if (name.empty())
-    bad_input("name a tensor, as in '{}:NAME'; the file holds {}", archive.path(), listing);
-  bad_input("'{}' has no tensor '{}'; it holds {}", archive.path(), name, listing);
+  bad_input("'{}' has no tensor '{}'; it holds {}", archive.path(), name,
+            listing(names, "matrices"));
+}
+
+unsigned dtype_of(Element element) {
+  switch (element) {
+    case Element::e4m3: return dtypes::e4m3;
+    case Element::e2m1: return dtypes::f4;
+    case Element::i8: return dtypes::i8;
+    case Element::u8: return dtypes::u8;
+    case Element::i32: return dtypes::i32;
+    default: return size_bytes(element) == 1 ? dtypes::other_fp8 : dtypes::wide;
+  }
+}
+
+/// The name without a suffix such as `_blocks`. That means nothing on floats, nor on a tensor that
+/// `quantize` has described under its whole name.
+std::string weight_in(const Archive& archive, const std::string& tensor, Element element) {
+  if (!is_integer(element) || read_description(archive, tensor)) return tensor;
+  for (const Convention& convention : conventions) {
+    std::string weight = weight_of(tensor, convention.values);
+    if (!weight.empty() && weight != tensor) return weight;
+  }
+  return tensor;
+}
+
+/// The name under which `quantize` writes the scales of values that have no suffix.
+std::string_view written_scales(const Format& format) {
+  const bool has_f32_blocks =
+      format.scale == ScaleEncoding::f32 && format.block.depth != Block::whole;
+  return has_f32_blocks ? "W_scale_inv" : "W_scale";
 }
 
 class Reading {
  public:
   Reading(Archive& archive, const std::string& tensor)
-      : archive_(archive), tensor_(tensor), operand_{archive.read(tensor)} {
+      : archive_(archive),
+        tensor_(tensor),
+        operand_{archive.read(tensor)},
+        layer_(weight_in(archive, tensor, operand_.values.element)),
+        dtype_(dtype_of(operand_.values.element)) {
     if (archive.is_e8m0(tensor))
       bad_input("'{}' holds E8M0 scales; name the tensor that they belong to", label(tensor));
-    operand_.name = tensor;
-    is_described_ = read_description(archive, tensor).has_value();
-    if (is_described_) return;
-    for (const Naming& naming : packed_namings) {
-      if (!tensor.ends_with(naming.values) || !is_integer(operand_.values.element)) continue;
-      operand_.name = without(tensor, naming.values);
-      scales_name_ = operand_.name + std::string(naming.scales);
-    }
+    operand_.name = layer_.weight();
+    if (has_suffix() && dtype_ != dtypes::u8)
+      bad_input("'{}' holds packed integers, which this release cannot read", label(tensor));
+    if (has_suffix() && tensor.ends_with("blocks")) join_blocks();
+    require_matrix(operand_.values, label(tensor));
+    archive.add_neighbours_of(tensor);
   }
 
   StoredOperand finish(bool may_lack_scales) && {
-    if (has("_zero_point"))
-      bad_input("'{}' comes with '{}_zero_point', which this release cannot apply", label(tensor_),
-                operand_.name);
-    const bool is_packed = !scales_name_.empty();
-    if ((is_packed || (tensor_.ends_with(".qweight") && !is_described_)) &&
-        operand_.values.element != Element::u8) {
-      bad_input("'{}' holds packed integers, which this release cannot read", label(tensor_));
-    }
-    if (is_packed && tensor_.ends_with("blocks")) join_blocks();
-    require_matrix(operand_.values, label(tensor_));
-    // Both multiply, despite the second one's name.
-    if (has("_scale") && has("_scale_inv"))
-      bad_input("'{}' has two tensors of scales; remove one", label(tensor_));
-    if (!is_packed) scales_name_ = operand_.name + (has("_scale_inv") ? "_scale_inv" : "_scale");
-
-    const std::optional<Description> description = read_description(archive_, operand_.name);
-    const bool has_outer_scale = has("_scale_2") || has("_global_scale");
-    if (description) take_description(*description);
-    if (description ? description->format.scaled()
-                    : is_packed || has_outer_scale || archive_.has(scales_name_)) {
-      Tensor scales = read(scales_name_);
-      const std::vector<Format> formats = description
-                                              ? std::vector{description->format}
-                                              : conventional_formats(scales, has_outer_scale);
-      take_scales(std::move(scales), formats);
-    } else if (description && archive_.has(scales_name_)) {
-      bad_input("'{}' is recorded as {}, but has the scales '{}'", label(tensor_),
-                to_string(description->format), scales_name_);
-    } else if (!description && !may_lack_scales && size_bytes(operand_.values.element) <= 1) {
-      require_no_lost_scales();
-    }
-    if (operand_.format.tensor_scale) {
-      take_tensor_scale();
-    } else if (has_outer_scale) {
-      bad_input("'{}' comes with a second scale for the whole tensor, which only NVFP4 has",
-                label(tensor_));
+    if (const std::optional<Description> description = read_description(archive_, operand_.name)) {
+      read_described(*description);
+    } else if (const Convention* convention = find_convention()) {
+      read_scaled(*convention);
+    } else {
+      read_plain(may_lack_scales);
     }
     return std::move(operand_);
   }
 
  private:
-  [[nodiscard]] bool has(const char* suffix) const { return archive_.has(operand_.name + suffix); }
+  [[nodiscard]] bool has_suffix() const { return tensor_ != layer_.weight(); }
+  [[nodiscard]] bool has(std::string_view pattern) const {
+    const std::string name = layer_.name_of(pattern);
+    return !name.empty() && archive_.has(name);
+  }
   [[nodiscard]] std::string label(const std::string& name) const {
     return archive_.path() + ":" + name;
   }
 
-  Tensor read(const std::string& name) {
-    if (!archive_.has(name))
-      bad_input("'{}' needs the scale tensor '{}', which the file lacks", label(tensor_), name);
-    return archive_.read(name);
+  [[noreturn]] void fail_for_lack_of(std::string_view pattern, const char* remedy = "") const {
+    bad_input("'{}' needs the scale tensor '{}', which the file lacks{}", label(tensor_),
+              layer_.name_of(pattern), remedy);
+  }
+
+  /// Reads a tensor of the layer, which then counts as understood.
+  Tensor take(std::string_view pattern) {
+    if (!has(pattern)) fail_for_lack_of(pattern);
+    return archive_.read(understood_.emplace_back(layer_.name_of(pattern)));
+  }
+
+  [[nodiscard]] bool has_scales_of_its_dtype(const Convention& convention) {
+    const std::string name = layer_.name_of(convention.scales);
+    const Element element = archive_.read(name).element;
+    const unsigned dtype = archive_.is_e8m0(name) ? dtypes::e8m0 : dtype_of(element);
+    return (convention.scale_dtypes & dtype) != 0 && !is_complex(element);
+  }
+
+  /// The first whose tensors are all there, or else the first that has some and lacks the others.
+  const Convention* find_convention() {
+    const Convention* incomplete = nullptr;
+    for (const Convention& convention : conventions) {
+      if (layer_.name_of(convention.values) != tensor_ || (convention.value_dtypes & dtype_) == 0)
+        continue;
+      const bool has_scales = has(convention.scales);
+      if (has_scales && !has_scales_of_its_dtype(convention)) continue;
+      const bool has_tensor_scale = has(convention.tensor_scale);
+      if (has_scales && (has_tensor_scale || convention.tensor_scale.empty())) return &convention;
+      if (incomplete == nullptr && (has_scales || has_tensor_scale || has_suffix()))
+        incomplete = &convention;
+    }
+    return incomplete;
+  }
+
+  void read_described(const Description& description) {
+    const Format& format = description.format;
+    reinterpret(format.element, description.depth);
+    operand_.format = format;
+    operand_.rotation = description.rotation;
+    if (description.rotation.size > 0) operand_.k_axis = KAxis::along_rows;
+    if (format.scaled()) {
+      const auto* const named = std::ranges::find_if(conventions, [&](const Convention& row) {
+        return layer_.name_of(row.values) == tensor_;
+      });
+      const std::string_view pattern =
+          has_suffix() || has("W_scale") ? named->scales : written_scales(format);
+      scales_name_ = layer_.name_of(pattern);
+      take_scales(pattern, {format});
+    }
+    if (format.tensor_scale) take_tensor_scale("W_scale_2", false);
+    require_understood(format.scaled() || dtype_ != dtypes::wide, false);
+  }
+
+  void read_scaled(const Convention& convention) {
+    const Marks marks = take_marks();
+    scales_name_ = layer_.name_of(convention.scales);
+    for (const std::string_view pattern : {convention.scales, convention.tensor_scale}) {
+      if (!pattern.empty()) understood_.push_back(layer_.name_of(pattern));
+    }
+    require_understood(true, false);
+    const bool has_float_scales = convention.packed_format == nullptr && has(convention.scales) &&
+                                  size_bytes(archive_.read(scales_name_).element) > 1;
+    if (!has_float_scales && !marks.comfy_mark.empty()) {
+      bad_input(
+          "'{}' is marked as ComfyUI's by {}, which tiles such scales and packs 4 bits the other "
+          "way round; this release cannot read that",
+          label(tensor_), marks.comfy_mark);
+    }
+    if (convention.packed_format == nullptr) {
+      require_values_are_codes(marks);
+      const auto encoding = has_float_scales ? ScaleEncoding::f32 : ScaleEncoding::e8m0;
+      return take_scales(convention.scales, likely_formats(operand_.values, encoding, marks));
+    }
+    if (dtype_ != dtypes::f4) {
+      operand_.values.element = Element::u8;
+      reinterpret(Element::e2m1, 2 * operand_.values.shape.back());
+    }
+    take_scales(convention.scales, {*convention.packed_format});
+    if (!convention.tensor_scale.empty())
+      take_tensor_scale(convention.tensor_scale, convention.tensor_scale_divides);
+  }
+
+  /// Models have other schemes under the same names and dtypes as these, with other values.
+  void require_values_are_codes(const Marks& marks) const {
+    if (dtype_ == dtypes::wide && (!layer_.prefix().empty() || !marks.configuration.empty())) {
+      bad_input(
+          "'{}' is in {} and yet comes with '{}', which such a weight often includes already; "
+          "remove that tensor, or multiply the weight by it first",
+          label(tensor_), name(operand_.values.element), scales_name_);
+    }
+    const bool is_unsigned_or_wide = (dtype_ & (dtypes::u8 | dtypes::i32)) != 0;
+    const bool is_known_unsigned = dtype_ == dtypes::u8 && has("W_zero_point");
+    if (is_unsigned_or_wide && !is_known_unsigned && layer_.is_a_models()) {
+      bad_input(
+          "'{}' is in {} with floats in '{}', so it holds packed integers, such as BitNet's, which "
+          "this release cannot read",
+          label(tensor_), name(operand_.values.element), scales_name_);
+    }
+  }
+
+  void read_plain(bool may_lack_scales) {
+    // A quantised model leaves some layers as they are, so its marks say nothing about those.
+    if (dtype_ == dtypes::wide) return require_understood(false, may_lack_scales);
+    take_marks();
+    require_understood(true, may_lack_scales);
+    if (has_suffix()) fail_for_lack_of("W_scale");
+    const std::vector<std::string> names = archive_.names();
+    const bool others_have_scales =
+        dtype_ != dtypes::i32 && std::ranges::any_of(names, [&](const std::string& other) {
+          return is_a_companion(archive_, other);
+        });
+    // Sharding can part a weight from its scales, and a tool can keep them in a file of its own.
+    if (!may_lack_scales && (layer_.is_a_models() || others_have_scales)) {
+      fail_for_lack_of(dtype_ == dtypes::e4m3 ? "W_scale_inv" : "W_scale",
+                       "; if it has no scales, give --unscaled");
+    }
+  }
+
+  Marks take_marks() {
+    understood_.push_back(layer_.prefix() + std::string(comfy_tensor));
+    return read_marks(archive_, layer_);
+  }
+
+  /// `is_vouched_for` is the user's word that the values have no scales.
+  void require_understood(bool is_quantised, bool is_vouched_for) {
+    for (const std::string_view pattern : zero_point_names) {
+      if (!has(pattern)) continue;
+      const Tensor zeros = take(pattern);
+      if (std::ranges::count(zeros.bytes, std::byte{0}) != std::ssize(zeros.bytes)) {
+        bad_input("'{}' comes with '{}', which is not all zeros; this release cannot apply it",
+                  label(tensor_), understood_.back());
+      }
+    }
+    std::vector<std::string> strangers = layer_.members(archive_, is_quantised);
+    std::erase_if(strangers, [&](const std::string& other) {
+      return other == tensor_ || std::ranges::count(understood_, other) > 0;
+    });
+    if (!strangers.empty()) refuse_strangers(strangers, is_quantised, is_vouched_for);
+  }
+
+  void refuse_strangers(const std::vector<std::string>& strangers, bool is_quantised,
+                        bool is_vouched_for) const {
+    const bool may_be_vouched_for =
+        !is_quantised ||
+        (scales_name_.empty() && std::ranges::none_of(strangers, [&](const std::string& other) {
+           return speaks_of_quantisation(other.substr(layer_.prefix().size()));
+         }));
+    if (may_be_vouched_for && is_vouched_for) return;
+    const bool has_scales = std::ranges::any_of(strangers, [&](const std::string& other) {
+      return other.find("scale", layer_.prefix().size()) != std::string::npos;
+    });
+    const std::size_t shown = std::min<std::size_t>(strangers.size(), 8);
+    bad_input(
+        "'{}' comes with '{}', which {} this release does not understand beside values in {}{}; {}",
+        label(tensor_),
+        fmt::join(strangers.begin(), strangers.begin() + std::ptrdiff_t(shown), "', '"),
+        has_scales && scales_name_.empty() ? "looks like its scales, but which"
+                                           : "may change its values, and which",
+        name(operand_.values.element),
+        scales_name_.empty() ? "" : fmt::format(" with '{}'", scales_name_),
+        may_be_vouched_for ? "if its values stand for themselves, give --unscaled"
+                           : "dequantise it with the tool that wrote it");
   }
 
   void join_blocks() {
@@ -159,151 +317,82 @@ class Reading {
     values.row_padding = padding;
   }
 
-  void take_description(const Description& description) {
-    reinterpret(description.format.element, description.depth);
-    operand_.format = description.format;
-    operand_.rotation = description.rotation;
-    if (description.rotation.size > 0) operand_.k_axis = KAxis::along_rows;
-    if (description.format.scale == ScaleEncoding::f32 &&
-        description.format.block.depth != Block::whole && !has("_scale")) {
-      scales_name_ = operand_.name + "_scale_inv";
-    }
-  }
-
-  /// What such values and scales may be, the most usual first.
-  std::vector<Format> conventional_formats(const Tensor& scales, bool has_outer_scale) {
-    const Tensor& values = operand_.values;
-    const bool has_byte_scales = size_bytes(scales.element) == 1;
-    if (values.element == Element::u8 &&
-        (has_byte_scales || has_outer_scale || operand_.name != tensor_)) {
-      reinterpret(Element::e2m1, 2 * values.shape.back());
-    }
-    const Format plain{values.element};
-    if (plain == e2m1)
-      return {(scales.element == Element::e4m3 || has_outer_scale) && !tensor_.ends_with("blocks")
-                  ? nvfp4
-                  : mxfp4};
-    if (has_byte_scales) {
-      constexpr ScaleEncoding e8m0 = ScaleEncoding::e8m0;
-      return {plain.per_block(1, 32, e8m0), plain.per_block(128, 128, e8m0),
-              plain.per_block(1, 128, e8m0)};
-    }
-    return {plain.per_tensor(), plain.per_row(), plain.per_block(128, 128),
-            plain.per_block(1, 128)};
-  }
-
-  [[nodiscard]] Extents scales_shape(const Format& format) {
-    const Matrix values = operand_.values.matrix();
-    const Matrix grid = preferred_layout(format, values.rows, values.cols).scales;
-    if (operand_.values.shape.size() == 2) return {grid.rows, grid.cols};
-    return {values.batch, grid.rows, grid.cols};
-  }
-
-  /// Gives it the extents of one that is `needed`, if it lacks only ones, or serves a whole batch.
-  static bool fit(Tensor& tensor, const Extents& needed) {
-    Extents shape = tensor.shape;
-    const Extents one_matrix(needed.end() - 2, needed.end());
-    if (bytes_of(shape, 1, "") == 1) shape = {1, 1};
-    if (shape != one_matrix && shape.size() < needed.size()) shape.resize(needed.size(), 1);
-    if (shape != needed && shape != one_matrix) return false;
-    tensor.shape = shape;
-    return true;
-  }
-
-  void take_scales(Tensor scales, const std::vector<Format>& formats) {
+  void take_scales(std::string_view pattern, const std::vector<Format>& formats) {
+    Tensor scales = take(pattern);
+    const std::string own = layer_.name_of(pattern);
+    const ScaleEncoding encoding = formats.front().scale;
+    const bool is_typed =
+        encoding == ScaleEncoding::f32
+            ? size_bytes(scales.element) > 1 && !is_integer(scales.element)
+            : (scales.element == Element::u8 &&
+               (encoding == ScaleEncoding::e8m0 || !archive_.is_e8m0(own))) ||
+                  (encoding == ScaleEncoding::ue4m3 && scales.element == Element::e4m3);
     const auto accept = [&](const Format& format, KAxis axis) {
       operand_.format = format;
       operand_.k_axis = axis;
       operand_.scales =
-          format.scale == ScaleEncoding::f32 ? widened(scales, Element::f32) : std::move(scales);
+          encoding == ScaleEncoding::f32 ? in_f32(scales, own, false) : std::move(scales);
     };
+    const Extents& shape = operand_.values.shape;
+    constexpr std::size_t most_listed = 4;
     std::vector<std::string> expected;
     for (const Format& format : formats) {
-      const bool is_misread = archive_.is_e8m0(scales_name_) && format.scale != ScaleEncoding::e8m0;
-      const bool is_typed =
-          format.scale == ScaleEncoding::f32
-              ? size_bytes(scales.element) > 1 && !is_integer(scales.element)
-              : scales.element == Element::u8 ||
-                    (format.scale == ScaleEncoding::ue4m3 && scales.element == Element::e4m3);
-      const Extents needed = scales_shape(format);
-      if (is_typed && !is_misread && fit(scales, needed)) return accept(format, KAxis::along_rows);
-      expected.push_back(fmt::format("[{}] for {}", fmt::join(needed, ", "), to_string(format)));
+      const Extents needed = scales_shape(shape, format);
+      if (is_typed && fit_scales(scales, needed)) return accept(format, KAxis::along_rows);
+      if (expected.size() < most_listed)
+        expected.push_back(fmt::format("[{}] for {}", fmt::join(needed, ", "), to_string(format)));
       // A matrix that is stored as B has a scale for each column.
       if (is_typed && formats.size() > 1 && format == Format{format.element}.per_row() &&
           scales.shape.size() > 1) {
-        Extents by_columns = scales_shape(Format{format.element}.per_tensor());
-        by_columns.back() = operand_.values.shape.back();
-        if (fit(scales, by_columns)) return accept(format, KAxis::down_columns);
+        Extents by_columns = shape;
+        by_columns.end()[-2] = 1;
+        if (fit_scales(scales, by_columns)) return accept(format, KAxis::down_columns);
       }
     }
-    bad_input("the scale tensor '{}' is [{}] in {}, but values of [{}] need {} of {}",
-              label(scales_name_), fmt::join(scales.shape, ", "),
-              archive_.is_e8m0(scales_name_) ? "e8m0" : name(scales.element),
-              fmt::join(operand_.values.shape, ", "),
-              formats.front().scale == ScaleEncoding::f32     ? "floats"
-              : formats.front().scale == ScaleEncoding::ue4m3 ? "e4m3"
-                                                              : "bytes",
+    bad_input("the scale tensor '{}' is [{}] in {}, but values of [{}] need {} of {}", label(own),
+              fmt::join(scales.shape, ", "), archive_.is_e8m0(own) ? "e8m0" : name(scales.element),
+              fmt::join(shape, ", "),
+              encoding == ScaleEncoding::f32     ? "floats"
+              : encoding == ScaleEncoding::ue4m3 ? "e4m3"
+                                                 : "bytes",
               fmt::join(expected, " or "));
   }
 
-  void take_tensor_scale() {
-    if (has("_scale_2") && has("_global_scale"))
-      bad_input("'{}' has two tensor scales; remove one", label(tensor_));
-    const bool divides = has("_global_scale") || (!has("_scale_2") && operand_.name != tensor_);
-    const std::string own = operand_.name + (divides ? "_global_scale" : "_scale_2");
-    Tensor scale = read(own);
-    if (is_integer(scale.element) || !fit(scale, scales_shape(f32.per_tensor()))) {
+  void take_tensor_scale(std::string_view pattern, bool divides) {
+    Tensor scale = take(pattern);
+    const std::string own = layer_.name_of(pattern);
+    if (is_integer(scale.element) ||
+        !fit_scales(scale, scales_shape(operand_.values.shape, f32.per_tensor()))) {
       bad_input("the scale tensor '{}' is [{}] in {}, but must hold one float for each matrix",
                 label(own), fmt::join(scale.shape, ", "), name(scale.element));
     }
-    scale = widened(scale, Element::f32);
-    for (std::size_t byte = 0; divides && byte < scale.bytes.size(); byte += sizeof(float)) {
-      float value = 0;
-      std::memcpy(&value, &scale.bytes[byte], sizeof value);
-      value = 1 / value;
-      std::memcpy(&scale.bytes[byte], &value, sizeof value);
-    }
-    operand_.tensor_scale = std::move(scale);
+    operand_.tensor_scale = in_f32(scale, own, divides);
   }
 
-  /// Narrow values may well be plain, but hardly if they are a layer's weight, or stand beside
-  /// something like their scales. Sharding can part a weight from those.
-  void require_no_lost_scales() const {
-    const std::string layer = tensor_.substr(0, tensor_.rfind('.') + 1);
-    const char* suffix = operand_.values.element == Element::e4m3 ? "_scale_inv" : "_scale";
-    bool is_doubtful = tensor_.ends_with("weight");
-    bool is_in_a_layer = tensor_.ends_with(".weight");
-    for (const std::string& other : archive_.names()) {
-      const bool follows_name =
-          other.starts_with(tensor_ + "_") || other.starts_with(tensor_ + ".");
-      if (other != tensor_ &&
-          (other.starts_with(layer + "scale") ||
-           (follows_name && other.find("scale", tensor_.size()) != std::string::npos))) {
-        bad_input(
-            "'{}' stands beside '{}', which looks like its scales; rename that to '{}_scale' if it "
-            "multiplies",
-            label(tensor_), other, tensor_);
-      }
-      if (!other.ends_with("_scale") && !other.ends_with("_scale_inv")) continue;
-      is_doubtful = true;
-      is_in_a_layer = is_in_a_layer || !layer.empty();
+  /// Refuses a scale that FP32 would turn into a zero or an infinity, or leave few bits of.
+  [[nodiscard]] Tensor in_f32(const Tensor& scales, const std::string& own, bool inverts) const {
+    const Tensor exact = widened(scales, Element::f64);
+    Tensor result{Element::f32, scales.shape, false,
+                  std::vector<std::byte>(exact.bytes.size() / 2)};
+    for (std::size_t index = 0; index < exact.bytes.size() / sizeof(double); ++index) {
+      double value = 0;
+      std::memcpy(&value, &exact.bytes[index * sizeof value], sizeof value);
+      if (inverts) value = 1 / value;
+      const auto rounded = static_cast<float>(value);
+      if (!std::isnormal(rounded) && rounded != value && !std::isnan(value))
+        bad_input("'{}' gives the factor {}, which is beyond the range of FP32", label(own), value);
+      std::memcpy(&result.bytes[index * sizeof rounded], &rounded, sizeof rounded);
     }
-    if (is_in_a_layer) {
-      bad_input(
-          "'{}' needs the scale tensor '{}{}', which the file lacks; if it has no scales, give "
-          "--unscaled",
-          label(tensor_), tensor_, suffix);
-    }
-    if (is_doubtful)
-      fmt::print(stderr, "polygemm: warning: there is no '{}{}', so '{}' is used unscaled\n",
-                 tensor_, suffix, label(tensor_));
+    return result;
   }
 
   Archive& archive_;
   std::string tensor_;
   StoredOperand operand_;
-  std::string scales_name_;
-  bool is_described_ = false;  ///< Under its whole name, whose ending then means nothing.
+  Layer layer_;
+  unsigned dtype_;  ///< Of the values as they are stored.
+  std::vector<std::string> understood_;
+  std::string scales_name_;  ///< Empty if the values have none.
 };
 
 }  // namespace
@@ -324,19 +413,18 @@ void write_checkpoint(StoredOperand operand, OutputFile& file) {
     values.element = Element::u8;
     values.shape.back() = (depth + values.row_padding) * size_bits(format.element) / 8;
   }
-  const bool has_f32_blocks =
-      format.scale == ScaleEncoding::f32 && format.block.depth != Block::whole;
-  Naming naming{"", has_f32_blocks ? "_scale_inv" : "_scale"};
-  if (format == mxfp4 && depth % mxfp4.block.depth == 0) {
-    naming = packed_namings.front();
+  const Layer layer(operand.name);
+  const bool is_in_blocks = format == mxfp4 && depth % mxfp4.block.depth == 0;
+  if (is_in_blocks) {
     values.shape.back() /= mx_block_bytes;
     values.shape.push_back(mx_block_bytes);
   }
   std::map<std::string, Tensor> tensors;
-  tensors.emplace(operand.name + std::string(naming.values), std::move(values));
+  tensors.emplace(layer.name_of(is_in_blocks ? "W_blocks" : "W"), std::move(values));
   if (operand.scales) {
     if (format.scale == ScaleEncoding::ue4m3) operand.scales->element = Element::e4m3;
-    tensors.emplace(operand.name + std::string(naming.scales), std::move(*operand.scales));
+    tensors.emplace(layer.name_of(is_in_blocks ? "W_scales" : written_scales(format)),
+                    std::move(*operand.scales));
   }
   if (operand.tensor_scale) {
     operand.tensor_scale->shape.resize(operand.tensor_scale->shape.size() - 2);

@@ -1,5 +1,6 @@
-// The names and shapes in which checkpoints hold a quantised matrix. docs/command-line.md lists
-// them.
+// A matrix in a safetensors checkpoint. It is read only if all that belongs to its layer is
+// understood: layer.hpp finds the tensors, conventions.hpp explains them, and marks.hpp checks what
+// the checkpoint says about itself.
 #pragma once
 
 #include <string>
@@ -9,7 +10,8 @@
 namespace polygemm::cli {
 
 /// Reads one tensor, and the scales that stand beside it. An empty `name` means the file's only
-/// matrix. Nothing else of the file is read.
+/// matrix. No other layer is read. `may_lack_scales` lets a tensor with none stand for its own
+/// numbers.
 StoredOperand read_checkpoint(const std::string& path, const std::string& name,
                               bool may_lack_scales);
 

@@ -13,15 +13,18 @@ namespace polygemm::cli {
 
 namespace fs = std::filesystem;
 
-InputFile::InputFile(std::string path) : path_(std::move(path)) {
+namespace {
+
+std::uint64_t size_of_file(const std::string& path) {
   std::error_code error;
-  size_ = fs::file_size(path_, error);
-  if (error) bad_input("cannot read '{}': {}", path_, error.message());
-  stream_.open(path_, std::ios::binary);
-  if (!stream_) bad_input("cannot read '{}': {}", path_, std::strerror(errno));
+  const std::uint64_t size = fs::file_size(path, error);
+  if (error) bad_input("cannot read '{}': {}", path, error.message());
+  return size;
 }
 
-void InputFile::require(std::uint64_t offset, std::uint64_t count, std::string_view what) const {
+}  // namespace
+
+void Input::require(std::uint64_t offset, std::uint64_t count, std::string_view what) const {
   if (offset > size_ || count > size_ - offset) {
     bad_input("'{}' is cut short or damaged: it has {} bytes, but {} needs {} from byte {}", path_,
               size_, what, count, offset);
@@ -29,26 +32,24 @@ void InputFile::require(std::uint64_t offset, std::uint64_t count, std::string_v
 }
 
 template <class Bytes>
-Bytes InputFile::read(std::uint64_t offset, std::uint64_t count, std::string_view what) {
+Bytes Input::read(std::uint64_t offset, std::uint64_t count, std::string_view what) {
   require(offset, count, what);
   Bytes bytes(count, typename Bytes::value_type{});
-  stream_.seekg(static_cast<std::streamoff>(offset));
-  stream_.read(reinterpret_cast<char*>(bytes.data()), static_cast<std::streamsize>(count));
-  if (!stream_) bad_input("cannot read {} of '{}': {}", what, path_, std::strerror(errno));
+  fill(offset, std::as_writable_bytes(std::span(bytes)), what);
   return bytes;
 }
 
-std::vector<std::byte> InputFile::read_bytes(std::uint64_t offset, std::uint64_t count,
-                                             std::string_view what) {
+std::vector<std::byte> Input::read_bytes(std::uint64_t offset, std::uint64_t count,
+                                         std::string_view what) {
   return read<std::vector<std::byte>>(offset, count, what);
 }
 
-std::string InputFile::read_text(std::uint64_t offset, std::uint64_t count, std::string_view what) {
+std::string Input::read_text(std::uint64_t offset, std::uint64_t count, std::string_view what) {
   return read<std::string>(offset, count, what);
 }
 
-std::uint64_t InputFile::read_little_endian(std::uint64_t offset, std::uint64_t count,
-                                            std::string_view what) {
+std::uint64_t Input::read_little_endian(std::uint64_t offset, std::uint64_t count,
+                                        std::string_view what) {
   std::uint64_t value = 0;
   int shift = 0;
   for (const std::byte byte : read_bytes(offset, count, what)) {
@@ -56,6 +57,17 @@ std::uint64_t InputFile::read_little_endian(std::uint64_t offset, std::uint64_t 
     shift += 8;
   }
   return value;
+}
+
+InputFile::InputFile(const std::string& file_path)
+    : Input(file_path, size_of_file(file_path)), stream_(file_path, std::ios::binary) {
+  if (!stream_) bad_input("cannot read '{}': {}", path(), std::strerror(errno));
+}
+
+void InputFile::fill(std::uint64_t offset, std::span<std::byte> bytes, std::string_view what) {
+  stream_.seekg(static_cast<std::streamoff>(offset));
+  stream_.read(reinterpret_cast<char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()));
+  if (!stream_) bad_input("cannot read {} of '{}': {}", what, path(), std::strerror(errno));
 }
 
 OutputFile::OutputFile(const std::string& path) : path_(path) {

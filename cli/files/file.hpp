@@ -5,15 +5,20 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace polygemm::cli {
 
-class InputFile {
+/// Bytes of a known number: a file, or a member of an archive.
+class Input {
  public:
-  explicit InputFile(std::string path);
+  virtual ~Input() = default;
+  Input(const Input&) = delete;
+  Input& operator=(const Input&) = delete;
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::uint64_t size() const { return size_; }
@@ -27,13 +32,28 @@ class InputFile {
   std::uint64_t read_little_endian(std::uint64_t offset, std::uint64_t count,
                                    std::string_view what);
 
+  /// Copies bytes that are known to be there.
+  virtual void fill(std::uint64_t offset, std::span<std::byte> bytes, std::string_view what) = 0;
+
+ protected:
+  Input(std::string path, std::uint64_t size) : path_(std::move(path)), size_(size) {}
+
  private:
   template <class Bytes>
   Bytes read(std::uint64_t offset, std::uint64_t count, std::string_view what);
 
   std::string path_;
+  std::uint64_t size_;
+};
+
+class InputFile final : public Input {
+ public:
+  explicit InputFile(const std::string& file_path);
+
+  void fill(std::uint64_t offset, std::span<std::byte> bytes, std::string_view what) override;
+
+ private:
   std::ifstream stream_;
-  std::uint64_t size_ = 0;
 };
 
 /// Replaces its path only on `commit`. Constructing it checks that the path can be written.

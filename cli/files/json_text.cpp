@@ -32,6 +32,12 @@ struct Brackets {
 
 }  // namespace
 
+bool is_sound_json(std::string_view text) {
+  Brackets brackets;
+  for (const char letter : text) brackets.take(letter);
+  return brackets.most_open <= deepest_nesting && brackets.open == 0;
+}
+
 std::string read_json_text(InputFile& file, std::uint64_t offset, std::uint64_t count,
                            std::string_view what) {
   file.require(offset, count, what);

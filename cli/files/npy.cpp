@@ -61,7 +61,7 @@ struct HeaderField {
   HeaderField(const char* its_key, const char* value)
       : key(its_key), pattern(fmt::format(R"(['"]{}['"]\s*:\s*{})", its_key, value)) {}
 
-  [[nodiscard]] std::string in(const InputFile& file, const std::string& header) const {
+  [[nodiscard]] std::string in(const Input& file, const std::string& header) const {
     std::smatch match;
     if (!std::regex_search(header, match, pattern)) {
       bad_input("'{}' has no readable {} in its header; it must hold a plain numeric array",
@@ -71,7 +71,7 @@ struct HeaderField {
   }
 };
 
-std::vector<std::int64_t> shape_of(const InputFile& file, const std::string& header) {
+std::vector<std::int64_t> shape_of(const Input& file, const std::string& header) {
   static const HeaderField field("shape",
                                  R"(\(((?:\s*\d{1,18}L?\s*,){0,32}\s*(?:\d{1,18}L?)?)\s*\))");
   const std::string extents = field.in(file, header);
@@ -86,9 +86,12 @@ std::vector<std::int64_t> shape_of(const InputFile& file, const std::string& hea
 
 }  // namespace
 
-Tensor read_npy(InputFile& file) {
+Tensor read_npy(Input& file) {
   if (file.size() < magic.size() || file.read_text(0, magic.size(), "the signature") != magic) {
-    bad_input("'{}' is not a .npy file: it lacks NumPy's signature", file.path());
+    bad_input(
+        "'{}' is not a .npy file: it lacks NumPy's signature; the names of other files must end in "
+        ".npz, .mtx, .mtx.gz or .safetensors",
+        file.path());
   }
   const std::uint64_t major = file.read_little_endian(magic.size(), 1, "the version");
   if (major < 1 || major > 3)

@@ -6,7 +6,8 @@
 
 namespace polygemm::cli {
 
-/// Reads `x.npy`, `x.mtx`, or `model.safetensors` or its index, either perhaps with `:tensor`.
+/// Reads `x.npy`, `x.mtx` or `x.mtx.gz`; or `x.npz`, `model.safetensors` or its index, each perhaps
+/// with `:name`.
 StoredOperand read_operand(const std::string& source, bool may_lack_scales);
 
 }  // namespace polygemm::cli

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cli/files/json_text.hpp"
+#include "cli/files/words.hpp"
 
 namespace polygemm::cli {
 namespace {
@@ -58,7 +59,9 @@ void note_metadata(json::parse_event_t event, const json& parsed, std::string& k
                    Metadata& kept) {
   if (event == json::parse_event_t::key) key = parsed;
   const bool is_text = event == json::parse_event_t::value && parsed.is_string();
-  if (is_text && key.starts_with(own_metadata_prefix)) kept[key] = parsed;
+  if (is_text && (key.starts_with(own_metadata_prefix) || key == "format" ||
+                  key.find("weight") != std::string::npos || speaks_of_quantisation(key)))
+    kept[key] = parsed;
 }
 
 }  // namespace

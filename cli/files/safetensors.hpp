@@ -14,7 +14,6 @@
 namespace polygemm::cli {
 
 using Metadata = std::map<std::string, std::string>;
-/// Only metadata under such keys is kept, as a trainer's may be large.
 inline constexpr std::string_view own_metadata_prefix = "polygemm";
 
 /// Reads the header at once, and tensors when asked.
@@ -23,11 +22,12 @@ class Safetensors {
   explicit Safetensors(const std::string& file_path);
 
   [[nodiscard]] const std::string& path() const { return file_.path(); }
+  /// Only what may bear on a weight's value is kept, as a trainer's notes may be large.
   [[nodiscard]] const Metadata& metadata() const { return metadata_; }
   [[nodiscard]] std::vector<std::string> names() const;
   [[nodiscard]] bool has(const std::string& name) const { return entries_.contains(name); }
-  [[nodiscard]] std::size_t rank_of(const std::string& name) const {
-    return entries_.at(name).shape.size();
+  [[nodiscard]] const Extents& shape_of(const std::string& name) const {
+    return entries_.at(name).shape;
   }
 
   [[nodiscard]] bool is_e8m0(const std::string& name) const {

@@ -1,21 +1,91 @@
 #include "cli/files/shapes.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstdlib>
 #include <map>
 #include <string_view>
+#include <utility>
 
 #include "cli/files/sheet.hpp"
 #include "cli/files/tensor.hpp"
+#include "cli/files/words.hpp"
 
 namespace polygemm::cli {
 namespace {
 
-constexpr auto known_columns =
-    std::to_array<std::string_view>({"group", "m", "n", "k", "batch", "format", "out_format",
-                                     "stored_format", "layout", "accuracy", "emulation"});
+/// Each column, and then its other names. A heading is matched by its words, whatever parts them.
+constexpr auto known_columns = std::to_array<std::string_view>({
+    "group",
+    "m",
+    "n",
+    "k",
+    "batch b bs batches batch_size batchsize batch_count batchcount num_batches",
+    "format fmt dtype dtypes datatype data_type torch_dtype precision in_dtype input_dtype "
+    "input_type",
+    "a_format a_dtype a_type dtype_a type_a",
+    "b_format b_dtype b_type dtype_b type_b",
+    "out_format output_format out_dtype output_dtype out_type output_type d_type d_dtype",
+    "stored_format",
+    "layout trans transpose",
+    "trans_a transa transpose_a",
+    "trans_b transb transpose_b",
+    "beta",
+    "accuracy",
+    "emulation",
+});
+
+/// The first name of the column that a heading stands for, or else the heading.
+std::string column_named(const std::string& heading) {
+  const std::string wanted = fmt::format(" {} ", fmt::join(words_in(heading), "_"));
+  for (const std::string_view names : known_columns) {
+    if (fmt::format(" {} ", names).find(wanted) != std::string::npos)
+      return std::string(names.substr(0, names.find(' ')));
+  }
+  return heading;
+}
+
+bool is_known_column(const std::string& column) {
+  return std::ranges::any_of(known_columns, [&](std::string_view names) {
+    return names.substr(0, names.find(' ')) == column;
+  });
+}
+
+bool is_a_format(const std::string& cell) {
+  try {
+    // A name such as B1 is more often a label than our format of one bit.
+    return parse_format(cell) != b1;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// Passes over a column of notes or of measurements, but not one that may describe the product.
+void ignore_column(const Sheet& sheet, std::size_t index, const std::string& path) {
+  constexpr auto telling_words =
+      std::to_array<std::string_view>({"batch", "batched", "dtype", "layout", "major", "precision",
+                                       "sparse", "sparsity", "trans", "transpose", "transposed"});
+  const std::string& column = sheet.columns[index];
+  const auto holds = [&](auto predicate) {
+    return std::ranges::any_of(sheet.lines, [&](const Sheet::Line& line) {
+      return index < line.cells.size() && predicate(line.cells[index]);
+    });
+  };
+  if (!holds([](const std::string& cell) { return !cell.empty(); })) return;
+  const std::string label = column.empty() ? fmt::format("{}, which has no heading,", index + 1)
+                                           : fmt::format("'{}'", column);
+  if (has_one_of(column, telling_words) || holds(is_a_format)) {
+    bad_input(
+        "the column {} of '{}' may change the product, but is not understood; remove it, or name "
+        "it batch, format, a_format, b_format, out_format, layout, trans_a or trans_b",
+        label, path);
+  }
+  fmt::print(stderr, "polygemm: the column {} of '{}' is ignored\n", label, path);
+}
 
 /// One line of a sheet, by its columns' names.
 class Cells {
@@ -54,7 +124,45 @@ class Cells {
         place);
   }
 
+  /// Of both operands, or "A,B".
+  [[nodiscard]] std::string formats() const {
+    const std::string both = word("format");
+    const std::string a = word("a_format");
+    const std::string b = word("b_format");
+    if (a.empty() && b.empty()) return both;
+    if (both.empty() && (a.empty() || b.empty()))
+      bad_input("{} has a format for one operand only; give the other's too", place);
+    return (a.empty() ? both : a) + "," + (b.empty() ? both : b);
+  }
+
+  [[nodiscard]] std::string layout() const {
+    if (text("trans_a").empty() && text("trans_b").empty()) return word("layout");
+    const std::string letters{letter("trans_a"), letter("trans_b")};
+    if (!text("layout").empty() && word("layout") != letters)
+      bad_input("{} has the layout {}, but its transposes give {}", place, text("layout"), letters);
+    return letters;
+  }
+
+  [[nodiscard]] double beta() const {
+    const std::string cell = text("beta");
+    char* end = nullptr;
+    const double value = std::strtod(cell.c_str(), &end);
+    if (*end != '\0' || !std::isfinite(value))
+      bad_input("{}: beta is '{}', but must be a number, such as 0.5", place, cell.substr(0, 80));
+    return value;
+  }
+
  private:
+  /// A conjugate takes no time of its own, so R counts as N, and C as T. True and false are
+  /// refused, as they leave open whether the matrices are row-major.
+  [[nodiscard]] char letter(const char* column) const {
+    const std::string cell = word(column);
+    if (cell == "n" || cell == "r") return 'n';
+    if (cell == "t" || cell == "c") return 't';
+    bad_input("{}: {} is '{}'; use N or T, as a column-major BLAS does, or a layout column", place,
+              column, text(column).substr(0, 80));
+  }
+
   [[noreturn]] void fail_for_its_length() const {
     bad_input("{} has {} cells, but the header has {}", place, cells_.size(), columns_.size());
   }
@@ -68,17 +176,17 @@ std::vector<Product> listed_products(const Sheet& sheet, const std::string& path
   for (const Sheet::Line& line : sheet.lines) {
     const Cells cells(sheet, line, path);
     products.push_back({cells.shape(cells.text("group").empty() ? "custom" : cells.text("group")),
-                        cells.word("format"), cells.word("out_format"), cells.word("stored_format"),
-                        cells.word("layout"), cells.word("accuracy"), cells.word("emulation")});
+                        cells.formats(), cells.word("out_format"), cells.word("stored_format"),
+                        cells.layout(), cells.word("accuracy"), cells.word("emulation"), "",
+                        cells.beta()});
     try {
       row_of(products.back());
     } catch (const std::runtime_error& error) {
       bad_input("{}: {}", cells.place, error.what());
     }
   }
-  for (const std::string& column : sheet.columns) {
-    if (!column.empty() && std::ranges::count(known_columns, column) == 0)
-      fmt::print(stderr, "polygemm: the column '{}' of '{}' is ignored\n", column, path);
+  for (std::size_t index = 0; index < sheet.columns.size(); ++index) {
+    if (!is_known_column(sheet.columns[index])) ignore_column(sheet, index, path);
   }
   return products;
 }
@@ -93,12 +201,8 @@ std::vector<Product> called_products(const Sheet& sheet, const std::string& path
     if (!formats.contains(routine))
       bad_input("{}: the routine is '{}', and not sgemm, dgemm, cgemm or zgemm", cells.place,
                 routine);
-    const auto letter = [&](const char* column) {
-      return cells.word(column) == "n" || cells.word(column) == "r" ? 'n' : 't';
-    };
-    const Product product{.shape = cells.shape(routine),
-                          .format = formats.at(routine),
-                          .layout = {letter("trans_a"), letter("trans_b")}};
+    const Product product{
+        .shape = cells.shape(routine), .format = formats.at(routine), .layout = cells.layout()};
     if (std::min({product.shape.m, product.shape.n, product.shape.k}) == 0) continue;
     auto& [seconds, known] = by_name[routine + product.layout + spell_shape(product.shape)];
     seconds += std::max(0.0, std::strtod(cells.text("seconds").c_str(), nullptr));
@@ -133,10 +237,15 @@ perf::Shape parse_shape(const std::string& spelling) {
 }
 
 std::vector<Product> read_products(const std::string& path) {
-  const Sheet sheet = read_sheet(path, {"m", "n", "k"});
-  for (const std::string_view column : known_columns) {
-    if (std::ranges::count(sheet.columns, column) > 1)
-      bad_input("'{}' has two columns named {}", path, column);
+  Sheet sheet = read_sheet(path, {"m", "n", "k"});
+  std::map<std::string, std::string> headings;
+  for (std::string& column : sheet.columns) {
+    const std::string heading = std::exchange(column, column_named(column));
+    const auto [earlier, is_new] = headings.try_emplace(column, heading);
+    if (!is_new && is_known_column(column)) {
+      bad_input("'{}' has two columns named {}: '{}' and '{}'", path, column, earlier->second,
+                heading);
+    }
   }
   const bool is_of_calls = std::ranges::count(sheet.columns, "routine") > 0 &&
                            std::ranges::count(sheet.columns, "trans_a") > 0;

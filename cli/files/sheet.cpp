@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 
 #include "cli/bad_input.hpp"
 #include "cli/files/file.hpp"
+#include "cli/files/words.hpp"
 
 namespace polygemm::cli {
 namespace {
@@ -155,12 +155,6 @@ std::optional<std::int64_t> parse_count(std::string_view cell) {
   const char* const end = digits.data() + digits.size();
   const auto [stop, status] = std::from_chars(digits.data(), end, count);
   return status == std::errc{} && stop == end ? std::optional(count) : std::nullopt;
-}
-
-std::string in_small_letters(std::string words) {
-  for (char& letter : words)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return words;
 }
 
 }  // namespace polygemm::cli

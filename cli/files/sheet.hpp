@@ -25,6 +25,4 @@ Sheet read_sheet(const std::string& path, const std::vector<std::string>& needed
 /// Takes 4096, 4096.0, 4,096, 4.096 and 4 096, but not 4,000 or 4.000, which could mean four.
 std::optional<std::int64_t> parse_count(std::string_view cell);
 
-std::string in_small_letters(std::string words);
-
 }  // namespace polygemm::cli

@@ -14,7 +14,8 @@ struct DenseMatrix {
 };
 
 /// Reads any kind of Matrix Market matrix. What a symmetry implies is filled in, a pattern's
-/// entries are ones, and repeated entries add up. An error names the line.
+/// entries are ones, and repeated entries add up. An error names the line. The file may be
+/// compressed with gzip, if the library was built with zlib.
 DenseMatrix read_matrix_market(const std::string& path);
 
 }  // namespace polygemm

@@ -2,6 +2,7 @@
 // only with the library's own error.
 #include <cstdint>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <string>
@@ -9,6 +10,7 @@
 #include "cli/arguments.hpp"
 #include "cli/files/checkpoint.hpp"
 #include "cli/files/npy.hpp"
+#include "cli/files/npz.hpp"
 #include "cli/files/results.hpp"
 #include "cli/files/shapes.hpp"
 #include "core/device_file.hpp"
@@ -40,6 +42,20 @@ void read_array(const std::string& path) {
   use(std::move(stored));
 }
 
+/// The file is the configuration of a model with one quantised weight.
+void read_configuration(const std::string& /*path*/) {
+  const std::string model = "model.safetensors";
+  if (!std::filesystem::exists(model)) {
+    OutputFile file(model);
+    write_safetensors(
+        {{"l.weight", {Element::e4m3, {2, 2}, false, std::vector<std::byte>(4)}},
+         {"l.weight_scale", {Element::f32, {2, 2}, false, std::vector<std::byte>(16)}}},
+        {}, file);
+    file.commit();
+  }
+  use(read_checkpoint(model, "", false));
+}
+
 void read_spelling(const std::string& path) {
   std::ifstream file(path);
   std::string kind;
@@ -56,6 +72,8 @@ void read(const std::string& reader, const std::string& path) {
   using Path = const std::string&;
   static const std::map<std::string, void (*)(Path)> readers{
       {"npy", read_array},
+      {"npz", [](Path file) { read_npz(file, "", false); }},
+      {"configuration", read_configuration},
       {"safetensors", [](Path file) { use(read_checkpoint(file, "", false)); }},
       {"index", [](Path file) { Archive{file}; }},
       {"mtx", [](Path file) { read_matrix_market(file); }},
@@ -79,7 +97,9 @@ void read(const std::string& reader, const std::string& path) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static const char* const named = std::getenv("POLYGEMM_FUZZ_READER");
   const std::string reader = named == nullptr ? "npy" : named;
-  const std::string path = reader == "index" ? "input.json" : "input";
+  const std::string path = reader == "index"           ? "input.json"
+                           : reader == "configuration" ? "config.json"
+                                                       : "input";
   std::ofstream(path, std::ios::binary)
       .write(reinterpret_cast<const char*>(data), static_cast<std::streamsize>(size));
   polygemm::cli::read(reader, path);

@@ -11,7 +11,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 
-readers=(npy safetensors index mtx shapes results devices tuning selftest spellings)
+readers=(npy npz safetensors index configuration mtx shapes results devices tuning selftest spellings)
 mkdir "${readers[@]}"
 printf '%%%%MatrixMarket matrix coordinate real symmetric\n32 32 2\n2 1 1.5D0\n3 3 -2\n' >mtx/a.mtx
 printf '%%%%MatrixMarket matrix array complex hermitian\n%%\n2 2\n1 0\n2 3\n4 0\n' >mtx/b.mtx
@@ -24,9 +24,14 @@ for words in 'format e2m1:1x16:ue5m3' 'format f16+2:4' 'accuracy 1e-3' 'shape 1x
 done
 "$polygemm" gemm mtx/b.mtx mtx/b.mtx -o npy/complex.npy >/dev/null
 "$polygemm" dequantize mtx/a.mtx --out-format f16 -o npy/half.npy
+python3 -m zipfile -c npz/a.npz npy/half.npy
+gzip -k mtx/b.mtx
+echo '{"quantization_config": {"quant_method": "fp8", "weight_block_size": [1, 1], "config_groups":
+  {"a": {"weights": {"group_size": 1}}}, "algo_config": [{"name": "awq"}], "layers": {"l": {}}}}' >configuration/a
 echo '{"metadata": {}, "weight_map": {"w": "1.safetensors"}}' >index/a
 printf 'Title\nGroup;M;N;K;format;layout\n"a";1 024;2;3.0;"bf16,mxfp4";nt\nTotal;1;2;3;;\n' >shapes/a
 printf 'routine,trans_a,trans_b,m,n,k,seconds\ndgemm,N,T,1,2,3,0.5\n' >shapes/b
+printf 'B,M,N,K,dtype,transA,transB,beta,x\n1,2,3,4,torch.half,N,T,1,y\n' >shapes/c
 "$polygemm" bench --shape 8x8x8 --no-energy -o results/a.json >/dev/null
 printf '# polygemm tuning, version 1\nm,n,k,batch,a_format,b_format,out_format,layout,accuracy,kernel,device\nx,x,x,x,x,x,x,x,x,x,x\n# end\n' >tuning/a
 printf '# polygemm selftest, version 1\nkernel,build,target,device\na,b,c,d\n# end\n' >selftest/a

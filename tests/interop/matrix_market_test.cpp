@@ -45,6 +45,14 @@ TEST(MatrixMarket, ReadsFilesAsPeopleHaveThem) {
   EXPECT_THAT(matrix.values, ElementsAre(150, -0.25));
 }
 
+TEST(MatrixMarket, ReadsEachSpellingOfTheBanner) {
+  for (const std::string banner :
+       {"%MatrixMarket", "%% MatrixMarket", " %%%MatrixMarket", "% A title\n%%MatrixMarket"}) {
+    EXPECT_THAT(read(banner + " matrix array unsigned-integer general\n1 1 % size\n7%x\n").values,
+                ElementsAre(7));
+  }
+}
+
 TEST(MatrixMarket, NamesTheLineAndTheFault) {
   const auto reading = [](const char* rest) { return [=] { values_of(rest); }; };
   EXPECT_THAT([] { read(""); }, is_rejected("starts with %%MatrixMarket"));
@@ -57,6 +65,8 @@ TEST(MatrixMarket, NamesTheLineAndTheFault) {
   EXPECT_THAT(reading("array real general\n2 1\n1\n%\n"), is_rejected("cut short, after 1"));
   EXPECT_THAT(reading("coordinate real symmetric\n2 2 2\n2 1 5\n1 2 5\n"),
               is_rejected("only one of its triangles"));
+  EXPECT_THAT(reading("array integer general\n1 1\n9007199254740993\n"),
+              is_rejected("would round"));
   EXPECT_THAT(reading("array real general\n1 1\n1\n2\n"), is_rejected("more than the 1"));
   EXPECT_THAT(reading("coordinate real general\n2 2 1\n0 1 1\n"), is_rejected("index 0"));
   EXPECT_THAT(reading("coordinate real general\n9999999 9999999 0\n"),

@@ -1,0 +1,13 @@
+// NumPy's .npz files: zip archives of .npy files, which are stored or deflated.
+#pragma once
+
+#include <string>
+
+#include "cli/files/tensor.hpp"
+
+namespace polygemm::cli {
+
+/// An empty `name` means the file's only array. No other is read.
+Tensor read_npz(const std::string& path, const std::string& name, bool may_lack_scales);
+
+}  // namespace polygemm::cli
