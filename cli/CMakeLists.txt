@@ -5,7 +5,7 @@ find_package(ZLIB REQUIRED)
 
 # The fuzzer links this too.
 add_library(polygemm_commands STATIC
-  advice.cpp arguments.cpp bench_command.cpp chip.cpp demo_command.cpp formats_command.cpp
+  advice.cpp arguments.cpp bench_command.cpp check.cpp chip.cpp demo_command.cpp formats_command.cpp
   gemm_command.cpp info_command.cpp isolated.cpp ladder_command.cpp ladder_plot.cpp
   plan_command.cpp product.cpp quantize_command.cpp report_command.cpp rows.cpp
   selftest_command.cpp systolic_command.cpp targets_command.cpp tune_command.cpp wavefront.cpp

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "cli/bad_input.hpp"
+#include "polygemm/result_type.hpp"
 #include "verify/machine.hpp"
 
 namespace polygemm::cli {
@@ -88,8 +89,7 @@ DeviceInfo timed_device_of(const Choices& choices) {
   return device;
 }
 
-Element output_of(const Choices& choices, const Format& a, const Format& b,
-                  bool is_stored_complex) {
+std::optional<Element> named_output(const Choices& choices) {
   if (!choices.out_format.empty()) {
     const Format named = parse_format(choices.out_format);
     for (const Element element : {Element::f32, Element::f16, Element::bf16, Element::f64,
@@ -98,13 +98,14 @@ Element output_of(const Choices& choices, const Format& a, const Format& b,
     }
     bad_input("--out-format is '{}'; use f32, f16, bf16, f64, i32, c32 or c64", choices.out_format);
   }
-  const bool is_double =
-      component_of(a.element) == Element::f64 || component_of(b.element) == Element::f64;
-  if (is_stored_complex || is_complex(a.element) || is_complex(b.element))
-    return is_double ? Element::c64 : Element::c32;
-  if (is_double) return Element::f64;
-  const bool integers = is_integer(a.element) && is_integer(b.element);
-  return integers && !a.scaled() && !b.scaled() ? Element::i32 : Element::f32;
+  return std::nullopt;
+}
+
+Element output_of(const Choices& choices, const Format& a, const Format& b, std::int64_t k) {
+  if (const auto named = named_output(choices)) return *named;
+  const ConstMatrix row{nullptr, Element::f32, 1, k};
+  return result_element(Queue::host(), 1, row, transposed(row), 0, std::nullopt,
+                        {.a_format = a, .b_format = b}, {ResultWidth::of_sums});
 }
 
 Json json_number(double value) {

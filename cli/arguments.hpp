@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 
 #include "cli/commands.hpp"
@@ -27,9 +28,10 @@ DeviceInfo timed_device_of(const Choices& choices);
 /// Whether it is the CPU itself, or a device for which the CPU stands in.
 bool is_on_the_cpu(const DeviceInfo& device);
 
-/// `--out-format`, else f64 for f64 operands, i32 for unscaled integers and f32 for the rest.
-Element output_of(const Choices& choices, const Format& a, const Format& b,
-                  bool is_stored_complex = false);
+/// `--out-format`, if it is given.
+std::optional<Element> named_output(const Choices& choices);
+/// That, or else what `gemm` would choose for operands of these formats with `k` terms in a sum.
+Element output_of(const Choices& choices, const Format& a, const Format& b, std::int64_t k);
 
 /// JSON has no infinity or NaN, so those become strings.
 Json json_number(double value);

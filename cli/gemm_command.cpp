@@ -1,19 +1,19 @@
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <chrono>
-#include <cmath>
+#include <cstring>
 #include <optional>
 
 #include "cli/arguments.hpp"
 #include "cli/bad_input.hpp"
+#include "cli/check.hpp"
 #include "cli/chip.hpp"
 #include "cli/files/file.hpp"
 #include "cli/files/npy.hpp"
 #include "cli/files/operand.hpp"
 #include "cli/progress.hpp"
+#include "polygemm/result_type.hpp"
 #include "verify/machine.hpp"
-#include "verify/oracle.hpp"
 
 namespace polygemm::cli {
 namespace {
@@ -48,33 +48,45 @@ Scalar beta_of(const GemmArguments& arguments) {
   return beta;
 }
 
-/// Checks every element while that takes seconds, and a grid of samples beyond.
-verify::Verdict check(const verify::Product& product, const Plan& plan) {
-  constexpr double affordable_terms = 4e9;
-  const Progress progress("checking");
-  const auto depth = static_cast<double>(std::max<std::int64_t>(product.a.values.cols, 1));
-  const auto batch = static_cast<double>(product.d.batch);
-  verify::Standard standard;
-  if (static_cast<double>(product.d.rows * product.d.cols) * batch * depth > affordable_terms) {
-    standard.samples_per_axis =
-        std::max(16LL, std::llround(std::sqrt(affordable_terms / depth / batch)));
+/// The same real numbers with imaginary parts of zero, in double so that none is rounded.
+Tensor as_complex(const Tensor& real) {
+  const Tensor parts = widened(real, Element::f64);
+  Tensor result{Element::c64, real.shape, real.column_major,
+                std::vector<std::byte>(2 * parts.bytes.size())};
+  for (std::size_t byte = 0; byte < parts.bytes.size(); byte += sizeof(double))
+    std::memcpy(&result.bytes[2 * byte], &parts.bytes[byte], sizeof(double));
+  return result;
+}
+
+void report_check(const Check& checked, const Matrix& d, bool names_a_format) {
+  const verify::Verdict& verdict = checked.verdict;
+  if (verdict.passed()) {
+    fmt::print(
+        "check passed on {} of {} elements: relative error {:.3g}, at worst {:.3g} of the bound\n",
+        verdict.checked, d.rows * d.cols * d.batch, verdict.relative_error,
+        verdict.worst_share_of_bound);
   }
-  return verify::judge(product, plan, standard);
+  if (!names_a_format) return;
+  fmt::print("against the unrounded inputs: relative error {:.3g}, with {} of them clipped\n",
+             checked.unrounded_relative_error, checked.clipped);
 }
 
 void report(const Plan& plan, const Matrix& d, double seconds, std::optional<std::int64_t> cycles,
-            const std::optional<verify::Verdict>& verdict, bool as_json) {
-  if (as_json) {
+            const std::optional<Check>& checked, const Choices& choices) {
+  if (choices.json) {
     Json json = to_json(plan);
     json.erase("refused");
     json["seconds"] = seconds;
     if (cycles) json["stepped_cycles"] = *cycles;
-    if (verdict) {
-      json["check"] = {{"passed", verdict->passed()},
-                       {"elements", verdict->checked},
-                       {"not_finite", verdict->not_finite},
-                       {"relative_error", verdict->relative_error},
-                       {"worst_share_of_bound", verdict->worst_share_of_bound}};
+    if (checked) {
+      const verify::Verdict& verdict = checked->verdict;
+      json["check"] = {{"passed", verdict.passed()},
+                       {"elements", verdict.checked},
+                       {"not_finite", verdict.not_finite},
+                       {"relative_error", json_number(verdict.relative_error)},
+                       {"worst_share_of_bound", verdict.worst_share_of_bound},
+                       {"unrounded_relative_error", json_number(checked->unrounded_relative_error)},
+                       {"clipped", checked->clipped}};
     }
     print(json);
     return;
@@ -87,12 +99,26 @@ void report(const Plan& plan, const Matrix& d, double seconds, std::optional<std
   if (cycles) fmt::print("{} cycles stepped\n", *cycles);
   for (const std::string& warning : plan.warnings)
     fmt::print(stderr, "polygemm: warning: {}\n", warning);
-  if (verdict && verdict->passed()) {
-    fmt::print(
-        "check passed on {} of {} elements: relative error {:.3g}, at worst {:.3g} of the bound\n",
-        verdict->checked, d.rows * d.cols * d.batch, verdict->relative_error,
-        verdict->worst_share_of_bound);
+  const bool names_a_format =
+      !choices.a_format.empty() || !choices.b_format.empty() || !choices.out_format.empty();
+  if (checked) report_check(*checked, d, names_a_format);
+}
+
+/// Writes D unless its check failed, and returns the command's status.
+int deliver(const Tensor& d, const std::optional<Check>& checked, OutputFile& output) {
+  if (checked && !checked->verdict.passed()) {
+    fmt::print(stderr, "polygemm: check failed on {} elements, so nothing was written: {}\n",
+               checked->verdict.failed, checked->verdict.first_failure);
+    return failed_check;
   }
+  write_npy(d, output);
+  output.commit();
+  if (checked && checked->verdict.not_finite > 0) {
+    fmt::print(stderr,
+               "polygemm: warning: {} checked elements are infinite or NaN, as an input is\n",
+               checked->verdict.not_finite);
+  }
+  return success;
 }
 
 }  // namespace
@@ -117,19 +143,32 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   const Operand b =
       oriented(stored_b, stored_b.is_vector || arguments.transpose_b, arguments.conjugate_b);
   const bool is_batch = stored_a.values.shape.size() == 3 || stored_b.values.shape.size() == 3;
+  const std::optional<Element> named = named_output(choices);
+  // With a beta of zero, C is no part of the result.
+  if (beta == 0) stored_c.reset();
+  const Element element =
+      named ? *named
+            : result_element(
+                  Queue::host(), alpha, a, b, beta,
+                  stored_c ? std::optional<ConstMatrix>(stored_c->values.matrix()) : std::nullopt,
+                  options, {ResultWidth::of_sums});
+  if (is_complex(element)) {
+    // The library wants a complex C and a complex operand for a complex D.
+    if (stored_c && !is_complex(stored_c->values.element))
+      stored_c->values = as_complex(stored_c->values);
+    if (!is_complex(a.format.element) && !is_complex(b.format.element) && !options.a_format)
+      options.a_format = a.format.element == Element::f64 ? c64 : Format{element};
+  }
   const ConstMatrix c = stored_c ? addend_of(*stored_c, stored_a, stored_b, is_batch) : Matrix{};
 
   std::vector<std::int64_t> shape{a.values.rows, b.values.cols};
   if (is_batch) {
     shape.insert(shape.begin(), a.values.batch == 1 ? b.values.batch : a.values.batch);
   }
-  Tensor d{
-      output_of(choices, options.a_format.value_or(a.format), options.b_format.value_or(b.format),
-                is_complex(a.format.element) || is_complex(b.format.element)),
-      shape};
+  Tensor d{element, shape};
   if (stored_c && d.element == Element::i32 && c.element != Element::i32) {
     bad_input(
-        "the output is i32, so '{}' must hold int32 too; convert it, or give --out-format f64",
+        "the output is i32, so '{}' must hold int32 too; convert it, or leave out --out-format",
         arguments.c);
   }
   const std::size_t d_bytes = bytes_of(shape, size_bytes(d.element), arguments.output);
@@ -159,27 +198,14 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   }
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
-  std::optional<verify::Verdict> verdict;
-  if (arguments.check) verdict = check({alpha, a, b, beta, c, d.matrix()}, chosen);
   const Matrix result = d.matrix();
+  std::optional<Check> checked;
+  if (arguments.check) checked = check({alpha, a, b, beta, c, result}, chosen, queue, options);
   if (stored_a.is_vector) d.shape.erase(d.shape.end() - 2);
   if (stored_b.is_vector) d.shape.pop_back();
-  const bool failed = verdict && !verdict->passed();
-  if (failed) {
-    fmt::print(stderr, "polygemm: check failed on {} elements, so nothing was written: {}\n",
-               verdict->failed, verdict->first_failure);
-  } else {
-    write_npy(d, output);
-    output.commit();
-  }
-  if (!failed && verdict && verdict->not_finite > 0) {
-    fmt::print(stderr,
-               "polygemm: warning: {} checked elements are infinite or NaN; an input is too, or "
-               "exceeds the range of its format\n",
-               verdict->not_finite);
-  }
-  report(chosen, result, elapsed.count(), cycles, verdict, choices.json);
-  return failed ? failed_check : success;
+  const int status = deliver(d, checked, output);
+  report(chosen, result, elapsed.count(), cycles, checked, choices);
+  return status;
 }
 
 }  // namespace polygemm::cli

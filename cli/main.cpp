@@ -106,7 +106,7 @@ void add_conversions(CLI::App& app, Parsed& parsed) {
   dequantize.add_option("IN", arguments.input, "model.safetensors[:tensor]")->required();
   dequantize.add_option("-o,--output", arguments.output, "The .npy file to write")->required();
   dequantize.add_option("--out-format", parsed.choices.out_format,
-                        "By default f64 for f64 and i32, else f32");
+                        "By default f32, or f64 for numbers that need it");
   add_backend(dequantize, parsed.choices);
   add_unscaled(dequantize, parsed.choices);
   dequantize.callback([&] { parsed.status = run_dequantize(parsed.quantize, parsed.choices); });

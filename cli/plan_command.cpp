@@ -35,7 +35,7 @@ int run_plan(const PlanArguments& arguments, const Choices& choices) {
   options.backend = options.target.empty() ? device_of(choices).backend : choices.backend;
   const Format a = parse_format(choices.a_format);
   const Format b = parse_format(choices.b_format);
-  const Question question{shape, a, b, output_of(choices, a, b), options};
+  const Question question{shape, a, b, output_of(choices, a, b, shape.k), options};
   const Plan chosen = question.plan();
   const std::vector<Advice> advice = advice_for(question, chosen);
   if (!choices.json) {

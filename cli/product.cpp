@@ -46,8 +46,7 @@ Row row_of(const Product& product) {
                         .accuracy = product.accuracy,
                         .emulation = product.emulation,
                         .kernel = product.kernel};
-  const Element output =
-      product.out_format.empty() ? perf::usual_output(a, b) : output_of(choices, a, b);
+  const Element output = named_output(choices).value_or(perf::usual_output(a, b));
   Row row{product,
           {product.shape, a, b, output, parse_layouts(product.layout), product.beta, stored},
           options_of(choices)};

@@ -8,6 +8,7 @@
 #include "cli/files/npy.hpp"
 #include "cli/files/operand.hpp"
 #include "cli/progress.hpp"
+#include "polygemm/result_type.hpp"
 #include "verify/machine.hpp"
 
 namespace polygemm::cli {
@@ -130,10 +131,12 @@ int run_dequantize(const QuantizeArguments& arguments, const Choices& choices) {
     bad_input("the output '{}' must be a .npy file", arguments.output);
   OutputFile output(arguments.output);
   StoredOperand stored = read_operand(arguments.input, choices.unscaled);
-  const Format usual =
-      stored.format.element == Element::f64 || stored.format.element == Element::i32 ? f64 : f32;
+  const std::optional<Element> named = named_output(choices);
+  const Element element =
+      named ? *named
+            : dequantized_element(stored.format, number_range(Queue::host(), stored.operand()));
   StoredOperand result = storage_for(stored.values.matrix(), stored.values.shape.size() == 3,
-                                     {output_of(choices, usual, usual)}, arguments.output);
+                                     {element}, arguments.output);
   const Statistics statistics = convert(stored.operand(), result.operand(), {}, choices);
   if (stored.is_vector) result.values.shape.erase(result.values.shape.begin());
   write_npy(result.values, output);

@@ -115,7 +115,7 @@ int run_systolic(const SystolicArguments& arguments, const Choices& choices) {
                             arguments.batch,
                             format_of(choices.a_format),
                             format_of(choices.b_format)};
-  product.output = output_of(choices, product.a, product.b);
+  product.output = output_of(choices, product.a, product.b, shape.k);
   const Timing timing = systolic::predict(chip, product);
   std::optional<OutputFile> picture;
   if (!arguments.svg.empty()) picture.emplace(arguments.svg);

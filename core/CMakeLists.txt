@@ -38,7 +38,7 @@ add_library(polygemm SHARED
   api.cpp array_timing.cpp candidate.cpp catalogue.cpp cost_model.cpp describe.cpp epilogue_call.cpp
   error_bound.cpp execute.cpp first_use.cpp groups.cpp inventory.cpp listed_batches.cpp loader.cpp
   placement.cpp planner.cpp problem.cpp product.cpp quantize_api.cpp quantizer.cpp recent_calls.cpp
-  request.cpp scale_layouts.cpp scales.cpp sparse_call.cpp sparsity.cpp spelling.cpp
+  request.cpp scale_layouts.cpp scales.cpp sparse_call.cpp sparsity.cpp result_type.cpp spelling.cpp
   tuned_routes.cpp unlocking.cpp validation.cpp widening.cpp workspace_layout.cpp
   panels/describe.cpp panels/execute.cpp panels/layout.cpp panels/methods.cpp panels/planner.cpp
   staging/cut.cpp staging/lanes.cpp staging/pipeline.cpp staging/transfer.cpp

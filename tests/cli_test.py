@@ -151,7 +151,7 @@ class Gemm(CommandTest):
             ("a.npy number.npy", "rank 0"),
             ("a.npy words.npy", "dtype <U1"),
             ("a.npy complex.npy --transpose-b --out-format f32", "B is complex"),
-            ("a.npy a.npy --transpose-b --alpha 1+2j", "alpha is complex"),
+            ("a.npy a.npy --transpose-b --alpha 1+2j --out-format f32", "alpha is complex"),
             ("a.npy a.npy --transpose-b --emulation on", "emulation"),
             ("a.npy long.npy", "float64 would round"),
             ("a.npy m.safetensors", "2 matrices: p, q"),

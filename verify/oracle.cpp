@@ -132,7 +132,7 @@ struct Biases {
 };
 
 Expectation expect(const Product& product, const ErrorBound& bound, const Line& a, const Line& b,
-                   Complex c, const Biases& biases) {
+                   Complex c, const Biases& biases, bool wraps) {
   Wide sum = 0;
   Wide imaginary_sum = 0;
   Wide magnitude = 0;
@@ -153,7 +153,7 @@ Expectation expect(const Product& product, const ErrorBound& bound, const Line& 
     sum -= a.imaginary[k] * b.imaginary[k];
     imaginary_sum += a.elements[k] * b.imaginary[k] + a.imaginary[k] * b.elements[k];
   }
-  if (product.d.element == Element::i32) {
+  if (product.d.element == Element::i32 && wraps) {
     const auto wrap = [](Wide value) {
       return static_cast<std::uint32_t>(static_cast<std::int64_t>(value));
     };
@@ -248,7 +248,8 @@ Verdict judge(const Product& product, const Plan& plan, const Standard& standard
       Biases biases;
       biases.add(product.row_bias, batch, rows[i]);
       biases.add(product.col_bias, batch, cols[j]);
-      const Expectation expected = expect(product, plan.error_bound, a[i], b[j], c, biases);
+      const Expectation expected =
+          expect(product, plan.error_bound, a[i], b[j], c, biases, standard.wraps);
       const Complex got = read_complex(d, batch, rows[i], cols[j]);
       const Wide error = modulus(got - expected.exact);
       ++verdict.checked;
@@ -268,7 +269,8 @@ Verdict judge(const Product& product, const Plan& plan, const Standard& standard
       verdict.first_failure = failure.str();
     }
   }
-  if (squared_exact > 0) {
+  // Any error in a result that should be all zeros is infinite.
+  if (squared_error > 0) {
     verdict.relative_error = static_cast<double>(std::sqrt(squared_error / squared_exact));
   }
   return verdict;

@@ -29,6 +29,9 @@ struct Standard {
   bool equality = false;
   /// At most this many rows, columns and matrices are checked, spread out and including the last.
   std::int64_t samples_per_axis = std::numeric_limits<std::int64_t>::max();
+  /// Whether an `i32` result is right modulo 2^32, as the library promises. Otherwise it must be
+  /// the whole sum.
+  bool wraps = true;
 };
 
 struct Verdict {

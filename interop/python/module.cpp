@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "polygemm/raw.hpp"
+#include "polygemm/result_type.hpp"
 
 namespace {
 
@@ -26,15 +27,12 @@ namespace nb = nanobind;
 using namespace nb::literals;
 using namespace polygemm;
 
+using Factor = std::complex<double>;
 using Triple = std::array<std::int64_t, 3>;
 using Spelling = std::optional<std::string>;
 
 void* pointer_to(std::uintptr_t address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
-
-Element element_named(const std::string& spelling) {
-  return spelling == "i32" ? Element::i32 : parse_format(spelling).element;
 }
 
 template <class Parse>
@@ -102,7 +100,7 @@ void bind_operands(nb::module_& module) {
           [](Matrix* self, std::uintptr_t address, const std::string& element, Triple shape,
              Triple strides) {
             new (self) Matrix{pointer_to(address),
-                              element_named(element),
+                              parse_format(element).element,
                               shape[1],
                               shape[2],
                               strides[1],
@@ -134,6 +132,7 @@ void bind_operands(nb::module_& module) {
       .def_rw("scales", &MutableOperand::scales)
       .def_rw("tensor_scale", &MutableOperand::tensor_scale)
       .def_prop_ro("format", [](const MutableOperand& self) { return to_string(self.format); })
+      .def_prop_ro("is_scaled", [](const MutableOperand& self) { return self.format.scaled(); })
       .def("transposed", [](const MutableOperand& self) { return transposed(self); });
 
   module.def(
@@ -149,11 +148,7 @@ void bind_operands(nb::module_& module) {
       },
       "format"_a, "shape"_a);
   module.def(
-      "describe_format",
-      [](const std::string& spelling) {
-        const Format format = spelling == "i32" ? Format{Element::i32} : parse_format(spelling);
-        return std::pair(name(format.element), format.scaled());
-      },
+      "format_named", [](const std::string& spelling) { return to_string(parse_format(spelling)); },
       "spelling"_a);
 
   module.def("read_dlpack", &read_dlpack<nb::ndarray<nb::ro>>, "capsule"_a.noconvert());
@@ -200,7 +195,15 @@ void bind_settings(nb::module_& module) {
                              .col_bias = vector_of(col_bias),
                              .activation = parse_activation(activation)};
           },
-          "row_bias"_a.none(), "col_bias"_a.none(), "activation"_a);
+          "row_bias"_a.none(), "col_bias"_a.none(), "activation"_a)
+      .def_prop_rw(
+          "a_format",
+          [](const Options& self) {
+            return self.a_format ? Spelling(to_string(*self.a_format)) : std::nullopt;
+          },
+          [](Options& self, const Spelling& format) {
+            self.a_format = parsed(format, parse_format);
+          });
 }
 
 void bind_plan(nb::module_& module) {
@@ -222,8 +225,32 @@ void bind_plan(nb::module_& module) {
       .def("__str__", &Plan::explain);
 }
 
+void bind_result_types(nb::module_& module) {
+  const nb::call_guard<nb::gil_scoped_release> without_lock;
+  const nb::class_<NumberRange> range(module, "NumberRange");
+  module.def(
+      "number_range",
+      [](const Queue& queue, const MutableOperand& x) { return number_range(queue, x); }, "queue"_a,
+      "x"_a, without_lock);
+  module.def(
+      "result_element",
+      [](const Queue& queue, Factor alpha, const MutableOperand& a, const MutableOperand& b,
+         Factor beta, const std::optional<Matrix>& c, const Options& options,
+         std::optional<NumberRange> a_range, std::optional<NumberRange> b_range) {
+        return name(result_element(queue, alpha, a, b, beta, c, options,
+                                   {ResultWidth::of_inputs, a_range, b_range}));
+      },
+      "queue"_a, "alpha"_a, "a"_a, "b"_a, "beta"_a, "c"_a.none(), "options"_a, "a_range"_a.none(),
+      "b_range"_a.none(), without_lock);
+  module.def(
+      "dequantized_element",
+      [](const MutableOperand& x, std::optional<NumberRange> its_range) {
+        return name(dequantized_element(x.format, its_range.value_or(NumberRange{})));
+      },
+      "x"_a, "range"_a.none());
+}
+
 void bind_calls(nb::module_& module) {
-  using Factor = std::complex<double>;
   const nb::call_guard<nb::gil_scoped_release> without_lock;
   module.def(
       "gemm",
@@ -256,5 +283,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   bind_operands(module);
   bind_settings(module);
   bind_plan(module);
+  bind_result_types(module);
   bind_calls(module);
 }

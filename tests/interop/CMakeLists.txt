@@ -33,5 +33,7 @@ endif()
 
 if(TARGET polygemm_python)
   get_target_property(python polygemm_python INTERPRETER)
-  polygemm_add_script(python ${python} PYTHONPATH=${PROJECT_BINARY_DIR}/lib/python)
+  foreach(name IN ITEMS python torch)
+    polygemm_add_script(${name} ${python} PYTHONPATH=${PROJECT_BINARY_DIR}/lib/python)
+  endforeach()
 endif()

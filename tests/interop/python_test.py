@@ -51,6 +51,91 @@ class OnNumPy(unittest.TestCase):
         self.assertEqual(pg.gemm(scaled, scaled.T), 640000)
         self.assertEqual(pg.gemm(halves, halves, 1e4 * x[:, :1]), 1000001)
 
+    def test_the_type_holds_the_result(self):
+        def one(value, dtype):
+            return np.full((1, 1), value, dtype)
+
+        bytes_, i8, i32 = np.full((1, 33026), 255, np.uint8), one(100, "i1"), one(4097, "i4")
+        f16, bf16, f32 = one(1, "f2"), one(1, ml_dtypes.bfloat16), one(1, "f4")
+        large, larger = one(2**17, "f4"), pg.quantize(one(2.0**100, float), "f16:row")
+        fp8 = one(256, ml_dtypes.float8_e4m3fn)
+        for arguments, options, dtype, expected in [
+            ((bytes_, bytes_.T), {}, np.float64, 2147515650),
+            ((bytes_[:, 1:], bytes_.T[1:]), {}, np.int32, 2147450625),
+            ((bytes_, bytes_.T), {"out_dtype": np.int32}, np.int32, -2147451646),
+            ((bytes_, bytes_.T), {"col_bias": f32[0]}, np.float64, 2147515651),
+            ((i8, i8), {"alpha": 10**6}, np.float64, 1e10),
+            ((i8, i8), {"alpha": 1 / 32}, np.float64, 312.5),
+            ((i8, -i8), {"activation": "relu"}, np.float64, 0),
+            ((i8, i8, i32), {}, np.int32, 14097),
+            ((i8, i8, one(2**31 - 1, "i4")), {}, np.float64, 2**31 + 9999),
+            ((i8, i8, f16), {"alpha": 10}, np.float32, 100001),
+            ((i32, i32), {"operands": "f64"}, np.float64, 16785409),
+            ((i32 * 0 + 2**17, f16), {"a_format": "bf16"}, np.float32, 2**17),
+            ((f16, f16, f16), {"col_bias": f16[0], "alpha": 2}, np.float16, 4),
+            ((f16, f16), {"row_bias": 1e5 * f32[0]}, np.float32, 100001),
+            ((f16, f16), {"col_bias": 2**17 * bf16[0]}, np.float32, 2**17 + 1),
+            ((f16, f16, i32), {}, np.float32, 4098),
+            ((f16, f16), {"alpha": 1e5}, np.float32, 1e5),
+            ((300 * f16, 300 * f16), {"operands": "f32"}, np.float32, 90000),
+            ((f16, pg.quantize(large, "mxfp8").T), {}, np.float32, 2**17),
+            ((f16, pg.quantize(f16, "mxfp8").T), {}, np.float16, 1),
+            ((bf16, pg.quantize(large, "mxfp8").T), {}, ml_dtypes.bfloat16, 2**17),
+            ((bf16, bf16), {"col_bias": 256 * f32[0]}, np.float32, 257),
+            ((f32, f32, one(1e100, float)), {}, np.float64, 1e100),
+            ((f32, f32), {"row_bias": np.array([1e100])}, np.float64, 1e100),
+            ((f32, f32), {"alpha": 1e-100}, np.float64, 1e-100),
+            ((f32, pg.quantize(one(1, float), "mxfp8").T), {}, np.float32, 1),
+            ((larger, larger.T), {}, np.float64, 2.0**200),
+            ((fp8, fp8), {"alpha": 2.0**120}, np.float64, 2.0**136),
+            ((f32, f32, f32), {"beta": 2j}, np.complex64, 1 + 2j),
+            ((f32, f32, one(1e100j, complex)), {}, np.complex128, 1 + 1e100j),
+            ((f16, f16), {"col_bias": np.complex64([1j])}, np.complex64, 1 + 1j),
+        ]:
+            with self.subTest(arguments=arguments, options=options):
+                d = pg.gemm(*arguments, **options)
+                self.assertEqual((d.dtype, d.item()), (dtype, expected))
+        self.assertEqual(pg.plan(bytes_, bytes_.T).warnings, [])
+
+    def test_drawn_integer_products_are_exact(self):
+        for _ in range(100):
+            depth = RANDOM.choice([1, 300, 1100, 40000, 140000])
+            a, b = (
+                np.full((1, depth), *[(-128, "i1"), (127, "i1"), (255, "u1")][RANDOM.integers(3)])
+                for _ in range(2)
+            )
+            alpha, beta = (int(RANDOM.choice([1, -1, 3, -70000])) for _ in range(2))
+            c = np.full(
+                (1, 1), *[(5, "i4"), (-(2**31), "i4"), (9, "f2"), (9, "f4")][RANDOM.integers(4)]
+            )
+            expected = alpha * int(exact(a, b.T).item()) + beta * int(c.item())
+            self.assertEqual(pg.gemm(a, b.T, c, alpha=alpha, beta=beta).item(), expected)
+
+    def test_dequantize_holds_the_numbers(self):
+        for value, name, dtype in [
+            (3.0, "mxfp8", np.float32),
+            (2.0**130, "mxfp8", np.float64),
+            (2.0**-140, "f16:row", np.float64),
+            (1 + 2.0**-40, "f64", np.float64),
+            (2.0**24 + 1, "i32", np.float64),
+        ]:
+            numbers = pg.dequantize(pg.quantize(np.array([[value]]), name))
+            self.assertEqual((numbers.dtype, numbers.item()), (dtype, value))
+
+    def test_formats_go_by_any_library_s_name_or_dtype(self):
+        x = np.float32([[257]])
+        for name in ("bfloat16", "torch.bfloat16", ml_dtypes.bfloat16, np.dtype("bfloat16")):
+            self.assertEqual(pg.gemm(x, x, operands=name), 256 * 256)
+            self.assertEqual(pg.gemm(x, x, b_format=name), 257 * 256)
+            self.assertEqual(pg.gemm(x, x, out_dtype=name).dtype, ml_dtypes.bfloat16)
+            self.assertEqual(pg.quantize(x, name).format, "bf16")
+        self.assertEqual(pg.dequantize(pg.quantize(x, np.float16), "fp16").dtype, np.float16)
+        self.assertEqual(pg.gemm(x, 1j * x, out_dtype="complex128").dtype, np.complex128)
+        self.assertRaisesRegex(TypeError, "out_dtype is mxfp4", pg.gemm, x, x, out_dtype="mxfp4")
+        self.assertRaisesRegex(TypeError, "operands is a int", pg.gemm, x, x, operands=16)
+        # Unlike e4m3, this type has infinities.
+        self.assertRaises(ValueError, pg.quantize, x, ml_dtypes.float8_e4m3)
+
     def test_biases_and_an_activation(self):
         a, b, rows, cols = integers(2, 5, 9), integers(9, 4), integers(2, 5), integers(8)[::2]
         d = pg.gemm(a, b, row_bias=rows, col_bias=cols, activation="relu", out_dtype="e5m2")

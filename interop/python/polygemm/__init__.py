@@ -10,9 +10,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-from . import _core
-from ._arrays import Place, View, element_of, shared_place, view_of
+# In a conda environment, NumPy loads that environment's C++ runtime. Were `_core` to load the
+# system's older one first, PyTorch could not be imported afterwards.
+import numpy  # noqa: F401
+
+from . import _core, _torch
+from ._arrays import Place, View, complex_view_of, element_named, shared_place, spelling_of, view_of
 from ._core import Plan
+from ._torch import outside_graphs
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -23,13 +28,15 @@ __version__ = _core.version
 ScaleRule = Literal["floor", "up"]
 Activation = Literal["none", "relu", "gelu", "gelu-tanh", "silu"]
 
+COMPLEX = frozenset(("c32", "c64"))
+
 
 class Options(TypedDict, total=False):
     """The keywords that `gemm` and `plan` share. Each is spelt as on the command line."""
 
-    operands: str  # Rounds both operands to this format on the way in.
-    a_format: str
-    b_format: str
+    operands: Any  # Rounds both operands to this format, or dtype, on the way in.
+    a_format: Any
+    b_format: Any
     accuracy: str | float
     emulation: str
     saturate: bool
@@ -48,16 +55,20 @@ class Quantized:
     _place: Place
     _rank: int
     _memory: object
+    _range: _core.NumberRange | None = None  # Of the source, if the format has scales.
 
     @property
+    @outside_graphs
     def format(self) -> str:
         return self._operand.format
 
     @property
+    @outside_graphs
     def shape(self) -> tuple[int, ...]:
         return tuple(self._operand.values.shape[-self._rank :])
 
     @property
+    @outside_graphs
     def T(self) -> Quantized:
         """Swaps the last two axes without moving data."""
         return replace(self, _operand=self._operand.transposed())
@@ -81,13 +92,29 @@ def _addend_of(array: Any, role: str) -> View | None:
     return view_of(array.resolve_conj(), role) if view.is_conjugated else view
 
 
+def _factor_of(number: Any, role: str) -> complex:
+    if _torch.is_tensor(number):
+        _torch.require_untracked(number, role)
+    if isinstance(number, str):
+        raise TypeError(f"{role} is a str; pass a number")
+    return complex(number)
+
+
+def _format_of(given: Options, own: Literal["a_format", "b_format"]) -> str | None:
+    for role in (own, "operands"):
+        format = given.get(role)
+        if format is not None and (spelling := spelling_of(format, role)):
+            return spelling
+    return None
+
+
 def _options_of(given: Options) -> _core.Options:
     for name in given.keys() - Options.__optional_keys__:
         raise TypeError(f"there is no option '{name}'; use {', '.join(Options.__annotations__)}")
     accuracy = given.get("accuracy")
     return _core.Options(
-        given.get("a_format") or given.get("operands"),
-        given.get("b_format") or given.get("operands"),
+        _format_of(given, "a_format"),
+        _format_of(given, "b_format"),
         None if accuracy is None else str(accuracy),
         given.get("emulation"),
         given.get("saturate", True),
@@ -99,31 +126,26 @@ def _options_of(given: Options) -> _core.Options:
     )
 
 
-def _usual_output(a: Quantized, b: Quantized, options: Options, c: View | None = None) -> str:
-    """The widest of the inputs as stored, and at least f32 unless 16 bits of one kind are."""
-    stored = {a._operand.values.element, b._operand.values.element}
-    if c is not None:
-        stored.add(c.element)
-    # With their scales, 16-bit codes stand for numbers beyond their own range.
-    if any(
-        name in ("f16", "bf16") and scaled
-        for name, scaled in map(_core.describe_format, (a.format, b.format))
-    ):
-        stored.add("f32")
-    if stored & {"c32", "c64"}:
-        return "c64" if stored & {"f64", "c64"} else "c32"
-    floats = stored & {"f64", "f32", "tf32", "f16", "bf16"}
-    if "f64" in floats or floats in ({"f16"}, {"bf16"}):
-        return "f64" if "f64" in floats else floats.pop()
-    named = options.get("a_format"), options.get("b_format")
-    used = [
-        _core.describe_format(name or options.get("operands") or operand.format)
-        for name, operand in zip(named, (a, b), strict=True)
-    ]
-    is_exact = all(
-        element[0] in "iub" and element != "bf16" and not scaled for element, scaled in used
+def _result_element(
+    queue: _core.Queue,
+    a: Quantized,
+    b: Quantized,
+    settings: _core.Options,
+    alpha: complex = 1,
+    beta: complex = 0,
+    c: View | None = None,
+) -> str:
+    addend = None if c is None else c.matrix("c")
+    return _core.result_element(
+        queue, alpha, a._operand, b._operand, beta, addend, settings, a._range, b._range
     )
-    return "i32" if is_exact and not floats else "f32"
+
+
+def _allow_real_operands(a: Quantized, b: Quantized, result: str, settings: _core.Options) -> None:
+    """The library wants a complex operand for a complex result, and converts one if asked to."""
+    stored = a._operand.values.element, b._operand.values.element
+    if result in COMPLEX and COMPLEX.isdisjoint(stored) and settings.a_format is None:
+        settings.a_format = "c64" if stored[0] == "f64" else result
 
 
 def _product_shape(a: Quantized, b: Quantized) -> tuple[int, int, int]:
@@ -132,6 +154,7 @@ def _product_shape(a: Quantized, b: Quantized) -> tuple[int, int, int]:
     return b_batch if a_batch == 1 else a_batch, rows, cols
 
 
+@outside_graphs
 def gemm(
     a: Any,
     b: Any,
@@ -150,27 +173,31 @@ def gemm(
 
     Rank 3 is a batch. `beta` is 1 if there is a `c`, which may be `out` itself. `row_bias` has a
     number for each row, and `col_bias` for each column. On PyTorch's GPU tensors, the work is
-    ordered on the current stream.
+    ordered on the current stream. Unless `out` or `out_dtype` names the result's type, it is as
+    wide as the widest input, and a product of integers never wraps.
     """
     settings = _options_of(options)
     first, second = _operand_of(a, "a"), _operand_of(b, "b")
     places = {"a": first._place, "b": second._place}
     if c is None and beta:
         raise ValueError(f"beta is {beta}, but there is no c")
+    alpha = _factor_of(alpha, "alpha")
+    beta = _factor_of(c is not None if beta is None else beta, "beta")
     added = _addend_of(c, "c")
     rows, cols = _addend_of(row_bias, "row_bias"), _addend_of(col_bias, "col_bias")
     addends = {"c": added, "row_bias": rows, "col_bias": cols}
     place = shared_place(**places, **{role: view.place for role, view in addends.items() if view})
+    queue = place.queue()
     settings.set_epilogue(
         rows.vectors("row_bias") if rows else None,
         cols.vectors("col_bias") if cols else None,
         activation,
     )
 
-    wanted = None if out_dtype is None else element_of(out_dtype, "out_dtype")
+    wanted = None if out_dtype is None else element_named(out_dtype, "out_dtype")
     is_given = out is not None
     if not is_given:
-        element = wanted or _usual_output(first, second, options, added)
+        element = wanted or _result_element(queue, first, second, settings, alpha, beta, added)
         shape = _product_shape(first, second)[-max(first._rank, second._rank) :]
         out = place.empty(shape, element)
     # A new array is ours to fill, even in a library whose arrays are immutable.
@@ -179,39 +206,46 @@ def gemm(
     if wanted not in (None, result.element):
         raise ValueError(f"out holds {result.element}, but out_dtype is {wanted}")
 
-    if beta is None:
-        beta = 0 if c is None else 1
+    _allow_real_operands(first, second, result.element, settings)
+    if added and beta and result.element in COMPLEX and added.element not in COMPLEX:
+        added = complex_view_of(c, "c")
     d = result.matrix("out")
     addend = d if added is None else added.matrix("c")
-    _core.gemm(place.queue(), alpha, first._operand, second._operand, beta, addend, d, settings)
+    _core.gemm(queue, alpha, first._operand, second._operand, beta, addend, d, settings)
+    _torch.mark_written(out)
     place.finish()
     return out
 
 
+@outside_graphs
 def plan(a: Any, b: Any, *, out_dtype: Any = None, **options: Unpack[Options]) -> Plan:
     """Says what `gemm` would do, or raises its refusal. With `target`, for any device."""
     first, second = _operand_of(a, "a"), _operand_of(b, "b")
     place = shared_place(a=first._place, b=second._place)
+    queue = place.queue()
+    settings = _options_of(options)
     element = (
-        _usual_output(first, second, options)
+        _result_element(queue, first, second, settings)
         if out_dtype is None
-        else element_of(out_dtype, "out_dtype")
+        else element_named(out_dtype, "out_dtype")
     )
+    _allow_real_operands(first, second, element, settings)
     batch, rows, cols = _product_shape(first, second)
     d = _core.Matrix(0, element, (batch, rows, cols), (rows * cols, cols, 1))
-    return _core.plan(place.queue(), first._operand, second._operand, d, _options_of(options))
+    return _core.plan(queue, first._operand, second._operand, d, settings)
 
 
+@outside_graphs
 def quantize(
     x: Any,
-    format: str,
+    format: Any,
     *,
     axis: int = -1,
     saturate: bool = True,
     scale_rule: ScaleRule = "floor",
     stochastic_seed: int | None = None,
 ) -> Quantized:
-    """Rounds `x` to a format such as "mxfp4" or "e4m3:row", in the layout that kernels read.
+    """Rounds `x` to a format such as "mxfp4" or "e4m3:row", or a dtype, in the kernels' layout.
 
     `axis` is the one that a product will sum over: the last for an `a`, or for weights that are
     passed as `w.T`, and the one before it for a `b`.
@@ -223,7 +257,7 @@ def quantize(
     if is_turned:
         source = source.T
     place = source._place
-    result = _core.preferred_layout(format, source._operand.values.shape)
+    result = _core.preferred_layout(spelling_of(format, "format"), source._operand.values.shape)
     memory = []
     for part in ("values", "scales", "tensor_scale"):
         layout = getattr(result, part)
@@ -232,15 +266,24 @@ def quantize(
             setattr(result, part, layout.at(memory[-1].address))
     _core.quantize(place.queue(), source._operand, result, saturate, scale_rule, stochastic_seed)
     place.finish()
-    quantized = Quantized(result, place, source._rank, memory)
+    source_range = None
+    if result.is_scaled:
+        source_range = source._range or _core.number_range(place.queue(), source._operand)
+    quantized = Quantized(result, place, source._rank, memory, source_range)
     return quantized.T if is_turned else quantized
 
 
-def dequantize(x: Quantized, dtype: Any = "f32") -> Any:
-    """Returns the numbers that `x` stands for."""
+@outside_graphs
+def dequantize(x: Quantized, dtype: Any = None) -> Any:
+    """Returns the numbers that `x` stands for, by default in f32, or in f64 if they need it."""
     if not isinstance(x, Quantized):
         raise TypeError(f"x is a {type(x).__name__}; pass what quantize returned")
-    out = x._place.empty(x.shape, element_of(dtype, "dtype"))
+    element = (
+        _core.dequantized_element(x._operand, x._range)
+        if dtype is None
+        else element_named(dtype, "dtype")
+    )
+    out = x._place.empty(x.shape, element)
     view = view_of(out, "the result")
     result = _core.Operand(view.matrix("the result"), False)
     _core.quantize(x._place.queue(), x._operand, result, True, "floor", None)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _core
+from . import _core, _torch
 
 
 class Element(NamedTuple):
@@ -76,6 +76,7 @@ class Place:
 @dataclass(frozen=True)
 class TorchPlace(Place):
     def queue(self) -> _core.Queue:
+        _torch.require_no_trace()
         if self.platform == "host":
             return super().queue()
         stream = sys.modules["torch"].cuda.current_stream(self.device).cuda_stream
@@ -105,7 +106,14 @@ class ForeignGpu(Place):
         if hasattr(self.handle, "__enter__"):
             with self.handle:
                 return self.library.empty(tuple(shape), dtype=dtype)
-        return self.library.empty(tuple(shape), dtype=dtype, device=self.handle)
+        array = self.library.empty(tuple(shape), dtype=dtype, device=self.handle)
+        # Unless its 64-bit types are enabled, JAX hands over 32 bits in their place.
+        if array.dtype != dtype:
+            raise TypeError(
+                f"the result needs {DTYPE_OF[element]}, but {self.library.__name__} made "
+                f"{array.dtype}; enable that type there, or name a narrower one"
+            )
+        return array
 
 
 HOST = Place()
@@ -137,15 +145,34 @@ class View(NamedTuple):
         return _core.Matrix(self.address, self.element, (1, *self.shape), (0, *self.strides))
 
 
-def element_of(dtype: object, role: str) -> str:
-    """Takes a dtype of any library, or the name of one or of an element."""
-    name = getattr(dtype, "__name__", None) or getattr(dtype, "name", None) or str(dtype)
-    name = {"float": "float64", "complex": "complex128"}.get(name, name).removeprefix("torch.")
-    if name in DTYPE_OF:
-        return name
-    if name not in BY_DTYPE:
-        raise TypeError(f"{role} has the dtype {name}; use one of {', '.join(BY_DTYPE)}")
-    return BY_DTYPE[name]
+def spelling_of(format: Any, role: str) -> str:
+    """What the library's parser takes for a format's name, or for a dtype of any library."""
+    if isinstance(format, str):
+        return format
+    if type(format).__module__ == "torch":
+        return str(format)
+    if not isinstance(format, type | np.dtype):
+        raise TypeError(f"{role} is a {type(format).__name__}; pass a format's name or a dtype")
+    return str(np.dtype(format).name)
+
+
+def element_named(dtype: object, role: str) -> str:
+    """For a new array."""
+    spelling = spelling_of(dtype, role)
+    try:
+        element = _core.format_named(spelling)
+    except ValueError:
+        element = None
+    if element not in DTYPE_OF:
+        raise TypeError(f"{role} is {spelling}; use one of {', '.join(BY_DTYPE)}")
+    return element
+
+
+def _stored_element(dtype: str, role: str) -> str:
+    """Of an array that is read in place. A format of the same name may be packed differently."""
+    if dtype not in BY_DTYPE:
+        raise TypeError(f"{role} has the dtype {dtype}; use one of {', '.join(BY_DTYPE)}")
+    return BY_DTYPE[dtype]
 
 
 def _numpy_view(array: Any, role: str, is_written: bool) -> View:
@@ -163,23 +190,22 @@ def _numpy_view(array: Any, role: str, is_written: bool) -> View:
     elif not is_usable:
         array = array.astype(array.dtype.newbyteorder("="), order="C")
     strides = [stride // array.itemsize for stride in array.strides]
-    return View(array.ctypes.data, element_of(array.dtype, role), array.shape, strides, HOST, array)
+    element = _stored_element(array.dtype.name, role)
+    return View(array.ctypes.data, element, array.shape, strides, HOST, array)
 
 
 def _torch_view(tensor: Any, role: str, is_written: bool) -> View:
     torch = sys.modules["torch"]
-    if tensor.layout is not torch.strided or not (tensor.is_cuda or tensor.is_cpu):
-        raise TypeError(f"{role} must be a dense tensor on the CPU or a GPU")
-    if tensor.requires_grad and torch.is_grad_enabled():
-        raise ValueError(f"{role} requires a gradient, which polygemm does not give; detach it")
-    if is_written and (tensor.is_conj() or tensor.is_neg()):
-        raise ValueError(f"{role} is a conjugated or negated view, which cannot be written")
+    _torch.require_untracked(tensor, role)
+    _torch.require_plain(tensor, role)
+    if is_written:
+        _torch.require_writable(tensor, role)
     if tensor.is_neg():
         tensor = tensor.resolve_neg()
     place = TorchPlace()
     if tensor.is_cuda:
         place = TorchPlace("hip" if torch.version.hip else "cuda", tensor.get_device())
-    element = element_of(tensor.dtype, role)
+    element = _stored_element(str(tensor.dtype).removeprefix("torch."), role)
     shape, strides = tensor.shape, tensor.stride()
     return View(tensor.data_ptr(), element, shape, strides, place, tensor, tensor.is_conj())
 
@@ -219,12 +245,20 @@ def _dlpack_view(array: Any, role: str, is_written: bool) -> View:
 def view_of(array: Any, role: str, is_written: bool = False) -> View:
     if isinstance(array, np.ndarray):
         return _numpy_view(array, role, is_written)
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(array, torch.Tensor):
+    if _torch.is_tensor(array):
         return _torch_view(array, role, is_written)
     if not hasattr(array, "__dlpack__"):
         raise TypeError(f"{role} is a {type(array).__name__}; pass a NumPy or DLPack array")
     return _dlpack_view(array, role, is_written)
+
+
+def complex_view_of(array: Any, role: str) -> View:
+    """A copy of a real array with imaginary parts of zero, in double so that nothing is rounded."""
+    if _torch.is_tensor(array):
+        return view_of(array.to(sys.modules["torch"].complex128), role)
+    if not hasattr(array, "astype"):
+        raise TypeError(f"{role} is real, but the result is complex; convert it")
+    return view_of(array.astype(np.complex128), role)
 
 
 def shared_place(**places: Place) -> Place:

@@ -1,0 +1,207 @@
+"""The Python package under PyTorch's autograd and compiler, on the CPU and on a GPU if there is one."""
+
+import importlib.util
+import subprocess
+import sys
+import unittest
+import warnings
+
+import polygemm as pg
+
+if importlib.util.find_spec("torch"):
+    import torch
+    from torch.autograd import forward_ad
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+else:
+    torch = None
+
+
+def integers(*shape, device, dtype=None):
+    generator = torch.Generator().manual_seed(sum(shape))
+    return torch.randint(-4, 5, shape, generator=generator).to(device, dtype or torch.float32)
+
+
+def on_each_device(test):
+    def run(self):
+        for device in DEVICES:
+            with self.subTest(device):
+                test(self, device)
+
+    return run
+
+
+@unittest.skipUnless(torch, "needs PyTorch")
+class Types(unittest.TestCase):
+    @on_each_device
+    def test_the_type_holds_the_result(self, device):
+        def full(value, dtype, *shape):
+            return torch.full(shape or (1, 1), value, dtype=dtype, device=device)
+
+        bytes_, i32 = full(255, torch.uint8, 1, 33026), full(4097, torch.int32)
+        half, single, i8 = (full(1, dtype) for dtype in (torch.half, torch.float, torch.int8))
+        large = pg.quantize(full(2.0**100, torch.double), "f16:row")
+        for d, dtype, expected in [
+            (pg.gemm(bytes_, bytes_.T), torch.double, 2147515650),
+            (pg.gemm(i32, i32, operands=torch.float64), torch.double, 16785409),
+            (pg.gemm(half, half, col_bias=full(1e5, torch.float, 1)), torch.float, 100001),
+            (pg.gemm(single, single, full(1e100, torch.double)), torch.double, 1e100),
+            (pg.gemm(i8, i8, full(2**31 - 1, torch.int32)), torch.double, 2**31),
+            (pg.gemm(single, single, single, alpha=2j), torch.cfloat, 1 + 2j),
+            (pg.gemm(large, large.T), torch.double, 2.0**200),
+            (pg.gemm(half, pg.quantize(half, "f16").T, out_dtype="fp16"), torch.half, 1),
+        ]:
+            self.assertEqual((d.dtype, d.item()), (dtype, expected))
+
+    def test_dtypes_serve_as_formats(self):
+        x = torch.tensor([[257.0]])
+        for name in (torch.bfloat16, "torch.bfloat16"):
+            self.assertEqual(pg.gemm(x, x, operands=name).item(), 256**2)
+            self.assertEqual(pg.dequantize(pg.quantize(x, name), name).dtype, torch.bfloat16)
+        self.assertEqual(pg.quantize(x, torch.float8_e4m3fn).format, "e4m3")
+        self.assertEqual(pg.gemm(x, x, out_dtype=torch.float).dtype, torch.float32)
+        self.assertRaisesRegex(TypeError, "int64", pg.gemm, x, x, out_dtype=torch.int64)
+
+
+@unittest.skipUnless(torch, "needs PyTorch")
+class Autograd(unittest.TestCase):
+    @on_each_device
+    def test_writing_a_saved_tensor_fails_the_backward_pass(self, device):
+        a = integers(4, 4, device=device)
+        for out_of in (lambda t: t, lambda t: t.T, lambda t: t.detach()):
+            weights, saved = a.clone().requires_grad_(), a + 1
+            loss = (weights * saved).sum()
+            pg.gemm(a, a, out=out_of(saved))
+            self.assertRaisesRegex(RuntimeError, "modified by an inplace", loss.backward)
+
+    @on_each_device
+    def test_reading_a_saved_tensor_or_a_refused_call_does_not(self, device):
+        saved = integers(4, 4, device=device)
+        weights = saved.clone().requires_grad_()
+        loss = (weights * saved).sum()
+        pg.gemm(saved, pg.quantize(saved, "mxfp8").T, saved, col_bias=saved[0])
+        self.assertRaises(ValueError, pg.gemm, saved + 1, saved[1:] + 1, out=saved)
+        loss.backward()
+        self.assertTrue(torch.equal(weights.grad, saved))
+
+    @on_each_device
+    def test_no_derivative_is_dropped_in_silence(self, device):
+        a = integers(4, 4, device=device)
+        plain = {"a": a, "b": a, "c": a, "row_bias": a[0], "col_bias": a[0], "out": a.clone()}
+        plain |= {"alpha": a[0, 0], "beta": a[0, 0]}
+        for role, tensor in plain.items():
+            tracked = tensor.clone().requires_grad_()
+            with self.assertRaisesRegex(ValueError, f"^{role} requires a gradient"):
+                pg.gemm(**{**plain, role: tracked})
+            with forward_ad.dual_level(), self.assertRaisesRegex(ValueError, f"^{role} has a tan"):
+                pg.gemm(**{**plain, role: forward_ad.make_dual(tensor.clone(), tensor.clone())})
+        self.assertRaisesRegex(ValueError, "gradient", pg.quantize, torch.nn.Parameter(a), "bf16")
+        self.assertRaisesRegex(ValueError, "gradient", torch.func.grad(lambda x: pg.gemm(x, a)), a)
+
+    @on_each_device
+    def test_parameters_serve_where_no_gradient_is_recorded(self, device):
+        a = integers(4, 4, device=device)
+        for mode in (torch.no_grad, torch.inference_mode):
+            weights = torch.nn.Parameter(a.clone())
+            loss = (weights * weights).sum()
+            with mode():
+                self.assertTrue(torch.equal(pg.gemm(a, weights.T), a @ a.T))
+                self.assertTrue(torch.equal(pg.dequantize(pg.quantize(weights, "mxfp8")), a))
+                pg.gemm(a, a, weights, out=weights)
+            self.assertTrue(torch.equal(weights, a @ a + a))
+            self.assertRaisesRegex(RuntimeError, "modified by an inplace", loss.backward)
+
+    @on_each_device
+    def test_an_inference_tensor_is_written_only_in_inference_mode(self, device):
+        a = integers(4, 4, device=device)
+        with torch.inference_mode():
+            d = pg.gemm(a, a)
+            pg.gemm(a, a, d, out=d)
+        self.assertRaisesRegex(ValueError, "inference tensor", pg.gemm, a, a, out=d)
+        self.assertTrue(torch.equal(pg.gemm(d, a), 2 * a @ a @ a))
+
+
+@unittest.skipUnless(torch, "needs PyTorch")
+class Views(unittest.TestCase):
+    @on_each_device
+    def test_conjugated_negated_and_expanded_views(self, device):
+        x = integers(4, 4, device=device)
+        z = torch.complex(x, x.T + 1)
+        for view in (z.conj(), z.conj().imag, x[:1].expand(4, 4)):
+            d = pg.gemm(view, view, view, row_bias=view[0], col_bias=view[1])
+            self.assertTrue(torch.equal(d, view @ view + view + view[0, :, None] + view[1]))
+            other = view.clone().resolve_conj().resolve_neg()
+            self.assertRaisesRegex(ValueError, "written|overlap", pg.gemm, other, other, out=view)
+        negated = z.conj().imag
+        self.assertTrue(torch.equal(pg.dequantize(pg.quantize(negated, "mxfp8")), negated))
+
+    @on_each_device
+    def test_autocast_narrows_nothing(self, device):
+        x = torch.full((1, 1), 257.0, device=device)
+        with torch.autocast(device, torch.bfloat16):
+            self.assertEqual(pg.gemm(x, x).item(), 257**2)
+
+    def test_tensors_whose_numbers_are_elsewhere_are_refused(self):
+        x = torch.ones(4, 4)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            others = [x.to_sparse(), x.to("meta"), torch.masked.masked_tensor(x, x > 0)]
+        for other in others:
+            self.assertRaisesRegex(TypeError, "^b ", pg.gemm, x, other)
+        # Sharded training frees a parameter's storage like this.
+        freed = torch.ones(8, 4)[4:]
+        freed.untyped_storage().resize_(0)
+        self.assertRaisesRegex(ValueError, "b has no memory", pg.gemm, x, freed)
+
+
+@unittest.skipUnless(torch, "needs PyTorch")
+class Compiler(unittest.TestCase):
+    def setUp(self):
+        torch.compiler.reset()
+
+    @on_each_device
+    def test_a_compiled_function_gives_the_same_numbers(self, device):
+        w = integers(6, 32, device=device)
+        stored = pg.quantize(w, "mxfp8")
+
+        def layer(x, out):
+            rounded = pg.quantize(x + 1, "mxfp8")
+            y = pg.gemm(rounded, stored.T, activation="relu") * stored.shape[1]
+            before = out.sum()
+            pg.gemm(pg.dequantize(rounded) - 1, w.T, out=out)
+            return y + out + before, pg.plan(x, w.T).error_bound
+
+        # This backend traces as the default one does, and needs no C++ compiler.
+        compiled = torch.compile(layer, backend="aot_eager")
+        for rows in (3, 3, 5):
+            x, out = integers(rows, 32, device=device), torch.ones(rows, 6, device=device)
+            y, bound = compiled(x, out)
+            self.assertTrue(torch.equal(y, ((x + 1) @ w.T).relu() * 32 + x @ w.T + rows * 6))
+            self.assertTrue(torch.equal(out, x @ w.T))
+            self.assertEqual(bound, pg.plan(x, w.T).error_bound)
+        self.assertTrue(torch.equal(torch.compile(pg.gemm, backend="aot_eager")(x, w.T), out))
+        self.assertRaisesRegex(ValueError, "gradient", compiled, x.requires_grad_(), out)
+
+    def test_either_may_be_imported_first(self):
+        ours = "from polygemm import gemm"
+        for imports in (
+            f"{ours}; import sys; assert 'torch' not in sys.modules; import torch",
+            f"import torch; {ours}",
+        ):
+            program = (
+                f"{imports}; x = torch.ones(2, 2); gemm(x, x); "
+                "f = torch.compile(lambda x: gemm(x + 1, x) + 1, backend='eager'); "
+                "assert f(x).tolist() == [[5, 5], [5, 5]]"
+            )
+            subprocess.run([sys.executable, "-c", program], check=True)
+
+    def test_a_trace_that_would_leave_the_product_out_is_refused(self):
+        for trace in (torch.jit.trace, lambda function, x: make_fx(function)(x)):
+            with warnings.catch_warnings(), self.assertRaisesRegex(ValueError, "cannot record"):
+                warnings.simplefilter("ignore")
+                trace(lambda x: pg.gemm(x, x), torch.ones(2, 2))
+
+
+if __name__ == "__main__":
+    unittest.main()
