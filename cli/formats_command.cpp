@@ -71,6 +71,10 @@ Json range_of(const Format& format) {
 }
 
 void add_value(Json& row, const Format& format, double value, const Rounding& rounding) {
+  if (!std::isfinite(value) && !format.scaled() && !detail::has_nan(format.element)) {
+    row["refused"] = std::isnan(value) ? "has no NaN" : "has no infinity";
+    return;
+  }
   Stored stored;
   quantize(Queue::host(), row_major(&value, 1, 1), stored.as(format), {.rounding = rounding});
   const double result = stored.value_in(format);
@@ -92,6 +96,10 @@ void print_row(const Json& row) {
   const std::string range =
       fmt::format("{} to {}", text_of(row["least_positive"], 3), text_of(row["largest"], 6));
   const auto name = row["name"].get<std::string>();
+  if (row.contains("refused")) {
+    return fmt::print("{:12}{:>16}{:>10}  {}\n", name, row["refused"].get<std::string>(), "",
+                      range);
+  }
   if (!row.contains("code")) {
     return fmt::print("{:12}{:>6}{:>13}  {}\n", name, text_of(row["bits_per_value"], 3),
                       row["significant_bits"].get<int>(), range);

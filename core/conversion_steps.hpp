@@ -17,13 +17,22 @@ struct Source {
   bool rotates_back = false;
 };
 
-/// Chooses the scales that fit `source` to `element`. `scales` is rows x 1 or 1 x 1 per matrix.
+/// Searches each row of `source` for its largest magnitude, and writes what follows from that to
+/// `scales`. Except for marks, `scales` is FP32, and rows x 1 or 1 x 1 for each matrix.
 struct ScaleStep {
+  enum class Goal : std::uint8_t {
+    scales,          ///< Those that fit the source to `element`.
+    largest_finite,  ///< Raises each entry to the largest finite magnitude that it covers.
+    largest,         ///< The same with infinities, and with NaN on top.
+    marks,           ///< Fills the row of `scales` for each row that holds a NaN or an infinity.
+  };
+
   Source source;
   Element element;
   Matrix scales;
-  /// Instead raises each entry to its largest magnitude, with NaN on top.
-  bool raises_largest = false;
+  Goal goal = Goal::scales;
+  std::uint64_t mark = 0;          ///< The code that a marked row is filled with.
+  std::int32_t rows_per_mark = 1;  ///< Of the source, or `Block::whole`.
 };
 
 /// How the scale of a block follows from its largest magnitude.
@@ -43,11 +52,15 @@ struct QuantizeStep {
   void* found_scales =
       nullptr;  ///< The same memory, if the step chooses them. Otherwise they are FP32.
   ScaleChoice choice{};
-  RowScales tensor_largest{};  ///< The largest magnitude of each matrix, for two levels of scales.
-  float* seen_largest = nullptr;  ///< Raised to the source's largest magnitude.
+  RowScales
+      tensor_largest{};  ///< Each matrix's largest finite magnitude, for two levels of scales.
+  float* seen_largest = nullptr;  ///< Raised to the source's largest finite magnitude.
   bool saturates = true;
   bool is_stochastic = false;
   std::uint64_t seed = 0;
+  /// A number that passes the element's largest by no more than this share of it is stored as that
+  /// largest, even where the element does not saturate.
+  double leeway = 0;
 };
 
 /// Multiplies codes by their block scales, into a wider element. That is exact while the exponent

@@ -7,6 +7,7 @@
 #include "backends/common/access.hpp"
 #include "backends/common/layout.hpp"
 #include "backends/common/tiling.hpp"
+#include "core/non_finite.hpp"
 #include "core/sparse_steps.hpp"
 #include "core/workspace_layout.hpp"
 
@@ -28,6 +29,8 @@ void add_packing(const Rates& rates, const OperandRequest& operand, const Operan
                  Effort& effort) {
   const double source_bytes = bytes_of(operand.panel) + bytes_of(operand.scales);
   if (operand.original) effort.add_pass(rates, bytes_of(operand.original->first) + source_bytes);
+  if (hides_non_finite(operand))
+    effort.add_pass(rates, operand.original ? bytes_of(operand.original->first) : source_bytes);
   if (route.block_scales.is_used()) effort.add_pass(rates, 2 * bytes_of(route.block_scales.matrix));
   if (route.positions.is_used()) effort.add_pass(rates, 2 * bytes_of(route.positions.matrix));
   if (!route.packed.is_used()) return;

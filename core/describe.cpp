@@ -10,6 +10,7 @@
 #include "backends/common/layout.hpp"
 #include "core/array_timing.hpp"
 #include "core/cost_model.hpp"
+#include "core/non_finite.hpp"
 #include "core/panels/describe.hpp"
 #include "core/panels/scheme.hpp"
 #include "core/text.hpp"
@@ -224,6 +225,7 @@ Plan describe(const Request& request, const Choice& choice) {
   const OperandRoute& first = route.swapped ? route.b : route.a;
   const OperandRoute& second = route.swapped ? route.a : route.b;
   std::vector<std::string> steps = steps_of(request, route);
+  add_non_finite_steps(request, steps);
   if (choice.is_tuned) steps.emplace_back("tuned: the kernel is that of the tuning file");
   const Format peak_format = peak_format_of(request, route);
   const double peak = request.target.peak_of(peak_format);

@@ -8,6 +8,7 @@
 
 #include "core/cost_model.hpp"
 #include "core/fusion.hpp"
+#include "core/non_finite.hpp"
 #include "core/panels/execute.hpp"
 #include "core/panels/layout.hpp"
 #include "core/quantizer.hpp"
@@ -330,7 +331,8 @@ void RepeatableLaunch::repeat(const Backend& backend, const Queue& queue, void* 
 
 bool takes_a_fusion(const Request& request, const Route& route) {
   return route.kernel != nullptr && route.kernel->fuses && !route.scheme && route.slices == 1 &&
-         !route.guard.is_used() && request.target.stand_in.empty() && request.k() > 0;
+         !route.guard.is_used() && request.target.stand_in.empty() && request.k() > 0 &&
+         !hides_non_finite(request.a) && !hides_non_finite(request.b);
 }
 
 MultiplyStep unpacked_step(const Problem& problem, bool swapped) {
@@ -370,6 +372,7 @@ std::optional<RepeatableLaunch> execute(const Placement& placement, const Proble
     placement.backend().run(CombineStep{{}, 0, epilogue}, placement.queue());
     return {};
   }
+  require_finite_for_integers(placement, problem, request);
   std::optional<Allocation> pooled;
   try {
     if (workspace == nullptr) workspace = pooled.emplace(placement, route.workspace_bytes).data();
@@ -379,9 +382,15 @@ std::optional<RepeatableLaunch> execute(const Placement& placement, const Proble
     if (!smaller) throw;
     return execute(placement, problem, request, *smaller, nullptr);
   }
-  if (!route.scheme) return Execution(placement, problem, request, workspace).run(route);
-  execute_in_panels(placement, problem, request, route, static_cast<std::byte*>(workspace));
-  return {};
+  std::optional<RepeatableLaunch> launch;
+  if (route.scheme) {
+    execute_in_panels(placement, problem, request, route, static_cast<std::byte*>(workspace));
+  } else {
+    launch = Execution(placement, problem, request, workspace).run(route);
+  }
+  // A route that rounds an operand returns no launch, so a repeated call cannot skip this.
+  mark_product(placement, problem, request);
+  return launch;
 }
 
 }  // namespace polygemm::core

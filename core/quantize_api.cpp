@@ -1,14 +1,18 @@
 // The way of a conversion: validate, place, and turn both sides so that K runs along their rows.
 #include "polygemm/quantize.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/conversion.hpp"
+#include "core/error_bound.hpp"
+#include "core/non_finite.hpp"
 #include "core/overlap.hpp"
 #include "core/quantizer.hpp"
 #include "core/sparsity.hpp"
 #include "core/text.hpp"
 #include "core/validation.hpp"
+#include "polygemm/detail/codec.hpp"
 
 namespace polygemm {
 namespace {
@@ -81,6 +85,19 @@ core::Source across_its_axis(const Operand& source) {
   return across;
 }
 
+/// The share by which rounding to a scaled format may have raised a number. Dequantising forgives
+/// an overflow that small, so that the largest `f16` comes back finite, though it was stored as
+/// 65536.
+double leeway_of(const Operand& source, const Format& to) {
+  const Format& from = source.format;
+  if (!from.scaled() || to.scaled() || detail::saturates(to.element)) return 0;
+  // The quantiser itself keeps these within FP32, so they can take the faster way, which has none.
+  if (!core::has_block_scales(from) && source.rotation.size == 0 && to.element != Element::f16)
+    return 0;
+  if (!is_integer(from.element)) return core::unit_roundoff(from.element);
+  return std::min(1 / detail::largest_value(from.element), 0.25);
+}
+
 /// A conversion reads and writes a sparse panel through this. A dense one stands for itself.
 template <class Void>
 struct DenseCopy {
@@ -136,7 +153,12 @@ void core::CheckedConversion::run(const Placement& placement) const {
   if (from.format == to.format && keeps_axis && from.rotation == to.rotation && !options_.delayed) {
     core::copy(placement, from, to);
   } else {
-    core::quantize(placement, numbers, to, options_);
+    const bool is_unchecked =
+        hides_non_finite(from.format, to.format) &&
+        !require_finite(placement, numbers, "the source", result_.k_axis, to.format,
+                        "use an element that has NaN, or scales for each row, as in i8:row");
+    core::quantize(placement, numbers, to, options_, leeway_of(from, to.format));
+    if (is_unchecked) mark_scales(placement, numbers, to);
   }
   if (result_.format.sparse() && !is_empty(to.values))
     placement.backend().run(PruneStep{numbers, to.values, to.values, compressed},

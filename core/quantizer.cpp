@@ -12,10 +12,6 @@ void run(const Placement& placement, const Step& step) {
   placement.backend().run(step, placement.queue());
 }
 
-bool has_scales(const Source& source) {
-  return source.panel.scales.data != nullptr || source.blocks.data != nullptr;
-}
-
 }  // namespace
 
 bool is_a_pack(const Format& from, const Format& to, const Rounding& rounding) {
@@ -42,26 +38,25 @@ void pack(const Placement& placement, const Panel& source, Element element, cons
 }
 
 void quantize(const Placement& placement, const Source& source, const MutableOperand& result,
-              const QuantizeOptions& options) {
+              const QuantizeOptions& options, double leeway) {
   const Format& format = result.format;
   const Element element = format.element;
-  const bool is_simple = common::is_plain(source) && !options.stochastic_seed && !options.delayed;
+  const bool is_simple =
+      common::is_plain(source) && !options.stochastic_seed && !options.delayed && leeway == 0;
   if (is_simple && is_a_pack(f32, format, options.rounding)) {
     return pack(placement, source.panel, element, result.values,
                 format.scaled() ? result.scales : Matrix{});
   }
-  // Saturation is part of rounding, so an element that is only moved keeps an infinity.
-  const bool rounds =
-      element != source.panel.values.element || format.scaled() || has_scales(source);
   QuantizeStep step{
       .source = source,
       .codes = result.values,
       .scales = format.scaled() ? block_scales_of(result.scales, format) : BlockScales{},
       .choice =
           common::choice_for(element, options.rounding.scale_rule, exponent_offset_of(format)),
-      .saturates = rounds && saturates(format, options),
+      .saturates = saturates(format, options),
       .is_stochastic = options.stochastic_seed.has_value(),
-      .seed = options.stochastic_seed.value_or(0)};
+      .seed = options.stochastic_seed.value_or(0),
+      .leeway = leeway};
   if (options.delayed) {
     run(placement, HistoryStep{*options.delayed, element, result.scales});
     step.seen_largest = options.delayed->history;
@@ -73,7 +68,8 @@ void quantize(const Placement& placement, const Source& source, const MutableOpe
   // The tensor scale's own memory holds the largest magnitude until the blocks are done.
   if (format.tensor_scale) {
     run(placement, FillStep{result.tensor_scale, 0});
-    run(placement, ScaleStep{source, element, result.tensor_scale, true});
+    run(placement,
+        ScaleStep{source, element, result.tensor_scale, ScaleStep::Goal::largest_finite});
     step.tensor_largest = row_scales_of(result.tensor_scale);
   }
   run(placement, step);

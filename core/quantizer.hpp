@@ -16,8 +16,9 @@ bool saturates(const Format& format, const QuantizeOptions& options);
 void pack(const Placement& placement, const Panel& source, Element element, const Matrix& codes,
           const Matrix& scales = {}, Recoding recoding = Recoding::none, Gate gate = {});
 
+/// `leeway` is that of `QuantizeStep`.
 void quantize(const Placement& placement, const Source& source, const MutableOperand& result,
-              const QuantizeOptions& options);
+              const QuantizeOptions& options, double leeway = 0);
 
 /// `result` has the source's format, and gets its codes and scales.
 void copy(const Placement& placement, const Operand& source, const MutableOperand& result);

@@ -33,7 +33,8 @@ polygemm_add_tests(library_tests
   emulation_test.cpp epilogue_test.cpp errors_test.cpp exit_test.cpp generations_test.cpp lists_test.cpp
   load_test.cpp overlap_test.cpp
   panels_test.cpp planner_test.cpp property_test.cpp quantize_test.cpp replay_test.cpp reproducible_test.cpp rounding_test.cpp
-  scale_layout_test.cpp slices_test.cpp sparsity_test.cpp spelling_test.cpp staging_test.cpp systolic_test.cpp)
+  scale_layout_test.cpp slices_test.cpp sparsity_test.cpp spelling_test.cpp staging_test.cpp systolic_test.cpp
+  non_finite_test.cpp)
 target_link_libraries(library_tests PRIVATE polygemm_arithmetic polygemm_tested_parts)
 target_compile_definitions(library_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
 polygemm_register(library library_tests

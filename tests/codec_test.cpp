@@ -60,7 +60,9 @@ TEST_P(CodecTable, RoundsWithAndWithoutSaturation) {
     const double value = std::bit_cast<float>(hex(row[0]));
     if (std::isnan(value) && detail::traits(element).encoding == detail::Encoding::finite) continue;
     for (const bool saturate : {false, true}) {
-      const std::string& expected = row[saturate ? 4 : 3];
+      // The tables saturate an infinity too, which the library does only where it has no choice.
+      const bool stays_infinite = std::isinf(value) && verify::stores_nan(element);
+      const std::string& expected = row[saturate && !stays_infinite ? 4 : 3];
       if (expected.empty()) continue;
       EXPECT_PRED2(same_number, detail::decode(element, detail::encode(element, value, saturate)),
                    detail::decode(element, hex(expected)))
@@ -151,6 +153,15 @@ TEST(Codec, ValueTypesRoundOnAssignment) {
   EXPECT_EQ(Half(-2).code, 0xc000);
   EXPECT_EQ(static_cast<float>(E4M3(1000)), 448);
   EXPECT_TRUE(std::isinf(static_cast<float>(Half(1e6))));
+}
+
+TEST(Codec, ValueTypesKeepAnInfinityFromTurningFinite) {
+  for (const double infinite : {verify::infinity, -verify::infinity}) {
+    EXPECT_EQ(static_cast<float>(E5M2(infinite)), infinite);
+    EXPECT_THAT((std::vector<float>{E4M3(infinite), E4M3Fnuz(infinite), E5M2Fnuz(infinite)}),
+                testing::Each(testing::IsNan()));
+  }
+  EXPECT_EQ(static_cast<float>(E5M2(-1e308)), -57344);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include "tests/on_device.hpp"
+#include "tests/quantized_result.hpp"
 #include "verify/exact_number.hpp"
 #include "verify/reference_quantizer.hpp"
 #include "verify/scale_checks.hpp"
@@ -15,76 +15,13 @@ namespace {
 
 using verify::infinity;
 using verify::Layout;
-using verify::MatrixSpec;
 using verify::read;
 using verify::read_code;
 using verify::Spacing;
 using verify::TestMatrix;
 
-/// The three matrices of a result with K along its rows, between guards.
-class Result {
- public:
-  Result(const verify::Machine& machine, const ConstMatrix& source, const Format& format,
-         Layout layout = Layout::right, Spacing spacing = Spacing::aligned)
-      : layout_(preferred_layout(format, source.rows, source.cols, source.batch)),
-        codes_(machine, spec_of(layout_.values, layout, spacing)),
-        scales_(machine, spec_of(layout_.scales, layout, spacing)),
-        tensor_scale_(machine, spec_of(layout_.tensor_scale, layout, spacing)) {}
-
-  [[nodiscard]] MutableOperand on_machine(Rotation rotation = {}) const {
-    const Format& format = layout_.format;
-    return {codes_.on_machine(),
-            format,
-            format.scaled() ? scales_.on_machine() : Matrix{},
-            format.tensor_scale ? tensor_scale_.on_machine() : Matrix{},
-            KAxis::along_rows,
-            rotation};
-  }
-
-  Operand download() {
-    const Operand result{codes_.download(), layout_.format, scales_.download(),
-                         tensor_scale_.download()};
-    EXPECT_TRUE(codes_.guards_intact() && scales_.guards_intact() && tensor_scale_.guards_intact());
-    return result;
-  }
-
- private:
-  static MatrixSpec spec_of(const Matrix& shape, Layout layout, Spacing spacing) {
-    return {shape.element, shape.rows, shape.cols, shape.batch, layout, spacing};
-  }
-
-  MutableOperand layout_;
-  TestMatrix codes_;
-  TestMatrix scales_;
-  TestMatrix tensor_scale_;
-};
-
-bool same(double first, double second) {
-  return first == second || (std::isnan(first) && std::isnan(second));
-}
-
-void expect_documented(const Operand& source, const Operand& result,
-                       const Rounding& rounding = {}) {
-  const ConstMatrix& values = source.values;
-  for (std::int64_t batch = 0; batch < values.batch; ++batch) {
-    verify::ReferenceQuantizer reference(source, batch, result.format, rounding);
-    for (std::int64_t index = 0; index < values.rows * values.cols; ++index) {
-      const auto [row, col] = std::div(index, values.cols);
-      const verify::Factors expected = reference.at(row, col);
-      const verify::Factors got = verify::stored_factors(result, batch, row, col);
-      if (same(got.element, expected.element) && same(got.block_scale, expected.block_scale) &&
-          same(got.outer_scale, expected.outer_scale))
-        continue;
-      FAIL() << to_string(source.format) << " to " << to_string(result.format) << " at " << row
-             << ", " << col << ": " << read(values, batch, row, col) << " became " << got.element
-             << " x " << got.block_scale << " x " << got.outer_scale << ", not " << expected.element
-             << " x " << expected.block_scale << " x " << expected.outer_scale;
-    }
-  }
-}
-
 /// Rows of very different sizes, one of zeros, and values few enough in their bits to meet ties.
-TestMatrix::Values awkward_values(bool with_specials) {
+TestMatrix::Values awkward_values(bool with_extremes, bool with_specials = false) {
   // NOLINTNEXTLINE(bugprone-random-generator-seed): failures must repeat.
   const std::mt19937 seeded(3);
   return [=, engine = seeded, normal = std::normal_distribution<double>()](
@@ -93,20 +30,11 @@ TestMatrix::Values awkward_values(bool with_specials) {
       return col < 50 ? std::nan("") : col < 100 ? infinity : -infinity;
     constexpr std::array exponents{0, -9, 11, 0, -130, -118, 120, 3, -20};
     const int exponent =
-        with_specials ? exponents.at(row % exponents.size()) : static_cast<int>(row % 12);
+        with_extremes ? exponents.at(row % exponents.size()) : static_cast<int>(row % 12);
     const double value = row % 2 == 0 ? normal(engine) : static_cast<double>(engine() % 57) - 28;
     return row == 7 ? 0 : std::ldexp(value, exponent);
   };
 }
-
-QuantizeOptions on(const DeviceInfo& device, bool emulated, QuantizeOptions options = {}) {
-  if (emulated) options.backend = device.backend;
-  return options;
-}
-
-/// The passes are the same for every AMD architecture.
-#define SKIP_SECOND_EMULATORS() \
-  if (emulated && GetParam() != "gfx942") GTEST_SKIP() << "gfx942 runs the same source"
 
 TEST_P(OnDevice, EachConversionToBytesFillsUnalignedRows) {
   for (const Element from : {Element::bf16, Element::f32}) {
@@ -132,10 +60,14 @@ TEST_P(OnDevice, QuantizerGivesTheDocumentedScalesAndCodes) {
       ++turn;
       const Rounding rounding{turn % 7 != 0, turn % 3 == 0 ? ScaleRule::up : ScaleRule::floor};
       const Layout layout = turn % 5 == 0 ? Layout::left : Layout::right;
+      const bool is_extreme = turn % 9 < 4;
+      const bool takes_specials = verify::can_report_non_finite(format);
+      // The extremes overflow FP16.
       TestMatrix source(
           *machine,
           {from, format.block.rows > 4 ? 131 : 19, turn % 11 == 0 ? 1100 : 165, 2, layout},
-          awkward_values(turn % 9 < 4));
+          awkward_values(is_extreme && (takes_specials || from != Element::f16),
+                         is_extreme && takes_specials));
       Result result(*machine, source.original(), format,
                     turn % 13 == 0 ? Layout::left : Layout::right,
                     turn % 17 == 0 ? Spacing::shifted : Spacing::aligned);
@@ -282,8 +214,11 @@ TEST_P(OnDevice, DelayedScalingUsesTheHistoryAndItsMargin) {
       double scale;
       double stored;
     };
-    for (const auto& [largest, scale, stored] :
-         {Call{56, 1, 56}, {896, 0.25, 112}, {infinity, 4, 1792}, {7, 4, 7}, {1, 0.03125, 1}}) {
+    for (const auto& [largest, scale, stored] : {Call{56, 1, 56},
+                                                 {896, 0.25, 112},
+                                                 {infinity, 4, verify::nan},
+                                                 {7, 4, 7},
+                                                 {1, 0.03125, 1}}) {
       TestMatrix source(*machine, {from, 40, 70, 2},
                         [peak = largest](std::int64_t row, std::int64_t col) {
                           return row == 33 && col == 69 ? -peak : 0.5;
@@ -293,8 +228,8 @@ TEST_P(OnDevice, DelayedScalingUsesTheHistoryAndItsMargin) {
                on(device, emulated, {.delayed = delayed}));
       const verify::Factors factors = verify::stored_factors(result.download(), 1, 33, 69);
       EXPECT_EQ(factors.outer_scale, scale);
-      EXPECT_EQ(factors.value(), -stored);
-      EXPECT_EQ(read(history.download(), 0, 0, 0), largest);
+      EXPECT_PRED2(same, factors.value(), -stored);
+      EXPECT_EQ(read(history.download(), 0, 0, 0), largest == infinity ? 0.5 : largest);
     }
     EXPECT_TRUE(history.guards_intact());
   }

@@ -111,17 +111,19 @@ std::uint64_t code_of_value(Element element, double value) {
   }
 }
 
+bool stores_nan(Element element) { return range_of(element).digits > 0 && size_bytes(element) > 0; }
+
 double rounded(Element element, double value, bool saturate) {
   if (element == Element::pm1) return value < 0 ? -1 : 1;
   const Range range = range_of(element);
-  if (std::isnan(value)) return range.digits == 0 || size_bytes(element) == 0 ? 0 : value;
+  if (std::isnan(value)) return stores_nan(element) ? value : 0;
   double result = value;
   if (std::isfinite(value)) {
     const int exponent = std::ilogb(std::max(std::abs(value), range.least_normal));
     const double spacing = range.digits == 0 ? 1 : std::ldexp(1.0, exponent + 1 - range.digits);
     result = value - std::remainder(value, spacing);
   }
-  if (!saturate && range.digits > 0 && size_bytes(element) == 1 &&
+  if ((!saturate || std::isinf(value)) && range.digits > 0 && size_bytes(element) == 1 &&
       std::abs(result) > range.largest) {
     return element == Element::e5m2 ? std::copysign(infinity, result) : nan;
   }
@@ -158,10 +160,14 @@ double least_normal(Element element) { return range_of(element).least_normal; }
 double scale_for(Element element, double largest) {
   if (!std::isfinite(largest)) return nan;
   if (largest == 0) return 1;
-  const double scale = size_bytes(element) <= 1
-                           ? largest / range_of(element).largest
-                           : std::exp2(std::ilogb(largest) - (element == Element::f16 ? 14 : 0));
-  return scale > FLT_MAX ? nan : rounded(Element::f32, std::max<double>(scale, FLT_MIN));
+  if (size_bytes(element) > 1) {
+    return std::clamp(std::exp2(std::ilogb(largest) - (element == Element::f16 ? 14 : 0)), 0x1p-126,
+                      0x1p127);
+  }
+  const double top = range_of(element).largest;
+  const double scale = rounded(Element::f32, std::clamp<double>(largest / top, FLT_MIN, FLT_MAX));
+  const bool overflows = largest <= FLT_MAX && scale * top > FLT_MAX;
+  return overflows ? std::nextafter(static_cast<float>(scale), 0.0F) : scale;
 }
 
 std::uint64_t read_code(const ConstMatrix& matrix, std::int64_t batch, std::int64_t row,

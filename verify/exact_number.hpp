@@ -18,8 +18,11 @@ double value_of_code(Element element, std::uint64_t code);
 /// `value` must be one that the element holds.
 std::uint64_t code_of_value(Element element, double value);
 
-/// The nearest value, ties to even. Elements of a byte or less saturate, unless told not to and
-/// able.
+/// Whether the element has a code that is not a finite number.
+bool stores_nan(Element element);
+
+/// The nearest value, ties to even. In elements of a byte or less a finite value saturates, unless
+/// they are told not to and able. An infinity saturates only in those that store no NaN.
 double rounded(Element element, double value, bool saturate = true);
 
 double largest_value(Element element);

@@ -43,10 +43,21 @@ double power_of_two_scale(const Format& format, ScaleRule rule, double largest) 
     scale = ratio == 0 || std::isinf(ratio) ? ratio : std::exp2(std::ilogb(ratio));
     if (scale < ratio) scale *= 2;
   }
-  return scale > 0x1p127 ? NAN : std::max(scale, 0x1p-127) * unit_of(format);
+  return std::clamp(scale, 0x1p-127, 0x1p127) * unit_of(format);
+}
+
+/// The neighbour of one of the element's numbers that is nearer to zero.
+double next_toward_zero(Element element, double number) {
+  double step = std::abs(number) * 0x1p-53;
+  while (rounded(element, std::abs(number) - step) == std::abs(number)) step *= 2;
+  return std::copysign(rounded(element, std::abs(number) - step), number);
 }
 
 }  // namespace
+
+bool can_report_non_finite(const Format& format) {
+  return stores_nan(format.element) || (format.scaled() && format.block.rows == 1);
+}
 
 std::int64_t block_count(std::int64_t length, std::int32_t extent) {
   return extent == Block::whole ? 1 : (length + extent - 1) / extent;
@@ -69,13 +80,16 @@ ReferenceQuantizer::ReferenceQuantizer(const Operand& panel, std::int64_t batch,
                                        const Format& format, const Rounding& rounding)
     : panel_(panel), batch_(batch), format_(format), rounding_(rounding) {
   if (!format.tensor_scale) return;
-  const auto largest = static_cast<float>(largest_in({}, 0, 0));
-  if (largest == 0 || !std::isfinite(largest)) return;
-  gain_ = std::min(
-      static_cast<float>(largest_scale(format) * largest_value(format.element)) / largest, FLT_MAX);
+  const auto largest = static_cast<float>(std::min<double>(largest_in({}, 0, 0, true), FLT_MAX));
+  if (largest == 0) return;
+  const double reach = largest_scale(format) * largest_value(format.element);
+  gain_ = std::min(static_cast<float>(reach) / largest, FLT_MAX);
+  tensor_scale_ = 1 / gain_;
+  while (tensor_scale_ * reach > FLT_MAX) tensor_scale_ = std::nextafter(tensor_scale_, 0.0F);
 }
 
-double ReferenceQuantizer::largest_in(const Block& block, std::int64_t row, std::int64_t k) const {
+double ReferenceQuantizer::largest_in(const Block& block, std::int64_t row, std::int64_t k,
+                                      bool only_finite) const {
   const auto range = [](std::int64_t index, std::int32_t extent, std::int64_t length) {
     const std::int64_t first = block_index(index, extent) * extent;
     return std::pair{first, extent == Block::whole ? length : std::min(first + extent, length)};
@@ -86,8 +100,11 @@ double ReferenceQuantizer::largest_in(const Block& block, std::int64_t row, std:
   for (std::int64_t i = first_row; i < end_row; ++i) {
     for (std::int64_t j = first_k; j < end_k; ++j) {
       const double magnitude = std::abs(stored_factors(panel_, batch_, i, j).value());
-      if (std::isnan(magnitude)) return magnitude;
-      largest = std::max(largest, magnitude);
+      if (std::isfinite(magnitude)) {
+        largest = std::max(largest, magnitude);
+      } else if (!only_finite) {
+        return nan;
+      }
     }
   }
   return largest;
@@ -98,8 +115,7 @@ double ReferenceQuantizer::scale_of_block(double largest) const {
   if (!std::isfinite(largest)) return NAN;
   if (format_.scale == ScaleEncoding::e8m0)
     return power_of_two_scale(format_, rounding_.scale_rule, largest);
-  if (std::isinf(static_cast<float>(largest))) return NAN;
-  const float ideal = static_cast<float>(largest) *
+  const float ideal = static_cast<float>(std::min<double>(largest, FLT_MAX)) *
                       (gain_ * (1 / static_cast<float>(largest_value(format_.element))));
   return value_of_scale(format_.scale,
                         code_of_scale(format_.scale, ideal, rounding_.scale_rule == ScaleRule::up));
@@ -107,20 +123,28 @@ double ReferenceQuantizer::scale_of_block(double largest) const {
 
 Factors ReferenceQuantizer::at(std::int64_t row, std::int64_t k) {
   const double value = stored_factors(panel_, batch_, row, k).value();
-  if (!format_.scaled()) return {rounded(format_.element, value, rounding_.saturate)};
+  const bool is_lost = !std::isfinite(value) && !can_report_non_finite(format_);
+  if (!format_.scaled())
+    return {is_lost ? nan : rounded(format_.element, value, rounding_.saturate)};
   const auto [known, is_new] = scales_.try_emplace(
       {block_index(row, format_.block.rows), block_index(k, format_.block.depth)});
-  if (is_new) known->second = scale_of_block(largest_in(format_.block, row, k));
+  const bool only_finite = stores_nan(format_.element) || format_.block.rows != 1;
+  if (is_new) known->second = scale_of_block(largest_in(format_.block, row, k, only_finite));
   const double scale = known->second;
-  const float tensor_scale = 1 / gain_;
   double quotient = value / scale;
   if (has_fraction(format_)) {
-    quotient = value * std::min(1 / (static_cast<float>(scale) * tensor_scale), FLT_MAX);
+    quotient = value * std::min(1 / (static_cast<float>(scale) * tensor_scale_), FLT_MAX);
     if (static_cast<float>(value) == value) quotient = static_cast<float>(quotient);
   }
-  const double element = rounded(format_.element, quotient, rounding_.saturate || scale == 0);
+  if (std::isfinite(value) && std::isinf(quotient)) quotient = std::copysign(1e300, quotient);
+  // An FP32 scale that was found for its block is passed only by its own rounding or saturation.
+  const bool saturates = rounding_.saturate || scale == 0 || format_.scale == ScaleEncoding::f32;
+  double element = is_lost ? nan : rounded(format_.element, quotient, saturates);
+  if (std::abs(value) <= FLT_MAX && std::isfinite(element) &&
+      std::abs(element * scale * tensor_scale_) > FLT_MAX)
+    element = next_toward_zero(format_.element, element);
   return has_outer_scales_alone(format_) ? Factors{element, 1, scale}
-                                         : Factors{element, scale, tensor_scale};
+                                         : Factors{element, scale, tensor_scale_};
 }
 
 }  // namespace polygemm::verify

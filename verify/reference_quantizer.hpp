@@ -24,7 +24,11 @@ std::int64_t block_count(std::int64_t length, std::int32_t extent);
 /// `panel` has K along its rows.
 Factors stored_factors(const Operand& panel, std::int64_t batch, std::int64_t row, std::int64_t k);
 
-/// What one matrix of a panel becomes in another format.
+/// Whether a format can store a NaN or an infinity without spoiling another row.
+bool can_report_non_finite(const Format& format);
+
+/// What one matrix of a panel becomes in another format. Where the format cannot report a NaN or an
+/// infinity, its element reads as NaN, as it must act in a product.
 class ReferenceQuantizer {
  public:
   ReferenceQuantizer(const Operand& panel, std::int64_t batch, const Format& format,
@@ -33,7 +37,8 @@ class ReferenceQuantizer {
   Factors at(std::int64_t row, std::int64_t k);
 
  private:
-  [[nodiscard]] double largest_in(const Block& block, std::int64_t row, std::int64_t k) const;
+  [[nodiscard]] double largest_in(const Block& block, std::int64_t row, std::int64_t k,
+                                  bool only_finite) const;
   [[nodiscard]] double scale_of_block(double largest) const;
 
   Operand panel_;
@@ -41,6 +46,7 @@ class ReferenceQuantizer {
   Format format_;
   Rounding rounding_;
   float gain_ = 1;
+  float tensor_scale_ = 1;
   std::map<std::pair<std::int64_t, std::int64_t>, double> scales_;
 };
 

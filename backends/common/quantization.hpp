@@ -16,13 +16,45 @@ POLYGEMM_HD std::uint64_t magnitude_key(double value) {
   return detail::bit_cast<std::uint64_t>(value) & ~(std::uint64_t{1} << 63);
 }
 
+/// Every finite number has a lower key.
+inline constexpr std::uint64_t infinite_key = std::uint64_t{0x7ff} << 52;
+
+/// The same, but zero for a NaN or an infinity.
+POLYGEMM_HD std::uint64_t finite_key(double value) {
+  const std::uint64_t key = magnitude_key(value);
+  return key < infinite_key ? key : 0;
+}
+
+/// Whether the step's search for largest magnitudes takes in NaN and infinity, or passes over them.
+POLYGEMM_HD bool counts_non_finite(const core::ScaleStep& step) {
+  using Goal = core::ScaleStep::Goal;
+  if (step.goal != Goal::scales) return step.goal != Goal::largest_finite;
+  return scale_turns_nan(step.element, step.scales.rows == step.source.panel.values.rows);
+}
+POLYGEMM_HD bool counts_non_finite(const core::QuantizeStep& step) {
+  return step.found_scales != nullptr &&
+         scale_turns_nan(step.codes.element, step.scales.block.rows == 1);
+}
+
 /// What a scale step raises its entry to for a largest `magnitude_key` of `key`, which is not zero.
 POLYGEMM_HD std::uint32_t raised_bits(const core::ScaleStep& step, std::uint64_t key) {
   const auto largest = detail::bit_cast<double>(key);
-  if (largest != largest) return nan_f32_bits;
-  return detail::bit_cast<std::uint32_t>(step.raises_largest
-                                             ? static_cast<float>(largest)
-                                             : f32_scale(choice_for(step.element), largest));
+  return detail::bit_cast<std::uint32_t>(step.goal == core::ScaleStep::Goal::scales
+                                             ? f32_scale(choice_for(step.element), largest)
+                                             : as_f32_magnitude(largest));
+}
+
+/// Marks the source's row at `at`, if `key` is that of a NaN or an infinity in it. A source of one
+/// matrix serves the whole batch.
+POLYGEMM_HD void mark_if_not_finite(const core::ScaleStep& step, Position at, std::uint64_t key) {
+  if (key < infinite_key) return;
+  const Matrix& marked = step.scales;
+  const int bytes = size_bytes(marked.element);
+  const std::int64_t end = step.source.panel.values.batch == 1 ? marked.batch : at.batch + 1;
+  for (at.row = block_of(at.row, step.rows_per_mark); at.batch < end; ++at.batch) {
+    for (at.col = 0; at.col < marked.cols; ++at.col)
+      store_code(marked.data, bytes, offset_of(marked, at), step.mark);
+  }
 }
 
 /// An axis of the scales that has one entry serves the whole source.
@@ -48,12 +80,11 @@ POLYGEMM_HD std::uint64_t packed_code(const core::PackStep& step, Position at) {
   const auto part = static_cast<int>(at.col % core::tf32_parts);
   if (in_parts) at.col /= core::tf32_parts;
   double value = value_of(step.source, at);
-  if (step.divisors.data != nullptr) value /= scale_of(step.divisors, at.batch, at.row);
-  // Saturation is part of rounding, so an element that is only recoded keeps an infinity.
-  const bool rounds = step.rounding != step.source.values.element ||
-                      step.source.scales.data != nullptr || step.divisors.data != nullptr;
-  std::uint64_t code =
-      detail::encode(step.rounding, value, rounds && detail::saturates(step.rounding));
+  if (step.divisors.data != nullptr) {
+    const double scale = scale_of(step.divisors, at.batch, at.row);
+    value = kept_finite(step.rounding, value, scale, value / scale);
+  }
+  std::uint64_t code = detail::encode(step.rounding, value);
   const Element stored = in_parts ? Element::tf32 : step.destination.element;
   if (step.rounding != stored) {
     const double gain = step.recoding == core::Recoding::halved ? 0.5 : 1;

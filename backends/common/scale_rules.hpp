@@ -17,6 +17,29 @@ POLYGEMM_HD bool is_nan(double value) { return value != value; }
 POLYGEMM_HD bool is_finite(float value) { return fabsf(value) <= largest_f32; }
 POLYGEMM_HD bool is_finite(double value) { return fabs(value) <= 0x1.fffffffffffffp1023; }
 
+/// Whether a NaN or an infinity turns the scale of its block into NaN. That is the last resort of
+/// an element that has no such code, and only for a scale that no other row uses. Every other scale
+/// is found from the finite numbers alone.
+POLYGEMM_HD bool scale_turns_nan(Element element, bool serves_one_row) {
+  return serves_one_row && !detail::has_nan(element);
+}
+
+/// A finite magnitude stays finite, and any NaN gets the same bits.
+template <class Real>
+POLYGEMM_HD float as_f32_magnitude(Real magnitude) {
+  if (is_nan(magnitude)) return detail::bit_cast<float>(nan_f32_bits);
+  const auto narrow = static_cast<float>(magnitude);
+  return sizeof(Real) > sizeof(float) && is_finite(magnitude) ? fminf(narrow, largest_f32) : narrow;
+}
+
+/// Undoes the last bit or two of a scale's rounding, if those would take `reach` times the scale
+/// beyond FP32.
+POLYGEMM_HD float lowered_to_fit(float scale, float reach) {
+  while (fmaf(scale, reach, -largest_f32) > 0)
+    scale = detail::bit_cast<float>(detail::bit_cast<std::uint32_t>(scale) - 1);
+  return scale;
+}
+
 /// Elements with FP32's range are brought near one, because their products would otherwise overflow
 /// the sums.
 POLYGEMM_HD core::ScaleChoice choice_for(Element element, ScaleRule rule = ScaleRule::floor,
@@ -27,17 +50,18 @@ POLYGEMM_HD core::ScaleChoice choice_for(Element element, ScaleRule rule = Scale
   return {rule, false, detail::exponent_of(largest), static_cast<float>(largest)};
 }
 
-/// A larger magnitude, other than zero, never gives a scale with lower bits.
+/// A larger magnitude, other than zero, never gives a scale with lower bits. The scale is NaN if
+/// `largest` is not finite, and otherwise saturates.
 template <class Real>
 POLYGEMM_HD float f32_scale(const core::ScaleChoice& choice, Real largest) {
   if (largest == 0) return 1;
-  const Real scale = choice.in_powers_of_two
-                         ? static_cast<Real>(detail::power_of_two(detail::exponent_of(largest)) *
-                                             detail::power_of_two(-choice.top_exponent))
-                         : largest / choice.largest;
-  // No scale fits an infinity, and integer codes cannot hold a NaN: let the scale carry the news.
-  if (!(scale <= largest_f32)) return detail::bit_cast<float>(nan_f32_bits);
-  return fmaxf(static_cast<float>(scale), 0x1p-126F);
+  if (!is_finite(largest)) return detail::bit_cast<float>(nan_f32_bits);
+  if (choice.in_powers_of_two) {
+    const int exponent = detail::exponent_of(largest) - choice.top_exponent;
+    return static_cast<float>(detail::power_of_two(lesser(greater(exponent, -126), 127)));
+  }
+  const float scale = fmaxf(as_f32_magnitude(largest / choice.largest), 0x1p-126F);
+  return largest <= largest_f32 ? lowered_to_fit(scale, choice.largest) : scale;
 }
 
 /// Subnormals may all give the least exponent, since every scale so small is raised anyway.
@@ -54,7 +78,7 @@ POLYGEMM_HD std::uint32_t e8m0_scale(const core::ScaleChoice& choice, Real large
     constexpr std::uint32_t least_scale_bits = 0x400000;
     code = bits <= least_scale_bits ? 0 : static_cast<int>((bits + 0x7fffff) >> 23);
   }
-  return is_finite(largest) ? lesser(greater(code, 0), detail::e8m0_nan) : detail::e8m0_nan;
+  return is_finite(largest) ? lesser(greater(code, 0), detail::e8m0_nan - 1) : detail::e8m0_nan;
 }
 
 /// Transformer Engine's recipe for NVFP4, in its FP32 arithmetic, for any scales that have a
@@ -66,15 +90,17 @@ class FractionalScales {
     const float reach = largest_scale * largest_element;
     const bool is_usable = tensor_largest > 0 && tensor_largest <= largest_f32;
     const float gain = is_usable ? fminf(reach / tensor_largest, largest_f32) : 1;
-    tensor_scale_ = 1 / gain;
+    tensor_scale_ = lowered_to_fit(1 / gain, reach);
     to_scale_ = gain * (1 / largest_element);
   }
 
   [[nodiscard]] POLYGEMM_HD float tensor_scale() const { return tensor_scale_; }
 
   /// NaN unless `largest` is finite.
-  [[nodiscard]] POLYGEMM_HD float ideal_scale(float largest) const {
-    return largest <= largest_f32 ? largest * to_scale_ : detail::bit_cast<float>(nan_f32_bits);
+  template <class Real>
+  [[nodiscard]] POLYGEMM_HD float ideal_scale(Real largest) const {
+    return is_finite(largest) ? as_f32_magnitude(largest) * to_scale_
+                              : detail::bit_cast<float>(nan_f32_bits);
   }
 
   /// What the elements under a rounded scale are multiplied by.
@@ -90,6 +116,28 @@ class FractionalScales {
   float tensor_scale_ = 1;
   float to_scale_ = 1;
 };
+
+/// No rounding takes a smaller magnitude beyond FP32.
+inline constexpr float near_f32_end = 0x1p126F;
+
+/// What to round to `element` in place of `quotient`, which is `value` over `scale`, so that a
+/// finite value stays finite. One that FP32 holds stops at the last code that FP32 holds too once
+/// it is scaled, and a quotient that has overflowed becomes a number that can saturate.
+POLYGEMM_HD double kept_finite(Element element, double value, double scale, double quotient) {
+  const double magnitude = fabs(value);
+  if (magnitude < near_f32_end || !(magnitude <= largest_f32)) {
+    const bool has_overflowed = is_finite(value) && fabs(quotient) == detail::infinity();
+    return has_overflowed ? copysign(0x1p1023, quotient) : quotient;
+  }
+  // No scale passes FP32's largest, so this is at least one, and normal in every element.
+  const double end = largest_f32 / scale;
+  const int dropped_bits = 52 - detail::traits(element).fraction_bits;
+  const double last = is_integer(element)
+                          ? floor(end)
+                          : detail::bit_cast<double>(detail::bit_cast<std::uint64_t>(end) >>
+                                                     dropped_bits << dropped_bits);
+  return fabs(quotient) > last ? copysign(last, quotient) : quotient;
+}
 
 POLYGEMM_HD bool has_fraction(ScaleEncoding encoding) {
   return encoding == ScaleEncoding::ue4m3 || encoding == ScaleEncoding::ue5m3;

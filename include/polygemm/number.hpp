@@ -9,7 +9,8 @@
 
 namespace polygemm {
 
-/// Stores one element. Assigning rounds to nearest; arithmetic happens in `float`.
+/// Stores one element. Assigning rounds to nearest; arithmetic happens in `float`. In FP8 a finite
+/// number saturates, and an infinity stays one, or becomes NaN where the element has none.
 template <Element E, class Code>
 struct Number {
   Code code;

@@ -32,8 +32,8 @@ struct Statistics {
 
 /// Takes a tensor's scale from earlier calls, so that the source is read only once.
 struct DelayedScaling {
-  float* history =
-      nullptr;  ///< The largest magnitude of each call, latest first. Start with zeros.
+  /// The largest finite magnitude of each call, latest first. Start with zeros.
+  float* history = nullptr;
   std::int64_t length = 0;
   int margin = 0;  ///< Leaves room for values 2^margin times the largest in the history.
 };
@@ -49,6 +49,10 @@ struct QuantizeOptions {
 
 /// Writes `source` in the format, axis and rotation that `result` names. If the source has those
 /// already, its codes and scales are copied. A sparse result keeps the source's largest magnitudes.
+///
+/// If the result's element has no NaN, and its rows have no scales of their own, as in `i8` or
+/// `i8:tensor`, a NaN or an infinity in the source is an error. To find out, the call waits for the
+/// queue, unless that is being captured.
 void quantize(const Queue& queue, const Operand& source, const MutableOperand& result,
               const QuantizeOptions& options = {});
 

@@ -11,7 +11,8 @@ endif()
 
 add_library(squatter OBJECT squatter.cu)
 polygemm_cuda_target(squatter -gencode=arch=compute_80,code=compute_80)
-polygemm_add_tests(cuda_tests streams_test.cpp crowding_test.cpp $<TARGET_OBJECTS:squatter>)
+polygemm_add_tests(cuda_tests streams_test.cpp crowding_test.cpp non_finite_test.cpp
+                   $<TARGET_OBJECTS:squatter>)
 polygemm_register(cuda_streams cuda_tests)
 add_executable(cuda_team_test team_test.cu)
 polygemm_cuda_target(cuda_team_test

@@ -71,16 +71,22 @@ struct StepRunner {
 
   void operator()(const common::FindBlockScales& sweep) const {
     find_largest(queue, sweep.step.source, sweep.step.scales.block,
+                 common::counts_non_finite(sweep.step),
                  [&](Position block, std::uint64_t largest) { sweep.store_scale(block, largest); });
   }
 
   void operator()(const core::ScaleStep& step) const {
-    if (!step.raises_largest) (*this)(common::Fill{{step.scales, 0}});
-    find_largest(queue, step.source, {1, Block::whole}, [&](Position at, std::uint64_t largest) {
-      if (largest == 0) return;
-      common::raise_to(*common::scale_bits_at(step.scales, at), common::raised_bits(step, largest));
-    });
-    if (step.raises_largest) return;
+    using Goal = core::ScaleStep::Goal;
+    if (step.goal == Goal::scales) (*this)(common::Fill{{step.scales, 0}});
+    find_largest(queue, step.source, {1, Block::whole}, common::counts_non_finite(step),
+                 [&](Position at, std::uint64_t largest) {
+                   if (step.goal == Goal::marks)
+                     return common::mark_if_not_finite(step, at, largest);
+                   if (largest == 0) return;
+                   common::raise_to(*common::scale_bits_at(step.scales, at),
+                                    common::raised_bits(step, largest));
+                 });
+    if (step.goal != Goal::scales) return;
     for_each_position(queue, step.scales, [&](Position at) {
       if (common::load(step.scales, at) == 0) common::store(step.scales, at, 1);
     });

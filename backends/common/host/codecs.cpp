@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include "backends/common/host/vectors.hpp"
 #include "backends/common/source.hpp"
@@ -14,6 +15,8 @@ namespace {
 using common::greater;
 using common::lesser;
 using detail::bit_cast;
+
+constexpr double largest_double = std::numeric_limits<double>::max();
 
 constexpr int byte_codes = 256;
 using Table = std::array<float, byte_codes>;
@@ -60,8 +63,10 @@ const Table& table_of(ScaleEncoding encoding) {
 struct Rounder {
   double largest;
   double lowest;
-  double above;  ///< What the element stores for a number beyond those.
+  double above;  ///< What the element stores for a finite number beyond those.
   double below;
+  double for_infinity;
+  double for_minus_infinity;
   double for_nan;
   double zero;  ///< Adding it leaves a negative zero only if the element has one.
   double least_binade;
@@ -82,6 +87,8 @@ const Rounder& rounder_of(Element element, bool saturates) {
       const double largest = detail::largest_value(each);
       rounders.at(index) = {largest,
                             detail::lowest_value(each),
+                            stored(largest_double),
+                            stored(-largest_double),
                             stored(detail::infinity()),
                             stored(-detail::infinity()),
                             stored(detail::quiet_nan()),
@@ -232,14 +239,15 @@ POLYGEMM_VECTORIZED void round(Element element, bool saturates, std::span<double
     for (double& value : values) value = value < 0 ? -1 : 1;
     return;
   }
-  const auto [largest, lowest, above, below, for_nan, zero, least_binade, top_binade, to_magnet] =
-      rounder_of(element, saturates);
+  const auto [largest, lowest, above, below, for_infinity, for_minus_infinity, for_nan, zero,
+              least_binade, top_binade, to_magnet] = rounder_of(element, saturates);
   for (double& value : values) {
     // The last bit of a sum with this is worth one step of the element.
     const double magnet = lesser(greater(binade_of(value), least_binade), top_binade) * to_magnet;
     const double rounded = std::copysign(std::abs(value) + magnet - magnet, value) + zero;
     const double inside = rounded > largest ? above : rounded < lowest ? below : rounded;
-    value = value == value ? inside : for_nan;
+    const double outside = value > 0 ? for_infinity : value < 0 ? for_minus_infinity : for_nan;
+    value = std::abs(value) <= largest_double ? inside : outside;
   }
 }
 

@@ -16,10 +16,12 @@ using common::ceil_div;
 // Signed, because vector units compare those.
 using Keys = std::array<std::int64_t, piece_length>;
 
-POLYGEMM_VECTORIZED void raise(Keys& keys, std::span<const double> numbers) {
-  for (std::size_t i = 0; i < numbers.size(); ++i)
-    keys[i] =
-        common::greater(keys[i], static_cast<std::int64_t>(common::magnitude_key(numbers[i])));
+/// Passes over keys above `most`.
+POLYGEMM_VECTORIZED void raise(Keys& keys, std::span<const double> numbers, std::int64_t most) {
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    const auto key = static_cast<std::int64_t>(common::magnitude_key(numbers[i]));
+    keys[i] = common::greater(keys[i], key > most ? 0 : key);
+  }
 }
 
 POLYGEMM_VECTORIZED std::int64_t largest_of(std::span<const std::int64_t> keys) {
@@ -32,8 +34,9 @@ POLYGEMM_VECTORIZED std::int64_t largest_of(std::span<const std::int64_t> keys) 
 /// them as a piece holds, or over one that is longer.
 class Search {
  public:
-  Search(const core::Source& source, Block block)
+  Search(const core::Source& source, Block block, bool counts_non_finite)
       : source_(source),
+        most_key_(counts_non_finite ? INT64_MAX : std::int64_t{common::infinite_key - 1}),
         as_stored_{source.panel.scales, source.blocks, Element::f64, false},
         reader_(source.panel.values, {}, &as_stored_),
         down_(reader_.goes_down()),
@@ -64,7 +67,7 @@ class Search {
       for (std::int64_t done = 0; done < length; done += piece_length) {
         const std::span numbers(piece.data(), std::min<std::int64_t>(length - done, piece_length));
         read({place_of(batch, line, first + done), down_}, numbers);
-        raise(keys, numbers);
+        raise(keys, numbers, most_key_);
       }
     }
     for (std::int64_t begin = 0; begin < std::max<std::int64_t>(length, 1); begin += along_) {
@@ -89,6 +92,7 @@ class Search {
   }
 
   const core::Source& source_;
+  std::int64_t most_key_;
   core::Conversion as_stored_;  ///< Applies every scale, and rounds nothing.
   Reader reader_;
   bool down_;
@@ -102,9 +106,9 @@ class Search {
 }  // namespace
 
 void find_largest(const Queue& queue, const core::Source& source, Block block,
-                  const FoundLargest& found) {
+                  bool counts_non_finite, const FoundLargest& found) {
   constexpr std::int64_t searched_per_task = 1 << 16;
-  const Search search(source, block);
+  const Search search(source, block, counts_non_finite);
   const std::int64_t per_task = ceil_div(searched_per_task, search.elements_per_item());
   common::parallel_for(queue, ceil_div(search.items(), per_task), [&](std::int64_t task) {
     for (std::int64_t index = task * per_task;

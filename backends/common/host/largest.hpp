@@ -14,7 +14,8 @@ namespace polygemm::host {
 using FoundLargest = std::function<void(common::Position block, std::uint64_t key)>;
 
 /// Reads the source once, along its contiguous axis, and calls `found` from any of the threads.
+/// A NaN or an infinity counts as zero, unless the search `counts_non_finite`.
 void find_largest(const Queue& queue, const core::Source& source, Block block,
-                  const FoundLargest& found);
+                  bool counts_non_finite, const FoundLargest& found);
 
 }  // namespace polygemm::host

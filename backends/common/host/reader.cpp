@@ -37,8 +37,22 @@ POLYGEMM_HD double under_fractional_scale(double value, double scale, float tens
       value * common::FractionalScales::factor_for(static_cast<float>(scale), tensor_scale);
   const double as_computed =
       static_cast<float>(value) == value ? static_cast<float>(scaled) : scaled;
-  return scale == 0 && std::abs(as_computed) > largest ? std::copysign(largest, as_computed)
-                                                       : as_computed;
+  const bool saturates = scale == 0 && std::abs(as_computed) > largest && common::is_finite(value);
+  return saturates ? std::copysign(largest, as_computed) : as_computed;
+}
+
+/// The quantiser's step for the other scales. The test for extremes comes first, so that the
+/// usual loop becomes vector code.
+POLYGEMM_HD void divide(std::span<double> numbers, std::span<const double> scales,
+                        Element element) {
+  std::int64_t extremes = 0;
+  for (const double number : numbers) extremes += std::abs(number) >= common::near_f32_end ? 1 : 0;
+  if (extremes == 0) {
+    for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] /= scales[i];
+    return;
+  }
+  for (std::size_t i = 0; i < numbers.size(); ++i)
+    numbers[i] = common::kept_finite(element, numbers[i], scales[i], numbers[i] / scales[i]);
 }
 
 /// By their magnitudes.
@@ -105,7 +119,7 @@ POLYGEMM_HD void Reader::convert(Run run, std::span<double> numbers) const {
       for (std::size_t i = 0; i < numbers.size(); ++i)
         numbers[i] = under_fractional_scale(numbers[i], scales[i], tensor_scale, largest);
     } else {
-      for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] /= scales[i];
+      divide(numbers, scales, element());
     }
   }
   round(conversion_->element, conversion_->saturates, numbers);

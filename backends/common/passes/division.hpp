@@ -31,7 +31,14 @@ struct Division {
     return copysignf(fmaf(fmaf(side, 0x1p-15F, -0x1p-16F), fabsf(near), near), dividend);
   }
 
-  /// `largest` has the bits of the values' largest magnitude.
+  /// FP32's largest number over the scale. It lies between the same two elements as the true
+  /// quotient, unless both are beyond every element.
+  [[nodiscard]] POLYGEMM_DEVICE float end_of_f32() const {
+    const float dividend = fminf(largest_f32 * gain, beyond_every_element);
+    return divisor == 0 ? dividend * factor : quotient(dividend);
+  }
+
+  /// `largest` has the bits of a magnitude that none of the values passes.
   POLYGEMM_DEVICE void apply(RunValues& values, std::uint32_t largest) const {
     POLYGEMM_UNROLL
     for (float& value : values) value *= gain;
@@ -41,7 +48,6 @@ struct Division {
       for (float& value : values) value *= factor;
       return;
     }
-    constexpr float beyond_every_element = 0x1p20F;
     if (!(detail::bit_cast<float>(largest) * gain < beyond_every_element)) {
       POLYGEMM_UNROLL
       for (float& value : values)
@@ -64,6 +70,8 @@ struct Division {
   }
 
  private:
+  static constexpr float beyond_every_element = 0x1p20F;
+
   static POLYGEMM_DEVICE float clamped_to_unit(float value) {
 #ifdef __CUDA_ARCH__
     return __saturatef(value);

@@ -95,8 +95,9 @@ struct StepLauncher {
   }
 
   void operator()(const core::ScaleStep& step) const {
-    if (step.raises_largest && raise_largest_by_runs(step, launcher)) return;
-    if (!step.raises_largest) (*this)(Fill{{step.scales, 0}});
+    if (raise_largest_by_runs(step, launcher)) return;
+    const bool finds_scales = step.goal == core::ScaleStep::Goal::scales;
+    if (finds_scales) (*this)(Fill{{step.scales, 0}});
     ConstMatrix walked = step.source.panel.values;
     const bool down_columns = runs_down_columns(walked);
     if (down_columns) walked.cols = ceil_div(walked.cols, sweep_cols);
@@ -104,7 +105,7 @@ struct StepLauncher {
     const Pass folded = raising_from(walked.element);
     const bool folds = is_plain(step.source) && std::ranges::count(passes, folded) > 0;
     launch(launcher, folds ? folded : Pass{Kind::raise_scales}, PassArguments(step, pieces));
-    if (step.raises_largest) return;
+    if (!finds_scales) return;
     launch(launcher, {Kind::finish_scales},
            PassArguments(step, Pieces(step.scales, true, launcher.lanes)));
   }

@@ -42,12 +42,17 @@ class RunQuantizer {
     const int rows_per_load = turns * rows_at_once();
     const bool is_tall = job() == Job::tall_blocks;
     Key largest = 0;
+    Key own_top = 0;
     if (is_tall || job() == Job::find_largest) {
       POLYGEMM_UNROLL_BY(1)
       for (int top = first_row_; top < end_row_; top += rows_per_load) {
         load(top);
         POLYGEMM_UNROLL_BY(1)
-        for (int turn = 0; turn < turns; ++turn) largest = greater(largest, largest_of(turn));
+        for (int turn = 0; turn < turns; ++turn) {
+          const Key of_run = largest_of(run_of(turn));
+          own_top = greater(own_top, of_run);
+          largest = greater(largest, counted(turn, of_run));
+        }
       }
       largest = largest_in_block(largest);
     }
@@ -58,7 +63,7 @@ class RunQuantizer {
     POLYGEMM_UNROLL_BY(1)
     for (int top = first_row_; top < end_row_; top += rows_per_load) {
       if (!is_tall || plan_.patch_rows > rows_per_load) load(top);
-      largest = greater(largest, round_turns(top, is_tall ? largest : 0));
+      largest = greater(largest, round_turns(top, largest, own_top));
     }
     if (step_.seen_largest != nullptr) raise(step_.seen_largest, largest_in_block(largest));
   }
@@ -167,7 +172,24 @@ class RunQuantizer {
     return detail::bit_cast<std::uint32_t>(simt::from_f16(static_cast<std::uint16_t>(code))) &
            0x7fffffff;
   }
-  [[nodiscard]] POLYGEMM_DEVICE Key largest_of(int turn) const { return largest_of(run_of(turn)); }
+
+  /// The largest magnitude of a run that counts toward a scale, given the largest of them all.
+  [[nodiscard]] POLYGEMM_DEVICE Key counted(int turn, Key largest) const {
+    const bool counts_all = is_folded ? !detail::has_nan(known_element) : plan_.counts_non_finite;
+    if (counts_all || is_finite(detail::bit_cast<Real>(largest))) return largest;
+    Run finite = run_of(turn);
+    // Only a NaN or an infinity has all of these bits, which lie in the last word of a number.
+    const std::uint32_t exponent = source_bytes == 8 ? 0x7ff00000
+                                   : is_f16()        ? 0x7c000000
+                                                     : infinite_f32_bits;
+    POLYGEMM_UNROLL
+    for (int i = 0; i < 4 * chunks; ++i) {
+      const std::uint32_t word = finite.words[source_bytes == 8 ? i | 1 : i];
+      if ((word & exponent) == exponent) finite.words[i] &= source_bytes == 2 ? 0xffff : 0;
+      if (source_bytes == 2 && (word << 16 & exponent) == exponent) finite.words[i] &= 0xffff0000;
+    }
+    return largest_of(finite);
+  }
 
   static POLYGEMM_DEVICE std::uint32_t greater_halves(std::uint32_t first, std::uint32_t second) {
 #ifdef __CUDA_ARCH__
@@ -205,15 +227,15 @@ class RunQuantizer {
   }
 
   static POLYGEMM_DEVICE void raise(float* word, Key largest) {
-    const auto bits =
-        detail::bit_cast<std::uint32_t>(static_cast<float>(detail::bit_cast<Real>(largest)));
-    if (simt::thread_index() == 0)
-      simt::raise_to(reinterpret_cast<std::uint32_t*>(word),
-                     bits > infinite_f32_bits ? nan_f32_bits : bits);
+    if (simt::thread_index() != 0) return;
+    simt::raise_to(
+        reinterpret_cast<std::uint32_t*>(word),
+        detail::bit_cast<std::uint32_t>(as_f32_magnitude(detail::bit_cast<Real>(largest))));
   }
 
-  /// Returns the thread's largest magnitude.
-  [[nodiscard]] POLYGEMM_DEVICE Key round_turns(int top, Key of_patch) const {
+  /// Returns the thread's largest magnitude that counts. A tall block has been searched already:
+  /// `of_patch` is its largest that counts, and `own_top` the largest of all that the thread holds.
+  [[nodiscard]] POLYGEMM_DEVICE Key round_turns(int top, Key of_patch, Key own_top) const {
     const core::BlockScales& scales = step_.scales;
     const bool is_tall = job() == Job::tall_blocks;
     const bool leads = (run_ & ((1 << plan_.block_bits) - 1)) == 0;
@@ -231,9 +253,9 @@ class RunQuantizer {
     POLYGEMM_UNROLL_BY(1)
     for (int turn = 0; turn < turns; ++turn) {
       const Run held = run_of(turn);
-      const Key of_run = is_tall ? of_patch : largest_of(held);
-      of_thread = greater(of_thread, of_run);
-      Key largest = of_run;
+      const Key of_run = is_tall ? own_top : largest_of(held);
+      Key largest = is_tall ? of_patch : counted(turn, of_run);
+      of_thread = greater(of_thread, largest);
       POLYGEMM_UNROLL
       for (int distance = 1; distance < 32; distance *= 2) {
         if (distance < plan_.lanes_per_block) {
@@ -279,7 +301,7 @@ class RunQuantizer {
               127 - (is_folded && known_element != Element::i8 ? 0 : scales.exponent_offset))
           << 23);
     } else {
-      const float ideal = fractional.ideal_scale(static_cast<float>(largest));
+      const float ideal = fractional.ideal_scale(largest);
       code = plan_.scale.code_of(ideal);
       if (choice.rule == ScaleRule::up &&
           plan_.scale.magnitude_of(code) < fminf(ideal, plan_.scale.largest()))
@@ -292,10 +314,39 @@ class RunQuantizer {
     return division;
   }
 
+  /// Bit i is set if number i of a run is NaN, and bit `run + i` if it is infinite.
+  using Specials = std::uint32_t;
+  static constexpr Specials all_nans = (1U << run) - 1;
+
+  /// Finds the NaNs and infinities, and does to the other values what `kept_finite` does. `values`
+  /// have been divided if the source is FP64, and otherwise not yet.
+  [[nodiscard]] POLYGEMM_DEVICE Specials treat_extremes(const Run& held, const Division& division,
+                                                        RunValues& values) const {
+    const float end = division.end_of_f32();
+    const std::uint32_t kept_bits = plan_.element_bits_in_f32;
+    const float last =
+        kept_bits == 0 ? floorf(end) : as_float(detail::bit_cast<std::uint32_t>(end) & kept_bits);
+    // Scales with a fraction leave room for every nearest code. A dividend's limit need only be
+    // close enough to round to the last code.
+    const float limit = has_fraction(encoding()) ? largest_f32
+                        : source_bytes == 8      ? last
+                                                 : largest_f32 * (last / end);
+    Specials specials = 0;
+    POLYGEMM_UNROLL
+    for (int i = 0; i < run; ++i) {
+      Real magnitude = fabsf(values[i]);
+      if constexpr (source_bytes == 8) magnitude = fabs(double_of(held, i));
+      if (magnitude <= largest_f32)
+        values[i] = copysignf(fminf(fabsf(values[i]), limit), values[i]);
+      if (!is_finite(magnitude)) specials |= (is_nan(magnitude) ? 1U : 1U << run) << i;
+    }
+    return specials;
+  }
+
   POLYGEMM_DEVICE void store(std::uint8_t* to, const Run& held, const Division& division,
                              Key largest) const {
     RunValues values;
-    std::uint32_t nans = is_nan(division.gain) || is_nan(division.factor) ? ~0U : 0;
+    Specials specials = is_nan(division.gain) || is_nan(division.factor) ? all_nans : 0;
     if constexpr (source_bytes == 8) {
       POLYGEMM_UNROLL
       for (int i = 0; i < run; ++i)
@@ -303,19 +354,17 @@ class RunQuantizer {
     } else {
       unpack(held, values);
     }
-    if (is_nan(detail::bit_cast<Real>(largest))) {
-      POLYGEMM_UNROLL
-      for (int i = 0; i < run; ++i) nans |= (is_nan(values[i]) ? 1U : 0U) << i;
-    }
+    if (!(detail::bit_cast<Real>(largest) < near_f32_end))
+      specials |= treat_extremes(held, division, values);
     if constexpr (source_bytes < 8) division.apply(values, largest);
     using enum Element;
     const Element element = is_folded ? known_element : step_.codes.element;
     if (bits() == 4)
       return store_codes<4>(
-          to, element == e2m1 ? narrow_codes<e2m1>(values) : narrow_codes<i4>(values), nans);
+          to, element == e2m1 ? narrow_codes<e2m1>(values) : narrow_codes<i4>(values), specials);
     if (bits() == 6)
       return store_codes<6>(
-          to, element == e3m2 ? narrow_codes<e3m2>(values) : narrow_codes<e2m3>(values), nans);
+          to, element == e3m2 ? narrow_codes<e3m2>(values) : narrow_codes<e2m3>(values), specials);
     simt::Chunk packed;
     switch (element) {
       case e4m3: packed = narrow_codes<e4m3>(values); break;
@@ -325,16 +374,25 @@ class RunQuantizer {
       case i8: packed = narrow_codes<i8>(values); break;
       default: packed = narrow_codes<u8>(values);
     }
-    store_codes<8>(to, packed, nans);
+    store_codes<8>(to, packed, specials);
   }
 
   template <int Bits>
-  POLYGEMM_DEVICE void store_codes(std::uint8_t* to, simt::Chunk packed, std::uint32_t nans) const {
-    if (nans != 0) {
+  POLYGEMM_DEVICE void store_codes(std::uint8_t* to, simt::Chunk packed, Specials specials) const {
+    if (specials != 0) {
+      if (Bits == 8 && plan_.infinity_code != 0) {
+        // An infinity has saturated, so its code has the right sign.
+        POLYGEMM_UNROLL
+        for (int i = 0; i < 4; ++i) {
+          // The product moves each of four bits to the bottom of a byte.
+          const std::uint32_t ones = (specials >> (run + 4 * i) & 0xf) * 0x00204081 & 0x01010101;
+          packed[i] = (packed[i] & ~(ones * 0x7f)) | ones * plan_.infinity_code;
+        }
+      }
       simt::Chunk mask{};
       POLYGEMM_UNROLL
       for (int i = 0; i < run; ++i)
-        put_code<Bits>(mask, i * Bits, (nans >> i & 1) * ((1U << Bits) - 1));
+        put_code<Bits>(mask, i * Bits, (specials >> i & 1) * ((1U << Bits) - 1));
       // Narrower elements have no NaN, and store zero.
       const std::uint32_t nan_codes = plan_.nan_code * 0x01010101;
       POLYGEMM_UNROLL

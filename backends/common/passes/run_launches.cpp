@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "backends/common/passes/runs.hpp"
+#include "backends/common/quantization.hpp"
 
 namespace polygemm::common {
 namespace {
@@ -35,7 +36,7 @@ bool is_read_in_runs(const core::Source& source) {
          std::max(values.rows, values.cols) < longest_side;
 }
 
-bool launch_patches(const core::QuantizeStep& step, Job job, int block_bits,
+bool launch_patches(const core::QuantizeStep& step, Job job, int block_bits, bool counts_all,
                     const PassLauncher& launcher) {
   const ConstMatrix& source = step.source.panel.values;
   const std::int64_t runs = ceil_div(source.cols, quantized_run);
@@ -71,7 +72,13 @@ bool launch_patches(const core::QuantizeStep& step, Job job, int block_bits,
       .code_bytes_per_turn = rows_at_once * step.codes.row_stride * bits / 8,
       .scales_per_turn = rows_at_once * step.scales.row_stride,
       .scale = scale_float(step.scales.encoding),
-      .nan_code = static_cast<std::uint32_t>(detail::encode(element, detail::quiet_nan()))};
+      .counts_non_finite = counts_all,
+      .nan_code = static_cast<std::uint32_t>(detail::encode(element, detail::quiet_nan())),
+      .infinity_code = detail::has_nan(element)
+                           ? static_cast<std::uint32_t>(detail::encode(element, detail::infinity()))
+                           : 0,
+      .element_bits_in_f32 =
+          is_integer(element) ? 0 : ~0U << (23 - detail::traits(element).fraction_bits)};
   const Pass folded = quantizing_bf16(Format{element}.per_block(1, 0, step.scales.encoding));
   const bool folds = source.element == Element::bf16 && job == Job::row_blocks &&
                      std::ranges::count(passes, folded) > 0;
@@ -115,17 +122,19 @@ bool quantize_runs(const core::QuantizeStep& step, const PassLauncher& launcher)
     return false;
   const int run_bytes = quantized_run * bits / 8;
   if (!has_aligned_rows(step.codes, run_bytes & -run_bytes)) return false;
-  if (step.found_scales == nullptr) return launch_patches(step, Job::given_scales, 0, launcher);
+  if (step.found_scales == nullptr)
+    return launch_patches(step, Job::given_scales, 0, false, launcher);
 
   constexpr int narrowest_warp_bits = 5;
   const Block& block = step.scales.block;
   const std::optional<int> block_bits = bits_of_runs(block.depth, quantized_run);
   if (!block_bits || *block_bits > narrowest_warp_bits) return false;
-  if (block.rows == 1) return launch_patches(step, Job::row_blocks, *block_bits, launcher);
+  if (block.rows == 1)
+    return launch_patches(step, Job::row_blocks, *block_bits, counts_non_finite(step), launcher);
   // A smaller block would leave most of its threads idle.
   const bool is_tall =
       block.rows >= pass_threads / 8 >> *block_bits && block.rows > 1 && block.rows < longest_side;
-  return is_tall && launch_patches(step, Job::tall_blocks, *block_bits, launcher);
+  return is_tall && launch_patches(step, Job::tall_blocks, *block_bits, false, launcher);
 }
 
 bool pack_by_runs(const core::PackStep& step, const PassLauncher& launcher) {
@@ -146,12 +155,15 @@ bool pack_by_runs(const core::PackStep& step, const PassLauncher& launcher) {
 }
 
 bool raise_largest_by_runs(const core::ScaleStep& step, const PassLauncher& launcher) {
-  if (!is_read_in_runs(step.source) || step.scales.rows != 1) return false;
+  using Goal = core::ScaleStep::Goal;
+  if ((step.goal != Goal::largest && step.goal != Goal::largest_finite) ||
+      !is_read_in_runs(step.source) || step.scales.rows != 1)
+    return false;
   core::QuantizeStep search{.source = step.source, .codes = {}, .found_scales = step.scales.data};
   ConstMatrix& values = search.source.panel.values;
   if (runs_down_columns(values)) values = transposed(values);
   search.scales.batch_stride = step.scales.batch > 1 ? step.scales.batch_stride : 0;
-  return launch_patches(search, Job::find_largest, 0, launcher);
+  return launch_patches(search, Job::find_largest, 0, counts_non_finite(step), launcher);
 }
 
 std::optional<core::WidenStep> as_widening(const core::PackStep& step, int lanes) {

@@ -83,7 +83,11 @@ struct QuantizeRuns {
   std::int64_t code_bytes_per_turn;
   std::int64_t scales_per_turn;
   NarrowFloat scale;
+  bool counts_non_finite;  ///< In its search for largest magnitudes.
   std::uint32_t nan_code;
+  std::uint32_t infinity_code;  ///< Of a positive one, or zero if the element has no NaN.
+  /// The bits of an FP32 number that a floating-point element keeps, or zero for an integer.
+  std::uint32_t element_bits_in_f32;
 };
 
 /// A warp takes a piece of a row at a time, and each lane this many runs of it.

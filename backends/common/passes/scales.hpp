@@ -12,6 +12,7 @@
 namespace polygemm::common {
 
 POLYGEMM_DEVICE void raise_scale(const core::ScaleStep& step, Position at, std::uint64_t largest) {
+  if (step.goal == core::ScaleStep::Goal::marks) return mark_if_not_finite(step, at, largest);
   if (largest == 0) return;
   simt::raise_to(scale_bits_at(step.scales, at), raised_bits(step, largest));
 }
@@ -24,32 +25,53 @@ POLYGEMM_DEVICE void finish_scales(const core::ScaleStep& step, const Pieces& pi
   });
 }
 
+/// The largest key that counts among `count` columns from `at`, of which every `stride`th is read.
 /// A plain source has neither block scales nor a rotation.
+template <bool IsPlain>
+POLYGEMM_DEVICE std::uint64_t largest_along(const core::ScaleStep& step, Position at, int count,
+                                            int stride) {
+  const core::Panel& panel = step.source.panel;
+  const auto place = [&](int offset) { return Position{at.batch, at.row, at.col + offset}; };
+  std::uint64_t largest = 0;
+  if constexpr (IsPlain) {
+    // Finite data, which is usual, needs no test of each number, and only one product by its scale.
+    POLYGEMM_UNROLL_BY(8)
+    for (int offset = 0; offset < count; offset += stride)
+      largest = greater(largest, magnitude_key(load_packed(panel.values, place(offset))));
+    largest =
+        magnitude_key(detail::bit_cast<double>(largest) * scale_of(panel.scales, at.batch, at.row));
+    if (largest < infinite_key) return largest;
+    largest = 0;
+  }
+  const bool counts_all = counts_non_finite(step);
+  POLYGEMM_UNROLL_BY(1)
+  for (int offset = 0; offset < count; offset += stride) {
+    const double value =
+        IsPlain ? value_of(panel, place(offset)) : value_of(step.source, place(offset));
+    largest = greater(largest, counts_all ? magnitude_key(value) : finite_key(value));
+  }
+  return largest;
+}
+
 template <bool IsPlain>
 POLYGEMM_DEVICE void raise_scales(const core::ScaleStep& step, const Pieces& pieces) {
   const int lane = simt::lane();
-  [[maybe_unused]] constexpr int loads = IsPlain ? 8 : 1;
   for_each_piece(pieces, [&](const Piece& piece) {
-    std::uint64_t largest = 0;
-    const auto include = [&](Position at) {
-      largest = greater(largest, magnitude_key(IsPlain ? value_of(step.source.panel, at)
-                                                       : value_of(step.source, at)));
-    };
-    if (piece.down_columns) {
-      if (lane >= piece.length) return;
-      Position at = piece.at(lane);
-      const std::int64_t end = lesser((at.col + 1) * sweep_cols, step.source.panel.values.cols);
-      POLYGEMM_UNROLL_BY(loads)
-      for (at.col *= sweep_cols; at.col < end; ++at.col) include(at);
-      raise_scale(step, at, largest);
-      return;
-    }
-    POLYGEMM_UNROLL_BY(loads)
-    for (int offset = lane; offset < piece.length; offset += simt::lanes) include(piece.at(offset));
-    for (int distance = simt::lanes / 2; distance > 0; distance /= 2) {
+    // Down columns, each lane has a row of its own. Otherwise the lanes share one.
+    const bool is_own = piece.down_columns;
+    if (is_own && lane >= piece.length) return;
+    Position at = piece.at(lane);
+    if (is_own) at.col *= sweep_cols;
+    std::uint64_t largest =
+        is_own
+            ? largest_along<IsPlain>(
+                  step, at,
+                  static_cast<int>(lesser(step.source.panel.values.cols - at.col, sweep_cols)), 1)
+            : largest_along<IsPlain>(step, at, piece.length - lane, simt::lanes);
+    for (int distance = is_own ? 0 : simt::lanes / 2; distance > 0; distance /= 2) {
       largest = greater(largest, simt::shuffle_xor(largest, distance));
     }
-    if (lane == 0) raise_scale(step, piece.at(0), largest);
+    if (is_own || lane == 0) raise_scale(step, at, largest);
   });
 }
 

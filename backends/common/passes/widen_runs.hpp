@@ -134,13 +134,18 @@ class RunWidener {
       const Run loaded = load(own.from + i * simt::lanes * run_bytes);
       const int code = lacks_scales() ? detail::e8m0_bias
                                       : load_global<std::uint8_t>(own.scales, i * own.scale_stride);
+      float values[run];
+      // Zeros and NaNs come out right under any scale, and `fmaxf` passes over a NaN.
+      float largest = 0;
+      POLYGEMM_UNROLL
+      for (int j = 0; j < run; ++j) {
+        values[j] = with_specials(loaded, j);
+        largest = fmaxf(largest, fabsf(values[j]));
+      }
       if (step_.guard != nullptr && !is_in_window(step_, code, left) &&
-          (code == detail::e8m0_nan || !is_zero(loaded))) {
+          (code == detail::e8m0_nan || largest > 0)) {
         store_global(step_.guard, 0, step_.alarm);
       }
-      float values[run];
-      POLYGEMM_UNROLL
-      for (int j = 0; j < run; ++j) values[j] = with_specials(loaded, j);
       store_global(own.to, i * simt::lanes, narrowed(values, scale_for(code, left)));
     }
   }
@@ -183,7 +188,7 @@ class RunWidener {
   [[nodiscard]] POLYGEMM_DEVICE float scale_for(int code, int left) const {
     const ScaleEncoding encoding = step_.blocks.encoding;
     if (encoding == ScaleEncoding::e8m0) {
-      // Outside the window, only zeros need come out right.
+      // Outside the window, only zeros and NaNs need come out right.
       const int exponent = code - detail::e8m0_bias + step_.blocks.exponent_offset - left + rebias;
       return code == detail::e8m0_nan ? as_float(nan_f32_bits)
                                       : power_of_two(lesser(greater(exponent, -127), 127));
@@ -201,13 +206,6 @@ class RunWidener {
     const int end = index * bits % 32 + bits;
     if (end <= 32) return loaded.word[word] << (32 - end);
     return loaded.word[word] >> (end - 32) | loaded.word[lesser(word + 1, words - 1)] << (64 - end);
-  }
-
-  static POLYGEMM_DEVICE bool is_zero(const Run& loaded) {
-    std::uint32_t any = 0;
-    POLYGEMM_UNROLL
-    for (int i = 0; i < run; ++i) any |= raised(loaded, i);
-    return (is_integer(From) ? any >> (32 - bits) : any << 1 >> (33 - bits)) == 0;
   }
 
   /// Right for every finite element.

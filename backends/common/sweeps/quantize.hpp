@@ -36,10 +36,12 @@ struct FindBlockScales {
     };
     const std::int64_t end_row = end_of(block.row, scales.block.rows, step.codes.rows);
     const std::int64_t end_col = end_of(block.col, scales.block.depth, step.codes.cols);
+    const bool counts_all = counts_non_finite(step);
     std::uint64_t key = 0;
     for (std::int64_t row = block.row * scales.block.rows; row < end_row; ++row) {
       for (std::int64_t col = block.col * scales.block.depth; col < end_col; ++col) {
-        key = greater(key, magnitude_key(value_of(step.source, {block.batch, row, col})));
+        const double value = value_of(step.source, {block.batch, row, col});
+        key = greater(key, counts_all ? magnitude_key(value) : finite_key(value));
       }
     }
     store_scale(block, key);
@@ -55,10 +57,9 @@ struct FindBlockScales {
     }
     const std::uint32_t code =
         has_fraction(scales.encoding)
-            ? detail::encode_scale(
-                  scales.encoding,
-                  fractional_scales(step, block.batch).ideal_scale(static_cast<float>(largest)),
-                  step.choice.rule == ScaleRule::up)
+            ? detail::encode_scale(scales.encoding,
+                                   fractional_scales(step, block.batch).ideal_scale(largest),
+                                   step.choice.rule == ScaleRule::up)
             : e8m0_scale(step.choice, largest);
     store_global(step.found_scales, offset, static_cast<std::uint8_t>(code));
   }
@@ -124,21 +125,29 @@ struct RoundCodes {
 
  private:
   [[nodiscard]] POLYGEMM_HD std::uint64_t code_at(Position at) const {
-    double value = value_of(step.source, at);
-    const double scale = scale_of(step.scales, at);
+    const Element element = step.codes.element;
+    const double given = value_of(step.source, at);
+    double value = given;
+    double scale = scale_of(step.scales, at);
     if (has_fraction(step.scales.encoding)) {
-      const bool is_f32 = static_cast<float>(value) == value;
-      value *= fractional_scales(step, at.batch).factor_for(static_cast<float>(scale));
-      if (is_f32) value = static_cast<float>(value);
+      const FractionalScales fractional = fractional_scales(step, at.batch);
+      value *= fractional.factor_for(static_cast<float>(scale));
+      if (static_cast<float>(given) == given) value = static_cast<float>(value);
+      scale *= fractional.tensor_scale();
     } else {
       value /= scale;
     }
+    if (step.scales.data != nullptr) value = kept_finite(element, given, scale, value);
+    if (step.leeway > 0) {
+      const double largest = detail::largest_value(element);
+      const double excess = fabs(value) - largest;
+      if (excess > 0 && excess <= largest * step.leeway) value = copysign(largest, value);
+    }
     if (step.is_stochastic) {
       const std::int64_t place = (at.batch * step.codes.rows + at.row) * step.codes.cols + at.col;
-      value = round_stochastically(step.codes.element, value,
-                                   random_bits(random_bits(step.seed, 0), place));
+      value = round_stochastically(element, value, random_bits(random_bits(step.seed, 0), place));
     }
-    return detail::encode(step.codes.element, value, step.saturates || scale == 0);
+    return detail::encode(element, value, step.saturates || scale == 0);
   }
 };
 

@@ -54,7 +54,8 @@ POLYGEMM_HD core::Gate gate_of(const Step& step) {
 
 void break_down(const core::QuantizeStep& step, const auto& run) {
   if (step.seen_largest != nullptr) {
-    run(core::ScaleStep{step.source, step.codes.element, row_major(step.seen_largest, 1, 1), true});
+    run(core::ScaleStep{step.source, step.codes.element, row_major(step.seen_largest, 1, 1),
+                        core::ScaleStep::Goal::largest_finite});
   }
   if (step.found_scales != nullptr) run(FindBlockScales{step});
   if (step.codes.data != nullptr) run(RoundCodes{step});

@@ -67,7 +67,8 @@ struct WidenElements {
             ? 0
             : detail::exponent_of(load_global<float>(
                   step.row_scales.data, offset_of(step.row_scales, {at.batch, at.row, 0})));
-    if (step.guard != nullptr && (element != 0 || code == detail::e8m0_nan) &&
+    // Zeros and NaNs come out right under any scale.
+    if (step.guard != nullptr && (fabs(element) > 0 || code == detail::e8m0_nan) &&
         !is_in_window(step, static_cast<int>(code), left)) {
       store_agreed(step.guard, 0, step.alarm);
     }

@@ -59,12 +59,13 @@ class SmallFloat {
     return (code & sign_) != 0 ? -value : value;
   }
 
+  /// Only finite numbers saturate, unless the encoding has nothing else to store for an infinity.
   [[nodiscard]] POLYGEMM_HD std::uint32_t encode(double value, bool saturate) const {
     const std::uint32_t sign = (bit_cast<std::uint64_t>(value) >> 63) != 0 ? sign_ : 0;
     if (value != value) return nan_code() << padding_bits_;
     std::uint32_t code = round_magnitude(fabs(value));
     if (code > largest_code()) {
-      if (saturate || encoding_ == Encoding::finite) {
+      if ((saturate && fabs(value) < infinity()) || encoding_ == Encoding::finite) {
         code = largest_code();
       } else if (encoding_ == Encoding::minus_zero_nan) {
         return nan_code();
@@ -140,7 +141,13 @@ POLYGEMM_HD double decode(Element element, std::uint64_t code) {
   return SmallFloat(t).decode(word);
 }
 
-/// Integers always saturate. An encoding without NaN stores it as the code zero.
+/// Whether the element has a code that is not finite. Every one that has an infinity has a NaN.
+POLYGEMM_HD constexpr bool has_nan(Element element) {
+  return !is_integer(element) && traits(element).encoding != Encoding::finite;
+}
+
+/// Integers always saturate. An element without NaN stores it as the code zero, and saturates an
+/// infinity, so the caller must report those in some other way.
 POLYGEMM_HD std::uint64_t encode(Element element, double value, bool saturate) {
   if (element == Element::f64) return bit_cast<std::uint64_t>(value);
   if (element == Element::f32) return bit_cast<std::uint32_t>(static_cast<float>(value));
@@ -153,7 +160,7 @@ POLYGEMM_HD std::uint64_t encode(Element element, double value, bool saturate) {
          ((std::uint64_t{1} << t.storage_bits) - 1);
 }
 
-/// The default rule: elements of 8 bits or fewer saturate, and wider ones overflow.
+/// The default rule: finite numbers saturate in 8 bits or fewer, and overflow in wider elements.
 POLYGEMM_HD bool saturates(Element element) { return size_bits(element) <= 8; }
 
 POLYGEMM_HD std::uint64_t encode(Element element, double value) {
