@@ -37,7 +37,7 @@ set_target_properties(polygemm_gpu_rows PROPERTIES CXX_VISIBILITY_PRESET hidden)
 add_library(polygemm SHARED
   api.cpp array_timing.cpp candidate.cpp catalogue.cpp cost_model.cpp describe.cpp epilogue_call.cpp
   error_bound.cpp execute.cpp first_use.cpp groups.cpp inventory.cpp listed_batches.cpp loader.cpp
-  non_finite.cpp
+  guards.cpp non_finite.cpp
   placement.cpp planner.cpp problem.cpp product.cpp quantize_api.cpp quantizer.cpp recent_calls.cpp
   request.cpp scale_layouts.cpp scales.cpp sparse_call.cpp sparsity.cpp result_type.cpp spelling.cpp
   tuned_routes.cpp unlocking.cpp validation.cpp widening.cpp workspace_layout.cpp

@@ -14,6 +14,7 @@
 
 #include "core/conversion_steps.hpp"
 #include "core/emulation_steps.hpp"
+#include "core/guard_steps.hpp"
 #include "core/kernel_table.hpp"
 #include "core/launch.hpp"
 #include "core/outer_steps.hpp"
@@ -50,7 +51,7 @@ using Step = std::variant<ScaleStep, PackStep, CombineStep, QuantizeStep, WidenB
                           TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ExactStep,
                           SurveyStep, DecideStep, ResiduesStep, PartsStep, EmbedStep, ReduceStep,
                           ReconstructStep, GatherStep, ChainsStep, EpilogueStep, ListedCopyStep,
-                          PruneStep, ExpandStep, CheckSparsityStep>;
+                          PruneStep, ExpandStep, CheckSparsityStep, GuardStep<ElementCheck>, GuardStep<ScaleCheck>>;
 
 /// Every method that takes a queue is ordered on it, and acts on the selected device. None
 /// disturbs a graph that is being captured on another stream.

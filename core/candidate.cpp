@@ -5,6 +5,7 @@
 #include "backends/common/tiling.hpp"
 #include "core/cost_model.hpp"
 #include "core/error_bound.hpp"
+#include "core/guards.hpp"
 #include "core/scales.hpp"
 #include "core/text.hpp"
 #include "core/widening.hpp"
@@ -77,7 +78,7 @@ std::optional<Obstacle> choose_summation(const Request& request, Route& route) {
       std::max(size_bytes(request.a.used.element), size_bytes(request.b.used.element)) > 1) {
     return Obstacle{
         Cause::elements,
-        "a product of two scales could leave FP32's range where that of the numbers does not"};
+        "a sum of unscaled elements could leave FP32's range where that of the numbers does not"};
   }
   if (is_integer(request.a.used.element) && is_integer(request.b.used.element) && !a_has_blocks &&
       !b_has_blocks) {
@@ -95,11 +96,26 @@ std::optional<Obstacle> choose_summation(const Request& request, Route& route) {
                                          ? "it flushes subnormals to zero, and pedantic keeps them"
                                          : "its sums truncate, and pedantic needs IEEE rounding"};
   }
-  if (level == Level::standard && strictest == Level::fast) {
+  if (level == Level::standard && strictest == Level::fast && !kernel.arithmetic.flushes()) {
     return Obstacle{Cause::accuracy, text("its sums keep ", kernel.arithmetic.aligned_bits,
                                           " bits and are never promoted, which needs fast")};
   }
   return std::nullopt;
+}
+
+/// Only `fast` may lose small numbers. An emulation's own guard and bound allow for its kernel.
+std::optional<Obstacle> keep_small_numbers(const Request& request, Route& route) {
+  using Packing = Request::Packing;
+  if (request.accuracy.level == Level::fast || request.packing == Packing::own_element ||
+      request.packing == Packing::parts)
+    return std::nullopt;
+  guard_small_numbers(*route.kernel, request.a.used.element, route.a);
+  guard_small_numbers(*route.kernel, request.b.used.element, route.b);
+  const bool can_guard =
+      !request.is_fallback && !route.kernel->takes_groups && request.packing == Packing::none;
+  if (can_guard || !guards_small_numbers(route)) return std::nullopt;
+  return Obstacle{Cause::accuracy,
+                  "it flushes subnormals to zero, which needs fast where no guard can see them"};
 }
 
 std::optional<Obstacle> check_packing(const Request& request, const Route& route) {
@@ -168,7 +184,9 @@ Accuracy strictest_accuracy(const KernelRow& kernel) {
   // Only a long sum has a bound that leaves room for the splitting.
   if (kernel.feed.takes_parts) return fast;
   const Arithmetic& arithmetic = kernel.arithmetic;
-  if (!arithmetic.aligns()) return arithmetic.flushes() ? standard : pedantic;
+  // A guard turns away what would be flushed, but cannot read a list of matrices.
+  if (arithmetic.flushes()) return kernel.takes_groups ? fast : standard;
+  if (!arithmetic.aligns()) return pedantic;
   const int promote_terms = kernel.sequence.promote_terms;
   const bool keeps_f32_width =
       !arithmetic.cuts_the_sum() ||
@@ -200,6 +218,7 @@ std::optional<Obstacle> build_route(const Request& request, Route& route) {
   if (b_obstacle && (!a_obstacle || b_obstacle->cause < a_obstacle->cause)) return b_obstacle;
   if (a_obstacle) return a_obstacle;
   if (auto obstacle = choose_summation(request, route)) return obstacle;
+  if (auto obstacle = keep_small_numbers(request, route)) return obstacle;
   if (kernel.feed.splits_tf32) {
     route.a.recoding = Recoding::first_in_parts;
     route.b.recoding = Recoding::second_in_parts;

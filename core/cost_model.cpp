@@ -341,6 +341,13 @@ Cost predict_cost(const Request& request, const Route& route) {
   Effort effort;
   add_packing(rates, request.a, route.a, effort);
   add_packing(rates, request.b, route.b, effort);
+  // Numbers that are folded are checked on the way.
+  const auto checked_bytes = [](const OperandRequest& operand, const OperandRoute& side) {
+    return side.least_kept > 0 && !side.folding ? bytes_of(operand.panel) : 0;
+  };
+  if (const double bytes = checked_bytes(request.a, route.a) + checked_bytes(request.b, route.b);
+      bytes > 0)
+    effort.add_pass(rates, bytes);
   if (route.guard.is_used() && !route.kernel->takes_last_resort)
     effort.seconds += 2 * rates.launch_seconds;
   return Multiply(request, route, reading_of)

@@ -10,6 +10,7 @@
 #include "backends/common/layout.hpp"
 #include "core/array_timing.hpp"
 #include "core/cost_model.hpp"
+#include "core/guards.hpp"
 #include "core/non_finite.hpp"
 #include "core/panels/describe.hpp"
 #include "core/panels/scheme.hpp"
@@ -140,10 +141,12 @@ std::vector<std::string> steps_of(const Request& request, const Route& route) {
                          route.slices, " slices of K, in order"));
   }
   if (route.fallback) {
-    steps.push_back(text("guard: if a row's scales spread too far, take ",
-                         route.fallback->kernel->name, " instead"));
+    steps.push_back(text("guard: if ",
+                         guards_small_numbers(route) ? "a number is small enough to be flushed"
+                                                     : "a row's scales spread too far",
+                         ", take ", route.fallback->kernel->name, " instead"));
   }
-  if (route.guard.is_used() ||
+  if (has_last_resort(request, route.fallback ? *route.fallback : route, 1) ||
       (route.kernel->first_element && route.kernel->scales.encoding == ScaleEncoding::e8m0)) {
     steps.emplace_back(
         "guard: if a scale takes a number out of the kernel's range, multiply in double instead, "
@@ -162,7 +165,7 @@ std::vector<std::string> warnings_of(const Request& request, const Choice& choic
   const double flushed_below = std::max(route.bound.a_flushed_below, route.bound.b_flushed_below);
   if (flushed_below > 0) {
     warnings.push_back(text("elements smaller than ", flushed_below,
-                            " may be flushed to zero; the bound says so, and pedantic keeps them"));
+                            " may be flushed to zero; the bound says so, and standard keeps them"));
   }
   const auto needs_f64 = [](const OperandRoute& side) {
     return side.folding && side.native.element == Element::f64;

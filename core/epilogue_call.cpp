@@ -193,7 +193,7 @@ class EpilogueCall {
   [[nodiscard]] bool has_fusing_route(const Problem& problem, const Planning& planning) const {
     Request request = planning.request(problem);
     request.workspace_limit_bytes = inner_.workspace.bytes;
-    return takes_a_fusion(request, planning.route_if_any(request));
+    return takes_a_fusion(request, planning.route_if_any(request), problem.alpha.real);
   }
 
   [[nodiscard]] ConstMatrix spread(ConstMatrix values) const {

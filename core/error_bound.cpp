@@ -5,8 +5,6 @@
 
 #include "backends/common/tiling.hpp"
 
-#include "core/scales.hpp"
-
 namespace polygemm::core {
 namespace {
 
@@ -25,10 +23,10 @@ double alignment_error(const Arithmetic& arithmetic, std::int64_t blocks) {
 }
 
 /// The most that a term, or the sum that it joins, can lose to underflow in one rounding.
-double underflow_of(const Arithmetic& arithmetic) {
+double underflow_of(const Arithmetic& arithmetic, bool may_flush) {
   if (arithmetic.rule == Rule::integer) return 0;
   const double normal = least_normal(arithmetic.accumulator);
-  if (arithmetic.flushes()) return normal;
+  if (arithmetic.flushes() && may_flush) return normal;
   return std::max(least_positive(arithmetic.accumulator),
                   arithmetic.cuts_the_sum() ? std::ldexp(normal, -arithmetic.trusted_bits()) : 0);
 }
@@ -92,12 +90,13 @@ ErrorBound error_bound(const Request& request, const Route& route) {
   }
   const bool scales_promotions = route.kernel->scales.encoding == ScaleEncoding::f32;
   if (scales_promotions) relative = compound(relative, unit_roundoff(Element::f32));
-  double lost_per_term = std::ldexp(2 * underflow_of(route.arithmetic), sequence.lowered_bits);
-  if (scales_promotions && has_block_scales(request.a.used) && has_block_scales(request.b.used)) {
-    // The product of two scales may underflow, where a term that it multiplies is large.
-    lost_per_term *= 1 + detail::largest_value(request.a.used.element) *
-                             detail::largest_value(request.b.used.element);
-  }
+  // Below `fast`, no sum is small enough to be flushed, unless it starts from such a C.
+  const bool may_flush = request.accuracy == fast || sequence.starts_from_c ||
+                         request.packing == Request::Packing::own_element;
+  const int lowered_bits = sequence.lowered_bits + (route.a.recoding == Recoding::halved ? 1 : 0) +
+                           (route.b.recoding == Recoding::halved ? 1 : 0);
+  const double lost_per_term =
+      std::ldexp(2 * underflow_of(route.arithmetic, may_flush), lowered_bits);
   ErrorBound bound = finished_bound(relative, request.output);
   bound.sum_underflow = static_cast<double>(terms) * lost_per_term;
   bound.a_flushed_below = route.a.flushed_below;

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstddef>
 #include <random>
 #include <utility>
 
 #include "core/cost_model.hpp"
 #include "core/fusion.hpp"
+#include "core/guards.hpp"
 #include "core/non_finite.hpp"
 #include "core/panels/execute.hpp"
 #include "core/panels/layout.hpp"
@@ -113,21 +115,24 @@ class Execution {
       multiply_as_stored(route, gate);
       return {};
     }
-    if (!route.guard.is_used()) return multiply(route, gate);
-    const Matrix guard = placed(route.guard);
-    guard_ = static_cast<std::uint64_t*>(guard.data);
+    const Route& last = route.fallback ? *route.fallback : route;
+    const bool may_resort = has_last_resort(request_, last, problem_.alpha.real);
+    // Gates do not nest, so behind an emulation's only the route that takes all numbers will do.
+    if (!may_resort && (!route.fallback || gate.word != nullptr)) return multiply(last, gate);
+    // A guard may depend on alpha, which the plan does not know.
+    const Allocation pooled(placement_, route.guard.is_used() ? 0 : sizeof *guard_);
+    guard_ = static_cast<std::uint64_t*>(route.guard.is_used() ? placed(route.guard).data
+                                                               : pooled.data());
+    const Matrix guard{guard_, Element::f32, 1, 2, 2, 1};
     // A replay brings the same token again.
     if (placement_.backend().may_replay(placement_.queue())) run(FillStep{guard, 0});
     const Gate first{guard_, new_token(), 0};
-    const MultiplyStep whole = step_of(problem_, side_of(a_), side_of(b_), route.swapped);
-    const ExactStep exact{whole.a,        whole.b,
-                          whole.a_blocks, whole.b_blocks,
-                          whole.epilogue, {guard_, first.token, route.fallback ? 2U : 1U}};
-    const Route& last = route.fallback ? *route.fallback : route;
+    const std::uint32_t level = route.fallback ? 1 : 0;
+    const ExactStep exact = exact_step(last, {guard_, first.token, level + 1});
     if (route.fallback) multiply(route, first);
-    multiply(last, {guard_, first.token, exact.gate.level - 1},
-             last.kernel->takes_last_resort ? &exact : nullptr);
-    if (!last.kernel->takes_last_resort) run(exact);
+    multiply(last, {guard_, first.token, level},
+             may_resort && last.kernel->takes_last_resort ? &exact : nullptr);
+    if (may_resort && !last.kernel->takes_last_resort) run(exact);
     return {};
   }
 
@@ -163,6 +168,44 @@ class Execution {
     MultiplyStep step = step_of(problem_, a, b, route.swapped);
     step.gate = gate;
     placement_.backend().bind(*route.kernel, step, placement_.queue())(step);
+  }
+
+  /// Reads an operand that the route rounds from its pack, and any other as it is stored.
+  [[nodiscard]] ExactStep exact_step(const Route& route, Gate gate) const {
+    double gain = 1;
+    const auto rounded = [&](const Operand& source, const OperandRequest& operand,
+                             const OperandRoute& side) -> Side {
+      if (!operand.converts() || !side.packed.is_used()) return side_of(source);
+      if (side.recoding == Recoding::halved) gain *= 2;
+      return {{placed(side.packed), row_scales_of(placed(side.row_scales))}};
+    };
+    MultiplyStep whole = step_of(problem_, rounded(a_, request_.a, route.a),
+                                 rounded(b_, request_.b, route.b), route.swapped);
+    whole.epilogue.alpha *= gain;
+    return {whole.a, whole.b, whole.a_blocks, whole.b_blocks, whole.epilogue, gate};
+  }
+
+  /// Closes `gate` if the kernel would flush a number, or its sums could not carry a scale.
+  void check_operands(const Route& route, Gate gate) const {
+    const std::uint64_t alarm = gate.token + gate.level + 1;
+    const auto elements = [&](const Operand& source, const OperandRequest& operand,
+                              const OperandRoute& side) -> ElementCheck {
+      if (side.least_kept == 0 || side.folding) return {};
+      const Panel panel = panel_of(source);
+      return {operand.converts() ? panel : Panel{panel.values, {}},
+              row_scales_of(placed(side.row_scales)), side.least_kept};
+    };
+    if (guards_small_numbers(route)) {
+      run(GuardStep<ElementCheck>{elements(a_, request_.a, route.a),
+                                  elements(b_, request_.b, route.b), guard_, alarm});
+    }
+    const auto scales = [](const Operand& source, const std::optional<ScaleWindow>& window) {
+      return window ? ScaleCheck{panel_of(source).values, block_scales_of(source), *window}
+                    : ScaleCheck{};
+    };
+    const auto [of_a, of_b] = scale_windows(request_, route, problem_.alpha.real);
+    if (of_a || of_b)
+      run(GuardStep<ScaleCheck>{scales(a_, of_a), scales(b_, of_b), guard_, alarm, for_packs(gate)});
   }
 
   /// The first route's packs always run.
@@ -237,8 +280,6 @@ class Execution {
       const Route& route, Gate gate,
       const ExactStep* last_resort = nullptr) const {  // NOLINT(modernize-use-nodiscard)
     const KernelRow& kernel = *route.kernel;
-    if (route.a.folding || route.b.folding)
-      run(WidenBothStep{{widening(a_, route.a, gate), widening(b_, route.b, gate)}});
     const Side a = prepared(a_, request_.a, route.a, kernel, gate);
     const Side b = prepared(b_, request_.b, route.b, kernel, gate);
     MultiplyStep step = step_of(problem_, a, b, route.swapped);
@@ -248,6 +289,15 @@ class Execution {
     for (const OperandRoute* side : {&route.a, &route.b}) {
       if (side->recoding == Recoding::halved) step.epilogue.alpha *= 2;
     }
+    if (std::isinf(step.epilogue.alpha) && std::isfinite(problem_.alpha.real) &&
+        !kernel.takes_sparse) {
+      run(exact_step(route, gate));
+      return {};
+    }
+    // These may close the gate, so they follow the packs that the last resort reads.
+    if (route.a.folding || route.b.folding)
+      run(WidenBothStep{{widening(a_, route.a, gate), widening(b_, route.b, gate)}});
+    check_operands(route, gate);
     if (problem_.fusion != nullptr) {
       multiply_fused(route, step);
       return {};
@@ -329,9 +379,9 @@ void RepeatableLaunch::repeat(const Backend& backend, const Queue& queue, void* 
   backend.run(CombineStep{placed_sums, slices.count, step.epilogue, step.gate}, queue);
 }
 
-bool takes_a_fusion(const Request& request, const Route& route) {
+bool takes_a_fusion(const Request& request, const Route& route, double alpha) {
   return route.kernel != nullptr && route.kernel->fuses && !route.scheme && route.slices == 1 &&
-         !route.guard.is_used() && request.target.stand_in.empty() && request.k() > 0 &&
+         !route.guard.is_used() && !guards_scales(request, route, alpha) && request.target.stand_in.empty() && request.k() > 0 &&
          !hides_non_finite(request.a) && !hides_non_finite(request.b);
 }
 

@@ -23,7 +23,7 @@ struct RepeatableLaunch {
 };
 
 /// Whether `execute` can apply the `fusion` of a problem whose alpha is not zero.
-bool takes_a_fusion(const Request& request, const Route& route);
+bool takes_a_fusion(const Request& request, const Route& route, double alpha);
 
 /// The multiply that reads the operands where they are.
 MultiplyStep unpacked_step(const Problem& problem, bool swapped);

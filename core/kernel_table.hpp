@@ -77,6 +77,8 @@ struct ScaleFeed {
   Order order = Order::any;
   int group = 1;
   int second_rows = 1;  ///< The blocks of the second side must be a multiple of this high.
+  /// Its loop multiplies the two sides' scales in FP32, and leaves their range to a guard.
+  bool needs_normal_products = false;
 };
 
 struct Tile {

@@ -5,6 +5,7 @@
 
 #include "core/cost_model.hpp"
 #include "core/error_bound.hpp"
+#include "core/guards.hpp"
 #include "core/panels/planner.hpp"
 #include "core/text.hpp"
 
@@ -40,25 +41,31 @@ void require_named_kernel(const Request& request) {
          to_string(request.b.used), " at accuracy ", to_string(request.accuracy), ".", reasons);
 }
 
-/// FP8's narrow window is missed too often to leave that to the plain loop, except in a product so
-/// small that two idle launches would slow it every time.
-void add_fallback(Request request, const Vetting& failure_of, Route& route) {
-  constexpr double launches_worth_two_more = 100;
-  if (route.scheme || !leaves_row_scales(route) ||
-      route.cost.seconds < launches_worth_two_more * request.target.rates.launch_seconds)
-    return;
+/// Gives `route` the best other for what its guard turns away. Returns false if there is none.
+// NOLINTNEXTLINE(misc-no-recursion): a fallback has none of its own.
+bool add_fallback(Request request, const Vetting& failure_of, Route& route) {
   request.is_fallback = true;
   name_kernel({}, request);
   std::vector<Refusal> ignored;
   const Route wider = best_route(request, failure_of, ignored).route;
-  if (wider.kernel == nullptr) return;
+  if (wider.kernel == nullptr) return false;
   route.workspace_bytes = std::max(route.workspace_bytes, wider.workspace_bytes);
   widen(route.bound, wider.bound);
   route.fallback = std::make_shared<const Route>(wider);
+  return true;
+}
+
+/// FP8's narrow window is missed too often to leave that to the plain loop, except in a product so
+/// small that two idle launches would slow it every time.
+bool gains_by_a_fallback(const Request& request, const Route& route) {
+  constexpr double launches_worth_two_more = 100;
+  return !route.scheme && leaves_row_scales(route) &&
+         route.cost.seconds >= launches_worth_two_more * request.target.rates.launch_seconds;
 }
 
 }  // namespace
 
+// NOLINTNEXTLINE(misc-no-recursion): a fallback has none of its own.
 Choice best_route(const Request& request, const Vetting& failure_of,
                   std::vector<Refusal>& closest) {
   Choice choice;
@@ -88,18 +95,24 @@ Choice best_route(const Request& request, const Vetting& failure_of,
     return std::tuple{avoids_widening && (route.a.widened || route.b.widened),
                       ranks_by_time ? route.cost.seconds * least_gain : 0, route.kernel};
   });
-  for (const Route& route : routes) {
+  if (!routes.empty()) closest.clear();
+  for (Route& route : routes) {
     const std::string failure =
         failure_of && request.kernel.empty() ? failure_of(*route.kernel) : "";
-    if (failure.empty()) {
+    if (!failure.empty()) {
+      choice.withdrawn.push_back(
+          {route.kernel->name, text("it failed its first check on this device, where ", failure)});
+      closest.push_back(choice.withdrawn.back());
+    } else if (guards_small_numbers(route) && !add_fallback(request, failure_of, route)) {
+      closest.push_back({route.kernel->name,
+                         "it flushes subnormals to zero, and no kernel that keeps them can stand "
+                         "in; allow more workspace, or ask for the accuracy fast"});
+    } else {
       choice.route = route;
       return choice;
     }
-    choice.withdrawn.push_back(
-        {route.kernel->name, text("it failed its first check on this device, where ", failure)});
-    choice.refused.push_back(choice.withdrawn.back());
+    choice.refused.push_back(closest.back());
   }
-  if (!routes.empty()) closest = choice.withdrawn;
   return choice;
 }
 
@@ -110,7 +123,7 @@ Choice choose_route(const Request& request, const Vetting& failure_of) {
                       ? best_route(request, failure_of, closest)
                       : native_or_emulated_route(request, failure_of, closest);
   if (choice.route.kernel == nullptr) refuse_request(request, closest);
-  add_fallback(request, failure_of, choice.route);
+  if (gains_by_a_fallback(request, choice.route)) add_fallback(request, failure_of, choice.route);
   return choice;
 }
 

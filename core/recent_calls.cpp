@@ -6,6 +6,8 @@
 #include <new>
 #include <utility>
 
+#include "core/scale_windows.hpp"
+
 namespace polygemm::core {
 namespace {
 
@@ -25,7 +27,8 @@ Problem form_of(Problem problem) {
   problem.d.data = alignment_of(problem.d.data, in_place ? 2 : 1);
   if (problem.d.element != Element::i32) {
     for (double* factor : {&problem.alpha.real, &problem.beta.real}) {
-      if (std::isnormal(static_cast<float>(*factor)) && *factor != 1) *factor = 2;
+      if (std::isnormal(static_cast<float>(*factor)) && *factor != 1)
+        *factor = is_near_one(*factor) ? 2 : 0x1p64;
     }
   }
   return problem;

@@ -116,6 +116,7 @@ struct OperandRoute {
   bool feeds_scales = false;          ///< The kernel takes block scales on this side.
   bool rounds_on_read = false;        ///< The kernel converts the operand, in place of a pack.
   double flushed_below = 0;           ///< Smaller elements may lose some or all of their value.
+  double least_kept = 0;              ///< A smaller number, except zero, calls for the fallback.
   std::array<Region, 3> quantized{};  ///< Values, scales and tensor scale.
   Region packed;
   Region positions;     ///< Aligned for the kernel.
@@ -150,7 +151,8 @@ struct Route {
   Region sums;
   bool may_wrap = false;
   /// A word that counts the routes which the operands turned out not to suit. The next is
-  /// `fallback` if there is one, and the last is a plain loop in double.
+  /// `fallback` if there is one, and the last, for scales that neither takes, is a plain loop in
+  /// double.
   Region guard;
   std::shared_ptr<const Route> fallback;
   /// If set, the route works in panels. It then has a guard of its own, and `kernel` takes each

@@ -7,6 +7,7 @@
 #include "backends/common/layout.hpp"
 #include "backends/common/source.hpp"
 #include "core/cost_model.hpp"
+#include "core/guards.hpp"
 #include "core/scales.hpp"
 #include "core/text.hpp"
 #include "polygemm/detail/codec.hpp"
@@ -205,7 +206,7 @@ void lay_out_workspace(const Request& request, Route& route) {
   // These come first, so that a fallback finds them where its route left them.
   lay_out_quantized(request.a, route.a, route);
   lay_out_quantized(request.b, route.b, route);
-  if (route.a.is_guarded() || route.b.is_guarded() || request.is_fallback) {
+  if (route.a.is_guarded() || route.b.is_guarded() || guards_small_numbers(route) || request.is_fallback) {
     route.guard = reserve(route, Matrix{nullptr, Element::f32, 1, 2, 2, 1});
   }
   lay_out_pack(request.a, route.a, route);

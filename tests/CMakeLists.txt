@@ -29,7 +29,7 @@ endfunction()
 
 polygemm_add_tests(library_tests
   catalogue_test.cpp codec_test.cpp complex_test.cpp conformance_test.cpp device_test.cpp
-  drawn_call.cpp emulation_planner_test.cpp
+  drawn_call.cpp emulation_planner_test.cpp extremes_test.cpp
   emulation_test.cpp epilogue_test.cpp errors_test.cpp exit_test.cpp generations_test.cpp lists_test.cpp
   load_test.cpp overlap_test.cpp
   panels_test.cpp planner_test.cpp property_test.cpp quantize_test.cpp replay_test.cpp reproducible_test.cpp rounding_test.cpp

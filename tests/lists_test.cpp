@@ -57,8 +57,10 @@ std::vector<Options> each_way(const DeviceInfo& device, Options options, Element
   if (device.backend == "cpu" || device.backend == "systolic") return {options};
   static const Inventory known = inventory();
   std::vector<Options> ways;
+  const std::optional<Accuracy> usual = options.accuracy;
   for (const KernelInfo& kernel : known.kernels) {
     options.kernel = kernel.name;
+    options.accuracy = kernel.accuracy == fast ? fast : usual;
     if (kernel.takes_groups && kernel.elements.front() == element &&
         verify::device_for({device}, kernel) != nullptr)
       ways.push_back(options);

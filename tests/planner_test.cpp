@@ -171,15 +171,43 @@ TEST(Planner, AmdAppliesBlockScalesInItsLoops) {
       StartsWith("mfma.fp8-blocks."));
 }
 
-TEST(Planner, FlushingIsInTheBoundAndPedanticAvoidsIt) {
-  const Plan flushing = ask({Element::f16}, {.target = "mi250x"});
+TEST(Planner, OnlyFastMayFlushAndItsBoundSaysSo) {
+  const Plan flushing = ask({Element::f16}, {.accuracy = fast, .target = "mi250x"});
   EXPECT_EQ(flushing.error_bound.a_flushed_below, 0x1p-14);
   EXPECT_GE(flushing.error_bound.sum_underflow, 4096 * 0x1p-126);
   EXPECT_THAT(flushing.warnings, ElementsAre(HasSubstr("flushed")));
-  const Plan keeping = ask({Element::f16}, {.accuracy = pedantic, .target = "mi250x"});
-  EXPECT_EQ(keeping.error_bound.a_flushed_below, 0);
-  EXPECT_THAT(keeping.refused, Contains(Field(&Refusal::reason, HasSubstr("flushes subnormals"))));
-  EXPECT_EQ(ask({Element::f16}, {.target = "mi300x"}).error_bound.a_flushed_below, 0);
+  EXPECT_EQ(flushing.workspace_bytes, 0);
+  for (const Accuracy& accuracy : {standard, tolerance(0.01), pedantic}) {
+    for (const Element element : {Element::f16, Element::bf16, Element::tf32}) {
+      for (const char* target : {"mi250x", "mi300x", "mi355x"}) {
+        const Plan keeping = ask({element}, {.accuracy = accuracy, .target = target});
+        EXPECT_EQ(keeping.error_bound.a_flushed_below, 0) << keeping.kernel;
+        EXPECT_EQ(keeping.error_bound.b_flushed_below, 0) << keeping.kernel;
+      }
+    }
+  }
+}
+
+TEST(Planner, AKernelThatFlushesIsGuardedAndItsFallbackNeedsNoCopies) {
+  const Plan guarded = ask({}, {.target = "mi250x"});
+  EXPECT_THAT(guarded.kernel, StartsWith("mfma.bf16."));
+  EXPECT_THAT(guarded.steps, ElementsAre(StartsWith("multiply"), HasSubstr("take mfma.bf16-wide.")));
+  EXPECT_EQ(guarded.workspace_bytes, 256);
+  EXPECT_LT(guarded.error_bound.sum_underflow, 0x1p-126);
+  EXPECT_THAT(ask({}, {.workspace = {.bytes = 0}, .target = "mi250x"}).kernel,
+              StartsWith("mfma.bf16-wide."));
+  // Widened to 16 bits, FP8 has no number that is small enough.
+  EXPECT_THAT(ask({Element::e4m3}, {.target = "mi250x"}).steps.back(), StartsWith("multiply"));
+}
+
+TEST(Planner, BlockScalesAreGuardedOnlyWhereTheKernelOrItsSumsNeedIt) {
+  const Format by_rows = e4m3.per_block(1, 128);
+  const Format squares = e4m3.per_block(128, 128);
+  const Plan usual = ask_stored(by_rows, squares);
+  EXPECT_THAT(usual.steps, ElementsAre(StartsWith("multiply")));
+  EXPECT_LT(usual.error_bound.sum_underflow, 0x1p-124);
+  EXPECT_THAT(ask_stored(e4m3.per_row(), squares).steps.back(), StartsWith("guard"));
+  EXPECT_THAT(ask_stored(by_rows, squares, {.target = "mi300x"}).steps.back(), StartsWith("guard"));
 }
 
 TEST(Planner, TheRouteDoesNotDependOnWhereAlignedMatricesLie) {

@@ -104,11 +104,13 @@ struct Variant {
   bool has_row_scales = false;
   int scale_binades = 4;
   bool is_stored_as_f32 = false;
+  int block_scale_binades = 4;
+  bool is_fast = false;  ///< No guard then keeps subnormals from a kernel that flushes them.
 };
 
 constexpr auto variants = std::to_array<Variant>({
     {},
-    {.beta = 1},
+    {.beta = 1, .is_fast = true},
     {.alpha = -0.7,
      .beta = 1.3,
      .d_layout = Layout::left,
@@ -119,6 +121,7 @@ constexpr auto variants = std::to_array<Variant>({
     {.output = Element::f64, .alpha = 1.1, .beta = 0.9, .has_row_scales = true},
     {.alpha = 1.7, .beta = 0.1, .c_layout = Layout::strided},
     {.alpha = 1e-3, .has_row_scales = true, .scale_binades = 124},
+    {.block_scale_binades = 150},
 });
 
 /// The formats that only this kernel's own loop takes.
@@ -224,7 +227,8 @@ class Replay : public testing::TestWithParam<std::tuple<Venue, Kind>> {
                                  std::min(kernel.tile_k, 128));
     const auto formats = formats_for(kernel, variant, engine());
     const auto scales = [&](std::int64_t /*row*/, std::int64_t /*col*/) {
-      const int binades = kernel.block_format.scaled() ? 4 : variant.scale_binades;
+      const int binades =
+          kernel.block_format.scaled() ? variant.block_scale_binades : variant.scale_binades;
       return std::exp2(std::uniform_real_distribution(-0.5, 0.5)(engine) * binades);
     };
     const auto operand = [&](int side, std::int64_t rows) {
@@ -250,7 +254,7 @@ class Replay : public testing::TestWithParam<std::tuple<Venue, Kind>> {
 
     Options options{.a_format = kernel.takes_sparse ? formats[0].two_of_four() : formats[0],
                     .b_format = formats[1],
-                    .accuracy = kernel.accuracy,
+                    .accuracy = variant.is_fast ? fast : kernel.accuracy,
                     .backend = venue.backend(),
                     .kernel = kernel.name};
     gemm(machine.queue(), variant.alpha, a.on_machine(), transposed(b.on_machine()), variant.beta,
@@ -275,9 +279,10 @@ TEST_P(Replay, GivesTheKernelsBits) {
   const auto first_seed = static_cast<unsigned>(
       std::hash<std::string>()(venue.test_name(std::get<Kind>(GetParam()).name)));
   for (unsigned trial = 0; trial < variants.size() * (venue.emulated ? 1 : 4); ++trial) {
-    EXPECT_EQ(compare(*machine, variants.at(trial % variants.size()),
-                      first_seed + trial + trial / variants.size()),
-              "")
+    const Variant& variant = variants.at(trial % variants.size());
+    const bool multiplies_scales = venue.kernel().block_format.scale == ScaleEncoding::f32;
+    if (variant.block_scale_binades != Variant{}.block_scale_binades && !multiplies_scales) continue;
+    EXPECT_EQ(compare(*machine, variant, first_seed + trial + trial / variants.size()), "")
         << "variant " << trial % variants.size();
   }
 }

@@ -146,11 +146,11 @@ TEST_F(Captures, TellTheDevicesApart) {
 
 /// a . b + c, as a bare chain of the target's instructions.
 float dot(const char* target, const Format& format, std::vector<double> a, std::vector<double> b,
-          float c) {
+          float c, std::optional<Accuracy> accuracy = {}) {
   b.resize(a.size(), 1);
   gemm(Queue::host(), 1, row_major(a.data(), 1, std::ssize(a)),
        row_major(b.data(), std::ssize(b), 1), 1, row_major(&c, 1, 1),
-       {.operands = format, .backend = "systolic", .target = target});
+       {.operands = format, .accuracy = accuracy, .backend = "systolic", .target = target});
   return c;
 }
 
@@ -200,10 +200,12 @@ TEST(Cdna2, AddsInPairsAndThenC) {
   EXPECT_EQ(dot("mi250x", bf16, {0x1p-24, 0x1p-24}, {}, 1), 1 + 0x1p-23F);
 }
 
-TEST(Cdna2, FlushesInputsProductsAndC) {
-  EXPECT_EQ(dot("mi250x", f16, {0x1p-15}, {1024}, 0), 0);
-  EXPECT_EQ(dot("mi250x", bf16, {0x1p-64, 0x1p-63}, {0x1p-63, 0x1p-63}, 0), 0x1p-126F);
-  EXPECT_EQ(dot("mi250x", bf16, {0x1p-63}, {0x1p-63}, 0x1p-127F), 0x1p-126F);
+TEST(Cdna2, FlushesInputsProductsAndCOnlyWhenFast) {
+  EXPECT_EQ(dot("mi250x", f16, {0x1p-15}, {1024}, 0), 0x1p-5F);
+  EXPECT_EQ(dot("mi250x", bf16, {0x1p-64}, {0x1p-63}, 0), 0x1p-127F);
+  EXPECT_EQ(dot("mi250x", f16, {0x1p-15}, {1024}, 0, fast), 0);
+  EXPECT_EQ(dot("mi250x", bf16, {0x1p-64, 0x1p-63}, {0x1p-63, 0x1p-63}, 0, fast), 0x1p-126F);
+  EXPECT_EQ(dot("mi250x", bf16, {0x1p-63}, {0x1p-63}, 0x1p-127F, fast), 0x1p-126F);
 }
 
 TEST(Cdna3, AlignsProductsWithoutCAndThenRoundsToNearest) {

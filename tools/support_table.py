@@ -53,8 +53,8 @@ def row_of(command: str, target: str, form: str) -> str:
         preparation = "expanded" + ("; " if preparation else "") + preparation
     if any(step.endswith("with block scales") for step in plan["steps"]):
         preparation += ("; " if preparation else "") + "scales applied in the loop"
-    if plan["a_flushed_below"] > 0:
-        preparation += ("; " if preparation else "") + "flushes the smallest elements"
+    if any("small enough to be flushed" in step for step in plan["steps"]):
+        preparation += ("; " if preparation else "") + "[guarded](amd.md#subnormals) for subnormals"
     method = ask(command, *request)["emulation"]
     if method != "off":
         preparation += ("; " if preparation else "") + f"[emulated](emulation.md) by {method}"

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "verify/exact_number.hpp"
+#include "verify/range_checks.hpp"
 #include "verify/scale_checks.hpp"
 
 namespace polygemm::verify {
@@ -319,13 +320,13 @@ void subnormals_count(const Subject& subject) {
   Trial trial{.m = 4, .n = 8, .k = 32, .output = Element::f64};
   trial.a.values = constant(least_normal(element) / 4);
   trial.b.values = constant(128);
-  // A kernel may lose them only if its bound says so, which that of a pedantic one never does.
+  // A kernel may lose them only if its bound says so, which only `fast` allows.
   const ConstMatrix one{nullptr, element, 1, 1, 1, 1};
   const ErrorBound bound = plan(subject.machine.queue(), one, one,
                                 ConstMatrix{nullptr, Element::f64, 1, 1, 1, 1}, subject.options())
                                .error_bound;
   if (bound.a_flushed_below > 0) {
-    require(subject.kernel.accuracy != pedantic, subject, "it is pedantic, but flushes");
+    require(subject.kernel.accuracy == fast, subject, "it flushes subnormals without `fast`");
     trial.data = Data::random;
     run(subject, trial);
     trial.data = Data::exact;
@@ -466,6 +467,7 @@ std::span<const Check> conformance_checks() {
       {"nans_stay_in_their_row", nans_stay_in_their_row},
       {"infinities_stay_infinite", infinities_stay_infinite},
       {"subnormals_count", subnormals_count},
+      {"lone_subnormals", lone_subnormals},
       {"small_terms_after_a_large_one", small_terms_after_a_large_one},
       {"long_integer_sums", long_integer_sums},
       {"long_k_for_a_small_d", long_k_for_a_small_d},
@@ -474,6 +476,7 @@ std::span<const Check> conformance_checks() {
       {"block_scales_in_the_loop", block_scales_in_the_loop},
       {"folded_block_scales", folded_block_scales},
       {"scales_beyond_the_kernels_range", scales_beyond_the_kernels_range},
+      {"extreme_block_scales", extreme_block_scales},
   });
   return checks;
 }

@@ -69,7 +69,7 @@ class TestOperand {
                     });
     if (!format_.tensor_scale) return;
     tensor_scale_.emplace(subject.machine, MatrixSpec{Element::f32, 1, 1, batch},
-                          draw.scales(1, f32.per_tensor()));
+                          draw.scales(spec_.tensor_scale, f32.per_tensor()));
   }
 
   [[nodiscard]] Operand on_machine() const {

@@ -59,6 +59,7 @@ struct TrialOperand {
   TestMatrix::Values values{};  ///< By default drawn as `Data` says.
   TestMatrix::Values scales{};  ///< The same, by the place of the block.
   bool is_conjugated = false;
+  double tensor_scale = 1;  ///< Multiplies the second level of scales.
 };
 
 struct TrialEpilogue {

@@ -259,7 +259,7 @@ class CpuBackend final : public host::HostBackend {
       const auto exact_depth = static_cast<std::int64_t>(0x1p24 / (magnitude(a) * magnitude(b)));
       return Product<float>(step, a, b, exact_depth).run(queue);
     }
-    if (kernel.arithmetic.accumulator == Element::f64 || host::needs_double(a, b)) {
+    if (kernel.arithmetic.accumulator == Element::f64 || host::needs_double(step)) {
       return Product<double>(step, a, b, 0).run(queue);
     }
     Product<float>(step, a, b, 0).run(queue);

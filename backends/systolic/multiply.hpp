@@ -33,7 +33,7 @@ inline core::Arithmetic arithmetic_for(const core::KernelRow& kernel,
                                        const core::MultiplyStep& step) {
   core::Arithmetic arithmetic = kernel.arithmetic;
   if (kernel.feed.decodes && arithmetic.accumulator == Element::f32 &&
-      host::needs_double(host::Reader::of_a(step), host::Reader::of_b(step))) {
+      host::needs_double(step)) {
     arithmetic.accumulator = Element::f64;
   }
   return arithmetic;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "backends/common/exact_product.hpp"
@@ -41,6 +42,15 @@ struct Scratch {
   std::vector<bool> is_guarded;  ///< For each strip.
   std::vector<int> terms;        ///< Where in the tile each kept value of a sparse A lies.
 };
+
+/// Adds `part` times its two scales. If their product is out of range, the larger goes first. A
+/// kernel that `needs_normal_products` meets such scales only with a `part` of zero.
+float promoted(float total, float part, float larger, float smaller) {
+  if (std::abs(larger) <= std::abs(smaller)) std::swap(larger, smaller);
+  const float factor = larger * smaller;
+  if (std::isnormal(factor) || smaller == 0) return std::fma(part, factor, total);
+  return std::fma(part * larger, smaller, total);
+}
 
 class Replay {
  public:
@@ -188,8 +198,8 @@ class Replay {
         total =
             kernel_.scales.encoding == ScaleEncoding::e8m0
                 ? host::add_scaled(total, part, a_scale, b_scales[col])
-                : std::fma(static_cast<float>(part), static_cast<float>(a_scale * b_scales[col]),
-                           static_cast<float>(total));
+                : promoted(static_cast<float>(total), static_cast<float>(part),
+                           static_cast<float>(a_scale), static_cast<float>(b_scales[col]));
       }
     }
   }

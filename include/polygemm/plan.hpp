@@ -17,8 +17,9 @@ namespace polygemm {
 /// where |A| and |B| count a subnormal element as its format's least normal number, and the scales
 /// of the last line are those per tensor or per row. For complex numbers, |x| is the modulus.
 ///
-/// Some hardware flushes subnormal inputs. Any term whose element of A is smaller than
-/// `a_flushed_below`, or of B than `b_flushed_below`, before scaling, may then be lost as well.
+/// The accuracy `fast` lets some hardware flush subnormal inputs. Any term whose element of A is
+/// smaller than `a_flushed_below`, or of B than `b_flushed_below`, before scaling, may then be lost
+/// as well. Both are zero at every other accuracy.
 struct ErrorBound {
   double relative = 0;
   double output_rounding = 0;

@@ -29,8 +29,14 @@ foreach(architecture IN LISTS POLYGEMM_HIP_BUILT_ARCHITECTURES)
            COMMAND ${POLYGEMM_HIP_COMPILE} --offload-arch=${architecture} -O2 -S -o - -Wall -Werror
                    -Wno-unused-command-line-argument -I${PROJECT_SOURCE_DIR}/include
                    ${CMAKE_CURRENT_SOURCE_DIR}/team_kernels.hip)
+  set(of_16_bits "v_mfma_f32_16x16x16_f16.*v_mfma_f32_16x16x16_bf16")
+  if(architecture STREQUAL gfx90a)
+    # Its 16-bit instructions would flush subnormals.
+    set(of_16_bits "v_cvt_f32_f16.*v_mfma_f32_16x16x4f32")
+    set_tests_properties(amd_team_code_gfx90a PROPERTIES FAIL_REGULAR_EXPRESSION "16x16x16")
+  endif()
   set_tests_properties(amd_team_code_${architecture} PROPERTIES PASS_REGULAR_EXPRESSION
-    "v_mfma_f64_16x16x4_?f64.*v_mfma_f32_16x16x4_?f32.*v_mfma_f32_16x16x16_?f16.*v_mfma_f32_16x16x16_?bf16")
+    "v_mfma_f64_16x16x4_?f64.*v_mfma_f32_16x16x4_?f32.*${of_16_bits}")
 endforeach()
 
 list(LENGTH POLYGEMM_HIP_BUILT_ARCHITECTURES architecture_count)

@@ -166,7 +166,7 @@ TEST_F(MfmaTables, TheKernelsDeclareThePublishedShapesAndCycles) {
     EXPECT_EQ(family.shape.side, number(*known, "m"));
     EXPECT_EQ(family.shape.depth, number(*known, "k"));
     EXPECT_EQ(family.shape.cycles, number(*known, "cycles"));
-    const Format dense{mfma::instances.at(index).a.element};
+    const Format dense{family.widens ? Element::f32 : mfma::instances.at(index).a.element};
     const TargetInfo target = target_info(family.architecture.name);
     // On gfx90a, tf32 has no instruction of its own.
     if (const Peak* peak = target.peak_of(family.is_sparse() ? dense.two_of_four() : dense)) {

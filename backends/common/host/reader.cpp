@@ -78,15 +78,19 @@ POLYGEMM_VECTORIZED bool are_within(ConstMatrix numbers, double least, double mo
 
 }  // namespace
 
-bool Reader::scales_fit_f32() const {
-  if (blocks_.data == nullptr || common::has_fraction(blocks_.encoding)) return true;
+bool Reader::scales_fit_f32(const std::optional<core::ScaleWindow>& window) const {
+  if (!has_wide_scales()) return true;
   using Limits = std::numeric_limits<float>;
-  const double most =
+  double most =
       Limits::max() / std::max(detail::largest_value(element()), -detail::lowest_value(element()));
   // A power of two loses nothing, even among the subnormals.
-  const double least =
+  double least =
       (blocks_.encoding == ScaleEncoding::e8m0 ? Limits::denorm_min() : Limits::min()) /
       (is_integer(element()) ? 1 : core::least_positive(element()));
+  if (window) {
+    least = std::max(least, window->least);
+    most = std::min(most, window->most);
+  }
   const bool is_f32 = blocks_.encoding == ScaleEncoding::f32;
   const ConstMatrix grid{blocks_.data,
                          is_f32 ? Element::f32 : Element::u8,
@@ -101,6 +105,20 @@ bool Reader::scales_fit_f32() const {
     return std::ilogb(scale) + detail::e8m0_bias - blocks_.exponent_offset;
   };
   return are_within(grid, code_of(least), code_of(most), false);
+}
+
+bool needs_double(const core::MultiplyStep& step) {
+  const core::Epilogue& epilogue = step.epilogue;
+  const bool has_outer_scales =
+      epilogue.a_scales.data != nullptr || epilogue.b_scales.data != nullptr;
+  const auto fits = [&](const Reader& own, const Reader& other) {
+    if (!core::reaches_beyond_f32(epilogue.alpha, has_outer_scales, epilogue.d.element))
+      return own.scales_fit_f32({});
+    return own.scales_fit_f32(core::window_for_sums(own.element(), other.has_wide_scales()));
+  };
+  const Reader a = Reader::of_a(step);
+  const Reader b = Reader::of_b(step);
+  return !fits(a, b) || !fits(b, a);
 }
 
 POLYGEMM_HD void Reader::convert(Run run, std::span<double> numbers) const {

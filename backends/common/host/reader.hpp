@@ -4,10 +4,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "backends/common/host/codecs.hpp"
 #include "backends/common/layout.hpp"
+#include "core/scale_windows.hpp"
 
 namespace polygemm::host {
 
@@ -40,8 +42,13 @@ class Reader {
   /// Runs that go this way are the faster.
   [[nodiscard]] bool goes_down() const { return common::runs_down_columns(values_); }
 
-  /// Whether no block scale can take an element out of FP32's range, or cost it bits near the end.
-  [[nodiscard]] bool scales_fit_f32() const;
+  /// Whether it has block scales that span FP32's range.
+  [[nodiscard]] bool has_wide_scales() const {
+    return blocks_.data != nullptr && core::spans_f32(blocks_.encoding);
+  }
+  /// Whether no block scale can take an element out of FP32's range, or cost it bits near the end,
+  /// and all are within `window` too, if there is one.
+  [[nodiscard]] bool scales_fit_f32(const std::optional<core::ScaleWindow>& window) const;
 
   void read(Run run, std::span<float> numbers) const;
   void read(Run run, std::span<double> numbers) const;
@@ -63,8 +70,6 @@ class Reader {
 };
 
 /// Where a kernel that `decodes` must leave FP32 for double.
-inline bool needs_double(const Reader& a, const Reader& b) {
-  return !a.scales_fit_f32() || !b.scales_fit_f32();
-}
+bool needs_double(const core::MultiplyStep& step);
 
 }  // namespace polygemm::host

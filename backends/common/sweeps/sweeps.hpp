@@ -9,6 +9,7 @@
 
 #include "backends/common/emulation/parts.hpp"
 #include "backends/common/emulation/residues.hpp"
+#include "backends/common/sweeps/guards.hpp"
 #include "backends/common/sweeps/outer.hpp"
 #include "backends/common/sweeps/quantize.hpp"
 #include "backends/common/sweeps/sparse.hpp"
@@ -30,7 +31,8 @@ struct Fill {
 using Sweeps = std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
                           FindRowScales, WidenElements, CopyScales, MultiplyExactly, Decide,
                           FindResidues, SplitIntoParts, Embed, ReduceSums, Reconstruct, Gather,
-                          ComplexEpilogue, CopyListed, Prune, Expand, CheckSparsity>;
+                          ComplexEpilogue, CopyListed, Prune, Expand, CheckSparsity,
+ CheckOperands<core::ElementCheck>, CheckOperands<core::ScaleCheck>>;
 
 template <class Sweep, std::size_t Index = 0>
 constexpr int index_of_sweep() {
@@ -87,5 +89,9 @@ void break_down(const core::ListedCopyStep& step, const auto& run) { run(CopyLis
 void break_down(const core::PruneStep& step, const auto& run) { run(Prune{step}); }
 void break_down(const core::ExpandStep& step, const auto& run) { run(Expand{step}); }
 void break_down(const core::CheckSparsityStep& step, const auto& run) { run(CheckSparsity{step}); }
+template <class Check>
+void break_down(const core::GuardStep<Check>& step, const auto& run) {
+  run(CheckOperands<Check>{step});
+}
 
 }  // namespace polygemm::common

@@ -262,6 +262,7 @@ class Consumer {
       }
     };
     const auto promote = [&](int first_col) {
+      scales.prepare(partial, sums + first_col / 2);
       wait_for_products<0>();
       pin(partial);
       if constexpr (C::is_sparse) positions.hold();

@@ -130,6 +130,19 @@ struct Collector {
     reads(step.gate);
   }
 
+  void reads(const core::ElementCheck& check) {
+    reads(core::Source{check.source});
+    reads(check.divisors, check.source.values.rows, check.source.values.batch);
+  }
+  void reads(const core::ScaleCheck& check) { reads(core::Source{{check.codes, {}}, check.blocks}); }
+
+  template <class Check>
+  void operator()(const core::GuardStep<Check>& step) {
+    reads(step.a);
+    reads(step.b);
+    allow_bytes(step.word, sizeof *step.word, true);
+  }
+
   void reads(const core::Numbers& numbers) {
     ConstMatrix stored = numbers.stored;
     reads(core::Source{{stored, {}}, numbers.blocks});

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "backends/common/warp/finisher.hpp"
 #include "backends/common/warp/geometry.hpp"
 #include "backends/hip/mfma/table.hpp"
 
@@ -20,8 +21,10 @@ namespace polygemm::mfma {
 template <int Index>
 struct Instruction {
   static constexpr int instance = Index;
-  static constexpr Element first = instances[Index].b.element;
-  static constexpr Element second = instances[Index].a.element;
+  static constexpr bool widens = families[instances[Index].family].widens;
+  static constexpr Element stored = instances[Index].b.element;
+  static constexpr Element first = widens ? Element::f32 : stored;
+  static constexpr Element second = widens ? Element::f32 : instances[Index].a.element;
   static constexpr int side = families[instances[Index].family].shape.side;
   static constexpr int depth = families[instances[Index].family].shape.depth;
   static constexpr int operand_words = side * depth * size_bits(first) / wave_lanes / 32;
@@ -44,9 +47,9 @@ struct Atom {
   using Sums = typename Mfma::Sums;
   static constexpr int m = side;
   static constexpr int n = side;
-  static constexpr int element_bytes = common::greater(size_bytes(Mfma::first), 1);
+  static constexpr int element_bytes = common::greater(size_bytes(Mfma::stored), 1);
   static constexpr int steps = warp::tile_k_bytes / (step_chunks * common::chunk_bytes);
-  static constexpr int parts = 4 * chunks / Mfma::operand_words;
+  static constexpr int parts = (Mfma::widens ? 8 : 4) * chunks / Mfma::operand_words;
   // The groups take turns along a row: four FP32 or integer sums at a time, or one FP64 sum.
   static constexpr int run = sizeof(Sum) == 8 ? 1 : 4;
   static constexpr int runs = Mfma::sum_count / run;
@@ -82,10 +85,15 @@ struct Atom {
 
   static POLYGEMM_DEVICE typename Mfma::Operand operand_of(const A& fragment, int part) {
     typename Mfma::Operand operand{};
-    POLYGEMM_UNROLL
-    for (int index = 0; index < Mfma::operand_words; ++index) {
-      const int word = part * Mfma::operand_words + index;
-      operand[index] = fragment.chunk[word / 4][word % 4];
+    if constexpr (Mfma::widens) {
+      const auto code = static_cast<std::uint16_t>(fragment.chunk[0][part / 2] >> part % 2 * 16);
+      operand[0] = detail::bit_cast<std::uint32_t>(warp::Finisher<Mfma::stored>::widened(code));
+    } else {
+      POLYGEMM_UNROLL
+      for (int index = 0; index < Mfma::operand_words; ++index) {
+        const int word = part * Mfma::operand_words + index;
+        operand[index] = fragment.chunk[word / 4][word % 4];
+      }
     }
     return operand;
   }

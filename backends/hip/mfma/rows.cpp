@@ -25,9 +25,14 @@ core::ScaleFeed scale_feed_of(const Family& family, const core::Tile& tile) {
   const ScaleEncoding encoding = family.scales;
   using Order = core::ScaleFeed::Order;
   if (encoding == ScaleEncoding::none) return {};
-  if (encoding == ScaleEncoding::f32)
-    return {encoding, tile.k, Order::k_minor, std::max(tile.m, tile.n),
-            family.columns_share_scales ? tile.n : 1};
+  if (encoding == ScaleEncoding::f32) {
+    return {.encoding = encoding,
+            .depth = tile.k,
+            .order = Order::k_minor,
+            .group = std::max(tile.m, tile.n),
+            .second_rows = family.columns_share_scales ? tile.n : 1,
+            .needs_normal_products = true};
+  }
   return {encoding, mxfp8.block.depth, Order::k_major, tile.k / mxfp8.block.depth};
 }
 
@@ -81,7 +86,7 @@ void append_rows(std::vector<core::KernelRow>& rows) {
     row.architecture = family.architecture.name;
     row.evidence = core::Evidence::emulated;
     row.feed.tile_reach_bytes = tile_reach_bytes;
-    row.arithmetic = core::arithmetic_of(row.architecture, instance.a.element);
+    row.arithmetic = core::arithmetic_of(row.architecture, family.widens ? Element::f32 : instance.a.element);
     row.sequence = sequence_of(family, row.tile);
     row.finishing =
         warp::finishing_of(instance.shape, wave_lanes, side, row.arithmetic.accumulator);
@@ -103,7 +108,7 @@ void append_rows(std::vector<core::KernelRow>& rows) {
       return other.architecture.name == row.architecture &&
              other.elements.begin()->element == Element::tf32;
     });
-    if (instance.a.element == Element::bf16 && !has_xf32) rows.push_back(taking_tf32(row));
+    if (instance.a.element == Element::bf16 && !family.widens && !has_xf32) rows.push_back(taking_tf32(row));
   }
   for (const Architecture& architecture : {gfx90a, gfx942, gfx950}) {
     common::append_shallow_rows({"hip", architecture.name, std::string(architecture.name),

@@ -36,6 +36,7 @@ class ScaleWalk {
 
 /// Sums each tile of K apart, and adds that to the totals times its FP32 scales. An atom's addition
 /// waits until its first product of the next tile, so that it never waits for the matrix core.
+/// The loop has no time to spare, so a guard has made sure that the scales' products are in range.
 template <class Geometry, bool ColumnsShareScales>
 class PromotingStaging : public RegisterStaging<Geometry> {
   using Base = RegisterStaging<Geometry>;

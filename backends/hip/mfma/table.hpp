@@ -43,6 +43,8 @@ struct Family {
   /// FP32 scales are applied between tiles of K, and E8M0 ones by the instruction.
   ScaleEncoding scales = ScaleEncoding::none;
   bool columns_share_scales = false;  ///< All those of a tile.
+  /// Each lane widens its elements to the FP32 that the instruction takes.
+  bool widens = false;
 
   [[nodiscard]] constexpr bool is_sparse() const {
     return std::string_view(instruction).starts_with("v_smfmac");
@@ -85,6 +87,9 @@ inline constexpr auto families = std::to_array<Family>({
     {gfx90a, "mfma.f32",  "v_mfma_f32_16x16x4f32",       {16, 4, 32},  takes::f32,  {medium, direct, square_groups}},
     {gfx90a, "mfma.f16",  "v_mfma_f32_16x16x16f16",      {16, 16, 32}, takes::f16,  {large, medium, direct, square_groups}},
     {gfx90a, "mfma.bf16", "v_mfma_f32_16x16x16bf16_1k",  {16, 16, 32}, takes::bf16, {large, medium, gathered, direct, direct_by_4, square_groups, tiny_groups}},
+    // The two above flush subnormals. These keep them, at the speed of FP32.
+    {gfx90a, "mfma.f16-wide",  "v_mfma_f32_16x16x4f32",  {16, 4, 32},  takes::f16,  {small, direct, square_groups}, ScaleEncoding::none, false, true},
+    {gfx90a, "mfma.bf16-wide", "v_mfma_f32_16x16x4f32",  {16, 4, 32},  takes::bf16, {small, direct, square_groups}, ScaleEncoding::none, false, true},
     {gfx90a, "mfma.int8", "v_mfma_i32_16x16x16i8",       {16, 16, 32}, takes::i8,   {medium}},
 
     {gfx942, "mfma.f64",  "v_mfma_f64_16x16x4_f64",      {16, 4, 32},  takes::f64,  {medium, small, direct, direct_by_4, square_groups, tiny_groups}},

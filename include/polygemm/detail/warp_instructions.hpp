@@ -73,8 +73,27 @@ struct FourRegisters {
   }
 POLYGEMM_WARP_MFMA(f64, f64_16x16x4f64, 4, double, double, double);
 POLYGEMM_WARP_MFMA(f32, f32_16x16x4f32, 4, float, float, float);
+#ifndef __gfx90a__
 POLYGEMM_WARP_MFMA(f16, f32_16x16x16f16, 16, std::uint16_t, FourRegisters<_Float16>::Type, float);
 POLYGEMM_WARP_MFMA(bf16, f32_16x16x16bf16_1k, 16, std::uint16_t, FourRegisters<short>::Type, float);
+#else
+/// The 16-bit instructions of gfx90a flush subnormals, so each lane widens its elements to FP32.
+template <Element E>
+struct WideningInstruction : InstructionOf<MfmaLayout<4, float>, std::uint16_t, float> {
+  static __device__ LaneSlots<float, 1> widened(std::uint16_t code) {
+    return {{E == Element::f16 ? static_cast<float>(bit_cast<_Float16>(code))
+                               : bit_cast<float>(std::uint32_t{code} << 16)}};
+  }
+  static __device__ void multiply(const LaneSlots<Code, 1>& a, const LaneSlots<Code, 1>& b,
+                                  LaneSlots<float, 4>& sums) {
+    WarpInstruction<Element::f32>::multiply(widened(a.slots[0]), widened(b.slots[0]), sums);
+  }
+};
+template <>
+struct WarpInstruction<Element::f16> : WideningInstruction<Element::f16> {};
+template <>
+struct WarpInstruction<Element::bf16> : WideningInstruction<Element::bf16> {};
+#endif
 #undef POLYGEMM_WARP_MFMA
 
 #endif
