@@ -36,18 +36,18 @@ set_target_properties(polygemm_gpu_rows PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 add_library(polygemm SHARED
   api.cpp array_timing.cpp candidate.cpp catalogue.cpp cost_model.cpp describe.cpp epilogue_call.cpp
-  error_bound.cpp execute.cpp first_use.cpp groups.cpp inventory.cpp listed_batches.cpp loader.cpp
-  guards.cpp non_finite.cpp
-  placement.cpp planner.cpp problem.cpp product.cpp quantize_api.cpp quantizer.cpp recent_calls.cpp
-  request.cpp scale_layouts.cpp scales.cpp sparse_call.cpp sparsity.cpp result_type.cpp spelling.cpp
-  tuned_routes.cpp unlocking.cpp validation.cpp widening.cpp workspace_layout.cpp
+  error_bound.cpp execute.cpp first_use.cpp groups.cpp guards.cpp inventory.cpp listed_batches.cpp
+  loader.cpp non_finite.cpp placement.cpp planner.cpp problem.cpp product.cpp quantize_api.cpp
+  quantizer.cpp recent_calls.cpp request.cpp result_type.cpp scale_layouts.cpp scales.cpp
+  short_memory.cpp sparse_call.cpp sparsity.cpp spelling.cpp symmetry.cpp tuned_routes.cpp
+  unlocking.cpp validation.cpp widening.cpp workspace_layout.cpp
   panels/describe.cpp panels/execute.cpp panels/layout.cpp panels/methods.cpp panels/planner.cpp
   staging/cut.cpp staging/lanes.cpp staging/pipeline.cpp staging/transfer.cpp
   ../backends/registry.cpp
   ../backends/common/host/backend.cpp ../backends/common/host/epilogue.cpp
   ../backends/common/host/emulation.cpp ../backends/common/host/finish.cpp ../backends/common/host/largest.cpp
   ../backends/common/host/reader.cpp
-  ../backends/cpu/backend.cpp ../backends/cpu/panel_memory.cpp
+  ../backends/cpu/backend.cpp ../backends/cpu/blas_environment.cpp ../backends/cpu/panel_memory.cpp
   ../backends/systolic/backend.cpp ../backends/systolic/cells.cpp ../backends/systolic/functional.cpp
   ../backends/systolic/replay.cpp ../backends/systolic/replayed_epilogue.cpp ../backends/systolic/stepped.cpp
   ../interop/c/api.cpp ../interop/matrix_market.cpp ../interop/text_input.cpp)

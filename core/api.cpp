@@ -1,5 +1,6 @@
 // The calls over strided matrices.
 #include "core/epilogue_call.hpp"
+#include "core/float_environment.hpp"
 #include "core/product.hpp"
 #include "polygemm/raw.hpp"
 
@@ -13,6 +14,7 @@ bool is_fp8(Element element) { return size_bytes(element) == 1 && !is_integer(el
 
 void gemm(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, Scalar beta,
           const ConstMatrix& c, const Matrix& d, const Options& options) {
+  const core::DefaultFloatEnvironment environment;
   if (is_fp8(d.element)) return gemm(queue, alpha, a, b, beta, c, MutableOperand(d), options);
   const core::Problem problem{alpha, a, b, beta, c, d};
   if (options.epilogue == EpilogueOptions{}) return core::run_product(queue, problem, options);
@@ -22,12 +24,14 @@ void gemm(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, 
 void gemm(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, Scalar beta,
           const ConstMatrix& c, const MutableOperand& d, const Options& options,
           const QuantizeOptions& quantizing) {
+  const core::DefaultFloatEnvironment environment;
   const core::QuantizedOutput output{d, quantizing};
   core::run_with_epilogue(queue, {alpha, a, b, beta, c, d.values}, &output, options);
 }
 
 Plan plan(const Queue& queue, const Operand& a, const Operand& b, const ConstMatrix& d,
           const Options& options) {
+  const core::DefaultFloatEnvironment environment;
   const core::Problem problem{1, a, b, 0, {}, core::as_output(d)};
   if (is_fp8(d.element)) return plan(queue, a, b, MutableOperand(problem.d), options);
   if (options.epilogue == EpilogueOptions{}) return core::plan_product(queue, problem, options);
@@ -36,11 +40,13 @@ Plan plan(const Queue& queue, const Operand& a, const Operand& b, const ConstMat
 
 Plan plan(const Queue& queue, const Operand& a, const Operand& b, const MutableOperand& d,
           const Options& options) {
+  const core::DefaultFloatEnvironment environment;
   const core::QuantizedOutput output{d, {}};
   return core::plan_with_epilogue(queue, {1, a, b, 0, {}, d.values}, &output, options);
 }
 
 void wait(const Queue& queue) {
+  const core::DefaultFloatEnvironment environment;
   const core::Placement placement(queue, {});
   if (placement.gpu() != nullptr) placement.gpu()->wait(placement.queue());
 }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/catalogue.hpp"
+#include "core/float_environment.hpp"
 #include "core/scales.hpp"
 #include "core/text.hpp"
 #include "core/validation.hpp"
@@ -149,11 +150,13 @@ core::ArrayJobs core::jobs_of(const Chip& chip, const Product& product, int cell
 }
 
 Chip systolic::chip_of(std::string_view target) {
+  const core::DefaultFloatEnvironment environment;
   if (const Chip* chip = core::find_target(target).chip) return *chip;
   core::reject("target ", target, " has no systolic arrays; name a TPU, such as tpu-v4");
 }
 
 systolic::Timing systolic::predict(const Chip& chip, const Product& product) {
+  const core::DefaultFloatEnvironment environment;
   core::validate_chip(chip);
   validate_product(chip, product);
   if (chip.peak() == 0)
@@ -209,6 +212,7 @@ systolic::Timing systolic::predict(const Chip& chip, const Product& product) {
 
 std::vector<systolic::Cell> systolic::snapshot(const Chip& chip, const Product& product,
                                                std::int64_t cycle) {
+  const core::DefaultFloatEnvironment environment;
   core::validate_chip(chip);
   validate_product(chip, product);
   const int cell_terms = core::terms_per_cell(chip, product.a, product.b);

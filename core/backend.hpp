@@ -2,6 +2,7 @@
 // run time, so one installation starts with any vendor's runtime or none.
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -47,13 +48,14 @@ struct Location {
 };
 
 /// Any work but a multiply.
-using Step = std::variant<ScaleStep, PackStep, CombineStep, QuantizeStep, WidenBothStep, FillStep,
-                          TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ExactStep,
-                          SurveyStep, DecideStep, ResiduesStep, PartsStep, EmbedStep, ReduceStep,
-                          ReconstructStep, GatherStep, ChainsStep, EpilogueStep, ListedCopyStep,
-                          PruneStep, ExpandStep, CheckSparsityStep, GuardStep<ElementCheck>, GuardStep<ScaleCheck>>;
+using Step =
+    std::variant<ScaleStep, PackStep, CombineStep, QuantizeStep, WidenBothStep, FillStep,
+                 TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ExactStep, SurveyStep,
+                 DecideStep, ResiduesStep, PartsStep, EmbedStep, ReduceStep, ReconstructStep,
+                 GatherStep, ChainsStep, EpilogueStep, ListedCopyStep, PruneStep, ExpandStep,
+                 CheckSparsityStep, MirrorStep, GuardStep<ElementCheck>, GuardStep<ScaleCheck>>;
 
-/// Every method that takes a queue is ordered on it, and acts on the selected device. None
+/// Every method that takes a queue is ordered on it, and acts in the current context. None
 /// disturbs a graph that is being captured on another stream.
 class Backend {
  public:
@@ -77,21 +79,34 @@ class Backend {
                                     const Queue& queue) const = 0;
 };
 
+/// Where a thread's GPU work goes. Streams, pinned memory and loaded kernels belong to one of
+/// these, and end with it.
+struct Context {
+  int device = 0;
+  /// The vendor's, where a device can have many. It is null until the thread has used a device.
+  void* handle = nullptr;
+  std::uint64_t serial =
+      0;  ///< A later context may get the same handle, but never the same serial.
+
+  friend auto operator<=>(const Context&, const Context&) = default;
+};
+
 class GpuBackend : public Backend {
  public:
-  [[nodiscard]] virtual int selected_device() const = 0;
-  virtual void select_device(int device) const = 0;
-  /// Selects the device that the caller had, without starting it if they never used it.
-  virtual void return_to_device(int device) const { select_device(device); }
+  /// This thread's. Asking starts no device.
+  [[nodiscard]] virtual Context current_context() const = 0;
+  /// Makes the queue's context current, and returns it. That is its stream's, or else the thread's
+  /// `current` one if that is on the queue's device, or else the device's primary one.
+  [[nodiscard]] virtual Context enter(const Queue& queue, const Context& current) const = 0;
+  virtual void make_current(const Context& context) const = 0;
   /// Must not start the runtime, because host-only callers reach it too.
   [[nodiscard]] virtual Location locate(const void* pointer) const = 0;
   /// Copies in either direction, and waits for the queue.
   virtual void copy(void* to, const void* from, std::size_t bytes, const Queue& queue) const = 0;
   virtual void wait(const Queue& queue) const = 0;
-  /// A stream of the selected device that waits for no other, and pinned memory. Neither is ever
-  /// freed.
+  /// A stream that waits for no other, and pinned memory. Both last as long as the context.
   [[nodiscard]] virtual std::pair<void*, void*> open_lane(std::size_t bytes) const = 0;
-  /// Lends `work` a stream of the selected device that waits for no other. It may allocate and wait
+  /// Lends `work` a stream that waits for no other. It may allocate and wait
   /// even while the caller is capturing a graph.
   virtual void with_private_stream(const std::function<void(void* stream)>& work) const = 0;
 };

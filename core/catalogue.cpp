@@ -9,6 +9,7 @@
 
 #include "backends/common/threads.hpp"
 #include "core/device_file.hpp"
+#include "core/float_environment.hpp"
 #include "core/lifetime.hpp"
 #include "core/text.hpp"
 
@@ -85,12 +86,16 @@ const Target* match_target(std::string_view product_name, std::string_view archi
 namespace polygemm {
 
 std::vector<TargetInfo> targets() {
+  const core::DefaultFloatEnvironment environment;
   std::vector<TargetInfo> all;
   for (const core::Target& target : core::catalogue()) all.push_back(*target.info);
   return all;
 }
 
-TargetInfo target_info(std::string_view name) { return *core::find_target(name).info; }
+TargetInfo target_info(std::string_view name) {
+  const core::DefaultFloatEnvironment environment;
+  return *core::find_target(name).info;
+}
 
 std::string to_string(Derivation derivation) {
   constexpr std::array names{"closed", "secondary", "open"};

@@ -10,6 +10,7 @@
 #include "backends/common/layout.hpp"
 #include "core/array_timing.hpp"
 #include "core/cost_model.hpp"
+#include "core/float_environment.hpp"
 #include "core/guards.hpp"
 #include "core/non_finite.hpp"
 #include "core/panels/describe.hpp"
@@ -284,6 +285,7 @@ KernelInfo describe(const KernelRow& kernel) {
 }  // namespace core
 
 std::string Plan::explain() const {
+  const core::DefaultFloatEnvironment environment;
   std::ostringstream out;
   out << std::setprecision(3);
   const auto line = [&](const char* label) -> std::ostream& {

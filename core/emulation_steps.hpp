@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "core/steps.hpp"
+#include "polygemm/epilogue.hpp"
 
 namespace polygemm::core {
 
@@ -38,7 +39,7 @@ struct Numbers {
 /// greatest of each field describes many rows at once. Only the first two change when the row is
 /// scaled by a power of two. A row of zeros has zeros.
 struct Spread {
-  static constexpr int fields = 7;
+  static constexpr int fields = 10;
   static constexpr int exponent_bias = 2048;
 
   float reach;      ///< The biased exponent of a bound on its norm; infinite if the row is unfit.
@@ -50,6 +51,11 @@ struct Spread {
   float over_typical;  ///< Half of the geometric mean.
   float mean_over_typical;
   float small_share;  ///< Of its numbers that are less than typical.
+  float zero_share;
+  float digits;  ///< The significant bits of its longest number.
+  /// No power of two above this many typical magnitudes divides all its numbers. It is far below
+  /// one for numbers with full significands, and near one for small integers.
+  float coarseness;
 };
 
 struct Profile {
@@ -104,6 +110,11 @@ struct Criterion {
   double most_loss;
   int least_exponent;  ///< Of the product of two rows' largest magnitudes.
   int most_exponent;   ///< Of the product of their norms.
+  /// The unit roundoff of the native sums that the result must pass for. It is zero where the
+  /// caller asked for a bound and nothing more.
+  double native_roundoff;
+  double depth;  ///< K, in real numbers.
+  bool is_by_parts;
 };
 
 /// Takes the first count of moduli, from `least_moduli` on, that suits every element.
@@ -175,7 +186,8 @@ struct ElementGuard {
   Criterion criterion;
 };
 
-/// Finishes, from a whole `panel` of residues for each modulus, the elements that the guard passes.
+/// Finishes, from a whole `panel` of residues for each modulus, the elements that a `ChainsStep`
+/// has not marked.
 struct ReconstructStep {
   ConstMatrix panel;
   Corner corner;
@@ -195,11 +207,29 @@ struct GatherStep {
   Gate gate;
 };
 
-/// Finishes the elements that the guard does not pass, each by one chain of FP64 multiply-adds.
+/// Finishes elements of a panel of D, each by one chain of FP64 multiply-adds. It needs no
+/// workspace. With a guard it takes only the elements that residues would get wrong, and marks
+/// them, so that a `ReconstructStep` leaves them alone.
 struct ChainsStep {
+  /// A mark replaces the residue under the second modulus, 255, which is never this large.
+  static constexpr int marked_modulus = 1;
+  static constexpr std::uint8_t mark = 255;
+
+  /// The rest of a call's epilogue, for a real D. A matrix that the call lacks is null.
+  struct PostOps {
+    std::array<ConstMatrix, 2> biases{};   ///< With D's extents.
+    std::array<ConstMatrix, 2> factors{};  ///< 1 x 1. They multiply alpha and beta.
+    Activation activation = Activation::none;
+    float* amax = nullptr;
+    bool is_used = false;
+  };
+
   std::array<Numbers, 2> sides;
+  Matrix marks;  ///< Has the panel's extents in real numbers, and a pointer only under a guard.
+  Corner corner;
   ElementGuard guard;
   Ending ending;
+  PostOps post_ops;
   Gate gate;
 };
 

@@ -12,6 +12,7 @@
 #include "core/fusion.hpp"
 #include "core/overlap.hpp"
 #include "core/product.hpp"
+#include "core/short_memory.hpp"
 #include "core/sparse_call.hpp"
 #include "core/text.hpp"
 #include "core/validation.hpp"
@@ -90,8 +91,14 @@ class EpilogueCall {
       reject("the beta in memory multiplies the call's, which is zero; pass a beta of one");
     check_memory(placement, workspace);
     const bool is_lent = workspace.data != nullptr && share_ > 0;
-    const Allocation pooled(placement, is_in_d_ || is_lent ? 0 : span_bytes(sums_));
-    if (!is_in_d_) sums_.data = is_lent ? workspace.data : pooled.data();
+    std::optional<Allocation> pooled;
+    try {
+      pooled.emplace(placement, is_in_d_ || is_lent ? 0 : span_bytes(sums_));
+    } catch (const NoWorkspace&) {
+      if (run_without_sums(placement)) return;
+      throw;
+    }
+    if (!is_in_d_) sums_.data = is_lent ? workspace.data : pooled->data();
     std::optional<CheckedConversion> conversion;
     if (quantized_ != nullptr)
       conversion.emplace(sums_, quantized_->d, quantized_->options).require_reachable(placement);
@@ -131,6 +138,21 @@ class EpilogueCall {
   }
 
  private:
+  /// Chains finish each element as they go. Returns false, having done nothing, if they cannot.
+  [[nodiscard]] bool run_without_sums(const Placement& placement) const {
+    if (quantized_ != nullptr || is_complex(problem_.d.element) || has_sparsity(problem_, inner_))
+      return false;
+    placement.require_reachable(problem_, {});
+    const ChainsStep::PostOps post_ops{
+        {spread(row_bias_.values), spread(transposed(col_bias_.values))},
+        {alpha_.values, beta_.values},
+        epilogue_.activation,
+        epilogue_.amax,
+        true};
+    return execute_in_chains(placement, problem_, placed_request(placement, problem_, inner_),
+                             post_ops);
+  }
+
   void validate() const {
     const Element output = problem_.d.element;
     if (output == Element::i32)

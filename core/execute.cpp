@@ -12,10 +12,10 @@
 #include "core/guards.hpp"
 #include "core/non_finite.hpp"
 #include "core/panels/execute.hpp"
-#include "core/panels/layout.hpp"
+#include "core/panels/scheme.hpp"
 #include "core/quantizer.hpp"
 #include "core/sparsity.hpp"
-#include "polygemm/error.hpp"
+#include "core/symmetry.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -205,7 +205,8 @@ class Execution {
     };
     const auto [of_a, of_b] = scale_windows(request_, route, problem_.alpha.real);
     if (of_a || of_b)
-      run(GuardStep<ScaleCheck>{scales(a_, of_a), scales(b_, of_b), guard_, alarm, for_packs(gate)});
+      run(GuardStep<ScaleCheck>{scales(a_, of_a), scales(b_, of_b), guard_, alarm,
+                                for_packs(gate)});
   }
 
   /// The first route's packs always run.
@@ -381,8 +382,9 @@ void RepeatableLaunch::repeat(const Backend& backend, const Queue& queue, void* 
 
 bool takes_a_fusion(const Request& request, const Route& route, double alpha) {
   return route.kernel != nullptr && route.kernel->fuses && !route.scheme && route.slices == 1 &&
-         !route.guard.is_used() && !guards_scales(request, route, alpha) && request.target.stand_in.empty() && request.k() > 0 &&
-         !hides_non_finite(request.a) && !hides_non_finite(request.b);
+         !route.guard.is_used() && !guards_scales(request, route, alpha) &&
+         request.target.stand_in.empty() && request.k() > 0 && !hides_non_finite(request.a) &&
+         !hides_non_finite(request.b);
 }
 
 MultiplyStep unpacked_step(const Problem& problem, bool swapped) {
@@ -408,7 +410,6 @@ void execute_if(Gate gate, const Placement& placement, const Problem& problem,
   Execution(placement, problem, request, workspace).run(route, gate);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): each turn halves the workspace.
 std::optional<RepeatableLaunch> execute(const Placement& placement, const Problem& problem,
                                         const Request& request, const Route& route,
                                         void* workspace) {
@@ -423,21 +424,25 @@ std::optional<RepeatableLaunch> execute(const Placement& placement, const Proble
     return {};
   }
   require_finite_for_integers(placement, problem, request);
-  std::optional<Allocation> pooled;
-  try {
-    if (workspace == nullptr) workspace = pooled.emplace(placement, route.workspace_bytes).data();
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::memory) throw;
-    const auto smaller = with_smaller_panels(request, route);
-    if (!smaller) throw;
-    return execute(placement, problem, request, *smaller, nullptr);
-  }
+  const Allocation pooled(placement, workspace == nullptr ? route.workspace_bytes : 0);
+  if (workspace == nullptr) workspace = pooled.data();
+  std::uint64_t host_word = 0;
+  std::uint64_t* word = placement.gpu() == nullptr ? &host_word : nullptr;
+  if (route.scheme)
+    word =
+        reinterpret_cast<std::uint64_t*>(static_cast<std::byte*>(workspace) + symmetry_word_offset);
+  const Mirroring mirroring(placement, problem,
+                            may_break_symmetry(request, route)
+                                ? symmetry_of(problem, request.a.used, request.b.used)
+                                : Symmetry::none,
+                            word);
   std::optional<RepeatableLaunch> launch;
   if (route.scheme) {
     execute_in_panels(placement, problem, request, route, static_cast<std::byte*>(workspace));
   } else {
     launch = Execution(placement, problem, request, workspace).run(route);
   }
+  mirroring.finish();
   // A route that rounds an operand returns no launch, so a repeated call cannot skip this.
   mark_product(placement, problem, request);
   return launch;

@@ -37,7 +37,7 @@ void execute_if(Gate gate, const Placement& placement, const Problem& problem,
                 const Request& request, const Route& route, std::byte* workspace);
 
 /// The problem must be valid, reachable by the placement's backend, and described by `request`.
-/// A null `workspace` is drawn from the backend's pool, and panels shrink while that is short. If
+/// A null `workspace` is drawn from the backend's pool, which may throw `NoWorkspace`. If
 /// one multiply and its combine were all that it took, they are returned, and can be run again.
 std::optional<RepeatableLaunch> execute(const Placement& placement, const Problem& problem,
                                         const Request& request, const Route& route,

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/float_environment.hpp"
 #include "core/listed.hpp"
 #include "core/overlap.hpp"
 #include "core/validation.hpp"
@@ -75,6 +76,7 @@ void run_one_by_one(const Placement& placement, Scalar alpha, const Groups& grou
 
 void gemm(const Queue& queue, Scalar alpha, const Groups& groups, Scalar beta,
           const Options& options) {
+  const core::DefaultFloatEnvironment environment;
   const core::Problem outline = core::outline_of(alpha, groups, beta, options);
   if (groups.count == 0) return;
   const core::Placement placement(queue, options);
@@ -88,6 +90,7 @@ void gemm(const Queue& queue, Scalar alpha, const Groups& groups, Scalar beta,
 }
 
 Plan plan(const Queue& queue, const Groups& groups, const Options& options) {
+  const core::DefaultFloatEnvironment environment;
   core::Problem outline = core::outline_of(1, groups, 0, options);
   const core::Planning planning(queue, options);
   core::require_not_staged(planning);

@@ -12,8 +12,8 @@ namespace polygemm::core {
 /// Whether the kernel could flush a number of this route, which then needs a fallback that cannot.
 bool guards_small_numbers(const Route& route);
 
-/// Sets `least_kept`, or narrows the folding, so that the guard turns away all that the kernel could
-/// flush of this operand, of its products and of their sums.
+/// Sets `least_kept`, or narrows the folding, so that the guard turns away all that the kernel
+/// could flush of this operand, of its products and of their sums.
 void guard_small_numbers(const KernelRow& kernel, Element element, OperandRoute& side);
 
 /// The windows that the block scales of A and of B must keep, where the route needs any.

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/describe.hpp"
+#include "core/float_environment.hpp"
 #include "core/loader.hpp"
 #include "core/text.hpp"
 
@@ -59,6 +60,7 @@ void list_host(Inventory& result) {
 }  // namespace
 
 Inventory inventory() {
+  const core::DefaultFloatEnvironment environment;
   Inventory result;
   for (const core::GpuModule& module : core::gpu_modules()) {
     const core::LoadedModule& loaded = core::load(module);

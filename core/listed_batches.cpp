@@ -4,14 +4,17 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <optional>
 
 #include "backends/common/access.hpp"
 #include "backends/common/layout.hpp"
 #include "backends/common/tiling.hpp"
 #include "core/cost_model.hpp"
 #include "core/error_bound.hpp"
+#include "core/float_environment.hpp"
 #include "core/listed.hpp"
 #include "core/overlap.hpp"
+#include "core/short_memory.hpp"
 #include "core/validation.hpp"
 #include "core/workspace_layout.hpp"
 #include "polygemm/raw.hpp"
@@ -86,21 +89,25 @@ class ListedProduct {
     require_not_staged(planning);
     if (is_empty(outline_.d)) return;
     check_memory(placement, options.workspace);
-    if (const auto request = in_place_or_lay_out_copies(planning, options.workspace)) {
-      const auto list_of = [&](std::size_t side) {
-        return is_used(sides_.at(side)) ? sides_.at(side).batch.pointers : nullptr;
-      };
-      return run_listed(placement, outline_, *request,
-                        {nullptr, list_of(0), list_of(1), const_cast<void* const*>(list_of(2))});
-    }
+    if (const auto request = in_place_or_lay_out_copies(planning, options.workspace))
+      return run_in_place(placement, *request);
     // Any refusal comes before any work.
     for (const std::int64_t first : {std::int64_t{0}, last_first()})
       cached_route(placement, placed_request(placement, part_from(first), inner_));
     void* const lent = options.workspace.data;
-    const Allocation pooled(placement, lent == nullptr ? copied_bytes_ : 0);
+    std::optional<Allocation> pooled;
+    try {
+      pooled.emplace(placement, lent == nullptr ? copied_bytes_ : 0);
+    } catch (const NoWorkspace&) {
+      const Request listed = listed_request(planning.request(outline_));
+      if (!may_change_route(listed) || is_on_the_host(planning.target()) ||
+          planning.route_if_any(listed).kernel == nullptr)
+        throw;
+      return run_in_place(placement, listed);
+    }
     for (ListedSide& side : sides_)
       side.copies.data =
-          static_cast<std::byte*>(lent != nullptr ? lent : pooled.data()) + side.offset_bytes;
+          static_cast<std::byte*>(lent != nullptr ? lent : pooled->data()) + side.offset_bytes;
     for (std::int64_t first = 0; first < count_; first += at_once_) run_part(placement, first);
   }
 
@@ -130,6 +137,22 @@ class ListedProduct {
   [[nodiscard]] bool is_used(const ListedSide& side) const {
     return side.batch.is_listed && !is_empty(side.batch.matrices) &&
            (&side == &sides_[2] || outline_.alpha != 0);
+  }
+
+  /// Whether B lists the transposes of A's matrices. One copy then serves both, which also lets the
+  /// product see that it is symmetric.
+  [[nodiscard]] bool is_transpose_of_a(const ListedSide& side) const {
+    const ConstBatch& a = sides_[0].batch;
+    return &side == &sides_[1] && a.is_listed && side.batch.is_listed && a.pointers != nullptr &&
+           a.pointers == side.batch.pointers && a.matrices == transposed(side.batch.matrices);
+  }
+
+  void run_in_place(const Placement& placement, const Request& request) const {
+    const auto list_of = [&](std::size_t side) {
+      return is_used(sides_.at(side)) ? sides_.at(side).batch.pointers : nullptr;
+    };
+    run_listed(placement, outline_, request,
+               {nullptr, list_of(0), list_of(1), const_cast<void* const*>(list_of(2))});
   }
 
   [[nodiscard]] std::int64_t last_first() const { return (count_ - 1) / at_once_ * at_once_; }
@@ -198,6 +221,10 @@ class ListedProduct {
     std::size_t bytes = 0;
     for (ListedSide& side : sides_) {
       if (!side.batch.is_listed) continue;
+      if (is_transpose_of_a(side)) {
+        side.copies = transposed(sides_[0].copies);
+        continue;
+      }
       side.copies =
           aligned_like(side.batch.matrices.batched(count, 0), side.batch.matrices.element);
       side.offset_bytes = bytes;
@@ -216,7 +243,7 @@ class ListedProduct {
 
   void run_part(const Placement& placement, std::int64_t first) const {
     const auto copy = [&](const ListedSide& side, bool back) {
-      if (!is_used(side)) return;
+      if (!is_used(side) || is_transpose_of_a(side)) return;
       placement.backend().run(side.copy(first, std::min(at_once_, count_ - first), back),
                               placement.queue());
     };
@@ -241,12 +268,14 @@ class ListedProduct {
 
 void gemm(const Queue& queue, Scalar alpha, const ConstBatch& a, const ConstBatch& b, Scalar beta,
           const Batch& c, const Options& options) {
+  const core::DefaultFloatEnvironment environment;
   core::ListedProduct product(alpha, a, b, beta, c, options);
   product.run(core::Placement(queue, options), options);
 }
 
 Plan plan(const Queue& queue, const ConstBatch& a, const ConstBatch& b, const ConstBatch& c,
           const Options& options) {
+  const core::DefaultFloatEnvironment environment;
   core::ListedProduct product(1, a, b, 0, c, options);
   return product.plan(core::Planning(queue, options), options);
 }

@@ -1,8 +1,9 @@
-// The steps around a whole product: its epilogue, and the copies of a listed batch.
+// The steps around a whole product: its epilogue, its symmetry, and the copies of a listed batch.
 #pragma once
 
 #include <array>
 
+#include "core/steps.hpp"
 #include "polygemm/epilogue.hpp"
 #include "polygemm/matrix.hpp"
 #include "polygemm/scalar.hpp"
@@ -23,6 +24,15 @@ struct EpilogueStep {
   Activation activation = Activation::none;
   bool is_in_double = false;  ///< Otherwise the sum is rounded to FP32, and activated in that.
   float* amax = nullptr;      ///< Raised to the largest magnitude, with NaN on top.
+};
+
+/// Makes the upper triangle of each square matrix the mirror image of its lower one.
+struct MirrorStep {
+  Matrix matrix;
+  bool conjugates;  ///< The image is the conjugate, and the diagonal is real.
+  /// If set, the matrix is only read, and this word becomes one unless it is its own image already.
+  std::uint64_t* mismatch = nullptr;
+  Gate gate{};
 };
 
 /// Copies between the matrices that `pointers` lists and a strided batch of the same shape.

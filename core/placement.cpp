@@ -1,6 +1,10 @@
 #include "core/placement.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "core/lifetime.hpp"
@@ -110,6 +114,15 @@ Target cpu_target(const Options& options) {
   return systolic_target({});
 }
 
+/// The kernel reports a bad address as an error, where reading it here would be a crash.
+bool host_can_read(const void* data) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;
+  const bool can_read = write(ends[1], data, 1) == 1;
+  for (const int end : ends) close(end);
+  return can_read;
+}
+
 }  // namespace
 
 Placement::Placement(const Queue& queue, const Options& options) : queue_(queue) {
@@ -129,23 +142,36 @@ Placement::Placement(const Queue& queue, const Options& options) : queue_(queue)
   gpu_ = static_cast<const GpuBackend*>(backend_);
   staged_ = queue.platform == Platform::host;
   queue_.platform = module->platform;
-  previous_device_ = gpu_->selected_device();
-  if (queue.device == Queue::current_device) queue_.device = previous_device_;
   const auto devices = gpu_->devices();
-  if (queue_.device < 0 || queue_.device >= std::ssize(devices)) {
-    reject("the queue names device ", queue_.device, ", but there are ", devices.size(), " ",
+  if (queue.device != Queue::current_device &&
+      (queue.device < 0 || queue.device >= std::ssize(devices))) {
+    reject("the queue names device ", queue.device, ", but there are ", devices.size(), " ",
            module->backend, " devices");
+  }
+  queue_.device = scope_.emplace(*gpu_, queue_).context().device;
+  if (queue.device != Queue::current_device && queue.device != queue_.device) {
+    reject("the queue names device ", queue.device, ", but its stream is on device ",
+           queue_.device);
   }
   target_ = target_of(*module, devices[static_cast<std::size_t>(queue_.device)]);
   require_named_target(target_, options);
-  gpu_->select_device(queue_.device);
 }
 
-Placement::~Placement() {
-  if (!has_left_callers_device()) return;
+ContextScope::~ContextScope() {
+  if (own_ == callers_) return;
   try {
-    gpu_->return_to_device(previous_device_);
+    gpu_.make_current(callers_);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next call reports it.
+  }
+}
+
+Allocation::Allocation(const Backend& backend, const Queue& queue, std::size_t bytes)
+    : backend_(backend), queue_(queue) {
+  try {
+    if (bytes > 0) data_ = backend.allocate(bytes, queue);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::memory) throw NoWorkspace(error);
+    throw;
   }
 }
 
@@ -154,6 +180,8 @@ void Placement::require_reachable(const char* role, const void* data) const {
   if (gpu_ != nullptr && !staged_) {
     const Location location = gpu_->locate(data);
     if (location.kind == Location::Kind::host) {
+      // Memory that a graph will allocate is unknown to the runtime until the graph runs.
+      if (gpu_->may_replay(queue_) && !host_can_read(data)) return;
       reject(role, " is in host memory, which the ", target_.backend,
              " queue cannot reach; copy it to the device, or use a host queue with backend = \"",
              target_.backend, "\" to stage it");

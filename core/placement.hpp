@@ -2,18 +2,37 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "core/backend.hpp"
 #include "core/catalogue.hpp"
 #include "core/problem.hpp"
+#include "polygemm/error.hpp"
 
 namespace polygemm::core {
 
-/// Selects the call's device for as long as it lives.
+/// Has this thread work in a queue's context for as long as it lives, and then in the caller's
+/// again.
+class ContextScope {
+ public:
+  ContextScope(const GpuBackend& gpu, const Queue& queue)
+      : gpu_(gpu), callers_(gpu.current_context()), own_(gpu.enter(queue, callers_)) {}
+  ~ContextScope();
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+
+  [[nodiscard]] const Context& context() const { return own_; }
+
+ private:
+  const GpuBackend& gpu_;
+  Context callers_;
+  Context own_;
+};
+
+/// On a GPU, it keeps the call's context current for as long as it lives.
 class Placement {
  public:
   Placement(const Queue& queue, const Options& options);
-  ~Placement();
   Placement(const Placement&) = delete;
   Placement& operator=(const Placement&) = delete;
 
@@ -28,9 +47,8 @@ class Placement {
   [[nodiscard]] const GpuBackend* gpu() const { return gpu_; }
   /// The GPU through which a host queue's matrices are staged, or null.
   [[nodiscard]] const GpuBackend* stager() const { return staged_ ? gpu_ : nullptr; }
-  [[nodiscard]] bool has_left_callers_device() const {
-    return gpu_ != nullptr && previous_device_ != queue_.device;
-  }
+  /// Only where there is a GPU.
+  [[nodiscard]] const Context& context() const { return scope_->context(); }
 
   /// Throws unless the caller's queue can use memory at `data`.
   void require_reachable(const char* role, const void* data) const;
@@ -43,19 +61,23 @@ class Placement {
   const Backend* backend_ = nullptr;
   const GpuBackend* gpu_ = nullptr;
   bool staged_ = false;
-  int previous_device_ = 0;
+  std::optional<ContextScope> scope_;
 };
 
 /// The target that `options` names for planning, which need not be present.
 Target named_target(const Options& options);
 
+/// The pool had too little. Every route draws all its memory before it writes D, so after this
+/// error another may be tried. That is not so after the runtime's other failures to find memory.
+class NoWorkspace : public Error {
+ public:
+  explicit NoWorkspace(const Error& cause) : Error(cause) {}
+};
+
 /// Memory from a backend's pool, returned in queue order.
 class Allocation {
  public:
-  Allocation(const Backend& backend, const Queue& queue, std::size_t bytes)
-      : backend_(backend),
-        queue_(queue),
-        data_(bytes == 0 ? nullptr : backend.allocate(bytes, queue)) {}
+  Allocation(const Backend& backend, const Queue& queue, std::size_t bytes);
   Allocation(const Placement& placement, std::size_t bytes)
       : Allocation(placement.backend(), placement.queue(), bytes) {}
   ~Allocation() {
@@ -69,7 +91,7 @@ class Allocation {
  private:
   const Backend& backend_;
   Queue queue_;
-  void* data_;
+  void* data_ = nullptr;
 };
 
 }  // namespace polygemm::core

@@ -14,8 +14,10 @@
 #include "core/overlap.hpp"
 #include "core/planner.hpp"
 #include "core/recent_calls.hpp"
+#include "core/short_memory.hpp"
 #include "core/sparse_call.hpp"
 #include "core/staging/pipeline.hpp"
+#include "core/symmetry.hpp"
 #include "core/text.hpp"
 #include "core/tuned_routes.hpp"
 #include "core/unlocking.hpp"
@@ -39,19 +41,15 @@ Route unless_refused(const Choose& choose) {
   }
 }
 
-const Route& cached_route_if_any(const Placement& placement, const Request& request) {
-  constexpr std::size_t capacity = 64;
-  using Entry = std::pair<Request, Route>;
-  auto& recent = per_thread<std::list<Entry>>();
-  const auto entry = std::ranges::find(recent, request, &Entry::first);
-  if (entry != recent.end()) {
-    recent.splice(recent.begin(), recent, entry);
-  } else {
-    recent.emplace_front(request,
-                         unless_refused([&] { return choose_route_on(placement, request); }));
-    if (recent.size() > capacity) recent.pop_back();
+std::optional<RepeatableLaunch> execute_or_make_do(const Placement& placement,
+                                                   const Problem& problem, const Request& request,
+                                                   const Route& route, void* workspace) {
+  try {
+    return execute(placement, problem, request, route, workspace);
+  } catch (const NoWorkspace&) {
+    if (!execute_in_less_memory(placement, problem, request, route)) throw;
+    return {};
   }
-  return recent.front().second;
 }
 
 /// For memory that the device reaches.
@@ -73,11 +71,23 @@ void multiply_staged(const Placement& placement, const Problem& host, const Opti
     cached_route(placement, request);
     log_plan(placement, request);
   }
+  // Panels of different shapes may take different routes, so the host mirrors what comes back.
+  const auto is_on_the_host = [](const void* data) {
+    return queue_for(data).platform == Platform::host;
+  };
+  Symmetry symmetry = symmetry_of(host, a_format_of(host, options), b_format_of(host, options));
+  if (symmetry != Symmetry::none &&
+      !(is_on_the_host(host.d.data) && (host.beta == 0 || is_on_the_host(host.c.data))))
+    symmetry = Symmetry::none;
+  const Placement on_the_host(Queue::host(placement.queue().parallel_for), {});
+  std::uint64_t word = 0;
+  const Mirroring mirroring(on_the_host, host, symmetry, &word);
   run_staged(placement, cut, host.alpha != 0, [&](const Problem& panel) {
     if (is_sparse) return void(run_sparse(placement, panel, cut.options()));
     const Request request = placed_request(placement, panel, cut.options());
-    execute(placement, panel, request, cached_route(placement, request), nullptr);
+    execute_or_make_do(placement, panel, request, Route(cached_route(placement, request)), nullptr);
   });
+  mirroring.finish();
 }
 
 /// Only its bound, memory and time, which a dense product has in the cache.
@@ -125,6 +135,21 @@ Request placed_request(const Placement& placement, const Problem& problem, const
   return request;
 }
 
+const Route& cached_route_if_any(const Placement& placement, const Request& request) {
+  constexpr std::size_t capacity = 64;
+  using Entry = std::pair<Request, Route>;
+  auto& recent = per_thread<std::list<Entry>>();
+  const auto entry = std::ranges::find(recent, request, &Entry::first);
+  if (entry != recent.end()) {
+    recent.splice(recent.begin(), recent, entry);
+  } else {
+    recent.emplace_front(request,
+                         unless_refused([&] { return choose_route_on(placement, request); }));
+    if (recent.size() > capacity) recent.pop_back();
+  }
+  return recent.front().second;
+}
+
 const Route& cached_route(const Placement& placement, const Request& request) {
   const Route& route = cached_route_if_any(placement, request);
   if (route.kernel != nullptr) return route;
@@ -147,7 +172,7 @@ std::optional<RepeatableLaunch> run_request(const Placement& placement, const Pr
   // A copy, because the caller's parallel-for may call the library and evict the entry.
   const Route route = cached_route(placement, request);
   log_plan(placement, request);
-  return execute(placement, problem, request, route, workspace);
+  return execute_or_make_do(placement, problem, request, route, workspace);
 }
 
 void run_product(const Queue& queue, const Problem& problem, const Options& options) {
@@ -167,7 +192,7 @@ void run_product(const Queue& queue, const Problem& problem, const Options& opti
                     ? run_sparse(placement, problem, options)
                     : run_request(placement, problem, placed_request(placement, problem, options),
                                   options.workspace.data);
-  if (launch && placement.gpu() != nullptr && !placement.has_left_callers_device() && !logs())
+  if (launch && placement.gpu() != nullptr && !logs())
     recent_calls.remember(queue, problem, options, placement, std::move(*launch));
 }
 

@@ -17,7 +17,9 @@ Request placed_request(const Placement& placement, const Problem& problem, const
 /// Each thread keeps its latest routes, so that planning takes no lock. The next call may evict
 /// one.
 const Route& cached_route(const Placement& placement, const Request& request);
-/// Plans and executes, on memory that the device reaches.
+/// The same, but its kernel is null where a call would be refused.
+const Route& cached_route_if_any(const Placement& placement, const Request& request);
+/// Plans and executes, on memory that the device reaches. It makes do with what the pool can lend.
 std::optional<RepeatableLaunch> run_request(const Placement& placement, const Problem& problem,
                                             const Request& request, void* workspace);
 /// If `POLYGEMM_LOG` asks for it.

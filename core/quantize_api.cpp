@@ -6,6 +6,7 @@
 
 #include "core/conversion.hpp"
 #include "core/error_bound.hpp"
+#include "core/float_environment.hpp"
 #include "core/non_finite.hpp"
 #include "core/overlap.hpp"
 #include "core/quantizer.hpp"
@@ -168,6 +169,7 @@ void core::CheckedConversion::run(const Placement& placement) const {
 
 void quantize(const Queue& queue, const Operand& source, const MutableOperand& result,
               const QuantizeOptions& options) {
+  const core::DefaultFloatEnvironment environment;
   const core::CheckedConversion conversion(source, result, options);
   const core::Placement placement(queue, {.backend = options.backend});
   if (placement.stager() != nullptr) {

@@ -42,9 +42,14 @@ bool RecentCalls::repeat(const Queue& queue, const Problem& problem, const Optio
   const auto call = std::ranges::find_if(calls_, [&](const Call& known) {
     return known.form == form && known.queue.platform == queue.platform &&
            known.queue.stream == queue.stream && known.queue.device == queue.device &&
-           known.options == options && known.backend->selected_device() == known.device;
+           known.options == options;
   });
   if (call == calls_.end()) return false;
+  const ContextScope scope(*call->backend, queue);
+  if (scope.context() != call->context) {
+    calls_.erase(call);
+    return false;
+  }
 
   const MultiplyStep& last = call->launch.step;
   const MultiplyStep step = unpacked_step(problem, call->launch.swapped);
@@ -60,7 +65,7 @@ bool RecentCalls::repeat(const Queue& queue, const Problem& problem, const Optio
                                     {step.epilogue.d.data, last.epilogue.d.data}}) {
     if (now == before) continue;
     // The full path words the error.
-    if (!call->backend->locate(now).is_reached_by(call->device)) return false;
+    if (!call->backend->locate(now).is_reached_by(call->context.device)) return false;
     moved = true;
   }
   if (moved) validate_memory(problem, options.workspace);
@@ -68,8 +73,12 @@ bool RecentCalls::repeat(const Queue& queue, const Problem& problem, const Optio
   std::list<Call> running;
   running.splice(running.end(), calls_, call);
   call->launch.step = step;
-  call->launch.repeat(*call->backend, {queue.platform, queue.stream, call->device},
-                      options.workspace.data);
+  try {
+    call->launch.repeat(*call->backend, {queue.platform, queue.stream, call->context.device},
+                        options.workspace.data);
+  } catch (const NoWorkspace&) {
+    return false;
+  }
   calls_.splice(calls_.begin(), running);
   return true;
 }
@@ -77,7 +86,7 @@ bool RecentCalls::repeat(const Queue& queue, const Problem& problem, const Optio
 void RecentCalls::remember(const Queue& queue, const Problem& problem, const Options& options,
                            const Placement& placement, RepeatableLaunch launch) {
   try {
-    calls_.push_front({form_of(problem), queue, options, placement.gpu(), placement.queue().device,
+    calls_.push_front({form_of(problem), queue, options, placement.gpu(), placement.context(),
                        std::move(launch)});
   } catch (const std::bad_alloc&) {
     return;

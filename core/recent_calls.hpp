@@ -24,7 +24,7 @@ class RecentCalls {
     Queue queue;
     Options options;
     const GpuBackend* backend;
-    int device;
+    Context context;
     RepeatableLaunch launch;
   };
 

@@ -11,6 +11,7 @@
 
 #include "backends/common/host/reader.hpp"
 #include "core/error_bound.hpp"
+#include "core/float_environment.hpp"
 #include "core/scales.hpp"
 #include "core/validation.hpp"
 
@@ -219,6 +220,7 @@ class ResultChoice {
 }  // namespace
 
 NumberRange number_range(const Queue& queue, const Operand& operand) {
+  const core::DefaultFloatEnvironment environment;
   const Element element = component_of(operand.format.element);
   const bool is_scaled = operand.format.scaled();
   NumberRange range{is_scaled && element != Element::f64 ? Element::f32 : element};
@@ -238,6 +240,7 @@ NumberRange number_range(const Queue& queue, const Operand& operand) {
 Element result_element(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b,
                        Scalar beta, const std::optional<ConstMatrix>& c, const Options& options,
                        const ResultHints& hints) {
+  const core::DefaultFloatEnvironment environment;
   // A fault is reported here as `gemm` would report it, before any number is read.
   core::validate_operand("A", a, KAxis::along_rows);
   core::validate_operand("B", b, KAxis::down_columns);
@@ -246,6 +249,7 @@ Element result_element(const Queue& queue, Scalar alpha, const Operand& a, const
 }
 
 Element dequantized_element(const Format& format, const NumberRange& range) {
+  const core::DefaultFloatEnvironment environment;
   if (format.element == Element::f64 || format.element == Element::i32) return Element::f64;
   return !format.scaled() || is_in_range_of(Element::f32, weight_of(range)) ? Element::f32
                                                                             : Element::f64;

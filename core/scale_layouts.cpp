@@ -2,6 +2,7 @@
 #include "polygemm/quantize.hpp"
 
 #include "backends/common/source.hpp"
+#include "core/float_environment.hpp"
 #include "core/placement.hpp"
 #include "core/scales.hpp"
 #include "core/text.hpp"
@@ -71,10 +72,12 @@ void run(const Queue& queue, const core::CopyScalesStep& step, const Foreign& fo
 }  // namespace
 
 std::size_t scale_bytes(const Operand& operand, ScaleLayout layout) {
+  const core::DefaultFloatEnvironment environment;
   return static_cast<std::size_t>(foreign_layout(core::with_k_along_rows(operand), layout).bytes);
 }
 
 void export_scales(const Queue& queue, const Operand& from, ScaleLayout layout, void* to) {
+  const core::DefaultFloatEnvironment environment;
   const Operand panel = core::with_k_along_rows(from);
   Foreign foreign = foreign_layout(panel, layout);
   foreign.grid.data = to;
@@ -93,6 +96,7 @@ void export_scales(const Queue& queue, const Operand& from, ScaleLayout layout, 
 
 void import_scales(const Queue& queue, const void* from, ScaleLayout layout,
                    const MutableOperand& to) {
+  const core::DefaultFloatEnvironment environment;
   const MutableOperand panel = core::with_k_along_rows(to);
   const Foreign foreign = foreign_layout(panel, layout);
   core::validate_writable("the scale matrix", panel.scales);

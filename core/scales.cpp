@@ -4,6 +4,7 @@
 
 #include "backends/common/layout.hpp"
 #include "backends/common/source.hpp"
+#include "core/float_environment.hpp"
 #include "core/sparsity.hpp"
 #include "core/validation.hpp"
 
@@ -95,6 +96,7 @@ Source source_of(const Operand& operand) { return {panel_of(operand), block_scal
 
 MutableOperand preferred_layout(const Format& format, std::int64_t rows, std::int64_t depth,
                                 std::int64_t batch) {
+  const core::DefaultFloatEnvironment environment;
   core::validate_format("the result", format);
   core::validate_matrix("the result", {nullptr, format.element, rows, depth, 0, 0, batch});
   Matrix scales = core::scales_layout(format, rows, depth, batch);

@@ -8,6 +8,7 @@
 #include "backends/common/layout.hpp"
 #include "core/cost_model.hpp"
 #include "core/planner.hpp"
+#include "core/short_memory.hpp"
 #include "core/sparsity.hpp"
 #include "core/text.hpp"
 #include "core/unlocking.hpp"
@@ -220,7 +221,16 @@ std::optional<RepeatableLaunch> run_sparse(const Placement& placement, const Pro
                                            const Options& options) {
   const Planning planning(placement, options);
   Ways ways(planning, problem, options);
-  return (ways.prefers_compressed() ? ways.compressed : ways.expanded).run(planning);
+  if (ways.prefers_compressed()) return ways.compressed.run(planning);
+  try {
+    return ways.expanded.run(planning);
+  } catch (const NoWorkspace&) {
+    // An operand that is stored compressed needs no copy for a sparse kernel.
+    if (!ways.may_compress() || !may_change_route(ways.expanded.request(planning)) ||
+        planning.route_if_any(ways.compressed.request(planning)).kernel == nullptr)
+      throw;
+    return ways.compressed.run(planning);
+  }
 }
 
 Plan plan_sparse(const Planning& planning, const Problem& problem, const Options& options) {

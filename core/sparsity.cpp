@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/common/source.hpp"
+#include "core/float_environment.hpp"
 #include "core/overlap.hpp"
 #include "core/text.hpp"
 #include "core/validation.hpp"
@@ -77,6 +78,7 @@ void compress(const Placement& placement, const Operand& panel, const BasicCompr
 }  // namespace core
 
 void validate_sparsity(const Queue& queue, const Operand& operand, const std::string& backend) {
+  const core::DefaultFloatEnvironment environment;
   const KAxis axis = operand.k_axis == KAxis::by_role ? KAxis::along_rows : operand.k_axis;
   core::validate_operand("the operand", operand, axis);
   core::require_real("the operand", operand.format);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/float_environment.hpp"
 #include "core/text.hpp"
 #include "polygemm/format.hpp"
 #include "polygemm/options.hpp"
@@ -202,6 +203,7 @@ std::string to_string(const Format& format) {
 }
 
 Accuracy parse_accuracy(std::string_view spelling) {
+  const core::DefaultFloatEnvironment environment;
   if (const auto level = value_named(levels, spelling)) return *level;
   const auto bound = positive_number<double>(spelling);
   if (!bound || !std::isfinite(*bound)) {
@@ -212,6 +214,7 @@ Accuracy parse_accuracy(std::string_view spelling) {
 }
 
 std::string to_string(const Accuracy& accuracy) {
+  const core::DefaultFloatEnvironment environment;
   return name_of(levels, accuracy).value_or(text(accuracy.tolerance));
 }
 

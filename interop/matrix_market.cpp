@@ -10,6 +10,7 @@
 #include <limits>
 #include <string_view>
 
+#include "core/float_environment.hpp"
 #include "core/text.hpp"
 #include "interop/text_input.hpp"
 
@@ -254,6 +255,7 @@ Entries read_entries(Lines& lines, const Header& header) {
 }  // namespace
 
 DenseMatrix read_matrix_market(const std::string& path) {
+  const core::DefaultFloatEnvironment environment;
   Lines lines(path);
   const Header header = read_header(lines);
   const Entries entries = read_entries(lines, header);

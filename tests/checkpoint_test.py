@@ -394,7 +394,9 @@ class Marks(Files):
         self.checkpoint(in_layer(NVFP4, "a.0") | in_layer(NVFP4, "b.0"))
         layers = {"a.0": {"quant_algo": "NVFP4", "group_size": 16}, "b": {"quant_algo": "W4A8_AWQ"}}
         settings = {"quant_algo": "MIXED_PRECISION", "quantized_layers": layers}
-        self.configure({"producer": {"name": "x"}, "quantization": settings}, "hf_quant_config.json")
+        self.configure(
+            {"producer": {"name": "x"}, "quantization": settings}, "hf_quant_config.json"
+        )
         np.testing.assert_array_equal(self.dequantized("m.safetensors:a.0.weight"), NVFP4_VALUES)
         self.assert_refused("b.0.weight", "W4A8_AWQ")
 

@@ -191,7 +191,8 @@ TEST(Planner, OnlyFastMayFlushAndItsBoundSaysSo) {
 TEST(Planner, AKernelThatFlushesIsGuardedAndItsFallbackNeedsNoCopies) {
   const Plan guarded = ask({}, {.target = "mi250x"});
   EXPECT_THAT(guarded.kernel, StartsWith("mfma.bf16."));
-  EXPECT_THAT(guarded.steps, ElementsAre(StartsWith("multiply"), HasSubstr("take mfma.bf16-wide.")));
+  EXPECT_THAT(guarded.steps,
+              ElementsAre(StartsWith("multiply"), HasSubstr("take mfma.bf16-wide.")));
   EXPECT_EQ(guarded.workspace_bytes, 256);
   EXPECT_LT(guarded.error_bound.sum_underflow, 0x1p-126);
   EXPECT_THAT(ask({}, {.workspace = {.bytes = 0}, .target = "mi250x"}).kernel,

@@ -281,7 +281,8 @@ TEST_P(Replay, GivesTheKernelsBits) {
   for (unsigned trial = 0; trial < variants.size() * (venue.emulated ? 1 : 4); ++trial) {
     const Variant& variant = variants.at(trial % variants.size());
     const bool multiplies_scales = venue.kernel().block_format.scale == ScaleEncoding::f32;
-    if (variant.block_scale_binades != Variant{}.block_scale_binades && !multiplies_scales) continue;
+    if (variant.block_scale_binades != Variant{}.block_scale_binades && !multiplies_scales)
+      continue;
     EXPECT_EQ(compare(*machine, variant, first_seed + trial + trial / variants.size()), "")
         << "variant " << trial % variants.size();
   }

@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/float_environment.hpp"
 #include "polygemm/queue.hpp"
 
 namespace polygemm::common {
@@ -39,6 +40,8 @@ template <class Body>
 void parallel_for(const Queue& queue, std::int64_t count, const Body& body) {
   if (queue.parallel_for.run != nullptr) {
     const auto call = [](const void* state, std::int64_t index) {
+      // The caller's threads each have an environment of their own.
+      const core::DefaultFloatEnvironment environment;
       (*static_cast<const Body*>(state))(index);
     };
     queue.parallel_for.run(queue.parallel_for.context, count, call, &body);

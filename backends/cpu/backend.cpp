@@ -14,6 +14,7 @@
 #include "backends/common/threads.hpp"
 #include "backends/common/tiling.hpp"
 #include "backends/cpu/blas.hpp"
+#include "backends/cpu/blas_environment.hpp"
 #include "backends/cpu/panel_memory.hpp"
 #include "core/lifetime.hpp"
 
@@ -137,6 +138,7 @@ class Product {
       }
     };
     if (d.rows * d.cols > small_terms / k_) {
+      const BlasEnvironment environment(blas());
       const bool has_threads = queue.parallel_for.run != nullptr;
       return multiply_blocks(has_threads ? queue : Queue::host(blas().threads()), make_panels(), 0,
                              grid.count());

@@ -73,6 +73,7 @@ Blas::Blas() {
   thread_count_ =
       reinterpret_cast<decltype(thread_count_)>(dlsym(handle_, "openblas_get_num_threads"));
   run_on_threads_ = reinterpret_cast<decltype(run_on_threads_)>(dlsym(handle_, "gotoblas_pthread"));
+  run_on_team_ = reinterpret_cast<decltype(run_on_team_)>(dlsym(handle_, "GOMP_parallel"));
 }
 
 ParallelFor Blas::threads() const {

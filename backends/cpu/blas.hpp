@@ -46,11 +46,15 @@ class Blas {
   }
 
  private:
+  friend class BlasEnvironment;
+
   void* handle_ = nullptr;
   void* sgemm_ = nullptr;
   void* dgemm_ = nullptr;
   int (*thread_count_)() = nullptr;
   int (*run_on_threads_)(int count, void (*work)(void*), void* argument, int stride) = nullptr;
+  void (*run_on_team_)(void (*work)(void*), void* argument, unsigned count,
+                       unsigned flags) = nullptr;
   std::string failure_;
 };
 

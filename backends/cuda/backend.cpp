@@ -46,10 +46,12 @@ cudaMemPool_t create_pool(int device) {
   return pool;
 }
 
-bool has_context() {
+/// Null for the default streams, which belong to whichever context is current.
+CUcontext context_of(cudaStream_t stream) {
+  if (stream == nullptr || stream == cudaStreamLegacy || stream == cudaStreamPerThread)
+    return nullptr;
   CUcontext context = nullptr;
-  driver().current_context(&context);
-  return context != nullptr;
+  return driver().stream_context(stream, &context) == CUDA_SUCCESS ? context : nullptr;
 }
 
 std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> private_stream() {
@@ -65,26 +67,33 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
     return found;
   }
 
-  [[nodiscard]] int selected_device() const override {
-    int device = 0;
-    check(cudaGetDevice(&device), "looking for devices");
-    // Our runtime may remember a device that the thread has left.
-    return device == 0 || has_context() ? device : 0;
+  [[nodiscard]] core::Context current_context() const override {
+    CUcontext handle = nullptr;
+    driver().current_context(&handle);
+    core::Context context{.handle = handle};
+    if (handle == nullptr) return context;
+    context.serial = serial_of(handle);
+    if (driver().context_device(&context.device) != CUDA_SUCCESS)
+      check(cudaGetDevice(&context.device), "looking for devices");
+    return context;
   }
 
-  void select_device(int device) const override {
-    // A new thread has a selected device but no context, and the driver's functions need one.
-    if (!has_context() || device != selected_device())
-      check(cudaSetDevice(device), "selecting the device");
+  [[nodiscard]] core::Context enter(const Queue& queue,
+                                    const core::Context& current) const override {
+    auto* const of_stream = context_of(static_cast<cudaStream_t>(queue.stream));
+    if (of_stream != nullptr && of_stream != current.handle) {
+      make_current({.handle = of_stream});
+      return current_context();
+    }
+    const int device = queue.device == Queue::current_device ? current.device : queue.device;
+    if (current.serial != 0 && (of_stream != nullptr || device == current.device)) return current;
+    const OutsideCapture outside_capture;
+    check(cudaSetDevice(device), "selecting the device");
+    return current_context();
   }
 
-  void return_to_device(int device) const override {
-    // Otherwise every rank on a node would hold a context on its first GPU.
-    unsigned flags = 0;
-    int is_started = 0;
-    check(driver().device_state(device, &flags, &is_started), "selecting the device");
-    if (is_started != 0 || device != 0) return select_device(device);
-    check(driver().set_context(nullptr), "selecting the device");
+  void make_current(const core::Context& context) const override {
+    check(driver().set_context(static_cast<CUcontext>(context.handle)), "selecting the device");
   }
 
   [[nodiscard]] core::Location locate(const void* pointer) const override {

@@ -55,19 +55,28 @@ const Driver& driver() {
     find_function(library, "cuPointerGetAttributes", found.pointer_attributes);
     find_function(library, "cuCtxGetCurrent", found.current_context);
     find_function(library, "cuCtxSetCurrent", found.set_context);
-    find_function(library, "cuDevicePrimaryCtxGetState", found.device_state);
+    find_function(library, "cuCtxGetId", found.context_serial);
+    find_function(library, "cuCtxGetDevice", found.context_device);
+    find_function(library, "cuStreamGetCtx", found.stream_context);
     return found;
   }();
   return functions;
 }
 
-void allow_shared_memory(const void* kernel, int bytes, int device) {
-  auto& allowed = core::per_thread<std::set<std::pair<const void*, int>>>();
-  if (allowed.contains({kernel, device})) return;
+std::uint64_t serial_of(CUcontext context) {
+  unsigned long long id = 0;
+  return driver().context_serial(context, &id) == CUDA_SUCCESS ? id + 1 : 0;
+}
+
+void allow_shared_memory(const void* kernel, int bytes) {
+  auto& allowed = core::per_thread<std::set<std::pair<const void*, std::uint64_t>>>();
+  // Null stands for the current context.
+  const std::uint64_t context = serial_of(nullptr);
+  if (allowed.contains({kernel, context})) return;
   const OutsideCapture outside_capture;
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
         "reserving shared memory");
-  allowed.emplace(kernel, device);
+  allowed.emplace(kernel, context);
 }
 
 void launch(const void* kernel, const Geometry& geometry, const Stream& stream,

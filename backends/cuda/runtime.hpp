@@ -20,9 +20,14 @@ struct Driver {
   decltype(&cuPointerGetAttributes) pointer_attributes;
   decltype(&cuCtxGetCurrent) current_context;
   decltype(&cuCtxSetCurrent) set_context;
-  decltype(&cuDevicePrimaryCtxGetState) device_state;
+  decltype(&cuCtxGetId) context_serial;
+  decltype(&cuCtxGetDevice) context_device;
+  decltype(&cuStreamGetCtx) stream_context;
 };
 const Driver& driver();
+
+/// Zero for a context that has been destroyed, as a device's primary one is by a reset.
+std::uint64_t serial_of(CUcontext context);
 
 /// Lets this thread set up, allocate and wait without spoiling a graph that any thread is
 /// capturing.
@@ -52,7 +57,7 @@ struct Geometry {
 };
 
 /// Lets `kernel` launch with more shared memory than the default limit.
-void allow_shared_memory(const void* kernel, int bytes, int device);
+void allow_shared_memory(const void* kernel, int bytes);
 
 /// The kernel takes one argument, and calls `wait_for_earlier_kernels` before it touches memory.
 void launch(const void* kernel, const Geometry& geometry, const Stream& stream,

@@ -100,15 +100,23 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
     return machine_.devices;
   }
 
-  [[nodiscard]] int selected_device() const override {
+  /// HIP has one context for each device.
+  [[nodiscard]] core::Context current_context() const override {
     require_usable();
-    int device = 0;
-    check(POLYGEMM_HIP(hipGetDevice)(&device), "looking for devices");
-    return device;
+    core::Context context;
+    check(POLYGEMM_HIP(hipGetDevice)(&context.device), "looking for devices");
+    return context;
   }
 
-  void select_device(int device) const override {
-    check(POLYGEMM_HIP(hipSetDevice)(device), "selecting the device");
+  [[nodiscard]] core::Context enter(const Queue& queue,
+                                    const core::Context& current) const override {
+    if (queue.device == Queue::current_device || queue.device == current.device) return current;
+    make_current({queue.device});
+    return {queue.device};
+  }
+
+  void make_current(const core::Context& context) const override {
+    check(POLYGEMM_HIP(hipSetDevice)(context.device), "selecting the device");
   }
 
   [[nodiscard]] core::Location locate(const void* pointer) const override {

@@ -4,6 +4,7 @@
 #include "backends/systolic/multiply.hpp"
 #include "core/array_timing.hpp"
 #include "core/execute.hpp"
+#include "core/float_environment.hpp"
 #include "core/overlap.hpp"
 #include "core/planner.hpp"
 #include "core/text.hpp"
@@ -40,6 +41,7 @@ class SteppingBackend final : public host::HostBackend {
 std::int64_t step(const Queue& queue, const Chip& chip, Scalar alpha, const Operand& a,
                   const Operand& b, Scalar beta, const ConstMatrix& c, const Matrix& d,
                   const Options& options, const Progress& progress) {
+  const core::DefaultFloatEnvironment environment;
   core::validate_chip(chip);
   if (!options.backend.empty() && options.backend != core::systolic_name) {
     core::reject("backend ", options.backend, " cannot step; leave it out, or name systolic");

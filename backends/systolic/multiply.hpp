@@ -32,8 +32,7 @@ std::int64_t multiply_by_steps(const core::KernelRow& kernel, const core::Multip
 inline core::Arithmetic arithmetic_for(const core::KernelRow& kernel,
                                        const core::MultiplyStep& step) {
   core::Arithmetic arithmetic = kernel.arithmetic;
-  if (kernel.feed.decodes && arithmetic.accumulator == Element::f32 &&
-      host::needs_double(step)) {
+  if (kernel.feed.decodes && arithmetic.accumulator == Element::f32 && host::needs_double(step)) {
     arithmetic.accumulator = Element::f64;
   }
   return arithmetic;

@@ -195,11 +195,10 @@ class Replay {
       for (std::int64_t col = 0; col < tile.cols; ++col) {
         double& total = scratch.sums[index_of(row, col)];
         const double part = scratch.partial[index_of(row, col)];
-        total =
-            kernel_.scales.encoding == ScaleEncoding::e8m0
-                ? host::add_scaled(total, part, a_scale, b_scales[col])
-                : promoted(static_cast<float>(total), static_cast<float>(part),
-                           static_cast<float>(a_scale), static_cast<float>(b_scales[col]));
+        total = kernel_.scales.encoding == ScaleEncoding::e8m0
+                    ? host::add_scaled(total, part, a_scale, b_scales[col])
+                    : promoted(static_cast<float>(total), static_cast<float>(part),
+                               static_cast<float>(a_scale), static_cast<float>(b_scales[col]));
       }
     }
   }

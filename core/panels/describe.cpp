@@ -70,11 +70,12 @@ std::vector<std::string> steps_in_panels(const Request& request, const Route& ro
   if (method.guards_elements) {
     steps.emplace_back(
         "guard: sum an element term by term in double, more slowly, if its row or column is not "
-        "finite or spreads too far");
+        "finite, or if residues would be less accurate than that");
   } else if (route.fallback) {
     steps.push_back(text("guard: take ", route.fallback->kernel->name,
-                         " instead if any number is not finite, is subnormal or could overflow, or "
-                         "if a row spreads too far"));
+                         " instead if any number is not finite, is subnormal or could overflow, "
+                         "if a row spreads too far, or if the native product could be exact or "
+                         "clearly more accurate"));
   }
   return steps;
 }

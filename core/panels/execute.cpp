@@ -59,6 +59,11 @@ int least_bit_of(const Format& format) {
   return is_integer(element) ? 0 : std::ilogb(least_positive(element));
 }
 
+Embedding embedding_of(const Request& request, int side) {
+  if (!is_complex(request)) return Embedding::none;
+  return side == 0 ? Embedding::components : Embedding::factors;
+}
+
 Ending ending_of(const Problem& problem, bool swapped) {
   Ending ending{unpacked_step(problem, swapped).epilogue, problem.alpha.imag, problem.beta.imag};
   ending.epilogue.a_scales = ending.epilogue.b_scales = {};
@@ -83,10 +88,7 @@ class PanelExecution {
       Operand operand = is_a ? problem.a : transposed(problem.b);
       if (own.quantized[0].is_used())
         operand = quantized(placement, operand, used, request.rounding, own, workspace);
-      const Embedding embedding = !is_complex(request) ? Embedding::none
-                                  : side == 0          ? Embedding::components
-                                                       : Embedding::factors;
-      const Numbers numbers = numbers_of(operand, used, embedding);
+      const Numbers numbers = numbers_of(operand, used, embedding_of(request, side));
       sides_.at(side) = {numbers,
                          {static_cast<Profile*>(placed(scheme_.profiles.at(side), workspace).data),
                           placed(scheme_.units.at(side), workspace).data,
@@ -113,11 +115,7 @@ class PanelExecution {
         }
       }
     }
-    if (!method_.is_emulated()) return {};
-    const Gate refused{&verdict_->is_refused, 0, 1};
-    if (method_.guards_elements)
-      run(ChainsStep{{sides_[0].numbers, sides_[1].numbers}, guard(), ending_, refused});
-    return refused;
+    return method_.is_emulated() ? refused() : Gate{};
   }
 
  private:
@@ -136,6 +134,8 @@ class PanelExecution {
     step.moduli = moduli;
     multiply(step, gate);
   }
+
+  [[nodiscard]] Gate refused() const { return {&verdict_->is_refused, 0, 1}; }
 
   [[nodiscard]] ElementGuard guard() const {
     return {{sides_[0].profiles, sides_[1].profiles}, verdict_, method_.criterion};
@@ -213,6 +213,15 @@ class PanelExecution {
         const Gate gate{verdict_->is_unused.data() + (modulus - method_.least_moduli), 0, 0};
         multiply_residues(extents, modulus, 1, k > 0, gate);
       }
+    }
+    if (method_.guards_elements) {
+      run(ChainsStep{.sides = {sides_[0].numbers, sides_[1].numbers},
+                     .marks = outputs_in(scheme_.residues, extents, ChainsStep::marked_modulus),
+                     .corner = corner,
+                     .guard = guard(),
+                     .ending = ending_,
+                     .post_ops = {},
+                     .gate = refused()});
     }
     run(ReconstructStep{outputs_in(scheme_.residues, extents), corner, guard(), ending_, gate_});
   }
@@ -293,6 +302,24 @@ void execute_in_panels(const Placement& placement, const Problem& problem, const
   const Gate refused = PanelExecution(placement, problem, request, route, workspace, gate).run();
   if (route.fallback)
     execute_if(refused, placement, problem, request, *route.fallback, workspace + verdict_bytes);
+}
+
+ChainsStep chains_of_all(const Problem& problem, const Request& request) {
+  ChainsStep step{};
+  step.ending = ending_of(problem, false);
+  const Matrix& d = problem.d;
+  step.marks = {nullptr, Element::u8, d.rows, is_complex(request) ? 2 * d.cols : d.cols,
+                0,       0,           d.batch};
+  const Operand b = transposed(problem.b);
+  step.sides = {numbers_of(problem.a, request.a.used, embedding_of(request, 0)),
+                numbers_of(b, request.b.used, embedding_of(request, 1))};
+  if (problem.alpha == 0) {
+    step.sides[0].stored.cols = step.sides[1].stored.cols = 0;
+    return step;
+  }
+  step.ending.epilogue.a_scales = panel_of(problem.a).scales;
+  step.ending.epilogue.b_scales = panel_of(b).scales;
+  return step;
 }
 
 void scale_c(const Placement& placement, const Problem& problem, const Route& route) {

@@ -15,4 +15,7 @@ void execute_in_panels(const Placement& placement, const Problem& problem, const
 /// Leaves beta * C, as such a route would.
 void scale_c(const Placement& placement, const Problem& problem, const Route& route);
 
+/// The whole product as chains, which need no workspace. Its operands must need no quantising.
+ChainsStep chains_of_all(const Problem& problem, const Request& request);
+
 }  // namespace polygemm::core

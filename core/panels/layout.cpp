@@ -56,8 +56,8 @@ Route shared_regions(const Request& request, Scheme& scheme) {
   Route route = scheme.product;
   route.swapped = request.swaps_panels();
   if (route.swapped) std::swap(route.a, route.b);
-  if (!scheme.method.is_emulated()) return route;
   route.workspace_bytes = verdict_bytes;
+  if (!scheme.method.is_emulated()) return route;
   for (const auto& [operand, side] : {std::tie(request.a, route.a), std::tie(request.b, route.b)}) {
     if (!is_complex(request) && (operand.original || operand.converts()))
       side.quantized = reserve_quantized(route, operand);

@@ -37,9 +37,20 @@ void keep_within(Element sums, Method& method) {
   method.criterion.most_exponent = most;
 }
 
-Method residues_within(Element sums, double sums_error) {
+/// A tolerance asks only for a bound, and `fast` lets FP32 sums be worse than native ones. Any
+/// other result must pass for that of a native product.
+void imitate_native(const Request& request, Criterion& criterion) {
+  const Element sums = native_sums_of(request);
+  const bool wants_only_a_bound = request.accuracy.level == Accuracy::Level::tolerance ||
+                                  (request.accuracy == fast && sums == Element::f32);
+  criterion.native_roundoff = wants_only_a_bound ? 0 : unit_roundoff(sums);
+  criterion.depth = static_cast<double>(real_depth(request));
+}
+
+Method residues_within(const Request& request, Element sums, double sums_error) {
   Method method{.kind = Emulation::residues};
   keep_within(sums, method);
+  imitate_native(request, method.criterion);
   method.criterion.most_loss = std::max(0.0, usable_share * (sums_error - reconstruction_error));
   return method;
 }
@@ -53,7 +64,10 @@ Spread usual_spread(std::int64_t depth) {
           .over_safe = unbounded,
           .over_typical = static_cast<float>(4.3 * std::sqrt(static_cast<double>(depth))),
           .mean_over_typical = 3.4F,
-          .small_share = 0.25F};
+          .small_share = 0.25F,
+          .zero_share = 0,
+          .digits = 0,
+          .coarseness = 0};
 }
 
 int digits_of(const Format& format) {
@@ -100,7 +114,7 @@ int parts_top_of(Element element) { return std::ilogb(detail::largest_value(elem
 std::optional<Bounded> by_residues(const Request& request, double allowed) {
   const Element sums = native_sums_of(request);
   const std::int64_t depth = real_depth(request);
-  Method method = residues_within(sums, allowed);
+  Method method = residues_within(request, sums, allowed);
   // A native sum's error grows only like the root of its bound. These match that too.
   const int as_native = sums == Element::f64 ? 14 : 7;
   const Spread usual = usual_spread(depth);
@@ -128,10 +142,11 @@ Bounded reproducibly(const Request& request) {
   // Fewer serve where they hold every row that the formats allow exactly.
   const double over_safe =
       2.1 * std::max(range_of(a), range_of(b)) * std::sqrt(static_cast<double>(depth));
-  while (count > 1 && resolution_of(count - 1, depth) * over_safe <= 1) --count;
+  constexpr int fewest = ChainsStep::marked_modulus + 1;
+  while (count > fewest && resolution_of(count - 1, depth) * over_safe <= 1) --count;
   if (is_integer(a.element) && is_integer(b.element) && std::isfinite(over_safe)) sums_error = 0;
 
-  Method method = residues_within(Element::f64, sums_error);
+  Method method = residues_within(request, Element::f64, sums_error);
   method.least_moduli = method.most_moduli = count;
   method.guards_elements = true;
   // A double times its block's scale is rounded as it is read.
@@ -151,6 +166,8 @@ double splitting_error(Element element, int parts) {
 Bounded by_parts(const Request& request, Method method, const Arithmetic& arithmetic,
                  double least_error, double allowed) {
   keep_within(native_sums_of(request), method);
+  imitate_native(request, method.criterion);
+  method.criterion.is_by_parts = true;
   // Each row's scale is a normal float.
   const int top = parts_top_of(method.element);
   method.limits.least_top = std::ilogb(least_normal(Element::f32)) + top;

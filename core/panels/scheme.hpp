@@ -40,9 +40,11 @@ struct Method {
   }
 };
 
-/// The verdict lies at the start of the workspace, and a fallback takes what follows.
+/// The verdict lies at the start of the workspace, and a fallback takes what follows. The last word
+/// of its space says whether C was symmetric.
 inline constexpr std::size_t verdict_bytes = 256;
-static_assert(sizeof(Verdict) <= verdict_bytes);
+inline constexpr std::size_t symmetry_word_offset = verdict_bytes - sizeof(std::uint64_t);
+static_assert(sizeof(Verdict) <= symmetry_word_offset);
 
 struct Scheme {
   Method method;

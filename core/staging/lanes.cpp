@@ -18,9 +18,9 @@ struct Lanes::Stock {
   static inline std::mutex mutex;
 
   static Stock& of(const Placement& placement) {
-    static auto& all = immortal(std::map<std::pair<const GpuBackend*, int>, Stock>());
+    static auto& all = immortal(std::map<std::pair<const GpuBackend*, Context>, Stock>());
     const std::scoped_lock lock(mutex);
-    return all[{placement.gpu(), placement.queue().device}];
+    return all[{placement.gpu(), placement.context()}];
   }
 };
 

@@ -22,7 +22,7 @@ struct Lane {
   }
 };
 
-/// Borrows lanes of a device. Pinning memory takes milliseconds, so the process keeps them.
+/// Borrows lanes of a context. Pinning memory takes milliseconds, so they are kept while it lasts.
 class Lanes {
  public:
   /// It gets at least one, and fewer than `wanted` while other calls hold many.

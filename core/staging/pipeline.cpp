@@ -142,7 +142,7 @@ class Pipeline {
     common::parallel_for({}, std::ssize(failures), [&](std::int64_t worker) {
       const Lane& lane = lanes.all()[worker];
       try {
-        lane.gpu->select_device(lane.queue.device);
+        lane.gpu->make_current(placement_.context());
         for (std::size_t index = next++; index < moves_.size(); index = next++) {
           Move& move = moves_[index];
           (move.transfer->*(move.is_download ? &Transfer::download : &Transfer::upload))(move.chunk,

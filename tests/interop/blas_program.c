@@ -1,5 +1,6 @@
 // A program that uses a BLAS in ways that the standard frowns on, and minds its own state.
-// blas_program_test.py runs one scene of it with and without the drop-in, and compares what it prints.
+// blas_program_test.py runs one scene of it with and without the drop-in, and compares what it
+// prints.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fenv.h>
@@ -194,14 +195,25 @@ static void at_the_end_of_input(void) {
 }
 
 int main(int words, char** word) {
-#define SCENE(name) {#name, name}
+#define SCENE(name) \
+  {                 \
+    #name, name     \
+  }
   const struct {
     const char* name;
     void (*play)(void);
-  } scenes[] = {SCENE(no_terms_and_no_leading_dimensions), SCENE(unusual_arguments),
-                SCENE(a_handler_that_jumps), SCENE(misaligned), SCENE(in_place), SCENE(from_a_copy),
-                SCENE(with_every_trap), SCENE(waiting_for_a_signal), SCENE(in_a_cancelled_thread),
-                SCENE(without_memory), SCENE(when_memory_runs_out), SCENE(with_no_room_for_files),
+  } scenes[] = {SCENE(no_terms_and_no_leading_dimensions),
+                SCENE(unusual_arguments),
+                SCENE(a_handler_that_jumps),
+                SCENE(misaligned),
+                SCENE(in_place),
+                SCENE(from_a_copy),
+                SCENE(with_every_trap),
+                SCENE(waiting_for_a_signal),
+                SCENE(in_a_cancelled_thread),
+                SCENE(without_memory),
+                SCENE(when_memory_runs_out),
+                SCENE(with_no_room_for_files),
                 SCENE(at_the_end_of_input)};
   fill();
   for (size_t index = 0; words > 1 && index < sizeof scenes / sizeof *scenes; ++index) {

@@ -24,7 +24,9 @@ def compile_c(test, source, *flags):
     folder = tempfile.TemporaryDirectory()
     test.addClassCleanup(folder.cleanup)
     made = Path(folder.name) / Path(folder.name).name
-    subprocess.run(["cc", "-xc", "-", "-xnone", *flags, "-o", made], input=source.encode(), check=True)
+    subprocess.run(
+        ["cc", "-xc", "-", "-xnone", *flags, "-o", made], input=source.encode(), check=True
+    )
     return made
 
 

@@ -22,9 +22,14 @@ POLYGEMM_HD SideLoss side_loss(const core::Spread& own, const core::Spread& othe
           fmin(by_least, resolution * own.over_typical * other.mean_over_typical / overlap)};
 }
 
-POLYGEMM_HD double loss_of(const core::Spread& a, const core::Spread& b, double resolution) {
+/// The least share of the terms that escapes both of two shares, wherever those lie in their rows.
+POLYGEMM_HD double share_outside(float of_a, float of_b) {
   // The margin covers the rounding of the two shares.
-  const double overlap = (1 - 0x1p-16) - (double{a.small_share} + b.small_share);
+  return (1 - 0x1p-16) - (double{of_a} + of_b);
+}
+
+POLYGEMM_HD double loss_of(const core::Spread& a, const core::Spread& b, double resolution) {
+  const double overlap = share_outside(a.small_share, b.small_share);
   const SideLoss of_a = side_loss(a, b, resolution, overlap);
   const SideLoss of_b = side_loss(b, a, resolution, overlap);
   if (of_a.loss == 0 || of_b.loss == 0) return of_a.loss + of_b.loss;
@@ -35,21 +40,74 @@ POLYGEMM_HD double loss_of(const core::Spread& a, const core::Spread& b, double 
   return of_a.loss + of_b.loss + of_both;
 }
 
-POLYGEMM_HD bool passes_guard(const core::Spread& a, const core::Spread& b, double resolution,
-                              const core::Criterion& criterion) {
-  constexpr float biases = 2 * core::Spread::exponent_bias;
-  return a.reach + b.reach <= biases + static_cast<float>(criterion.most_exponent) &&
-         a.smallness + b.smallness <= biases - static_cast<float>(criterion.least_exponent) &&
-         loss_of(a, b, resolution) <= criterion.most_loss;
+/// Whether the rows might hold integers, times any power of two, whose |A||B| fits the significand
+/// and which the method would not multiply exactly. A native product is exact for those.
+POLYGEMM_HD bool may_spoil_integers(const core::Spread& a, const core::Spread& b, double resolution,
+                                    const core::Criterion& criterion) {
+  // Counted in typical terms, |A||B| is at least the typical terms that meet. It fits only if that
+  // is at most the product of the rows' units, over the roundoff.
+  const double least_units =
+      criterion.depth * share_outside(a.small_share, b.small_share) * criterion.native_roundoff;
+  const auto is_spoilt = [&](const core::Spread& own, const core::Spread& other) {
+    constexpr float digits_of_a_part = 11;
+    const bool is_held = resolution * own.over_safe <= 1;
+    if (criterion.is_by_parts) {
+      return !(is_held && own.digits <= digits_of_a_part) &&
+             least_units <= double{own.coarseness} * other.coarseness;
+    }
+    // Residues change a number only if its unit is finer than their resolution.
+    const double coarseness = fmin(double{own.coarseness}, resolution * own.over_typical);
+    return !is_held && least_units <= coarseness * other.coarseness;
+  };
+  return is_spoilt(a, b) || is_spoilt(b, a);
 }
 
-/// For one element, whose column counts reals.
-POLYGEMM_HD bool passes_guard(const core::ElementGuard& guard, Position at) {
-  const auto spread_of = [&](const core::Profiles& profiles, std::int64_t row) {
-    return load_field(profiles.data[index_of(profiles, at.batch, row)].spread);
-  };
-  return passes_guard(spread_of(guard.profiles[0], at.row), spread_of(guard.profiles[1], at.col),
-                      load_field(guard.verdict->resolution), guard.criterion);
+/// Whether the method's actual error, and not only its bound, is like a native product's. The bound
+/// allows a rounding for each of K terms, but a native sum errs by a few roundings at any K, and by
+/// less where it has few terms.
+POLYGEMM_HD bool passes_for_native(const core::Spread& a, const core::Spread& b, double resolution,
+                                   const core::Criterion& criterion) {
+  constexpr double fewest_terms = 32;
+  const double nonzero = share_outside(a.zero_share, b.zero_share);
+  if (criterion.depth * nonzero < fewest_terms || may_spoil_integers(a, b, resolution, criterion))
+    return false;
+  // The mean term, in typical terms. Without zeros it is at least the product of the geometric
+  // means, which is four. The second estimate is for rows whose large numbers may miss each other.
+  const double mean_term = fmin(4 * nonzero, 16 * share_outside(a.small_share, b.small_share));
+  const double references = double{a.over_typical} * b.over_typical;
+  if (criterion.is_by_parts) {
+    // Parts err by several roundings in each term, which average out unless one term dominates. The
+    // floor admits short rows of normal numbers.
+    constexpr double shortest_row = 200;
+    return references <= 2 * fmax(criterion.depth, shortest_row) * mean_term;
+  }
+  // Residues err in proportion to the product of the norms. This admits normal numbers with the
+  // fewest moduli, where they match a native sum.
+  constexpr double most_roundings = 1.75;
+  return resolution * references <=
+         most_roundings * criterion.native_roundoff * criterion.depth * mean_term;
+}
+
+enum class Ruling : std::uint8_t {
+  passed,
+  doubted,  ///< The bound holds, but the result might be told from a native one.
+  refused,
+};
+
+POLYGEMM_HD Ruling ruling_on(const core::Spread& a, const core::Spread& b, double resolution,
+                             const core::Criterion& criterion) {
+  constexpr float biases = 2 * core::Spread::exponent_bias;
+  const double loss = loss_of(a, b, resolution);
+  if (!(a.reach + b.reach <= biases + static_cast<float>(criterion.most_exponent) &&
+        a.smallness + b.smallness <= biases - static_cast<float>(criterion.least_exponent) &&
+        loss <= criterion.most_loss))
+    return Ruling::refused;
+  // The loss is the whole error of residues. One this small cannot hide a changed last bit.
+  const bool is_harmless = !criterion.is_by_parts && 2 * loss <= criterion.native_roundoff;
+  return criterion.native_roundoff == 0 || is_harmless ||
+                 passes_for_native(a, b, resolution, criterion)
+             ? Ruling::passed
+             : Ruling::doubted;
 }
 
 struct Decide {
@@ -66,7 +124,8 @@ struct Decide {
       if (spares >= step.choices || verdict.is_refused == 0) continue;
       verdict.moduli = step.least_moduli + spares;
       verdict.resolution = step.resolutions[spares];
-      if (passes_guard(verdict.worst[0], verdict.worst[1], verdict.resolution, step.criterion))
+      if (ruling_on(verdict.worst[0], verdict.worst[1], verdict.resolution, step.criterion) ==
+          Ruling::passed)
         verdict.is_refused = 0;
     }
     POLYGEMM_UNROLLED

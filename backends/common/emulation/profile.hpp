@@ -137,6 +137,13 @@ POLYGEMM_HD core::Profile profile_of(const core::SurveyStep& step,
   spread.mean_over_typical = static_cast<float>(sum / depth / typical);
   spread.small_share =
       static_cast<float>((depth - static_cast<double>(second.large_count)) / depth);
+  spread.zero_share = static_cast<float>((depth - count) / depth);
+  // The unit that divides all the numbers is at most the least of them, and at most the last bit
+  // that the longest would have in the top binade.
+  const int digits = 53 - unused_bits;
+  spread.digits = static_cast<float>(digits);
+  spread.coarseness = static_cast<float>(
+      detail::power_of_two(greater(lesser(first.least() - top, 1 - digits), -1000)) / typical);
   return profile;
 }
 

@@ -131,13 +131,7 @@ struct Reconstruct {
     const Position first{step.corner.batch + at.batch, step.corner.row + at.row,
                          step.corner.col + at.col};
     unsigned wanted = neighbours_inside(at.col, step.panel.cols);
-    if (load_field(step.guard.verdict->is_refused) != 0) {
-      POLYGEMM_ROLLED
-      for (int i = 0; (wanted >> i) != 0; ++i) {
-        if (!passes_guard(step.guard, {first.batch, first.row, first.col + i}))
-          wanted &= ~(1U << i);
-      }
-    }
+    if (load_field(step.guard.verdict->is_refused) != 0) wanted &= ~marked_at(at);
     Neighbours neighbours = integers_at(at);
     const int row_exponent = exponent_of_one(0, first.batch, first.row);
     POLYGEMM_UNROLLED
@@ -152,6 +146,18 @@ struct Reconstruct {
   }
 
  private:
+  /// A bit for each neighbour that a chain has finished already.
+  [[nodiscard]] POLYGEMM_HD unsigned marked_at(Position at) const {
+    at.batch += core::ChainsStep::marked_modulus * step.panel.batch;
+    const auto* const from = static_cast<const std::uint8_t*>(step.panel.data);
+    const auto residues = load_global<std::uint32_t>(from + offset_of(step.panel, at), 0);
+    unsigned marked = 0;
+    POLYGEMM_UNROLLED
+    for (int i = 0; i < Neighbours::count; ++i)
+      marked |= (residues >> 8 * i & 0xff) == core::ChainsStep::mark ? 1U << i : 0;
+    return marked;
+  }
+
   [[nodiscard]] POLYGEMM_HD int exponent_of_one(int side, std::int64_t batch,
                                                 std::int64_t row) const {
     const core::Profiles& profiles = step.guard.profiles[side];

@@ -4,8 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "backends/common/emulation/ending.hpp"
-#include "backends/common/emulation/guard.hpp"
+#include "backends/common/emulation/chained_elements.hpp"
 #include "backends/common/emulation/profile.hpp"
 #include "backends/common/host/vectors.hpp"
 #include "backends/common/threads.hpp"
@@ -43,47 +42,79 @@ void raise(core::Spread& worst, const core::Spread& spread) {
 
 constexpr int square_side = 32;
 
-/// `corner` counts real columns.
-POLYGEMM_VECTORIZED void run_square(const core::ChainsStep& step, Position corner) {
-  const auto rows =
-      static_cast<int>(std::min<std::int64_t>(square_side, step.sides[0].rows() - corner.row));
-  const auto cols =
-      static_cast<int>(std::min<std::int64_t>(square_side, step.sides[1].rows() - corner.col));
-  std::array<std::uint32_t, square_side> refused{};
-  for (int i = 0; i < rows * cols; ++i) {
-    if (!common::passes_guard(step.guard,
-                              {corner.batch, corner.row + i / cols, corner.col + i % cols}))
-      refused[i / cols] |= 1U << i % cols;
-  }
-  if (std::ranges::count(refused, 0U) == square_side) return;
+/// A bit for each column, in a word for each row.
+using SquareMask = std::array<std::uint32_t, square_side>;
+using Line = std::array<double, square_side>;
+using Square = std::array<Line, square_side>;
 
-  using Line = std::array<double, square_side>;
-  std::array<Line, square_side> sums{};
+/// Of the rows that have a bit in `wanted`. With `of_magnitudes`, the sums are those of |A||B|.
+POLYGEMM_VECTORIZED Square sums_of_square(const core::ChainsStep& step, Position corner, int cols,
+                                          const SquareMask& wanted, bool of_magnitudes) {
+  const auto read = [&](int side, std::int64_t row, std::int64_t k) {
+    Run run = RowReader(step.sides[side], corner.batch, row).run(k);
+    for (double& term : run.terms) term = of_magnitudes ? std::abs(term) : term;
+    return run;
+  };
+  Square sums{};
   std::array<Line, Run::length> b{};
   const std::int64_t depth = step.sides[0].depth();
   for (std::int64_t k = 0; k < depth; k += Run::length) {
     for (int col = 0; col < cols; ++col) {
-      const Run run = RowReader(step.sides[1], corner.batch, corner.col + col).run(k);
+      const Run run = read(1, corner.col + col, k);
       for (int term = 0; term < Run::length; ++term) b[term][col] = run.terms[term];
     }
-    for (int row = 0; row < rows; ++row) {
-      if (refused[row] == 0) continue;
-      const Run a = RowReader(step.sides[0], corner.batch, corner.row + row).run(k);
+    for (int row = 0; row < square_side; ++row) {
+      if (wanted[row] == 0) continue;
+      const Run a = read(0, corner.row + row, k);
       for (int term = 0; term < std::min<std::int64_t>(Run::length, depth - k); ++term) {
         for (int col = 0; col < square_side; ++col)
           sums[row][col] = std::fma(a.terms[term], b[term][col], sums[row][col]);
       }
     }
   }
-  for (int row = 0; row < rows; ++row) {
-    for (int col = 0; col < cols; col += Neighbours::count) {
-      Neighbours neighbours{};
-      std::copy_n(&sums[row][col], Neighbours::count, neighbours.sums);
-      common::Finisher(step.ending)
-          .finish({corner.batch, corner.row + row, corner.col + col}, neighbours,
-                  refused[row] >> col & Neighbours::all);
+  return sums;
+}
+
+/// `corner` is a place in D, and counts real columns.
+POLYGEMM_VECTORIZED void run_square(const core::ChainsStep& step, Position corner) {
+  const common::ChainedElements elements(step);
+  const auto cols = static_cast<int>(
+      std::min<std::int64_t>(square_side, step.corner.col + step.marks.cols - corner.col));
+  const auto for_each_group = [&](const auto& body) {
+    for (int row = 0; row < square_side; ++row) {
+      for (int col = 0; col < cols; col += Neighbours::count)
+        body(Position{corner.batch, corner.row + row, corner.col + col}, row, col);
     }
+  };
+  const auto neighbours_in = [](const Square& sums, int row, int col) {
+    Neighbours neighbours{};
+    std::copy_n(&sums[row][col], Neighbours::count, neighbours.sums);
+    return neighbours;
+  };
+  SquareMask refused{};
+  SquareMask doubted{};
+  for_each_group([&](Position first, int row, int col) {
+    const common::Rulings rulings = elements.rulings_at(first);
+    refused[row] |= rulings.refused << col;
+    doubted[row] |= rulings.doubted << col;
+  });
+  if (doubted != SquareMask{}) {
+    const Square magnitudes = sums_of_square(step, corner, cols, doubted, true);
+    for_each_group([&](Position first, int row, int col) {
+      refused[row] |= elements.refused_among(first, neighbours_in(magnitudes, row, col),
+                                             doubted[row] >> col & Neighbours::all)
+                      << col;
+    });
   }
+  if (refused == SquareMask{}) return;
+  const Square sums = sums_of_square(step, corner, cols, refused, false);
+  std::uint32_t largest = 0;
+  for_each_group([&](Position first, int row, int col) {
+    largest = std::max(largest, elements.finish(first, neighbours_in(sums, row, col),
+                                                refused[row] >> col & Neighbours::all));
+  });
+  if (step.post_ops.amax != nullptr)
+    common::raise_to(*reinterpret_cast<std::uint32_t*>(step.post_ops.amax), largest);
 }
 
 }  // namespace
@@ -109,12 +140,13 @@ void survey(const core::SurveyStep& step, const Queue& queue) {
 
 void run_chains(const core::ChainsStep& step, const Queue& queue) {
   if (!common::is_open(step.gate)) return;
-  const common::TileGrid<std::int64_t> grid{step.ending.epilogue.d.batch,
-                                            ceil_div(step.sides[0].rows(), square_side),
-                                            ceil_div(step.sides[1].rows(), square_side), 1};
+  const common::TileGrid<std::int64_t> grid{step.marks.batch,
+                                            ceil_div(step.marks.rows, square_side),
+                                            ceil_div(step.marks.cols, square_side), 1};
   common::parallel_for(queue, grid.count(), [&](std::int64_t index) {
     const auto [batch, row, col] = grid.at(index);
-    run_square(step, {batch, row * square_side, col * square_side});
+    run_square(step, {step.corner.batch + batch, step.corner.row + row * square_side,
+                      step.corner.col + col * square_side});
   });
 }
 

@@ -84,9 +84,8 @@ bool Reader::scales_fit_f32(const std::optional<core::ScaleWindow>& window) cons
   double most =
       Limits::max() / std::max(detail::largest_value(element()), -detail::lowest_value(element()));
   // A power of two loses nothing, even among the subnormals.
-  double least =
-      (blocks_.encoding == ScaleEncoding::e8m0 ? Limits::denorm_min() : Limits::min()) /
-      (is_integer(element()) ? 1 : core::least_positive(element()));
+  double least = (blocks_.encoding == ScaleEncoding::e8m0 ? Limits::denorm_min() : Limits::min()) /
+                 (is_integer(element()) ? 1 : core::least_positive(element()));
   if (window) {
     least = std::max(least, window->least);
     most = std::min(most, window->most);

@@ -1,13 +1,12 @@
-// Takes the elements that a guard turned away by chains of FP64 multiply-adds. A block takes a
-// square of D, and skips it if the guard passed all of it.
+// A `ChainsStep` on a GPU. A block takes a square of D, and skips it if the guard passed all of it.
+// Where the guard has doubts, the block first sums the magnitudes of the terms, to settle them.
 //
 // Memory    [terms of the first side, by K and then by row] [the same for the second] [a flag]
 #pragma once
 
 #include <cstdint>
 
-#include "backends/common/emulation/ending.hpp"
-#include "backends/common/emulation/guard.hpp"
+#include "backends/common/emulation/chained_elements.hpp"
 #include "backends/common/passes/table.hpp"
 #include "backends/common/simt.hpp"
 
@@ -19,14 +18,15 @@ class Chains {
       : step_(step), shared_(shared) {}
 
   POLYGEMM_DEVICE void run() const {
-    const std::int64_t down = ceil_div(step_.sides[0].rows(), chains_side);
-    const std::int64_t across = ceil_div(step_.sides[1].rows(), chains_side);
+    const std::int64_t down = ceil_div(step_.marks.rows, chains_side);
+    const std::int64_t across = ceil_div(step_.marks.cols, chains_side);
     POLYGEMM_UNROLL_BY(1)
-    for (std::int64_t index = simt::block_index();
-         index < step_.ending.epilogue.d.batch * down * across; index += simt::block_count()) {
+    for (std::int64_t index = simt::block_index(); index < step_.marks.batch * down * across;
+         index += simt::block_count()) {
       // Rows and columns of refused squares then both spread over the blocks.
       const std::int64_t row = index / across % down;
-      run_square({index / across / down, row * chains_side, (index + row) % across * chains_side});
+      run_square({step_.corner.batch + index / across / down, step_.corner.row + row * chains_side,
+                  step_.corner.col + (index + row) % across * chains_side});
     }
   }
 
@@ -48,33 +48,46 @@ class Chains {
   }
 
   POLYGEMM_DEVICE void run_square(Position corner) const {
-    const Position first{corner.batch, corner.row + own_row(), corner.col + own_col()};
+    const ChainedElements elements(step_);
+    const auto first_of = [&](int row) {
+      return Position{corner.batch, corner.row + own_row() + row, corner.col + own_col()};
+    };
     unsigned refused = 0;
-    POLYGEMM_UNROLL_BY(1)
-    for (int i = 0; i < each * each; ++i) {
-      const Position at{first.batch, first.row + i / each, first.col + i % each};
-      if (at.row < step_.sides[0].rows() && at.col < step_.sides[1].rows() &&
-          !passes_guard(step_.guard, at))
-        refused |= 1U << i;
-    }
-    if (!holds_in_any_thread(refused != 0)) return;
-    Neighbours rows[each] = {};
-    POLYGEMM_UNROLL_BY(1)
-    for (std::int64_t k = 0; k < step_.sides[0].depth(); k += chains_depth) {
-      stage(corner, k);
-      simt::barrier();
-      if (refused != 0)
-        add_terms(rows, static_cast<int>(lesser(step_.sides[0].depth() - k, chains_depth)));
-      simt::barrier();
-    }
+    unsigned doubted = 0;
     POLYGEMM_UNROLL_BY(1)
     for (int row = 0; row < each; ++row) {
-      Finisher(step_.ending)
-          .finish({first.batch, first.row + row, first.col}, rows[0],
-                  refused >> row * each & Neighbours::all);
-      // Registers cannot be indexed at run time.
-      POLYGEMM_UNROLL
-      for (int next = 1; next < each; ++next) rows[next - 1] = rows[next];
+      const Rulings rulings = elements.rulings_at(first_of(row));
+      refused |= rulings.refused << row * each;
+      doubted |= rulings.doubted << row * each;
+    }
+    // Both rounds share their code and their registers.
+    POLYGEMM_UNROLL_BY(1)
+    for (int round = 0; round < 2; ++round) {
+      const bool of_magnitudes = round == 0;
+      const unsigned wanted = of_magnitudes ? doubted : refused;
+      if (!holds_in_any_thread(wanted != 0)) continue;
+      Neighbours rows[each] = {};
+      POLYGEMM_UNROLL_BY(1)
+      for (std::int64_t k = 0; k < step_.sides[0].depth(); k += chains_depth) {
+        stage(corner, k, of_magnitudes);
+        simt::barrier();
+        if (wanted != 0)
+          add_terms(rows, static_cast<int>(lesser(step_.sides[0].depth() - k, chains_depth)));
+        simt::barrier();
+      }
+      POLYGEMM_UNROLL_BY(1)
+      for (int row = 0; row < each; ++row) {
+        const unsigned own = wanted >> row * each & Neighbours::all;
+        if (of_magnitudes) {
+          refused |= elements.refused_among(first_of(row), rows[0], own) << row * each;
+        } else if (const std::uint32_t largest = elements.finish(first_of(row), rows[0], own);
+                   step_.post_ops.amax != nullptr) {
+          simt::raise_to(reinterpret_cast<std::uint32_t*>(step_.post_ops.amax), largest);
+        }
+        // Registers cannot be indexed at run time.
+        POLYGEMM_UNROLL
+        for (int next = 1; next < each; ++next) rows[next - 1] = rows[next];
+      }
     }
   }
 
@@ -91,7 +104,7 @@ class Chains {
     return any != 0;
   }
 
-  POLYGEMM_DEVICE void stage(Position corner, std::int64_t k) const {
+  POLYGEMM_DEVICE void stage(Position corner, std::int64_t k, bool of_magnitudes) const {
     const int side = simt::thread_index() / (pass_threads / 2);
     const int row = simt::thread_index() % chains_side;
     const int first_k = simt::thread_index() % (pass_threads / 2) / chains_side * Run::length;
@@ -101,7 +114,8 @@ class Chains {
     const Run run = RowReader(numbers, corner.batch, line).run(k + first_k);
     POLYGEMM_UNROLL
     for (int i = 0; i < Run::length; ++i)
-      shared_.store(offset_of(side, first_k + i, row), run.terms[i]);
+      shared_.store(offset_of(side, first_k + i, row),
+                    of_magnitudes ? fabs(run.terms[i]) : run.terms[i]);
   }
 
   POLYGEMM_DEVICE void add_terms(Neighbours (&rows)[each], int count) const {

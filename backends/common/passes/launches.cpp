@@ -137,9 +137,8 @@ struct StepLauncher {
   }
 
   void operator()(const core::ChainsStep& step) const {
-    const std::int64_t squares = step.ending.epilogue.d.batch *
-                                 ceil_div(step.sides[0].rows(), chains_side) *
-                                 ceil_div(step.sides[1].rows(), chains_side);
+    const std::int64_t squares = step.marks.batch * ceil_div(step.marks.rows, chains_side) *
+                                 ceil_div(step.marks.cols, chains_side);
     launcher({Kind::chains}, std::min(squares, most_gated_blocks), PassArguments(step));
   }
 

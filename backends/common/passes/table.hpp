@@ -242,7 +242,7 @@ class PassArguments {
 
  private:
   Pieces pieces_;
-  alignas(std::int64_t) unsigned char work_[704] = {};
+  alignas(std::int64_t) unsigned char work_[1024] = {};
 };
 
 }  // namespace polygemm::common

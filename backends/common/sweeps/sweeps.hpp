@@ -10,6 +10,7 @@
 #include "backends/common/emulation/parts.hpp"
 #include "backends/common/emulation/residues.hpp"
 #include "backends/common/sweeps/guards.hpp"
+#include "backends/common/sweeps/mirror.hpp"
 #include "backends/common/sweeps/outer.hpp"
 #include "backends/common/sweeps/quantize.hpp"
 #include "backends/common/sweeps/sparse.hpp"
@@ -31,8 +32,8 @@ struct Fill {
 using Sweeps = std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
                           FindRowScales, WidenElements, CopyScales, MultiplyExactly, Decide,
                           FindResidues, SplitIntoParts, Embed, ReduceSums, Reconstruct, Gather,
-                          ComplexEpilogue, CopyListed, Prune, Expand, CheckSparsity,
- CheckOperands<core::ElementCheck>, CheckOperands<core::ScaleCheck>>;
+                          ComplexEpilogue, CopyListed, Prune, Expand, CheckSparsity, Mirror,
+                          CheckOperands<core::ElementCheck>, CheckOperands<core::ScaleCheck>>;
 
 template <class Sweep, std::size_t Index = 0>
 constexpr int index_of_sweep() {
@@ -86,6 +87,7 @@ void break_down(const core::ReduceStep& step, const auto& run) { run(ReduceSums{
 void break_down(const core::ReconstructStep& step, const auto& run) { run(Reconstruct{step}); }
 void break_down(const core::GatherStep& step, const auto& run) { run(Gather{step}); }
 void break_down(const core::ListedCopyStep& step, const auto& run) { run(CopyListed{step}); }
+void break_down(const core::MirrorStep& step, const auto& run) { run(Mirror{step}); }
 void break_down(const core::PruneStep& step, const auto& run) { run(Prune{step}); }
 void break_down(const core::ExpandStep& step, const auto& run) { run(Expand{step}); }
 void break_down(const core::CheckSparsityStep& step, const auto& run) { run(CheckSparsity{step}); }

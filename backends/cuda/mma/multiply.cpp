@@ -52,7 +52,7 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
   const auto padded_bytes = [=](int blocks) {
     return std::max(shared_bytes, shape.is_direct() ? 0 : spreading_bytes(blocks, stream));
   };
-  cuda::allow_shared_memory(function, padded_bytes(1), stream.device);
+  cuda::allow_shared_memory(function, padded_bytes(1));
   std::optional<BoxArguments> boxed;
   if (family.copy == Copy::boxes)
     boxed = {{},

@@ -38,7 +38,7 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
                          (epilogue.beta != 0 && epilogue.c.element != epilogue.d.element);
   const cuda::Geometry geometry{epilogue.d.batch * down * across, instance.warps * simt::lanes,
                                 instance.shared_bytes()};
-  cuda::allow_shared_memory(function, geometry.shared_bytes, stream.device);
+  cuda::allow_shared_memory(function, geometry.shared_bytes);
   return [=](const core::MultiplyStep& now) {
     const Arguments arguments{now, cols, down, across, in_double};
     cuda::launch(function, geometry, stream, &arguments);

@@ -70,7 +70,7 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
   const auto* const function = reinterpret_cast<const void*>(
       is_integer(step.a.element) ? cuda::entry<Kernel<std::int32_t>, 1>
                                  : cuda::entry<Kernel<float>, 1>);
-  cuda::allow_shared_memory(function, shared_bytes, stream.device);
+  cuda::allow_shared_memory(function, shared_bytes);
   Arguments arguments{{cuda::panel_map(step.a, kernel.feed, tile_m),
                        cuda::panel_map(step.b, kernel.feed, kernel.tile.n)},
                       {cuda::is_batched(step.a), cuda::is_batched(step.b)},

@@ -194,7 +194,7 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
         tensor_map(step.positions, bits_of(Element::u8), tile.m, position_row_bytes);
   }
   const void* function = kernel_of(kernel, step.fusion != nullptr);
-  cuda::allow_shared_memory(function, shared_bytes, stream.device);
+  cuda::allow_shared_memory(function, shared_bytes);
   const std::int64_t clusters =
       std::min<std::int64_t>(arguments.grid.count(), stream.processors / tile.cluster_m);
   const cuda::Geometry geometry{clusters * tile.cluster_m, block_threads, shared_bytes,

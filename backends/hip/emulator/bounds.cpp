@@ -134,7 +134,9 @@ struct Collector {
     reads(core::Source{check.source});
     reads(check.divisors, check.source.values.rows, check.source.values.batch);
   }
-  void reads(const core::ScaleCheck& check) { reads(core::Source{{check.codes, {}}, check.blocks}); }
+  void reads(const core::ScaleCheck& check) {
+    reads(core::Source{{check.codes, {}}, check.blocks});
+  }
 
   template <class Check>
   void operator()(const core::GuardStep<Check>& step) {
@@ -217,8 +219,18 @@ struct Collector {
 
   void operator()(const core::ChainsStep& step) {
     for (const core::Numbers& side : step.sides) reads(side);
+    writes(step.marks);
     allow_bytes(step.guard.verdict, sizeof *step.guard.verdict, false);
     finishes(step.ending, step.guard.profiles);
+    for (const ConstMatrix& bias : step.post_ops.biases) reads(bias);
+    for (const ConstMatrix& factor : step.post_ops.factors) reads(factor);
+    allow_bytes(step.post_ops.amax, sizeof *step.post_ops.amax, true);
+  }
+
+  void operator()(const core::MirrorStep& step) {
+    bounds.allow(step.matrix, step.mismatch == nullptr);
+    allow_bytes(step.mismatch, sizeof *step.mismatch, true);
+    reads(step.gate);
   }
 
   void operator()(const core::EpilogueStep& step) {

@@ -86,7 +86,8 @@ void append_rows(std::vector<core::KernelRow>& rows) {
     row.architecture = family.architecture.name;
     row.evidence = core::Evidence::emulated;
     row.feed.tile_reach_bytes = tile_reach_bytes;
-    row.arithmetic = core::arithmetic_of(row.architecture, family.widens ? Element::f32 : instance.a.element);
+    row.arithmetic =
+        core::arithmetic_of(row.architecture, family.widens ? Element::f32 : instance.a.element);
     row.sequence = sequence_of(family, row.tile);
     row.finishing =
         warp::finishing_of(instance.shape, wave_lanes, side, row.arithmetic.accumulator);
@@ -108,7 +109,8 @@ void append_rows(std::vector<core::KernelRow>& rows) {
       return other.architecture.name == row.architecture &&
              other.elements.begin()->element == Element::tf32;
     });
-    if (instance.a.element == Element::bf16 && !family.widens && !has_xf32) rows.push_back(taking_tf32(row));
+    if (instance.a.element == Element::bf16 && !family.widens && !has_xf32)
+      rows.push_back(taking_tf32(row));
   }
   for (const Architecture& architecture : {gfx90a, gfx942, gfx950}) {
     common::append_shallow_rows({"hip", architecture.name, std::string(architecture.name),

@@ -35,6 +35,19 @@ POLYGEMM_HD int exponent_of(double value) {
 POLYGEMM_HD double quiet_nan() { return bit_cast<double>(std::uint64_t{0x7ff8} << 48); }
 POLYGEMM_HD double infinity() { return bit_cast<double>(std::uint64_t{0x7ff0} << 48); }
 
+/// The nearest integer, with ties to even, in whatever rounding mode the calling program has set.
+/// The value must lie in the range of the result.
+POLYGEMM_HD std::int32_t nearest_integer(double value) {
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+  return static_cast<std::int32_t>(rint(value));
+#else
+  const auto whole = static_cast<std::int32_t>(value);
+  const double rest = fabs(value - whole);
+  const bool goes_on = rest > 0.5 || (rest == 0.5 && whole % 2 != 0);
+  return !goes_on ? whole : value < 0 ? whole - 1 : whole + 1;
+#endif
+}
+
 /// The field layout of a floating-point encoding of at most 32 bits.
 class SmallFloat {
  public:
@@ -101,7 +114,7 @@ class SmallFloat {
     const int exponent = own_exponent < least_exponent_ ? least_exponent_ : own_exponent;
     const auto binade = static_cast<std::uint32_t>(exponent - least_exponent_);
     if (binade >= (sign_ >> fraction_bits_)) return sign_;
-    const double steps = rint(value * power_of_two(fraction_bits_ - exponent));
+    const std::int32_t steps = nearest_integer(value * power_of_two(fraction_bits_ - exponent));
     return (binade << fraction_bits_) + static_cast<std::uint32_t>(steps);
   }
 
@@ -155,8 +168,8 @@ POLYGEMM_HD std::uint64_t encode(Element element, double value, bool saturate) {
   if (!is_integer(element)) return SmallFloat(t).encode(value, saturate);
   if (value != value) return 0;
   if (t.encoding == Encoding::sign) return value < 0 ? 1 : 0;
-  const double clamped = fmin(fmax(rint(value), lowest_value(element)), largest_value(element));
-  return static_cast<std::uint64_t>(static_cast<std::int64_t>(clamped)) &
+  const double clamped = fmin(fmax(value, lowest_value(element)), largest_value(element));
+  return static_cast<std::uint64_t>(nearest_integer(clamped)) &
          ((std::uint64_t{1} << t.storage_bits) - 1);
 }
 

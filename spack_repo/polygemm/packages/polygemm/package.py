@@ -7,7 +7,21 @@ from spack_repo.builtin.build_systems.cmake import CMakePackage
 CHECKOUT = Path(__file__).resolve().parents[4]
 
 # CMake builds PTX for one that is newer than the toolkit.
-CUDA_ARCHITECTURES = ("70", "72", "75", "80", "86", "87", "89", "90", "100", "103", "110", "120", "121")
+CUDA_ARCHITECTURES = (
+    "70",
+    "72",
+    "75",
+    "80",
+    "86",
+    "87",
+    "89",
+    "90",
+    "100",
+    "103",
+    "110",
+    "120",
+    "121",
+)
 AMD_ARCHITECTURES = ("gfx90a", "gfx942", "gfx950")
 
 

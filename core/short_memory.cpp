@@ -1,0 +1,93 @@
+#include "core/short_memory.hpp"
+
+#include <numbers>
+#include <optional>
+
+#include "core/error_bound.hpp"
+#include "core/execute.hpp"
+#include "core/fusion.hpp"
+#include "core/panels/execute.hpp"
+#include "core/panels/layout.hpp"
+#include "core/product.hpp"
+#include "core/symmetry.hpp"
+
+namespace polygemm::core {
+namespace {
+
+bool try_route(const Placement& placement, const Problem& problem, const Request& request,
+               const Route& route) {
+  try {
+    execute(placement, problem, request, route, nullptr);
+    return true;
+  } catch (const NoWorkspace&) {
+    return false;
+  }
+}
+
+/// A chain can round each number as it reads it, but finds no scales and marks no NaN.
+bool chains_can_read(const OperandRequest& operand) {
+  const Format& stored = operand.original ? operand.original->second : operand.stored;
+  return !operand.positions &&
+         (stored == operand.used ||
+          (!stored.scaled() && !operand.used.scaled() && size_bytes(operand.used.element) > 1 &&
+           !is_integer(operand.used.element)));
+}
+
+bool chains_are_accurate(const Request& request) {
+  // A complex sum has twice the terms, and reading a scaled double rounds it.
+  const double roundings = 2 * std::numbers::sqrt2 * static_cast<double>(request.k()) + 4;
+  return request.accuracy.level != Accuracy::Level::tolerance ||
+         roundings * unit_roundoff(Element::f64) <= request.accuracy.tolerance;
+}
+
+}  // namespace
+
+bool may_change_route(const Request& request) {
+  // The systolic backend is asked for its rounding, as a named kernel is.
+  return request.kernel.empty() && request.target.running_backend() != systolic_name &&
+         (request.accuracy != reproducible || request.output == Element::i32);
+}
+
+bool execute_in_less_memory(const Placement& placement, const Problem& problem,
+                            const Request& request, const Route& route) {
+  Request bare_request = request;
+  bare_request.workspace_limit_bytes = 0;
+  bare_request.emulation = Emulation::off;
+  const Route bare =
+      may_change_route(request) ? cached_route_if_any(placement, bare_request) : Route{};
+  const bool has_bare =
+      bare.kernel != nullptr &&
+      (problem.fusion == nullptr || takes_a_fusion(bare_request, bare, problem.alpha.real));
+  for (auto smaller = with_smaller_panels(request, route);
+       smaller && (!has_bare || smaller->cost.seconds < bare.cost.seconds);
+       smaller = with_smaller_panels(request, *smaller)) {
+    if (try_route(placement, problem, request, *smaller)) return true;
+  }
+  if (has_bare && try_route(placement, problem, bare_request, bare)) return true;
+  ChainsStep::PostOps post_ops;
+  if (const Fusion* fusion = problem.fusion)
+    post_ops = {{fusion->bias}, {}, fusion->activation, fusion->amax, true};
+  return execute_in_chains(placement, problem, request, post_ops);
+}
+
+bool execute_in_chains(const Placement& placement, const Problem& problem, const Request& request,
+                       const ChainsStep::PostOps& post_ops) {
+  if (!may_change_route(request) || !chains_can_read(request.a) || !chains_can_read(request.b) ||
+      !chains_are_accurate(request))
+    return false;
+  const Backend& backend = placement.backend();
+  // Real chains are symmetric as they are.
+  const Mirroring mirroring(
+      placement, problem,
+      is_complex(request) ? symmetry_of(problem, request.a.used, request.b.used) : Symmetry::none,
+      nullptr);
+  if (post_ops.amax != nullptr)
+    backend.run(FillStep{row_major(post_ops.amax, 1, 1), 0}, placement.queue());
+  ChainsStep step = chains_of_all(problem, request);
+  step.post_ops = post_ops;
+  backend.run(step, placement.queue());
+  mirroring.finish();
+  return true;
+}
+
+}  // namespace polygemm::core
