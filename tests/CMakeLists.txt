@@ -27,15 +27,19 @@ function(polygemm_register name)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
+add_library(drawn_calls STATIC drawn_call.cpp)
+target_link_libraries(drawn_calls PUBLIC polygemm_verify polygemm_internal GTest::gmock)
+
 polygemm_add_tests(library_tests
   catalogue_test.cpp codec_test.cpp complex_test.cpp conformance_test.cpp device_test.cpp
-  drawn_call.cpp emulation_planner_test.cpp extremes_test.cpp
-  emulation_test.cpp epilogue_test.cpp errors_test.cpp exit_test.cpp generations_test.cpp lists_test.cpp
-  load_test.cpp overlap_test.cpp
-  panels_test.cpp planner_test.cpp property_test.cpp quantize_test.cpp replay_test.cpp reproducible_test.cpp rounding_test.cpp
-  scale_layout_test.cpp slices_test.cpp sparsity_test.cpp spelling_test.cpp staging_test.cpp systolic_test.cpp
-  non_finite_test.cpp)
-target_link_libraries(library_tests PRIVATE polygemm_arithmetic polygemm_tested_parts)
+  emulation_planner_test.cpp emulation_test.cpp epilogue_test.cpp errors_test.cpp exit_test.cpp
+  extremes_test.cpp float_environment_test.cpp generations_test.cpp lists_test.cpp load_test.cpp
+  non_finite_test.cpp overlap_test.cpp panels_test.cpp planner_test.cpp property_test.cpp
+  quantize_test.cpp real_matrices.cpp replay_test.cpp reproducible_test.cpp rounding_test.cpp
+  scale_layout_test.cpp slices_test.cpp sparsity_test.cpp spelling_test.cpp staging_test.cpp
+  structure_test.cpp systolic_test.cpp)
+target_link_libraries(library_tests PRIVATE
+  drawn_calls polygemm_arithmetic polygemm_tested_parts ${CMAKE_DL_LIBS})
 target_compile_definitions(library_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
 polygemm_register(library library_tests
                   --gtest_filter=-*Conformance.*:*OnDevice.*:*CodecTable.*:*Replay.*:*Panels.*:Captures.*)

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/support.hpp"
 #include "verify/scale_checks.hpp"
 
 namespace polygemm::test {
@@ -172,6 +173,42 @@ DrawnCall draw_call(std::uint64_t seed, const verify::Subject& planned,
                             trial.epilogue.activation <= Activation::relu;
   trial.data = can_be_exact && dice.one_in(2) ? verify::Data::exact : verify::Data::random;
   return call;
+}
+
+std::vector<KernelInfo> kernels_of(const DeviceInfo& device) {
+  std::vector<KernelInfo> kernels = inventory().kernels;
+  std::erase_if(kernels, [&](const KernelInfo& kernel) {
+    return verify::device_for({device}, kernel) == nullptr;
+  });
+  return kernels;
+}
+
+std::optional<verify::Outcome> make(const DrawnCall& call, std::uint64_t seed) {
+  try {
+    return run(call.subject, call.trial);
+  } catch (const Error& error) {
+    if (call.may_be_refused && error.code() == ErrorCode::unsupported) return {};
+    ADD_FAILURE() << "seed " << seed << ": " << error.what();
+  } catch (const std::exception& error) {
+    ADD_FAILURE() << "seed " << seed << ": " << error.what();
+  }
+  return {};
+}
+
+void check_captured_calls(const verify::Subject& planned, const DeviceInfo& device,
+                          const Capture& capture, std::uint64_t count, std::int64_t longest_side) {
+  verify::Subject subject = planned;
+  subject.call = [&](const auto&... arguments) {
+    const auto replay = capture([&] { gemm(arguments...); });
+    replay();
+    planned.machine.wait();
+  };
+  const std::vector<KernelInfo> kernels = kernels_of(device);
+  const std::uint64_t first = setting("POLYGEMM_TEST_SEED", 0);
+  std::uint64_t made = 0;
+  for (std::uint64_t seed = first; seed < first + count; ++seed)
+    made += make(draw_call(seed, subject, kernels, longest_side), seed) ? 1 : 0;
+  EXPECT_GE(made, count * 2 / 3);
 }
 
 }  // namespace polygemm::test

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <random>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -17,7 +18,6 @@ namespace {
 using testing::IsNan;
 using verify::infinity;
 using verify::Layout;
-using verify::nan;
 using verify::read;
 using verify::TestMatrix;
 
@@ -44,7 +44,7 @@ class PlantedValues {
 
   void plant(double value) { planted_[{below(rows_), below(cols_)}] = value; }
   void plant_non_finite() {
-    for (const double value : {nan, infinity, -infinity}) plant(value);
+    for (const double value : {verify::nan, infinity, -infinity}) plant(value);
   }
   /// The largest numbers of `element`, some a little below them, and the least.
   void plant_extremes(Element element) {
@@ -129,7 +129,7 @@ TEST_P(OnDevice, OnlyFiniteNumbersSaturate) {
     EXPECT_EQ(trip.of(-infinity, e5m2, from), -infinity);
     EXPECT_EQ(trip.of(verify::largest_value(from), e4m3, from), 448);
     EXPECT_EQ(trip.of(-verify::largest_value(from), i8, from), -128);
-    EXPECT_THAT([&] { return trip.of(nan, i8, from); },
+    EXPECT_THAT([&] { return trip.of(verify::nan, i8, from); },
                 is_rejected("the source has a NaN in row 0, which i8 cannot store"));
   }
 }
@@ -285,7 +285,7 @@ TEST_P(OnDevice, ProductsShowNonFiniteNumbersThatAreRoundedOnTheWayIn) {
     if (GetParam() != "cpu" && machine->queue().platform == Platform::host && a.below(4) != 0)
       continue;
     a.plant_non_finite();
-    b.plant(seed % 2 == 0 ? nan : -infinity);
+    b.plant(seed % 2 == 0 ? verify::nan : -infinity);
     trial.a = {.stored = seed % 2 == 0 ? f32 : bf16, .named = format, .values = a.values()};
     trial.b = {.stored = f32, .named = format, .values = b.values()};
     trial.b.layout = a.below(2) == 0 ? Layout::left : Layout::right;

@@ -46,27 +46,11 @@ class Arena final : public verify::Machine {
   mutable std::size_t used_bytes_ = 0;
 };
 
-/// Returns false if it was refused, as it may be.
-bool make(const DrawnCall& call, std::uint64_t seed) {
-  try {
-    run(call.subject, call.trial);
-  } catch (const Error& error) {
-    if (call.may_be_refused && error.code() == ErrorCode::unsupported) return false;
-    ADD_FAILURE() << "seed " << seed << ": " << error.what();
-  } catch (const std::exception& error) {
-    ADD_FAILURE() << "seed " << seed << ": " << error.what();
-  }
-  return true;
-}
-
 TEST_P(OnDevice, DrawnCallsFromSixteenThreadsAreRight) {
   const bool is_gpu = machine->queue().platform != Platform::host;
   const std::uint64_t count = setting("POLYGEMM_TEST_CALLS", is_gpu ? 3000 : 200);
   const std::uint64_t first = setting("POLYGEMM_TEST_SEED", 0);
-  std::vector<KernelInfo> kernels = inventory().kernels;
-  std::erase_if(kernels, [&](const KernelInfo& kernel) {
-    return verify::device_for({device}, kernel) == nullptr;
-  });
+  const std::vector<KernelInfo> kernels = kernels_of(device);
   ASSERT_FALSE(kernels.empty());
   const std::int64_t longest_side = is_gpu ? 280 : 40;
 

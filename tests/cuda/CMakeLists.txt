@@ -13,7 +13,14 @@ add_library(squatter OBJECT squatter.cu)
 polygemm_cuda_target(squatter -gencode=arch=compute_80,code=compute_80)
 polygemm_add_tests(cuda_tests streams_test.cpp crowding_test.cpp non_finite_test.cpp
                    $<TARGET_OBJECTS:squatter>)
-polygemm_register(cuda_streams cuda_tests)
+target_link_libraries(cuda_tests PRIVATE drawn_calls)
+polygemm_register(cuda_streams cuda_tests --gtest_filter=-CrowdedCuda.*)
+# These need a pool that earlier calls have not filled, and a GPU that no other test is using.
+polygemm_register(cuda_crowded cuda_tests --gtest_filter=CrowdedCuda.*)
+set_tests_properties(cuda_crowded PROPERTIES RUN_SERIAL ON)
+polygemm_add_tests(cuda_context_tests contexts_test.cpp)
+target_link_libraries(cuda_context_tests PRIVATE ${CMAKE_DL_LIBS})
+polygemm_register(cuda_contexts cuda_context_tests)
 add_executable(cuda_team_test team_test.cu)
 polygemm_cuda_target(cuda_team_test
   -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_90,code=compute_90)

@@ -7,6 +7,7 @@
 
 #include "tests/cuda/on_cuda.hpp"
 #include "tests/cuda/squatter.hpp"
+#include "tests/drawn_call.hpp"
 
 namespace polygemm::test {
 namespace {
@@ -23,6 +24,28 @@ bool soon(const std::function<bool()>& has_happened) {
     std::this_thread::yield();
   }
   return true;
+}
+
+/// It must stay first, while the pool has kept nothing.
+TEST_F(CrowdedCuda, WithoutMemoryACallTakesARouteThatNeedsNone) {
+  verify::Subject subject = unnamed(*machine);
+  subject.call = [&](const auto&... arguments) {
+    constexpr std::size_t left_bytes = 19 << 20;
+    std::vector<verify::Memory> hogs;
+    while (machine->free_bytes() > left_bytes + (2 << 20))
+      hogs.push_back(machine->allocate(
+          std::max<std::size_t>((machine->free_bytes() - left_bytes) / 2, 2 << 20)));
+    gemm(arguments...);
+    machine->wait();
+  };
+  for (const auto& [element, side] :
+       {std::pair{Element::f32, 4096}, {Element::bf16, 4095}, {Element::c64, 2048}}) {
+    verify::Trial trial{.m = side, .n = side, .k = side, .data = verify::Data::random, .beta = 1};
+    trial.a.stored = trial.b.stored = Format{trial.output = element};
+    trial.spacing = verify::Spacing::tight;
+    trial.samples_per_axis = 8;
+    EXPECT_NO_THROW(run(subject, trial)) << name(element);
+  }
 }
 
 TEST_F(CrowdedCuda, ProductsEndWhileAnotherStreamHoldsMostProcessors) {
@@ -60,7 +83,7 @@ TEST_F(CrowdedCuda, ProductsEndWhileAnotherStreamHoldsMostProcessors) {
   EXPECT_THAT(fetch(deep_d), Each(2 << 16));
 }
 
-TEST_F(CrowdedCuda, WithoutMemoryACallFailsClearlyAndTheNextWorks) {
+TEST_F(CrowdedCuda, WithoutMemoryToQuantiseACallFailsClearlyAndTheNextWorks) {
   constexpr std::int64_t k = 1 << 22;
   // Its rows are one, so only its packed copy is large.
   Matrix a = filled(1, k, 1.0F);

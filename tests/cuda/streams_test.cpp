@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tests/cuda/on_cuda.hpp"
+#include "tests/drawn_call.hpp"
 
 namespace polygemm::test {
 namespace {
@@ -43,6 +44,46 @@ TEST_F(Cuda, TheFirstCallOfAProcessCanBeCaptured) {
   replay();
   replay();
   EXPECT_THAT(fetch(d), Each(2 * 154));
+}
+
+TEST_F(Cuda, EveryDrawnCallCanBeCaptured) {
+  check_captured_calls(
+      unnamed(*machine), verify::find_device("cuda"),
+      [&](const auto& work) { return capture(work); }, setting("POLYGEMM_TEST_CALLS", 1000), 280);
+}
+
+TEST_F(Cuda, AProductWhoseSumsLieInTheGraphsOwnMemoryCanBeCaptured) {
+  constexpr std::int64_t side = 1280;
+  const Matrix weights = filled(side, side, BFloat16(0.125));
+  const Matrix bias = filled(side, 1, 3.0F);
+  const Options options{
+      .epilogue = {.col_bias = ConstVector(static_cast<const float*>(bias.data), side)}};
+  for (const std::int64_t rows : {1, 256}) {
+    const Matrix a = filled(rows, side, BFloat16(1));
+    const Matrix d = filled(rows, side, BFloat16(1));
+    const double beta = rows > 1 ? 1 : 0;
+    capture([&] { gemm(queue, 1, a, weights, beta, d, options); })();
+    std::vector<BFloat16> result(rows * side);
+    machine->copy(result.data(), d.data, result.size() * sizeof(BFloat16));
+    for (const BFloat16 each : result) ASSERT_EQ(static_cast<double>(each), 163 + beta);
+  }
+}
+
+TEST_F(Cuda, ACaptureTakesMemoryThatItsGraphAllocatesAndStillRefusesTheHosts) {
+  auto* const stream = static_cast<cudaStream_t>(queue.stream);
+  const Matrix ones = filled(64, 64, 1.0F);
+  const Matrix d = filled(64, 64, 0.0F);
+  const std::vector<float> host(ones.rows * ones.cols);
+  capture([&] {
+    Matrix between = d;
+    require_success(cudaMallocAsync(&between.data, host.size() * sizeof(float), stream));
+    gemm(queue, 1, ones, ones, 0, between);
+    gemm(queue, 1, between, ones, 0, d);
+    require_success(cudaFreeAsync(between.data, stream));
+    EXPECT_THAT([&] { gemm(queue, 1, row_major(host.data(), 64, 64), ones, 0, d); },
+                is_rejected("A is in host memory"));
+  })();
+  EXPECT_THAT(fetch(d), Each(64 * 64));
 }
 
 /// A row of ones, with one block of `far` ones, times its reciprocal: each term is one.

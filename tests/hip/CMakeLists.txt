@@ -50,7 +50,7 @@ if(TARGET polygemm_emulator AND architecture_count EQUAL 3)
   polygemm_add_tests(hip_host_tests host_test.cpp)
   # The library does not export its check of kernels, which needs only the public interface.
   target_sources(hip_host_tests PRIVATE ${PROJECT_SOURCE_DIR}/core/first_use.cpp)
-  target_link_libraries(hip_host_tests PRIVATE mock_hip polygemm_gpu_rows)
+  target_link_libraries(hip_host_tests PRIVATE drawn_calls mock_hip polygemm_gpu_rows)
   include(GoogleTest)
   gtest_add_tests(TARGET hip_host_tests SOURCES host_test.cpp)
 endif()

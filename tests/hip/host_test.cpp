@@ -9,6 +9,7 @@
 
 #include "backends/rows.hpp"
 #include "core/first_use.hpp"
+#include "tests/drawn_call.hpp"
 #include "tests/emulated_products.hpp"
 #include "tests/hip/mock_runtime.hpp"
 #include "tests/on_gpu.hpp"
@@ -314,6 +315,52 @@ TEST_F(MockHip, ShortMemoryMeansSmallerPanelsWithTheSameBitsOrAClearFailure) {
   mock::limit_pools(bytes - 1);
   EXPECT_GT(multiply(d), usual_launches);
   EXPECT_EQ(fetch(d), fetch(usual));
+}
+
+TEST_F(MockHip, WithAnEmptyPoolDrawnCallsTakeRoutesThatNeedNoWorkspace) {
+  open("mi300x");
+  verify::Subject subject = unnamed(*machine);
+  subject.call = [](const auto&... arguments) {
+    mock::limit_pools(0);
+    gemm(arguments...);
+  };
+  const std::vector<KernelInfo> kernels = kernels_of(gpus().front());
+  const std::uint64_t first = setting("POLYGEMM_TEST_SEED", 0);
+  int made = 0;
+  for (std::uint64_t seed = first; seed < first + 300; ++seed) {
+    const DrawnCall call = draw_call(seed, subject, kernels, 24);
+    const auto must_be_quantised = [](const verify::TrialOperand& side) {
+      return side.named && side.named != side.stored;
+    };
+    if (call.may_be_refused || call.subject.kernel.accuracy == reproducible ||
+        must_be_quantised(call.trial.a) || must_be_quantised(call.trial.b))
+      continue;
+    // A kernel's first check needs the pool.
+    mock::limit_pools(SIZE_MAX);
+    made += make(call, seed) ? 1 : 0;
+  }
+  EXPECT_GE(made, 50);
+}
+
+TEST_F(MockHip, WithAnEmptyPoolANamedKernelFailsClearlyAndOtherCallsRoundAsTheyRead) {
+  open("mi300x");
+  const Matrix a = filled(20, 40, 1 + 0x1p-10);
+  const Matrix d = filled(20, 20, 7.0F);
+  Options options{.operands = bf16};
+  options.kernel = plan(queue, a, transposed(a), d, {.operands = bf16}).kernel;
+  mock::limit_pools(0);
+  EXPECT_THAT([&] { gemm(queue, 1, a, transposed(a), 1, d, options); },
+              fails_with(ErrorCode::memory, "allocating workspace"));
+  gemm(queue, 1, a, transposed(a), 1, d, {.operands = bf16});
+  EXPECT_THAT(fetch(d), Each(47));
+}
+
+TEST_F(MockHip, EveryDrawnCallCanBeCaptured) {
+  open("mi300x");
+  check_captured_calls(
+      unnamed(*machine), gpus().front(),
+      [&](const auto& work) { return mock::capture(static_cast<hipStream_t>(queue.stream), work); },
+      setting("POLYGEMM_TEST_CALLS", 150), 24);
 }
 
 TEST_F(MockHip, HostMemoryIsStagedOrNamedEvenIfRegistered) {

@@ -46,6 +46,9 @@ class Chains {
   static POLYGEMM_DEVICE int offset_of(int side, int k, int row) {
     return ((side * chains_depth + k) * chains_side + row) * 8;
   }
+  static POLYGEMM_DEVICE int waiting_offset(int sum) {
+    return (sum * pass_threads + simt::thread_index()) * 8;
+  }
 
   POLYGEMM_DEVICE void run_square(Position corner) const {
     const ChainedElements elements(step_);
@@ -75,6 +78,10 @@ class Chains {
           add_terms(rows, static_cast<int>(lesser(step_.sides[0].depth() - k, chains_depth)));
         simt::barrier();
       }
+      // Finishing needs many registers, so half of the sums wait where the terms were.
+      POLYGEMM_UNROLL
+      for (int i = 0; i < 2 * each; ++i)
+        shared_.store(waiting_offset(i), rows[2 + i / each].sums[i % each]);
       POLYGEMM_UNROLL_BY(1)
       for (int row = 0; row < each; ++row) {
         const unsigned own = wanted >> row * each & Neighbours::all;
@@ -85,8 +92,10 @@ class Chains {
           simt::raise_to(reinterpret_cast<std::uint32_t*>(step_.post_ops.amax), largest);
         }
         // Registers cannot be indexed at run time.
+        rows[0] = rows[1];
         POLYGEMM_UNROLL
-        for (int next = 1; next < each; ++next) rows[next - 1] = rows[next];
+        for (int i = 0; i < each; ++i)
+          rows[1].sums[i] = shared_.load<double>(waiting_offset(row % 2 * each + i));
       }
     }
   }
