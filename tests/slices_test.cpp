@@ -60,7 +60,9 @@ TEST(TinyMatrices, GetAWarpEachOnEveryGpu) {
     for (const Element element : {Element::bf16, Element::f64}) {
       const Plan tiny = plan_of(element, 15, 15, {.target = target}, 100'000);
       EXPECT_THAT(tiny.kernel, HasSubstr(".16x16."));
-      EXPECT_EQ(tiny.workspace_bytes, 0);
+      // Nothing is packed. Where subnormals would be flushed, a guard needs its word.
+      const bool is_guarded = element == Element::bf16 && target == std::string_view("mi250x");
+      EXPECT_EQ(tiny.workspace_bytes, is_guarded ? 256 : 0);
     }
   }
 }
