@@ -2,7 +2,9 @@
 
 #include <array>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <random>
@@ -16,10 +18,66 @@
 namespace polygemm::core {
 namespace {
 
+/// Pinned memory of the host's. A GPU reaches it slowly, but needs nothing from its pool for that.
+class PinnedMemory {
+ public:
+  PinnedMemory(const GpuBackend& gpu, Platform platform) : gpu_(&gpu), platform_(platform) {}
+
+  /// The arguments are those of a product that would be staged, whose matrices have no gaps.
+  void multiply(const Queue& staging, ConstMatrix a, ConstMatrix b, const Scalar& beta,
+                const Matrix& d, Options options) {
+    constexpr std::size_t alignment = 256;
+    // What the plan counts includes the copies.
+    const std::size_t needed = plan(staging, a, b, d, options).workspace_bytes + 4 * alignment;
+    if (needed > bytes_) {
+      // It cannot be given back, so it grows in few steps.
+      data_ = static_cast<std::byte*>(gpu_->open_lane(2 * needed).second);
+      bytes_ = 2 * needed;
+    }
+    std::size_t used = 0;
+    const auto copy_in = [&](const ConstMatrix& matrix) {
+      void* const copy = std::memcpy(data_ + used, matrix.data, bytes_of(matrix));
+      used += (bytes_of(matrix) + alignment - 1) / alignment * alignment;
+      return copy;
+    };
+    a.data = copy_in(a);
+    b.data = copy_in(b);
+    Matrix result = d;
+    result.data = copy_in(d);
+    options.workspace = {data_ + used, bytes_ - used};
+    const Queue queue{platform_, staging.stream, staging.device};
+    gemm(queue, 1, a, b, beta, result, options);
+    gpu_->wait(queue);
+    std::memcpy(d.data, result.data, bytes_of(d));
+  }
+
+ private:
+  static std::size_t bytes_of(const ConstMatrix& matrix) {
+    return static_cast<std::size_t>(matrix.rows * matrix.cols * size_bytes(matrix.element));
+  }
+
+  const GpuBackend* gpu_;
+  Platform platform_;
+  std::byte* data_ = nullptr;
+  std::size_t bytes_ = 0;
+};
+
+/// Where the products of a check run.
+struct Bench {
+  Queue queue;                     ///< Of the host.
+  PinnedMemory* pinned = nullptr;  ///< Without it, they are staged through the device's pool.
+
+  void multiply(const ConstMatrix& a, const ConstMatrix& b, const Scalar& beta, const Matrix& d,
+                const Options& options) const {
+    if (pinned == nullptr) return gemm(queue, 1, a, b, beta, d, options);
+    pinned->multiply(queue, a, b, beta, d, options);
+  }
+};
+
 /// Small integers, which every element holds and every kernel must sum exactly, on a shape that
 /// crosses each edge of the tile.
 template <class Output>
-std::string exact_product_failure(const Queue& queue, const Options& options, const Tile& tile) {
+std::string exact_product_failure(const Bench& bench, const Options& options, const Tile& tile) {
   const std::int64_t m = tile.m + 5;
   const std::int64_t n = tile.n + 8;
   const std::int64_t k = 3 * tile.k + 5;
@@ -47,8 +105,8 @@ std::string exact_product_failure(const Queue& queue, const Options& options, co
   }
   auto d = draw(std::vector<Output>(m * n));
   auto expected = d;
-  gemm(queue, 1, row_major(a.data(), m, k), row_major(b.data(), k, n), 1, row_major(d.data(), m, n),
-       options);
+  bench.multiply(row_major(a.data(), m, k), row_major(b.data(), k, n), 1, row_major(d.data(), m, n),
+                 options);
   for (std::int64_t row = 0; row < m; ++row) {
     for (std::int64_t inner = 0; inner < k; ++inner) {
       for (std::int64_t col = 0; col < n; ++col) {
@@ -64,7 +122,7 @@ std::string exact_product_failure(const Queue& queue, const Options& options, co
 }
 
 /// An emulator cannot show how wide the sums are. Narrow ones lose ones that follow a large term.
-std::string long_sum_failure(const Queue& queue, const Options& options) {
+std::string long_sum_failure(const Bench& bench, const Options& options) {
   constexpr std::int64_t k = 8192;
   constexpr float large = 127;
   std::vector<float> terms(k, 1);
@@ -73,10 +131,11 @@ std::string long_sum_failure(const Queue& queue, const Options& options) {
   const ConstMatrix row = row_major(terms.data(), 1, k);
   double sum = 0;
   const Matrix d = row_major(&sum, 1, 1);
-  gemm(queue, 1, row, transposed(row), 0, d, options);
+  const ConstMatrix column = col_major(terms.data(), k, 1);
+  bench.multiply(row, column, 0, d, options);
   const std::int64_t kept = options.a_format.value_or(f32).sparse() ? k / 2 : k;
   const double exact = static_cast<double>(terms[0] * terms[0]) + static_cast<double>(kept - 1);
-  const double allowed = plan(queue, row, transposed(row), d, options).error_bound.relative * exact;
+  const double allowed = plan(bench.queue, row, column, d, options).error_bound.relative * exact;
   return std::abs(sum - exact) <= allowed ? "" : text("a long sum was ", sum, ", not ", exact);
 }
 
@@ -90,7 +149,7 @@ Format format_for(const KernelRow& kernel, Element element, bool is_second) {
   return kernel.takes_sparse && !is_second ? format.two_of_four() : format;
 }
 
-std::string failure_of_pair(const Queue& queue, const KernelRow& kernel, Element a, Element b) {
+std::string failure_of_pair(const Bench& bench, const KernelRow& kernel, Element a, Element b) {
   const Options options{.a_format = format_for(kernel, a, false),
                         .b_format = format_for(kernel, b, true),
                         .accuracy = fast,
@@ -98,18 +157,16 @@ std::string failure_of_pair(const Queue& queue, const KernelRow& kernel, Element
                         .kernel = kernel.name,
                         .emulation = Emulation::off};
   const std::string failure = a == Element::f64
-                                  ? exact_product_failure<double>(queue, options, kernel.tile)
-                                  : exact_product_failure<float>(queue, options, kernel.tile);
-  return failure.empty() ? long_sum_failure(queue, options) : failure;
+                                  ? exact_product_failure<double>(bench, options, kernel.tile)
+                                  : exact_product_failure<float>(bench, options, kernel.tile);
+  return failure.empty() ? long_sum_failure(bench, options) : failure;
 }
 
-}  // namespace
-
-std::string check_kernel(const Queue& queue, const KernelRow& kernel) {
+std::string failure_of(const Bench& bench, const KernelRow& kernel) {
   try {
     for (const NativeElement& a : kernel.elements) {
       for (const NativeElement& b : kernel.elements) {
-        std::string failure = failure_of_pair(queue, kernel, a.element, b.element);
+        std::string failure = failure_of_pair(bench, kernel, a.element, b.element);
         if (!failure.empty()) return failure;
       }
     }
@@ -122,17 +179,33 @@ std::string check_kernel(const Queue& queue, const KernelRow& kernel) {
   }
 }
 
+}  // namespace
+
+std::string check_kernel(const Queue& queue, const KernelRow& kernel) {
+  return failure_of({queue}, kernel);
+}
+
 std::string first_use_failure(const Placement& placement, const KernelRow& kernel) {
   if (kernel.evidence != Evidence::emulated || placement.gpu() == nullptr) return {};
   static std::mutex mutex;
   static auto& verdicts = immortal(std::map<std::pair<const KernelRow*, int>, std::string>());
+  static auto& pinned = immortal(std::map<int, PinnedMemory>());
   // The check names its kernel, so it never comes back here.
   const std::scoped_lock lock(mutex);
   const int device = placement.queue().device;
   if (!verdicts.contains({&kernel, device})) {
     placement.gpu()->with_private_stream([&](void* stream) {
-      verdicts.emplace(std::pair{&kernel, device},
-                       check_kernel({Platform::host, stream, device}, kernel));
+      const Queue queue{Platform::host, stream, device};
+      std::string verdict;
+      try {
+        verdict = check_kernel(queue, kernel);
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::memory) throw;
+        // The caller's product may well need no workspace.
+        const auto entry = pinned.try_emplace(device, *placement.gpu(), placement.queue().platform);
+        verdict = failure_of({queue, &entry.first->second}, kernel);
+      }
+      verdicts.emplace(std::pair{&kernel, device}, std::move(verdict));
     });
   }
   return verdicts.at({&kernel, device});

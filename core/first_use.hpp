@@ -13,7 +13,8 @@ namespace polygemm::core {
 std::string check_kernel(const Queue& queue, const KernelRow& kernel);
 
 /// What the kernel got wrong on the placement's device, or nothing if it may be chosen. The check
-/// runs once in a process, on a stream of its own.
+/// runs once in a process, on a stream of its own, and in pinned memory if the device's pool is
+/// short.
 std::string first_use_failure(const Placement& placement, const KernelRow& kernel);
 
 }  // namespace polygemm::core

@@ -2,7 +2,8 @@
 if(POLYGEMM_DROP_IN)
   add_library(polygemm_drop_in OBJECT
     blas/checks.cpp blas/dispatch.cpp blas/gpu.cpp blas/matrices.cpp blas/next.cpp blas/owner.cpp
-    blas/report.cpp blas/report_writer.cpp blas/settings.cpp blas/silence.cpp blas/take.cpp)
+    blas/plain_loop.cpp blas/report.cpp blas/report_writer.cpp blas/settings.cpp blas/silence.cpp
+    blas/take.cpp)
   target_link_libraries(polygemm_drop_in PRIVATE polygemm_internal)
   set_target_properties(polygemm_drop_in PROPERTIES CXX_VISIBILITY_PRESET hidden)
 

@@ -24,6 +24,10 @@ constexpr bool transposes(Operation operation) {
   return operation == Operation::transpose || operation == Operation::adjoint;
 }
 
+constexpr bool conjugates(Operation operation) {
+  return operation == Operation::adjoint || operation == Operation::conjugate;
+}
+
 /// Column-major, as in Fortran.
 struct Call {
   Element element;
@@ -80,6 +84,8 @@ bool factor_is(const void* factor, Element element) {
 inline bool has_terms(const Call& call) {
   return call.k > 0 && !factor_is<0>(call.alpha, call.element);
 }
+
+inline bool reads_c(const Call& call) { return !factor_is<0>(call.beta, call.element); }
 
 /// The reference BLAS then reads no matrix.
 inline bool changes_nothing(const Call& call) {

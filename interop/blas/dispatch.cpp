@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "interop/blas/checks.hpp"
 #include "interop/blas/owner.hpp"
 #include "interop/blas/report.hpp"
 #include "interop/blas/settings.hpp"
@@ -59,10 +60,9 @@ const Settings* settings_if_readable() {
 
 void dispatch(const Call& call, const Next& next, const PassOn& pass_on) {
   const Settings* const asked = is_inside ? nullptr : settings_if_readable();
-  if (asked == nullptr) {
-    if (next.exists()) return hand_over(call, next, pass_on);
-    give_up(call, is_inside ? "POLYGEMM_BLAS names a BLAS that calls this one" : no_memory);
-  }
+  if (is_inside && !next.exists())
+    note({"a call went to a plain loop: POLYGEMM_BLAS names a BLAS that calls this one"});
+  if (asked == nullptr) return hand_over(call, next, pass_on);
   const Inside inside;
   const bool is_large = is_worth_taking(call, asked->threshold);
   const bool is_wanted = is_large || asked->must_reproduce() || !next.exists();
@@ -82,13 +82,22 @@ void dispatch(const Call& call, const Next& next, const PassOn& pass_on) {
     hand_over(call, next, pass_on);
     note_end_on_host(call);
   }
-  if (reports) record(call, ran_on ? *ran_on : std::string_view("next"), Clock::now() - start);
+  if (reports)
+    record(call, ran_on ? *ran_on : std::string_view(next.place()), Clock::now() - start);
 }
 
 bool dispatch_invalid(const Call& call, const Next& next, const PassOn& pass_on) {
   if (!is_inside) note({"some calls of ", next.name, " failed the reference BLAS's checks"});
-  // Without terms, some accept the call and write C, which they cannot do in a GPU's memory.
-  if (!next.is_namesake || (call.k == 0 && owner_of(call))) return false;
+  if (call.k == 0 && owner_of(call)) {
+    // Some take any leading dimension for an empty matrix, but cannot write C in a GPU's memory.
+    Call lenient = call;
+    lenient.lda = lenient.ldb = std::max<std::int64_t>({call.m, call.n, 1});
+    if (first_bad_argument(lenient) == 0) {
+      dispatch(lenient, next, pass_on);
+      return true;
+    }
+  }
+  if (!next.is_namesake) return false;
   // No state is held, as the handler of bad arguments may leave by `longjmp`.
   pass_on();
   return true;

@@ -14,7 +14,7 @@ using PassOn = std::function<void()>;
 /// For a call that passes the reference's checks. It throws only what the next BLAS throws.
 void dispatch(const Call& call, const Next& next, const PassOn& pass_on);
 
-/// For any other, which the program's own BLAS may well accept. Returns whether that got the call.
+/// For any other, which the program's own BLAS may well accept. Returns false if nothing took it.
 bool dispatch_invalid(const Call& call, const Next& next, const PassOn& pass_on);
 
 }  // namespace polygemm::drop_in

@@ -19,8 +19,7 @@ ConstMatrix stored(const Call& call, const void* data, Operation operation, std:
 
 Operand operand_of(const ConstMatrix& matrix, Operation operation) {
   const Operand laid = transposes(operation) ? transposed(matrix) : matrix;
-  const bool conjugates = operation == Operation::adjoint || operation == Operation::conjugate;
-  return conjugates ? conjugated(laid) : laid;
+  return conjugates(operation) ? conjugated(laid) : laid;
 }
 
 /// A factor is as likely to be misaligned as the arrays beside it.
@@ -36,17 +35,23 @@ Scalar factor_at(const void* factor, Element element) {
                                                : factor_at<double>(factor, element);
 }
 
-/// Either may be in a GPU's memory.
+/// Either may be in a GPU's memory, and misaligned.
 void copy_matrix(const ConstMatrix& from, const Matrix& to) {
+  const std::int64_t bytes = size_bytes(to.element);
   for (const void* data : {from.data, static_cast<const void*>(to.data)}) {
     const std::optional<Queue> owner = owner_of(data);
     if (!owner) continue;
-    // The library has no call that only copies, but a product without terms does so.
+    // The library has no call that only copies, but a product without terms does so. As integers,
+    // the numbers keep their bits and need less alignment.
+    const auto words = [&](std::int64_t count) { return count * bytes / size_bytes(Element::i32); };
     const Gpu gpu = gpu_of(*owner);
-    return gemm(gpu.queue, 0, ConstMatrix{nullptr, to.element, to.rows, 0, 1, to.rows},
-                ConstMatrix{nullptr, to.element, 0, to.cols, 1, 1}, 1, from, to, gpu.options);
+    return gemm(
+        gpu.queue, 0, ConstMatrix{nullptr, Element::i8, words(to.rows), 0, 1, 1},
+        ConstMatrix{nullptr, Element::i8, 0, to.cols, 1, 1}, 1,
+        ConstMatrix{from.data, Element::i32, words(to.rows), to.cols, 1, words(from.col_stride)},
+        Matrix{to.data, Element::i32, words(to.rows), to.cols, 1, words(to.col_stride)},
+        {.backend = gpu.options.backend});
   }
-  const std::int64_t bytes = size_bytes(to.element);
   for (std::int64_t col = 0; col < to.cols; ++col) {
     std::memcpy(static_cast<std::byte*>(to.data) + col * to.col_stride * bytes,
                 static_cast<const std::byte*>(from.data) + col * from.col_stride * bytes,

@@ -17,8 +17,6 @@ ConstMatrix a_of(const Call& call);
 ConstMatrix b_of(const Call& call);
 Matrix c_of(const Call& call);
 
-inline bool reads_c(const Call& call) { return !factor_is<0>(call.beta, call.element); }
-
 /// The call that computes only that window of C.
 Call block_of(Call call, const Window& window);
 

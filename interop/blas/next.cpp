@@ -16,6 +16,7 @@
 #include <string_view>
 
 #include "core/blocked_signals.hpp"
+#include "interop/blas/plain_loop.hpp"
 #include "interop/blas/program_state.hpp"
 
 namespace polygemm::drop_in {
@@ -23,8 +24,18 @@ namespace {
 
 constexpr std::uintptr_t last_address = std::numeric_limits<std::uintptr_t>::max();
 
-/// The library that defines the symbol stays loaded. One that only depends on it, such as a plugin,
-/// may still be closed.
+/// The program may close its BLAS, while the routine is remembered for good.
+void* kept_loaded(void* symbol) {
+  Dl_info home{};
+  if (symbol != nullptr && dladdr(symbol, &home) != 0)
+    dlopen(home.dli_fname, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
+  return symbol;
+}
+
+void* find_later(const char* name) { return kept_loaded(dlsym(RTLD_NEXT, name)); }
+
+/// A library that only depends on the one that has the symbol, such as a plugin, may still be
+/// closed.
 void* find_in(const char* library, int flags, const char* name) {
   void* const handle = dlopen(library, RTLD_LAZY | RTLD_LOCAL | flags);
   if (handle == nullptr) return nullptr;
@@ -32,9 +43,9 @@ void* find_in(const char* library, int flags, const char* name) {
   Dl_info home{};
   const bool is_usable = symbol != nullptr && dladdr(symbol, &home) != 0 &&
                          !std::string_view(basename(home.dli_fname)).starts_with(own_stem);
-  if (is_usable) dlopen(home.dli_fname, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
+  void* const found = is_usable ? kept_loaded(symbol) : nullptr;
   dlclose(handle);
-  return is_usable ? symbol : nullptr;
+  return found;
 }
 
 using Path = std::array<char, PATH_MAX>;
@@ -115,6 +126,7 @@ void call_cblas(void* routine, const Call& call, Factor alpha, Factor beta) {
 }  // namespace
 
 void Next::operator()(const Call& call) const {
+  if (!exists()) return multiply_in_plain_loop(call);
   if (!is_namesake || std::string_view(name).find("cblas") == std::string_view::npos) {
     return reinterpret_cast<FortranRoutine>(routine)(
         &call.a_operation, &call.b_operation, &call.m, &call.n, &call.k, call.alpha, call.a,
@@ -147,7 +159,7 @@ Next NextFinder::search_from(const char* library) const {
 Next NextFinder::search(std::uintptr_t caller) {
   const KeptProgramState kept;
   // As for the dynamic linker, the program's own search comes before that of the caller's library.
-  Known found{0, last_address, {name_, dlsym(RTLD_NEXT, name_), true}};
+  Known found{0, last_address, {name_, find_later(name_), true}};
   if (!found.next.exists()) {
     const Region region = region_around(caller);
     found = {region.begin, region.end, search_from(region.library.data())};
@@ -160,7 +172,7 @@ Next NextFinder::search(std::uintptr_t caller) {
 }
 
 void* find_elsewhere(const char* name) {
-  if (void* const symbol = dlsym(RTLD_NEXT, name)) return symbol;
+  if (void* const symbol = find_later(name)) return symbol;
   // Nothing may be opened while the list is being walked, so each library takes a walk of its own.
   for (int index = 0;; ++index) {
     const auto library = loaded_library(index);

@@ -33,7 +33,10 @@ struct Next {
   bool is_namesake = false;
 
   [[nodiscard]] bool exists() const { return routine != nullptr; }
-  /// For a valid call that is not the program's own as it came, such as one block of it.
+  /// How the report names it.
+  [[nodiscard]] const char* place() const { return exists() ? "next" : "cpu"; }
+  /// For a valid call that is not the program's own as it came, such as one block of it. If there
+  /// is no routine, a plain loop serves.
   void operator()(const Call& call) const;
 };
 

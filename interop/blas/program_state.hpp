@@ -20,8 +20,9 @@ class KeptErrno {
 };
 
 /// While it lives, the thread rounds to nearest, traps nothing and cannot be cancelled. Then the
-/// program gets back its own modes, its flags and its `errno`. That costs as much as a small
-/// product, so a call that is only passed on uses integer arithmetic instead.
+/// program gets back its own modes, its flags and its `errno`. The library guards only its own
+/// work, and not the dynamic linker's or another BLAS's. This costs as much as a small product, so
+/// a call that is only passed on uses integer arithmetic instead.
 class KeptProgramState {
  public:
   KeptProgramState() {

@@ -37,8 +37,9 @@ struct Report {
 
 /// It is never destroyed, because a program may multiply while it exits.
 std::atomic<Report*> current = nullptr;
-/// Whether the process made a call, or is a copy of one that can speak for itself.
-std::atomic<bool> needs_no_explanation = false;
+std::atomic<bool> saw_idle_call = false;
+/// A copy that made no call says nothing, since the original speaks for itself.
+std::atomic<bool> is_a_fork = false;
 
 Report& report() {
   if (Report* const known = current) return *known;
@@ -52,7 +53,7 @@ Report& report() {
 [[gnu::constructor]] void start_anew_after_forks() {
   pthread_atfork(nullptr, nullptr, [] {
     current = nullptr;
-    needs_no_explanation = true;
+    is_a_fork = true;
   });
 }
 
@@ -83,13 +84,13 @@ void write_soon(Report& own) {
 
 [[gnu::destructor]] void write_at_exit() {
   const char* const asked = std::getenv("POLYGEMM_REPORT");
-  if (current == nullptr && (needs_no_explanation || asked == nullptr)) return;
+  if (current == nullptr && (is_a_fork || asked == nullptr)) return;
   const KeptProgramState kept;
   try {
     if (Report* const own = current) {
       write(*own, true);
     } else if (!settings().report.empty()) {
-      explain_silence(report().writer);
+      explain_silence(report().writer, saw_idle_call);
     }
   } catch (const std::bad_alloc&) {
     std::fputs("polygemm: there was no memory to write the report\n", stderr);
@@ -132,7 +133,7 @@ void note(std::initializer_list<std::string_view> parts) noexcept {
 }
 
 void record_idle_call() noexcept {
-  if (!needs_no_explanation) needs_no_explanation = true;
+  if (!saw_idle_call) saw_idle_call = true;
 }
 
 }  // namespace polygemm::drop_in

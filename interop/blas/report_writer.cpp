@@ -22,31 +22,49 @@ constexpr std::string_view heading =
     "# polygemm BLAS report, version 1\n"
     "rank,routine,trans_a,trans_b,m,n,k,ran_on,calls,seconds\n";
 
-/// The spaces after a row that may be overwritten: its count of calls can gain 15 digits in
-/// centuries, and its seconds 9.
-constexpr std::size_t room_to_grow = 24;
 constexpr int longest_row = 256;
 
-/// Without the line's end. Integers need neither the program's locale nor its rounding mode.
+/// Integers need neither the program's locale nor its rounding mode.
 std::string line_of(int rank, const Kind& kind, const Total& total) {
   constexpr std::int64_t per_second = 1'000'000'000;
   const std::int64_t nanoseconds = total.time.count();
   std::array<char, longest_row> line{};
   std::snprintf(line.data(), line.size(),
                 "%d,%cgemm,%c,%c,%" PRId64 ",%" PRId64 ",%" PRId64 ",%s,%" PRId64 ",%" PRId64
-                ".%09" PRId64,
+                ".%09" PRId64 "\n",
                 rank, letter_of(kind.element), static_cast<char>(kind.a_operation),
                 static_cast<char>(kind.b_operation), kind.m, kind.n, kind.k, kind.ran_on.c_str(),
                 total.calls, nanoseconds / per_second, nanoseconds % per_second);
   return line.data();
 }
 
-using Rows = std::vector<std::pair<Kind, Total>>;
-
-Rows costliest_first(const Tally& tally) {
-  Rows rows(tally.rows.begin(), tally.rows.end());
+/// The rows, with the costliest first, and then the notes. What `before` has is left out.
+std::string lines_of(int rank, const Tally& tally, const Tally& before) {
+  std::vector<std::pair<Kind, Total>> rows(tally.rows.begin(), tally.rows.end());
+  for (auto& [kind, total] : rows) {
+    if (const auto known = before.rows.find(kind); known != before.rows.end())
+      total = {total.calls - known->second.calls, total.time - known->second.time};
+  }
   std::ranges::sort(rows, {}, [](const auto& row) { return -row.second.time; });
-  return rows;
+  std::string lines;
+  for (const auto& [kind, total] : rows) {
+    if (total.calls > 0) lines += line_of(rank, kind, total);
+  }
+  for (const std::string& words : tally.notes) {
+    if (!before.notes.contains(words))
+      lines += "# rank " + std::to_string(rank) + ": " + words + "\n";
+  }
+  return lines;
+}
+
+/// Takes as many whole lines as fit in a block of that size. An empty note fills the rest.
+std::string take_block(std::string_view& lines, std::size_t bytes) {
+  const std::size_t taken = lines.substr(0, bytes - 2).rfind('\n') + 1;
+  std::string block = std::string(lines.substr(0, taken)) + "#";
+  lines.remove_prefix(taken);
+  block.resize(bytes, ' ');
+  block.back() = '\n';
+  return block;
 }
 
 /// A closed pipe or a limit on the size of files fails a write, and must not end the program too.
@@ -151,60 +169,35 @@ class ReportWriter::File {
   bool is_regular_ = false;
 };
 
-std::string ReportWriter::new_notes(const Tally& tally) const {
-  std::string lines;
-  for (const std::string& words : tally.notes) {
-    if (!written_notes_.contains(words))
-      lines += "# rank " + std::to_string(rank_) + ": " + words + "\n";
-  }
-  return lines;
-}
-
 bool ReportWriter::update(const File& file, const Tally& tally, bool is_last) {
-  std::map<Kind, Written> added;
-  std::string lines;
-  for (const auto& [kind, total] : costliest_first(tally)) {
-    std::string line = line_of(rank_, kind, total);
-    const auto known = written_.find(kind);
-    // Someone may have deleted or emptied the file since.
-    if (known != written_.end() &&
-        file.read(known->second.offset, known->second.line.size()) == known->second.line) {
-      Written& row = known->second;
-      if (row.total.calls == total.calls) continue;
-      line.resize(row.line.size(), ' ');
-      if (!file.overwrite(row.offset, line)) return false;
-      row = {total, row.offset, std::move(line)};
-      continue;
-    }
-    if (!is_last) line.append(room_to_grow, ' ');
-    added[kind] = {total, std::ssize(lines), line};
-    lines += line + "\n";
+  // Someone may have deleted or emptied the file since.
+  std::erase_if(blocks_, [&](const Block& block) {
+    return file.read(block.offset, block.text.size()) != block.text;
+  });
+  const std::string lines = lines_of(rank_, tally, {});
+  std::string_view left = lines;
+  for (Block& block : blocks_) {
+    std::string text = take_block(left, block.text.size());
+    if (text != block.text && !file.overwrite(block.offset, text)) return false;
+    block.text = std::move(text);
   }
-  lines += new_notes(tally);
-  if (lines.empty()) return true;
-  std::set<std::string> notes = tally.notes;
-  const std::int64_t offset = file.append(lines);
-  if (offset < 0) return false;
-  // Nothing from here on can fail, or the same rows would be added again.
-  for (auto& [kind, row] : added) row.offset += offset;
-  added.merge(written_);
-  written_.swap(added);
-  written_notes_.swap(notes);
-  return true;
+  if (left.empty()) return true;
+  if (is_last) return file.append(std::string(left)) >= 0;
+  // Room in proportion to the whole keeps the blocks few.
+  const std::size_t room = longest_row / 4 + lines.size() / 8;
+  // It is listed first, as a block that was written and then forgotten would count its calls twice.
+  Block& added = blocks_.emplace_back(Block{0, take_block(left, left.size() + room)});
+  added.offset = file.append(added.text);
+  return added.offset >= 0;
 }
 
 void ReportWriter::print(const Tally& tally, int stream) {
-  std::string lines;
-  for (const auto& [kind, total] : costliest_first(tally)) {
-    const Total before = std::exchange(written_[kind].total, total);
-    if (total.calls > before.calls)
-      lines += line_of(rank_, kind, {total.calls - before.calls, total.time - before.time}) + "\n";
-  }
-  lines += new_notes(tally);
-  written_notes_ = tally.notes;
+  const std::string lines = lines_of(rank_, tally, printed_);
   if (lines.empty()) return;
-  write_all(stream,
-            std::exchange(has_printed_heading_, true) ? lines : std::string(heading) + lines);
+  const std::string text = has_printed_heading_ ? lines : std::string(heading) + lines;
+  printed_ = Tally(tally);
+  has_printed_heading_ = true;
+  write_all(stream, text);
 }
 
 void ReportWriter::write(const Tally& tally, bool is_last) {

@@ -1,8 +1,9 @@
 // Brings one process's rows of the report up to date, in a file that many may share.
 //
-// A row is added once, at the end of the file, and from then on is overwritten where it stands. So
-// no call is counted twice, the file does not grow with time, and no rank reads or moves another's
-// rows. A stream cannot be overwritten, and gets the calls since the last write instead.
+// A process adds its lines at the end of the file, in blocks with room to grow, and from then on
+// overwrites those where they stand. So no call is counted twice, the costliest rows stay first,
+// the file does not grow with time, and no rank reads or moves another's rows. A stream cannot be
+// overwritten, and gets the calls since the last write instead.
 #pragma once
 
 #include <chrono>
@@ -58,21 +59,19 @@ class ReportWriter {
  private:
   class File;
 
-  /// A row as it stands in the file.
-  struct Written {
-    Total total;
-    std::int64_t offset = 0;
-    std::string line;
+  /// Lines of ours as they stand in the file.
+  struct Block {
+    std::int64_t offset;
+    std::string text;
   };
 
   bool update(const File& file, const Tally& tally, bool is_last);
   void print(const Tally& tally, int stream);
-  [[nodiscard]] std::string new_notes(const Tally& tally) const;
 
   std::string path_;
   int rank_;
-  std::map<Kind, Written> written_;
-  std::set<std::string> written_notes_;
+  std::vector<Block> blocks_;
+  Tally printed_;
   bool has_printed_heading_ = false;
 };
 

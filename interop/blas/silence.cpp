@@ -53,20 +53,27 @@ bool is_outermost() {
   return !file_has_any("/proc/" + std::to_string(getppid()) + "/maps", {own_stem});
 }
 
-bool has_run_children() {
+long faults_of_children() {
   rusage children{};
-  return getrusage(RUSAGE_CHILDREN, &children) == 0 && children.ru_minflt > 0;
+  getrusage(RUSAGE_CHILDREN, &children);
+  return children.ru_minflt;
 }
+
+/// A program inherits the count of the shell that became it.
+const long faults_of_earlier_children = faults_of_children();
+
+bool has_run_children() { return faults_of_children() > faults_of_earlier_children; }
 
 }  // namespace
 
-void explain_silence(ReportWriter& writer) {
+void explain_silence(ReportWriter& writer, bool saw_idle_call) {
+  const std::string program = program_invocation_short_name;
+  if (saw_idle_call) return writer.remark("no call in " + program + " had anything to compute.");
   // A launcher cannot know what its children printed, but it can see that they wrote no file.
   const bool is_all_that_ran =
-      is_outermost() && (writer.is_file() ? writer.is_empty() : !has_run_children());
+      is_outermost() && (!has_run_children() || (writer.is_file() && writer.is_empty()));
   if (!is_all_that_ran && !has_a_blas()) return;
-  writer.remark(std::string("no call of sgemm, dgemm, cgemm or zgemm was seen in ") +
-                program_invocation_short_name +
+  writer.remark("no call of sgemm, dgemm, cgemm or zgemm was seen in " + program +
                 ". It may have made none, linked its BLAS statically or ahead of this library, "
                 "or taken the routines from one library by dlsym.");
 }

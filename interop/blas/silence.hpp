@@ -5,8 +5,8 @@
 
 namespace polygemm::drop_in {
 
-/// For a process that is exiting and has seen no call. It says nothing for the shells, launchers
+/// For a process that is exiting and has no row. It says nothing for the shells, launchers
 /// and tools that are preloaded only because they surround the program.
-void explain_silence(ReportWriter& writer);
+void explain_silence(ReportWriter& writer, bool saw_idle_call);
 
 }  // namespace polygemm::drop_in

@@ -49,8 +49,10 @@ void from_cblas(int layout, Call call, const Next& next, const PassOn& pass_on) 
     std::swap(call.a, call.b);
     std::swap(call.lda, call.ldb);
   }
+  // Without a layout, the operations mean nothing.
+  if (!has_layout) call.a_operation = Operation::invalid;
   const int position = first_bad_argument(call);
-  if (has_layout && position == 0) return dispatch(call, next, pass_on);
+  if (position == 0) return dispatch(call, next, pass_on);
   if (!dispatch_invalid(call, next, pass_on))
     complain_as_cblas(next.name, call.element, has_layout ? position + 1 : 1, is_row_major);
 }

@@ -21,18 +21,36 @@ namespace {
 using Place = std::optional<std::string>;
 
 const char* cause_of(const std::exception& failure) {
-  return dynamic_cast<const std::bad_alloc*>(&failure) != nullptr ? no_memory : failure.what();
+  return dynamic_cast<const std::bad_alloc*>(&failure) != nullptr ? "there was no memory"
+                                                                  : failure.what();
+}
+
+bool is_of_the_device(const std::exception& failure) {
+  const auto* const error = dynamic_cast<const Error*>(&failure);
+  return error != nullptr && error->code() == ErrorCode::device;
+}
+
+/// For data that is gone, or that only a GPU can reach. A BLAS has no status to return.
+[[noreturn]] void give_up(const Call& call, const char* cause) {
+  std::fprintf(stderr,
+               "polygemm: %cgemm cannot compute its product, and has no way to say so: %s\n",
+               letter_of(call.element), cause);
+  std::abort();
+}
+
+void warn_of_accuracy(const Call& call, const char* cause) {
+  static std::atomic<bool> has_warned = false;
+  if (has_warned.exchange(true)) return;
+  std::fprintf(stderr, "polygemm: %cgemm has only a BLAS's usual accuracy, and is not %s: %s\n",
+               letter_of(call.element),
+               settings().must_reproduce() ? "reproducible" : "as POLYGEMM_ACCURACY asks", cause);
 }
 
 /// Says why the next BLAS gets work that polygemm wanted, unless it cannot do that work.
 void leave_to_next(const Task& task, const char* cause) {
-  if (!task.next.exists() || task.owner) give_up(task.call, cause);
-  note({"a call went to the next BLAS: ", cause});
-  static std::atomic<bool> has_warned = false;
-  if (settings().must_reproduce() && !has_warned.exchange(true)) {
-    std::fprintf(stderr, "polygemm: %cgemm went to the next BLAS, and is not reproducible: %s\n",
-                 letter_of(task.call.element), cause);
-  }
+  if (task.owner) give_up(task.call, cause);
+  note({"a call went to ", task.next.exists() ? "the next BLAS: " : "a plain loop: ", cause});
+  if (settings().must_reproduce()) warn_of_accuracy(task.call, cause);
 }
 
 /// If that threw, the whole call could not be passed on, as part of C has been written.
@@ -86,7 +104,7 @@ const char* run_on_host(const Task& task, const Window& window, bool prefers_cpu
       if (run_on_cpu(task, block)) continue;
       if (may_decline && row + col == 0) return nullptr;
       finish_in_next(task, block);
-      place = "next";
+      place = task.next.place();
     }
   }
   return place;
@@ -101,8 +119,7 @@ Place run_all_on_host(const Task& task, bool prefers_cpu) {
 Place run_on_own_gpu(const Gpu& gpu, const Task& task) {
   const auto take_over = [&](const std::exception& failure) {
     note({gpu.label, " failed, and the host took over: ", cause_of(failure)});
-    const auto* const error = dynamic_cast<const Error*>(&failure);
-    if (error != nullptr && error->code() == ErrorCode::device) give_up_own_gpu();
+    if (is_of_the_device(failure)) give_up_own_gpu();
   };
   try {
     multiply(gpu.queue, task.call, gpu.options);
@@ -120,11 +137,40 @@ Place run_on_own_gpu(const Gpu& gpu, const Task& task) {
   return run_all_on_host(task, false);
 }
 
+/// The same GPU without the limit on its memory, or else without the accuracy that was asked for.
+Gpu with_less_asked(Gpu gpu, const Call& call, const std::exception& failure) {
+  if (is_of_the_device(failure)) give_up(call, failure.what());
+  if (gpu.options.workspace != Workspace{}) {
+    gpu.options.workspace = {};
+  } else if (gpu.options.accuracy != standard) {
+    gpu.options.accuracy = standard;
+    warn_of_accuracy(call, cause_of(failure));
+  } else {
+    give_up(call, cause_of(failure));
+  }
+  note({gpu.label, " tried again with less asked of it: ", cause_of(failure)});
+  return gpu;
+}
+
+/// The host cannot take over, as it does not reach the matrices.
+// NOLINTNEXTLINE(misc-no-recursion): there is less to ask for only twice.
+void run_on_owner(const Gpu& gpu, const Call& call) {
+  try {
+    multiply(gpu.queue, call, gpu.options);
+  } catch (const Interrupted& failure) {
+    if (failure.is_spoilt() && reads_c(call)) give_up(call, failure.what());
+    const Gpu again = with_less_asked(gpu, call, failure);
+    for (const Window& window : failure.unfinished()) run_on_owner(again, block_of(call, window));
+  } catch (const std::exception& failure) {
+    run_on_owner(with_less_asked(gpu, call, failure), call);
+  }
+}
+
 /// For matrices that the library takes as they are.
 Place run(const Task& task) {
   if (task.owner) {
     const Gpu gpu = gpu_of(*task.owner);
-    multiply(gpu.queue, task.call, gpu.options);
+    run_on_owner(gpu, task.call);
     return gpu.label;
   }
   if (!task.is_large) return run_all_on_host(task, false);
@@ -169,13 +215,6 @@ std::optional<std::string> take(const Task& task) noexcept {
     leave_to_next(task, cause_of(failure));
   }
   return {};
-}
-
-void give_up(const Call& call, const char* cause) {
-  std::fprintf(stderr,
-               "polygemm: %cgemm cannot compute its product, and has no way to say so: %s\n",
-               letter_of(call.element), cause);
-  std::abort();
 }
 
 }  // namespace polygemm::drop_in

@@ -20,9 +20,4 @@ struct Task {
 /// Returns where the call ran, or nothing if C is untouched and the next BLAS must compute it.
 std::optional<std::string> take(const Task& task) noexcept;
 
-inline constexpr const char* no_memory = "there was no memory";
-
-/// A BLAS has no status to return, so this ends the process.
-[[noreturn]] void give_up(const Call& call, const char* cause);
-
 }  // namespace polygemm::drop_in

@@ -5,6 +5,7 @@ The data are small integers, so every right result is exact.
 
 import ctypes
 import hashlib
+import itertools
 import mmap
 import os
 import sys
@@ -126,36 +127,86 @@ def around_a_fork():
     product(7, 7, 7)
 
 
+class OnDevice:
+    """A copy of a matrix in a GPU's own memory, that many bytes into an allocation."""
+
+    def __init__(self, matrix, offset=0):
+        self.shape, self.offset = matrix.shape, offset
+        data = bytearray(offset) + matrix.tobytes("F")
+        if hasattr(PROCESS, "hipMalloc"):
+            # The stand-in's memory is really the host's.
+            start = ctypes.c_void_p()
+            PROCESS.hipMalloc(ctypes.byref(start), ctypes.c_size_t(len(data)))
+            ctypes.memmove(start, bytes(data), len(data))
+            self.address = start.value + offset
+            self.read = lambda: ctypes.string_at(start, len(data))
+        else:
+            import torch
+
+            tensor = torch.frombuffer(data, dtype=torch.uint8).cuda()
+            self.address = tensor.data_ptr() + offset
+            self.read = lambda: tensor.cpu().numpy().tobytes()
+
+    def fetch(self):
+        return np.frombuffer(self.read()[self.offset :]).reshape(self.shape, order="F")
+
+
 def on_device_memory():
     """With A on the host, and B and C on the GPU."""
     a, b, c = integers(4, 3), integers(3, 5), integers(4, 5)
-    expected = 2 * exact(a, b) - c
-    if hasattr(PROCESS, "hipMalloc"):
-        # The stand-in's memory is really the host's.
-        on_b, on_c = ctypes.c_void_p(), ctypes.c_void_p()
-        for address, x in ((on_b, b), (on_c, c)):
-            PROCESS.hipMalloc(ctypes.byref(address), ctypes.c_size_t(x.nbytes))
-            ctypes.memmove(address, x.ctypes.data, x.nbytes)
-        dgemm((4, 5, 3), a, on_b.value, on_c.value)
-        ctypes.memmove(c.ctypes.data, on_c, c.nbytes)
-    else:
-        import torch
-
-        on_b, on_c = (torch.from_numpy(x.T).cuda() for x in (b, c))
-        dgemm((4, 5, 3), a, on_b.data_ptr(), on_c.data_ptr())
-        c = on_c.cpu().numpy().T
-    np.testing.assert_array_equal(c, expected)
+    on_b, on_c = OnDevice(b), OnDevice(c)
+    dgemm((4, 5, 3), a, on_b.address, on_c.address)
+    np.testing.assert_array_equal(on_c.fetch(), 2 * exact(a, b) - c)
 
 
 def in_place_on_device_memory():
-    """Only for the stand-in, whose memory is really the host's."""
-    b, c, on_c = integers(4, 4), integers(4, 4), ctypes.c_void_p()
-    expected = 2 * exact(c, b) - c
-    PROCESS.hipMalloc(ctypes.byref(on_c), ctypes.c_size_t(c.nbytes))
-    ctypes.memmove(on_c, c.ctypes.data, c.nbytes)
-    dgemm((4, 4, 4), on_c.value, b, on_c.value)
-    ctypes.memmove(c.ctypes.data, on_c, c.nbytes)
-    np.testing.assert_array_equal(c, expected)
+    b, c = integers(4, 4), integers(4, 4)
+    on_c = OnDevice(c)
+    dgemm((4, 4, 4), on_c.address, b, on_c.address)
+    np.testing.assert_array_equal(on_c.fetch(), 2 * exact(c, b) - c)
+
+
+def misaligned_on_device_memory():
+    a, b, c = integers(4, 3), integers(3, 5), integers(6, 5)
+    on_a, on_c = OnDevice(a, offset=4), OnDevice(c, offset=4)
+    dgemm((4, 5, 3), on_a.address, b, on_c.address, leading=(4, 3, 6))
+    c[:4] = 2 * exact(a, b) - c[:4]
+    np.testing.assert_array_equal(on_c.fetch(), c)
+
+
+def no_terms_on_device_memory():
+    c = integers(4, 5)
+    on_c = OnDevice(c)
+    dgemm((4, 5, 0), 0, 0, on_c.address, letters="TN", leading=(0, 0, 4))
+    np.testing.assert_array_equal(on_c.fetch(), -c)
+
+
+def with_an_empty_pool():
+    """Only for the stand-in. One call has the GPU's matrices, and one the host's."""
+    a, b, c = integers(4, 3), integers(3, 5), integers(4, 5)
+    matrices = [OnDevice(x) for x in (a, b, c)]
+    PROCESS["_ZN8polygemm4test4mock11limit_poolsEm"](ctypes.c_size_t(0))
+    dgemm((4, 5, 3), *(x.address for x in matrices))
+    np.testing.assert_array_equal(matrices[2].fetch(), 2 * exact(a, b) - c)
+    product()
+
+
+def every_operation_with_wide_integers():
+    types = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
+    for (letter, dtype), first, second in itertools.product(types.items(), "NTCR", "NTCR"):
+        unit = 1j if letter in "cz" else 1
+        a, b, c = (integers(*x) + unit * integers(*x) for x in ((3, 4), (4, 2), (3, 2)))
+        beta = 0 if first == second else unit - 3
+        expected = 2 * unit * (a[:, :, None] * b).sum(axis=1) + beta * c
+        a, b = (x.conj() if op in "CR" else x for x, op in ((a, first), (b, second)))
+        a, b = (x.T if op in "TC" else x for x, op in ((a, first), (b, second)))
+        given = ([2 * unit], a, b, [beta], c if beta else c * np.nan)
+        alpha, a, b, beta, c = (np.asfortranarray(x, dtype) for x in given)
+        words = (3, 2, 4, alpha, a, len(a), b, len(b), beta, c, 3)
+        arrays = [np.array([x], np.int64) if isinstance(x, int) else x for x in words]
+        pointers = (ctypes.c_void_p(x.ctypes.data) for x in arrays)
+        PROCESS[f"{letter}gemm_64_"](first.encode(), second.encode(), *pointers)
+        np.testing.assert_array_equal(c, expected)
 
 
 def wider_than_a_block():

@@ -163,6 +163,32 @@ static void in_a_cancelled_thread(void) {
   print(c);
 }
 
+static void* multiply_once(void* unused) {
+  multiply(side, a, b, c);
+  return unused;
+}
+
+static void on_a_small_stack(void) {
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 128 << 10);
+  pthread_t thread;
+  pthread_create(&thread, &small, multiply_once, NULL);
+  pthread_join(thread, NULL);
+  print(c);
+}
+
+static void multiply_and_print(void) {
+  multiply(side, a, b, c);
+  print(c);
+}
+
+/// The handler comes first, so it runs after any that the first call adds.
+static void while_exiting(void) {
+  atexit(multiply_and_print);
+  multiply_and_print();
+}
+
 static void exhaust_the_heap(void) {
   const struct rlimit nothing = {0, 0};
   setrlimit(RLIMIT_AS, &nothing);
@@ -211,6 +237,8 @@ int main(int words, char** word) {
                 SCENE(with_every_trap),
                 SCENE(waiting_for_a_signal),
                 SCENE(in_a_cancelled_thread),
+                SCENE(on_a_small_stack),
+                SCENE(while_exiting),
                 SCENE(without_memory),
                 SCENE(when_memory_runs_out),
                 SCENE(with_no_room_for_files),

@@ -7,7 +7,7 @@ import sysconfig
 import unittest
 from pathlib import Path
 
-from preloaded import PreloadedTest, compile_c, main
+from preloaded import LINKED, PreloadedTest, compile_c, main
 
 SOURCE = Path(__file__).resolve().with_name("blas_program.c")
 REFERENCE = Path(f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/blas/libblas.so.3")
@@ -52,8 +52,8 @@ class InFrontOfABlas:
     def test_a_product_in_place_is_the_blas_own_unless_it_must_be_reproducible(self):
         self.assert_unchanged("in_place", ["passed on", "taken"])
         self.assertIn("C overlaps A or B", self.report.read_text())
-        result = self.preloaded("in_place", **WAYS["reproducible"])
-        self.assertEqual(result.stdout, self.alone("from_a_copy"))
+        expected = self.alone("from_a_copy")
+        self.assertEqual(self.preloaded("in_place", **WAYS["reproducible"]).stdout, expected)
         self.assertEqual(self.places(), {"cpu"})
 
     def test_flags_traps_rounding_and_errno_are_kept(self):
@@ -64,6 +64,13 @@ class InFrontOfABlas:
 
     def test_a_thread_is_not_cancelled_inside_a_call(self):
         self.assert_unchanged("in_a_cancelled_thread")
+
+    def test_a_small_stack_is_enough(self):
+        self.assert_unchanged("on_a_small_stack")
+
+    def test_calls_at_exit_are_computed_and_counted(self):
+        self.assert_unchanged("while_exiting")
+        self.assertEqual([row["calls"] for row in self.rows()], ["2"])
 
 
 class InFrontOfOpenBlas(InFrontOfABlas, PreloadedTest):
@@ -95,6 +102,11 @@ class InFrontOfTheReference(InFrontOfABlas, PreloadedTest):
         self.assert_unchanged("when_memory_runs_out")
         result = self.preloaded("when_memory_runs_out", **WAYS["reproducible"])
         self.assertIn("is not reproducible: there was no memory", result.stderr)
+
+    def test_an_exhausted_heap_where_no_other_blas_is_loaded(self):
+        program = compile_c(self, SOURCE.read_text(), *LINKED, "-lm", "-pthread")
+        result = self.run_program([program, "without_memory"], {})
+        self.assertEqual(result.stdout, self.alone("without_memory"))
 
     def test_a_report_that_cannot_be_written_does_not_end_the_program(self):
         self.assertIn("File too large", self.preloaded("with_no_room_for_files").stderr)
@@ -143,6 +155,31 @@ class AmongPlugins(PreloadedTest):
         self.assertEqual(expected.count("second"), 6)
         result = self.run_program(command, self.settings(BLAS_THRESHOLD=None))
         self.assertEqual(result.stdout, expected)
+
+    def test_a_plugin_may_be_closed_and_opened_again(self):
+        shared = ("-shared", "-fPIC")
+        blas = compile_c(self, self.BLAS, *shared, '-DNAME="only"')
+        plugin = compile_c(self, self.PLUGIN, *shared, blas)
+        # The pages that it maps keep the libraries from coming back to the same addresses.
+        host = """
+            #include <dlfcn.h>
+            #include <sys/mman.h>
+            int main(int words, char** word) {
+              for (int turn = 0; turn < 3; ++turn) {
+                void* plugin = dlopen(word[1], RTLD_NOW | (words > 2 ? RTLD_GLOBAL : RTLD_LOCAL));
+                ((void (*)(void))dlsym(plugin, "run"))();
+                dlclose(plugin);
+                for (int page = 0; page < 999; ++page)
+                  mmap(0, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+              }
+            }
+        """
+        program = compile_c(self, host, "-ldl")
+        for command in ([program, plugin], [program, plugin, "global"]):
+            expected = self.run_program(command, {}).stdout
+            self.assertEqual(expected.count("only"), 9)
+            result = self.run_program(command, self.settings(BLAS_THRESHOLD=None))
+            self.assertEqual(result.stdout, expected)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """The drop-in BLAS's report from jobs that are killed, and from those that make no call."""
 
 import csv
+import fcntl
 import signal
 import subprocess
 import time
 from collections import Counter
 
-from preloaded import LIBRARIES, PreloadedTest, compile_c, main
+from preloaded import LINKED, PreloadedTest, compile_c, main
 
 # It makes one call for each line of its input, of the side that the line gives.
 PROGRAM = """
@@ -20,7 +21,6 @@ PROGRAM = """
         dgemm_("N", "N", &n, &n, &n, &one, a, &n, a, &n, &one, c, &n);
     }
 """
-LINKED = (LIBRARIES / "libpolygemm_blas.so", f"-Wl,-rpath,{LIBRARIES}")
 SILENCE = "no call of sgemm, dgemm, cgemm or zgemm was seen in"
 
 
@@ -39,9 +39,9 @@ class Killed(PreloadedTest):
     def setUpClass(cls):
         cls.program = compile_c(cls, PROGRAM, *LINKED)
 
-    def start(self, rank, report=None, stderr=None):
+    def start(self, rank, report=None, stderr=None, seconds=0.02):
         settings = self.settings(
-            BLAS_THRESHOLD=None, REPORT_SECONDS=0.02, REPORT=report or self.report
+            BLAS_THRESHOLD=None, REPORT_SECONDS=seconds, REPORT=report or self.report
         )
         process = subprocess.Popen(
             self.program,
@@ -56,12 +56,30 @@ class Killed(PreloadedTest):
 
     def wait_for(self, expected):
         def found():
-            return calls_in(self.report.read_text()) if self.report.exists() else {}
+            if not self.report.exists():
+                return {}
+            with self.report.open() as file:
+                fcntl.flock(file, fcntl.LOCK_SH)
+                return calls_in(file.read())
 
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + 60
         while found() != expected and time.monotonic() < deadline:
             time.sleep(0.02)
         self.assertEqual(found(), expected)
+
+    def test_by_default_a_call_is_in_the_file_within_a_minute(self):
+        self.start(0, seconds=None).stdin.write(b"2\n")
+        self.wait_for({(0, 2): 1})
+
+    def test_the_costliest_rows_stay_first_as_the_report_grows(self):
+        process = self.start(0)
+        expected = Counter()
+        for side in range(1, 11):
+            process.stdin.write(b"%d\n" % side * side**3)
+            expected[0, side] = side**3
+            self.wait_for(expected)
+        seconds = [row["seconds"] for row in self.rows()]
+        self.assertEqual(seconds, sorted(map(str.strip, seconds), key=float, reverse=True))
 
     def test_ranks_that_share_a_file_keep_each_call_once(self):
         ranks = [self.start(rank) for rank in range(6)]
@@ -121,6 +139,17 @@ class WithoutCalls(PreloadedTest):
             self.assertRegex(line, f"{program.name}.*statically")
             self.assertEqual(self.rows(), [])
         self.assertEqual(self.run_program([self.plain], self.settings(REPORT=None)).stderr, "")
+
+    def test_a_program_that_a_shell_became_says_so_too(self):
+        preload = self.settings()["LD_PRELOAD"]
+        script = f"{self.plain}; LD_PRELOAD={preload} POLYGEMM_REPORT=1 exec {self.plain}"
+        self.assertIn(SILENCE, self.run_program(["bash", "-c", script], {}).stderr)
+
+    def test_it_is_said_below_the_rows_of_an_earlier_run(self):
+        self.run_program([self.calling], self.settings(), "2\n")
+        subprocess.run([self.plain], env=self.settings(), check=True)
+        self.assertIn(SILENCE, self.report.read_text())
+        self.assertEqual(len(self.rows()), 1)
 
     def test_shells_and_tools_around_a_program_say_nothing(self):
         script = f"{self.plain}; ({self.plain}; :); $0; :"

@@ -6,7 +6,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from preloaded import HAS_GPU, PreloadedTest, main
+from preloaded import HAS_GPU, PreloadedTest, compile_c, main
 
 CALLER = Path(__file__).resolve().with_name("blas_caller.py")
 REFERENCE = Path(f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/blas")
@@ -78,7 +78,8 @@ class DropIn(PreloadedTest):
 
     def test_a_call_that_changes_nothing_touches_no_matrix(self):
         self.call("nothing_to_do", **GPU)
-        self.assertFalse(self.report.exists() and self.rows())
+        self.assertEqual(self.rows(), [])
+        self.assertIn("had anything to compute", self.report.read_text())
 
     def test_matrices_beyond_the_memory_go_in_panels(self):
         for letters in ("NN", "TT"):
@@ -104,15 +105,56 @@ class DropIn(PreloadedTest):
         self.assertEqual(self.places(), {"next"})
         self.assertIn("workspace limit is 100", self.report.read_text())
 
-    def test_device_pointers_are_used_however_small_the_call(self):
+    def call_on_device(self, scene, **settings):
         if HAS_GPU and not importlib.util.find_spec("torch"):
             self.skipTest("needs PyTorch to allocate on the GPU")
-        self.call("on_device_memory", BLAS_THRESHOLD=None, **GPU)
-        self.assertRegex(self.places().pop(), r"^(cuda|hip):0$")
+        result = self.call(scene, BLAS_THRESHOLD=None, **settings, **GPU)
+        self.assertRegex(" ".join(self.places()), r"^(cuda|hip):0$")
+        return result
+
+    def test_device_pointers_are_used_however_small_the_call(self):
+        self.call_on_device("on_device_memory")
 
     def test_a_product_in_place_on_a_gpu_goes_through_a_copy(self):
-        self.call("in_place_on_device_memory", BLAS_THRESHOLD=None, mock="mi300x")
-        self.assertEqual(self.places(), {"hip:0"})
+        self.call_on_device("in_place_on_device_memory")
+
+    def test_misaligned_matrices_on_a_gpu_go_through_copies(self):
+        self.call_on_device("misaligned_on_device_memory")
+        self.call_on_device("misaligned_on_device_memory", ACCURACY="reproducible")
+
+    def test_without_terms_leading_dimensions_may_be_zero_on_a_gpu(self):
+        self.call_on_device("no_terms_on_device_memory")
+
+    def test_a_setting_that_cannot_be_met_gives_way_where_only_the_gpu_has_the_matrices(self):
+        result = self.call_on_device("on_device_memory", BLAS_MEMORY=1, ACCURACY="reproducible")
+        self.assertEqual(result.stderr, "")
+        self.assertIn("tried again with less asked of it", self.report.read_text())
+        result = self.call_on_device("on_device_memory", ACCURACY="1e-30")
+        self.assertIn("is not as POLYGEMM_ACCURACY asks", result.stderr)
+
+    def test_a_gpu_without_free_memory_ends_no_program(self):
+        self.assertEqual(self.call("with_an_empty_pool", mock="mi300x").stderr, "")
+        self.assertEqual(self.places_by_m(), {4: "hip", 20: "next"})
+        result = self.call("with_an_empty_pool", mock="mi300x", ACCURACY="reproducible")
+        self.assertIn("is not reproducible", result.stderr)
+        self.assertEqual(self.places_by_m(), {4: "hip", 20: "cpu"})
+
+    def test_a_kernel_is_checked_though_the_gpu_has_no_free_memory(self):
+        def log_of(**settings):
+            return self.call("with_an_empty_pool", mock="mi300x", LOG=1, **settings).stderr
+
+        self.assertNotIn("withdrawn", log_of())
+        self.assertIn("withdrawn", log_of(MOCK_HIP_BROKEN="f64_16x16x4"))
+
+    def test_a_plain_loop_computes_what_nothing_else_will(self):
+        # Empty libraries hide the system's.
+        empty = compile_c(self, "", "-shared")
+        for stem in ("openblasp", "openblaso", "openblas", "blas"):
+            (self.folder / f"lib{stem}64.so.{3 if stem == 'blas' else 0}").symlink_to(empty)
+        path = {"LD_LIBRARY_PATH": str(self.folder)}
+        self.call("every_operation_with_wide_integers", ACCURACY="1e-30", environment=path)
+        self.assertIn("a call went to a plain loop", self.report.read_text())
+        self.assertEqual((len(self.rows()), self.places()), (64, {"cpu"}))
 
     def test_the_cpu_takes_a_large_c_in_blocks(self):
         self.call("wider_than_a_block", BLAS_THRESHOLD=None, ACCURACY="reproducible")

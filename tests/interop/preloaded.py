@@ -13,6 +13,8 @@ import unittest
 from pathlib import Path
 
 LIBRARIES = Path(os.environ["POLYGEMM_LIBRARIES"]).resolve()
+# The flags that link a program to the drop-in, and to no other BLAS.
+LINKED = (LIBRARIES / "libpolygemm_blas.so", f"-Wl,-rpath,{LIBRARIES}")
 MOCK = os.environ.get("POLYGEMM_MOCK", "")
 HAS_GPU = Path("/dev/nvidiactl").exists() or Path("/dev/kfd").exists()
 # Where a call that is taken runs, as the report starts to spell it.

@@ -36,3 +36,9 @@ expect fedora libopenblas.so.0 libopenblas.so.0
 install_as users_own libopenblas.so.0 1
 install_as users_own libopenblasp.so.0 1
 expect users_own libopenblas.so.0
+
+# A machine that has a build with threads would find that one.
+if ! /sbin/ldconfig -p | grep 'libopenblas[op]\.so\.0' >/dev/null; then
+  install_as only_serial libopenblas.so.0 0
+  expect only_serial libopenblas.so.0
+fi

@@ -22,7 +22,7 @@ class Recipe(unittest.TestCase):
             runpy.run_path(str(RECIPE))
 
     def test_python_3_6_can_evaluate_it(self):
-        tree = ast.parse(RECIPE.read_text())
+        tree = ast.parse(RECIPE.read_text(), feature_version=(3, 6))
         for node in ast.walk(tree):
             for annotation in (getattr(node, name, None) for name in ("returns", "annotation")):
                 self.assertNotIsInstance(annotation, (ast.Subscript, ast.BinOp))
@@ -42,6 +42,12 @@ class Recipe(unittest.TestCase):
                 self.spack.depends_on.assert_any_call(
                     f"kokkos {choice}", when=f"+kokkos {gpu} {choice}"
                 )
+
+    def test_kokkos_gives_way_to_architectures_that_it_cannot_take(self):
+        sticky = {call[0][0] for call in self.spack.variant.call_args_list if call[1].get("sticky")}
+        self.assertEqual(sticky, {"cuda_arch", "amdgpu_target"})
+        for choice in ("+cuda cuda_arch=all", "+cuda cuda_arch=110", "+rocm amdgpu_target=all"):
+            self.spack.conflicts.assert_any_call("+kokkos", when=choice, msg=mock.ANY)
 
 
 if __name__ == "__main__":

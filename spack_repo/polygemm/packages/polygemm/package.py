@@ -40,6 +40,7 @@ class Polygemm(CMakePackage):
         default="all",
         values=("all", *CUDA_ARCHITECTURES),
         multi=True,
+        sticky=True,
         when="+cuda",
         description="The compute capabilities to build for",
     )
@@ -49,6 +50,7 @@ class Polygemm(CMakePackage):
         default="all",
         values=("all", *AMD_ARCHITECTURES),
         multi=True,
+        sticky=True,
         when="+rocm",
         description="The AMD architectures to build for",
     )
@@ -73,8 +75,10 @@ class Polygemm(CMakePackage):
     depends_on("fmt", when="+cli")
     depends_on("nlohmann-json", when="+cli")
 
-    # A Kokkos is built for one GPU architecture. For several, or for both vendors, choose ~kokkos:
-    # one installation of polygemm works with any Kokkos.
+    # A Kokkos is built for one GPU architecture that it knows. Ours are sticky, so for any other
+    # choice Spack leaves Kokkos out, and never picks an architecture to suit it.
+    for choice in ("+cuda cuda_arch=all", "+cuda cuda_arch=110", "+rocm amdgpu_target=all"):
+        conflicts("+kokkos", when=choice, msg="Kokkos needs one architecture that it knows")
     depends_on("kokkos@3.4:", when="+kokkos")
     depends_on("kokkos +cuda", when="+kokkos +cuda")
     depends_on("kokkos +rocm", when="+kokkos +rocm")
