@@ -6,7 +6,7 @@
 #include <cctype>
 #include <cstddef>
 #include <cstdio>
-#include <string>
+#include <cstring>
 #include <utility>
 
 #include "interop/blas/next.hpp"
@@ -26,24 +26,32 @@ extern "C" {
 namespace polygemm::drop_in {
 namespace {
 
+using Name = std::array<char, sizeof "cblas_xerbla_64_">;
+
+Name joined(const char* first, char letter, const char* last) {
+  Name name{};
+  std::snprintf(name.data(), name.size(), "%s%c%s", first, letter, last);
+  return name;
+}
+
 template <class Function>
-Function* handler(Function* linked, const std::string& name, std::string_view suffix) {
-  if (suffix.find("64") != std::string_view::npos) {
-    const std::string suffixed = name + std::string(suffix);
-    void* found = dlsym(RTLD_DEFAULT, suffixed.c_str());
-    if (found == nullptr) found = find_elsewhere(suffixed.c_str());
+Function* handler(Function* linked, const char* name, const char* suffix) {
+  if (std::strstr(suffix, "64") != nullptr) {
+    const Name suffixed = joined(name, suffix[0], &suffix[1]);
+    void* found = dlsym(RTLD_DEFAULT, suffixed.data());
+    if (found == nullptr) found = find_elsewhere(suffixed.data());
     if (found != nullptr) return reinterpret_cast<Function*>(found);
   }
-  return linked != nullptr ? linked : reinterpret_cast<Function*>(find_elsewhere(name.c_str()));
+  return linked != nullptr ? linked : reinterpret_cast<Function*>(find_elsewhere(name));
 }
 
-std::string_view after(std::string_view stem, std::string_view called) {
-  return called.substr(called.find(stem) + stem.size());
+const char* after(const char* stem, const char* called) {
+  return std::strstr(called, stem) + std::strlen(stem);
 }
 
-void print(const std::string& routine, int position) {
+void print(const Name& routine, int position) {
   std::fprintf(stderr, "polygemm: argument %d of %s has an illegal value\n", position,
-               routine.c_str());
+               routine.data());
 }
 
 /// Between a row-major CBLAS call and its column-major equal.
@@ -56,23 +64,23 @@ int mirrored(int position) {
 
 }  // namespace
 
-void complain_as_fortran(std::string_view called, Element element, int position) {
-  const std::string routine =
-      static_cast<char>(std::toupper(letter_of(element))) + std::string("GEMM ");
+void complain_as_fortran(const char* called, Element element, int position) {
+  const auto letter = static_cast<char>(std::toupper(letter_of(element)));
   const auto complain = handler(xerbla_, "xerbla_", after("gemm_", called));
-  if (complain == nullptr) return print(routine.substr(0, 5), position);
+  if (complain == nullptr) return print(joined("", letter, "GEMM"), position);
+  const Name routine = joined("", letter, "GEMM ");
   const std::int64_t wide = position;
-  complain(routine.c_str(), &wide, routine.size());
+  complain(routine.data(), &wide, std::strlen(routine.data()));
 }
 
-void complain_as_cblas(std::string_view called, Element element, int position, bool is_row_major) {
-  const std::string routine = std::string("cblas_") + letter_of(element) + "gemm";
+void complain_as_cblas(const char* called, Element element, int position, bool is_row_major) {
+  const Name routine = joined("cblas_", letter_of(element), "gemm");
   // The reference's handler mirrors a position by itself while this variable is set.
   const bool is_mirrored_later = &RowMajorStrg != nullptr && RowMajorStrg != 0;
   if (is_row_major != is_mirrored_later) position = mirrored(position);
   const auto complain = handler(cblas_xerbla, "cblas_xerbla", after("gemm", called));
   if (complain == nullptr) return print(routine, position);
-  complain(position, routine.c_str(), "");
+  complain(position, routine.data(), "");
 }
 
 }  // namespace polygemm::drop_in

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <string_view>
 
 #include "interop/blas/call.hpp"
 
@@ -26,8 +25,8 @@ inline int first_bad_argument(const Call& call) {
 
 /// These call the program's `xerbla_` or `cblas_xerbla`, or its BLAS's, or else print a message. If
 /// `called`, the routine's name, has a suffix for 64 bits, a handler with that suffix comes first.
-void complain_as_fortran(std::string_view called, Element element, int position);
+void complain_as_fortran(const char* called, Element element, int position);
 /// `position` is in the list of the column-major call that a row-major one stands for.
-void complain_as_cblas(std::string_view called, Element element, int position, bool is_row_major);
+void complain_as_cblas(const char* called, Element element, int position, bool is_row_major);
 
 }  // namespace polygemm::drop_in

@@ -43,11 +43,6 @@ bool is_worth_taking(const Call& call, std::int64_t threshold) {
   return 3 * m * n * k >= threshold * (m * n + m * k + n * k);
 }
 
-void hand_over(const Call& call, const Next& next, const PassOn& pass_on) {
-  if (next.is_namesake) return pass_on();
-  next(call);
-}
-
 const Settings* settings_if_readable() {
   try {
     return &settings();
@@ -86,20 +81,14 @@ void dispatch(const Call& call, const Next& next, const PassOn& pass_on) {
     record(call, ran_on ? *ran_on : std::string_view(next.place()), Clock::now() - start);
 }
 
-bool dispatch_invalid(const Call& call, const Next& next, const PassOn& pass_on) {
+bool take_invalid(const Call& call, const Next& next, const PassOn& pass_on) {
   if (!is_inside) note({"some calls of ", next.name, " failed the reference BLAS's checks"});
-  if (call.k == 0 && owner_of(call)) {
-    // Some take any leading dimension for an empty matrix, but cannot write C in a GPU's memory.
-    Call lenient = call;
-    lenient.lda = lenient.ldb = std::max<std::int64_t>({call.m, call.n, 1});
-    if (first_bad_argument(lenient) == 0) {
-      dispatch(lenient, next, pass_on);
-      return true;
-    }
-  }
-  if (!next.is_namesake) return false;
-  // No state is held, as the handler of bad arguments may leave by `longjmp`.
-  pass_on();
+  if (call.k != 0 || !owner_of(call)) return false;
+  // Some take any leading dimension for an empty matrix, but cannot write C in a GPU's memory.
+  Call lenient = call;
+  lenient.lda = lenient.ldb = std::max<std::int64_t>({call.m, call.n, 1});
+  if (first_bad_argument(lenient) != 0) return false;
+  dispatch(lenient, next, pass_on);
   return true;
 }
 

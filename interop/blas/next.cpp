@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
 #include <new>
@@ -50,6 +52,8 @@ void* find_in(const char* library, int flags, const char* name) {
 
 using Path = std::array<char, PATH_MAX>;
 
+void copy_path(const char* from, Path& to) { std::snprintf(to.data(), to.size(), "%s", from); }
+
 std::optional<Path> loaded_library(int index) {
   struct Search {
     int left;
@@ -58,7 +62,7 @@ std::optional<Path> loaded_library(int index) {
   const auto visit = [](dl_phdr_info* object, std::size_t /*size*/, void* state) {
     auto& [left, path] = *static_cast<Search*>(state);
     if (left-- > 0) return 0;
-    std::string_view(object->dlpi_name).copy(path.data(), path.size() - 1);
+    copy_path(object->dlpi_name, path);
     return 1;
   };
   if (dl_iterate_phdr(visit, &search) == 0) return {};
@@ -88,7 +92,7 @@ Region region_around(std::uintptr_t address) {
       } else {
         begin = first;
         end = after;
-        std::string_view(object->dlpi_name).copy(library.data(), library.size() - 1);
+        copy_path(object->dlpi_name, library);
         return 1;
       }
     }
@@ -149,7 +153,7 @@ Next NextFinder::search_from(const char* library) const {
   // The system's libraries have the plain names, whichever width their integers have.
   const std::string_view full = fortran_name_;
   std::array<char, sizeof "dgemm_"> plain{};
-  full.copy(plain.data(), plain.size() - 1, full.find("gemm_") - 1);
+  std::memcpy(plain.data(), &full[full.find("gemm_") - 1], plain.size() - 1);
   if (full == plain.data()) {
     if (void* const system = find_in_system(name_, is_wide_)) return {name_, system, true};
   }
@@ -164,7 +168,8 @@ Next NextFinder::search(std::uintptr_t caller) {
     const Region region = region_around(caller);
     found = {region.begin, region.end, search_from(region.library.data())};
   }
-  if (auto* const lasting = new (std::nothrow) Known(found)) {
+  if (void* const memory = std::malloc(sizeof(Known))) {
+    auto* const lasting = new (memory) Known(found);
     lasting->earlier = known_;
     while (!known_.compare_exchange_weak(lasting->earlier, lasting)) continue;
   }

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "interop/blas/engine.hpp"
 #include "interop/blas/gpu.hpp"
 #include "interop/blas/program_state.hpp"
 #include "interop/blas/report.hpp"
@@ -20,12 +21,9 @@ using Clock = std::chrono::steady_clock;
 
 std::uintptr_t address_of(const void* data) { return reinterpret_cast<std::uintptr_t>(data); }
 
-const std::uintptr_t first_break = address_of(sbrk(0));
-
 /// This is where `malloc` puts small blocks. No driver maps anything there.
 bool is_below_the_break(const void* data) {
-  return first_break != 0 && address_of(data) >= first_break &&
-         address_of(data) < address_of(sbrk(0));
+  return address_of(data) >= program_start().heap && address_of(data) < address_of(sbrk(0));
 }
 
 /// NVIDIA's driver reserves addresses in blocks of 2 MiB, but AMD's may take single pages.

@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <cstdio>
-#include <cstdlib>
 #include <memory>
 #include <mutex>
 #include <new>
@@ -82,21 +81,6 @@ void write_soon(Report& own) {
   }).detach();
 }
 
-[[gnu::destructor]] void write_at_exit() {
-  const char* const asked = std::getenv("POLYGEMM_REPORT");
-  if (current == nullptr && (is_a_fork || asked == nullptr)) return;
-  const KeptProgramState kept;
-  try {
-    if (Report* const own = current) {
-      write(*own, true);
-    } else if (!settings().report.empty()) {
-      explain_silence(report().writer, saw_idle_call);
-    }
-  } catch (const std::bad_alloc&) {
-    std::fputs("polygemm: there was no memory to write the report\n", stderr);
-  }
-}
-
 template <class Change>
 void change_tally(const Change& change) noexcept {
   const KeptErrno kept;
@@ -134,6 +118,20 @@ void note(std::initializer_list<std::string_view> parts) noexcept {
 
 void record_idle_call() noexcept {
   if (!saw_idle_call) saw_idle_call = true;
+}
+
+void finish_report() {
+  if (current == nullptr && is_a_fork) return;
+  const KeptProgramState kept;
+  try {
+    if (Report* const own = current) {
+      write(*own, true);
+    } else if (!settings().report.empty()) {
+      explain_silence(report().writer, saw_idle_call);
+    }
+  } catch (const std::bad_alloc&) {
+    std::fputs("polygemm: there was no memory to write the report\n", stderr);
+  }
 }
 
 }  // namespace polygemm::drop_in

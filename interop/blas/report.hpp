@@ -18,4 +18,7 @@ void note(std::initializer_list<std::string_view> parts) noexcept;
 /// A call that changes nothing gets no row, but it shows that calls arrive.
 void record_idle_call() noexcept;
 
+/// Writes what is left, or else why there is nothing.
+void finish_report();
+
 }  // namespace polygemm::drop_in

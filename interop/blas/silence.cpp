@@ -1,7 +1,6 @@
 #include "interop/blas/silence.hpp"
 
 #include <link.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-#include "interop/blas/next.hpp"
+#include "interop/blas/engine.hpp"
 
 namespace polygemm::drop_in {
 namespace {
@@ -53,16 +52,7 @@ bool is_outermost() {
   return !file_has_any("/proc/" + std::to_string(getppid()) + "/maps", {own_stem});
 }
 
-long faults_of_children() {
-  rusage children{};
-  getrusage(RUSAGE_CHILDREN, &children);
-  return children.ru_minflt;
-}
-
-/// A program inherits the count of the shell that became it.
-const long faults_of_earlier_children = faults_of_children();
-
-bool has_run_children() { return faults_of_children() > faults_of_earlier_children; }
+bool has_run_children() { return faults_of_children() > program_start().faults_of_children; }
 
 }  // namespace
 

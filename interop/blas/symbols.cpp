@@ -1,11 +1,10 @@
 // The exported routines, under each name that a BLAS gives them. POLYGEMM_BLAS_INTEGER is the type
 // that the plain names take.
 #include <cstdint>
-#include <functional>
 #include <utility>
 
 #include "interop/blas/checks.hpp"
-#include "interop/blas/dispatch.hpp"
+#include "interop/blas/engine_loader.hpp"
 
 namespace polygemm::drop_in {
 namespace {
@@ -30,9 +29,17 @@ Operation operation_of_code(int code) {
                                           : Operation::invalid;
 }
 
+/// The program's own BLAS may well accept the call. Returns false if nothing took it.
+bool dispatch_invalid(const Call& call, const Next& next, const PassOn& pass_on) {
+  if (engine().take_invalid(call, next, pass_on)) return true;
+  // No state is held, as the handler of bad arguments may leave by `longjmp`.
+  if (next.is_namesake) pass_on();
+  return next.is_namesake;
+}
+
 void from_fortran(const Call& call, const Next& next, const PassOn& pass_on) {
   const int position = first_bad_argument(call);
-  if (position == 0) return dispatch(call, next, pass_on);
+  if (position == 0) return engine().dispatch(call, next, pass_on);
   if (!dispatch_invalid(call, next, pass_on))
     complain_as_fortran(next.name, call.element, position);
 }
@@ -52,7 +59,7 @@ void from_cblas(int layout, Call call, const Next& next, const PassOn& pass_on) 
   // Without a layout, the operations mean nothing.
   if (!has_layout) call.a_operation = Operation::invalid;
   const int position = first_bad_argument(call);
-  if (position == 0) return dispatch(call, next, pass_on);
+  if (position == 0) return engine().dispatch(call, next, pass_on);
   if (!dispatch_invalid(call, next, pass_on))
     complain_as_cblas(next.name, call.element, has_layout ? position + 1 : 1, is_row_major);
 }
@@ -78,7 +85,7 @@ const void* address_of(const void* factor) { return factor; }
     };                                                                                            \
     from_fortran({Element::element, operation_of(*trans_a), operation_of(*trans_b), *m, *n, *k,   \
                   alpha, a, *lda, b, *ldb, beta, c, *ldc},                                        \
-                 next, std::cref(pass_on));                                                       \
+                 next, PassOn(&pass_on));                                                         \
   }
 
 // Each integer arrives in a whole register or stack slot. It is passed on whole, so that a call
@@ -98,7 +105,7 @@ const void* address_of(const void* factor) { return factor; }
         layout,                                                                                  \
         {Element::element, operation_of_code(trans_a), operation_of_code(trans_b), in(m), in(n), \
          in(k), address_of(alpha), a, in(lda), b, in(ldb), address_of(beta), c, in(ldc)},        \
-        next, std::cref(pass_on));                                                               \
+        next, PassOn(&pass_on));                                                                 \
   }
 
 // The suffixes are those of the reference and of OpenBLAS. The wheels of NumPy and SciPy add a

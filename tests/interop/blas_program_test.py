@@ -1,6 +1,7 @@
 """The drop-in BLAS does not break a program that ran without it."""
 
 import ctypes.util
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -119,6 +120,48 @@ class InFrontOfTheReference(InFrontOfABlas, PreloadedTest):
             process.stderr.close()
             process.stdin.close()
         self.assertEqual(process.returncode, 0)
+
+
+class WithItsOwnCxxLibrary(PreloadedTest):
+    """As in conda's Python, the executable needs none, and its RPATH has one for its plugins."""
+
+    PROGRAM = """
+        #include <stdio.h>
+        void cblas_dgemm(int, int, int, int, int, int, double, void*, int, void*, int, double,
+                         void*, int);
+        int main(int words, char** word) {
+          double a = 3, c = 0;
+          if (words > 1) cblas_dgemm(102, 111, 111, 1, 1, 1, 1, &a, 1, &a, 1, 0, &c, 1);
+          FILE* maps = fopen("/proc/self/maps", "r");
+          for (int letter; (letter = getc(maps)) != EOF;) putchar(letter);
+          printf("%g", c);
+        }
+    """
+
+    def setUp(self):
+        super().setUp()
+        self.own = self.folder.resolve() / "lib/libstdc++.so.6"
+        self.own.parent.mkdir()
+        rpath = f"-Wl,--disable-new-dtags,-rpath,{self.own.parent}"
+        self.program = compile_c(self, self.PROGRAM, *LINKED, rpath)
+
+    def test_no_library_is_displaced_before_the_first_call(self):
+        maps = self.run_program([self.program], self.settings()).stdout
+        self.assertIn("libpolygemm_blas", maps)
+        self.assertNotRegex(maps, r"libstdc\+\+|libgcc_s|libz\.")
+
+    def test_the_first_call_takes_the_programs(self):
+        ctypes.CDLL("libstdc++.so.6")
+        mapped = Path("/proc/self/maps").read_text().split()
+        shutil.copy(next(word for word in mapped if "libstdc++" in word), self.own)
+        self.assertIn(str(self.own), self.run_program([self.program, 1], self.settings()).stdout)
+        self.assert_all_taken(least_calls=1)
+
+    def test_one_that_is_too_old_leaves_the_calls_to_the_next_blas(self):
+        shutil.copy(compile_c(self, "", "-shared"), self.own)
+        result = self.run_program([self.program, 1], self.settings())
+        self.assertTrue(result.stdout.endswith("\n9"))
+        self.assertIn("every call goes to the program's own BLAS", result.stderr)
 
 
 class AmongPlugins(PreloadedTest):
