@@ -12,7 +12,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <limits>
-#include <new>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -43,8 +43,9 @@ void* find_in(const char* library, int flags, const char* name) {
   if (handle == nullptr) return nullptr;
   void* const symbol = dlsym(handle, name);
   Dl_info home{};
-  const bool is_usable = symbol != nullptr && dladdr(symbol, &home) != 0 &&
-                         !std::string_view(basename(home.dli_fname)).starts_with(own_stem);
+  const bool is_usable =
+      symbol != nullptr && dladdr(symbol, &home) != 0 &&
+      std::string_view(basename(home.dli_fname)).find(own_stem) == std::string_view::npos;
   void* const found = is_usable ? kept_loaded(symbol) : nullptr;
   dlclose(handle);
   return found;
@@ -168,8 +169,9 @@ Next NextFinder::search(std::uintptr_t caller) {
     const Region region = region_around(caller);
     found = {region.begin, region.end, search_from(region.library.data())};
   }
-  if (void* const memory = std::malloc(sizeof(Known))) {
-    auto* const lasting = new (memory) Known(found);
+  // `new` would need the C++ library.
+  if (auto* const lasting = static_cast<Known*>(std::malloc(sizeof(Known)))) {
+    std::construct_at(lasting, found);
     lasting->earlier = known_;
     while (!known_.compare_exchange_weak(lasting->earlier, lasting)) continue;
   }

@@ -8,7 +8,7 @@ import sysconfig
 import unittest
 from pathlib import Path
 
-from preloaded import LINKED, PreloadedTest, compile_c, main
+from preloaded import LIBRARIES, LINKED, PreloadedTest, compile_c, main
 
 SOURCE = Path(__file__).resolve().with_name("blas_program.c")
 REFERENCE = Path(f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/blas/libblas.so.3")
@@ -122,8 +122,8 @@ class InFrontOfTheReference(InFrontOfABlas, PreloadedTest):
         self.assertEqual(process.returncode, 0)
 
 
-class WithItsOwnCxxLibrary(PreloadedTest):
-    """As in conda's Python, the executable needs none, and its RPATH has one for its plugins."""
+class LoadingTheEngine(PreloadedTest):
+    """As in conda's Python, the executable needs no C++ library, but its RPATH has one."""
 
     PROGRAM = """
         #include <stdio.h>
@@ -150,14 +150,24 @@ class WithItsOwnCxxLibrary(PreloadedTest):
         self.assertIn("libpolygemm_blas", maps)
         self.assertNotRegex(maps, r"libstdc\+\+|libgcc_s|libz\.")
 
-    def test_the_first_call_takes_the_programs(self):
+    def test_the_first_call_takes_the_programs_cxx_library(self):
         ctypes.CDLL("libstdc++.so.6")
         mapped = Path("/proc/self/maps").read_text().split()
         shutil.copy(next(word for word in mapped if "libstdc++" in word), self.own)
         self.assertIn(str(self.own), self.run_program([self.program, 1], self.settings()).stdout)
         self.assert_all_taken(least_calls=1)
 
-    def test_one_that_is_too_old_leaves_the_calls_to_the_next_blas(self):
+    def test_a_program_may_leave_the_folder_that_it_was_preloaded_from(self):
+        (self.folder / "libraries").symlink_to(LIBRARIES)
+        leaves = (
+            'int chdir(const char*); __attribute__((constructor)) void leave(void) { chdir("/"); }'
+        )
+        program = compile_c(self, self.PROGRAM + leaves, *LINKED)
+        relative = {**self.settings(), "LD_PRELOAD": "libraries/libpolygemm_blas.so"}
+        self.assertEqual(self.run_program([program, 1], relative).stderr, "")
+        self.assert_all_taken(least_calls=1)
+
+    def test_a_cxx_library_that_is_too_old_leaves_the_calls_to_the_next_blas(self):
         shutil.copy(compile_c(self, "", "-shared"), self.own)
         result = self.run_program([self.program, 1], self.settings())
         self.assertTrue(result.stdout.endswith("\n9"))
