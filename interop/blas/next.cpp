@@ -8,14 +8,17 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
-#include <new>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string_view>
 
 #include "core/blocked_signals.hpp"
+#include "interop/blas/plain_loop.hpp"
 #include "interop/blas/program_state.hpp"
 
 namespace polygemm::drop_in {
@@ -23,21 +26,34 @@ namespace {
 
 constexpr std::uintptr_t last_address = std::numeric_limits<std::uintptr_t>::max();
 
-/// The library that defines the symbol stays loaded. One that only depends on it, such as a plugin,
-/// may still be closed.
+/// The program may close its BLAS, while the routine is remembered for good.
+void* kept_loaded(void* symbol) {
+  Dl_info home{};
+  if (symbol != nullptr && dladdr(symbol, &home) != 0)
+    dlopen(home.dli_fname, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
+  return symbol;
+}
+
+void* find_later(const char* name) { return kept_loaded(dlsym(RTLD_NEXT, name)); }
+
+/// A library that only depends on the one that has the symbol, such as a plugin, may still be
+/// closed.
 void* find_in(const char* library, int flags, const char* name) {
   void* const handle = dlopen(library, RTLD_LAZY | RTLD_LOCAL | flags);
   if (handle == nullptr) return nullptr;
   void* const symbol = dlsym(handle, name);
   Dl_info home{};
-  const bool is_usable = symbol != nullptr && dladdr(symbol, &home) != 0 &&
-                         !std::string_view(basename(home.dli_fname)).starts_with(own_stem);
-  if (is_usable) dlopen(home.dli_fname, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
+  const bool is_usable =
+      symbol != nullptr && dladdr(symbol, &home) != 0 &&
+      std::string_view(basename(home.dli_fname)).find(own_stem) == std::string_view::npos;
+  void* const found = is_usable ? kept_loaded(symbol) : nullptr;
   dlclose(handle);
-  return is_usable ? symbol : nullptr;
+  return found;
 }
 
 using Path = std::array<char, PATH_MAX>;
+
+void copy_path(const char* from, Path& to) { std::snprintf(to.data(), to.size(), "%s", from); }
 
 std::optional<Path> loaded_library(int index) {
   struct Search {
@@ -47,7 +63,7 @@ std::optional<Path> loaded_library(int index) {
   const auto visit = [](dl_phdr_info* object, std::size_t /*size*/, void* state) {
     auto& [left, path] = *static_cast<Search*>(state);
     if (left-- > 0) return 0;
-    std::string_view(object->dlpi_name).copy(path.data(), path.size() - 1);
+    copy_path(object->dlpi_name, path);
     return 1;
   };
   if (dl_iterate_phdr(visit, &search) == 0) return {};
@@ -77,7 +93,7 @@ Region region_around(std::uintptr_t address) {
       } else {
         begin = first;
         end = after;
-        std::string_view(object->dlpi_name).copy(library.data(), library.size() - 1);
+        copy_path(object->dlpi_name, library);
         return 1;
       }
     }
@@ -115,6 +131,7 @@ void call_cblas(void* routine, const Call& call, Factor alpha, Factor beta) {
 }  // namespace
 
 void Next::operator()(const Call& call) const {
+  if (!exists()) return multiply_in_plain_loop(call);
   if (!is_namesake || std::string_view(name).find("cblas") == std::string_view::npos) {
     return reinterpret_cast<FortranRoutine>(routine)(
         &call.a_operation, &call.b_operation, &call.m, &call.n, &call.k, call.alpha, call.a,
@@ -137,7 +154,7 @@ Next NextFinder::search_from(const char* library) const {
   // The system's libraries have the plain names, whichever width their integers have.
   const std::string_view full = fortran_name_;
   std::array<char, sizeof "dgemm_"> plain{};
-  full.copy(plain.data(), plain.size() - 1, full.find("gemm_") - 1);
+  std::memcpy(plain.data(), &full[full.find("gemm_") - 1], plain.size() - 1);
   if (full == plain.data()) {
     if (void* const system = find_in_system(name_, is_wide_)) return {name_, system, true};
   }
@@ -147,12 +164,14 @@ Next NextFinder::search_from(const char* library) const {
 Next NextFinder::search(std::uintptr_t caller) {
   const KeptProgramState kept;
   // As for the dynamic linker, the program's own search comes before that of the caller's library.
-  Known found{0, last_address, {name_, dlsym(RTLD_NEXT, name_), true}};
+  Known found{0, last_address, {name_, find_later(name_), true}};
   if (!found.next.exists()) {
     const Region region = region_around(caller);
     found = {region.begin, region.end, search_from(region.library.data())};
   }
-  if (auto* const lasting = new (std::nothrow) Known(found)) {
+  // `new` would need the C++ library.
+  if (auto* const lasting = static_cast<Known*>(std::malloc(sizeof(Known)))) {
+    std::construct_at(lasting, found);
     lasting->earlier = known_;
     while (!known_.compare_exchange_weak(lasting->earlier, lasting)) continue;
   }
@@ -160,7 +179,7 @@ Next NextFinder::search(std::uintptr_t caller) {
 }
 
 void* find_elsewhere(const char* name) {
-  if (void* const symbol = dlsym(RTLD_NEXT, name)) return symbol;
+  if (void* const symbol = find_later(name)) return symbol;
   // Nothing may be opened while the list is being walked, so each library takes a walk of its own.
   for (int index = 0;; ++index) {
     const auto library = loaded_library(index);

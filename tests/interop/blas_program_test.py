@@ -1,13 +1,14 @@
 """The drop-in BLAS does not break a program that ran without it."""
 
 import ctypes.util
+import shutil
 import subprocess
 import sys
 import sysconfig
 import unittest
 from pathlib import Path
 
-from preloaded import PreloadedTest, compile_c, main
+from preloaded import LIBRARIES, LINKED, PreloadedTest, compile_c, main
 
 SOURCE = Path(__file__).resolve().with_name("blas_program.c")
 REFERENCE = Path(f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}/blas/libblas.so.3")
@@ -52,8 +53,8 @@ class InFrontOfABlas:
     def test_a_product_in_place_is_the_blas_own_unless_it_must_be_reproducible(self):
         self.assert_unchanged("in_place", ["passed on", "taken"])
         self.assertIn("C overlaps A or B", self.report.read_text())
-        result = self.preloaded("in_place", **WAYS["reproducible"])
-        self.assertEqual(result.stdout, self.alone("from_a_copy"))
+        expected = self.alone("from_a_copy")
+        self.assertEqual(self.preloaded("in_place", **WAYS["reproducible"]).stdout, expected)
         self.assertEqual(self.places(), {"cpu"})
 
     def test_flags_traps_rounding_and_errno_are_kept(self):
@@ -64,6 +65,13 @@ class InFrontOfABlas:
 
     def test_a_thread_is_not_cancelled_inside_a_call(self):
         self.assert_unchanged("in_a_cancelled_thread")
+
+    def test_a_small_stack_is_enough(self):
+        self.assert_unchanged("on_a_small_stack")
+
+    def test_calls_at_exit_are_computed_and_counted(self):
+        self.assert_unchanged("while_exiting")
+        self.assertEqual([row["calls"] for row in self.rows()], ["2"])
 
 
 class InFrontOfOpenBlas(InFrontOfABlas, PreloadedTest):
@@ -96,6 +104,11 @@ class InFrontOfTheReference(InFrontOfABlas, PreloadedTest):
         result = self.preloaded("when_memory_runs_out", **WAYS["reproducible"])
         self.assertIn("is not reproducible: there was no memory", result.stderr)
 
+    def test_an_exhausted_heap_where_no_other_blas_is_loaded(self):
+        program = compile_c(self, SOURCE.read_text(), *LINKED, "-lm", "-pthread")
+        result = self.run_program([program, "without_memory"], {})
+        self.assertEqual(result.stdout, self.alone("without_memory"))
+
     def test_a_report_that_cannot_be_written_does_not_end_the_program(self):
         self.assertIn("File too large", self.preloaded("with_no_room_for_files").stderr)
         with subprocess.Popen(
@@ -107,6 +120,58 @@ class InFrontOfTheReference(InFrontOfABlas, PreloadedTest):
             process.stderr.close()
             process.stdin.close()
         self.assertEqual(process.returncode, 0)
+
+
+class LoadingTheEngine(PreloadedTest):
+    """As in conda's Python, the executable needs no C++ library, but its RPATH has one."""
+
+    PROGRAM = """
+        #include <stdio.h>
+        void cblas_dgemm(int, int, int, int, int, int, double, void*, int, void*, int, double,
+                         void*, int);
+        int main(int words, char** word) {
+          double a = 3, c = 0;
+          if (words > 1) cblas_dgemm(102, 111, 111, 1, 1, 1, 1, &a, 1, &a, 1, 0, &c, 1);
+          FILE* maps = fopen("/proc/self/maps", "r");
+          for (int letter; (letter = getc(maps)) != EOF;) putchar(letter);
+          printf("%g", c);
+        }
+    """
+
+    def setUp(self):
+        super().setUp()
+        self.own = self.folder.resolve() / "lib/libstdc++.so.6"
+        self.own.parent.mkdir()
+        rpath = f"-Wl,--disable-new-dtags,-rpath,{self.own.parent}"
+        self.program = compile_c(self, self.PROGRAM, *LINKED, rpath)
+
+    def test_no_library_is_displaced_before_the_first_call(self):
+        maps = self.run_program([self.program], self.settings()).stdout
+        self.assertIn("libpolygemm_blas", maps)
+        self.assertNotRegex(maps, r"libstdc\+\+|libgcc_s|libz\.")
+
+    def test_the_first_call_takes_the_programs_cxx_library(self):
+        ctypes.CDLL("libstdc++.so.6")
+        mapped = Path("/proc/self/maps").read_text().split()
+        shutil.copy(next(word for word in mapped if "libstdc++" in word), self.own)
+        self.assertIn(str(self.own), self.run_program([self.program, 1], self.settings()).stdout)
+        self.assert_all_taken(least_calls=1)
+
+    def test_a_program_may_leave_the_folder_that_it_was_preloaded_from(self):
+        (self.folder / "libraries").symlink_to(LIBRARIES)
+        leaves = (
+            'int chdir(const char*); __attribute__((constructor)) void leave(void) { chdir("/"); }'
+        )
+        program = compile_c(self, self.PROGRAM + leaves, *LINKED)
+        relative = {**self.settings(), "LD_PRELOAD": "libraries/libpolygemm_blas.so"}
+        self.assertEqual(self.run_program([program, 1], relative).stderr, "")
+        self.assert_all_taken(least_calls=1)
+
+    def test_a_cxx_library_that_is_too_old_leaves_the_calls_to_the_next_blas(self):
+        shutil.copy(compile_c(self, "", "-shared"), self.own)
+        result = self.run_program([self.program, 1], self.settings())
+        self.assertTrue(result.stdout.endswith("\n9"))
+        self.assertIn("every call goes to the program's own BLAS", result.stderr)
 
 
 class AmongPlugins(PreloadedTest):
@@ -143,6 +208,31 @@ class AmongPlugins(PreloadedTest):
         self.assertEqual(expected.count("second"), 6)
         result = self.run_program(command, self.settings(BLAS_THRESHOLD=None))
         self.assertEqual(result.stdout, expected)
+
+    def test_a_plugin_may_be_closed_and_opened_again(self):
+        shared = ("-shared", "-fPIC")
+        blas = compile_c(self, self.BLAS, *shared, '-DNAME="only"')
+        plugin = compile_c(self, self.PLUGIN, *shared, blas)
+        # The pages that it maps keep the libraries from coming back to the same addresses.
+        host = """
+            #include <dlfcn.h>
+            #include <sys/mman.h>
+            int main(int words, char** word) {
+              for (int turn = 0; turn < 3; ++turn) {
+                void* plugin = dlopen(word[1], RTLD_NOW | (words > 2 ? RTLD_GLOBAL : RTLD_LOCAL));
+                ((void (*)(void))dlsym(plugin, "run"))();
+                dlclose(plugin);
+                for (int page = 0; page < 999; ++page)
+                  mmap(0, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+              }
+            }
+        """
+        program = compile_c(self, host, "-ldl")
+        for command in ([program, plugin], [program, plugin, "global"]):
+            expected = self.run_program(command, {}).stdout
+            self.assertEqual(expected.count("only"), 9)
+            result = self.run_program(command, self.settings(BLAS_THRESHOLD=None))
+            self.assertEqual(result.stdout, expected)
 
 
 if __name__ == "__main__":
