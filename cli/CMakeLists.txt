@@ -10,9 +10,10 @@ add_library(polygemm_commands STATIC
   plan_command.cpp product.cpp quantize_command.cpp report_command.cpp rows.cpp
   selftest_command.cpp systolic_command.cpp targets_command.cpp tune_command.cpp wavefront.cpp
   bench/baseline.cpp bench/recorder.cpp
-  files/archive.cpp files/checkpoint.cpp files/description.cpp files/file.cpp files/json_text.cpp
-  files/layer.cpp files/marks.cpp files/npy.cpp files/npz.cpp files/operand.cpp files/results.cpp
-  files/safetensors.cpp files/scale_grid.cpp files/shapes.cpp files/sheet.cpp files/words.cpp files/zip.cpp
+  files/archive.cpp files/checkpoint.cpp files/description.cpp files/file.cpp files/gzip.cpp
+  files/json_text.cpp files/layer.cpp files/marks.cpp files/npy.cpp files/npz.cpp files/operand.cpp
+  files/results.cpp files/safetensors.cpp files/scale_grid.cpp files/scipy_sparse.cpp files/shapes.cpp
+  files/sheet.cpp files/words.cpp files/zip.cpp
   report/charts.cpp report/comparison.cpp report/documents.cpp report/plot.cpp report/tables.cpp)
 polygemm_embed_text(polygemm_commands report/page.html cli/report/page.hpp polygemm::cli::report page)
 target_link_libraries(polygemm_commands PUBLIC

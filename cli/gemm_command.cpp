@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "cli/arguments.hpp"
 #include "cli/bad_input.hpp"
@@ -56,6 +57,46 @@ Tensor as_complex(const Tensor& real) {
   for (std::size_t byte = 0; byte < parts.bytes.size(); byte += sizeof(double))
     std::memcpy(&result.bytes[2 * byte], &parts.bytes[byte], sizeof(double));
   return result;
+}
+
+struct GemmCall {
+  Queue queue;
+  Scalar alpha;
+  Operand a;
+  Operand b;
+  Scalar beta;
+  ConstMatrix c;
+  Options options;
+};
+
+struct GemmOutcome {
+  Tensor d;
+  Plan plan;
+  double seconds;
+  std::optional<std::int64_t> cycles;
+};
+
+/// `d` gets its memory only once the product is known to be possible.
+GemmOutcome multiply(const GemmCall& call, Tensor d, const GemmArguments& arguments) {
+  const auto& [queue, alpha, a, b, beta, c, options] = call;
+  const std::size_t d_bytes = bytes_of(d.shape, size_bytes(d.element), arguments.output);
+  Plan chosen = plan(queue, a, b, d.matrix(), options);
+  d.bytes.resize(d_bytes);
+  const auto start = std::chrono::steady_clock::now();
+  std::optional<std::int64_t> cycles;
+  if (arguments.chip.step) {
+    Progress progress("stepping");
+    // Any other target lends the cells only its arithmetic.
+    const systolic::Chip chip =
+        chip_of(chosen.target.starts_with("tpu") ? chosen.target : usual_tpu, arguments.chip);
+    cycles = systolic::step(queue, chip, alpha, a, b, beta, c, d.matrix(), options,
+                            [&](double share) { progress.show(share); });
+  } else {
+    const Progress progress("multiplying");
+    gemm(queue, alpha, a, b, beta, c, d.matrix(), options);
+  }
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  return {std::move(d), std::move(chosen), elapsed.count(), cycles};
 }
 
 void report_check(const Check& checked, const Matrix& d, bool names_a_format) {
@@ -165,13 +206,11 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   if (is_batch) {
     shape.insert(shape.begin(), a.values.batch == 1 ? b.values.batch : a.values.batch);
   }
-  Tensor d{element, shape};
-  if (stored_c && d.element == Element::i32 && c.element != Element::i32) {
+  if (stored_c && element == Element::i32 && c.element != Element::i32) {
     bad_input(
         "the output is i32, so '{}' must hold int32 too; convert it, or leave out --out-format",
         arguments.c);
   }
-  const std::size_t d_bytes = bytes_of(shape, size_bytes(d.element), arguments.output);
 
   Choices placed = choices;
   if (arguments.chip.step && placed.backend.empty()) placed.backend = "systolic";
@@ -181,30 +220,22 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   const auto machine = verify::open_machine(device);
   Queue queue = Queue::host();
   queue.device = device.index;
-  const Plan chosen = plan(queue, a, b, d.matrix(), options);
-  d.bytes.resize(d_bytes);
-  const auto start = std::chrono::steady_clock::now();
-  std::optional<std::int64_t> cycles;
-  if (arguments.chip.step) {
-    Progress progress("stepping");
-    // Any other target lends the cells only its arithmetic.
-    const systolic::Chip chip =
-        chip_of(chosen.target.starts_with("tpu") ? chosen.target : usual_tpu, arguments.chip);
-    cycles = systolic::step(queue, chip, alpha, a, b, beta, c, d.matrix(), options,
-                            [&](double share) { progress.show(share); });
-  } else {
-    const Progress progress("multiplying");
-    gemm(queue, alpha, a, b, beta, c, d.matrix(), options);
+  const GemmCall call{queue, alpha, a, b, beta, c, options};
+  GemmOutcome outcome = multiply(call, {element, shape}, arguments);
+  if (const auto wider =
+          named ? std::nullopt : result_element_to_retry(queue, outcome.d.matrix())) {
+    GemmOutcome wide = multiply(call, {*wider, shape}, arguments);
+    if (!result_element_holds(element, wide.d.matrix())) outcome = std::move(wide);
   }
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
+  auto& [d, chosen, seconds, cycles] = outcome;
   const Matrix result = d.matrix();
   std::optional<Check> checked;
   if (arguments.check) checked = check({alpha, a, b, beta, c, result}, chosen, queue, options);
   if (stored_a.is_vector) d.shape.erase(d.shape.end() - 2);
   if (stored_b.is_vector) d.shape.pop_back();
   const int status = deliver(d, checked, output);
-  report(chosen, result, elapsed.count(), cycles, checked, choices);
+  report(chosen, result, seconds, cycles, checked, choices);
   return status;
 }
 

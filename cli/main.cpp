@@ -81,7 +81,7 @@ void add_conversions(CLI::App& app, Parsed& parsed) {
       *app.add_subcommand("quantize", "Round a matrix to a format, with K along its rows");
   quantize
       .add_option("IN", arguments.input,
-                  "x.npy, x.npz[:array], x.mtx[.gz] or model.safetensors[:tensor]")
+                  "x.npy[.gz], x.npz[:array], x.mtx[.gz] or model.safetensors[:tensor]")
       ->required();
   quantize.add_option("-o,--output", arguments.output, "The .safetensors file to write")
       ->required();
@@ -124,7 +124,7 @@ void add_gemm(CLI::App& app, Parsed& parsed) {
   CLI::App& command = *app.add_subcommand("gemm", "Compute D = alpha A B + beta C from files");
   command
       .add_option("A", arguments.a,
-                  "M x K: x.npy, x.npz[:array], x.mtx[.gz] or model.safetensors[:tensor]")
+                  "M x K: x.npy[.gz], x.npz[:array], x.mtx[.gz] or model.safetensors[:tensor]")
       ->required();
   command.add_option("B", arguments.b, "K x N")->required();
   command.add_option("-o,--output", arguments.output, "The .npy file to write")->required();

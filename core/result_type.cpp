@@ -1,10 +1,12 @@
 // Chooses a result's type in two steps. The inputs' types give a first choice, much as NumPy's
-// promotion does. That is then widened for as long as it is known to be too narrow.
+// promotion does. That is then widened for as long as it is known to be too narrow. What is not
+// known beforehand shows as an infinity in the result.
 #include "polygemm/result_type.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <span>
 #include <vector>
@@ -46,11 +48,41 @@ double largest_finite_number(const Operand& panel) {
   return largest;
 }
 
-double largest_complex_part(const ConstMatrix& matrix) {
+ConstMatrix imaginary_parts_of(const ConstMatrix& matrix) {
   ConstMatrix parts = core::real_parts(matrix);
-  const double of_real_parts = largest_finite_number(parts);
   parts.data = static_cast<const char*>(parts.data) + size_bytes(parts.element);
-  return std::max(of_real_parts, largest_finite_number(parts));
+  return parts;
+}
+
+double largest_finite_part(const Operand& panel) {
+  if (!is_complex(panel.format.element)) return largest_finite_number(panel);
+  return std::max(largest_finite_number(core::real_parts(panel.values)),
+                  largest_finite_number(imaginary_parts_of(panel.values)));
+}
+
+/// Every result is searched, so this compares bits and decodes nothing.
+template <class Word>
+bool has_infinity_in_words(const ConstMatrix& matrix) {
+  constexpr Word magnitude_bits = std::numeric_limits<Word>::max() >> 1;
+  const int fraction_bits = 8 * sizeof(Word) - 1 - detail::traits(matrix.element).exponent_bits;
+  const auto infinity = static_cast<Word>(magnitude_bits >> fraction_bits << fraction_bits);
+  Word found = 0;
+  for (std::int64_t line = 0; line < matrix.batch * matrix.rows; ++line) {
+    const Word* const row = static_cast<const Word*>(matrix.data) +
+                            line / matrix.rows * matrix.batch_stride +
+                            line % matrix.rows * matrix.row_stride;
+    for (std::int64_t col = 0; col < matrix.cols; ++col) {
+      Word word = 0;
+      std::memcpy(&word, row + col * matrix.col_stride, sizeof word);
+      found |= (word & magnitude_bits) == infinity ? 1 : 0;
+    }
+  }
+  return found != 0;
+}
+
+bool has_infinity_in(const ConstMatrix& real) {
+  return size_bytes(real.element) == 2 ? has_infinity_in_words<std::uint16_t>(real)
+                                       : has_infinity_in_words<std::uint32_t>(real);
 }
 
 double largest_magnitude_of(Element element) {
@@ -61,7 +93,7 @@ double largest_magnitude_of(Element element) {
 double largest_exact_integer(Element element) { return 1 / core::unit_roundoff(element); }
 
 /// What the numbers count for in an estimate of the result. Those of `f32`, and of other types with
-/// its range, count as one: their products may overflow `f32` here as they do in any library.
+/// its range, count as one. Their worst case would make every result `f64`, so the result is asked.
 double weight_of(const NumberRange& range) {
   if (range.largest) return *range.largest;
   const bool has_range_of_f32 =
@@ -230,8 +262,7 @@ NumberRange number_range(const Queue& queue, const Operand& operand) {
   const Operand panel = core::with_k_along_rows(operand);
   core::validate_operand("an input", panel, KAxis::along_rows);
   core::require_present({{"an input", panel}});
-  range.largest = is_complex(operand.format.element) ? largest_complex_part(panel.values)
-                                                     : largest_finite_number(panel);
+  range.largest = largest_finite_part(panel);
   // Undoing a rotation may gather a whole group into one number.
   if (operand.rotation.size > 0) *range.largest *= std::sqrt(operand.rotation.size);
   return range;
@@ -246,6 +277,29 @@ Element result_element(const Queue& queue, Scalar alpha, const Operand& a, const
   core::validate_operand("B", b, KAxis::down_columns);
   if (c) core::validate_matrix("C", *c);
   return ResultChoice(queue, alpha, a, b, beta, c, options, hints).element();
+}
+
+std::optional<Element> result_element_to_retry(const Queue& queue, const ConstMatrix& d) {
+  const Element part = component_of(d.element);
+  if (queue.platform != Platform::host || !is_wide_float(part) || part == Element::f64) return {};
+  core::validate_matrix("D", d);
+  core::require_present({{"D", d}});
+  if (d.data == nullptr) return {};
+  if (is_complex(d.element)) {
+    if (has_infinity_in(core::real_parts(d)) || has_infinity_in(imaginary_parts_of(d)))
+      return Element::c64;
+  } else if (has_infinity_in(d)) {
+    return part == Element::f16 ? Element::f32 : Element::f64;
+  }
+  return {};
+}
+
+bool result_element_holds(Element element, const ConstMatrix& d) {
+  const core::DefaultFloatEnvironment environment;
+  core::validate_matrix("D", d);
+  core::require_present({{"D", d}});
+  return d.data == nullptr ||
+         largest_finite_part(d) <= detail::largest_value(component_of(element));
 }
 
 Element dequantized_element(const Format& format, const NumberRange& range) {

@@ -42,19 +42,26 @@ constexpr auto other_element_names = std::to_array<std::pair<std::string_view, E
     {"bfloat16", Element::bf16},
     {"float8_e4m3fn", Element::e4m3},
     {"fp8_e4m3", Element::e4m3},
+    {"fp8_e4m3fn", Element::e4m3},
     {"e4m3fn", Element::e4m3},
     {"float8_e5m2", Element::e5m2},
     {"fp8_e5m2", Element::e5m2},
     {"float8_e4m3fnuz", Element::e4m3fnuz},
+    {"fp8_e4m3fnuz", Element::e4m3fnuz},
     {"float8_e5m2fnuz", Element::e5m2fnuz},
+    {"fp8_e5m2fnuz", Element::e5m2fnuz},
     {"float6_e3m2fn", Element::e3m2},
     {"float6_e2m3fn", Element::e2m3},
     {"float4_e2m1fn", Element::e2m1},
     {"float4_e2m1fn_x2", Element::e2m1},
     {"int32", Element::i32},
     {"torch.int", Element::i32},
+    {"intc", Element::i32},
     {"int8", Element::i8},
+    {"np.byte", Element::i8},
+    {"numpy.byte", Element::i8},
     {"uint8", Element::u8},
+    {"ubyte", Element::u8},
     {"int4", Element::i4},
     {"complex64", Element::c32},
     {"torch.cfloat", Element::c32},
@@ -68,6 +75,8 @@ constexpr auto python_modules = std::to_array<std::string_view>(
 constexpr Names<ScaleEncoding, 3> scale_encodings{{{"e8m0", ScaleEncoding::e8m0},
                                                    {"ue4m3", ScaleEncoding::ue4m3},
                                                    {"ue5m3", ScaleEncoding::ue5m3}}};
+constexpr Names<ScaleEncoding, 2> other_scale_names{
+    {{"float8_e8m0fnu", ScaleEncoding::e8m0}, {"float8_e4m3fn", ScaleEncoding::ue4m3}}};
 constexpr Names<Block, 2> whole_blocks{
     {{"tensor", {Block::whole, Block::whole}}, {"row", {1, Block::whole}}}};
 constexpr Names<Accuracy, 4> levels{{{"pedantic", pedantic},
@@ -118,6 +127,13 @@ std::pair<std::string_view, std::optional<std::string_view>> split(std::string_v
   return {whole.substr(0, position), whole.substr(position + 1)};
 }
 
+std::string_view without_module(std::string_view word) {
+  for (const std::string_view prefix : python_modules) {
+    if (word.starts_with(prefix)) return word.substr(prefix.size());
+  }
+  return word;
+}
+
 Element parse_element(std::string_view word, std::string_view spelling) {
   std::string known;
   for (int index = 0; index < detail::element_count; ++index) {
@@ -125,11 +141,8 @@ Element parse_element(std::string_view word, std::string_view spelling) {
     if (word == name(element)) return element;
     known += text(name(element), " ");
   }
-  if (const auto element = value_named(other_element_names, word)) return *element;
-  for (const std::string_view prefix : python_modules) {
-    if (!word.starts_with(prefix)) continue;
-    if (const auto element = value_named(other_element_names, word.substr(prefix.size())))
-      return *element;
+  for (const std::string_view other : {word, without_module(word)}) {
+    if (const auto element = value_named(other_element_names, other)) return *element;
   }
   if (word == "float") {
     reject("unknown format '", spelling,
@@ -162,7 +175,8 @@ Format parse_dense_format(std::string_view dense, std::string_view spelling) {
   format.block = parse_block(block, spelling);
   format.scale = ScaleEncoding::f32;
   if (!encoding_name) return format;
-  const auto encoding = value_named(scale_encodings, *encoding_name);
+  auto encoding = value_named(scale_encodings, *encoding_name);
+  if (!encoding) encoding = value_named(other_scale_names, without_module(*encoding_name));
   if (!encoding) {
     reject("format '", spelling, "' has the scale encoding '", *encoding_name,
            "'; use e8m0, ue4m3 or ue5m3, or none for FP32");

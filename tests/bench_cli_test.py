@@ -1,5 +1,6 @@
 """`polygemm bench`: its lists of shapes, what it records, interruptions and baselines."""
 
+import gzip
 import json
 import os
 import signal
@@ -96,6 +97,13 @@ class Shapes(BenchTest):
             (self.folder / "s.csv").write_text(text)
             self.bench("--shapes s.csv -o r.json")
             self.assertEqual(self.rows(*keys), expected)
+
+    def test_comments_and_compression(self):
+        text = b'm,n,k,group\n  # A note\n3,4,5,layer #2  # first, slowest\n6,7,8,"a # b",# c\n'
+        for content in (text, gzip.compress(text)):
+            (self.folder / "s.csv").write_bytes(content)
+            self.bench("--shapes s.csv -o r.json")
+            self.assertEqual(self.rows("k", "group"), [(5, "layer #2"), (8, "a # b")])
 
     def test_a_column_that_is_not_used_is_named(self):
         (self.folder / "s.csv").write_text("m,n,k,bacth,format\n3,4,5,6,F32\n")

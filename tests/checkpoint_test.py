@@ -390,6 +390,13 @@ class Marks(Files):
         (self.folder / "config.json").write_text('{"quantization_config": {')
         self.assert_refused("l.weight", "config.json")
 
+    def test_an_asymmetric_scheme_needs_its_zero_point(self):
+        self.configure({"config_groups": {"group_0": {"weights": {"symmetric": False}}}})
+        self.checkpoint(in_layer(FP8))
+        self.assert_refused("l.weight", '"symmetric" = false')
+        self.checkpoint(in_layer(FP8 | {"weight_zero_point": np.zeros(1, E4M3)}))
+        np.testing.assert_array_equal(self.dequantized(), FP8_VALUES)
+
     def test_modelopt_s_own_file_has_a_scheme_for_each_layer(self):
         self.checkpoint(in_layer(NVFP4, "a.0") | in_layer(NVFP4, "b.0"))
         layers = {"a.0": {"quant_algo": "NVFP4", "group_size": 16}, "b": {"quant_algo": "W4A8_AWQ"}}

@@ -96,7 +96,7 @@ class Npz(FilesTest):
 
     def test_each_fault_is_named(self):
         np.savez(self.folder / "m.npz", a=A, w=B, w_scale=2.0)
-        np.savez(self.folder / "sparse.npz", data=[1.0], format="csr", shape=[1, 1])
+        np.savez(self.folder / "layer.npz", weight=np.int8(A), SCB=B)
         with zipfile.ZipFile(self.folder / "lzma.npz", "w", zipfile.ZIP_LZMA) as file:
             file.writestr("a.npy", "x")
         whole = (self.folder / "m.npz").read_bytes()
@@ -106,12 +106,60 @@ class Npz(FilesTest):
             ("m.npz", "3 arrays: a, w, w_scale"),
             ("m.npz:b", "no array 'b'"),
             ("m.npz:w", "beside 'w_scale'"),
-            ("sparse.npz", "sparse matrix"),
+            ("layer.npz:weight", "beside 'SCB'"),
             ("lzma.npz", "other than deflate"),
             ("cut.npz:a", "cut short"),
             ("changed.npz:a", "checksum"),
         ]:
             self.assert_rejected(f"dequantize {source} -o d.npy", words)
+
+
+class SciPy(FilesTest):
+    """The arrays are those that scipy.sparse.save_npz writes."""
+
+    DENSE = np.array([[0, 1, 0, 2], [0, 0, 0, 0], [7, 0, 0, 0]])
+
+    def sparse(self, form, data=(1, 2, 3, 4), shape=(3, 4), **indices):
+        indices = {name: np.int32(values) for name, values in indices.items()}
+        np.savez_compressed(self.folder / "s.npz", format=form, data=data, shape=shape, **indices)
+
+    def test_each_layout_is_read_as_dense_and_repeated_entries_add_up(self):
+        self.save(b=B)
+        for form, data, indices in [
+            (b"csr", [1, 2, 3, 4], {"indices": [1, 3, 0, 0], "indptr": [0, 2, 2, 4]}),
+            (b"csc", [7, 1, 2], {"indices": [2, 0, 0], "indptr": [0, 1, 2, 2, 3]}),
+            (b"coo", [3, 2, 1, 4], {"row": [2, 0, 0, 2], "col": [0, 3, 1, 0]}),
+        ]:
+            for factor in (np.int8(1), np.float32(0.5), np.complex64(1 - 2j)):
+                self.sparse(form, np.int8(data) * np.array([factor]), **indices)
+                np.testing.assert_array_equal(self.product("s.npz b.npy"), factor * self.DENSE @ B)
+        self.sparse(b"csr", [], indices=[], indptr=[0, 0, 0, 0])
+        np.testing.assert_array_equal(self.product("s.npz b.npy"), np.zeros((3, 2)))
+
+    def test_each_fault_is_named(self):
+        sound = {"form": b"csr", "indices": [1, 3, 0, 0], "indptr": [0, 2, 2, 4]}
+        for change, words in [
+            ({"form": b"dia"}, "tocsr()"),
+            ({"form": b"coo"}, "lacks the array 'row'"),
+            ({"indices": [1, 4, 0, 0]}, "'indices' holds 4, which is not from 0 to 3"),
+            ({"indices": [1, 3, 0]}, "3 numbers in place of 4"),
+            ({"indptr": [0, 3, 2, 4]}, "'indptr' does not rise"),
+            ({"data": np.ones((2, 2))}, "'data' is no vector"),
+            ({"shape": (3, 1 << 44)}, "more than the host has"),
+        ]:
+            self.sparse(**sound | change)
+            self.assert_rejected("dequantize s.npz -o d.npy", words)
+
+
+class Gzip(FilesTest):
+    def test_an_array(self):
+        self.save(a=A, b=B)
+        packed = gzip.compress((self.folder / "a.npy").read_bytes())
+        self.write("a.npy.gz", packed)
+        np.testing.assert_array_equal(self.product("a.npy.gz b.npy"), A @ B)
+        for content in (packed[:-4], packed[:-8] + bytes(4) + packed[-4:]):
+            self.write("a.npy.gz", content)
+            self.assert_rejected("gemm a.npy.gz b.npy -o d.npy", "cut short or damaged")
 
 
 class MatrixMarket(FilesTest):
@@ -252,6 +300,7 @@ class Limits(FilesTest):
             ("a.mtx", matrix[:41], gigabyte, "longer than"),
             ("a.mtx.gz", gzip.compress(matrix + b"1\n" * 4 * 10**7, 1), None, "cut short"),
             ("a.mtx.gz", gzip.compress(matrix[:41] + bytes(10**8), 1), None, "longer than"),
+            ("a.npy.gz", gzip.compress(npy + bytes(15 * 10**7), 1), None, "after its array"),
             ("a.npz", self.npz(npy + bytes(15 * 10**7)), None, "after its array"),
             ("a.npz", self.npz(npy, claimed_bytes=1 << 40), None, "does not unpack"),
         ]:

@@ -38,6 +38,8 @@ TEST(Spelling, TheNamesOfPyTorchAndNumPyAreOurs) {
                                      {"complex128", "c64"},
                                      {"int8:row", "i8:row"},
                                      {"uint8", "u8"},
+                                     {"np.ubyte", "u8"},
+                                     {"float8_e4m3fn:1x32:torch.float8_e8m0fnu", "mxfp8"},
                                      {"int32", "i32"},
                                      {"float8_e4m3fn:row+2:4", "e4m3:row+2:4"},
                                      {"torch.float8_e5m2fnuz", "e5m2fnuz"},

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <regex>
 
+#include "cli/files/conventions.hpp"
 #include "cli/files/json_text.hpp"
 #include "cli/files/words.hpp"
 
@@ -20,6 +21,7 @@ enum class Setting : std::uint8_t {
   groups,      ///< Groups of settings, under names of any kind.
   by_layer,    ///< Groups of settings, each under the name of the layer that it is for.
   algorithms,  ///< Groups whose `name` is one of the row's values. Their other settings are free.
+  zero_point,  ///< The row's value if weights have no zero point, and the opposite if they have.
   block,
   group_size,
 };
@@ -52,8 +54,9 @@ constexpr auto known_settings = std::to_array<KnownSettings>({
     {Setting::choice, "dtype", "fp8_e4m3 fp8_e5m2 fp4 int8 float16 bfloat16"},
     {Setting::choice, "strategy qscheme",
      "tensor channel group block tensor_group per_tensor per_channel per_group per_block"},
-    {Setting::choice, "symmetric", "true"},
-    {Setting::choice, "has_zero_point convrot", "false"},
+    {Setting::zero_point, "symmetric", "true"},
+    {Setting::zero_point, "has_zero_point", "false"},
+    {Setting::choice, "convrot", "false"},
     {Setting::choice, "weight_format", "real_quantized"},
     {Setting::choice, "pack_method", "order reorder"},
     // Quark's algorithms that leave their effect in the stored weights
@@ -198,6 +201,10 @@ class MarkReader {
           take_choice(key, algorithm.contains("name") ? algorithm["name"] : json(""),
                       known->values);
         return;
+      case Setting::zero_point:
+        // The layer's own tensor is then checked, and must be all zeros.
+        if (value.is_boolean() && has_zero_point()) return;
+        return take_choice(key, value, known->values);
       case Setting::block:
         if (!value.is_array() || value.size() != 2) refuse(key, value);
         return marks_.blocks.push_back({size_in(key, value[0]), size_in(key, value[1])});
@@ -221,6 +228,13 @@ class MarkReader {
   [[nodiscard]] std::int32_t size_in(const std::string& key, const json& value) const {
     if (!value.is_number_unsigned() || value < 1 || value > 1 << 30) refuse(key, value);
     return value.get<std::int32_t>();
+  }
+
+  [[nodiscard]] bool has_zero_point() const {
+    return std::ranges::any_of(zero_point_names, [&](std::string_view pattern) {
+      const std::string name = layer_.name_of(pattern);
+      return !name.empty() && archive_.has(name);
+    });
   }
 
   /// Tools differ in how much they put in front of a layer's name, and may name a group of layers.

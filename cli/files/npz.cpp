@@ -5,6 +5,7 @@
 
 #include "cli/files/layer.hpp"
 #include "cli/files/npy.hpp"
+#include "cli/files/scipy_sparse.hpp"
 #include "cli/files/words.hpp"
 #include "cli/files/zip.hpp"
 
@@ -26,8 +27,10 @@ Tensor read_npz(const std::string& path, const std::string& name, bool may_lack_
 
   if (name.empty() && arrays.contains("format") && arrays.contains("shape") &&
       arrays.contains("data")) {
-    bad_input("'{}' is a sparse matrix of SciPy's; save it with scipy.io.mmwrite, or as an array",
-              path);
+    return read_scipy_sparse(path, [&](const std::string& part) -> std::unique_ptr<Input> {
+      if (!arrays.contains(part)) return nullptr;
+      return std::make_unique<ZipMember>(file, arrays.at(part), path + ":" + part);
+    });
   }
   if (name.empty() && arrays.size() != 1) {
     bad_input("name an array, as in '{}:NAME'; the file holds {}", path, listing(names, "arrays"));
@@ -41,8 +44,8 @@ Tensor read_npz(const std::string& path, const std::string& name, bool may_lack_
   const std::string label = path + ":" + found->first;
   const Layer layer(found->first);
   for (const std::string& other : names) {
-    const bool is_its = layer.is_extended_by(other) ||
-                        (!layer.prefix().empty() && other.starts_with(layer.prefix()));
+    const bool is_its =
+        layer.is_extended_by(other) || (layer.is_a_models() && other.starts_with(layer.prefix()));
     if (!may_lack_scales && is_its && other != found->first &&
         speaks_of_quantisation(other.substr(layer.prefix().size()))) {
       bad_input(

@@ -7,7 +7,7 @@
 
 namespace polygemm::cli {
 
-/// An empty `name` means the file's only array. No other is read.
+/// An empty `name` means the file's only array, or its sparse matrix. No other array is read.
 Tensor read_npz(const std::string& path, const std::string& name, bool may_lack_scales);
 
 }  // namespace polygemm::cli

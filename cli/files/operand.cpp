@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cli/files/checkpoint.hpp"
+#include "cli/files/gzip.hpp"
 #include "cli/files/npy.hpp"
 #include "cli/files/npz.hpp"
 #include "cli/files/words.hpp"
@@ -50,8 +51,7 @@ StoredOperand read_operand(const std::string& source, bool may_lack_scales) {
              false,
              {bytes.begin(), bytes.end()}}};
   }
-  InputFile file(source);
-  return operand_of_array(read_npy(file), source);
+  return operand_of_array(read_npy(*open_unpacked(source)), source);
 }
 
 }  // namespace polygemm::cli

@@ -7,7 +7,7 @@
 #include <charconv>
 
 #include "cli/bad_input.hpp"
-#include "cli/files/file.hpp"
+#include "cli/files/gzip.hpp"
 #include "cli/files/words.hpp"
 
 namespace polygemm::cli {
@@ -23,14 +23,16 @@ class Splitter {
 
   [[nodiscard]] bool has_ended() const { return rest_.empty(); }
 
-  /// It has no cells if it is a comment, and more than `most_cells` if it is too long.
-  Sheet::Line next_line() {
+  /// It has no cells if it is a comment, and more than `most_cells` if it is too long. A comment
+  /// may also follow the last of `columns` cells.
+  Sheet::Line next_line(std::size_t columns = most_cells) {
     Sheet::Line line{number_, {}};
+    while (skip(' ')) continue;
     if (rest_.starts_with('#')) {
       take_until("\r\n");
     } else {
       do {
-        line.cells.push_back(next_cell());
+        line.cells.push_back(next_cell(line.cells.size() + 1 >= columns));
       } while (line.cells.size() <= most_cells && skip(separator_));
     }
     skip('\r');
@@ -52,7 +54,7 @@ class Splitter {
     return taken;
   }
 
-  std::string next_cell() {
+  std::string next_cell(bool is_last) {
     std::string cell;
     while (skip(' ')) continue;
     // A doubled quote ends one run of quoted text and starts the next.
@@ -62,7 +64,11 @@ class Splitter {
       cell.append(is_first ? "" : "\"").append(run);
       skip('"');
     }
-    cell += take_until(std::string{separator_, '\r', '\n'});
+    const std::string_view plain = take_until(std::string{separator_, '\r', '\n'});
+    // The blank after the sign tells a comment from a name such as "layer #2".
+    const std::size_t comment = is_last ? plain.find("# ") : std::string_view::npos;
+    if (comment != std::string_view::npos) take_until("\r\n");
+    cell += plain.substr(0, comment);
     cell.erase(cell.find_last_not_of(" \t") + 1);
     return cell.erase(0, cell.find_first_not_of(" \t"));
   }
@@ -102,10 +108,10 @@ std::vector<std::string> find_header(Splitter& splitter, const std::vector<std::
 }  // namespace
 
 Sheet read_sheet(const std::string& path, const std::vector<std::string>& needed) {
-  InputFile file(path);
-  if (file.size() > most_sheet_bytes)
+  const std::unique_ptr<Input> file = open_unpacked(path);
+  if (file->size() > most_sheet_bytes)
     bad_input("'{}' is over 16 MiB, so it is no list of shapes", path);
-  std::string text = file.read_text(0, file.size(), "the table");
+  std::string text = file->read_text(0, file->size(), "the table");
   if (text.find('\0') != std::string::npos)
     bad_input("'{}' is not UTF-8 text; have the spreadsheet save it as CSV", path);
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
@@ -114,7 +120,7 @@ Sheet read_sheet(const std::string& path, const std::vector<std::string>& needed
     Sheet sheet{find_header(splitter, needed), {}};
     if (sheet.columns.empty()) continue;
     while (!splitter.has_ended()) {
-      Sheet::Line line = splitter.next_line();
+      Sheet::Line line = splitter.next_line(sheet.columns.size());
       if (line.cells.size() > most_cells)
         bad_input("{} line {} has over {} cells", path, line.number, most_cells);
       if (!std::ranges::all_of(line.cells, &std::string::empty) &&

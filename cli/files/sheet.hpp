@@ -16,7 +16,7 @@ struct Sheet {
   };
 
   std::vector<std::string> columns;  ///< In small letters.
-  std::vector<Line> lines;           ///< But for empty ones, and those that start with '#'.
+  std::vector<Line> lines;           ///< But for empty ones and comments.
 };
 
 /// The header is the first line that has each of `needed`, in any case.

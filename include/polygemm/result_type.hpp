@@ -41,6 +41,14 @@ Element result_element(const Queue& queue, Scalar alpha, const Operand& a, const
                        Scalar beta, const std::optional<ConstMatrix>& c,
                        const Options& options = {}, const ResultHints& hints = {});
 
+/// Types cannot tell whether a sum of floats will overflow, so a finished D is asked. If it is on
+/// the host and holds an infinity, this is the wider element in which to compute it again.
+std::optional<Element> result_element_to_retry(const Queue& queue, const ConstMatrix& d);
+
+/// Whether each finite number of a D on the host is within the range of `element`. If that holds
+/// for the second D, then the infinities of the first were no fault of its type.
+bool result_element_holds(Element element, const ConstMatrix& d);
+
 /// `f32` if that holds what `dequantize` gives for an operand of this format and range, else `f64`.
 Element dequantized_element(const Format& format, const NumberRange& range);
 

@@ -243,6 +243,19 @@ void bind_result_types(nb::module_& module) {
       "queue"_a, "alpha"_a, "a"_a, "b"_a, "beta"_a, "c"_a.none(), "options"_a, "a_range"_a.none(),
       "b_range"_a.none(), without_lock);
   module.def(
+      "result_element_to_retry",
+      [](const Queue& queue, const Matrix& d) {
+        const std::optional<Element> wider = result_element_to_retry(queue, d);
+        return wider ? Spelling(name(*wider)) : std::nullopt;
+      },
+      "queue"_a, "d"_a, without_lock);
+  module.def(
+      "result_element_holds",
+      [](const std::string& element, const Matrix& d) {
+        return result_element_holds(parse_format(element).element, d);
+      },
+      "element"_a, "d"_a, without_lock);
+  module.def(
       "dequantized_element",
       [](const MutableOperand& x, std::optional<NumberRange> its_range) {
         return name(dequantized_element(x.format, its_range.value_or(NumberRange{})));

@@ -85,6 +85,8 @@ TEST(C, PlansWithTheOptionsOfItsContext) {
   EXPECT_THAT(plan_with("target", "h100"), HasSubstr("emulated by residues"));
   EXPECT_EQ(polygemm_set_workspace(context.get(), nullptr, 1 << 29), POLYGEMM_SUCCESS);
   EXPECT_THAT(plan_with("operands", "bf16"), HasSubstr("bf16 x bf16"));
+  EXPECT_THAT(plan_with("operands", "float32"), HasSubstr("f32 x f32"));
+  EXPECT_THAT(plan_with("operands", "torch.bfloat16"), HasSubstr("bf16 x bf16"));
   EXPECT_THAT(plan_with("operands", nullptr), HasSubstr("f64 x f64"));
   EXPECT_LE(summary.workspace_bytes, 1 << 29);
 }

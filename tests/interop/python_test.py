@@ -76,6 +76,13 @@ class OnNumPy(unittest.TestCase):
             ((f16, f16), {"row_bias": 1e5 * f32[0]}, np.float32, 100001),
             ((f16, f16), {"col_bias": 2**17 * bf16[0]}, np.float32, 2**17 + 1),
             ((f16, f16, i32), {}, np.float32, 4098),
+            ((300 * f16, -300 * f16), {}, np.float32, -90000),
+            ((300 * f16, 300 * f16), {"out_dtype": "f16"}, np.float16, np.inf),
+            ((f16, 60000 * f16, 60000 * f16), {}, np.float32, 120000),
+            ((f16, 60000 * f16), {"col_bias": 60000 * f16[0]}, np.float32, 120000),
+            ((np.inf * f16, f16), {}, np.float16, np.inf),
+            ((one(2.0**127, ml_dtypes.bfloat16), bf16), {"alpha": 4}, np.float64, 2.0**129),
+            ((one(2.0**127, "f4"), f32), {"alpha": 4j}, np.complex128, 2.0**129 * 1j),
             ((f16, f16), {"alpha": 1e5}, np.float32, 1e5),
             ((300 * f16, 300 * f16), {"operands": "f32"}, np.float32, 90000),
             ((f16, pg.quantize(large, "mxfp8").T), {}, np.float32, 2**17),
@@ -96,6 +103,15 @@ class OnNumPy(unittest.TestCase):
                 d = pg.gemm(*arguments, **options)
                 self.assertEqual((d.dtype, d.item()), (dtype, expected))
         self.assertEqual(pg.plan(bytes_, bytes_.T).warnings, [])
+
+    def test_an_overflow_is_found_wherever_it_lies(self):
+        for _ in range(20):
+            a, b = integers(3, 5, 9, dtype="f2"), integers(3, 9, 37, dtype="f2")
+            batch, row, col = (RANDOM.integers(extent) for extent in (3, 5, 37))
+            a[batch, row, 0] = b[batch, 0, col] = 300
+            d = pg.gemm(a, b)
+            self.assertEqual(d.dtype, np.float32)
+            np.testing.assert_array_equal(d, exact(a, b))
 
     def test_drawn_integer_products_are_exact(self):
         for _ in range(100):

@@ -1,6 +1,5 @@
 """The Python package under PyTorch's autograd and compiler, on the CPU and on a GPU if there is one."""
 
-import importlib.util
 import subprocess
 import sys
 import unittest
@@ -8,14 +7,15 @@ import warnings
 
 import polygemm as pg
 
-if importlib.util.find_spec("torch"):
+try:
     import torch
     from torch.autograd import forward_ad
     from torch.fx.experimental.proxy_tensor import make_fx
+except ModuleNotFoundError as error:
+    print(f"skipped: {error}; install PyTorch")
+    sys.exit(77)
 
-    DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
-else:
-    torch = None
+DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
 
 
 def integers(*shape, device, dtype=None):
@@ -32,7 +32,6 @@ def on_each_device(test):
     return run
 
 
-@unittest.skipUnless(torch, "needs PyTorch")
 class Types(unittest.TestCase):
     @on_each_device
     def test_the_type_holds_the_result(self, device):
@@ -54,6 +53,11 @@ class Types(unittest.TestCase):
         ]:
             self.assertEqual((d.dtype, d.item()), (dtype, expected))
 
+    def test_a_result_on_the_host_widens_if_it_overflows(self):
+        x = torch.full((1, 1), 300, dtype=torch.half)
+        d = pg.gemm(x, x)
+        self.assertEqual((d.dtype, d.item()), (torch.float, 90000))
+
     def test_dtypes_serve_as_formats(self):
         x = torch.tensor([[257.0]])
         for name in (torch.bfloat16, "torch.bfloat16"):
@@ -64,7 +68,6 @@ class Types(unittest.TestCase):
         self.assertRaisesRegex(TypeError, "int64", pg.gemm, x, x, out_dtype=torch.int64)
 
 
-@unittest.skipUnless(torch, "needs PyTorch")
 class Autograd(unittest.TestCase):
     @on_each_device
     def test_writing_a_saved_tensor_fails_the_backward_pass(self, device):
@@ -122,7 +125,6 @@ class Autograd(unittest.TestCase):
         self.assertTrue(torch.equal(pg.gemm(d, a), 2 * a @ a @ a))
 
 
-@unittest.skipUnless(torch, "needs PyTorch")
 class Views(unittest.TestCase):
     @on_each_device
     def test_conjugated_negated_and_expanded_views(self, device):
@@ -155,7 +157,6 @@ class Views(unittest.TestCase):
         self.assertRaisesRegex(ValueError, "b has no memory", pg.gemm, x, freed)
 
 
-@unittest.skipUnless(torch, "needs PyTorch")
 class Compiler(unittest.TestCase):
     def setUp(self):
         torch.compiler.reset()
@@ -182,6 +183,19 @@ class Compiler(unittest.TestCase):
             self.assertEqual(bound, pg.plan(x, w.T).error_bound)
         self.assertTrue(torch.equal(torch.compile(pg.gemm, backend="aot_eager")(x, w.T), out))
         self.assertRaisesRegex(ValueError, "gradient", compiled, x.requires_grad_(), out)
+
+    @on_each_device
+    def test_the_default_compiler_with_changing_shapes_and_autograd(self, device):
+        w = integers(6, 32, device=device)
+
+        def layer(x, gain):
+            return (pg.gemm(x + 1, w.T) * gain).sum()
+
+        compiled = torch.compile(layer, dynamic=True)
+        for rows in (3, 5):
+            x, gain = integers(rows, 32, device=device), torch.ones(6, device=device)
+            compiled(x, gain.requires_grad_()).backward()
+            self.assertTrue(torch.equal(gain.grad, ((x + 1) @ w.T).sum(0)))
 
     def test_either_may_be_imported_first(self):
         ours = "from polygemm import gemm"

@@ -174,7 +174,8 @@ def gemm(
     Rank 3 is a batch. `beta` is 1 if there is a `c`, which may be `out` itself. `row_bias` has a
     number for each row, and `col_bias` for each column. On PyTorch's GPU tensors, the work is
     ordered on the current stream. Unless `out` or `out_dtype` names the result's type, it is as
-    wide as the widest input, and a product of integers never wraps.
+    wide as the widest input, a product of integers never wraps, and a result on the host that
+    would overflow comes in a wider type.
     """
     settings = _options_of(options)
     first, second = _operand_of(a, "a"), _operand_of(b, "b")
@@ -209,10 +210,20 @@ def gemm(
     _allow_real_operands(first, second, result.element, settings)
     if added and beta and result.element in COMPLEX and added.element not in COMPLEX:
         added = complex_view_of(c, "c")
-    d = result.matrix("out")
-    addend = d if added is None else added.matrix("c")
-    _core.gemm(queue, alpha, first._operand, second._operand, beta, addend, d, settings)
-    _torch.mark_written(out)
+
+    def multiply_into(view: View) -> _core.Matrix:
+        d = view.matrix("out")
+        addend = d if added is None else added.matrix("c")
+        _core.gemm(queue, alpha, first._operand, second._operand, beta, addend, d, settings)
+        return d
+
+    d = multiply_into(result)
+    if is_given:
+        _torch.mark_written(out)
+    elif wanted is None and (wider := _core.result_element_to_retry(queue, d)):
+        wide = place.empty(result.shape, wider)
+        if not _core.result_element_holds(result.element, multiply_into(view_of(wide, "out"))):
+            out = wide
     place.finish()
     return out
 
