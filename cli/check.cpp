@@ -107,17 +107,27 @@ Losses wrapped_elements(const verify::Product& product, const Queue& queue, Opti
 }
 
 /// Of a real operand with K along its rows. It is the count that `polygemm quantize` reports.
-std::int64_t clipped_in_real(Operand panel, const Format& used, const Rounding& rounding) {
-  // The product rounds the values as they are stored, and leaves them rotated.
-  panel.rotation = {};
+std::int64_t clipped_in_real(const Operand& panel, const Format& used, const Rounding& rounding) {
   const ConstMatrix& values = panel.values;
+  // The product rounds the values as they are stored, and leaves them rotated. Those that are not
+  // finite set no scale and are not clipped, and `quantize` would refuse them for some formats.
+  std::vector<double> numbers;
+  for (std::int64_t line = 0; line < values.batch * values.rows; ++line) {
+    for (std::int64_t k = 0; k < values.cols; ++k) {
+      const double number =
+          verify::stored_factors(panel, line / values.rows, line % values.rows, k).value();
+      numbers.push_back(std::isfinite(number) ? number : 0);
+    }
+  }
+  const Matrix source = row_major(numbers.data(), values.rows, values.cols)
+                            .batched(values.batch, values.rows * values.cols);
   MutableOperand rounded = preferred_layout(used, values.rows, values.cols, values.batch);
   std::vector<std::vector<std::byte>> memory;
   for (Matrix* part : {&rounded.values, &rounded.scales, &rounded.tensor_scale}) {
     if (span_bytes(*part) > 0) part->data = memory.emplace_back(span_bytes(*part)).data();
   }
   Statistics statistics;
-  quantize(Queue::host(), panel, rounded, {.rounding = rounding, .statistics = &statistics});
+  quantize(Queue::host(), source, rounded, {.rounding = rounding, .statistics = &statistics});
   return statistics.clipped;
 }
 

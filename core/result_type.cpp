@@ -20,15 +20,20 @@
 namespace polygemm {
 namespace {
 
+struct NumberSurvey {
+  double largest_finite = 0;
+  bool is_all_finite = true;
+};
+
 /// Of a real operand with K along its rows.
-double largest_finite_number(const Operand& panel) {
+NumberSurvey survey_of(const Operand& panel) {
   const core::Source source = core::source_of(panel);
   const ConstMatrix& values = source.panel.values;
   const host::Reader reader(values, source.blocks);
   const bool goes_down = reader.goes_down();
   const ConstMatrix lines = goes_down ? transposed(values) : values;
   std::array<double, host::piece_length> piece{};
-  double largest = 0;
+  NumberSurvey survey;
   for (std::int64_t line = 0; line < lines.batch * lines.rows; ++line) {
     const std::int64_t batch = line / lines.rows;
     const std::int64_t across = line % lines.rows;
@@ -41,11 +46,15 @@ double largest_finite_number(const Operand& panel) {
         const std::int64_t row = goes_down ? done + i : across;
         const double magnitude =
             std::abs(numbers[i] * common::scale_of(source.panel.scales, batch, row));
-        if (std::isfinite(magnitude)) largest = std::max(largest, magnitude);
+        if (std::isfinite(magnitude)) {
+          survey.largest_finite = std::max(survey.largest_finite, magnitude);
+        } else {
+          survey.is_all_finite = false;
+        }
       }
     }
   }
-  return largest;
+  return survey;
 }
 
 ConstMatrix imaginary_parts_of(const ConstMatrix& matrix) {
@@ -55,9 +64,9 @@ ConstMatrix imaginary_parts_of(const ConstMatrix& matrix) {
 }
 
 double largest_finite_part(const Operand& panel) {
-  if (!is_complex(panel.format.element)) return largest_finite_number(panel);
-  return std::max(largest_finite_number(core::real_parts(panel.values)),
-                  largest_finite_number(imaginary_parts_of(panel.values)));
+  if (!is_complex(panel.format.element)) return survey_of(panel).largest_finite;
+  return std::max(survey_of(core::real_parts(panel.values)).largest_finite,
+                  survey_of(imaginary_parts_of(panel.values)).largest_finite);
 }
 
 /// Every result is searched, so this compares bits and decodes nothing.
@@ -203,7 +212,18 @@ class ResultChoice {
                                                                          : Element::f64;
     const bool fits_i32 = is_an_i32(alpha_) && is_an_i32(beta_) && epilogue_ == EpilogueOptions{} &&
                           total <= detail::largest_value(Element::i32);
-    return fits_i32 ? Element::i32 : Element::f64;
+    return fits_i32 && !has_non_finite(sides_[0].stored) && !has_non_finite(sides_[1].stored)
+               ? Element::i32
+               : Element::f64;
+  }
+
+  /// Floats that are rounded to integers may hold a NaN, which only a result of floats can show.
+  [[nodiscard]] bool has_non_finite(const Operand& panel) const {
+    if (is_plain_integer(panel.format) || is_complex(panel.format.element) ||
+        queue_.platform != Platform::host || panel.values.data == nullptr)
+      return false;
+    core::require_present({{"an input", panel}});
+    return !survey_of(core::with_k_along_rows(panel)).is_all_finite;
   }
 
   /// A type of 16 bits if all the floats have it, and no operand has numbers beyond it.

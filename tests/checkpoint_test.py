@@ -363,7 +363,7 @@ class Marks(Files):
     def test_metadata(self):
         self.checkpoint(NVFP4, author="someone", quantization="modelopt")
         np.testing.assert_array_equal(self.dequantized(), NVFP4_VALUES)
-        for key in ("format", "scale_layout", "quantization_config", "weight"):
+        for key in ("format", "layout", "fp4_order", "quantization_config", "weight"):
             self.checkpoint(NVFP4, **{key: "tiled"})
             self.assert_refused("weight", f'"{key}" = "tiled"')
 

@@ -66,13 +66,13 @@ class Released(CommandTest):
             line = lines[row["format"]]
             for key in ("m", "n", "k", "batch", "kernel", "peer"):
                 self.assertEqual(line[key], str(row[key]))
-            for column, key in [
-                ("measured_tflops", "tflops"),
-                ("measured_error", "worst_error"),
-                ("peer_tflops", "peer_tflops"),
-                ("spread", "spread"),
+            for column, key, digits in [
+                ("measured_tflops", "tflops", 6),
+                ("measured_error", "worst_error", 3),
+                ("peer_tflops", "peer_tflops", 6),
+                ("spread", "spread", 6),
             ]:
-                np.testing.assert_allclose(float(line[column]), row[key], rtol=1e-5)
+                self.assertEqual(float(line[column]), float(f"{row[key]:.{digits}g}"), column)
 
     def test_devices(self):
         (target,) = self.json_of("targets h100-pcie --devices devices.ini")["targets"]

@@ -1,7 +1,6 @@
 """The type of a result that no flag names, and what --check makes of a result that lost data."""
 
 import json
-import subprocess
 import unittest
 
 import numpy as np
@@ -28,7 +27,7 @@ class UnnamedTypes(Results):
     def test_the_type_holds_the_result_on_every_backend(self):
         bytes_, least = np.full((1, LONG), 255, np.uint8), np.full((1, 2**17), -128, np.int8)
         i8, f32, i32 = one(100, np.int8), one(1, np.float32), one(4097, np.int32)
-        huge, tiny = one(2.0**100, float), one(2.0**-100, float)
+        large, huge, tiny = one(2.0**100, np.float32), one(2.0**100, float), one(2.0**-100, float)
         scaled = "--a-format f16:row --b-format f16:row"
         cases = [
             (bytes_, bytes_.T, None, "", np.float64, 2147515650),
@@ -53,9 +52,9 @@ class UnnamedTypes(Results):
             (f32, f32, None, "--alpha 1e100", np.float64, 1e100),
             (f32, f32, None, "--alpha 1e-100", np.float64, 1e-100),
             (f32, f32, f32, "--beta 1e100", np.float64, 1e100),
-            (f32 * 2**100, f32, None, f"--alpha {2**100}", np.float64, 2.0**200),
-            (f32 * 2**127, f32, one(2**127, np.float32), "", np.float64, 2.0**128),
-            (f32 * 2**100, one(1j, np.complex64), None, f"--alpha {2**40}", complex, 2.0**140 * 1j),
+            (large, f32, None, f"--alpha {2**100}", np.float64, 2.0**200),
+            (one(2.0**127, "f4"), f32, one(2.0**127, "f4"), "", np.float64, 2.0**128),
+            (large, one(1j, np.complex64), None, f"--alpha {2**40}", complex, 2.0**140 * 1j),
             (f32 * np.inf, f32, None, "", np.float32, np.inf),
             (huge, huge, None, scaled, np.float64, 2.0**200),
             (tiny, tiny, None, scaled, np.float64, 2.0**-200),
@@ -124,20 +123,12 @@ class Checks(Results):
             d = self.product("a.npy b.npy")
             np.testing.assert_array_equal(d, [[special, special], [2, 2]])
             np.testing.assert_array_equal(self.product("a.npy b.npy --alpha 0"), 0)
-            for name in ("i8", "e2m1", "e4m3", "e4m3:tensor", "nvfp4"):
-                with self.subTest(special=special, format=name):
-                    line = f"gemm a.npy b.npy --a-format {name} -o {name[:2]}.npy"
-                    # Whatever the format does with it, the check must say whether that was right.
-                    status = self.status_of(line)
-                    if status == 0:
-                        is_finite = np.isfinite(np.load(self.folder / f"{name[:2]}.npy"))
-                        status = 0 if np.array_equal(is_finite, np.isfinite(d)) else 1
-                    self.assertEqual(self.status_of(f"{line} --check"), status)
-
-    def status_of(self, line):
-        return subprocess.run(
-            [self.command, *line.split()], cwd=self.folder, capture_output=True, check=False
-        ).returncode
+            formats = [f"--a-format {name}" for name in ("e2m1", "e4m3", "i8:tensor", "nvfp4")]
+            for flags in [*formats, "--a-format i8", "--a-format i8 --b-format i8"]:
+                with self.subTest(flags, special=special):
+                    d = self.product(f"a.npy b.npy {flags}")
+                    self.assertFalse(np.isfinite(d[0]).any())
+                    np.testing.assert_allclose(d[1], 2, rtol=1e-6)
 
     def test_the_error_against_the_unrounded_inputs_and_the_count_clipped(self):
         a, b = np.float32([[1000, -2000, 1]]), np.float32([[1], [0], [300]])

@@ -135,7 +135,7 @@ class MarkReader {
     for (const auto& [key, value] : archive_.metadata()) {
       if (key.starts_with(own_metadata_prefix)) continue;
       const bool is_the_weights = key == layer_.weight() || layer_.is_extended_by(key);
-      if (key != "format" && !is_the_weights && !speaks_of_quantisation(key)) continue;
+      if (!is_the_weights && !may_mark_weights(key)) continue;
       if (key == "_quantization_metadata")
         marks_.comfy_mark = fmt::format("the metadata '{}'", key);
       take(key, value.starts_with('{') ? parsed(value) : json(value));

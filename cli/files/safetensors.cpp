@@ -59,8 +59,8 @@ void note_metadata(json::parse_event_t event, const json& parsed, std::string& k
                    Metadata& kept) {
   if (event == json::parse_event_t::key) key = parsed;
   const bool is_text = event == json::parse_event_t::value && parsed.is_string();
-  if (is_text && (key.starts_with(own_metadata_prefix) || key == "format" ||
-                  key.find("weight") != std::string::npos || speaks_of_quantisation(key)))
+  if (is_text && (key.starts_with(own_metadata_prefix) || key.find("weight") != std::string::npos ||
+                  may_mark_weights(key)))
     kept[key] = parsed;
 }
 

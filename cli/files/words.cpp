@@ -49,4 +49,12 @@ bool speaks_of_quantisation(std::string_view name) {
   return has_one_of(name, words);
 }
 
+bool may_mark_weights(std::string_view key) {
+  constexpr auto words = std::to_array<std::string_view>(
+      {"fp4", "fp8", "interleave", "interleaved", "layout", "mxfp4", "mxfp8", "nibbles", "nvfp4",
+       "packed", "preshuffled", "quantised", "quantized", "rotated", "rotation", "shuffled",
+       "tiled"});
+  return key == "format" || speaks_of_quantisation(key) || has_one_of(key, words);
+}
+
 }  // namespace polygemm::cli

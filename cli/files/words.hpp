@@ -22,4 +22,7 @@ std::string listing(std::vector<std::string> names, std::string_view plural);
 /// only widens what must be understood, in files whose names do not group their tensors in layers.
 bool speaks_of_quantisation(std::string_view name);
 
+/// Whether a key of a file's metadata may be about how its quantised weights are stored.
+bool may_mark_weights(std::string_view key);
+
 }  // namespace polygemm::cli

@@ -147,6 +147,7 @@ class OnNumPy(unittest.TestCase):
             self.assertEqual(pg.quantize(x, name).format, "bf16")
         self.assertEqual(pg.dequantize(pg.quantize(x, np.float16), "fp16").dtype, np.float16)
         self.assertEqual(pg.gemm(x, 1j * x, out_dtype="complex128").dtype, np.complex128)
+        self.assertEqual(pg.gemm(x, x, out_dtype="float").dtype, np.float64)
         self.assertRaisesRegex(TypeError, "out_dtype is mxfp4", pg.gemm, x, x, out_dtype="mxfp4")
         self.assertRaisesRegex(TypeError, "operands is a int", pg.gemm, x, x, operands=16)
         # Unlike e4m3, this type has infinities.

@@ -159,6 +159,8 @@ def spelling_of(format: Any, role: str) -> str:
 def element_named(dtype: object, role: str) -> str:
     """For a new array."""
     spelling = spelling_of(dtype, role)
+    # As a dtype's name, these are Python's own types.
+    spelling = {"float": "float64", "complex": "complex128"}.get(spelling, spelling)
     try:
         element = _core.format_named(spelling)
     except ValueError:
