@@ -290,7 +290,8 @@ class Reader {
       if (!sections.empty()) {
         sections.back().lines.push_back(own);
       } else if (own.key != "version" || own.value != "1") {
-        reject("only 'version = 1' may stand before the first '[name]'");
+        reject("only 'version = 1' may stand before the first '[name]', and not '",
+               own.key.substr(0, 40), " = ", own.value.substr(0, 40), "'");
       }
     }
     if (sections.empty()) reject("it ends without any '[name]'");

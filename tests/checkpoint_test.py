@@ -209,8 +209,8 @@ class Conventions(Files):
 
     def test_a_zero_point_must_be_all_zeros(self):
         weight = RANDOM.integers(0, 99, (4, 8))
-        for dtype in (np.int8, np.uint8):
-            zeros = np.zeros((4, 1), dtype)
+        for dtype, its_dtype in ((np.int8, np.int8), (np.uint8, np.uint8), (np.int8, np.int64)):
+            zeros = np.zeros((4, 1), its_dtype)
             tensors = {"weight": weight.astype(dtype), "weight_scale": TWO}
             self.checkpoint(in_layer(tensors | {"weight_zero_point": zeros}))
             self.assert_holds("m.safetensors", 2.0 * weight)
@@ -251,6 +251,8 @@ class Layers(Files):
             for name in ("pre_quant_scale", "novel", "weight_mask", "lora_A.weight", "inner.novel"):
                 self.checkpoint(in_layer(layer | {name: np.ones((4, 64), np.float32)}))
                 self.assert_refused("l.weight", f"'l.{name}'")
+        self.checkpoint({"x": fp8(4, 8), "x_scale": TWO, "x_offset": np.ones((4, 1), np.float32)})
+        self.assert_refused("x", "'x_offset'")
 
     def test_what_leaves_the_weight_alone_is_passed_over(self):
         names = ("bias", "input_scale", "input_global_scale", "k_scale", "inner.weight")
@@ -359,6 +361,8 @@ class Marks(Files):
                     np.testing.assert_array_equal(self.dequantized(), FP8_VALUES)
         self.checkpoint(NVFP4 | {"comfy_quant": np.zeros(4, np.uint8)})
         self.assert_refused("weight", "'comfy_quant'")
+        self.checkpoint(in_layer(NVFP4) | {"other.comfy_quant": comfy_quant(format="nvfp4")})
+        self.assert_refused("l.weight", "'other.comfy_quant'")
 
     def test_metadata(self):
         self.checkpoint(NVFP4, author="someone", quantization="modelopt")

@@ -33,6 +33,7 @@ class Archive {
 
   bool is_e8m0(const std::string& name) { return file_with(name).is_e8m0(name); }
   Tensor read(const std::string& name) { return file_with(name).read(name); }
+  bool is_all_zeros(const std::string& name) { return file_with(name).is_all_zeros(name); }
 
  private:
   [[nodiscard]] std::string path_of(const std::string& name) const;

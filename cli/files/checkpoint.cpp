@@ -253,8 +253,7 @@ class Reading {
   void require_understood(bool is_quantised, bool is_vouched_for) {
     for (const std::string_view pattern : zero_point_names) {
       if (!has(pattern)) continue;
-      const Tensor zeros = take(pattern);
-      if (std::ranges::count(zeros.bytes, std::byte{0}) != std::ssize(zeros.bytes)) {
+      if (!archive_.is_all_zeros(understood_.emplace_back(layer_.name_of(pattern)))) {
         bad_input("'{}' comes with '{}', which is not all zeros; this release cannot apply it",
                   label(tensor_), understood_.back());
       }

@@ -65,8 +65,8 @@ inline constexpr auto conventions = [] {
       {"W", unpacked,                 "W_scale", dtypes::wide},
       {"W", dtypes::fp8 | dtypes::i8, "W_scale", exponents},
       // The earlier FP8 of ComfyUI, and that of Mistral
-      {"W", dtypes::fp8, "L.scale_weight",  dtypes::wide},
-      {"W", dtypes::fp8, "L.qscale_weight", dtypes::wide},
+      {"W", dtypes::fp8 | dtypes::i8, "L.scale_weight",  dtypes::wide},
+      {"W", dtypes::fp8,              "L.qscale_weight", dtypes::wide},
   });
 }();
 // clang-format on

@@ -66,7 +66,7 @@ bool Layer::has_member(Archive& archive, const std::string& other, bool is_quant
   if (!is_the_only_weight_ && !is_suspect && !(is_quantised && extends)) return false;
   // A matrix is an operand in its own right, unless it could hold a number for each row.
   const std::optional<Extents> shape = archive.shape_of(other);
-  return shape && (shape->size() < 2 || (is_suspect && shape->back() == 1));
+  return shape && (shape->size() < 2 || (is_quantised && shape->back() == 1));
 }
 
 bool Layer::is_of_another_weight(const Archive& archive, const std::string& other) const {

@@ -119,6 +119,10 @@ class MarkReader {
 
  private:
   void read_tensor() {
+    // One tool wrote the whole file, so its mark on any layer tells how all of them are stored.
+    for (const std::string& other : archive_.names()) {
+      if (other.ends_with(comfy_tensor)) marks_.comfy_mark = fmt::format("the tensor '{}'", other);
+    }
     const std::string name = layer_.prefix() + std::string(comfy_tensor);
     if (!archive_.has(name)) return;
     source_ = fmt::format("the tensor '{}'", name);

@@ -18,7 +18,7 @@ struct Marks {
   std::vector<Block> blocks;              ///< Stated for the model's weights.
   std::vector<std::int32_t> group_sizes;  ///< Likewise, but leaving open how many rows a group has.
   std::string configuration;  ///< The file that says that the model is quantised, if one does.
-  std::string comfy_mark;     ///< Its name, if the layer has one of ComfyUI's.
+  std::string comfy_mark;     ///< Its name, if the file has one of ComfyUI's.
 };
 
 /// Throws, naming it, for a setting that is not known to leave the conventions as they are.

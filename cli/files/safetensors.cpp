@@ -118,12 +118,27 @@ std::vector<std::string> Safetensors::names() const {
   return all;
 }
 
-Tensor Safetensors::read(const std::string& name) {
-  const auto& [dtype, shape, offsets] = entries_.at(name);
-  if (offsets.size() != 2 || dtype.empty()) {
+const Safetensors::Entry& Safetensors::sound_entry(const std::string& name) const {
+  const Entry& entry = entries_.at(name);
+  if (entry.offsets.size() != 2 || entry.dtype.empty()) {
     bad_input("'{}:{}' is damaged: its entry needs a dtype, a shape and two data_offsets", path(),
               name);
   }
+  return entry;
+}
+
+bool Safetensors::is_all_zeros(const std::string& name) {
+  const auto& [dtype, shape, offsets] = sound_entry(name);
+  const std::vector<std::byte> bytes =
+      file_.read_bytes(data_offset_ + offsets[0], offsets[1] - offsets[0], name);
+  if (bytes.empty() && bytes_of(shape, 1, path()) > 0)
+    bad_input("'{}:{}' is damaged: it has a shape, but no bytes", path(), name);
+  // The byte 0 is no zero in E8M0.
+  return !is_e8m0(name) && std::ranges::count(bytes, std::byte{0}) == std::ssize(bytes);
+}
+
+Tensor Safetensors::read(const std::string& name) {
+  const auto& [dtype, shape, offsets] = sound_entry(name);
   const auto* type = std::ranges::find(tensor_types, dtype, &TensorType::name);
   if (type == tensor_types.end()) {
     bad_input("'{}:{}' has the dtype {}; use F64, F32, F16, BF16, an F8, F4, C64, I8 or U8", path(),

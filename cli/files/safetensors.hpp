@@ -36,6 +36,8 @@ class Safetensors {
 
   /// E8M0 scales are read as `u8`.
   Tensor read(const std::string& name);
+  /// Takes any dtype, such as the I64 that PyTorch gives a zero point.
+  bool is_all_zeros(const std::string& name);
 
  private:
   /// A damaged entry is an error only when it is read.
@@ -44,6 +46,8 @@ class Safetensors {
     Extents shape;
     Extents offsets;
   };
+
+  [[nodiscard]] const Entry& sound_entry(const std::string& name) const;
 
   InputFile file_;
   std::map<std::string, Entry> entries_;

@@ -1,4 +1,4 @@
-"""The Python package under PyTorch's autograd and compiler, on the CPU and on a GPU if there is one."""
+"""The Python package under PyTorch's autograd and compiler, on the CPU and on any GPU."""
 
 import subprocess
 import sys
@@ -197,6 +197,49 @@ class Compiler(unittest.TestCase):
             compiled(x, gain.requires_grad_()).backward()
             self.assertTrue(torch.equal(gain.grad, ((x + 1) @ w.T).sum(0)))
 
+    @on_each_device
+    def test_products_of_tensors_stay_in_one_graph(self, device):
+        def products(x, w, out, alpha):
+            y = pg.gemm(x + 1, w.T, alpha=alpha, col_bias=w[:, 0], activation="relu")
+            before = out.sum()
+            pg.gemm(x, w.T, out, alpha=-1, out=out, operands=torch.bfloat16)
+            narrow = x.to(torch.int8)
+            return (
+                y + out + before,
+                pg.gemm(x.half()[None], torch.stack([w, -w]).half().mT),
+                pg.gemm(narrow, narrow.T),
+                pg.gemm(x, w.T, y, beta=2j),
+                pg.gemm(x, w.T, out_dtype="float64", accuracy="pedantic"),
+            )
+
+        w = integers(6, 32, device=device)
+        for backend in ("eager", "inductor"):
+            compiled = torch.compile(products, fullgraph=True, backend=backend)
+            for rows, alpha in ((3, 1.5), (5, 2.5), (7, 0.5)):
+                x = integers(rows, 32, device=device)
+                outs = [torch.ones(rows, 6, device=device) for _ in range(2)]
+                got, expected = compiled(x, w, outs[0], alpha), products(x, w, outs[1], alpha)
+                torch.testing.assert_close((*got, outs[0]), (*expected, outs[1]), rtol=0, atol=0)
+
+    @on_each_device
+    def test_a_graph_loses_no_data_and_no_gradient(self, device):
+        compiled = torch.compile(pg.gemm, backend="aot_eager")
+        for depth in (2, 3, 33026):
+            x = torch.full((1, depth), 255, dtype=torch.uint8, device=device)
+            self.assertEqual(compiled(x, x.T).item(), depth * 255**2)
+        a = integers(4, 4, device=device)
+        weights, saved = a.clone().requires_grad_(), a + 1
+        loss = (weights * saved).sum()
+        compiled(a, a, out=saved)
+        self.assertRaisesRegex(RuntimeError, "modified by an inplace", loss.backward)
+        self.assertRaisesRegex(ValueError, "a requires a gradient", compiled, weights, a)
+        self.assertRaisesRegex(ValueError, "unknown format", compiled, a, a, operands="f17")
+
+    def test_a_graph_on_the_host_names_the_type_that_an_overflow_needs(self):
+        x = torch.full((1, 1), 300, dtype=torch.half)
+        compiled = torch.compile(lambda x: pg.gemm(x, x), backend="aot_eager")
+        self.assertRaisesRegex(ValueError, "out_dtype=torch.float32", compiled, x)
+
     def test_either_may_be_imported_first(self):
         ours = "from polygemm import gemm"
         for imports in (
@@ -205,7 +248,7 @@ class Compiler(unittest.TestCase):
         ):
             program = (
                 f"{imports}; x = torch.ones(2, 2); gemm(x, x); "
-                "f = torch.compile(lambda x: gemm(x + 1, x) + 1, backend='eager'); "
+                "f = torch.compile(lambda x: gemm(x + 1, x) + 1, backend='eager', fullgraph=True); "
                 "assert f(x).tolist() == [[5, 5], [5, 5]]"
             )
             subprocess.run([sys.executable, "-c", program], check=True)

@@ -15,9 +15,19 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 import numpy  # noqa: F401
 
 from . import _core, _torch
-from ._arrays import Place, View, complex_view_of, element_named, shared_place, spelling_of, view_of
+from ._arrays import (
+    HOST,
+    Place,
+    View,
+    complex_view_of,
+    element_named,
+    outline_of,
+    shared_place,
+    spelling_of,
+    view_of,
+)
+from ._compiler import as_operator, outside_graphs
 from ._core import Plan
-from ._torch import outside_graphs
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -80,7 +90,7 @@ class Quantized:
 def _operand_of(array: Any, role: str) -> Quantized:
     if isinstance(array, Quantized):
         return array
-    view = view_of(array, role)
+    view = array if isinstance(array, View) else view_of(array, role)
     operand = _core.Operand(view.matrix(role), view.is_conjugated)
     return Quantized(operand, view.place, len(view.shape), view.owner)
 
@@ -154,7 +164,42 @@ def _product_shape(a: Quantized, b: Quantized) -> tuple[int, int, int]:
     return b_batch if a_batch == 1 else a_batch, rows, cols
 
 
-@outside_graphs
+def _fixed_element(
+    a: Any,
+    b: Any,
+    c: Any,
+    alpha: complex,
+    beta: complex | None,
+    row_bias: Any,
+    col_bias: Any,
+    activation: Activation = "none",
+    out_dtype: Any = None,
+    **options: Unpack[Options],
+) -> str:
+    """The element of `gemm`'s result for PyTorch's tensors, as far as their types tell it."""
+    if out_dtype is not None:
+        return element_named(out_dtype, "out_dtype")
+    settings = _options_of(options)
+    rows, cols = (
+        None if bias is None else outline_of(bias, role, (1,)).vectors(role)
+        for bias, role in ((row_bias, "row_bias"), (col_bias, "col_bias"))
+    )
+    settings.set_epilogue(rows, cols, activation)
+    # Reading K ties a graph to its value, and it matters only to the sums of integers.
+    has_floats = any(x.element_size() > 1 and x.is_floating_point() for x in (a, b))
+    depth = 1 if has_floats else int(a.shape[-1])
+    return _result_element(
+        HOST.queue(),
+        _operand_of(outline_of(a, "a", (1, depth)), "a"),
+        _operand_of(outline_of(b, "b", (depth, 1)), "b"),
+        settings,
+        complex(alpha),
+        complex(c is not None if beta is None else beta),
+        None if c is None else outline_of(c, "c", (1, 1)),
+    )
+
+
+@as_operator(_fixed_element)
 def gemm(
     a: Any,
     b: Any,

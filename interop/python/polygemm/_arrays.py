@@ -212,6 +212,12 @@ def _torch_view(tensor: Any, role: str, is_written: bool) -> View:
     return View(tensor.data_ptr(), element, shape, strides, place, tensor, tensor.is_conj())
 
 
+def outline_of(tensor: Any, role: str, shape: Sequence[int]) -> View:
+    """A view with a tensor's element, and no numbers."""
+    element = _stored_element(str(tensor.dtype).removeprefix("torch."), role)
+    return View(0, element, shape, [1] * len(shape), HOST, None)
+
+
 def _dlpack_view(array: Any, role: str, is_written: bool) -> View:
     kind, device = array.__dlpack_device__()
     if kind in HOSTS:

@@ -1,16 +1,11 @@
-"""Keeps PyTorch's autograd and compiler right about work that they cannot see.
+"""Keeps PyTorch's autograd and tracers right about work that they cannot see.
 
 The library reads and writes tensors through their addresses. Nothing here imports PyTorch: a
 program that has tensors has imported it already, whether before polygemm or after.
 """
 
-import functools
 import sys
-from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+from typing import Any
 
 
 def is_tensor(value: object) -> bool:
@@ -69,24 +64,3 @@ def mark_written(array: object) -> None:
     """A backward pass that saved the tensor's old numbers then fails, as after any `out=`."""
     if is_tensor(array):
         sys.modules["torch"].autograd.graph.increment_version(array)
-
-
-def outside_graphs(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Makes `torch.compile` end its graph at a call of `function`, and run that as it is."""
-    hidden: list[Callable[Arguments, Result]] = []
-
-    @functools.wraps(function)
-    def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        # Asking `is_compiling` would not do: the compiler may skip this frame and enter the next.
-        if "torch._dynamo" not in sys.modules:
-            return function(*arguments, **keywords)
-        if not hidden:
-            hidden.append(sys.modules["torch"].compiler.disable(function))
-        # A graph break in a `try` block makes the compiler leave this frame alone for good. It
-        # would otherwise compile it anew for each kind of call, and warn when it reached its limit.
-        try:
-            return hidden[0](*arguments, **keywords)
-        finally:
-            pass
-
-    return call
