@@ -31,6 +31,17 @@ StoredOperand read_factor(const std::string& source, bool is_converted, const Ch
   return {.values = widened(stored.values, Element::f64), .is_vector = stored.is_vector};
 }
 
+/// Nothing if `source` is empty. With a beta of zero, C is no part of the result either.
+std::optional<StoredOperand> read_addend(const std::string& source, Scalar beta,
+                                         const Choices& choices) {
+  if (source.empty()) return std::nullopt;
+  StoredOperand stored = read_operand(source, choices.unscaled);
+  if (stored.scales || stored.rotation.size > 0)
+    bad_input("C is '{}', which has scales or a rotation; it must be plain", source);
+  if (beta == 0) return std::nullopt;
+  return stored;
+}
+
 /// Where A or B is a vector, C may lack that axis, as D will.
 Matrix addend_of(StoredOperand& c, const StoredOperand& a, const StoredOperand& b, bool is_batch) {
   Extents& shape = c.values.shape;
@@ -57,6 +68,14 @@ Tensor as_complex(const Tensor& real) {
   for (std::size_t byte = 0; byte < parts.bytes.size(); byte += sizeof(double))
     std::memcpy(&result.bytes[2 * byte], &parts.bytes[byte], sizeof(double));
   return result;
+}
+
+/// The library wants a complex C and a complex operand for a complex D.
+void make_complex(Element output, const Operand& a, const Operand& b,
+                  std::optional<StoredOperand>& c, Options& options) {
+  if (c && !is_complex(c->values.element)) c->values = as_complex(c->values);
+  if (!is_complex(a.format.element) && !is_complex(b.format.element) && !options.a_format)
+    options.a_format = a.format.element == Element::f64 ? c64 : Format{output};
 }
 
 struct GemmCall {
@@ -174,10 +193,7 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
 
   StoredOperand stored_a = read_factor(arguments.a, options.a_format.has_value(), choices);
   StoredOperand stored_b = read_factor(arguments.b, options.b_format.has_value(), choices);
-  std::optional<StoredOperand> stored_c;
-  if (!arguments.c.empty()) stored_c = read_operand(arguments.c, choices.unscaled);
-  if (stored_c && (stored_c->scales || stored_c->rotation.size > 0))
-    bad_input("C is '{}', which has scales or a rotation; it must be plain", arguments.c);
+  std::optional<StoredOperand> stored_c = read_addend(arguments.c, beta, choices);
   // As in NumPy, a vector is a row on the left and a column on the right.
   const Operand a =
       oriented(stored_a, !stored_a.is_vector && arguments.transpose_a, arguments.conjugate_a);
@@ -185,21 +201,13 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
       oriented(stored_b, stored_b.is_vector || arguments.transpose_b, arguments.conjugate_b);
   const bool is_batch = stored_a.values.shape.size() == 3 || stored_b.values.shape.size() == 3;
   const std::optional<Element> named = named_output(choices);
-  // With a beta of zero, C is no part of the result.
-  if (beta == 0) stored_c.reset();
   const Element element =
       named ? *named
             : result_element(
                   Queue::host(), alpha, a, b, beta,
                   stored_c ? std::optional<ConstMatrix>(stored_c->values.matrix()) : std::nullopt,
                   options, {ResultWidth::of_sums});
-  if (is_complex(element)) {
-    // The library wants a complex C and a complex operand for a complex D.
-    if (stored_c && !is_complex(stored_c->values.element))
-      stored_c->values = as_complex(stored_c->values);
-    if (!is_complex(a.format.element) && !is_complex(b.format.element) && !options.a_format)
-      options.a_format = a.format.element == Element::f64 ? c64 : Format{element};
-  }
+  if (is_complex(element)) make_complex(element, a, b, stored_c, options);
   const ConstMatrix c = stored_c ? addend_of(*stored_c, stored_a, stored_b, is_batch) : Matrix{};
 
   std::vector<std::int64_t> shape{a.values.rows, b.values.cols};

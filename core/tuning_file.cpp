@@ -19,7 +19,7 @@ constexpr std::size_t format_columns = 3;
 std::string respelled(std::string_view formats) {
   const std::size_t arrow = formats.find('>');
   try {
-    const std::string first = to_string(parse_format(formats.substr(0, arrow)));
+    std::string first = to_string(parse_format(formats.substr(0, arrow)));
     if (arrow == std::string_view::npos) return first;
     return text(first, '>', to_string(parse_format(formats.substr(arrow + 1))));
   } catch (const Error&) {

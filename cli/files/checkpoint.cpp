@@ -276,11 +276,10 @@ class Reading {
     const bool has_scales = std::ranges::any_of(strangers, [&](const std::string& other) {
       return other.find("scale", layer_.prefix().size()) != std::string::npos;
     });
-    const std::size_t shown = std::min<std::size_t>(strangers.size(), 8);
+    const std::ptrdiff_t shown = std::min<std::ptrdiff_t>(std::ssize(strangers), 8);
     bad_input(
         "'{}' comes with '{}', which {} this release does not understand beside values in {}{}; {}",
-        label(tensor_),
-        fmt::join(strangers.begin(), strangers.begin() + std::ptrdiff_t(shown), "', '"),
+        label(tensor_), fmt::join(strangers.begin(), strangers.begin() + shown, "', '"),
         has_scales && scales_name_.empty() ? "looks like its scales, but which"
                                            : "may change its values, and which",
         name(operand_.values.element),

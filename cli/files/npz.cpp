@@ -15,10 +15,10 @@ Tensor read_npz(const std::string& path, const std::string& name, bool may_lack_
   constexpr std::string_view extension = ".npy";
   InputFile file(path);
   std::map<std::string, ZipEntry> arrays;
-  for (ZipEntry& entry : read_zip_directory(file)) {
+  for (const ZipEntry& entry : read_zip_directory(file)) {
     if (!entry.name.ends_with(extension)) continue;
     const std::string key = entry.name.substr(0, entry.name.size() - extension.size());
-    if (!arrays.try_emplace(key, std::move(entry)).second)
+    if (!arrays.try_emplace(key, entry).second)
       bad_input("'{}' is damaged: it has two arrays '{}'", path, key);
   }
   std::vector<std::string> names;

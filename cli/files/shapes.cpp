@@ -126,7 +126,7 @@ class Cells {
 
   /// Of both operands, or "A,B".
   [[nodiscard]] std::string formats() const {
-    const std::string both = word("format");
+    std::string both = word("format");
     const std::string a = word("a_format");
     const std::string b = word("b_format");
     if (a.empty() && b.empty()) return both;
