@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "cli/arguments.hpp"
 #include "cli/bad_input.hpp"
@@ -28,6 +29,17 @@ StoredOperand read_factor(const std::string& source, bool is_converted, const Ch
   StoredOperand stored = read_operand(source, choices.unscaled);
   if (is_converted || stored.format != Format{Element::i32}) return stored;
   return {.values = widened(stored.values, Element::f64), .is_vector = stored.is_vector};
+}
+
+/// Nothing if `source` is empty. With a beta of zero, C is no part of the result either.
+std::optional<StoredOperand> read_addend(const std::string& source, Scalar beta,
+                                         const Choices& choices) {
+  if (source.empty()) return std::nullopt;
+  StoredOperand stored = read_operand(source, choices.unscaled);
+  if (stored.scales || stored.rotation.size > 0)
+    bad_input("C is '{}', which has scales or a rotation; it must be plain", source);
+  if (beta == 0) return std::nullopt;
+  return stored;
 }
 
 /// Where A or B is a vector, C may lack that axis, as D will.
@@ -56,6 +68,54 @@ Tensor as_complex(const Tensor& real) {
   for (std::size_t byte = 0; byte < parts.bytes.size(); byte += sizeof(double))
     std::memcpy(&result.bytes[2 * byte], &parts.bytes[byte], sizeof(double));
   return result;
+}
+
+/// The library wants a complex C and a complex operand for a complex D.
+void make_complex(Element output, const Operand& a, const Operand& b,
+                  std::optional<StoredOperand>& c, Options& options) {
+  if (c && !is_complex(c->values.element)) c->values = as_complex(c->values);
+  if (!is_complex(a.format.element) && !is_complex(b.format.element) && !options.a_format)
+    options.a_format = a.format.element == Element::f64 ? c64 : Format{output};
+}
+
+struct GemmCall {
+  Queue queue;
+  Scalar alpha;
+  Operand a;
+  Operand b;
+  Scalar beta;
+  ConstMatrix c;
+  Options options;
+};
+
+struct GemmOutcome {
+  Tensor d;
+  Plan plan;
+  double seconds;
+  std::optional<std::int64_t> cycles;
+};
+
+/// `d` gets its memory only once the product is known to be possible.
+GemmOutcome multiply(const GemmCall& call, Tensor d, const GemmArguments& arguments) {
+  const auto& [queue, alpha, a, b, beta, c, options] = call;
+  const std::size_t d_bytes = bytes_of(d.shape, size_bytes(d.element), arguments.output);
+  Plan chosen = plan(queue, a, b, d.matrix(), options);
+  d.bytes.resize(d_bytes);
+  const auto start = std::chrono::steady_clock::now();
+  std::optional<std::int64_t> cycles;
+  if (arguments.chip.step) {
+    Progress progress("stepping");
+    // Any other target lends the cells only its arithmetic.
+    const systolic::Chip chip =
+        chip_of(chosen.target.starts_with("tpu") ? chosen.target : usual_tpu, arguments.chip);
+    cycles = systolic::step(queue, chip, alpha, a, b, beta, c, d.matrix(), options,
+                            [&](double share) { progress.show(share); });
+  } else {
+    const Progress progress("multiplying");
+    gemm(queue, alpha, a, b, beta, c, d.matrix(), options);
+  }
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  return {std::move(d), std::move(chosen), elapsed.count(), cycles};
 }
 
 void report_check(const Check& checked, const Matrix& d, bool names_a_format) {
@@ -133,10 +193,7 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
 
   StoredOperand stored_a = read_factor(arguments.a, options.a_format.has_value(), choices);
   StoredOperand stored_b = read_factor(arguments.b, options.b_format.has_value(), choices);
-  std::optional<StoredOperand> stored_c;
-  if (!arguments.c.empty()) stored_c = read_operand(arguments.c, choices.unscaled);
-  if (stored_c && (stored_c->scales || stored_c->rotation.size > 0))
-    bad_input("C is '{}', which has scales or a rotation; it must be plain", arguments.c);
+  std::optional<StoredOperand> stored_c = read_addend(arguments.c, beta, choices);
   // As in NumPy, a vector is a row on the left and a column on the right.
   const Operand a =
       oriented(stored_a, !stored_a.is_vector && arguments.transpose_a, arguments.conjugate_a);
@@ -144,34 +201,24 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
       oriented(stored_b, stored_b.is_vector || arguments.transpose_b, arguments.conjugate_b);
   const bool is_batch = stored_a.values.shape.size() == 3 || stored_b.values.shape.size() == 3;
   const std::optional<Element> named = named_output(choices);
-  // With a beta of zero, C is no part of the result.
-  if (beta == 0) stored_c.reset();
   const Element element =
       named ? *named
             : result_element(
                   Queue::host(), alpha, a, b, beta,
                   stored_c ? std::optional<ConstMatrix>(stored_c->values.matrix()) : std::nullopt,
                   options, {ResultWidth::of_sums});
-  if (is_complex(element)) {
-    // The library wants a complex C and a complex operand for a complex D.
-    if (stored_c && !is_complex(stored_c->values.element))
-      stored_c->values = as_complex(stored_c->values);
-    if (!is_complex(a.format.element) && !is_complex(b.format.element) && !options.a_format)
-      options.a_format = a.format.element == Element::f64 ? c64 : Format{element};
-  }
+  if (is_complex(element)) make_complex(element, a, b, stored_c, options);
   const ConstMatrix c = stored_c ? addend_of(*stored_c, stored_a, stored_b, is_batch) : Matrix{};
 
   std::vector<std::int64_t> shape{a.values.rows, b.values.cols};
   if (is_batch) {
     shape.insert(shape.begin(), a.values.batch == 1 ? b.values.batch : a.values.batch);
   }
-  Tensor d{element, shape};
-  if (stored_c && d.element == Element::i32 && c.element != Element::i32) {
+  if (stored_c && element == Element::i32 && c.element != Element::i32) {
     bad_input(
         "the output is i32, so '{}' must hold int32 too; convert it, or leave out --out-format",
         arguments.c);
   }
-  const std::size_t d_bytes = bytes_of(shape, size_bytes(d.element), arguments.output);
 
   Choices placed = choices;
   if (arguments.chip.step && placed.backend.empty()) placed.backend = "systolic";
@@ -181,30 +228,22 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   const auto machine = verify::open_machine(device);
   Queue queue = Queue::host();
   queue.device = device.index;
-  const Plan chosen = plan(queue, a, b, d.matrix(), options);
-  d.bytes.resize(d_bytes);
-  const auto start = std::chrono::steady_clock::now();
-  std::optional<std::int64_t> cycles;
-  if (arguments.chip.step) {
-    Progress progress("stepping");
-    // Any other target lends the cells only its arithmetic.
-    const systolic::Chip chip =
-        chip_of(chosen.target.starts_with("tpu") ? chosen.target : usual_tpu, arguments.chip);
-    cycles = systolic::step(queue, chip, alpha, a, b, beta, c, d.matrix(), options,
-                            [&](double share) { progress.show(share); });
-  } else {
-    const Progress progress("multiplying");
-    gemm(queue, alpha, a, b, beta, c, d.matrix(), options);
+  const GemmCall call{queue, alpha, a, b, beta, c, options};
+  GemmOutcome outcome = multiply(call, {element, shape}, arguments);
+  if (const auto wider =
+          named ? std::nullopt : result_element_to_retry(queue, outcome.d.matrix())) {
+    GemmOutcome wide = multiply(call, {*wider, shape}, arguments);
+    if (!result_element_holds(element, wide.d.matrix())) outcome = std::move(wide);
   }
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
+  auto& [d, chosen, seconds, cycles] = outcome;
   const Matrix result = d.matrix();
   std::optional<Check> checked;
   if (arguments.check) checked = check({alpha, a, b, beta, c, result}, chosen, queue, options);
   if (stored_a.is_vector) d.shape.erase(d.shape.end() - 2);
   if (stored_b.is_vector) d.shape.pop_back();
   const int status = deliver(d, checked, output);
-  report(chosen, result, elapsed.count(), cycles, checked, choices);
+  report(chosen, result, seconds, cycles, checked, choices);
   return status;
 }
 

@@ -209,8 +209,8 @@ class Conventions(Files):
 
     def test_a_zero_point_must_be_all_zeros(self):
         weight = RANDOM.integers(0, 99, (4, 8))
-        for dtype in (np.int8, np.uint8):
-            zeros = np.zeros((4, 1), dtype)
+        for dtype, its_dtype in ((np.int8, np.int8), (np.uint8, np.uint8), (np.int8, np.int64)):
+            zeros = np.zeros((4, 1), its_dtype)
             tensors = {"weight": weight.astype(dtype), "weight_scale": TWO}
             self.checkpoint(in_layer(tensors | {"weight_zero_point": zeros}))
             self.assert_holds("m.safetensors", 2.0 * weight)
@@ -251,6 +251,8 @@ class Layers(Files):
             for name in ("pre_quant_scale", "novel", "weight_mask", "lora_A.weight", "inner.novel"):
                 self.checkpoint(in_layer(layer | {name: np.ones((4, 64), np.float32)}))
                 self.assert_refused("l.weight", f"'l.{name}'")
+        self.checkpoint({"x": fp8(4, 8), "x_scale": TWO, "x_offset": np.ones((4, 1), np.float32)})
+        self.assert_refused("x", "'x_offset'")
 
     def test_what_leaves_the_weight_alone_is_passed_over(self):
         names = ("bias", "input_scale", "input_global_scale", "k_scale", "inner.weight")
@@ -359,11 +361,13 @@ class Marks(Files):
                     np.testing.assert_array_equal(self.dequantized(), FP8_VALUES)
         self.checkpoint(NVFP4 | {"comfy_quant": np.zeros(4, np.uint8)})
         self.assert_refused("weight", "'comfy_quant'")
+        self.checkpoint(in_layer(NVFP4) | {"other.comfy_quant": comfy_quant(format="nvfp4")})
+        self.assert_refused("l.weight", "'other.comfy_quant'")
 
     def test_metadata(self):
         self.checkpoint(NVFP4, author="someone", quantization="modelopt")
         np.testing.assert_array_equal(self.dequantized(), NVFP4_VALUES)
-        for key in ("format", "scale_layout", "quantization_config", "weight"):
+        for key in ("format", "layout", "fp4_order", "quantization_config", "weight"):
             self.checkpoint(NVFP4, **{key: "tiled"})
             self.assert_refused("weight", f'"{key}" = "tiled"')
 
@@ -389,6 +393,13 @@ class Marks(Files):
         np.testing.assert_array_equal(self.dequantized("q.safetensors"), 6)
         (self.folder / "config.json").write_text('{"quantization_config": {')
         self.assert_refused("l.weight", "config.json")
+
+    def test_an_asymmetric_scheme_needs_its_zero_point(self):
+        self.configure({"config_groups": {"group_0": {"weights": {"symmetric": False}}}})
+        self.checkpoint(in_layer(FP8))
+        self.assert_refused("l.weight", '"symmetric" = false')
+        self.checkpoint(in_layer(FP8 | {"weight_zero_point": np.zeros(1, E4M3)}))
+        np.testing.assert_array_equal(self.dequantized(), FP8_VALUES)
 
     def test_modelopt_s_own_file_has_a_scheme_for_each_layer(self):
         self.checkpoint(in_layer(NVFP4, "a.0") | in_layer(NVFP4, "b.0"))

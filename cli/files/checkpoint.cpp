@@ -253,8 +253,7 @@ class Reading {
   void require_understood(bool is_quantised, bool is_vouched_for) {
     for (const std::string_view pattern : zero_point_names) {
       if (!has(pattern)) continue;
-      const Tensor zeros = take(pattern);
-      if (std::ranges::count(zeros.bytes, std::byte{0}) != std::ssize(zeros.bytes)) {
+      if (!archive_.is_all_zeros(understood_.emplace_back(layer_.name_of(pattern)))) {
         bad_input("'{}' comes with '{}', which is not all zeros; this release cannot apply it",
                   label(tensor_), understood_.back());
       }
@@ -277,11 +276,10 @@ class Reading {
     const bool has_scales = std::ranges::any_of(strangers, [&](const std::string& other) {
       return other.find("scale", layer_.prefix().size()) != std::string::npos;
     });
-    const std::size_t shown = std::min<std::size_t>(strangers.size(), 8);
+    const std::ptrdiff_t shown = std::min<std::ptrdiff_t>(std::ssize(strangers), 8);
     bad_input(
         "'{}' comes with '{}', which {} this release does not understand beside values in {}{}; {}",
-        label(tensor_),
-        fmt::join(strangers.begin(), strangers.begin() + std::ptrdiff_t(shown), "', '"),
+        label(tensor_), fmt::join(strangers.begin(), strangers.begin() + shown, "', '"),
         has_scales && scales_name_.empty() ? "looks like its scales, but which"
                                            : "may change its values, and which",
         name(operand_.values.element),

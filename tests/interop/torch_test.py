@@ -1,6 +1,5 @@
-"""The Python package under PyTorch's autograd and compiler, on the CPU and on a GPU if there is one."""
+"""The Python package under PyTorch's autograd and compiler, on the CPU and on any GPU."""
 
-import importlib.util
 import subprocess
 import sys
 import unittest
@@ -8,14 +7,15 @@ import warnings
 
 import polygemm as pg
 
-if importlib.util.find_spec("torch"):
+try:
     import torch
     from torch.autograd import forward_ad
     from torch.fx.experimental.proxy_tensor import make_fx
+except ModuleNotFoundError as error:
+    print(f"skipped: {error}; install PyTorch")
+    sys.exit(77)
 
-    DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
-else:
-    torch = None
+DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
 
 
 def integers(*shape, device, dtype=None):
@@ -32,7 +32,6 @@ def on_each_device(test):
     return run
 
 
-@unittest.skipUnless(torch, "needs PyTorch")
 class Types(unittest.TestCase):
     @on_each_device
     def test_the_type_holds_the_result(self, device):
@@ -54,6 +53,11 @@ class Types(unittest.TestCase):
         ]:
             self.assertEqual((d.dtype, d.item()), (dtype, expected))
 
+    def test_a_result_on_the_host_widens_if_it_overflows(self):
+        x = torch.full((1, 1), 300, dtype=torch.half)
+        d = pg.gemm(x, x)
+        self.assertEqual((d.dtype, d.item()), (torch.float, 90000))
+
     def test_dtypes_serve_as_formats(self):
         x = torch.tensor([[257.0]])
         for name in (torch.bfloat16, "torch.bfloat16"):
@@ -64,7 +68,6 @@ class Types(unittest.TestCase):
         self.assertRaisesRegex(TypeError, "int64", pg.gemm, x, x, out_dtype=torch.int64)
 
 
-@unittest.skipUnless(torch, "needs PyTorch")
 class Autograd(unittest.TestCase):
     @on_each_device
     def test_writing_a_saved_tensor_fails_the_backward_pass(self, device):
@@ -122,7 +125,6 @@ class Autograd(unittest.TestCase):
         self.assertTrue(torch.equal(pg.gemm(d, a), 2 * a @ a @ a))
 
 
-@unittest.skipUnless(torch, "needs PyTorch")
 class Views(unittest.TestCase):
     @on_each_device
     def test_conjugated_negated_and_expanded_views(self, device):
@@ -155,7 +157,6 @@ class Views(unittest.TestCase):
         self.assertRaisesRegex(ValueError, "b has no memory", pg.gemm, x, freed)
 
 
-@unittest.skipUnless(torch, "needs PyTorch")
 class Compiler(unittest.TestCase):
     def setUp(self):
         torch.compiler.reset()
@@ -183,6 +184,62 @@ class Compiler(unittest.TestCase):
         self.assertTrue(torch.equal(torch.compile(pg.gemm, backend="aot_eager")(x, w.T), out))
         self.assertRaisesRegex(ValueError, "gradient", compiled, x.requires_grad_(), out)
 
+    @on_each_device
+    def test_the_default_compiler_with_changing_shapes_and_autograd(self, device):
+        w = integers(6, 32, device=device)
+
+        def layer(x, gain):
+            return (pg.gemm(x + 1, w.T) * gain).sum()
+
+        compiled = torch.compile(layer, dynamic=True)
+        for rows in (3, 5):
+            x, gain = integers(rows, 32, device=device), torch.ones(6, device=device)
+            compiled(x, gain.requires_grad_()).backward()
+            self.assertTrue(torch.equal(gain.grad, ((x + 1) @ w.T).sum(0)))
+
+    @on_each_device
+    def test_products_of_tensors_stay_in_one_graph(self, device):
+        def products(x, w, out, alpha):
+            y = pg.gemm(x + 1, w.T, alpha=alpha, col_bias=w[:, 0], activation="relu")
+            before = out.sum()
+            pg.gemm(x, w.T, out, alpha=-1, out=out, operands=torch.bfloat16)
+            narrow = x.to(torch.int8)
+            return (
+                y + out + before,
+                pg.gemm(x.half()[None], torch.stack([w, -w]).half().mT),
+                pg.gemm(narrow, narrow.T),
+                pg.gemm(x, w.T, y, beta=2j),
+                pg.gemm(x, w.T, out_dtype="float64", accuracy="pedantic"),
+            )
+
+        w = integers(6, 32, device=device)
+        for backend in ("eager", "inductor"):
+            compiled = torch.compile(products, fullgraph=True, backend=backend)
+            for rows, alpha in ((3, 1.5), (5, 2.5), (7, 0.5)):
+                x = integers(rows, 32, device=device)
+                outs = [torch.ones(rows, 6, device=device) for _ in range(2)]
+                got, expected = compiled(x, w, outs[0], alpha), products(x, w, outs[1], alpha)
+                torch.testing.assert_close((*got, outs[0]), (*expected, outs[1]), rtol=0, atol=0)
+
+    @on_each_device
+    def test_a_graph_loses_no_data_and_no_gradient(self, device):
+        compiled = torch.compile(pg.gemm, backend="aot_eager")
+        for depth in (2, 3, 33026):
+            x = torch.full((1, depth), 255, dtype=torch.uint8, device=device)
+            self.assertEqual(compiled(x, x.T).item(), depth * 255**2)
+        a = integers(4, 4, device=device)
+        weights, saved = a.clone().requires_grad_(), a + 1
+        loss = (weights * saved).sum()
+        compiled(a, a, out=saved)
+        self.assertRaisesRegex(RuntimeError, "modified by an inplace", loss.backward)
+        self.assertRaisesRegex(ValueError, "a requires a gradient", compiled, weights, a)
+        self.assertRaisesRegex(ValueError, "unknown format", compiled, a, a, operands="f17")
+
+    def test_a_graph_on_the_host_names_the_type_that_an_overflow_needs(self):
+        x = torch.full((1, 1), 300, dtype=torch.half)
+        compiled = torch.compile(lambda x: pg.gemm(x, x), backend="aot_eager")
+        self.assertRaisesRegex(ValueError, "out_dtype=torch.float32", compiled, x)
+
     def test_either_may_be_imported_first(self):
         ours = "from polygemm import gemm"
         for imports in (
@@ -191,7 +248,7 @@ class Compiler(unittest.TestCase):
         ):
             program = (
                 f"{imports}; x = torch.ones(2, 2); gemm(x, x); "
-                "f = torch.compile(lambda x: gemm(x + 1, x) + 1, backend='eager'); "
+                "f = torch.compile(lambda x: gemm(x + 1, x) + 1, backend='eager', fullgraph=True); "
                 "assert f(x).tolist() == [[5, 5], [5, 5]]"
             )
             subprocess.run([sys.executable, "-c", program], check=True)

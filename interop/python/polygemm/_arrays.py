@@ -159,6 +159,8 @@ def spelling_of(format: Any, role: str) -> str:
 def element_named(dtype: object, role: str) -> str:
     """For a new array."""
     spelling = spelling_of(dtype, role)
+    # As a dtype's name, these are Python's own types.
+    spelling = {"float": "float64", "complex": "complex128"}.get(spelling, spelling)
     try:
         element = _core.format_named(spelling)
     except ValueError:
@@ -208,6 +210,12 @@ def _torch_view(tensor: Any, role: str, is_written: bool) -> View:
     element = _stored_element(str(tensor.dtype).removeprefix("torch."), role)
     shape, strides = tensor.shape, tensor.stride()
     return View(tensor.data_ptr(), element, shape, strides, place, tensor, tensor.is_conj())
+
+
+def outline_of(tensor: Any, role: str, shape: Sequence[int]) -> View:
+    """A view with a tensor's element, and no numbers."""
+    element = _stored_element(str(tensor.dtype).removeprefix("torch."), role)
+    return View(0, element, shape, [1] * len(shape), HOST, None)
 
 
 def _dlpack_view(array: Any, role: str, is_written: bool) -> View:
