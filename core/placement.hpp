@@ -47,8 +47,7 @@ class Placement {
   [[nodiscard]] const GpuBackend* gpu() const { return gpu_; }
   /// The GPU through which a host queue's matrices are staged, or null.
   [[nodiscard]] const GpuBackend* stager() const { return staged_ ? gpu_ : nullptr; }
-  /// Only where there is a GPU.
-  [[nodiscard]] const Context& context() const { return scope_->context(); }
+  [[nodiscard]] Context context() const { return scope_ ? scope_->context() : Context{}; }
 
   /// Throws unless the caller's queue can use memory at `data`.
   void require_reachable(const char* role, const void* data) const;

@@ -207,7 +207,7 @@ void lay_out_workspace(const Request& request, Route& route) {
   lay_out_quantized(request.a, route.a, route);
   lay_out_quantized(request.b, route.b, route);
   if (route.a.is_guarded() || route.b.is_guarded() || guards_small_numbers(route) ||
-      request.is_fallback) {
+      guards_scales(request, route, 1) || request.is_fallback) {
     route.guard = reserve(route, Matrix{nullptr, Element::f32, 1, 2, 2, 1});
   }
   lay_out_pack(request.a, route.a, route);

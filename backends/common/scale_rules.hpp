@@ -120,13 +120,13 @@ class FractionalScales {
 /// No rounding takes a smaller magnitude beyond FP32.
 inline constexpr float near_f32_end = 0x1p126F;
 
-/// What to round to `element` in place of `quotient`, which is `value` over `scale`, so that a
+/// What to round to `element` in place of `quotient`, which is `given` over `scale`, so that a
 /// finite value stays finite. One that FP32 holds stops at the last code that FP32 holds too once
 /// it is scaled, and a quotient that has overflowed becomes a number that can saturate.
-POLYGEMM_HD double kept_finite(Element element, double value, double scale, double quotient) {
-  const double magnitude = fabs(value);
+POLYGEMM_HD double kept_finite(Element element, double given, double scale, double quotient) {
+  const double magnitude = fabs(given);
   if (magnitude < near_f32_end || !(magnitude <= largest_f32)) {
-    const bool has_overflowed = is_finite(value) && fabs(quotient) == detail::infinity();
+    const bool has_overflowed = is_finite(given) && fabs(quotient) == detail::infinity();
     return has_overflowed ? copysign(0x1p1023, quotient) : quotient;
   }
   // No scale passes FP32's largest, so this is at least one, and normal in every element.

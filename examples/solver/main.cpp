@@ -108,8 +108,9 @@ bool report(const std::string& format, const Outcome& outcome) {
 int run(std::vector<std::string> arguments) {
   if (arguments.empty()) arguments = {"1024"};
   if (arguments.size() == 1) arguments.insert(arguments.end(), {"f16", "bf16", "f64"});
-  const std::vector formats(arguments.begin() + 1, arguments.end());
-  for (const std::string& format : formats) {
+  std::vector formats(arguments.begin() + 1, arguments.end());
+  for (std::string& format : formats) {
+    format = pg::to_string(pg::parse_format(format));
     if (format != "f16" && format != "bf16" && format != "f64")
       throw std::invalid_argument("the format is '" + format + "'; use f16, bf16 or f64");
   }

@@ -69,15 +69,17 @@ class MockHip : public OnGpu {
   /// The planner's kernel for these takes one scale for all of a tile's columns.
   void expect_square_blocks_run(const char* name) {
     open(name);
-    const Matrix a = filled(128, 256, 1.0F);
-    const Matrix b = filled(256, 128, 2.0F);
-    const Matrix d = filled(128, 128, 0.0F);
-    const Options options{.a_format = e4m3.per_block(1, 128), .b_format = e4m3.per_block(128, 128)};
-    const Plan chosen = plan(queue, a, b, d, options);
+    const Format of_a = e4m3.per_block(1, 128);
+    const Format of_b = e4m3.per_block(128, 128);
+    const Plan chosen =
+        plan(queue, described(Element::f32, 128, 256), described(Element::f32, 256, 256),
+             described(Element::f32, 128, 256), {.a_format = of_a, .b_format = of_b});
     EXPECT_THAT(chosen.kernel, HasSubstr("fp8-blocks"));
     EXPECT_THAT(chosen.warnings, testing::Not(Contains(HasSubstr("withdrawn"))));
-    gemm(queue, 1, a, b, 0, d, options);
-    EXPECT_THAT(fetch(d), Each(testing::FloatEq(512)));
+    verify::Trial trial{.m = 128, .n = 256, .k = 256};
+    trial.a.stored = of_a;
+    trial.b.stored = of_b;
+    EXPECT_NO_THROW(run(unnamed(*machine), trial));
   }
 };
 
@@ -319,11 +321,8 @@ TEST_F(MockHip, ShortMemoryMeansSmallerPanelsWithTheSameBitsOrAClearFailure) {
 
 TEST_F(MockHip, WithAnEmptyPoolDrawnCallsTakeRoutesThatNeedNoWorkspace) {
   open("mi300x");
-  verify::Subject subject = unnamed(*machine);
-  subject.call = [](const auto&... arguments) {
-    mock::limit_pools(0);
-    gemm(arguments...);
-  };
+  mock::limit_pools(0);
+  const verify::Subject subject = unnamed(*machine);
   const std::vector<KernelInfo> kernels = kernels_of(gpus().front());
   const std::uint64_t first = setting("POLYGEMM_TEST_SEED", 0);
   int made = 0;
@@ -335,8 +334,6 @@ TEST_F(MockHip, WithAnEmptyPoolDrawnCallsTakeRoutesThatNeedNoWorkspace) {
     if (call.may_be_refused || call.subject.kernel.accuracy == reproducible ||
         must_be_quantised(call.trial.a) || must_be_quantised(call.trial.b))
       continue;
-    // A kernel's first check needs the pool.
-    mock::limit_pools(SIZE_MAX);
     made += make(call, seed) ? 1 : 0;
   }
   EXPECT_GE(made, 50);

@@ -67,7 +67,7 @@ class Solver(unittest.TestCase):
         for result, words in [
             (run("missing.mtx"), "cannot open 'missing.mtx'"),
             (run(0), "from 1 to"),
-            (run(8, "fp8"), "use f16, bf16 or f64"),
+            (run(8, "e4m3"), "use f16, bf16 or f64"),
             (run_on(np.ones((2, 3))), "square"),
             (run_on(np.full((2, 2), np.nan)), "NaN"),
         ]:

@@ -43,14 +43,15 @@ class ChainedElements {
   /// Settles the `doubted` neighbours from their |A||B|. Residues move a sum by about their
   /// resolution times the product of the two norms, for each side, and are refused where that
   /// reaches one native rounding. It always does if they changed a number of a product that is
-  /// natively exact, since the change is at least the number's last bit.
+  /// natively exact, since the change is at least the number's last bit. Unless `is_whole`, the
+  /// magnitudes are of only some terms, and more of them may yet pass what this returns.
   [[nodiscard]] POLYGEMM_HD unsigned refused_among(Position first, Neighbours magnitudes,
-                                                   unsigned doubted) const {
+                                                   unsigned doubted, bool is_whole = true) const {
     unsigned refused = 0;
     POLYGEMM_ROLLED
     for (int i = 0; (doubted >> i) != 0; ++i, magnitudes = without_first(magnitudes)) {
       // A sum without terms is zero either way.
-      if ((doubted >> i & 1) == 0 || magnitudes.sums[0] == 0) continue;
+      if ((doubted >> i & 1) == 0 || (is_whole && magnitudes.sums[0] == 0)) continue;
       const core::Profile& a = profile_of(0, first.batch, first.row);
       const core::Profile& b = profile_of(1, first.batch, first.col + i);
       // In two halves, since only the result is sure to be in range.

@@ -52,7 +52,7 @@ POLYGEMM_HD bool may_spoil_integers(const core::Spread& a, const core::Spread& b
     constexpr float digits_of_a_part = 11;
     const bool is_held = resolution * own.over_safe <= 1;
     if (criterion.is_by_parts) {
-      return !(is_held && own.digits <= digits_of_a_part) &&
+      return (!is_held || own.digits > digits_of_a_part) &&
              least_units <= double{own.coarseness} * other.coarseness;
     }
     // Residues change a number only if its unit is finer than their resolution.
@@ -98,10 +98,11 @@ POLYGEMM_HD Ruling ruling_on(const core::Spread& a, const core::Spread& b, doubl
                              const core::Criterion& criterion) {
   constexpr float biases = 2 * core::Spread::exponent_bias;
   const double loss = loss_of(a, b, resolution);
-  if (!(a.reach + b.reach <= biases + static_cast<float>(criterion.most_exponent) &&
-        a.smallness + b.smallness <= biases - static_cast<float>(criterion.least_exponent) &&
-        loss <= criterion.most_loss))
-    return Ruling::refused;
+  const bool keeps_its_bound =
+      a.reach + b.reach <= biases + static_cast<float>(criterion.most_exponent) &&
+      a.smallness + b.smallness <= biases - static_cast<float>(criterion.least_exponent) &&
+      loss <= criterion.most_loss;
+  if (!keeps_its_bound) return Ruling::refused;
   // The loss is the whole error of residues. One this small cannot hide a changed last bit.
   const bool is_harmless = !criterion.is_by_parts && 2 * loss <= criterion.native_roundoff;
   return criterion.native_roundoff == 0 || is_harmless ||

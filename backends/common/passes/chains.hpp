@@ -33,6 +33,7 @@ class Chains {
  private:
   static constexpr int each = Neighbours::count;  ///< A thread takes a square of this side.
   static constexpr int threads_across = chains_side / each;
+  static constexpr int glance_bits = 3;  ///< A glance takes an eighth of K.
   static constexpr int flag_offset = chains_shared_bytes - chunk_bytes;
   static_assert(threads_across * threads_across == pass_threads &&
                 2 * chains_side * chains_depth == pass_threads * Run::length);
@@ -63,15 +64,17 @@ class Chains {
       refused |= rulings.refused << row * each;
       doubted |= rulings.doubted << row * each;
     }
-    // Both rounds share their code and their registers.
+    // Most doubts end within a few terms, since |A||B| only grows. The rounds share their code and
+    // their registers: a glance at the magnitudes, all of them, and the chains.
     POLYGEMM_UNROLL_BY(1)
-    for (int round = 0; round < 2; ++round) {
-      const bool of_magnitudes = round == 0;
+    for (int round = 0; round < 3; ++round) {
+      const bool of_magnitudes = round < 2;
       const unsigned wanted = of_magnitudes ? doubted : refused;
       if (!holds_in_any_thread(wanted != 0)) continue;
       Neighbours rows[each] = {};
       POLYGEMM_UNROLL_BY(1)
-      for (std::int64_t k = 0; k < step_.sides[0].depth(); k += chains_depth) {
+      for (std::int64_t k = 0; k < step_.sides[0].depth() >> (round == 0 ? glance_bits : 0);
+           k += chains_depth) {
         stage(corner, k, of_magnitudes);
         simt::barrier();
         if (wanted != 0)
@@ -86,7 +89,9 @@ class Chains {
       for (int row = 0; row < each; ++row) {
         const unsigned own = wanted >> row * each & Neighbours::all;
         if (of_magnitudes) {
-          refused |= elements.refused_among(first_of(row), rows[0], own) << row * each;
+          const unsigned left = elements.refused_among(first_of(row), rows[0], own, round == 1);
+          doubted &= ~((own & ~left) << row * each);
+          if (round == 1) refused |= left << row * each;
         } else if (const std::uint32_t largest = elements.finish(first_of(row), rows[0], own);
                    step_.post_ops.amax != nullptr) {
           simt::raise_to(reinterpret_cast<std::uint32_t*>(step_.post_ops.amax), largest);

@@ -47,60 +47,81 @@ class Surveyor {
     };
     FirstReading first{};
     for_each_run([&](const Run& run) { first.add(run); });
-    first = merged(first, 0);
+    share(first, 0);
+    first = merged<FirstReading>(0);
     SecondReading second{};
     if (first.is_fit(step_.limits)) {
       const std::uint32_t typical_key = first.typical_key();
       for_each_run([&](const Run& run) { second.add(run, first.top(), typical_key); });
     }
-    second = merged(second, survey_shared_bytes / 2);
-    // A thread for each field, so that their atomics wait together.
-    const int field = simt::thread_index() / together_;
-    if (field >= core::Spread::fields || !is_inside) return;
-    const core::Profile profile = profile_of(step_, side_, first, second);
-    if (field == 0) store_profile(step_, side_, batch, row, profile);
-    const auto words =
-        detail::bit_cast<std::array<std::uint32_t, core::Spread::fields>>(profile.spread);
-    std::uint32_t word = 0;
-    POLYGEMM_UNROLL
-    for (int known = 0; known < core::Spread::fields; ++known)
-      word = known == field ? words[known] : word;
-    simt::raise_to(worst_ + field, word);
+    share(second, survey_shared_bytes / 2);
+    if (simt::warp() != 0) return;
+    const core::Profile profile =
+        profile_of(step_, side_, first, merged<SecondReading>(survey_shared_bytes / 2));
+    if (simt::lane() < together_ && is_inside) store_profile(step_, side_, batch, row, profile);
+    raise_worst(profile.spread);
   }
 
-  /// Gives every thread its whole row's. The two readings use shared memory from different bytes,
-  /// so the barrier of each keeps the other's apart from the next row's.
+  /// A lane raises each field by the worst of the block's rows, so that all wait for memory at
+  /// once.
+  POLYGEMM_DEVICE void raise_worst(const core::Spread& spread) const {
+    auto words = detail::bit_cast<std::array<std::uint32_t, core::Spread::fields>>(spread);
+    POLYGEMM_UNROLL_BY(1)
+    for (int distance = 1; distance < together_; distance *= 2) {
+      POLYGEMM_UNROLL
+      for (std::uint32_t& word : words) word = greater(word, simt::shuffle_xor(word, distance));
+    }
+    std::uint32_t own = 0;
+    POLYGEMM_UNROLL
+    for (int field = 0; field < core::Spread::fields; ++field)
+      own = field == simt::lane() ? words[field] : own;
+    if (simt::lane() < core::Spread::fields) simt::raise_to(worst_ + simt::lane(), own);
+  }
+
   template <class Reading>
-  [[nodiscard]] POLYGEMM_DEVICE Reading merged(Reading reading, int first_byte) const {
-    constexpr int count = sizeof(Reading) / 8;
-    struct Words {
-      std::uint64_t items[count];
-    };
+  struct Words {
+    static constexpr int count = sizeof(Reading) / 8;
     static_assert(2 * sizeof(Reading) * warps * most_surveyed_together <= survey_shared_bytes);
+    std::uint64_t items[count];
+  };
+
+  template <class Reading>
+  [[nodiscard]] POLYGEMM_DEVICE int offset_of(int warp, int word) const {
+    const int row = simt::lane() & (together_ - 1);
+    return ((warp * Words<Reading>::count + word) * most_surveyed_together + row) * 8;
+  }
+
+  /// Leaves each warp's part of its rows in shared memory. The two readings use that from different
+  /// bytes, so the barrier of each keeps the other's apart from the next row's.
+  template <class Reading>
+  POLYGEMM_DEVICE void share(Reading reading, int first_byte) const {
     POLYGEMM_UNROLL_BY(1)
     for (int distance = together_; distance < simt::lanes; distance *= 2) {
-      auto words = detail::bit_cast<Words>(reading);
+      auto words = detail::bit_cast<Words<Reading>>(reading);
       POLYGEMM_UNROLL
       for (std::uint64_t& word : words.items) word = simt::shuffle_xor(word, distance);
       reading.add(detail::bit_cast<Reading>(words));
     }
-    const int own = simt::lane() & (together_ - 1);
-    const auto offset_of = [&](int warp, int word) {
-      return first_byte + ((warp * count + word) * most_surveyed_together + own) * 8;
-    };
-    auto words = detail::bit_cast<Words>(reading);
+    const auto words = detail::bit_cast<Words<Reading>>(reading);
     if (simt::lane() < together_) {
       POLYGEMM_UNROLL
-      for (int word = 0; word < count; ++word)
-        shared_.store(offset_of(simt::warp(), word), words.items[word]);
+      for (int word = 0; word < Words<Reading>::count; ++word)
+        shared_.store(first_byte + offset_of<Reading>(simt::warp(), word), words.items[word]);
     }
     simt::barrier();
+  }
+
+  /// The reading of this thread's whole row, once all warps have shared theirs.
+  template <class Reading>
+  [[nodiscard]] POLYGEMM_DEVICE Reading merged(int first_byte) const {
     Reading whole{};
     POLYGEMM_UNROLL_BY(2)
     for (int warp = 0; warp < warps; ++warp) {
+      Words<Reading> words;
       POLYGEMM_UNROLL
-      for (int word = 0; word < count; ++word)
-        words.items[word] = shared_.load<std::uint64_t>(offset_of(warp, word));
+      for (int word = 0; word < Words<Reading>::count; ++word)
+        words.items[word] =
+            shared_.load<std::uint64_t>(first_byte + offset_of<Reading>(warp, word));
       whole.add(detail::bit_cast<Reading>(words));
     }
     return whole;
