@@ -232,8 +232,10 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
   GemmOutcome outcome = multiply(call, {element, shape}, arguments);
   if (const auto wider =
           named ? std::nullopt : result_element_to_retry(queue, outcome.d.matrix())) {
-    GemmOutcome wide = multiply(call, {*wider, shape}, arguments);
-    if (!result_element_holds(element, wide.d.matrix())) outcome = std::move(wide);
+    GemmCall again = call;
+    again.options = options_to_retry(options, a, *wider);
+    GemmOutcome wide = multiply(again, {*wider, shape}, arguments);
+    if (retry_has_helped(outcome.d.matrix(), wide.d.matrix())) outcome = std::move(wide);
   }
 
   auto& [d, chosen, seconds, cycles] = outcome;

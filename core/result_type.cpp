@@ -314,12 +314,36 @@ std::optional<Element> result_element_to_retry(const Queue& queue, const ConstMa
   return {};
 }
 
-bool result_element_holds(Element element, const ConstMatrix& d) {
+Options options_to_retry(Options options, const Operand& a, Element wider) {
+  // Scaled operands need no help, since a D of doubles brings a guard for their range.
+  const bool is_open = !options.a_format && !options.operands && options.kernel.empty() &&
+                       options.target.empty() && a.format == Format{a.format.element} &&
+                       options.emulation.value_or(Emulation::off) != Emulation::parts;
+  if (is_open && component_of(wider) == Element::f64)
+    options.a_format = Format{is_complex(a.format.element) ? Element::c64 : Element::f64};
+  return options;
+}
+
+bool retry_has_helped(const ConstMatrix& first, const ConstMatrix& second) {
   const core::DefaultFloatEnvironment environment;
-  core::validate_matrix("D", d);
-  core::require_present({{"D", d}});
-  return d.data == nullptr ||
-         largest_finite_part(d) <= detail::largest_value(component_of(element));
+  for (const ConstMatrix& d : {first, second}) {
+    core::validate_matrix("D", d);
+    core::require_present({{"D", d}});
+  }
+  if (first.batch != second.batch || first.rows != second.rows || first.cols != second.cols ||
+      is_complex(first.element) != is_complex(second.element))
+    core::reject("the second D is ", core::shape_of(second), ", but must be like the first");
+  const auto gains = [](const ConstMatrix& before, const ConstMatrix& after) {
+    for (std::int64_t index = 0; index < common::count_of(before); ++index) {
+      const common::Position at = common::position_in(before, index);
+      if (!std::isfinite(common::load(before, at)) && std::isfinite(common::load(after, at)))
+        return true;
+    }
+    return false;
+  };
+  return gains(core::real_parts(first), core::real_parts(second)) ||
+         (is_complex(first.element) &&
+          gains(imaginary_parts_of(first), imaginary_parts_of(second)));
 }
 
 Element dequantized_element(const Format& format, const NumberRange& range) {

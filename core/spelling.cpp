@@ -87,10 +87,11 @@ constexpr Names<Emulation, 4> emulations{{{"automatic", Emulation::automatic},
                                           {"off", Emulation::off},
                                           {"parts", Emulation::parts},
                                           {"residues", Emulation::residues}}};
-constexpr Names<Activation, 5> activations{{{"none", Activation::none},
+constexpr Names<Activation, 6> activations{{{"none", Activation::none},
                                             {"relu", Activation::relu},
                                             {"gelu", Activation::gelu},
                                             {"gelu-tanh", Activation::gelu_tanh},
+                                            {"gelu_tanh", Activation::gelu_tanh},
                                             {"silu", Activation::silu}}};
 constexpr std::string_view sparse_suffix = "+2:4";
 

@@ -251,6 +251,14 @@ class Layers(Files):
             for name in ("pre_quant_scale", "novel", "weight_mask", "lora_A.weight", "inner.novel"):
                 self.checkpoint(in_layer(layer | {name: np.ones((4, 64), np.float32)}))
                 self.assert_refused("l.weight", f"'l.{name}'")
+        plain = np.ones((4, 64), np.float16)
+        for weight, other in (
+            ("l.base_layer.weight", "l.lora_A.default.weight"),
+            ("l.weight_orig", "l.weight_mask"),
+            ("l.weight_v", "l.weight_g"),
+        ):
+            self.checkpoint({weight: plain, other: plain})
+            self.assert_refused(weight, f"'{other}'")
         self.checkpoint({"x": fp8(4, 8), "x_scale": TWO, "x_offset": np.ones((4, 1), np.float32)})
         self.assert_refused("x", "'x_offset'")
 

@@ -104,13 +104,17 @@ class Checks(Results):
         top, unit = one(2**31 - 1, np.int32), one(1, np.int8)
         self.assert_fails(self.line_for(unit, unit, top, "--out-format i32"), "wrapped")
 
+    def test_sums_that_overflow_are_taken_again_in_double(self):
+        large = one(2.0**100, np.float32)
+        self.assertEqual(self.product(self.line_for(large, large, None, "")), 2.0**200)
+
     def test_overflow_fails(self):
         large, unit = one(1e5, np.float32), one(1, np.float32)
         for a, b, flags in [
             (large, unit, "--out-format f16"),
             (large, unit, "--a-format f16"),
             (unit, large, "--b-format e4m3 --no-saturate"),
-            (large * 1e30, large, ""),
+            (large * 1e30, large, "--out-format f32"),
             (one(1e200, float), one(1e200j, complex), ""),
         ]:
             with self.subTest(flags):

@@ -10,12 +10,15 @@
 #include "backends/cuda/generations.hpp"
 #include "backends/cuda/passes.hpp"
 #include "backends/cuda/runtime.hpp"
+#include "core/blocked_signals.hpp"
 #include "core/lifetime.hpp"
 
 namespace polygemm::cuda {
 namespace {
 
 std::vector<core::Device> find_devices() {
+  // The driver starts threads of its own as it starts, and with each context.
+  const core::BlockedSignals blocked;
   const OutsideCapture outside_capture;
   int count = 0;
   check(cudaGetDeviceCount(&count), "looking for devices");
@@ -87,6 +90,7 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
     }
     const int device = queue.device == Queue::current_device ? current.device : queue.device;
     if (current.serial != 0 && (of_stream != nullptr || device == current.device)) return current;
+    const core::BlockedSignals blocked;
     const OutsideCapture outside_capture;
     check(cudaSetDevice(device), "selecting the device");
     return current_context();

@@ -270,7 +270,8 @@ class Reading {
     const bool may_be_vouched_for =
         !is_quantised ||
         (scales_name_.empty() && std::ranges::none_of(strangers, [&](const std::string& other) {
-           return speaks_of_quantisation(other.substr(layer_.prefix().size()));
+           return !other.starts_with(layer_.prefix()) ||
+                  speaks_of_quantisation(other.substr(layer_.prefix().size()));
          }));
     if (may_be_vouched_for && is_vouched_for) return;
     const bool has_scales = std::ranges::any_of(strangers, [&](const std::string& other) {

@@ -1,12 +1,20 @@
 #include "cli/files/layer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "cli/files/conventions.hpp"
 #include "cli/files/words.hpp"
 
 namespace polygemm::cli {
+namespace {
+
+/// The last two are what PyTorch's pruning and weight norms leave of one, beside their own tensors.
+constexpr auto names_of_a_weight =
+    std::to_array<std::string_view>({"weight", "qweight", "weight_orig", "weight_v"});
+
+}  // namespace
 
 std::string values_of(const Archive& archive, const std::string& weight) {
   if (archive.has(weight)) return weight;
@@ -20,7 +28,8 @@ std::string values_of(const Archive& archive, const std::string& weight) {
 Layer::Layer(std::string weight)
     : weight_(std::move(weight)),
       prefix_(weight_.substr(0, weight_.rfind('.') + 1)),
-      is_the_only_weight_(weight_ == prefix_ + "weight" || weight_ == prefix_ + "qweight") {}
+      is_the_only_weight_(std::ranges::count(names_of_a_weight, weight_.substr(prefix_.size())) >
+                          0) {}
 
 bool Layer::is_a_models() const {
   return !prefix_.empty() || weight_.ends_with("weight") || weight_.ends_with("proj") ||
@@ -41,6 +50,13 @@ std::vector<std::string> Layer::members(Archive& archive, bool is_quantised) con
   std::erase_if(names, [&](const std::string& other) {
     return is_bystander(other) || !has_member(archive, other, is_quantised);
   });
+  // PEFT moves a layer into this child, and keeps its adapters beside that.
+  constexpr std::string_view wrapped = "base_layer.";
+  if (!prefix_.ends_with(wrapped)) return names;
+  for (const std::string& other :
+       archive.names(prefix_.substr(0, prefix_.size() - wrapped.size()))) {
+    if (!other.starts_with(prefix_)) names.push_back(other);
+  }
   return names;
 }
 

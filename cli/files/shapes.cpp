@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <map>
+#include <regex>
 #include <string_view>
 #include <utility>
 
@@ -32,8 +33,8 @@ constexpr auto known_columns = std::to_array<std::string_view>({
     "out_format output_format out_dtype output_dtype out_type output_type d_type d_dtype",
     "stored_format",
     "layout trans transpose",
-    "trans_a transa transpose_a",
-    "trans_b transb transpose_b",
+    "trans_a transa transpose_a ta a_t",
+    "trans_b transb transpose_b tb b_t",
     "beta",
     "accuracy",
     "emulation",
@@ -55,7 +56,12 @@ bool is_known_column(const std::string& column) {
   });
 }
 
+/// Ours, the vendors' as in CUDA_R_64F or f32_r, or the one that a routine's name implies.
 bool is_a_format(const std::string& cell) {
+  static const std::regex of_a_vendor(
+      "(cuda|hip)_[rc]_\\w+|b?[fi]\\d+_[rc]|(\\w*blas_?)?[hsdcz]gemm\\w*", std::regex::icase);
+  constexpr std::size_t longest_name = 64;
+  if (cell.size() <= longest_name && std::regex_match(cell, of_a_vendor)) return true;
   try {
     // A name such as B1 is more often a label than our format of one bit.
     return parse_format(cell) != b1;
@@ -66,9 +72,9 @@ bool is_a_format(const std::string& cell) {
 
 /// Passes over a column of notes or of measurements, but not one that may describe the product.
 void ignore_column(const Sheet& sheet, std::size_t index, const std::string& path) {
-  constexpr auto telling_words =
-      std::to_array<std::string_view>({"batch", "batched", "dtype", "layout", "major", "precision",
-                                       "sparse", "sparsity", "trans", "transpose", "transposed"});
+  constexpr auto telling_words = std::to_array<std::string_view>(
+      {"batch", "batched", "dtype", "layout", "major", "prec", "precision", "sparse", "sparsity",
+       "trans", "transpose", "transposed"});
   const std::string& column = sheet.columns[index];
   const auto holds = [&](auto predicate) {
     return std::ranges::any_of(sheet.lines, [&](const Sheet::Line& line) {

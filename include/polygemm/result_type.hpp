@@ -45,9 +45,13 @@ Element result_element(const Queue& queue, Scalar alpha, const Operand& a, const
 /// the host and holds an infinity, this is the wider element in which to compute it again.
 std::optional<Element> result_element_to_retry(const Queue& queue, const ConstMatrix& d);
 
-/// Whether each finite number of a D on the host is within the range of `element`. If that holds
-/// for the second D, then the infinities of the first were no fault of its type.
-bool result_element_holds(Element element, const ConstMatrix& d);
+/// The options of that second call. Where the caller left the arithmetic open, its sums are in
+/// FP64.
+Options options_to_retry(Options options, const Operand& a, Element wider);
+
+/// Whether the second D, on the host, has a finite number where the first has none. Otherwise the
+/// infinities came from the inputs, and the first is the result.
+bool retry_has_helped(const ConstMatrix& first, const ConstMatrix& second);
 
 /// `f32` if that holds what `dequantize` gives for an operand of this format and range, else `f64`.
 Element dequantized_element(const Format& format, const NumberRange& range);

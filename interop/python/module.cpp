@@ -250,11 +250,15 @@ void bind_result_types(nb::module_& module) {
       },
       "queue"_a, "d"_a, without_lock);
   module.def(
-      "result_element_holds",
-      [](const std::string& element, const Matrix& d) {
-        return result_element_holds(parse_format(element).element, d);
+      "options_to_retry",
+      [](const Options& options, const MutableOperand& a, const std::string& wider) {
+        return options_to_retry(options, a, parse_format(wider).element);
       },
-      "element"_a, "d"_a, without_lock);
+      "options"_a, "a"_a, "wider"_a);
+  module.def(
+      "retry_has_helped",
+      [](const Matrix& first, const Matrix& second) { return retry_has_helped(first, second); },
+      "first"_a, "second"_a, without_lock);
   module.def(
       "dequantized_element",
       [](const MutableOperand& x, std::optional<NumberRange> its_range) {

@@ -42,6 +42,7 @@ class InFrontOfABlas:
 
     def test_a_handler_of_bad_arguments_may_jump_away(self):
         self.assertIn("DGEMM rejects argument 3", self.assert_unchanged("a_handler_that_jumps"))
+        self.preloaded("a_handler_that_jumps")
         self.assert_all_taken(least_calls=1)
 
     def test_misaligned_matrices(self):

@@ -113,6 +113,20 @@ class OnNumPy(unittest.TestCase):
             self.assertEqual(d.dtype, np.float32)
             np.testing.assert_array_equal(d, exact(a, b))
 
+    def test_sums_that_overflow_are_taken_again_in_double(self):
+        for dtype in (np.float32, np.complex64):
+            d = pg.gemm(np.full((1, 2), 2.0**127, dtype), np.ones((2, 1), dtype))
+            self.assertEqual(d.item(), 2.0**128)
+        large = np.full((1, 1), 2.0**80, np.float32)
+        self.assertEqual(pg.gemm(large, large, alpha=2.0**-60).item(), 2.0**100)
+        # Each block's sum overflows, and their total does not.
+        a, b = np.zeros((1, 256), np.float32), np.zeros((256, 1), np.float32)
+        a[0, ::128], b[::128] = (2.0**70, -(2.0**70)), 2.0**70
+        for format in ("mxfp8", "e4m3:1x128"):
+            self.assertEqual(pg.gemm(a, b, operands=format).item(), 0)
+        a[0, 0] = np.inf
+        self.assertEqual(pg.gemm(a[:, :1], b[:1]).dtype, np.float32)
+
     def test_drawn_integer_products_are_exact(self):
         for _ in range(100):
             depth = RANDOM.choice([1, 300, 1100, 40000, 140000])

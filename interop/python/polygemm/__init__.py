@@ -267,7 +267,8 @@ def gemm(
         _torch.mark_written(out)
     elif wanted is None and (wider := _core.result_element_to_retry(queue, d)):
         wide = place.empty(result.shape, wider)
-        if not _core.result_element_holds(result.element, multiply_into(view_of(wide, "out"))):
+        settings = _core.options_to_retry(settings, first._operand, wider)
+        if _core.retry_has_helped(d, multiply_into(view_of(wide, "out"))):
             out = wide
     place.finish()
     return out
