@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "core/overlap.hpp"
 #include "core/scales.hpp"
 #include "core/sparsity.hpp"
+#include "core/staging/lanes.hpp"
 #include "core/text.hpp"
 
 namespace polygemm::core {
@@ -23,8 +25,15 @@ std::vector<float> largest_magnitudes(const Placement& placement, const Source& 
   const std::int64_t batch = by_rows ? values.batch : 1;
   std::vector<float> largest(rows * batch);
   const std::size_t bytes = largest.size() * sizeof(float);
-  const Allocation on_gpu(placement, placement.gpu() != nullptr ? bytes : 0);
-  void* const data = on_gpu.data() != nullptr ? on_gpu.data() : largest.data();
+  std::optional<Allocation> pooled;
+  std::optional<Lanes> pinned;
+  void* data = largest.data();
+  try {
+    if (placement.gpu() != nullptr) data = pooled.emplace(placement, bytes).data();
+  } catch (const NoWorkspace&) {
+    if (bytes > Lane::buffer_bytes) throw;
+    data = pinned.emplace(placement, 1).all().front().buffer;
+  }
   const Matrix found{data, Element::f32, rows, 1, 1, 1, batch, rows};
   placement.backend().run(FillStep{found, 0}, placement.queue());
   placement.backend().run(ScaleStep{source, Element::f32, found, ScaleStep::Goal::largest},

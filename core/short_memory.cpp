@@ -6,10 +6,12 @@
 #include "core/error_bound.hpp"
 #include "core/execute.hpp"
 #include "core/fusion.hpp"
+#include "core/non_finite.hpp"
 #include "core/panels/execute.hpp"
 #include "core/panels/layout.hpp"
 #include "core/product.hpp"
 #include "core/symmetry.hpp"
+#include "polygemm/detail/codec.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -24,13 +26,12 @@ bool try_route(const Placement& placement, const Problem& problem, const Request
   }
 }
 
-/// A chain can round each number as it reads it, but finds no scales and marks no NaN.
-bool chains_can_read(const OperandRequest& operand) {
+/// A chain can round each number as it reads it, in the default way, but finds no scales.
+bool chains_can_read(const OperandRequest& operand, const Rounding& rounding) {
   const Format& stored = operand.original ? operand.original->second : operand.stored;
-  return !operand.positions &&
-         (stored == operand.used ||
-          (!stored.scaled() && !operand.used.scaled() && size_bytes(operand.used.element) > 1 &&
-           !is_integer(operand.used.element)));
+  const bool rounds_as_usual = rounding.saturate || !detail::saturates(operand.used.element);
+  return !operand.positions && (stored == operand.used ||
+                                (!stored.scaled() && !operand.used.scaled() && rounds_as_usual));
 }
 
 bool chains_are_accurate(const Request& request) {
@@ -72,8 +73,11 @@ bool execute_in_less_memory(const Placement& placement, const Problem& problem,
 
 bool execute_in_chains(const Placement& placement, const Problem& problem, const Request& request,
                        const ChainsStep::PostOps& post_ops) {
-  if (!may_change_route(request) || !chains_can_read(request.a) || !chains_can_read(request.b) ||
-      !chains_are_accurate(request))
+  // What a rounding hides is marked in D afterwards, which would be too late for an amax.
+  const bool needs_marks = hides_non_finite(request.a) || hides_non_finite(request.b);
+  if (!may_change_route(request) || !chains_can_read(request.a, request.rounding) ||
+      !chains_can_read(request.b, request.rounding) || !chains_are_accurate(request) ||
+      (needs_marks && post_ops.amax != nullptr))
     return false;
   const Backend& backend = placement.backend();
   // Real chains are symmetric as they are.
@@ -87,6 +91,7 @@ bool execute_in_chains(const Placement& placement, const Problem& problem, const
   step.post_ops = post_ops;
   backend.run(step, placement.queue());
   mirroring.finish();
+  if (problem.alpha != 0) mark_product(placement, problem, request);
   return true;
 }
 

@@ -215,5 +215,35 @@ TEST_P(OnDevice, AViewTimesItsOwnTransposeOrAdjointIsItsOwnMirrorImage) {
   check(Element::c64, native, true);
 }
 
+TEST_P(OnDevice, AListTimesItsOwnTransposesIsSymmetric) {
+  constexpr std::int64_t side = 19;
+  constexpr std::int64_t k = 300;
+  const verify::TestMatrix x(*machine, {Element::c32, side, k}, one_after_another(5));
+  verify::TestMatrix d(*machine, {Element::c32, side, side});
+  const verify::Memory list = machine->allocate(sizeof(void*));
+  ConstMatrix shape = x.on_machine();
+  machine->copy(list.get(), static_cast<const void*>(&shape.data), sizeof(void*));
+  const auto* const pointers = reinterpret_cast<const void* const*>(list.get());
+  shape.data = nullptr;
+  gemm(machine->queue(), 1, ConstBatch(pointers, shape), ConstBatch(pointers, transposed(shape)), 0,
+       Batch(d.on_machine()), planned(*machine).options());
+  EXPECT_EQ(count_unmirrored(d.download(), false), 0);
+}
+
+TEST_P(OnDevice, AProductThatIsStagedInPanelsIsSymmetric) {
+  if (machine->queue().platform == Platform::host) GTEST_SKIP() << "it works on host memory";
+  constexpr std::int64_t side = 1500;
+  const auto host = verify::open_machine(verify::find_device("systolic"));
+  const verify::TestMatrix x(*host, {Element::f32, side, 700}, one_after_another(5));
+  verify::TestMatrix d(*host, {Element::f32, side, side});
+  const Options options{
+      .workspace = {.bytes = 16 << 20}, .backend = device.backend, .emulation = Emulation::parts};
+  for (const double beta : {0.0, 0.3}) {
+    gemm(Queue::host(), 1, x.on_machine(), transposed(x.on_machine()), beta, d.on_machine(),
+         options);
+    EXPECT_EQ(count_unmirrored(d.download(), false), 0) << beta;
+  }
+}
+
 }  // namespace
 }  // namespace polygemm::test

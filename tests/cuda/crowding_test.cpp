@@ -90,7 +90,7 @@ TEST_F(CrowdedCuda, WithoutMemoryToQuantiseACallFailsClearlyAndTheNextWorks) {
   a.rows = 512;
   a.row_stride = 0;
   const Matrix d = filled(512, 512, 7.0F);
-  const auto multiply = [&] { gemm(queue, 1, a, transposed(a), 0, d, {.operands = i8}); };
+  const auto multiply = [&] { gemm(queue, 1, a, transposed(a), 0, d, {.operands = i8.per_row()}); };
   std::size_t free_bytes = 0;
   std::size_t total_bytes = 0;
   require_success(cudaMemGetInfo(&free_bytes, &total_bytes));
@@ -99,7 +99,7 @@ TEST_F(CrowdedCuda, WithoutMemoryToQuantiseACallFailsClearlyAndTheNextWorks) {
   EXPECT_THAT(fetch(d), Each(7));
   hog.reset();
   multiply();
-  EXPECT_THAT(fetch(d), Each(k));
+  EXPECT_THAT(fetch(d), Each(testing::FloatEq(k)));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <hip/hip_version.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <span>
 #include <vector>
@@ -329,7 +330,8 @@ TEST_F(MockHip, WithAnEmptyPoolDrawnCallsTakeRoutesThatNeedNoWorkspace) {
   for (std::uint64_t seed = first; seed < first + 300; ++seed) {
     const DrawnCall call = draw_call(seed, subject, kernels, 24);
     const auto must_be_quantised = [](const verify::TrialOperand& side) {
-      return side.named && side.named != side.stored;
+      return side.named && side.named != side.stored &&
+             (side.named->scaled() || side.named->sparse() || side.stored.value_or(f32).scaled());
     };
     if (call.may_be_refused || call.subject.kernel.accuracy == reproducible ||
         must_be_quantised(call.trial.a) || must_be_quantised(call.trial.b))
@@ -350,6 +352,14 @@ TEST_F(MockHip, WithAnEmptyPoolANamedKernelFailsClearlyAndOtherCallsRoundAsTheyR
               fails_with(ErrorCode::memory, "allocating workspace"));
   gemm(queue, 1, a, transposed(a), 1, d, {.operands = bf16});
   EXPECT_THAT(fetch(d), Each(47));
+  const Matrix codes = filled(20, 40, std::int8_t{0});
+  quantize(queue, a, codes);
+  gemm(queue, 1, codes, transposed(a), 0, d, {.operands = i8});
+  EXPECT_THAT(fetch(d), Each(40));
+  const Matrix nans = filled(20, 40, std::nan(""));
+  EXPECT_THAT([&] { quantize(queue, nans, codes); }, is_rejected("a NaN"));
+  gemm(queue, 1, nans, transposed(a), 0, d, {.operands = i8});
+  EXPECT_THAT(fetch(d), Each(testing::IsNan()));
 }
 
 TEST_F(MockHip, EveryDrawnCallCanBeCaptured) {
