@@ -159,13 +159,13 @@ TEST(FloatEnvironment, NarrowNumbersRoundToNearestInAnyMode) {
   }
 }
 
-/// Exits with zero if the product is right, in a process whose BLAS starts its threads in `oddity`.
-[[noreturn]] void multiply_on_odd_blas_threads(Oddity oddity) {
+/// Exits with zero if the product is right. OpenBLAS stops its threads for a fork, and starts them
+/// again when it needs them, which is here in an odd environment.
+[[noreturn]] void multiply_on_odd_blas_threads(void* openblas, Oddity oddity) {
   constexpr std::int64_t side = 256;
-  setenv("OPENBLAS_NUM_THREADS", "2", 1);
   {
     const OddEnvironment odd(oddity);
-    dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
+    reinterpret_cast<void (*)(int)>(dlsym(openblas, "openblas_set_num_threads"))(2);
   }
 
   // Each sum is one subnormal term, or one that is just above a float.
@@ -180,9 +180,11 @@ TEST(FloatEnvironment, NarrowNumbersRoundToNearestInAnyMode) {
 }
 
 TEST(FloatEnvironmentDeathTest, ThreadsThatABlasStartedInAnOddOneDoNotShow) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  void* const openblas = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
+  if (openblas == nullptr) GTEST_SKIP() << "needs OpenBLAS";
+  GTEST_FLAG_SET(death_test_style, "fast");
   for (const Oddity oddity : {Oddity::flushing, Oddity::upward})
-    EXPECT_EXIT(multiply_on_odd_blas_threads(oddity), testing::ExitedWithCode(0), "");
+    EXPECT_EXIT(multiply_on_odd_blas_threads(openblas, oddity), testing::ExitedWithCode(0), "");
 }
 
 }  // namespace

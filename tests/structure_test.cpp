@@ -3,8 +3,6 @@
 //
 // POLYGEMM_TEST_SEED chooses the matrices.
 #include <array>
-#include <complex>
-#include <numeric>
 #include <random>
 
 #include "tests/emulated_products.hpp"
@@ -133,10 +131,11 @@ TEST_P(OnDevice, IntegersWhoseMagnitudesFitTheSignificandMultiplyExactly) {
   for (int round = 0; round < (emulated ? 2 : 12); ++round) {
     for (const Imitation& way : every_imitation) {
       // One in 2^gap_bits of A is not zero, and the other bits are shared out between A and B.
-      const auto gap_bits = static_cast<int>(engine() % 3 == 0 ? engine() % 10 : 0);
+      const auto gap_bits = std::array{10, 0, 9, 5}.at(round % 4);
       const int spare_bits = (way.element == Element::f64 ? 53 : 24) - 10 + gap_bits;
-      const auto a_bits =
-          static_cast<int>(engine() % 2 == 0 ? spare_bits - engine() % 3 : engine() % spare_bits);
+      const int a_bits =
+          std::array{spare_bits / 2, spare_bits, static_cast<int>(engine() % spare_bits)}.at(round %
+                                                                                             3);
       const auto integers = [&](int bits, std::int64_t gap) -> Values {
         return [=, draw = scattered(engine() % 1000, 1)](std::int64_t row, std::int64_t col) {
           return col % gap != 0 ? 0 : std::round(std::ldexp(draw(row, col), bits - 1));
