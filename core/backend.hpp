@@ -106,6 +106,9 @@ class GpuBackend : public Backend {
   virtual void wait(const Queue& queue) const = 0;
   /// A stream that waits for no other, and pinned memory. Both last as long as the context.
   [[nodiscard]] virtual std::pair<void*, void*> open_lane(std::size_t bytes) const = 0;
+  /// Lends `work` pinned memory of the host's, for when the pool has none. A GPU reaches it slowly.
+  virtual void with_pinned_memory(std::size_t bytes,
+                                  const std::function<void(void* data)>& work) const = 0;
   /// Lends `work` a stream that waits for no other. It may allocate and wait
   /// even while the caller is capturing a graph.
   virtual void with_private_stream(const std::function<void(void* stream)>& work) const = 0;

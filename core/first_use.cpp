@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/common/tiling.hpp"
 #include "core/lifetime.hpp"
 #include "core/text.hpp"
 #include "polygemm/raw.hpp"
@@ -18,59 +19,36 @@
 namespace polygemm::core {
 namespace {
 
-/// Pinned memory of the host's. A GPU reaches it slowly, but needs nothing from its pool for that.
-class PinnedMemory {
- public:
-  PinnedMemory(const GpuBackend& gpu, Platform platform) : gpu_(&gpu), platform_(platform) {}
+/// Where the products of a check run. Their matrices are the host's, and have no gaps.
+struct Bench {
+  Queue queue;  ///< Of the host.
+  /// If set, they are copied to its pinned memory. Otherwise they are staged through the pool.
+  const Placement* without_pool = nullptr;
 
-  /// The arguments are those of a product that would be staged, whose matrices have no gaps.
-  void multiply(const Queue& staging, ConstMatrix a, ConstMatrix b, const Scalar& beta,
-                const Matrix& d, Options options) {
+  void multiply(ConstMatrix a, ConstMatrix b, const Scalar& beta, const Matrix& d,
+                Options options) const {
+    if (without_pool == nullptr) return gemm(queue, 1, a, b, beta, d, options);
     constexpr std::size_t alignment = 256;
     // What the plan counts includes the copies.
-    const std::size_t needed = plan(staging, a, b, d, options).workspace_bytes + 4 * alignment;
-    if (needed > bytes_) {
-      // It cannot be given back, so it grows in few steps.
-      data_ = static_cast<std::byte*>(gpu_->open_lane(2 * needed).second);
-      bytes_ = 2 * needed;
-    }
-    std::size_t used = 0;
-    const auto copy_in = [&](const ConstMatrix& matrix) {
-      void* const copy = std::memcpy(data_ + used, matrix.data, bytes_of(matrix));
-      used += (bytes_of(matrix) + alignment - 1) / alignment * alignment;
-      return copy;
-    };
-    a.data = copy_in(a);
-    b.data = copy_in(b);
-    Matrix result = d;
-    result.data = copy_in(d);
-    options.workspace = {data_ + used, bytes_ - used};
-    const Queue queue{platform_, staging.stream, staging.device};
-    gemm(queue, 1, a, b, beta, result, options);
-    gpu_->wait(queue);
-    std::memcpy(d.data, result.data, bytes_of(d));
-  }
-
- private:
-  static std::size_t bytes_of(const ConstMatrix& matrix) {
-    return static_cast<std::size_t>(matrix.rows * matrix.cols * size_bytes(matrix.element));
-  }
-
-  const GpuBackend* gpu_;
-  Platform platform_;
-  std::byte* data_ = nullptr;
-  std::size_t bytes_ = 0;
-};
-
-/// Where the products of a check run.
-struct Bench {
-  Queue queue;                     ///< Of the host.
-  PinnedMemory* pinned = nullptr;  ///< Without it, they are staged through the device's pool.
-
-  void multiply(const ConstMatrix& a, const ConstMatrix& b, const Scalar& beta, const Matrix& d,
-                const Options& options) const {
-    if (pinned == nullptr) return gemm(queue, 1, a, b, beta, d, options);
-    pinned->multiply(queue, a, b, beta, d, options);
+    const std::size_t bytes = plan(queue, a, b, d, options).workspace_bytes + 4 * alignment;
+    const GpuBackend& gpu = *without_pool->gpu();
+    gpu.with_pinned_memory(bytes, [&](void* data) {
+      auto* next = static_cast<std::byte*>(data);
+      const auto copy_in = [&](const ConstMatrix& matrix) {
+        const auto size = static_cast<std::size_t>(span_bytes(matrix));
+        return std::memcpy(std::exchange(next, next + common::round_up(size, alignment)),
+                           matrix.data, size);
+      };
+      a.data = copy_in(a);
+      b.data = copy_in(b);
+      Matrix result = d;
+      result.data = copy_in(d);
+      options.workspace = {next, bytes - (next - static_cast<std::byte*>(data))};
+      const Queue on_gpu{without_pool->queue().platform, queue.stream, queue.device};
+      gemm(on_gpu, 1, a, b, beta, result, options);
+      gpu.wait(on_gpu);
+      std::memcpy(d.data, result.data, span_bytes(d));
+    });
   }
 };
 
@@ -189,7 +167,6 @@ std::string first_use_failure(const Placement& placement, const KernelRow& kerne
   if (kernel.evidence != Evidence::emulated || placement.gpu() == nullptr) return {};
   static std::mutex mutex;
   static auto& verdicts = immortal(std::map<std::pair<const KernelRow*, int>, std::string>());
-  static auto& pinned = immortal(std::map<int, PinnedMemory>());
   // The check names its kernel, so it never comes back here.
   const std::scoped_lock lock(mutex);
   const int device = placement.queue().device;
@@ -202,8 +179,7 @@ std::string first_use_failure(const Placement& placement, const KernelRow& kerne
       } catch (const Error& error) {
         if (error.code() != ErrorCode::memory) throw;
         // The caller's product may well need no workspace.
-        const auto entry = pinned.try_emplace(device, *placement.gpu(), placement.queue().platform);
-        verdict = failure_of({queue, &entry.first->second}, kernel);
+        verdict = failure_of({queue, &placement}, kernel);
       }
       verdicts.emplace(std::pair{&kernel, device}, std::move(verdict));
     });

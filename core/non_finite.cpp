@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -11,7 +10,6 @@
 #include "core/overlap.hpp"
 #include "core/scales.hpp"
 #include "core/sparsity.hpp"
-#include "core/staging/lanes.hpp"
 #include "core/text.hpp"
 
 namespace polygemm::core {
@@ -25,21 +23,23 @@ std::vector<float> largest_magnitudes(const Placement& placement, const Source& 
   const std::int64_t batch = by_rows ? values.batch : 1;
   std::vector<float> largest(rows * batch);
   const std::size_t bytes = largest.size() * sizeof(float);
-  std::optional<Allocation> pooled;
-  std::optional<Lanes> pinned;
-  void* data = largest.data();
-  try {
-    if (placement.gpu() != nullptr) data = pooled.emplace(placement, bytes).data();
-  } catch (const NoWorkspace&) {
-    if (bytes > Lane::buffer_bytes) throw;
-    data = pinned.emplace(placement, 1).all().front().buffer;
+  const GpuBackend* const gpu = placement.gpu();
+  const auto search_in = [&](void* data) {
+    const Matrix found{data, Element::f32, rows, 1, 1, 1, batch, rows};
+    placement.backend().run(FillStep{found, 0}, placement.queue());
+    placement.backend().run(ScaleStep{source, Element::f32, found, ScaleStep::Goal::largest},
+                            placement.queue());
+    if (gpu != nullptr) gpu->copy(largest.data(), data, bytes, placement.queue());
+  };
+  if (gpu == nullptr) {
+    search_in(largest.data());
+    return largest;
   }
-  const Matrix found{data, Element::f32, rows, 1, 1, 1, batch, rows};
-  placement.backend().run(FillStep{found, 0}, placement.queue());
-  placement.backend().run(ScaleStep{source, Element::f32, found, ScaleStep::Goal::largest},
-                          placement.queue());
-  if (placement.gpu() != nullptr)
-    placement.gpu()->copy(largest.data(), data, bytes, placement.queue());
+  try {
+    search_in(Allocation(placement, bytes).data());
+  } catch (const NoWorkspace&) {
+    gpu->with_pinned_memory(bytes, search_in);
+  }
   return largest;
 }
 

@@ -63,6 +63,12 @@ std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> private_stream() {
   return {stream, cudaStreamDestroy};
 }
 
+std::unique_ptr<void, decltype(&cudaFreeHost)> pinned_memory(std::size_t bytes) {
+  void* data = nullptr;
+  check(cudaHostAlloc(&data, bytes, cudaHostAllocDefault), "pinning memory");
+  return {data, cudaFreeHost};
+}
+
 class CudaBackend final : public common::WithPasses<core::GpuBackend> {
  public:
   [[nodiscard]] std::span<const core::Device> devices() const override {
@@ -156,9 +162,14 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
   [[nodiscard]] std::pair<void*, void*> open_lane(std::size_t bytes) const override {
     const OutsideCapture outside_capture;
     auto stream = private_stream();
-    void* buffer = nullptr;
-    check(cudaHostAlloc(&buffer, bytes, cudaHostAllocDefault), "pinning memory");
-    return {stream.release(), buffer};
+    auto buffer = pinned_memory(bytes);
+    return {stream.release(), buffer.release()};
+  }
+
+  void with_pinned_memory(std::size_t bytes,
+                          const std::function<void(void*)>& work) const override {
+    const OutsideCapture outside_capture;
+    work(pinned_memory(bytes).get());
   }
 
   void with_private_stream(const std::function<void(void*)>& work) const override {

@@ -85,6 +85,15 @@ std::unique_ptr<ihipStream_t, decltype(&hipStreamDestroy)> private_stream() {
   return {stream, destroy};
 }
 
+std::unique_ptr<void, decltype(&hipHostFree)> pinned_memory(std::size_t bytes) {
+  using Allocate = hipError_t(void**, std::size_t, unsigned);
+  const auto unpin = POLYGEMM_HIP(hipHostFree);
+  void* data = nullptr;
+  check(POLYGEMM_HIP_AS(Allocate, hipHostMalloc)(&data, bytes, hipHostMallocDefault),
+        "pinning memory");
+  return {data, unpin};
+}
+
 void launch(hipFunction_t kernel, int blocks, int threads, const Queue& queue,
             const void* argument) {
   std::array arguments{const_cast<void*>(argument)};
@@ -192,13 +201,16 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
   }
 
   [[nodiscard]] std::pair<void*, void*> open_lane(std::size_t bytes) const override {
-    using Allocate = hipError_t(void**, std::size_t, unsigned);
     const OutsideCapture outside_capture;
     auto stream = private_stream();
-    void* buffer = nullptr;
-    check(POLYGEMM_HIP_AS(Allocate, hipHostMalloc)(&buffer, bytes, hipHostMallocDefault),
-          "pinning memory");
-    return {stream.release(), buffer};
+    auto buffer = pinned_memory(bytes);
+    return {stream.release(), buffer.release()};
+  }
+
+  void with_pinned_memory(std::size_t bytes,
+                          const std::function<void(void*)>& work) const override {
+    const OutsideCapture outside_capture;
+    work(pinned_memory(bytes).get());
   }
 
   void with_private_stream(const std::function<void(void*)>& work) const override {

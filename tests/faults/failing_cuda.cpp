@@ -75,6 +75,7 @@ POLYGEMM_WRAP(cudaMallocFromPoolAsync, cudaErrorMemoryAllocation, 1,
 POLYGEMM_WRAP(cudaHostAlloc, cudaErrorMemoryAllocation, 1,
               (void** data, std::size_t bytes, unsigned flags), (data, bytes, flags))
 POLYGEMM_WRAP(cudaFreeAsync, cudaErrorUnknown, -1, (void* data, cudaStream_t stream), (data, stream))
+POLYGEMM_WRAP(cudaFreeHost, cudaSuccess, -1, (void* data), (data))
 POLYGEMM_WRAP(cudaFree, cudaSuccess, -1, (void* data), (data))
 POLYGEMM_WRAP(cudaMemcpyAsync, cudaErrorUnknown, 0,
               (void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, cudaStream_t stream),

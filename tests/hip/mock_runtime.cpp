@@ -294,6 +294,7 @@ hipError_t hipHostMalloc(void** data, std::size_t bytes, unsigned /*flags*/) {
   return fallible([&] { return allocate_now(data, bytes, hipMemoryTypeHost); },
                   hipErrorOutOfMemory);
 }
+hipError_t hipHostFree(void* data) { return hipFree(data); }
 hipError_t hipFree(void* data) {
   return call([&] {
     if (spoils_capture()) return hipErrorStreamCaptureUnsupported;
