@@ -334,8 +334,13 @@ class RunQuantizer {
     Specials specials = 0;
     POLYGEMM_UNROLL
     for (int i = 0; i < run; ++i) {
-      Real magnitude = fabsf(values[i]);
-      if constexpr (source_bytes == 8) magnitude = fabs(double_of(held, i));
+      const Real magnitude = [&] {
+        if constexpr (source_bytes == 8) {
+          return fabs(double_of(held, i));
+        } else {
+          return fabsf(values[i]);
+        }
+      }();
       if (magnitude <= largest_f32)
         values[i] = copysignf(fminf(fabsf(values[i]), limit), values[i]);
       if (!is_finite(magnitude)) specials |= (is_nan(magnitude) ? 1U : 1U << run) << i;
