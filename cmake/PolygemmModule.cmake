@@ -1,3 +1,8 @@
+# A whole build has every module either way. This lets one target be built without waiting for them.
+set(POLYGEMM_BUILT_WITH_LIBRARY all CACHE STRING
+    "The backends whose modules are built whenever the library is")
+mark_as_advanced(POLYGEMM_BUILT_WITH_LIBRARY)
+
 # Makes `target` the module that the library loads for `backend`. The version in its name keeps a
 # library from loading another release's.
 function(polygemm_install_module target backend)
@@ -5,7 +10,9 @@ function(polygemm_install_module target backend)
     OUTPUT_NAME polygemm-${backend}-${PROJECT_VERSION} CXX_VISIBILITY_PRESET hidden)
   # Keeps whatever the module links statically apart from the application's copy.
   target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
-  add_dependencies(polygemm ${target})
+  if(POLYGEMM_BUILT_WITH_LIBRARY STREQUAL all OR backend IN_LIST POLYGEMM_BUILT_WITH_LIBRARY)
+    add_dependencies(polygemm ${target})
+  endif()
   install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endfunction()
 

@@ -12,9 +12,11 @@
 #include <vector>
 
 #include "backends/common/host/reader.hpp"
+#include "backends/common/source.hpp"
 #include "core/error_bound.hpp"
 #include "core/float_environment.hpp"
 #include "core/scales.hpp"
+#include "core/text.hpp"
 #include "core/validation.hpp"
 
 namespace polygemm {

@@ -27,6 +27,8 @@ if(TARGET polygemm::fortran)
 endif()
 
 if(TARGET polygemm::polygemm)
+  add_executable(first_product first_product.cpp)
+  target_link_libraries(first_product PRIVATE polygemm::polygemm)
   add_executable(block_update block_update.cpp)
   target_link_libraries(block_update PRIVATE polygemm::polygemm)
   add_executable(solver solver/main.cpp)

@@ -12,6 +12,7 @@ mv "$work/installed" "$work/moved"
 cp -r "$(dirname "$0")/../examples" "$work/example"
 cmake -S "$work/example" -B "$work/build" -DCMAKE_PREFIX_PATH="$work/moved" "$@"
 cmake --build "$work/build" --parallel 2
+"$work/build/first_product" 200 | grep "^default .* error .*e-0[78] "
 "$work/build/block_update"
 "$work/build/gram"
 "$work/build/solver" 200

@@ -59,7 +59,7 @@ bool is_known_column(const std::string& column) {
 /// Ours, the vendors' as in CUDA_R_64F or f32_r, or the one that a routine's name implies.
 bool is_a_format(const std::string& cell) {
   static const std::regex of_a_vendor(
-      "(cuda|hip)_[rc]_\\w+|b?[fi]\\d+_[rc]|(\\w*blas_?)?[hsdcz]gemm\\w*", std::regex::icase);
+      R"((cuda|hip)_[rc]_\w+|b?[fi]\d+_[rc]|(\w*blas_?)?[hsdcz]gemm\w*)", std::regex::icase);
   constexpr std::size_t longest_name = 64;
   if (cell.size() <= longest_name && std::regex_match(cell, of_a_vendor)) return true;
   try {

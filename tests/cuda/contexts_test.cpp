@@ -39,7 +39,7 @@ void expect_staged_product_right() {
   const std::vector<float> twos(side * side, 2);
   std::vector<float> d(side * side, 1);
   const ConstMatrix a = row_major(twos.data(), side, side);
-  CUctx_st* const before = current_context();
+  const CUctx_st* const before = current_context();
   gemm(Queue::host(), 1, a, a, 1, row_major(d.data(), side, side),
        {.operands = bf16, .backend = "cuda"});
   EXPECT_EQ(std::ranges::count(d, 4 * side + 1), side * side);

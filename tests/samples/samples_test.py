@@ -54,6 +54,9 @@ class Samples(unittest.TestCase):
         command = [*shlex.split(os.environ["CXX_COMMAND"]), "-include", HERE / "names.hpp"]
         self.assert_compiles(command, "samples.cpp", as_functions("cpp", ""))
 
+    def test_the_tutorial_shows_its_example_whole(self):
+        self.assertEqual(samples_in(r"c\+\+"), [(ROOT / "examples/first_product.cpp").read_text()])
+
     def test_c(self):
         parameters = "double* x, double* y, double* z, int m, int n, int k, int lda, void* stream"
         text = "#include <stdio.h>\n" + as_functions("c", parameters)
