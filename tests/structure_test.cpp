@@ -59,7 +59,8 @@ std::int64_t count_unmirrored(const ConstMatrix& d, bool conjugates) {
       const std::int64_t batch = i / d.rows / d.rows;
       const std::int64_t row = i / d.rows % d.rows;
       const std::int64_t col = i % d.rows;
-      if (verify::read(part, batch, row, col) != sign * verify::read(part, batch, col, row))
+      if (verify::read(part, batch, row, col) !=
+          sign * verify::read(transposed(part), batch, row, col))
         ++count;
     }
   }
