@@ -109,7 +109,8 @@ class Gemm(CommandTest):
     def test_a_failed_check_exits_with_one_and_writes_nothing(self):
         # The sum overflows FP32 on its way to a result that fits.
         self.save(a=np.float32([[3e38, -3e38]]), b=np.float32([[4], [4]]))
-        result = self.run_command("gemm a.npy b.npy -o d.npy --check --backend cpu", status=1)
+        line = "gemm a.npy b.npy -o d.npy --check --backend cpu --out-format f32"
+        result = self.run_command(line, status=1)
         self.assertIn("check failed", result.stderr)
         self.assertFalse((self.folder / "d.npy").exists())
 
