@@ -235,7 +235,7 @@ int run_gemm(const GemmArguments& arguments, const Choices& choices) {
     GemmCall again = call;
     again.options = options_to_retry(options, a, *wider);
     GemmOutcome wide = multiply(again, {*wider, shape}, arguments);
-    if (retry_has_helped(outcome.d.matrix(), wide.d.matrix())) outcome = std::move(wide);
+    if (retry_has_helped(queue, outcome.d.matrix(), wide.d.matrix())) outcome = std::move(wide);
   }
 
   auto& [d, chosen, seconds, cycles] = outcome;

@@ -36,7 +36,7 @@ set_target_properties(polygemm_gpu_rows PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 add_library(polygemm SHARED
   api.cpp array_timing.cpp candidate.cpp catalogue.cpp cost_model.cpp describe.cpp epilogue_call.cpp
-  error_bound.cpp execute.cpp first_use.cpp groups.cpp guards.cpp inventory.cpp listed_batches.cpp
+  error_bound.cpp execute.cpp first_use.cpp graph_faults.cpp groups.cpp guards.cpp inventory.cpp listed_batches.cpp
   loader.cpp non_finite.cpp placement.cpp planner.cpp problem.cpp product.cpp quantize_api.cpp
   quantizer.cpp recent_calls.cpp request.cpp result_type.cpp scale_layouts.cpp scales.cpp
   short_memory.cpp sparse_call.cpp sparsity.cpp spelling.cpp symmetry.cpp tuned_routes.cpp

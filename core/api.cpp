@@ -1,6 +1,7 @@
 // The calls over strided matrices.
 #include "core/epilogue_call.hpp"
 #include "core/float_environment.hpp"
+#include "core/graph_faults.hpp"
 #include "core/product.hpp"
 #include "polygemm/raw.hpp"
 
@@ -48,7 +49,9 @@ Plan plan(const Queue& queue, const Operand& a, const Operand& b, const MutableO
 void wait(const Queue& queue) {
   const core::DefaultFloatEnvironment environment;
   const core::Placement placement(queue, {});
-  if (placement.gpu() != nullptr) placement.gpu()->wait(placement.queue());
+  if (placement.gpu() == nullptr) return;
+  placement.gpu()->wait(placement.queue());
+  core::report_graph_fault(placement);
 }
 
 }  // namespace polygemm

@@ -348,8 +348,12 @@ Cost predict_cost(const Request& request, const Route& route) {
   if (const double bytes = checked_bytes(request.a, route.a) + checked_bytes(request.b, route.b);
       bytes > 0)
     effort.add_pass(rates, bytes);
-  if (route.guard.is_used() && !route.kernel->takes_last_resort)
+  // The check and the last resort each cost a launch, unless a pack or the kernel does their work.
+  if (route.guard.is_used() && !route.kernel->takes_last_resort) {
     effort.seconds += 2 * rates.launch_seconds;
+  } else if (route.guard.is_used() && !route.a.folding && !route.b.folding) {
+    effort.seconds += rates.launch_seconds;
+  }
   return Multiply(request, route, reading_of)
       .cost(route.slices > 1 ? route.slice_depth : request.k(), effort);
 }

@@ -199,23 +199,31 @@ class Execution {
       run(GuardStep<ElementCheck>{elements(a_, request_.a, route.a),
                                   elements(b_, request_.b, route.b), guard_, alarm});
     }
-    const auto scales = [](const Operand& source, const std::optional<ScaleWindow>& window) {
-      return window ? ScaleCheck{panel_of(source).values, block_scales_of(source), *window}
-                    : ScaleCheck{};
+    // A guarded folding looks at every scale anyway.
+    const auto scales = [](const Operand& source, const OperandRoute& side,
+                           const std::optional<ScaleWindow>& window) {
+      return window && !side.is_guarded()
+                 ? ScaleCheck{panel_of(source).values, block_scales_of(source), *window}
+                 : ScaleCheck{};
     };
     const auto [of_a, of_b] = scale_windows(request_, route, problem_.alpha.real);
-    if (of_a || of_b)
-      run(GuardStep<ScaleCheck>{scales(a_, of_a), scales(b_, of_b), guard_, alarm,
-                                for_packs(gate)});
+    const GuardStep<ScaleCheck> check{scales(a_, route.a, of_a), scales(b_, route.b, of_b), guard_,
+                                      alarm, for_packs(gate)};
+    if (check.a.blocks.data != nullptr || check.b.blocks.data != nullptr) run(check);
   }
 
   /// The first route's packs always run.
   static Gate for_packs(Gate gate) { return gate.level == 0 ? Gate{} : gate; }
 
   [[nodiscard]] WidenStep widening(const Operand& source, const OperandRoute& route,
-                                   Gate gate) const {
+                                   const std::optional<ScaleWindow>& window, Gate gate) const {
     if (!route.folding) return {};
-    const Folding& folding = *route.folding;
+    Folding folding = *route.folding;
+    if (window && folding.is_guarded) {
+      folding.most_exponent = std::min(folding.most_exponent, std::ilogb(window->most));
+      if (window->least > 0)
+        folding.least_exponent = std::max(folding.least_exponent, std::ilogb(window->least));
+    }
     return {panel_of(source).values,
             block_scales_of(source),
             placed(route.packed),
@@ -296,8 +304,10 @@ class Execution {
       return {};
     }
     // These may close the gate, so they follow the packs that the last resort reads.
-    if (route.a.folding || route.b.folding)
-      run(WidenBothStep{{widening(a_, route.a, gate), widening(b_, route.b, gate)}});
+    if (route.a.folding || route.b.folding) {
+      const auto [of_a, of_b] = scale_windows(request_, route, problem_.alpha.real);
+      run(WidenBothStep{{widening(a_, route.a, of_a, gate), widening(b_, route.b, of_b, gate)}});
+    }
     check_operands(route, gate);
     if (problem_.fusion != nullptr) {
       multiply_fused(route, step);

@@ -55,13 +55,15 @@ ScaleWindows scale_windows(const Request& request, const Route& route, double al
   const bool of_a = sums_carry_wide_scales(a, route.a);
   const bool of_b = sums_carry_wide_scales(b, route.b);
   if (!of_a && !of_b) return {};
-  ScaleWindows windows;
-  if (reaches_beyond_f32(alpha, has_outer_scales(a) || has_outer_scales(b), request.output)) {
-    if (of_a) windows[0] = window_for_sums(a.element, of_b);
-    if (of_b) windows[1] = window_for_sums(b.element, of_a);
-  } else if (kernel.scales.needs_normal_products && has_block_scales(a) && has_block_scales(b)) {
-    windows = {window_for_products, window_for_products};
-  }
+  const bool is_rescaled =
+      reaches_beyond_f32(alpha, has_outer_scales(a) || has_outer_scales(b), request.output);
+  ScaleWindows windows{of_a ? window_for_sums(a.element, of_b, is_rescaled) : std::nullopt,
+                       of_b ? window_for_sums(b.element, of_a, is_rescaled) : std::nullopt};
+  if (is_rescaled || !kernel.scales.needs_normal_products || !has_block_scales(a) ||
+      !has_block_scales(b))
+    return windows;
+  for (std::optional<ScaleWindow>& window : windows)
+    window = {window_for_products.least, window.value_or(window_for_products).most};
   return windows;
 }
 

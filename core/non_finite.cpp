@@ -7,6 +7,7 @@
 
 #include "backends/common/epilogue.hpp"
 #include "backends/common/scale_rules.hpp"
+#include "core/graph_faults.hpp"
 #include "core/overlap.hpp"
 #include "core/scales.hpp"
 #include "core/sparsity.hpp"
@@ -15,9 +16,20 @@
 namespace polygemm::core {
 namespace {
 
-/// The largest magnitudes of a source, with NaN on top: one for each row, or else one for them all.
+void mark_rows(const Placement& placement, const Source& source, const Matrix& marked,
+               std::uint64_t code, std::int32_t rows_per_mark = 1) {
+  placement.backend().run(
+      ScaleStep{source, marked.element, marked, ScaleStep::Goal::marks, code, rows_per_mark},
+      placement.queue());
+}
+
+Source numbers_of_a(const Problem& problem) { return source_of(kept_part(problem.a)); }
+Source numbers_of_b(const Problem& problem) { return source_of(kept_part(transposed(problem.b))); }
+
+}  // namespace
+
 std::vector<float> largest_magnitudes(const Placement& placement, const Source& source,
-                                      bool by_rows) {
+                                      ScaleStep::Goal goal, bool by_rows) {
   const ConstMatrix& values = source.panel.values;
   const std::int64_t rows = by_rows ? values.rows : 1;
   const std::int64_t batch = by_rows ? values.batch : 1;
@@ -27,8 +39,7 @@ std::vector<float> largest_magnitudes(const Placement& placement, const Source& 
   const auto search_in = [&](void* data) {
     const Matrix found{data, Element::f32, rows, 1, 1, 1, batch, rows};
     placement.backend().run(FillStep{found, 0}, placement.queue());
-    placement.backend().run(ScaleStep{source, Element::f32, found, ScaleStep::Goal::largest},
-                            placement.queue());
+    placement.backend().run(ScaleStep{source, Element::f32, found, goal}, placement.queue());
     if (gpu != nullptr) gpu->copy(largest.data(), data, bytes, placement.queue());
   };
   if (gpu == nullptr) {
@@ -42,18 +53,6 @@ std::vector<float> largest_magnitudes(const Placement& placement, const Source& 
   }
   return largest;
 }
-
-void mark_rows(const Placement& placement, const Source& source, const Matrix& marked,
-               std::uint64_t code, std::int32_t rows_per_mark = 1) {
-  placement.backend().run(
-      ScaleStep{source, marked.element, marked, ScaleStep::Goal::marks, code, rows_per_mark},
-      placement.queue());
-}
-
-Source numbers_of_a(const Problem& problem) { return source_of(kept_part(problem.a)); }
-Source numbers_of_b(const Problem& problem) { return source_of(kept_part(transposed(problem.b))); }
-
-}  // namespace
 
 bool hides_non_finite(const Format& from, const Format& to) {
   return (detail::has_nan(from.element) || from.scaled()) && !detail::has_nan(to.element) &&
@@ -69,10 +68,18 @@ bool require_finite(const Placement& placement, const Source& source, const char
                     const Format& format, const char* remedy) {
   const ConstMatrix& values = source.panel.values;
   if (is_empty(values)) return true;
-  if (placement.gpu() != nullptr && placement.backend().may_replay(placement.queue())) return false;
-  if (std::isfinite(largest_magnitudes(placement, source, false).front())) return true;
+  if (placement.gpu() != nullptr && placement.backend().may_replay(placement.queue())) {
+    mark_rows(placement, source, graph_fault_flag(placement).batched(values.batch, 0), 1,
+              Block::whole);
+    return false;
+  }
+  constexpr auto goal = ScaleStep::Goal::largest;
+  const bool is_finite = std::isfinite(largest_magnitudes(placement, source, goal, false).front());
+  // That search waited for the queue, so its earlier graphs have ended.
+  report_graph_fault(placement);
+  if (is_finite) return true;
 
-  const std::vector<float> rows = largest_magnitudes(placement, source, true);
+  const std::vector<float> rows = largest_magnitudes(placement, source, goal, true);
   const auto first = std::ranges::find_if(rows, [](float each) { return !std::isfinite(each); });
   // Another thread or stream may have changed the source since the first search.
   if (first == rows.end()) return true;

@@ -13,6 +13,11 @@
 
 namespace polygemm::core {
 
+/// Searches a source for one of the two `largest` goals, and waits for the answer. That is one
+/// number for each row, or else one for them all.
+std::vector<float> largest_magnitudes(const Placement& placement, const Source& source,
+                                      ScaleStep::Goal goal, bool by_rows);
+
 /// Whether `from` can store a NaN or an infinity, and `to` cannot without spoiling other rows.
 bool hides_non_finite(const Format& from, const Format& to);
 
@@ -20,12 +25,13 @@ bool hides_non_finite(const Format& from, const Format& to);
 bool hides_non_finite(const OperandRequest& operand);
 
 /// Throws, naming the first row or column, if `source` holds a NaN or an infinity. It waits for the
-/// queue. A queue that is being captured cannot wait, so it then does nothing and returns false.
+/// queue. A queue that is being captured cannot wait, so it then leaves the check to the graph,
+/// which raises a fault, and returns false.
 bool require_finite(const Placement& placement, const Source& source, const char* role, KAxis axis,
                     const Format& format, const char* remedy);
 
-/// The last resort where nothing could be required: turns the scales of `result` into NaN for each
-/// row of `source` that is not finite, although other rows share them.
+/// In a graph, makes the output of a failed check look as invalid as it is: the scale that a row of
+/// `source` shares turns NaN if that row is not finite.
 void mark_scales(const Placement& placement, const Source& source, const MutableOperand& result);
 
 /// Before a product. Throws if D is `i32`, and rounding an operand would hide a NaN or an infinity.

@@ -15,6 +15,8 @@
 #include "backends/common/source.hpp"
 #include "core/error_bound.hpp"
 #include "core/float_environment.hpp"
+#include "core/non_finite.hpp"
+#include "core/overlap.hpp"
 #include "core/scales.hpp"
 #include "core/text.hpp"
 #include "core/validation.hpp"
@@ -131,6 +133,20 @@ bool is_an_i32(const Scalar& factor) {
 
 double magnitude_of_factor(const Scalar& factor) { return std::hypot(factor.real, factor.imag); }
 
+bool is_capturing(const Queue& queue) {
+  if (queue.platform == Platform::host) return false;
+  const core::Placement placement(queue, {});
+  return placement.backend().may_replay(placement.queue());
+}
+
+/// Of a real D in a GPU's memory. It waits for the queue.
+float largest_on_the_gpu(const Queue& queue, const ConstMatrix& d, core::ScaleStep::Goal goal) {
+  if (core::is_empty(d)) return 0;
+  const core::Placement placement(queue, {});
+  placement.require_reachable("D", d.data);
+  return core::largest_magnitudes(placement, core::source_of(d), goal, false).front();
+}
+
 class ResultChoice {
  public:
   ResultChoice(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, Scalar beta,
@@ -242,7 +258,9 @@ class ResultChoice {
     const bool keeps_16_bits = size_bytes(shared) == 2 &&
                                std::ranges::count(floats_, shared) == std::ssize(floats_) &&
                                std::ranges::all_of(sides_, stays_within);
-    return keeps_16_bits ? shared : Element::f32;
+    // Nothing can ask the result of a graph whether it overflowed.
+    return keeps_16_bits && !(shared == Element::f16 && is_capturing(queue_)) ? shared
+                                                                              : Element::f32;
   }
 
   [[nodiscard]] NumberRange range_of(const Side& side) const {
@@ -303,11 +321,17 @@ Element result_element(const Queue& queue, Scalar alpha, const Operand& a, const
 
 std::optional<Element> result_element_to_retry(const Queue& queue, const ConstMatrix& d) {
   const Element part = component_of(d.element);
-  if (queue.platform != Platform::host || !is_wide_float(part) || part == Element::f64) return {};
+  const bool is_on_the_host = queue.platform == Platform::host;
+  if (is_on_the_host ? !is_wide_float(part) || part == Element::f64 : part != Element::f16)
+    return {};
+  const core::DefaultFloatEnvironment environment;
   core::validate_matrix("D", d);
   core::require_present({{"D", d}});
   if (d.data == nullptr) return {};
-  if (is_complex(d.element)) {
+  if (!is_on_the_host) {
+    if (!std::isfinite(largest_on_the_gpu(queue, d, core::ScaleStep::Goal::largest)))
+      return Element::f32;
+  } else if (is_complex(d.element)) {
     if (has_infinity_in(core::real_parts(d)) || has_infinity_in(imaginary_parts_of(d)))
       return Element::c64;
   } else if (has_infinity_in(d)) {
@@ -326,7 +350,7 @@ Options options_to_retry(Options options, const Operand& a, Element wider) {
   return options;
 }
 
-bool retry_has_helped(const ConstMatrix& first, const ConstMatrix& second) {
+bool retry_has_helped(const Queue& queue, const ConstMatrix& first, const ConstMatrix& second) {
   const core::DefaultFloatEnvironment environment;
   for (const ConstMatrix& d : {first, second}) {
     core::validate_matrix("D", d);
@@ -335,6 +359,10 @@ bool retry_has_helped(const ConstMatrix& first, const ConstMatrix& second) {
   if (first.batch != second.batch || first.rows != second.rows || first.cols != second.cols ||
       is_complex(first.element) != is_complex(second.element))
     core::reject("the second D is ", core::shape_of(second), ", but must be like the first");
+  if (queue.platform != Platform::host) {
+    return largest_on_the_gpu(queue, second, core::ScaleStep::Goal::largest_finite) >
+           detail::largest_value(first.element);
+  }
   const auto gains = [](const ConstMatrix& before, const ConstMatrix& after) {
     for (std::int64_t index = 0; index < common::count_of(before); ++index) {
       const common::Position at = common::position_in(before, index);

@@ -1,13 +1,15 @@
 // Which block scales FP32 sums can carry.
 //
-// Block scales are applied before the terms are added. If the epilogue leaves a sum about as large
-// as it is, the sum leaves FP32's range only where the result does. But an epilogue that widens or
-// rescales could have brought it back. Such a call keeps its scales within a window in which no sum
-// can leave that range, and multiplies in double if one lies outside.
+// Block scales are applied before the terms are added, so a term or a sum can leave FP32's range
+// although the result does not. There are two ways. Terms that two large scales made may cancel.
+// Or an epilogue that widens or rescales may bring back a sum that was too large or too small. A
+// call keeps its scales within a window that rules these out, and multiplies in double if one lies
+// outside.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "core/guard_steps.hpp"
 #include "polygemm/detail/codec.hpp"
@@ -30,15 +32,21 @@ inline bool reaches_beyond_f32(double alpha, bool has_outer_scales, Element outp
   return output == Element::f64 || has_outer_scales || !is_near_one(alpha);
 }
 
-/// Keeps every term from 2^-126 to 2^104, which leaves room to add 2^23 of them. If the other
-/// operand has scales that span FP32 too, the two share that range. Otherwise its numbers are taken
-/// to lie from 2^-40 to 2^33, as those of every narrow element do under every narrow scale.
-inline ScaleWindow window_for_sums(Element element, bool is_shared) {
+/// The window for an operand whose block scales span FP32, if it needs one. `is_shared` says that
+/// the other operand's do too, and `is_rescaled` that the epilogue `reaches_beyond_f32`.
+///
+/// It keeps every term below 2^104, which leaves room to add 2^23 of them, and above 2^-126 if the
+/// sums are rescaled. Two operands share that range. Otherwise the other's numbers are taken to lie
+/// from 2^-40 to 2^33, as those of every narrow element do under every narrow scale.
+inline std::optional<ScaleWindow> window_for_sums(Element element, bool is_shared,
+                                                  bool is_rescaled) {
+  if (!is_shared && !is_rescaled) return {};
   // A wider element counts as f16, since the range of its own products is no matter of scales.
   if (size_bytes(element) > 1) element = Element::f16;
   const double least = is_integer(element) ? 1 : detail::decode(element, 1);
   const double most = std::max(detail::largest_value(element), -detail::lowest_value(element));
-  return {(is_shared ? 0x1p-63 : 0x1p-86) / least, (is_shared ? 0x1p52 : 0x1p71) / most};
+  return ScaleWindow{is_rescaled ? (is_shared ? 0x1p-63 : 0x1p-86) / least : 0,
+                     (is_shared ? 0x1p52 : 0x1p71) / most};
 }
 
 /// In this window, the product of two scales is a normal FP32 number.

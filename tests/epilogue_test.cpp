@@ -221,8 +221,7 @@ TEST_P(OnDevice, AFusedEpilogueGivesTheBitsOfThePass) {
     GTEST_SKIP() << "only Hopper's kernels fuse an epilogue";
   int turn = 0;
   for (const KernelInfo& kernel : inventory().kernels) {
-    if (!testing::Value(kernel.name,
-                        testing::MatchesRegex(R"(wgmma\.(b?f16|fp8(-fast|-blocks)?)\..*)")))
+    if (!testing::Value(kernel.name, testing::MatchesRegex(R"(wgmma\.(b?f16|fp8(-fast)?)\..*)")))
       continue;
     for (const Activation activation : activations) {
       const Layer layer{

@@ -47,10 +47,11 @@ TEST_P(OnDevice, ScalesOfAnySizeGiveAResultThatIsInRange) {
   }
 }
 
-TEST_P(OnDevice, LargeScalesWhoseElementsNeverMeetDoNoHarm) {
+TEST_P(OnDevice, LargeScalesDoNoHarmWhereTheirTermsAreZeroOrCancel) {
   for (const Format& format : {e4m3.per_block(1, 128), e4m3.per_block(128, 128),
                                i8.per_block(1, 64), mxfp8, mxfp4, mxint8}) {
     EXPECT_NO_THROW(run(planned(*machine), verify::with_large_scales_apart(format, format)));
+    EXPECT_NO_THROW(run(planned(*machine), verify::with_large_terms_that_cancel(format, format)));
   }
 }
 

@@ -130,10 +130,13 @@ Plan ask_stored(const Format& a, const Format& b, Options options = {}, std::int
               options);
 }
 
+/// All that a route takes if it reads its operands in place, but checks their scales.
+constexpr std::size_t guard_bytes = 256;
+
 TEST(Planner, HopperAppliesF32BlockScalesAsItPromotes) {
   const Plan squares = ask_stored(e4m3.per_block(1, 128), e4m3.per_block(128, 128));
   EXPECT_THAT(squares.kernel, StartsWith("wgmma.fp8-blocks."));
-  EXPECT_EQ(squares.workspace_bytes, 0);
+  EXPECT_EQ(squares.workspace_bytes, guard_bytes);
   EXPECT_THAT(ask_stored(e4m3.per_block(1, 128), e5m2.per_block(1, 128)).kernel,
               StartsWith("wgmma.fp8-rows."));
   EXPECT_THAT(ask_stored(bf16, i4.per_block(1, 128)).kernel, StartsWith("wgmma.bf16-rows."));
@@ -165,7 +168,7 @@ TEST(Planner, AmdAppliesBlockScalesInItsLoops) {
     EXPECT_EQ(ask_stored(format, format, {.target = "mi355x"}).instruction,
               "v_mfma_scale_f32_32x32x64_f8f6f4");
   }
-  EXPECT_EQ(ask_stored(mxfp4, mxfp4, {.target = "mi355x"}).workspace_bytes, 0);
+  EXPECT_EQ(ask_stored(mxfp4, mxfp4, {.target = "mi355x"}).workspace_bytes, guard_bytes);
   EXPECT_THAT(
       ask_stored(e4m3.per_block(1, 128), e4m3.per_block(128, 128), {.target = "mi300x"}).kernel,
       StartsWith("mfma.fp8-blocks."));
@@ -204,11 +207,11 @@ TEST(Planner, AKernelThatFlushesIsGuardedAndItsFallbackNeedsNoCopies) {
 TEST(Planner, BlockScalesAreGuardedOnlyWhereTheKernelOrItsSumsNeedIt) {
   const Format by_rows = e4m3.per_block(1, 128);
   const Format squares = e4m3.per_block(128, 128);
-  const Plan usual = ask_stored(by_rows, squares);
-  EXPECT_THAT(usual.steps, ElementsAre(StartsWith("multiply")));
+  const Plan usual = ask_stored(e4m3, squares);
+  EXPECT_THAT(usual.steps.back(), StartsWith("multiply"));
   EXPECT_LT(usual.error_bound.sum_underflow, 0x1p-124);
   EXPECT_THAT(ask_stored(e4m3.per_row(), squares).steps.back(), StartsWith("guard"));
-  EXPECT_THAT(ask_stored(by_rows, squares, {.target = "mi300x"}).steps.back(), StartsWith("guard"));
+  EXPECT_THAT(ask_stored(by_rows, squares).steps.back(), StartsWith("guard"));
 }
 
 TEST(Planner, TheRouteDoesNotDependOnWhereAlignedMatricesLie) {

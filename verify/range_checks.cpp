@@ -100,6 +100,21 @@ Trial with_large_scales_apart(const Format& a, const Format& b) {
   return trial;
 }
 
+Trial with_large_terms_that_cancel(const Format& a, const Format& b) {
+  const std::int64_t depth = std::max(a.block.depth, b.block.depth);
+  Trial trial{.m = 19, .n = 21, .k = 2 * depth};
+  const auto terms = small_multiples(0);
+  trial.a.stored = a;
+  trial.a.values = [=](std::int64_t row, std::int64_t k) {
+    return (k < depth ? 1 : -1) * terms(row, k % depth);
+  };
+  trial.b.stored = b;
+  trial.b.values = [=](std::int64_t k, std::int64_t col) { return terms(k % depth, col); };
+  trial.a.scales =
+      trial.b.scales = [](std::int64_t /*row*/, std::int64_t /*col*/) { return 0x1p70; };
+  return trial;
+}
+
 Trial with_one_subnormal(Element element, Element stored, unsigned seed) {
   constexpr std::array layouts{Layout::right, Layout::left, Layout::strided};
   Dice dice(seed);
@@ -136,6 +151,7 @@ void extreme_block_scales(const Subject& subject) {
   for (unsigned seed = 0; seed < 18; ++seed) run(subject, with_extreme_scales(a, b, seed));
   if (is_skinny || scale_reach(b) == 0) return;
   run(subject, with_large_scales_apart(a, b));
+  run(subject, with_large_terms_that_cancel(a, b));
   // The product of the scales is too small even for a subnormal, or too large, but no term is.
   for (const int sign : {-1, 1}) {
     if (b.element != Element::e5m2) continue;

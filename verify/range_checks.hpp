@@ -13,6 +13,9 @@ Trial with_extreme_scales(const Format& a, const Format& b, unsigned seed);
 /// The first blocks have scales whose product overflows, but their large elements never meet.
 Trial with_large_scales_apart(const Format& a, const Format& b);
 
+/// The two halves of K have sums far beyond FP32's range, which cancel exactly.
+Trial with_large_terms_that_cancel(const Format& a, const Format& b);
+
 /// One element of A or of B is a subnormal `element`, and makes a whole line of the result. The
 /// operands are stored as `stored`, and rounded if that is another element.
 Trial with_one_subnormal(Element element, Element stored, unsigned seed);

@@ -41,17 +41,18 @@ Element result_element(const Queue& queue, Scalar alpha, const Operand& a, const
                        Scalar beta, const std::optional<ConstMatrix>& c,
                        const Options& options = {}, const ResultHints& hints = {});
 
-/// Types cannot tell whether a sum of floats will overflow, so a finished D is asked. If it is on
-/// the host and holds an infinity, this is the wider element in which to compute it again.
+/// Types cannot tell whether a sum of floats will overflow, so a finished D is asked. If it holds
+/// an infinity, this is the wider element in which to compute it again. In a GPU's memory only an
+/// `f16` D is asked, which waits for the queue.
 std::optional<Element> result_element_to_retry(const Queue& queue, const ConstMatrix& d);
 
 /// The options of that second call. Where the caller left the arithmetic open, its sums are in
 /// FP64.
 Options options_to_retry(Options options, const Operand& a, Element wider);
 
-/// Whether the second D, on the host, has a finite number where the first has none. Otherwise the
-/// infinities came from the inputs, and the first is the result.
-bool retry_has_helped(const ConstMatrix& first, const ConstMatrix& second);
+/// Whether the second D has a finite number that the first could not hold. Otherwise the infinities
+/// came from the inputs, and the first is the result.
+bool retry_has_helped(const Queue& queue, const ConstMatrix& first, const ConstMatrix& second);
 
 /// `f32` if that holds what `dequantize` gives for an operand of this format and range, else `f64`.
 Element dequantized_element(const Format& format, const NumberRange& range);

@@ -257,8 +257,10 @@ void bind_result_types(nb::module_& module) {
       "options"_a, "a"_a, "wider"_a);
   module.def(
       "retry_has_helped",
-      [](const Matrix& first, const Matrix& second) { return retry_has_helped(first, second); },
-      "first"_a, "second"_a, without_lock);
+      [](const Queue& queue, const Matrix& first, const Matrix& second) {
+        return retry_has_helped(queue, first, second);
+      },
+      "queue"_a, "first"_a, "second"_a, without_lock);
   module.def(
       "dequantized_element",
       [](const MutableOperand& x, std::optional<NumberRange> its_range) {

@@ -53,9 +53,20 @@ class Types(unittest.TestCase):
         ]:
             self.assertEqual((d.dtype, d.item()), (dtype, expected))
 
-    def test_a_result_on_the_host_widens_if_it_overflows(self):
-        x = torch.full((1, 1), 300, dtype=torch.half)
-        d = pg.gemm(x, x)
+    @on_each_device
+    def test_a_result_widens_only_if_it_overflows(self, device):
+        for value, dtype in ((300, torch.float), (200, torch.half), (float("inf"), torch.half)):
+            x = torch.tensor([[1], [value]], dtype=torch.half, device=device)
+            d = pg.gemm(x, x.T)
+            self.assertEqual((d.dtype, d[1, 1].item()), (dtype, value**2))
+
+    @unittest.skipUnless(torch.cuda.is_available(), "needs a GPU")
+    def test_a_captured_product_of_halves_cannot_overflow(self):
+        x = torch.full((1, 1), 300, dtype=torch.half, device="cuda")
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            d = pg.gemm(x, x)
+        graph.replay()
         self.assertEqual((d.dtype, d.item()), (torch.float, 90000))
 
     def test_dtypes_serve_as_formats(self):

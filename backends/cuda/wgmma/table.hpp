@@ -68,9 +68,10 @@ inline constexpr int tile_k_bytes = 128;
 inline constexpr int instruction_k_bytes = 32;
 inline constexpr int tma_alignment_bytes = 16;
 
-/// Block scales are usually folded into these.
+/// These usually run behind a guard, because they apply block scales or get them folded in.
 constexpr bool takes_last_resort(Family family) {
-  return family == Family::bf16 || family == Family::fp8_fast;
+  return family == Family::bf16 || family == Family::fp8_fast || family == Family::fp8_blocks ||
+         family == Family::fp8_rows;
 }
 
 /// Promotion needs a second set of accumulators, and two sets of the widest tile do not fit in
@@ -92,8 +93,7 @@ constexpr bool has_tile(Family family, int tile_n) {
 /// The rarer families are not worth the time that this takes to compile.
 constexpr bool fuses(Family family) {
   using enum Family;
-  return family == f16 || family == bf16 || family == fp8 || family == fp8_fast ||
-         family == fp8_blocks;
+  return family == f16 || family == bf16 || family == fp8 || family == fp8_fast;
 }
 
 /// Residues leave in whole strips of bytes.

@@ -219,8 +219,8 @@ def gemm(
     Rank 3 is a batch. `beta` is 1 if there is a `c`, which may be `out` itself. `row_bias` has a
     number for each row, and `col_bias` for each column. On PyTorch's GPU tensors, the work is
     ordered on the current stream. Unless `out` or `out_dtype` names the result's type, it is as
-    wide as the widest input, a product of integers never wraps, and a result on the host that
-    would overflow comes in a wider type.
+    wide as the widest input, a product of integers never wraps, and a result that would overflow
+    comes in a wider type. To find that out, a product of f16 on a GPU waits for its stream.
     """
     settings = _options_of(options)
     first, second = _operand_of(a, "a"), _operand_of(b, "b")
@@ -268,7 +268,7 @@ def gemm(
     elif wanted is None and (wider := _core.result_element_to_retry(queue, d)):
         wide = place.empty(result.shape, wider)
         settings = _core.options_to_retry(settings, first._operand, wider)
-        if _core.retry_has_helped(d, multiply_into(view_of(wide, "out"))):
+        if _core.retry_has_helped(queue, d, multiply_into(view_of(wide, "out"))):
             out = wide
     place.finish()
     return out

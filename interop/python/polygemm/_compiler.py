@@ -86,7 +86,7 @@ def _define_operator(gemm: Callable[..., Any], fixed_element: Callable[..., str]
         d, dtype = gemm(**unpacked(arguments)), dtype_of(arguments)
         if d.dtype != dtype and torch.promote_types(d.dtype, dtype) != dtype:
             raise ValueError(
-                f"the result does not fit {dtype}, and a compiled graph cannot change its type; "
+                f"the result may not fit {dtype}, and a compiled graph cannot change its type; "
                 f"pass out_dtype={d.dtype}"
             )
         return d.to(dtype)
