@@ -3,23 +3,23 @@
 #include <vector>
 
 #include "backends/cpu/table.hpp"
-#include "backends/rows.hpp"
+#include "backends/descriptors.hpp"
 #include "backends/systolic/table.hpp"
-#include "core/backend.hpp"
-#include "core/lifetime.hpp"
+#include "core/base/lifetime.hpp"
+#include "core/steps/backend.hpp"
 
 namespace polygemm::core {
 
-std::span<const KernelRow> kernel_table() {
+std::span<const KernelDescriptor> kernel_table() {
   static const auto& table = immortal([] {
-    std::vector<KernelRow> rows;
-    wgmma::append_rows(rows);
-    tcgen05::append_rows(rows);
-    mma::append_rows(rows);
-    skinny::append_rows(rows);
-    mfma::append_rows(rows);
-    cpu::append_rows(rows);
-    systolic::append_rows(rows);
+    std::vector<KernelDescriptor> rows;
+    wgmma::append_descriptors(rows);
+    tcgen05::append_descriptors(rows);
+    mma::append_descriptors(rows);
+    skinny::append_descriptors(rows);
+    mfma::append_descriptors(rows);
+    cpu::append_descriptors(rows);
+    systolic::append_descriptors(rows);
     return rows;
   }());
   return table;

@@ -5,10 +5,11 @@ find_package(ZLIB REQUIRED)
 
 # The fuzzer links this too.
 add_library(polygemm_commands STATIC
-  advice.cpp arguments.cpp bench_command.cpp check.cpp chip.cpp demo_command.cpp formats_command.cpp
-  gemm_command.cpp info_command.cpp isolated.cpp ladder_command.cpp ladder_plot.cpp
-  plan_command.cpp product.cpp quantize_command.cpp report_command.cpp rows.cpp
-  selftest_command.cpp systolic_command.cpp targets_command.cpp tune_command.cpp wavefront.cpp
+  advice.cpp arguments.cpp check.cpp chip.cpp isolated.cpp product.cpp rows.cpp
+  commands/bench.cpp commands/demo.cpp commands/formats.cpp commands/gemm.cpp commands/info.cpp
+  commands/ladder.cpp commands/plan.cpp commands/quantize.cpp commands/report.cpp
+  commands/selftest.cpp commands/systolic.cpp commands/targets.cpp commands/tune.cpp
+  plots/ladder.cpp plots/wavefront.cpp
   bench/baseline.cpp bench/recorder.cpp
   files/archive.cpp files/checkpoint.cpp files/description.cpp files/file.cpp files/gzip.cpp
   files/json_text.cpp files/layer.cpp files/marks.cpp files/npy.cpp files/npz.cpp files/operand.cpp

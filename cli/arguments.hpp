@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "polygemm/raw.hpp"
 
 namespace polygemm::cli {

@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "polygemm/systolic.hpp"
 
 namespace polygemm::cli {

@@ -9,8 +9,8 @@
 #include <new>
 
 #include "cli/chip.hpp"
-#include "cli/commands.hpp"
-#include "core/device_file.hpp"
+#include "cli/commands/commands.hpp"
+#include "core/targets/device_file.hpp"
 #include "polygemm/inventory.hpp"
 
 namespace polygemm::cli {

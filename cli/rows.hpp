@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/product.hpp"
 
 namespace polygemm::cli {

@@ -3,7 +3,7 @@
 set(vector_options -fno-math-errno -fno-trapping-math)
 
 # The wave emulator links this too.
-add_library(polygemm_arithmetic STATIC matrix_cores.cpp ../backends/common/host/adder.cpp)
+add_library(polygemm_arithmetic STATIC steps/matrix_cores.cpp ../backends/common/host/adder.cpp)
 target_link_libraries(polygemm_arithmetic PRIVATE polygemm_internal)
 target_compile_options(polygemm_arithmetic PRIVATE ${vector_options})
 set_target_properties(polygemm_arithmetic PROPERTIES CXX_VISIBILITY_PRESET hidden)
@@ -15,36 +15,43 @@ set_target_properties(polygemm_blas_loader PROPERTIES CXX_VISIBILITY_PRESET hidd
 
 # The command links this too.
 add_library(polygemm_table_files STATIC
-  device_file.cpp selftest_file.cpp table_file.cpp tuning_file.cpp)
-polygemm_embed_text(polygemm_table_files devices.ini core/devices_text.hpp polygemm::core devices_text)
+  base/table_file.cpp runtime/selftest_file.cpp runtime/tuning_file.cpp targets/device_file.cpp)
+polygemm_embed_text(polygemm_table_files targets/devices.ini core/targets/devices_text.hpp polygemm::core devices_text)
 target_link_libraries(polygemm_table_files PRIVATE polygemm_internal ${CMAKE_DL_LIBS})
 set_target_properties(polygemm_table_files PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 # The tests link this too, since the library exports only its interface.
-add_library(polygemm_tested_parts STATIC overlap.cpp ../backends/common/host/codecs.cpp)
+add_library(polygemm_tested_parts STATIC base/overlap.cpp ../backends/common/host/codecs.cpp)
 target_link_libraries(polygemm_tested_parts PRIVATE polygemm_internal)
 target_compile_options(polygemm_tested_parts PRIVATE ${vector_options})
 set_target_properties(polygemm_tested_parts PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 # The tests of the compiled kernels link this too.
-add_library(polygemm_gpu_rows STATIC
-  ../backends/common/passes/shallow_rows.cpp ../backends/common/warp/rows.cpp
-  ../backends/cuda/mma/rows.cpp ../backends/cuda/skinny/rows.cpp ../backends/cuda/tcgen05/rows.cpp
-  ../backends/cuda/wgmma/rows.cpp ../backends/hip/mfma/rows.cpp)
-target_link_libraries(polygemm_gpu_rows PRIVATE polygemm_internal polygemm_arithmetic)
-set_target_properties(polygemm_gpu_rows PROPERTIES CXX_VISIBILITY_PRESET hidden)
+add_library(polygemm_gpu_descriptors STATIC
+  ../backends/common/passes/shallow_descriptors.cpp ../backends/common/warp/descriptors.cpp
+  ../backends/cuda/mma/descriptors.cpp ../backends/cuda/skinny/descriptors.cpp ../backends/cuda/tcgen05/descriptors.cpp
+  ../backends/cuda/wgmma/descriptors.cpp ../backends/hip/mfma/descriptors.cpp)
+target_link_libraries(polygemm_gpu_descriptors PRIVATE polygemm_internal polygemm_arithmetic)
+set_target_properties(polygemm_gpu_descriptors PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 add_library(polygemm SHARED
-  api.cpp array_timing.cpp candidate.cpp catalogue.cpp cost_model.cpp describe.cpp epilogue_call.cpp
-  error_bound.cpp execute.cpp first_use.cpp graph_faults.cpp groups.cpp guards.cpp inventory.cpp listed_batches.cpp
-  loader.cpp non_finite.cpp placement.cpp planner.cpp problem.cpp product.cpp quantize_api.cpp
-  quantizer.cpp recent_calls.cpp request.cpp result_type.cpp scale_layouts.cpp scales.cpp
-  short_memory.cpp sparse_call.cpp sparsity.cpp spelling.cpp symmetry.cpp tuned_routes.cpp
-  unlocking.cpp validation.cpp widening.cpp workspace_layout.cpp
-  panels/describe.cpp panels/execute.cpp panels/layout.cpp panels/methods.cpp panels/planner.cpp
-  staging/cut.cpp staging/lanes.cpp staging/pipeline.cpp staging/transfer.cpp
+  operands/problem.cpp operands/scales.cpp operands/sparsity.cpp operands/spelling.cpp
+  operands/validation.cpp
+  targets/array_timing.cpp targets/catalogue.cpp
+  runtime/graph_faults.cpp runtime/loader.cpp runtime/placement.cpp
+  convert/conversion.cpp convert/non_finite.cpp convert/quantizer.cpp convert/scale_layouts.cpp
+  select/cost_model.cpp select/error_bound.cpp select/evaluate.cpp select/guards.cpp
+  select/request.cpp select/unlocking.cpp select/widening.cpp select/workspace_layout.cpp
+  routes/describe.cpp routes/epilogue_call.cpp routes/execute.cpp routes/groups.cpp
+  routes/listed_batches.cpp routes/planner.cpp routes/product.cpp routes/short_memory.cpp
+  routes/sparse_call.cpp routes/symmetry.cpp routes/tuning.cpp
+  routes/emulated/describe.cpp routes/emulated/execute.cpp routes/emulated/layout.cpp
+  routes/emulated/methods.cpp routes/emulated/planner.cpp
+  routes/offload/copy_channels.cpp routes/offload/cut.cpp routes/offload/pipeline.cpp
+  routes/offload/transfer.cpp
+  api/first_use.cpp api/gemm.cpp api/inventory.cpp api/recent_calls.cpp api/result_type.cpp
   ../backends/registry.cpp
-  ../backends/common/host/backend.cpp ../backends/common/host/epilogue.cpp
+  ../backends/common/host/backend.cpp ../backends/common/host/post_ops.cpp
   ../backends/common/host/emulation.cpp ../backends/common/host/finish.cpp ../backends/common/host/largest.cpp
   ../backends/common/host/reader.cpp
   ../backends/cpu/backend.cpp ../backends/cpu/blas_environment.cpp ../backends/cpu/panel_memory.cpp
@@ -62,7 +69,7 @@ target_include_directories(polygemm PUBLIC
 target_link_libraries(polygemm PRIVATE
   $<BUILD_INTERFACE:polygemm_internal> $<BUILD_INTERFACE:polygemm_arithmetic>
   $<BUILD_INTERFACE:polygemm_blas_loader> $<BUILD_INTERFACE:polygemm_tested_parts>
-  $<BUILD_INTERFACE:polygemm_gpu_rows> $<BUILD_INTERFACE:polygemm_table_files>
+  $<BUILD_INTERFACE:polygemm_gpu_descriptors> $<BUILD_INTERFACE:polygemm_table_files>
   Threads::Threads ${CMAKE_DL_LIBS})
 
 # A wheel has no reader of files, and must not need the system's zlib.
@@ -80,4 +87,4 @@ endif()
 set_source_files_properties(../backends/common/host/emulation.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
 polygemm_compile_together(polygemm)
-polygemm_compile_together(polygemm_gpu_rows)
+polygemm_compile_together(polygemm_gpu_descriptors)

@@ -10,8 +10,8 @@
 #include <limits>
 #include <string_view>
 
-#include "core/float_environment.hpp"
-#include "core/text.hpp"
+#include "core/base/float_environment.hpp"
+#include "core/base/text.hpp"
 #include "interop/text_input.hpp"
 
 namespace polygemm {
@@ -24,7 +24,7 @@ class Lines {
 
   template <class... Parts>
   [[noreturn]] void fail(const Parts&... parts) const {
-    core::reject("'", path_, "', line ", number_, ": ", parts...);
+    core::throw_invalid_argument("'", path_, "', line ", number_, ": ", parts...);
   }
 
   /// Moves to the banner, whose words are then those after "MatrixMarket". The standard has two

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "backends/common/layout.hpp"
 #include "backends/cpu/blas.hpp"
+#include "core/base/layout.hpp"
 #include "perf/peer.hpp"
 
 namespace polygemm::perf {
@@ -35,7 +35,7 @@ class BlasPeer final : public Peer {
   }
 
   void run(std::size_t /*algorithm*/, const Call& call) override {
-    const bool turns = common::runs_down_columns(call.d);
+    const bool turns = core::runs_down_columns(call.d);
     const auto multiply =
         call.d.element == Element::f32 ? &BlasPeer::multiply<float> : &BlasPeer::multiply<double>;
     (this->*multiply)(turns ? transposed(call.b.values) : call.a.values,
@@ -49,7 +49,7 @@ class BlasPeer final : public Peer {
   void multiply(const ConstMatrix& a, const ConstMatrix& b, double beta, const Matrix& d) const {
     for (std::int64_t batch = 0; batch < d.batch; ++batch) {
       const auto of = [&](const ConstMatrix& matrix) {
-        const bool down = common::runs_down_columns(matrix);
+        const bool down = core::runs_down_columns(matrix);
         return cpu::BlasMatrix<Real>{
             static_cast<const Real*>(matrix.data) + batch * matrix.batch_stride,
             static_cast<int>(down ? matrix.rows : matrix.cols), down};

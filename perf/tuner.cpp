@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
-#include "backends/common/layout.hpp"
-#include "core/tuning_file.hpp"
+#include "core/base/layout.hpp"
+#include "core/runtime/tuning_file.hpp"
 #include "perf/turns.hpp"
 
 namespace polygemm::perf {
@@ -80,7 +80,7 @@ Tuned tune(const verify::Machine& machine, const DeviceInfo& device, const Task&
   candidates = candidates_for(queue, device, task, sample, options);
   tuned.key = core::tuning_key({sample.a.values, sample.a.format, task.a_format},
                                {transposed(sample.b.values), sample.b.format, task.b_format},
-                               task.shape.batch, task.output, common::runs_down_columns(sample.d),
+                               task.shape.batch, task.output, core::runs_down_columns(sample.d),
                                candidates.front().plan.accuracy);
 
   const auto time = [&](const std::vector<std::size_t>& indices, int rounds) {

@@ -10,7 +10,7 @@ find_program(POLYGEMM_PYTHON python3 HINTS /usr/bin REQUIRED DOC "A Python that 
 # The work is in the libraries, and the tests themselves take long to optimise.
 add_compile_options($<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
 
-add_library(tests_main OBJECT main.cpp)
+add_library(tests_main OBJECT support/main.cpp)
 target_link_libraries(tests_main PUBLIC polygemm_internal GTest::gmock)
 
 function(polygemm_add_tests name)
@@ -27,17 +27,25 @@ function(polygemm_register name)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-add_library(drawn_calls STATIC drawn_call.cpp)
+add_library(drawn_calls STATIC support/drawn_call.cpp)
 target_link_libraries(drawn_calls PUBLIC polygemm_verify polygemm_internal GTest::gmock)
 
 polygemm_add_tests(library_tests
-  catalogue_test.cpp codec_test.cpp complex_test.cpp conformance_test.cpp device_test.cpp
-  emulation_planner_test.cpp emulation_test.cpp epilogue_test.cpp errors_test.cpp exit_test.cpp
-  extremes_test.cpp float_environment_test.cpp generations_test.cpp lists_test.cpp load_test.cpp
-  non_finite_test.cpp overlap_test.cpp panels_test.cpp planner_test.cpp property_test.cpp
-  quantize_test.cpp real_matrices.cpp replay_test.cpp reproducible_test.cpp rounding_test.cpp
-  scale_layout_test.cpp slices_test.cpp sparsity_test.cpp spelling_test.cpp staging_test.cpp
-  structure_test.cpp systolic_test.cpp)
+  core/api/errors_test.cpp core/api/exit_test.cpp core/api/float_environment_test.cpp
+  core/api/load_test.cpp core/api/property_test.cpp
+  core/base/overlap_test.cpp
+  core/convert/non_finite_test.cpp core/convert/quantize_test.cpp core/convert/scale_layout_test.cpp
+  core/operands/codec_test.cpp core/operands/spelling_test.cpp
+  core/routes/batches_test.cpp core/routes/complex_test.cpp core/routes/direct_test.cpp
+  core/routes/emulation_planner_test.cpp core/routes/emulation_test.cpp
+  core/routes/extremes_test.cpp core/routes/offload_test.cpp core/routes/post_ops_test.cpp
+  core/routes/reproducible_test.cpp core/routes/sparsity_test.cpp core/routes/split_k_test.cpp
+  core/routes/structure_test.cpp
+  core/select/generations_test.cpp core/select/planner_test.cpp
+  core/targets/catalogue_test.cpp
+  backends/conformance_test.cpp backends/panels_test.cpp backends/replay_test.cpp
+  backends/rounding_test.cpp backends/systolic_test.cpp
+  support/real_matrices.cpp)
 target_link_libraries(library_tests PRIVATE
   drawn_calls polygemm_arithmetic polygemm_tested_parts ${CMAKE_DL_LIBS})
 target_compile_definitions(library_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
@@ -63,12 +71,15 @@ foreach(architecture IN ITEMS gfx90a gfx942 gfx950)
   polygemm_register(conformance_emulated_${architecture} library_tests
                     --gtest_filter=*Conformance.*/emulated_*_${architecture}_*)
 endforeach()
-add_subdirectory(cuda)
-add_subdirectory(hip)
+add_subdirectory(backends/cuda)
+add_subdirectory(backends/hip)
 add_subdirectory(faults)
 
+add_executable(print_plans tools/print_plans.cpp)
+target_link_libraries(print_plans PRIVATE polygemm polygemm_internal)
+
 if(TARGET polygemm::polygemm)
-  add_executable(kokkos_tests kokkos_test.cpp)
+  add_executable(kokkos_tests core/api/kokkos_test.cpp)
   target_link_libraries(kokkos_tests PRIVATE polygemm::polygemm polygemm_internal GTest::gmock)
   polygemm_register(kokkos_views kokkos_tests)
   # Built here too so that the linters and warnings see them.
@@ -85,7 +96,7 @@ if(TARGET polygemm::polygemm)
     "CXX_COMMAND=${CMAKE_CXX_COMPILER} -std=c++20 ${includes};PYTHONPATH=${PROJECT_BINARY_DIR}/lib/python")
   string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
   add_test(NAME installed_package
-           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${PROJECT_BINARY_DIR}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/install_test.sh ${PROJECT_BINARY_DIR}
                    -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} -DKokkos_DIR=${Kokkos_DIR}
                    "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}")
 else()
@@ -106,17 +117,17 @@ if(POLYGEMM_CLI)
   if(TARGET mock_hip)
     list(APPEND environment POLYGEMM_MOCK=$<TARGET_FILE:mock_hip>)
   endif()
-  add_test(NAME command_line COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli_test.py)
+  add_test(NAME command_line COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli/cli_test.py)
   set_tests_properties(command_line PROPERTIES ENVIRONMENT "${environment}")
   foreach(command IN ITEMS bench files ladder report result selftest systolic targets tune)
     add_test(NAME ${command}_command
-             COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${command}_cli_test.py)
+             COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli/${command}_test.py)
     set_tests_properties(${command}_command PROPERTIES ENVIRONMENT "${environment}")
   endforeach()
   find_program(checkpoint_python python3 HINTS ${PROJECT_BINARY_DIR}/python/bin /usr/bin NO_CACHE)
-  polygemm_register(checkpoints ${checkpoint_python} ${CMAKE_CURRENT_SOURCE_DIR}/checkpoint_test.py)
+  polygemm_register(checkpoints ${checkpoint_python} ${CMAKE_CURRENT_SOURCE_DIR}/cli/checkpoint_test.py)
   set_tests_properties(checkpoints PROPERTIES ENVIRONMENT POLYGEMM=$<TARGET_FILE:polygemm_cli>)
-  polygemm_register(released_files ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/released_test.py)
+  polygemm_register(released_files ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/cli/released_test.py)
   set_tests_properties(released_files PROPERTIES ENVIRONMENT
                        "${environment};POLYGEMM_RELEASED_FILES=${POLYGEMM_RELEASED_FILES}")
   add_test(NAME support_page

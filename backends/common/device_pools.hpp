@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "core/lifetime.hpp"
+#include "core/base/lifetime.hpp"
 
 namespace polygemm::common {
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "backends/common/core_names.hpp"
 #include "backends/common/simt.hpp"
 
 namespace polygemm::common {

@@ -9,19 +9,19 @@
 #include <optional>
 #include <utility>
 
-#include "backends/common/epilogue.hpp"
 #include "backends/common/host/finish.hpp"
-#include "backends/common/threads.hpp"
-#include "backends/common/tiling.hpp"
 #include "backends/cpu/blas.hpp"
 #include "backends/cpu/blas_environment.hpp"
 #include "backends/cpu/panel_memory.hpp"
-#include "core/lifetime.hpp"
+#include "core/base/lifetime.hpp"
+#include "core/base/threads.hpp"
+#include "core/base/tiling.hpp"
+#include "core/steps/portable/epilogue.hpp"
 
 namespace polygemm::cpu {
 namespace {
 
-using common::ceil_div;
+using core::ceil_div;
 using host::Reader;
 using host::Window;
 
@@ -48,7 +48,7 @@ std::optional<int> leading_of(const ConstMatrix& matrix) {
 std::int64_t even_part(std::int64_t extent, std::int64_t most) {
   constexpr std::int64_t multiple = 64;
   return std::min(
-      {extent, most, common::round_up(ceil_div(extent, ceil_div(extent, most)), multiple)});
+      {extent, most, core::round_up(ceil_div(extent, ceil_div(extent, most)), multiple)});
 }
 
 /// Calls `body` for bands of the window's rows, over the queue's threads.
@@ -56,7 +56,7 @@ template <class Body>
 void in_bands(const Queue& queue, const Window& window, const Body& body) {
   const std::int64_t band = ceil_div(elements_per_task, window.cols);
   if (window.rows <= band) return body(window, 0);
-  common::parallel_for(queue, ceil_div(window.rows, band), [&](std::int64_t index) {
+  core::parallel_for(queue, ceil_div(window.rows, band), [&](std::int64_t index) {
     Window part = window;
     part.corner.row += index * band;
     part.rows = std::min(band, window.rows - index * band);
@@ -80,7 +80,7 @@ class Side {
     const bool down = reader_.goes_down();
     if (leading_) {
       const ConstMatrix& stored = reader_.stored();
-      return {static_cast<const Real*>(stored.data) + common::offset_of(stored, window.corner),
+      return {static_cast<const Real*>(stored.data) + core::offset_of(stored, window.corner),
               *leading_, down};
     }
     const Window lines{{}, down ? window.cols : window.rows, down ? window.rows : window.cols};
@@ -111,7 +111,7 @@ class Product {
     constexpr double side_per_thread = 1024;
     constexpr std::int64_t panel_bytes_deep = 2048;
     const auto side = static_cast<std::int64_t>(
-        side_per_thread * std::sqrt(std::clamp(common::plain_threads(), 4, 16)));
+        side_per_thread * std::sqrt(std::clamp(core::plain_threads(), 4, 16)));
     const bool in_place = a_.is_in_place() && b_.is_in_place();
     rows_ = even_part(d.rows, d_leading_ && a_.is_in_place() ? largest_int : side);
     cols_ = even_part(d.cols, d_leading_ && b_.is_in_place() ? largest_int : side);
@@ -124,8 +124,8 @@ class Product {
     // The BLAS gives a product this small only one thread.
     constexpr std::int64_t small_terms = 1 << 18;
     const Matrix& d = epilogue_.d;
-    const common::TileGrid<std::int64_t> grid{d.batch, ceil_div(d.rows, rows_),
-                                              ceil_div(d.cols, cols_), 1};
+    const core::TileGrid<std::int64_t> grid{d.batch, ceil_div(d.rows, rows_),
+                                            ceil_div(d.cols, cols_), 1};
     const auto make_panels = [this] { return new_panels(); };
     const auto multiply_blocks = [&](const Queue& threads, const Panels& panels, std::int64_t first,
                                      std::int64_t count) {
@@ -149,10 +149,10 @@ class Product {
         {[](const void*, std::int64_t count, ParallelFor::Body body, const void* state) {
           for (std::int64_t index = 0; index < count; ++index) body(state, index);
         }});
-    common::parallel_for(queue, ceil_div(grid.count(), per_task), make_panels,
-                         [&](const Panels& panels, std::int64_t task) {
-                           multiply_blocks(serial, panels, task * per_task, per_task);
-                         });
+    core::parallel_for(queue, ceil_div(grid.count(), per_task), make_panels,
+                       [&](const Panels& panels, std::int64_t task) {
+                         multiply_blocks(serial, panels, task * per_task, per_task);
+                       });
   }
 
  private:
@@ -169,7 +169,7 @@ class Product {
     std::size_t bytes = 0;
     const auto reserve = [&](bool is_needed, std::int64_t count, std::size_t each) {
       return std::exchange(bytes,
-                           bytes + (is_needed ? common::round_up(count * each, line_bytes) : 0));
+                           bytes + (is_needed ? core::round_up(count * each, line_bytes) : 0));
     };
     const std::size_t a = reserve(!a_.is_in_place(), rows_ * depth_, sizeof(Real));
     const std::size_t b = reserve(!b_.is_in_place(), cols_ * depth_, sizeof(Real));
@@ -189,7 +189,7 @@ class Product {
   [[nodiscard]] bool blas_can_finish() const {
     constexpr double least_alpha = 0x1p-6;
     return epilogue_.a_scales.data == nullptr && epilogue_.b_scales.data == nullptr &&
-           common::factors_fit_f32(epilogue_) && std::abs(epilogue_.alpha) >= least_alpha &&
+           core::factors_fit_f32(epilogue_) && std::abs(epilogue_.alpha) >= least_alpha &&
            std::abs(epilogue_.alpha) <= 1 &&
            (epilogue_.beta == 0 || epilogue_.c.data == epilogue_.d.data);
   }
@@ -205,7 +205,7 @@ class Product {
       b.is_transposed = !b.is_transposed;
       if (d_leading_) {
         Real* const d =
-            static_cast<Real*>(epilogue_.d.data) + common::offset_of(epilogue_.d, block.corner);
+            static_cast<Real*>(epilogue_.d.data) + core::offset_of(epilogue_.d, block.corner);
         blas().gemm<Real>(m, n, depth, epilogue_.alpha, a, b, k == 0 ? epilogue_.beta : 1, d,
                           *d_leading_);
         continue;
@@ -249,7 +249,7 @@ class CpuBackend final : public host::HostBackend {
   [[nodiscard]] std::string absence() const override { return blas().failure(); }
 
  private:
-  void multiply(const core::KernelRow& kernel, const core::MultiplyStep& step,
+  void multiply(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                 const Queue& queue) const override {
     const Reader a = Reader::of_a(step);
     const Reader b = Reader::of_b(step);

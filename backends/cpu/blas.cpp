@@ -7,8 +7,8 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "core/blocked_signals.hpp"
-#include "core/text.hpp"
+#include "core/base/blocked_signals.hpp"
+#include "core/base/text.hpp"
 
 namespace polygemm::cpu {
 namespace {

@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-#include "core/float_environment.hpp"
+#include "core/base/float_environment.hpp"
 
 namespace polygemm::cpu {
 namespace {

@@ -3,13 +3,13 @@
 
 #include <vector>
 
-#include "backends/common/host/rows.hpp"
+#include "backends/common/host/descriptors.hpp"
 
 namespace polygemm::cpu {
 
-inline void append_rows(std::vector<core::KernelRow>& rows) {
+inline void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
   constexpr double f32_rate = 14;
-  for (core::KernelRow& row : host::decoding_rows("blas", "cpu", f32_rate)) {
+  for (core::KernelDescriptor& row : host::decoding_rows("blas", "cpu", f32_rate)) {
     row.instruction = row.elements.front().element == Element::f64 ? "cblas_dgemm" : "cblas_sgemm";
     if (is_integer(row.elements.front().element)) row.cycles_per_k_tile *= 0.6;
     rows.push_back(row);

@@ -1,5 +1,5 @@
 // The CUDA module: devices, memory, and the dispatch of steps to kernels.
-#include "core/backend.hpp"
+#include "core/steps/backend.hpp"
 
 #include <array>
 #include <memory>
@@ -10,8 +10,8 @@
 #include "backends/cuda/generations.hpp"
 #include "backends/cuda/passes.hpp"
 #include "backends/cuda/runtime.hpp"
-#include "core/blocked_signals.hpp"
-#include "core/lifetime.hpp"
+#include "core/base/blocked_signals.hpp"
+#include "core/base/lifetime.hpp"
 
 namespace polygemm::cuda {
 namespace {
@@ -159,7 +159,7 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
     check(status, "waiting for a stream");
   }
 
-  [[nodiscard]] std::pair<void*, void*> open_lane(std::size_t bytes) const override {
+  [[nodiscard]] std::pair<void*, void*> open_copy_channel(std::size_t bytes) const override {
     const OutsideCapture outside_capture;
     auto stream = private_stream();
     auto buffer = pinned_memory(bytes);
@@ -177,9 +177,11 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
     work(private_stream().get());
   }
 
-  [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
+  [[nodiscard]] core::Launch bind(const core::KernelDescriptor& kernel,
+                                  const core::MultiplyStep& step,
                                   const Queue& queue) const override {
-    if (kernel.is_shallow) return common::bind_shallow(kernel, pass_launcher(queue));
+    if (kernel.is(core::KernelKind::shallow))
+      return common::bind_shallow(kernel, pass_launcher(queue));
     for (const Binder& binder : Built<Binder>::all()) {
       if (kernel.name.starts_with(binder.prefix))
         return binder.bind(kernel, step, stream_of(queue));

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "backends/cuda/runtime.hpp"
-#include "core/kernel_table.hpp"
-#include "core/launch.hpp"
-#include "core/lifetime.hpp"
+#include "core/base/lifetime.hpp"
+#include "core/steps/kernel_descriptor.hpp"
+#include "core/steps/launch.hpp"
 
 namespace polygemm::cuda {
 
@@ -25,7 +25,7 @@ struct Built {
 /// Launches the kernels whose names start with `prefix`, on operands that meet their `Feed`.
 struct Binder {
   std::string_view prefix;
-  core::Launch (*bind)(const core::KernelRow& kernel, const core::MultiplyStep& step,
+  core::Launch (*bind)(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                        const Stream& stream);
 };
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "core/steps.hpp"
+#include "core/steps/multiply.hpp"
 
 namespace polygemm::cuda {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/kernel_table.hpp"
+#include "core/steps/kernel_descriptor.hpp"
 
 namespace polygemm::mma {
 

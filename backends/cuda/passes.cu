@@ -20,11 +20,11 @@ constexpr int least_blocks(const common::Pass& pass) {
   if (pass.kind == Kind::widen_runs) return 2;
 #endif
   const auto is_sweep = [&](int index) { return pass.kind == Kind::sweep && pass.sweep == index; };
-  if (is_sweep(common::index_of_sweep<common::FindResidues>()) ||
-      is_sweep(common::index_of_sweep<common::SplitIntoParts>()))
+  if (is_sweep(core::index_of_sweep<core::FindResidues>()) ||
+      is_sweep(core::index_of_sweep<core::SplitIntoParts>()))
     return 4;
   if (pass.kind == Kind::survey || pass.kind == Kind::combine || pass.kind == Kind::shallow ||
-      is_sweep(common::index_of_sweep<common::Reconstruct>()))
+      is_sweep(core::index_of_sweep<core::Reconstruct>()))
     return 3;
   // The others need more registers than that would leave them.
   const bool fits = pass.kind == Kind::quantize_runs

@@ -6,8 +6,8 @@
 #include <set>
 #include <utility>
 
-#include "core/lifetime.hpp"
-#include "core/text.hpp"
+#include "core/base/lifetime.hpp"
+#include "core/base/text.hpp"
 
 namespace polygemm::cuda {
 namespace {

@@ -4,10 +4,10 @@
 #include <array>
 #include <cstdint>
 
-#include "backends/common/layout.hpp"
-#include "backends/common/tiling.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "backends/cuda/wgmma/table.hpp"
+#include "core/base/layout.hpp"
+#include "core/base/tiling.hpp"
 
 namespace polygemm::cuda {
 namespace {
@@ -70,10 +70,10 @@ CUtensorMap panel_map(const ConstMatrix& panel, const core::Feed& feed, int box_
     return tensor_map(panel, CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, box_rows);
   if (size_bytes(panel.element) > 0) return tensor_map(panel, bits_of(panel.element), box_rows);
   if (!feed.spreads_codes)
-    return tensor_map(common::as_rows_of_bytes(panel), bits_of(Element::u8), box_rows);
+    return tensor_map(core::as_rows_of_bytes(panel), bits_of(Element::u8), box_rows);
   // A pack has padded any shorter row with zeros.
   ConstMatrix in_runs = panel;
-  in_runs.cols = common::round_up(panel.cols, core::spread_terms);
+  in_runs.cols = core::round_up(panel.cols, core::spread_terms);
   return tensor_map(in_runs, spreading(panel.element), box_rows);
 }
 
@@ -86,7 +86,7 @@ void follow(CUtensorMap& map, const void* from, const void* to) {
 }
 
 bool is_mn_major(const ConstMatrix& panel) {
-  return !common::has_aligned_rows(panel, wgmma::tma_alignment_bytes);
+  return !core::has_aligned_rows(panel, wgmma::tma_alignment_bytes);
 }
 
 }  // namespace polygemm::cuda

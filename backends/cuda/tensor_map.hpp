@@ -3,7 +3,7 @@
 
 #include <cuda.h>
 
-#include "core/kernel_table.hpp"
+#include "core/steps/kernel_descriptor.hpp"
 #include "polygemm/matrix.hpp"
 
 namespace polygemm::cuda {

@@ -1,5 +1,5 @@
 // The HIP module: devices, memory, and the dispatch of steps to kernels.
-#include "core/backend.hpp"
+#include "core/steps/backend.hpp"
 
 #include <array>
 #include <memory>
@@ -12,7 +12,7 @@
 #include "backends/hip/code_objects.hpp"
 #include "backends/hip/mfma/table.hpp"
 #include "backends/hip/symbols.hpp"
-#include "core/kernel_table.hpp"
+#include "core/steps/kernel_descriptor.hpp"
 
 namespace polygemm::hip {
 namespace {
@@ -200,7 +200,7 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
     check(status, "waiting for a stream");
   }
 
-  [[nodiscard]] std::pair<void*, void*> open_lane(std::size_t bytes) const override {
+  [[nodiscard]] std::pair<void*, void*> open_copy_channel(std::size_t bytes) const override {
     const OutsideCapture outside_capture;
     auto stream = private_stream();
     auto buffer = pinned_memory(bytes);
@@ -218,14 +218,16 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
     work(private_stream().get());
   }
 
-  [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
+  [[nodiscard]] core::Launch bind(const core::KernelDescriptor& kernel,
+                                  const core::MultiplyStep& step,
                                   const Queue& queue) const override {
-    if (kernel.is_shallow) return common::bind_shallow(kernel, pass_launcher(queue));
+    if (kernel.is(core::KernelKind::shallow))
+      return common::bind_shallow(kernel, pass_launcher(queue));
     const int index = warp::instance_for(mfma::instances, kernel.variant, step);
     const warp::BlockShape& shape = mfma::instances.at(index).shape;
     const int threads = shape.warps() * mfma::wave_lanes;
     const core::Device& device = machine_.devices.at(queue.device);
-    const common::Chiplets chiplets = mfma::chiplets_of(index, device.processors);
+    const core::Chiplets chiplets = mfma::chiplets_of(index, device.processors);
     hipFunction_t function = find_kernel(queue.device, device.architecture, multiply_symbol(index));
     return [=, &kernel](const core::MultiplyStep& now) {
       warp::for_each_launch(kernel, now, chiplets,

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <utility>
 
-#include "core/lifetime.hpp"
-#include "core/text.hpp"
+#include "core/base/lifetime.hpp"
+#include "core/base/text.hpp"
 
 #define POLYGEMM_CODE_OBJECT(architecture)                    \
   asm(".pushsection .rodata.polygemm_" #architecture          \
@@ -27,8 +27,8 @@ hipModule_t load_module(std::string_view architecture) {
 #define POLYGEMM_CODE_OBJECT(architecture) {#architecture, polygemm_##architecture},
   const std::map<std::string_view, const void*> images{POLYGEMM_CODE_OBJECTS};
   if (!images.contains(architecture)) {
-    core::refuse("this build has no code for ", architecture,
-                 "; see POLYGEMM_HIP_ARCHITECTURES, and use a ROCm that knows it");
+    core::throw_unsupported("this build has no code for ", architecture,
+                            "; see POLYGEMM_HIP_ARCHITECTURES, and use a ROCm that knows it");
   }
   hipModule_t module = nullptr;
   check(POLYGEMM_HIP(hipModuleLoadData)(&module, images.at(architecture)), "loading the kernels");

@@ -6,8 +6,8 @@
 
 #include <string>
 
-#include "core/loaded_library.hpp"
-#include "core/text.hpp"
+#include "core/base/loaded_library.hpp"
+#include "core/base/text.hpp"
 
 namespace polygemm::hip {
 namespace {

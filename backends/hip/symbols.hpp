@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace polygemm::hip {
 

@@ -2,21 +2,21 @@
 #include "backends/common/host/backend.hpp"
 
 #include "backends/systolic/multiply.hpp"
-#include "core/array_timing.hpp"
-#include "core/execute.hpp"
-#include "core/float_environment.hpp"
-#include "core/overlap.hpp"
-#include "core/planner.hpp"
-#include "core/text.hpp"
+#include "core/base/float_environment.hpp"
+#include "core/base/overlap.hpp"
+#include "core/base/text.hpp"
+#include "core/routes/execute.hpp"
+#include "core/routes/planner.hpp"
+#include "core/targets/array_timing.hpp"
 
 namespace polygemm {
 namespace systolic {
 namespace {
 
 class SystolicBackend final : public host::HostBackend {
-  void multiply(const core::KernelRow& kernel, const core::MultiplyStep& step,
+  void multiply(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                 const Queue& queue) const override {
-    if (kernel.feed.decodes) return multiply_functionally(kernel, step, queue);
+    if (kernel.is(core::KernelKind::decoding)) return multiply_functionally(kernel, step, queue);
     replay(kernel, step, queue);
   }
 };
@@ -27,7 +27,7 @@ class SteppingBackend final : public host::HostBackend {
       : stepping_(stepping), cycles_(cycles) {}
 
  private:
-  void multiply(const core::KernelRow& kernel, const core::MultiplyStep& step,
+  void multiply(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                 const Queue& queue) const override {
     cycles_ += multiply_by_steps(kernel, step, queue, stepping_);
   }
@@ -44,7 +44,8 @@ std::int64_t step(const Queue& queue, const Chip& chip, Scalar alpha, const Oper
   const core::DefaultFloatEnvironment environment;
   core::validate_chip(chip);
   if (!options.backend.empty() && options.backend != core::systolic_name) {
-    core::reject("backend ", options.backend, " cannot step; leave it out, or name systolic");
+    core::throw_invalid_argument("backend ", options.backend,
+                                 " cannot step; leave it out, or name systolic");
   }
   Options on_systolic = options;
   on_systolic.backend = core::systolic_name;
@@ -55,16 +56,17 @@ std::int64_t step(const Queue& queue, const Chip& chip, Scalar alpha, const Oper
   core::Placement placement(queue, on_systolic);
   placement.require_reachable(problem, options.workspace);
   if (!placement.target().stand_in.empty()) {
-    core::refuse("kernel ", options.kernel,
-                 " takes K in its own order, which an array cannot; replay it without stepping");
+    core::throw_unsupported(
+        "kernel ", options.kernel,
+        " takes K in its own order, which an array cannot; replay it without stepping");
   }
   const core::Request request = core::request_of(problem, options, placement.target());
   std::int64_t cycles = 0;
   const SteppingBackend backend({chip, request.a.used, request.b.used, progress}, cycles);
   placement.substitute(backend);
-  const core::Route route = core::choose_route(request).route;
+  const core::Candidate route = core::choose_route(request).route;
   if (route.scheme)
-    core::refuse(
+    core::throw_unsupported(
         "an array steps through plain real products only; run complex, reproducible and emulated "
         "ones without stepping");
   core::execute(placement, problem, request, route, options.workspace.data);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/common/host/vectors.hpp"
-#include "backends/common/tiling.hpp"
+#include "core/base/tiling.hpp"
 
 namespace polygemm::systolic {
 
@@ -12,7 +12,7 @@ Cells::Cells(const core::Arithmetic& arithmetic, int rows, int cols, int terms)
       rows_(rows),
       cols_(cols),
       terms_(terms),
-      padded_rows_(common::round_up(rows, host::lanes)),
+      padded_rows_(core::round_up(rows, host::lanes)),
       inputs_(factors_of(0, cols)),
       weights_(factors_of(0, cols)),
       shadows_(factors_of(0, cols)),

@@ -9,15 +9,15 @@
 
 #include "backends/common/host/finish.hpp"
 #include "backends/common/host/vectors.hpp"
-#include "backends/common/threads.hpp"
-#include "backends/common/tiling.hpp"
 #include "backends/systolic/multiply.hpp"
+#include "core/base/threads.hpp"
+#include "core/base/tiling.hpp"
 
 namespace polygemm::systolic {
 namespace {
 
-using common::ceil_div;
-using common::round_up;
+using core::ceil_div;
+using core::round_up;
 
 // A strip's sums are six rows of two vectors, which fills the registers of AVX2.
 constexpr std::int64_t strip_rows = 6;
@@ -114,8 +114,8 @@ void multiply_as(const core::MultiplyStep& step, const Queue& queue) {
   const host::Reader b = host::Reader::of_b(step);
   const auto rows = round_up(ceil_div(d.rows, ceil_div(d.rows, most_rows)), strip_rows);
   const auto cols = round_up(ceil_div(d.cols, ceil_div(d.cols, most_cols)), strip_cols);
-  const common::TileGrid<std::int64_t> grid{d.batch, ceil_div(d.rows, rows), ceil_div(d.cols, cols),
-                                            band_rows};
+  const core::TileGrid<std::int64_t> grid{d.batch, ceil_div(d.rows, rows), ceil_div(d.cols, cols),
+                                          band_rows};
   const auto make_panels = [&] {
     // The padding keeps the rows of a strip out of one set of the cache.
     const std::int64_t a_leading = std::min(step.a.cols, most_depth) + strip_cols;
@@ -127,7 +127,7 @@ void multiply_as(const core::MultiplyStep& step, const Queue& queue) {
                         std::vector<Real>(cols * a_leading),
                         std::vector<Real>(rows * sums_leading)};
   };
-  common::parallel_for(
+  core::parallel_for(
       queue, grid.count(), make_panels, [&](Panels<Real>& panels, std::int64_t index) {
         const auto [batch, down, across] = grid.at(index);
         const host::Window tile{{batch, down * rows, across * cols},
@@ -151,7 +151,7 @@ void multiply_as(const core::MultiplyStep& step, const Queue& queue) {
 
 }  // namespace
 
-void multiply_functionally(const core::KernelRow& kernel, const core::MultiplyStep& step,
+void multiply_functionally(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                            const Queue& queue) {
   if (arithmetic_for(kernel, step).accumulator == Element::f32)
     return multiply_as<float>(step, queue);

@@ -5,17 +5,18 @@
 #include <cstdint>
 
 #include "backends/common/host/reader.hpp"
-#include "core/kernel_table.hpp"
+#include "core/steps/kernel_descriptor.hpp"
 #include "polygemm/systolic.hpp"
 
 namespace polygemm::systolic {
 
-/// For a kernel that `decodes`, whose sums are plain chains of fused multiply-adds.
-void multiply_functionally(const core::KernelRow& kernel, const core::MultiplyStep& step,
+/// For a kernel of the kind `decoding`, whose sums are plain chains of fused multiply-adds.
+void multiply_functionally(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                            const Queue& queue);
 
 /// For any other kernel, of this backend or a GPU's.
-void replay(const core::KernelRow& kernel, const core::MultiplyStep& step, const Queue& queue);
+void replay(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
+            const Queue& queue);
 
 struct Stepping {
   Chip chip;
@@ -25,21 +26,22 @@ struct Stepping {
 };
 
 /// For a kernel of this backend. Returns the cycles of the busiest array.
-std::int64_t multiply_by_steps(const core::KernelRow& kernel, const core::MultiplyStep& step,
+std::int64_t multiply_by_steps(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                                const Queue& queue, const Stepping& stepping);
 
 /// The kernel's, unless its guard sends the step to double.
-inline core::Arithmetic arithmetic_for(const core::KernelRow& kernel,
+inline core::Arithmetic arithmetic_for(const core::KernelDescriptor& kernel,
                                        const core::MultiplyStep& step) {
   core::Arithmetic arithmetic = kernel.arithmetic;
-  if (kernel.feed.decodes && arithmetic.accumulator == Element::f32 && host::needs_double(step)) {
+  if (kernel.is(core::KernelKind::decoding) && arithmetic.accumulator == Element::f32 &&
+      host::needs_double(step)) {
     arithmetic.accumulator = Element::f64;
   }
   return arithmetic;
 }
 
 /// Whether the sums start as C, which the epilogue then leaves out.
-inline bool starts_from_c(const core::KernelRow& kernel, const core::Epilogue& epilogue) {
+inline bool starts_from_c(const core::KernelDescriptor& kernel, const core::Epilogue& epilogue) {
   const bool c_fits = kernel.arithmetic.accumulator == Element::f64 ||
                       (epilogue.c.element != Element::f64 && epilogue.c.element != Element::i32);
   return kernel.sequence.starts_from_c && epilogue.alpha == 1 && epilogue.beta == 1 && c_fits &&

@@ -8,21 +8,21 @@
 #include <utility>
 #include <vector>
 
-#include "backends/common/exact_product.hpp"
 #include "backends/common/host/adder.hpp"
 #include "backends/common/host/finish.hpp"
 #include "backends/common/host/vectors.hpp"
-#include "backends/common/sweeps/sparse.hpp"
-#include "backends/common/sweeps/widen.hpp"
-#include "backends/common/threads.hpp"
-#include "backends/common/tiling.hpp"
 #include "backends/systolic/multiply.hpp"
 #include "backends/systolic/replayed_epilogue.hpp"
+#include "core/base/threads.hpp"
+#include "core/base/tiling.hpp"
+#include "core/steps/portable/exact_product.hpp"
+#include "core/steps/sweeps/sparse.hpp"
+#include "core/steps/sweeps/widen.hpp"
 
 namespace polygemm::systolic {
 namespace {
 
-using common::ceil_div;
+using core::ceil_div;
 using host::FactorBuffer;
 using host::lanes;
 using host::Window;
@@ -54,19 +54,19 @@ float promoted(float total, float part, float larger, float smaller) {
 
 class Replay {
  public:
-  Replay(const core::KernelRow& kernel, const core::MultiplyStep& step)
+  Replay(const core::KernelDescriptor& kernel, const core::MultiplyStep& step)
       : kernel_(kernel),
         sequence_(kernel.sequence),
         step_(step),
         epilogue_(step.epilogue),
         from_c_(starts_from_c(kernel, step.epilogue)),
-        depth_(kernel.tile.k * (kernel.feed.splits_tf32   ? core::tf32_parts
-                                : kernel.feed.takes_parts ? 2
-                                                          : 1)),
+        depth_(kernel.tile.k * (kernel.feed.splits_tf32                 ? core::tf32_parts
+                                : kernel.is(core::KernelKind::two_part) ? 2
+                                                                        : 1)),
         k_tiles_(ceil_div(step.b.cols, depth_)),
         order_(sequence_.order),
         rows_(std::min(most_rows, step.a.rows)),
-        cols_(common::round_up(std::min(most_cols, step.b.rows), lanes)) {
+        cols_(core::round_up(std::min(most_cols, step.b.rows), lanes)) {
     if (from_c_) epilogue_.beta = 0;
     if (order_.empty()) {
       order_.resize(depth_);
@@ -76,8 +76,8 @@ class Replay {
 
   void run(const Queue& queue) const {
     const Matrix& d = epilogue_.d;
-    const common::TileGrid<std::int64_t> grid{d.batch, ceil_div(d.rows, rows_),
-                                              ceil_div(d.cols, cols_), 1};
+    const core::TileGrid<std::int64_t> grid{d.batch, ceil_div(d.rows, rows_),
+                                            ceil_div(d.cols, cols_), 1};
     const auto make_scratch = [&] {
       const std::vector<double> sums(rows_ * cols_);
       return Scratch{std::vector<double>(std::max(rows_, cols_) * depth_),
@@ -90,16 +90,16 @@ class Replay {
                      std::vector<bool>(cols_ / lanes),
                      std::vector<int>(rows_ * depth_ / 2)};
     };
-    common::parallel_for(queue, grid.count(), make_scratch,
-                         [&](Scratch& scratch, std::int64_t index) {
-                           const auto [batch, down, across] = grid.at(index);
-                           const Window tile{{batch, down * rows_, across * cols_},
-                                             std::min(rows_, d.rows - down * rows_),
-                                             std::min(cols_, d.cols - across * cols_)};
-                           scratch.is_guarded.assign(scratch.is_guarded.size(), false);
-                           sum(tile, scratch);
-                           finish(tile, scratch);
-                         });
+    core::parallel_for(queue, grid.count(), make_scratch,
+                       [&](Scratch& scratch, std::int64_t index) {
+                         const auto [batch, down, across] = grid.at(index);
+                         const Window tile{{batch, down * rows_, across * cols_},
+                                           std::min(rows_, d.rows - down * rows_),
+                                           std::min(cols_, d.cols - across * cols_)};
+                         scratch.is_guarded.assign(scratch.is_guarded.size(), false);
+                         sum(tile, scratch);
+                         finish(tile, scratch);
+                       });
   }
 
  private:
@@ -111,7 +111,7 @@ class Replay {
   void for_each_sum(const Window& tile, const Body& body) const {
     for (std::int64_t row = 0; row < tile.rows; ++row) {
       for (std::int64_t col = 0; col < tile.cols; ++col)
-        body(common::Position{tile.corner.batch, tile.corner.row + row, tile.corner.col + col},
+        body(core::Position{tile.corner.batch, tile.corner.row + row, tile.corner.col + col},
              index_of(row, col));
     }
   }
@@ -121,8 +121,8 @@ class Replay {
     for (int split = 0; split < sequence_.splits; ++split) {
       std::ranges::fill(scratch.sums, 0);
       if (from_c_) {
-        for_each_sum(tile, [&](common::Position at, std::int64_t index) {
-          scratch.sums[index] = common::load(step_.epilogue.c, at);
+        for_each_sum(tile, [&](core::Position at, std::int64_t index) {
+          scratch.sums[index] = core::load(step_.epilogue.c, at);
         });
       }
       for (std::int64_t turn = split; turn < k_tiles_; turn += sequence_.splits) {
@@ -140,7 +140,7 @@ class Replay {
             });
       }
     }
-    if (!kernel_.feed.takes_parts) return;
+    if (!kernel_.is(core::KernelKind::two_part)) return;
     std::ranges::transform(
         scratch.totals, scratch.mixed, scratch.totals.begin(), [](double total, double mixed) {
           return std::fma(static_cast<float>(mixed), 1.0F / (1 << core::low_part_gain),
@@ -151,12 +151,11 @@ class Replay {
   void add_tile(const Window& tile, std::int64_t k, Scratch& scratch) const {
     const std::int64_t inside = std::min<std::int64_t>(depth_, step_.b.cols - k);
     const Window of_a{{tile.corner.batch, tile.corner.row, k}, tile.rows, inside};
-    kernel_.takes_sparse ? load_kept(of_a, scratch) : load_a(of_a, scratch);
+    kernel_.is(core::KernelKind::sparse) ? load_kept(of_a, scratch) : load_a(of_a, scratch);
     load_b({{tile.corner.batch, tile.corner.col, k}, tile.cols, inside}, scratch);
     // A kernel pads its tile with zeros, but a bare chain only its last block.
     const auto depth = static_cast<int>(
-        sequence_.starts_from_c ? common::round_up(inside, kernel_.arithmetic.block_terms)
-                                : depth_);
+        sequence_.starts_from_c ? core::round_up(inside, kernel_.arithmetic.block_terms) : depth_);
     const bool promotes = sequence_.promote_terms > 0;
     const int run = promotes ? sequence_.promote_terms : depth;
     std::vector<double>& sums = promotes ? scratch.partial : scratch.sums;
@@ -164,7 +163,7 @@ class Replay {
       for (std::int64_t col = 0; col < tile.cols; col += lanes) {
         const host::Factors b = scratch.b.at(col * depth_ + std::int64_t{b_first} * lanes);
         const std::span strip(&to[index_of(0, col)], tile.rows * lanes);
-        if (kernel_.takes_sparse) {
+        if (kernel_.is(core::KernelKind::sparse)) {
           host::add_kept_products(kernel_.arithmetic, scratch.a.at(0), scratch.terms.data(), b,
                                   depth_ / 2, strip);
         } else {
@@ -172,7 +171,7 @@ class Replay {
         }
       }
     };
-    const bool in_parts = kernel_.feed.takes_parts;
+    const bool in_parts = kernel_.is(core::KernelKind::two_part);
     for (int first = 0; first < (in_parts ? run : depth); first += run) {
       if (promotes) std::ranges::fill(sums, 0);
       add(first, first, sums);
@@ -185,7 +184,7 @@ class Replay {
 
   void promote(const Window& tile, std::int64_t k, Scratch& scratch) const {
     const auto scale_of = [&](const core::BlockScales& scales, std::int64_t row) {
-      return k < step_.b.cols ? common::scale_of(scales, {tile.corner.batch, row, k}) : 1;
+      return k < step_.b.cols ? core::scale_of(scales, {tile.corner.batch, row, k}) : 1;
     };
     std::array<double, most_cols> b_scales{};
     for (std::int64_t col = 0; col < tile.cols; ++col)
@@ -239,10 +238,9 @@ class Replay {
       for (int kept = 0; kept < half; ++kept) {
         const int fed = kept / 2 * core::sparse_group;
         const int own = order_[fed];
-        const common::KeptPair pair =
-            own < window.cols
-                ? common::kept_pair(step_.positions, {batch, first_row + row, k + own})
-                : common::KeptPair{0, 1};
+        const core::KeptPair pair =
+            own < window.cols ? core::kept_pair(step_.positions, {batch, first_row + row, k + own})
+                              : core::KeptPair{0, 1};
         scratch.terms[row * half + kept] = fed + (kept % 2 == 0 ? pair.first : pair.second);
         scratch.a.values[row * half + kept] = scratch.numbers[row * depth_ + own / 2 + kept % 2];
       }
@@ -256,17 +254,18 @@ class Replay {
   template <class IndexOf>
   void scale_terms(const core::BlockScales& scales, const Window& window, FactorBuffer& factors,
                    const IndexOf& place_of) const {
-    if (scales.data == nullptr || sequence_.promote_terms > 0 || kernel_.first_element) return;
+    if (scales.data == nullptr || sequence_.promote_terms > 0 ||
+        kernel_.is(core::KernelKind::weight_only))
+      return;
     const core::ScaleTiling tiling = kernel_.scales.order == core::ScaleFeed::Order::tiled
                                          ? core::blackwell_tiling
                                          : core::ScaleTiling{};
     const auto [batch, first_row, k] = window.corner;
     for (std::int64_t row = 0; row < window.rows; ++row) {
       for (std::int64_t first = 0; first < window.cols; first += scales.block.depth) {
-        const common::Position block =
-            common::block_at(scales, {batch, first_row + row, k + first});
-        const double scale = common::scale_value(
-            scales, common::scale_code(scales, common::tiled_offset(scales, tiling, block)));
+        const core::Position block = core::block_at(scales, {batch, first_row + row, k + first});
+        const double scale = core::scale_value(
+            scales, core::scale_code(scales, core::tiled_offset(scales, tiling, block)));
         for (std::int64_t term = first; term < first + scales.block.depth; ++term) {
           factors.values[place_of(row, term)] *= scale;
           factors.powers[place_of(row, term)] *= host::binade_of(std::isnan(scale) ? 1 : scale);
@@ -276,7 +275,7 @@ class Replay {
   }
 
   void load_b(const Window& window, Scratch& scratch) const {
-    const bool widens = kernel_.first_element.has_value();
+    const bool widens = kernel_.is(core::KernelKind::weight_only);
     const Element element =
         read(host::Reader(step_.b, widens ? step_.b_blocks : core::BlockScales{}), window,
              scratch.numbers);
@@ -308,12 +307,12 @@ class Replay {
   void finish(const Window& tile, Scratch& scratch) const {
     const double gain = std::ldexp(1.0, sequence_.lowered_bits);
     const core::ExactStep exact{step_.a, step_.b, {}, step_.b_blocks, {}, {}};
-    for_each_sum(tile, [&](common::Position at, std::int64_t index) {
+    for_each_sum(tile, [&](core::Position at, std::int64_t index) {
       double& total = scratch.totals[index];
       total = as_held(kernel_.arithmetic, gain == 1 ? total : static_cast<float>(total * gain));
       total = host::canonical(total);
       if (scratch.is_guarded[(at.col - tile.corner.col) / lanes])
-        total = common::exact_sum(exact, at);
+        total = core::exact_sum(exact, at);
     });
 
     for (std::int64_t col = 0; col < tile.cols; col += lanes) {
@@ -329,7 +328,7 @@ class Replay {
     }
   }
 
-  const core::KernelRow& kernel_;
+  const core::KernelDescriptor& kernel_;
   const core::Sequence& sequence_;
   const core::MultiplyStep& step_;
   core::Epilogue epilogue_;
@@ -343,7 +342,8 @@ class Replay {
 
 }  // namespace
 
-void replay(const core::KernelRow& kernel, const core::MultiplyStep& step, const Queue& queue) {
+void replay(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
+            const Queue& queue) {
   Replay(kernel, step).run(queue);
 }
 

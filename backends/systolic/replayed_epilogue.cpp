@@ -4,7 +4,7 @@
 #include <cmath>
 #include <type_traits>
 
-#include "backends/common/epilogue.hpp"
+#include "core/steps/portable/epilogue.hpp"
 
 #include "backends/common/host/finish.hpp"
 #include "backends/common/host/vectors.hpp"
@@ -12,10 +12,10 @@
 namespace polygemm::systolic {
 namespace {
 
-using common::Position;
+using core::Position;
 
 /// Whether the kernel has a path in the precision of its sums for this output and this C.
-bool has_own_path(const core::KernelRow& kernel, const core::Epilogue& epilogue) {
+bool has_own_path(const core::KernelDescriptor& kernel, const core::Epilogue& epilogue) {
   const core::Finishing& finishing = kernel.finishing;
   const ConstMatrix& c = epilogue.c;
   const Element output = epilogue.d.element;
@@ -24,8 +24,8 @@ bool has_own_path(const core::KernelRow& kernel, const core::Epilogue& epilogue)
       (c.element == output && (!finishing.needs_contiguous_c || c.cols == 1 || c.col_stride == 1));
   if (!c_suits) return false;
   if (kernel.arithmetic.accumulator == Element::f64) return output == Element::f64;
-  return common::factors_fit_f32(epilogue) && (output == Element::f32 || output == Element::bf16 ||
-                                               (output == Element::f16 && finishing.writes_f16));
+  return core::factors_fit_f32(epilogue) && (output == Element::f32 || output == Element::bf16 ||
+                                             (output == Element::f16 && finishing.writes_f16));
 }
 
 template <class Real>
@@ -45,7 +45,7 @@ class OwnPath {
          row += finishing_.row_step) {
       for (std::int64_t col = first_col; col < std::min(first_col + cols, epilogue_.d.cols);
            ++col) {
-        if (!common::is_normal(
+        if (!core::is_normal(
                 factor_at({at.batch, std::min(strip + row, epilogue_.d.rows - 1), col})))
           return false;
       }
@@ -56,20 +56,20 @@ class OwnPath {
   void finish(Position at, Real sum) const {
     const Real factor = factor_at(at);
     const auto beta = static_cast<Real>(epilogue_.beta);
-    const auto c = static_cast<Real>(common::load_c(epilogue_, at));
+    const auto c = static_cast<Real>(core::load_c(epilogue_, at));
     const Real value = beta == 0               ? factor * sum
                        : finishing_.fuses_beta ? std::fma(beta, c, factor * sum)
                                                : std::fma(factor, sum, beta * c);
-    common::store(epilogue_.d, at, std::is_same_v<Real, float> ? host::canonical(value) : value);
+    core::store(epilogue_.d, at, std::is_same_v<Real, float> ? host::canonical(value) : value);
   }
 
  private:
   [[nodiscard]] Real factor_at(Position at) const {
     const auto alpha = static_cast<Real>(epilogue_.alpha);
-    const Real row_scale = common::scale_of(epilogue_.a_scales, at.batch, at.row);
-    const Real col_scale = common::scale_of(epilogue_.b_scales, at.batch, at.col);
+    const Real row_scale = core::scale_of(epilogue_.a_scales, at.batch, at.row);
+    const Real col_scale = core::scale_of(epilogue_.b_scales, at.batch, at.col);
     if constexpr (std::is_same_v<Real, double>) return alpha * (row_scale * col_scale);
-    return common::is_normal(alpha * row_scale) ? alpha * row_scale * col_scale : 0;
+    return core::is_normal(alpha * row_scale) ? alpha * row_scale * col_scale : 0;
   }
 
   const core::Finishing& finishing_;
@@ -77,7 +77,7 @@ class OwnPath {
 };
 
 template <class Real>
-void finish_as(const core::KernelRow& kernel, const core::Epilogue& epilogue,
+void finish_as(const core::KernelDescriptor& kernel, const core::Epilogue& epilogue,
                const host::Window& window, const double* sums, std::ptrdiff_t leading) {
   const core::Finishing& finishing = kernel.finishing;
   const bool has_path = has_own_path(kernel, epilogue);
@@ -92,8 +92,7 @@ void finish_as(const core::KernelRow& kernel, const core::Epilogue& epilogue,
         path.finish(at, static_cast<Real>(sum));
       } else {
         // Where two NaNs meet, a GPU keeps that of the sum.
-        common::finish_element(epilogue, at, sum,
-                               std::isnan(sum) ? 0 : common::load_c(epilogue, at));
+        core::finish_element(epilogue, at, sum, std::isnan(sum) ? 0 : core::load_c(epilogue, at));
       }
     }
   }
@@ -101,7 +100,7 @@ void finish_as(const core::KernelRow& kernel, const core::Epilogue& epilogue,
 
 }  // namespace
 
-void finish_as_kernel(const core::KernelRow& kernel, const core::Epilogue& epilogue,
+void finish_as_kernel(const core::KernelDescriptor& kernel, const core::Epilogue& epilogue,
                       const host::Window& window, const double* sums, std::ptrdiff_t leading) {
   if (kernel.finishing.strip_rows == 0) return host::finish(epilogue, window, sums, leading);
   const auto finish = epilogue.d.element == Element::f64 ? finish_as<double> : finish_as<float>;

@@ -4,12 +4,12 @@
 #include <cstddef>
 
 #include "backends/common/host/reader.hpp"
-#include "core/kernel_table.hpp"
+#include "core/steps/kernel_descriptor.hpp"
 
 namespace polygemm::systolic {
 
 /// Rows of `sums` start `leading` apart.
-void finish_as_kernel(const core::KernelRow& kernel, const core::Epilogue& epilogue,
+void finish_as_kernel(const core::KernelDescriptor& kernel, const core::Epilogue& epilogue,
                       const host::Window& window, const double* sums, std::ptrdiff_t leading);
 
 }  // namespace polygemm::systolic

@@ -13,17 +13,17 @@
 #include <vector>
 
 #include "backends/common/host/finish.hpp"
-#include "backends/common/threads.hpp"
 #include "backends/systolic/cells.hpp"
 #include "backends/systolic/multiply.hpp"
-#include "core/array_timing.hpp"
-#include "core/backend.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
+#include "core/base/threads.hpp"
+#include "core/steps/backend.hpp"
+#include "core/targets/array_timing.hpp"
 
 namespace polygemm::systolic {
 namespace {
 
-using common::ceil_div;
+using core::ceil_div;
 
 /// What every array of one run shares.
 struct Work {
@@ -43,7 +43,7 @@ struct Work {
 
 /// One tile of weights, with the band of D that it adds to.
 struct Load {
-  common::Position corner;
+  core::Position corner;
   std::int64_t k;
 };
 
@@ -127,8 +127,8 @@ void require_memory(const Work& work) {
   constexpr double bytes_per_term = 64;
   const Chip& chip = work.chip;
   const double bytes =
-      bytes_per_term * common::round_up(chip.rows, host::lanes) * chip.cols * work.terms *
-      static_cast<double>(std::min<std::int64_t>(work.busy_arrays(), common::plain_threads()));
+      bytes_per_term * core::round_up(chip.rows, host::lanes) * chip.cols * work.terms *
+      static_cast<double>(std::min<std::int64_t>(work.busy_arrays(), core::plain_threads()));
   if (bytes < static_cast<double>(core::systolic_backend().devices().front().memory_bytes)) return;
   throw Error(ErrorCode::memory,
               core::text("stepping arrays of ", chip.rows, "x", chip.cols, " takes ",
@@ -198,7 +198,7 @@ class Array {
   void send_weights(const std::optional<Wave>& wave) {
     weights_.push(wave);
     if (!wave) return;
-    const common::Position& corner = wave->load.corner;
+    const core::Position& corner = wave->load.corner;
     const std::int64_t first = wave->load.k + wave->row * work_.terms;
     // A product of negative zero changes no sum, not even a zero.
     weights_.fill(work_.b, work_.arithmetic,
@@ -231,9 +231,9 @@ class Array {
     for (int col = 0; col < cols_; ++col) collect(inputs_[rows_ - 1 + col], col);
   }
 
-  [[nodiscard]] std::optional<common::Position> place_of(const Wave& wave, int col) const {
-    const common::Position& corner = wave.load.corner;
-    const common::Position at{corner.batch, corner.row + wave.row, corner.col + col};
+  [[nodiscard]] std::optional<core::Position> place_of(const Wave& wave, int col) const {
+    const core::Position& corner = wave.load.corner;
+    const core::Position at{corner.batch, corner.row + wave.row, corner.col + col};
     if (at.row >= work_.epilogue.d.rows || at.col >= work_.epilogue.d.cols) return {};
     return at;
   }
@@ -242,7 +242,7 @@ class Array {
     if (!wave) return 0;
     if (wave->load.k > 0) return accumulators_[wave->row * cols_ + col];
     const auto at = place_of(*wave, col);
-    return at && work_.first_sums != nullptr ? common::load(*work_.first_sums, *at) : 0;
+    return at && work_.first_sums != nullptr ? core::load(*work_.first_sums, *at) : 0;
   }
 
   void collect(const std::optional<Wave>& wave, int col) {
@@ -268,12 +268,13 @@ class Array {
 
 }  // namespace
 
-std::int64_t multiply_by_steps(const core::KernelRow& kernel, const core::MultiplyStep& step,
+std::int64_t multiply_by_steps(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                                const Queue& queue, const Stepping& stepping) {
   const Chip& chip = stepping.chip;
   const Matrix& d = step.epilogue.d;
-  const int terms = kernel.feed.decodes ? core::terms_per_cell(chip, stepping.a, stepping.b)
-                                        : kernel.arithmetic.block_terms;
+  const int terms = kernel.is(core::KernelKind::decoding)
+                        ? core::terms_per_cell(chip, stepping.a, stepping.b)
+                        : kernel.arithmetic.block_terms;
   const bool from_c = starts_from_c(kernel, step.epilogue);
   Work work{chip,
             arithmetic_for(kernel, step),
@@ -288,7 +289,7 @@ std::int64_t multiply_by_steps(const core::KernelRow& kernel, const core::Multip
   require_memory(work);
   Reporter reporter(work, stepping.progress);
   std::vector<std::int64_t> cycles(work.busy_arrays());
-  common::parallel_for(
+  core::parallel_for(
       queue, std::ssize(cycles), [&] { return Array(work); },
       [&](Array& array, std::int64_t index) { cycles[index] = array.run(index, reporter); });
   if (stepping.progress) stepping.progress(1);

@@ -6,18 +6,18 @@
 #include <string>
 #include <vector>
 
-#include "backends/common/host/rows.hpp"
-#include "core/catalogue.hpp"
-#include "core/text.hpp"
+#include "backends/common/host/descriptors.hpp"
+#include "core/base/text.hpp"
+#include "core/targets/catalogue.hpp"
 
 namespace polygemm::systolic {
 
-inline core::KernelRow chain_of(const core::MatrixCore& core) {
+inline core::KernelDescriptor chain_of(const core::MatrixCore& core) {
   constexpr core::Tile tile{32, 64, 64};
   constexpr double cycles_per_term = 1.5;
   std::string architecture(core.architecture);
   std::erase(architecture, '_');
-  core::KernelRow row{
+  core::KernelDescriptor row{
       .name = core::text("chain.", core.name, ".", architecture),
       .backend = core::systolic_name,
       .architecture = core.architecture,
@@ -39,11 +39,12 @@ inline core::KernelRow chain_of(const core::MatrixCore& core) {
   return row;
 }
 
-inline void append_rows(std::vector<core::KernelRow>& rows) {
+inline void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
   constexpr double f32_rate = 11;
-  for (const core::KernelRow& row : host::decoding_rows("systolic", core::systolic_name, f32_rate))
+  for (const core::KernelDescriptor& row :
+       host::decoding_rows("systolic", core::systolic_name, f32_rate))
     rows.push_back(row);
-  for (core::KernelRow& row : host::decoding_rows("mxu", core::systolic_name, f32_rate)) {
+  for (core::KernelDescriptor& row : host::decoding_rows("mxu", core::systolic_name, f32_rate)) {
     row.architecture = "tpu";
     row.evidence = core::Evidence::emulated;
     if (row.arithmetic.accumulator == Element::f32)

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cli/markup.hpp"
+#include "cli/plots/markup.hpp"
 #include "cli/report/charts.hpp"
 #include "cli/report/page.hpp"
 #include "cli/report/tables.hpp"

@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "cli/markup.hpp"
+#include "cli/plots/markup.hpp"
 
 namespace polygemm::cli::report {
 namespace {

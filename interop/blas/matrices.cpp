@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "core/overlap.hpp"
+#include "core/base/overlap.hpp"
 #include "interop/blas/gpu.hpp"
 #include "interop/blas/owner.hpp"
 #include "polygemm/raw.hpp"

@@ -17,7 +17,7 @@
 #include <span>
 #include <string_view>
 
-#include "core/blocked_signals.hpp"
+#include "core/base/blocked_signals.hpp"
 #include "interop/blas/plain_loop.hpp"
 #include "interop/blas/program_state.hpp"
 

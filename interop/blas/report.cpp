@@ -10,7 +10,7 @@
 #include <thread>
 #include <utility>
 
-#include "core/blocked_signals.hpp"
+#include "core/base/blocked_signals.hpp"
 #include "interop/blas/program_state.hpp"
 #include "interop/blas/report_writer.hpp"
 #include "interop/blas/settings.hpp"

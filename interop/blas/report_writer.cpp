@@ -13,7 +13,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "core/blocked_signals.hpp"
+#include "core/base/blocked_signals.hpp"
 
 namespace polygemm::drop_in {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/lifetime.hpp"
-#include "core/text.hpp"
+#include "core/base/lifetime.hpp"
+#include "core/base/text.hpp"
 #include "polygemm/polygemm.h"
 #include "polygemm/raw.hpp"
 
@@ -19,7 +19,7 @@ struct polygemm_context {
 namespace {
 
 using namespace polygemm;
-using core::reject;
+using core::throw_invalid_argument;
 
 static_assert(POLYGEMM_PM1 + 1 == detail::element_count &&
               POLYGEMM_I32 == static_cast<int>(Element::i32));
@@ -50,7 +50,7 @@ polygemm_status status_of(const Work& work) noexcept {
 
 template <class T>
 T& required(const char* role, T* pointer) {
-  if (pointer == nullptr) reject(role, " is NULL");
+  if (pointer == nullptr) throw_invalid_argument(role, " is NULL");
   return *pointer;
 }
 
@@ -61,9 +61,11 @@ const polygemm_context& or_default(const polygemm_context* context) {
 
 Matrix values_of(const char* role, const polygemm_matrix& given) {
   if (given.element < 0 || given.element >= detail::element_count)
-    reject(role, " has the element ", given.element, ", which is no polygemm_element");
+    throw_invalid_argument(role, " has the element ", given.element,
+                           ", which is no polygemm_element");
   if (given.is_transposed != 0 && given.is_transposed != 1)
-    reject(role, " has an unknown operation: is_transposed is 0 or 1, and a letter is N, T or C");
+    throw_invalid_argument(
+        role, " has an unknown operation: is_transposed is 0 or 1, and a letter is N, T or C");
   return {given.data,       static_cast<Element>(given.element),
           given.rows,       given.cols,
           given.row_stride, given.col_stride,
@@ -73,7 +75,7 @@ Matrix values_of(const char* role, const polygemm_matrix& given) {
 Matrix plain(const char* role, const polygemm_matrix* pointer) {
   const polygemm_matrix& given = required(role, pointer);
   if (given.format != nullptr || given.is_conjugated != 0)
-    reject(role, " has a format or is conjugated, but must be a plain matrix");
+    throw_invalid_argument(role, " has a format or is conjugated, but must be a plain matrix");
   return given.is_transposed != 0 ? transposed(values_of(role, given)) : values_of(role, given);
 }
 
@@ -82,7 +84,7 @@ MutableOperand operand_of(const char* role, const polygemm_matrix* pointer) {
   MutableOperand operand = values_of(role, given);
   if (given.format != nullptr) operand.format = parse_format(given.format);
   if (given.scales != nullptr && !operand.format.scaled())
-    reject(role, " has scales, but no format that says what they cover");
+    throw_invalid_argument(role, " has scales, but no format that says what they cover");
   if (operand.format.scaled()) operand.scales = plain("a matrix of scales", given.scales);
   if (operand.format.tensor_scale)
     operand.tensor_scale = plain("a tensor scale", given.tensor_scale);
@@ -93,7 +95,7 @@ MutableOperand operand_of(const char* role, const polygemm_matrix* pointer) {
 bool is_second(std::string_view name, const char* value, const char* first, const char* second) {
   if (value == nullptr || value == std::string_view(first)) return false;
   if (value != std::string_view(second))
-    reject(name, " is '", value, "'; use ", first, " or ", second);
+    throw_invalid_argument(name, " is '", value, "'; use ", first, " or ", second);
   return true;
 }
 
@@ -124,9 +126,10 @@ void set_option(Options& options, std::string_view name, const char* value) {
   } else if (name == "kernel") {
     options.kernel = words;
   } else {
-    reject("there is no option '", name,
-           "'; use operands, a_format, b_format, accuracy, emulation, saturate, scale_rule, "
-           "backend, target or kernel");
+    throw_invalid_argument(
+        "there is no option '", name,
+        "'; use operands, a_format, b_format, accuracy, emulation, saturate, scale_rule, "
+        "backend, target or kernel");
   }
 }
 
@@ -180,7 +183,8 @@ polygemm_status polygemm_set_queue(polygemm_context* context, polygemm_platform 
                                    void* stream, int device) {
   return status_of([&] {
     const auto code = static_cast<unsigned>(platform);
-    if (code > POLYGEMM_HIP) reject("the platform is ", code, ", which is no polygemm_platform");
+    if (code > POLYGEMM_HIP)
+      throw_invalid_argument("the platform is ", code, ", which is no polygemm_platform");
     required("the context", context).queue = {static_cast<Platform>(code), stream, device};
   });
 }

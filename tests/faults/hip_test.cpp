@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "tests/backends/hip/mock_runtime.hpp"
 #include "tests/faults/failing_heap.hpp"
-#include "tests/hip/mock_runtime.hpp"
 
 namespace polygemm::test {
 namespace {

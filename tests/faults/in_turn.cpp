@@ -9,7 +9,7 @@
 #include <memory>
 #include <new>
 
-#include "tests/support.hpp"
+#include "tests/support/support.hpp"
 
 namespace polygemm::test {
 namespace {

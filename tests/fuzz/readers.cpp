@@ -13,9 +13,9 @@
 #include "cli/files/npz.hpp"
 #include "cli/files/results.hpp"
 #include "cli/files/shapes.hpp"
-#include "core/device_file.hpp"
-#include "core/selftest_file.hpp"
-#include "core/tuning_file.hpp"
+#include "core/runtime/selftest_file.hpp"
+#include "core/runtime/tuning_file.hpp"
+#include "core/targets/device_file.hpp"
 #include "polygemm/matrix_market.hpp"
 #include "polygemm/raw.hpp"
 

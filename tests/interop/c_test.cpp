@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "polygemm/polygemm.h"
-#include "tests/support.hpp"
+#include "tests/support/support.hpp"
 
 namespace polygemm::test {
 namespace {

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <memory>
 
-#include "tests/support.hpp"
+#include "tests/support/support.hpp"
 
 namespace polygemm::test {
 namespace {

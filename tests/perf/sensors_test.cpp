@@ -1,6 +1,6 @@
 #include "perf/sensors.hpp"
 
-#include "tests/support.hpp"
+#include "tests/support/support.hpp"
 
 namespace polygemm::test {
 namespace {

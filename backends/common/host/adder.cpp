@@ -5,14 +5,14 @@
 #include <cmath>
 
 #include "backends/common/host/vectors.hpp"
-#include "backends/common/tiling.hpp"
+#include "core/base/tiling.hpp"
 
 namespace polygemm::host {
 namespace {
 
-using common::greater;
-using common::lesser;
 using core::Arithmetic;
+using core::greater;
+using core::lesser;
 using Rule = Arithmetic::Rule;
 
 // Far beyond every element either way, and far enough inside a double for their products.

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/arithmetic.hpp"
+#include "core/steps/arithmetic.hpp"
 
 namespace polygemm::host {
 

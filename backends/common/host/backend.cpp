@@ -10,36 +10,36 @@
 #include <new>
 #include <string>
 
-#include "backends/common/combine.hpp"
 #include "backends/common/host/emulation.hpp"
-#include "backends/common/host/epilogue.hpp"
 #include "backends/common/host/largest.hpp"
-#include "backends/common/layout.hpp"
-#include "backends/common/sweeps/sweeps.hpp"
-#include "backends/common/threads.hpp"
-#include "backends/common/tiling.hpp"
-#include "core/catalogue.hpp"
-#include "core/lifetime.hpp"
-#include "core/text.hpp"
+#include "backends/common/host/post_ops.hpp"
+#include "core/base/layout.hpp"
+#include "core/base/lifetime.hpp"
+#include "core/base/text.hpp"
+#include "core/base/threads.hpp"
+#include "core/base/tiling.hpp"
+#include "core/steps/portable/split_k.hpp"
+#include "core/steps/sweeps/sweeps.hpp"
+#include "core/targets/catalogue.hpp"
 
 namespace polygemm::host {
 namespace {
 
-using common::ceil_div;
-using common::Position;
+using core::ceil_div;
+using core::Position;
 
 constexpr std::int64_t elements_per_task = 1 << 15;
 
 /// Visits every position of `matrix`, along its contiguous axis.
 template <class Body>
 void for_each_position(const Queue& queue, const ConstMatrix& matrix, const Body& body) {
-  const bool down_columns = common::runs_down_columns(matrix);
+  const bool down_columns = core::runs_down_columns(matrix);
   const std::int64_t length = down_columns ? matrix.rows : matrix.cols;
   const std::int64_t per_matrix = down_columns ? matrix.cols : matrix.rows;
   const std::int64_t lines = per_matrix * matrix.batch;
   const std::int64_t lines_per_task =
       ceil_div(elements_per_task, std::max<std::int64_t>(length, 1));
-  common::parallel_for(queue, ceil_div(lines, lines_per_task), [&](std::int64_t task) {
+  core::parallel_for(queue, ceil_div(lines, lines_per_task), [&](std::int64_t task) {
     const std::int64_t end = std::min(lines, (task + 1) * lines_per_task);
     for (std::int64_t line = task * lines_per_task; line < end; ++line) {
       const std::int64_t batch = line / per_matrix;
@@ -59,65 +59,64 @@ struct StepRunner {
     if constexpr (requires { work.items(); }) {
       constexpr std::int64_t items_per_task = 1 << 10;
       const std::int64_t items = work.items();
-      if (items == 0 || !common::is_open(common::gate_of(work.step))) return;
-      common::parallel_for(queue, ceil_div(items, items_per_task), [&](std::int64_t task) {
+      if (items == 0 || !core::holds(core::predicate_of(work.step))) return;
+      core::parallel_for(queue, ceil_div(items, items_per_task), [&](std::int64_t task) {
         const std::int64_t end = std::min(items, (task + 1) * items_per_task);
         for (std::int64_t index = task * items_per_task; index < end; ++index) work.run(index);
       });
     } else {
-      common::break_down(work, *this);
+      core::break_down(work, *this);
     }
   }
 
-  void operator()(const common::FindBlockScales& sweep) const {
+  void operator()(const core::FindBlockScales& sweep) const {
     find_largest(queue, sweep.step.source, sweep.step.scales.block,
-                 common::counts_non_finite(sweep.step),
+                 core::counts_non_finite(sweep.step),
                  [&](Position block, std::uint64_t largest) { sweep.store_scale(block, largest); });
   }
 
   void operator()(const core::ScaleStep& step) const {
     using Goal = core::ScaleStep::Goal;
-    if (step.goal == Goal::scales) (*this)(common::Fill{{step.scales, 0}});
-    find_largest(queue, step.source, {1, Block::whole}, common::counts_non_finite(step),
+    if (step.goal == Goal::scales) (*this)(core::Fill{{step.scales, 0}});
+    find_largest(queue, step.source, {1, Block::whole}, core::counts_non_finite(step),
                  [&](Position at, std::uint64_t largest) {
-                   if (step.goal == Goal::marks)
-                     return common::mark_if_not_finite(step, at, largest);
+                   if (step.goal == Goal::marks) return core::mark_if_not_finite(step, at, largest);
                    if (largest == 0) return;
-                   common::raise_to(*common::scale_bits_at(step.scales, at),
-                                    common::raised_bits(step, largest));
+                   core::raise_to(*core::scale_bits_at(step.scales, at),
+                                  core::raised_bits(step, largest));
                  });
     if (step.goal != Goal::scales) return;
     for_each_position(queue, step.scales, [&](Position at) {
-      if (common::load(step.scales, at) == 0) common::store(step.scales, at, 1);
+      if (core::load(step.scales, at) == 0) core::store(step.scales, at, 1);
     });
   }
 
   void operator()(const core::PackStep& step) const {
-    if (!common::is_open(step.gate)) return;
+    if (!core::holds(step.predicate)) return;
     const ConstMatrix& from = step.source.values;
     const Matrix& to = step.destination;
     const int bytes = size_bytes(to.element);
-    const bool copies = common::is_copy(step);
+    const bool copies = core::is_copy(step);
     for_each_position(queue, to, [&](Position at) {
-      const std::uint64_t code =
-          copies ? common::load_code(from.data, bytes, common::offset_of(from, at))
-                 : common::packed_code(step, at);
-      common::store_code(to.data, bytes, common::offset_of(to, at), code);
+      const std::uint64_t code = copies
+                                     ? core::load_code(from.data, bytes, core::offset_of(from, at))
+                                     : core::packed_code(step, at);
+      core::store_code(to.data, bytes, core::offset_of(to, at), code);
     });
   }
 
-  void operator()(const core::SurveyStep& step) const { survey(step, queue); }
+  void operator()(const core::RowStatisticsStep& step) const { survey(step, queue); }
   void operator()(const core::ChainsStep& step) const { run_chains(step, queue); }
 
-  void operator()(const core::EpilogueStep& step) const {
-    if (is_complex(step.d.element)) return (*this)(common::ComplexEpilogue{step});
+  void operator()(const core::PostOpsStep& step) const {
+    if (is_complex(step.d.element)) return (*this)(core::ComplexPostOps{step});
     apply_epilogue(step, queue);
   }
 
-  void operator()(const core::CombineStep& step) const {
-    if (!common::is_open(step.gate)) return;
+  void operator()(const core::SplitKReduceStep& step) const {
+    if (!core::holds(step.predicate)) return;
     for_each_position(queue, step.epilogue.d,
-                      [&](Position at) { common::combine_element(step, at); });
+                      [&](Position at) { core::combine_element(step, at); });
   }
 };
 
@@ -152,11 +151,11 @@ void HostBackend::run(const core::Step& step, const Queue& queue) const {
   std::visit(StepRunner{queue}, step);
 }
 
-core::Launch HostBackend::bind(const core::KernelRow& kernel, const core::MultiplyStep& /*step*/,
-                               const Queue& queue) const {
+core::Launch HostBackend::bind(const core::KernelDescriptor& kernel,
+                               const core::MultiplyStep& /*step*/, const Queue& queue) const {
   return [this, &kernel, queue](const core::MultiplyStep& step) {
     if (step.last_resort != nullptr) run(*step.last_resort, queue);
-    if (!common::is_open(step.gate)) return;
+    if (!core::holds(step.predicate)) return;
     try {
       multiply(kernel, step, queue);
     } catch (const std::bad_alloc&) {

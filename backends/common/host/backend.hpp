@@ -1,7 +1,7 @@
 // What the backends that run on the CPU share: host memory, and every step but the multiply.
 #pragma once
 
-#include "core/backend.hpp"
+#include "core/steps/backend.hpp"
 
 namespace polygemm::host {
 
@@ -11,12 +11,12 @@ class HostBackend : public core::Backend {
   [[nodiscard]] void* allocate(std::size_t bytes, const Queue& queue) const final;
   void release(void* data, const Queue& queue) const noexcept final;
   void run(const core::Step& step, const Queue& queue) const final;
-  [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
-                                  const Queue& queue) const final;
+  [[nodiscard]] core::Launch bind(const core::KernelDescriptor& kernel,
+                                  const core::MultiplyStep& step, const Queue& queue) const final;
 
  private:
   /// May run out of memory for its panels, but only before it writes to D.
-  virtual void multiply(const core::KernelRow& kernel, const core::MultiplyStep& step,
+  virtual void multiply(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                         const Queue& queue) const = 0;
 };
 

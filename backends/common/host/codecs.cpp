@@ -7,13 +7,13 @@
 #include <limits>
 
 #include "backends/common/host/vectors.hpp"
-#include "backends/common/source.hpp"
+#include "core/steps/portable/source.hpp"
 
 namespace polygemm::host {
 namespace {
 
-using common::greater;
-using common::lesser;
+using core::greater;
+using core::lesser;
 using detail::bit_cast;
 
 constexpr double largest_double = std::numeric_limits<double>::max();
@@ -153,7 +153,7 @@ POLYGEMM_HD void decode_packed(const ConstMatrix& matrix, std::int64_t offset, s
 
 template <class Real>
 POLYGEMM_HD void decode_run(const ConstMatrix& matrix, Run run, std::span<Real> values) {
-  const std::int64_t offset = common::offset_of(matrix, run.first);
+  const std::int64_t offset = core::offset_of(matrix, run.first);
   const std::int64_t stride = run.goes_down ? matrix.row_stride : matrix.col_stride;
   const auto each = [&]<class Code>(Code /*type*/, const auto& value_of) {
     decode_each<Code>(matrix.data, offset, stride, values, value_of);
@@ -189,9 +189,9 @@ POLYGEMM_HD void decode_scales(const core::BlockScales& scales, Run run, std::sp
   const std::int64_t extent = run.goes_down ? scales.block.rows : scales.block.depth;
   const std::int64_t stride = run.goes_down ? scales.row_stride : scales.col_stride;
   const auto count = std::ssize(values);
-  std::int64_t offset = common::offset_of(scales, common::block_at(scales, run.first));
+  std::int64_t offset = core::offset_of(scales, core::block_at(scales, run.first));
   const auto next = [&] {
-    const std::uint32_t code = common::scale_code(scales, offset);
+    const std::uint32_t code = core::scale_code(scales, offset);
     offset += stride;
     return gain * (is_f32 ? bit_cast<float>(code) : table[code]);
   };
@@ -205,8 +205,8 @@ POLYGEMM_HD void decode_scales(const core::BlockScales& scales, Run run, std::sp
 
 template <class Code, class Encode>
 POLYGEMM_HD void encode_each(std::span<const double> values, const Matrix& matrix,
-                             common::Position first, const Encode& code_of) {
-  Code* __restrict codes = static_cast<Code*>(matrix.data) + common::offset_of(matrix, first);
+                             core::Position first, const Encode& code_of) {
+  Code* __restrict codes = static_cast<Code*>(matrix.data) + core::offset_of(matrix, first);
   const auto count = std::ssize(values);
   const std::int64_t stride = matrix.col_stride;
   if (stride == 1) {
@@ -252,7 +252,7 @@ POLYGEMM_VECTORIZED void round(Element element, bool saturates, std::span<double
 }
 
 POLYGEMM_VECTORIZED void encode(std::span<double> values, const Matrix& matrix,
-                                common::Position first) {
+                                core::Position first) {
   const auto itself = [](double value) { return value; };
   if (matrix.element == Element::f64) return encode_each<double>(values, matrix, first, itself);
   if (matrix.element == Element::f32) return encode_each<float>(values, matrix, first, itself);

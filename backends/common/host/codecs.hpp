@@ -5,13 +5,13 @@
 #include <cstdint>
 #include <span>
 
-#include "backends/common/access.hpp"
+#include "core/steps/portable/access.hpp"
 
 namespace polygemm::host {
 
 /// Neighbours in a matrix, from `first` along its row or down its column.
 struct Run {
-  common::Position first;
+  core::Position first;
   bool goes_down = false;
 
   [[nodiscard]] Run operator+(std::int64_t offset) const {
@@ -40,6 +40,6 @@ inline core::BlockScales as_blocks(const core::RowScales& scales) {
 void round(Element element, bool saturates, std::span<double> values);
 
 /// Along a row of a floating-point output. The values are spoiled.
-void encode(std::span<double> values, const Matrix& matrix, common::Position first);
+void encode(std::span<double> values, const Matrix& matrix, core::Position first);
 
 }  // namespace polygemm::host

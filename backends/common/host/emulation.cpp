@@ -4,40 +4,41 @@
 #include <array>
 #include <cmath>
 
-#include "backends/common/emulation/chained_elements.hpp"
-#include "backends/common/emulation/profile.hpp"
 #include "backends/common/host/vectors.hpp"
-#include "backends/common/threads.hpp"
+#include "core/base/threads.hpp"
+#include "core/steps/emulation/chained_elements.hpp"
+#include "core/steps/emulation/row_statistics.hpp"
 
 namespace polygemm::host {
 namespace {
 
-using common::ceil_div;
-using common::Neighbours;
-using common::Position;
-using common::RowReader;
-using common::Run;
+using core::ceil_div;
+using core::Neighbours;
+using core::Position;
+using core::RowReader;
+using core::Run;
 
-POLYGEMM_VECTORIZED core::Profile profile_of_row(const core::SurveyStep& step,
-                                                 const core::SurveyStep::Side& side,
-                                                 std::int64_t batch, std::int64_t stored_row) {
+POLYGEMM_VECTORIZED core::RowStatistics profile_of_row(const core::RowStatisticsStep& step,
+                                                       const core::RowStatisticsStep::Side& side,
+                                                       std::int64_t batch,
+                                                       std::int64_t stored_row) {
   const core::Numbers& numbers = side.numbers;
-  const RowReader reader(numbers, batch, stored_row * common::copies_of_each_row(numbers));
-  common::FirstReading first{};
+  const RowReader reader(numbers, batch, stored_row * core::copies_of_each_row(numbers));
+  core::FirstReading first{};
   for (std::int64_t k = 0; k < numbers.depth(); k += Run::length) first.add(reader.run(k));
-  common::SecondReading second{};
+  core::SecondReading second{};
   if (first.is_fit(step.limits)) {
     const std::uint32_t typical_key = first.typical_key();
     for (std::int64_t k = 0; k < numbers.depth(); k += Run::length)
       second.add(reader.run(k), first.top(), typical_key);
   }
-  return common::profile_of(step, side, first, second);
+  return core::profile_of(step, side, first, second);
 }
 
 void raise(core::Spread& worst, const core::Spread& spread) {
   const auto candidates = detail::bit_cast<std::array<float, core::Spread::fields>>(spread);
   for (int field = 0; field < core::Spread::fields; ++field)
-    common::raise_to(reinterpret_cast<float*>(&worst)[field], candidates.at(field));
+    core::raise_to(reinterpret_cast<float*>(&worst)[field], candidates.at(field));
 }
 
 constexpr int square_side = 32;
@@ -77,7 +78,7 @@ POLYGEMM_VECTORIZED Square sums_of_square(const core::ChainsStep& step, Position
 
 /// `corner` is a place in D, and counts real columns.
 POLYGEMM_VECTORIZED void run_square(const core::ChainsStep& step, Position corner) {
-  const common::ChainedElements elements(step);
+  const core::ChainedElements elements(step);
   const auto cols = static_cast<int>(
       std::min<std::int64_t>(square_side, step.corner.col + step.marks.cols - corner.col));
   const auto for_each_group = [&](const auto& body) {
@@ -94,7 +95,7 @@ POLYGEMM_VECTORIZED void run_square(const core::ChainsStep& step, Position corne
   SquareMask refused{};
   SquareMask doubted{};
   for_each_group([&](Position first, int row, int col) {
-    const common::Rulings rulings = elements.rulings_at(first);
+    const core::Rulings rulings = elements.rulings_at(first);
     refused[row] |= rulings.refused << col;
     doubted[row] |= rulings.doubted << col;
   });
@@ -114,24 +115,24 @@ POLYGEMM_VECTORIZED void run_square(const core::ChainsStep& step, Position corne
                                                 refused[row] >> col & Neighbours::all));
   });
   if (step.post_ops.amax != nullptr)
-    common::raise_to(*reinterpret_cast<std::uint32_t*>(step.post_ops.amax), largest);
+    core::raise_to(*reinterpret_cast<std::uint32_t*>(step.post_ops.amax), largest);
 }
 
 }  // namespace
 
-void survey(const core::SurveyStep& step, const Queue& queue) {
+void survey(const core::RowStatisticsStep& step, const Queue& queue) {
   constexpr std::int64_t terms_per_task = 1 << 15;
   for (std::size_t index = 0; index < step.sides.size(); ++index) {
-    const core::SurveyStep::Side& side = step.sides.at(index);
+    const core::RowStatisticsStep::Side& side = step.sides.at(index);
     const ConstMatrix& stored = side.numbers.stored;
     const std::int64_t lines = stored.batch * stored.rows;
     const std::int64_t per_task = ceil_div(terms_per_task, side.numbers.depth());
-    common::parallel_for(queue, ceil_div(lines, per_task), [&](std::int64_t task) {
+    core::parallel_for(queue, ceil_div(lines, per_task), [&](std::int64_t task) {
       const std::int64_t end = std::min(lines, (task + 1) * per_task);
       for (std::int64_t line = task * per_task; line < end; ++line) {
-        const core::Profile profile =
+        const core::RowStatistics profile =
             profile_of_row(step, side, line / stored.rows, line % stored.rows);
-        common::store_profile(step, side, line / stored.rows, line % stored.rows, profile);
+        core::store_profile(step, side, line / stored.rows, line % stored.rows, profile);
         raise(step.verdict->worst.at(index), profile.spread);
       }
     });
@@ -139,11 +140,10 @@ void survey(const core::SurveyStep& step, const Queue& queue) {
 }
 
 void run_chains(const core::ChainsStep& step, const Queue& queue) {
-  if (!common::is_open(step.gate)) return;
-  const common::TileGrid<std::int64_t> grid{step.marks.batch,
-                                            ceil_div(step.marks.rows, square_side),
-                                            ceil_div(step.marks.cols, square_side), 1};
-  common::parallel_for(queue, grid.count(), [&](std::int64_t index) {
+  if (!core::holds(step.predicate)) return;
+  const core::TileGrid<std::int64_t> grid{step.marks.batch, ceil_div(step.marks.rows, square_side),
+                                          ceil_div(step.marks.cols, square_side), 1};
+  core::parallel_for(queue, grid.count(), [&](std::int64_t index) {
     const auto [batch, row, col] = grid.at(index);
     run_square(step, {step.corner.batch + batch, step.corner.row + row * square_side,
                       step.corner.col + col * square_side});

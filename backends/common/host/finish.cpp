@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "backends/common/epilogue.hpp"
 #include "backends/common/host/vectors.hpp"
+#include "core/steps/portable/epilogue.hpp"
 
 namespace polygemm::host {
 namespace {
@@ -21,19 +21,19 @@ POLYGEMM_HD void finish_as(const core::Epilogue& epilogue, const Window& window,
     const auto count =
         static_cast<std::size_t>(std::min<std::int64_t>(window.cols - done, piece_length));
     const std::span values(buffer.data(), count);
-    common::Position at{window.corner.batch, window.corner.row, window.corner.col + done};
+    core::Position at{window.corner.batch, window.corner.row, window.corner.col + done};
     decode(as_blocks(epilogue.b_scales), {{at.batch, at.col, 0}, true},
            std::span(col_scales.data(), count));
     for (std::int64_t row = 0; row < window.rows; ++row, ++at.row) {
       const Real* const line = sums + row * leading + done;
       if (epilogue.d.element == Element::i32) {
         for (std::size_t i = 0; i < count; ++i) {
-          const common::Position each = (Run{at} + static_cast<std::int64_t>(i)).first;
-          common::finish_element(epilogue, each, line[i], common::load_c(epilogue, each));
+          const core::Position each = (Run{at} + static_cast<std::int64_t>(i)).first;
+          core::finish_element(epilogue, each, line[i], core::load_c(epilogue, each));
         }
         continue;
       }
-      const double row_scale = common::scale_of(epilogue.a_scales, at.batch, at.row);
+      const double row_scale = core::scale_of(epilogue.a_scales, at.batch, at.row);
       const auto scaled = [&](std::size_t i) {
         return alpha * (row_scale * col_scales[i] * line[i]);
       };

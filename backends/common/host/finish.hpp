@@ -1,4 +1,4 @@
-// The shared epilogue for a window of sums, with the bits of `common::finish_element`, except that
+// The shared epilogue for a window of sums, with the bits of `core::finish_element`, except that
 // every NaN is the `canonical` one.
 #pragma once
 

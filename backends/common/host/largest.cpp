@@ -5,13 +5,13 @@
 
 #include "backends/common/host/reader.hpp"
 #include "backends/common/host/vectors.hpp"
-#include "backends/common/quantization.hpp"
-#include "backends/common/threads.hpp"
+#include "core/base/threads.hpp"
+#include "core/steps/portable/quantization.hpp"
 
 namespace polygemm::host {
 namespace {
 
-using common::ceil_div;
+using core::ceil_div;
 
 // Signed, because vector units compare those.
 using Keys = std::array<std::int64_t, piece_length>;
@@ -19,14 +19,14 @@ using Keys = std::array<std::int64_t, piece_length>;
 /// Passes over keys above `most`.
 POLYGEMM_VECTORIZED void raise(Keys& keys, std::span<const double> numbers, std::int64_t most) {
   for (std::size_t i = 0; i < numbers.size(); ++i) {
-    const auto key = static_cast<std::int64_t>(common::magnitude_key(numbers[i]));
-    keys[i] = common::greater(keys[i], key > most ? 0 : key);
+    const auto key = static_cast<std::int64_t>(core::magnitude_key(numbers[i]));
+    keys[i] = core::greater(keys[i], key > most ? 0 : key);
   }
 }
 
 POLYGEMM_VECTORIZED std::int64_t largest_of(std::span<const std::int64_t> keys) {
   std::int64_t largest = 0;
-  for (const std::int64_t key : keys) largest = common::greater(largest, key);
+  for (const std::int64_t key : keys) largest = core::greater(largest, key);
   return largest;
 }
 
@@ -36,7 +36,7 @@ class Search {
  public:
   Search(const core::Source& source, Block block, bool counts_non_finite)
       : source_(source),
-        most_key_(counts_non_finite ? INT64_MAX : std::int64_t{common::infinite_key - 1}),
+        most_key_(counts_non_finite ? INT64_MAX : std::int64_t{core::infinite_key - 1}),
         as_stored_{source.panel.scales, source.blocks, Element::f64, false},
         reader_(source.panel.values, {}, &as_stored_),
         down_(reader_.goes_down()),
@@ -46,18 +46,18 @@ class Search {
         span_(along_ * std::max<std::int64_t>(piece_length / along_, 1)),
         grid_{nullptr,
               Element::u8,
-              common::blocks_along(lines_.rows, down_ ? block.depth : block.rows),
-              ceil_div(common::blocks_along(lines_.cols, down_ ? block.rows : block.depth),
+              core::blocks_along(lines_.rows, down_ ? block.depth : block.rows),
+              ceil_div(core::blocks_along(lines_.cols, down_ ? block.rows : block.depth),
                        span_ / along_),
               0,
               0,
               lines_.batch} {}
 
-  [[nodiscard]] std::int64_t items() const { return common::count_of(grid_); }
+  [[nodiscard]] std::int64_t items() const { return core::count_of(grid_); }
   [[nodiscard]] std::int64_t elements_per_item() const { return across_ * span_; }
 
   void run(std::int64_t index, const FoundLargest& found) const {
-    const auto [batch, band, part] = common::position_in(grid_, index);
+    const auto [batch, band, part] = core::position_in(grid_, index);
     const std::int64_t first = part * span_;
     const std::int64_t length = std::min(span_, lines_.cols - first);
     Keys keys{};
@@ -80,15 +80,15 @@ class Search {
   static std::int64_t extent_of(std::int32_t block, std::int64_t length) {
     return block == Block::whole ? std::max<std::int64_t>(length, 1) : block;
   }
-  [[nodiscard]] common::Position place_of(std::int64_t batch, std::int64_t across,
-                                          std::int64_t along) const {
+  [[nodiscard]] core::Position place_of(std::int64_t batch, std::int64_t across,
+                                        std::int64_t along) const {
     return {batch, down_ ? along : across, down_ ? across : along};
   }
 
   void read(Run run, std::span<double> numbers) const {
     if (source_.rotation.size == 0) return reader_.read(run, numbers);
     for (std::int64_t i = 0; i < std::ssize(numbers); ++i)
-      numbers[i] = common::value_of(source_, (run + i).first);
+      numbers[i] = core::value_of(source_, (run + i).first);
   }
 
   const core::Source& source_;
@@ -110,7 +110,7 @@ void find_largest(const Queue& queue, const core::Source& source, Block block,
   constexpr std::int64_t searched_per_task = 1 << 16;
   const Search search(source, block, counts_non_finite);
   const std::int64_t per_task = ceil_div(searched_per_task, search.elements_per_item());
-  common::parallel_for(queue, ceil_div(search.items(), per_task), [&](std::int64_t task) {
+  core::parallel_for(queue, ceil_div(search.items(), per_task), [&](std::int64_t task) {
     for (std::int64_t index = task * per_task;
          index < std::min((task + 1) * per_task, search.items()); ++index)
       search.run(index, found);

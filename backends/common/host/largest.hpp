@@ -4,14 +4,14 @@
 #include <cstdint>
 #include <functional>
 
-#include "backends/common/access.hpp"
-#include "core/conversion_steps.hpp"
+#include "core/steps/conversion_steps.hpp"
+#include "core/steps/portable/access.hpp"
 #include "polygemm/queue.hpp"
 
 namespace polygemm::host {
 
 /// Gets the place of a block, counted in blocks, and the `magnitude_key` of its largest number.
-using FoundLargest = std::function<void(common::Position block, std::uint64_t key)>;
+using FoundLargest = std::function<void(core::Position block, std::uint64_t key)>;
 
 /// Reads the source once, along its contiguous axis, and calls `found` from any of the threads.
 /// A NaN or an infinity counts as zero, unless the search `counts_non_finite`.

@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "backends/common/host/vectors.hpp"
-#include "backends/common/scale_rules.hpp"
-#include "core/error_bound.hpp"
+#include "core/base/precision.hpp"
+#include "core/steps/portable/scale_rules.hpp"
 
 namespace polygemm::host {
 namespace {
@@ -34,10 +34,10 @@ POLYGEMM_HD void apply(const core::BlockScales& scales, Run run, std::span<Real>
 POLYGEMM_HD double under_fractional_scale(double value, double scale, float tensor_scale,
                                           double largest) {
   const double scaled =
-      value * common::FractionalScales::factor_for(static_cast<float>(scale), tensor_scale);
+      value * core::FractionalScales::factor_for(static_cast<float>(scale), tensor_scale);
   const double as_computed =
       static_cast<float>(value) == value ? static_cast<float>(scaled) : scaled;
-  const bool saturates = scale == 0 && std::abs(as_computed) > largest && common::is_finite(value);
+  const bool saturates = scale == 0 && std::abs(as_computed) > largest && core::is_finite(value);
   return saturates ? std::copysign(largest, as_computed) : as_computed;
 }
 
@@ -46,19 +46,19 @@ POLYGEMM_HD double under_fractional_scale(double value, double scale, float tens
 POLYGEMM_HD void divide(std::span<double> numbers, std::span<const double> scales,
                         Element element) {
   std::int64_t extremes = 0;
-  for (const double number : numbers) extremes += std::abs(number) >= common::near_f32_end ? 1 : 0;
+  for (const double number : numbers) extremes += std::abs(number) >= core::near_f32_end ? 1 : 0;
   if (extremes == 0) {
     for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] /= scales[i];
     return;
   }
   for (std::size_t i = 0; i < numbers.size(); ++i)
-    numbers[i] = common::kept_finite(element, numbers[i], scales[i], numbers[i] / scales[i]);
+    numbers[i] = core::kept_finite(element, numbers[i], scales[i], numbers[i] / scales[i]);
 }
 
 /// By their magnitudes.
 POLYGEMM_VECTORIZED bool are_within(ConstMatrix numbers, double least, double most,
                                     bool allows_zero) {
-  if (common::runs_down_columns(numbers)) numbers = transposed(numbers);
+  if (core::runs_down_columns(numbers)) numbers = transposed(numbers);
   const double exempt = allows_zero ? 0 : -1;
   std::int64_t outside = 0;
   Piece<double> piece;
@@ -93,8 +93,8 @@ bool Reader::scales_fit_f32(const std::optional<core::ScaleWindow>& window) cons
   const bool is_f32 = blocks_.encoding == ScaleEncoding::f32;
   const ConstMatrix grid{blocks_.data,
                          is_f32 ? Element::f32 : Element::u8,
-                         common::blocks_along(values_.rows, blocks_.block.rows),
-                         common::blocks_along(values_.cols, blocks_.block.depth),
+                         core::blocks_along(values_.rows, blocks_.block.rows),
+                         core::blocks_along(values_.cols, blocks_.block.depth),
                          blocks_.row_stride,
                          blocks_.col_stride,
                          values_.batch,
@@ -130,8 +130,8 @@ POLYGEMM_HD void Reader::convert(Run run, std::span<double> numbers) const {
     Piece<double> piece;
     const auto scales = piece.first(numbers.size());
     decode(divisors, run, scales);
-    if (common::has_fraction(divisors.encoding)) {
-      const float tensor_scale = common::scale_of(outer_, run.first.batch, 0);
+    if (core::has_fraction(divisors.encoding)) {
+      const float tensor_scale = core::scale_of(outer_, run.first.batch, 0);
       const double largest =
           is_integer(element()) ? detail::infinity() : detail::largest_value(element());
       for (std::size_t i = 0; i < numbers.size(); ++i)

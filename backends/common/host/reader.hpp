@@ -8,13 +8,13 @@
 #include <span>
 
 #include "backends/common/host/codecs.hpp"
-#include "backends/common/layout.hpp"
-#include "core/scale_windows.hpp"
+#include "core/base/layout.hpp"
+#include "core/steps/scale_windows.hpp"
 
 namespace polygemm::host {
 
 struct Window {
-  common::Position corner;
+  core::Position corner;
   std::int64_t rows;
   std::int64_t cols;
 };
@@ -40,7 +40,7 @@ class Reader {
   /// Whether the numbers are the stored elements, unchanged.
   [[nodiscard]] bool is_plain() const { return blocks_.data == nullptr && conversion_ == nullptr; }
   /// Runs that go this way are the faster.
-  [[nodiscard]] bool goes_down() const { return common::runs_down_columns(values_); }
+  [[nodiscard]] bool goes_down() const { return core::runs_down_columns(values_); }
 
   /// Whether it has block scales that span FP32's range.
   [[nodiscard]] bool has_wide_scales() const {
@@ -69,7 +69,7 @@ class Reader {
   core::RowScales outer_;
 };
 
-/// Where a kernel that `decodes` must leave FP32 for double.
+/// Where a kernel of the kind `decoding` must leave FP32 for double.
 bool needs_double(const core::MultiplyStep& step);
 
 }  // namespace polygemm::host

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "backends/common/emulation/ending.hpp"
+#include "core/steps/emulation/complex_epilogue.hpp"
 #include "polygemm/detail/codec.hpp"
 
 // Compiles a function, with all that it calls, again for processors that have AVX2 or AVX-512.
@@ -32,6 +32,6 @@ POLYGEMM_HD double binade_of(double value) {
   return detail::bit_cast<double>(detail::bit_cast<std::uint64_t>(value) & exponent_field);
 }
 
-using common::canonical;
+using core::canonical;
 
 }  // namespace polygemm::host

@@ -6,9 +6,10 @@
 
 #include <cstdint>
 
-#include "backends/common/emulation/chained_elements.hpp"
+#include "backends/common/core_names.hpp"
 #include "backends/common/passes/table.hpp"
 #include "backends/common/simt.hpp"
+#include "core/steps/emulation/chained_elements.hpp"
 
 namespace polygemm::common {
 

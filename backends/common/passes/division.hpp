@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "backends/common/core_names.hpp"
 #include "backends/common/passes/narrow_codes.hpp"
 
 namespace polygemm::common {

@@ -1,21 +1,22 @@
 // The body of each row of `passes`.
 #pragma once
 
+#include "backends/common/core_names.hpp"
 #include "backends/common/passes/chains.hpp"
-#include "backends/common/passes/combine.hpp"
-#include "backends/common/passes/epilogue.hpp"
 #include "backends/common/passes/pack.hpp"
+#include "backends/common/passes/post_ops.hpp"
 #include "backends/common/passes/quantize_runs.hpp"
+#include "backends/common/passes/row_statistics.hpp"
 #include "backends/common/passes/scales.hpp"
 #include "backends/common/passes/shallow.hpp"
-#include "backends/common/passes/survey.hpp"
+#include "backends/common/passes/split_k.hpp"
 #include "backends/common/passes/widen_runs.hpp"
 
 namespace polygemm::common {
 
 template <class Sweep>
 POLYGEMM_DEVICE void run_sweep(const Sweep& sweep) {
-  if (!is_open(gate_of(sweep.step))) return;
+  if (!holds(predicate_of(sweep.step))) return;
   const std::int64_t items = sweep.items();
   POLYGEMM_UNROLL_BY(1)
   for (std::int64_t index = std::int64_t{simt::block_index()} * pass_threads + simt::thread_index();
@@ -35,7 +36,7 @@ struct PassKernel {
     if constexpr (kind == Kind::pack_straight || kind == Kind::pack_turning ||
                   kind == Kind::pack_realigning) {
       const auto& step = arguments.work<core::PackStep>();
-      if (!is_open(step.gate)) return;
+      if (!holds(step.predicate)) return;
       if constexpr (kind == Kind::pack_straight) pack_straight<PackReader<Index>>(step, pieces);
       if constexpr (kind == Kind::pack_turning)
         pack_turning<PackReader<Index>>(step, pieces, shared);
@@ -47,10 +48,10 @@ struct PassKernel {
     } else if constexpr (kind == Kind::finish_scales) {
       finish_scales(arguments.work<core::ScaleStep>(), pieces);
     } else if constexpr (kind == Kind::combine) {
-      combine(arguments.work<core::CombineStep>(), pieces);
+      combine(arguments.work<core::SplitKReduceStep>(), pieces);
     } else if constexpr (kind == Kind::epilogue) {
       apply_epilogue<std::conditional_t<source == Element::f64, double, float>>(
-          arguments.work<core::EpilogueStep>(), pieces);
+          arguments.work<core::PostOpsStep>(), pieces);
     } else if constexpr (kind == Kind::quantize_runs) {
       RunQuantizer<Index>(arguments.work<QuantizeRuns>(), shared).run_patch();
     } else if constexpr (kind == Kind::widen_runs) {
@@ -59,10 +60,10 @@ struct PassKernel {
       run_survey(arguments.work<SurveyPlan>(), shared);
     } else if constexpr (kind == Kind::chains) {
       const auto& step = arguments.work<core::ChainsStep>();
-      if (is_open(step.gate)) Chains(step, shared).run();
+      if (holds(step.predicate)) Chains(step, shared).run();
     } else if constexpr (kind == Kind::shallow) {
       const auto& product = arguments.work<warp::Arguments>();
-      if (is_open(product.gate)) ShallowProduct<source>(product, shared).run();
+      if (holds(product.predicate)) ShallowProduct<source>(product, shared).run();
     } else {
       run_sweep(arguments.work<std::tuple_element_t<sweep, Sweeps>>());
     }
@@ -80,7 +81,7 @@ struct PassKernel {
   static POLYGEMM_DEVICE void widen_runs(const WidenRunsOfTwo& both) {
     const bool is_first = simt::block_index() < both.first_blocks;
     const WidenRuns& plan = both.sides[is_first ? 0 : 1];
-    if (!is_open(plan.step.gate)) return;
+    if (!holds(plan.step.predicate)) return;
     RunWidener<source, destination>(plan).run_pieces(
         simt::block_index() - (is_first ? 0 : both.first_blocks),
         is_first ? both.first_blocks : simt::block_count() - both.first_blocks);

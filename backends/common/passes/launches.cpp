@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "backends/common/layout.hpp"
 #include "backends/common/passes/run_launches.hpp"
 #include "backends/common/warp/arguments.hpp"
+#include "core/base/layout.hpp"
 
 namespace polygemm::common {
 namespace {
@@ -63,7 +63,9 @@ int rows_surveyed_together(const core::Numbers& numbers) {
   return rows;
 }
 
-bool is_seldom_open(const core::Gate& gate) { return gate.word != nullptr && gate.level > 0; }
+bool is_seldom_open(const core::Predicate& predicate) {
+  return predicate.word != nullptr && predicate.level > 0;
+}
 
 /// Takes each step by its fastest passes, and otherwise by sweeps.
 struct StepLauncher {
@@ -73,10 +75,10 @@ struct StepLauncher {
   void operator()(const Work& work) const {
     if constexpr (requires { work.items(); }) {
       const std::int64_t blocks = ceil_div(work.items(), pass_threads);
-      launcher(
-          {.kind = Kind::sweep, .sweep = index_of_sweep<Work>()},
-          std::min(blocks, is_seldom_open(gate_of(work.step)) ? most_gated_blocks : most_blocks),
-          PassArguments(work));
+      launcher({.kind = Kind::sweep, .sweep = index_of_sweep<Work>()},
+               std::min(blocks,
+                        is_seldom_open(predicate_of(work.step)) ? most_gated_blocks : most_blocks),
+               PassArguments(work));
     } else {
       break_down(work, *this);
     }
@@ -123,7 +125,7 @@ struct StepLauncher {
            PassArguments(step, pieces));
   }
 
-  void operator()(const core::SurveyStep& step) const {
+  void operator()(const core::RowStatisticsStep& step) const {
     SurveyPlan plan{step, {}, 0};
     std::int64_t blocks = 0;
     for (std::size_t side = 0; side < step.sides.size(); ++side) {
@@ -142,15 +144,15 @@ struct StepLauncher {
     launcher({Kind::chains}, std::min(squares, most_gated_blocks), PassArguments(step));
   }
 
-  void operator()(const core::EpilogueStep& step) const {
-    if (is_complex(step.d.element)) return (*this)(ComplexEpilogue{step});
+  void operator()(const core::PostOpsStep& step) const {
+    if (is_complex(step.d.element)) return (*this)(ComplexPostOps{step});
     const ConstMatrix flat{nullptr, step.d.element, 1, step.d.rows * step.d.cols, 0,
                            1,       step.d.batch};
     launch(launcher, epilogue_in(step.is_in_double ? Element::f64 : Element::f32),
            PassArguments(step, Pieces(flat, false, finished_per_lane * launcher.lanes)));
   }
 
-  void operator()(const core::CombineStep& step) const {
+  void operator()(const core::SplitKReduceStep& step) const {
     // A small D needs all of its elements in flight at once.
     constexpr std::int64_t few_elements = 1 << 15;
     const bool in_chunks = step.count > 0 && count_of(step.epilogue.d) > few_elements;
@@ -170,7 +172,7 @@ void PassLauncher::operator()(const Pass& pass, std::int64_t blocks,
          static_cast<int>(blocks), arguments);
 }
 
-core::Launch bind_shallow(const core::KernelRow& kernel, PassLauncher launcher) {
+core::Launch bind_shallow(const core::KernelDescriptor& kernel, PassLauncher launcher) {
   return [&kernel, launcher = std::move(launcher)](const core::MultiplyStep& step) {
     warp::for_each_launch(kernel, step, {}, [&](int blocks, const warp::Arguments& arguments) {
       launcher(shallow_product_of(step.a.element), blocks, PassArguments(arguments));

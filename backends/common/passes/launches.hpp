@@ -3,8 +3,9 @@
 
 #include <functional>
 
+#include "backends/common/core_names.hpp"
 #include "backends/common/passes/table.hpp"
-#include "core/backend.hpp"
+#include "core/steps/backend.hpp"
 
 namespace polygemm::common {
 
@@ -21,8 +22,8 @@ struct PassLauncher {
 
 void launch_passes(const core::Step& step, const PassLauncher& launcher);
 
-/// For a kernel that `is_shallow`.
-core::Launch bind_shallow(const core::KernelRow& kernel, PassLauncher launcher);
+/// For a kernel of the kind `shallow`.
+core::Launch bind_shallow(const core::KernelDescriptor& kernel, PassLauncher launcher);
 
 /// Gives a backend these steps. It need only say how to launch a pass on a queue.
 template <class Base>

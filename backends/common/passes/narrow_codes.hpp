@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "backends/common/core_names.hpp"
 #include "backends/common/passes/runs.hpp"
 #include "backends/common/simt.hpp"
 

@@ -6,10 +6,11 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "backends/common/core_names.hpp"
 #include "backends/common/passes/table.hpp"
 #include "backends/common/passes/walk.hpp"
-#include "backends/common/quantization.hpp"
 #include "backends/common/shifted.hpp"
+#include "core/steps/portable/quantization.hpp"
 
 namespace polygemm::common {
 

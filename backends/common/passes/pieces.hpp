@@ -3,8 +3,9 @@
 
 #include <cstdint>
 
-#include "backends/common/access.hpp"
-#include "backends/common/tiling.hpp"
+#include "backends/common/core_names.hpp"
+#include "core/base/tiling.hpp"
+#include "core/steps/portable/access.hpp"
 
 namespace polygemm::common {
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "backends/common/core_names.hpp"
 #include "backends/common/passes/division.hpp"
 #include "backends/common/passes/table.hpp"
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "backends/common/passes/runs.hpp"
-#include "backends/common/quantization.hpp"
+#include "core/steps/portable/quantization.hpp"
 
 namespace polygemm::common {
 namespace {
@@ -139,7 +139,7 @@ bool quantize_runs(const core::QuantizeStep& step, const PassLauncher& launcher)
 
 bool pack_by_runs(const core::PackStep& step, const PassLauncher& launcher) {
   if (step.rounding != step.destination.element || step.recoding != core::Recoding::none ||
-      step.gate.word != nullptr || runs_down_columns(step.source.values)) {
+      step.predicate.word != nullptr || runs_down_columns(step.source.values)) {
     return false;
   }
   const core::RowScales& divisors = step.divisors;
@@ -174,7 +174,7 @@ std::optional<core::WidenStep> as_widening(const core::PackStep& step, int lanes
   // Absent scales read as the E8M0 code of one.
   const core::BlockScales ones{.block = mxfp8.block, .encoding = mxfp8.scale};
   const core::WidenStep widening{
-      .codes = codes, .blocks = ones, .destination = step.destination, .gate = step.gate};
+      .codes = codes, .blocks = ones, .destination = step.destination, .predicate = step.predicate};
   return plan_widening(widening, lanes) ? std::optional(widening) : std::nullopt;
 }
 
@@ -187,7 +187,7 @@ std::array<std::int64_t, 2> widen_runs(const core::WidenBothStep& step,
   };
   const auto blocks_of = [&](const WidenRuns& plan) {
     return std::min(ceil_div<std::int64_t>(plan.pieces, pass_threads / launcher.lanes),
-                    plan.step.gate.word != nullptr ? most_gated_blocks / 2 : most_blocks / 2);
+                    plan.step.predicate.word != nullptr ? most_gated_blocks / 2 : most_blocks / 2);
   };
   const auto launch = [&](const WidenRuns& first, const WidenRuns& second,
                           std::int64_t second_blocks) {

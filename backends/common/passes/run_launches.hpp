@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "backends/common/core_names.hpp"
 #include "backends/common/passes/launches.hpp"
 
 namespace polygemm::common {

@@ -4,8 +4,9 @@
 
 #include <cstdint>
 
+#include "backends/common/core_names.hpp"
 #include "backends/common/passes/pieces.hpp"
-#include "backends/common/scale_rules.hpp"
+#include "core/steps/portable/scale_rules.hpp"
 
 namespace polygemm::common {
 

@@ -5,9 +5,10 @@
 
 #include <cstdint>
 
+#include "backends/common/core_names.hpp"
 #include "backends/common/passes/table.hpp"
 #include "backends/common/passes/walk.hpp"
-#include "backends/common/quantization.hpp"
+#include "core/steps/portable/quantization.hpp"
 
 namespace polygemm::common {
 
@@ -30,7 +31,7 @@ POLYGEMM_DEVICE void finish_scales(const core::ScaleStep& step, const Pieces& pi
 template <bool IsPlain>
 POLYGEMM_DEVICE std::uint64_t largest_along(const core::ScaleStep& step, Position at, int count,
                                             int stride) {
-  const core::Panel& panel = step.source.panel;
+  const core::ScaledMatrix& panel = step.source.panel;
   const auto place = [&](int offset) { return Position{at.batch, at.row, at.col + offset}; };
   std::uint64_t largest = 0;
   if constexpr (IsPlain) {

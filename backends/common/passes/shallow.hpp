@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "backends/common/core_names.hpp"
 #include "backends/common/passes/table.hpp"
 #include "backends/common/warp/finisher.hpp"
 #include "backends/common/warp/geometry.hpp"
@@ -56,7 +57,7 @@ class ShallowProduct {
   using Code = CodeOfSize<size_bytes(Input)>;
 
   /// Rows past the edge repeat the last.
-  static POLYGEMM_DEVICE const std::byte* address_of(const warp::Panel& panel,
+  static POLYGEMM_DEVICE const std::byte* address_of(const warp::ScaledMatrix& panel,
                                                      const warp::TileRows& rows, int row, int k) {
     return rows.data + lesser(row, rows.count - 1) * panel.row_stride_bytes +
            k * panel.k_stride_bytes;

@@ -8,8 +8,11 @@
 #include <cstring>
 #include <type_traits>
 
+#include "backends/common/core_names.hpp"
 #include "backends/common/passes/runs.hpp"
-#include "backends/common/sweeps/sweeps.hpp"
+#include "core/steps/conversion_steps.hpp"
+#include "core/steps/outer_steps.hpp"
+#include "core/steps/sweeps/sweeps.hpp"
 
 namespace polygemm::common {
 
@@ -190,7 +193,7 @@ POLYGEMM_HD constexpr int square_row_bytes(int code_bytes) {
 }
 
 struct SurveyPlan {
-  core::SurveyStep step;
+  core::RowStatisticsStep step;
   std::array<int, 2> rows_together;  ///< In a block.
   std::uint32_t first_blocks;        ///< That take the first side.
 };

@@ -5,10 +5,11 @@
 
 #include <cstdint>
 
+#include "backends/common/core_names.hpp"
 #include "backends/common/passes/pieces.hpp"
 #include "backends/common/passes/runs.hpp"
 #include "backends/common/simt.hpp"
-#include "backends/common/sweeps/widen.hpp"
+#include "core/steps/sweeps/widen.hpp"
 
 namespace polygemm::common {
 

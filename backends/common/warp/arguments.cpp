@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "backends/common/epilogue.hpp"
-#include "backends/common/layout.hpp"
-#include "core/kernel_table.hpp"
+#include "core/base/layout.hpp"
+#include "core/steps/kernel_descriptor.hpp"
+#include "core/steps/portable/epilogue.hpp"
 
 namespace polygemm::warp {
 namespace {
@@ -13,18 +13,18 @@ namespace {
 constexpr std::uint32_t most_blocks = 1 << 22;
 
 ConstMatrix in_whole_bytes(const ConstMatrix& matrix) {
-  return size_bytes(matrix.element) == 0 ? common::as_rows_of_bytes(matrix) : matrix;
+  return size_bytes(matrix.element) == 0 ? core::as_rows_of_bytes(matrix) : matrix;
 }
 
-Panel panel_of(const ConstMatrix& matrix, int tile_rows, const core::Feed& feed) {
+ScaledMatrix panel_of(const ConstMatrix& matrix, int tile_rows, const core::Feed& feed) {
   const int bytes = size_bytes(matrix.element);
   return {static_cast<const std::byte*>(matrix.data),
           matrix.batch > 1 ? matrix.batch_stride * bytes : 0,
           matrix.rows > 1 ? matrix.row_stride * bytes : 0,
           matrix.cols > 1 ? matrix.col_stride * bytes : bytes,
           static_cast<int>(matrix.rows),
-          common::rows_within_reach(matrix, tile_rows, feed.tile_reach_bytes),
-          common::has_aligned_rows(matrix, common::chunk_bytes),
+          core::rows_within_reach(matrix, tile_rows, feed.tile_reach_bytes),
+          core::has_aligned_rows(matrix, core::chunk_bytes),
           matrix.cols <= 1 || matrix.col_stride == 1 ? span_bytes(matrix) : 0};
 }
 
@@ -33,16 +33,16 @@ Panel panel_of(const ConstMatrix& matrix, int tile_rows, const core::Feed& feed)
 std::uint32_t blocks_per_range(const Arguments& arguments, std::uint32_t ranges, int per_block) {
   constexpr std::int64_t to_fill_a_device = 1024;
   const auto& grid = arguments.grid;
-  const std::int64_t needed = common::ceil_div(
+  const std::int64_t needed = core::ceil_div(
       std::min<std::int64_t>(grid.batch, groups_per_range) * grid.rows * grid.cols, per_block);
   if (arguments.listing.groups == nullptr) return std::min<std::int64_t>(needed, most_blocks);
-  const std::int64_t to_spare = common::ceil_div(4 * to_fill_a_device, ranges);
+  const std::int64_t to_spare = core::ceil_div(4 * to_fill_a_device, ranges);
   return std::min(std::max(needed, to_spare), to_fill_a_device);
 }
 
 void for_each_launch_of_groups(Arguments arguments, int per_block,
                                const std::function<void(int, const Arguments&)>& launch) {
-  const std::uint32_t ranges = common::ceil_div(arguments.grid.batch, groups_per_range);
+  const std::uint32_t ranges = core::ceil_div(arguments.grid.batch, groups_per_range);
   arguments.blocks_per_range = blocks_per_range(arguments, ranges, per_block);
   const std::uint32_t at_once = most_blocks / arguments.blocks_per_range;
   for (; arguments.first_tile < ranges; arguments.first_tile += at_once) {
@@ -62,7 +62,7 @@ bool suits_a_stream(const Arguments& arguments, const core::MultiplyStep& step) 
          arguments.grid.count() >= fewest_tiles && step.slices.count == 1 &&
          arguments.a.is_in_chunks && arguments.b.is_in_chunks &&
          is_near(arguments.a.row_stride_bytes) && is_near(arguments.b.row_stride_bytes) &&
-         depth_bytes % common::chunk_bytes == 0 && depth_bytes <= tile_k_bytes &&
+         depth_bytes % core::chunk_bytes == 0 && depth_bytes <= tile_k_bytes &&
          epilogue.a_scales.row_stride == 0 && epilogue.b_scales.row_stride == 0 &&
          arguments.c_is_like_d && !arguments.needs_double && epilogue.d.col_stride == 1 &&
          (epilogue.beta == 0 || epilogue.c.col_stride == 1);
@@ -70,20 +70,20 @@ bool suits_a_stream(const Arguments& arguments, const core::MultiplyStep& step) 
 
 }  // namespace
 
-void for_each_launch(const core::KernelRow& kernel, const core::MultiplyStep& step,
-                     common::Chiplets chiplets,
+void for_each_launch(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
+                     core::Chiplets chiplets,
                      const std::function<void(int blocks, const Arguments&)>& launch) {
   const core::Epilogue& epilogue = step.epilogue;
   const bool reads_c = epilogue.beta != 0;
-  const auto tiles_of = [](const Panel& panel) {
-    return static_cast<std::uint32_t>(common::ceil_div(panel.rows, panel.rows_per_tile));
+  const auto tiles_of = [](const ScaledMatrix& panel) {
+    return static_cast<std::uint32_t>(core::ceil_div(panel.rows, panel.rows_per_tile));
   };
-  const Panel a = panel_of(in_whole_bytes(step.a), kernel.tile.m, kernel.feed);
-  const Panel b = panel_of(in_whole_bytes(step.b), kernel.tile.n, kernel.feed);
+  const ScaledMatrix a = panel_of(in_whole_bytes(step.a), kernel.tile.m, kernel.feed);
+  const ScaledMatrix b = panel_of(in_whole_bytes(step.b), kernel.tile.n, kernel.feed);
   const auto staged = [&](std::int64_t terms) {
     return static_cast<int>(size_bytes(step.b.element) > 0
                                 ? terms
-                                : common::ceil_div(terms * tile_k_bytes, kernel.tile.k));
+                                : core::ceil_div(terms * tile_k_bytes, kernel.tile.k));
   };
   Arguments arguments{
       .a = a,
@@ -94,15 +94,15 @@ void for_each_launch(const core::KernelRow& kernel, const core::MultiplyStep& st
       .chiplets = chiplets,
       .first_tile = 0,
       .epilogue = epilogue,
-      .needs_double = !common::factors_fit_f32(epilogue),
+      .needs_double = !core::factors_fit_f32(epilogue),
       .c_is_like_d = !reads_c || epilogue.c.element == epilogue.d.element,
       .moves_vectors = b.rows_per_tile == kernel.tile.n &&
-                       common::has_aligned_rows(epilogue.d, common::chunk_bytes) &&
-                       (!reads_c || common::has_aligned_rows(epilogue.c, common::chunk_bytes)),
+                       core::has_aligned_rows(epilogue.d, core::chunk_bytes) &&
+                       (!reads_c || core::has_aligned_rows(epilogue.c, core::chunk_bytes)),
       .matrices_per_warp = 1,
       .a_blocks = step.a_blocks,
       .b_blocks = step.b_blocks,
-      .gate = step.gate,
+      .predicate = step.predicate,
       .moduli = step.moduli,
       .slices = {step.slices.count, staged(step.slices.depth), step.slices.batch},
       .blocks_per_range = 0,
@@ -112,17 +112,17 @@ void for_each_launch(const core::KernelRow& kernel, const core::MultiplyStep& st
       .positions_row_stride = step.positions.row_stride,
       .positions_batch_stride = step.positions.batch_stride,
   };
-  if (kernel.takes_groups)
+  if (kernel.is(core::KernelKind::grouped))
     return for_each_launch_of_groups(arguments, kernel.tile.per_block, launch);
   if (kernel.tile.per_block > 1 && suits_a_stream(arguments, step)) {
     arguments.matrices_per_warp = 8 / size_bytes(step.a.element);
-    arguments.grid.batch = common::ceil_div(arguments.grid.batch, arguments.matrices_per_warp);
+    arguments.grid.batch = core::ceil_div(arguments.grid.batch, arguments.matrices_per_warp);
   }
   const auto per_block = static_cast<std::uint32_t>(kernel.tile.per_block);
   for (; arguments.first_tile < arguments.grid.count();
        arguments.first_tile += most_blocks * per_block) {
     const std::uint32_t blocks =
-        common::ceil_div(arguments.grid.count() - arguments.first_tile, per_block);
+        core::ceil_div(arguments.grid.count() - arguments.first_tile, per_block);
     launch(static_cast<int>(std::min(blocks, most_blocks)), arguments);
   }
 }

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <functional>
 
-#include "backends/common/tiling.hpp"
-#include "core/launch.hpp"
+#include "core/base/tiling.hpp"
+#include "core/steps/launch.hpp"
 
 namespace polygemm::warp {
 
@@ -57,7 +57,7 @@ struct BlockShape {
   }
 };
 
-struct Panel {
+struct ScaledMatrix {
   const std::byte* data;
   std::int64_t batch_stride_bytes;
   std::int64_t row_stride_bytes;
@@ -69,11 +69,11 @@ struct Panel {
 };
 
 struct Arguments {
-  Panel a;
-  Panel b;
+  ScaledMatrix a;
+  ScaledMatrix b;
   int depth;  ///< For elements narrower than a byte, in the bytes that they take in a stage.
-  common::TileGrid<std::uint32_t> grid;
-  common::Chiplets chiplets;
+  core::TileGrid<std::uint32_t> grid;
+  core::Chiplets chiplets;
   std::uint32_t first_tile;  ///< Or the first range of groups.
   core::Epilogue epilogue;
   bool needs_double;   ///< FP32 cannot do this epilogue.
@@ -83,11 +83,11 @@ struct Arguments {
       matrices_per_warp;  ///< More than one for a `MatrixStream`. The grid counts them as one.
   core::BlockScales a_blocks;
   core::BlockScales b_blocks;
-  core::Gate gate;
+  core::Predicate predicate;
   core::Moduli moduli;
-  core::Slices slices;
+  core::SplitK slices;
   std::uint32_t blocks_per_range;
-  core::Listing listing;
+  core::MatrixLists listing;
   int terms;                   ///< K itself.
   const std::byte* positions;  ///< Of a sparse A, in aligned rows.
   std::int64_t positions_row_stride;
@@ -95,8 +95,8 @@ struct Arguments {
 };
 
 /// Calls `launch` until every tile of the step has had a block.
-void for_each_launch(const core::KernelRow& kernel, const core::MultiplyStep& step,
-                     common::Chiplets chiplets,
+void for_each_launch(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
+                     core::Chiplets chiplets,
                      const std::function<void(int blocks, const Arguments&)>& launch);
 
 }  // namespace polygemm::warp

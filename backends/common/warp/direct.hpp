@@ -35,7 +35,7 @@ class DirectLoop {
     const std::uint32_t index = arguments.first_tile +
                                 simt::block_index() * Shape.tiles_per_block() +
                                 simt::same_in_warp(simt::warp() / Shape.splits);
-    if (index >= grid.count() || !common::is_open(arguments.gate)) return;
+    if (index >= grid.count() || !core::holds(arguments.predicate)) return;
     const std::uint32_t line = index / grid.cols;
     const std::uint32_t together = may_stream ? arguments.matrices_per_warp : 1;
     const BlockTile tile =
@@ -57,7 +57,7 @@ class DirectLoop {
       if constexpr (Shape.splits > 1) prefetch(arguments, tile, k);
       typename Atom::A a[Atom::steps];
       typename Atom::B b[Atom::steps];
-      const int bytes = common::lesser(tile.depth - k, tile_k) * Atom::element_bytes;
+      const int bytes = core::lesser(tile.depth - k, tile_k) * Atom::element_bytes;
       read_steps(arguments.a, tile.a, k, bytes,
                  [&](const auto& rows, int step) { a[step] = Atom::read_a(rows, step); });
       read_steps(arguments.b, tile.b, k, bytes,
@@ -83,8 +83,8 @@ class DirectLoop {
     constexpr int turns_ahead = 3;
     const bool is_a = simt::lane() < Shape.m;
     const int row = simt::lane() - (is_a ? 0 : Shape.m);
-    const Panel& a = arguments.a;
-    const Panel& b = arguments.b;
+    const ScaledMatrix& a = arguments.a;
+    const ScaledMatrix& b = arguments.b;
     if (row >= (is_a ? tile.a.count : tile.b.count) || (is_a ? a.span_bytes : b.span_bytes) == 0)
       return;
     const std::byte* const line =
@@ -117,7 +117,7 @@ class DirectLoop {
   }
 
   template <class Read>
-  static POLYGEMM_DEVICE void read_steps(const Panel& panel, TileRows rows, int k, int bytes,
+  static POLYGEMM_DEVICE void read_steps(const ScaledMatrix& panel, TileRows rows, int k, int bytes,
                                          const Read& read) {
     // Loads of single bytes leave no registers for addresses that are hoisted out of the loop.
     if constexpr (element_bytes == 1) rows.count = simt::anew(rows.count);
@@ -158,7 +158,7 @@ class DirectLoop {
     for (int run = 0; run < Atom::runs; ++run) {
       const Place place = Atom::place_of(run);
       if (place.row >= tile.a.count) continue;
-      common::Position at{tile.batch, tile.a.first + place.row, tile.b.first + place.col};
+      core::Position at{tile.batch, tile.a.first + place.row, tile.b.first + place.col};
       Sum neighbours[Atom::run];
       POLYGEMM_UNROLL
       for (int i = 0; i < Atom::run; ++i) neighbours[i] = sums[run * Atom::run + i];
@@ -166,12 +166,12 @@ class DirectLoop {
         finisher.finish_vector(finisher.c_at(at), finisher.d_at(at), neighbours, plain_factor);
         continue;
       }
-      const float row_scale = common::scale_of(epilogue.a_scales, at.batch, at.row);
+      const float row_scale = core::scale_of(epilogue.a_scales, at.batch, at.row);
       POLYGEMM_UNROLL
       for (int i = 0; i < Atom::run; ++i, ++at.col) {
         if (place.col + i >= tile.b.count) continue;
         const auto factor =
-            finisher.factor_of(row_scale, common::scale_of(epilogue.b_scales, at.batch, at.col));
+            finisher.factor_of(row_scale, core::scale_of(epilogue.b_scales, at.batch, at.col));
         if (finisher.is_usable(factor)) {
           finisher.finish(at, neighbours[i], factor);
         } else {

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "backends/common/epilogue.hpp"
 #include "backends/common/warp/geometry.hpp"
+#include "core/steps/portable/epilogue.hpp"
 
 namespace polygemm::warp {
 
@@ -23,8 +23,8 @@ POLYGEMM_DEVICE void finish_in_double(const core::Epilogue& epilogue, const Bloc
     Sum sum = 0;
     POLYGEMM_UNROLL
     for (int known = 0; known < sum_count; ++known) sum = known == index ? sums[known] : sum;
-    const common::Position at{tile.batch, tile.a.first + place.row, tile.b.first + col};
-    common::finish_element(epilogue, at, sum, common::load_c(epilogue, at));
+    const core::Position at{tile.batch, tile.a.first + place.row, tile.b.first + col};
+    core::finish_element(epilogue, at, sum, core::load_c(epilogue, at));
   }
 }
 

@@ -8,9 +8,9 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "backends/common/emulation/moduli.hpp"
 #include "backends/common/warp/finisher.hpp"
 #include "backends/common/warp/geometry.hpp"
+#include "core/steps/emulation/moduli.hpp"
 
 namespace polygemm::warp {
 
@@ -21,7 +21,7 @@ class WarpEpilogue {
   static constexpr int sum_bytes = sizeof(Sum);
   static constexpr int row_bytes = Geometry::warp_n * sum_bytes;
   static constexpr int strip_bytes = Atom::m * row_bytes;
-  static constexpr int width = common::chunk_bytes / sum_bytes;  ///< A lane's columns.
+  static constexpr int width = core::chunk_bytes / sum_bytes;  ///< A lane's columns.
   static constexpr int lanes_per_row = Geometry::warp_n / width;
   static constexpr int rows_at_once = simt::lanes / lanes_per_row;
   static constexpr int rows_per_lane = Atom::m / rows_at_once;
@@ -63,7 +63,7 @@ class WarpEpilogue {
  private:
   static POLYGEMM_DEVICE int offset_of(int row, int col) {
     return simt::warp() * strip_bytes + row * row_bytes +
-           (col * sum_bytes ^ (Geometry::is_opaque ? 0 : row & 7) * common::chunk_bytes);
+           (col * sum_bytes ^ (Geometry::is_opaque ? 0 : row & 7) * core::chunk_bytes);
   }
 
   [[nodiscard]] POLYGEMM_DEVICE bool is_scaled() const {
@@ -77,7 +77,7 @@ class WarpEpilogue {
 
   [[nodiscard]] POLYGEMM_DEVICE bool is_plain_and_whole() const {
     return moves_whole_vectors(Geometry::warp_m) && arguments_.c_is_like_d && !is_scaled() &&
-           epilogue_.d.element == Element::f64 && common::is_normal(epilogue_.alpha);
+           epilogue_.d.element == Element::f64 && core::is_normal(epilogue_.alpha);
   }
 
   /// Runs of doubles that are whole chunks fill sectors as they lie.
@@ -88,15 +88,15 @@ class WarpEpilogue {
     using Doubles = Finisher<Element::f64>;
     const Doubles finisher{epilogue_};
     const Place own = Atom::place_of(0);
-    const common::Position first{batch_, row_ + own.row, col_ + own.col};
+    const core::Position first{batch_, row_ + own.row, col_ + own.col};
     const auto distance = [&](const auto& matrix, int strip, int index) {
       const Place place = Atom::place_of(index % Atom::runs);
       return (strip * Atom::m + place.row - own.row) * matrix.row_stride +
              (index / Atom::runs * Atom::n + place.col - own.col);
     };
     const auto* from =
-        static_cast<const double*>(epilogue_.c.data) + common::offset_of(epilogue_.c, first);
-    auto* to = static_cast<double*>(epilogue_.d.data) + common::offset_of(epilogue_.d, first);
+        static_cast<const double*>(epilogue_.c.data) + core::offset_of(epilogue_.c, first);
+    auto* to = static_cast<double*>(epilogue_.d.data) + core::offset_of(epilogue_.d, first);
     POLYGEMM_UNROLL
     for (int strip = 0; strip < Geometry::atoms_m; ++strip) {
       Codes codes[per_strip];
@@ -104,7 +104,7 @@ class WarpEpilogue {
       for (int index = 0; index < per_strip; ++index) {
         codes[index] = {Doubles::negative_zero, Doubles::negative_zero};
         if (epilogue_.beta != 0)
-          codes[index] = common::load_global<Codes>(from + distance(epilogue_.c, strip, index), 0);
+          codes[index] = core::load_global<Codes>(from + distance(epilogue_.c, strip, index), 0);
       }
       POLYGEMM_UNROLL
       for (int index = 0; index < per_strip; ++index) {
@@ -113,7 +113,7 @@ class WarpEpilogue {
           const Sum sum = sums[strip][index / Atom::runs][index % Atom::runs * width + i];
           codes[index].items[i] = finisher.code_of(sum, epilogue_.alpha, codes[index].items[i]);
         }
-        common::store_global(to + distance(epilogue_.d, strip, index), 0, codes[index]);
+        core::store_global(to + distance(epilogue_.d, strip, index), 0, codes[index]);
       }
     }
   }
@@ -157,18 +157,17 @@ class WarpEpilogue {
       }
     }
     if (done) return;
-    for_each_own_sum([&](common::Position at, Sum sum) {
-      common::finish_element(epilogue_, at, sum, common::load_c(epilogue_, at));
+    for_each_own_sum([&](core::Position at, Sum sum) {
+      core::finish_element(epilogue_, at, sum, core::load_c(epilogue_, at));
     });
   }
 
   POLYGEMM_DEVICE void reduce_strip() const {
-    const common::Reducer reduce(arguments_.moduli, batch_);
+    const core::Reducer reduce(arguments_.moduli, batch_);
     const Matrix& d = epilogue_.d;
     if (!arguments_.moves_vectors || col_ + own_col() + width > end_col_) {
-      return for_each_own_sum([&](common::Position at, Sum sum) {
-        common::store_global(d.data, common::offset_of(d, at),
-                             static_cast<std::uint8_t>(reduce(sum)));
+      return for_each_own_sum([&](core::Position at, Sum sum) {
+        core::store_global(d.data, core::offset_of(d, at), static_cast<std::uint8_t>(reduce(sum)));
       });
     }
     POLYGEMM_UNROLL_BY(1)
@@ -177,8 +176,8 @@ class WarpEpilogue {
       std::uint32_t word = 0;
       POLYGEMM_UNROLL
       for (int i = 0; i < width; ++i) word |= reduce(sums.items[i]) << 8 * i;
-      const common::Position at{batch_, row_ + own_row(index), col_ + own_col()};
-      common::store_global(d.data, common::offset_of(d, at) / width, word);
+      const core::Position at{batch_, row_ + own_row(index), col_ + own_col()};
+      core::store_global(d.data, core::offset_of(d, at) / width, word);
     }
   }
 
@@ -190,9 +189,8 @@ class WarpEpilogue {
   }
 
   /// Reads past an edge are moved inside it.
-  [[nodiscard]] POLYGEMM_DEVICE common::Position position_of(int row, int col) const {
-    return {batch_, common::lesser(row_ + row, end_row_ - 1),
-            common::lesser(col_ + col, end_col_ - 1)};
+  [[nodiscard]] POLYGEMM_DEVICE core::Position position_of(int row, int col) const {
+    return {batch_, core::lesser(row_ + row, end_row_ - 1), core::lesser(col_ + col, end_col_ - 1)};
   }
 
   template <class Body>
@@ -219,7 +217,7 @@ class WarpEpilogue {
         // Its sides are not ours to choose, so D may run down its columns.
         finish_columns<simt::lanes / Atom::m>(finisher, factor);
       } else {
-        finish_columns<common::lesser(Geometry::warp_n, simt::lanes)>(finisher, factor);
+        finish_columns<core::lesser(Geometry::warp_n, simt::lanes)>(finisher, factor);
       }
       return true;
     }
@@ -231,13 +229,12 @@ class WarpEpilogue {
     bool usable = true;
     POLYGEMM_UNROLL
     for (int i = 0; i < width; ++i) {
-      col_scales[i] =
-          common::scale_of(epilogue_.b_scales, batch_, position_of(0, own_col() + i).col);
+      col_scales[i] = core::scale_of(epilogue_.b_scales, batch_, position_of(0, own_col() + i).col);
     }
     POLYGEMM_UNROLL
     for (int index = 0; index < rows_per_lane; ++index) {
       row_scales[index] =
-          common::scale_of(epilogue_.a_scales, batch_, position_of(own_row(index), 0).row);
+          core::scale_of(epilogue_.a_scales, batch_, position_of(own_row(index), 0).row);
       POLYGEMM_UNROLL
       for (const float col_scale : col_scales) {
         usable &= finisher.is_usable(finisher.factor_of(row_scales[index], col_scale));
@@ -250,9 +247,9 @@ class WarpEpilogue {
       });
       return true;
     }
-    for_each_own_sum([&](common::Position at, Sum sum) {
-      const auto factor = finisher.factor_of(common::scale_of(epilogue_.a_scales, batch_, at.row),
-                                             common::scale_of(epilogue_.b_scales, batch_, at.col));
+    for_each_own_sum([&](core::Position at, Sum sum) {
+      const auto factor = finisher.factor_of(core::scale_of(epilogue_.a_scales, batch_, at.row),
+                                             core::scale_of(epilogue_.b_scales, batch_, at.col));
       finisher.finish(at, sum, factor);
     });
     return true;
@@ -264,16 +261,16 @@ class WarpEpilogue {
   POLYGEMM_DEVICE void finish_columns(const Finisher<E>& finisher, Factor factor) const {
     using Code = typename Finisher<E>::Code;
     constexpr int down = simt::lanes / Across;
-    constexpr int at_once = common::lesser(Atom::m / down, 4);
+    constexpr int at_once = core::lesser(Atom::m / down, 4);
     // Hoisted out of the strips' loop, its addresses would take registers from the sums.
     const int lane = simt::anew(simt::lane());
-    const int height = common::lesser(end_row_ - row_, Atom::m);
-    const int length = common::lesser(end_col_ - col_, Geometry::warp_n);
+    const int height = core::lesser(end_row_ - row_, Atom::m);
+    const int length = core::lesser(end_col_ - col_, Geometry::warp_n);
     POLYGEMM_UNROLL_BY(1)
     for (int col = lane % Across; col < length; col += Across) {
-      const common::Position first{batch_, row_ + lane / Across, col_ + col};
-      std::int64_t from = common::offset_of(epilogue_.c, first);
-      std::int64_t to = common::offset_of(epilogue_.d, first);
+      const core::Position first{batch_, row_ + lane / Across, col_ + col};
+      std::int64_t from = core::offset_of(epilogue_.c, first);
+      std::int64_t to = core::offset_of(epilogue_.d, first);
       POLYGEMM_UNROLL_BY(1)
       for (int row = lane / Across; row < height; row += at_once * down) {
         Code codes[at_once];
@@ -282,11 +279,11 @@ class WarpEpilogue {
           const bool reads_c = epilogue_.beta != 0 && row + i * down < height;
           codes[i] = finisher.code_of(
               shared_.load<Sum>(offset_of(row + i * down, col)), factor,
-              reads_c ? common::load_global<Code>(epilogue_.c.data, from) : finisher.negative_zero);
+              reads_c ? core::load_global<Code>(epilogue_.c.data, from) : finisher.negative_zero);
         }
         POLYGEMM_UNROLL
         for (int i = 0; i < at_once; ++i, to += down * epilogue_.d.row_stride) {
-          if (row + i * down < height) common::store_global(epilogue_.d.data, to, codes[i]);
+          if (row + i * down < height) core::store_global(epilogue_.d.data, to, codes[i]);
         }
       }
     }
@@ -298,16 +295,16 @@ class WarpEpilogue {
     using Codes = Vector<Code, width>;
     // Compilers split a vector of narrow codes, but not the same bytes as words.
     using Words = std::conditional_t<sizeof(Codes) == 8, std::uint64_t, simt::Chunk>;
-    const common::Position first{batch_, row_ + own_row(0), col_ + own_col()};
+    const core::Position first{batch_, row_ + own_row(0), col_ + own_col()};
     const auto store_all = [&](const auto& code_of) {
-      Code* to = static_cast<Code*>(epilogue_.d.data) + common::offset_of(epilogue_.d, first);
+      Code* to = static_cast<Code*>(epilogue_.d.data) + core::offset_of(epilogue_.d, first);
       POLYGEMM_UNROLL
       for (int index = 0; index < rows_per_lane; ++index) {
         const auto sums = shared_.load<Vector<Sum, width>>(offset_of(own_row(index), own_col()));
         Codes codes;
         POLYGEMM_UNROLL
         for (int i = 0; i < width; ++i) codes.items[i] = code_of(sums.items[i], index, i);
-        common::store_global(to, 0, detail::bit_cast<Words>(codes));
+        core::store_global(to, 0, detail::bit_cast<Words>(codes));
         to += epilogue_.d.row_stride * rows_at_once;
       }
     };
@@ -318,10 +315,10 @@ class WarpEpilogue {
     // Every load goes ahead of the stores, which the compiler must assume to overlap it.
     Codes c[rows_per_lane];
     const Code* from =
-        static_cast<const Code*>(epilogue_.c.data) + common::offset_of(epilogue_.c, first);
+        static_cast<const Code*>(epilogue_.c.data) + core::offset_of(epilogue_.c, first);
     POLYGEMM_UNROLL
     for (Codes& codes : c) {
-      codes = detail::bit_cast<Codes>(common::load_global<Words>(from, 0));
+      codes = detail::bit_cast<Codes>(core::load_global<Words>(from, 0));
       from += epilogue_.c.row_stride * rows_at_once;
     }
     store_all([&](Sum sum, int row, int col) {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "backends/common/epilogue.hpp"
 #include "backends/common/simt.hpp"
+#include "core/steps/portable/epilogue.hpp"
 
 namespace polygemm::warp {
 
@@ -17,7 +17,7 @@ struct alignas(sizeof(T) * Count) Vector {
 /// Finishes single sums for an output of element `E`.
 template <Element E>
 struct Finisher {
-  using Code = common::CodeOfSize<size_bytes(E)>;
+  using Code = core::CodeOfSize<size_bytes(E)>;
   using Factor = std::conditional_t<E == Element::f64, double, float>;
 
   /// Stands for a C that is not read. Adding it changes no number, not even a zero.
@@ -29,11 +29,11 @@ struct Finisher {
     const auto alpha = static_cast<Factor>(epilogue.alpha);
     if constexpr (E == Element::f64) return alpha * (static_cast<double>(row_scale) * col_scale);
     // A subnormal on the way would lose bits, so it spoils the result.
-    return common::is_normal(alpha * row_scale) ? alpha * row_scale * col_scale : 0;
+    return core::is_normal(alpha * row_scale) ? alpha * row_scale * col_scale : 0;
   }
 
   static POLYGEMM_DEVICE bool is_usable(Factor factor) {
-    return E == Element::i32 || common::is_normal(factor);
+    return E == Element::i32 || core::is_normal(factor);
   }
 
   template <class Sum>
@@ -48,28 +48,28 @@ struct Finisher {
   template <class Sum>
   [[nodiscard]] POLYGEMM_DEVICE Code code_of(Sum sum, Factor factor, Code c) const {
     if constexpr (E == Element::i32) {
-      return common::wrap_to_32_bits(epilogue.alpha) * static_cast<std::uint32_t>(sum) +
-             common::wrap_to_32_bits(epilogue.beta) * c;
+      return core::wrap_to_32_bits(epilogue.alpha) * static_cast<std::uint32_t>(sum) +
+             core::wrap_to_32_bits(epilogue.beta) * c;
     } else {
       return narrowed(value_of(sum, factor, c));
     }
   }
 
   /// Null, and not read, if beta is zero.
-  [[nodiscard]] POLYGEMM_DEVICE const Code* c_at(common::Position at) const {
-    return static_cast<const Code*>(epilogue.c.data) + common::offset_of(epilogue.c, at);
+  [[nodiscard]] POLYGEMM_DEVICE const Code* c_at(core::Position at) const {
+    return static_cast<const Code*>(epilogue.c.data) + core::offset_of(epilogue.c, at);
   }
-  [[nodiscard]] POLYGEMM_DEVICE Code* d_at(common::Position at) const {
-    return static_cast<Code*>(epilogue.d.data) + common::offset_of(epilogue.d, at);
+  [[nodiscard]] POLYGEMM_DEVICE Code* d_at(core::Position at) const {
+    return static_cast<Code*>(epilogue.d.data) + core::offset_of(epilogue.d, at);
   }
 
   template <class Sum>
   POLYGEMM_DEVICE void finish(const Code* c, Code* d, Sum sum, Factor factor) const {
-    const Code code = epilogue.beta == 0 ? negative_zero : common::load_global<Code>(c, 0);
-    common::store_global(d, 0, code_of(sum, factor, code));
+    const Code code = epilogue.beta == 0 ? negative_zero : core::load_global<Code>(c, 0);
+    core::store_global(d, 0, code_of(sum, factor, code));
   }
   template <class Sum>
-  POLYGEMM_DEVICE void finish(common::Position at, Sum sum, Factor factor) const {
+  POLYGEMM_DEVICE void finish(core::Position at, Sum sum, Factor factor) const {
     finish(c_at(at), d_at(at), sum, factor);
   }
 
@@ -85,7 +85,7 @@ struct Finisher {
       POLYGEMM_UNROLL
       for (int i = 0; i < Count; ++i) values.items[i] = factor * sums[i];
     } else {
-      const auto codes = detail::bit_cast<Codes>(common::load_global<Words>(c, 0));
+      const auto codes = detail::bit_cast<Codes>(core::load_global<Words>(c, 0));
       POLYGEMM_UNROLL
       for (int i = 0; i < Count; ++i) values.items[i] = value_of(sums[i], factor, codes.items[i]);
     }
@@ -95,9 +95,9 @@ struct Finisher {
       for (int i = 0; i < Count; i += 2)
         pairs.items[i / 2] =
             simt::to_half_pair<E == Element::f16>(values.items[i], values.items[i + 1]);
-      common::store_global(d, 0, detail::bit_cast<Words>(pairs));
+      core::store_global(d, 0, detail::bit_cast<Words>(pairs));
     } else {
-      common::store_global(d, 0, detail::bit_cast<Words>(values));
+      core::store_global(d, 0, detail::bit_cast<Words>(values));
     }
   }
 

@@ -17,7 +17,7 @@ namespace polygemm::warp {
 template <class Geometry>
 class GatherStaging {
   static constexpr int element_bytes = Geometry::Atom::element_bytes;
-  static constexpr int per_row = tile_k_bytes / common::chunk_bytes;
+  static constexpr int per_row = tile_k_bytes / core::chunk_bytes;
   static constexpr int rows_at_once = Geometry::threads / per_row;
 
  public:
@@ -64,7 +64,7 @@ class GatherStaging {
   struct Side {
     static constexpr int copies = Rows / rows_at_once;
 
-    const Panel& panel;
+    const ScaledMatrix& panel;
     const TileRows& rows;
     simt::Chunk held[copies] = {};
 
@@ -84,7 +84,7 @@ class GatherStaging {
         POLYGEMM_UNROLL
         for (int copy = 0; copy < copies; ++copy) {
           held[copy] = source.template load<simt::Chunk>(own.row + copy * rows_at_once,
-                                                         own.col * common::chunk_bytes);
+                                                         own.col * core::chunk_bytes);
         }
       });
     }
@@ -94,7 +94,7 @@ class GatherStaging {
       POLYGEMM_UNROLL
       for (int copy = 0; copy < copies; ++copy) {
         shared.store(first_byte + Geometry::offset_of(own.row + copy * rows_at_once,
-                                                      own.col * common::chunk_bytes),
+                                                      own.col * core::chunk_bytes),
                      held[copy]);
       }
     }
@@ -114,7 +114,7 @@ class GatherStaging {
   /// After the end of K the registers keep what they have, which no product uses.
   POLYGEMM_DEVICE void load() {
     if (k_ >= depth_) return;
-    const int bytes = common::lesser(depth_ - k_, Geometry::tile_k) * element_bytes;
+    const int bytes = core::lesser(depth_ - k_, Geometry::tile_k) * element_bytes;
     a_.load(k_, bytes);
     b_.load(k_, bytes);
     k_ += Geometry::tile_k;

@@ -14,6 +14,7 @@
 
 #include "backends/common/simt.hpp"
 #include "backends/common/warp/arguments.hpp"
+#include "core/steps/portable/access.hpp"
 
 namespace polygemm::warp {
 
@@ -26,7 +27,7 @@ struct Window {
   /// The item that is due, or -1.
   [[nodiscard]] POLYGEMM_HD constexpr int item_at(int tick) const {
     if (tick < begin || tick >= end) return -1;
-    const int item = common::ceil_div((tick - begin) * count, end - begin);
+    const int item = core::ceil_div((tick - begin) * count, end - begin);
     return item * (end - begin) < (tick - begin + 1) * count ? item : -1;
   }
 };
@@ -54,7 +55,7 @@ struct Geometry {
 
   static constexpr int products_per_step = atoms_m * atoms_n * Atom::parts;
   static constexpr int reads_per_step = atoms_m + atoms_n;
-  static constexpr int ticks_per_step = common::greater(products_per_step, 4 * reads_per_step);
+  static constexpr int ticks_per_step = core::greater(products_per_step, 4 * reads_per_step);
   static constexpr int ticks = Atom::steps * ticks_per_step;
 
   static_assert(Atom::steps % 2 == 0, "steps alternate between two sets of fragments");
@@ -63,7 +64,7 @@ struct Geometry {
   /// Of a byte within a stage. Atoms of 32 rows read rows 16 apart together.
   static POLYGEMM_HD constexpr int offset_of(int row, int byte) {
     const int swizzle = is_opaque ? 0 : (row & 7) ^ (Atom::m == 32 ? row >> 4 & 1 : 0);
-    return row * row_bytes + (byte ^ swizzle * common::chunk_bytes);
+    return row * row_bytes + (byte ^ swizzle * core::chunk_bytes);
   }
 };
 
@@ -73,30 +74,30 @@ struct TileRows {
   int first;
   int count;
 
-  POLYGEMM_DEVICE TileRows(const Panel& panel, core::Slices::Slice slice, std::uint32_t tile)
+  POLYGEMM_DEVICE TileRows(const ScaledMatrix& panel, core::SplitK::Split slice, std::uint32_t tile)
       : data(panel.data + slice.batch * panel.batch_stride_bytes +
              slice.first * panel.k_stride_bytes +
              std::int64_t{tile} * panel.rows_per_tile * panel.row_stride_bytes),
         first(static_cast<int>(tile) * panel.rows_per_tile),
-        count(common::lesser(panel.rows - first, panel.rows_per_tile)) {}
+        count(core::lesser(panel.rows - first, panel.rows_per_tile)) {}
 };
 
 struct BlockTile {
   int batch;  ///< Of D.
-  core::Slices::Slice slice;
+  core::SplitK::Split slice;
   int depth;
   TileRows a;
   TileRows b;
 };
 
 POLYGEMM_DEVICE BlockTile tile_at(const Arguments& arguments,
-                                  common::TileGrid<std::uint32_t>::Tile at) {
-  const core::Slices& slices = arguments.slices;
-  const core::Slices::Slice slice = slices.of_matrix(at.batch);
+                                  core::TileGrid<std::uint32_t>::Tile at) {
+  const core::SplitK& slices = arguments.slices;
+  const core::SplitK::Split slice = slices.of_matrix(at.batch);
   return {static_cast<int>(at.batch),
           slice,
           slices.count == 1 ? arguments.depth
-                            : common::lesser(arguments.depth - slice.first, slices.depth),
+                            : core::lesser(arguments.depth - slice.first, slices.depth),
           {arguments.a, slice, at.row},
           {arguments.b, slice, at.col}};
 }

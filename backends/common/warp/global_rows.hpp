@@ -4,14 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/common/access.hpp"
 #include "backends/common/shifted.hpp"
 #include "backends/common/warp/geometry.hpp"
+#include "core/steps/portable/access.hpp"
 
 namespace polygemm::warp {
 
 POLYGEMM_DEVICE int offset_in_chunk(const void* address) {
-  return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % common::chunk_bytes);
+  return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % core::chunk_bytes);
 }
 
 enum class Loads : std::uint8_t {
@@ -23,25 +23,25 @@ enum class Loads : std::uint8_t {
 /// A tile's rows. Those past the edge repeat the last, and K ends in zeros.
 template <int ElementBytes, Loads Kind>
 struct GlobalRows {
-  const Panel& panel;
+  const ScaledMatrix& panel;
   const std::byte* data;
   int rows;
   int bytes;  ///< What is left of K, up to a tile's depth.
 
   template <class Chunk>
   [[nodiscard]] POLYGEMM_DEVICE Chunk load(int row, int byte) const {
-    const std::byte* line = data + common::lesser(row, rows - 1) * panel.row_stride_bytes;
+    const std::byte* line = data + core::lesser(row, rows - 1) * panel.row_stride_bytes;
     Chunk chunk{};
     if constexpr (Kind == Loads::chunks) {
-      if (byte < bytes) chunk = common::load_global<Chunk>(line + byte, 0);
+      if (byte < bytes) chunk = core::load_global<Chunk>(line + byte, 0);
     } else if constexpr (Kind == Loads::shifted_chunks) {
-      chunk = load_shifted(line + byte, common::lesser(bytes - byte, common::chunk_bytes));
+      chunk = load_shifted(line + byte, core::lesser(bytes - byte, core::chunk_bytes));
     } else {
-      using Code = common::CodeOfSize<ElementBytes>;
+      using Code = core::CodeOfSize<ElementBytes>;
       line += byte / ElementBytes * panel.k_stride_bytes;
       POLYGEMM_UNROLL
-      for (int own = 0; own < common::chunk_bytes; own += ElementBytes) {
-        const Code code = byte + own < bytes ? common::load_global<Code>(line, 0) : 0;
+      for (int own = 0; own < core::chunk_bytes; own += ElementBytes) {
+        const Code code = byte + own < bytes ? core::load_global<Code>(line, 0) : 0;
         chunk[own / 4] |= static_cast<std::uint32_t>(code) << own % 4 * 8;
         if constexpr (ElementBytes == 8) chunk[own / 4 + 1] = code >> 32;
         line += panel.k_stride_bytes;
@@ -55,13 +55,12 @@ struct GlobalRows {
     const int shift = offset_in_chunk(from);
     simt::Chunk low{};
     simt::Chunk high{};
-    if (wanted > 0) low = common::load_global<simt::Chunk>(from - shift, 0);
-    if (shift + wanted > common::chunk_bytes)
-      high = common::load_global<simt::Chunk>(from - shift, 1);
+    if (wanted > 0) low = core::load_global<simt::Chunk>(from - shift, 0);
+    if (shift + wanted > core::chunk_bytes) high = core::load_global<simt::Chunk>(from - shift, 1);
     simt::Chunk chunk = common::shifted(low, high, shift);
     POLYGEMM_UNROLL
     for (int word = 0; word < 4; ++word) {
-      const int kept = common::greater(wanted - 4 * word, 0);
+      const int kept = core::greater(wanted - 4 * word, 0);
       chunk[word] &= kept < 4 ? (1U << 8 * kept) - 1 : ~0U;
     }
     return chunk;
@@ -69,19 +68,19 @@ struct GlobalRows {
 };
 
 /// Whether the aligned chunks around the rows lie between the panel's first byte and its last.
-POLYGEMM_DEVICE bool has_chunks_around(const Panel& panel, const std::byte* first, int rows,
+POLYGEMM_DEVICE bool has_chunks_around(const ScaledMatrix& panel, const std::byte* first, int rows,
                                        int bytes) {
   const std::byte* const last = first + (rows - 1) * panel.row_stride_bytes + bytes - 1;
   return first - panel.data >= offset_in_chunk(first) &&
-         last - panel.data + common::chunk_bytes - offset_in_chunk(last) <= panel.span_bytes;
+         last - panel.data + core::chunk_bytes - offset_in_chunk(last) <= panel.span_bytes;
 }
 
 /// Calls `read` with the fastest `GlobalRows` for `bytes` of each row, from term `k` on.
 template <int ElementBytes, class Read>
-POLYGEMM_DEVICE void with_global_rows(const Panel& panel, const TileRows& rows, int k, int bytes,
-                                      const Read& read) {
+POLYGEMM_DEVICE void with_global_rows(const ScaledMatrix& panel, const TileRows& rows, int k,
+                                      int bytes, const Read& read) {
   const std::byte* const data = rows.data + k * panel.k_stride_bytes;
-  if (panel.is_in_chunks && bytes % common::chunk_bytes == 0)
+  if (panel.is_in_chunks && bytes % core::chunk_bytes == 0)
     return read(GlobalRows<ElementBytes, Loads::chunks>{panel, data, rows.count, bytes});
   if constexpr (ElementBytes == 2) {
     if (panel.span_bytes > 0 && has_chunks_around(panel, data, rows.count, bytes))

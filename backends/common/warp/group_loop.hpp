@@ -8,8 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/common/epilogue.hpp"
 #include "backends/common/warp/geometry.hpp"
+#include "core/steps/portable/epilogue.hpp"
 #include "polygemm/batches.hpp"
 
 namespace polygemm::warp {
@@ -24,7 +24,7 @@ class GroupLoop {
   static constexpr int shared_bytes = Loop::shared_bytes;
 
   static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
-    if (!common::is_open(arguments.gate)) return;
+    if (!core::holds(arguments.predicate)) return;
     constexpr std::uint32_t per_block = Shape.tiles_per_block();
     const std::uint32_t blocks = arguments.blocks_per_range;
     const std::uint32_t first =
@@ -79,29 +79,29 @@ class GroupLoop {
     static POLYGEMM_DEVICE std::uint32_t own_group() { return simt::lane() % groups_per_range; }
   };
 
-  static POLYGEMM_DEVICE common::TileGrid<std::uint32_t> grid_of(const Arguments& product) {
-    const auto rows = static_cast<std::uint32_t>(common::ceil_div(product.a.rows, Shape.m));
-    return {1, rows, static_cast<std::uint32_t>(common::ceil_div(product.b.rows, Shape.n)),
-            common::lesser(rows, tile_band_rows)};
+  static POLYGEMM_DEVICE core::TileGrid<std::uint32_t> grid_of(const Arguments& product) {
+    const auto rows = static_cast<std::uint32_t>(core::ceil_div(product.a.rows, Shape.m));
+    return {1, rows, static_cast<std::uint32_t>(core::ceil_div(product.b.rows, Shape.n)),
+            core::lesser(rows, tile_band_rows)};
   }
 
   static POLYGEMM_DEVICE bool is_aligned(const void* data, std::int64_t stride_bytes = 0) {
-    return (reinterpret_cast<std::uintptr_t>(data) | stride_bytes) % common::chunk_bytes == 0;
+    return (reinterpret_cast<std::uintptr_t>(data) | stride_bytes) % core::chunk_bytes == 0;
   }
 
   /// The launch's arguments as they are for one matrix of D. Where that has an address of its own,
   /// the batch stride is zero.
   static POLYGEMM_DEVICE Arguments product_at(const Arguments& arguments, std::uint32_t index) {
     Arguments own = arguments;
-    const core::Listing& listing = arguments.listing;
+    const core::MatrixLists& listing = arguments.listing;
     core::Epilogue& epilogue = own.epilogue;
     if (listing.groups != nullptr)
-      describe(common::load_global<Group<void>>(listing.groups, index), own);
-    if (listing.a != nullptr) own.a.data = common::load_pointer<const std::byte>(listing.a, index);
-    if (listing.b != nullptr) own.b.data = common::load_pointer<const std::byte>(listing.b, index);
-    if (listing.d != nullptr) epilogue.d.data = common::load_pointer<void>(listing.d, index);
+      describe(core::load_global<Group<void>>(listing.groups, index), own);
+    if (listing.a != nullptr) own.a.data = core::load_pointer<const std::byte>(listing.a, index);
+    if (listing.b != nullptr) own.b.data = core::load_pointer<const std::byte>(listing.b, index);
+    if (listing.d != nullptr) epilogue.d.data = core::load_pointer<void>(listing.d, index);
     if (listing.groups != nullptr || listing.d != nullptr) epilogue.c = epilogue.d;
-    for (Panel* panel : {&own.a, &own.b}) {
+    for (ScaledMatrix* panel : {&own.a, &own.b}) {
       panel->data = simt::as_global(panel->data);
       panel->is_in_chunks = panel->is_in_chunks && is_aligned(panel->data);
       panel->span_bytes = 0;
@@ -117,10 +117,11 @@ class GroupLoop {
   }
 
   static POLYGEMM_DEVICE int within_limits(std::int64_t extent) {
-    return static_cast<int>(common::lesser(common::greater(extent, 0), largest_extent));
+    return static_cast<int>(core::lesser(core::greater(extent, 0), largest_extent));
   }
 
-  static POLYGEMM_DEVICE Panel panel_of(const Strided<const void>& matrix, std::int64_t rows) {
+  static POLYGEMM_DEVICE ScaledMatrix panel_of(const Strided<const void>& matrix,
+                                               std::int64_t rows) {
     const std::int64_t row_stride_bytes = matrix.row_stride * element_bytes;
     return {static_cast<const std::byte*>(matrix.data),
             0,
@@ -151,7 +152,7 @@ class GroupLoop {
         own.a.rows == group.m && own.b.rows == group.n && within_limits(group.k) == group.k;
     epilogue.alpha = is_sound ? epilogue.alpha * group.scale : detail::quiet_nan();
     own.depth = is_sound && epilogue.alpha != 0 ? static_cast<int>(group.k) : 0;
-    own.needs_double = !common::factors_fit_f32(epilogue);
+    own.needs_double = !core::factors_fit_f32(epilogue);
     epilogue.d.data = group.c.data;
     epilogue.d.row_stride = group.c.row_stride;
     epilogue.d.col_stride = group.c.col_stride;

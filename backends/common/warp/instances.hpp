@@ -8,9 +8,9 @@
 #include <cstddef>
 #include <initializer_list>
 
-#include "backends/common/access.hpp"
 #include "backends/common/warp/arguments.hpp"
-#include "core/arithmetic.hpp"
+#include "core/steps/arithmetic.hpp"
+#include "core/steps/portable/access.hpp"
 
 namespace polygemm::warp {
 

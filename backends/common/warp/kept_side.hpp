@@ -3,17 +3,17 @@
 
 #include <cstdint>
 
-#include "backends/common/sparse_positions.hpp"
 #include "backends/common/warp/finisher.hpp"
 #include "backends/common/warp/global_rows.hpp"
-#include "core/sparse_steps.hpp"
+#include "core/steps/arguments.hpp"
+#include "core/steps/portable/sparse_positions.hpp"
 
 namespace polygemm::warp {
 
 template <class Geometry>
 class KeptSide {
   static constexpr int element_bytes = Geometry::Atom::element_bytes;
-  static constexpr int per_row = tile_k_bytes / 2 / common::chunk_bytes;
+  static constexpr int per_row = tile_k_bytes / 2 / core::chunk_bytes;
   static constexpr int rows_at_once = Geometry::threads / per_row;
   static constexpr int copies = Geometry::tile_m / rows_at_once;
   static constexpr int words = Geometry::tile_k / core::positions_span / 4;
@@ -24,7 +24,7 @@ class KeptSide {
   POLYGEMM_DEVICE KeptSide(const Arguments& arguments, const BlockTile& tile)
       : panel_(arguments.a), rows_(tile.a) {
     rows_.data -= tile.slice.first / 2 * panel_.k_stride_bytes;
-    const int row = rows_.first + common::lesser(simt::thread_index(), rows_.count - 1);
+    const int row = rows_.first + core::lesser(simt::thread_index(), rows_.count - 1);
     positions_ = arguments.positions + tile.slice.batch * arguments.positions_batch_stride +
                  row * arguments.positions_row_stride + tile.slice.first / core::positions_span;
   }
@@ -32,7 +32,7 @@ class KeptSide {
   /// `k` and `bytes` are those of the dense side.
   POLYGEMM_DEVICE void load(int k, int bytes) {
     const int terms = bytes / element_bytes;
-    const int kept_bytes = common::round_up(terms, core::sparse_group) / 2 * element_bytes;
+    const int kept_bytes = core::round_up(terms, core::sparse_group) / 2 * element_bytes;
     with_global_rows<element_bytes>(panel_, rows_, k / 2, kept_bytes, [&](const auto& source) {
       POLYGEMM_UNROLL
       for (int copy = 0; copy < copies; ++copy)
@@ -41,14 +41,14 @@ class KeptSide {
     if (simt::thread_index() >= Geometry::tile_m) return;
     const std::byte* const from = positions_ + k / core::positions_span;
     if (terms == Geometry::tile_k) {
-      held_ = common::load_global<Words>(from, 0);
+      held_ = core::load_global<Words>(from, 0);
       return;
     }
     held_ = {};
     POLYGEMM_UNROLL
     for (int byte = 0; byte < 4 * words; ++byte) {
       if (byte * core::positions_span < terms)
-        held_.items[byte / 4] |= std::uint32_t{common::load_global<std::uint8_t>(from, byte)}
+        held_.items[byte / 4] |= std::uint32_t{core::load_global<std::uint8_t>(from, byte)}
                                  << byte % 4 * 8;
     }
   }
@@ -62,7 +62,7 @@ class KeptSide {
     POLYGEMM_UNROLL
     for (int word = 0; word < words; ++word) {
       shared.store(stage.offset_of_positions(simt::thread_index(), word),
-                   common::with_sound_padding(held_.items[word]));
+                   core::with_sound_padding(held_.items[word]));
     }
   }
 
@@ -73,10 +73,10 @@ class KeptSide {
     return index / 8 * 8 + index % 2 * 4 + index / 2 % 4 + copy * rows_at_once;
   }
   static POLYGEMM_DEVICE int own_byte() {
-    return simt::thread_index() % per_row * common::chunk_bytes;
+    return simt::thread_index() % per_row * core::chunk_bytes;
   }
 
-  const Panel& panel_;
+  const ScaledMatrix& panel_;
   TileRows rows_;
   const std::byte* positions_ = nullptr;
   simt::Chunk kept_[copies] = {};

@@ -44,11 +44,11 @@ class TileLoop {
   static constexpr int threads = Geometry::threads;
   static constexpr int per_processor = Geometry::per_processor;
   static constexpr int shared_bytes =
-      common::greater(Staging::shared_bytes, WarpEpilogue<Geometry>::shared_bytes);
+      core::greater(Staging::shared_bytes, WarpEpilogue<Geometry>::shared_bytes);
   static constexpr int element_bytes = Atom::element_bytes;
 
   static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
-    if (!common::is_open(arguments.gate)) return;
+    if (!core::holds(arguments.predicate)) return;
     run_tile(arguments, tile_of_block(arguments), shared);
   }
 
@@ -66,7 +66,7 @@ class TileLoop {
     for (int read = 0; read < Geometry::reads_per_step; ++read) {
       fragments[0].read(stage(), 0, read);
     }
-    int k_tiles = common::ceil_div(tile.depth, Geometry::tile_k);
+    int k_tiles = core::ceil_div(tile.depth, Geometry::tile_k);
     POLYGEMM_UNROLL_BY(1)
     do {
       POLYGEMM_UNROLL

@@ -22,7 +22,7 @@ struct NearRows {
   [[nodiscard]] POLYGEMM_DEVICE Chunk load(int row, int byte) const {
     const std::uint32_t offset = row * stride_bytes + byte;
     Chunk chunk{};
-    if (row < rows && byte < bytes) chunk = common::load_global<Chunk>(data + offset, 0);
+    if (row < rows && byte < bytes) chunk = core::load_global<Chunk>(data + offset, 0);
     return chunk;
   }
 };
@@ -36,8 +36,8 @@ class MatrixStream {
   POLYGEMM_DEVICE MatrixStream(const Arguments& arguments, const BlockTile& tile)
       : arguments_(arguments),
         tile_(tile),
-        count_(common::lesser(static_cast<int>(arguments.epilogue.d.batch) - tile.batch,
-                              arguments.matrices_per_warp)) {}
+        count_(core::lesser(static_cast<int>(arguments.epilogue.d.batch) - tile.batch,
+                            arguments.matrices_per_warp)) {}
 
   POLYGEMM_DEVICE void run() {
     // Longer rows keep enough loads in flight by themselves.
@@ -70,14 +70,14 @@ class MatrixStream {
     const core::Epilogue& epilogue = arguments_.epilogue;
     const Finisher<E> finisher{epilogue};
     const Place own = Atom::place_of(0);
-    const common::Position first{tile_.batch, tile_.a.first + own.row, tile_.b.first + own.col};
+    const core::Position first{tile_.batch, tile_.a.first + own.row, tile_.b.first + own.col};
     const auto* c = finisher.c_at(first);
     auto* d = finisher.d_at(first);
     std::uint32_t done = 0;
     POLYGEMM_UNROLL_BY(1)
     for (int index = 0; index < count_; ++index) {
-      const float a_scale = common::scale_of(epilogue.a_scales, tile_.batch, 0);
-      const float b_scale = common::scale_of(epilogue.b_scales, tile_.batch, 0);
+      const float a_scale = core::scale_of(epilogue.a_scales, tile_.batch, 0);
+      const float b_scale = core::scale_of(epilogue.b_scales, tile_.batch, 0);
       typename Atom::Sums sums = {};
       multiply(sums);
       const auto factor = finisher.factor_of(a_scale, b_scale);
@@ -106,7 +106,7 @@ class MatrixStream {
         static_cast<int>(is_a ? arguments_.a.row_stride_bytes : arguments_.b.row_stride_bytes);
     const int rows = is_a ? tile_.a.count : tile_.b.count;
     const int byte =
-        (simt::lane() - (is_a ? 0 : Atom::m)) * common::greater(stride_bytes, least_step_bytes);
+        (simt::lane() - (is_a ? 0 : Atom::m)) * core::greater(stride_bytes, least_step_bytes);
     if (byte >= (rows - 1) * stride_bytes + depth_bytes()) return;
     const std::byte* line = (is_a ? tile_.a.data : tile_.b.data) + byte;
     POLYGEMM_UNROLL_BY(1)
@@ -131,7 +131,7 @@ class MatrixStream {
 
   template <int Steps>
   POLYGEMM_DEVICE void multiply_steps(typename Atom::Sums& sums) const {
-    const auto rows_of = [&](const Panel& panel, const TileRows& own) {
+    const auto rows_of = [&](const ScaledMatrix& panel, const TileRows& own) {
       return NearRows{own.data, static_cast<std::uint32_t>(panel.row_stride_bytes), own.count,
                       depth_bytes()};
     };
@@ -179,13 +179,13 @@ class MatrixStream {
       if (epilogue.beta != 0) {
         POLYGEMM_UNROLL
         for (int i = 0; i < Atom::run; ++i) {
-          if (place.col + i < tile_.b.count) codes[i] = common::load_global<Code>(from, i);
+          if (place.col + i < tile_.b.count) codes[i] = core::load_global<Code>(from, i);
         }
       }
       POLYGEMM_UNROLL
       for (int i = 0; i < Atom::run; ++i) {
         const Code code = finisher.code_of(neighbours[i], factor, codes[i]);
-        if (place.col + i < tile_.b.count) common::store_global(to, i, code);
+        if (place.col + i < tile_.b.count) core::store_global(to, i, code);
       }
     }
   }

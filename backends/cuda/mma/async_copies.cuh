@@ -21,7 +21,7 @@ POLYGEMM_DEVICE void copy_part_async(std::uint32_t to, const void* from, int byt
 template <int Size>
 POLYGEMM_DEVICE void copy_async_if(bool wanted, std::uint32_t to, const void* from) {
   // Only whole chunks can bypass the first-level cache.
-  if constexpr (Size == common::chunk_bytes) {
+  if constexpr (Size == core::chunk_bytes) {
     asm volatile(
         "{ .reg .pred p; setp.ne.b32 p, %2, 0;\n"
         "@p cp.async.cg.shared.global [%0], [%1], 16; }" ::"r"(to),
@@ -47,15 +47,16 @@ class AsyncCopies {
   /// edge are not copied, because what they feed is never stored.
   class Source {
    public:
-    POLYGEMM_DEVICE Source(const warp::Panel& panel, const warp::TileRows& rows) : panel_(panel) {
+    POLYGEMM_DEVICE Source(const warp::ScaledMatrix& panel, const warp::TileRows& rows)
+        : panel_(panel) {
       const int thread = simt::thread_index();
       row_ = thread / per_row;
       byte_ = thread % per_row * CopyBytes;
-      if (CopyBytes < common::chunk_bytes && panel.row_stride_bytes < panel.k_stride_bytes) {
+      if (CopyBytes < core::chunk_bytes && panel.row_stride_bytes < panel.k_stride_bytes) {
         // Lanes run down the rows, as memory does, and still fill whole chunks of the stage.
-        constexpr int per_chunk = common::chunk_bytes / CopyBytes;
+        constexpr int per_chunk = core::chunk_bytes / CopyBytes;
         row_ = thread / per_chunk % rows_at_once;
-        byte_ = thread / (per_chunk * rows_at_once) * common::chunk_bytes +
+        byte_ = thread / (per_chunk * rows_at_once) * core::chunk_bytes +
                 thread % per_chunk * CopyBytes;
       }
       rows_inside_ = rows.count - row_;
@@ -65,8 +66,8 @@ class AsyncCopies {
     /// Copies the tile that the end of K cuts short, to `offset` in shared memory.
     template <int Copies>
     POLYGEMM_DEVICE void copy_last(simt::Shared shared, int offset, int tile, int depth) const {
-      using Unit = std::conditional_t<CopyBytes == common::chunk_bytes, simt::Chunk,
-                                      common::CodeOfSize<CopyBytes>>;
+      using Unit = std::conditional_t<CopyBytes == core::chunk_bytes, simt::Chunk,
+                                      core::CodeOfSize<CopyBytes>>;
       const int left = (depth - tile * Geometry::tile_k) * element_bytes - byte_;
       const std::byte* first = next_ + std::int64_t{tile} * Geometry::tile_k * k_stride_bytes();
       const std::int64_t down = rows_at_once * panel_.row_stride_bytes;
@@ -78,7 +79,7 @@ class AsyncCopies {
       for (int copy = 0; copy < Copies; ++copy) {
         if (copy * rows_at_once < rows) {
           copy_part_async<CopyBytes>(shared.address_of(offset + place_of(copy)),
-                                     first + copy * down, common::lesser(left, CopyBytes));
+                                     first + copy * down, core::lesser(left, CopyBytes));
         } else {
           shared.store(offset + place_of(copy), Unit{});
         }
@@ -106,7 +107,7 @@ class AsyncCopies {
 
    private:
     [[nodiscard]] POLYGEMM_DEVICE std::int64_t k_stride_bytes() const {
-      return CopyBytes == common::chunk_bytes ? element_bytes : panel_.k_stride_bytes;
+      return CopyBytes == core::chunk_bytes ? element_bytes : panel_.k_stride_bytes;
     }
     /// The swizzle repeats every eight rows, so most of this is a constant.
     [[nodiscard]] POLYGEMM_DEVICE int place_of(int copy) const {
@@ -114,7 +115,7 @@ class AsyncCopies {
       return Geometry::offset_of(row_ + down % 8, byte_) + (down - down % 8) * warp::tile_k_bytes;
     }
 
-    const warp::Panel& panel_;
+    const warp::ScaledMatrix& panel_;
     const std::byte* next_;
     int row_;
     int byte_;

@@ -74,7 +74,7 @@ using SumOf = std::conditional_t<is_integer(E), std::int32_t, float>;
 /// Every element of up to 32 bits has the same layout in bytes: a step is 32 bytes of K.
 template <Element E, class Loads = Squares>
 struct NarrowFragments : SixteenSquare<SumOf<E>> {
-  static constexpr int element_bytes = common::greater(size_bytes(E), 1);
+  static constexpr int element_bytes = core::greater(size_bytes(E), 1);
   static constexpr int step_bytes = 32;
   static constexpr int steps = warp::tile_k_bytes / step_bytes;
   using A = simt::Chunk;
@@ -176,7 +176,7 @@ struct DoubleFragments : SixteenSquare<double> {
       fragment.values[index % 2][index / 2] =
           (index % 2 == 0 ? rows : rows.eight_below())
               .template load<double>(group(),
-                                     chunk * common::chunk_bytes + in_group() % 2 * element_bytes);
+                                     chunk * core::chunk_bytes + in_group() % 2 * element_bytes);
     }
     return fragment;
   }
@@ -221,7 +221,7 @@ struct FmaAtom {
   static constexpr int m = 8;
   static constexpr int n = 8;
   static constexpr int element_bytes = sizeof(Real);
-  static constexpr int steps = warp::tile_k_bytes / common::chunk_bytes;
+  static constexpr int steps = warp::tile_k_bytes / core::chunk_bytes;
   static constexpr int parts = 1;
   static constexpr int run = 2;
   static constexpr int runs = 1;
@@ -234,17 +234,17 @@ struct FmaAtom {
 
   template <class Rows>
   static POLYGEMM_DEVICE A read_a(const Rows& rows, int step) {
-    return rows.template load<simt::Chunk>(group(), step * common::chunk_bytes);
+    return rows.template load<simt::Chunk>(group(), step * core::chunk_bytes);
   }
   template <class Rows>
   static POLYGEMM_DEVICE B read_b(const Rows& rows, int step) {
-    return {{rows.template load<simt::Chunk>(2 * in_group(), step * common::chunk_bytes),
-             rows.template load<simt::Chunk>(2 * in_group() + 1, step * common::chunk_bytes)}};
+    return {{rows.template load<simt::Chunk>(2 * in_group(), step * core::chunk_bytes),
+             rows.template load<simt::Chunk>(2 * in_group() + 1, step * core::chunk_bytes)}};
   }
 
   static POLYGEMM_DEVICE void multiply(Sums& sums, const A& a, const B& b, warp::Turn /*turn*/) {
     POLYGEMM_UNROLL
-    for (int index = 0; index < 2 * common::chunk_bytes / element_bytes; ++index) {
+    for (int index = 0; index < 2 * core::chunk_bytes / element_bytes; ++index) {
       Real& sum = sums[index % 2];
       sum = fma(term_of(a, index / 2), term_of(b.cols[index % 2], index / 2), sum);
     }

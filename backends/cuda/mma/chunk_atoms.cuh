@@ -7,7 +7,7 @@
 namespace polygemm::mma {
 
 struct ChunkFragments {
-  static constexpr int step_bytes = 4 * common::chunk_bytes;
+  static constexpr int step_bytes = 4 * core::chunk_bytes;
   static constexpr int steps = warp::tile_k_bytes / step_bytes;
   struct A {
     simt::Chunk rows[2];
@@ -22,7 +22,7 @@ struct ChunkFragments {
  protected:
   template <class Rows>
   static POLYGEMM_DEVICE A read(const Rows& rows, int step, int first_row, int second_row) {
-    const int byte = step * step_bytes + in_group() * common::chunk_bytes;
+    const int byte = step * step_bytes + in_group() * core::chunk_bytes;
     return {{rows.template load<simt::Chunk>(first_row, byte),
              rows.template load<simt::Chunk>(second_row, byte)}};
   }

@@ -35,7 +35,7 @@ struct Parts {
   template <class Copies>
   using Ring = RingStaging<Geometry, Copies, family.stages(shape)>;
   using InOrderOfCopy =
-      std::tuple<Ring<AsyncCopies<Geometry, common::chunk_bytes>>,
+      std::tuple<Ring<AsyncCopies<Geometry, core::chunk_bytes>>,
                  Ring<AsyncCopies<Geometry, Atom::element_bytes>>, Ring<BoxCopies<Geometry>>,
                  warp::GatherStaging<Geometry>, warp::GatherStaging<Geometry>>;
   using Plain = std::tuple_element_t<static_cast<int>(family.copy), InOrderOfCopy>;

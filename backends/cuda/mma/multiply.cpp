@@ -7,7 +7,7 @@
 #include "backends/cuda/built.hpp"
 #include "backends/cuda/mma/table.hpp"
 #include "backends/cuda/tensor_map.hpp"
-#include "core/kernel_table.hpp"
+#include "core/steps/kernel_descriptor.hpp"
 #include "polygemm/error.hpp"
 
 namespace polygemm::mma {
@@ -17,7 +17,7 @@ Boxes boxes_of(const ConstMatrix& panel, const core::Feed& feed, int box_rows) {
   return {cuda::panel_map(panel, feed, box_rows), cuda::is_batched(panel)};
 }
 
-const void* function_of(const core::KernelRow& kernel, int instance) {
+const void* function_of(const core::KernelDescriptor& kernel, int instance) {
   for (const Unit& unit : cuda::Built<Unit>::all()) {
     if (const void* function = unit.kernel_of(instance)) return function;
   }
@@ -37,10 +37,10 @@ constexpr int processor_shared_bytes = 228 << 10;
 /// processors while others idle. Asking for more memory leaves each only the slots that it needs.
 int spreading_bytes(int blocks, const cuda::Stream& stream) {
   if (!stream.overlaps_launches) return 0;
-  return processor_shared_bytes / (common::ceil_div(blocks, stream.processors) + 1);
+  return processor_shared_bytes / (core::ceil_div(blocks, stream.processors) + 1);
 }
 
-core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
+core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                   const cuda::Stream& stream) {
   const int index = warp::instance_for(instances, kernel.variant, step);
   const void* const function = function_of(kernel, index);

@@ -23,7 +23,7 @@ class ScaledStaging : public Ring {
  public:
   POLYGEMM_DEVICE ScaledStaging(const typename Ring::Arguments& arguments,
                                 const warp::BlockTile& tile, simt::Shared shared)
-      : Ring(arguments, tile, shared), left_(common::ceil_div(arguments.terms, Depth)) {
+      : Ring(arguments, tile, shared), left_(core::ceil_div(arguments.terms, Depth)) {
     POLYGEMM_UNROLL
     for (int set = 0; set < sets; ++set) {
       const bool of_a = set < a_sets;
@@ -34,7 +34,7 @@ class ScaledStaging : public Ring {
                : simt::warp() % Geometry::warps_n * Geometry::warp_n + (set - a_sets) * simt::lanes;
       // Rows past the edge repeat the last one.
       const int row =
-          rows.first + common::lesser(first + cuda::row_of_scales(simt::lane()), rows.count - 1);
+          rows.first + core::lesser(first + cuda::row_of_scales(simt::lane()), rows.count - 1);
       next_[set] = static_cast<const std::byte*>(scales.data) + tile.batch * scales.batch_stride +
                    row * scales.row_stride;
     }
@@ -74,7 +74,7 @@ class ScaledStaging : public Ring {
   POLYGEMM_DEVICE void load_scales() {
     POLYGEMM_UNROLL
     for (int set = 0; set < sets; ++set) {
-      coming_[set] = common::load_global<Codes>(next_[set], 0);
+      coming_[set] = core::load_global<Codes>(next_[set], 0);
       next_[set] += per_tile;
     }
   }
@@ -84,7 +84,7 @@ class ScaledStaging : public Ring {
     constexpr std::uint32_t ones = Encoding == ScaleEncoding::e8m0 ? 0x7f7f7f7f : 0x38383838;
     POLYGEMM_UNROLL
     for (int word = 0; word < per_tile / 4; ++word) {
-      const int bytes = common::greater(left_ - 4 * word, 0);
+      const int bytes = core::greater(left_ - 4 * word, 0);
       const std::uint32_t inside = bytes >= 4 ? ~0U : (1U << 8 * bytes) - 1;
       POLYGEMM_UNROLL
       for (int set = 0; set < sets; ++set)

@@ -57,7 +57,7 @@ struct SparseAtom : SixteenSquare<SumOf<First>> {
   }
   template <class Rows>
   static POLYGEMM_DEVICE B read_b(const Rows& rows, int step) {
-    const int byte = step * step_bytes + simt::lane() / 8 * common::chunk_bytes;
+    const int byte = step * step_bytes + simt::lane() / 8 * core::chunk_bytes;
     return {{Squares::load(rows, simt::lane() % 8, byte),
              Squares::load(rows.eight_below(), simt::lane() % 8, byte)}};
   }

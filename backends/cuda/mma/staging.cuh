@@ -23,8 +23,8 @@ class RingStaging {
   // costs several instructions.
   static constexpr int refill_tick = Geometry::ticks_per_step / 4;
   static constexpr int last_step_tick = Geometry::ticks - Geometry::ticks_per_step;
-  static constexpr int per_burst = common::ceil_div(Copies::count, 4);
-  static constexpr int bursts = common::ceil_div(Copies::count, per_burst);
+  static constexpr int per_burst = core::ceil_div(Copies::count, 4);
+  static constexpr int bursts = core::ceil_div(Copies::count, per_burst);
 
  public:
   using Arguments = typename Copies::Arguments;

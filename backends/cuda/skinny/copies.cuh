@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "backends/common/access.hpp"
 #include "backends/common/simt.hpp"
+#include "core/steps/portable/access.hpp"
 
 namespace polygemm::skinny {
 
@@ -17,7 +17,7 @@ struct Rows {
 
 template <int Size>
 POLYGEMM_DEVICE void copy_whole(std::uint32_t to, const void* from) {
-  if constexpr (Size == common::chunk_bytes) {
+  if constexpr (Size == core::chunk_bytes) {
     asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(to), "l"(from)
                  : "memory");
   } else {

@@ -14,12 +14,12 @@
 
 #include <cstdint>
 
-#include "backends/common/exact_product.hpp"
 #include "backends/common/warp/epilogue.hpp"
 #include "backends/cuda/mma/atoms.cuh"
 #include "backends/cuda/skinny/copies.cuh"
 #include "backends/cuda/skinny/table.hpp"
 #include "backends/cuda/skinny/weights.cuh"
+#include "core/steps/portable/exact_product.hpp"
 
 namespace polygemm::skinny {
 
@@ -58,7 +58,7 @@ class Kernel {
   static_assert(warps * rows * row_floats * sizeof(float) <= shared_bytes);
 
   static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
-    if (!common::is_open(arguments.step.gate)) return;
+    if (!core::holds(arguments.step.predicate)) return;
     const Kernel kernel(arguments, shared);
     Sums sums = {};
     const bool is_exact = __syncthreads_or(kernel.multiply(sums)) == 0;
@@ -86,26 +86,26 @@ class Kernel {
     corner_ = {band / arguments.tiles_across,
                std::int64_t{simt::block_index() % arguments.tiles_down} * rows,
                std::int64_t{band % arguments.tiles_across} * arguments.cols_per_tile};
-    rows_ = static_cast<int>(common::lesser(step_.a.rows - corner_.row, rows));
-    cols_ = static_cast<int>(common::lesser(step_.b.rows - corner_.col, arguments.cols_per_tile));
-    const common::Position weight_row{corner_.batch, corner_.col, 0};
+    rows_ = static_cast<int>(core::lesser(step_.a.rows - corner_.row, rows));
+    cols_ = static_cast<int>(core::lesser(step_.b.rows - corner_.col, arguments.cols_per_tile));
+    const core::Position weight_row{corner_.batch, corner_.col, 0};
     activations_ = static_cast<const std::uint8_t*>(step_.a.data) +
-                   2 * common::offset_of(step_.a, {corner_.batch, corner_.row, 0});
+                   2 * core::offset_of(step_.a, {corner_.batch, corner_.row, 0});
     weights_ =
-        static_cast<const std::uint8_t*>(step_.b.data) + common::offset_of(step_.b, weight_row) / 2;
+        static_cast<const std::uint8_t*>(step_.b.data) + core::offset_of(step_.b, weight_row) / 2;
     scales_ = static_cast<const std::uint8_t*>(step_.b_blocks.data) +
-              common::offset_of(step_.b_blocks, weight_row);
+              core::offset_of(step_.b_blocks, weight_row);
   }
 
   /// The swizzle spreads the chunks that eight lanes read over the banks.
   static POLYGEMM_DEVICE int activation_offset(int row, int chunk) {
-    return row * 2 * step_depth + (chunk ^ (chunk / 8 | row % 2 * 2)) * common::chunk_bytes;
+    return row * 2 * step_depth + (chunk ^ (chunk / 8 | row % 2 * 2)) * core::chunk_bytes;
   }
 
   /// A step that the end of K cuts short has a `depth` below the full one.
   template <bool IsCut>
   POLYGEMM_DEVICE void fill(int slot, std::int64_t step, int depth) const {
-    constexpr int chunk = common::chunk_bytes;
+    constexpr int chunk = core::chunk_bytes;
     const int lane = simt::lane();
     const std::uint32_t to = shared_.address_of(slot);
     copy_rows<chunk, 8, cols, step_depth / 2, IsCut>(
@@ -115,7 +115,7 @@ class Kernel {
     copy_rows<scale_bytes, simt::lanes, cols, scale_bytes, IsCut>(
         to + scales_offset + lane * scale_bytes,
         {scales_ + step * scale_bytes, step_.b_blocks.row_stride, cols_,
-         common::ceil_div(depth, step_depth / scale_bytes)},
+         core::ceil_div(depth, step_depth / scale_bytes)},
         lane, 0);
     copy_rows<chunk, 2, rows, 2 * step_depth, IsCut>(
         to + activation_offset(lane / 16, lane % 16),
@@ -126,7 +126,7 @@ class Kernel {
   /// Returns whether a weight was beyond what the loop can widen.
   POLYGEMM_DEVICE bool multiply(Sums& sums) const {
     const int warp = simt::same_in_warp(simt::warp());
-    const auto step_count = static_cast<int>(common::ceil_div(step_.a.cols, step_depth));
+    const auto step_count = static_cast<int>(core::ceil_div(step_.a.cols, step_depth));
     const auto slot_of = [&](int step) {
       return (2 * warp + (step + warps) / warps % 2) * step_bytes;
     };
@@ -180,9 +180,9 @@ class Kernel {
 
   /// `eighth` counts groups of eight weight rows.
   [[nodiscard]] POLYGEMM_DEVICE Weights<encoding> read_weights(int slot, int eighth) const {
-    using Codes = common::CodeOfSize<scale_bytes / 4>;
+    using Codes = core::CodeOfSize<scale_bytes / 4>;
     const int own = eighth * simt::lanes + simt::lane();
-    return {shared_.load<simt::Chunk>(slot + weights_offset + own * common::chunk_bytes),
+    return {shared_.load<simt::Chunk>(slot + weights_offset + own * core::chunk_bytes),
             shared_.load<Codes>(slot + scales_offset + own * static_cast<int>(sizeof(Codes)))};
   }
 
@@ -215,7 +215,7 @@ class Kernel {
 
   /// A thread finishes one column of these rows.
   static constexpr int rows_at_once = threads / cols;
-  static constexpr int turns = common::ceil_div(rows, rows_at_once);
+  static constexpr int turns = core::ceil_div(rows, rows_at_once);
   static POLYGEMM_DEVICE int own_row() { return simt::thread_index() / cols; }
   static POLYGEMM_DEVICE int own_col() { return simt::thread_index() % cols; }
 
@@ -226,17 +226,17 @@ class Kernel {
     const warp::Finisher<E> finisher{epilogue};
     if (own_col() >= cols_) return true;
     const auto position = [&](int turn) {
-      return common::Position{corner_.batch,
-                              corner_.row + min(own_row() + turn * rows_at_once, rows_ - 1),
-                              corner_.col + own_col()};
+      return core::Position{corner_.batch,
+                            corner_.row + min(own_row() + turn * rows_at_once, rows_ - 1),
+                            corner_.col + own_col()};
     };
-    const float col_scale = common::scale_of(epilogue.b_scales, corner_.batch, position(0).col);
+    const float col_scale = core::scale_of(epilogue.b_scales, corner_.batch, position(0).col);
     float factors[turns];
     bool usable = true;
 #pragma unroll
     for (int turn = 0; turn < turns; ++turn) {
       factors[turn] = finisher.factor_of(
-          common::scale_of(epilogue.a_scales, corner_.batch, position(turn).row), col_scale);
+          core::scale_of(epilogue.a_scales, corner_.batch, position(turn).row), col_scale);
       usable &= finisher.is_usable(factors[turn]);
     }
     if (!usable) return false;
@@ -255,15 +255,15 @@ class Kernel {
     exact.b.element = Element::e2m1;
 #pragma unroll 1
     for (int row = own_row(); row < rows_ && own_col() < cols_; row += rows_at_once) {
-      const common::Position at{corner_.batch, corner_.row + row, corner_.col + own_col()};
-      const double sum = sums_are_exact ? sum_at(row, own_col()) : common::exact_sum(exact, at);
-      common::finish_element(step_.epilogue, at, sum, common::load_c(step_.epilogue, at));
+      const core::Position at{corner_.batch, corner_.row + row, corner_.col + own_col()};
+      const double sum = sums_are_exact ? sum_at(row, own_col()) : core::exact_sum(exact, at);
+      core::finish_element(step_.epilogue, at, sum, core::load_c(step_.epilogue, at));
     }
   }
 
   const core::MultiplyStep& step_;
   simt::Shared shared_;
-  common::Position corner_;
+  core::Position corner_;
   int rows_;
   int cols_;
   const std::uint8_t* activations_;

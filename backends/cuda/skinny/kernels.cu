@@ -5,7 +5,7 @@
 
 #include "backends/cuda/built.hpp"
 #include "backends/cuda/skinny/kernel.cuh"
-#include "core/kernel_table.hpp"
+#include "core/steps/kernel_descriptor.hpp"
 
 namespace polygemm::skinny {
 namespace {
@@ -18,23 +18,23 @@ auto kernels_of(std::integer_sequence<int, Index...> /*indices*/) {
 /// Narrower tiles, if they take no more waves, give every processor a share.
 int balanced_cols(std::int64_t cols, int tile_cols, std::int64_t tiles_down, int processors) {
   const std::int64_t waves =
-      common::ceil_div(tiles_down * common::ceil_div(cols, tile_cols), processors);
-  const std::int64_t even = common::ceil_div(cols, waves * processors / tiles_down);
-  return static_cast<int>(std::min<std::int64_t>(common::round_up(even, atom_rows), tile_cols));
+      core::ceil_div(tiles_down * core::ceil_div(cols, tile_cols), processors);
+  const std::int64_t even = core::ceil_div(cols, waves * processors / tiles_down);
+  return static_cast<int>(std::min<std::int64_t>(core::round_up(even, atom_rows), tile_cols));
 }
 
-core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
+core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                   const cuda::Stream& stream) {
   static const auto kernels = kernels_of(std::make_integer_sequence<int, instances.size()>());
   const Instance& instance = instances.at(kernel.variant);
   const void* function = kernels.at(kernel.variant);
   const core::Epilogue& epilogue = step.epilogue;
 
-  const auto down = static_cast<std::uint32_t>(common::ceil_div(step.a.rows, instance.rows));
+  const auto down = static_cast<std::uint32_t>(core::ceil_div(step.a.rows, instance.rows));
   const int cols =
       balanced_cols(step.b.rows, instance.cols, epilogue.d.batch * down, stream.processors);
-  const auto across = static_cast<std::uint32_t>(common::ceil_div(step.b.rows, cols));
-  const bool in_double = !common::factors_fit_f32(epilogue) ||
+  const auto across = static_cast<std::uint32_t>(core::ceil_div(step.b.rows, cols));
+  const bool in_double = !core::factors_fit_f32(epilogue) ||
                          (epilogue.beta != 0 && epilogue.c.element != epilogue.d.element);
   const cuda::Geometry geometry{epilogue.d.batch * down * across, instance.warps * simt::lanes,
                                 instance.shared_bytes()};

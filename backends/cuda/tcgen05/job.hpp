@@ -5,11 +5,11 @@
 #include <functional>
 
 #include "backends/cuda/tcgen05/roles.hpp"
-#include "core/kernel_table.hpp"
+#include "core/steps/kernel_descriptor.hpp"
 
 namespace polygemm::tcgen05 {
 
-inline void for_each_job(const core::KernelRow& kernel, const core::MultiplyStep& step,
+inline void for_each_job(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                          const std::function<void(const Job&)>& launch) {
   const Form form{static_cast<Kind>(kernel.variant), kernel.tile.n};
   const auto bytes_of = [&](const ConstMatrix& panel, int rows) {

@@ -38,7 +38,7 @@ struct Kernel {
 
   static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
     const Job& job = arguments.job;
-    if (!common::is_open(job.product.gate)) return;
+    if (!core::holds(job.product.predicate)) return;
     Gpu gpu(arguments, shared.address_of(0));
     const Turns turns{simt::block_index(), simt::block_count()};
     const int own_warp = simt::same_in_warp(simt::warp());
@@ -65,7 +65,7 @@ struct Kernel {
 
 namespace {
 
-core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
+core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                   const cuda::Stream& stream) {
   const auto* const function = reinterpret_cast<const void*>(
       is_integer(step.a.element) ? cuda::entry<Kernel<std::int32_t>, 1>

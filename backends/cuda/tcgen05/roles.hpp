@@ -72,17 +72,16 @@ struct Turns {
   std::uint32_t step;
 };
 
-using Tile = common::TileGrid<std::uint32_t>::Tile;
+using Tile = core::TileGrid<std::uint32_t>::Tile;
 
 POLYGEMM_HD Tile tile_at(const Job& job, std::uint32_t turn) {
   return job.product.grid.at(job.product.first_tile + turn);
 }
 
 POLYGEMM_HD int k_tiles_of(const Job& job, const Tile& tile) {
-  const core::Slices& slices = job.product.slices;
+  const core::SplitK& slices = job.product.slices;
   const int left = job.product.depth - slices.of_matrix(tile.batch).first;
-  return common::ceil_div(slices.count == 1 ? left : common::lesser(left, slices.depth),
-                          job.tile_k);
+  return core::ceil_div(slices.count == 1 ? left : core::lesser(left, slices.depth), job.tile_k);
 }
 
 template <class Machine>
@@ -91,7 +90,7 @@ POLYGEMM_HD void load_tiles(Machine& machine, const Job& job, Turns turns) {
   Cursor stage{form.stages()};
   for (std::uint32_t turn = turns.first; turn < job.tiles; turn += turns.step) {
     const Tile tile = tile_at(job, turn);
-    const core::Slices::Slice slice = job.product.slices.of_matrix(tile.batch);
+    const core::SplitK::Split slice = job.product.slices.of_matrix(tile.batch);
     const int k_tiles = k_tiles_of(job, tile);
     for (int k_tile = 0; k_tile < k_tiles; ++k_tile, stage.advance()) {
       const int full = Barriers::full(stage.place);
@@ -179,8 +178,8 @@ POLYGEMM_HD void finish_tiles(Machine& machine, const Job& job, Turns turns, int
   Cursor set{2};
   for (std::uint32_t turn = turns.first; turn < job.tiles; turn += turns.step, set.advance()) {
     const Tile tile = tile_at(job, turn);
-    const int cols = common::lesser(
-        job.product.b.rows - static_cast<int>(tile.col) * job.form.tile_n, job.form.tile_n);
+    const int cols = core::lesser(job.product.b.rows - static_cast<int>(tile.col) * job.form.tile_n,
+                                  job.form.tile_n);
     machine.wait(Barriers::summed(set.place), set.parity);
     machine.after_sync();
     for (int col = 0; col < cols; col += slab_cols) {

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "backends/common/tiling.hpp"
 #include "backends/common/warp/arguments.hpp"
+#include "core/base/tiling.hpp"
 
 namespace polygemm::tcgen05 {
 
@@ -53,8 +53,8 @@ struct Form {
     return (tile_m + tile_n) * tile_k_bytes + 2 * side_scale_bytes();
   }
   [[nodiscard]] POLYGEMM_HD constexpr int stages() const {
-    return common::lesser((shared_bytes - strips_bytes - barriers_bytes) / stage_bytes(),
-                          most_stages);
+    return core::lesser((shared_bytes - strips_bytes - barriers_bytes) / stage_bytes(),
+                        most_stages);
   }
 
   [[nodiscard]] POLYGEMM_HD constexpr int codes_offset(int stage, int side) const {

@@ -5,11 +5,11 @@
 
 #include <cstdint>
 
-#include "backends/common/tiling.hpp"
 #include "backends/cuda/cache_policy.hpp"
 #include "backends/cuda/wgmma/table.hpp"
-#include "core/fusion.hpp"
-#include "core/steps.hpp"
+#include "core/base/tiling.hpp"
+#include "core/steps/fused_post_ops.hpp"
+#include "core/steps/multiply.hpp"
 
 namespace polygemm::wgmma {
 
@@ -52,7 +52,7 @@ constexpr int scale_bytes_of(Family family, int tile_n) {
                                              : (tile_m + b_scales_of(family, tile_n) + 1) / 2 * 8;
 }
 
-using Grid = common::TileGrid<std::uint32_t>;
+using Grid = core::TileGrid<std::uint32_t>;
 
 struct Corner {
   int batch;
@@ -118,12 +118,12 @@ struct Arguments {
   Store store;
   bool loads_c;
   bool prefetches_c;
-  core::Fusion fusion;
+  core::FusedPostOps fusion;
   core::BlockScales a_blocks;
   core::BlockScales b_blocks;
-  core::Gate gate;
+  core::Predicate predicate;
   core::Moduli moduli;
-  core::Slices slices;
+  core::SplitK slices;
   core::ExactStep last_resort;  ///< Of no elements, if there is none.
 };
 

@@ -11,15 +11,15 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "backends/common/epilogue.hpp"
 #include "backends/cuda/simt.cuh"
-#include "backends/cuda/wgmma/fusion.cuh"
+#include "backends/cuda/wgmma/fused_post_ops.cuh"
 #include "backends/cuda/wgmma/output.cuh"
+#include "core/steps/portable/epilogue.hpp"
 
 namespace polygemm::wgmma {
 
 template <Element E>
-using CodeOf = common::CodeOfSize<size_bytes(E)>;
+using CodeOf = core::CodeOfSize<size_bytes(E)>;
 
 /// For a D that FP32 or 32-bit integers can finish.
 template <bool MayBeInteger, class Use>
@@ -111,9 +111,9 @@ class WarpColumns {
     const int down = is_turned ? 0 : 1;
     const int across = is_turned ? 2 : 0;
     const int count = is_turned ? (min(width, warp_lanes) - col + 1) / 2 : height_;
-    const common::Position start{corner_.batch, corner_.row + row, first_col + col};
-    const Code* from = static_cast<const Code*>(c.data) + common::offset_of(c, start);
-    Code* to = static_cast<Code*>(d.data) + common::offset_of(d, start);
+    const core::Position start{corner_.batch, corner_.row + row, first_col + col};
+    const Code* from = static_cast<const Code*>(c.data) + core::offset_of(c, start);
+    Code* to = static_cast<Code*>(d.data) + core::offset_of(d, start);
 #pragma unroll 1
     for (int done = 0; done < count; done += at_once) {
       // The compiler would move no load above a store.
@@ -144,18 +144,18 @@ class WarpColumns {
     if (col >= epilogue.d.cols) return;
 #pragma unroll 1
     for (int row = 0; row < height_; ++row) {
-      const common::Position at{corner_.batch, corner_.row + row, col};
+      const core::Position at{corner_.batch, corner_.row + row, col};
       const Sum sum = output.template read_strip<Sum>(row, lane());
       if constexpr (Fused) {
         const auto product =
-            static_cast<float>(common::finished(epilogue, common::scale_at(epilogue, at), sum, 0));
+            static_cast<float>(core::finished(epilogue, core::scale_at(epilogue, at), sum, 0));
         const float value = fusion_.applied(product, row, col - corner_.col);
         with_output_element<false>(arguments_, [&]<Element E>() {
-          common::store_global(epilogue.d.data, common::offset_of(epilogue.d, at),
-                               narrowed<E>(__float_as_uint(value)));
+          core::store_global(epilogue.d.data, core::offset_of(epilogue.d, at),
+                             narrowed<E>(__float_as_uint(value)));
         });
       } else {
-        common::finish_element(epilogue, at, sum, common::load_c(epilogue, at));
+        core::finish_element(epilogue, at, sum, core::load_c(epilogue, at));
       }
     }
   }
@@ -165,16 +165,16 @@ class WarpColumns {
   __device__ __forceinline__ void finish_doubles(int col, const Output& output) const {
     constexpr int at_once = strip_rows / 2;
     const core::Epilogue& epilogue = arguments_.epilogue;
-    const common::Position start{corner_.batch, corner_.row, col};
+    const core::Position start{corner_.batch, corner_.row, col};
     const auto* from =
-        static_cast<const double*>(epilogue.c.data) + common::offset_of(epilogue.c, start);
-    auto* to = static_cast<double*>(epilogue.d.data) + common::offset_of(epilogue.d, start);
+        static_cast<const double*>(epilogue.c.data) + core::offset_of(epilogue.c, start);
+    auto* to = static_cast<double*>(epilogue.d.data) + core::offset_of(epilogue.d, start);
     const int cols = static_cast<int>(epilogue.d.cols);
     const int height = col < cols ? height_ : 0;
     // Lane l holds that of row l.
     const float row_scale =
-        common::scale_of(epilogue.a_scales, corner_.batch, corner_.row + min(lane(), height_ - 1));
-    const double col_scale = common::scale_of(epilogue.b_scales, corner_.batch, min(col, cols - 1));
+        core::scale_of(epilogue.a_scales, corner_.batch, corner_.row + min(lane(), height_ - 1));
+    const double col_scale = core::scale_of(epilogue.b_scales, corner_.batch, min(col, cols - 1));
 #pragma unroll 1
     for (int first = 0; first < height_; first += at_once) {
       double c[at_once] = {};
@@ -186,7 +186,7 @@ class WarpColumns {
       for (int i = 0; i < at_once; ++i, to += epilogue.d.row_stride) {
         const double scale = __shfl_sync(~0U, row_scale, first + i) * col_scale;
         const Sum sum = output.template read_strip<Sum>(first + i, lane());
-        if (first + i < height) *to = common::finished(epilogue, scale, sum, c[i]);
+        if (first + i < height) *to = core::finished(epilogue, scale, sum, c[i]);
       }
     }
   }

@@ -7,16 +7,16 @@
 
 #include <cstdint>
 
-#include "backends/common/emulation/moduli.hpp"
-#include "backends/common/epilogue.hpp"
 #include "backends/cuda/wgmma/arguments.hpp"
 #include "backends/cuda/wgmma/columns.cuh"
-#include "backends/cuda/wgmma/fusion.cuh"
+#include "backends/cuda/wgmma/fused_post_ops.cuh"
 #include "backends/cuda/wgmma/output.cuh"
+#include "core/steps/emulation/moduli.hpp"
+#include "core/steps/portable/epilogue.hpp"
 
 namespace polygemm::wgmma {
 
-using common::is_normal;
+using core::is_normal;
 
 /// Asks L2 for the warp's rows of C, which must have contiguous rows and D's element.
 __device__ __forceinline__ void prefetch_c(const Arguments& arguments, Corner corner, int tile_n) {
@@ -27,7 +27,7 @@ __device__ __forceinline__ void prefetch_c(const Arguments& arguments, Corner co
   const int row = min(corner.row + own / 2, static_cast<int>(c.rows) - 1);
   const int row_bytes = min(tile_n, static_cast<int>(c.cols) - corner.col) * bytes;
   const char* first = static_cast<const char*>(c.data) +
-                      common::offset_of(c, {corner.batch, row, corner.col}) * bytes;
+                      core::offset_of(c, {corner.batch, row, corner.col}) * bytes;
 #pragma unroll 1
   for (int byte = own % 2 * line_bytes; byte < row_bytes; byte += 2 * line_bytes)
     prefetch_line(first + byte);
@@ -43,8 +43,8 @@ constexpr bool expects_a_factor(Family family) {
 template <Family F>
 __device__ __forceinline__ float quick_factor(const Arguments& arguments) {
   if (!expects_a_factor(F) || !arguments.has_one_factor) return 0;
-  const float of_rows = arguments.alpha * common::scale_of(arguments.epilogue.a_scales, 0, 0);
-  const float factor = of_rows * common::scale_of(arguments.epilogue.b_scales, 0, 0);
+  const float of_rows = arguments.alpha * core::scale_of(arguments.epilogue.a_scales, 0, 0);
+  const float factor = of_rows * core::scale_of(arguments.epilogue.b_scales, 0, 0);
   return __shfl_sync(~0U, is_normal(of_rows) && is_normal(factor) ? factor : 0, 0);
 }
 
@@ -74,12 +74,12 @@ class WarpEpilogue {
     }
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      row_scales_[half] = common::scale_of(epilogue.a_scales, corner.batch, clamped_row(half));
+      row_scales_[half] = core::scale_of(epilogue.a_scales, corner.batch, clamped_row(half));
     }
 #pragma unroll
     for (int group = 0; group < col_groups; ++group) {
       const int col = min(corner.col + group * warp_lanes + lane(), cols() - 1);
-      col_scales_[group] = common::scale_of(epilogue.b_scales, corner.batch, col);
+      col_scales_[group] = core::scale_of(epilogue.b_scales, corner.batch, col);
     }
   }
 
@@ -229,12 +229,12 @@ class WarpEpilogue {
   /// The rows of C are aligned, and have an even length.
   template <Element E>
   __device__ __forceinline__ void add_c_as(Sums& sums) const {
-    using Pair = common::CodeOfSize<2 * size_bytes(E)>;
+    using Pair = core::CodeOfSize<2 * size_bytes(E)>;
     const ConstMatrix& c = arguments_.epilogue.c;
     const int own_col = corner_.col + 2 * static_cast<int>(fresh_lane() % 4);
     const auto line = [&](int half) {
       return static_cast<const Pair*>(c.data) +
-             common::offset_of(c, {corner_.batch, clamped_row(half), own_col}) / 2;
+             core::offset_of(c, {corner_.batch, clamped_row(half), own_col}) / 2;
     };
     const Pair* const lines[2] = {line(0), line(1)};
     const int cols_left = cols() - own_col;
@@ -277,7 +277,7 @@ class WarpEpilogue {
   template <class Output>
   __device__ __forceinline__ void reduce(const Sums& sums, Output& output) const {
     constexpr int strips = TileN / swizzle_bytes;
-    const common::Reducer residue_of(arguments_.moduli, corner_.batch);
+    const core::Reducer residue_of(arguments_.moduli, corner_.batch);
 #pragma unroll
     for (int strip = 0; strip < strips; ++strip) {
       StripWords words = {};

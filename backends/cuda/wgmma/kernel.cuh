@@ -17,8 +17,8 @@
 
 #include <cstdint>
 
-#include "backends/common/exact_product.hpp"
 #include "backends/cuda/simt.cuh"
+#include "core/steps/portable/exact_product.hpp"
 
 #include "backends/cuda/wgmma/epilogue.cuh"
 #include "backends/cuda/wgmma/instruction.cuh"
@@ -352,11 +352,11 @@ class Consumer {
 };
 
 __device__ __forceinline__ void run_last_resort(const core::ExactStep& step) {
-  if (!common::is_open(step.gate)) return;
+  if (!core::holds(step.predicate)) return;
 #pragma unroll 1
   for (std::int64_t index = blockIdx.x * block_threads + threadIdx.x;
-       index < common::count_of(step.epilogue.d); index += gridDim.x * block_threads) {
-    common::finish_exactly(step, index);
+       index < core::count_of(step.epilogue.d); index += gridDim.x * block_threads) {
+    core::finish_exactly(step, index);
   }
 }
 
@@ -386,7 +386,7 @@ __global__ void __launch_bounds__(block_threads, 1)
   __syncwarp();
   publish_barriers();
   cuda::wait_for_earlier_kernels();
-  if (!common::is_open(arguments.gate)) {
+  if (!core::holds(arguments.predicate)) {
     if constexpr (takes_last_resort(C::family) && !C::is_fused)
       run_last_resort(arguments.last_resort);
     return;

@@ -4,18 +4,18 @@
 #include <bit>
 #include <utility>
 
-#include "backends/common/epilogue.hpp"
-#include "backends/common/layout.hpp"
 #include "backends/cuda/built.hpp"
 #include "backends/cuda/tensor_map.hpp"
 #include "backends/cuda/wgmma/arguments.hpp"
-#include "core/kernel_table.hpp"
+#include "core/base/layout.hpp"
+#include "core/steps/kernel_descriptor.hpp"
+#include "core/steps/portable/epilogue.hpp"
 
 namespace polygemm::wgmma {
 namespace {
 
-using common::ceil_div;
-using common::has_aligned_rows;
+using core::ceil_div;
+using core::has_aligned_rows;
 using cuda::bits_of;
 using cuda::follow;
 using cuda::is_batched;
@@ -25,7 +25,7 @@ using cuda::tensor_map;
 // Tiles in flight then cover about 2048 x 2048 of D with the widest tile.
 constexpr int band_tiles = 16;
 
-const void* kernel_of(const core::KernelRow& kernel, bool is_fused) {
+const void* kernel_of(const core::KernelDescriptor& kernel, bool is_fused) {
   static constexpr auto finders = []<int... Index>(std::integer_sequence<int, Index...>) {
     return std::array{&kernel_in<Index>...};
   }(std::make_integer_sequence<int, units>());
@@ -53,12 +53,12 @@ void follow(PanelMaps& maps, const void* from, const void* to) {
   follow(maps.edge, from, to);
 }
 
-Stages stages_of(const core::KernelRow& kernel, const ConstMatrix& a, int busy_consumers) {
+Stages stages_of(const core::KernelDescriptor& kernel, const ConstMatrix& a, int busy_consumers) {
   const auto rows = static_cast<int>(std::min<std::int64_t>(a.rows, kernel.tile.m));
   const int a_bytes =
-      kernel.takes_sparse
+      kernel.is(core::KernelKind::sparse)
           ? kept_bytes + position_bytes
-          : common::round_up(rows, is_mn_major(a) ? box_side : swizzle_rows) * tile_k_bytes;
+          : core::round_up(rows, is_mn_major(a) ? box_side : swizzle_rows) * tile_k_bytes;
   const int bytes = a_bytes + kernel.tile.n * tile_k_bytes;
   const int room =
       shared_bytes - busy_consumers * consumer_strips_bytes - 2 * most_stages * barrier_bytes;
@@ -81,7 +81,7 @@ bool c_is_like_d(const core::Epilogue& epilogue) {
 
 bool needs_double(const core::Epilogue& epilogue) {
   return epilogue.d.element == Element::f64 || (epilogue.beta != 0 && !c_is_like_d(epilogue)) ||
-         !common::factors_fit_f32(epilogue);
+         !core::factors_fit_f32(epilogue);
 }
 
 Store store_of(const core::Epilogue& epilogue) {
@@ -122,7 +122,7 @@ Grid grid_of(const core::Tile& tile, const Matrix& d) {
           count(std::min<std::int64_t>(rows, band_tiles / tile.cluster_m))};
 }
 
-core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
+core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                   const cuda::Stream& stream) {
   const core::Tile& tile = kernel.tile;
   const core::Epilogue& epilogue = step.epilogue;
@@ -130,11 +130,11 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
   const bool reduces = step.moduli.matrices_each > 0;
   const Store store = reduces ? Store::by_tma : store_of(epilogue);
   Matrix stored = epilogue.d;
-  if (reduces) stored.cols = common::round_up(stored.cols, tma_alignment_bytes);
+  if (reduces) stored.cols = core::round_up(stored.cols, tma_alignment_bytes);
   const auto tiles_in = [&](std::int64_t depth) {
     return static_cast<int>(ceil_div(depth * size_bytes(step.a.element), tile_k_bytes));
   };
-  const core::Slices& slices = step.slices;
+  const core::SplitK& slices = step.slices;
   const int k_tiles = tiles_in(slices.count > 1 ? slices.depth : step.b.cols);
   const int last_k_tiles = tiles_in(step.b.cols) - (slices.count - 1) * k_tiles;
   const Grid grid = grid_of(tile, epilogue.d);
@@ -146,7 +146,8 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
                               epilogue.a_scales.is_uniform() && epilogue.b_scales.is_uniform();
   const bool wraps = epilogue.d.element == Element::i32;
   const Arguments shared{
-      .a_maps = maps_of(step.a, tile.m, 1, kernel.takes_sparse ? kept_row_bytes : tile_k_bytes),
+      .a_maps = maps_of(step.a, tile.m, 1,
+                        kernel.is(core::KernelKind::sparse) ? kept_row_bytes : tile_k_bytes),
       .b_maps = maps_of(step.b, tile.n, tile.cluster_m, tile_k_bytes),
       .d_map = output_map(stored, store),
       .policy = cuda::cache_policy_for(
@@ -165,8 +166,8 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
       .d_element_bytes = size_bytes(epilogue.d.element),
       .alpha = static_cast<float>(epilogue.alpha),
       .beta = static_cast<float>(epilogue.beta),
-      .wrapped_alpha = wraps ? common::wrap_to_32_bits(epilogue.alpha) : 0,
-      .wrapped_beta = wraps ? common::wrap_to_32_bits(epilogue.beta) : 0,
+      .wrapped_alpha = wraps ? core::wrap_to_32_bits(epilogue.alpha) : 0,
+      .wrapped_beta = wraps ? core::wrap_to_32_bits(epilogue.beta) : 0,
       .a_element = step.a.element,
       .b_element = step.b.element,
       .a_is_mn_major = is_mn_major(step.a),
@@ -180,16 +181,16 @@ core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& step,
       .store = store,
       .loads_c = loads_c,
       .prefetches_c = epilogue.beta != 0 && c_is_like_d(epilogue),
-      .fusion = step.fusion != nullptr ? *step.fusion : core::Fusion{},
+      .fusion = step.fusion != nullptr ? *step.fusion : core::FusedPostOps{},
       .a_blocks = step.a_blocks,
       .b_blocks = step.b_blocks,
-      .gate = step.gate,
+      .predicate = step.predicate,
       .moduli = step.moduli,
       .slices = step.slices,
       .last_resort = step.last_resort != nullptr ? *step.last_resort : core::ExactStep{},
   };
   SparseArguments arguments{shared, {}, is_batched(step.positions)};
-  if (kernel.takes_sparse) {
+  if (kernel.is(core::KernelKind::sparse)) {
     arguments.positions_map =
         tensor_map(step.positions, bits_of(Element::u8), tile.m, position_row_bytes);
   }

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "backends/cuda/wgmma/ring.cuh"
-#include "core/sparse_steps.hpp"
+#include "core/steps/arguments.hpp"
 
 namespace polygemm::wgmma {
 
@@ -163,7 +163,7 @@ __device__ __forceinline__ void produce_scales(const Arguments& arguments, Ring<
     copy_scales<C, true, tile_m / a_threads, 1>(arguments, ring,
                                                 thread / warp_lanes * (tile_m / 2) + own_lane);
   } else if (own_lane < C::b_scales) {
-    copy_scales<C, false, common::ceil_div(C::b_scales, warp_lanes), C::tile_n / C::b_scales>(
+    copy_scales<C, false, core::ceil_div(C::b_scales, warp_lanes), C::tile_n / C::b_scales>(
         arguments, ring, own_lane);
   }
 }

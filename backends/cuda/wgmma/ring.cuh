@@ -12,7 +12,7 @@ namespace polygemm::wgmma {
 
 using namespace cuda;
 
-/// A `Fusion` has kernels of its own. As a mere branch, it would cost the others registers.
+/// A `FusedPostOps` has kernels of its own. As a mere branch, it would cost the others registers.
 template <Family F, int TileN, bool Fused>
 struct Config {
   static constexpr bool is_fused = Fused;

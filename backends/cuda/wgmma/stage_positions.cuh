@@ -3,10 +3,10 @@
 
 #include <cstdint>
 
-#include "backends/common/sparse_positions.hpp"
 #include "backends/cuda/lane_maps.hpp"
 #include "backends/cuda/wgmma/instruction.cuh"
 #include "backends/cuda/wgmma/output.cuh"
+#include "core/steps/portable/sparse_positions.hpp"
 
 namespace polygemm::wgmma {
 
@@ -22,7 +22,7 @@ class StagePositions {
     };
 #pragma unroll
     for (int step = 0; step < count; ++step) {
-      words_[step] = common::with_sound_padding(
+      words_[step] = core::with_sound_padding(
           positions_operand<ElementBytes>(word_at, lane(), shares_a_word ? lane() / 2 % 2 : step));
     }
   }

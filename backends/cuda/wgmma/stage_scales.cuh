@@ -8,9 +8,9 @@
 
 #include <cstdint>
 
-#include "backends/common/epilogue.hpp"
 #include "backends/cuda/wgmma/instruction.cuh"
 #include "backends/cuda/wgmma/output.cuh"
+#include "core/steps/portable/epilogue.hpp"
 
 namespace polygemm::wgmma {
 
@@ -85,7 +85,7 @@ class StageScales {
 
   __device__ __forceinline__ bool may_be_extreme() const {
     if constexpr (C::scaling == Scaling::blocks) {
-      return !common::is_normal(factors_[0]) | !common::is_normal(factors_[1]);
+      return !core::is_normal(factors_[0]) | !core::is_normal(factors_[1]);
     } else {
       float least = fminf(fabsf(rows_[0]), fabsf(rows_[1]));
       float most = fmaxf(fabsf(rows_[0]), fabsf(rows_[1]));
@@ -110,7 +110,7 @@ class StageScales {
     const bool row_is_larger = fabsf(row) > fabsf(col);
     const InTurn apart{row_is_larger ? row : col, row_is_larger ? col : row};
     const float both = apart.first * apart.second;
-    return common::is_normal(both) || apart.second == 0 ? InTurn{1, both} : apart;
+    return core::is_normal(both) || apart.second == 0 ? InTurn{1, both} : apart;
   }
 
   /// Multiplies each sum by its first factor, and leaves the second for `add`.

@@ -1,5 +1,5 @@
 // The `hip-emulated` module: AMD's kernels, run on host memory by the wave emulator.
-#include "core/backend.hpp"
+#include "core/steps/backend.hpp"
 
 #include <cstdio>
 #include <new>
@@ -9,9 +9,9 @@
 #include "backends/hip/emulator/kernels.hpp"
 #include "backends/hip/emulator/layout.hpp"
 #include "backends/hip/mfma/table.hpp"
-#include "core/kernel_table.hpp"
-#include "core/log.hpp"
-#include "core/text.hpp"
+#include "core/base/log.hpp"
+#include "core/base/text.hpp"
+#include "core/steps/kernel_descriptor.hpp"
 
 namespace polygemm::emulator {
 namespace {
@@ -19,9 +19,10 @@ namespace {
 constexpr std::align_val_t workspace_alignment{256};
 
 /// Few enough that small products have whole rounds of tiles and a broken one.
-constexpr common::Chiplets chiplets{3, 5};
+constexpr core::Chiplets chiplets{3, 5};
 
-Report multiply(const core::KernelRow& kernel, const core::MultiplyStep& step, const Queue& queue) {
+Report multiply(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
+                const Queue& queue) {
   const int instance = warp::instance_for(mfma::instances, kernel.variant, step);
   Report report;
   warp::for_each_launch(kernel, step, chiplets, [&](int blocks, const warp::Arguments& arguments) {
@@ -52,10 +53,11 @@ class EmulatedBackend final : public core::Backend {
     common::launch_passes(step, pass_launcher(bounds_of(step), queue));
   }
 
-  [[nodiscard]] core::Launch bind(const core::KernelRow& kernel, const core::MultiplyStep& /*step*/,
+  [[nodiscard]] core::Launch bind(const core::KernelDescriptor& kernel,
+                                  const core::MultiplyStep& /*step*/,
                                   const Queue& queue) const override {
     return [&kernel, queue](const core::MultiplyStep& step) {
-      if (kernel.is_shallow)
+      if (kernel.is(core::KernelKind::shallow))
         return common::bind_shallow(kernel, pass_launcher(bounds_of(step), queue))(step);
       const Report report = multiply(kernel, step, queue);
       if (!core::logs()) return;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/common/access.hpp"
 #include "backends/hip/emulator/banks.hpp"
+#include "core/steps/portable/access.hpp"
 
 namespace polygemm::emulator {
 namespace {
@@ -156,7 +156,7 @@ void Block::watch(const void* address, int bytes, bool writes) const {
     fault("went out of bounds, ", writes ? "writing " : "reading ", bytes, " bytes at ", address);
   }
   // A struct is moved in the widest equal pieces that make it up.
-  const int piece_bytes = std::min(bytes & -bytes, common::chunk_bytes);
+  const int piece_bytes = std::min(bytes & -bytes, core::chunk_bytes);
   if ((reinterpret_cast<std::uintptr_t>(address) & (piece_bytes - 1)) != 0) {
     fault("made a misaligned access of ", bytes, " bytes at ", address);
   }

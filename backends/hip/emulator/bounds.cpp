@@ -3,14 +3,14 @@
 #include <functional>
 #include <span>
 
-#include "backends/common/sweeps/widen.hpp"
 #include "backends/hip/mfma/table.hpp"
+#include "core/steps/sweeps/widen.hpp"
 #include "polygemm/batches.hpp"
 
 namespace polygemm::emulator {
 namespace {
 
-using common::blocks_along;
+using core::blocks_along;
 
 struct Collector {
   Bounds bounds;
@@ -21,7 +21,9 @@ struct Collector {
     bounds.allow({data, Element::u8, 1, bytes, 0, 1}, written);
   }
 
-  void reads(const core::Gate& gate) { allow_bytes(gate.word, sizeof *gate.word, false); }
+  void reads(const core::Predicate& predicate) {
+    allow_bytes(predicate.word, sizeof *predicate.word, false);
+  }
 
   void reads(const core::RowScales& scales, std::int64_t rows, std::int64_t batch) {
     reads(ConstMatrix{scales.data, Element::f32, rows, 1, scales.row_stride, 0, batch,
@@ -41,8 +43,8 @@ struct Collector {
 
   void allow_tiled(const ConstMatrix& grid, const core::ScaleTiling& tiling, bool written) {
     ConstMatrix tiles = grid;
-    tiles.rows = common::ceil_div(grid.rows, tiling.tile_rows);
-    tiles.cols = common::ceil_div(grid.cols, tiling.tile_cols);
+    tiles.rows = core::ceil_div(grid.rows, tiling.tile_rows);
+    tiles.cols = core::ceil_div(grid.cols, tiling.tile_cols);
     allow_bytes(grid.data,
                 span_bytes(tiles) + std::int64_t{tiling.tile_rows} * tiling.tile_cols - 1, written);
   }
@@ -70,14 +72,14 @@ struct Collector {
     reads(core::Source{step.source});
     writes(step.destination);
     reads(step.divisors, step.destination.rows, step.destination.batch);
-    reads(step.gate);
+    reads(step.predicate);
   }
 
-  void operator()(const core::CombineStep& step) {
+  void operator()(const core::SplitKReduceStep& step) {
     ConstMatrix in_whole_chunks = step.sums;
     in_whole_chunks.cols = step.sums.row_stride;
     reads(in_whole_chunks);
-    reads(step.gate);
+    reads(step.predicate);
     finishes(step.epilogue);
   }
 
@@ -94,7 +96,7 @@ struct Collector {
     writes(step.destination);
     writes(step.row_scales);
     allow_bytes(step.guard, sizeof *step.guard, true);
-    reads(step.gate);
+    reads(step.predicate);
   }
 
   void operator()(const core::WidenBothStep& step) {
@@ -127,7 +129,7 @@ struct Collector {
     reads(core::Source{{step.a, {}}, step.a_blocks});
     reads(core::Source{{step.b, {}}, step.b_blocks});
     finishes(step.epilogue);
-    reads(step.gate);
+    reads(step.predicate);
   }
 
   void reads(const core::ElementCheck& check) {
@@ -139,7 +141,7 @@ struct Collector {
   }
 
   template <class Check>
-  void operator()(const core::GuardStep<Check>& step) {
+  void operator()(const core::RangeCheckStep<Check>& step) {
     reads(step.a);
     reads(step.b);
     allow_bytes(step.word, sizeof *step.word, true);
@@ -152,9 +154,10 @@ struct Collector {
     if (numbers.has_imaginary) reads(stored);
   }
 
-  void allow(const core::Profiles& profiles, std::int64_t rows, std::int64_t batch, bool written) {
+  void allow(const core::RowStatisticsArray& profiles, std::int64_t rows, std::int64_t batch,
+             bool written) {
     const std::int64_t count = (batch - 1) * profiles.batch_stride + rows;
-    allow_bytes(profiles.data, count * std::int64_t{sizeof(core::Profile)}, written);
+    allow_bytes(profiles.data, count * std::int64_t{sizeof(core::RowStatistics)}, written);
     allow_bytes(profiles.units, count * std::int64_t{sizeof(float)}, true);
   }
 
@@ -169,18 +172,19 @@ struct Collector {
     reads(pack.numbers);
     allow(pack.profiles, pack.numbers.rows(), pack.numbers.stored.batch, false);
     allow_panels(pack.panel, panels, true);
-    reads(pack.gate);
+    reads(pack.predicate);
   }
 
-  void finishes(const core::Ending& ending, const std::array<core::Profiles, 2>& profiles) {
+  void finishes(const core::ComplexEpilogue& ending,
+                const std::array<core::RowStatisticsArray, 2>& profiles) {
     const Matrix& d = ending.epilogue.d;
     finishes(ending.epilogue);
     allow(profiles[0], d.rows, d.batch, false);
     allow(profiles[1], is_complex(d.element) ? 2 * d.cols : d.cols, d.batch, false);
   }
 
-  void operator()(const core::SurveyStep& step) {
-    for (const core::SurveyStep::Side& side : step.sides) {
+  void operator()(const core::RowStatisticsStep& step) {
+    for (const core::RowStatisticsStep::Side& side : step.sides) {
       reads(side.numbers);
       allow(side.profiles, side.numbers.rows(), side.numbers.stored.batch, true);
     }
@@ -202,7 +206,7 @@ struct Collector {
   void operator()(const core::ReduceStep& step) {
     reads(step.sums);
     writes(step.residues);
-    reads(step.gate);
+    reads(step.predicate);
   }
 
   void operator()(const core::ReconstructStep& step) {
@@ -214,7 +218,7 @@ struct Collector {
   void operator()(const core::GatherStep& step) {
     allow_panels(step.panel, step.count, false);
     finishes(step.ending, step.profiles);
-    reads(step.gate);
+    reads(step.predicate);
   }
 
   void operator()(const core::ChainsStep& step) {
@@ -230,11 +234,11 @@ struct Collector {
   void operator()(const core::MirrorStep& step) {
     bounds.allow(step.matrix, step.mismatch == nullptr);
     allow_bytes(step.mismatch, sizeof *step.mismatch, true);
-    reads(step.gate);
+    reads(step.predicate);
   }
 
-  void operator()(const core::EpilogueStep& step) {
-    for (const core::EpilogueStep::Term& term : step.terms) {
+  void operator()(const core::PostOpsStep& step) {
+    for (const core::PostOpsStep::Term& term : step.terms) {
       reads(term.values);
       reads(term.factor_in_memory);
     }
@@ -252,7 +256,7 @@ struct Collector {
     }
   }
 
-  void operator()(const core::ListedCopyStep& step) {
+  void operator()(const core::PointerBatchCopyStep& step) {
     allow_listed(step.pointers, step.listed, step.strided.batch, step.writes_listed);
     bounds.allow(step.strided, !step.writes_listed);
   }
@@ -299,11 +303,11 @@ struct Collector {
       padded.rows += mfma::promoting.m;
     } else {
       scales.col_stride = 1;
-      padded.cols = common::round_up(panel.cols, 8 * warp::tile_k_bytes / bits);
+      padded.cols = core::round_up(panel.cols, 8 * warp::tile_k_bytes / bits);
     }
     reads(grid_of(scales, padded));
     reads(panel);
-    panel.cols = common::round_up(panel.cols, 8 * common::chunk_bytes / bits);
+    panel.cols = core::round_up(panel.cols, 8 * core::chunk_bytes / bits);
     panel.col_stride = 1;
     reads(panel);
   }
@@ -323,7 +327,7 @@ Bounds bounds_of(const core::MultiplyStep& step) {
   collector.multiplies(step.b, step.b_blocks);
   collector.reads(step.positions);
   collector.finishes(step.epilogue);
-  collector.reads(step.gate);
+  collector.reads(step.predicate);
   const Matrix& d = step.epilogue.d;
   collector.allow_groups(step.listing.groups, d.batch, step.a.element, d.element);
   collector.allow_listed(step.listing.a, step.a, d.batch, false);

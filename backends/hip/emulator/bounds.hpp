@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/hip/emulator/launch.hpp"
-#include "core/backend.hpp"
+#include "core/steps/backend.hpp"
 
 namespace polygemm::emulator {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 
 namespace polygemm::emulator {
 

@@ -6,7 +6,7 @@
 #include "backends/common/host/adder.hpp"
 #include "backends/common/host/vectors.hpp"
 #include "backends/hip/emulator/fault.hpp"
-#include "core/text.hpp"
+#include "core/base/text.hpp"
 #include "polygemm/detail/scale_codec.hpp"
 
 namespace polygemm::emulator {
@@ -158,8 +158,8 @@ Instruction::Instruction(std::string_view architecture, std::string_view mnemoni
            known.b == b;
   });
   if (row == rows.end()) {
-    core::refuse("the emulator knows no ", mnemonic, " on ", architecture, " for ", name(a),
-                 " and ", name(b));
+    core::throw_unsupported("the emulator knows no ", mnemonic, " on ", architecture, " for ",
+                            name(a), " and ", name(b));
   }
   row_ = *row;
   arithmetic_ = core::arithmetic_of(architecture, a);

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "backends/hip/emulator/layout.hpp"
-#include "core/arithmetic.hpp"
+#include "core/steps/arithmetic.hpp"
 
 namespace polygemm::emulator {
 

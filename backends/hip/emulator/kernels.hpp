@@ -1,9 +1,12 @@
 // The GPU's kernels, compiled for the emulator.
 #pragma once
 
-#include "backends/common/passes/table.hpp"
 #include "backends/common/warp/arguments.hpp"
 #include "backends/hip/emulator/launch.hpp"
+
+namespace polygemm::common {
+class PassArguments;
+}
 
 namespace polygemm::emulator {
 

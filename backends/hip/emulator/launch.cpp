@@ -5,8 +5,8 @@
 #include <memory>
 #include <mutex>
 
-#include "backends/common/access.hpp"
-#include "backends/common/threads.hpp"
+#include "core/base/threads.hpp"
+#include "core/steps/portable/access.hpp"
 
 #include "backends/hip/emulator/block.hpp"
 
@@ -54,7 +54,7 @@ Report run(const Launch& launch, const Bounds& bounds, const Queue& queue) {
   std::mutex mutex;
   Report total;
   std::exception_ptr failure;
-  common::parallel_for(queue, launch.blocks, [&](std::int64_t index) {
+  core::parallel_for(queue, launch.blocks, [&](std::int64_t index) {
     try {
       auto block = pool.take();
       const Report report = block->run(launch, bounds, static_cast<int>(index));
@@ -72,6 +72,6 @@ Report run(const Launch& launch, const Bounds& bounds, const Queue& queue) {
 
 }  // namespace polygemm::emulator
 
-void polygemm::common::watch_access(const void* address, int bytes, bool writes) {
+void polygemm::core::watch_access(const void* address, int bytes, bool writes) {
   emulator::Block::current().watch(address, bytes, writes);
 }

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/steps.hpp"
+#include "core/steps/multiply.hpp"
 #include "polygemm/queue.hpp"
 
 namespace polygemm::emulator {

@@ -5,11 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/common/access.hpp"
 #include "backends/hip/emulator/block.hpp"
 #include "backends/hip/mfma/table.hpp"
 #include "backends/hip/registers.hpp"
-#include "core/lifetime.hpp"
+#include "core/base/lifetime.hpp"
+#include "core/steps/portable/access.hpp"
 
 #define POLYGEMM_DEVICE inline
 #define POLYGEMM_UNROLL
@@ -52,7 +52,7 @@ struct Shared {
 template <class T = Chunk>
 T buffer_load(const std::byte* base, int bytes, std::uint32_t offset) {
   if (offset + sizeof(T) > static_cast<std::size_t>(bytes)) return T{};
-  return common::load_global<T>(base + offset, 0);
+  return core::load_global<T>(base + offset, 0);
 }
 
 template <class Word>
@@ -61,7 +61,7 @@ Word shuffle_xor(Word value, int distance) {
 }
 
 inline void raise_to(std::uint32_t* word, std::uint32_t candidate) {
-  common::watch_access(word, sizeof *word, true);
+  core::watch_access(word, sizeof *word, true);
   const std::atomic_ref shared(*word);
   for (std::uint32_t seen = shared; seen < candidate;) {
     if (shared.compare_exchange_weak(seen, candidate)) return;

@@ -47,8 +47,8 @@ struct Atom {
   using Sums = typename Mfma::Sums;
   static constexpr int m = side;
   static constexpr int n = side;
-  static constexpr int element_bytes = common::greater(size_bytes(Mfma::stored), 1);
-  static constexpr int steps = warp::tile_k_bytes / (step_chunks * common::chunk_bytes);
+  static constexpr int element_bytes = core::greater(size_bytes(Mfma::stored), 1);
+  static constexpr int steps = warp::tile_k_bytes / (step_chunks * core::chunk_bytes);
   static constexpr int parts = (Mfma::widens ? 8 : 4) * chunks / Mfma::operand_words;
   // The groups take turns along a row: four FP32 or integer sums at a time, or one FP64 sum.
   static constexpr int run = sizeof(Sum) == 8 ? 1 : 4;
@@ -70,7 +70,7 @@ struct Atom {
     for (int index = 0; index < chunks; ++index) {
       const int chunk = step * step_chunks + index * groups + simt::lane() / side;
       fragment.chunk[index] =
-          rows.template load<simt::Chunk>(simt::lane() % side, chunk * common::chunk_bytes);
+          rows.template load<simt::Chunk>(simt::lane() % side, chunk * core::chunk_bytes);
     }
     return fragment;
   }

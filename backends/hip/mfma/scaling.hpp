@@ -144,7 +144,7 @@ class MxStaging : public RegisterStaging<Geometry> {
   static constexpr int atoms_m = Geometry::atoms_m;
   static constexpr int atoms = atoms_m + Geometry::atoms_n;
   /// A row's scales for one tile.
-  using Codes = common::CodeOfSize<Atom::groups * Atom::steps * Atom::parts>;
+  using Codes = core::CodeOfSize<Atom::groups * Atom::steps * Atom::parts>;
 
  public:
   POLYGEMM_DEVICE MxStaging(const warp::Arguments& arguments, const warp::BlockTile& tile,
@@ -160,7 +160,7 @@ class MxStaging : public RegisterStaging<Geometry> {
       const warp::TileRows& rows = of_a ? tile.a : tile.b;
       const int first = of_a ? Walk::first_row() + atom * Atom::m
                              : Walk::first_col() + (atom - atoms_m) * Atom::n;
-      const int row = common::lesser(first + simt::lane() % Atom::side, rows.count - 1);
+      const int row = core::lesser(first + simt::lane() % Atom::side, rows.count - 1);
       offsets_[atom] = row * static_cast<std::uint32_t>(scales.row_stride);
       (of_a ? a_ : b_) = static_cast<const std::byte*>(scales.data) +
                          tile.batch * scales.batch_stride + rows.first * scales.row_stride;

@@ -48,7 +48,7 @@ struct SparseAtom {
     const int chunk = 2 * step + half();
     const int bit = chunk * position_bits;
     return {
-        rows.shared.template load<simt::Chunk>(rows.offset_of(line(), chunk * common::chunk_bytes)),
+        rows.shared.template load<simt::Chunk>(rows.offset_of(line(), chunk * core::chunk_bytes)),
         rows.positions(line(), bit / 32) >> bit % 32};
   }
 
@@ -58,7 +58,7 @@ struct SparseAtom {
     POLYGEMM_UNROLL
     for (int index = 0; index < 2; ++index) {
       const int chunk = 4 * step + (parts == 1 ? 2 * index + half() : 2 * half() + index);
-      fragment.chunk[index] = rows.template load<simt::Chunk>(line(), chunk * common::chunk_bytes);
+      fragment.chunk[index] = rows.template load<simt::Chunk>(line(), chunk * core::chunk_bytes);
     }
     return fragment;
   }
@@ -74,7 +74,7 @@ struct SparseAtom {
 
  private:
   /// Those of one chunk of kept values.
-  static constexpr int position_bits = 2 * common::chunk_bytes / element_bytes;
+  static constexpr int position_bits = 2 * core::chunk_bytes / element_bytes;
 
   static POLYGEMM_DEVICE int line() { return simt::lane() % m; }
   static POLYGEMM_DEVICE int half() { return simt::lane() / m; }

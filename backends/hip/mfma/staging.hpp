@@ -25,7 +25,7 @@ inline constexpr int whole_buffer = 0x7fffffff;
 
 template <class Geometry>
 class RegisterStaging {
-  static constexpr int per_row = warp::tile_k_bytes / common::chunk_bytes;
+  static constexpr int per_row = warp::tile_k_bytes / core::chunk_bytes;
   static constexpr int rows_at_once = Geometry::threads / per_row;
   static constexpr int a_copies = Geometry::tile_m / rows_at_once;
   static constexpr int copies = a_copies + Geometry::tile_n / rows_at_once;
@@ -53,8 +53,8 @@ class RegisterStaging {
     for (int copy = 0; copy < copies; ++copy) {
       const bool of_a = copy < a_copies;
       // Rows past the edge repeat the last one. What they feed is never stored.
-      const int row = common::lesser(own_row() + (of_a ? copy : copy - a_copies) * rows_at_once,
-                                     (of_a ? tile.a : tile.b).count - 1);
+      const int row = core::lesser(own_row() + (of_a ? copy : copy - a_copies) * rows_at_once,
+                                   (of_a ? tile.a : tile.b).count - 1);
       const auto stride = (of_a ? arguments.a : arguments.b).row_stride_bytes;
       offsets_[copy] = row * static_cast<std::uint32_t>(stride) + own_byte();
     }
@@ -75,7 +75,7 @@ class RegisterStaging {
     simt::Chunk mask{};
     POLYGEMM_UNROLL
     for (int word = 0; word < 4; ++word) {
-      const int bytes = common::greater(left - own_byte() - 4 * word, 0);
+      const int bytes = core::greater(left - own_byte() - 4 * word, 0);
       mask[word] = bytes >= 4 ? ~0U : (1U << 8 * bytes) - 1;
     }
     simt::Chunk cut[copies];
@@ -123,7 +123,7 @@ class RegisterStaging {
  private:
   static POLYGEMM_DEVICE int own_row() { return simt::thread_index() / per_row; }
   static POLYGEMM_DEVICE int own_byte() {
-    return simt::thread_index() % per_row * common::chunk_bytes;
+    return simt::thread_index() % per_row * core::chunk_bytes;
   }
 
   /// After the last tile the buffer is empty, so the loads touch no memory.

@@ -130,12 +130,12 @@ inline std::string mnemonic_of(int instance) {
   return core::with_elements(families.at(kernel.family).instruction, kernel.a, kernel.b);
 }
 
-inline common::Chiplets chiplets_of(int instance, int processors) {
+inline core::Chiplets chiplets_of(int instance, int processors) {
   const warp::Instance& kernel = instances.at(instance);
   const int per_chiplet = families.at(kernel.family).architecture.processors_per_chiplet;
   if (per_chiplet == 0) return {};
   // A partitioned device has fewer chiplets, and a cut-down one slightly fewer processors on each.
-  const int count = common::ceil_div(processors, per_chiplet);
+  const int count = core::ceil_div(processors, per_chiplet);
   return {static_cast<std::uint32_t>(count),
           static_cast<std::uint32_t>(processors / count * kernel.shape.per_processor)};
 }

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/steps/outer_steps.hpp"
+#include "polygemm/queue.hpp"
+
+namespace polygemm::host {
+
+/// D must be real.
+void apply_epilogue(const core::PostOpsStep& step, const Queue& queue);
+
+}  // namespace polygemm::host

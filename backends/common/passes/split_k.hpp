@@ -1,0 +1,129 @@
+// `combine_element` for a GPU. It follows a product that may take only microseconds, so it counts
+// its instructions: a thread takes a whole chunk of sums, and has many slices' loads in flight.
+#pragma once
+
+#include "backends/common/core_names.hpp"
+#include "backends/common/passes/table.hpp"
+#include "backends/common/simt.hpp"
+#include "core/steps/portable/split_k.hpp"
+
+namespace polygemm::common {
+
+/// A thread's neighbours along a row of D.
+class Totals {
+  static constexpr int most = chunk_bytes / 4;
+
+ public:
+  /// Starts the loads of the scales, which then wait together with those of the sums.
+  POLYGEMM_DEVICE Totals(const core::Epilogue& epilogue, const Piece& piece)
+      : piece_(piece), row_scale_(scale_of(epilogue.a_scales, piece.batch, piece.line)) {
+    POLYGEMM_UNROLL
+    for (int own = 0; own < most; ++own)
+      col_scales_[own] = scale_of(epilogue.b_scales, piece.batch, position_of(own).col);
+  }
+
+  template <class Sum, int Width, int AtOnce>
+  POLYGEMM_DEVICE void add_slices(const core::SplitKReduceStep& step) {
+    struct alignas(sizeof(Sum) * Width) Sums {
+      Sum items[Width];
+    };
+    TotalOf<Sum> totals[Width] = {};
+    const Sum* next = static_cast<const Sum*>(step.sums.data) + offset_of(step.sums, piece_.at(0));
+    POLYGEMM_UNROLL_BY(1)
+    for (auto left = static_cast<int>(step.count); left > 0; left -= AtOnce) {
+      Sums sums[AtOnce] = {};
+      POLYGEMM_UNROLL
+      for (int slice = 0; slice < AtOnce; ++slice, next += slice_stride(step)) {
+        if (slice < left) sums[slice] = load_global<Sums>(next, 0);
+      }
+      // A total is never a negative zero, so the padding changes none.
+      POLYGEMM_UNROLL
+      for (int index = 0; index < AtOnce * Width; ++index)
+        totals[index % Width] += sums[index / Width].items[index % Width];
+    }
+    POLYGEMM_UNROLL
+    for (int own = 0; own < Width; ++own) totals_[own] = static_cast<double>(totals[own]);
+  }
+
+  POLYGEMM_DEVICE void finish(const core::Epilogue& epilogue) {
+    const Element output = epilogue.d.element;
+    if (epilogue.beta == 0 || epilogue.c.element == output) {
+      if (output == Element::bf16 && finish_as<Element::bf16>(epilogue)) return;
+      if (output == Element::f32 && finish_as<Element::f32>(epilogue)) return;
+      if (output == Element::f64 && finish_as<Element::f64>(epilogue)) return;
+      if (output == Element::f16 && finish_as<Element::f16>(epilogue)) return;
+    }
+    POLYGEMM_UNROLL_BY(1)
+    for (int offset = 0; offset < piece_.length; ++offset) {
+      finish_total(epilogue, piece_.at(offset), totals_[0]);
+      // Registers cannot be indexed.
+      POLYGEMM_UNROLL
+      for (int own = 1; own < most; ++own) totals_[own - 1] = totals_[own];
+    }
+  }
+
+ private:
+  [[nodiscard]] POLYGEMM_DEVICE Position position_of(int own) const {
+    return piece_.at(lesser(own, piece_.length - 1));
+  }
+
+  /// As `finish_total`, with every load ahead of the stores. Returns false, having stored nothing,
+  /// for a NaN, of which the hardware's conversions keep less than the codec does.
+  template <Element E>
+  [[nodiscard]] POLYGEMM_DEVICE bool finish_as(const core::Epilogue& epilogue) const {
+    using Code = CodeOfSize<size_bytes(E)>;
+    double values[most] = {};
+    bool are_numbers = true;
+    POLYGEMM_UNROLL
+    for (int own = 0; own < most; ++own) {
+      double c = 0;
+      if (epilogue.beta != 0) {
+        const Code code =
+            load_global<Code>(epilogue.c.data, offset_of(epilogue.c, position_of(own)));
+        c = E == Element::f16 ? simt::from_f16(code) : detail::decode(E, code);
+      }
+      values[own] =
+          finished(epilogue, static_cast<double>(row_scale_) * col_scales_[own], totals_[own], c);
+      are_numbers &= values[own] == values[own];  // NOLINT(misc-redundant-expression)
+    }
+    if (!are_numbers) return false;
+    std::int64_t offset = offset_of(epilogue.d, piece_.at(0));
+    POLYGEMM_UNROLL
+    for (int own = 0; own < most; ++own, offset += epilogue.d.col_stride) {
+      const auto code = E == Element::bf16  ? simt::to_bf16(values[own])
+                        : E == Element::f16 ? simt::to_f16(values[own])
+                                            : detail::encode(E, values[own]);
+      if (own < piece_.length) store_global(epilogue.d.data, offset, static_cast<Code>(code));
+    }
+    return true;
+  }
+
+  Piece piece_;
+  float row_scale_;
+  float col_scales_[most] = {};
+  double totals_[most] = {};
+};
+
+/// Each piece is one element or one chunk of sums, and is for one thread.
+POLYGEMM_DEVICE void combine(const core::SplitKReduceStep& step, const Pieces& pieces) {
+  if (!holds(step.predicate)) return;
+  POLYGEMM_UNROLL_BY(1)
+  for (std::int64_t index = std::int64_t{simt::block_index()} * pass_threads + simt::thread_index();
+       index < pieces.count; index += std::int64_t{simt::block_count()} * pass_threads) {
+    Piece piece = pieces.at(index);
+    // As a constant, this folds away.
+    piece.down_columns = false;
+    Totals totals(step.epilogue, piece);
+    with_sum_type(step, [&](auto zero) {
+      using Sum = decltype(zero);
+      if (pieces.piece_length > 1)
+        return totals.add_slices<Sum, chunk_bytes / sizeof(Sum), 8>(step);
+      if (step.count <= 16) return totals.add_slices<Sum, 1, 16>(step);
+      // Three turns then take a slice from each processor of the largest GPUs.
+      totals.add_slices<Sum, 1, std::is_same_v<Sum, float> ? 48 : 24>(step);
+    });
+    totals.finish(step.epilogue);
+  }
+}
+
+}  // namespace polygemm::common

@@ -1,0 +1,65 @@
+// Describes the instances of the warp-level loops to the planner.
+#pragma once
+
+#include <array>
+
+#include "backends/common/warp/instances.hpp"
+#include "core/base/text.hpp"
+#include "core/steps/kernel_descriptor.hpp"
+
+namespace polygemm::warp {
+
+/// The barriers and the first reads of an iteration hide better behind a larger tile.
+inline constexpr double cycles_per_iteration = 30;
+
+/// What the rows of all warp-level kernels have in common. `rate` is in operations per processor
+/// and cycle, and `staged_bits` is the room that a code has in a stage.
+template <class Family>
+core::KernelDescriptor row_of(const Family& family, const Instance& instance, int index,
+                              double rate, int staged_bits) {
+  const BlockShape& shape = instance.shape;
+  const int depth = tile_k_bytes * 8 / staged_bits;
+  const double outputs = shape.m * shape.n;
+  constexpr std::array suffixes{"", "-gather", "-groups"};
+  core::KernelDescriptor row{};
+  row.name = core::text(family.name, suffixes.at(static_cast<std::size_t>(shape.access)), ".",
+                        shape.m, "x", shape.n);
+  if (shape.splits > 1) row.name += core::text(".k", shape.splits);
+  row.instruction = family.instruction;
+  row.elements = {family.elements.begin(), family.elements.end()};
+  row.feed = {.alignment_bytes = core::chunk_bytes};
+  row.tile = {shape.m, shape.n, depth};
+  row.largest_extent = largest_extent;
+  row.cycles_per_k_tile = 2 * outputs * depth / rate + cycles_per_iteration;
+  row.cycles_per_epilogue = 2500 + outputs / 8;
+  row.cycles_per_f64_epilogue = 2500 + outputs / (instance.a.element == Element::f64 ? 4 : 1);
+  row.variant = index;
+  row.kind = shape.takes_groups() ? core::KernelKind::grouped : core::KernelKind::dense;
+  row.extensions = core::Extensions{}
+                       .with(core::Extension::split_k)
+                       .with(core::Extension::residues, instance.a.element == Element::i8);
+  return row;
+}
+
+/// Changes a finished row where the direct loop, or one that gathers, differs from the others.
+core::KernelDescriptor fitted_to_its_loop(core::KernelDescriptor row, const BlockShape& shape);
+
+/// For a kernel that takes aligned panels through `GatherStaging`.
+void fit_to_register_staging(core::KernelDescriptor& row, const BlockShape& shape);
+
+/// Nobody has published how the sparse instructions round. They are taken to add the kept terms as
+/// the dense ones would.
+inline void make_sparse(core::KernelDescriptor& row) {
+  row.kind = core::KernelKind::sparse;
+  row.extensions = row.extensions.with(core::Extension::residues, false);
+  if (row.arithmetic.aligns()) row.arithmetic.basis = core::Arithmetic::Basis::assumed;
+}
+
+/// What `WarpEpilogue` gives to one lane.
+inline core::Finishing finishing_of(const BlockShape& shape, int lanes, int atom_rows,
+                                    Element accumulator) {
+  const int cols = core::chunk_bytes / size_bytes(accumulator);
+  return {atom_rows, lanes * cols * shape.warps_n / shape.n, cols};
+}
+
+}  // namespace polygemm::warp

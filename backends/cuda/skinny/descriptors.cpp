@@ -1,0 +1,68 @@
+// Describes the kernels of this folder to the planner.
+#include "backends/descriptors.hpp"
+
+#include <cstdint>
+#include <vector>
+
+#include "backends/cuda/generations.hpp"
+#include "backends/cuda/mma/table.hpp"
+#include "backends/cuda/skinny/table.hpp"
+#include "core/base/text.hpp"
+
+namespace polygemm::skinny {
+namespace {
+
+/// Each of four lanes holds 32 neighbours, and gives an instruction two pairs of terms four apart.
+std::vector<int> order_of_terms() {
+  std::vector<int> order;
+  for (int pair = 0; pair < 16; ++pair) {
+    for (int lane = 0; lane < 4; ++lane) {
+      const int first = 32 * lane + pair / 4 * 8 + pair % 4;
+      order.insert(order.end(), {first, first + 4});
+    }
+  }
+  return order;
+}
+
+}  // namespace
+
+void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
+  for (const mma::Generation& generation : mma::generations) {
+    for (int index = 0; index < std::ssize(instances); ++index) {
+      const Instance& instance = instances.at(index);
+      if (!mma::reaches::from_ampere.has(generation.sm) ||
+          instance.shared_bytes() > generation.shared_bytes)
+        continue;
+      const int depth = instance.weights.block.depth;
+      rows.push_back({
+          .name = core::text("skinny.", instance.name, ".", instance.rows, "x", instance.cols, ".",
+                             generation.suffix()),
+          .backend = "cuda",
+          .architecture = generation.architecture,
+          .instruction = "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32",
+          .evidence = generation.evidence,
+          .elements = {{Element::e2m1, "e2m1"}},
+          .feed = {.alignment_bytes = core::chunk_bytes},
+          .tile = {instance.rows, instance.cols, step_depth},
+          .arithmetic = core::arithmetic_of(generation.architecture, Element::bf16),
+          .sequence = {.order = order_of_terms(),
+                       .splits = instance.warps,
+                       .lowered_bits = lowered_bits},
+          .finishing = {.strip_rows = instance.rows,
+                        .row_step = instance.warps * mma::lanes / instance.cols,
+                        .writes_f16 = false},
+          .largest_extent = std::int64_t{1} << 29,
+          .cycles_per_k_tile = instance.cycles,
+          .cycles_per_epilogue = 1500,
+          .cycles_per_f64_epilogue = 1500,
+          .variant = index,
+          .scales = {instance.weights.scale, depth, core::ScaleFeed::Order::k_major,
+                     instance.scale_bytes()},
+          .kind = core::KernelKind::weight_only,
+          .first_element = {Element::bf16, "bf16"},
+      });
+    }
+  }
+}
+
+}  // namespace polygemm::skinny

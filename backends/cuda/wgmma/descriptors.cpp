@@ -1,0 +1,157 @@
+// Describes the kernels of this folder to the planner.
+#include "backends/descriptors.hpp"
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "backends/common/warp/descriptors.hpp"
+#include "backends/cuda/wgmma/table.hpp"
+
+namespace polygemm::wgmma {
+namespace {
+
+/// For one step of K, fitted to measurements with every processor busy.
+struct StepCycles {
+  double accumulating;
+  double promoting;
+  double with_one_consumer;
+};
+
+constexpr StepCycles step_cycles_of(int tile_n) {
+  constexpr auto in_order_of_width = std::to_array<StepCycles>(
+      {{314, 383, 259}, {573, 627, 389}, {800, 817, 517}, {1024, 1080, 738}});
+  return in_order_of_width.at(tile_n / 64 - 1);
+}
+
+struct TileRow {
+  int m;
+  int n;
+  int cluster_m;
+};
+
+constexpr auto tiles = std::to_array<TileRow>({
+    {128, 256, 2},
+    {128, 256, 1},
+    {128, 192, 2},
+    {128, 128, 2},
+    {128, 128, 1},
+    {128, 64, 1},
+    {64, 128, 2},
+    {64, 64, 2},
+    {64, 64, 1},
+});
+
+struct FamilyRow {
+  Family family;
+  const char* name;
+  std::vector<core::NativeElement> elements;
+};
+
+std::vector<FamilyRow> families() {
+  const std::vector<core::NativeElement> fp8{{Element::e4m3, "e4m3"}, {Element::e5m2, "e5m2"}};
+  return {
+      {Family::f16, "f16", {{Element::f16, "f16"}}},
+      {Family::bf16, "bf16", {{Element::bf16, "bf16"}}},
+      {Family::tf32, "tf32", {{Element::tf32, "tf32"}}},
+      {Family::fp8_fast, "fp8-fast", fp8},
+      {Family::fp8, "fp8", fp8},
+      {Family::int8, "int8", {{Element::i8, "s8"}, {Element::u8, "u8"}}},
+      {Family::fp8_blocks, "fp8-blocks", fp8},
+      {Family::fp8_rows, "fp8-rows", fp8},
+      {Family::bf16_blocks, "bf16-blocks", {{Element::bf16, "bf16"}}},
+      {Family::f16_rows, "f16-rows", {{Element::f16, "f16"}}},
+      {Family::bf16_rows, "bf16-rows", {{Element::bf16, "bf16"}}},
+      {Family::f32_parts, "f32-parts", {{Element::f32, "f16"}}},
+      {Family::sparse_f16, "sp-f16", {{Element::f16, "f16"}}},
+      {Family::sparse_bf16, "sp-bf16", {{Element::bf16, "bf16"}}},
+      {Family::sparse_fp8, "sp-fp8", fp8},
+      {Family::sparse_int8, "sp-int8", {{Element::i8, "s8"}, {Element::u8, "u8"}}},
+  };
+}
+
+core::ScaleFeed scale_feed_of(Family family, int tile_n, int tile_k) {
+  if (scaling_of(family) == Scaling::none) return {};
+  return {.encoding = ScaleEncoding::f32,
+          .depth = tile_k,
+          .second_rows = scaling_of(family) == Scaling::blocks ? instruction_n(family, tile_n) : 1};
+}
+
+double cycles_of(Family family, int tile_n, int rows) {
+  const StepCycles cycles = step_cycles_of(tile_n);
+  const double plain = rows < tile_m      ? cycles.with_one_consumer
+                       : promotes(family) ? cycles.promoting
+                                          : cycles.accumulating;
+  if (family == Family::f32_parts) return 1.45 * plain;
+  // The products take half as long, but still read all of B from shared memory.
+  if (is_sparse(family)) return 0.77 * plain;
+  constexpr std::array slowdowns{1.0, 1.03, 1.4};
+  return plain * slowdowns.at(static_cast<std::size_t>(scaling_of(family)));
+}
+
+core::KernelDescriptor row_of(const FamilyRow& family, const TileRow& tile) {
+  using std::to_string;
+  const int bytes = size_bytes(family.elements.front().element);
+  const double cycles = cycles_of(family.family, tile.n, tile.m);
+  const bool takes_parts = family.family == Family::f32_parts;
+  return {
+      .name = std::string("wgmma.") + family.name + "." + to_string(tile.m) + "x" +
+              to_string(tile.n) + (tile.cluster_m > 1 ? ".c" + to_string(tile.cluster_m) : ""),
+      .backend = "cuda",
+      .architecture = "sm_90",
+      .instruction = std::string("wgmma.mma_async") + (is_sparse(family.family) ? ".sp" : "") +
+                     ".sync.aligned.m64n" + to_string(instruction_n(family.family, tile.n)) + "k" +
+                     to_string((is_sparse(family.family) ? 2 : 1) * instruction_k_bytes /
+                               element_bytes(family.family)) +
+                     (takes_integers(family.family) ? ".s32" : ".f32") + ".{a}.{b}",
+      .evidence = core::Evidence::hardware,
+      .elements = family.elements,
+      .feed = {.alignment_bytes = tma_alignment_bytes,
+               .rows_may_be_contiguous = bytes == 2 && !promotes(family.family),
+               .rounds_f32 = family.family == Family::tf32},
+      .tile = {tile.m, tile.n, tile_k_bytes / bytes, tile.cluster_m},
+      .arithmetic = core::arithmetic_of(
+          "sm_90", takes_parts ? Element::f16 : family.elements.front().element, "wgmma"),
+      .sequence = {.promote_terms = promotes(family.family) ? tile_k_bytes / bytes : 0},
+      .finishing = {.strip_rows = strip_rows,
+                    .cols = tile.n,
+                    .fuses_beta = true,
+                    .needs_contiguous_c = true},
+      // Coordinates are 32-bit, and the last cluster of tiles reaches past the extent.
+      .largest_extent = (std::int64_t{1} << 31) - 1024,
+      .cycles_per_k_tile = cycles,
+      .cycles_per_epilogue = 630 + 7.0 * tile.n + (tile.cluster_m > 1 ? 50 : 0),
+      .cycles_per_f64_epilogue = 80.0 * tile.n,
+      .variant = static_cast<int>(family.family),
+      .scales = scale_feed_of(family.family, tile.n, tile_k_bytes / bytes),
+      .kind = takes_parts ? core::KernelKind::two_part : core::KernelKind::dense,
+      .extensions = core::Extensions{}
+                        .with(core::Extension::split_k,
+                              scaling_of(family.family) == Scaling::none && !takes_parts)
+                        .with(core::Extension::residues, reduces(family.family, tile.n))
+                        .with(core::Extension::post_ops, fuses(family.family))
+                        .with(core::Extension::last_resort, takes_last_resort(family.family)),
+      .overheads = {.start_cycles = 2230,
+                    .cycles_per_unaligned_output = 0.17,
+                    .share_at_half_height = cycles_of(family.family, tile.n, tile.m / 2) / cycles,
+                    .load_cost = 0.9,
+                    .cut_step_cost = 5.5,
+                    .missed_share = 0.02},
+  };
+}
+
+}  // namespace
+
+void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
+  for (const FamilyRow& family : families()) {
+    for (const TileRow& tile : tiles) {
+      const bool is_plain = scaling_of(family.family) == Scaling::none &&
+                            family.family != Family::f32_parts && !is_sparse(family.family);
+      if (!has_tile(family.family, tile.n) || (tile.m != tile_m && !is_plain)) continue;
+      rows.push_back(row_of(family, tile));
+      if (is_sparse(family.family)) warp::make_sparse(rows.back());
+    }
+  }
+}
+
+}  // namespace polygemm::wgmma

@@ -1,0 +1,192 @@
+#include "core/api/first_use.hpp"
+
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <random>
+#include <utility>
+#include <vector>
+
+#include "core/base/lifetime.hpp"
+#include "core/base/text.hpp"
+#include "core/base/tiling.hpp"
+#include "polygemm/raw.hpp"
+
+namespace polygemm::core {
+namespace {
+
+/// Where the products of a check run. Their matrices are the host's, and have no gaps.
+struct Bench {
+  Queue queue;  ///< Of the host.
+  /// If set, they are copied to its pinned memory. Otherwise they are staged through the pool.
+  const Placement* without_pool = nullptr;
+
+  void multiply(ConstMatrix a, ConstMatrix b, const Scalar& beta, const Matrix& d,
+                Options options) const {
+    if (without_pool == nullptr) return gemm(queue, 1, a, b, beta, d, options);
+    constexpr std::size_t alignment = 256;
+    // What the plan counts includes the copies.
+    const std::size_t bytes = plan(queue, a, b, d, options).workspace_bytes + 4 * alignment;
+    const GpuBackend& gpu = *without_pool->gpu();
+    gpu.with_pinned_memory(bytes, [&](void* data) {
+      auto* next = static_cast<std::byte*>(data);
+      const auto copy_in = [&](const ConstMatrix& matrix) {
+        const auto size = static_cast<std::size_t>(span_bytes(matrix));
+        return std::memcpy(std::exchange(next, next + round_up(size, alignment)), matrix.data,
+                           size);
+      };
+      a.data = copy_in(a);
+      b.data = copy_in(b);
+      Matrix result = d;
+      result.data = copy_in(d);
+      options.workspace = {next, bytes - (next - static_cast<std::byte*>(data))};
+      const Queue on_gpu{without_pool->queue().platform, queue.stream, queue.device};
+      gemm(on_gpu, 1, a, b, beta, result, options);
+      gpu.wait(on_gpu);
+      std::memcpy(d.data, result.data, span_bytes(d));
+    });
+  }
+};
+
+/// Small integers, which every element holds and every kernel must sum exactly, on a shape that
+/// crosses each edge of the tile.
+template <class Output>
+std::string exact_product_failure(const Bench& bench, const Options& options, const Tile& tile) {
+  const std::int64_t m = tile.m + 5;
+  const std::int64_t n = tile.n + 8;
+  const std::int64_t k = 3 * tile.k + 5;
+  std::minstd_rand engine(static_cast<unsigned>(k));
+  const auto draw = [&]<class T>(std::vector<T> values) {
+    for (T& value : values) value = static_cast<T>(engine() % 9) - 4;
+    return values;
+  };
+  auto a = draw(std::vector<float>(m * k));
+  auto b = draw(std::vector<float>(k * n));
+  // Powers of two that differ between neighbouring blocks show a scale that goes astray.
+  if (const auto [cols, depth] = options.b_format.value_or(f32).block; depth != Block::whole) {
+    for (std::int64_t inner = 0; inner < k; ++inner) {
+      for (std::int64_t row = 0; row < m; ++row)
+        a[row * k + inner] *= static_cast<float>(1 + (row + inner / depth) % 3 % 2);
+      for (std::int64_t col = 0; col < n; ++col)
+        b[inner * n + col] *= static_cast<float>(1 + (col / cols + inner / depth) % 5 % 2);
+    }
+  }
+  for (std::int64_t index = 0; index < m * k && options.a_format.value_or(f32).sparse(); ++index) {
+    // Each pair of places is kept somewhere.
+    constexpr std::array masks{0b0011, 0b0101, 0b1001, 0b0110, 0b1010, 0b1100};
+    if ((masks.at((index / k + index % k / 4) % masks.size()) >> index % k % 4 & 1) == 0)
+      a[index] = 0;
+  }
+  auto d = draw(std::vector<Output>(m * n));
+  auto expected = d;
+  bench.multiply(row_major(a.data(), m, k), row_major(b.data(), k, n), 1, row_major(d.data(), m, n),
+                 options);
+  for (std::int64_t row = 0; row < m; ++row) {
+    for (std::int64_t inner = 0; inner < k; ++inner) {
+      for (std::int64_t col = 0; col < n; ++col) {
+        expected[row * n + col] += a[row * k + inner] * b[inner * n + col];
+      }
+    }
+  }
+  for (std::int64_t index = 0; index < m * n; ++index) {
+    if (d[index] == expected[index]) continue;
+    return text("D(", index / n, ", ", index % n, ") was ", d[index], ", not ", expected[index]);
+  }
+  return {};
+}
+
+/// An emulator cannot show how wide the sums are. Narrow ones lose ones that follow a large term.
+std::string long_sum_failure(const Bench& bench, const Options& options) {
+  constexpr std::int64_t k = 8192;
+  constexpr float large = 127;
+  std::vector<float> terms(k, 1);
+  const Element element = options.a_format.value_or(f32).element;
+  terms[0] = is_integer(element) ? large : size_bytes(element) == 0 ? 4 : large + 1;
+  const ConstMatrix row = row_major(terms.data(), 1, k);
+  double sum = 0;
+  const Matrix d = row_major(&sum, 1, 1);
+  const ConstMatrix column = col_major(terms.data(), k, 1);
+  bench.multiply(row, column, 0, d, options);
+  const std::int64_t kept = options.a_format.value_or(f32).sparse() ? k / 2 : k;
+  const double exact = static_cast<double>(terms[0] * terms[0]) + static_cast<double>(kept - 1);
+  const double allowed = plan(bench.queue, row, column, d, options).error_bound.relative * exact;
+  return std::abs(sum - exact) <= allowed ? "" : text("a long sum was ", sum, ", not ", exact);
+}
+
+/// With the smallest blocks of scales that the kernel takes on that side.
+Format format_for(const KernelDescriptor& kernel, Element element, bool is_second) {
+  const ScaleFeed& feed = kernel.scales;
+  const Format format = feed.depth == 0
+                            ? Format{element}
+                            : Format{element}.per_block(is_second ? feed.second_rows : 1,
+                                                        feed.depth, ScaleEncoding::e8m0);
+  return kernel.is(KernelKind::sparse) && !is_second ? format.two_of_four() : format;
+}
+
+std::string failure_of_pair(const Bench& bench, const KernelDescriptor& kernel, Element a,
+                            Element b) {
+  const Options options{.a_format = format_for(kernel, a, false),
+                        .b_format = format_for(kernel, b, true),
+                        .accuracy = fast,
+                        .backend = std::string(kernel.backend),
+                        .kernel = kernel.name,
+                        .emulation = Emulation::off};
+  const std::string failure = a == Element::f64
+                                  ? exact_product_failure<double>(bench, options, kernel.tile)
+                                  : exact_product_failure<float>(bench, options, kernel.tile);
+  return failure.empty() ? long_sum_failure(bench, options) : failure;
+}
+
+std::string failure_of(const Bench& bench, const KernelDescriptor& kernel) {
+  try {
+    for (const NativeElement& a : kernel.elements) {
+      for (const NativeElement& b : kernel.elements) {
+        std::string failure = failure_of_pair(bench, kernel, a.element, b.element);
+        if (!failure.empty()) return failure;
+      }
+    }
+    return {};
+  } catch (const Error& error) {
+    // A refusal is of the check's product, and another kernel may still take the caller's.
+    if (error.code() == ErrorCode::unsupported) return text("it was refused: ", error.what());
+    // The blocks of an `Interrupted` are the check's, and the caller would take them for its own.
+    throw Error(error.code(), error.what());
+  }
+}
+
+}  // namespace
+
+std::string check_kernel(const Queue& queue, const KernelDescriptor& kernel) {
+  return failure_of({queue}, kernel);
+}
+
+std::string first_use_failure(const Placement& placement, const KernelDescriptor& kernel) {
+  if (kernel.evidence != Evidence::emulated || placement.gpu() == nullptr) return {};
+  static std::mutex mutex;
+  static auto& verdicts =
+      immortal(std::map<std::pair<const KernelDescriptor*, int>, std::string>());
+  // The check names its kernel, so it never comes back here.
+  const std::scoped_lock lock(mutex);
+  const int device = placement.queue().device;
+  if (!verdicts.contains({&kernel, device})) {
+    placement.gpu()->with_private_stream([&](void* stream) {
+      const Queue queue{Platform::host, stream, device};
+      std::string verdict;
+      try {
+        verdict = check_kernel(queue, kernel);
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::memory) throw;
+        // The caller's product may well need no workspace.
+        verdict = failure_of({queue, &placement}, kernel);
+      }
+      verdicts.emplace(std::pair{&kernel, device}, std::move(verdict));
+    });
+  }
+  return verdicts.at({&kernel, device});
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,90 @@
+// Lists the machine's devices and the library's kernels.
+#include "polygemm/inventory.hpp"
+
+#include <algorithm>
+
+#include "core/base/float_environment.hpp"
+#include "core/base/text.hpp"
+#include "core/routes/describe.hpp"
+#include "core/runtime/loader.hpp"
+
+namespace polygemm {
+namespace {
+
+bool has_kernels(std::string_view backend, std::string_view architecture) {
+  return std::ranges::any_of(core::kernel_table(), [&](const core::KernelDescriptor& kernel) {
+    return kernel.backend == backend && kernel.architecture == architecture;
+  });
+}
+
+void list_devices(const core::Backend& backend, std::string_view backend_name, Inventory& result) {
+  int index = 0;
+  for (const core::Device& device : backend.devices()) {
+    const core::Target* target = core::match_target(device.name, device.architecture);
+    const bool usable = has_kernels(backend_name, device.architecture);
+    result.devices.push_back({device.name, std::string(backend_name),
+                              target != nullptr ? std::string(target->name) : device.architecture,
+                              index++, device.processors, device.memory_bytes, usable});
+  }
+}
+
+void list_emulated_targets(const core::GpuModule& module, Inventory& result) {
+  const core::Target& usual = core::find_target(module.emulated_target);
+  const auto first = std::ssize(result.emulators);
+  for (const core::Target& target : core::catalogue()) {
+    if (target.backend != usual.backend) continue;
+    result.emulators.insert(
+        target == usual ? result.emulators.begin() + first : result.emulators.end(),
+        {core::text("emulated ", target.name), std::string(module.backend),
+         std::string(target.name), 0, target.rates.processors, 0, true});
+  }
+}
+
+void list_host(Inventory& result) {
+  const std::string absence = core::cpu_backend().absence();
+  if (absence.empty()) {
+    list_devices(core::cpu_backend(), core::cpu_name, result);
+  } else {
+    result.notes.push_back(
+        core::text("there is no BLAS, so the systolic backend serves for cpu: ", absence));
+  }
+  list_devices(core::systolic_backend(), core::systolic_name, result);
+  for (const core::Target& target : core::catalogue().subspan(1)) {
+    if (!has_kernels(core::systolic_name, target.architecture)) continue;
+    result.emulators.push_back({core::text("modelled ", target.name),
+                                std::string(core::systolic_name), std::string(target.name), 0,
+                                result.devices.back().processors, 0, true});
+  }
+}
+
+}  // namespace
+
+Inventory inventory() {
+  const core::DefaultFloatEnvironment environment;
+  Inventory result;
+  for (const core::GpuModule& module : core::gpu_modules()) {
+    const core::LoadedModule& loaded = core::load(module);
+    if (loaded.backend == nullptr) {
+      result.notes.push_back(loaded.failure);
+      continue;
+    }
+    if (module.is_emulator()) {
+      list_emulated_targets(module, result);
+      continue;
+    }
+    try {
+      list_devices(*loaded.backend, module.backend, result);
+    } catch (const Error& error) {
+      result.notes.emplace_back(error.what());
+    }
+  }
+  list_host(result);
+  for (const core::KernelDescriptor& kernel : core::kernel_table()) {
+    result.kernels.push_back(core::describe(kernel));
+  }
+  return result;
+}
+
+const char* version() { return POLYGEMM_VERSION; }
+
+}  // namespace polygemm

@@ -1,0 +1,59 @@
+// A call with its types erased, and the checks that it must pass before any work starts.
+#pragma once
+
+#include <cstdint>
+
+#include "core/operands/scales.hpp"
+#include "core/steps/multiply.hpp"
+#include "polygemm/options.hpp"
+#include "polygemm/scalar.hpp"
+
+namespace polygemm::core {
+
+/// D = alpha A B + beta C, oriented as the caller passed it so that errors match their view.
+struct Problem {
+  Scalar alpha = 1;
+  Operand a;
+  Operand b;
+  Scalar beta = 0;
+  ConstMatrix c;
+  Matrix d;
+  const FusedPostOps* fusion = nullptr;  ///< Only if the route `takes_a_fusion`.
+
+  friend bool operator==(const Problem&, const Problem&) = default;
+};
+
+/// The formats whose exact product the call asks for.
+Format a_format_of(const Problem& problem, const Options& options);
+Format b_format_of(const Problem& problem, const Options& options);
+
+/// For a D that is only planned for, or that the caller did pass as writable.
+inline Matrix as_output(const ConstMatrix& d) {
+  return {const_cast<void*>(d.data),
+          d.element,
+          d.rows,
+          d.cols,
+          d.row_stride,
+          d.col_stride,
+          d.batch,
+          d.batch_stride};
+}
+
+/// Checks extents, strides and formats. Pointers may be null, and there must be no epilogue.
+void validate_description(const Problem& problem, const Options& options);
+
+/// The bytes that the caller lends, if any.
+ConstMatrix checked_workspace(const Workspace& workspace);
+
+/// Checks the pointers that will be used: present, and apart from what is written.
+void validate_memory(const Problem& problem, const Workspace& workspace);
+
+/// A stand-in for `data` that shows only its alignment, and `marker` in the bits above.
+inline void* alignment_of(const void* data, std::uintptr_t marker = 0) {
+  constexpr std::uintptr_t largest_alignment = 32;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): never dereferenced.
+  return reinterpret_cast<void*>(marker * largest_alignment +
+                                 reinterpret_cast<std::uintptr_t>(data) % largest_alignment);
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,265 @@
+#include "core/routes/emulated/layout.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <tuple>
+#include <utility>
+
+#include "core/operands/scales.hpp"
+#include "core/select/cost_model.hpp"
+#include "core/select/error_bound.hpp"
+#include "core/select/workspace_layout.hpp"
+#include "core/steps/emulation/moduli.hpp"
+
+namespace polygemm::core {
+namespace {
+
+const OperandRequest& side_of(const Request& request, int side) {
+  return (side == 0) != request.swaps_panels() ? request.a : request.b;
+}
+
+std::int64_t rows_of(const Extents& extents, int side) {
+  return side == 0 ? extents.rows : extents.cols;
+}
+
+double stored_bytes(const OperandRequest& operand) {
+  return operand.original ? bytes_of(operand.original->first)
+                          : bytes_of(operand.panel) + bytes_of(operand.scales);
+}
+
+/// How many panels of sums the kernel leaves for a combine to add.
+std::int64_t sums_panels(const Scheme& scheme) {
+  const Method& method = scheme.method;
+  if (method.kind == Emulation::residues)
+    return scheme.reduces_in_kernel() ? 0 : method.least_moduli;
+  if (method.run_depth > 0) return 1 + ceil_div(scheme.whole.depth, method.run_depth);
+  return scheme.is_direct ? 0 : 1;
+}
+
+Matrix pack_layout(const Scheme& scheme, int side) {
+  const Method& method = scheme.method;
+  const Extents& panel = scheme.panel;
+  const Element element = method.is_emulated() ? method.element
+                          : side == 0          ? scheme.product.a.native.element
+                                               : scheme.product.b.native.element;
+  const std::int64_t depth =
+      method.parts == 2 ? 2 * round_up(panel.depth, parts_together_in(scheme)) : panel.depth;
+  return aligned_layout(element, rows_of(panel, side), depth,
+                        panel.batch * std::max(method.most_moduli, 1));
+}
+
+/// Reserves what the whole product shares.
+Candidate shared_regions(const Request& request, Scheme& scheme) {
+  Candidate route = scheme.product;
+  route.swapped = request.swaps_panels();
+  if (route.swapped) std::swap(route.a, route.b);
+  route.workspace_bytes = verdict_bytes;
+  if (!scheme.method.is_emulated()) return route;
+  for (const auto& [operand, side] : {std::tie(request.a, route.a), std::tie(request.b, route.b)}) {
+    if (!is_complex(request) && (operand.original || operand.converts()))
+      side.quantized = reserve_quantized(route, operand);
+  }
+  for (int side = 0; side < 2; ++side) {
+    const std::int64_t rows = rows_of(scheme.whole, side) * side_of(request, side).panel.batch;
+    scheme.profiles.at(side) = reserve(
+        route, {nullptr, Element::u8, rows, sizeof(RowStatistics), sizeof(RowStatistics), 1});
+    scheme.units.at(side) = reserve(route, {nullptr, Element::f32, rows, 1, 1, 1});
+  }
+  return route;
+}
+
+/// Leaves the route without its scheme and its cost.
+Candidate laid_out(const Request& request, Scheme& scheme, const Extents& panel) {
+  scheme.panel = panel;
+  Candidate route = shared_regions(request, scheme);
+  for (int side = scheme.reads_first_in_place ? 1 : 0; side < 2; ++side)
+    scheme.packs.at(side) = reserve(route, pack_layout(scheme, side));
+  const auto reserve_panels = [&](Element element, std::int64_t count) {
+    return count == 0 ? Region{}
+                      : reserve(route, aligned_layout(element, panel.rows, panel.cols,
+                                                      panel.batch * count));
+  };
+  scheme.sums = reserve_panels(scheme.method.kind == Emulation::residues
+                                   ? Element::i32
+                                   : scheme.product.arithmetic.accumulator,
+                               sums_panels(scheme));
+  scheme.residues = reserve_panels(Element::u8, scheme.method.most_moduli);
+  return route;
+}
+
+/// The passes do more arithmetic than a copy, and a survey reads part of its rows from memory
+/// twice.
+constexpr double pack_slowdown = 1.1;
+constexpr double combine_slowdown = 1.7;
+constexpr double survey_slowdown = 1.8;
+/// Each kernel of a long sequence also fills the device, and drains from it.
+constexpr double launch_slowdown = 2;
+
+Cost cost_of(const Request& request, Scheme& scheme) {
+  const Method& method = scheme.method;
+  const Extents& whole = scheme.whole;
+  const Extents& panel = scheme.panel;
+  const Rates& rates = request.target.rates;
+  const auto count = [](std::int64_t all, std::int64_t each) {
+    return static_cast<double>(ceil_div(all, each));
+  };
+  const double down = count(whole.rows, panel.rows);
+  const double across = count(whole.cols, panel.cols);
+  const double deep = count(whole.depth, panel.depth);
+  const double batches = count(whole.batch, panel.batch);
+  const double panels = batches * down * across;
+
+  describe_product(scheme, panel);
+  Cost cost = predict_cost(scheme.request, scheme.product);
+  const double runs = method.run_depth > 0 ? static_cast<double>(sums_panels(scheme)) : 0;
+  if (runs > 0) {
+    describe_product(scheme, {panel.batch, panel.rows, panel.cols, method.run_depth});
+    cost.seconds =
+        2 * cost.seconds + (runs - 1) * predict_cost(scheme.request, scheme.product).seconds;
+  }
+  cost.seconds *= panels * deep;
+  if (request.target.chip != nullptr) return cost;
+
+  // Only the moduli in use move any bytes.
+  const double used = method.most_moduli > 0 ? 1.0 * method.least_moduli / method.most_moduli : 1;
+  const std::array packs{deep > 1 ? panels * deep : batches * down,
+                         deep > 1 ? panels * deep : panels - batches * (down - 1)};
+  double bytes = 0;
+  double launches = (method.most_moduli - method.least_moduli) * panels * deep;
+  for (int side = 0; side < 2; ++side) {
+    if (!scheme.packs.at(side).is_used()) continue;
+    const OperandRequest& operand = side_of(request, side);
+    const double share =
+        1 / (side == 0 ? down : across) / deep * (operand.panel.batch > 1 ? 1 / batches : 1);
+    bytes += packs.at(side) * pack_slowdown *
+             (share * stored_bytes(operand) + used * bytes_of(scheme.packs.at(side).matrix));
+    launches += packs.at(side);
+  }
+  if (!scheme.is_direct) {
+    const double outputs =
+        static_cast<double>(panel.batch * panel.rows) * static_cast<double>(panel.cols);
+    bytes += panels * combine_slowdown *
+             (deep * bytes_of(scheme.sums.matrix) + used * bytes_of(scheme.residues.matrix) +
+              outputs * size_bytes(component_of(request.output)));
+    launches += panels;
+  }
+  if (method.is_emulated()) {
+    bytes += survey_slowdown * (stored_bytes(request.a) + stored_bytes(request.b));
+    // The survey, the steps on either side of it, and a fallback that is not wanted.
+    launches += 6;
+  }
+  cost.seconds +=
+      launches * launch_slowdown * rates.launch_seconds + bytes / rates.memory_bytes_per_second;
+  return cost;
+}
+
+/// The size of `count` parts that are nearly equal, in whole tiles if they are large.
+std::int64_t part_of(std::int64_t extent, std::int64_t count) {
+  const std::int64_t size = ceil_div(extent, count);
+  // The two parts of a complex number stay together.
+  const std::int64_t multiple = size >= 1024 ? 256 : size >= 256 ? 128 : size >= 16 ? 16 : 2;
+  return std::min(extent, round_up(size, multiple));
+}
+
+/// The least count up to `most` of which `fits` holds, as it does of every greater one.
+std::optional<std::int64_t> least_count(std::int64_t most, const auto& fits) {
+  if (!fits(most)) return {};
+  std::int64_t too_few = 0;
+  while (most - too_few > 1) {
+    const std::int64_t middle = (too_few + most) / 2;
+    (fits(middle) ? most : too_few) = middle;
+  }
+  return most;
+}
+
+std::int64_t panel_depth(const Scheme& scheme) {
+  constexpr std::int64_t tile_depth = 128;
+  const std::int64_t depth = scheme.whole.depth;
+  if (scheme.method.kind != Emulation::residues || depth <= longest_residue_sum) return depth;
+  return round_up(ceil_div(depth, ceil_div(depth, longest_residue_sum)), tile_depth);
+}
+
+}  // namespace
+
+void describe_product(Scheme& scheme, const Extents& panel) {
+  Request& request = scheme.request;
+  request.batch = panel.batch * std::max(scheme.method.least_moduli, 1);
+  request.a.panel = aligned_layout(request.a.used.element, panel.rows, panel.depth, request.batch);
+  request.b.panel = aligned_layout(request.b.used.element, panel.cols, panel.depth, request.batch);
+}
+
+std::optional<Candidate> within(const Request& request, const Scheme& scheme,
+                                std::size_t limit_bytes) {
+  Scheme trial = scheme;
+  const Extents& whole = scheme.whole;
+  const std::int64_t depth = panel_depth(scheme);
+  const auto fits = [&](const Extents& panel) {
+    return laid_out(request, trial, panel).workspace_bytes <= limit_bytes;
+  };
+  std::optional<Candidate> best;
+  const auto consider = [&](const Extents& panel) {
+    Candidate route = laid_out(request, trial, panel);
+    route.cost = cost_of(request, trial);
+    if (best && best->cost.seconds <= route.cost.seconds) return;
+    route.scheme = std::make_shared<const Scheme>(trial);
+    best = route;
+  };
+
+  const auto in_batches = [&](std::int64_t count) {
+    return Extents{ceil_div(whole.batch, count), whole.rows, whole.cols, depth};
+  };
+  if (const auto count = least_count(whole.batch, [&](auto n) { return fits(in_batches(n)); })) {
+    consider(in_batches(*count));
+    return best;
+  }
+  for (std::int64_t down = 1; down <= whole.rows; down += std::max<std::int64_t>(down / 4, 1)) {
+    const auto in_panels = [&](std::int64_t across) {
+      return Extents{1, part_of(whole.rows, down), part_of(whole.cols, across), depth};
+    };
+    const auto across = least_count(whole.cols, [&](auto n) { return fits(in_panels(n)); });
+    if (across) consider(in_panels(*across));
+    if (across == 1) break;
+  }
+  return best;
+}
+
+Candidate within_usual_limit(const Request& request, const Scheme& scheme) {
+  constexpr double least_bytes = 1 << 20;
+  const double outputs =
+      static_cast<double>(request.m() * request.n()) * static_cast<double>(request.batch);
+  const double matrices =
+      stored_bytes(request.a) + stored_bytes(request.b) + outputs * size_bytes(request.output);
+  Scheme trial = scheme;
+  // Very short rows, or a conversion, may leave the panels too little.
+  const auto shared = static_cast<double>(shared_regions(request, trial).workspace_bytes);
+  // A fallback leaves room for the verdict.
+  auto limit = static_cast<std::size_t>(std::max({matrices, shared + matrices / 2, least_bytes})) -
+               verdict_bytes;
+  for (;; limit *= 2) {
+    if (const auto route = within(request, scheme, limit)) return *route;
+  }
+}
+
+void attach_fallback(Candidate& route, const Candidate& fallback) {
+  route.workspace_bytes = std::max(route.workspace_bytes, verdict_bytes + fallback.workspace_bytes);
+  widen(route.bound, fallback.bound);
+  route.fallback = std::make_shared<const Candidate>(fallback);
+}
+
+std::optional<Candidate> with_smaller_panels(const Request& request, const Candidate& route) {
+  const std::size_t limit = route.workspace_bytes / 2;
+  auto smaller = route.scheme ? within(request, *route.scheme, limit) : std::nullopt;
+  if (!smaller || !route.fallback) return smaller;
+  const Candidate& fallback = *route.fallback;
+  if (verdict_bytes + fallback.workspace_bytes <= limit) {
+    attach_fallback(*smaller, fallback);
+    return smaller;
+  }
+  const auto smaller_fallback =
+      fallback.scheme ? within(request, *fallback.scheme, limit - verdict_bytes) : std::nullopt;
+  if (!smaller_fallback) return {};
+  attach_fallback(*smaller, *smaller_fallback);
+  return smaller;
+}
+
+}  // namespace polygemm::core

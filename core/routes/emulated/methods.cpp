@@ -1,0 +1,188 @@
+#include "core/routes/emulated/methods.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "core/operands/scales.hpp"
+#include "core/select/error_bound.hpp"
+#include "core/select/widening.hpp"
+#include "core/steps/emulation/basis.hpp"
+#include "core/steps/emulation/range_check.hpp"
+
+namespace polygemm::core {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// Covers the rounding of the profiles, and errors of errors.
+constexpr double usable_share = 0.99;
+
+/// Reconstruction rounds once for each limb after the first.
+constexpr double reconstruction_error = (most_limbs - 1) * 0x1p-53;
+
+std::int64_t real_depth(const Request& request) {
+  return std::max<std::int64_t>(is_complex(request) ? 2 * request.k() : request.k(), 1);
+}
+
+/// Turns away whatever would be subnormal in `sums`, or could overflow it.
+void keep_within(Element sums, Method& method) {
+  // A row is scaled by doubles, which must stay normal.
+  constexpr int farthest_top = 1000;
+  const int least = std::ilogb(least_normal(sums));
+  const int most = std::ilogb(detail::largest_value(sums));
+  method.limits = {least, std::max(least, -farthest_top), std::min(most, farthest_top)};
+  method.criterion.least_exponent = least;
+  method.criterion.most_exponent = most;
+}
+
+/// A tolerance asks only for a bound, and `fast` lets FP32 sums be worse than native ones. Any
+/// other result must pass for that of a native product.
+void imitate_native(const Request& request, Criterion& criterion) {
+  const Element sums = native_sums_of(request);
+  const bool wants_only_a_bound = request.accuracy.level == Accuracy::Level::tolerance ||
+                                  (request.accuracy == fast && sums == Element::f32);
+  criterion.native_roundoff = wants_only_a_bound ? 0 : unit_roundoff(sums);
+  criterion.depth = static_cast<double>(real_depth(request));
+}
+
+Method residues_within(const Request& request, Element sums, double sums_error) {
+  Method method{.kind = Emulation::residues};
+  keep_within(sums, method);
+  imitate_native(request, method.criterion);
+  method.criterion.most_loss = std::max(0.0, usable_share * (sums_error - reconstruction_error));
+  return method;
+}
+
+/// The worst of many rows of normal numbers.
+Spread usual_spread(std::int64_t depth) {
+  constexpr auto unbounded = std::numeric_limits<float>::infinity();
+  return {.reach = 0,
+          .smallness = 0,
+          .over_least = unbounded,
+          .over_safe = unbounded,
+          .over_typical = static_cast<float>(4.3 * std::sqrt(static_cast<double>(depth))),
+          .mean_over_typical = 3.4F,
+          .small_share = 0.25F,
+          .zero_share = 0,
+          .digits = 0,
+          .coarseness = 0};
+}
+
+int digits_of(const Format& format) {
+  const int digits = significant_bits(component_of(format.element));
+  const bool has_wide_scales = has_block_scales(format) && format.scale == ScaleEncoding::f32;
+  return has_wide_scales ? std::max(digits, significant_bits(Element::f32)) : digits;
+}
+
+/// Its largest magnitude, in units of its least.
+double range_of(const Format& format) {
+  const Element element = component_of(format.element);
+  if (has_block_scales(format)) return infinity;
+  return std::max(detail::largest_value(element), -detail::lowest_value(element)) /
+         (is_integer(element) ? 1 : least_positive(element));
+}
+
+}  // namespace
+
+Element native_sums_of(const Request& request) {
+  const auto is_double = [](const OperandRequest& operand) {
+    return component_of(operand.used.element) == Element::f64;
+  };
+  return is_double(request.a) || is_double(request.b) ? Element::f64 : Element::f32;
+}
+
+double allowed_sums_error(const Request& request) {
+  if (request.accuracy.level != Accuracy::Level::tolerance)
+    return repeated(unit_roundoff(native_sums_of(request)), real_depth(request));
+  const Element output = component_of(request.output);
+  const double tolerance =
+      request.accuracy.tolerance / (is_complex(request) ? std::numbers::sqrt2 : 1);
+  return usable_share * (tolerance - finished_bound(0, output).relative);
+}
+
+double resolution_of(int count, std::int64_t depth) {
+  // By Cauchy and Schwarz, two such rows give a sum of less than half the moduli's product.
+  const double norm = std::sqrt(basis_of(count).product[0] / 2) * (1 - 0x1p-10);
+  const double before_rounding = norm - std::sqrt(static_cast<double>(depth)) / 2;
+  return before_rounding > 0 ? 1 / before_rounding : infinity;
+}
+
+int parts_top_of(Element element) { return std::ilogb(detail::largest_value(element)) - 1; }
+
+std::optional<Bounded> by_residues(const Request& request, double allowed) {
+  const Element sums = native_sums_of(request);
+  const std::int64_t depth = real_depth(request);
+  Method method = residues_within(request, sums, allowed);
+  // A native sum's error grows only like the root of its bound. These match that too.
+  const int as_native = sums == Element::f64 ? 14 : 7;
+  const Spread usual = usual_spread(depth);
+  int count = request.accuracy.level == Accuracy::Level::tolerance ? 1 : as_native;
+  while (count <= most_moduli &&
+         !(loss_of(usual, usual, resolution_of(count, depth)) <= method.criterion.most_loss))
+    ++count;
+  if (count > most_moduli) return {};
+  method.least_moduli = count;
+  method.most_moduli = std::min(count + RangeCheckResult::most_spare_moduli, most_moduli);
+  return Bounded{method, allowed};
+}
+
+Bounded reproducibly(const Request& request) {
+  const Format& a = request.a.used;
+  const Format& b = request.b.used;
+  const std::int64_t depth = real_depth(request);
+  const int digits = std::max(digits_of(a), digits_of(b));
+  const bool is_double = native_sums_of(request) == Element::f64;
+  const bool is_narrow = digits <= significant_bits(Element::f16);
+  // Tensor cores beat the bound of FP32 sums, but by less than half.
+  double sums_error = repeated(unit_roundoff(native_sums_of(request)) / (is_narrow ? 2 : 1), depth);
+  int count = is_double ? 16 : is_narrow ? 7 : 8;
+  // Fewer serve where they hold every row that the formats allow exactly.
+  const double over_safe =
+      2.1 * std::max(range_of(a), range_of(b)) * std::sqrt(static_cast<double>(depth));
+  constexpr int fewest = ChainsStep::marked_modulus + 1;
+  while (count > fewest && resolution_of(count - 1, depth) * over_safe <= 1) --count;
+  if (is_integer(a.element) && is_integer(b.element) && std::isfinite(over_safe)) sums_error = 0;
+
+  Method method = residues_within(request, Element::f64, sums_error);
+  method.least_moduli = method.most_moduli = count;
+  method.guards_elements = true;
+  // A double times its block's scale is rounded as it is read.
+  for (const Format& format : {a, b}) {
+    if (format.element == Element::f64 && has_block_scales(format))
+      sums_error = compound(sums_error, unit_roundoff(Element::f64));
+  }
+  return {method, sums_error};
+}
+
+double splitting_error(Element element, int parts) {
+  const double u = unit_roundoff(element);
+  // Two parts each miss u^2 of their number, and the product of the low ones is left out.
+  return parts == 1 ? repeated(u, 2) : repeated(u * u, 3) * (1 + 4 * u);
+}
+
+Bounded by_parts(const Request& request, Method method, const Arithmetic& arithmetic,
+                 double least_error, double allowed) {
+  keep_within(native_sums_of(request), method);
+  imitate_native(request, method.criterion);
+  method.criterion.is_by_parts = true;
+  // Each row's scale is a normal float.
+  const int top = parts_top_of(method.element);
+  method.limits.least_top = std::ilogb(least_normal(Element::f32)) + top;
+  method.limits.most_top = std::ilogb(detail::largest_value(Element::f32));
+  // A subnormal part errs as the least normal one would, or is lost whole where it is flushed.
+  method.resolution = std::ldexp(least_normal(method.element), -top);
+  double error_of_loss = least_error;
+  if (arithmetic.flushes()) {
+    const double lowest_part = method.parts == 2 ? unit_roundoff(method.element) : 1;
+    method.resolution /= lowest_part;
+    error_of_loss += 2 * lowest_part;
+  }
+  const double usual = repeated(unit_roundoff(Element::f32), real_depth(request));
+  const double sums_error = std::min(allowed, std::max(usual, 2 * least_error));
+  method.criterion.most_loss = usable_share * (sums_error - least_error) / error_of_loss;
+  return {method, sums_error};
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,389 @@
+#include "core/routes/emulated/planner.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numbers>
+#include <string>
+
+#include "core/base/layout.hpp"
+#include "core/base/text.hpp"
+#include "core/operands/scales.hpp"
+#include "core/routes/emulated/layout.hpp"
+#include "core/routes/emulated/methods.hpp"
+#include "core/select/error_bound.hpp"
+#include "core/select/widening.hpp"
+#include "core/steps/emulation/moduli.hpp"
+
+namespace polygemm::core {
+namespace {
+
+using Level = Accuracy::Level;
+using Packing = Request::Packing;
+
+constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
+/// A survey counts in 32 bits.
+constexpr std::int64_t deepest = std::int64_t{1} << 30;
+
+Extents real_extents(const Request& request) {
+  const std::int64_t each = is_complex(request) ? 2 : 1;
+  const bool swaps = request.swaps_panels();
+  const auto some = [](std::int64_t extent) { return std::max<std::int64_t>(extent, 1); };
+  return {some(request.batch), some(swaps ? request.n() : request.m()),
+          each * some(swaps ? request.m() : request.n()), each * some(request.k())};
+}
+
+/// A scheme whose kernel is still to be chosen.
+Scheme scheme_of(const Request& request, const Method& method, Packing packing, Element first,
+                 Element second, Element output) {
+  Scheme scheme{.method = method, .request = request, .product = {}, .sums = {}, .residues = {}};
+  scheme.whole = real_extents(request);
+  Request& product = scheme.request;
+  product.a = {{}, {}, Format{first}, Format{first}};
+  product.b = {{}, {}, Format{second}, Format{second}};
+  product.output = output;
+  product.output_runs_down_columns = product.output_is_scattered = false;
+  product.packing = packing;
+  if (method.is_emulated()) product.accuracy = standard;
+  describe_product(scheme, scheme.whole);
+  return scheme;
+}
+
+bool has_own_epilogue(const Request& request) {
+  return !request.finishes_apart && !(is_complex(request) && request.output_is_scattered);
+}
+
+/// From the bound on each of a complex number's parts.
+ErrorBound on_the_modulus(const Request& request, ErrorBound bound) {
+  if (!is_complex(request)) return bound;
+  for (double* term : {&bound.relative, &bound.sum_underflow, &bound.output_underflow})
+    *term *= std::numbers::sqrt2;
+  return bound;
+}
+
+std::string lack_of_workspace(const Request& request) {
+  return text("even its smallest panels need more than the workspace limit of ",
+              request.workspace_limit_bytes, " bytes; allow more");
+}
+
+std::optional<Candidate> within_limit(const Request& request, const Scheme& scheme) {
+  return request.workspace_limit_bytes == no_limit
+             ? within_usual_limit(request, scheme)
+             : within(request, scheme, request.workspace_limit_bytes);
+}
+
+/// Gathers the emulations that suit a request, and the reasons against the others.
+class Emulations {
+ public:
+  /// `native` is null for `reproducible`, which has no fallback.
+  Emulations(const Request& request, const Vetting& failure_of, const Candidate* native)
+      : request_(request),
+        failure_of_(failure_of),
+        native_(native),
+        allowed_(allowed_sums_error(request)),
+        depth_(real_extents(request).depth) {}
+
+  std::vector<Candidate> routes;
+  std::vector<Refusal> refused;
+
+  void try_reproducible() { try_residues(reproducibly(request_)); }
+
+  void try_residues() {
+    if (const auto bounded = by_residues(request_, allowed_)) return try_residues(*bounded);
+    note_refusal(Emulation::residues,
+                 text("no count of moduli keeps a sum of ", depth_, " terms within ", allowed_));
+  }
+
+  /// Rounds the operands to one part, which only a tolerance allows.
+  void try_one_part(Element element) {
+    const double rounding = splitting_error(element, 1);
+    const double left = (allowed_ / least_headroom - rounding) / (1 + rounding);
+    if (request_.accuracy.level != Level::tolerance || !(left > 0)) return;
+    const auto digits = [](const OperandRequest& operand) {
+      return significant_bits(component_of(operand.used.element));
+    };
+    if (std::max(digits(request_.a), digits(request_.b)) <= significant_bits(element)) return;
+    Scheme scheme = parts_scheme({.element = element, .parts = 1}, Packing::own_element, element);
+    scheme.request.accuracy = tolerance(left);
+    scheme.request.output = Element::f32;
+    if (!choose_kernel(scheme)) return;
+    add_parts(scheme, compound(rounding, sums_error(scheme, depth_)), allowed_);
+  }
+
+  void try_two_parts(bool is_fused, bool is_forced) {
+    constexpr Element element = Element::f16;
+    Scheme scheme = parts_scheme({.element = element, .parts = 2, .is_fused = is_fused},
+                                 is_fused ? Packing::parts : Packing::own_element,
+                                 is_fused ? Element::f32 : element);
+    scheme.request.accuracy = fast;
+    if (!choose_kernel(scheme)) return;
+    const auto error_with = [&](std::int64_t run) {
+      const double u = unit_roundoff(element);
+      const double mixed = summation_error(scheme.product.arithmetic, {}, 2 * depth_ + 128);
+      const double sums = compound(sums_error(scheme, run), unit_roundoff(Element::f32));
+      return splitting_error(element, 2) + (sums + 2 * u * mixed) * (1 + 4 * u);
+    };
+    const bool has_tolerance = request_.accuracy.level == Level::tolerance;
+    const double headroom = has_tolerance ? least_headroom : 2;
+    std::int64_t run = depth_;
+    if (!is_fused) {
+      // Truncation is biased, so only short runs keep the usual error near a native sum's.
+      constexpr std::int64_t shortest = 64;
+      constexpr std::int64_t longest = 512;
+      const auto all = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(depth_)));
+      run = has_tolerance ? std::max(all, shortest) : std::clamp(all / 8, shortest, longest);
+      while (run > shortest && headroom * error_with(run) > allowed_) run /= 2;
+      scheme.method.run_depth = run;
+      scheme.is_direct = false;
+    }
+    const double least = error_with(run);
+    const bool is_unbounded = is_forced && request_.accuracy.level == Level::fast &&
+                              native_sums_of(request_) == Element::f32;
+    if (is_unbounded) return add_parts(scheme, least, std::max(allowed_, headroom * least));
+    if (headroom * least <= allowed_) return add_parts(scheme, least, allowed_);
+    note_refusal(Emulation::parts, text("its sums, with room for a guard, could err by ",
+                                        headroom * least, ", and the accuracy allows ", allowed_));
+  }
+
+ private:
+  /// What a guard needs beyond a method's least error, to pass well-scaled data.
+  static constexpr double least_headroom = 1.05;
+
+  void note_refusal(Emulation kind, const std::string& reason) {
+    refused.push_back({text("emulation by ", to_string(kind)), reason});
+  }
+
+  [[nodiscard]] Scheme parts_scheme(Method method, Packing packing, Element taken) const {
+    method.kind = Emulation::parts;
+    const bool is_direct =
+        has_own_epilogue(request_) && !request_.a.used.scaled() && !request_.b.used.scaled();
+    Scheme scheme = scheme_of(request_, method, packing, taken, taken,
+                              is_direct ? component_of(request_.output) : Element::f32);
+    scheme.is_direct = is_direct;
+    return scheme;
+  }
+
+  static double sums_error(const Scheme& scheme, std::int64_t depth) {
+    return summation_error(scheme.product.arithmetic, scheme.product.kernel->sequence, depth);
+  }
+
+  bool choose_kernel(Scheme& scheme) {
+    std::vector<Refusal> closest;
+    scheme.product = best_route(scheme.request, failure_of_, closest).route;
+    if (scheme.product.kernel != nullptr) return true;
+    if (!closest.empty() && (!request_.kernel.empty() || scheme.method.parts != 1))
+      refused.push_back(closest.front());
+    return false;
+  }
+
+  void add_parts(Scheme& scheme, double least_error, double allowed) {
+    const Bounded bounded =
+        by_parts(request_, scheme.method, scheme.product.arithmetic, least_error, allowed);
+    scheme.method = bounded.method;
+    if (scheme.is_direct) scheme.request.output = component_of(request_.output);
+    add(scheme, finished_bound(bounded.sums_error, component_of(request_.output)));
+  }
+
+  [[nodiscard]] bool can_reduce() const {
+    return depth_ <= longest_residue_sum &&
+           std::ranges::any_of(kernel_table(), [&](const KernelDescriptor& kernel) {
+             return kernel.has(Extension::residues) && takes(request_.target, kernel) &&
+                    (request_.kernel.empty() || request_.kernel == kernel.name);
+           });
+  }
+
+  void try_residues(const Bounded& bounded) {
+    Scheme scheme = scheme_of(request_, bounded.method, Packing::own_element, Element::i8,
+                              Element::i8, can_reduce() ? Element::u8 : Element::i32);
+    if (!choose_kernel(scheme)) return;
+    const Candidate usual = within_usual_limit(request_, scheme);
+    describe_product(scheme, usual.scheme->panel);
+    if (!choose_kernel(scheme)) return;
+    Method& method = scheme.method;
+    if (request_.emulation == Emulation::automatic && native_ != nullptr) {
+      // With more moduli than these, the native product would win.
+      const double affordable = method.least_moduli * native_->cost.seconds / usual.cost.seconds;
+      method.most_moduli =
+          static_cast<int>(std::clamp<double>(affordable, method.least_moduli, method.most_moduli));
+    }
+    ErrorBound bound =
+        finished_bound(bounded.sums_error, component_of(request_.output), Element::f64);
+    bound.sum_underflow = 2 * static_cast<double>(depth_) * least_positive(Element::f64);
+    add(scheme, bound);
+  }
+
+  void add(const Scheme& scheme, const ErrorBound& bound) {
+    auto route = within_limit(request_, scheme);
+    if (!route) return note_refusal(scheme.method.kind, lack_of_workspace(request_));
+    route->bound = on_the_modulus(request_, bound);
+    if (native_ != nullptr) attach_fallback(*route, *native_);
+    routes.push_back(*route);
+  }
+
+  const Request& request_;
+  const Vetting& failure_of_;
+  const Candidate* native_;
+  double allowed_;
+  std::int64_t depth_;
+};
+
+/// Why no emulation but the reproducible one can serve, or nothing.
+std::string obstacle_to_emulation(const Request& request) {
+  const Format& a = request.a.used;
+  const Format& b = request.b.used;
+  if (request.accuracy.level == Level::pedantic) return "pedantic allows no emulation";
+  if (has_block_scales(a) || has_block_scales(b)) return "it takes no block scales";
+  if (is_integer(a.element) && is_integer(b.element)) return "integer products must be exact";
+  return {};
+}
+
+/// Whether it is worth planning any. A CPU has no narrow unit that is faster than its wide ones.
+bool may_gain(const Request& request, const Candidate& native) {
+  constexpr double least_launches = 15;
+  const auto is_wide = [](const OperandRequest& operand) {
+    return significant_bits(component_of(operand.used.element)) > significant_bits(Element::f16);
+  };
+  return request.kernel.empty() && request.target.backend != cpu_name &&
+         request.target.backend != systolic_name && obstacle_to_emulation(request).empty() &&
+         request.k() <= deepest / 2 &&
+         (request.accuracy.level == Level::tolerance || is_wide(request.a) || is_wide(request.b)) &&
+         native.cost.seconds > least_launches * request.target.rates.launch_seconds;
+}
+
+/// A prediction for a device that was never measured must promise more. For `f32` on an MI300X it
+/// is 1.9, where published runs of the same method only match the native product.
+double least_gain_with(Evidence evidence) {
+  return evidence == Evidence::hardware ? 1.1 : evidence == Evidence::sibling ? 1.5 : 2;
+}
+
+/// The best route that emulates nothing. For a complex product, that is a real one.
+Choice native_route(const Request& request, const Vetting& failure_of,
+                    std::vector<Refusal>& closest) {
+  if (!is_complex(request)) return best_route(request, failure_of, closest);
+  const OperandRequest& first = request.swaps_panels() ? request.b : request.a;
+  const OperandRequest& second = request.swaps_panels() ? request.a : request.b;
+  Scheme scheme = scheme_of(request, {}, Packing::any_element, component_of(first.used.element),
+                            component_of(second.used.element), component_of(request.output));
+  if (request.accuracy.level == Level::tolerance)
+    scheme.request.accuracy.tolerance /= std::numbers::sqrt2;
+  Choice choice = best_route(scheme.request, failure_of, closest);
+  if (choice.route.kernel == nullptr) return choice;
+  scheme.product = choice.route;
+  scheme.is_direct = has_own_epilogue(request);
+  const Feed& feed = choice.route.kernel->feed;
+  scheme.reads_first_in_place =
+      is_complex(first.stored.element) && !first.converts() && !first.is_conjugated &&
+      component_of(first.stored.element) == choice.route.a.native.element &&
+      has_aligned_rows(first.panel, feed.any_strides ? 1 : feed.alignment_bytes);
+  const auto route = within_limit(request, scheme);
+  if (!route) closest = {{choice.route.kernel->name, lack_of_workspace(request)}};
+  choice.route = route.value_or(Candidate{});
+  choice.route.bound = on_the_modulus(request, scheme.product.bound);
+  return choice;
+}
+
+/// With room for the verdict.
+Candidate fallback_of(Request request, const Vetting& failure_of, std::vector<Refusal>& closest) {
+  name_kernel({}, request);
+  if (request.workspace_limit_bytes != no_limit)
+    request.workspace_limit_bytes -= std::min(request.workspace_limit_bytes, verdict_bytes);
+  return native_route(request, failure_of, closest).route;
+}
+
+Emulations emulations_of(const Request& request, const Vetting& failure_of,
+                         const Candidate& fallback, Emulation wanted) {
+  Emulations all(request, failure_of, &fallback);
+  if (wanted != Emulation::residues) {
+    const KernelDescriptor* named = find_kernel(request.kernel);
+    for (const Element element : {Element::e4m3, Element::e4m3fnuz, Element::f16})
+      all.try_one_part(element);
+    const std::size_t before = all.routes.size() + all.refused.size();
+    if (named == nullptr || named->is(KernelKind::two_part))
+      all.try_two_parts(true, wanted == Emulation::parts);
+    if (all.routes.size() + all.refused.size() == before)
+      all.try_two_parts(false, wanted == Emulation::parts);
+  }
+  if (wanted != Emulation::parts) all.try_residues();
+  return all;
+}
+
+const Candidate* fastest_of(const std::vector<Candidate>& routes) {
+  const auto best = std::ranges::min_element(
+      routes, {}, [](const Candidate& route) { return route.cost.seconds; });
+  return best == routes.end() ? nullptr : &*best;
+}
+
+Choice choice_among(const Emulations& all, std::vector<Refusal>& closest) {
+  closest = all.refused;
+  const Candidate* best = fastest_of(all.routes);
+  return {best != nullptr ? *best : Candidate{}, all.refused, {}};
+}
+
+/// An `i32` output is exact anyway, and must wrap as only a kernel's epilogue does.
+bool needs_residues(const Request& request) {
+  return request.accuracy.level == Level::reproducible && request.output != Element::i32;
+}
+
+Choice demanded_route(const Request& request, const Vetting& failure_of, Emulation wanted,
+                      std::vector<Refusal>& closest) {
+  const bool is_reproducible = needs_residues(request);
+  const std::string obstacle =
+      request.k() > deepest / 2    ? text("it takes K up to ", deepest / 2, "; split the product")
+      : !is_reproducible           ? obstacle_to_emulation(request)
+      : wanted == Emulation::parts ? "its bits differ between devices, which reproducible forbids"
+                                   : "";
+  if (!obstacle.empty()) {
+    closest = {{text("emulation by ", to_string(wanted)), obstacle}};
+    return {};
+  }
+  if (is_reproducible) {
+    Emulations all(request, failure_of, nullptr);
+    all.try_reproducible();
+    return choice_among(all, closest);
+  }
+  const Candidate fallback = fallback_of(request, failure_of, closest);
+  if (fallback.kernel == nullptr) return {};
+  return choice_among(emulations_of(request, failure_of, fallback, wanted), closest);
+}
+
+}  // namespace
+
+Choice native_or_emulated_route(const Request& request, const Vetting& failure_of,
+                                std::vector<Refusal>& closest) {
+  const KernelDescriptor* named = find_kernel(request.kernel);
+  const bool is_automatic = request.emulation == Emulation::automatic;
+  if (request.names_an_emulation())
+    return demanded_route(request, failure_of, request.emulation, closest);
+  if (needs_residues(request))
+    return demanded_route(request, failure_of, Emulation::residues, closest);
+  if (named != nullptr && named->is(KernelKind::two_part)) {
+    if (is_automatic) return demanded_route(request, failure_of, Emulation::parts, closest);
+    closest = {{named->name, "it emulates, and emulation is off"}};
+    return {};
+  }
+
+  Choice choice = native_route(request, failure_of, closest);
+  if (!is_automatic || choice.route.kernel == nullptr || !may_gain(request, choice.route))
+    return choice;
+  std::vector<Refusal> ignored;
+  const Candidate fallback = fallback_of(request, failure_of, ignored);
+  if (fallback.kernel == nullptr) return choice;
+  const Emulations all = emulations_of(request, failure_of, fallback, Emulation::automatic);
+  choice.refused.insert(choice.refused.end(), all.refused.begin(), all.refused.end());
+  const Candidate* best = fastest_of(all.routes);
+  if (best == nullptr) return choice;
+  const double least_gain = least_gain_with(best->kernel->evidence);
+  const double gain = choice.route.cost.seconds / best->cost.seconds;
+  if (gain >= least_gain) {
+    choice.route = *best;
+  } else {
+    choice.refused.push_back(
+        {text("emulation by ", to_string(best->scheme->method.kind)),
+         text("it is predicted to run at ", std::round(100 * gain),
+              "% of the native speed, and must reach ", 100 * least_gain, "%")});
+  }
+  return choice;
+}
+
+}  // namespace polygemm::core

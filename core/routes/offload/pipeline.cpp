@@ -1,0 +1,191 @@
+#include "core/routes/offload/pipeline.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <exception>
+#include <iterator>
+#include <optional>
+#include <utility>
+
+#include "core/base/threads.hpp"
+
+namespace polygemm::core {
+namespace {
+
+struct Move {
+  const Transfer* transfer;
+  Window chunk;
+  bool is_download;
+  bool is_done = false;
+};
+
+class Pipeline {
+ public:
+  Pipeline(const Placement& placement, const Cut& cut, bool reads_operands)
+      : placement_(placement), cut_(cut), reads_operands_(reads_operands) {}
+
+  void run(const std::function<void(const Problem&)>& multiply) {
+    const std::size_t count = cut_.panels().size();
+    // Before step i, the GPU holds the operands of panel i - 1 and the result of panel i - 2.
+    for (std::size_t step = 0; step < count + 2; ++step) {
+      const Matrices ready = latest_;
+      moves_.clear();
+      transfers_.clear();
+      if (step < count) prepare(cut_.panels()[step]);
+      placement_.gpu()->wait(placement_.queue());
+      note_idle();
+      if (step >= 1 && step <= count) start(multiply, ready);
+      if (step >= 2 && cut_.is_copied(d_index))
+        add_moves(cut_.on_host(cut_.panels()[step - 2])[d_index], result_, true);
+      result_ = ready[d_index];
+      carry_out_moves();
+      if (step >= 2 && cut_.is_copied(d_index)) ++finished_;
+    }
+  }
+
+  /// Throws what the caller should hear, unless D is as it was.
+  void report(const std::exception& failure) {
+    const auto* const error = dynamic_cast<const Error*>(&failure);
+    const ErrorCode code = error != nullptr ? error->code() : ErrorCode::memory;
+    try {
+      // The GPU must let go of the copies, and of the caller's memory.
+      placement_.gpu()->wait(placement_.queue());
+      // Workspace is drawn before the first launch, but the heap may fail between any two.
+      if (error != nullptr && code == ErrorCode::memory) note_idle();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first failure says more.
+    }
+    const bool is_spoilt = is_busy_ && !cut_.is_copied(d_index);
+    const auto is_written = [](const Move& move) { return move.is_download && move.is_done; };
+    const bool is_split = std::ranges::any_of(moves_, is_written);
+    if (finished_ == 0 && !is_split && !is_spoilt) return;
+    try {
+      throw Interrupted(code, failure.what(), unfinished_windows(is_split), is_spoilt);
+    } catch (const std::bad_alloc&) {
+      throw Interrupted(spoilt_);
+    }
+  }
+
+ private:
+  /// Two buffers take turns at holding a matrix's windows.
+  struct Buffers {
+    std::array<std::optional<Allocation>, 2> memory;
+    int turn = 0;
+    std::optional<ConstMatrix> held;
+  };
+
+  /// `is_split` says that the first unfinished panel has come back in part.
+  [[nodiscard]] std::vector<Window> unfinished_windows(bool is_split) const {
+    std::vector<Window> unfinished;
+    for (Move move : moves_) {
+      if (!is_split || !move.is_download || move.is_done) continue;
+      for (int axis = 0; axis < 3; ++axis)
+        move.chunk.first.at(axis) += cut_.panels()[finished_].first.at(axis);
+      unfinished.push_back(move.chunk);
+    }
+    unfinished.insert(unfinished.end(),
+                      std::next(cut_.panels().begin(),
+                                static_cast<std::ptrdiff_t>(finished_) + (is_split ? 1 : 0)),
+                      cut_.panels().end());
+    return unfinished;
+  }
+
+  void note_idle() {
+    is_busy_ = false;
+    if (!cut_.is_copied(d_index)) finished_ = started_;
+  }
+
+  void start(const std::function<void(const Problem&)>& multiply, const Matrices& matrices) {
+    is_busy_ = true;
+    multiply(cut_.problem_over(matrices));
+    ++started_;
+  }
+
+  /// Finds the panel's memory, and lists its uploads.
+  void prepare(const Window& panel) {
+    const Matrices host = cut_.on_host(panel);
+    const Matrices device = cut_.on_device(panel);
+    for (std::size_t index = 0; index < host.size(); ++index) {
+      const bool is_copied = cut_.is_copied(index) && (index >= c_index || reads_operands_);
+      Buffers& buffers = buffers_.at(index);
+      if (is_copied && std::exchange(buffers.held, host.at(index)) == host.at(index)) continue;
+      latest_.at(index) = device.at(index);
+      if (!is_copied) continue;
+      buffers.turn = 1 - buffers.turn;
+      std::optional<Allocation>& memory = buffers.memory.at(buffers.turn);
+      // No panel is larger than the first.
+      if (!memory)
+        memory.emplace(placement_, span_bytes(cut_.on_device(cut_.panels().front()).at(index)));
+      latest_.at(index).data = memory->data();
+      if (index != d_index) add_moves(host.at(index), latest_.at(index), false);
+    }
+  }
+
+  void add_moves(const ConstMatrix& host, const ConstMatrix& copy, bool is_download) {
+    const Transfer& transfer = transfers_.emplace_back(host, copy);
+    for (const Window& chunk : transfer.chunks()) moves_.push_back({&transfer, chunk, is_download});
+  }
+
+  void carry_out_moves() {
+    if (moves_.empty()) return;
+    // The link carries both directions at once, so they take turns in the list.
+    const auto uploads = std::ranges::count(moves_, false, &Move::is_download);
+    const auto pairs = std::min(uploads, std::ssize(moves_) - uploads);
+    for (std::int64_t i = 0; i < pairs; i += 2) std::swap(moves_[i], moves_[uploads + i]);
+
+    constexpr std::int64_t least_chunks_each = 2;
+    const CopyChannels channels(
+        placement_,
+        std::clamp<std::int64_t>(std::ssize(moves_) / least_chunks_each - 1, 1, plain_threads()));
+    std::vector<std::exception_ptr> failures(channels.all().size());
+    std::atomic<std::size_t> next = 0;
+    parallel_for({}, std::ssize(failures), [&](std::int64_t worker) {
+      const CopyChannel& channel = channels.all()[worker];
+      try {
+        channel.gpu->make_current(placement_.context());
+        for (std::size_t index = next++; index < moves_.size(); index = next++) {
+          Move& move = moves_[index];
+          (move.transfer->*(move.is_download ? &Transfer::download : &Transfer::upload))(move.chunk,
+                                                                                         channel);
+          move.is_done = true;
+        }
+      } catch (...) {
+        failures[worker] = std::current_exception();
+        next = moves_.size();
+      }
+    });
+    for (const std::exception_ptr& failure : failures) {
+      if (failure) std::rethrow_exception(failure);
+    }
+  }
+
+  const Placement& placement_;
+  const Cut& cut_;
+  bool reads_operands_;
+  /// Made while there is memory, since any other exception would say that D is untouched.
+  Interrupted spoilt_{ErrorCode::memory, "the host ran out of memory while D was being written",
+                      cut_.panels(), true};
+  std::array<Buffers, std::tuple_size_v<Matrices>> buffers_;
+  Matrices latest_{};   ///< Of the panel that was prepared last.
+  ConstMatrix result_;  ///< Of the panel that was started last.
+  std::deque<Transfer> transfers_;
+  std::vector<Move> moves_;  ///< Of this step.
+  bool is_busy_ = false;     ///< A product may have begun, and is not known to have ended.
+  std::size_t started_ = 0;
+  std::size_t finished_ = 0;  ///< Panels that are complete in the caller's D.
+};
+
+}  // namespace
+
+void run_staged(const Placement& placement, const Cut& cut, bool reads_operands,
+                const std::function<void(const Problem&)>& multiply) {
+  Pipeline pipeline(placement, cut, reads_operands);
+  try {
+    pipeline.run(multiply);
+  } catch (const std::exception& failure) {
+    pipeline.report(failure);
+    throw;
+  }
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,51 @@
+// Moves a strided host matrix to or from a dense copy on a GPU, in chunks that threads can share.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "core/routes/offload/copy_channels.hpp"
+#include "polygemm/error.hpp"
+#include "polygemm/matrix.hpp"
+
+namespace polygemm::core {
+
+/// Along the batch, the rows and the columns.
+using Triple = std::array<std::int64_t, 3>;
+
+inline Triple extents_of(const ConstMatrix& matrix) {
+  return {matrix.batch, matrix.rows, matrix.cols};
+}
+
+/// Whole bytes must lie before the window. A null pointer stays null.
+ConstMatrix window_of(const ConstMatrix& matrix, const Window& window);
+
+/// The windows of at most `size` that fill `whole`. The last axis of `order` changes fastest.
+std::vector<Window> windows_of(const Triple& whole, const Triple& size,
+                               const std::array<int, 3>& order);
+
+/// The copy has no gaps, and keeps the order of the strides. Packed elements keep theirs too.
+ConstMatrix layout_of_copy(const ConstMatrix& host);
+
+class Transfer {
+ public:
+  /// `copy` is laid out by `layout_of_copy`.
+  Transfer(const ConstMatrix& host, const ConstMatrix& copy);
+
+  /// Each is contiguous in the copy, and fits a channel.
+  [[nodiscard]] const std::vector<Window>& chunks() const { return chunks_; }
+
+  void upload(const Window& chunk, const CopyChannel& channel) const;
+  /// Writes all of the chunk, or throws and writes none of it.
+  void download(const Window& chunk, const CopyChannel& channel) const;
+
+ private:
+  ConstMatrix host_;
+  ConstMatrix copy_;
+  std::array<int, 3> order_;
+  std::vector<Window> chunks_;
+};
+
+}  // namespace polygemm::core

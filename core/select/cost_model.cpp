@@ -1,0 +1,393 @@
+#include "core/select/cost_model.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/base/layout.hpp"
+#include "core/base/tiling.hpp"
+#include "core/convert/non_finite.hpp"
+#include "core/select/workspace_layout.hpp"
+#include "core/steps/portable/access.hpp"
+#include "core/steps/sparse_steps.hpp"
+
+namespace polygemm::core {
+namespace {
+
+/// Seconds on the device, and the launches that the host makes for them.
+struct Effort {
+  double seconds = 0;
+  int launches = 0;
+
+  void add_pass(const Rates& rates, double bytes) {
+    seconds += pass_seconds(rates, bytes);
+    ++launches;
+  }
+};
+
+void add_packing(const Rates& rates, const OperandRequest& operand, const OperandFeed& candidate,
+                 Effort& effort) {
+  const double source_bytes = bytes_of(operand.panel) + bytes_of(operand.scales);
+  if (operand.original) effort.add_pass(rates, bytes_of(operand.original->first) + source_bytes);
+  if (hides_non_finite(operand))
+    effort.add_pass(rates, operand.original ? bytes_of(operand.original->first) : source_bytes);
+  if (candidate.block_scales.is_used())
+    effort.add_pass(rates, 2 * bytes_of(candidate.block_scales.matrix));
+  if (candidate.positions.is_used())
+    effort.add_pass(rates, 2 * bytes_of(candidate.positions.matrix));
+  if (!candidate.packed.is_used()) return;
+  if (candidate.row_scales.is_used() && !candidate.folding) effort.add_pass(rates, source_bytes);
+  // A product's top bits are its BF16 code, but FP16 needs a conversion.
+  const double slowdown = candidate.folding && candidate.native.element == Element::f16 ? 1.1 : 1;
+  effort.add_pass(rates, slowdown * (source_bytes + bytes_of(candidate.packed.matrix)));
+  constexpr double cycles_per_row = 18;
+  effort.seconds += static_cast<double>(operand.panel.rows * operand.panel.batch) * cycles_per_row /
+                    rates.processors / rates.cycles_per_second;
+}
+
+void add_combining(const Rates& rates, const Matrix& sums, double slices, Effort& effort) {
+  constexpr double cycles_per_output = 0.7;
+  constexpr double cycles_per_slice = 31;
+  constexpr double latency_cycles = 600;
+  const double outputs = bytes_of(sums) / size_bytes(sums.element) / slices;
+  effort.add_pass(rates, 1.45 * bytes_of(sums));
+  effort.seconds += (latency_cycles + outputs * cycles_per_output / rates.processors +
+                     slices * cycles_per_slice) /
+                    rates.cycles_per_second;
+}
+
+/// How a kernel reads one side.
+struct Reading {
+  double rows;
+  double rows_per_tile;
+  double bytes;
+  double bytes_per_element;
+  double straddling;  ///< How much longer a row takes to load for where it starts.
+  double slowdown;
+};
+
+Reading with_positions(const OperandRequest& operand, Reading reading) {
+  if (!operand.positions) return reading;
+  reading.bytes += bytes_of(*operand.positions);
+  reading.bytes_per_element = reading.bytes_per_element / 2 + 1.0 / positions_span;
+  return reading;
+}
+
+/// A row that does not start on a line of the cache straddles two at each step, and may straddle
+/// sectors too.
+template <class StartsOn>
+double straddling_of(const StartsOn& starts_on) {
+  constexpr int line_bytes = 128;
+  constexpr int sector_bytes = 32;
+  if (starts_on(line_bytes)) return 1;
+  return starts_on(sector_bytes) ? 1.25 : 2.15;
+}
+
+Reading reading_of(const OperandRequest& operand, const OperandFeed& candidate, const Feed& feed,
+                   int tile_rows) {
+  const ConstMatrix read = candidate.packed.is_used() ? candidate.packed.matrix : operand.panel;
+  // Else a copy that `malloc` had placed could get another kernel, and with it other bits.
+  ConstMatrix anywhere = read;
+  anywhere.data = nullptr;
+  return {static_cast<double>(read.rows),
+          static_cast<double>(rows_within_reach(read, tile_rows, feed.tile_reach_bytes)),
+          bytes_of(read),
+          size_bits(read.element) / 8.0 * (is_in_parts(candidate.recoding) ? tf32_parts : 1),
+          straddling_of([&](int bytes) {
+            return has_aligned_rows(anywhere, bytes) ||
+                   has_aligned_rows(transposed(anywhere), bytes);
+          }),
+          has_aligned_rows(read, chunk_bytes) ? 1 : feed.gathering_slowdown};
+}
+
+/// The same for a dense panel, whatever its real address and strides.
+Reading dense_reading_of(const OperandRequest& operand, const OperandFeed& candidate,
+                         const Feed& feed, int tile_rows) {
+  ConstMatrix read = operand.panel;
+  read.element = candidate.native.element;
+  const int bits = size_bits(read.element);
+  const auto starts_on = [&](int bytes) { return read.cols * bits % (8L * bytes) == 0; };
+  const bool is_in_chunks = starts_on(chunk_bytes);
+  return {static_cast<double>(read.rows),
+          static_cast<double>(tile_rows),
+          bytes_of(read),
+          bits / 8.0,
+          is_in_chunks || feed.any_strides ? straddling_of(starts_on) : 1,
+          is_in_chunks ? 1 : feed.gathering_slowdown};
+}
+
+/// The faster of two things that overlap never hides entirely, and least if they are alike.
+double overlapped(double first, double second) {
+  return std::sqrt(std::hypot(first * first, second * second));
+}
+
+class Multiply {
+ public:
+  Multiply(const Request& request, const Candidate& candidate, decltype(&reading_of) reading)
+      : request_(request),
+        candidate_(candidate),
+        kernel_(*candidate.kernel),
+        tile_(kernel_.tile),
+        overheads_(kernel_.overheads),
+        rates_(request.target.rates),
+        first_(side_of(reading, !candidate.swapped, tile_.m)),
+        second_(side_of(reading, candidate.swapped, tile_.n)) {}
+
+  /// Of one slice, with the idle ones that fill up a cluster.
+  [[nodiscard]] double tiles() const { return tiles(tile_.cluster_m); }
+
+  [[nodiscard]] int slots() const {
+    return std::max(rates_.processors / tile_.cluster_m, 1) * tile_.cluster_m;
+  }
+
+  /// In slices of `depth`, after the `effort` of its packs.
+  [[nodiscard]] Cost cost(std::int64_t depth, Effort effort) const {
+    const std::int64_t count = depth < request_.k() ? ceil_div(request_.k(), depth) : 1;
+    const auto slices = static_cast<double>(count);
+    const auto k = static_cast<double>(std::min(depth, request_.k()));
+    const double launches = kernel_.has(Extension::split_k) ? 1 : slices;
+    const double launched_tiles = tiles() * slices / launches;
+    const double k_tiles = kernel_.is(KernelKind::shallow) ? k / tile_.k : std::ceil(k / tile_.k);
+    const double waves = std::ceil(launched_tiles / slots());
+    const Matrix sums = sums_layout(request_, candidate_, count);
+
+    const double rounds = std::ceil(waves / tile_.per_processor);
+    const double math_seconds =
+        launches *
+        overlapped(wave_seconds(launched_tiles, k_tiles, count > 1 ? sums.element : request_.output,
+                                count == 1 && has_unaligned_output()),
+                   loading_seconds(launched_tiles, k));
+
+    const double outputs = static_cast<double>(request_.batch) * first_.rows * second_.rows;
+    const double bytes = first_.bytes + second_.bytes + outputs * size_bytes(request_.output);
+    // Half of the sums leave the cache, and each round of slices interrupts the stream.
+    const double moved_bytes = bytes + missed_bytes();
+    const double memory_seconds =
+        (count > 1 ? (moved_bytes + bytes_of(sums) / 2) * (1 + 0.03 * (rounds - 1)) : moved_bytes) /
+        memory_rate(slices);
+    const int packs = effort.launches;
+    effort.seconds +=
+        launches * (rates_.launch_seconds + overheads_.start_cycles / rates_.cycles_per_second) +
+        overlapped(math_seconds, memory_seconds);
+    effort.launches += static_cast<int>(launches);
+    if (count > 1) add_combining(rates_, sums, slices, effort);
+
+    // Among routes that the host limits, this still favours the one that the device ends first.
+    const auto [shorter, longer] =
+        std::minmax({effort.seconds, host_seconds(effort.launches, packs)});
+    Cost cost{.seconds = longer + 0.05 * shorter,
+              .limited_by_memory = memory_seconds > math_seconds};
+    const double terms = outputs * static_cast<double>(request_.k());
+    if (terms > 0) {
+      cost.tile_efficiency = terms / (tiles() * slices * tile_.m * tile_.n * k_tiles * tile_.k);
+      cost.wave_efficiency = launched_tiles / (waves * rates_.processors);
+      cost.arithmetic_intensity = 2 * terms / bytes;
+    }
+    return cost;
+  }
+
+ private:
+  [[nodiscard]] Reading side_of(decltype(&reading_of) reading, bool is_a, int tile_rows) const {
+    const OperandRequest& operand = is_a ? request_.a : request_.b;
+    return with_positions(
+        operand, reading(operand, is_a ? candidate_.a : candidate_.b, kernel_.feed, tile_rows));
+  }
+
+  [[nodiscard]] double tiles(int together) const {
+    return static_cast<double>(request_.batch) * together *
+           std::ceil(first_.rows / (first_.rows_per_tile * together)) *
+           std::ceil(second_.rows / second_.rows_per_tile);
+  }
+
+  /// As it would if D were dense.
+  [[nodiscard]] bool has_unaligned_output() const {
+    if (kernel_.is(KernelKind::sparse) && candidate_.swapped != request_.output_runs_down_columns)
+      return true;
+    return !kernel_.is(KernelKind::decoding) &&
+           std::fmod(second_.rows * size_bytes(request_.output), chunk_bytes) != 0;
+  }
+
+  /// A kernel's own cycles are those of its architecture's fastest part.
+  [[nodiscard]] double cycles_at_peak() const {
+    const double peak = request_.target.peak_of(multiplied_format(candidate_));
+    if (peak == 0 || kernel_.is(KernelKind::two_part)) return 0;
+    return 2.0 * tile_.m * tile_.n * tile_.k * rates_.processors * rates_.cycles_per_second / peak;
+  }
+
+  [[nodiscard]] double wave_seconds(double tiles, double k_tiles, Element output,
+                                    bool is_unaligned) const {
+    const double waves = std::ceil(tiles / slots());
+    const double steps = k_tiles * (first_.slowdown + second_.slowdown) / 2;
+    const double step_cycles = std::max(kernel_.cycles_per_k_tile, cycles_at_peak()) *
+                               (2 * first_.rows <= tile_.m ? overheads_.share_at_half_height : 1);
+    const double end_cycles =
+        epilogue_cycles(output) + (is_unaligned ? overheads_.cycles_per_unaligned_output *
+                                                      std::min<double>(first_.rows, tile_.m) *
+                                                      std::min<double>(second_.rows, tile_.n)
+                                                : 0);
+    // The clock rises on the power that idle processors leave.
+    const double boost = kernel_.is(KernelKind::decoding) || waves == 0
+                             ? 1
+                             : std::lerp(rates_.idle_boost, 1.0, tiles / (waves * slots()));
+    const double busy_cycles = waves * (steps * step_cycles + end_cycles) / boost;
+    if (overheads_.step_latency_cycles == 0) return busy_cycles / rates_.cycles_per_second;
+    if (tile_.per_processor == 1) {
+      return waves *
+             (steps * std::max(overheads_.step_latency_cycles, step_cycles / boost) +
+              overheads_.tile_latency_cycles + end_cycles) /
+             rates_.cycles_per_second;
+    }
+    // A block that is made to share a processor leaves gaps between its own products too.
+    const double waiting_cycles =
+        std::ceil(waves / tile_.per_processor) *
+        (steps * std::max(overheads_.step_latency_cycles, 0.45 * step_cycles) +
+         overheads_.tile_latency_cycles + end_cycles);
+    return std::hypot(busy_cycles, waiting_cycles) / rates_.cycles_per_second;
+  }
+
+  [[nodiscard]] double loading_seconds(double tiles, double k) const {
+    const double cut_terms = request_.k() % tile_.k != 0 ? overheads_.cut_step_cost * tile_.k : 0;
+    const auto bytes_of_side = [&](const Reading& side, double tile_rows) {
+      const double terms =
+          std::max(k * side.straddling,
+                   (std::ceil(k / tile_.k) - 1) * tile_.k * side.straddling + cut_terms);
+      return (overheads_.loads_padding ? tile_rows : std::min(side.rows, tile_rows)) * terms *
+             side.bytes_per_element;
+    };
+    // A processor can use only part of the bandwidth that idle ones leave.
+    const double loading_tiles = (tiles + std::ceil(tiles / slots()) * slots()) / 2;
+    return loading_tiles *
+           (bytes_of_side(first_, tile_.m) + bytes_of_side(second_, tile_.n) / tile_.cluster_m) *
+           overheads_.load_cost / rates_.cache_bytes_per_second;
+  }
+
+  /// Beyond a few readers of a line, the others find it in the cache.
+  [[nodiscard]] double missed_bytes() const {
+    const double rows = static_cast<double>(request_.batch) * (first_.rows + second_.rows);
+    const double loaded_rows =
+        tiles() * (std::min<double>(first_.rows, tile_.m) +
+                   std::min<double>(second_.rows, tile_.n) / tile_.cluster_m);
+    const double repeats = std::clamp(loaded_rows / std::max(rows, 1.0) - 1, 0.0, 3.0);
+    return (first_.bytes + second_.bytes) * repeats * overheads_.missed_share;
+  }
+
+  [[nodiscard]] double memory_rate(double slices) const {
+    if (kernel_.is(KernelKind::decoding) || kernel_.is(KernelKind::weight_only))
+      return rates_.memory_bytes_per_second;
+    // A seventh of the processors reach 0.7 of it.
+    const double readers = std::max(tiles(1) * (kernel_.has(Extension::split_k) ? slices : 1), 1.0);
+    // Rows a large power of two apart, all read at one place along K, crowd some of its channels.
+    constexpr std::int64_t crowding_bits = 8 << 16;
+    const std::int64_t row_bits = request_.k() * size_bits(candidate_.a.native.element);
+    const double crowding = row_bits % crowding_bits == 0 ? 1 + 0.08 / (slices * slices) : 1;
+    return rates_.memory_bytes_per_second / overheads_.memory_cost / crowding /
+           std::hypot(1, rates_.processors / (7 * readers));
+  }
+
+  [[nodiscard]] double epilogue_cycles(Element output) const {
+    constexpr double reducing_slowdown = 2;
+    if (output == Element::f64) return kernel_.cycles_per_f64_epilogue;
+    return kernel_.cycles_per_epilogue * (output == Element::u8 ? reducing_slowdown : 1);
+  }
+
+  /// A call that packs is not remembered, and a scheme counts its own.
+  [[nodiscard]] double host_seconds(int launches, int packs) const {
+    if (kernel_.is(KernelKind::decoding) || request_.packing != Request::Packing::none) return 0;
+    return rates_.launch_seconds * (2.0 * launches + 0.5 * packs);
+  }
+
+  const Request& request_;
+  const Candidate& candidate_;
+  const KernelDescriptor& kernel_;
+  const Tile& tile_;
+  const Overheads& overheads_;
+  const Rates& rates_;
+  Reading first_;
+  Reading second_;
+};
+
+Cost cost_on_arrays(const systolic::Chip& chip, const Request& request) {
+  if (std::min({request.m(), request.n(), request.k(), request.batch}) == 0) return {};
+  const systolic::Timing timing =
+      systolic::predict(chip, {request.m(), request.n(), request.k(), request.batch, request.a.used,
+                               request.b.used, request.output});
+  const double with_work = timing.useful + timing.padding;
+  const double outputs =
+      static_cast<double>(request.m() * request.n()) * static_cast<double>(request.batch);
+  const double bytes =
+      bytes_of(request.a.panel) + bytes_of(request.b.panel) + outputs * size_bytes(request.output);
+  return {timing.seconds, timing.useful / with_work, with_work / (with_work + timing.idle_arrays),
+          2 * outputs * static_cast<double>(request.k()) / bytes, timing.memory > 0};
+}
+
+}  // namespace
+
+double bytes_of(const ConstMatrix& matrix) {
+  return static_cast<double>(matrix.rows * matrix.cols * matrix.batch) * size_bits(matrix.element) /
+         8;
+}
+
+Format multiplied_format(const Candidate& candidate) {
+  const Element a = candidate.a.native.element;
+  const Element b = candidate.b.native.element;
+  const Format wider{size_bits(a) < size_bits(b) ? b : a};
+  return candidate.kernel->is(KernelKind::sparse) ? wider.two_of_four() : wider;
+}
+
+double pass_seconds(const Rates& rates, double bytes) {
+  if (rates.memory_bytes_per_second == 0) return 0;
+  return rates.launch_seconds + bytes / rates.memory_bytes_per_second;
+}
+
+Cost predict_cost(const Request& request, const Candidate& candidate) {
+  if (request.target.chip != nullptr) return cost_on_arrays(*request.target.chip, request);
+  const Rates& rates = request.target.rates;
+  Effort effort;
+  add_packing(rates, request.a, candidate.a, effort);
+  add_packing(rates, request.b, candidate.b, effort);
+  // Numbers that are folded are checked on the way.
+  const auto checked_bytes = [](const OperandRequest& operand, const OperandFeed& side) {
+    return side.least_kept > 0 && !side.folding ? bytes_of(operand.panel) : 0;
+  };
+  if (const double bytes =
+          checked_bytes(request.a, candidate.a) + checked_bytes(request.b, candidate.b);
+      bytes > 0)
+    effort.add_pass(rates, bytes);
+  // The check and the last resort each cost a launch, unless a pack or the kernel does their work.
+  if (candidate.guard.is_used() && !candidate.kernel->has(Extension::last_resort)) {
+    effort.seconds += 2 * rates.launch_seconds;
+  } else if (candidate.guard.is_used() && !candidate.a.folding && !candidate.b.folding) {
+    effort.seconds += rates.launch_seconds;
+  }
+  return Multiply(request, candidate, reading_of)
+      .cost(candidate.slices > 1 ? candidate.split_depth : request.k(), effort);
+}
+
+std::int64_t fastest_split_depth(const Request& request, const Candidate& candidate,
+                                 double most_bytes) {
+  const Tile& tile = candidate.kernel->tile;
+  std::int64_t best = request.k();
+  if (!candidate.kernel->has(Extension::split_k) || request.m() * request.n() == 0 ||
+      request.batch == 0)
+    return best;
+  const Multiply multiply(request, candidate, dense_reading_of);
+  double least_seconds = multiply.cost(best, {}).seconds / gain_worth_workspace;
+  for (const double each : {0.25, 0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 16.0, 32.0, 48.0}) {
+    // So the sums never exceed three times those that the processors hold at once.
+    if (each > 3 * tile.per_processor) break;
+    const auto slices = static_cast<std::int64_t>(each * multiply.slots() / multiply.tiles());
+    if (slices < 2) continue;
+    const std::int64_t depth = round_up(ceil_div(request.k(), slices), tile.k);
+    if (depth >= request.k()) continue;
+    const Matrix sums = sums_layout(request, candidate, ceil_div(request.k(), depth));
+    const double seconds = multiply.cost(depth, {}).seconds;
+    const auto bytes =
+        static_cast<double>(sums.batch * sums.batch_stride * size_bytes(sums.element));
+    if (seconds >= least_seconds || bytes > most_bytes) continue;
+    least_seconds = seconds;
+    best = depth;
+  }
+  return best;
+}
+
+}  // namespace polygemm::core

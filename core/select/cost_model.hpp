@@ -1,0 +1,31 @@
+// One cost model ranks every route. A multiply takes a little longer than the slowest of its waves
+// of tiles, their waits, its loads from cache and its memory traffic; each other step is a pass
+// over memory. The constants are fitted to timings of every candidate on random shapes, on Hopper.
+#pragma once
+
+#include <cstdint>
+
+#include "core/select/candidate.hpp"
+
+namespace polygemm::core {
+
+/// What a route must gain to be worth more workspace. A prediction is no finer than this.
+inline constexpr double gain_worth_workspace = 1.03;
+
+/// Those of its elements, without any gaps.
+double bytes_of(const ConstMatrix& matrix);
+
+/// Of a step that only moves `bytes`. It is zero for a target whose rates are not known.
+double pass_seconds(const Rates& rates, double bytes);
+
+/// The wider of the kernel's two elements, and 2:4 if it takes one so.
+Format multiplied_format(const Candidate& candidate);
+
+Cost predict_cost(const Request& request, const Candidate& candidate);
+
+/// The depth of the slices of K that are predicted to be fastest, among those whose sums fit
+/// `most_bytes`. It depends on no address or stride, as it decides the bits of the result.
+std::int64_t fastest_split_depth(const Request& request, const Candidate& candidate,
+                                 double most_bytes);
+
+}  // namespace polygemm::core

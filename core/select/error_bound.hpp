@@ -1,0 +1,32 @@
+// The terms of a route's elementwise bound. docs/accuracy.md derives each.
+#pragma once
+
+#include <cstdint>
+
+#include "core/base/precision.hpp"
+#include "core/select/candidate.hpp"
+
+namespace polygemm::core {
+
+/// (1 + first)(1 + second) - 1, without losing small errors.
+double compound(double first, double second);
+/// (1 + u)^count - 1.
+double repeated(double u, std::int64_t count);
+
+/// Of `k` terms, relative to the sum of their magnitudes.
+double summation_error(const Arithmetic& arithmetic, const Sequence& sequence, std::int64_t k);
+
+/// The bound of a result whose sums have that error. `Element::f64` as the `precision` tells of an
+/// epilogue that works in double for any output.
+ErrorBound finished_bound(double sums_error, Element output, Element precision = Element::f32);
+
+ErrorBound error_bound(const Request& request, const Candidate& candidate);
+
+/// From that of a product in `sums`, for the result in `output`. Its magnitudes include the biases.
+ErrorBound bound_after_epilogue(ErrorBound bound, Activation activation, Element sums,
+                                Element output);
+
+/// Makes `bound` hold for another route too.
+void widen(ErrorBound& bound, const ErrorBound& other);
+
+}  // namespace polygemm::core

@@ -1,0 +1,278 @@
+#include "core/select/evaluate.hpp"
+
+#include <algorithm>
+
+#include "core/base/text.hpp"
+#include "core/base/tiling.hpp"
+#include "core/operands/scales.hpp"
+#include "core/select/cost_model.hpp"
+#include "core/select/error_bound.hpp"
+#include "core/select/guards.hpp"
+#include "core/select/widening.hpp"
+#include "core/select/workspace_layout.hpp"
+
+namespace polygemm::core {
+namespace {
+
+using Cause = Obstacle::Cause;
+using Level = Accuracy::Level;
+
+constexpr int standard_promotion_terms = 128;
+
+bool allows_shortcuts(const Request& request) {
+  return request.accuracy.level == Level::fast || request.accuracy.level == Level::tolerance;
+}
+
+bool takes_scales(const ScaleFeed& feed, const Format& format, bool is_second) {
+  if (!has_block_scales(format)) return true;
+  const bool converts = feed.encoding == ScaleEncoding::f32 ||
+                        (format.scale == feed.encoding && exponent_offset_of(format) == 0);
+  return converts && format.block.depth % feed.depth == 0 &&
+         (!is_second || format.block.rows % feed.second_rows == 0);
+}
+
+std::optional<Obstacle> choose_element(const char* role, const OperandRequest& operand,
+                                       bool is_second, const Request& request,
+                                       const KernelDescriptor& kernel, OperandFeed& candidate) {
+  const Element element = operand.used.element;
+  const bool has_own_element = kernel.is(KernelKind::weight_only) && !is_second;
+  const auto natives =
+      has_own_element ? std::span(&kernel.first_element, 1) : std::span(kernel.elements);
+  candidate.feeds_scales = kernel.scales.encoding != ScaleEncoding::none && !has_own_element;
+  if (has_block_scales(operand.used) && !candidate.feeds_scales) {
+    const bool allows_fp8 = allows_shortcuts(request) && !request.is_fallback;
+    if (!kernel.feed.splits_tf32 &&
+        choose_folded_element(operand.used, natives, kernel, allows_fp8, candidate))
+      return std::nullopt;
+    return Obstacle{Cause::elements, text("its elements cannot hold the ", to_string(operand.used),
+                                          " of ", role, " with its scales")};
+  }
+  if (candidate.feeds_scales && !takes_scales(kernel.scales, operand.used, is_second)) {
+    return Obstacle{Cause::elements, text("its loop cannot apply the scales of the ",
+                                          to_string(operand.used), " of ", role)};
+  }
+  const bool exact = choose_exact_element(element, natives, kernel, candidate);
+  if (!candidate.widened) candidate.flushed_below = least_whole(kernel, natives.front().element);
+  candidate.widened = candidate.widened || kernel.is(KernelKind::weight_only);
+  if (exact) return std::nullopt;
+  candidate.native = natives.front();
+  if (element != Element::f32 || candidate.native.element != Element::tf32) {
+    return Obstacle{Cause::elements,
+                    text("its elements cannot hold the ", name(element), " of ", role)};
+  }
+  candidate.narrowed = true;
+  if (allows_shortcuts(request)) return std::nullopt;
+  return Obstacle{Cause::accuracy,
+                  text("it would narrow the f32 of ", role,
+                       " to tf32, which needs the operand format tf32, or the accuracy fast")};
+}
+
+std::optional<Obstacle> choose_summation(const Request& request, Candidate& candidate) {
+  const KernelDescriptor& kernel = *candidate.kernel;
+  candidate.arithmetic = kernel.arithmetic;
+  const bool a_has_blocks = has_block_scales(request.a.used);
+  const bool b_has_blocks = has_block_scales(request.b.used);
+  if (kernel.scales.encoding == ScaleEncoding::f32 && a_has_blocks && b_has_blocks &&
+      std::max(size_bytes(request.a.used.element), size_bytes(request.b.used.element)) > 1) {
+    return Obstacle{
+        Cause::elements,
+        "a sum of unscaled elements could leave FP32's range where that of the numbers does not"};
+  }
+  if (is_integer(request.a.used.element) && is_integer(request.b.used.element) && !a_has_blocks &&
+      !b_has_blocks) {
+    // A double holds every sum of 2^36 products of bytes exactly.
+    if (kernel.arithmetic.accumulator == Element::f64)
+      candidate.arithmetic.rule = Arithmetic::Rule::integer;
+    if (candidate.arithmetic.rule != Arithmetic::Rule::integer) {
+      return Obstacle{Cause::elements, "integer products must be exact, and its sums round"};
+    }
+  }
+  const Level level = request.accuracy.level;
+  const Level strictest = strictest_accuracy(kernel).level;
+  if (level == Level::pedantic && strictest != Level::pedantic) {
+    return Obstacle{Cause::accuracy, kernel.arithmetic.flushes()
+                                         ? "it flushes subnormals to zero, and pedantic keeps them"
+                                         : "its sums truncate, and pedantic needs IEEE rounding"};
+  }
+  if (level == Level::standard && strictest == Level::fast && !kernel.arithmetic.flushes()) {
+    return Obstacle{Cause::accuracy, text("its sums keep ", kernel.arithmetic.aligned_bits,
+                                          " bits and are never promoted, which needs fast")};
+  }
+  return std::nullopt;
+}
+
+/// Only `fast` may lose small numbers. An emulation's own guard and bound allow for its kernel.
+std::optional<Obstacle> keep_small_numbers(const Request& request, Candidate& candidate) {
+  using Packing = Request::Packing;
+  if (request.accuracy.level == Level::fast || request.packing == Packing::own_element ||
+      request.packing == Packing::parts)
+    return std::nullopt;
+  guard_small_numbers(*candidate.kernel, request.a.used.element, candidate.a);
+  guard_small_numbers(*candidate.kernel, request.b.used.element, candidate.b);
+  const bool can_guard = !request.is_fallback && !candidate.kernel->is(KernelKind::grouped) &&
+                         request.packing == Packing::none;
+  if (can_guard || !guards_small_numbers(candidate)) return std::nullopt;
+  return Obstacle{Cause::accuracy,
+                  "it flushes subnormals to zero, which needs fast where no guard can see them"};
+}
+
+std::optional<Obstacle> check_packing(const Request& request, const Candidate& candidate) {
+  const KernelDescriptor& kernel = *candidate.kernel;
+  const bool is_recoded =
+      candidate.a.recoding != Recoding::none || candidate.b.recoding != Recoding::none;
+  const bool is_widened =
+      (candidate.a.widened || candidate.b.widened) && !kernel.is(KernelKind::decoding);
+  if (is_recoded || kernel.is(KernelKind::weight_only) ||
+      kernel.scales.encoding != ScaleEncoding::none ||
+      (is_widened && request.packing != Request::Packing::any_element)) {
+    return Obstacle{Cause::elements,
+                    text("it does not take plain panels of ", name(request.a.used.element))};
+  }
+  if (request.output == Element::u8 && !kernel.has(Extension::residues))
+    return Obstacle{Cause::limits, "its epilogue cannot reduce its sums"};
+  return std::nullopt;
+}
+
+bool demands_emulation(const Request& request) {
+  return request.accuracy == reproducible || request.names_an_emulation();
+}
+
+std::optional<Obstacle> check_listing(const Request& request, const KernelDescriptor& kernel) {
+  if (!kernel.is(KernelKind::grouped))
+    return Obstacle{Cause::elements, "it takes no lists of matrices"};
+  const Format own{kernel.elements.front().element};
+  for (const OperandRequest* operand : {&request.a, &request.b}) {
+    if (operand->stored == own && !operand->converts() && !operand->original) continue;
+    return Obstacle{Cause::elements,
+                    text("it reads listed matrices where they lie, and so takes only ",
+                         to_string(own), " as it is")};
+  }
+  if (demands_emulation(request))
+    return Obstacle{Cause::accuracy,
+                    "reproducible and emulated products need sizes that the host knows"};
+  return std::nullopt;
+}
+
+std::optional<Obstacle> check_sparsity(const Request& request, const KernelDescriptor& kernel) {
+  if (!kernel.is(KernelKind::sparse)) return std::nullopt;
+  if (has_block_scales(request.a.used) || has_block_scales(request.b.used) ||
+      is_complex(request.output))
+    return Obstacle{Cause::elements, "it takes no block scales and no complex numbers"};
+  if (!request.is_sparse()) return Obstacle{Cause::elements, "it needs a 2:4 operand"};
+  if (demands_emulation(request))
+    return Obstacle{Cause::accuracy, "reproducible and emulated products take dense kernels"};
+  return std::nullopt;
+}
+
+/// Kernels differ in which operand must be their first side.
+bool swaps(const Request& request, const KernelDescriptor& kernel) {
+  if (kernel.is(KernelKind::sparse)) return request.b.positions.has_value();
+  if (!kernel.is(KernelKind::weight_only)) return request.output_runs_down_columns;
+  return size_bits(request.a.used.element) < size_bits(request.b.used.element);
+}
+
+}  // namespace
+
+bool takes(const Target& target, const KernelDescriptor& kernel) {
+  return kernel.architecture == target.architecture && kernel.backend == target.backend;
+}
+
+bool is_locked(const Request& request, const KernelDescriptor& kernel) {
+  return kernel.evidence == Evidence::compiled && request.kernel.empty() &&
+         (request.unlocked == nullptr || !request.unlocked->contains(kernel.name));
+}
+
+Accuracy strictest_accuracy(const KernelDescriptor& kernel) {
+  // Only a long sum has a bound that leaves room for the splitting.
+  if (kernel.is(KernelKind::two_part)) return fast;
+  const Arithmetic& arithmetic = kernel.arithmetic;
+  // A guard turns away what would be flushed, but cannot read a list of matrices.
+  if (arithmetic.flushes()) return kernel.is(KernelKind::grouped) ? fast : standard;
+  if (!arithmetic.aligns()) return pedantic;
+  const int promote_terms = kernel.sequence.promote_terms;
+  const bool keeps_f32_width =
+      !arithmetic.cuts_the_sum() ||
+      arithmetic.trusted_bits() >= detail::traits(Element::f32).fraction_bits;
+  const bool promoted = promote_terms > 0 && promote_terms <= standard_promotion_terms;
+  return keeps_f32_width || promoted ? standard : fast;
+}
+
+bool is_a_candidate(const Request& request, const KernelDescriptor& kernel) {
+  if (!takes(request.target, kernel) ||
+      kernel.is(KernelKind::two_part) != (request.packing == Request::Packing::parts))
+    return false;
+  if (!request.kernel.empty()) return kernel.name == request.kernel;
+  constexpr int most_shallow_tiles = 4;
+  if (kernel.is(KernelKind::shallow) &&
+      request.k() > std::int64_t{most_shallow_tiles} * kernel.tile.k)
+    return false;
+  // A kernel for lists is slower than the others wherever they serve.
+  return kernel.is(KernelKind::grouped) == request.is_listed &&
+         kernel.is(KernelKind::sparse) == request.is_sparse();
+}
+
+std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate) {
+  const KernelDescriptor& kernel = *candidate.kernel;
+  if (auto obstacle = request.is_listed ? check_listing(request, kernel) : std::nullopt)
+    return obstacle;
+  if (auto obstacle = check_sparsity(request, kernel)) return obstacle;
+  candidate.swapped = swaps(request, kernel);
+  auto a_obstacle = choose_element("A", request.a, candidate.swapped, request, kernel, candidate.a);
+  auto b_obstacle =
+      choose_element("B", request.b, !candidate.swapped, request, kernel, candidate.b);
+  if (b_obstacle && (!a_obstacle || b_obstacle->cause < a_obstacle->cause)) return b_obstacle;
+  if (a_obstacle) return a_obstacle;
+  if (auto obstacle = choose_summation(request, candidate)) return obstacle;
+  if (auto obstacle = keep_small_numbers(request, candidate)) return obstacle;
+  if (kernel.feed.splits_tf32) {
+    candidate.a.recoding = Recoding::first_in_parts;
+    candidate.b.recoding = Recoding::second_in_parts;
+  }
+
+  const bool takes_panels = request.packing != Request::Packing::none;
+  if (auto obstacle = takes_panels ? check_packing(request, candidate) : std::nullopt)
+    return obstacle;
+  candidate.bound = error_bound(request, candidate);
+  if (request.accuracy.level == Level::tolerance &&
+      !(candidate.bound.relative <= request.accuracy.tolerance)) {
+    return Obstacle{Cause::accuracy,
+                    text("its bound of ", candidate.bound.relative, " exceeds the tolerance of ",
+                         request.accuracy.tolerance)};
+  }
+  const std::int64_t longest = std::max({request.m(), request.n(), request.k(), request.batch});
+  if (longest > kernel.largest_extent) {
+    return Obstacle{Cause::limits, text("it takes extents up to ", kernel.largest_extent, ", not ",
+                                        longest, "; split the product")};
+  }
+
+  const std::int64_t tiles =
+      request.batch * ceil_div(candidate.swapped ? request.n() : request.m(), kernel.tile.m) *
+      ceil_div(candidate.swapped ? request.m() : request.n(), kernel.tile.n);
+  if (tiles > kernel.largest_extent) {
+    return Obstacle{Cause::limits,
+                    text("it takes up to ", kernel.largest_extent, " tiles; split the product")};
+  }
+  if (kernel.is_only_by_name && request.kernel.empty())
+    return Obstacle{Cause::elements, "it is meant for older GPUs, and runs here only by name"};
+  if (is_locked(request, kernel)) {
+    return Obstacle{
+        Cause::limits,
+        "it has never run, so it is used only by name until `polygemm selftest` passes"};
+  }
+  if (request.slices > 1 && (takes_panels || !kernel.has(Extension::split_k))) {
+    return Obstacle{Cause::limits, takes_panels
+                                       ? "K cannot be cut in an emulated or complex product"
+                                       : "it cannot cut K"};
+  }
+  if (!takes_panels) lay_out_workspace(request, candidate);
+  if (candidate.workspace_bytes > request.workspace_limit_bytes) {
+    return Obstacle{Cause::limits,
+                    text("it needs ", candidate.workspace_bytes,
+                         " bytes of workspace and the limit is ", request.workspace_limit_bytes,
+                         "; allow more, or pass aligned K-major operands in the kernel's format")};
+  }
+  candidate.cost = predict_cost(request, candidate);
+  return std::nullopt;
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,34 @@
+// Works out how one kernel would serve a request, or why it cannot.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "core/select/candidate.hpp"
+
+namespace polygemm::core {
+
+/// Why a kernel cannot serve a request. Later causes mean that the kernel came closer, and the
+/// closest make the most useful message when all refuse.
+struct Obstacle {
+  enum class Cause : std::uint8_t { elements, accuracy, limits };
+  Cause cause;
+  std::string reason;
+};
+
+bool takes(const Target& target, const KernelDescriptor& kernel);
+
+/// Whether the kernel has never run, and the request neither names nor has unlocked it.
+bool is_locked(const Request& request, const KernelDescriptor& kernel);
+
+/// The strictest of `pedantic`, `standard` and `fast` that the kernel's sums meet.
+Accuracy strictest_accuracy(const KernelDescriptor& kernel);
+
+/// Whether the kernel is worth a route. A plan gives no reason for the others.
+bool is_a_candidate(const Request& request, const KernelDescriptor& kernel);
+
+/// Fills in `candidate` for its kernel.
+std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate);
+
+}  // namespace polygemm::core

@@ -1,0 +1,76 @@
+#include "core/select/guards.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/operands/scales.hpp"
+#include "core/select/error_bound.hpp"
+#include "core/select/widening.hpp"
+#include "core/steps/scale_windows.hpp"
+
+namespace polygemm::core {
+namespace {
+
+bool has_outer_scales(const Format& format) {
+  return format.tensor_scale || (format.scaled() && !has_block_scales(format));
+}
+
+/// A pack that leaves a scale for each row brings the others into a narrow range.
+bool sums_carry_wide_scales(const Format& format, const OperandFeed& side) {
+  return has_block_scales(format) && spans_f32(format.scale) &&
+         !(side.folding && side.folding->leaves_row_scales);
+}
+
+}  // namespace
+
+bool guards_small_numbers(const Candidate& candidate) {
+  return candidate.a.least_kept > 0 || candidate.b.least_kept > 0;
+}
+
+void guard_small_numbers(const KernelDescriptor& kernel, Element element, OperandFeed& side) {
+  // The products of multiples of this are multiples of FP32's least normal number, and so are their
+  // sums. None of them is then subnormal.
+  const double quantum = kernel.arithmetic.flushes() ? 0x1p-63 : 0;
+  const double least = is_integer(element) ? 1 : least_positive(element);
+  side.flushed_below = 0;
+  if (side.folding) {
+    if (quantum == 0 || !side.folding->is_guarded) return;
+    side.least_kept = quantum;
+    side.folding->least_exponent =
+        std::max(side.folding->least_exponent, std::ilogb(quantum / least));
+    return;
+  }
+  const Element native = side.native.element;
+  const double needed = std::max(least_whole(kernel, native),
+                                 std::ldexp(quantum, detail::traits(native).fraction_bits));
+  if (least < needed) side.least_kept = needed;
+}
+
+ScaleWindows scale_windows(const Request& request, const Candidate& candidate, double alpha) {
+  const KernelDescriptor& kernel = *candidate.kernel;
+  // A kernel that decodes looks at the scales itself.
+  if (kernel.is(KernelKind::decoding) || candidate.arithmetic.accumulator != Element::f32)
+    return {};
+  const Format& a = request.a.used;
+  const Format& b = request.b.used;
+  const bool of_a = sums_carry_wide_scales(a, candidate.a);
+  const bool of_b = sums_carry_wide_scales(b, candidate.b);
+  if (!of_a && !of_b) return {};
+  const bool is_rescaled =
+      reaches_beyond_f32(alpha, has_outer_scales(a) || has_outer_scales(b), request.output);
+  ScaleWindows windows{of_a ? window_for_sums(a.element, of_b, is_rescaled) : std::nullopt,
+                       of_b ? window_for_sums(b.element, of_a, is_rescaled) : std::nullopt};
+  if (is_rescaled || !kernel.scales.needs_normal_products || !has_block_scales(a) ||
+      !has_block_scales(b))
+    return windows;
+  for (std::optional<ScaleWindow>& window : windows)
+    window = {window_for_products.least, window.value_or(window_for_products).most};
+  return windows;
+}
+
+bool has_last_resort(const Request& request, const Candidate& candidate, double alpha) {
+  return candidate.a.is_guarded() || candidate.b.is_guarded() ||
+         guards_scales(request, candidate, alpha);
+}
+
+}  // namespace polygemm::core

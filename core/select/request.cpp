@@ -1,0 +1,128 @@
+#include "core/select/request.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <optional>
+
+#include "core/base/layout.hpp"
+#include "core/base/text.hpp"
+#include "core/convert/quantizer.hpp"
+#include "core/operands/validation.hpp"
+
+namespace polygemm::core {
+namespace {
+
+template <auto Parse>
+auto from_environment(const char* variable) {
+  static const auto value = [&]() -> std::optional<decltype(Parse(""))> {
+    const char* spelling = std::getenv(variable);
+    if (spelling == nullptr || *spelling == '\0') return {};
+    try {
+      return Parse(spelling);
+    } catch (const Error& error) {
+      throw_invalid_argument(variable, ": ", error.what());
+    }
+  }();
+  return value;
+}
+
+Emulation default_emulation() {
+  return from_environment<parse_emulation>("POLYGEMM_EMULATION").value_or(Emulation::automatic);
+}
+
+/// Whoever asks for a GPU's rounding, and for nothing more, wants its bare FP8 instruction too.
+Accuracy default_accuracy(const Target& target, const Format& a, const Format& b) {
+  if (const auto accuracy = from_environment<parse_accuracy>("POLYGEMM_ACCURACY")) return *accuracy;
+  const auto is_narrow = [](const Format& format) {
+    return size_bytes(format.element) <= 1 && !is_integer(format.element) &&
+           !has_block_scales(format);
+  };
+  return is_a_chain(target) && is_narrow(a) && is_narrow(b) ? fast : standard;
+}
+
+OperandRequest operand_request(const Operand& operand, const Format& used, const Rounding& rounding,
+                               bool may_be_guarded, bool is_embedded) {
+  const auto outline = [](ConstMatrix matrix) {
+    matrix.data = alignment_of(matrix.data);
+    return without_unused_strides(matrix);
+  };
+  const ConstMatrix panel = outline(operand.values);
+  if (is_embedded) return {panel, {}, operand.format, used, {}, operand.is_conjugated};
+  // A guard's plain loop needs both operands in the formats that they are judged in, and a pack
+  // cannot round to one packed element on the way to another.
+  if (used == operand.format || (is_a_pack(operand.format, used, rounding) && !may_be_guarded &&
+                                 size_bytes(used.element) > 0)) {
+    return {panel, has_block_scales(used) ? outline(operand.scales) : ConstMatrix{}, operand.format,
+            used};
+  }
+  const MutableOperand quantized = preferred_layout(used, panel.rows, panel.cols, panel.batch);
+  return {outline(quantized.values), outline(quantized.scales), used, used,
+          std::pair{panel, operand.format}};
+}
+
+bool is_scattered(const Matrix& d) {
+  return d.rows * d.cols > 1 && (d.rows == 1 || d.row_stride != 1) &&
+         (d.cols == 1 || d.col_stride != 1);
+}
+
+bool finishes_apart(const Problem& problem) {
+  if (!is_complex(problem.d.element)) return false;
+  const ConstMatrix c = runs_down_columns(problem.d) ? transposed(problem.c) : problem.c;
+  return problem.alpha.imag != 0 || problem.beta.imag != 0 ||
+         (problem.beta != 0 && c.cols > 1 && c.col_stride != 1);
+}
+
+}  // namespace
+
+const KernelDescriptor* find_kernel(std::string_view spelling) {
+  if (spelling.empty()) return nullptr;
+  const auto row = std::ranges::find(kernel_table(), spelling.substr(0, spelling.find('/')),
+                                     &KernelDescriptor::name);
+  return row == kernel_table().end() ? nullptr : &*row;
+}
+
+void name_kernel(const std::string& spelling, Request& request) {
+  const std::size_t slash = spelling.find('/');
+  request.kernel = spelling.substr(0, slash);
+  request.slices = 0;
+  if (slash == std::string::npos) return;
+  constexpr std::int64_t most_slices = 1 << 20;
+  const char* const end = spelling.data() + spelling.size();
+  const auto [stop, error] = std::from_chars(&spelling[slash + 1], end, request.slices);
+  if (slash == 0 || error != std::errc{} || stop != end || request.slices < 1 ||
+      request.slices > most_slices)
+    throw_invalid_argument("the kernel is '", spelling, "'; use a name, or NAME/COUNT for 1 to ",
+                           most_slices, " slices of K");
+}
+
+Request request_of(const Problem& problem, const Options& options, const Target& target) {
+  const Format a = a_format_of(problem, options);
+  const Format b = b_format_of(problem, options);
+  require_dense("A", problem.a.format.sparse() ? problem.a.format : a);
+  require_dense("B", problem.b.format.sparse() ? problem.b.format : b);
+  const Accuracy accuracy = options.accuracy ? *options.accuracy : default_accuracy(target, a, b);
+  if (accuracy.level == Accuracy::Level::tolerance && !(accuracy.tolerance > 0)) {
+    throw_invalid_argument("the tolerance is ", accuracy.tolerance, ", but must be positive");
+  }
+  const bool is_embedded = is_complex(problem.d.element);
+  Request request{.a = operand_request(problem.a, a, options.rounding,
+                                       b.scale == ScaleEncoding::e8m0, is_embedded),
+                  .b = operand_request(transposed(problem.b), b, options.rounding,
+                                       a.scale == ScaleEncoding::e8m0, is_embedded),
+                  .batch = problem.d.batch,
+                  .output = problem.d.element,
+                  .output_runs_down_columns = runs_down_columns(problem.d),
+                  .output_is_scattered = is_scattered(problem.d),
+                  .accuracy = accuracy,
+                  .workspace_limit_bytes = options.workspace.bytes,
+                  .target = target,
+                  .kernel = {},
+                  .rounding = options.rounding,
+                  .emulation = options.emulation ? *options.emulation : default_emulation(),
+                  .finishes_apart = finishes_apart(problem)};
+  name_kernel(options.kernel, request);
+  return request;
+}
+
+}  // namespace polygemm::core

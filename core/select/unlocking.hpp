@@ -1,0 +1,24 @@
+// A kernel that has never run is chosen only where `polygemm selftest` has passed it.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/runtime/placement.hpp"
+#include "core/select/candidate.hpp"
+
+namespace polygemm::core {
+
+/// These never change while the process lives, so neither do its results.
+const KernelNames* unlocked_on(const Placement& placement);
+/// For a device that is not present: what passed on any of that target.
+const KernelNames* unlocked_for(const Target& target);
+const KernelNames* all_unlocked();
+
+/// The request as it would be after a selftest, if that could differ.
+std::optional<Request> with_all_unlocked(Request request);
+
+/// Says so if `unlocked`, which takes `seconds`, is a route that the plan could not have.
+void mention_locked(const Request& request, const Candidate& unlocked, double seconds, Plan& plan);
+
+}  // namespace polygemm::core

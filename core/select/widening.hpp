@@ -1,0 +1,22 @@
+// Which of a kernel's elements holds an operand's numbers without loss.
+#pragma once
+
+#include "core/base/precision.hpp"
+#include "core/select/candidate.hpp"
+
+namespace polygemm::core {
+
+/// Below this, an element loses bits to flushing, or to a low part that bf16 cannot hold.
+double least_whole(const KernelDescriptor& kernel, Element native);
+
+// Both fill in `candidate` and return true if one of `natives` does.
+
+bool choose_exact_element(Element element, std::span<const NativeElement> natives,
+                          const KernelDescriptor& kernel, OperandFeed& candidate);
+
+/// For the elements times their block scales. Folding into FP8 shortens the sums, so the caller
+/// must allow it.
+bool choose_folded_element(const Format& format, std::span<const NativeElement> natives,
+                           const KernelDescriptor& kernel, bool allows_fp8, OperandFeed& candidate);
+
+}  // namespace polygemm::core

@@ -1,0 +1,225 @@
+#include "core/select/workspace_layout.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/base/layout.hpp"
+#include "core/base/text.hpp"
+#include "core/operands/scales.hpp"
+#include "core/select/cost_model.hpp"
+#include "core/select/guards.hpp"
+#include "core/steps/portable/access.hpp"
+#include "core/steps/portable/source.hpp"
+#include "polygemm/detail/codec.hpp"
+
+namespace polygemm::core {
+namespace {
+
+constexpr std::size_t region_alignment_bytes = 256;
+
+std::size_t reserve_bytes(Candidate& candidate, double bytes) {
+  // The cap keeps absurd requests from overflowing; no allocation that large can succeed.
+  const std::size_t offset = candidate.workspace_bytes;
+  candidate.workspace_bytes += aligned_bytes(static_cast<std::size_t>(std::min(bytes, 0x1p60)));
+  return offset;
+}
+
+void lay_out_quantized(const OperandRequest& operand, OperandFeed& side, Candidate& candidate) {
+  // A kernel that decodes rounds the values itself, and needs only their scales.
+  const bool decodes = candidate.kernel->is(KernelKind::decoding);
+  side.rounds_on_read = decodes && (operand.original || operand.converts());
+  if (!operand.original && !side.rounds_on_read) return;
+  side.quantized = reserve_quantized(candidate, operand, !decodes);
+}
+
+bool is_read_in_place(const OperandRequest& operand, const OperandFeed& candidate,
+                      const Feed& feed) {
+  const bool rounded_by_load =
+      feed.rounds_f32 && operand.stored == f32 &&
+      (operand.used == f32 || operand.used == Format{candidate.native.element});
+  if ((operand.converts() && !rounded_by_load) || candidate.recoding != Recoding::none ||
+      candidate.folding)
+    return false;
+  // What follows the last element in its byte may be anything.
+  if (operand.panel.cols * size_bits(operand.stored.element) % 8 != 0) return false;
+
+  if (operand.stored.element != candidate.native.element && !rounded_by_load) return false;
+  if (is_spread(feed, candidate.native.element)) {
+    return operand.panel.cols % spread_terms == 0 &&
+           has_aligned_rows(operand.panel, spread_alignment_bytes);
+  }
+  if (operand.positions) return has_aligned_rows(operand.panel, feed.alignment_bytes);
+  return feed.any_strides || has_aligned_rows(operand.panel, feed.alignment_bytes) ||
+         (feed.rows_may_be_contiguous &&
+          has_aligned_rows(transposed(operand.panel), feed.alignment_bytes));
+}
+
+void lay_out_pack(const OperandRequest& operand, OperandFeed& side, Candidate& candidate) {
+  const Feed& feed = candidate.kernel->feed;
+  ConstMatrix panel = operand.panel;
+  if (panel.rows * panel.cols == 0 || candidate.kernel->is(KernelKind::decoding) ||
+      is_read_in_place(operand, side, feed))
+    return;
+
+  Element element = side.native.element;
+  if (feed.splits_tf32) {
+    element = Element::bf16;
+    panel.cols *= tf32_parts;
+  }
+
+  // Keeping the source's contiguous axis spares a transposition.
+  const bool down_columns = (feed.any_strides || feed.rows_may_be_contiguous) &&
+                            !operand.positions && runs_down_columns(panel);
+  const std::int64_t room = round_up(panel.cols, is_spread(feed, element) ? spread_terms : 1);
+  Matrix packed = down_columns
+                      ? transposed(aligned_layout(element, panel.cols, panel.rows, panel.batch))
+                      : aligned_layout(element, panel.rows, room, panel.batch);
+  packed.cols = panel.cols;
+  side.packed = reserve(candidate, packed);
+  if (panel.batch == 1) side.packed.matrix.batch_stride = 0;
+  if (operand.converts() && operand.used.scaled()) {
+    side.row_scales =
+        reserve(candidate, scales_layout(operand.used, panel.rows, panel.cols, panel.batch));
+  } else if (side.folding && side.folding->leaves_row_scales) {
+    side.row_scales =
+        reserve(candidate, scales_layout(f32.per_row(), panel.rows, panel.cols, panel.batch));
+  }
+}
+
+void lay_out_positions(const OperandRequest& operand, OperandFeed& side, Candidate& candidate) {
+  if (!operand.positions ||
+      has_aligned_rows(*operand.positions, candidate.kernel->feed.alignment_bytes))
+    return;
+  const ConstMatrix& own = *operand.positions;
+  side.positions = reserve(candidate, aligned_layout(own.element, own.rows, own.cols, own.batch));
+}
+
+bool are_read_in_place(const OperandRequest& operand, const ScaleFeed& feed) {
+  const Format& format = operand.used;
+  if (!has_block_scales(format) || format.scale != feed.encoding ||
+      format.block.depth != feed.depth)
+    return false;
+  // With a scale for each column too, gathering them costs more in the loop than in a pack.
+  const bool is_gathered =
+      feed.second_rows == 1 && format.block.rows == 1 && operand.scales.row_stride > 1;
+  if (feed.order != ScaleFeed::Order::k_major)
+    return feed.order == ScaleFeed::Order::any && !is_gathered;
+  // Kernels reach the scales of a tile's rows by 32-bit offsets.
+  constexpr std::int64_t longest_stride = 1 << 22;
+  return format.block.rows == 1 && operand.scales.row_stride <= longest_stride &&
+         has_aligned_rows(operand.scales, feed.group);
+}
+
+void lay_out_block_scales(const OperandRequest& operand, OperandFeed& side, Candidate& candidate) {
+  using Order = ScaleFeed::Order;
+  const ScaleFeed& feed = candidate.kernel->scales;
+  const ConstMatrix& panel = operand.panel;
+  if (!side.feeds_scales || panel.rows * panel.cols == 0 || are_read_in_place(operand, feed))
+    return;
+  const Block own = has_block_scales(operand.used) ? operand.used.block : Block{};
+  side.kernel_block = {
+      feed.order == Order::any ? own.rows : 1,
+      feed.order == Order::any && own.depth == Block::whole ? Block::whole : feed.depth};
+  Matrix grid = scales_layout({operand.used.element, feed.encoding, side.kernel_block}, panel.rows,
+                              panel.cols, panel.batch);
+  if (feed.order == Order::k_major || feed.order == Order::tiled) {
+    if (feed.order == Order::tiled) grid.rows = round_up(grid.rows, blackwell_tiling.tile_rows);
+    grid.row_stride = grid.cols = round_up(grid.cols, feed.group);
+  } else {
+    if (feed.order == Order::k_minor) grid.rows += feed.group;
+    grid.row_stride = 1;
+    grid.col_stride = grid.rows;
+  }
+  grid.batch_stride = grid.rows * grid.cols;
+  side.block_scales = reserve(candidate, grid);
+}
+
+/// The longest run of K whose sum is sure to fit the kernel's integers, or all of it.
+std::int64_t safe_depth(const Request& request, Candidate& candidate) {
+  if (candidate.arithmetic.rule != Arithmetic::Rule::integer) return request.k();
+  const auto magnitude = [](const OperandRequest& operand) {
+    const Element element = operand.used.element;
+    return std::max(detail::largest_value(element), -detail::lowest_value(element));
+  };
+  const auto depth = static_cast<std::int64_t>(std::numeric_limits<std::int32_t>::max() /
+                                               (magnitude(request.a) * magnitude(request.b)));
+  candidate.may_wrap = request.k() > depth && request.output == Element::i32;
+  if (request.k() <= depth || candidate.may_wrap ||
+      candidate.arithmetic.accumulator != Element::i32)
+    return request.k();
+  return depth / candidate.kernel->tile.k * candidate.kernel->tile.k;
+}
+
+void lay_out_slices(const Request& request, Candidate& candidate) {
+  const std::size_t limit = request.workspace_limit_bytes;
+  const double room = static_cast<double>(limit - limit % region_alignment_bytes) -
+                      static_cast<double>(candidate.workspace_bytes);
+  const std::int64_t wanted =
+      request.slices > 0 ? round_up(ceil_div(request.k(), request.slices), candidate.kernel->tile.k)
+                         : fastest_split_depth(request, candidate, room);
+  const std::int64_t depth = std::min(safe_depth(request, candidate), wanted);
+  if (depth >= request.k()) return;
+  candidate.split_depth = depth;
+  candidate.slices = ceil_div(request.k(), depth);
+  const Matrix sums = sums_layout(request, candidate, candidate.slices);
+  candidate.sums = {sums, reserve_bytes(candidate, static_cast<double>(sums.batch) *
+                                                       static_cast<double>(sums.batch_stride) *
+                                                       size_bytes(sums.element))};
+}
+
+}  // namespace
+
+std::size_t aligned_bytes(std::size_t bytes) { return round_up(bytes, region_alignment_bytes); }
+
+Workspace workspace_after(std::size_t bytes, Workspace workspace, const char* user) {
+  bytes = aligned_bytes(bytes);
+  if (bytes > workspace.bytes) {
+    throw_unsupported(user, " need ", bytes, " bytes of workspace and the limit is ",
+                      workspace.bytes, "; allow more");
+  }
+  if (workspace.data != nullptr) workspace.data = static_cast<std::byte*>(workspace.data) + bytes;
+  if (workspace.bytes != Workspace{}.bytes) workspace.bytes -= bytes;
+  return workspace;
+}
+
+Region reserve(Candidate& candidate, const Matrix& matrix) {
+  // The padding of the last row belongs to it too.
+  const std::int64_t padded = matrix.batch * matrix.batch_stride * size_bits(matrix.element) / 8;
+  return {matrix,
+          reserve_bytes(candidate, static_cast<double>(std::max(span_bytes(matrix), padded)))};
+}
+
+std::array<Region, 3> reserve_quantized(Candidate& candidate, const OperandRequest& operand,
+                                        bool with_values) {
+  const ConstMatrix& panel = operand.panel;
+  const MutableOperand layout = preferred_layout(operand.used, panel.rows, panel.cols, panel.batch);
+  return {with_values ? reserve(candidate, layout.values) : Region{},
+          reserve(candidate, layout.scales), reserve(candidate, layout.tensor_scale)};
+}
+
+Matrix sums_layout(const Request& request, const Candidate& candidate, std::int64_t slices) {
+  const Element element = candidate.arithmetic.accumulator;
+  const std::int64_t rows = candidate.swapped ? request.n() : request.m();
+  const std::int64_t cols = candidate.swapped ? request.m() : request.n();
+  const std::int64_t stride = round_up(cols, chunk_bytes / size_bytes(element));
+  return {nullptr, element, rows, cols, stride, 1, slices * request.batch, rows * stride};
+}
+
+void lay_out_workspace(const Request& request, Candidate& candidate) {
+  // These come first, so that a fallback finds them where its route left them.
+  lay_out_quantized(request.a, candidate.a, candidate);
+  lay_out_quantized(request.b, candidate.b, candidate);
+  if (candidate.a.is_guarded() || candidate.b.is_guarded() || guards_small_numbers(candidate) ||
+      guards_scales(request, candidate, 1) || request.is_fallback) {
+    candidate.guard = reserve(candidate, Matrix{nullptr, Element::f32, 1, 2, 2, 1});
+  }
+  lay_out_pack(request.a, candidate.a, candidate);
+  lay_out_pack(request.b, candidate.b, candidate);
+  lay_out_positions(request.a, candidate.a, candidate);
+  lay_out_positions(request.b, candidate.b, candidate);
+  lay_out_block_scales(request.a, candidate.a, candidate);
+  lay_out_block_scales(request.b, candidate.b, candidate);
+  lay_out_slices(request, candidate);
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,137 @@
+// What the core needs from a backend. GPU backends implement this in a module that is loaded at
+// run time, so one installation starts with any vendor's runtime or none.
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "core/steps/conversion_steps.hpp"
+#include "core/steps/emulation_steps.hpp"
+#include "core/steps/kernel_descriptor.hpp"
+#include "core/steps/launch.hpp"
+#include "core/steps/outer_steps.hpp"
+#include "core/steps/range_check_steps.hpp"
+#include "core/steps/sparse_steps.hpp"
+#include "polygemm/queue.hpp"
+
+namespace polygemm::core {
+
+struct Device {
+  std::string name;
+  std::string architecture;
+  int processors;
+  std::int64_t memory_bytes;
+};
+
+struct Location {
+  enum class Kind : std::uint8_t {
+    host,
+    device,
+    unified,  ///< One device's, and the host can use it too.
+    shared,   ///< For the host and every device.
+    pinned,   ///< The same, but it stays on the host's side of the link.
+  };
+  Kind kind = Kind::host;
+  int device = 0;
+
+  [[nodiscard]] bool is_reached_by(int gpu) const {
+    return kind == Kind::shared || kind == Kind::pinned || (kind != Kind::host && device == gpu);
+  }
+};
+
+/// Any work but a multiply.
+using Step =
+    std::variant<ScaleStep, PackStep, SplitKReduceStep, QuantizeStep, WidenBothStep, FillStep,
+                 TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ExactStep,
+                 RowStatisticsStep, DecideStep, ResiduesStep, PartsStep, EmbedStep, ReduceStep,
+                 ReconstructStep, GatherStep, ChainsStep, PostOpsStep, PointerBatchCopyStep,
+                 PruneStep, ExpandStep, CheckSparsityStep, MirrorStep, RangeCheckStep<ElementCheck>,
+                 RangeCheckStep<ScaleCheck>>;
+
+/// Every method that takes a queue is ordered on it, and acts in the current context. None
+/// disturbs a graph that is being captured on another stream.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual std::span<const Device> devices() const = 0;
+  /// Why a built-in backend cannot multiply on this machine, or nothing.
+  [[nodiscard]] virtual std::string absence() const { return {}; }
+
+  /// Whether what is enqueued now may run more than once, as in a graph.
+  [[nodiscard]] virtual bool may_replay(const Queue& /*queue*/) const { return true; }
+
+  [[nodiscard]] virtual void* allocate(std::size_t bytes, const Queue& queue) const = 0;
+  virtual void release(void* data, const Queue& queue) const noexcept = 0;
+
+  virtual void run(const Step& step, const Queue& queue) const = 0;
+  [[nodiscard]] virtual Launch bind(const KernelDescriptor& kernel, const MultiplyStep& step,
+                                    const Queue& queue) const = 0;
+};
+
+/// Where a thread's GPU work goes. Streams, pinned memory and loaded kernels belong to one of
+/// these, and end with it.
+struct Context {
+  int device = 0;
+  /// The vendor's, where a device can have many. It is null until the thread has used a device.
+  void* handle = nullptr;
+  std::uint64_t serial =
+      0;  ///< A later context may get the same handle, but never the same serial.
+
+  friend auto operator<=>(const Context&, const Context&) = default;
+};
+
+class GpuBackend : public Backend {
+ public:
+  /// This thread's. Asking starts no device.
+  [[nodiscard]] virtual Context current_context() const = 0;
+  /// Makes the queue's context current, and returns it. That is its stream's, or else the thread's
+  /// `current` one if that is on the queue's device, or else the device's primary one.
+  [[nodiscard]] virtual Context enter(const Queue& queue, const Context& current) const = 0;
+  virtual void make_current(const Context& context) const = 0;
+  /// Must not start the runtime, because host-only callers reach it too.
+  [[nodiscard]] virtual Location locate(const void* pointer) const = 0;
+  /// Copies in either direction, and waits for the queue.
+  virtual void copy(void* to, const void* from, std::size_t bytes, const Queue& queue) const = 0;
+  virtual void wait(const Queue& queue) const = 0;
+  /// A stream that waits for no other, and pinned memory. Both last as long as the context.
+  [[nodiscard]] virtual std::pair<void*, void*> open_copy_channel(std::size_t bytes) const = 0;
+  /// Lends `work` pinned memory of the host's, for when the pool has none. A GPU reaches it slowly.
+  virtual void with_pinned_memory(std::size_t bytes,
+                                  const std::function<void(void* data)>& work) const = 0;
+  /// Lends `work` a stream that waits for no other. It may allocate and wait
+  /// even while the caller is capturing a graph.
+  virtual void with_private_stream(const std::function<void(void* stream)>& work) const = 0;
+};
+
+/// A module exports a function of this type and name. It throws if there is no driver, and returns
+/// a `GpuBackend` unless the module is an emulator.
+using ModuleEntry = const Backend* (*)();
+inline constexpr const char* module_entry_name = "polygemm_backend";
+
+struct GpuModule {
+  std::string_view backend;
+  Platform platform;
+  std::string_view driver_library;  ///< No pointer can be the device's until this is loaded.
+  /// An emulator runs, on host memory, the kernels of this target and of its backend's others.
+  std::string_view emulated_target{};
+
+  [[nodiscard]] bool is_emulator() const { return !emulated_target.empty(); }
+};
+
+std::span<const GpuModule> gpu_modules();
+const Backend& cpu_backend();
+const Backend& systolic_backend();
+
+}  // namespace polygemm::core

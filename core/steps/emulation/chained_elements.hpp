@@ -1,0 +1,129 @@
+// What the host and the GPUs share of a `ChainsStep`, so that they choose the same elements and
+// give them the same bits: all but the sums themselves. Places are those of D, and count real
+// columns.
+#pragma once
+
+#include <cstdint>
+
+#include "core/steps/emulation/complex_epilogue.hpp"
+#include "core/steps/emulation/range_check.hpp"
+#include "core/steps/portable/post_ops.hpp"
+
+namespace polygemm::core {
+
+/// A bit for each of some `Neighbours`.
+struct Rulings {
+  unsigned refused;
+  unsigned doubted;
+};
+
+class ChainedElements {
+ public:
+  POLYGEMM_HD explicit ChainedElements(const ChainsStep& step) : step_(step) {}
+
+  /// Places outside the panel get neither bit.
+  [[nodiscard]] POLYGEMM_HD Rulings rulings_at(Position first) const {
+    const Position at = in_panel(first);
+    if (at.row >= step_.marks.rows || at.col >= step_.marks.cols) return {0, 0};
+    const unsigned inside = neighbours_inside(at.col, step_.marks.cols);
+    if (step_.guard.verdict == nullptr) return {inside, 0};
+    Rulings rulings{0, 0};
+    const Spread row = load_field(profile_of(0, first.batch, first.row).spread);
+    POLYGEMM_ROLLED
+    for (int i = 0; (inside >> i) != 0; ++i) {
+      const Ruling ruling =
+          ruling_on(row, load_field(profile_of(1, first.batch, first.col + i).spread),
+                    load_field(step_.guard.verdict->resolution), step_.guard.criterion);
+      rulings.refused |= ruling == Ruling::refused ? 1U << i : 0;
+      rulings.doubted |= ruling == Ruling::doubted ? 1U << i : 0;
+    }
+    return rulings;
+  }
+
+  /// Settles the `doubted` neighbours from their |A||B|. Residues move a sum by about their
+  /// resolution times the product of the two norms, for each side, and are refused where that
+  /// reaches one native rounding. It always does if they changed a number of a product that is
+  /// natively exact, since the change is at least the number's last bit. Unless `is_whole`, the
+  /// magnitudes are of only some terms, and more of them may yet pass what this returns.
+  [[nodiscard]] POLYGEMM_HD unsigned refused_among(Position first, Neighbours magnitudes,
+                                                   unsigned doubted, bool is_whole = true) const {
+    unsigned refused = 0;
+    POLYGEMM_ROLLED
+    for (int i = 0; (doubted >> i) != 0; ++i, magnitudes = without_first(magnitudes)) {
+      // A sum without terms is zero either way.
+      if ((doubted >> i & 1) == 0 || (is_whole && magnitudes.sums[0] == 0)) continue;
+      const RowStatistics& a = profile_of(0, first.batch, first.row);
+      const RowStatistics& b = profile_of(1, first.batch, first.col + i);
+      // In two halves, since only the result is sure to be in range.
+      const int exponent = -load_field(a.top) - load_field(b.top);
+      const double magnitude = magnitudes.sums[0] * detail::power_of_two(exponent / 2) *
+                               detail::power_of_two(exponent - exponent / 2);
+      const double norms = double{load_field(a.norm)} * load_field(b.norm);
+      if (2 * load_field(step_.guard.verdict->resolution) * norms >=
+          step_.guard.criterion.native_roundoff * magnitude)
+        refused |= 1U << i;
+    }
+    if (!is_complex(step_.ending.epilogue.d.element)) return refused;
+    // The two parts of a complex number are finished together.
+    constexpr unsigned real_parts = 0b0101;
+    return ((refused | refused >> 1) & real_parts) * 0b11;
+  }
+
+  /// Stores the `wanted` neighbours, and returns the `amax_bits` of the largest under post-ops.
+  [[nodiscard]] POLYGEMM_HD std::uint32_t finish(Position first, Neighbours neighbours,
+                                                 unsigned wanted) const {
+    const Epilogue& epilogue = step_.ending.epilogue;
+    const bool wraps = epilogue.d.element == Element::i32;
+    if (!wraps && !step_.post_ops.is_used) Finisher(step_.ending).finish(first, neighbours, wanted);
+    std::uint32_t largest = 0;
+    POLYGEMM_ROLLED
+    for (int i = 0; (wanted >> i) != 0; ++i, neighbours = without_first(neighbours)) {
+      if ((wanted >> i & 1) == 0) continue;
+      const Position at{first.batch, first.row, first.col + i};
+      if (step_.marks.data != nullptr)
+        store_global(step_.marks.data, offset_of(step_.marks, in_panel(at)),
+                     std::uint8_t{ChainsStep::mark});
+      if (wraps) finish_element(epilogue, at, neighbours.sums[0], load_c(epilogue, at));
+      if (!step_.post_ops.is_used) continue;
+      const double value = after_post_ops(at, neighbours.sums[0]);
+      store_d(epilogue.d, at, value);
+      largest = greater(largest, amax_bits(value));
+    }
+    return largest;
+  }
+
+ private:
+  /// Registers cannot be indexed at run time, so loops shift the next sum into the first place.
+  static POLYGEMM_HD Neighbours without_first(const Neighbours& all) {
+    return {{all.sums[1], all.sums[2], all.sums[3], 0}};
+  }
+
+  [[nodiscard]] POLYGEMM_HD Position in_panel(Position at) const {
+    return {at.batch - step_.corner.batch, at.row - step_.corner.row, at.col - step_.corner.col};
+  }
+
+  [[nodiscard]] POLYGEMM_HD const RowStatistics& profile_of(int side, std::int64_t batch,
+                                                            std::int64_t row) const {
+    const RowStatisticsArray& profiles = step_.guard.profiles[side];
+    return profiles.data[index_of(profiles, batch, row)];
+  }
+
+  [[nodiscard]] POLYGEMM_HD double after_post_ops(Position at, double sum) const {
+    const Epilogue& epilogue = step_.ending.epilogue;
+    const ChainsStep::PostOps& post_ops = step_.post_ops;
+    const auto value_or = [](const ConstMatrix& matrix, Position place, double absent) {
+      return matrix.data == nullptr ? absent : load(matrix, place);
+    };
+    const double alpha = epilogue.alpha * value_or(post_ops.factors[0], {at.batch, 0, 0}, 1);
+    const double beta = epilogue.beta * value_or(post_ops.factors[1], {at.batch, 0, 0}, 1);
+    double total = value_or(post_ops.biases[0], at, 0) + value_or(post_ops.biases[1], at, 0);
+    // A factor of zero hides any NaN in its term.
+    if (beta != 0) total = fma(beta, load_c(epilogue, at), total);
+    if (alpha != 0) total = fma(alpha, scale_at(epilogue, at) * sum, total);
+    return activated<double>(post_ops.activation, total);
+  }
+
+  const ChainsStep& step_;
+};
+
+}  // namespace polygemm::core

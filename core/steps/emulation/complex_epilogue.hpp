@@ -1,0 +1,156 @@
+// Carries out an `ComplexEpilogue` for a few neighbours in a row of D.
+#pragma once
+
+#include <cstdint>
+
+#include "core/steps/emulation/numbers.hpp"
+#include "core/steps/portable/epilogue.hpp"
+
+namespace polygemm::core {
+
+/// Real columns, from a multiple of their count.
+struct Neighbours {
+  static constexpr int count = 4;
+  static constexpr unsigned all = (1U << count) - 1;
+  double sums[count];
+};
+
+/// Takes a panel in `Neighbours`.
+class PanelNeighbours {
+ public:
+  explicit PanelNeighbours(const ConstMatrix& panel)
+      : places_(panel.batch, panel.rows, ceil_div(panel.cols, Neighbours::count)) {}
+
+  [[nodiscard]] POLYGEMM_HD std::int64_t count() const { return places_.count(); }
+  [[nodiscard]] POLYGEMM_HD Position at(std::int64_t index) const {
+    const Position place = places_.at(index);
+    return {place.batch, place.row, place.col * Neighbours::count};
+  }
+
+ private:
+  Places places_;
+};
+
+/// A bit for each of them that lies inside a row of `cols`.
+POLYGEMM_HD unsigned neighbours_inside(std::int64_t col, std::int64_t cols) {
+  return (1U << lesser(cols - col, Neighbours::count)) - 1;
+}
+
+class Finisher {
+ public:
+  POLYGEMM_HD explicit Finisher(const ComplexEpilogue& ending)
+      : ending_(ending), epilogue_(ending.epilogue) {}
+
+  /// Finishes those whose bit is set in `wanted`. The two parts of a complex number go together.
+  POLYGEMM_HD void finish(Position first, const Neighbours& neighbours, unsigned wanted) const {
+    const Matrix& d = epilogue_.d;
+    const Element element = component_of(d.element);
+    const bool is_usual = wanted == Neighbours::all && d.col_stride == 1 &&
+                          (!reads_c() || epilogue_.c.element == d.element);
+    if (is_usual && element == Element::f64) return finish_as<Element::f64>(first, neighbours);
+    if (is_usual && element == Element::f32) return finish_as<Element::f32>(first, neighbours);
+    if (is_usual && element == Element::bf16) return finish_as<Element::bf16>(first, neighbours);
+    POLYGEMM_ROLLED
+    for (int i = 0; i < Neighbours::count; ++i) {
+      if ((wanted >> i & 1) == 0) continue;
+      // Both of a pair are found before either is stored, since C may be D.
+      const Position at{first.batch, first.row, first.col + i};
+      const double* const sums = neighbours.sums;
+      const Pair pair = i < 2 ? Pair{sums[0], sums[1]} : Pair{sums[2], sums[3]};
+      if (!is_complex(d.element)) {
+        store(d, at, real_result(at, i % 2 == 0 ? pair.first : pair.second, any_c(at)));
+      } else if (i % 2 == 0) {
+        const Pair result =
+            complex_result(pair, {any_c(at), any_c({at.batch, at.row, at.col + 1})});
+        const std::int64_t offset = real_offset(d, at);
+        store_code(d.data, size_bytes(element), offset, detail::encode(element, result.first));
+        store_code(d.data, size_bytes(element), offset + 1, detail::encode(element, result.second));
+      }
+    }
+  }
+
+ private:
+  struct Pair {
+    double first;
+    double second;
+  };
+
+  [[nodiscard]] POLYGEMM_HD bool reads_c() const {
+    return epilogue_.beta != 0 || ending_.beta_imaginary != 0;
+  }
+
+  /// In components.
+  static POLYGEMM_HD std::int64_t real_offset(const ConstMatrix& matrix, Position at) {
+    if (!is_complex(matrix.element)) return offset_of(matrix, at);
+    return 2 * offset_of(matrix, {at.batch, at.row, at.col >> 1}) + (at.col & 1);
+  }
+
+  [[nodiscard]] POLYGEMM_HD double any_c(Position at) const {
+    if (!reads_c()) return 0;
+    const Element element = component_of(epilogue_.c.element);
+    return detail::decode(
+        element, load_code(epilogue_.c.data, size_bytes(element), real_offset(epilogue_.c, at)));
+  }
+
+  [[nodiscard]] POLYGEMM_HD double real_result(Position at, double sum, double c) const {
+    if (epilogue_.a_scales.data != nullptr || epilogue_.b_scales.data != nullptr) {
+      sum *= static_cast<double>(scale_of(epilogue_.a_scales, at.batch, at.row)) *
+             scale_of(epilogue_.b_scales, at.batch, at.col);
+    }
+    return canonical(fma(epilogue_.beta, c, epilogue_.alpha * sum));
+  }
+
+  /// A factor that is real leaves the two parts apart, so that an infinity in one stays there.
+  [[nodiscard]] POLYGEMM_HD Pair complex_result(Pair sum, Pair c) const {
+    Pair result{epilogue_.alpha * sum.first, epilogue_.alpha * sum.second};
+    const auto add_turned = [&](double factor, Pair number) {
+      if (factor == 0) return;
+      result = {fma(-factor, number.second, result.first),
+                fma(factor, number.first, result.second)};
+    };
+    add_turned(ending_.alpha_imaginary, sum);
+    add_turned(ending_.beta_imaginary, c);
+    return {canonical(fma(epilogue_.beta, c.first, result.first)),
+            canonical(fma(epilogue_.beta, c.second, result.second))};
+  }
+
+  template <Element E>
+  POLYGEMM_HD void finish_as(Position first, const Neighbours& neighbours) const {
+    using Code = CodeOfSize<size_bytes(E)>;
+    struct alignas(lesser<int>(sizeof(Code) * Neighbours::count, chunk_bytes)) Codes {
+      Code items[Neighbours::count];
+    };
+    double c[Neighbours::count] = {};
+    if (reads_c()) {
+      POLYGEMM_UNROLLED
+      for (int i = 0; i < Neighbours::count; ++i) {
+        const std::int64_t offset =
+            real_offset(epilogue_.c, {first.batch, first.row, first.col + i});
+        c[i] = detail::decode(E, load_global<Code>(epilogue_.c.data, offset));
+      }
+    }
+    Codes codes;
+    POLYGEMM_UNROLLED
+    for (int i = 0; i < Neighbours::count; i += 2) {
+      const double* const sums = neighbours.sums;
+      const Pair result =
+          is_complex(epilogue_.d.element)
+              ? complex_result({sums[i], sums[i + 1]}, {c[i], c[i + 1]})
+              : Pair{real_result({first.batch, first.row, first.col + i}, sums[i], c[i]),
+                     real_result({first.batch, first.row, first.col + i + 1}, sums[i + 1],
+                                 c[i + 1])};
+      codes.items[i] = static_cast<Code>(detail::encode(E, result.first));
+      codes.items[i + 1] = static_cast<Code>(detail::encode(E, result.second));
+    }
+    Code* const to = static_cast<Code*>(epilogue_.d.data) + real_offset(epilogue_.d, first);
+    if (reinterpret_cast<std::uintptr_t>(to) % alignof(Codes) == 0)
+      return store_global(to, 0, codes);
+    POLYGEMM_UNROLLED
+    for (int i = 0; i < Neighbours::count; ++i) store_global(to, i, codes.items[i]);
+  }
+
+  const ComplexEpilogue& ending_;
+  const Epilogue& epilogue_;
+};
+
+}  // namespace polygemm::core

@@ -1,0 +1,48 @@
+// The moduli under which integer products are taken, and the reduction of their sums.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/steps/multiply.hpp"
+
+namespace polygemm::core {
+
+inline constexpr int most_moduli = 18;
+
+/// Sums of this many products of residues stay 2^21 inside the range of an i32.
+inline constexpr std::int64_t longest_residue_sum = (1 << 17) - 128;
+
+/// Pairwise coprime, and the greatest such up to 256. Reproducible bits depend on them.
+inline constexpr std::array<int, most_moduli> moduli{256, 255, 253, 251, 247, 241, 239, 233, 229,
+                                                     227, 223, 217, 211, 199, 197, 193, 191, 181};
+
+/// For an index that is known only to the running kernel, which cannot reach the array.
+POLYGEMM_HD std::uint32_t modulus_at(int index) {
+  static constexpr auto table = moduli;
+  return table[index];
+}
+
+/// Takes the sums of one matrix to their least residues that are not negative.
+class Reducer {
+ public:
+  POLYGEMM_HD Reducer(const Moduli& used, int matrix)
+      : modulus_(modulus_at(used.first + matrix / used.matrices_each)),
+        reciprocal_(~0U / modulus_),
+        offset_((1U << 31) / modulus_ * modulus_) {}
+
+  [[nodiscard]] POLYGEMM_HD std::uint32_t operator()(std::int32_t sum) const {
+    const std::uint32_t positive = static_cast<std::uint32_t>(sum) + offset_;
+    // The quotient is right, or one too small.
+    const auto quotient = static_cast<std::uint32_t>(std::uint64_t{positive} * reciprocal_ >> 32);
+    const std::uint32_t rest = positive - quotient * modulus_;
+    return rest - modulus_ < rest ? rest - modulus_ : rest;
+  }
+
+ private:
+  std::uint32_t modulus_;
+  std::uint32_t reciprocal_;
+  std::uint32_t offset_;
+};
+
+}  // namespace polygemm::core

@@ -1,0 +1,213 @@
+// Reads a few `Numbers` of one row, in double. The usual elements get a loop of their own.
+#pragma once
+
+#include <cstdint>
+
+#include "core/steps/emulation_steps.hpp"
+#include "core/steps/portable/source.hpp"
+
+// For a loop over an array that must stay in a GPU's registers, and for one that must stay short.
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+#define POLYGEMM_UNROLLED _Pragma("unroll")
+#define POLYGEMM_ROLLED _Pragma("unroll 1")
+#else
+#define POLYGEMM_UNROLLED
+#define POLYGEMM_ROLLED
+#endif
+
+namespace polygemm::core {
+
+/// Adding it rounds a number below 2^51 to an integer, which then fills the low bits.
+inline constexpr double integer_shifter = 0x1.8p52;
+
+POLYGEMM_HD std::uint32_t low_word(double value) {
+  return static_cast<std::uint32_t>(detail::bit_cast<std::uint64_t>(value));
+}
+POLYGEMM_HD std::uint32_t high_word(double value) {
+  return static_cast<std::uint32_t>(detail::bit_cast<std::uint64_t>(value) >> 32);
+}
+POLYGEMM_HD double from_high_word(std::uint32_t word) {
+  return detail::bit_cast<double>(std::uint64_t{word} << 32);
+}
+
+/// Neighbours along K, from a multiple of their count. Terms beyond the row read as zeros.
+struct Run {
+  static constexpr int length = 8;
+  double terms[length];
+};
+
+class RowReader {
+ public:
+  POLYGEMM_HD RowReader(const Numbers& numbers, std::int64_t batch, std::int64_t row)
+      : numbers_(numbers),
+        at_{batch, numbers.embedding == Embedding::factors ? row / 2 : row, 0},
+        swaps_(numbers.embedding == Embedding::factors && row % 2 == 1),
+        negates_(numbers.is_conjugated != (numbers.embedding == Embedding::factors && !swaps_)) {}
+
+  [[nodiscard]] POLYGEMM_HD Run run(std::int64_t first) const {
+    const Element element = numbers_.stored.element;
+    const bool is_plain = numbers_.blocks.data == nullptr && numbers_.rounding == Element::f64 &&
+                          is_embedded() == numbers_.has_imaginary;
+    if (is_plain && element == Element::f32) return plain_run<Element::f32>(first);
+    if (is_plain && element == Element::f64) return plain_run<Element::f64>(first);
+    if (is_plain && element == Element::bf16) return plain_run<Element::bf16>(first);
+    Run run{};
+    POLYGEMM_ROLLED
+    for (int index = 0; index < Run::length; ++index) {
+      const double term = any_term(first + index);
+      // Registers cannot be indexed at run time.
+      POLYGEMM_UNROLLED
+      for (int known = 0; known < Run::length; ++known) {
+        if (known == index) run.terms[known] = term;
+      }
+    }
+    return run;
+  }
+
+ private:
+  [[nodiscard]] POLYGEMM_HD bool is_embedded() const {
+    return numbers_.embedding != Embedding::none;
+  }
+
+  [[nodiscard]] POLYGEMM_HD double any_term(std::int64_t k) const {
+    const bool is_imaginary = is_embedded() && (k % 2 == 1) != swaps_;
+    if (k >= numbers_.depth() || (is_imaginary && !numbers_.has_imaginary)) return 0;
+    const Position at{at_.batch, at_.row, is_embedded() ? k / 2 : k};
+    ConstMatrix from = numbers_.stored;
+    if (is_imaginary) from.data = static_cast<const char*>(from.data) + size_bytes(from.element);
+    const double value = load_packed(from, at) * scale_of(numbers_.blocks, at);
+    return detail::decode(
+        numbers_.rounding,
+        detail::encode(numbers_.rounding, is_imaginary && negates_ ? -value : value));
+  }
+
+  template <Element E>
+  [[nodiscard]] POLYGEMM_HD Run plain_run(std::int64_t first) const {
+    using Code = CodeOfSize<size_bytes(E)>;
+    struct alignas(chunk_bytes) Codes {
+      Code items[Run::length];
+    };
+    const ConstMatrix& stored = numbers_.stored;
+    const Code* const from =
+        static_cast<const Code*>(stored.data) +
+        offset_of(stored, {at_.batch, at_.row, is_embedded() ? first >> 1 : first});
+    const std::int64_t inside = numbers_.depth() - first;
+    const std::int64_t to_odd = is_embedded() ? 1 : stored.col_stride;
+    const std::int64_t to_even = is_embedded() ? stored.col_stride : 2 * stored.col_stride;
+    Codes codes;
+    if (inside >= Run::length && to_even == 2 &&
+        reinterpret_cast<std::uintptr_t>(from) % chunk_bytes == 0) {
+      codes = load_global<Codes>(from, 0);
+    } else {
+      POLYGEMM_UNROLLED
+      for (int i = 0; i < Run::length; ++i)
+        codes.items[i] = i < inside ? load_global<Code>(from, i / 2 * to_even + i % 2 * to_odd) : 0;
+    }
+    if (is_embedded()) {
+      const Code sign = negates_ ? Code{1} << (8 * sizeof(Code) - 1) : 0;
+      POLYGEMM_UNROLLED
+      for (int i = 0; i < Run::length; i += 2) {
+        const Code real = codes.items[i];
+        const Code imaginary = codes.items[i + 1] ^ sign;
+        codes.items[i] = swaps_ ? imaginary : real;
+        codes.items[i + 1] = swaps_ ? real : imaginary;
+      }
+    }
+    Run run;
+    POLYGEMM_UNROLLED
+    for (int i = 0; i < Run::length; ++i) run.terms[i] = detail::decode(E, codes.items[i]);
+    return run;
+  }
+
+  const Numbers& numbers_;
+  Position at_;
+  bool swaps_;    ///< The imaginary part comes first.
+  bool negates_;  ///< That part.
+};
+
+POLYGEMM_HD std::int64_t index_of(const RowStatisticsArray& profiles, std::int64_t batch,
+                                  std::int64_t row) {
+  return batch * profiles.batch_stride + row;
+}
+
+/// Loads one field of a struct in global memory.
+template <class T>
+POLYGEMM_HD T load_field(const T& field) {
+  return load_global<T>(&field, 0);
+}
+
+/// Counts places along three axes, the last fastest.
+class Places {
+ public:
+  Places(std::int64_t batch, std::int64_t rows, std::int64_t cols)
+      : count_(batch * rows * cols),
+        rows_(rows),
+        cols_(cols),
+        per_row_(1 / static_cast<double>(greater(rows, 1))),
+        per_col_(1 / static_cast<double>(greater(cols, 1))) {}
+
+  [[nodiscard]] POLYGEMM_HD std::int64_t count() const { return count_; }
+
+  [[nodiscard]] POLYGEMM_HD Position at(std::int64_t index) const {
+    const std::int64_t line = quotient(index, per_col_);
+    const std::int64_t batch = quotient(line, per_row_);
+    return {batch, line - batch * rows_, index - line * cols_};
+  }
+
+ private:
+  /// A GPU divides integers slowly. This is exact below 2^50, as the half keeps it clear of whole
+  /// numbers.
+  static POLYGEMM_HD std::int64_t quotient(std::int64_t dividend, double reciprocal) {
+    return static_cast<std::int64_t>((static_cast<double>(dividend) + 0.5) * reciprocal);
+  }
+
+  std::int64_t count_;
+  std::int64_t rows_;
+  std::int64_t cols_;
+  double per_row_;
+  double per_col_;
+};
+
+/// Numbers the runs of a pack so that neighbouring threads read, and write, neighbouring memory.
+class PanelRuns {
+ public:
+  /// Each row of the panel has `depth` terms, which may go beyond its numbers.
+  PanelRuns(const PanelPack& pack, std::int64_t depth)
+      : depth_(depth),
+        goes_down_(pack.numbers.stored.rows > 1 &&
+                   pack.numbers.stored.row_stride < pack.numbers.stored.col_stride),
+        places_(goes_down_
+                    ? Places(pack.panel.batch, ceil_div(depth, abreast * Run::length),
+                             abreast * pack.panel.rows)
+                    : Places(pack.panel.batch, pack.panel.rows, ceil_div(depth, Run::length))) {}
+
+  [[nodiscard]] POLYGEMM_HD std::int64_t count() const { return places_.count(); }
+
+  /// The place of the run's first term. Its column is negative for an index that has no run.
+  [[nodiscard]] POLYGEMM_HD Position at(std::int64_t index) const {
+    const auto [batch, line, place] = places_.at(index);
+    if (!goes_down_) return {batch, line, place * Run::length};
+    const std::int64_t col = (line * abreast + (place & (abreast - 1))) * Run::length;
+    return {batch, place / abreast, col < depth_ ? col : -1};
+  }
+
+ private:
+  /// Runs of one row that go together where the source goes down its columns. They fill a sector.
+  static constexpr std::int64_t abreast = 4;
+
+  std::int64_t depth_;
+  bool goes_down_;
+  Places places_;
+};
+
+POLYGEMM_HD Run read_run(const PanelPack& pack, Position at) {
+  return RowReader(pack.numbers, pack.corner.batch + at.batch, pack.corner.row + at.row)
+      .run(pack.corner.col + at.col);
+}
+
+/// Of the profile of the row that holds `at`.
+POLYGEMM_HD std::int64_t profile_index(const PanelPack& pack, Position at) {
+  return index_of(pack.profiles, pack.corner.batch + at.batch, pack.corner.row + at.row);
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,163 @@
+// The sweeps around a product of floats: those that split or embed its operands, and the one that
+// gathers its sums.
+#pragma once
+
+#include <cstdint>
+
+#include "core/steps/emulation/complex_epilogue.hpp"
+
+namespace polygemm::core {
+
+/// Rounds numbers that are within its range to a float of one or two bytes.
+class PartRounder {
+ public:
+  POLYGEMM_HD explicit PartRounder(Element element)
+      : fraction_bits_(detail::traits(element).fraction_bits),
+        least_field_(1024 - detail::traits(element).bias),
+        sign_shift_(32 - size_bits(element)),
+        has_minus_zero_(detail::traits(element).encoding != detail::Encoding::minus_zero_nan) {}
+
+  /// Returns the code, and leaves in `value` what that lacks.
+  POLYGEMM_HD std::uint32_t take(double& value) const {
+    const std::uint32_t sign = high_word(value) & 0x80000000;
+    const std::uint32_t field = greater(high_word(value) >> 20 & 0x7ff, least_field_);
+    const double shifter = from_high_word(sign | (field + 52 - fraction_bits_) << 20);
+    const double shifted = value + shifter;
+    value -= shifted - shifter;
+    // Codes are consecutive across binades, so a carry out of the fraction lands on the right one.
+    const std::uint32_t magnitude = ((field - least_field_) << fraction_bits_) + low_word(shifted);
+    return magnitude | (has_minus_zero_ || magnitude != 0 ? sign >> sign_shift_ : 0);
+  }
+
+ private:
+  std::uint32_t fraction_bits_;
+  std::uint32_t least_field_;
+  std::uint32_t sign_shift_;
+  bool has_minus_zero_;
+};
+
+struct SplitIntoParts {
+  PartsStep step;
+
+  /// Zeros fill the last group of terms.
+  PanelRuns places{step, round_up(step.panel.cols, step.together)};
+
+  [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return places.count(); }
+
+  POLYGEMM_HD void run(std::int64_t index) const {
+    Position at = places.at(index);
+    if (at.col < 0) return;
+    Run rest = read_run(step, at);
+    const double gain = detail::power_of_two(
+        step.parts_top - load_field(step.profiles.data[profile_index(step, at)].top));
+    if (step.count == 2 && step.together == parts_together) at.col += at.col & -parts_together;
+    const std::int64_t offset = offset_of(step.panel, at);
+    if (step.panel.element != Element::f16) {
+      return take_part<std::uint8_t>(step.panel.element, gain, rest, offset);
+    }
+    take_part<std::uint16_t>(Element::f16, gain, rest, offset + step.high_offset);
+    if (step.count == 1) return;
+    take_part<std::uint16_t>(Element::f16, 1 << low_part_gain, rest, offset + step.low_offset);
+  }
+
+ private:
+  template <class Code>
+  POLYGEMM_HD void take_part(Element element, double gain, Run& rest, std::int64_t offset) const {
+    constexpr int per_word = 4 / sizeof(Code);
+    struct alignas(Run::length * sizeof(Code)) Words {
+      std::uint32_t items[Run::length / per_word];
+    };
+    const PartRounder rounder(element);
+    Words words{};
+    POLYGEMM_UNROLLED
+    for (int i = 0; i < Run::length; ++i) {
+      rest.terms[i] *= gain;
+      words.items[i / per_word] |= rounder.take(rest.terms[i]) << i % per_word * 8 * sizeof(Code);
+    }
+    store_global(static_cast<Code*>(step.panel.data) + offset, 0, words);
+  }
+};
+
+struct Embed {
+  EmbedStep step;
+  PanelRuns places{step, step.panel.cols};
+
+  [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return places.count(); }
+
+  POLYGEMM_HD void run(std::int64_t index) const {
+    const Position at = places.at(index);
+    if (at.col < 0) return;
+    const Run terms = read_run(step, at);
+    const Element element = step.panel.element;
+    if (element == Element::f64) return store_as<Element::f64>(terms, at);
+    if (element == Element::f32) return store_as<Element::f32>(terms, at);
+    POLYGEMM_UNROLLED
+    for (int i = 0; i < Run::length; ++i) {
+      if (at.col + i >= step.panel.cols) break;
+      store_code(step.panel.data, size_bytes(element), offset_of(step.panel, at) + i,
+                 detail::encode(element, terms.terms[i], false));
+    }
+  }
+
+ private:
+  template <Element E>
+  POLYGEMM_HD void store_as(const Run& terms, Position at) const {
+    using Code = CodeOfSize<size_bytes(E)>;
+    constexpr int width = chunk_bytes / sizeof(Code);
+    struct alignas(chunk_bytes) Codes {
+      Code items[width];
+    };
+    POLYGEMM_UNROLLED
+    for (int first = 0; first < Run::length; first += width) {
+      if (at.col + first >= step.panel.cols) break;
+      Codes codes;
+      POLYGEMM_UNROLLED
+      for (int i = 0; i < width; ++i)
+        codes.items[i] = static_cast<Code>(detail::encode(E, terms.terms[first + i]));
+      store_global(static_cast<Code*>(step.panel.data) + offset_of(step.panel, at) + first, 0,
+                   codes);
+    }
+  }
+};
+
+struct Gather {
+  GatherStep step;
+  PanelNeighbours places{step.panel};
+
+  [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return places.count(); }
+
+  POLYGEMM_HD void run(std::int64_t index) const {
+    const Position at = places.at(index);
+    const Position first{step.corner.batch + at.batch, step.corner.row + at.row,
+                         step.corner.col + at.col};
+    const unsigned wanted = neighbours_inside(at.col, step.panel.cols);
+    Neighbours neighbours{};
+    for (int part = 0; part < step.count; ++part) {
+      const std::int64_t offset =
+          offset_of(step.panel, {at.batch + part * step.panel.batch, at.row, at.col});
+      const double weight = part == 0 && step.first_is_low ? 1.0 / (1 << low_part_gain) : 1;
+      POLYGEMM_UNROLLED
+      for (int i = 0; i < Neighbours::count; ++i) {
+        if ((wanted >> i & 1) == 0) continue;
+        const double sum = step.panel.element == Element::f64
+                               ? load_global<double>(step.panel.data, offset + i)
+                               : load_global<float>(step.panel.data, offset + i);
+        neighbours.sums[i] = fma(sum, weight, neighbours.sums[i]);
+      }
+    }
+    POLYGEMM_UNROLLED
+    for (int i = 0; i < Neighbours::count; ++i) {
+      if ((wanted >> i & 1) == 0 || step.profiles[0].data == nullptr) continue;
+      neighbours.sums[i] *=
+          scale_at(0, first.batch, first.row) * scale_at(1, first.batch, first.col + i);
+    }
+    Finisher(step.ending).finish(first, neighbours, wanted);
+  }
+
+ private:
+  [[nodiscard]] POLYGEMM_HD double scale_at(int side, std::int64_t batch, std::int64_t row) const {
+    return load_global<float>(step.profiles[side].units, index_of(step.profiles[side], batch, row));
+  }
+};
+
+}  // namespace polygemm::core

@@ -1,0 +1,141 @@
+// Whether a method may take the product of two rows. docs/emulation.md derives the loss. No product
+// here feeds an addition, so no compiler can fuse the two, and every backend decides alike.
+#pragma once
+
+#include "core/steps/emulation/numbers.hpp"
+
+namespace polygemm::core {
+
+/// Bounds, as a share of |A||B|, the sum over terms of each number's shift times the other number.
+struct SideLoss {
+  double by_least;  ///< Holds wherever the large numbers lie.
+  double loss;
+};
+
+/// At least a share `overlap` of the terms has numbers that are typical or more on both sides.
+POLYGEMM_HD SideLoss side_loss(const Spread& own, const Spread& other, double resolution,
+                               double overlap) {
+  if (resolution * own.over_safe <= 1) return {0, 0};
+  const double by_least = resolution * own.over_least;
+  if (!(overlap > 0)) return {by_least, by_least};
+  return {by_least,
+          fmin(by_least, resolution * own.over_typical * other.mean_over_typical / overlap)};
+}
+
+/// The least share of the terms that escapes both of two shares, wherever those lie in their rows.
+POLYGEMM_HD double share_outside(float of_a, float of_b) {
+  // The margin covers the rounding of the two shares.
+  return (1 - 0x1p-16) - (double{of_a} + of_b);
+}
+
+POLYGEMM_HD double loss_of(const Spread& a, const Spread& b, double resolution) {
+  const double overlap = share_outside(a.small_share, b.small_share);
+  const SideLoss of_a = side_loss(a, b, resolution, overlap);
+  const SideLoss of_b = side_loss(b, a, resolution, overlap);
+  if (of_a.loss == 0 || of_b.loss == 0) return of_a.loss + of_b.loss;
+  double of_both = fmin(of_a.by_least * of_b.loss, of_b.by_least * of_a.loss);
+  if (overlap > 0)
+    of_both =
+        fmin(of_both, (resolution * a.over_typical) * (resolution * b.over_typical) / overlap);
+  return of_a.loss + of_b.loss + of_both;
+}
+
+/// Whether the rows might hold integers, times any power of two, whose |A||B| fits the significand
+/// and which the method would not multiply exactly. A native product is exact for those.
+POLYGEMM_HD bool may_spoil_integers(const Spread& a, const Spread& b, double resolution,
+                                    const Criterion& criterion) {
+  // Counted in typical terms, |A||B| is at least the typical terms that meet. It fits only if that
+  // is at most the product of the rows' units, over the roundoff.
+  const double least_units =
+      criterion.depth * share_outside(a.small_share, b.small_share) * criterion.native_roundoff;
+  const auto is_spoilt = [&](const Spread& own, const Spread& other) {
+    constexpr float digits_of_a_part = 11;
+    const bool is_held = resolution * own.over_safe <= 1;
+    if (criterion.is_by_parts) {
+      return (!is_held || own.digits > digits_of_a_part) &&
+             least_units <= double{own.coarseness} * other.coarseness;
+    }
+    // Residues change a number only if its unit is finer than their resolution.
+    const double coarseness = fmin(double{own.coarseness}, resolution * own.over_typical);
+    return !is_held && least_units <= coarseness * other.coarseness;
+  };
+  return is_spoilt(a, b) || is_spoilt(b, a);
+}
+
+/// Whether the method's actual error, and not only its bound, is like a native product's. The bound
+/// allows a rounding for each of K terms, but a native sum errs by a few roundings at any K, and by
+/// less where it has few terms.
+POLYGEMM_HD bool passes_for_native(const Spread& a, const Spread& b, double resolution,
+                                   const Criterion& criterion) {
+  constexpr double fewest_terms = 32;
+  const double nonzero = share_outside(a.zero_share, b.zero_share);
+  if (criterion.depth * nonzero < fewest_terms || may_spoil_integers(a, b, resolution, criterion))
+    return false;
+  // The mean term, in typical terms. Without zeros it is at least the product of the geometric
+  // means, which is four. The second estimate is for rows whose large numbers may miss each other.
+  const double mean_term = fmin(4 * nonzero, 16 * share_outside(a.small_share, b.small_share));
+  const double references = double{a.over_typical} * b.over_typical;
+  if (criterion.is_by_parts) {
+    // Parts err by several roundings in each term, which average out unless one term dominates. The
+    // floor admits short rows of normal numbers.
+    constexpr double shortest_row = 200;
+    return references <= 2 * fmax(criterion.depth, shortest_row) * mean_term;
+  }
+  // Residues err in proportion to the product of the norms. This admits normal numbers with the
+  // fewest moduli, where they match a native sum.
+  constexpr double most_roundings = 1.75;
+  return resolution * references <=
+         most_roundings * criterion.native_roundoff * criterion.depth * mean_term;
+}
+
+enum class Ruling : std::uint8_t {
+  passed,
+  doubted,  ///< The bound holds, but the result might be told from a native one.
+  refused,
+};
+
+POLYGEMM_HD Ruling ruling_on(const Spread& a, const Spread& b, double resolution,
+                             const Criterion& criterion) {
+  constexpr float biases = 2 * Spread::exponent_bias;
+  const double loss = loss_of(a, b, resolution);
+  const bool keeps_its_bound =
+      a.reach + b.reach <= biases + static_cast<float>(criterion.most_exponent) &&
+      a.smallness + b.smallness <= biases - static_cast<float>(criterion.least_exponent) &&
+      loss <= criterion.most_loss;
+  if (!keeps_its_bound) return Ruling::refused;
+  // The loss is the whole error of residues. One this small cannot hide a changed last bit.
+  const bool is_harmless = !criterion.is_by_parts && 2 * loss <= criterion.native_roundoff;
+  return criterion.native_roundoff == 0 || is_harmless ||
+                 passes_for_native(a, b, resolution, criterion)
+             ? Ruling::passed
+             : Ruling::doubted;
+}
+
+struct Decide {
+  DecideStep step;
+
+  [[nodiscard]] static POLYGEMM_HD std::int64_t items() { return 1; }
+
+  POLYGEMM_HD void run(std::int64_t /*index*/) const {
+    RangeCheckResult verdict{};
+    verdict.worst = load_field(step.verdict->worst);
+    verdict.is_refused = 1;
+    POLYGEMM_UNROLLED
+    for (int spares = 0; spares <= RangeCheckResult::most_spare_moduli; ++spares) {
+      if (spares >= step.choices || verdict.is_refused == 0) continue;
+      verdict.moduli = step.least_moduli + spares;
+      verdict.resolution = step.resolutions[spares];
+      if (ruling_on(verdict.worst[0], verdict.worst[1], verdict.resolution, step.criterion) ==
+          Ruling::passed)
+        verdict.is_refused = 0;
+    }
+    POLYGEMM_UNROLLED
+    for (int spare = 0; spare < RangeCheckResult::most_spare_moduli; ++spare) {
+      const bool is_used = verdict.is_refused == 0 && step.least_moduli + spare < verdict.moduli;
+      verdict.is_unused[spare] = is_used ? 0 : 1;
+    }
+    store_global(step.verdict, 0, verdict);
+  }
+};
+
+}  // namespace polygemm::core

@@ -1,0 +1,167 @@
+// Takes a row's profile in two readings. Each gathers only maxima and integer sums, so the profile
+// does not depend on how threads share the row.
+#pragma once
+
+#include <cstdint>
+
+#include "core/steps/emulation/numbers.hpp"
+
+namespace polygemm::core {
+
+/// Orders magnitudes to 19 fraction bits, and grows like their logarithm. Zero only for zero.
+POLYGEMM_HD std::uint32_t key_of(double value) {
+  return (high_word(value) & 0x7fffffff) | lesser(low_word(value), 1U);
+}
+inline constexpr int key_fraction_bits = 20;
+
+POLYGEMM_HD int exponent_of_key(std::uint32_t key) {
+  return static_cast<int>(key >> key_fraction_bits) - 1023;
+}
+
+/// Both readings start from zeros.
+struct FirstReading {
+  std::uint64_t key_sum;
+  std::uint64_t bits;  ///< Of any number.
+  std::uint32_t most;
+  std::uint32_t
+      minus_least;  ///< Negated, the least key is the greatest, and that of zero does not count.
+  std::uint32_t count;  ///< Of those that are not zero.
+  std::uint32_t padding;
+
+  POLYGEMM_HD void add(const Run& run) {
+    POLYGEMM_UNROLLED
+    for (int i = 0; i < Run::length; i += 2) {
+      const std::uint32_t first = key_of(run.terms[i]);
+      const std::uint32_t second = key_of(run.terms[i + 1]);
+      key_sum += first + second;
+      bits |= detail::bit_cast<std::uint64_t>(run.terms[i]) |
+              detail::bit_cast<std::uint64_t>(run.terms[i + 1]);
+      most = greater(most, greater(first, second));
+      minus_least = greater(minus_least, greater(-first, -second));
+      count += lesser(first, 1U) + lesser(second, 1U);
+    }
+  }
+
+  POLYGEMM_HD void add(const FirstReading& other) {
+    key_sum += other.key_sum;
+    bits |= other.bits;
+    most = greater(most, other.most);
+    minus_least = greater(minus_least, other.minus_least);
+    count += other.count;
+  }
+
+  [[nodiscard]] POLYGEMM_HD int top() const { return exponent_of_key(most); }
+  [[nodiscard]] POLYGEMM_HD int least() const { return exponent_of_key(-minus_least); }
+
+  [[nodiscard]] POLYGEMM_HD bool is_fit(const RowLimits& limits) const {
+    return count > 0 && least() >= limits.least && top() >= limits.least_top &&
+           top() <= limits.most_top;
+  }
+
+  /// The row must be fit.
+  [[nodiscard]] POLYGEMM_HD std::uint32_t typical_key() const {
+    return greater(static_cast<std::uint32_t>(key_sum / count) - (1U << key_fraction_bits), 1U);
+  }
+};
+
+/// Magnitudes count in steps of 2^(top - step_bits), rounded to nearest.
+struct SecondReading {
+  static constexpr int step_bits = 15;
+
+  std::uint64_t step_sum;
+  std::uint64_t square_sum;
+  std::uint64_t large_count;  ///< Of those that are typical or more.
+
+  POLYGEMM_HD void add(const Run& run, int top, std::uint32_t typical_key) {
+    const double gain = detail::power_of_two(step_bits - top);
+    std::uint32_t steps_of_run = 0;
+    std::uint32_t large_of_run = 0;
+    POLYGEMM_UNROLLED
+    for (const double term : run.terms) {
+      const std::uint32_t steps = low_word(fma(fabs(term), gain, integer_shifter));
+      steps_of_run += steps;
+      square_sum += std::uint64_t{steps} * steps;
+      large_of_run += fabs(term) >= from_high_word(typical_key) ? 1 : 0;
+    }
+    step_sum += steps_of_run;
+    large_count += large_of_run;
+  }
+
+  POLYGEMM_HD void add(const SecondReading& other) {
+    step_sum += other.step_sum;
+    square_sum += other.square_sum;
+    large_count += other.large_count;
+  }
+};
+
+/// The second reading counts only if the row is fit.
+POLYGEMM_HD RowStatistics profile_of(const RowStatisticsStep& step,
+                                     const RowStatisticsStep::Side& side, const FirstReading& first,
+                                     const SecondReading& second) {
+  RowStatistics profile{{}, 0, 1};
+  Spread& spread = profile.spread;
+  if (!first.is_fit(step.limits)) {
+    if (first.count > 0) spread.reach = static_cast<float>(detail::infinity());
+    return profile;
+  }
+  const int top = first.top();
+  const auto depth = static_cast<double>(side.numbers.depth());
+  const double one_step = detail::power_of_two(-SecondReading::step_bits);
+  // Rounding took at most half a step from each number. The last factor covers the roundings here.
+  const double count = first.count;
+  const double sum = fma(0.5, count, static_cast<double>(second.step_sum)) * one_step;
+  const double norm = fma(0.5, sqrt(count), sqrt(static_cast<double>(second.square_sum))) *
+                      (one_step * (1 + 0x1p-20));
+  profile.top = top;
+  profile.norm = static_cast<float>(norm);
+
+  // Every number has at least the trailing zeros that all have in common.
+  const std::uint64_t significands = first.bits | std::uint64_t{1} << 52;
+  const int unused_bits = detail::exponent_of(static_cast<double>(significands & -significands));
+  const int lowest_bit = greater(first.least() - 52 + unused_bits, side.least_bit);
+  const double reference = step.refers_to_norm ? norm : 1;
+  const auto in_top_binade = [&](std::uint32_t key) {
+    return from_high_word(key) * detail::power_of_two(-top);
+  };
+  const double typical = in_top_binade(first.typical_key());
+  spread.reach = static_cast<float>(Spread::exponent_bias + top + detail::exponent_of(norm) + 1);
+  spread.smallness = static_cast<float>(Spread::exponent_bias - top);
+  spread.over_least = static_cast<float>(reference / in_top_binade(-first.minus_least));
+  // Integers are twice their resolution apart, at most.
+  spread.over_safe =
+      step.refers_to_norm
+          ? static_cast<float>(norm * detail::power_of_two(lesser(top - lowest_bit + 1, 1000)))
+          : spread.over_least;
+  spread.over_typical = static_cast<float>(reference / typical);
+  spread.mean_over_typical = static_cast<float>(sum / depth / typical);
+  spread.small_share =
+      static_cast<float>((depth - static_cast<double>(second.large_count)) / depth);
+  spread.zero_share = static_cast<float>((depth - count) / depth);
+  // The unit that divides all the numbers is at most the least of them, and at most the last bit
+  // that the longest would have in the top binade.
+  const int digits = 53 - unused_bits;
+  spread.digits = static_cast<float>(digits);
+  spread.coarseness = static_cast<float>(
+      detail::power_of_two(greater(lesser(first.least() - top, 1 - digits), -1000)) / typical);
+  return profile;
+}
+
+/// Both rows that a complex one becomes have the same magnitudes, so a survey reads only the first.
+POLYGEMM_HD int copies_of_each_row(const Numbers& numbers) {
+  return numbers.embedding == Embedding::factors ? 2 : 1;
+}
+
+POLYGEMM_HD void store_profile(const RowStatisticsStep& step, const RowStatisticsStep::Side& side,
+                               std::int64_t batch, std::int64_t stored_row,
+                               const RowStatistics& profile) {
+  const int copies = copies_of_each_row(side.numbers);
+  for (int copy = 0; copy < copies; ++copy) {
+    const std::int64_t index = index_of(side.profiles, batch, stored_row * copies + copy);
+    store_global(side.profiles.data, index, profile);
+    if (step.refers_to_norm) continue;
+    store_global(side.profiles.units, index,
+                 static_cast<float>(detail::power_of_two(profile.top - step.parts_top)));
+  }
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,55 @@
+// Which block scales FP32 sums can carry.
+//
+// Block scales are applied before the terms are added, so a term or a sum can leave FP32's range
+// although the result does not. There are two ways. Terms that two large scales made may cancel.
+// Or an epilogue that widens or rescales may bring back a sum that was too large or too small. A
+// call keeps its scales within a window that rules these out, and multiplies in double if one lies
+// outside.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "core/steps/range_check_steps.hpp"
+#include "polygemm/detail/codec.hpp"
+
+namespace polygemm::core {
+
+/// The other encodings span too few binades to matter.
+inline bool spans_f32(ScaleEncoding encoding) {
+  return encoding == ScaleEncoding::f32 || encoding == ScaleEncoding::e8m0;
+}
+
+inline bool is_near_one(double alpha) {
+  constexpr double reach = 256;
+  return std::abs(alpha) >= 1 / reach && std::abs(alpha) <= reach;
+}
+
+/// Whether an epilogue can make a result of a sum that FP32 does not hold. `has_outer_scales` is
+/// for scales per tensor or per row, on either side.
+inline bool reaches_beyond_f32(double alpha, bool has_outer_scales, Element output) {
+  return output == Element::f64 || has_outer_scales || !is_near_one(alpha);
+}
+
+/// The window for an operand whose block scales span FP32, if it needs one. `is_shared` says that
+/// the other operand's do too, and `is_rescaled` that the epilogue `reaches_beyond_f32`.
+///
+/// It keeps every term below 2^104, which leaves room to add 2^23 of them, and above 2^-126 if the
+/// sums are rescaled. Two operands share that range. Otherwise the other's numbers are taken to lie
+/// from 2^-40 to 2^33, as those of every narrow element do under every narrow scale.
+inline std::optional<ScaleWindow> window_for_sums(Element element, bool is_shared,
+                                                  bool is_rescaled) {
+  if (!is_shared && !is_rescaled) return {};
+  // A wider element counts as f16, since the range of its own products is no matter of scales.
+  if (size_bytes(element) > 1) element = Element::f16;
+  const double least = is_integer(element) ? 1 : detail::decode(element, 1);
+  const double most = std::max(detail::largest_value(element), -detail::lowest_value(element));
+  return ScaleWindow{is_rescaled ? (is_shared ? 0x1p-63 : 0x1p-86) / least : 0,
+                     (is_shared ? 0x1p52 : 0x1p71) / most};
+}
+
+/// In this window, the product of two scales is a normal FP32 number.
+inline constexpr ScaleWindow window_for_products{0x1p-63, 0x1p63};
+
+}  // namespace polygemm::core

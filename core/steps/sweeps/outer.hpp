@@ -1,0 +1,73 @@
+// The sweeps around a whole product.
+#pragma once
+
+#include <cstdint>
+
+#include "core/steps/outer_steps.hpp"
+#include "core/steps/portable/epilogue.hpp"
+#include "core/steps/portable/source.hpp"
+
+namespace polygemm::core {
+
+/// Takes no activation, and finds no largest magnitude.
+struct ComplexPostOps {
+  PostOpsStep step;
+
+  [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return count_of(step.d); }
+
+  POLYGEMM_HD void run(std::int64_t index) const {
+    const Position at = position_in(step.d, index);
+    Scalar sum = 0;
+    for (const PostOpsStep::Term& term : step.terms) {
+      Scalar factor = term.factor;
+      if (factor != 0 && term.factor_in_memory.data != nullptr)
+        factor = multiply_add(factor, load_number(term.factor_in_memory, {at.batch, 0, 0}), 0);
+      if (factor != 0) sum = multiply_add(factor, load_number(term.values, at), sum);
+    }
+    const Element component = component_of(step.d.element);
+    for (int part = 0; part < 2; ++part) {
+      store_code(step.d.data, size_bytes(component), 2 * offset_of(step.d, at) + part,
+                 detail::encode(component, canonical(part == 0 ? sum.real : sum.imag)));
+    }
+  }
+
+ private:
+  static POLYGEMM_HD Scalar load_number(const ConstMatrix& matrix, Position at) {
+    if (!is_complex(matrix.element)) return load(matrix, at);
+    const std::int64_t real = 2 * offset_of(matrix, at);
+    if (matrix.element == Element::c32)
+      return {load_global<float>(matrix.data, real), load_global<float>(matrix.data, real + 1)};
+    return {load_global<double>(matrix.data, real), load_global<double>(matrix.data, real + 1)};
+  }
+
+  /// A real factor leaves an infinity infinite.
+  static POLYGEMM_HD Scalar multiply_add(Scalar factor, Scalar value, Scalar sum) {
+    sum = {fma(factor.real, value.real, sum.real), fma(factor.real, value.imag, sum.imag)};
+    if (factor.imag == 0) return sum;
+    return {fma(-factor.imag, value.imag, sum.real), fma(factor.imag, value.real, sum.imag)};
+  }
+};
+
+struct CopyPointerBatch {
+  PointerBatchCopyStep step;
+
+  [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return count_of(step.strided); }
+
+  POLYGEMM_HD void run(std::int64_t index) const {
+    const Position at = position_in(step.strided, index);
+    void* const listed = load_pointer<void>(step.pointers, at.batch);
+    const int bytes = size_bytes(component_of(step.strided.element));
+    const int parts = is_complex(step.strided.element) ? 2 : 1;
+    for (int part = 0; part < parts; ++part) {
+      const std::int64_t there = parts * offset_of(step.listed, at) + part;
+      const std::int64_t here = parts * offset_of(step.strided, at) + part;
+      if (step.writes_listed) {
+        store_code(listed, bytes, there, load_code(step.strided.data, bytes, here));
+      } else {
+        store_code(step.strided.data, bytes, here, load_code(listed, bytes, there));
+      }
+    }
+  }
+};
+
+}  // namespace polygemm::core

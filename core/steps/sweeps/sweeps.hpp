@@ -1,0 +1,97 @@
+// A sweep is work in independent items: it has a `step`, a count of `items`, and `run(index)`. The
+// host spreads them over its threads and a GPU over its grid, so a step that is written as sweeps
+// runs on every backend with the same bits.
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+#include <type_traits>
+
+#include "core/steps/emulation/parts.hpp"
+#include "core/steps/emulation/residues.hpp"
+#include "core/steps/sweeps/mirror.hpp"
+#include "core/steps/sweeps/outer.hpp"
+#include "core/steps/sweeps/quantize.hpp"
+#include "core/steps/sweeps/range_checks.hpp"
+#include "core/steps/sweeps/sparse.hpp"
+#include "core/steps/sweeps/widen.hpp"
+
+namespace polygemm::core {
+
+/// Of FP32 entries.
+struct Fill {
+  FillStep step;
+
+  [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return count_of(step.matrix); }
+  POLYGEMM_HD void run(std::int64_t index) const {
+    store_global(step.matrix.data, offset_of(step.matrix, position_in(step.matrix, index)),
+                 static_cast<float>(step.value));
+  }
+};
+
+using Sweeps = std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
+                          FindRowScales, WidenElements, CopyScales, MultiplyExactly, Decide,
+                          FindResidues, SplitIntoParts, Embed, ReduceSums, Reconstruct, Gather,
+                          ComplexPostOps, CopyPointerBatch, Prune, Expand, CheckSparsity, Mirror,
+                          CheckOperands<ElementCheck>, CheckOperands<ScaleCheck>>;
+
+template <class Sweep, std::size_t Index = 0>
+constexpr int index_of_sweep() {
+  if constexpr (std::is_same_v<Sweep, std::tuple_element_t<Index, Sweeps>>) {
+    return Index;
+  } else {
+    return index_of_sweep<Sweep, Index + 1>();
+  }
+}
+
+template <class Step>
+POLYGEMM_HD Predicate predicate_of(const Step& step) {
+  if constexpr (requires { step.predicate; }) {
+    return step.predicate;
+  } else {
+    return {};
+  }
+}
+
+// Each of these calls `run` with the sweeps, or the simpler steps, that make up a step.
+
+void break_down(const QuantizeStep& step, const auto& run) {
+  if (step.seen_largest != nullptr) {
+    run(ScaleStep{step.source, step.codes.element, row_major(step.seen_largest, 1, 1),
+                  ScaleStep::Goal::largest_finite});
+  }
+  if (step.found_scales != nullptr) run(FindBlockScales{step});
+  if (step.codes.data != nullptr) run(RoundCodes{step});
+}
+
+void break_down(const WidenBothStep& step, const auto& run) {
+  for (const WidenStep& side : step.sides) {
+    run(FindRowScales{side});
+    run(WidenElements{side});
+  }
+}
+
+void break_down(const FillStep& step, const auto& run) { run(Fill{step}); }
+void break_down(const TensorScaleStep& step, const auto& run) { run(FinishTensorScales{step}); }
+void break_down(const HistoryStep& step, const auto& run) { run(RollHistory{step}); }
+void break_down(const TallyStep& step, const auto& run) { run(Tally{step}); }
+void break_down(const CopyScalesStep& step, const auto& run) { run(CopyScales{step}); }
+void break_down(const ExactStep& step, const auto& run) { run(MultiplyExactly{step}); }
+void break_down(const DecideStep& step, const auto& run) { run(Decide{step}); }
+void break_down(const ResiduesStep& step, const auto& run) { run(FindResidues{step}); }
+void break_down(const PartsStep& step, const auto& run) { run(SplitIntoParts{step}); }
+void break_down(const EmbedStep& step, const auto& run) { run(Embed{step}); }
+void break_down(const ReduceStep& step, const auto& run) { run(ReduceSums{step}); }
+void break_down(const ReconstructStep& step, const auto& run) { run(Reconstruct{step}); }
+void break_down(const GatherStep& step, const auto& run) { run(Gather{step}); }
+void break_down(const PointerBatchCopyStep& step, const auto& run) { run(CopyPointerBatch{step}); }
+void break_down(const MirrorStep& step, const auto& run) { run(Mirror{step}); }
+void break_down(const PruneStep& step, const auto& run) { run(Prune{step}); }
+void break_down(const ExpandStep& step, const auto& run) { run(Expand{step}); }
+void break_down(const CheckSparsityStep& step, const auto& run) { run(CheckSparsity{step}); }
+template <class Check>
+void break_down(const RangeCheckStep<Check>& step, const auto& run) {
+  run(CheckOperands<Check>{step});
+}
+
+}  // namespace polygemm::core

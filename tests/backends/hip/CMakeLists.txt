@@ -1,0 +1,56 @@
+if(TARGET polygemm_emulator)
+  add_executable(emulator_tests emulator_test.cpp layout_test.cpp)
+  target_link_libraries(emulator_tests PRIVATE polygemm_emulator polygemm_verify tests_main)
+  target_compile_definitions(emulator_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")
+  target_compile_options(emulator_tests PRIVATE -O1)
+  polygemm_register(emulator emulator_tests --gtest_filter=-MfmaTables.*)
+  polygemm_register(mfma_tables emulator_tests --gtest_filter=MfmaTables.*)
+endif()
+
+if(NOT POLYGEMM_HAS_HIP)
+  return()
+endif()
+
+get_filename_component(compiler_dir ${CMAKE_HIP_COMPILER} REALPATH)
+get_filename_component(compiler_dir ${compiler_dir} DIRECTORY)
+foreach(tool IN ITEMS objdump readelf mca)
+  find_program(POLYGEMM_LLVM_${tool} llvm-${tool} HINTS ${compiler_dir})
+endforeach()
+if(POLYGEMM_LLVM_objdump AND POLYGEMM_LLVM_readelf AND POLYGEMM_LLVM_mca)
+  add_executable(declared_kernels declared_kernels.cpp)
+  target_link_libraries(declared_kernels PRIVATE polygemm_internal)
+  add_test(NAME amd_code COMMAND ${POLYGEMM_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/inspect_code.py
+           $<TARGET_FILE:declared_kernels> ${POLYGEMM_LLVM_objdump} ${POLYGEMM_LLVM_readelf}
+           ${POLYGEMM_LLVM_mca} ${POLYGEMM_HIP_CODE_OBJECTS})
+endif()
+
+foreach(architecture IN LISTS POLYGEMM_HIP_BUILT_ARCHITECTURES)
+  add_test(NAME amd_team_code_${architecture}
+           COMMAND ${POLYGEMM_HIP_COMPILE} --offload-arch=${architecture} -O2 -S -o - -Wall -Werror
+                   -Wno-unused-command-line-argument -I${PROJECT_SOURCE_DIR}/include
+                   ${CMAKE_CURRENT_SOURCE_DIR}/team_kernels.hip)
+  set(of_16_bits "v_mfma_f32_16x16x16_f16.*v_mfma_f32_16x16x16_bf16")
+  if(architecture STREQUAL gfx90a)
+    # Its 16-bit instructions would flush subnormals.
+    set(of_16_bits "v_cvt_f32_f16.*v_mfma_f32_16x16x4f32")
+    set_tests_properties(amd_team_code_gfx90a PROPERTIES FAIL_REGULAR_EXPRESSION "16x16x16")
+  endif()
+  set_tests_properties(amd_team_code_${architecture} PROPERTIES PASS_REGULAR_EXPRESSION
+    "v_mfma_f64_16x16x4_?f64.*v_mfma_f32_16x16x4_?f32.*${of_16_bits}")
+endforeach()
+
+list(LENGTH POLYGEMM_HIP_BUILT_ARCHITECTURES architecture_count)
+if(TARGET polygemm_emulator AND architecture_count EQUAL 3)
+  # The backend knows a runtime by how its file name starts. The folder keeps this one out of the
+  # search path of everything else.
+  add_library(mock_hip SHARED mock_runtime.cpp)
+  set_target_properties(mock_hip PROPERTIES
+    OUTPUT_NAME amdhip64-mock LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(mock_hip PRIVATE polygemm_emulator polygemm_hip_runtime)
+  polygemm_add_tests(hip_host_tests host_test.cpp)
+  # The library does not export its check of kernels, which needs only the public interface.
+  target_sources(hip_host_tests PRIVATE ${PROJECT_SOURCE_DIR}/core/api/first_use.cpp)
+  target_link_libraries(hip_host_tests PRIVATE drawn_calls mock_hip polygemm_gpu_descriptors)
+  include(GoogleTest)
+  gtest_add_tests(TARGET hip_host_tests SOURCES host_test.cpp)
+endif()

@@ -1,0 +1,289 @@
+// Groups of products, and batches by arrays of pointers.
+#include <array>
+#include <cmath>
+#include <deque>
+
+#include "tests/support/emulated_products.hpp"
+
+namespace polygemm::test {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+using verify::Layout;
+using verify::MatrixSpec;
+using verify::Spacing;
+using verify::TestMatrix;
+
+constexpr std::array layouts{Layout::right, Layout::left, Layout::strided};
+constexpr std::array spacings{Spacing::aligned, Spacing::shifted, Spacing::tight};
+
+Values small_integers(int seed) {
+  return [next = one_after_another(seed, 1)](std::int64_t row, std::int64_t col) {
+    const double value = next(row, col);
+    return std::round(4 * (value - std::trunc(value)));
+  };
+}
+
+template <class T>
+verify::Memory uploaded(const verify::Machine& machine, const std::vector<T>& list) {
+  verify::Memory memory = machine.allocate(list.size() * sizeof(T));
+  machine.copy(memory.get(), static_cast<const void*>(list.data()), list.size() * sizeof(T));
+  return memory;
+}
+
+/// A, B and C of one product, on small integers.
+struct Member {
+  TestMatrix a;
+  TestMatrix b;
+  TestMatrix c;
+
+  Member(const verify::Machine& machine, const std::array<MatrixSpec, 3>& specs, int seed)
+      : a(machine, specs[0], small_integers(3 * seed)),
+        b(machine, specs[1], small_integers(3 * seed + 1)),
+        c(machine, specs[2], small_integers(3 * seed + 2)) {}
+
+  void expect_exact(Scalar alpha, const ConstMatrix& second, Scalar beta, const Plan& chosen) {
+    const verify::Verdict verdict = verify::judge(
+        {alpha, a.original(), second, beta, c.original(), c.download()}, chosen, {true});
+    EXPECT_TRUE(verdict.passed()) << chosen.kernel << ": " << verdict.first_failure;
+    EXPECT_TRUE(c.guards_intact());
+  }
+};
+
+/// The options that name each of the device's kernels for lists of `element`. The host has none,
+/// and gets the planner's choice.
+std::vector<Options> each_way(const DeviceInfo& device, Options options, Element element) {
+  if (device.backend == "cpu" || device.backend == "systolic") return {options};
+  static const Inventory known = inventory();
+  std::vector<Options> ways;
+  const std::optional<Accuracy> usual = options.accuracy;
+  for (const KernelInfo& kernel : known.kernels) {
+    options.kernel = kernel.name;
+    options.accuracy = kernel.accuracy == fast ? fast : usual;
+    if (kernel.takes_groups && kernel.elements.front() == element &&
+        verify::device_for({device}, kernel) != nullptr)
+      ways.push_back(options);
+  }
+  EXPECT_FALSE(ways.empty());
+  return ways;
+}
+
+class GroupList {
+ public:
+  GroupList(const verify::Machine& machine, Element input, Element output)
+      : machine_(machine), input_(input), output_(output) {}
+
+  /// Each gets other layouts and alignments.
+  void add(std::int64_t m, std::int64_t n, std::int64_t k) {
+    const auto index = static_cast<int>(members_.size());
+    const Spacing spacing = spacings.at(index % 4 % 3);
+    const Member& member = members_.emplace_back(
+        machine_,
+        std::array{MatrixSpec{input_, m, k, 1, layouts.at(index % 3), spacing},
+                   MatrixSpec{input_, k, n, 1, layouts.at((index + 1 + index / 3) % 3), spacing},
+                   MatrixSpec{output_, m, n, 1, layouts.at(index % 5 % 3), spacing}},
+        index);
+    const auto strided = []<class Void>(const BasicMatrix<Void>& matrix) {
+      return Strided<Void>{matrix.data, matrix.row_stride, matrix.col_stride};
+    };
+    places_.push_back(list.size());
+    list.push_back({m, n, k, strided(ConstMatrix(member.a.on_machine())),
+                    strided(ConstMatrix(member.b.on_machine())), strided(member.c.on_machine()),
+                    index % 7 == 6 ? -0.5 : 1});
+  }
+
+  Plan run(Scalar alpha, Scalar beta, const Options& options) {
+    const verify::Memory memory = uploaded(machine_, list);
+    const Groups all{memory.get(), std::ssize(list), input_, output_, {16, 16, 16}};
+    gemm(machine_.queue(), alpha, all, beta, options);
+    machine_.wait();
+    return plan(machine_.queue(), all, options);
+  }
+
+  void expect_exact(double alpha, double beta, const Options& options) {
+    const Plan chosen = run(alpha, beta, options);
+    for (std::size_t index = 0; index < members_.size(); ++index) {
+      SCOPED_TRACE(testing::Message() << "group " << places_[index]);
+      Member& member = members_[index];
+      member.expect_exact(alpha * list[places_[index]].scale, member.b.original(), beta, chosen);
+    }
+  }
+
+  TestMatrix& c_of(std::size_t member) { return members_.at(member).c; }
+
+  std::vector<Group<void>> list;
+
+ private:
+  const verify::Machine& machine_;
+  Element input_;
+  Element output_;
+  std::deque<Member> members_;
+  std::vector<std::size_t> places_;
+};
+
+TEST_P(OnDevice, GroupsOfAnySizeAndLayoutAreExact) {
+  for (const auto& [input, output] : {std::pair{Element::bf16, Element::bf16},
+                                      {Element::f16, Element::f32},
+                                      {Element::f32, Element::f32},
+                                      {Element::f64, Element::f64}}) {
+    for (const Options& options : each_way(device, planned(*machine).options(), input)) {
+      GroupList groups(*machine, input, output);
+      groups.add(130, 136, 72);
+      groups.add(70, 129, 131);
+      // More than one range of them, of which some are empty along each side.
+      for (std::int64_t index = 0; index < 40; ++index)
+        groups.add(index * 7 % 23, index * 11 % 37, index * 5 % 19 * (1 + index % 3));
+      groups.expect_exact(2, input == Element::f16 ? 0 : -1, options);
+    }
+  }
+}
+
+TEST_P(OnDevice, ALargeGroupAmongManyEmptyOnesTakesItsBlocksSeveralTurns) {
+  for (const Options& options : each_way(device, planned(*machine).options(), Element::bf16)) {
+    GroupList groups(*machine, Element::bf16, Element::f32);
+    groups.list.resize(4000);
+    groups.add(650, 650, 8);
+    groups.add(3, 5, 7);
+    groups.list.resize(4100);
+    groups.expect_exact(1, 1, options);
+  }
+}
+
+TEST_P(OnDevice, GroupsWithAnAlphaOfZeroReadNoOperand) {
+  for (const Options& options : each_way(device, planned(*machine).options(), Element::f64)) {
+    GroupList groups(*machine, Element::f64, Element::f64);
+    groups.add(20, 20, 20);
+    groups.list[0].a.data = groups.list[0].b.data = nullptr;
+    groups.expect_exact(0, 3, options);
+  }
+}
+
+TEST_P(OnDevice, AGroupWithANegativeKIsNeverSilentlyWrong) {
+  for (const Options& options : each_way(device, planned(*machine).options(), Element::f32)) {
+    GroupList groups(*machine, Element::f32, Element::f32);
+    groups.add(4, 4, 4);
+    groups.add(4, 4, 4);
+    groups.list[1].k = -4;
+    if (options.kernel.empty()) {
+      EXPECT_THAT([&] { groups.run(1, 0, options); }, is_rejected("in group 1, A is 4x-4"));
+      EXPECT_TRUE(groups.c_of(0).unchanged());
+    } else {
+      groups.run(1, 0, options);
+      EXPECT_THAT(verify::read(groups.c_of(1).download(), 0, 3, 3), testing::IsNan());
+    }
+  }
+}
+
+struct ListedTrial {
+  Element element;
+  Layout layout = Layout::right;
+  bool shares_b = false;
+  std::int64_t count = 37;
+};
+
+/// Every other matrix is off its alignment.
+Plan expect_listed_exact(const verify::Machine& machine, const Options& options,
+                         const ListedTrial& trial) {
+  const Element output = size_bytes(trial.element) == 1 ? Element::f32 : trial.element;
+  std::deque<Member> members;
+  std::array<std::vector<void*>, 3> pointers;
+  for (int index = 0; index < trial.count; ++index) {
+    const Spacing spacing = spacings.at(index % 2);
+    const Member& member =
+        members.emplace_back(machine,
+                             std::array{MatrixSpec{trial.element, 17, 16, 1, trial.layout, spacing},
+                                        MatrixSpec{trial.element, 16, 24, 1, Layout::left, spacing},
+                                        MatrixSpec{output, 17, 24, 1, trial.layout, spacing}},
+                             index);
+    pointers[0].push_back(member.a.on_machine().data);
+    pointers[1].push_back(member.b.on_machine().data);
+    pointers[2].push_back(member.c.on_machine().data);
+  }
+  std::vector<verify::Memory> lists;
+  const auto listed = [&](std::size_t side, const TestMatrix& first) {
+    const std::byte* const list = lists.emplace_back(uploaded(machine, pointers.at(side))).get();
+    return Batch(reinterpret_cast<void* const*>(list), first.on_machine().batched(trial.count, 0));
+  };
+  Member& first = members.front();
+  const Batch a = listed(0, first.a);
+  const Batch b = trial.shares_b ? Batch(first.b.on_machine()) : listed(1, first.b);
+  const Batch c = listed(2, first.c);
+  const Plan chosen = plan(machine.queue(), a, b, c, options);
+  gemm(machine.queue(), -2, a, b, 3, c, options);
+  for (Member& member : members)
+    member.expect_exact(-2, (trial.shares_b ? first : member).b.original(), 3, chosen);
+  return chosen;
+}
+
+TEST_P(OnDevice, ABatchByPointersIsReadWhereItLies) {
+  for (const Element element : {Element::bf16, Element::f64}) {
+    for (const Options& options : each_way(device, planned(*machine).options(), element)) {
+      for (const Layout layout : layouts) {
+        const Plan chosen =
+            expect_listed_exact(*machine, options, {element, layout, layout == Layout::left});
+        EXPECT_EQ(chosen.workspace_bytes == 0, !options.kernel.empty());
+      }
+    }
+  }
+}
+
+TEST_P(OnDevice, ABatchByPointersIsCopiedForAnyOtherFormatOrAccuracy) {
+  Options options = planned(*machine).options();
+  expect_listed_exact(*machine, options, {Element::c32, Layout::left, false, 3});
+  expect_listed_exact(*machine, options, {Element::c64, Layout::strided, true, 3});
+  options.workspace.bytes = 30'000;
+  EXPECT_THAT(expect_listed_exact(*machine, options, {Element::i8}).steps,
+              Contains(HasSubstr("5 at a time")));
+  options.workspace = {};
+  options.accuracy = reproducible;
+  EXPECT_EQ(
+      expect_listed_exact(*machine, options, {Element::f32, Layout::right, true, 3}).emulation,
+      Emulation::residues);
+}
+
+TEST(Lists, GetAKernelOfTheirTypicalSizeAndOnlyListsGetThose) {
+  const auto kernel_for = [](std::int64_t side, const Options& options,
+                             Element input = Element::bf16) {
+    return plan(Queue::host(), Groups{nullptr, 1000, input, Element::f32, {side, side, side}},
+                options)
+        .kernel;
+  };
+  EXPECT_EQ(kernel_for(12, {.target = "mi300x"}), "mfma.bf16-groups.16x16.gfx942");
+  EXPECT_EQ(kernel_for(512, {.target = "mi300x"}), "mfma.bf16-groups.64x64.gfx942");
+  EXPECT_THAT([&] { kernel_for(9, {.target = "mi300x"}, Element::e4m3); },
+              is_refused("takes only"));
+  EXPECT_THAT([&] { kernel_for(9, {.accuracy = reproducible, .target = "mi300x"}); },
+              is_refused("sizes that the host knows"));
+  EXPECT_THAT([&] { kernel_for(9, {.accuracy = tolerance(1), .target = "mi300x"}); },
+              is_refused("the K of each group"));
+  EXPECT_THAT([&] { kernel_for(9, {.epilogue = {.activation = Activation::relu}}); },
+              is_refused("takes no epilogue"));
+
+  const auto steps_for = [](std::int64_t side) {
+    const ConstBatch listed(nullptr, described(Element::bf16, side, side).batched(64, 0));
+    return plan(Queue::host(), listed, listed, listed, {.target = "mi300x"}).steps;
+  };
+  EXPECT_THAT(steps_for(16), Contains(HasSubstr("from a list that the device reads")));
+  EXPECT_THAT(steps_for(4096), Contains(testing::StartsWith("copy")));
+}
+
+TEST(Lists, BadOnesLeaveEveryOutputAlone) {
+  const float two = 2;
+  std::array<float, 2> c{7, 7};
+  const std::array<const float*, 2> inputs{&two, nullptr};
+  const std::array<float*, 2> outputs{c.data(), &c[1]};
+  const auto multiply = [&](const float* const* list, std::int64_t count) {
+    return [=] {
+      gemm(Queue::host(), 1, by_pointers(list, count, {1, 1, 1, 1}), row_major(&two, 1, 1), 0,
+           by_pointers(outputs.data(), 2, {1, 1, 1, 1}));
+    };
+  };
+  EXPECT_THAT(multiply(inputs.data(), 2), is_rejected("in matrix 1, A is 1x1, but its pointer"));
+  EXPECT_THAT(multiply(inputs.data(), 1), is_rejected("A lists 1 matrices and C has 2"));
+  EXPECT_THAT(multiply(nullptr, 2), is_rejected("the list of A is at"));
+  EXPECT_THAT(c, testing::Each(7));
+}
+
+}  // namespace
+}  // namespace polygemm::test
