@@ -1,5 +1,5 @@
 // Each kind of GPU kernel describes itself in a source of its own, which no kernel includes, so
-// that a change to a cost compiles none of them again.
+// that a change to a cost compiles none of them again. The costs are in core/targets/costs.ini.
 #pragma once
 
 #include <string>

@@ -15,7 +15,9 @@ set_target_properties(polygemm_blas_loader PROPERTIES CXX_VISIBILITY_PRESET hidd
 
 # The command links this too.
 add_library(polygemm_table_files STATIC
-  base/table_file.cpp runtime/selftest_file.cpp runtime/tuning_file.cpp targets/device_file.cpp)
+  base/table_file.cpp runtime/selftest_file.cpp runtime/tuning_file.cpp
+  targets/cost_table.cpp targets/device_file.cpp targets/ini_file.cpp)
+polygemm_embed_text(polygemm_table_files targets/costs.ini core/targets/costs_text.hpp polygemm::core costs_text)
 polygemm_embed_text(polygemm_table_files targets/devices.ini core/targets/devices_text.hpp polygemm::core devices_text)
 target_link_libraries(polygemm_table_files PRIVATE polygemm_internal ${CMAKE_DL_LIBS})
 set_target_properties(polygemm_table_files PROPERTIES CXX_VISIBILITY_PRESET hidden)
@@ -31,7 +33,7 @@ add_library(polygemm_gpu_descriptors STATIC
   ../backends/common/passes/shallow_descriptors.cpp ../backends/common/warp/descriptors.cpp
   ../backends/cuda/mma/descriptors.cpp ../backends/cuda/skinny/descriptors.cpp ../backends/cuda/tcgen05/descriptors.cpp
   ../backends/cuda/wgmma/descriptors.cpp ../backends/hip/mfma/descriptors.cpp)
-target_link_libraries(polygemm_gpu_descriptors PRIVATE polygemm_internal polygemm_arithmetic)
+target_link_libraries(polygemm_gpu_descriptors PRIVATE polygemm_internal polygemm_arithmetic polygemm_table_files)
 set_target_properties(polygemm_gpu_descriptors PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 add_library(polygemm SHARED

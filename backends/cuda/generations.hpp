@@ -12,15 +12,11 @@ namespace polygemm::mma {
 /// Stands for every GPU that can only compile our PTX.
 inline constexpr int latest_sm = 999;
 
-/// The rates are operations per processor and cycle.
 struct Generation {
   int sm;
   std::string_view architecture;
   core::Evidence evidence;
   int shared_bytes;
-  double f16_rate;
-  double f32_rate;
-  double f64_rate;
 
   /// That of its kernels' names.
   [[nodiscard]] std::string suffix() const {
@@ -31,17 +27,17 @@ struct Generation {
 /// The rows have a name because CUDA 12.6 cannot move a `std::string_view` out of a temporary array
 /// while it compiles.
 inline constexpr Generation generation_rows[] = {
-    {70, "sm_70", core::Evidence::sibling, 96 << 10, 900, 110, 58},
-    {75, "sm_75", core::Evidence::sibling, 64 << 10, 900, 110, 4},
-    {80, "sm_80", core::Evidence::sibling, 163 << 10, 1800, 110, 115},
-    {86, "sm_86", core::Evidence::sibling, 99 << 10, 900, 200, 4},
-    {89, "sm_89", core::Evidence::sibling, 99 << 10, 900, 200, 4},
-    {90, "sm_90", core::Evidence::hardware, 227 << 10, 2400, 248, 315},
-    {100, "sm_100", core::Evidence::sibling, 227 << 10, 1900, 200, 115},
-    {103, "sm_103", core::Evidence::sibling, 227 << 10, 1900, 200, 4},
-    {120, "sm_120", core::Evidence::sibling, 99 << 10, 900, 200, 4},
+    {70, "sm_70", core::Evidence::sibling, 96 << 10},
+    {75, "sm_75", core::Evidence::sibling, 64 << 10},
+    {80, "sm_80", core::Evidence::sibling, 163 << 10},
+    {86, "sm_86", core::Evidence::sibling, 99 << 10},
+    {89, "sm_89", core::Evidence::sibling, 99 << 10},
+    {90, "sm_90", core::Evidence::hardware, 227 << 10},
+    {100, "sm_100", core::Evidence::sibling, 227 << 10},
+    {103, "sm_103", core::Evidence::sibling, 227 << 10},
+    {120, "sm_120", core::Evidence::sibling, 99 << 10},
     // No GPU since Turing has had less shared memory than this.
-    {latest_sm, "ptx", core::Evidence::sibling, 99 << 10, 1900, 200, 115},
+    {latest_sm, "ptx", core::Evidence::sibling, 99 << 10},
 };
 inline constexpr auto generations = std::to_array(generation_rows);
 

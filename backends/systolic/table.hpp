@@ -14,7 +14,7 @@ namespace polygemm::systolic {
 
 inline core::KernelDescriptor chain_of(const core::MatrixCore& core) {
   constexpr core::Tile tile{32, 64, 64};
-  constexpr double cycles_per_term = 1.5;
+  const double cycles_per_term = host::host_costs()["cpu.chain_cycles_per_term"];
   std::string architecture(core.architecture);
   std::erase(architecture, '_');
   core::KernelDescriptor row{
@@ -30,8 +30,8 @@ inline core::KernelDescriptor chain_of(const core::MatrixCore& core) {
       .sequence = {.starts_from_c = core.arithmetic.rule != core::Arithmetic::Rule::integer},
       .largest_extent = std::int64_t{1} << 36,
       .cycles_per_k_tile = cycles_per_term * tile.m * tile.n * tile.k,
-      .cycles_per_epilogue = 3.0 * tile.m * tile.n,
-      .cycles_per_f64_epilogue = 3.0 * tile.m * tile.n,
+      .cycles_per_epilogue = host::epilogue_cycles_of(tile),
+      .cycles_per_f64_epilogue = host::epilogue_cycles_of(tile),
       .variant = 0};
   // These are widened to FP8, which holds them.
   std::erase_if(row.elements,
@@ -40,7 +40,7 @@ inline core::KernelDescriptor chain_of(const core::MatrixCore& core) {
 }
 
 inline void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
-  constexpr double f32_rate = 11;
+  const double f32_rate = host::host_costs()["cpu.systolic_f32_rate"];
   for (const core::KernelDescriptor& row :
        host::decoding_rows("systolic", core::systolic_name, f32_rate))
     rows.push_back(row);

@@ -25,6 +25,7 @@ struct Effort {
   }
 };
 
+/// The passes that bring one operand into the form that the kernel reads.
 void add_packing(const Rates& rates, const OperandRequest& operand, const OperandFeed& candidate,
                  Effort& effort) {
   const double source_bytes = bytes_of(operand.panel) + bytes_of(operand.scales);
@@ -37,35 +38,37 @@ void add_packing(const Rates& rates, const OperandRequest& operand, const Operan
     effort.add_pass(rates, 2 * bytes_of(candidate.positions.matrix));
   if (!candidate.packed.is_used()) return;
   if (candidate.row_scales.is_used() && !candidate.folding) effort.add_pass(rates, source_bytes);
-  // A product's top bits are its BF16 code, but FP16 needs a conversion.
-  const double slowdown = candidate.folding && candidate.native.element == Element::f16 ? 1.1 : 1;
+  const Costs& costs = *rates.costs;
+  const double slowdown = candidate.folding && candidate.native.element == Element::f16
+                              ? costs.pack_f16_folding_slowdown
+                              : 1;
   effort.add_pass(rates, slowdown * (source_bytes + bytes_of(candidate.packed.matrix)));
-  constexpr double cycles_per_row = 18;
-  effort.seconds += static_cast<double>(operand.panel.rows * operand.panel.batch) * cycles_per_row /
-                    rates.processors / rates.cycles_per_second;
+  effort.seconds += static_cast<double>(operand.panel.rows * operand.panel.batch) *
+                    costs.pack_cycles_per_row / rates.processors / rates.cycles_per_second;
 }
 
-void add_combining(const Rates& rates, const Matrix& sums, double slices, Effort& effort) {
-  constexpr double cycles_per_output = 0.7;
-  constexpr double cycles_per_slice = 31;
-  constexpr double latency_cycles = 600;
+/// The pass that adds the partial sums of split-K.
+void add_reduction(const Rates& rates, const Matrix& sums, double slices, Effort& effort) {
+  const Costs& costs = *rates.costs;
   const double outputs = bytes_of(sums) / size_bytes(sums.element) / slices;
-  effort.add_pass(rates, 1.45 * bytes_of(sums));
-  effort.seconds += (latency_cycles + outputs * cycles_per_output / rates.processors +
-                     slices * cycles_per_slice) /
+  effort.add_pass(rates, costs.reduction_memory_slowdown * bytes_of(sums));
+  effort.seconds += (costs.reduction_latency_cycles +
+                     outputs * costs.reduction_cycles_per_output / rates.processors +
+                     slices * costs.reduction_cycles_per_split) /
                     rates.cycles_per_second;
 }
 
-/// How a kernel reads one side.
+/// How a kernel reads one operand.
 struct Reading {
   double rows;
   double rows_per_tile;
   double bytes;
   double bytes_per_element;
-  double straddling;  ///< How much longer a row takes to load for where it starts.
-  double slowdown;
+  double straddling;     ///< The slowdown of its loads, where rows do not start on cache lines.
+  double step_slowdown;  ///< That of the main loop, where it must gather the elements.
 };
 
+/// A 2:4 operand has half of its values, and their positions.
 Reading with_positions(const OperandRequest& operand, Reading reading) {
   if (!operand.positions) return reading;
   reading.bytes += bytes_of(*operand.positions);
@@ -76,33 +79,35 @@ Reading with_positions(const OperandRequest& operand, Reading reading) {
 /// A row that does not start on a line of the cache straddles two at each step, and may straddle
 /// sectors too.
 template <class StartsOn>
-double straddling_of(const StartsOn& starts_on) {
+double straddling_of(const Costs& costs, const StartsOn& starts_on) {
   constexpr int line_bytes = 128;
   constexpr int sector_bytes = 32;
   if (starts_on(line_bytes)) return 1;
-  return starts_on(sector_bytes) ? 1.25 : 2.15;
+  return starts_on(sector_bytes) ? costs.load_off_line_slowdown : costs.load_off_sector_slowdown;
 }
 
-Reading reading_of(const OperandRequest& operand, const OperandFeed& candidate, const Feed& feed,
-                   int tile_rows) {
+Reading reading_of(const Costs& costs, const OperandRequest& operand, const OperandFeed& candidate,
+                   const Feed& feed, int tile_rows) {
   const ConstMatrix read = candidate.packed.is_used() ? candidate.packed.matrix : operand.panel;
-  // Else a copy that `malloc` had placed could get another kernel, and with it other bits.
+  // Only the strides count here. If the address did, a copy of the same matrix could get another
+  // kernel, and with it other bits.
   ConstMatrix anywhere = read;
   anywhere.data = nullptr;
   return {static_cast<double>(read.rows),
           static_cast<double>(rows_within_reach(read, tile_rows, feed.tile_reach_bytes)),
           bytes_of(read),
           size_bits(read.element) / 8.0 * (is_in_parts(candidate.recoding) ? tf32_parts : 1),
-          straddling_of([&](int bytes) {
-            return has_aligned_rows(anywhere, bytes) ||
-                   has_aligned_rows(transposed(anywhere), bytes);
-          }),
+          straddling_of(costs,
+                        [&](int bytes) {
+                          return has_aligned_rows(anywhere, bytes) ||
+                                 has_aligned_rows(transposed(anywhere), bytes);
+                        }),
           has_aligned_rows(read, chunk_bytes) ? 1 : feed.gathering_slowdown};
 }
 
 /// The same for a dense panel, whatever its real address and strides.
-Reading dense_reading_of(const OperandRequest& operand, const OperandFeed& candidate,
-                         const Feed& feed, int tile_rows) {
+Reading dense_reading_of(const Costs& costs, const OperandRequest& operand,
+                         const OperandFeed& candidate, const Feed& feed, int tile_rows) {
   ConstMatrix read = operand.panel;
   read.element = candidate.native.element;
   const int bits = size_bits(read.element);
@@ -112,15 +117,17 @@ Reading dense_reading_of(const OperandRequest& operand, const OperandFeed& candi
           static_cast<double>(tile_rows),
           bytes_of(read),
           bits / 8.0,
-          is_in_chunks || feed.any_strides ? straddling_of(starts_on) : 1,
+          is_in_chunks || feed.any_strides ? straddling_of(costs, starts_on) : 1,
           is_in_chunks ? 1 : feed.gathering_slowdown};
 }
 
-/// The faster of two things that overlap never hides entirely, and least if they are alike.
+/// The time of two things that overlap: a smooth maximum, the 4-norm. The shorter never hides
+/// entirely, and two equal times take 1.19 times as long as one.
 double overlapped(double first, double second) {
   return std::sqrt(std::hypot(first * first, second * second));
 }
 
+/// The time of one kernel on one product, for any number of splits of K.
 class Multiply {
  public:
   Multiply(const Request& request, const Candidate& candidate, decltype(&reading_of) reading)
@@ -130,17 +137,19 @@ class Multiply {
         tile_(kernel_.tile),
         overheads_(kernel_.overheads),
         rates_(request.target.rates),
+        costs_(*rates_.costs),
         first_(side_of(reading, !candidate.swapped, tile_.m)),
         second_(side_of(reading, candidate.swapped, tile_.n)) {}
 
-  /// Of one slice, with the idle ones that fill up a cluster.
+  /// The tiles of one split of K, with the idle ones that fill up a cluster.
   [[nodiscard]] double tiles() const { return tiles(tile_.cluster_m); }
 
+  /// The processors that whole clusters can use, and so the tiles of a full wave.
   [[nodiscard]] int slots() const {
     return std::max(rates_.processors / tile_.cluster_m, 1) * tile_.cluster_m;
   }
 
-  /// In slices of `depth`, after the `effort` of its packs.
+  /// With K in splits of `depth`, after the `effort` of its packs.
   [[nodiscard]] Cost cost(std::int64_t depth, Effort effort) const {
     const std::int64_t count = depth < request_.k() ? ceil_div(request_.k(), depth) : 1;
     const auto slices = static_cast<double>(count);
@@ -151,6 +160,7 @@ class Multiply {
     const double waves = std::ceil(launched_tiles / slots());
     const Matrix sums = sums_layout(request_, candidate_, count);
 
+    // A round is as many waves as a processor holds blocks at once.
     const double rounds = std::ceil(waves / tile_.per_processor);
     const double math_seconds =
         launches *
@@ -160,22 +170,23 @@ class Multiply {
 
     const double outputs = static_cast<double>(request_.batch) * first_.rows * second_.rows;
     const double bytes = first_.bytes + second_.bytes + outputs * size_bytes(request_.output);
-    // Half of the sums leave the cache, and each round of slices interrupts the stream.
-    const double moved_bytes = bytes + missed_bytes();
-    const double memory_seconds =
-        (count > 1 ? (moved_bytes + bytes_of(sums) / 2) * (1 + 0.03 * (rounds - 1)) : moved_bytes) /
-        memory_rate(slices);
+    double moved_bytes = bytes + missed_bytes();
+    if (count > 1) {
+      moved_bytes += bytes_of(sums) * costs_.split_k_spilled_share;
+      moved_bytes *= 1 + costs_.split_k_penalty_per_round * (rounds - 1);
+    }
+    const double memory_seconds = moved_bytes / memory_rate(slices);
     const int packs = effort.launches;
     effort.seconds +=
         launches * (rates_.launch_seconds + overheads_.start_cycles / rates_.cycles_per_second) +
         overlapped(math_seconds, memory_seconds);
     effort.launches += static_cast<int>(launches);
-    if (count > 1) add_combining(rates_, sums, slices, effort);
+    if (count > 1) add_reduction(rates_, sums, slices, effort);
 
     // Among routes that the host limits, this still favours the one that the device ends first.
     const auto [shorter, longer] =
         std::minmax({effort.seconds, host_seconds(effort.launches, packs)});
-    Cost cost{.seconds = longer + 0.05 * shorter,
+    Cost cost{.seconds = longer + costs_.host_exposed_share * shorter,
               .limited_by_memory = memory_seconds > math_seconds};
     const double terms = outputs * static_cast<double>(request_.k());
     if (terms > 0) {
@@ -189,8 +200,8 @@ class Multiply {
  private:
   [[nodiscard]] Reading side_of(decltype(&reading_of) reading, bool is_a, int tile_rows) const {
     const OperandRequest& operand = is_a ? request_.a : request_.b;
-    return with_positions(
-        operand, reading(operand, is_a ? candidate_.a : candidate_.b, kernel_.feed, tile_rows));
+    return with_positions(operand, reading(costs_, operand, is_a ? candidate_.a : candidate_.b,
+                                           kernel_.feed, tile_rows));
   }
 
   [[nodiscard]] double tiles(int together) const {
@@ -199,7 +210,8 @@ class Multiply {
            std::ceil(second_.rows / second_.rows_per_tile);
   }
 
-  /// As it would if D were dense.
+  /// Whether the epilogue must write single elements. D is taken to be dense, so that its real
+  /// strides do not decide the kernel.
   [[nodiscard]] bool has_unaligned_output() const {
     if (kernel_.is(KernelKind::sparse) && candidate_.swapped != request_.output_runs_down_columns)
       return true;
@@ -207,17 +219,20 @@ class Multiply {
            std::fmod(second_.rows * size_bytes(request_.output), chunk_bytes) != 0;
   }
 
-  /// A kernel's own cycles are those of its architecture's fastest part.
+  /// The cycles of a step at the device's peak. A kernel's own are those of its architecture's
+  /// fastest device, so this bounds them on the others.
   [[nodiscard]] double cycles_at_peak() const {
     const double peak = request_.target.peak_of(multiplied_format(candidate_));
     if (peak == 0 || kernel_.is(KernelKind::two_part)) return 0;
     return 2.0 * tile_.m * tile_.n * tile_.k * rates_.processors * rates_.cycles_per_second / peak;
   }
 
+  /// The main loops and epilogues of all waves. A block is either busy or waits for its loads, and
+  /// other blocks on its processor can fill those waits.
   [[nodiscard]] double wave_seconds(double tiles, double k_tiles, Element output,
                                     bool is_unaligned) const {
     const double waves = std::ceil(tiles / slots());
-    const double steps = k_tiles * (first_.slowdown + second_.slowdown) / 2;
+    const double steps = k_tiles * (first_.step_slowdown + second_.step_slowdown) / 2;
     const double step_cycles = std::max(kernel_.cycles_per_k_tile, cycles_at_peak()) *
                                (2 * first_.rows <= tile_.m ? overheads_.share_at_half_height : 1);
     const double end_cycles =
@@ -238,13 +253,15 @@ class Multiply {
              rates_.cycles_per_second;
     }
     // A block that is made to share a processor leaves gaps between its own products too.
-    const double waiting_cycles =
-        std::ceil(waves / tile_.per_processor) *
-        (steps * std::max(overheads_.step_latency_cycles, 0.45 * step_cycles) +
-         overheads_.tile_latency_cycles + end_cycles);
+    const double waiting_cycles = std::ceil(waves / tile_.per_processor) *
+                                  (steps * std::max(overheads_.step_latency_cycles,
+                                                    costs_.block_least_wait_share * step_cycles) +
+                                   overheads_.tile_latency_cycles + end_cycles);
     return std::hypot(busy_cycles, waiting_cycles) / rates_.cycles_per_second;
   }
 
+  /// The time that the last-level cache needs to feed all tiles. A cluster shares its loads of the
+  /// second operand.
   [[nodiscard]] double loading_seconds(double tiles, double k) const {
     const double cut_terms = request_.k() % tile_.k != 0 ? overheads_.cut_step_cost * tile_.k : 0;
     const auto bytes_of_side = [&](const Reading& side, double tile_rows) {
@@ -255,45 +272,52 @@ class Multiply {
              side.bytes_per_element;
     };
     // A processor can use only part of the bandwidth that idle ones leave.
-    const double loading_tiles = (tiles + std::ceil(tiles / slots()) * slots()) / 2;
+    const double loading_tiles =
+        tiles + costs_.load_stranded_share * (std::ceil(tiles / slots()) * slots() - tiles);
     return loading_tiles *
            (bytes_of_side(first_, tile_.m) + bytes_of_side(second_, tile_.n) / tile_.cluster_m) *
            overheads_.load_cost / rates_.cache_bytes_per_second;
   }
 
-  /// Beyond a few readers of a line, the others find it in the cache.
+  /// What comes from memory again because several blocks load it at once. Beyond a few readers of
+  /// a line, the others find it in the cache.
   [[nodiscard]] double missed_bytes() const {
     const double rows = static_cast<double>(request_.batch) * (first_.rows + second_.rows);
     const double loaded_rows =
         tiles() * (std::min<double>(first_.rows, tile_.m) +
                    std::min<double>(second_.rows, tile_.n) / tile_.cluster_m);
-    const double repeats = std::clamp(loaded_rows / std::max(rows, 1.0) - 1, 0.0, 3.0);
+    const double repeats =
+        std::clamp(loaded_rows / std::max(rows, 1.0) - 1, 0.0, costs_.memory_most_repeats);
     return (first_.bytes + second_.bytes) * repeats * overheads_.missed_share;
   }
 
+  /// The bandwidth that the kernel reaches, in bytes per second.
   [[nodiscard]] double memory_rate(double slices) const {
     if (kernel_.is(KernelKind::decoding) || kernel_.is(KernelKind::weight_only))
       return rates_.memory_bytes_per_second;
-    // A seventh of the processors reach 0.7 of it.
+    // Few blocks cannot keep enough loads in flight.
     const double readers = std::max(tiles(1) * (kernel_.has(Extension::split_k) ? slices : 1), 1.0);
     // Rows a large power of two apart, all read at one place along K, crowd some of its channels.
     constexpr std::int64_t crowding_bits = 8 << 16;
     const std::int64_t row_bits = request_.k() * size_bits(candidate_.a.native.element);
-    const double crowding = row_bits % crowding_bits == 0 ? 1 + 0.08 / (slices * slices) : 1;
+    const double crowding = row_bits % crowding_bits == 0
+                                ? 1 + costs_.memory_channel_conflict_penalty / (slices * slices)
+                                : 1;
     return rates_.memory_bytes_per_second / overheads_.memory_cost / crowding /
-           std::hypot(1, rates_.processors / (7 * readers));
+           std::hypot(1, rates_.processors / (costs_.memory_processors_per_reader * readers));
   }
 
   [[nodiscard]] double epilogue_cycles(Element output) const {
-    constexpr double reducing_slowdown = 2;
     if (output == Element::f64) return kernel_.cycles_per_f64_epilogue;
-    return kernel_.cycles_per_epilogue * (output == Element::u8 ? reducing_slowdown : 1);
+    return kernel_.cycles_per_epilogue *
+           (output == Element::u8 ? costs_.epilogue_residue_slowdown : 1);
   }
 
-  /// A call that packs is not remembered, and a scheme counts its own.
+  /// What the host takes to make the launches. An emulated product counts its own.
   [[nodiscard]] double host_seconds(int launches, int packs) const {
     if (kernel_.is(KernelKind::decoding) || request_.packing != Request::Packing::none) return 0;
-    return rates_.launch_seconds * (2.0 * launches + 0.5 * packs);
+    return rates_.launch_seconds *
+           (costs_.host_time_per_launch * launches + costs_.host_time_per_pack * packs);
   }
 
   const Request& request_;
@@ -302,6 +326,7 @@ class Multiply {
   const Tile& tile_;
   const Overheads& overheads_;
   const Rates& rates_;
+  const Costs& costs_;
   Reading first_;
   Reading second_;
 };
@@ -372,6 +397,7 @@ std::int64_t fastest_split_depth(const Request& request, const Candidate& candid
     return best;
   const Multiply multiply(request, candidate, dense_reading_of);
   double least_seconds = multiply.cost(best, {}).seconds / gain_worth_workspace;
+  // The splits that are tried fill the device with this many waves of tiles.
   for (const double each : {0.25, 0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 16.0, 32.0, 48.0}) {
     // So the sums never exceed three times those that the processors hold at once.
     if (each > 3 * tile.per_processor) break;

@@ -1,6 +1,7 @@
 // One cost model ranks every route. A multiply takes a little longer than the slowest of its waves
 // of tiles, their waits, its loads from cache and its memory traffic; each other step is a pass
-// over memory. The constants are fitted to timings of every candidate on random shapes, on Hopper.
+// over memory. The formulas are here, and their fitted constants in core/targets/costs.ini.
+// docs/cost-model.md explains both.
 #pragma once
 
 #include <cstdint>
@@ -12,13 +13,13 @@ namespace polygemm::core {
 /// What a route must gain to be worth more workspace. A prediction is no finer than this.
 inline constexpr double gain_worth_workspace = 1.03;
 
-/// Those of its elements, without any gaps.
+/// The bytes of its elements, without any gaps between rows.
 double bytes_of(const ConstMatrix& matrix);
 
-/// Of a step that only moves `bytes`. It is zero for a target whose rates are not known.
+/// The time of a step that only moves `bytes`. It is zero for a target whose rates are not known.
 double pass_seconds(const Rates& rates, double bytes);
 
-/// The wider of the kernel's two elements, and 2:4 if it takes one so.
+/// The wider of the kernel's two elements, as 2:4 for a sparse kernel.
 Format multiplied_format(const Candidate& candidate);
 
 Cost predict_cost(const Request& request, const Candidate& candidate);

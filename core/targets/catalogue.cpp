@@ -32,6 +32,21 @@ std::string_view backend_of(std::string_view architecture) {
   return architecture.starts_with("gfx") ? "hip" : "cuda";
 }
 
+/// Adds what follows from the architecture's table of costs.
+Rates rates_of(const DeviceEntry& entry) {
+  Rates rates = entry.rates;
+  rates.costs = &costs_of(entry.info.architecture);
+  if (entry.chip) return rates;
+  double highest_clock = 0;
+  for (const Peak& peak : entry.info.peaks)
+    highest_clock = std::max(highest_clock, peak.cycles_per_second);
+  rates.idle_boost = rates.costs->table["clock.most_idle_boost"];
+  if (highest_clock > 0)
+    rates.idle_boost = std::min(rates.idle_boost, highest_clock / rates.cycles_per_second);
+  rates.idle_boost = std::max(rates.idle_boost, 1.0);
+  return rates;
+}
+
 std::string letters_of(std::string_view name) {
   std::string letters;
   for (const unsigned char letter : name) {
@@ -48,9 +63,10 @@ std::span<const Target> catalogue() {
     known.front().info.processors = known.front().rates.processors = core::plain_threads();
     std::vector<Target> listed;
     listed.reserve(known.size());
-    for (const auto& [info, rates, chip] : known) {
-      listed.push_back({info.name, backend_of(info.architecture), info.architecture, rates, &info,
-                        chip ? &*chip : nullptr});
+    for (const DeviceEntry& entry : known) {
+      const TargetInfo& info = entry.info;
+      listed.push_back({info.name, backend_of(info.architecture), info.architecture,
+                        rates_of(entry), &info, entry.chip ? &*entry.chip : nullptr});
     }
     return listed;
   }());

@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "core/targets/cost_table.hpp"
 #include "polygemm/systolic.hpp"
 
 namespace polygemm::core {
@@ -19,6 +20,7 @@ struct Rates {
   double cache_bytes_per_second = 0;  ///< From the last-level cache to all processors.
   double launch_seconds = 0;
   double idle_boost = 1;  ///< How far the clock can rise on the power that idle processors leave.
+  const Costs* costs = nullptr;  ///< Its architecture's. Every target that has kernels has them.
 
   friend bool operator==(const Rates&, const Rates&) = default;
 };

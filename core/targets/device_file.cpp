@@ -2,63 +2,24 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <charconv>
 #include <cmath>
-#include <cstring>
-#include <fstream>
 #include <map>
 #include <utility>
 
 #include "core/base/table_file.hpp"
 #include "core/base/text.hpp"
 #include "core/targets/devices_text.hpp"
+#include "core/targets/ini_file.hpp"
 
 namespace polygemm::core {
 namespace {
 
-constexpr std::size_t most_bytes = 1 << 20;
 /// Targets are found by a walk through all of them.
 constexpr std::size_t most_entries = 1000;
 
-/// Removes all up to the first `separator` from `rest`, and returns that.
-std::string_view take(std::string_view& rest, char separator) {
-  const std::string_view first = rest.substr(0, rest.find(separator));
-  rest.remove_prefix(std::min(first.size() + 1, rest.size()));
-  return trimmed(first);
-}
-
-/// Any # or ; starts a comment, except in the words of a product or a source. They may hold a
-/// semicolon as a sentence does, or a # as an address does, and anything if they are in quotes.
-std::string_view without_device_comment(std::string_view line) {
-  std::string_view value = line;
-  const std::string_view key = take(value, '=');
-  if (key != "product" && key != "source") return trimmed(line.substr(0, line.find_first_of("#;")));
-  const std::size_t closing =
-      trimmed(value).starts_with('"') ? line.find('"', line.find('"') + 1) : std::string_view::npos;
-  const std::size_t kept = closing == std::string_view::npos ? 0 : closing;
-  const std::string_view rest = line.substr(kept);
-  return trimmed(
-      line.substr(0, kept + std::min({comment_in(rest), rest.find(" ;"), rest.find("\t;")})));
-}
-
-std::string_view unquoted(std::string_view value) {
-  const bool is_quoted = value.starts_with('"') && value.find('"', 1) == value.size() - 1;
-  return is_quoted ? value.substr(1, value.size() - 2) : value;
-}
-
-/// The limits keep the cost model's arithmetic finite.
-double number(std::string_view digits) {
-  double value = 0;
-  const auto [end, status] = std::from_chars(digits.begin(), digits.end(), value);
-  if (status != std::errc{} || end != digits.end() || !(value >= 1e-3) || value > 1e9)
-    throw_invalid_argument("'", digits, "' must be a plain number, from 0.001 to 1e9");
-  return value;
-}
-
 int count(std::string_view digits) {
   constexpr int most = 1 << 15;
-  const double value = number(digits);
+  const double value = ini_number(digits);
   if (value != std::floor(value) || value > most)
     throw_invalid_argument("'", digits, "' must be a whole number, from 1 to ", most);
   return static_cast<int>(value);
@@ -105,17 +66,17 @@ struct Draft : DeviceEntry {
     Peak peak{
         .format = format, .cycles_per_second = info.cycles_per_second, .derivation = derivation};
     while (!clauses.empty()) {
-      std::string_view unit = take(clauses, ',');
-      const std::string_view value = take(unit, ' ');
+      std::string_view unit = take_until(clauses, ',');
+      const std::string_view value = take_until(unit, ' ');
       unit = trimmed(unit);
       if (unit == "ops" && !chip) {
-        peak.operations_per_cycle = number(value);
+        peak.operations_per_cycle = ini_number(value);
       } else if (unit == "terms" && chip) {
         terms[format.element] = count(value);
       } else if (unit == "MHz" && !chip) {
-        peak.cycles_per_second = number(value) * 1e6;
+        peak.cycles_per_second = ini_number(value) * 1e6;
       } else if (unit == "TFLOP/s") {
-        peak.published = number(value) * 1e12;
+        peak.published = ini_number(value) * 1e12;
       } else if (const auto named = derivation_named(value); named && unit.empty()) {
         peak.derivation = *named;
       } else {
@@ -161,7 +122,7 @@ constexpr auto keys = std::to_array<Key>({
      }},
     {"array",
      [](Draft& d, std::string_view value) {
-       d.arrays().rows = count(take(value, 'x'));
+       d.arrays().rows = count(take_until(value, 'x'));
        d.arrays().cols = count(trimmed(value));
        d.forget_published();
      }},
@@ -169,30 +130,30 @@ constexpr auto keys = std::to_array<Key>({
      [](Draft& d, std::string_view value) {
        d.arrays().vector_operations_per_cycle = count(value);
      }},
-    {"clock_mhz", [](Draft& d, std::string_view value) { d.set_clock(number(value) * 1e6); }},
+    {"clock_mhz", [](Draft& d, std::string_view value) { d.set_clock(ini_number(value) * 1e6); }},
     {"memory_gb_per_s",
      [](Draft& d, std::string_view value) {
-       const double before = std::exchange(d.info.memory_bytes_per_second, number(value) * 1e9);
+       const double before = std::exchange(d.info.memory_bytes_per_second, ini_number(value) * 1e9);
        if (before > 0) d.rates.memory_bytes_per_second *= d.info.memory_bytes_per_second / before;
      }},
     {"local_kib",
      [](Draft& d, std::string_view value) {
-       d.info.local_bytes = std::llround(number(value) * 0x1p10);
+       d.info.local_bytes = std::llround(ini_number(value) * 0x1p10);
      }},
     {"cache_mib",
      [](Draft& d, std::string_view value) {
-       d.info.cache_bytes = std::llround(number(value) * 0x1p20);
+       d.info.cache_bytes = std::llround(ini_number(value) * 0x1p20);
      }},
     {"sustained_mhz",
-     [](Draft& d, std::string_view value) { d.rates.cycles_per_second = number(value) * 1e6; }},
+     [](Draft& d, std::string_view value) { d.rates.cycles_per_second = ini_number(value) * 1e6; }},
     {"sustained_memory_gb_per_s",
      [](Draft& d,
-        std::string_view value) { d.rates.memory_bytes_per_second = number(value) * 1e9; }},
+        std::string_view value) { d.rates.memory_bytes_per_second = ini_number(value) * 1e9; }},
     {"cache_gb_per_s",
      [](Draft& d,
-        std::string_view value) { d.rates.cache_bytes_per_second = number(value) * 1e9; }},
+        std::string_view value) { d.rates.cache_bytes_per_second = ini_number(value) * 1e9; }},
     {"launch_us",
-     [](Draft& d, std::string_view value) { d.rates.launch_seconds = number(value) / 1e6; }},
+     [](Draft& d, std::string_view value) { d.rates.launch_seconds = ini_number(value) / 1e6; }},
 });
 
 void derive(Peak& peak, int processors) {
@@ -229,45 +190,33 @@ void finish_chip(Draft& draft) {
 
 void finish(Draft& draft) {
   TargetInfo& info = draft.info;
-  Rates& rates = draft.rates;
+  const Rates& rates = draft.rates;
   if (info.architecture.empty() || info.processors == 0)
     throw_invalid_argument("it needs a line such as 'like = h100'");
-  double highest_clock = 0;
   for (Peak& peak : info.peaks) {
     if (draft.chip) {
       peak.operations_per_cycle = 2.0 * draft.chip->rows * draft.chip->cols * info.matrix_units *
                                   std::max(draft.terms[peak.format.element], 1);
     }
     derive(peak, info.processors);
-    highest_clock = std::max(highest_clock, peak.cycles_per_second);
   }
   if (info.architecture == "tpu") return finish_chip(draft);
   if (std::min({rates.cycles_per_second, rates.memory_bytes_per_second,
                 rates.cache_bytes_per_second, rates.launch_seconds}) == 0)
     throw_invalid_argument(
         "it needs the cost model's rates; take them with a line such as 'like = h100'");
-  constexpr double boost_on_hopper = 1.34;
-  rates.idle_boost = highest_clock == 0 ? boost_on_hopper
-                                        : std::clamp(highest_clock / rates.cycles_per_second, 1.0,
-                                                     boost_on_hopper);
 }
-
-struct Line {
-  int number;
-  std::string_view key;
-  std::string_view value;
-};
-
-struct Section {
-  Line heading;
-  std::vector<Line> lines;
-};
 
 class Reader {
  public:
   void read(std::string_view content, const std::string& origin) {
     try {
-      for (const Section& section : sections_of(content)) add(section, origin);
+      const std::vector<IniSection> sections = ini_sections(content, line_);
+      if (sections.size() > most_entries) {
+        line_ = sections[most_entries].heading.number;
+        throw_invalid_argument("a file may add up to ", most_entries, " devices");
+      }
+      for (const IniSection& section : sections) add(section, origin);
     } catch (const Error& error) {
       throw_invalid_argument("'", origin, "' line ", line_, ": ", error.what());
     }
@@ -278,32 +227,6 @@ class Reader {
   }
 
  private:
-  std::vector<Section> sections_of(std::string_view rest) {
-    if (rest.starts_with("\xef\xbb\xbf")) rest.remove_prefix(3);
-    std::vector<Section> sections;
-    for (line_ = 1; !rest.empty(); ++line_) {
-      std::string_view line = without_device_comment(take(rest, '\n'));
-      if (line.empty()) continue;
-      if (line.starts_with('[') && line.ends_with(']')) {
-        if (sections.size() == most_entries)
-          throw_invalid_argument("a file may add up to ", most_entries, " devices");
-        sections.push_back({{line_, trimmed(line.substr(1, line.size() - 2)), {}}, {}});
-        continue;
-      }
-      const Line own{line_, take(line, '='), unquoted(trimmed(line))};
-      if (own.key.empty() || own.value.empty())
-        throw_invalid_argument("it must be '[name]' or 'key = value'");
-      if (!sections.empty()) {
-        sections.back().lines.push_back(own);
-      } else if (own.key != "version" || own.value != "1") {
-        throw_invalid_argument("only 'version = 1' may stand before the first '[name]', and not '",
-                               own.key.substr(0, 40), " = ", own.value.substr(0, 40), "'");
-      }
-    }
-    if (sections.empty()) throw_invalid_argument("it ends without any '[name]'");
-    return sections;
-  }
-
   [[nodiscard]] const Draft* find(std::string_view name) const {
     const auto found = std::ranges::find_if(drafts_, [&](const Draft& draft) {
       return draft.info.name == name || draft.info.architecture == name;
@@ -312,17 +235,17 @@ class Reader {
   }
 
   /// Removes the line with that key, and makes it the one that an error names.
-  std::optional<std::string_view> take_line(std::vector<Line>& lines, std::string_view key) {
-    const auto found = std::ranges::find(lines, key, &Line::key);
+  std::optional<std::string_view> take_line(std::vector<IniLine>& lines, std::string_view key) {
+    const auto found = std::ranges::find(lines, key, &IniLine::key);
     if (found == lines.end()) return std::nullopt;
-    const Line own = *found;
+    const IniLine own = *found;
     line_ = own.number;
-    if (std::erase_if(lines, [&](const Line& line) { return line.key == key; }) > 1)
+    if (std::erase_if(lines, [&](const IniLine& line) { return line.key == key; }) > 1)
       throw_invalid_argument(key, " is given again below");
     return own.value;
   }
 
-  void add(Section section, const std::string& origin) {
+  void add(IniSection section, const std::string& origin) {
     const std::string_view name = section.heading.key;
     line_ = section.heading.number;
     if (name.empty() ||
@@ -342,10 +265,10 @@ class Reader {
     for (const Key& key : keys) {
       if (const auto value = take_line(section.lines, key.name)) key.set(draft, *value);
     }
-    for (Line line : section.lines) {
+    for (IniLine line : section.lines) {
       line_ = line.number;
       while (!line.key.empty()) {
-        draft.set_peak(format_named(take(line.key, ' ')), line.value);
+        draft.set_peak(format_named(take_until(line.key, ' ')), line.value);
         line.key = trimmed(line.key);
       }
     }
@@ -374,15 +297,7 @@ std::vector<DeviceEntry> read_devices(const std::string& path) {
   Reader reader;
   reader.read(devices_text, "devices.ini");
   if (path.empty()) return reader.entries();
-  std::ifstream file(path, std::ios::binary);
-  std::string content(most_bytes + 1, '\0');
-  file.read(content.data(), std::ssize(content));
-  if (!file && !file.eof())
-    throw_invalid_argument("cannot read '", path, "': ", std::strerror(errno));
-  content.resize(file.gcount());
-  if (content.size() > most_bytes)
-    throw_invalid_argument("'", path, "' is over 1 MiB, so it is no file of devices");
-  reader.read(content, path);
+  reader.read(read_ini_text(path, "devices"), path);
   return reader.entries();
 }
 

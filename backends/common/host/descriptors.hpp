@@ -7,8 +7,15 @@
 #include <vector>
 
 #include "core/steps/kernel_descriptor.hpp"
+#include "core/targets/cost_table.hpp"
 
 namespace polygemm::host {
+
+inline const core::CostTable& host_costs() { return core::costs_of("host").table; }
+
+inline double epilogue_cycles_of(const core::Tile& tile) {
+  return host_costs()["cpu.cycles_per_output"] * tile.m * tile.n;
+}
 
 /// One row each for integers, FP32 and FP64, in that order. `f32_rate` is in terms per processor
 /// and cycle.
@@ -31,8 +38,8 @@ inline std::vector<core::KernelDescriptor> decoding_rows(const std::string& fami
                                   .arithmetic = arithmetic,
                                   .largest_extent = std::int64_t{1} << 36,
                                   .cycles_per_k_tile = tile.m * tile.n * tile.k / rate,
-                                  .cycles_per_epilogue = 3.0 * tile.m * tile.n,
-                                  .cycles_per_f64_epilogue = 3.0 * tile.m * tile.n,
+                                  .cycles_per_epilogue = epilogue_cycles_of(tile),
+                                  .cycles_per_f64_epilogue = epilogue_cycles_of(tile),
                                   .variant = 0,
                                   .kind = core::KernelKind::decoding};
   };

@@ -1,45 +1,57 @@
 #include "backends/common/warp/descriptors.hpp"
 
+#include "core/targets/cost_table.hpp"
+
 namespace polygemm::warp {
 namespace {
 
-// All of these constants are Hopper's.
-
 void fit_to_direct_loop(core::KernelDescriptor& row, const BlockShape& shape, int element_bytes) {
+  const core::CostTable& costs = core::costs_of(row.architecture).table;
   row.tile.per_block = shape.tiles_per_block();
   row.tile.per_processor = shape.tiles_per_block() * shape.per_processor;
   row.sequence.splits = shape.splits;
   row.finishing = {.strip_rows = 1};
-  row.feed.gathering_slowdown = element_bytes > 2 ? 1.2 : 2.9;
-  // The caches set its pace, unless the instruction is slower still.
-  const double least_cycles = element_bytes == 1 ? 140 : element_bytes == 2 ? 61 : 79;
-  row.cycles_per_k_tile = std::max(row.cycles_per_k_tile - cycles_per_iteration, least_cycles) *
-                          (shape.splits > 1 ? 1.5 : 1);
-  row.cycles_per_epilogue = 27 + 98 * (shape.splits - 1);
-  row.cycles_per_f64_epilogue = row.cycles_per_epilogue + (element_bytes == 8 ? 0 : 250);
-  row.overheads = {.start_cycles = 2200,
-                   .step_latency_cycles = 770.0 / shape.splits,
-                   .tile_latency_cycles = 190,
-                   .cycles_per_unaligned_output = 0.38,
-                   .load_cost = 0.46,
-                   .memory_cost = 1.15,
-                   .missed_share = 0.05};
+  row.feed.gathering_slowdown =
+      costs[element_bytes > 2 ? "direct.wider_strided_slowdown" : "direct.narrow_strided_slowdown"];
+  // The caches set its pace, unless the instruction is slower still. It has no barriers.
+  const double loading_cycles = costs[element_bytes == 1   ? "direct.8_bit_step_cycles"
+                                      : element_bytes == 2 ? "direct.16_bit_step_cycles"
+                                                           : "direct.wider_step_cycles"];
+  const double instruction_cycles = row.cycles_per_k_tile - costs["warp.cycles_per_iteration"];
+  row.cycles_per_k_tile = std::max(instruction_cycles, loading_cycles) *
+                          (shape.splits > 1 ? costs["direct.split_slowdown"] : 1);
+  row.cycles_per_epilogue = costs["direct.epilogue_cycles"] +
+                            costs["direct.epilogue_cycles_per_split"] * (shape.splits - 1);
+  row.cycles_per_f64_epilogue =
+      row.cycles_per_epilogue + (element_bytes == 8 ? 0 : costs["direct.widening_epilogue_cycles"]);
+  row.overheads = {.start_cycles = costs["direct.start_cycles"],
+                   .step_latency_cycles = costs["direct.step_latency_cycles"] / shape.splits,
+                   .tile_latency_cycles = costs["direct.tile_latency_cycles"],
+                   .cycles_per_unaligned_output = costs["direct.cycles_per_unaligned_output"],
+                   .load_cost = costs["direct.load_slowdown"],
+                   .memory_cost = costs["direct.memory_slowdown"],
+                   .missed_share = costs["direct.missed_share"]};
 }
 
 void fit_to_gathering_loop(core::KernelDescriptor& row, const BlockShape& shape,
                            int element_bytes) {
+  const core::CostTable& costs = core::costs_of(row.architecture).table;
   const double outputs = shape.m * shape.n;
   row.tile.per_processor = shape.per_processor;
-  row.feed.gathering_slowdown = 1 + 1.8 / element_bytes;
-  row.cycles_per_k_tile *= 1.35;
-  row.cycles_per_epilogue = 190 + outputs / 6.6;
-  row.cycles_per_f64_epilogue = 190 + outputs / (element_bytes == 8 ? 6.6 : 1);
-  row.overheads = {.start_cycles = 1300,
-                   .step_latency_cycles = 1230,
-                   .tile_latency_cycles = 300,
-                   .cycles_per_unaligned_output = 0.14,
-                   .load_cost = 0.72,
-                   .missed_share = 0.05,
+  row.feed.gathering_slowdown = 1 + costs["gather.strided_penalty"] / element_bytes;
+  row.cycles_per_k_tile *= costs["gather.step_slowdown"];
+  row.cycles_per_epilogue =
+      costs["gather.epilogue_cycles"] + outputs / costs["gather.outputs_per_cycle"];
+  row.cycles_per_f64_epilogue =
+      element_bytes == 8
+          ? row.cycles_per_epilogue
+          : costs["gather.epilogue_cycles"] + outputs * costs["gather.cycles_per_widened_output"];
+  row.overheads = {.start_cycles = costs["gather.start_cycles"],
+                   .step_latency_cycles = costs["gather.step_latency_cycles"],
+                   .tile_latency_cycles = costs["gather.tile_latency_cycles"],
+                   .cycles_per_unaligned_output = costs["gather.cycles_per_unaligned_output"],
+                   .load_cost = costs["gather.load_slowdown"],
+                   .missed_share = costs["gather.missed_share"],
                    .loads_padding = true};
 }
 

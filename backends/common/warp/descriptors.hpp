@@ -9,11 +9,9 @@
 
 namespace polygemm::warp {
 
-/// The barriers and the first reads of an iteration hide better behind a larger tile.
-inline constexpr double cycles_per_iteration = 30;
-
 /// What the rows of all warp-level kernels have in common. `rate` is in operations per processor
-/// and cycle, and `staged_bits` is the room that a code has in a stage.
+/// and cycle, and `staged_bits` is the room that a code has in a stage. The only cycles that it
+/// counts are the instructions'; the caller adds those from its table of costs.
 template <class Family>
 core::KernelDescriptor row_of(const Family& family, const Instance& instance, int index,
                               double rate, int staged_bits) {
@@ -30,9 +28,7 @@ core::KernelDescriptor row_of(const Family& family, const Instance& instance, in
   row.feed = {.alignment_bytes = core::chunk_bytes};
   row.tile = {shape.m, shape.n, depth};
   row.largest_extent = largest_extent;
-  row.cycles_per_k_tile = 2 * outputs * depth / rate + cycles_per_iteration;
-  row.cycles_per_epilogue = 2500 + outputs / 8;
-  row.cycles_per_f64_epilogue = 2500 + outputs / (instance.a.element == Element::f64 ? 4 : 1);
+  row.cycles_per_k_tile = 2 * outputs * depth / rate;
   row.variant = index;
   row.kind = shape.takes_groups() ? core::KernelKind::grouped : core::KernelKind::dense;
   row.extensions = core::Extensions{}

@@ -8,6 +8,7 @@
 #include "backends/cuda/mma/table.hpp"
 #include "backends/descriptors.hpp"
 #include "core/base/text.hpp"
+#include "core/targets/cost_table.hpp"
 
 namespace polygemm::mma {
 namespace {
@@ -40,12 +41,10 @@ core::Sequence sequence_of(const Family& family) {
   return sequence;
 }
 
-/// Of the rate, as measured on Hopper. Copies by `cp.async` take issue slots from the products.
-constexpr double share_left_by(Copy copy) { return copy == Copy::boxes ? 1 : 0.96; }
-
-double rate_of(const Family& family, const Generation& generation) {
+/// In operations per processor and cycle.
+double rate_of(const Family& family, const Generation& generation, const core::CostTable& costs) {
   const Element element = family.elements.begin()->element;
-  const double by_width = generation.f16_rate * 16 / size_bits(element);
+  const double by_width = costs["mma.f16_rate"] * 16 / size_bits(element);
   switch (family.atom) {
     case AtomKind::narrow:
     case AtomKind::wmma:
@@ -53,32 +52,36 @@ double rate_of(const Family& family, const Generation& generation) {
     case AtomKind::packed: return by_width;
     case AtomKind::sparse: return 2 * by_width;
     case AtomKind::spread: return by_width * size_bits(element) / 8;
-    // Only Ada and its consumer successors multiply FP8 as such; the others widen it first.
-    case AtomKind::fp8: return generation.f16_rate * (generation.f16_rate < 1000 ? 1.6 : 0.7);
-    case AtomKind::f64_m8: return generation.f64_rate / (generation.sm >= 90 ? 2 : 1);
-    case AtomKind::f64_m16: return generation.f64_rate;
-    case AtomKind::fma: return element == Element::f64 ? generation.f64_rate : generation.f32_rate;
+    case AtomKind::fp8: return costs["mma.f16_rate"] * costs["mma.fp8_speedup"];
+    case AtomKind::f64_m8: return costs["mma.f64_rate"] / (generation.sm >= 90 ? 2 : 1);
+    case AtomKind::f64_m16: return costs["mma.f64_rate"];
+    case AtomKind::fma:
+      return element == Element::f64 ? costs["mma.f64_rate"] : costs["mma.f32_rate"];
   }
   return 0;
 }
 
-void add_overheads(core::KernelDescriptor& row, const Family& family,
-                   const warp::BlockShape& shape) {
+/// For a kernel that stages its tiles by TMA or `cp.async`.
+void add_overheads(core::KernelDescriptor& row, const Family& family, const warp::BlockShape& shape,
+                   const core::CostTable& costs) {
   const double outputs = shape.m * shape.n;
-  // Three blocks hide each other's barriers entirely.
-  if (shape.per_processor >= 3 && outputs >= 64 * 64) row.cycles_per_k_tile *= 0.93;
-  row.cycles_per_epilogue = 220 + outputs / 8.5;
-  row.cycles_per_f64_epilogue =
-      row.arithmetic.accumulator == Element::f64 ? row.cycles_per_epilogue : 300 + outputs;
-  row.overheads = {.start_cycles = family.copy == Copy::boxes ? 1640.0 : 1300.0,
-                   // A trip to memory, shared among the stages that are in flight.
-                   .step_latency_cycles = 960.0 / (family.stages(shape) - 1),
-                   .tile_latency_cycles = 2300,
-                   .cycles_per_unaligned_output = 0.19,
-                   .load_cost = 0.72,
-                   .cut_step_cost = family.copy == Copy::boxes ? 5.5 : 0,
-                   .missed_share = 0.05,
-                   .loads_padding = true};
+  const bool has_tma = family.copy == Copy::boxes;
+  if (shape.per_processor >= 3 && outputs >= 64 * 64)
+    row.cycles_per_k_tile *= costs["mma.three_blocks_slowdown"];
+  row.cycles_per_epilogue = costs["mma.epilogue_cycles"] + outputs / costs["mma.outputs_per_cycle"];
+  row.cycles_per_f64_epilogue = row.arithmetic.accumulator == Element::f64
+                                    ? row.cycles_per_epilogue
+                                    : costs["mma.widening_epilogue_cycles"] +
+                                          outputs * costs["mma.cycles_per_widened_output"];
+  row.overheads = {
+      .start_cycles = costs[has_tma ? "mma.tma_start_cycles" : "mma.start_cycles"],
+      .step_latency_cycles = costs["mma.load_latency_cycles"] / (family.stages(shape) - 1),
+      .tile_latency_cycles = costs["mma.tile_latency_cycles"],
+      .cycles_per_unaligned_output = costs["mma.cycles_per_unaligned_output"],
+      .load_cost = costs["mma.load_slowdown"],
+      .cut_step_cost = has_tma ? costs["mma.partial_step_loads"] : 0,
+      .missed_share = costs["mma.missed_share"],
+      .loads_padding = true};
 }
 
 /// The instructions for narrower elements add as those for bytes do.
@@ -102,13 +105,15 @@ void add_feeds(core::KernelDescriptor& row, const Family& family) {
   if (family.atom == AtomKind::packed) row.arithmetic.basis = core::Arithmetic::Basis::assumed;
 }
 
-core::KernelDescriptor row_of(const Generation& generation, int index) {
+core::KernelDescriptor row_of(const Generation& generation, const core::CostTable& costs,
+                              int index) {
   const warp::Instance& instance = instances.at(index);
   const warp::BlockShape& shape = instance.shape;
   const Family& family = families.at(instance.family);
-  core::KernelDescriptor row = warp::row_of(
-      family, instance, index, rate_of(family, generation) * share_left_by(family.copy),
-      family.atom == AtomKind::spread ? 8 : size_bits(instance.a.element));
+  const double share = family.copy == Copy::boxes ? 1 : costs["mma.share_without_tma"];
+  core::KernelDescriptor row =
+      warp::row_of(family, instance, index, rate_of(family, generation, costs) * share,
+                   family.atom == AtomKind::spread ? 8 : size_bits(instance.a.element));
   row.name = core::text(row.name, ".", generation.suffix());
   row.backend = "cuda";
   row.architecture = generation.architecture;
@@ -118,10 +123,11 @@ core::KernelDescriptor row_of(const Generation& generation, int index) {
   row.sequence = sequence_of(family);
   add_feeds(row, family);
   row.tile.per_processor = shape.per_processor;
+  row.cycles_per_k_tile += costs["warp.cycles_per_iteration"];
   if (family.copy == Copy::registers) {
     warp::fit_to_register_staging(row, shape);
   } else if (!shape.takes_any_operand()) {
-    add_overheads(row, family, shape);
+    add_overheads(row, family, shape, costs);
   }
   if (family.atom == AtomKind::sparse) warp::make_sparse(row);
   row.finishing = warp::finishing_of(shape, lanes, family.atom == AtomKind::fma ? 8 : 16,
@@ -138,6 +144,7 @@ core::KernelDescriptor row_of(const Generation& generation, int index) {
 
 void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
   for (const Generation& generation : generations) {
+    const core::CostTable& costs = core::costs_of(generation.architecture).table;
     for (int index = 0; index < std::ssize(instances); ++index) {
       const warp::Instance& instance = instances.at(index);
       const Family& family = families.at(instance.family);
@@ -149,12 +156,13 @@ void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
         continue;
       if (instance.starts_row && is_listed &&
           family.shared_bytes_of(instance.shape) <= generation.shared_bytes)
-        rows.push_back(row_of(generation, index));
+        rows.push_back(row_of(generation, costs, index));
     }
     // Where there are tensor cores for f64, plain FMA has about half of their rate.
     common::append_shallow_descriptors(
         {"cuda", generation.architecture, generation.suffix(), generation.evidence, "fma.rn.f32",
-         "fma.rn.f64", generation.f32_rate, generation.f64_rate / (generation.sm >= 80 ? 2 : 1)},
+         "fma.rn.f64", costs["mma.f32_rate"],
+         costs["mma.f64_rate"] / (generation.sm >= 80 ? 2 : 1)},
         rows);
   }
 }

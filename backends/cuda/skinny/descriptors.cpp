@@ -2,12 +2,14 @@
 #include "backends/descriptors.hpp"
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "backends/cuda/generations.hpp"
 #include "backends/cuda/mma/table.hpp"
 #include "backends/cuda/skinny/table.hpp"
 #include "core/base/text.hpp"
+#include "core/targets/cost_table.hpp"
 
 namespace polygemm::skinny {
 namespace {
@@ -28,15 +30,18 @@ std::vector<int> order_of_terms() {
 
 void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
   for (const mma::Generation& generation : mma::generations) {
+    const core::CostTable& costs = core::costs_of(generation.architecture).table;
     for (int index = 0; index < std::ssize(instances); ++index) {
       const Instance& instance = instances.at(index);
       if (!mma::reaches::from_ampere.has(generation.sm) ||
           instance.shared_bytes() > generation.shared_bytes)
         continue;
       const int depth = instance.weights.block.depth;
+      const std::string tile = core::text(instance.rows, "x", instance.cols);
+      const double step_cycles = costs[core::text("skinny.", tile, ".step_cycles")];
+      const double epilogue_cycles = costs["skinny.epilogue_cycles"];
       rows.push_back({
-          .name = core::text("skinny.", instance.name, ".", instance.rows, "x", instance.cols, ".",
-                             generation.suffix()),
+          .name = core::text("skinny.", instance.name, ".", tile, ".", generation.suffix()),
           .backend = "cuda",
           .architecture = generation.architecture,
           .instruction = "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32",
@@ -52,9 +57,9 @@ void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
                         .row_step = instance.warps * mma::lanes / instance.cols,
                         .writes_f16 = false},
           .largest_extent = std::int64_t{1} << 29,
-          .cycles_per_k_tile = instance.cycles,
-          .cycles_per_epilogue = 1500,
-          .cycles_per_f64_epilogue = 1500,
+          .cycles_per_k_tile = step_cycles,
+          .cycles_per_epilogue = epilogue_cycles,
+          .cycles_per_f64_epilogue = epilogue_cycles,
           .variant = index,
           .scales = {instance.weights.scale, depth, core::ScaleFeed::Order::k_major,
                      instance.scale_bytes()},

@@ -20,7 +20,6 @@ struct Instance {
   int rows;  ///< Of activations.
   int cols;
   int warps;
-  double cycles;  ///< For one step, fitted to measurements on Hopper.
 
   /// Of one row in one step.
   [[nodiscard]] constexpr int scale_bytes() const { return step_depth / weights.block.depth; }
@@ -32,14 +31,14 @@ struct Instance {
 
 /// The narrowest fit the GPUs that have 99 KiB of shared memory.
 inline constexpr auto instances = std::to_array<Instance>({
-    {"mxfp4", mxfp4, 8, 48, 6, 320},
-    {"mxfp4", mxfp4, 8, 64, 16, 250},
-    {"mxfp4", mxfp4, 16, 64, 8, 400},
-    {"mxfp4", mxfp4, 16, 128, 8, 680},
-    {"nvfp4", nvfp4, 8, 48, 6, 320},
-    {"nvfp4", nvfp4, 8, 64, 16, 250},
-    {"nvfp4", nvfp4, 16, 64, 8, 400},
-    {"nvfp4", nvfp4, 16, 128, 8, 680},
+    {"mxfp4", mxfp4, 8, 48, 6},
+    {"mxfp4", mxfp4, 8, 64, 16},
+    {"mxfp4", mxfp4, 16, 64, 8},
+    {"mxfp4", mxfp4, 16, 128, 8},
+    {"nvfp4", nvfp4, 8, 48, 6},
+    {"nvfp4", nvfp4, 8, 64, 16},
+    {"nvfp4", nvfp4, 16, 64, 8},
+    {"nvfp4", nvfp4, 16, 128, 8},
 });
 
 }  // namespace polygemm::skinny

@@ -1,4 +1,4 @@
-// Describes the kernels of this folder to the planner. Their cycles are estimates.
+// Describes the kernels of this folder to the planner.
 #include "backends/common/warp/descriptors.hpp"
 
 #include <algorithm>
@@ -6,6 +6,7 @@
 
 #include "backends/cuda/tcgen05/table.hpp"
 #include "backends/descriptors.hpp"
+#include "core/targets/cost_table.hpp"
 
 namespace polygemm::tcgen05 {
 namespace {
@@ -61,6 +62,7 @@ core::Arithmetic arithmetic_of(const Family& family, std::string_view architectu
 
 core::KernelDescriptor row_of(const Family& family, int tile_n, std::string_view architecture) {
   const core::Arithmetic arithmetic = arithmetic_of(family, architecture);
+  const core::CostTable& costs = core::costs_of(architecture).table;
   const bool is_scaled = family.scales != ScaleEncoding::none;
   // A product takes a cycle for two columns, unless its operands take longer to read.
   const double step_cycles = std::max(tile_n / 2.0, (tile_m + tile_n) * step_bytes / 128.0);
@@ -80,19 +82,19 @@ core::KernelDescriptor row_of(const Family& family, int tile_n, std::string_view
       .finishing = warp::finishing_of({tile_m, slab_cols, finishing_warps, 1, 1}, warp_lanes,
                                       warp_lanes, arithmetic.accumulator),
       .largest_extent = warp::largest_extent,
-      .cycles_per_k_tile = 1.15 * steps * step_cycles,
-      // Most of it hides behind the next tile.
-      .cycles_per_epilogue = 4.0 * tile_n,
-      .cycles_per_f64_epilogue = 128.0 * tile_n,
+      .cycles_per_k_tile = costs["tcgen05.step_slowdown"] * steps * step_cycles,
+      .cycles_per_epilogue = costs["tcgen05.epilogue_cycles_per_column"] * tile_n,
+      .cycles_per_f64_epilogue = costs["tcgen05.f64_epilogue_cycles_per_column"] * tile_n,
       .variant = static_cast<int>(family.kind),
       .scales = scale_feed_of(family),
       .extensions = core::Extensions{}
                         .with(core::Extension::split_k, !is_scaled)
                         .with(core::Extension::residues, family.kind == Kind::i8),
-      .overheads = {.start_cycles = 3000 + 8.0 * tile_n,
-                    .cycles_per_unaligned_output = 0.19,
-                    .load_cost = 0.9,
-                    .missed_share = 0.02,
+      .overheads = {.start_cycles = costs["tcgen05.start_cycles"] +
+                                    costs["tcgen05.start_cycles_per_column"] * tile_n,
+                    .cycles_per_unaligned_output = costs["tcgen05.cycles_per_unaligned_output"],
+                    .load_cost = costs["tcgen05.load_slowdown"],
+                    .missed_share = costs["tcgen05.missed_share"],
                     .loads_padding = true},
   };
 }

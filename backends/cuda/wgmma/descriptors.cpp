@@ -7,22 +7,10 @@
 
 #include "backends/common/warp/descriptors.hpp"
 #include "backends/cuda/wgmma/table.hpp"
+#include "core/targets/cost_table.hpp"
 
 namespace polygemm::wgmma {
 namespace {
-
-/// For one step of K, fitted to measurements with every processor busy.
-struct StepCycles {
-  double accumulating;
-  double promoting;
-  double with_one_consumer;
-};
-
-constexpr StepCycles step_cycles_of(int tile_n) {
-  constexpr auto in_order_of_width = std::to_array<StepCycles>(
-      {{314, 383, 259}, {573, 627, 389}, {800, 817, 517}, {1024, 1080, 738}});
-  return in_order_of_width.at(tile_n / 64 - 1);
-}
 
 struct TileRow {
   int m;
@@ -77,22 +65,24 @@ core::ScaleFeed scale_feed_of(Family family, int tile_n, int tile_k) {
           .second_rows = scaling_of(family) == Scaling::blocks ? instruction_n(family, tile_n) : 1};
 }
 
-double cycles_of(Family family, int tile_n, int rows) {
-  const StepCycles cycles = step_cycles_of(tile_n);
-  const double plain = rows < tile_m      ? cycles.with_one_consumer
-                       : promotes(family) ? cycles.promoting
-                                          : cycles.accumulating;
-  if (family == Family::f32_parts) return 1.45 * plain;
-  // The products take half as long, but still read all of B from shared memory.
-  if (is_sparse(family)) return 0.77 * plain;
-  constexpr std::array slowdowns{1.0, 1.03, 1.4};
-  return plain * slowdowns.at(static_cast<std::size_t>(scaling_of(family)));
+/// Of one step of K, for a tile of `rows` by `tile_n`.
+double cycles_of(const core::CostTable& costs, Family family, int tile_n, int rows) {
+  const char* const step = rows < tile_m      ? ".one_consumer_step_cycles"
+                           : promotes(family) ? ".promoting_step_cycles"
+                                              : ".step_cycles";
+  const double plain = costs[core::text("wgmma.n", std::to_string(tile_n), step)];
+  if (family == Family::f32_parts) return plain * costs["wgmma.two_part_slowdown"];
+  if (is_sparse(family)) return plain * costs["wgmma.sparse_slowdown"];
+  if (scaling_of(family) == Scaling::none) return plain;
+  return plain * costs[scaling_of(family) == Scaling::blocks ? "wgmma.block_scales_slowdown"
+                                                             : "wgmma.row_scales_slowdown"];
 }
 
 core::KernelDescriptor row_of(const FamilyRow& family, const TileRow& tile) {
   using std::to_string;
   const int bytes = size_bytes(family.elements.front().element);
-  const double cycles = cycles_of(family.family, tile.n, tile.m);
+  const core::CostTable& costs = core::costs_of("sm_90").table;
+  const double cycles = cycles_of(costs, family.family, tile.n, tile.m);
   const bool takes_parts = family.family == Family::f32_parts;
   return {
       .name = std::string("wgmma.") + family.name + "." + to_string(tile.m) + "x" +
@@ -120,8 +110,10 @@ core::KernelDescriptor row_of(const FamilyRow& family, const TileRow& tile) {
       // Coordinates are 32-bit, and the last cluster of tiles reaches past the extent.
       .largest_extent = (std::int64_t{1} << 31) - 1024,
       .cycles_per_k_tile = cycles,
-      .cycles_per_epilogue = 630 + 7.0 * tile.n + (tile.cluster_m > 1 ? 50 : 0),
-      .cycles_per_f64_epilogue = 80.0 * tile.n,
+      .cycles_per_epilogue = costs["wgmma.epilogue_cycles"] +
+                             costs["wgmma.epilogue_cycles_per_column"] * tile.n +
+                             (tile.cluster_m > 1 ? costs["wgmma.cluster_epilogue_cycles"] : 0),
+      .cycles_per_f64_epilogue = costs["wgmma.f64_epilogue_cycles_per_column"] * tile.n,
       .variant = static_cast<int>(family.family),
       .scales = scale_feed_of(family.family, tile.n, tile_k_bytes / bytes),
       .kind = takes_parts ? core::KernelKind::two_part : core::KernelKind::dense,
@@ -131,12 +123,13 @@ core::KernelDescriptor row_of(const FamilyRow& family, const TileRow& tile) {
                         .with(core::Extension::residues, reduces(family.family, tile.n))
                         .with(core::Extension::post_ops, fuses(family.family))
                         .with(core::Extension::last_resort, takes_last_resort(family.family)),
-      .overheads = {.start_cycles = 2230,
-                    .cycles_per_unaligned_output = 0.17,
-                    .share_at_half_height = cycles_of(family.family, tile.n, tile.m / 2) / cycles,
-                    .load_cost = 0.9,
-                    .cut_step_cost = 5.5,
-                    .missed_share = 0.02},
+      .overheads = {.start_cycles = costs["wgmma.start_cycles"],
+                    .cycles_per_unaligned_output = costs["wgmma.cycles_per_unaligned_output"],
+                    .share_at_half_height =
+                        cycles_of(costs, family.family, tile.n, tile.m / 2) / cycles,
+                    .load_cost = costs["wgmma.load_slowdown"],
+                    .cut_step_cost = costs["wgmma.partial_step_loads"],
+                    .missed_share = costs["wgmma.missed_share"]},
   };
 }
 

@@ -7,6 +7,7 @@
 #include "backends/descriptors.hpp"
 #include "backends/hip/mfma/table.hpp"
 #include "core/steps/conversion_steps.hpp"
+#include "core/targets/cost_table.hpp"
 
 namespace polygemm::mfma {
 namespace {
@@ -72,6 +73,17 @@ core::KernelDescriptor as_sparse(core::KernelDescriptor row, const Family& famil
   return row;
 }
 
+void add_loop_costs(core::KernelDescriptor& row, Element input, const core::CostTable& costs) {
+  const double outputs = row.tile.m * row.tile.n;
+  row.cycles_per_k_tile += costs["warp.cycles_per_iteration"];
+  row.cycles_per_epilogue =
+      costs["mfma.epilogue_cycles"] + outputs / costs["mfma.outputs_per_cycle"];
+  row.cycles_per_f64_epilogue =
+      costs["mfma.epilogue_cycles"] + (input == Element::f64
+                                           ? outputs / costs["mfma.f64_outputs_per_cycle"]
+                                           : outputs * costs["mfma.cycles_per_widened_output"]);
+}
+
 }  // namespace
 
 void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
@@ -80,8 +92,10 @@ void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
     if (!instance.starts_row) continue;
     const Family& family = families.at(instance.family);
     const auto [side, depth, cycles] = family.shape;
+    const core::CostTable& costs = core::costs_of(family.architecture.name).table;
     core::KernelDescriptor row = warp::row_of(
         family, instance, index, 8.0 * side * side * depth / cycles, size_bits(instance.a.element));
+    add_loop_costs(row, instance.a.element, costs);
     row.name += core::text(".", family.architecture.name);
     row.backend = "hip";
     row.architecture = family.architecture.name;
@@ -105,7 +119,9 @@ void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
     }
     if (family.scales != ScaleEncoding::none)
       row.cycles_per_k_tile *=
-          family.scales == ScaleEncoding::f32 && !family.columns_share_scales ? 1.5 : 1.2;
+          costs[family.scales == ScaleEncoding::f32 && !family.columns_share_scales
+                    ? "mfma.row_scales_slowdown"
+                    : "mfma.block_scales_slowdown"];
     rows.push_back(row);
     const bool has_xf32 = std::ranges::any_of(families, [&](const Family& other) {
       return other.architecture.name == row.architecture &&

@@ -87,14 +87,6 @@ Candidate laid_out(const Request& request, Scheme& scheme, const Extents& panel)
   return route;
 }
 
-/// The passes do more arithmetic than a copy, and a survey reads part of its rows from memory
-/// twice.
-constexpr double pack_slowdown = 1.1;
-constexpr double combine_slowdown = 1.7;
-constexpr double survey_slowdown = 1.8;
-/// Each kernel of a long sequence also fills the device, and drains from it.
-constexpr double launch_slowdown = 2;
-
 Cost cost_of(const Request& request, Scheme& scheme) {
   const Method& method = scheme.method;
   const Extents& whole = scheme.whole;
@@ -131,25 +123,26 @@ Cost cost_of(const Request& request, Scheme& scheme) {
     const OperandRequest& operand = side_of(request, side);
     const double share =
         1 / (side == 0 ? down : across) / deep * (operand.panel.batch > 1 ? 1 / batches : 1);
-    bytes += packs.at(side) * pack_slowdown *
+    bytes += packs.at(side) * rates.costs->emulation_pack_slowdown *
              (share * stored_bytes(operand) + used * bytes_of(scheme.packs.at(side).matrix));
     launches += packs.at(side);
   }
   if (!scheme.is_direct) {
     const double outputs =
         static_cast<double>(panel.batch * panel.rows) * static_cast<double>(panel.cols);
-    bytes += panels * combine_slowdown *
+    bytes += panels * rates.costs->emulation_combine_slowdown *
              (deep * bytes_of(scheme.sums.matrix) + used * bytes_of(scheme.residues.matrix) +
               outputs * size_bytes(component_of(request.output)));
     launches += panels;
   }
   if (method.is_emulated()) {
-    bytes += survey_slowdown * (stored_bytes(request.a) + stored_bytes(request.b));
+    bytes += rates.costs->emulation_row_statistics_slowdown *
+             (stored_bytes(request.a) + stored_bytes(request.b));
     // The survey, the steps on either side of it, and a fallback that is not wanted.
     launches += 6;
   }
-  cost.seconds +=
-      launches * launch_slowdown * rates.launch_seconds + bytes / rates.memory_bytes_per_second;
+  cost.seconds += launches * rates.costs->emulation_launch_slowdown * rates.launch_seconds +
+                  bytes / rates.memory_bytes_per_second;
   return cost;
 }
 
