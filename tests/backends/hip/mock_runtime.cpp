@@ -24,6 +24,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/common/passes/table.hpp"
 #include "backends/hip/emulator/kernels.hpp"
 #include "backends/hip/mfma/table.hpp"
 #include "backends/hip/symbols.hpp"

@@ -21,17 +21,17 @@ Trial complex_trial(const Format& format, std::int64_t m, std::int64_t n, std::i
 }
 
 TEST_P(OnDevice, ComplexProductsTakeEveryLayoutConjugationAndFactor) {
-  constexpr std::array layouts{Layout::right, Layout::left, Layout::strided};
+  constexpr std::array each_layout{Layout::right, Layout::left, Layout::strided};
   for (int index = 0; index < 27; ++index) {
     Trial trial = complex_trial(index % 2 == 0 ? c64 : c32, 13, 19, 21);
-    trial.a.layout = layouts.at(index % 3);
-    trial.b.layout = layouts.at(index / 3 % 3);
-    trial.d_layout = layouts.at(index / 9);
+    trial.a.layout = each_layout.at(index % 3);
+    trial.b.layout = each_layout.at(index / 3 % 3);
+    trial.d_layout = each_layout.at(index / 9);
     trial.a.is_conjugated = index / 2 % 2 == 1;
     trial.b.is_conjugated = index / 4 % 2 == 1;
     trial.alpha = {2, index % 5 == 0 ? -3.0 : 0};
     trial.beta = {index % 4 == 0 ? 0.0 : -1, index % 7 == 0 ? 2.0 : 0};
-    if (index % 5 == 1) trial.c_layout = layouts.at(index / 5 % 3);
+    if (index % 5 == 1) trial.c_layout = each_layout.at(index / 5 % 3);
     trial.spacing = static_cast<Spacing>(index / 2 % 3);
     trial.batch = 1 + index % 4 / 3;
     trial.a.serves_whole_batch = index % 8 == 3;

@@ -106,8 +106,9 @@ TEST_P(OnDevice, ValidationNamesTheFirstGroupThatIsNotTwoOfFour) {
   EXPECT_THAT(validate, is_rejected("positions at row 0, columns 4 to 7"));
   TestMatrix back(*machine, {Element::f32, 1, 8});
   quantize(machine->queue(), operand, back.on_machine(), {.backend = backend});
-  const auto nan = testing::IsNan();
-  EXPECT_THAT(first_row(back), ElementsAre(0, 1, 0, 2, nan, nan, nan, nan));
+  const auto not_a_number = testing::IsNan();
+  EXPECT_THAT(first_row(back),
+              ElementsAre(0, 1, 0, 2, not_a_number, not_a_number, not_a_number, not_a_number));
 }
 
 TEST_P(OnDevice, EitherOperandMayBeSparseAsStoredOrOnTheWayIn) {

@@ -29,7 +29,7 @@ const std::array every_imitation{Imitation{Element::f32, standard, Emulation::pa
                                  Imitation{Element::f32, reproducible, Emulation::automatic},
                                  Imitation{Element::f64, reproducible, Emulation::automatic}};
 
-Values constant(double value) {
+Values all_equal_to(double value) {
   return [=](std::int64_t, std::int64_t) { return value; };
 }
 
@@ -74,7 +74,7 @@ TEST_P(OnDevice, AProductWithTheIdentityIsUnchanged) {
     const verify::Subject subject = with(planned(*machine), way.accuracy, way.emulation);
     expect_product(subject, {way.element, 6, 6, k, diagonal_of(2049), diagonal_of(2049)},
                    diagonal_of(4198401));
-    for (const Values& a : {normal_numbers(1), constant(1.1), constant(0x1p50 + 1)})
+    for (const Values& a : {normal_numbers(1), all_equal_to(1.1), all_equal_to(0x1p50 + 1)})
       expect_product(subject, {way.element, 6, 6, k, a, diagonal_of(1)}, a);
   }
 }
@@ -87,7 +87,7 @@ TEST_P(OnDevice, LargeProductsPassForNativeByDefault) {
                  diagonal_of(4198401));
   const Values g = normal_numbers(1);
   expect_product(subject, {Element::f32, 2048, 2048, 2048, g, diagonal_of(1)}, g);
-  for (const Values& a : {constant(1.1), constant(0x1p50 + 1)})
+  for (const Values& a : {all_equal_to(1.1), all_equal_to(0x1p50 + 1)})
     expect_product(subject, {Element::f64, 4096, 4096, 4096, a, diagonal_of(1)}, a);
 
   const verify::TestMatrix x(*machine, {Element::f32, 2048, 2048}, g);
