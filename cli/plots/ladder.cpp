@@ -10,7 +10,7 @@
 #include <string_view>
 #include <utility>
 
-#include "cli/plots/markup.hpp"
+#include "cli/plots/svg.hpp"
 
 namespace polygemm::cli {
 namespace {
@@ -30,10 +30,7 @@ constexpr const char* grid_colour = "#e6e9ed";
 
 const char* colour_of(Element element) { return element == Element::f64 ? "#0072b2" : "#c25400"; }
 
-struct Point {
-  double x;
-  double y;
-};
+using svg::Point;
 
 double distance(const Point& a, const Point& b) { return std::hypot(a.x - b.x, a.y - b.y); }
 
@@ -190,56 +187,44 @@ class Plot {
   }
 
   std::string draw(const std::string& heading) {
-    add(R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {0} {1}" width="{0}" height="{1}" )"
-        R"(font-family="sans-serif" font-size="13" fill="#1c2733" role="img"><title>{2}</title>)",
-        page_width, page_height, escaped(heading));
-    add(R"(<rect width="{}" height="{}" fill="white"/>)", page_width, page_height);
-    text({margin, 36}, heading, R"(font-size="18" font-weight="bold")");
+    canvas_.text({margin, 36}, heading, {{"font-size", 18}, {"font-weight", "bold"}});
     key({margin, 62}, Element::f64);
     key({margin + 220, 62}, Element::f32);
     draw_panel(panels_[0], {84, 106, 548, 536});
     draw_panel(panels_[1], {612, 106, page_width - margin, 536});
-    text({0, 0}, "TFLOP/s",
-         R"svg(text-anchor="middle" transform="translate(26 321) rotate(-90)")svg");
-    const std::string quiet = fmt::format(R"(fill="{}")", quiet_colour);
-    text({margin, 610},
-         "Every point is measured. A label names the accuracy asked for, or the method that a "
-         "tolerance is planned to take.",
-         quiet);
-    text({margin, 629},
-         "On badly scaled data a guard may use more moduli, or the native kernel; the point shows "
-         "what happened, and the label the plan.",
-         quiet);
-    return svg_ + "</svg>\n";
+    canvas_.upright_text({26, 321}, "TFLOP/s");
+    const svg::Attributes quiet{{"fill", quiet_colour}};
+    canvas_.text(
+        {margin, 610},
+        "Every point is measured. A label names the accuracy asked for, or the method that a "
+        "tolerance is planned to take.",
+        quiet);
+    canvas_.text(
+        {margin, 629},
+        "On badly scaled data a guard may use more moduli, or the native kernel; the point shows "
+        "what happened, and the label the plan.",
+        quiet);
+    return canvas_.file(page_width, page_height, heading);
   }
 
  private:
-  template <class... Values>
-  void add(fmt::format_string<Values...> format, Values&&... values) {
-    fmt::format_to(std::back_inserter(svg_), format, std::forward<Values>(values)...);
-    svg_ += '\n';
-  }
-  void text(const Point& at, std::string_view words, std::string_view more = {}) {
-    add(R"(<text x="{:.1f}" y="{:.1f}" {}>{}</text>)", at.x, at.y, more, escaped(words));
-  }
-  void line(const Point& from, const Point& to, std::string_view colour) {
-    add(R"(<line x1="{:.1f}" y1="{:.1f}" x2="{:.1f}" y2="{:.1f}" stroke="{}" stroke-width="0.8"/>)",
-        from.x, from.y, to.x, to.y, colour);
+  void thin_line(const Point& from, const Point& to, std::string_view colour) {
+    canvas_.line(from, to, {{"stroke", colour}, {"stroke-width", 0.8}});
   }
   /// A dot and an open square, so that neither hides the other and the colours are not needed.
   void marker(const Point& at, Element element) {
     if (element == Element::f64) {
-      add(R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}" fill="{}" stroke="white" stroke-width="0.7"/>)",
-          at.x, at.y, marker_radius, colour_of(element));
+      canvas_.circle(at, marker_radius,
+                     {{"fill", colour_of(element)}, {"stroke", "white"}, {"stroke-width", 0.7}});
       return;
     }
-    add(R"(<rect x="{0:.1f}" y="{1:.1f}" width="{2}" height="{2}" fill="none" stroke="{3}" )"
-        R"(stroke-width="1.8"/>)",
-        at.x - marker_radius, at.y - marker_radius, 2 * marker_radius, colour_of(element));
+    canvas_.rectangle(
+        {at.x - marker_radius, at.y - marker_radius, 2 * marker_radius, 2 * marker_radius},
+        {{"fill", "none"}, {"stroke", colour_of(element)}, {"stroke-width", 1.8}});
   }
   void key(const Point& at, Element element) {
     marker({at.x + marker_radius, at.y - marker_radius}, element);
-    text({at.x + 16, at.y}, fmt::format("{} operands and output", name(element)));
+    canvas_.text({at.x + 16, at.y}, fmt::format("{} operands and output", name(element)));
   }
 
   [[nodiscard]] double x_of(const Box& frame, double error) const {
@@ -255,12 +240,12 @@ class Plot {
     for (int power = static_cast<int>(std::ceil(low)); power <= errors_.high; ++power) {
       if (power % step != 0) continue;
       const double x = x_of(frame, std::pow(10.0, power));
-      line({x, frame.top}, {x, frame.bottom}, grid_colour);
-      text({x, frame.bottom + 18}, power == 0 ? "1" : fmt::format("1e{}", power),
-           R"(text-anchor="middle" font-size="11")");
+      thin_line({x, frame.top}, {x, frame.bottom}, grid_colour);
+      canvas_.text({x, frame.bottom + 18}, power == 0 ? "1" : fmt::format("1e{}", power),
+                   {{"text-anchor", "middle"}, {"font-size", 11}});
     }
-    text({frame.centre().x, frame.bottom + 40}, "worst sampled error, relative to |A||B|",
-         R"(text-anchor="middle")");
+    canvas_.text({frame.centre().x, frame.bottom + 40}, "worst sampled error, relative to |A||B|",
+                 {{"text-anchor", "middle"}});
   }
 
   void draw_speed_axis(const Box& frame) {
@@ -269,9 +254,9 @@ class Plot {
         const double tflops = digit * std::pow(10.0, power);
         const double y = y_of(frame, tflops);
         if (y < frame.top || y > frame.bottom) continue;
-        line({frame.left, y}, {frame.right, y}, grid_colour);
-        text({frame.left - 6, y + 4}, fmt::format("{:g}", tflops),
-             R"(text-anchor="end" font-size="11")");
+        thin_line({frame.left, y}, {frame.right, y}, grid_colour);
+        canvas_.text({frame.left - 6, y + 4}, fmt::format("{:g}", tflops),
+                     {{"text-anchor", "end"}, {"font-size", 11}});
       }
     }
   }
@@ -283,7 +268,7 @@ class Plot {
                                  static_cast<double>(lines.size()) * line_height / 2);
     const Point end = box.nearest_to(label.anchor);
     const double hidden = marker_radius / std::max(distance(label.anchor, end), marker_radius);
-    line(between(label.anchor, end, hidden), end, colour_of(label.element));
+    thin_line(between(label.anchor, end, hidden), end, colour_of(label.element));
     // A narrower font must leave its slack on the side away from the marker.
     const auto [x, alignment] = label.anchor.x <= box.left    ? std::pair{box.left + 2, "start"}
                                 : label.anchor.x >= box.right ? std::pair{box.right - 2, "end"}
@@ -291,18 +276,19 @@ class Plot {
     double y = box.top - 3;
     for (const std::string& words : lines) {
       y += line_height;
-      text({x, y}, words,
-           fmt::format(R"(text-anchor="{}" font-size="12" fill="{}")", alignment,
-                       colour_of(label.element)));
+      canvas_.text(
+          {x, y}, words,
+          {{"text-anchor", alignment}, {"font-size", 12}, {"fill", colour_of(label.element)}});
     }
   }
 
   void draw_panel(const LadderPanel& panel, const Box& frame) {
-    text({frame.left, frame.top - 10}, panel.title, R"(font-size="14" font-weight="bold")");
+    canvas_.text({frame.left, frame.top - 10}, panel.title,
+                 {{"font-size", 14}, {"font-weight", "bold"}});
     draw_error_axis(frame);
     draw_speed_axis(frame);
-    add(R"(<rect x="{}" y="{}" width="{}" height="{}" fill="none" stroke="#8a96a3"/>)", frame.left,
-        frame.top, frame.right - frame.left, frame.bottom - frame.top);
+    canvas_.rectangle({frame.left, frame.top, frame.right - frame.left, frame.bottom - frame.top},
+                      {{"fill", "none"}, {"stroke", "#8a96a3"}});
     const auto point_of = [&](const perf::Rung& rung) {
       return Point{x_of(frame, rung.worst_error), y_of(frame, rung.tflops)};
     };
@@ -327,7 +313,7 @@ class Plot {
   const std::array<LadderPanel, 2>& panels_;
   Axis errors_;
   Axis speeds_;
-  std::string svg_;
+  svg::Canvas canvas_;
 };
 
 }  // namespace

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <iterator>
 #include <string_view>
 #include <vector>
 
 #include "cli/chip.hpp"
+#include "cli/plots/svg.hpp"
 
 namespace polygemm::cli {
 namespace {
@@ -23,13 +23,6 @@ constexpr std::array tile_colours{"#0072b2", "#009e73"};
 constexpr const char* weight_colour = "#e69f00";
 constexpr const char* padding_colour = "#b9c2cc";
 constexpr const char* idle_colour = "#f1f3f5";
-
-struct Frame {
-  double x;
-  double y;
-  double width;
-  double height;
-};
 
 struct Moment {
   const char* name;
@@ -47,39 +40,24 @@ class Picture {
         crossing_(chip.rows + chip.cols - 2) {}
 
   std::string draw(const std::string& heading) {
-    add(R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1000 850" width="1000" height="850" )"
-        R"(font-family="sans-serif" font-size="13" fill="#1c2733" role="img"><title>{}</title>)",
-        heading);
-    rectangle({0, 0, 1000, 850}, "white");
-    text(border, 40, heading, R"(font-size="20" font-weight="bold")");
-    text(border, 64,
-         fmt::format("{}. Predicted: {} cycles, {:.3g}% of the peak.", describe(chip_),
-                     timing_.cycles, 100 * timing_.utilization));
+    canvas_.text({border, 40}, heading, {{"font-size", 20}, {"font-weight", "bold"}});
+    canvas_.text({border, 64},
+                 fmt::format("{}. Predicted: {} cycles, {:.3g}% of the peak.", describe(chip_),
+                             timing_.cycles, 100 * timing_.utilization));
     draw_moments(104);
     draw_timeline(440);
     draw_breakdown(722);
-    return svg_ + "</svg>\n";
+    return canvas_.file(1000, 850, heading);
   }
 
  private:
-  template <class... Values>
-  void add(fmt::format_string<Values...> format, Values&&... values) {
-    fmt::format_to(std::back_inserter(svg_), format, std::forward<Values>(values)...);
-    svg_ += '\n';
-  }
-  void rectangle(const Frame& box, std::string_view colour, std::string_view more = {}) {
-    add(R"(<rect x="{:.2f}" y="{:.2f}" width="{:.2f}" height="{:.2f}" fill="{}" {}/>)", box.x,
-        box.y, box.width, box.height, colour, more);
-  }
-  void text(double x, double y, std::string_view words, std::string_view more = {}) {
-    add(R"(<text x="{:.1f}" y="{:.1f}" {}>{}</text>)", x, y, more, words);
-  }
   void title(double y, std::string_view words) {
-    text(border, y, words, R"(font-size="15" font-weight="bold")");
+    canvas_.text({border, y}, words, {{"font-size", 15}, {"font-weight", "bold"}});
   }
   void key(double x, double y, std::string_view colour, std::string_view words) {
-    rectangle({x, y - 11, 13, 13}, colour, R"(stroke="#8a96a3" stroke-width="0.5")");
-    text(x + 19, y, words);
+    canvas_.rectangle({x, y - 11, 13, 13},
+                      {{"fill", colour}, {"stroke", "#8a96a3"}, {"stroke-width", 0.5}});
+    canvas_.text({x + 19, y}, words);
   }
 
   void draw_moments(double top) {
@@ -94,8 +72,9 @@ class Picture {
     double x = border;
     for (const Moment& moment : moments) {
       draw_cells(x, top + 16, systolic::snapshot(chip_, product_, moment.cycle));
-      text(x, top + frame_side + 36, moment.name);
-      text(x, top + frame_side + 53, fmt::format("cycle {}", moment.cycle), R"(fill="#5a6775")");
+      canvas_.text({x, top + frame_side + 36}, moment.name);
+      canvas_.text({x, top + frame_side + 53}, fmt::format("cycle {}", moment.cycle),
+                   {{"fill", "#5a6775"}});
       x += (width - frame_side) / (moments.size() - 1);
     }
     const double y = top + frame_side + 86;
@@ -124,15 +103,17 @@ class Picture {
           if (rank(cell) > rank(shown)) shown = cell;
           loads = loads || cell.loads_weight;
         }
-        const Frame box{x + col * unit, y + row * unit, cols * unit, rows * unit};
+        const svg::Rectangle box{x + col * unit, y + row * unit, cols * unit, rows * unit};
         const std::array colours{idle_colour, padding_colour, tile_colours.at(shown.load % 2)};
-        rectangle(box, colours.at(rank(shown)), R"(stroke="white" stroke-width="0.4")");
+        canvas_.rectangle(
+            box, {{"fill", colours.at(rank(shown))}, {"stroke", "white"}, {"stroke-width", 0.4}});
         if (loads)
-          add(R"(<circle cx="{:.2f}" cy="{:.2f}" r="{:.2f}" fill="{}"/>)", box.x + box.width / 2,
-              box.y + box.height / 2, std::min(box.width, box.height) / 3, weight_colour);
+          canvas_.circle({box.x + box.width / 2, box.y + box.height / 2},
+                         std::min(box.width, box.height) / 3, {{"fill", weight_colour}});
       }
     }
-    rectangle({x, y, chip_.cols * unit, chip_.rows * unit}, "none", R"(stroke="#8a96a3")");
+    canvas_.rectangle({x, y, chip_.cols * unit, chip_.rows * unit},
+                      {{"fill", "none"}, {"stroke", "#8a96a3"}});
   }
 
   void draw_timeline(double top) {
@@ -150,30 +131,33 @@ class Picture {
              (width - label_width) * static_cast<double>(cycle) / static_cast<double>(end);
     };
     const double y = top + 46;
-    text(border, top + 33, "weights");
-    text(border, y + 12, "first cell");
-    text(border, y + height - 2, "last cell");
-    rectangle({x_of(0), y, x_of(end) - x_of(0), height}, idle_colour);
+    canvas_.text({border, top + 33}, "weights");
+    canvas_.text({border, y + 12}, "first cell");
+    canvas_.text({border, y + height - 2}, "last cell");
+    canvas_.rectangle({x_of(0), y, x_of(end) - x_of(0), height}, {{"fill", idle_colour}});
     for (std::int64_t load = 0; load < loads; ++load) {
       const std::int64_t start = chip_.rows + load * schedule_.interval;
       const std::int64_t stop = start + schedule_.streamed_rows;
       const std::int64_t loading = load == 0 ? 0 : start - schedule_.interval;
-      rectangle({x_of(loading), top + 20,
-                 std::max(x_of(loading + chip_.rows) - x_of(loading) - 1, 1.0), 18},
-                weight_colour);
-      add(R"(<polygon points="{0:.2f},{4} {1:.2f},{4} {2:.2f},{5} {3:.2f},{5}" fill="{6}" stroke="{6}" stroke-width="0.6"/>)",
-          x_of(start), x_of(stop), x_of(stop + crossing_), x_of(start + crossing_), y, y + height,
-          tile_colours.at(load % 2));
+      canvas_.rectangle({x_of(loading), top + 20,
+                         std::max(x_of(loading + chip_.rows) - x_of(loading) - 1, 1.0), 18},
+                        {{"fill", weight_colour}});
+      const char* const colour = tile_colours.at(load % 2);
+      canvas_.polygon({{x_of(start), y},
+                       {x_of(stop), y},
+                       {x_of(stop + crossing_), y + height},
+                       {x_of(start + crossing_), y + height}},
+                      {{"fill", colour}, {"stroke", colour}, {"stroke-width", 0.6}});
     }
     constexpr int ticks = 4;
     for (int tick = 0; tick <= ticks; ++tick) {
       const std::int64_t cycle = end * tick / ticks;
-      rectangle({x_of(cycle) - 0.5, y + height, 1, 6}, "#5a6775");
-      text(x_of(cycle), y + height + 22, fmt::format("{}", cycle),
-           tick == ticks ? R"(text-anchor="end")" : R"(text-anchor="middle")");
+      canvas_.rectangle({x_of(cycle) - 0.5, y + height, 1, 6}, {{"fill", "#5a6775"}});
+      canvas_.text({x_of(cycle), y + height + 22}, fmt::format("{}", cycle),
+                   {{"text-anchor", tick == ticks ? "end" : "middle"}});
     }
-    text(x_of(0) / 2 + x_of(end) / 2, y + height + 42, "cycle",
-         R"(text-anchor="middle" fill="#5a6775")");
+    canvas_.text({x_of(0) / 2 + x_of(end) / 2, y + height + 42}, "cycle",
+                 {{"text-anchor", "middle"}, {"fill", "#5a6775"}});
   }
 
   void draw_breakdown(double top) {
@@ -185,14 +169,14 @@ class Picture {
     double x = border;
     for (std::size_t index = 0; index < shares.size(); ++index) {
       const double share = shares.at(index).cycles / static_cast<double>(timing_.cycles);
-      rectangle({x, top + 16, share * width, 30}, colours.at(index));
+      canvas_.rectangle({x, top + 16, share * width, 30}, {{"fill", colours.at(index)}});
       x += share * width;
       const std::size_t line = index / keys_per_line;
       key(border + width / keys_per_line * static_cast<double>(index % keys_per_line),
           top + 74 + 24 * static_cast<double>(line), colours.at(index),
           fmt::format("{} {:.1f}%", shares.at(index).label, 100 * share));
     }
-    rectangle({border, top + 16, width, 30}, "none", R"(stroke="#8a96a3")");
+    canvas_.rectangle({border, top + 16, width, 30}, {{"fill", "none"}, {"stroke", "#8a96a3"}});
   }
 
   const systolic::Chip& chip_;
@@ -200,7 +184,7 @@ class Picture {
   const systolic::Timing& timing_;
   const systolic::Schedule& schedule_;
   std::int64_t crossing_;  ///< The cycles from the first cell to the last.
-  std::string svg_;
+  svg::Canvas canvas_;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 namespace polygemm::cli {
 
 /// An SVG of the busiest array at four moments, of its first tiles over time, and of where the
-/// cycles went. `heading` must need no escaping.
+/// cycles went.
 std::string draw_wavefront(const std::string& heading, const systolic::Chip& chip,
                            const systolic::Product& product, const systolic::Timing& timing);
 

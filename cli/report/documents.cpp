@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/plots/markup.hpp"
+#include "cli/plots/svg.hpp"
 #include "cli/report/charts.hpp"
 #include "cli/report/page.hpp"
 #include "cli/report/tables.hpp"
@@ -207,18 +208,17 @@ std::string to_svg(const Comparison& comparison) {
     bars_start = std::max(bars_start, 40 + letter_width * letters);
   }
   const int width = bars_start + 590;
-  std::string svg;
-  int y = 22;
+  svg::Canvas canvas;
+  double y = 22;
   const auto write = [&](double x, const std::string& words, bool is_predicted = false) {
-    svg += fmt::format("<text x=\"{:.0f}\" y=\"{}\"{}>{}</text>\n", x, y,
-                       is_predicted ? R"( font-style="italic")" : "", escaped(words));
+    canvas.text({x, y}, words, {{"font-style", is_predicted ? "italic" : ""}});
   };
   const auto bar = [&](std::size_t column, double x, double length) {
     const char* const colour = colour_of(column - 1);
-    svg += fmt::format(R"(<rect x="{}" y="{}" width="{:.1f}" height="12" stroke="{}" {}/>)", x,
-                       y - 10, length, colour,
-                       table.headings[column].is_predicted ? R"(fill="none" stroke-dasharray="4 2")"
-                                                           : fmt::format(R"(fill="{}")", colour));
+    const bool is_hollow = table.headings[column].is_predicted;
+    canvas.rectangle({x, y - 10, length, 12}, {{"stroke", colour},
+                                               {"fill", is_hollow ? "none" : colour},
+                                               {"stroke-dasharray", is_hollow ? "4 2" : ""}});
   };
   write(12,
         "Dense TFLOP/s, as a geometric mean. Each format has its own scale, and a black tick marks "
@@ -239,8 +239,8 @@ std::string to_svg(const Comparison& comparison) {
       y += pitch;
       bar(column, bars_start, longest_bar * cell.bar);
       if (cell.peer_bar > 0) {
-        svg += fmt::format(R"(<path d="M{:.1f} {}v16" stroke="#000" stroke-width="2"/>)",
-                           bars_start + longest_bar * cell.peer_bar, y - 12);
+        const double x = bars_start + longest_bar * cell.peer_bar;
+        canvas.line({x, y - 12}, {x, y + 4}, {{"stroke", "black"}, {"stroke-width", 2}});
       }
       write(
           bars_start + longest_bar * std::max(cell.bar, cell.peer_bar) + 8,
@@ -248,10 +248,7 @@ std::string to_svg(const Comparison& comparison) {
           cell.is_predicted);
     }
   }
-  return fmt::format(
-      R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {} {}" font-family="sans-serif" font-size="13" fill="#1c2430">)"
-      "\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n{}</svg>\n",
-      width, y + pitch, svg);
+  return canvas.file(width, y + pitch, "Dense TFLOP/s by format");
 }
 
 }  // namespace polygemm::cli::report

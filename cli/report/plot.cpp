@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cli/plots/markup.hpp"
+#include "cli/plots/svg.hpp"
 
 namespace polygemm::cli::report {
 namespace {
@@ -33,12 +34,14 @@ std::string marker_at(double x, double y, std::size_t style) {
   return fmt::format("M{:.1f} {:.1f}{}", x, y, outlines.at(style % outlines.size()));
 }
 
-std::string path_of(const Series& series, const std::string& outline, const std::string& tip = {}) {
+void draw_outline(svg::Canvas& canvas, const Series& series, const std::string& outline,
+                  const std::string& tip = {}) {
   const char* const colour = colour_of(series.style);
-  return fmt::format(R"(<path d="{}" stroke="{}" fill="{}"{}>{}</path>)", outline, colour,
-                     series.is_predicted || series.is_a_line ? "none" : colour,
-                     series.is_predicted && series.is_a_line ? R"( stroke-dasharray="5 3")" : "",
-                     tip.empty() ? "" : "<title>" + escaped(tip) + "</title>");
+  canvas.path(outline,
+              {{"stroke", colour},
+               {"fill", series.is_predicted || series.is_a_line ? "none" : colour},
+               {"stroke-dasharray", series.is_predicted && series.is_a_line ? "5 3" : ""}},
+              tip);
 }
 
 double share_of(const Axis& axis, double value) {
@@ -66,44 +69,37 @@ class Drawing {
  public:
   explicit Drawing(const Chart& chart) : chart_(chart) {}
 
-  [[nodiscard]] std::string axes() const {
-    std::string svg;
+  void axes() {
     for (const double tick : ticks_of(chart_.x)) {
-      svg += fmt::format(
-          R"(<path class="grid" d="M{0:.1f} {1}V{2}"/><text x="{0:.1f}" y="{3}" text-anchor="middle">{4:g}</text>)",
-          x_of(tick), top, bottom, bottom + 14, tick);
+      canvas_.path(fmt::format("M{:.1f} {}V{}", x_of(tick), top, bottom), {{"class", "grid"}});
+      canvas_.text({x_of(tick), bottom + 14}, fmt::format("{:g}", tick),
+                   {{"text-anchor", "middle"}});
     }
     for (const double tick : ticks_of(chart_.y)) {
-      svg += fmt::format(
-          R"(<path class="grid" d="M{1} {0:.1f}H{2}"/><text x="{3}" y="{0:.1f}" dy="4" text-anchor="end">{4:g}</text>)",
-          y_of(tick), left, right, left - 4, tick);
+      canvas_.path(fmt::format("M{} {:.1f}H{}", left, y_of(tick), right), {{"class", "grid"}});
+      canvas_.text({left - 4, y_of(tick) + 4}, fmt::format("{:g}", tick), {{"text-anchor", "end"}});
     }
-    return svg +
-           fmt::format(
-               R"svg(<path class="frame" d="M{} {}V{}H{}"/><text x="{}" y="{}" text-anchor="middle">{}</text><text transform="translate(10 {}) rotate(-90)" text-anchor="middle">{}</text>)svg",
-               left, top, bottom, right, (left + right) / 2, height - 6, chart_.x.title,
-               (top + bottom) / 2, chart_.y.title);
+    canvas_.path(fmt::format("M{} {}V{}H{}", left, top, bottom, right), {{"class", "frame"}});
+    canvas_.text({(left + right) / 2, height - 6}, chart_.x.title, {{"text-anchor", "middle"}});
+    canvas_.upright_text({10, (top + bottom) / 2}, chart_.y.title);
   }
 
   /// Their names stand at the left, where no point can be as high.
-  [[nodiscard]] std::string roofs() const {
-    std::string svg;
+  void roofs() {
     double last_name = -HUGE_VAL;
     for (const Roof& roof : chart_.roofs) {
       const double start = std::max(chart_.x.low, chart_.y.low / roof.slope);
       const double ridge = x_of(roof.height / roof.slope);
       const double y = y_of(roof.height);
       last_name = std::max(y + 4, last_name + 11);
-      svg += fmt::format(
-          R"(<path class="roof" d="M{:.1f} {:.1f}L{:.1f} {:.1f}H{}"/><text x="{}" y="{:.1f}">{}</text>)",
-          x_of(start), y_of(start * roof.slope), ridge, y, right, left + 4, last_name,
-          escaped(roof.name));
+      canvas_.path(fmt::format("M{:.1f} {:.1f}L{:.1f} {:.1f}H{}", x_of(start),
+                               y_of(start * roof.slope), ridge, y, right),
+                   {{"class", "roof"}});
+      canvas_.text({left + 4, last_name}, roof.name);
     }
-    return svg;
   }
 
-  [[nodiscard]] std::string marks(const Series& series, bool has_tips) const {
-    std::string svg;
+  void marks(const Series& series, bool has_tips) {
     std::string outline;
     // Thousands of points become one path, without those that others cover.
     std::set<std::pair<long, long>> covered;
@@ -113,12 +109,18 @@ class Drawing {
       if (series.is_a_line) {
         outline += fmt::format("{}{:.1f} {:.1f}", outline.empty() ? 'M' : 'L', x, y);
       } else if (has_tips) {
-        svg += path_of(series, marker_at(x, y, series.style), point.tip);
+        draw_outline(canvas_, series, marker_at(x, y, series.style), point.tip);
       } else if (covered.emplace(std::lround(x / 3), std::lround(y / 3)).second) {
         outline += marker_at(x, y, series.style);
       }
     }
-    return outline.empty() ? svg : path_of(series, outline);
+    if (!outline.empty()) draw_outline(canvas_, series, outline);
+  }
+
+  [[nodiscard]] std::string markup() const {
+    const std::string label = fmt::format("{} against {} for {}, {}", chart_.y.title,
+                                          chart_.x.title, chart_.title, chart_.basis);
+    return canvas_.embedded(width, height, {{"role", "img"}, {"aria-label", label}});
   }
 
  private:
@@ -130,6 +132,7 @@ class Drawing {
   }
 
   const Chart& chart_;
+  svg::Canvas canvas_;
 };
 
 Axis with_margins(Axis axis) {
@@ -169,25 +172,25 @@ void fit_axes(std::vector<Chart>& charts) {
 }
 
 std::string draw(const Chart& chart) {
-  const Drawing drawing(chart);
+  Drawing drawing(chart);
+  drawing.axes();
+  drawing.roofs();
   std::size_t points = 0;
   for (const Series& series : chart.series) points += series.points.size();
-  std::string marks;
   std::string legend;
   std::size_t names = 0;
   for (const Series& series : chart.series) {
-    marks += drawing.marks(series, points <= most_tips);
+    drawing.marks(series, points <= most_tips);
     if (++names > most_names) continue;
-    legend +=
-        fmt::format(R"(<li><svg viewBox="0 0 18 12" aria-hidden="true">{}</svg>{}</li>)",
-                    path_of(series, series.is_a_line ? "M0 6H18" : marker_at(9, 6, series.style)),
-                    escaped(series.name));
+    svg::Canvas sample;
+    draw_outline(sample, series, series.is_a_line ? "M0 6H18" : marker_at(9, 6, series.style));
+    legend += fmt::format("<li>{}{}</li>", sample.embedded(18, 12, {{"aria-hidden", "true"}}),
+                          escaped(series.name));
   }
   if (names > most_names) legend += fmt::format("<li>and {} more</li>", names - most_names);
   return fmt::format(
-      R"(<figure class="{1}"><figcaption>{0} <small>{1}</small></figcaption><svg viewBox="0 0 {2} {3}" role="img" aria-label="{4} against {5} for {0}, {1}">{6}{7}{8}</svg><ul>{9}</ul></figure>)",
-      escaped(chart.title), chart.basis, width, height, chart.y.title, chart.x.title,
-      drawing.axes(), drawing.roofs(), marks, legend);
+      R"(<figure class="{1}"><figcaption>{0} <small>{1}</small></figcaption>{2}<ul>{3}</ul></figure>)",
+      escaped(chart.title), chart.basis, drawing.markup(), legend);
 }
 
 }  // namespace polygemm::cli::report
