@@ -24,6 +24,11 @@ polygemm_compile_together(polygemm_commands)
 add_executable(polygemm_cli main.cpp)
 set_target_properties(polygemm_cli PROPERTIES OUTPUT_NAME polygemm)
 target_link_libraries(polygemm_cli PRIVATE polygemm_commands CLI11::CLI11)
+
+# `./dev refit` asks this for the cost model's predictions.
+add_executable(predict_times ../tools/refit/predict_times.cpp)
+target_link_libraries(predict_times PRIVATE polygemm_commands)
+
 # The time goes into the library, and these take long to optimise.
 foreach(target IN ITEMS polygemm_commands polygemm_cli)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
