@@ -1,4 +1,4 @@
-"""The manual's samples compile, and those in Python run.
+"""The manual's samples compile, those in Python run, its links hold and its figures add up.
 
 CXX_COMMAND is the C++ compiler with its flags for Kokkos.
 """
@@ -9,6 +9,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -17,12 +18,12 @@ import numpy as np
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
 
 def samples_in(language):
-    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     pattern = re.compile(rf"^```{language}\n(.*?)^```", re.DOTALL | re.MULTILINE)
-    samples = [sample for page in pages for sample in pattern.findall(page.read_text())]
+    samples = [sample for page in PAGES for sample in pattern.findall(page.read_text())]
     assert samples
     return samples
 
@@ -35,6 +36,80 @@ def as_functions(language, parameters):
             f"{includes}void sample_{index}({parameters}) {{\n{sample.replace(includes, '')}}}\n"
         )
     return text
+
+
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def anchors_in(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links_in(page):
+    """Those to the project's own files, each as a path and an anchor."""
+    for link in re.findall(r"\]\((?!https?:)([^)]*)\)", prose_of(page)):
+        name, _, anchor = link.partition("#")
+        yield (page.parent / name).resolve() if name else page, anchor
+
+
+class Links(unittest.TestCase):
+    def test_every_link_has_its_file_and_heading(self):
+        broken = [
+            f"{page.name}: {path.name}#{anchor}"
+            for page in PAGES
+            for path, anchor in links_in(page)
+            if not path.exists() or (anchor and anchor not in anchors_in(path))
+        ]
+        self.assertFalse(broken, "\n".join(broken))
+
+    def test_the_readme_links_to_every_page(self):
+        linked = {path for path, _ in links_in(ROOT / "README.md")}
+        self.assertEqual(set(ROOT.glob("docs/*.md")) - linked, set())
+
+
+class Figures(unittest.TestCase):
+    """The tables that tools/figures.py makes from results whose summary is known."""
+
+    def setUp(self):
+        sys.path.insert(0, str(ROOT / "tools"))
+        self.addCleanup(sys.path.pop, 0)
+        self.figures = importlib.import_module("figures")
+
+    def run_of(self, name, cases):
+        common = {"group": "large", "m": 64, "n": 64, "k": 64, "format": "f32", "peer_tflops": 10}
+        facts = {
+            "device": "Card",
+            "backend": "cuda",
+            "library": "1.0",
+            "date": "2030-01-01",
+            "peer_libraries": "cuBLAS 130201",
+            "rows": [common | case for case in cases],
+        }
+        return self.figures.Run(Path(name), facts)
+
+    def test_a_group_is_one_line_and_a_wrong_result_is_left_out_but_counted(self):
+        rates = [2.5, 5, *[10] * 17, 80]
+        cases = [{"tflops": rate} for rate in rates] + [{"tflops": 1000, "checked": False}]
+        page = self.figures.measured_sections([self.run_of("card-drawn.json", cases)])
+        self.assertIn("| large | `f32` | 20 | 2.5–80 | 1.00 | 0.50 | 0.25 |", page)
+        self.assertRegex(page, r"left\sout:\s1\.")
+
+    def test_the_files_of_one_device_share_a_section_but_no_mean(self):
+        family = {"data": "stencil", "tflops": 5, "worst_error": 2e-7, "peer_worst_error": 3e-7}
+        runs = [
+            self.run_of("card-data.json", [family, {"data": "normal", "tflops": 30}]),
+            self.run_of("card.json", [{"tflops": 20}]),
+        ]
+        page = self.figures.measured_sections(runs)
+        self.assertEqual(page.count("## Card"), 1)
+        self.assertIn("| large | `f32` | 1 | 20 | 2.00 | 2.00 | 2.00 |", page)
+        self.assertIn("| stencil | 0.50 | 2.0e-07 | 3.0e-07 |", page)
+        readme = self.figures.with_headlines(self.figures.START + self.figures.END, runs)
+        self.assertIn("cuBLAS 13.2.1", readme)
+        self.assertIn("ratios of 0.50–3.00, and 1 of them reach", " ".join(readme.split()))
 
 
 class Samples(unittest.TestCase):
