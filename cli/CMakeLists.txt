@@ -5,7 +5,7 @@ find_package(ZLIB REQUIRED)
 
 # The fuzzer links this too.
 add_library(polygemm_commands STATIC
-  advice.cpp arguments.cpp check.cpp chip.cpp isolated.cpp product.cpp rows.cpp
+  advice.cpp arguments.cpp cases.cpp check.cpp chip.cpp isolated.cpp product.cpp
   commands/bench.cpp commands/demo.cpp commands/formats.cpp commands/gemm.cpp commands/info.cpp
   commands/ladder.cpp commands/plan.cpp commands/quantize.cpp commands/report.cpp
   commands/selftest.cpp commands/systolic.cpp commands/targets.cpp commands/tune.cpp

@@ -33,7 +33,7 @@ perf::Layouts parse_layouts(const std::string& word) {
 
 }  // namespace
 
-Row row_of(const Product& product) {
+Case case_of(const Product& product) {
   const std::string format = product.format.empty() ? "bf16" : product.format;
   const std::size_t comma = format.find(',');
   const Format a = parse_format(format.substr(0, comma));
@@ -47,34 +47,34 @@ Row row_of(const Product& product) {
                         .emulation = product.emulation,
                         .kernel = product.kernel};
   const Element output = named_output(choices).value_or(perf::usual_output(a, b));
-  Row row{product,
-          {product.shape, a, b, output, parse_layouts(product.layout), product.beta, stored},
-          options_of(choices)};
+  Case item{product,
+            {product.shape, a, b, output, parse_layouts(product.layout), product.beta, stored},
+            options_of(choices)};
   // Results record our own names, however the formats were spelled.
-  row.product.format = to_string(a) + (comma == std::string::npos ? "" : "," + to_string(b));
-  if (stored) row.product.stored_format = to_string(*stored);
-  row.product.out_format = name(output);
-  if (product.layout.empty()) row.product.layout = layouts.front().first;
-  row.options.a_format = a;
-  row.options.b_format = b;
-  return row;
+  item.product.format = to_string(a) + (comma == std::string::npos ? "" : "," + to_string(b));
+  if (stored) item.product.stored_format = to_string(*stored);
+  item.product.out_format = name(output);
+  if (product.layout.empty()) item.product.layout = layouts.front().first;
+  item.options.a_format = a;
+  item.options.b_format = b;
+  return item;
 }
 
-std::string kind_of(const Row& row) {
-  const perf::Task& task = row.task;
+std::string kind_of(const Case& item) {
+  const perf::Task& task = item.task;
   std::string words = to_string(task.a_format);
   if (task.b_format != task.a_format) words += "," + to_string(task.b_format);
   if (task.stored) words += " from " + to_string(*task.stored);
   if (task.output != perf::usual_output(task.a_format, task.b_format))
     words += fmt::format(" to {}", name(task.output));
-  if (row.options.accuracy.value_or(standard) != standard)
-    words += ", " + to_string(row.options.accuracy.value_or(standard));
-  const std::string& emulation = row.product.emulation;
+  if (item.options.accuracy.value_or(standard) != standard)
+    words += ", " + to_string(item.options.accuracy.value_or(standard));
+  const std::string& emulation = item.product.emulation;
   if (!emulation.empty() && emulation != "automatic") words += ", emulation " + emulation;
-  const std::string& layout = row.product.layout;
+  const std::string& layout = item.product.layout;
   if (layout != layouts.front().first) words += ", layout " + (layout == "nn" ? "left" : layout);
   if (task.beta != 0) words += fmt::format(", beta {}", task.beta);
-  if (!row.product.kernel.empty()) words += ", on " + row.product.kernel;
+  if (!item.product.kernel.empty()) words += ", on " + item.product.kernel;
   return words;
 }
 
@@ -83,9 +83,9 @@ std::string spell_shape(const perf::Shape& shape) {
                      shape.batch > 1 ? fmt::format(" *{}", shape.batch) : "");
 }
 
-Plan plan_of(const Row& row, const Queue& queue) {
-  const perf::Call call = perf::described_call(row.task);
-  return plan(queue, call.a, call.b, call.d, row.options);
+Plan plan_of(const Case& item, const Queue& queue) {
+  const perf::Call call = perf::described_call(item.task);
+  return plan(queue, call.a, call.b, call.d, item.options);
 }
 
 std::vector<perf::Shape> sweep_shapes() {

@@ -22,22 +22,22 @@ struct Product {
 };
 
 /// The same in the library's terms.
-struct Row {
+struct Case {
   Product product;
   perf::Task task;
   Options options;
 };
 
 /// Throws for a word that means nothing.
-Row row_of(const Product& product);
+Case case_of(const Product& product);
 
 /// Its format, and whatever else is not the default, as in "f64, emulation off". Two spellings of
 /// one product give the same.
-std::string kind_of(const Row& row);
+std::string kind_of(const Case& item);
 
 std::string spell_shape(const perf::Shape& shape);
 
-Plan plan_of(const Row& row, const Queue& queue);
+Plan plan_of(const Case& item, const Queue& queue);
 
 /// The shapes that show how speed falls where the last wave of tiles is not full.
 std::vector<perf::Shape> sweep_shapes();

@@ -11,7 +11,7 @@ namespace {
 /// Ratios move by one or two percent between runs, however steady each is.
 constexpr double least_noise = 0.03;
 
-std::string key_of(const Row& row) { return spell_shape(row.task.shape) + " " + kind_of(row); }
+std::string key_of(const Case& item) { return spell_shape(item.task.shape) + " " + kind_of(item); }
 
 }  // namespace
 
@@ -19,19 +19,19 @@ Baseline::Baseline(const std::string& path, const DeviceInfo& device) {
   const Results results = read_results(path);
   if (results.device != device.name)
     bad_input("the baseline '{}' is of {}, but this is {}", path, results.device, device.name);
-  for (const ResultRow& row : results.rows) {
-    products_.push_back(row.product);
-    if (row.peer_tflops > 0 && row.is_checked) rows_[key_of(row_of(row.product))] = row;
+  for (const CaseResult& item : results.cases) {
+    products_.push_back(item.product);
+    if (item.peer_tflops > 0 && item.is_checked) cases_[key_of(case_of(item.product))] = item;
   }
-  if (rows_.empty()) bad_input("the baseline '{}' has no ratios; make one with --peer", path);
+  if (cases_.empty()) bad_input("the baseline '{}' has no ratios; make one with --peer", path);
 }
 
-bool Baseline::has(const Row& row) const { return rows_.contains(key_of(row)); }
+bool Baseline::has(const Case& item) const { return cases_.contains(key_of(item)); }
 
-std::optional<std::string> Baseline::drop_of(const Row& row,
+std::optional<std::string> Baseline::drop_of(const Case& item,
                                              const perf::Measurement& measured) const {
-  if (!has(row) || !measured.peer) return std::nullopt;
-  const ResultRow& old = rows_.at(key_of(row));
+  if (!has(item) || !measured.peer) return std::nullopt;
+  const CaseResult& old = cases_.at(key_of(item));
   const double before = old.tflops / old.peer_tflops;
   const double now = measured.tflops / measured.peer->tflops;
   const double noise = std::max(std::hypot(std::hypot(old.spread, old.peer_spread),
@@ -39,7 +39,7 @@ std::optional<std::string> Baseline::drop_of(const Row& row,
                                 least_noise);
   if (now * (1 + noise) >= before) return std::nullopt;
   return fmt::format("{}: the ratio fell from {:.3f} to {:.3f}, and the noise is {:.0f}%",
-                     key_of(row), before, now, 100 * noise);
+                     key_of(item), before, now, 100 * noise);
 }
 
 }  // namespace polygemm::cli

@@ -17,15 +17,15 @@ class Baseline {
   Baseline(const std::string& path, const DeviceInfo& device);
 
   [[nodiscard]] const std::vector<Product>& products() const { return products_; }
-  [[nodiscard]] bool has(const Row& row) const;
+  [[nodiscard]] bool has(const Case& item) const;
 
   /// In words, if its ratio has dropped by more than the noise.
-  [[nodiscard]] std::optional<std::string> drop_of(const Row& row,
+  [[nodiscard]] std::optional<std::string> drop_of(const Case& item,
                                                    const perf::Measurement& measured) const;
 
  private:
   std::vector<Product> products_;
-  std::map<std::string, ResultRow> rows_;
+  std::map<std::string, CaseResult> cases_;
 };
 
 }  // namespace polygemm::cli

@@ -28,8 +28,8 @@ void add_load(Json& json, const std::string& prefix, const perf::Load& load) {
   add_if_known(json, prefix + "joules", load.joules);
 }
 
-Json to_json(const Row& row) {
-  const Product& product = row.product;
+Json to_json(const Case& item) {
+  const Product& product = item.product;
   const perf::Shape& shape = product.shape;
   Json json{{"group", shape.group},
             {"m", shape.m},
@@ -37,7 +37,7 @@ Json to_json(const Row& row) {
             {"k", shape.k},
             {"batch", shape.batch},
             {"format", product.format},
-            {"sparse", row.task.is_sparse()},
+            {"sparse", item.task.is_sparse()},
             {"out_format", product.out_format},
             {"layout", product.layout},
             {"beta", product.beta}};
@@ -84,9 +84,9 @@ Recorder::Recorder(std::string path, const DeviceInfo& device, const verify::Mac
   interim_ = interim_path_for(path_);
 }
 
-void Recorder::add(const Row& row, const perf::Measurement& measured) {
+void Recorder::add(const Case& item, const perf::Measurement& measured) {
   const Plan& plan = measured.plan;
-  Json json = to_json(row);
+  Json json = to_json(item);
   json.update(Json{{"accuracy", to_string(plan.accuracy)},
                    {"kernel", plan.kernel},
                    {"evidence", plan.evidence},
@@ -113,27 +113,28 @@ void Recorder::add(const Row& row, const perf::Measurement& measured) {
   save_if_due();
 }
 
-void Recorder::add(const Row& row, const perf::QuantizeMeasurement& measured) {
-  results_["quantize_rows"].push_back({{"m", row.task.shape.m},
-                                       {"k", row.task.shape.k},
-                                       {"stored_format", to_string(row.task.stored.value_or(bf16))},
-                                       {"format", row.product.format},
-                                       {"seconds", measured.seconds},
-                                       {"bytes_per_second", measured.bytes_per_second},
-                                       {"copy_bytes_per_second", measured.copy_bytes_per_second},
-                                       {"checked", measured.checked}});
+void Recorder::add(const Case& item, const perf::QuantizeMeasurement& measured) {
+  results_["quantize_rows"].push_back(
+      {{"m", item.task.shape.m},
+       {"k", item.task.shape.k},
+       {"stored_format", to_string(item.task.stored.value_or(bf16))},
+       {"format", item.product.format},
+       {"seconds", measured.seconds},
+       {"bytes_per_second", measured.bytes_per_second},
+       {"copy_bytes_per_second", measured.copy_bytes_per_second},
+       {"checked", measured.checked}});
   save_if_due();
 }
 
-void Recorder::add_skipped(const Row& row, const std::string& reason) {
-  results_["skipped"].emplace_back(to_json(row))["reason"] = reason;
+void Recorder::add_skipped(const Case& item, const std::string& reason) {
+  results_["skipped"].emplace_back(to_json(item))["reason"] = reason;
 }
 
 void Recorder::save_if_due() {
   const Clock::time_point start = Clock::now();
   if (interim_.empty() || start < due_) return;
   save(interim_);
-  // Thousands of rows take longer to write than one takes to time.
+  // Thousands of cases take longer to write than one takes to time.
   const Clock::duration spent = Clock::now() - start;
   if (spent > std::chrono::milliseconds(50)) due_ = start + 10 * spent;
 }

@@ -11,7 +11,7 @@
 
 namespace polygemm::cli {
 
-/// A file that is there already stays as it is until the run has succeeded. The rows
+/// A file that is there already stays as it is until the run has succeeded. The cases
 /// meanwhile go to another beside it.
 class Recorder {
  public:
@@ -19,13 +19,13 @@ class Recorder {
   Recorder(std::string path, const DeviceInfo& device, const verify::Machine& machine,
            const perf::Sensors* sensors);
 
-  void add(const Row& row, const perf::Measurement& measured);
-  void add(const Row& row, const perf::QuantizeMeasurement& measured);
-  void add_skipped(const Row& row, const std::string& reason);
+  void add(const Case& item, const perf::Measurement& measured);
+  void add(const Case& item, const perf::QuantizeMeasurement& measured);
+  void add_skipped(const Case& item, const std::string& reason);
 
   /// Empty unless it differs from the file that was named.
   [[nodiscard]] std::string interim_path() const { return interim_ == path_ ? "" : interim_; }
-  /// Once every row has had its turn.
+  /// Once every case has had its turn.
   void finish(bool has_succeeded);
 
  private:

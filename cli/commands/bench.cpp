@@ -10,22 +10,22 @@
 #include "cli/bad_input.hpp"
 #include "cli/bench/baseline.hpp"
 #include "cli/bench/recorder.hpp"
+#include "cli/cases.hpp"
 #include "cli/progress.hpp"
-#include "cli/rows.hpp"
 #include "perf/turns.hpp"
 
 namespace polygemm::cli {
 namespace {
 
-void print_start(const Row& row) {
-  fmt::print("{:8} {:20} {:12} ", row.task.shape.group, spell_shape(row.task.shape),
-             row.product.format);
+void print_start(const Case& item) {
+  fmt::print("{:8} {:20} {:12} ", item.task.shape.group, spell_shape(item.task.shape),
+             item.product.format);
 }
 
-void print_row(const Row& row, const perf::Measurement& measured) {
-  print_start(row);
+void print_case(const Case& item, const perf::Measurement& measured) {
+  print_start(item);
   fmt::print("{:30} {:8.4g} TFLOP/s{}", measured.plan.kernel, measured.tflops,
-             row.task.is_sparse() ? " sparse, counting the zeros" : "");
+             item.task.is_sparse() ? " sparse, counting the zeros" : "");
   if (measured.peer) {
     fmt::print("  peer {:6.4g}  ratio {:.3f}{}", measured.peer->tflops,
                measured.tflops / measured.peer->tflops,
@@ -45,19 +45,19 @@ class Bench {
   Bench(const BenchArguments& arguments, const Choices& choices)
       : arguments_(arguments), device_(timed_device_of(choices)) {
     if (!arguments.baseline.empty()) baseline_.emplace(arguments.baseline, device_);
-    rows_ = rows_of(arguments, choices,
-                    baseline_ ? baseline_->products() : usual_products(is_on_the_cpu(device_)));
-    for (Row& row : rows_) {
-      row.options.target = choices.target;
-      if (is_on_the_cpu(device_)) row.options.backend = device_.backend;
-      if (arguments.quantize && row.task.is_sparse())
-        bad_input("'{}' is sparse, and --quantize times dense formats", row.product.format);
-      compared_ += baseline_ && baseline_->has(row) ? 1 : 0;
+    cases_ = cases_of(arguments, choices,
+                      baseline_ ? baseline_->products() : usual_products(is_on_the_cpu(device_)));
+    for (Case& item : cases_) {
+      item.options.target = choices.target;
+      if (is_on_the_cpu(device_)) item.options.backend = device_.backend;
+      if (arguments.quantize && item.task.is_sparse())
+        bad_input("'{}' is sparse, and --quantize times dense formats", item.product.format);
+      compared_ += baseline_ && baseline_->has(item) ? 1 : 0;
     }
     if (baseline_ && compared_ == 0)
       bad_input("the baseline '{}' has none of these products", arguments.baseline);
     machine_ = verify::open_machine(device_);
-    require_plannable(rows_, machine_->queue());
+    require_plannable(cases_, machine_->queue());
     if (arguments.peer || baseline_) peer_ = perf::open_peer(device_, *machine_);
     sensors_ = perf::open_sensors(machine_->queue().platform, machine_->pci_address());
   }
@@ -67,30 +67,31 @@ class Bench {
     fmt::print("Measured on {}{}\n", device_.name,
                peer_ && is_on_the_cpu(device_) ? ", beside " + peer_->name() : "");
     if (!recorder.interim_path().empty())
-      fmt::print("Until the run succeeds, its rows are kept in {}\n", recorder.interim_path());
+      fmt::print("Until the run succeeds, its cases are kept in {}\n", recorder.interim_path());
     std::vector<std::string> skipped;
-    for (const Row& row : rows_) {
-      const std::optional<std::string> reason = attempt(row, recorder);
+    for (const Case& item : cases_) {
+      const std::optional<std::string> reason = attempt(item, recorder);
       if (!reason) continue;
-      print_start(row);
+      print_start(item);
       fmt::print("skipped: {}\n", *reason);
-      recorder.add_skipped(row, *reason);
+      recorder.add_skipped(item, *reason);
       skipped.push_back(*reason);
-      if (baseline_ && baseline_->has(row))
+      if (baseline_ && baseline_->has(item))
         drops_.push_back(
-            fmt::format("{} {} did not run", spell_shape(row.task.shape), kind_of(row)));
+            fmt::format("{} {} did not run", spell_shape(item.task.shape), kind_of(item)));
     }
-    if (skipped.size() == rows_.size()) bad_input("no product could be timed: {}", skipped.front());
+    if (skipped.size() == cases_.size())
+      bad_input("no product could be timed: {}", skipped.front());
     print_summary(skipped.size());
     recorder.finish(is_right_ && drops_.empty());
     return is_right_ && drops_.empty() ? success : failed_check;
   }
 
  private:
-  /// Gives the reason if the row does not fit the memory, the kernels or the peer.
-  std::optional<std::string> attempt(const Row& row, Recorder& recorder) {
+  /// Gives the reason if the case does not fit the memory, the kernels or the peer.
+  std::optional<std::string> attempt(const Case& item, Recorder& recorder) {
     try {
-      arguments_.quantize ? time_quantize(row, recorder) : time_product(row, recorder);
+      arguments_.quantize ? time_quantize(item, recorder) : time_product(item, recorder);
       return std::nullopt;
     } catch (const std::bad_alloc&) {
       return "it does not fit the host's memory";
@@ -100,47 +101,47 @@ class Bench {
     }
   }
 
-  [[nodiscard]] Progress progress_of(const Row& row) const {
-    return Progress(fmt::format("row {} of {}, {}", &row - rows_.data() + 1, rows_.size(),
-                                spell_shape(row.task.shape)));
+  [[nodiscard]] Progress progress_of(const Case& item) const {
+    return Progress(fmt::format("case {} of {}, {}", &item - cases_.data() + 1, cases_.size(),
+                                spell_shape(item.task.shape)));
   }
 
-  void time_product(const Row& row, Recorder& recorder) {
+  void time_product(const Case& item, Recorder& recorder) {
     const auto measure = [&] {
-      const Progress progress = progress_of(row);
-      return perf::measure(*machine_, row.task, row.options,
+      const Progress progress = progress_of(item);
+      return perf::measure(*machine_, item.task, item.options,
                            {peer_.get(), sensors_.get(), !arguments_.no_energy});
     };
     perf::Measurement measured = measure();
-    // Among hundreds of rows, one will be unlucky.
-    if (baseline_ && measured.failure.empty() && baseline_->drop_of(row, measured)) {
+    // Among hundreds of cases, one will be unlucky.
+    if (baseline_ && measured.failure.empty() && baseline_->drop_of(item, measured)) {
       measured = measure();
-      if (const auto drop = baseline_->drop_of(row, measured)) drops_.push_back(*drop);
+      if (const auto drop = baseline_->drop_of(item, measured)) drops_.push_back(*drop);
     }
-    recorder.add(row, measured);
-    print_row(row, measured);
+    recorder.add(item, measured);
+    print_case(item, measured);
     is_right_ = is_right_ && measured.failure.empty();
     misses_.push_back(std::abs(measured.plan.predicted_seconds / measured.seconds - 1));
     if (measured.peer) {
-      log_ratios_[row.task.shape.group + " " + kind_of(row)].push_back(
+      log_ratios_[item.task.shape.group + " " + kind_of(item)].push_back(
           std::log(measured.tflops / measured.peer->tflops));
     }
   }
 
-  void time_quantize(const Row& row, Recorder& recorder) {
-    const perf::Shape& shape = row.task.shape;
-    const Format stored = row.task.stored.value_or(bf16);
+  void time_quantize(const Case& item, Recorder& recorder) {
+    const perf::Shape& shape = item.task.shape;
+    const Format stored = item.task.stored.value_or(bf16);
     perf::require_room(*machine_, {{"", shape.m, 1, shape.k}, stored, stored, Element::f32});
-    const bool is_left = !row.task.layouts.a_is_k_major;
+    const bool is_left = !item.task.layouts.a_is_k_major;
     const ConstMatrix source{nullptr, stored.element,        shape.m,
                              shape.k, is_left ? 1 : shape.k, is_left ? shape.m : 1};
     const perf::QuantizeMeasurement measured = [&] {
-      const Progress progress = progress_of(row);
-      return perf::measure_quantize(*machine_, source, row.task.a_format);
+      const Progress progress = progress_of(item);
+      return perf::measure_quantize(*machine_, source, item.task.a_format);
     }();
-    recorder.add(row, measured);
+    recorder.add(item, measured);
     fmt::print("quantize {:14} {} to {:14} {:8.4g} GB/s  copy {:6.4g}  ratio {:.3f}{}\n",
-               fmt::format("{}x{}", shape.m, shape.k), to_string(stored), row.product.format,
+               fmt::format("{}x{}", shape.m, shape.k), to_string(stored), item.product.format,
                measured.bytes_per_second / 1e9, measured.copy_bytes_per_second / 1e9,
                measured.bytes_per_second / measured.copy_bytes_per_second,
                measured.checked ? "" : "  WRONG");
@@ -156,17 +157,17 @@ class Bench {
       fmt::print("Half of the predicted times are within {:.1f}%, and nine in ten within {:.1f}%\n",
                  100 * perf::quantile(misses_, 0.5), 100 * perf::quantile(misses_, 0.9));
     }
-    if (skipped > 0) fmt::print("{} of {} rows were skipped\n", skipped, rows_.size());
+    if (skipped > 0) fmt::print("{} of {} cases were skipped\n", skipped, cases_.size());
     if (!baseline_) return;
     for (const std::string& drop : drops_) fmt::print("DROPPED {}\n", drop);
-    fmt::print("{} of the {} rows that are in the baseline have dropped\n", drops_.size(),
+    fmt::print("{} of the {} cases that are in the baseline have dropped\n", drops_.size(),
                compared_);
   }
 
   const BenchArguments& arguments_;
   DeviceInfo device_;
   std::optional<Baseline> baseline_;
-  std::vector<Row> rows_;
+  std::vector<Case> cases_;
   std::unique_ptr<verify::Machine> machine_;
   std::unique_ptr<perf::Peer> peer_;
   std::unique_ptr<perf::Sensors> sensors_;

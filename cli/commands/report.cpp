@@ -4,11 +4,11 @@
 #include <set>
 
 #include "cli/bad_input.hpp"
+#include "cli/cases.hpp"
 #include "cli/files/file.hpp"
 #include "cli/files/words.hpp"
 #include "cli/progress.hpp"
 #include "cli/report/documents.hpp"
-#include "cli/rows.hpp"
 
 namespace polygemm::cli {
 namespace {
@@ -29,9 +29,9 @@ void add_results(const ReportArguments& arguments, report::Comparison& compariso
   std::set<std::string> found;
   for (const std::string& path : arguments.results) {
     Results results = read_results(path);
-    std::erase_if(results.rows, [&](const ResultRow& row) {
-      found.insert(row.product.shape.group);
-      return !groups.empty() && std::ranges::count(groups, row.product.shape.group) == 0;
+    std::erase_if(results.cases, [&](const CaseResult& item) {
+      found.insert(item.product.shape.group);
+      return !groups.empty() && std::ranges::count(groups, item.product.shape.group) == 0;
     });
     comparison.add_results(std::move(results), path);
   }
@@ -58,11 +58,12 @@ void add_products(const ReportArguments& arguments, const Choices& choices,
   }
   std::vector<Product> unnamed;
   for (const report::Line& line : comparison.lines()) {
-    if (line.row) unnamed.push_back(line.product);
+    if (line.item) unnamed.push_back(line.product);
   }
   if (flags.shapes_file.empty()) flags.groups.clear();
-  for (const Row& row : rows_of(flags, choices, unnamed.empty() ? usual_products(false) : unnamed))
-    comparison.add_product(row.product);
+  for (const Case& item :
+       cases_of(flags, choices, unnamed.empty() ? usual_products(false) : unnamed))
+    comparison.add_product(item.product);
 }
 
 }  // namespace

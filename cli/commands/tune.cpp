@@ -5,9 +5,9 @@
 
 #include "cli/arguments.hpp"
 #include "cli/bad_input.hpp"
+#include "cli/cases.hpp"
 #include "cli/files/file.hpp"
 #include "cli/progress.hpp"
-#include "cli/rows.hpp"
 #include "core/runtime/tuning_file.hpp"
 #include "perf/tuner.hpp"
 
@@ -33,8 +33,8 @@ void save(const std::string& path, const DeviceInfo& device, const perf::Tuned& 
   file.commit();
 }
 
-Json to_json(const Row& row, const perf::Tuned& tuned) {
-  const perf::Shape& shape = row.task.shape;
+Json to_json(const Case& item, const perf::Tuned& tuned) {
+  const perf::Shape& shape = item.task.shape;
   Json candidates = Json::array();
   for (const perf::Candidate& each : tuned.candidates) {
     candidates.push_back({{"kernel", each.kernel.empty() ? each.plan.kernel : each.kernel},
@@ -46,16 +46,16 @@ Json to_json(const Row& row, const perf::Tuned& tuned) {
           {"n", shape.n},
           {"k", shape.k},
           {"batch", shape.batch},
-          {"format", row.product.format},
+          {"format", item.product.format},
           {"winner", tuned.winner},
           {"candidates", candidates}};
 }
 
-void print_row(const Row& row, const perf::Tuned& tuned) {
+void print_case(const Case& item, const perf::Tuned& tuned) {
   const perf::Candidate& planned = tuned.candidates.front();
   const perf::Candidate& winner = tuned.candidates[tuned.winner];
-  fmt::print("{:26} {:12} {:30} {:9.4g} us  {}\n", spell_shape(row.task.shape), row.product.format,
-             planned.plan.kernel, 1e6 * planned.seconds,
+  fmt::print("{:26} {:12} {:30} {:9.4g} us  {}\n", spell_shape(item.task.shape),
+             item.product.format, planned.plan.kernel, 1e6 * planned.seconds,
              tuned.winner == 0 ? "stays"
                                : fmt::format("{:.2f} times as fast on {}",
                                              planned.seconds / winner.seconds, winner.kernel));
@@ -72,31 +72,32 @@ int run_tune(const BenchArguments& arguments, const Choices& choices) {
     const OutputFile can_be_written(arguments.output);
   }
   const DeviceInfo device = timed_device_of(choices);
-  const std::vector<Row> rows = rows_of(arguments, choices, {});
-  for (const Row& row : rows) {
-    if (row.task.is_sparse())
-      bad_input("'{}' is sparse, and only dense products are tuned", row.product.format);
+  const std::vector<Case> cases = cases_of(arguments, choices, {});
+  for (const Case& item : cases) {
+    if (item.task.is_sparse())
+      bad_input("'{}' is sparse, and only dense products are tuned", item.product.format);
   }
   if (is_on_the_cpu(device))
     bad_input("tuning needs a GPU; the CPU has one kernel for each product");
   const auto machine = verify::open_machine(device);
-  require_plannable(rows, machine->queue());
+  require_plannable(cases, machine->queue());
 
   if (!choices.json) fmt::print("Measured on {}\n", device.name);
   Json results{{"device", device.name}, {"rows", Json::array()}};
-  for (const Row& row : rows) {
+  for (const Case& item : cases) {
     const perf::Tuned tuned = [&] {
-      const Progress progress(fmt::format("row {} of {}", results["rows"].size() + 1, rows.size()));
-      return perf::tune(*machine, device, row.task, row.options);
+      const Progress progress(
+          fmt::format("case {} of {}", results["rows"].size() + 1, cases.size()));
+      return perf::tune(*machine, device, item.task, item.options);
     }();
     if (!tuned.failure.empty()) {
       fmt::print(stderr, "polygemm: {} is wrong at {}: {}\n", tuned.candidates[tuned.winner].kernel,
-                 spell_shape(row.task.shape), tuned.failure);
+                 spell_shape(item.task.shape), tuned.failure);
       return failed_check;
     }
     save(arguments.output, device, tuned);
-    results["rows"].push_back(to_json(row, tuned));
-    if (!choices.json) print_row(row, tuned);
+    results["rows"].push_back(to_json(item, tuned));
+    if (!choices.json) print_case(item, tuned);
   }
   if (choices.json) print(results);
   return success;

@@ -72,29 +72,29 @@ class Fields {
   const json& object_;
 };
 
-ResultRow row_from(const Fields& row) {
-  row.require({"m", "n", "k", "format", "tflops"});
-  if (row.number("tflops") == 0) bad_input("{}: 'tflops' is zero", row.place);
-  return {.product = {checked({row.text("group"), row.extent("m"), row.extent("n"), row.extent("k"),
-                               row.extent("batch")},
-                              row.place),
-                      row.text("format"), row.text("out_format"), row.text("stored_format"),
-                      row.text("layout"), row.text("accuracy"), row.text("named_emulation"),
-                      row.text("named_kernel"), row.signed_number("beta")},
-          .kernel = row.text("kernel"),
-          .emulation = row.text("emulation"),
-          .peak_format = row.text("peak_format"),
-          .is_checked = row.truth("checked"),
-          .tflops = row.number("tflops"),
-          .spread = row.number("spread"),
-          .predicted_seconds = row.number("predicted_seconds"),
+CaseResult case_from(const Fields& item) {
+  item.require({"m", "n", "k", "format", "tflops"});
+  if (item.number("tflops") == 0) bad_input("{}: 'tflops' is zero", item.place);
+  return {.product = {checked({item.text("group"), item.extent("m"), item.extent("n"),
+                               item.extent("k"), item.extent("batch")},
+                              item.place),
+                      item.text("format"), item.text("out_format"), item.text("stored_format"),
+                      item.text("layout"), item.text("accuracy"), item.text("named_emulation"),
+                      item.text("named_kernel"), item.signed_number("beta")},
+          .kernel = item.text("kernel"),
+          .emulation = item.text("emulation"),
+          .peak_format = item.text("peak_format"),
+          .is_checked = item.truth("checked"),
+          .tflops = item.number("tflops"),
+          .spread = item.number("spread"),
+          .predicted_seconds = item.number("predicted_seconds"),
           .worst_error =
-              row.has("worst_error") ? std::optional(row.number("worst_error")) : std::nullopt,
-          .clock_mhz = row.number("clock_mhz"),
-          .joules = row.number("joules"),
-          .peer = row.text("peer"),
-          .peer_tflops = row.number("peer_tflops"),
-          .peer_spread = row.number("peer_spread")};
+              item.has("worst_error") ? std::optional(item.number("worst_error")) : std::nullopt,
+          .clock_mhz = item.number("clock_mhz"),
+          .joules = item.number("joules"),
+          .peer = item.text("peer"),
+          .peer_tflops = item.number("peer_tflops"),
+          .peer_spread = item.number("peer_spread")};
 }
 
 json parsed(const std::string& path) {
@@ -125,9 +125,9 @@ Results read_results(const std::string& path) {
       top.text("library"),   top.text("driver"),         top.text("runtime"),
       top.text("date"),      top.number("processors"),   top.number("power_limit_watts"),
       top.truth("complete"), top.list("skipped").size(), {}};
-  for (const json& row : top.list("rows"))
-    results.rows.push_back(
-        row_from({row, fmt::format("'{}' row {}", path, results.rows.size() + 1)}));
+  for (const json& item : top.list("rows"))
+    results.cases.push_back(
+        case_from({item, fmt::format("'{}' case {}", path, results.cases.size() + 1)}));
   return results;
 }
 

@@ -13,7 +13,7 @@ namespace polygemm::cli {
 inline constexpr int results_version = 1;
 
 /// What the file does not say is zero, or empty.
-struct ResultRow {
+struct CaseResult {
   Product product;
   std::string kernel{};
   std::string emulation{};  ///< The method that it took.
@@ -42,7 +42,7 @@ struct Results {
   double power_limit_watts = 0;
   bool is_complete = true;
   std::size_t skipped = 0;
-  std::vector<ResultRow> rows;
+  std::vector<CaseResult> cases;
 };
 
 Results read_results(const std::string& path);

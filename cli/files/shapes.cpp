@@ -186,7 +186,7 @@ std::vector<Product> listed_products(const Sheet& sheet, const std::string& path
                         cells.layout(), cells.word("accuracy"), cells.word("emulation"), "",
                         cells.beta()});
     try {
-      row_of(products.back());
+      case_of(products.back());
     } catch (const std::runtime_error& error) {
       bad_input("{}: {}", cells.place, error.what());
     }

@@ -53,7 +53,7 @@ std::vector<Roof> roofs_of(const Comparison& comparison, const Column& column) {
 using Extent = std::int64_t perf::Shape::*;
 
 struct Run {
-  Row row;
+  Case item;
   Extent axis = &perf::Shape::n;
   std::multimap<std::int64_t, std::size_t> lines{};
   std::int64_t first = 0;
@@ -65,16 +65,16 @@ Run longest_run(const Comparison& comparison) {
   std::map<std::string, Run> runs;
   for (std::size_t index = 0; index < comparison.lines().size(); ++index) {
     const Line& line = comparison.lines()[index];
-    if (!line.row || line.is_sparse) continue;
+    if (!line.item || line.is_sparse) continue;
     for (const Extent axis : {&perf::Shape::m, &perf::Shape::n}) {
       perf::Shape rest = line.product.shape;
       const std::int64_t extent = std::exchange(rest.*axis, 0);
-      runs.try_emplace(spell_shape(rest) + line.kind, Run{*line.row, axis})
+      runs.try_emplace(spell_shape(rest) + line.kind, Run{*line.item, axis})
           .first->second.lines.emplace(extent, index);
     }
   }
   const std::vector<perf::Shape> usual = sweep_shapes();
-  Run best{.row = row_of({usual.front()}), .first = usual.front().n, .last = usual.back().n};
+  Run best{.item = case_of({usual.front()}), .first = usual.front().n, .last = usual.back().n};
   for (auto& [name, run] : runs) {
     run.first = run.lines.begin()->first;
     run.last = run.lines.rbegin()->first;
@@ -89,11 +89,11 @@ Series predicted_along(const Run& run, const std::string& target) {
   constexpr std::int64_t aligned = 16;
   const std::int64_t step = ((run.last - run.first) / most_points / aligned + 1) * aligned;
   Series series{"predicted", 1, true, true};
-  Row row = run.row;
+  Case item = run.item;
   try {
     for (std::int64_t extent = run.first; extent <= run.last; extent += step) {
-      row.task.shape.*run.axis = extent;
-      series.points.push_back({static_cast<double>(extent), predict(row, target).tflops});
+      item.task.shape.*run.axis = extent;
+      series.points.push_back({static_cast<double>(extent), predict(item, target).tflops});
     }
   } catch (const Error&) {
     series.points.clear();
@@ -105,7 +105,7 @@ Series predicted_along(const Run& run, const std::string& target) {
 
 std::vector<Chart> rooflines(const Comparison& comparison) {
   const auto intensity_of = [](const Line& line, const Figure& /*figure*/) {
-    return line.row ? line.row->task.operations() / line.row->task.bytes() : 0;
+    return line.item ? line.item->task.operations() / line.item->task.bytes() : 0;
   };
   std::vector<Chart> charts;
   for (const Column& column : comparison.columns()) {
@@ -132,8 +132,8 @@ std::vector<Chart> errors_against_speed(const Comparison& comparison) {
 Sweep sweep_of(const Comparison& comparison) {
   const Run run = longest_run(comparison);
   const bool is_along_n = run.axis == &perf::Shape::n;
-  const perf::Shape& shape = run.row.task.shape;
-  Sweep sweep{fmt::format("{}, with {} = {} and K = {}", kind_of(run.row), is_along_n ? 'M' : 'N',
+  const perf::Shape& shape = run.item.task.shape;
+  Sweep sweep{fmt::format("{}, with {} = {} and K = {}", kind_of(run.item), is_along_n ? 'M' : 'N',
                           is_along_n ? shape.m : shape.n, shape.k),
               {}};
   for (const Column& column : comparison.columns()) {

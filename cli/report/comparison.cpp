@@ -29,9 +29,9 @@ std::optional<TargetInfo> target_that_ran(const Results& results, std::vector<st
 }
 
 void add_peak(const TargetInfo& target, const Line& line, Figure& figure) {
-  if (figure.peak_format.empty() && line.row) {
-    const Element a = line.row->task.a_format.element;
-    const Element b = line.row->task.b_format.element;
+  if (figure.peak_format.empty() && line.item) {
+    const Element a = line.item->task.a_format.element;
+    const Element b = line.item->task.b_format.element;
     figure.peak_format = name(size_bits(a) < size_bits(b) ? b : a);
   }
   figure.peak_format = figure.peak_format.substr(0, figure.peak_format.find('+'));
@@ -53,7 +53,7 @@ std::vector<Prediction> predict_each(const std::vector<Line>& lines, const std::
     for (std::size_t index = next++; index < lines.size(); index = next++) {
       const Line& line = lines[index];
       try {
-        predictions[index].figure = predict(line.row ? *line.row : row_of(line.product), target);
+        predictions[index].figure = predict(line.item ? *line.item : case_of(line.product), target);
       } catch (const Error& error) {
         predictions[index].refusal = error.what();
       }
@@ -73,7 +73,7 @@ std::size_t Comparison::line_for(const Product& product,
                                  std::map<std::string, std::size_t>& taken) {
   Line line{product, {}, product.format, 0, product.format.find("2:4") != std::string::npos};
   try {
-    line.kind = kind_of(line.row.emplace(row_of(product)));
+    line.kind = kind_of(line.item.emplace(case_of(product)));
   } catch (const Error&) {
     if (!product.accuracy.empty() && product.accuracy != "standard")
       line.kind += ", " + product.accuracy;
@@ -90,25 +90,25 @@ std::size_t Comparison::line_for(const Product& product,
 }
 
 void Comparison::add_results(Results results, const std::string& path) {
-  const std::vector<ResultRow> rows = std::exchange(results.rows, {});
+  const std::vector<CaseResult> cases = std::exchange(results.cases, {});
   Column column{results.device, false, results, {}};
   const auto device_of = [](const Column& other) { return other.about.device; };
   if (std::ranges::count(columns_, results.device, device_of) > 0)
     column.label += " (" + std::filesystem::path(path).stem().string() + ")";
   column.target = target_that_ran(results, column.notes);
   std::map<std::string, std::size_t> taken;
-  for (const ResultRow& row : rows) {
-    if (!row.is_checked) continue;
-    const std::size_t line = line_for(row.product, taken);
-    Figure& figure = column.figures[line] = Figure{row};
+  for (const CaseResult& item : cases) {
+    if (!item.is_checked) continue;
+    const std::size_t line = line_for(item.product, taken);
+    Figure& figure = column.figures[line] = Figure{item};
     if (column.target) add_peak(*column.target, lines_[line], figure);
   }
-  if (rows.size() > column.figures.size()) {
-    column.notes.push_back(fmt::format("Rows with wrong results, which are left out: {}.",
-                                       rows.size() - column.figures.size()));
+  if (cases.size() > column.figures.size()) {
+    column.notes.push_back(fmt::format("Cases with wrong results, which are left out: {}.",
+                                       cases.size() - column.figures.size()));
   }
   if (results.skipped > 0)
-    column.notes.push_back(fmt::format("Rows that did not fit: {}.", results.skipped));
+    column.notes.push_back(fmt::format("Cases that did not fit: {}.", results.skipped));
   if (!results.is_complete) column.notes.emplace_back("The run was interrupted.");
   columns_.push_back(std::move(column));
 }
@@ -147,15 +147,15 @@ void Comparison::add_prediction(const std::string& target) {
   columns_.push_back(std::move(column));
 }
 
-Figure predict(Row row, const std::string& target) {
-  row.options.target = target;
-  row.options.after_selftest = true;
-  const Plan chosen = plan_of(row, Queue::host());
-  return {{.product = row.product,
+Figure predict(Case item, const std::string& target) {
+  item.options.target = target;
+  item.options.after_selftest = true;
+  const Plan chosen = plan_of(item, Queue::host());
+  return {{.product = item.product,
            .kernel = chosen.kernel,
            .emulation = to_string(chosen.emulation),
            .peak_format = to_string(chosen.peak_format),
-           .tflops = row.task.operations() / chosen.predicted_seconds / 1e12,
+           .tflops = item.task.operations() / chosen.predicted_seconds / 1e12,
            .worst_error = chosen.error_bound.relative + chosen.error_bound.output_rounding},
           0,
           chosen.evidence == "compiled"};

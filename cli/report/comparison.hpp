@@ -14,14 +14,14 @@ namespace polygemm::cli::report {
 /// A product, which any of the devices may have a figure for.
 struct Line {
   Product product;
-  std::optional<Row> row;  ///< Empty if this release does not know one of its words.
+  std::optional<Case> item;  ///< Empty if this release does not know one of its words.
   std::string kind;
   std::size_t kind_index;  ///< In order of first appearance.
   bool is_sparse;
 };
 
 /// In a prediction, the error is the plan's bound.
-struct Figure : ResultRow {
+struct Figure : CaseResult {
   double peak_tflops = 0;  ///< Dense, of `peak_format`.
   bool needs_selftest = false;
 
@@ -32,7 +32,7 @@ struct Figure : ResultRow {
 struct Column {
   std::string label;
   bool is_predicted;
-  Results about;                     ///< Without its rows.
+  Results about;                     ///< Without its cases.
   std::optional<TargetInfo> target;  ///< If the catalogue describes what ran.
   std::vector<std::string> notes{};
   std::map<std::size_t, Figure> figures{};  ///< By line.
@@ -66,6 +66,6 @@ class Comparison {
 };
 
 /// With the kernels that `selftest` would unlock. Throws if the target refuses the product.
-Figure predict(Row row, const std::string& target);
+Figure predict(Case item, const std::string& target);
 
 }  // namespace polygemm::cli::report

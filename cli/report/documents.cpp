@@ -132,7 +132,7 @@ std::string csv_text(const std::string& words) {
 std::string csv_number(double value) { return value > 0 ? fmt::format("{:.6g}", value) : ""; }
 
 std::string csv_line(const Column& column, const Line& line, const Figure& figure) {
-  const Product& product = line.row ? line.row->product : line.product;
+  const Product& product = line.item ? line.item->product : line.product;
   const perf::Shape& shape = product.shape;
   const auto in_one_of_two = [&](const std::string& cell) {
     return column.is_predicted ? "," + cell : cell + ",";

@@ -122,9 +122,9 @@ double rounding_error_of(Format format) {
 }
 
 std::string rounding_note_of(const Line& line) {
-  if (!line.row) return "";
+  if (!line.item) return "";
   double squares = 0;
-  for (const Format& format : {line.row->task.a_format, line.row->task.b_format}) {
+  for (const Format& format : {line.item->task.a_format, line.item->task.b_format}) {
     if (is_integer(format.element) && !format.scaled()) return "";
     squares += std::pow(rounding_error_of(format), 2);
   }
@@ -147,11 +147,11 @@ std::string conditions_of(const Comparison& comparison, const Column& column) {
   std::vector<double> misses;
   std::set<std::string> peers;
   for (const auto& [index, figure] : column.figures) {
-    const std::optional<Row>& row = comparison.lines()[index].row;
+    const std::optional<Case>& item = comparison.lines()[index].item;
     if (figure.clock_mhz > 0) clocks.push_back(figure.clock_mhz);
-    if (figure.predicted_seconds > 0 && row && column.target) {
+    if (figure.predicted_seconds > 0 && item && column.target) {
       misses.push_back(
-          std::abs(figure.predicted_seconds * figure.tflops * 1e12 / row->task.operations() - 1));
+          std::abs(figure.predicted_seconds * figure.tflops * 1e12 / item->task.operations() - 1));
     }
     peers.insert(
         figure.peer.substr(0, std::min({figure.peer.find(" on dense"), figure.peer.find(" in "),
@@ -225,7 +225,7 @@ Table products_table(const Comparison& comparison, bool of_sparse) {
     const auto speed_of = [&](const Figures& figures) {
       const Figure& own = *figures.front();
       const double per_joule =
-          own.joules > 0 && line.row ? line.row->task.operations() / own.joules : 0;
+          own.joules > 0 && line.item ? line.item->task.operations() / own.joules : 0;
       return Cell{.text = spell_figure(own.tflops),
                   .note = joined({own.peer_tflops > 0 ? fmt::format("{} {}", peer_word(own),
                                                                     spell_figure(own.peer_tflops))

@@ -161,7 +161,7 @@ class Results(BenchTest):
 
     def test_it_goes_on_past_a_row_that_does_not_fit(self):
         huge = "--shape 3000000x3000000x8"
-        self.assertIn("1 of 2 rows", self.bench(f"{huge} --shape 8x8x8 -o r.json").stdout)
+        self.assertIn("1 of 2 cases", self.bench(f"{huge} --shape 8x8x8 -o r.json").stdout)
         self.assertEqual(self.rows("m"), [(8,)])
         self.assertIn("memory", self.results()["skipped"][0]["reason"])
         self.assert_rejected(f"bench {huge} -o d.npy", "no product could be timed")
@@ -207,14 +207,14 @@ class Baseline(BenchTest):
         old = self.pretend(1e6)
         said = self.bench("--baseline old.json -o old.json", 1).stdout
         self.assertIn("DROPPED 9x9x9 f32, layout nt", said)
-        self.assertIn("1 of the 2 rows", said)
+        self.assertIn("1 of the 2 cases", said)
         self.assertEqual(self.results("old.json"), old)
         self.assertEqual(len(self.results("old.partial.json")["rows"]), 2)
 
     def test_a_rise_passes_and_so_does_a_drop_within_the_noise(self):
         for factor, spread in [(1e-6, 0), (1e6, 1e12)]:
             self.pretend(factor, spread)
-            self.assertIn("0 of the 2 rows", self.bench("--baseline old.json").stdout)
+            self.assertIn("0 of the 2 cases", self.bench("--baseline old.json").stdout)
 
     def test_it_must_have_something_to_compare(self):
         line = "bench --backend cpu --baseline old.json -o d.npy"

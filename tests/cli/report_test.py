@@ -124,7 +124,7 @@ class Figures(ReportTest):
         (self.folder / "r.html").write_text("earlier")
         for rows, more, words in [
             ([row()], {"version": 2}, "version 2"),
-            ([row(), row(m="x")], {}, "row 2: 'm' must be a whole number"),
+            ([row(), row(m="x")], {}, "case 2: 'm' must be a whole number"),
             ([row(tflops=-1)], {}, "'tflops' is -1"),
             ([{"m": 1}], {}, "has no 'n'"),
             ([], {}, "no checked product"),

@@ -1,4 +1,4 @@
-#include "cli/rows.hpp"
+#include "cli/cases.hpp"
 
 #include <algorithm>
 #include <map>
@@ -32,10 +32,10 @@ std::vector<Product> products_of(const BenchArguments& arguments, std::vector<Pr
 
 }  // namespace
 
-std::vector<Row> rows_of(const BenchArguments& arguments, const Choices& choices,
-                         std::vector<Product> unnamed) {
+std::vector<Case> cases_of(const BenchArguments& arguments, const Choices& choices,
+                           std::vector<Product> unnamed) {
   const std::vector<Product> products = products_of(arguments, std::move(unnamed));
-  std::vector<Row> rows;
+  std::vector<Case> cases;
   for (const std::string& format :
        arguments.formats.empty() ? std::vector<std::string>(1) : arguments.formats) {
     for (Product product : products) {
@@ -52,10 +52,10 @@ std::vector<Row> rows_of(const BenchArguments& arguments, const Choices& choices
         if (!flag.empty()) word = flag;
       }
       if (arguments.beta != 0) product.beta = arguments.beta;
-      rows.push_back(row_of(product));
+      cases.push_back(case_of(product));
     }
   }
-  return rows;
+  return cases;
 }
 
 std::vector<Product> usual_products(bool is_on_the_cpu) {
@@ -67,13 +67,13 @@ std::vector<Product> usual_products(bool is_on_the_cpu) {
   return products;
 }
 
-void require_plannable(const std::vector<Row>& rows, const Queue& queue) {
+void require_plannable(const std::vector<Case>& cases, const Queue& queue) {
   std::map<std::string, std::optional<Error>> refusals;
-  for (const Row& row : rows) {
-    const auto [entry, is_new] = refusals.try_emplace(kind_of(row));
+  for (const Case& item : cases) {
+    const auto [entry, is_new] = refusals.try_emplace(kind_of(item));
     if (!is_new && !entry->second) continue;
     try {
-      plan_of(row, queue);
+      plan_of(item, queue);
       entry->second.reset();
     } catch (const Error& error) {
       entry->second = error;

@@ -10,14 +10,14 @@ namespace polygemm::cli {
 
 /// Each shape that the arguments name, or else each of `unnamed`, in each format. A flag overrides
 /// what a product says itself.
-std::vector<Row> rows_of(const BenchArguments& arguments, const Choices& choices,
-                         std::vector<Product> unnamed);
+std::vector<Case> cases_of(const BenchArguments& arguments, const Choices& choices,
+                           std::vector<Product> unnamed);
 
 /// Three cubes that suit the device.
 std::vector<Product> usual_products(bool is_on_the_cpu);
 
 /// Has the planner refuse a format now, before minutes go into the others. One that it refuses only
 /// for some shapes passes.
-void require_plannable(const std::vector<Row>& rows, const Queue& queue);
+void require_plannable(const std::vector<Case>& cases, const Queue& queue);
 
 }  // namespace polygemm::cli
