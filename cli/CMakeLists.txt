@@ -10,7 +10,7 @@ add_library(polygemm_commands STATIC
   commands/ladder.cpp commands/plan.cpp commands/quantize.cpp commands/report.cpp
   commands/selftest.cpp commands/systolic.cpp commands/targets.cpp commands/tune.cpp
   plots/ladder.cpp plots/svg.cpp plots/wavefront.cpp
-  bench/baseline.cpp bench/recorder.cpp
+  bench/baseline.cpp bench/recorder.cpp bench/summary.cpp
   files/archive.cpp files/checkpoint.cpp files/description.cpp files/file.cpp files/gzip.cpp
   files/json_text.cpp files/layer.cpp files/marks.cpp files/npy.cpp files/npz.cpp files/operand.cpp
   files/results.cpp files/safetensors.cpp files/scale_grid.cpp files/scipy_sparse.cpp files/shapes.cpp

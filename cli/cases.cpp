@@ -7,6 +7,7 @@
 
 #include "cli/bad_input.hpp"
 #include "cli/files/shapes.hpp"
+#include "cli/files/words.hpp"
 
 namespace polygemm::cli {
 namespace {
@@ -30,11 +31,23 @@ std::vector<Product> products_of(const BenchArguments& arguments, std::vector<Pr
   return products;
 }
 
+/// Each product on each kind of data that the arguments name.
+std::vector<Product> on_each_data(const BenchArguments& arguments, std::vector<Product> products) {
+  if (arguments.data.empty()) return products;
+  const bool takes_all = std::ranges::count(arguments.data, "all") > 0;
+  std::vector<Product> all;
+  for (const std::string& data : takes_all ? data_names() : arguments.data) {
+    for (const Product& product : products) all.emplace_back(product).data = in_small_letters(data);
+  }
+  return all;
+}
+
 }  // namespace
 
 std::vector<Case> cases_of(const BenchArguments& arguments, const Choices& choices,
                            std::vector<Product> unnamed) {
-  const std::vector<Product> products = products_of(arguments, std::move(unnamed));
+  const std::vector<Product> products =
+      on_each_data(arguments, products_of(arguments, std::move(unnamed)));
   std::vector<Case> cases;
   for (const std::string& format :
        arguments.formats.empty() ? std::vector<std::string>(1) : arguments.formats) {

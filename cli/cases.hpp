@@ -8,8 +8,8 @@
 
 namespace polygemm::cli {
 
-/// Each shape that the arguments name, or else each of `unnamed`, in each format. A flag overrides
-/// what a product says itself.
+/// Each shape that the arguments name, or else each of `unnamed`, in each format and on each kind
+/// of data. A flag overrides what a product says itself.
 std::vector<Case> cases_of(const BenchArguments& arguments, const Choices& choices,
                            std::vector<Product> unnamed);
 

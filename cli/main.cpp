@@ -201,6 +201,8 @@ void add_products(CLI::App& command, BenchArguments& arguments) {
       ->check(CLI::PositiveNumber);
   command.add_option("--format", arguments.formats,
                      "One format, or A,B; may be repeated; by default bf16");
+  command.add_option("--data", arguments.data,
+                     "normal, a family of matrices such as cholesky, or all; may be repeated");
   command.add_option("--stored-format", arguments.stored_format,
                      "Store the operands so, and time their rounding too");
   command.add_option("--layout", arguments.layout,
@@ -229,8 +231,9 @@ void add_bench(CLI::App& app, Parsed& parsed) {
   command.add_option("--target", parsed.choices.target, "What the systolic backend models");
   command.add_flag("--peer", arguments.peer, "Time the vendor's library, or the BLAS, alongside");
   command.add_flag("--sweep", arguments.sweep, "Add 64 shapes that show the waves of tiles");
-  command.add_flag("--no-energy", arguments.no_energy,
-                   "Save the second that it takes for each row");
+  command.add_flag("--energy,!--no-energy", arguments.energy,
+                   "Measure energy too, which adds a second to each case");
+  command.add_option("--seconds", arguments.seconds, "How long to time each case; by default 0.06");
   CLI::Option* baseline =
       command.add_option("--baseline", arguments.baseline,
                          "Earlier results; fail if a ratio to the peer has dropped below theirs");

@@ -1,7 +1,8 @@
 #include "cli/product.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -31,7 +32,21 @@ perf::Layouts parse_layouts(const std::string& word) {
             word);
 }
 
+const perf::Family* parse_family(const std::string& word) {
+  if (word.empty() || word == "normal") return nullptr;
+  const auto found = std::ranges::find(perf::families(), word, &perf::Family::name);
+  if (found == perf::families().end())
+    bad_input("the data is '{}'; use one of {}", word, fmt::join(data_names(), ", "));
+  return &*found;
+}
+
 }  // namespace
+
+std::vector<std::string> data_names() {
+  std::vector<std::string> names{"normal"};
+  for (const perf::Family& family : perf::families()) names.emplace_back(family.name);
+  return names;
+}
 
 Case case_of(const Product& product) {
   const std::string format = product.format.empty() ? "bf16" : product.format;
@@ -48,13 +63,15 @@ Case case_of(const Product& product) {
                         .kernel = product.kernel};
   const Element output = named_output(choices).value_or(perf::usual_output(a, b));
   Case item{product,
-            {product.shape, a, b, output, parse_layouts(product.layout), product.beta, stored},
+            {product.shape, a, b, output, parse_layouts(product.layout), product.beta, stored,
+             parse_family(product.data)},
             options_of(choices)};
   // Results record our own names, however the formats were spelled.
   item.product.format = to_string(a) + (comma == std::string::npos ? "" : "," + to_string(b));
   if (stored) item.product.stored_format = to_string(*stored);
   item.product.out_format = name(output);
   if (product.layout.empty()) item.product.layout = layouts.front().first;
+  if (product.data.empty()) item.product.data = "normal";
   item.options.a_format = a;
   item.options.b_format = b;
   return item;
@@ -71,6 +88,7 @@ std::string kind_of(const Case& item) {
     words += ", " + to_string(item.options.accuracy.value_or(standard));
   const std::string& emulation = item.product.emulation;
   if (!emulation.empty() && emulation != "automatic") words += ", emulation " + emulation;
+  if (task.family != nullptr) words += fmt::format(", {} data", task.family->name);
   const std::string& layout = item.product.layout;
   if (layout != layouts.front().first) words += ", layout " + (layout == "nn" ? "left" : layout);
   if (task.beta != 0) words += fmt::format(", beta {}", task.beta);

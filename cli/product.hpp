@@ -19,6 +19,7 @@ struct Product {
   std::string emulation{};
   std::string kernel{};
   double beta = 0;
+  std::string data{};  ///< The name of a family of matrices.
 };
 
 /// The same in the library's terms.
@@ -34,6 +35,9 @@ Case case_of(const Product& product);
 /// Its format, and whatever else is not the default, as in "f64, emulation off". Two spellings of
 /// one product give the same.
 std::string kind_of(const Case& item);
+
+/// Normal data, and then each family.
+std::vector<std::string> data_names();
 
 std::string spell_shape(const perf::Shape& shape);
 

@@ -1,12 +1,13 @@
 add_library(polygemm_perf STATIC
   arrays.cpp benchmark.cpp blas_peer.cpp ladder.cpp quantize_benchmark.cpp turns.cpp peer.cpp
   sensors.cpp tuner.cpp workload.cpp)
+target_sources(polygemm_perf PRIVATE families.cpp finalists.cpp patterns.cpp spot_check.cpp)
 target_link_libraries(polygemm_perf PUBLIC polygemm_verify polygemm_table_files
                       PRIVATE polygemm_blas_loader ${CMAKE_DL_LIBS})
 
 # A peer is loaded when asked for, so the command starts on machines without it.
 function(polygemm_add_peer peer include_dir library_dir)
-  add_library(polygemm_${peer} OBJECT lt_peer.cpp)
+  add_library(polygemm_${peer} OBJECT lt_peer.cpp plain_peer.cpp)
   target_link_libraries(polygemm_${peer} PRIVATE polygemm_verify)
   target_include_directories(polygemm_${peer} SYSTEM PRIVATE ${include_dir})
   target_compile_definitions(polygemm_${peer} PRIVATE

@@ -1,65 +1,81 @@
 #include "perf/benchmark.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <cmath>
+#include <cstdlib>
 #include <vector>
 
+#include "perf/finalists.hpp"
 #include "perf/turns.hpp"
 
 namespace polygemm::perf {
 namespace {
 
-constexpr int selection_rounds = 7;
+/// The peer's fastest routines for a product, or else for the nearest product that it has.
+struct Opponent {
+  std::vector<Finalist> finalists;
+  std::optional<Workload> substitute;  ///< The matrices of that other product.
+  std::string substitute_format;
+  std::string remark;
+};
 
-/// Short timings are noisy, so more than one algorithm goes on to the timed rounds.
-std::vector<std::size_t> finalists(const verify::Machine& machine, Peer& peer, std::size_t count,
-                                   Workload& workload) {
-  constexpr std::size_t most_finalists = 3;
-  std::vector<Contender> algorithms;
-  algorithms.reserve(count);
-  for (std::size_t index = 0; index < count; ++index) {
-    algorithms.emplace_back(machine, [&, index] { peer.run(index, workload.next()); });
-  }
-  take_turns(algorithms, selection_rounds);
-  std::vector<std::size_t> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::size_t index) { return algorithms[index].seconds(); });
-  // A far slower one would also let the device cool between the others' bursts.
-  const double close_seconds = 1.1 * algorithms[order.front()].seconds();
-  std::erase_if(order,
-                [&](std::size_t index) { return algorithms[index].seconds() > close_seconds; });
-  order.resize(std::min(order.size(), most_finalists));
-  return order;
+Liberties liberties_of(const Options& options, const Plan& plan) {
+  const char* const from_environment = std::getenv("POLYGEMM_EMULATION");
+  const bool is_off = options.emulation ? options.emulation == Emulation::off
+                                        : from_environment != nullptr &&
+                                              from_environment == to_string(Emulation::off);
+  return {plan.accuracy == fast, !is_off && plan.accuracy != pedantic};
 }
 
-/// Sets the peer up for the task, or else for the nearest that it has, whose matrices then go to
-/// `substitute`. Returns the count of its algorithms.
-std::size_t prepare_peer(const verify::Machine& machine, const Task& task, const Call& sample,
-                         const Accuracy& accuracy, Peer& peer, PeerMeasurement& result,
-                         std::optional<Workload>& substitute) {
-  const auto prepare_for = [&](const Task& other, const Accuracy& its_accuracy) {
-    return peer.prepare(other, substitute.emplace(machine, other, Fill::normal).next(),
-                        its_accuracy);
+Opponent opponent_for(const verify::Machine& machine, const Task& task, Workload& workload,
+                      const Liberties& liberties, Peer& peer) {
+  Opponent opponent;
+  const auto enters = [&](const Task& its_task, Workload& data, const Liberties& its_liberties) {
+    opponent.finalists =
+        finalists_among(machine, peer.routines_for(its_task, data.next(), its_liberties), data);
+    return !opponent.finalists.empty();
   };
-  Task dense = task;
-  dense.a_format.sparsity = dense.b_format.sparsity = Sparsity::dense;
+  const auto enters_for = [&](const Task& other, const Liberties& its_liberties) {
+    return enters(other, opponent.substitute.emplace(machine, other, Fill::normal), its_liberties);
+  };
+  Task other = task;
+  other.a_format.sparsity = other.b_format.sparsity = Sparsity::dense;
   if (task.is_sparse()) {
-    result.name += " on dense operands";
-    result.substitute = "dense";
+    opponent.remark = " on dense operands";
+    opponent.substitute_format = "dense";
   }
-  std::size_t count =
-      task.is_sparse() ? prepare_for(dense, accuracy) : peer.prepare(task, sample, accuracy);
-  if (count == 0 && dense.a_format == f16 && task.output == Element::bf16) {
+  if (task.is_sparse() ? enters_for(other, liberties) : enters(task, workload, liberties))
+    return opponent;
+  if (other.a_format == f16 && task.output == Element::bf16) {
     // An output of the same width does the same work.
-    dense.output = Element::f16;
-    count = prepare_for(dense, accuracy);
-    if (count > 0) result.name += " with an f16 output";
+    other.output = Element::f16;
+    if (enters_for(other, liberties)) {
+      opponent.remark += " with an f16 output";
+      return opponent;
+    }
   }
-  if (count > 0 || is_complex(task.output)) return count;
-  const Format other = peer.substitute();
-  result.substitute = (task.is_sparse() ? "dense " : "") + to_string(other);
-  result.name += " in " + to_string(other) + ", as it has no such product";
-  return prepare_for({task.shape, other, other, other.element, task.layouts, task.beta}, standard);
+  other.a_format = other.b_format = peer.substitute();
+  other.output = other.a_format.element;
+  other.stored.reset();
+  if (is_complex(task.output) || !enters_for(other, {}))
+    throw Error(ErrorCode::unsupported, "the peer, " + peer.name() + ", refuses this product");
+  opponent.substitute_format = (task.is_sparse() ? "dense " : "") + to_string(other.a_format);
+  opponent.remark += " in " + to_string(other.a_format) + ", as it has no such product";
+  return opponent;
+}
+
+/// A short run needs short bursts, so that there are still enough of them for a median.
+double burst_seconds_within(double timed_seconds) {
+  return std::clamp(timed_seconds / 40, 1e-3, 3e-3);
+}
+
+double repeat_host_seconds_of(const verify::Machine& machine, const std::function<void()>& call,
+                              double call_seconds) {
+  constexpr double burst_seconds = 1e-3;
+  std::vector<Contender> alone;
+  alone.emplace_back(machine, call, burst_seconds, call_seconds);
+  take_turns(alone, 7, 3 * burst_seconds);
+  return alone.front().host_seconds();
 }
 
 }  // namespace
@@ -82,35 +98,28 @@ Measurement measure(const verify::Machine& machine, const Task& task, Options op
   options.a_format = task.a_format;
   options.b_format = task.b_format;
   const Queue queue = machine.queue();
-  Measurement result;
-  result.failure = Workload(machine, task, Fill::small_integers).check(options).first_failure;
-
+  const auto multiply = [&](const Call& call) {
+    gemm(queue, 1, call.a, call.b, call.beta, call.d, options);
+  };
   Workload workload(machine, task, Fill::normal);
   const Call sample = workload.next();
+  Measurement result;
   result.plan = plan(queue, sample.a, sample.b, sample.d, options);
+  const double burst_seconds = burst_seconds_within(instruments.timed_seconds);
   std::vector<Contender> contenders;
-  contenders.emplace_back(machine, [&] {
-    const Call call = workload.next();
-    gemm(queue, 1, call.a, call.b, call.beta, call.d, options);
-  });
+  contenders.emplace_back(machine, [&] { multiply(workload.next()); }, burst_seconds);
 
-  std::optional<Workload> substitute;
-  if (Peer* const peer = instruments.peer) {
-    result.peer = PeerMeasurement{peer->name()};
-    const std::size_t count =
-        prepare_peer(machine, task, sample, result.plan.accuracy, *peer, *result.peer, substitute);
-    if (count == 0) throw Error(ErrorCode::unsupported, peer->name() + " refuses this product");
-    Workload* data = substitute ? &*substitute : &workload;
-    const std::vector<std::size_t> algorithms = finalists(machine, *peer, count, *data);
-    if (!substitute) {
-      result.peer->worst_error = workload.worst_error_of(
-          [&](const Call& call) { peer->run(algorithms.front(), call); }, result.plan);
-    }
-    for (const std::size_t algorithm : algorithms) {
-      contenders.emplace_back(machine, [=] { peer->run(algorithm, data->next()); });
-    }
+  Opponent opponent = instruments.peer == nullptr
+                          ? Opponent{}
+                          : opponent_for(machine, task, workload,
+                                         liberties_of(options, result.plan), *instruments.peer);
+  Workload& peer_data = opponent.substitute ? *opponent.substitute : workload;
+  for (const Finalist& finalist : opponent.finalists) {
+    contenders.emplace_back(
+        machine, [&] { finalist.routine.run(peer_data.next()); }, burst_seconds, finalist.seconds);
   }
-  take_turns(contenders, timed_rounds);
+  const double rounds = std::max<double>(timed_rounds, instruments.timed_seconds / burst_seconds);
+  take_turns(contenders, static_cast<int>(rounds), instruments.timed_seconds);
 
   const auto fill_in = [&](auto& figures, const Contender& contender) {
     figures.tflops = task.operations() / contender.seconds() / 1e12;
@@ -122,18 +131,25 @@ Measurement measure(const verify::Machine& machine, const Task& task, Options op
   result.seconds = contenders.front().seconds();
   result.host_seconds = contenders.front().host_seconds();
   fill_in(result, contenders.front());
-  if (result.peer) {
-    fill_in(*result.peer, *std::ranges::min_element(contenders.begin() + 1, contenders.end(), {},
-                                                    &Contender::seconds));
+  if (!opponent.finalists.empty()) {
+    const auto fastest =
+        std::ranges::min_element(contenders.begin() + 1, contenders.end(), {}, &Contender::seconds);
+    const Routine& winner = opponent.finalists[fastest - contenders.begin() - 1].routine;
+    result.peer = {.name = winner.library + opponent.remark,
+                   .routine = winner.name,
+                   .substitute = opponent.substitute_format};
+    fill_in(*result.peer, *fastest);
+    if (!opponent.substitute)
+      result.peer->worst_error = workload.check(winner.run, result.plan).worst_error;
   }
-  std::vector<Contender> repeating;
-  repeating.emplace_back(
-      machine, [&] { gemm(queue, 1, sample.a, sample.b, sample.beta, sample.d, options); });
-  take_turns(repeating, selection_rounds);
-  result.repeat_host_seconds = repeating.front().host_seconds();
-  const verify::Verdict verdict = workload.check(options);
-  if (result.failure.empty()) result.failure = verdict.first_failure;
+  result.repeat_host_seconds =
+      repeat_host_seconds_of(machine, [&] { multiply(sample); }, result.seconds);
+
+  const verify::Verdict verdict = workload.check(multiply, result.plan);
   result.worst_error = verdict.worst_error;
+  workload.refill(Fill::small_integers);
+  result.failure = workload.check(multiply, result.plan).first_failure;
+  if (result.failure.empty()) result.failure = verdict.first_failure;
   return result;
 }
 

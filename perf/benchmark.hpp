@@ -1,4 +1,4 @@
-// Times one product beside the peer. docs/performance.md describes the method.
+// Times one product beside the peer. docs/benchmarks.md describes the method.
 #pragma once
 
 #include <optional>
@@ -10,10 +10,11 @@
 namespace polygemm::perf {
 
 struct PeerMeasurement {
-  std::string name;
+  std::string name{};     ///< Of the library that won, and of any other product that it computed.
+  std::string routine{};  ///< That won.
   double tflops = 0;
-  std::string substitute{};  ///< The format that it multiplied instead, if it did.
-  double worst_error = 0;    ///< Zero for a substitute.
+  std::string substitute{};             ///< The format that it multiplied instead, if it did.
+  std::optional<double> worst_error{};  ///< Unless it computed another product.
   double spread = 0;
   Load load{};
 };
@@ -35,11 +36,13 @@ struct Measurement {
 /// BF16 for narrow floats, as is usual in benchmarks, and otherwise the operands' own kind.
 Element usual_output(const Format& a, const Format& b);
 
-/// Either may be null.
+inline constexpr double usual_timed_seconds = 0.06;
+
 struct Instruments {
-  Peer* peer = nullptr;
+  Peer* peer = nullptr;  ///< Either pointer may be null.
   const Sensors* sensors = nullptr;
-  bool measures_energy = true;
+  bool measures_energy = false;
+  double timed_seconds = usual_timed_seconds;  ///< For the bursts of both sides together.
 };
 
 /// `options` gives the accuracy and, perhaps, the kernel. Throws an error of memory if the product

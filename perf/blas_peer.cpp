@@ -24,17 +24,19 @@ class BlasPeer final : public Peer {
   [[nodiscard]] std::string name() const override { return name_; }
   [[nodiscard]] Format substitute() const override { return f32; }
 
-  std::size_t prepare(const Task& task, const Call& sample, const Accuracy& /*accuracy*/) override {
+  std::vector<Routine> routines_for(const Task& task, const Call& sample,
+                                    const Liberties& /*liberties*/) override {
     const Format own{task.output};
     const bool fits =
         std::max({task.shape.m, task.shape.n, task.shape.k}) <= std::numeric_limits<int>::max();
-    return fits && (own == f32 || own == f64) && task.a_format == own && task.b_format == own &&
-                   sample.a.format == own && sample.b.format == own
-               ? 1
-               : 0;
+    const bool is_plain = (own == f32 || own == f64) && task.a_format == own &&
+                          task.b_format == own && sample.a.format == own && sample.b.format == own;
+    if (!fits || !is_plain) return {};
+    return {{name_, "gemm", [this](const Call& call) { run(call); }}};
   }
 
-  void run(std::size_t /*algorithm*/, const Call& call) override {
+ private:
+  void run(const Call& call) const {
     const bool turns = core::runs_down_columns(call.d);
     const auto multiply =
         call.d.element == Element::f32 ? &BlasPeer::multiply<float> : &BlasPeer::multiply<double>;
@@ -43,7 +45,6 @@ class BlasPeer final : public Peer {
                       turns ? transposed(call.d) : call.d);
   }
 
- private:
   /// The workload's matrices are dense.
   template <class Real>
   void multiply(const ConstMatrix& a, const ConstMatrix& b, double beta, const Matrix& d) const {

@@ -1,4 +1,4 @@
-// cuBLASLt's spellings, for lt_peer.cpp.
+// NVIDIA's spellings, for vendor.hpp.
 #pragma once
 
 #include <cublasLt.h>
@@ -12,16 +12,19 @@
 #define LT_CONSTANT(name) CUBLASLT_##name
 #define BLAS_NAME(name) cublas##name
 #define BLAS_CONSTANT(name) CUBLAS_##name
-#define LT_OPEN open_cublaslt
+#define VENDOR nvidia
 #define LT_MAJOR_VERSION CUBLAS_VER_MAJOR
 #define LT_HAS_ROW_SCALES (CUBLAS_VERSION >= 120900)
 #define LT_HAS_BLOCK_SCALES (CUBLAS_VERSION >= 120900)
 #define LT_HAS_FAST_ACCUMULATION 1
+#define BLAS_HAS_EMULATION (CUBLAS_VERSION >= 130100)
 
-namespace polygemm::perf::cublaslt {
+namespace polygemm::perf::nvidia {
 
-inline constexpr const char* title = "cuBLASLt";
-inline constexpr const char* file = "libcublasLt.so.";
+inline constexpr const char* blas_title = "cuBLAS";
+inline constexpr const char* blas_prefix = "cublas";
+inline constexpr std::array blas_major_versions{CUBLAS_VER_MAJOR};
+inline constexpr int default_gemm_algorithm = CUBLAS_GEMM_DEFAULT;
 
 using Stream = cudaStream_t;
 using DataType = cudaDataType;
@@ -39,10 +42,8 @@ inline constexpr auto types = std::to_array<std::pair<Element, DataType>>({
     {Element::c64, CUDA_C_64F},
 });
 
-inline int version(decltype(&cublasLtGetVersion) ask, cublasLtHandle_t /*handle*/) {
+inline int lt_version(decltype(&cublasLtGetVersion) ask, cublasLtHandle_t /*handle*/) {
   return static_cast<int>(ask());
 }
 
-}  // namespace polygemm::perf::cublaslt
-
-namespace vendor = polygemm::perf::cublaslt;
+}  // namespace polygemm::perf::nvidia

@@ -1,4 +1,4 @@
-// hipBLASLt's spellings, for lt_peer.cpp.
+// AMD's spellings, for vendor.hpp.
 #pragma once
 
 #include <hipblaslt/hipblaslt.h>
@@ -12,16 +12,20 @@
 #define LT_CONSTANT(name) HIPBLASLT_##name
 #define BLAS_NAME(name) hipblas##name
 #define BLAS_CONSTANT(name) HIPBLAS_##name
-#define LT_OPEN open_hipblaslt
+#define VENDOR amd
 #define LT_MAJOR_VERSION HIPBLASLT_VERSION_MAJOR
 #define LT_HAS_ROW_SCALES (HIPBLASLT_VERSION_MAJOR >= 1)
 #define LT_HAS_BLOCK_SCALES 0
 #define LT_HAS_FAST_ACCUMULATION 0
+#define BLAS_HAS_EMULATION 0
 
-namespace polygemm::perf::hipblaslt {
+namespace polygemm::perf::amd {
 
-inline constexpr const char* title = "hipBLASLt";
-inline constexpr const char* file = "libhipblaslt.so.";
+/// It passes each call on to rocBLAS.
+inline constexpr const char* blas_title = "hipBLAS";
+inline constexpr const char* blas_prefix = "hipblas";
+inline constexpr std::array blas_major_versions{3, 2};
+inline constexpr int default_gemm_algorithm = 160;
 
 using Stream = hipStream_t;
 using DataType = hipDataType;
@@ -37,13 +41,13 @@ inline constexpr auto types = std::to_array<std::pair<Element, DataType>>({
     {Element::e5m2fnuz, HIP_R_8F_E5M2_FNUZ},
     {Element::i8, HIP_R_8I},
     {Element::i32, HIP_R_32I},
+    {Element::c32, HIP_C_32F},
+    {Element::c64, HIP_C_64F},
 });
 
-inline int version(decltype(&hipblasLtGetVersion) ask, hipblasLtHandle_t handle) {
+inline int lt_version(decltype(&hipblasLtGetVersion) ask, hipblasLtHandle_t handle) {
   int found = 0;
   return ask(handle, &found) == HIPBLAS_STATUS_SUCCESS ? found : 0;
 }
 
-}  // namespace polygemm::perf::hipblaslt
-
-namespace vendor = polygemm::perf::hipblaslt;
+}  // namespace polygemm::perf::amd

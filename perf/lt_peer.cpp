@@ -1,74 +1,34 @@
-// The vendor's library at its best: the first eight heuristics, with ample workspace. cuBLASLt and
-// hipBLASLt differ in little but spelling, so the build compiles this file once for each.
-#include <dlfcn.h>
-
+// cuBLASLt or hipBLASLt at its best: the first eight heuristics, with ample workspace.
 #include <array>
-#include <complex>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "perf/peer.hpp"
-#include POLYGEMM_PEER_HEADER
+#include "perf/vendor.hpp"
 
-namespace polygemm::perf {
+namespace polygemm::perf::VENDOR {
 namespace {
 
-void* symbol(const char* name) {
-  static void* const library = [] {
-    const std::string file = vendor::file + std::to_string(LT_MAJOR_VERSION);
-    for (const std::string& path : {file, POLYGEMM_PEER_LIBRARY_DIR "/" + file}) {
-      if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return handle;
-    }
-    throw Error(ErrorCode::device, "cannot load " + file + "; add its folder to LD_LIBRARY_PATH");
-  }();
-  void* found = dlsym(library, name);
-  if (found == nullptr)
-    throw Error(ErrorCode::device, std::string(vendor::title) + " lacks " + name);
-  return found;
+const Library& lt_library() {
+  static const Library library(std::string(blas_prefix) + "Lt", std::array{LT_MAJOR_VERSION});
+  return library;
 }
 
 #define SPELLING(name) #name
-#define FOUND(name)                                                                        \
-  ([] {                                                                                    \
-    static const auto found = reinterpret_cast<decltype(&(name))>(symbol(SPELLING(name))); \
-    return found;                                                                          \
+#define FOUND(name)                                                               \
+  ([] {                                                                           \
+    static const auto found =                                                     \
+        reinterpret_cast<decltype(&(name))>(lt_library().symbol(SPELLING(name))); \
+    return found;                                                                 \
   }())
 #define LT(function) FOUND(LT_NAME(function))
-
-using vendor::DataType;
-
-void require_success(BLAS_NAME(Status_t) status) {
-  if (status == BLAS_CONSTANT(STATUS_SUCCESS)) return;
-  throw Error(ErrorCode::device,
-              std::string(vendor::title) + " failed with status " + std::to_string(status));
-}
 
 template <class Handle>
 using Owned = std::shared_ptr<std::remove_pointer_t<Handle>>;
 
-std::optional<DataType> type_of(Element element) {
-  for (const auto& [known, type] : vendor::types) {
-    if (known == element) return type;
-  }
-  return std::nullopt;
-}
-
-bool is_column_major(const ConstMatrix& matrix) {
-  return matrix.row_stride == 1 && matrix.col_stride >= matrix.rows;
-}
-
-/// The peer writes column-major matrices, so a row-major D is computed as its transpose.
-Call column_major(const Call& call) {
-  if (call.d.col_stride != 1) return call;
-  return {transposed(call.b), transposed(call.a), call.beta, transposed(call.d)};
-}
-
 Owned<LT_NAME(MatrixLayout_t)> layout_of(const ConstMatrix& matrix, DataType type) {
-  const ConstMatrix stored = is_column_major(matrix) ? matrix : transposed(matrix);
+  const ConstMatrix stored = as_stored(matrix);
   LT_NAME(MatrixLayout_t) layout = nullptr;
   require_success(
       LT(MatrixLayoutCreate)(&layout, type, stored.rows, stored.cols, stored.col_stride));
@@ -86,7 +46,7 @@ class LtPeer final : public Peer {
  public:
   explicit LtPeer(const verify::Machine& machine)
       : machine_(machine),
-        stream_(static_cast<vendor::Stream>(machine.queue().stream)),
+        stream_(static_cast<Stream>(machine.queue().stream)),
         workspace_(machine.allocate(workspace_bytes)) {
     LT_NAME(Handle_t) handle = nullptr;
     require_success(LT(Create)(&handle));
@@ -94,66 +54,54 @@ class LtPeer final : public Peer {
   }
 
   [[nodiscard]] std::string name() const override {
-    return std::string(vendor::title) + " " +
-           std::to_string(vendor::version(LT(GetVersion), handle_.get()));
+    return std::string(blas_title) + "Lt " +
+           std::to_string(lt_version(LT(GetVersion), handle_.get()));
   }
 
-  std::size_t prepare(const Task& task, const Call& sample, const Accuracy& accuracy) override {
-    const Call call = column_major(sample);
-    const auto a_type = type_of(call.a.values.element);
-    const auto b_type = type_of(call.b.values.element);
-    const auto d_type = type_of(call.d.element);
-    const bool in_tf32 = sample.a.format == f32 && sample.b.format == f32 &&
-                         (task.a_format == tf32 || (task.a_format == f32 && accuracy == fast));
-    const bool as_stored = sample.a.format == task.a_format && sample.b.format == task.b_format;
-    if (!a_type || !b_type || !d_type || !(as_stored || in_tf32)) return 0;
-
-    const Element input = call.a.values.element;
-    scalar_ = input == Element::f64 || is_complex(input) ? input
-              : call.d.element == Element::i32           ? Element::i32
-                                                         : Element::f32;
-    const auto scalar_type = type_of(scalar_).value_or(*d_type);
-    const auto compute = component_of(scalar_) == Element::f64 ? BLAS_CONSTANT(COMPUTE_64F)
-                         : scalar_ == Element::i32             ? BLAS_CONSTANT(COMPUTE_32I)
-                         : in_tf32 ? BLAS_CONSTANT(COMPUTE_32F_FAST_TF32)
-                                   : BLAS_CONSTANT(COMPUTE_32F);
-    LT_NAME(MatmulDesc_t) description = nullptr;
-    require_success(LT(MatmulDescCreate)(&description, compute, scalar_type));
-    description_ = {description, LT(MatmulDescDestroy)};
-    set(LT_CONSTANT(MATMUL_DESC_TRANSA),
-        is_column_major(call.a.values) ? BLAS_CONSTANT(OP_N) : BLAS_CONSTANT(OP_T));
-    set(LT_CONSTANT(MATMUL_DESC_TRANSB),
-        is_column_major(call.b.values) ? BLAS_CONSTANT(OP_N) : BLAS_CONSTANT(OP_T));
-    const bool in_fp8 = size_bytes(input) == 1 && !is_integer(input);
-#if LT_HAS_FAST_ACCUMULATION
-    if (in_fp8 && accuracy == fast) set(LT_CONSTANT(MATMUL_DESC_FAST_ACCUM), std::int8_t{1});
-#endif
-    if ((call.a.format.scaled() || call.b.format.scaled()) && !(in_fp8 && set_scales(call)))
-      return 0;
-    a_ = layout_of(call.a.values, *a_type);
-    b_ = layout_of(call.b.values, *b_type);
-    d_ = layout_of(call.d, *d_type);
-    return find_algorithms();
-  }
-
-  void run(std::size_t algorithm, const Call& given) override {
-    const Call call = column_major(given);
-    const auto multiply = [&](auto alpha) {
-      const auto beta = static_cast<decltype(alpha)>(call.beta);
-      require_success(LT(Matmul)(handle_.get(), description_.get(), &alpha, call.a.values.data,
-                                 a_.get(), call.b.values.data, b_.get(), &beta, call.d.data,
-                                 d_.get(), call.d.data, d_.get(), &algorithms_.at(algorithm).algo,
-                                 workspace_.get(), workspace_bytes, stream_));
-    };
-    if (scalar_ == Element::f64) return multiply(1.0);
-    if (scalar_ == Element::c64) return multiply(std::complex<double>{1});
-    if (scalar_ == Element::c32) return multiply(std::complex<float>{1});
-    if (scalar_ == Element::i32) return multiply(std::int32_t{1});
-    multiply(1.0F);
+  std::vector<Routine> routines_for(const Task& task, const Call& sample,
+                                    const Liberties& liberties) override {
+    const std::optional<Arithmetic> arithmetic = arithmetic_of(task, sample, liberties);
+    if (!arithmetic || !describe(column_major(sample), *arithmetic, liberties)) return {};
+    std::vector<Routine> routines(find_algorithms());
+    for (std::size_t index = 0; index < routines.size(); ++index) {
+      routines[index] = {name(), "heuristic " + std::to_string(index + 1),
+                         [=, this, scalar = arithmetic->scalar](const Call& call) {
+                           run(algorithms_.at(index), scalar, column_major(call));
+                         },
+                         index > 0};
+    }
+    return routines;
   }
 
  private:
-  static constexpr std::size_t workspace_bytes = std::size_t{256} << 20;
+  /// Returns false for scales that the library cannot take.
+  bool describe(const Call& call, const Arithmetic& arithmetic,
+                [[maybe_unused]] const Liberties& liberties) {
+    LT_NAME(MatmulDesc_t) description = nullptr;
+    require_success(LT(MatmulDescCreate)(&description, arithmetic.compute, arithmetic.scalar_type));
+    description_ = {description, LT(MatmulDescDestroy)};
+    set(LT_CONSTANT(MATMUL_DESC_TRANSA), operation_on(call.a.values));
+    set(LT_CONSTANT(MATMUL_DESC_TRANSB), operation_on(call.b.values));
+    const Element input = call.a.values.element;
+    const bool in_fp8 = size_bytes(input) == 1 && !is_integer(input);
+#if LT_HAS_FAST_ACCUMULATION
+    if (in_fp8 && liberties.is_fast) set(LT_CONSTANT(MATMUL_DESC_FAST_ACCUM), std::int8_t{1});
+#endif
+    if ((call.a.format.scaled() || call.b.format.scaled()) && !(in_fp8 && set_scales(call)))
+      return false;
+    a_ = layout_of(call.a.values, arithmetic.a_type);
+    b_ = layout_of(call.b.values, arithmetic.b_type);
+    d_ = layout_of(call.d, arithmetic.d_type);
+    return true;
+  }
+
+  void run(const LT_NAME(MatmulHeuristicResult_t) & algorithm, Element scalar, const Call& call) {
+    with_factors(scalar, call.beta, [&](const void* alpha, const void* beta) {
+      return LT(Matmul)(handle_.get(), description_.get(), alpha, call.a.values.data, a_.get(),
+                        call.b.values.data, b_.get(), beta, call.d.data, d_.get(), call.d.data,
+                        d_.get(), &algorithm.algo, workspace_.get(), workspace_bytes, stream_);
+    });
+  }
 
   template <class Value>
   void set(LT_NAME(MatmulDescAttributes_t) attribute, Value value) {
@@ -232,7 +180,7 @@ class LtPeer final : public Peer {
   }
 
   [[maybe_unused]] const verify::Machine& machine_;
-  vendor::Stream stream_;
+  Stream stream_;
   verify::Memory workspace_;
   std::vector<verify::Memory> block_scales_;
   Owned<LT_NAME(Handle_t)> handle_;
@@ -240,14 +188,13 @@ class LtPeer final : public Peer {
   Owned<LT_NAME(MatrixLayout_t)> a_;
   Owned<LT_NAME(MatrixLayout_t)> b_;
   Owned<LT_NAME(MatrixLayout_t)> d_;
-  Element scalar_ = Element::f32;
   std::array<LT_NAME(MatmulHeuristicResult_t), 8> algorithms_{};
 };
 
 }  // namespace
 
-std::unique_ptr<Peer> LT_OPEN(const verify::Machine& machine) {
+std::unique_ptr<Peer> open_lt(const verify::Machine& machine) {
   return std::make_unique<LtPeer>(machine);
 }
 
-}  // namespace polygemm::perf
+}  // namespace polygemm::perf::VENDOR

@@ -28,8 +28,8 @@ QuantizeMeasurement measure_quantize(const verify::Machine& machine,
       source_shape;
   OperandArrays result(preferred_layout(format, rows, cols));
   Array source({nullptr, element, rows, cols, row_stride, col_stride});
-  Array duplicate(source.in({}));
-  source.fill(normal_values(1));
+  Array duplicate(source.shape());
+  source.fill(Fill::normal, Role::a);
   const std::size_t copies = copies_beyond_cache(machine, source.bytes());
   source.upload(machine, copies);
   duplicate.upload(machine, copies);

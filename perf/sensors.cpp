@@ -158,7 +158,7 @@ std::unique_ptr<Sensors> open_sensors(Platform platform, const std::string& pci_
 
 Load observe(const verify::Machine& machine, const Sensors& sensors,
              const std::function<void()>& call, double seconds, bool with_energy) {
-  constexpr double burst_seconds = 0.01;
+  const double burst_seconds = with_energy ? 0.01 : 0.002;
   constexpr double least_seconds = 0.5;
   const double most_seconds = 2 + 4 * seconds;
   const auto burst = static_cast<int>(std::clamp(burst_seconds / seconds, 1.0, 1000.0));

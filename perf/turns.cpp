@@ -8,10 +8,12 @@ namespace polygemm::perf {
 namespace {
 
 constexpr int least_rounds = 3;
-constexpr double burst_seconds = 3e-3;
-constexpr double longest_seconds = 4;
 // Few enough that the driver's queue never fills, which would make the host wait.
 constexpr int longest_burst = 200;
+
+int calls_in(double burst_seconds, double call_seconds) {
+  return static_cast<int>(std::clamp<double>(burst_seconds / call_seconds, 1, longest_burst));
+}
 
 }  // namespace
 
@@ -20,12 +22,16 @@ double quantile(std::vector<double> values, double share) {
   return values.at(static_cast<std::size_t>(share * static_cast<double>(values.size())));
 }
 
-Contender::Contender(const verify::Machine& machine, std::function<void()> call)
+Contender::Contender(const verify::Machine& machine, std::function<void()> call,
+                     double burst_seconds)
     : machine_(machine), call_(std::move(call)) {
   call_();
-  const double once = machine.time(call_);
-  calls_ = static_cast<int>(std::clamp<double>(burst_seconds / once, 1, longest_burst));
+  calls_ = calls_in(burst_seconds, machine.time(call_));
 }
+
+Contender::Contender(const verify::Machine& machine, std::function<void()> call,
+                     double burst_seconds, double call_seconds)
+    : machine_(machine), call_(std::move(call)), calls_(calls_in(burst_seconds, call_seconds)) {}
 
 double Contender::run_burst() {
   const double total = machine_.time([&] {
@@ -44,10 +50,9 @@ double Contender::spread() const {
   return (quantile(seconds_, 0.75) - quantile(seconds_, 0.25)) / seconds();
 }
 
-void take_turns(std::vector<Contender>& contenders, int rounds) {
+void take_turns(std::vector<Contender>& contenders, int rounds, double most_seconds) {
   double spent = 0;
-  for (int round = 0; round < rounds && (round < least_rounds || spent < longest_seconds);
-       ++round) {
+  for (int round = 0; round < rounds && (round < least_rounds || spent < most_seconds); ++round) {
     for (std::size_t turn = 0; turn < contenders.size(); ++turn) {
       spent += contenders[round % 2 == 0 ? turn : contenders.size() - 1 - turn].run_burst();
     }

@@ -1,4 +1,4 @@
-// Times calls in turns. docs/performance.md describes the method.
+// Times calls in turns. docs/benchmarks.md describes the method.
 #pragma once
 
 #include <functional>
@@ -16,7 +16,12 @@ double quantile(std::vector<double> values, double share);
 /// Times bursts of back-to-back calls, as an application makes them.
 class Contender {
  public:
-  Contender(const verify::Machine& machine, std::function<void()> call);
+  /// Makes one call to warm up, and a second to see how many fill a burst.
+  Contender(const verify::Machine& machine, std::function<void()> call,
+            double burst_seconds = 3e-3);
+  /// For a call that is warm, and known to take about `call_seconds`.
+  Contender(const verify::Machine& machine, std::function<void()> call, double burst_seconds,
+            double call_seconds);
 
   [[nodiscard]] const std::function<void()>& call() const { return call_; }
 
@@ -37,7 +42,8 @@ class Contender {
   std::vector<double> host_seconds_;
 };
 
-/// Taking turns, in alternating order, gives everyone the same temperature and clocks.
-void take_turns(std::vector<Contender>& contenders, int rounds);
+/// Taking turns, in alternating order, gives everyone the same temperature and clocks. After three
+/// rounds, no other starts once the bursts have taken `most_seconds`.
+void take_turns(std::vector<Contender>& contenders, int rounds, double most_seconds = 4);
 
 }  // namespace polygemm::perf

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
-#include <random>
+#include <utility>
 
+#include "perf/spot_check.hpp"
 #include "verify/exact_number.hpp"
 
 namespace polygemm::perf {
@@ -66,46 +67,30 @@ double available_bytes() {
   return limit;
 }
 
-std::function<double()> badly_scaled_values(unsigned seed) {
-  return [engine = std::mt19937(seed), uniform = std::uniform_real_distribution(-0.5, 0.5),
-          exponent = std::normal_distribution(0.0, 2.0)]() mutable {
-    // Drawn apart, as compilers differ in which factor they evaluate first.
-    const double factor = uniform(engine);
-    return factor * std::exp(exponent(engine));
-  };
+/// `values` has K along its rows, so for B it takes the family's transpose.
+void fill_values(Array& values, const Task& task, Fill fill, Role role) {
+  if (fill != Fill::normal || task.family == nullptr) return values.fill(fill, role);
+  values.fill([family = task.family, role, spread = spread_for(values.shape().element),
+               order = std::max({task.shape.m, task.shape.n, task.shape.k})](const Place& at) {
+    return spread * (role == Role::a
+                         ? family->a(at, order)
+                         : family->b({at.batch, at.col, at.row, at.is_imaginary}, order));
+  });
 }
 
-void fill_randomly(OperandArrays& panel, const verify::Machine& machine,
-                   const std::function<double()>& draw) {
-  const MutableOperand layout = panel.in({});
-  const Format& format = layout.format;
-  if (!format.scaled()) {
-    // Plain integers are spread as a quantiser would spread them.
-    constexpr double largest_in_sigmas = 5;
-    const double spread =
-        is_integer(format.element) ? verify::largest_value(format.element) / largest_in_sigmas : 1;
-    return panel.values.fill([&] { return draw() * spread; });
-  }
-  const Matrix& values = layout.values;
-  Array source(dense(size_bytes(format.element) > 1 ? Element::f32 : Element::bf16, values.rows,
-                     values.cols, values.batch, false));
-  source.fill(draw);
-  source.upload(machine, 1);
-  panel.upload(machine, 1);
-  quantize(machine.queue(), source.in(0), panel.dense_in(0));
-  panel.download(machine);
-}
-
-void fill_exactly(OperandArrays& panel, std::mt19937& engine) {
-  const ScaleEncoding encoding = panel.in({}).format.scale;
-  panel.values.fill([&] { return static_cast<double>(engine() % 3) - 1; });
-  panel.scales.fill([&] {
-    const auto scale = static_cast<double>(1 + engine() % 2);
+/// Powers of two keep the sums exact.
+void fill_scales_exactly(OperandArrays& panel, Role role) {
+  const ScaleEncoding encoding = panel.dense_format().scale;
+  const auto stored = [&](double scale) {
     return encoding == ScaleEncoding::f32
                ? scale
                : static_cast<double>(verify::code_of_scale(encoding, scale));
+  };
+  panel.scales.fill([role, one = stored(1), two = stored(2)](const Place& at) {
+    const std::uint64_t seed = static_cast<std::uint64_t>(role) << 48;
+    return hashed(seed, at.batch, at.row, at.col) % 2 == 0 ? one : two;
   });
-  panel.tensor_scale.fill([] { return 0.5; });
+  panel.tensor_scale.fill([](const Place&) { return 0.5; });
 }
 
 }  // namespace
@@ -133,9 +118,9 @@ Call described_call(const Task& task) {
 }
 
 void require_room(const verify::Machine& machine, const Task& task) {
-  // Beside the originals are a quantiser's source, a peer's substitute and a fetched result. A CPU
-  // also holds the copies that rotate.
-  const double needed = task.bytes() * (machine.queue().platform == Platform::host ? 5 : 3);
+  // A check of scaled operands may hold them on the host. A CPU also holds the copies that rotate,
+  // and a quantiser's source or a peer's substitute.
+  const double needed = task.bytes() * (machine.queue().platform == Platform::host ? 5 : 1);
   const double available = available_bytes();
   if (needed <= available) return;
   throw Error(ErrorCode::memory, "it needs about " + std::to_string(std::llround(needed / 0x1p30)) +
@@ -144,69 +129,66 @@ void require_room(const verify::Machine& machine, const Task& task) {
                                      " are free");
 }
 
-Workload::Workload(const verify::Machine& machine, const Task& task, Fill fill)
+Workload::Workload(const verify::Machine& machine, Task task, Fill fill)
     : machine_(machine),
-      fill_(fill),
-      beta_(task.beta),
-      a_(a_layout(task)),
-      b_(b_layout(task)),
-      d_(d_layout(task)) {
-  if (fill != Fill::small_integers) {
-    const auto values = fill == Fill::normal ? normal_values : badly_scaled_values;
-    fill_randomly(a_, machine, values(1));
-    fill_randomly(b_, machine, values(2));
-    d_.fill(normal_values(3));
-    copies_ = copies_beyond_cache(machine, a_.value_bytes() + b_.value_bytes() + d_.bytes());
-  } else {
-    std::mt19937 engine(1);  // NOLINT(bugprone-random-generator-seed): runs must be comparable.
-    fill_exactly(a_, engine);
-    fill_exactly(b_, engine);
-    d_.fill([&] { return static_cast<double>(engine() % 3) - 1; });
-  }
-  a_.upload(machine, copies_);
-  b_.upload(machine, copies_);
-  d_.upload(machine, copies_);
+      task_(std::move(task)),
+      a_(a_layout(task_)),
+      b_(b_layout(task_)),
+      d_(d_layout(task_)) {
+  refill(fill);
 }
 
-Call Workload::call_of(Copy copy) {
-  return {a_.in(copy), transposed(b_.in(copy)), beta_, d_.in(copy)};
+void Workload::refill(Fill fill) {
+  fill_ = fill;
+  const bool is_exact = fill == Fill::small_integers;
+  copies_ = is_exact
+                ? 1
+                : copies_beyond_cache(machine_, a_.value_bytes() + b_.value_bytes() + d_.bytes());
+  fill_operand(a_, Role::a);
+  fill_operand(b_, Role::b);
+  d_.fill(is_exact || is_integer(task_.output) ? Fill::small_integers : Fill::normal, Role::c);
+  d_.upload(machine_, copies_);
+}
+
+void Workload::fill_operand(OperandArrays& panel, Role role) {
+  const Format format = panel.dense_format();
+  if (!format.scaled() || fill_ == Fill::small_integers) {
+    fill_values(panel.values, task_, fill_, role);
+    if (format.scaled()) fill_scales_exactly(panel, role);
+    return panel.upload(machine_, copies_);
+  }
+  const Matrix& values = panel.values.shape();
+  Array source(dense(size_bytes(format.element) > 1 ? Element::f32 : Element::bf16, values.rows,
+                     values.cols, values.batch, false));
+  fill_values(source, task_, fill_, role);
+  source.upload(machine_, 1);
+  panel.upload_quantized(machine_, source.in(0), copies_);
+}
+
+Call Workload::call_of(std::size_t copy) {
+  return {a_.in(copy), transposed(b_.in(copy)), task_.beta, d_.in(copy)};
 }
 
 Call Workload::next() { return call_of(next_copy_++ % copies_); }
 
-verify::Verdict Workload::judge(const std::function<void(const Call&)>& multiply,
-                                const Plan& chosen, bool equality) {
+verify::Verdict Workload::check(const Multiply& multiply, const Plan& chosen) {
   const Call call = call_of(0);
-  // The oracle takes about a second for this many terms.
-  constexpr double most_terms = 1 << 24;
-  const auto samples_per_axis = static_cast<std::int64_t>(
-      std::clamp(std::sqrt(most_terms / static_cast<double>(call.a.values.cols)), 3.0, 32.0));
-  d_.upload(machine_, 1);
-  multiply(call);
-  std::vector<std::byte> bytes(d_.bytes());
-  machine_.copy(bytes.data(), call.d.data, bytes.size());
-  Matrix result = call.d;
-  result.data = bytes.data();
-  const Call host = call_of(std::nullopt);
-  return verify::judge({1, host.a, host.b, beta_, host.d, result}, chosen,
-                       {equality, samples_per_axis});
-}
-
-double Workload::worst_error_of(const std::function<void(const Call&)>& multiply,
-                                const Plan& formats) {
-  return judge(multiply, formats, false).worst_error;
-}
-
-verify::Verdict Workload::check(const Options& options) {
-  const Call call = call_of(0);
-  const Plan chosen = plan(machine_.queue(), call.a, call.b, call.d, options);
   // Scales that the call finds for itself need not be powers of two, so their products round.
   const bool finds_scales = (chosen.a_format.scaled() && chosen.a_format != call.a.format) ||
                             (chosen.b_format.scaled() && chosen.b_format != call.b.format);
-  const bool exact = fill_ == Fill::small_integers && !finds_scales && beta_ == std::rint(beta_);
-  return judge(
-      [&](const Call& own) { gemm(machine_.queue(), 1, own.a, own.b, own.beta, own.d, options); },
-      chosen, exact);
+  const bool exact =
+      fill_ == Fill::small_integers && !finds_scales && call.beta == std::rint(call.beta);
+  // This also wipes out the results of earlier calls, which would pass for this one's.
+  d_.upload(machine_, 1);
+  multiply(call);
+  return spot_check(machine_, {a_, b_, call.beta, d_, call.d}, chosen, exact);
+}
+
+verify::Verdict Workload::check(const Options& options) {
+  const Queue queue = machine_.queue();
+  const Call call = call_of(0);
+  return check([&](const Call& own) { gemm(queue, 1, own.a, own.b, own.beta, own.d, options); },
+               plan(queue, call.a, call.b, call.d, options));
 }
 
 }  // namespace polygemm::perf

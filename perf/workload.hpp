@@ -1,4 +1,4 @@
-// The matrices of one benchmark row, in enough copies that no call finds its data in cache.
+// The matrices of one benchmark case, in enough copies that no call finds its data in cache.
 #pragma once
 
 #include <cstddef>
@@ -8,6 +8,7 @@
 #include <string>
 
 #include "perf/arrays.hpp"
+#include "perf/families.hpp"
 #include "verify/oracle.hpp"
 
 namespace polygemm::perf {
@@ -37,6 +38,7 @@ struct Task {
   /// Keeps the operands in this format, so that each call rounds them. Otherwise they are stored in
   /// their own, except that tf32 is stored as f32, as its users hold it.
   std::optional<Format> stored{};
+  const Family* family = nullptr;  ///< Takes the place of normal data in A and B.
 
   [[nodiscard]] bool is_sparse() const { return a_format.sparse() || b_format.sparse(); }
   /// A sparse operand's zeros count.
@@ -59,32 +61,30 @@ Call described_call(const Task& task);
 /// promise the memory and then end the process.
 void require_room(const verify::Machine& machine, const Task& task);
 
-enum class Fill : std::uint8_t {
-  normal,
-  badly_scaled,  ///< (uniform - 0.5) exp(2 normal), for formats with the range of f32 or more.
-  small_integers,
-};
-
 class Workload {
  public:
-  Workload(const verify::Machine& machine, const Task& task, Fill fill);
+  using Multiply = std::function<void(const Call&)>;
+
+  Workload(const verify::Machine& machine, Task task, Fill fill);
+
+  /// Puts other numbers in the same memory. Small integers are for checks, and get one copy.
+  void refill(Fill fill);
 
   /// The next copy's matrices.
   Call next();
 
   /// Restores C, makes one call, and judges samples of its result.
   verify::Verdict check(const Options& options);
-  /// The same for another library's call, of which only the error is of interest.
-  double worst_error_of(const std::function<void(const Call&)>& multiply, const Plan& formats);
+  /// The same for any way to multiply, by the formats and the bound of `chosen`.
+  verify::Verdict check(const Multiply& multiply, const Plan& chosen);
 
  private:
-  [[nodiscard]] Call call_of(Copy copy);
-  verify::Verdict judge(const std::function<void(const Call&)>& multiply, const Plan& chosen,
-                        bool equality);
+  [[nodiscard]] Call call_of(std::size_t copy);
+  void fill_operand(OperandArrays& panel, Role role);
 
   const verify::Machine& machine_;
-  Fill fill_;
-  double beta_;
+  Task task_;
+  Fill fill_ = Fill::normal;
   OperandArrays a_;  ///< Both with K along their rows.
   OperandArrays b_;
   Array d_;

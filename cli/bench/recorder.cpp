@@ -40,7 +40,8 @@ Json to_json(const Case& item) {
             {"sparse", item.task.is_sparse()},
             {"out_format", product.out_format},
             {"layout", product.layout},
-            {"beta", product.beta}};
+            {"beta", product.beta},
+            {"data", product.data}};
   add_if_known(json, "stored_format", product.stored_format);
   add_if_known(json, "named_emulation", product.emulation);
   add_if_known(json, "named_kernel", product.kernel);
@@ -62,7 +63,7 @@ std::string interim_path_for(const std::string& path) {
 }  // namespace
 
 Recorder::Recorder(std::string path, const DeviceInfo& device, const verify::Machine& machine,
-                   const perf::Sensors* sensors)
+                   const perf::Peer* peer, const perf::Sensors* sensors)
     : path_(std::move(path)),
       results_{{"version", results_version},
                {"library", version()},
@@ -73,6 +74,7 @@ Recorder::Recorder(std::string path, const DeviceInfo& device, const verify::Mac
                {"processors", device.processors},
                {"memory_bytes", device.memory_bytes}} {
   add_if_known(results_, "runtime", machine.runtime());
+  if (peer != nullptr) results_["peer_libraries"] = peer->name();
   if (sensors != nullptr) {
     add_if_known(results_, "driver", sensors->driver());
     add_if_known(results_, "power_limit_watts", sensors->power_limit_watts());
@@ -104,9 +106,10 @@ void Recorder::add(const Case& item, const perf::Measurement& measured) {
   add_load(json, "", measured.load);
   if (measured.peer) {
     json["peer"] = measured.peer->name;
+    json["peer_routine"] = measured.peer->routine;
     json["peer_tflops"] = measured.peer->tflops;
     json["peer_spread"] = measured.peer->spread;
-    add_if_known(json, "peer_worst_error", measured.peer->worst_error);
+    if (measured.peer->worst_error) json["peer_worst_error"] = *measured.peer->worst_error;
     add_load(json, "peer_", measured.peer->load);
   }
   results_["rows"].push_back(json);
@@ -134,9 +137,8 @@ void Recorder::save_if_due() {
   const Clock::time_point start = Clock::now();
   if (interim_.empty() || start < due_) return;
   save(interim_);
-  // Thousands of cases take longer to write than one takes to time.
-  const Clock::duration spent = Clock::now() - start;
-  if (spent > std::chrono::milliseconds(50)) due_ = start + 10 * spent;
+  // Hundreds of cases take a good part as long to write as one takes to time.
+  due_ = start + 50 * (Clock::now() - start);
 }
 
 void Recorder::finish(bool has_succeeded) {

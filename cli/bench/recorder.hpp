@@ -15,9 +15,9 @@ namespace polygemm::cli {
 /// meanwhile go to another beside it.
 class Recorder {
  public:
-  /// An empty path records nothing. `sensors` may be null.
+  /// An empty path records nothing. `peer` and `sensors` may be null.
   Recorder(std::string path, const DeviceInfo& device, const verify::Machine& machine,
-           const perf::Sensors* sensors);
+           const perf::Peer* peer, const perf::Sensors* sensors);
 
   void add(const Case& item, const perf::Measurement& measured);
   void add(const Case& item, const perf::QuantizeMeasurement& measured);

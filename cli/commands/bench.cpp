@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <new>
-#include <numeric>
 #include <optional>
 
 #include "cli/bad_input.hpp"
 #include "cli/bench/baseline.hpp"
 #include "cli/bench/recorder.hpp"
+#include "cli/bench/summary.hpp"
 #include "cli/cases.hpp"
 #include "cli/progress.hpp"
 #include "perf/turns.hpp"
@@ -20,6 +19,7 @@ namespace {
 void print_start(const Case& item) {
   fmt::print("{:8} {:20} {:12} ", item.task.shape.group, spell_shape(item.task.shape),
              item.product.format);
+  if (item.task.family != nullptr) fmt::print("{:12} ", item.product.data);
 }
 
 void print_case(const Case& item, const perf::Measurement& measured) {
@@ -30,12 +30,15 @@ void print_case(const Case& item, const perf::Measurement& measured) {
     fmt::print("  peer {:6.4g}  ratio {:.3f}{}", measured.peer->tflops,
                measured.tflops / measured.peer->tflops,
                measured.peer->substitute.empty() ? "" : " to " + measured.peer->substitute);
+    fmt::print(" ({})", measured.peer->routine);
   }
   if (measured.load.watts > 0) fmt::print("  {:.0f} W", measured.load.watts);
-  if (measured.plan.emulation != Emulation::off) {
-    fmt::print("  by {}", to_string(measured.plan.emulation));
-    if (measured.peer && measured.peer->worst_error > 0)
-      fmt::print(", with {:.2f} of its error", measured.worst_error / measured.peer->worst_error);
+  const bool emulates = measured.plan.emulation != Emulation::off;
+  if (emulates) fmt::print("  by {}", to_string(measured.plan.emulation));
+  if (emulates || item.task.family != nullptr) {
+    fmt::print("  error {:.1e}", measured.worst_error);
+    if (measured.peer && measured.peer->worst_error)
+      fmt::print(", peer's {:.1e}", *measured.peer->worst_error);
   }
   fmt::print("{}\n", measured.failure.empty() ? "" : "  WRONG: " + measured.failure);
 }
@@ -44,6 +47,8 @@ class Bench {
  public:
   Bench(const BenchArguments& arguments, const Choices& choices)
       : arguments_(arguments), device_(timed_device_of(choices)) {
+    if (!(timed_seconds() > 0 && timed_seconds() <= 600))
+      bad_input("--seconds is {}, but must be above 0 and at most 600", timed_seconds());
     if (!arguments.baseline.empty()) baseline_.emplace(arguments.baseline, device_);
     cases_ = cases_of(arguments, choices,
                       baseline_ ? baseline_->products() : usual_products(is_on_the_cpu(device_)));
@@ -52,6 +57,8 @@ class Bench {
       if (is_on_the_cpu(device_)) item.options.backend = device_.backend;
       if (arguments.quantize && item.task.is_sparse())
         bad_input("'{}' is sparse, and --quantize times dense formats", item.product.format);
+      if (arguments.quantize && item.task.family != nullptr)
+        bad_input("the data is '{}', and --quantize times normal data", item.product.data);
       compared_ += baseline_ && baseline_->has(item) ? 1 : 0;
     }
     if (baseline_ && compared_ == 0)
@@ -63,9 +70,12 @@ class Bench {
   }
 
   int run() {
-    Recorder recorder(arguments_.output, device_, *machine_, sensors_.get());
-    fmt::print("Measured on {}{}\n", device_.name,
-               peer_ && is_on_the_cpu(device_) ? ", beside " + peer_->name() : "");
+    Recorder recorder(arguments_.output, device_, *machine_, peer_.get(), sensors_.get());
+    fmt::print("Measured on {}{}\n", device_.name, peer_ ? ", beside " + peer_->name() : "");
+    if (baseline_ && !baseline_->has_peer(peer_->name()))
+      fmt::print(
+          "The baseline does not name this peer, so a case drops only if its own speed falls "
+          "too\n");
     if (!recorder.interim_path().empty())
       fmt::print("Until the run succeeds, its cases are kept in {}\n", recorder.interim_path());
     std::vector<std::string> skipped;
@@ -88,6 +98,10 @@ class Bench {
   }
 
  private:
+  [[nodiscard]] double timed_seconds() const {
+    return arguments_.seconds.value_or(perf::usual_timed_seconds);
+  }
+
   /// Gives the reason if the case does not fit the memory, the kernels or the peer.
   std::optional<std::string> attempt(const Case& item, Recorder& recorder) {
     try {
@@ -107,24 +121,26 @@ class Bench {
   }
 
   void time_product(const Case& item, Recorder& recorder) {
-    const auto measure = [&] {
+    const auto measure = [&](double seconds) {
       const Progress progress = progress_of(item);
       return perf::measure(*machine_, item.task, item.options,
-                           {peer_.get(), sensors_.get(), !arguments_.no_energy});
+                           {peer_.get(), sensors_.get(), arguments_.energy, seconds});
     };
-    perf::Measurement measured = measure();
-    // Among hundreds of cases, one will be unlucky.
-    if (baseline_ && measured.failure.empty() && baseline_->drop_of(item, measured)) {
-      measured = measure();
-      if (const auto drop = baseline_->drop_of(item, measured)) drops_.push_back(*drop);
+    perf::Measurement measured = measure(timed_seconds());
+    const auto drop = [&] { return baseline_->drop_of(item, measured, peer_->name()); };
+    // Among hundreds of cases, one will be unlucky, so it gets a second and steadier timing.
+    if (baseline_ && measured.failure.empty() && drop()) {
+      constexpr double steady_seconds = 0.5;
+      measured = measure(std::max(timed_seconds(), steady_seconds));
+      if (const auto words = drop()) drops_.push_back(*words);
     }
     recorder.add(item, measured);
     print_case(item, measured);
     is_right_ = is_right_ && measured.failure.empty();
     misses_.push_back(std::abs(measured.plan.predicted_seconds / measured.seconds - 1));
-    if (measured.peer) {
-      log_ratios_[item.task.shape.group + " " + kind_of(item)].push_back(
-          std::log(measured.tflops / measured.peer->tflops));
+    if (measured.peer && measured.failure.empty()) {
+      summary_.add(item, measured.tflops / measured.peer->tflops,
+                   !measured.peer->substitute.empty());
     }
   }
 
@@ -149,10 +165,7 @@ class Bench {
   }
 
   void print_summary(std::size_t skipped) const {
-    for (const auto& [group, logs] : log_ratios_) {
-      const double mean = std::reduce(logs.begin(), logs.end()) / static_cast<double>(logs.size());
-      fmt::print("{}: {:.3f} times the peer, as a geometric mean\n", group, std::exp(mean));
-    }
+    summary_.print();
     if (misses_.size() >= 10 && !is_on_the_cpu(device_)) {
       fmt::print("Half of the predicted times are within {:.1f}%, and nine in ten within {:.1f}%\n",
                  100 * perf::quantile(misses_, 0.5), 100 * perf::quantile(misses_, 0.9));
@@ -174,7 +187,7 @@ class Bench {
 
   int compared_ = 0;
   bool is_right_ = true;
-  std::map<std::string, std::vector<double>> log_ratios_;
+  Summary summary_;
   std::vector<double> misses_;
   std::vector<std::string> drops_;
 };

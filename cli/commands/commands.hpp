@@ -82,6 +82,7 @@ struct BenchArguments {
   std::vector<std::string> shapes;
   std::vector<std::string> groups;
   std::vector<std::string> formats;
+  std::vector<std::string> data;
   std::string stored_format;
   std::string layout;
   double beta = 0;
@@ -89,7 +90,8 @@ struct BenchArguments {
   std::optional<int> first;
   bool peer = false;
   bool quantize = false;
-  bool no_energy = false;
+  bool energy = false;
+  std::optional<double> seconds;
   std::string baseline;
   std::string output;
 

@@ -46,7 +46,7 @@ void add_products(const ReportArguments& arguments, const Choices& choices,
                   report::Comparison& comparison) {
   BenchArguments flags = arguments.products;
   const bool names_any = flags.names_shapes() || !flags.formats.empty() || flags.first ||
-                         flags.beta != 0 ||
+                         flags.beta != 0 || !flags.data.empty() ||
                          !(flags.stored_format + flags.layout + choices.accuracy +
                            choices.emulation + choices.out_format)
                               .empty();

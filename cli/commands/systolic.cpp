@@ -38,8 +38,8 @@ Stepped step_random(const Chip& chip, const systolic::Product& product, const st
   perf::Array b = dense(Element::f32, product.k, product.n);
   perf::Array by_steps = dense(product.output, product.m, product.n);
   perf::Array at_once = dense(product.output, product.m, product.n);
-  a.fill(perf::normal_values(1));
-  b.fill(perf::normal_values(2));
+  a.fill(perf::Fill::normal, perf::Role::a);
+  b.fill(perf::Fill::normal, perf::Role::b);
   const Options options{
       .a_format = product.a, .b_format = product.b, .backend = "systolic", .target = target};
   gemm(Queue::host(), 1, a.in({}), b.in({}), 0, at_once.in({}), options);

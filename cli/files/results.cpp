@@ -80,7 +80,7 @@ CaseResult case_from(const Fields& item) {
                               item.place),
                       item.text("format"), item.text("out_format"), item.text("stored_format"),
                       item.text("layout"), item.text("accuracy"), item.text("named_emulation"),
-                      item.text("named_kernel"), item.signed_number("beta")},
+                      item.text("named_kernel"), item.signed_number("beta"), item.text("data")},
           .kernel = item.text("kernel"),
           .emulation = item.text("emulation"),
           .peak_format = item.text("peak_format"),
@@ -125,6 +125,7 @@ Results read_results(const std::string& path) {
       top.text("library"),   top.text("driver"),         top.text("runtime"),
       top.text("date"),      top.number("processors"),   top.number("power_limit_watts"),
       top.truth("complete"), top.list("skipped").size(), {}};
+  results.peer_libraries = top.text("peer_libraries");
   for (const json& item : top.list("rows"))
     results.cases.push_back(
         case_from({item, fmt::format("'{}' case {}", path, results.cases.size() + 1)}));

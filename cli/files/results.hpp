@@ -43,6 +43,7 @@ struct Results {
   bool is_complete = true;
   std::size_t skipped = 0;
   std::vector<CaseResult> cases;
+  std::string peer_libraries{};
 };
 
 Results read_results(const std::string& path);

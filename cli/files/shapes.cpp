@@ -38,6 +38,7 @@ constexpr auto known_columns = std::to_array<std::string_view>({
     "beta",
     "accuracy",
     "emulation",
+    "data",
 });
 
 /// The first name of the column that a heading stands for, or else the heading.
@@ -184,7 +185,7 @@ std::vector<Product> listed_products(const Sheet& sheet, const std::string& path
     products.push_back({cells.shape(cells.text("group").empty() ? "custom" : cells.text("group")),
                         cells.formats(), cells.word("out_format"), cells.word("stored_format"),
                         cells.layout(), cells.word("accuracy"), cells.word("emulation"), "",
-                        cells.beta()});
+                        cells.beta(), cells.word("data")});
     try {
       case_of(products.back());
     } catch (const std::runtime_error& error) {

@@ -2,10 +2,12 @@
 
 import gzip
 import json
+import math
 import os
 import signal
 import subprocess
 import unittest
+from pathlib import Path
 
 from command import CommandTest
 
@@ -150,16 +152,41 @@ class Results(BenchTest):
     def test_a_gpu_s_driver_clocks_and_energy(self):
         both = f"{MOCK} {os.environ['POLYGEMM_MOCK_SENSORS']}"
         line = "bench --backend hip --shape 8x8x8 --format f32 -o r.json"
-        self.run_command(line, LD_PRELOAD=both)
+        self.run_command(f"{line} --energy", LD_PRELOAD=both)
         results = self.results()
         self.assertEqual((results["driver"], results["power_limit_watts"]), ("12.34", 700))
         self.assertRegex(results["runtime"], r"HIP \d+\.\d+")
         self.assertEqual(self.rows("clock_mhz", "memory_clock_mhz"), [(1500, 2600)])
         self.assertLessEqual({"joules", "watts"}, results["rows"][0].keys())
-        self.run_command(f"{line} --no-energy", LD_PRELOAD=both)
-        self.assertNotIn("joules", self.results()["rows"][0])
+        for flag in ("", "--no-energy"):
+            self.run_command(f"{line} {flag}", LD_PRELOAD=both)
+            self.assertNotIn("joules", self.results()["rows"][0])
+            self.assertEqual(self.rows("clock_mhz", "checked"), [(1500, True)])
 
-    def test_it_goes_on_past_a_row_that_does_not_fit(self):
+    def test_data_from_a_column_or_from_flags(self):
+        (self.folder / "s.csv").write_text("m,n,k,format,data\n9,9,9,f32,Identity\n9,9,9,f32,\n")
+        self.bench("--shapes s.csv -o r.json")
+        self.assertEqual(self.rows("data", "checked"), [("identity", True), ("normal", True)])
+        exact, rounded = (error for (error,) in self.rows("worst_error"))
+        self.assertEqual(exact, 0)
+        self.assertGreater(rounded, 0)
+        self.bench("--shapes s.csv --first 1 --data kernel --data stencil -o r.json")
+        self.assertEqual(self.rows("data"), [("kernel",), ("stencil",)])
+        self.assert_rejected("bench --data nice -o d.npy", "use one of normal, orthogonal")
+        self.assert_rejected("bench --data kernel --quantize", "normal data")
+
+    def test_the_manual_describes_every_family(self):
+        self.bench("--shape 20x9x30 --format f64 --data all --seconds 0.001 -o r.json")
+        manual = (Path(__file__).parents[2] / "docs/benchmarks.md").read_text()
+        self.assertGreater(len(self.rows()), 13)
+        for (name,) in self.rows("data"):
+            self.assertIn(f"| `{name}` |", manual)
+
+    def test_the_time_must_be_positive(self):
+        for seconds in ("0", "-1", "nan", "1e9"):
+            self.assert_rejected(f"bench --seconds {seconds} -o d.npy", "--seconds")
+
+    def test_it_goes_on_past_a_case_that_does_not_fit(self):
         huge = "--shape 3000000x3000000x8"
         self.assertIn("1 of 2 cases", self.bench(f"{huge} --shape 8x8x8 -o r.json").stdout)
         self.assertEqual(self.rows("m"), [(8,)])
@@ -167,14 +194,14 @@ class Results(BenchTest):
         self.assert_rejected(f"bench {huge} -o d.npy", "no product could be timed")
 
     def interrupt(self, how):
-        """After its first row. The rest would take minutes."""
+        """After its first case. The rest would take minutes."""
         (self.folder / "s.csv").write_text("m,n,k\n8,8,8\n" + "300,300,300\n" * 2000)
         line = [self.command, "bench", "--backend", "cpu", "--shapes", "s.csv", "-o", "r.json"]
         with subprocess.Popen(line, cwd=self.folder, stdout=subprocess.PIPE, text=True) as process:
             next(said for said in process.stdout if "8x8x8" in said)
             process.send_signal(how)
 
-    def test_finished_rows_outlast_an_interruption_and_so_does_an_earlier_file(self):
+    def test_finished_cases_outlast_an_interruption_and_so_does_an_earlier_file(self):
         self.interrupt(signal.SIGTERM)
         earlier = self.results()
         self.assertEqual((earlier["complete"], earlier["rows"][0]["m"]), (False, 8))
@@ -188,15 +215,39 @@ class Results(BenchTest):
         self.assertFalse((self.folder / "r.partial-2.json").exists())
 
 
-class Baseline(BenchTest):
+class WithPeer(BenchTest):
     def setUp(self):
         super().setUp()
         if "cpu" not in [device["backend"] for device in self.json_of("info")["devices"]]:
             self.skipTest("needs a BLAS")
+
+
+class Summary(WithPeer):
+    def test_each_group_has_its_mean_percentile_and_worst_case(self):
+        cases = [f"many,{m},8,8,f32,{('nn', 'tn')[m % 2]}" for m in range(1, 26)]
+        cases += ["few,9,9,9,f64,nn", "few,9,9,9,bf16,nn"]
+        (self.folder / "s.csv").write_text("\n".join(["group,m,n,k,format,layout", *cases]))
+        said = self.bench("--shapes s.csv --peer --seconds 0.001 -o r.json").stdout
+        lines = {tuple(line.split()[:2]): line.split()[2:] for line in said.splitlines()}
+        ratios = [(ours / peer, m) for ours, peer, m in self.rows("tflops", "peer_tflops", "m")]
+        # The peer has no bf16, so that ratio is to another product, and stays out of the whole.
+        for key, count in [(("many", "f32"), 25), (("all", "all"), 26)]:
+            own = sorted(ratios[:count])
+            mean = math.prod(ratio for ratio, _ in own) ** (1 / count)
+            for printed, figure in zip(lines[key], [count, mean, own[1][0], own[0][0]]):
+                self.assertAlmostEqual(float(printed), figure, delta=6e-4)
+            self.assertTrue(lines[key][4].startswith(f"{own[0][1]}x"), lines[key])
+        self.assertEqual(lines["few", "bf16"][0], "1")
+        self.assertEqual(set(self.rows("peer_routine")), {("gemm",)})
+
+
+class Baseline(WithPeer):
+    def setUp(self):
+        super().setUp()
         self.bench("--shape 9x9x9 --shape 20x8x8 --format f32 --layout nt --peer -o r.json")
 
     def pretend(self, factor, spread=0):
-        """Changes the first row's ratio by far more than any machine's noise could."""
+        """Changes the first case's ratio by far more than any machine's noise could."""
         results = self.results()
         results["rows"][0] |= {"tflops": factor * results["rows"][0]["tflops"], "spread": spread}
         results["rows"][1]["tflops"] /= 1e6
@@ -215,6 +266,27 @@ class Baseline(BenchTest):
         for factor, spread in [(1e-6, 0), (1e6, 1e12)]:
             self.pretend(factor, spread)
             self.assertIn("0 of the 2 cases", self.bench("--baseline old.json").stdout)
+
+    def test_against_another_peer_the_speed_itself_must_drop_too(self):
+        old = self.pretend(1e-6)
+        old["rows"][0]["peer_tflops"] /= 1e12
+        (self.folder / "old.json").write_text(json.dumps(old))
+        self.assertIn("DROPPED 9x9x9", self.bench("--baseline old.json", 1).stdout)
+        del old["peer_libraries"]
+        (self.folder / "old.json").write_text(json.dumps(old))
+        self.bench("--baseline old.json -o old.json")
+        self.assertIn("peer_libraries", self.results("old.json"))
+        old["rows"][0]["tflops"] *= 1e12
+        (self.folder / "old.json").write_text(json.dumps(old))
+        self.assertIn("DROPPED 9x9x9", self.bench("--baseline old.json", 1).stdout)
+
+    def test_its_data_is_timed_again_and_is_not_taken_for_other_data(self):
+        self.bench("--shape 9x9x9 --shape 8x8x8 --format f32 --data kernel --peer -o r.json")
+        self.pretend(1e-6)
+        self.bench("--baseline old.json -o r.json")
+        self.assertEqual(self.rows("data"), [("kernel",)] * 2)
+        line = "bench --backend cpu --baseline old.json --data normal"
+        self.assert_rejected(line, "none of these products")
 
     def test_it_must_have_something_to_compare(self):
         line = "bench --backend cpu --baseline old.json -o d.npy"

@@ -11,3 +11,7 @@ polygemm_add_tests(sensor_tests sensors_test.cpp)
 target_link_libraries(sensor_tests PRIVATE polygemm_perf mock_nvml mock_amd_smi)
 target_link_options(sensor_tests PRIVATE LINKER:--no-as-needed)
 polygemm_register(sensors sensor_tests)
+
+polygemm_add_tests(benchmark_tests peer_test.cpp workload_test.cpp)
+target_link_libraries(benchmark_tests PRIVATE polygemm_perf)
+polygemm_register(benchmark benchmark_tests)

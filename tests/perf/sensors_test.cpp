@@ -47,7 +47,7 @@ TEST(Sensors, EnergyIsCountedBetweenStepsOfTheCounter) {
   };
   EXPECT_EQ(observed(true).joules, 0.25);
   EXPECT_EQ(observed(false).joules, 0);
-  EXPECT_EQ(sensors.calls, 100);
+  EXPECT_EQ(sensors.calls, 20);
   sensors.has_a_counter = false;
   EXPECT_EQ(observed(true).clock_mhz, 1000);
   EXPECT_EQ(sensors.calls, 100);

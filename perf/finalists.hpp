@@ -1,0 +1,19 @@
+// Picks, among a dozen routines of the peer, the one or two that deserve the timed rounds.
+#pragma once
+
+#include <vector>
+
+#include "perf/peer.hpp"
+
+namespace polygemm::perf {
+
+struct Finalist {
+  Routine routine;
+  double seconds;  ///< Roughly, for one call.
+};
+
+/// The fastest comes first. There are none if every routine refuses the product.
+std::vector<Finalist> finalists_among(const verify::Machine& machine, std::vector<Routine> routines,
+                                      Workload& workload);
+
+}  // namespace polygemm::perf
