@@ -41,6 +41,25 @@ void store_component(const Matrix& line, std::int64_t index, double value) {
   verify::write(line, 0, 0, index, value);
 }
 
+/// Writes the components from `begin` to `end` of a piece that starts at the array's `first`. The
+/// descriptions are copies, as threads that shared a cache line with a busy stack would stall.
+void evaluate_range(const Formula& formula, const Matrix shape, const Matrix piece,
+                    std::int64_t first, std::int64_t begin, std::int64_t end) {
+  const bool has_two_parts = is_complex(shape.element);
+  const bool down = shape.row_stride == 1 && shape.col_stride >= shape.rows;
+  const std::int64_t leading =
+      std::max<std::int64_t>(down ? shape.col_stride : shape.row_stride, 1);
+  for (std::int64_t index = begin; index < end; ++index) {
+    const std::int64_t element = has_two_parts ? (first + index) / 2 : first + index;
+    const std::int64_t batch = shape.batch > 1 ? element / shape.batch_stride : 0;
+    const auto [outer, inner] = std::div(element - batch * shape.batch_stride, leading);
+    const Place place{batch, down ? inner : outer, down ? outer : inner,
+                      has_two_parts && index % 2 == 1};
+    const bool is_padding = place.row >= shape.rows || place.col >= shape.cols;
+    store_component(piece, index, is_padding ? 0 : formula(place));
+  }
+}
+
 }  // namespace
 
 void Array::fill(Fill fill, Role role) {
@@ -59,25 +78,13 @@ void Array::evaluate(std::span<std::byte> piece, std::size_t first_byte) const {
   // A multiple of eight, so that no two threads share a byte.
   constexpr std::int64_t components_per_task = 1 << 14;
   const Element component = component_of(shape_.element);
-  const std::int64_t parts = is_complex(shape_.element) ? 2 : 1;
   const std::int64_t first = static_cast<std::int64_t>(first_byte) * 8 / size_bits(component);
   const std::int64_t count = std::ssize(piece) * 8 / size_bits(component);
   const Matrix line{piece.data(), component, 1, count, 0, 1};
-  const bool down = shape_.row_stride == 1 && shape_.col_stride >= shape_.rows;
-  const std::int64_t leading =
-      std::max<std::int64_t>(down ? shape_.col_stride : shape_.row_stride, 1);
   const std::int64_t tasks = (count + components_per_task - 1) / components_per_task;
   core::parallel_for(Queue::host(), tasks, [&](std::int64_t task) {
-    const std::int64_t end = std::min(count, (task + 1) * components_per_task);
-    for (std::int64_t index = task * components_per_task; index < end; ++index) {
-      const std::int64_t element = parts == 2 ? (first + index) / 2 : first + index;
-      const std::int64_t batch = shape_.batch > 1 ? element / shape_.batch_stride : 0;
-      const auto [outer, inner] = std::div(element - batch * shape_.batch_stride, leading);
-      const Place place{batch, down ? inner : outer, down ? outer : inner,
-                        parts == 2 && index % 2 == 1};
-      const bool is_padding = place.row >= shape_.rows || place.col >= shape_.cols;
-      store_component(line, index, is_padding ? 0 : formula_(place));
-    }
+    evaluate_range(formula_, shape_, line, first, task * components_per_task,
+                   std::min(count, (task + 1) * components_per_task));
   });
 }
 

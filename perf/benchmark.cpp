@@ -121,8 +121,11 @@ Measurement measure(const verify::Machine& machine, const Task& task, Options op
   const double rounds = std::max<double>(timed_rounds, instruments.timed_seconds / burst_seconds);
   take_turns(contenders, static_cast<int>(rounds), instruments.timed_seconds);
 
+  const auto seconds_of = [&](const Contender& contender) {
+    return contender.seconds_beside(contenders.front());
+  };
   const auto fill_in = [&](auto& figures, const Contender& contender) {
-    figures.tflops = task.operations() / contender.seconds() / 1e12;
+    figures.tflops = task.operations() / seconds_of(contender) / 1e12;
     figures.spread = contender.spread();
     if (instruments.sensors == nullptr) return;
     figures.load = observe(machine, *instruments.sensors, contender.call(), contender.seconds(),
@@ -133,7 +136,7 @@ Measurement measure(const verify::Machine& machine, const Task& task, Options op
   fill_in(result, contenders.front());
   if (!opponent.finalists.empty()) {
     const auto fastest =
-        std::ranges::min_element(contenders.begin() + 1, contenders.end(), {}, &Contender::seconds);
+        std::ranges::min_element(contenders.begin() + 1, contenders.end(), {}, seconds_of);
     const Routine& winner = opponent.finalists[fastest - contenders.begin() - 1].routine;
     result.peer = {.name = winner.library + opponent.remark,
                    .routine = winner.name,

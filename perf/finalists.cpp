@@ -50,8 +50,8 @@ std::vector<Finalist> screened(const verify::Machine& machine, std::vector<Routi
     const double on_device = seconds - enqueuing.count();
     if (on_device > 4 * best) wasted += on_device;
     if (on_device > std::max(1.5 * best, long_call_seconds)) continue;
-    for (int again = on_device > long_call_seconds ? 1 : 2; again > 0; --again)
-      seconds = std::min(seconds, timed_call());
+    const int repeats = on_device < long_call_seconds ? 2 : on_device < 0.95 * seconds ? 1 : 0;
+    for (int repeat = 0; repeat < repeats; ++repeat) seconds = std::min(seconds, timed_call());
     best = std::min(best, seconds);
     field.push_back({std::move(routine), seconds});
   }
@@ -77,9 +77,9 @@ std::vector<Finalist> finalists_among(const verify::Machine& machine, std::vecto
     contenders.emplace_back(
         machine, [&] { each.routine.run(workload.next()); }, burst_seconds, each.seconds);
   }
-  take_turns(contenders, 3);
+  take_turns(contenders, 7, 30 * burst_seconds);
   for (std::size_t index = 0; index < field.size(); ++index)
-    field[index].seconds = contenders[index].seconds();
+    field[index].seconds = contenders[index].seconds_beside(contenders.front());
   // Short timings are noisy, so a close second goes on too.
   keep_fastest(field, 2, 1.05, 0);
   return field;

@@ -46,6 +46,14 @@ double Contender::run_burst() {
 
 double Contender::seconds() const { return quantile(seconds_, 0.5); }
 double Contender::host_seconds() const { return quantile(host_seconds_, 0.5); }
+
+double Contender::seconds_beside(const Contender& other) const {
+  std::vector<double> ratios(seconds_.size());
+  for (std::size_t round = 0; round < ratios.size(); ++round)
+    ratios[round] = seconds_[round] / other.seconds_.at(round);
+  return other.seconds() * quantile(ratios, 0.5);
+}
+
 double Contender::spread() const {
   return (quantile(seconds_, 0.75) - quantile(seconds_, 0.25)) / seconds();
 }

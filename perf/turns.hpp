@@ -31,6 +31,9 @@ class Contender {
   /// Medians, for one call.
   [[nodiscard]] double seconds() const;
   [[nodiscard]] double host_seconds() const;
+  /// The median of `other`, with which it took turns, times the median of their ratios round by
+  /// round. Unlike a ratio of two medians, that is steady while the clock drifts.
+  [[nodiscard]] double seconds_beside(const Contender& other) const;
   /// The range of the middle half of the bursts, over their median.
   [[nodiscard]] double spread() const;
 

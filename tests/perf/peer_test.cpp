@@ -5,6 +5,7 @@
 #include <set>
 
 #include "perf/finalists.hpp"
+#include "perf/turns.hpp"
 #include "tests/support/support.hpp"
 
 namespace polygemm::test {
@@ -106,6 +107,19 @@ TEST(Peer, TheFastestRoutinesAreFinalistsAndAHopelessOneIsCalledOnce) {
   EXPECT_EQ(calls["hopeless"], 1);
   EXPECT_THAT(perf::finalists_among(machine, {taking("refusing", 0)}, workload),
               testing::IsEmpty());
+}
+
+TEST(Peer, ItsRatioDoesNotDependOnWhoseTurnItIsWhenTheClockFalls) {
+  PretendedMachine machine;
+  int turns = 0;
+  const auto taking = [&](double seconds) {
+    return perf::Contender(
+        machine, [&, seconds] { machine.now += seconds * (++turns > 5 ? 1.5 : 1); }, 1, 1);
+  };
+  std::vector contenders{taking(2), taking(4)};
+  perf::take_turns(contenders, 5, 100);
+  EXPECT_EQ(contenders[1].seconds() / contenders[0].seconds(), 3);
+  EXPECT_EQ(contenders[1].seconds_beside(contenders[0]) / contenders[0].seconds(), 2);
 }
 
 }  // namespace
