@@ -127,12 +127,12 @@ Measurement measure(const verify::Machine& machine, const Task& task, Options op
   const auto fill_in = [&](auto& figures, const Contender& contender) {
     figures.tflops = task.operations() / seconds_of(contender) / 1e12;
     figures.spread = contender.spread();
+    figures.host_seconds = contender.host_seconds();
     if (instruments.sensors == nullptr) return;
     figures.load = observe(machine, *instruments.sensors, contender.call(), contender.seconds(),
                            instruments.measures_energy);
   };
   result.seconds = contenders.front().seconds();
-  result.host_seconds = contenders.front().host_seconds();
   fill_in(result, contenders.front());
   if (!opponent.finalists.empty()) {
     const auto fastest =

@@ -16,6 +16,7 @@ struct PeerMeasurement {
   std::string substitute{};             ///< The format that it multiplied instead, if it did.
   std::optional<double> worst_error{};  ///< Unless it computed another product.
   double spread = 0;
+  double host_seconds = 0;
   Load load{};
 };
 

@@ -14,7 +14,7 @@ namespace {
 void keep_fastest(std::vector<Finalist>& field, std::size_t most, double factor,
                   double slack_seconds) {
   if (field.empty()) return;
-  std::ranges::stable_sort(field, {}, &Finalist::seconds);
+  std::ranges::sort(field, {}, &Finalist::seconds);
   const double limit = factor * field.front().seconds + slack_seconds;
   std::erase_if(field, [&](const Finalist& each) { return each.seconds > limit; });
   field.resize(std::min(field.size(), most));

@@ -109,6 +109,7 @@ void Recorder::add(const Case& item, const perf::Measurement& measured) {
     json["peer_routine"] = measured.peer->routine;
     json["peer_tflops"] = measured.peer->tflops;
     json["peer_spread"] = measured.peer->spread;
+    json["peer_host_seconds"] = measured.peer->host_seconds;
     if (measured.peer->worst_error) json["peer_worst_error"] = *measured.peer->worst_error;
     add_load(json, "peer_", measured.peer->load);
   }
