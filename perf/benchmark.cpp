@@ -28,11 +28,11 @@ Liberties liberties_of(const Options& options, const Plan& plan) {
 }
 
 Opponent opponent_for(const verify::Machine& machine, const Task& task, Workload& workload,
-                      const Liberties& liberties, Peer& peer) {
+                      const Liberties& liberties, Peer& peer, double timed_seconds) {
   Opponent opponent;
   const auto enters = [&](const Task& its_task, Workload& data, const Liberties& its_liberties) {
-    opponent.finalists =
-        finalists_among(machine, peer.routines_for(its_task, data.next(), its_liberties), data);
+    opponent.finalists = finalists_among(
+        machine, peer.routines_for(its_task, data.next(), its_liberties), data, timed_seconds);
     return !opponent.finalists.empty();
   };
   const auto enters_for = [&](const Task& other, const Liberties& its_liberties) {
@@ -109,10 +109,11 @@ Measurement measure(const verify::Machine& machine, const Task& task, Options op
   std::vector<Contender> contenders;
   contenders.emplace_back(machine, [&] { multiply(workload.next()); }, burst_seconds);
 
-  Opponent opponent = instruments.peer == nullptr
-                          ? Opponent{}
-                          : opponent_for(machine, task, workload,
-                                         liberties_of(options, result.plan), *instruments.peer);
+  Opponent opponent =
+      instruments.peer == nullptr
+          ? Opponent{}
+          : opponent_for(machine, task, workload, liberties_of(options, result.plan),
+                         *instruments.peer, instruments.timed_seconds);
   Workload& peer_data = opponent.substitute ? *opponent.substitute : workload;
   for (const Finalist& finalist : opponent.finalists) {
     contenders.emplace_back(

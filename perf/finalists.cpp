@@ -61,11 +61,11 @@ std::vector<Finalist> screened(const verify::Machine& machine, std::vector<Routi
 }  // namespace
 
 std::vector<Finalist> finalists_among(const verify::Machine& machine, std::vector<Routine> routines,
-                                      Workload& workload) {
+                                      Workload& workload, double timed_seconds) {
   std::vector<Finalist> field = screened(machine, std::move(routines), workload);
   // A single call's time includes its launch, which bursts hide, so it cannot rank short calls.
   constexpr double launch_seconds = 15e-6;
-  constexpr double burst_seconds = 4e-4;
+  const double burst_seconds = std::clamp(timed_seconds / 150, 4e-4, 3e-3);
   const bool is_short =
       !field.empty() && std::ranges::min(field, {}, &Finalist::seconds).seconds < burst_seconds;
   keep_fastest(field, is_short ? field.size() : 4, 1.25, launch_seconds);
@@ -77,11 +77,11 @@ std::vector<Finalist> finalists_among(const verify::Machine& machine, std::vecto
     contenders.emplace_back(
         machine, [&] { each.routine.run(workload.next()); }, burst_seconds, each.seconds);
   }
-  take_turns(contenders, 7, 30 * burst_seconds);
+  take_turns(contenders, 7, timed_seconds / 4);
   for (std::size_t index = 0; index < field.size(); ++index)
     field[index].seconds = contenders[index].seconds_beside(contenders.front());
-  // Short timings are noisy, so a close second goes on too.
-  keep_fastest(field, 2, 1.05, 0);
+  // Short timings are noisy, so close rivals go on too, as far as there is time for them.
+  keep_fastest(field, timed_seconds < 0.25 ? 2 : 3, 1.05, 0);
   return field;
 }
 

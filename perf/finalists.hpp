@@ -1,4 +1,4 @@
-// Picks, among a dozen routines of the peer, the one or two that deserve the timed rounds.
+// Picks, among a dozen routines of the peer, the few that deserve the timed rounds.
 #pragma once
 
 #include <vector>
@@ -12,8 +12,9 @@ struct Finalist {
   double seconds;  ///< Roughly, for one call.
 };
 
-/// The fastest comes first. There are none if every routine refuses the product.
+/// The fastest comes first. There are none if every routine refuses the product. The longer the
+/// timed rounds will be, the more care goes into the choice.
 std::vector<Finalist> finalists_among(const verify::Machine& machine, std::vector<Routine> routines,
-                                      Workload& workload);
+                                      Workload& workload, double timed_seconds);
 
 }  // namespace polygemm::perf

@@ -47,7 +47,7 @@ class Bench {
  public:
   Bench(const BenchArguments& arguments, const Choices& choices)
       : arguments_(arguments), device_(timed_device_of(choices)) {
-    if (!(timed_seconds() > 0 && timed_seconds() <= 600))
+    if (std::isnan(timed_seconds()) || timed_seconds() <= 0 || timed_seconds() > 600)
       bad_input("--seconds is {}, but must be above 0 and at most 600", timed_seconds());
     if (!arguments.baseline.empty()) baseline_.emplace(arguments.baseline, device_);
     cases_ = cases_of(arguments, choices,

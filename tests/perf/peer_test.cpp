@@ -100,12 +100,12 @@ TEST(Peer, TheFastestRoutinesAreFinalistsAndAHopelessOneIsCalledOnce) {
       perf::finalists_among(machine,
                             {taking("refusing", 0), taking("slower", 115), taking("close", 102),
                              taking("hopeless", 1e4), taking("best", 100)},
-                            workload);
+                            workload, 0.1);
   ASSERT_EQ(finalists.size(), 2);
   EXPECT_EQ(finalists[0].routine.name, "best");
   EXPECT_EQ(finalists[1].routine.name, "close");
   EXPECT_EQ(calls["hopeless"], 1);
-  EXPECT_THAT(perf::finalists_among(machine, {taking("refusing", 0)}, workload),
+  EXPECT_THAT(perf::finalists_among(machine, {taking("refusing", 0)}, workload, 0.1),
               testing::IsEmpty());
 }
 
