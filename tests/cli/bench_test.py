@@ -234,7 +234,8 @@ class Summary(WithPeer):
         for key, count in [(("many", "f32"), 25), (("all", "all"), 26)]:
             own = sorted(ratios[:count])
             mean = math.prod(ratio for ratio, _ in own) ** (1 / count)
-            for printed, figure in zip(lines[key], [count, mean, own[1][0], own[0][0]]):
+            figures = [count, mean, own[1][0], own[0][0]]
+            for printed, figure in zip(lines[key][:4], figures, strict=True):
                 self.assertAlmostEqual(float(printed), figure, delta=6e-4)
             self.assertTrue(lines[key][4].startswith(f"{own[0][1]}x"), lines[key])
         self.assertEqual(lines["few", "bf16"][0], "1")
