@@ -119,6 +119,14 @@ Json to_json(const Plan& plan) {
   for (const Refusal& refusal : plan.refused) {
     refused.push_back({{"kernel", refusal.kernel}, {"reason", refusal.reason}});
   }
+  Json steps = Json::array();
+  for (const PlanStep& step : plan.step_data) {
+    steps.push_back({{"kind", to_string(step.kind)},
+                     {"matrix", step.matrix != 0 ? Json(std::string(1, step.matrix)) : Json()},
+                     {"element", step.element ? Json(name(*step.element)) : Json()},
+                     {"count", step.count},
+                     {"description", step.description}});
+  }
   const ErrorBound& bound = plan.error_bound;
   return {{"backend", plan.backend},
           {"target", plan.target},
@@ -132,6 +140,7 @@ Json to_json(const Plan& plan) {
           {"emulation", to_string(plan.emulation)},
           {"products", plan.products},
           {"steps", plan.steps},
+          {"step_data", steps},
           {"warnings", plan.warnings},
           {"refused", refused},
           {"error_bound", bound.relative},

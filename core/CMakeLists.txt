@@ -37,21 +37,27 @@ target_link_libraries(polygemm_gpu_descriptors PRIVATE polygemm_internal polygem
 set_target_properties(polygemm_gpu_descriptors PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 add_library(polygemm SHARED
-  operands/problem.cpp operands/scales.cpp operands/sparsity.cpp operands/spelling.cpp
-  operands/validation.cpp
+  operands/call.cpp operands/call_validation.cpp operands/preferred_layout.cpp operands/problem.cpp
+  operands/scales.cpp operands/spelling.cpp operands/validation.cpp
   targets/array_timing.cpp targets/catalogue.cpp
   runtime/graph_faults.cpp runtime/loader.cpp runtime/placement.cpp
-  convert/conversion.cpp convert/non_finite.cpp convert/quantizer.cpp convert/scale_layouts.cpp
+  convert/conversion.cpp convert/non_finite.cpp convert/pruning.cpp convert/quantizer.cpp
+  convert/scale_layouts.cpp
   select/cost_model.cpp select/error_bound.cpp select/evaluate.cpp select/guards.cpp
-  select/request.cpp select/unlocking.cpp select/widening.cpp select/workspace_layout.cpp
-  routes/describe.cpp routes/epilogue_call.cpp routes/execute.cpp routes/groups.cpp
-  routes/listed_batches.cpp routes/planner.cpp routes/product.cpp routes/short_memory.cpp
-  routes/sparse_call.cpp routes/symmetry.cpp routes/tuning.cpp
-  routes/emulated/describe.cpp routes/emulated/execute.cpp routes/emulated/layout.cpp
+  select/ranking.cpp select/request.cpp select/unlocking.cpp select/widening.cpp
+  select/workspace_layout.cpp
+  routes/chains.cpp routes/grouped.cpp routes/grouped_post_ops.cpp routes/guarded.cpp
+  routes/list_kernel.cpp routes/non_finite_operands.cpp routes/part_routes.cpp
+  routes/pointer_batch.cpp routes/post_ops.cpp routes/product.cpp routes/product_facts.cpp
+  routes/repeatable_launch.cpp routes/short_memory.cpp routes/sparse.cpp routes/symmetry.cpp
+  routes/tree.cpp routes/tuned.cpp
+  routes/direct/describe.cpp routes/direct/direct.cpp routes/direct/operands.cpp
+  routes/emulated/describe.cpp routes/emulated/emulated.cpp routes/emulated/layout.cpp
   routes/emulated/methods.cpp routes/emulated/planner.cpp
-  routes/offload/copy_channels.cpp routes/offload/cut.cpp routes/offload/pipeline.cpp
-  routes/offload/transfer.cpp
-  api/first_use.cpp api/gemm.cpp api/inventory.cpp api/recent_calls.cpp api/result_type.cpp
+  routes/offload/copy_channels.cpp routes/offload/cut.cpp routes/offload/offload.cpp
+  routes/offload/pipeline.cpp routes/offload/transfer.cpp
+  api/dispatch.cpp api/explain.cpp api/first_use.cpp api/gemm.cpp api/inventory.cpp
+  api/plan_cache.cpp api/reachability.cpp api/recent_calls.cpp api/result_type.cpp api/step.cpp
   ../backends/registry.cpp
   ../backends/common/host/backend.cpp ../backends/common/host/post_ops.cpp
   ../backends/common/host/emulation.cpp ../backends/common/host/finish.cpp ../backends/common/host/largest.cpp

@@ -40,13 +40,10 @@ std::vector<Options> requests_for(Element element, std::int64_t depth) {
   return requests;
 }
 
-/// The steps name the narrow element, which the instructions of some devices do not.
+/// The pack names the narrow element, which the instructions of some devices do not.
 std::string narrowed_element_of(const Plan& chosen) {
-  for (const Element element : {Element::e4m3, Element::e4m3fnuz, Element::f16}) {
-    const std::string ending = std::string(" to ") + name(element);
-    const auto rounds_to_it = [&](const std::string& step) { return step.ends_with(ending); };
-    if (std::ranges::any_of(chosen.steps, rounds_to_it)) return name(element);
-  }
+  const auto pack = std::ranges::find(chosen.step_data, PlanStep::Kind::pack, &PlanStep::kind);
+  if (pack != chosen.step_data.end() && pack->element) return name(*pack->element);
   return "1 part";
 }
 

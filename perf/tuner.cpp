@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "core/base/layout.hpp"
 #include "core/runtime/tuning_file.hpp"
 #include "perf/turns.hpp"
 
@@ -48,7 +47,7 @@ std::vector<Candidate> candidates_for(const Queue& queue, const DeviceInfo& devi
       try {
         Plan planned = plan(queue, call.a, call.b, call.d, options);
         const auto is_the_same = [&](const Candidate& other) {
-          return other.plan.kernel == planned.kernel && other.plan.steps == planned.steps;
+          return other.plan.kernel == planned.kernel && other.plan.step_data == planned.step_data;
         };
         if (std::ranges::none_of(all, is_the_same)) all.push_back({spelling, std::move(planned)});
       } catch (const Error& error) {
@@ -78,10 +77,8 @@ Tuned tune(const verify::Machine& machine, const DeviceInfo& device, const Task&
   Tuned tuned;
   std::vector<Candidate>& candidates = tuned.candidates;
   candidates = candidates_for(queue, device, task, sample, options);
-  tuned.key = core::tuning_key({sample.a.values, sample.a.format, task.a_format},
-                               {transposed(sample.b.values), sample.b.format, task.b_format},
-                               task.shape.batch, task.output, core::runs_down_columns(sample.d),
-                               candidates.front().plan.accuracy);
+  tuned.key = core::tuning_key({sample.a, task.a_format}, {sample.b, task.b_format}, sample.d,
+                               candidates.front().plan.accuracy, core::Batching::strided);
 
   const auto time = [&](const std::vector<std::size_t>& indices, int rounds) {
     std::vector<Contender> contenders;

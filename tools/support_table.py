@@ -47,21 +47,22 @@ def row_of(command: str, target: str, form: str) -> str:
     request = ["plan", "--shape", "8192x8192x8192", "--target", target]
     request += ["--a-format", form, "--b-format", form.removesuffix("+2:4")]
     plan = ask(command, *request, "--emulation", "off")
-    packs = [step for step in plan["steps"] if step.startswith("pack A: ")]
-    preparation = packs[0].removeprefix("pack A: ").removesuffix(", align") if packs else ""
-    if plan["steps"][0].startswith("expand"):
-        preparation = "expanded" + ("; " if preparation else "") + preparation
-    if any(step.endswith("with block scales") for step in plan["steps"]):
-        preparation += ("; " if preparation else "") + "scales applied in the loop"
-    if any("small enough to be flushed" in step for step in plan["steps"]):
-        preparation += ("; " if preparation else "") + "[guarded](amd.md#subnormals) for subnormals"
+    steps = plan["step_data"]
+    kinds = {step["kind"] for step in steps}
+    packed = [step["element"] for step in steps if (step["kind"], step["matrix"]) == ("pack", "A")]
+    notes = ["expanded"] if "expand" in kinds else []
+    notes += [f"packed as `{element}`" for element in packed]
+    if "scaled_multiply" in kinds:
+        notes.append("scales applied in the loop")
+    if "subnormal_guard" in kinds:
+        notes.append("[guarded](amd.md#subnormals) for subnormals")
     method = ask(command, *request)["emulation"]
     if method != "off":
-        preparation += ("; " if preparation else "") + f"[emulated](emulation.md) by {method}"
+        notes.append(f"[emulated](emulation.md) by {method}")
     if plan["locked_kernel"] not in ("", plan["kernel"]):
         best = ask(command, *request, "--emulation", "off", "--after-selftest")
-        preparation += ("; " if preparation else "") + f"after `selftest`, `{best['instruction']}`"
-    return f"| `{form}` | `{plan['instruction']}` | {preparation} | `{plan['evidence']}` |"
+        notes.append(f"after `selftest`, `{best['instruction']}`")
+    return f"| `{form}` | `{plan['instruction']}` | {'; '.join(notes)} | `{plan['evidence']}` |"
 
 
 def page_of(command: str) -> str:

@@ -99,7 +99,7 @@ struct GemmOutcome {
 GemmOutcome multiply(const GemmCall& call, Tensor d, const GemmArguments& arguments) {
   const auto& [queue, alpha, a, b, beta, c, options] = call;
   const std::size_t d_bytes = bytes_of(d.shape, size_bytes(d.element), arguments.output);
-  Plan chosen = plan(queue, a, b, d.matrix(), options);
+  Plan chosen = plan(queue, alpha, a, b, beta, c, d.matrix(), options);
   d.bytes.resize(d_bytes);
   const auto start = std::chrono::steady_clock::now();
   std::optional<std::int64_t> cycles;

@@ -1,15 +1,76 @@
-// The calls over strided matrices.
+// The entry points. Each describes its arguments as one `Call`.
+#include <algorithm>
+#include <tuple>
+
+#include "core/api/dispatch.hpp"
 #include "core/base/float_environment.hpp"
-#include "core/routes/epilogue_call.hpp"
-#include "core/routes/product.hpp"
+#include "core/base/text.hpp"
+#include "core/base/tiling.hpp"
+#include "core/operands/validation.hpp"
 #include "core/runtime/graph_faults.hpp"
+#include "core/steps/portable/access.hpp"
 #include "polygemm/raw.hpp"
 
 namespace polygemm {
 namespace {
 
-/// No kernel writes these.
+using core::Call;
+
+/// No kernel writes these, so a plain D of one is quantised too.
 bool is_fp8(Element element) { return size_bytes(element) == 1 && !is_integer(element); }
+
+/// It refers to `output`.
+Call quantized_call(const core::Problem& problem, const core::QuantizedOutput& output,
+                    const Options& options) {
+  return {.problem = problem,
+          .epilogue = options.epilogue,
+          .quantized_format = output.d.format,
+          .quantized = &output};
+}
+
+/// A batch by pointers gets the strides of aligned copies, and no pointer.
+ConstMatrix as_strided(const char* role, const ConstBatch& batch) {
+  ConstMatrix matrices = batch.matrices;
+  if (!batch.is_listed) return matrices;
+  matrices.data = nullptr;
+  matrices.batch_stride = 0;
+  core::validate_matrix(role, matrices);
+  const int bytes = size_bytes(matrices.element);
+  if (bytes == 0)
+    core::throw_unsupported(role, " is a list of ", name(matrices.element), ", which is packed");
+  matrices.batch_stride = core::round_up(span_bytes(matrices), core::chunk_bytes) / bytes;
+  return matrices;
+}
+
+Call batch_call(Scalar alpha, const ConstBatch& a, const ConstBatch& b, Scalar beta,
+                const ConstBatch& c, const Options& options) {
+  const auto list_of = [](const ConstBatch& batch) {
+    return batch.is_listed ? core::PointerList(batch.pointers) : std::nullopt;
+  };
+  const ConstMatrix result = as_strided("C", c);
+  return {.problem = {alpha, as_strided("A", a), as_strided("B", b), beta, result,
+                      core::as_output(result)},
+          .epilogue = options.epilogue,
+          .lists = {list_of(a), list_of(b), list_of(c)}};
+}
+
+Call grouped_call(Scalar alpha, const Groups& groups, Scalar beta, const Options& options) {
+  const auto [m, n, k] = groups.typical;
+  if (groups.count < 0)
+    core::throw_invalid_argument("there are ", groups.count, " groups; a count cannot be negative");
+  if (std::min({m, n, k}) < 1)
+    core::throw_invalid_argument("the typical group is ", m, "x", n, "x", k,
+                                 ", but each side must be positive");
+  for (const auto& [rows, cols] : {std::pair{m, k}, {n, k}, {m, n}})
+    core::validate_matrix("a batch of typical groups",
+                          {nullptr, groups.input, rows, cols, 0, 0, groups.count});
+  const Matrix c = core::aligned_layout(groups.output, m, n, groups.count);
+  return {
+      .problem = {alpha, core::aligned_layout(groups.input, m, k, groups.count),
+                  transposed(core::aligned_layout(groups.input, n, k, groups.count)), beta, c, c},
+      .epilogue = options.epilogue,
+      .groups = groups.list};
+}
 
 }  // namespace
 
@@ -17,33 +78,72 @@ void gemm(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, 
           const ConstMatrix& c, const Matrix& d, const Options& options) {
   const core::DefaultFloatEnvironment environment;
   if (is_fp8(d.element)) return gemm(queue, alpha, a, b, beta, c, MutableOperand(d), options);
-  const core::Problem problem{alpha, a, b, beta, c, d};
-  if (options.epilogue == EpilogueOptions{}) return core::run_product(queue, problem, options);
-  core::run_with_epilogue(queue, problem, nullptr, options);
+  core::run_call(queue, {{alpha, a, b, beta, c, d}, options.epilogue}, options);
 }
 
 void gemm(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, Scalar beta,
           const ConstMatrix& c, const MutableOperand& d, const Options& options,
           const QuantizeOptions& quantizing) {
   const core::DefaultFloatEnvironment environment;
-  const core::QuantizedOutput output{d, quantizing};
-  core::run_with_epilogue(queue, {alpha, a, b, beta, c, d.values}, &output, options);
+  core::run_call(queue, quantized_call({alpha, a, b, beta, c, d.values}, {d, quantizing}, options),
+                 options);
+}
+
+void gemm(const Queue& queue, Scalar alpha, const ConstBatch& a, const ConstBatch& b, Scalar beta,
+          const Batch& c, const Options& options) {
+  const core::DefaultFloatEnvironment environment;
+  core::run_call(queue, batch_call(alpha, a, b, beta, c, options), options);
+}
+
+void gemm(const Queue& queue, Scalar alpha, const Groups& groups, Scalar beta,
+          const Options& options) {
+  const core::DefaultFloatEnvironment environment;
+  core::run_call(queue, grouped_call(alpha, groups, beta, options), options);
+}
+
+Plan plan(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, Scalar beta,
+          const ConstMatrix& c, const Matrix& d, const Options& options) {
+  const core::DefaultFloatEnvironment environment;
+  if (is_fp8(d.element)) return plan(queue, alpha, a, b, beta, c, MutableOperand(d), options);
+  return core::plan_of_call(queue, {{alpha, a, b, beta, c, d}, options.epilogue}, options);
+}
+
+Plan plan(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, Scalar beta,
+          const ConstMatrix& c, const MutableOperand& d, const Options& options) {
+  const core::DefaultFloatEnvironment environment;
+  return core::plan_of_call(
+      queue, quantized_call({alpha, a, b, beta, c, d.values}, {d, {}}, options), options);
+}
+
+Plan plan(const Queue& queue, Scalar alpha, const ConstBatch& a, const ConstBatch& b, Scalar beta,
+          const ConstBatch& c, const Options& options) {
+  const core::DefaultFloatEnvironment environment;
+  return core::plan_of_call(queue, batch_call(alpha, a, b, beta, c, options), options);
+}
+
+Plan plan(const Queue& queue, Scalar alpha, const Groups& groups, Scalar beta,
+          const Options& options) {
+  const core::DefaultFloatEnvironment environment;
+  return core::plan_of_call(queue, grouped_call(alpha, groups, beta, options), options);
 }
 
 Plan plan(const Queue& queue, const Operand& a, const Operand& b, const ConstMatrix& d,
           const Options& options) {
-  const core::DefaultFloatEnvironment environment;
-  const core::Problem problem{1, a, b, 0, {}, core::as_output(d)};
-  if (is_fp8(d.element)) return plan(queue, a, b, MutableOperand(problem.d), options);
-  if (options.epilogue == EpilogueOptions{}) return core::plan_product(queue, problem, options);
-  return core::plan_with_epilogue(queue, problem, nullptr, options);
+  return plan(queue, 1, a, b, 0, ConstMatrix{}, core::as_output(d), options);
 }
 
 Plan plan(const Queue& queue, const Operand& a, const Operand& b, const MutableOperand& d,
           const Options& options) {
-  const core::DefaultFloatEnvironment environment;
-  const core::QuantizedOutput output{d, {}};
-  return core::plan_with_epilogue(queue, {1, a, b, 0, {}, d.values}, &output, options);
+  return plan(queue, 1, a, b, 0, ConstMatrix{}, d, options);
+}
+
+Plan plan(const Queue& queue, const ConstBatch& a, const ConstBatch& b, const ConstBatch& c,
+          const Options& options) {
+  return plan(queue, 1, a, b, 0, c, options);
+}
+
+Plan plan(const Queue& queue, const Groups& groups, const Options& options) {
+  return plan(queue, 1, groups, 0, options);
 }
 
 void wait(const Queue& queue) {

@@ -5,7 +5,7 @@
 
 #include "core/base/float_environment.hpp"
 #include "core/base/text.hpp"
-#include "core/routes/describe.hpp"
+#include "core/routes/product_facts.hpp"
 #include "core/runtime/loader.hpp"
 
 namespace polygemm {
@@ -15,6 +15,36 @@ bool has_kernels(std::string_view backend, std::string_view architecture) {
   return std::ranges::any_of(core::kernel_table(), [&](const core::KernelDescriptor& kernel) {
     return kernel.backend == backend && kernel.architecture == architecture;
   });
+}
+
+Format block_format_of(const core::KernelDescriptor& kernel) {
+  const Format plain{kernel.elements.front().element};
+  const core::ScaleFeed& feed = kernel.scales;
+  return feed.encoding == ScaleEncoding::none
+             ? plain
+             : plain.per_block(feed.second_rows, feed.depth, feed.encoding);
+}
+
+KernelInfo info_of(const core::KernelDescriptor& kernel) {
+  KernelInfo info{.name = kernel.name,
+                  .backend = std::string(kernel.backend),
+                  .targets = {},
+                  .instruction = core::with_elements(kernel.instruction, kernel.elements[0],
+                                                     kernel.elements[0]),
+                  .evidence = core::label_of(kernel.evidence),
+                  .elements = {},
+                  .accuracy = core::strictest_accuracy(kernel),
+                  .tile_m = kernel.tile.m,
+                  .tile_n = kernel.tile.n,
+                  .tile_k = kernel.tile.k,
+                  .block_format = block_format_of(kernel),
+                  .takes_groups = kernel.is(core::KernelKind::grouped),
+                  .takes_sparse = kernel.is(core::KernelKind::sparse)};
+  for (const core::Target& target : core::catalogue()) {
+    if (target.architecture == kernel.architecture) info.targets.emplace_back(target.name);
+  }
+  for (const core::NativeElement& native : kernel.elements) info.elements.push_back(native.element);
+  return info;
 }
 
 void list_devices(const core::Backend& backend, std::string_view backend_name, Inventory& result) {
@@ -80,7 +110,7 @@ Inventory inventory() {
   }
   list_host(result);
   for (const core::KernelDescriptor& kernel : core::kernel_table()) {
-    result.kernels.push_back(core::describe(kernel));
+    result.kernels.push_back(info_of(kernel));
   }
   return result;
 }

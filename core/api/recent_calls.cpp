@@ -6,6 +6,7 @@
 #include <new>
 #include <utility>
 
+#include "core/routes/direct/operands.hpp"
 #include "core/steps/scale_windows.hpp"
 
 namespace polygemm::core {
@@ -14,7 +15,7 @@ namespace {
 constexpr std::size_t capacity = 32;
 
 /// Keeps of each address and factor only what a route or a launch may depend on.
-Problem form_of(Problem problem) {
+Problem launch_form_of(Problem problem) {
   const bool in_place = problem.c.data == problem.d.data;
   for (ConstMatrix* input :
        {&problem.a.values, &problem.a.scales, &problem.b.values, &problem.b.scales,
@@ -38,8 +39,8 @@ Problem form_of(Problem problem) {
 
 bool RecentCalls::repeat(const Queue& queue, const Problem& problem, const Options& options) {
   if (calls_.empty()) return false;
-  const Problem form = form_of(problem);
-  const auto call = std::ranges::find_if(calls_, [&](const Call& known) {
+  const Problem form = launch_form_of(problem);
+  const auto call = std::ranges::find_if(calls_, [&](const Remembered& known) {
     return known.form == form && known.queue.platform == queue.platform &&
            known.queue.stream == queue.stream && known.queue.device == queue.device &&
            known.options == options;
@@ -70,7 +71,7 @@ bool RecentCalls::repeat(const Queue& queue, const Problem& problem, const Optio
   }
   if (moved) validate_memory(problem, options.workspace);
   // A launch that fails may be half moved to the new addresses, and is then dropped.
-  std::list<Call> running;
+  std::list<Remembered> running;
   running.splice(running.end(), calls_, call);
   call->launch.step = step;
   try {
@@ -86,8 +87,8 @@ bool RecentCalls::repeat(const Queue& queue, const Problem& problem, const Optio
 void RecentCalls::remember(const Queue& queue, const Problem& problem, const Options& options,
                            const Placement& placement, RepeatableLaunch launch) {
   try {
-    calls_.push_front({form_of(problem), queue, options, placement.gpu(), placement.context(),
-                       std::move(launch)});
+    calls_.push_front({launch_form_of(problem), queue, options, placement.gpu(),
+                       placement.context(), std::move(launch)});
   } catch (const std::bad_alloc&) {
     return;
   }

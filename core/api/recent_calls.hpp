@@ -5,7 +5,7 @@
 
 #include <list>
 
-#include "core/routes/execute.hpp"
+#include "core/routes/repeatable_launch.hpp"
 
 namespace polygemm::core {
 
@@ -19,7 +19,7 @@ class RecentCalls {
                 const Placement& placement, RepeatableLaunch launch);
 
  private:
-  struct Call {
+  struct Remembered {
     Problem form;
     Queue queue;
     Options options;
@@ -28,7 +28,7 @@ class RecentCalls {
     RepeatableLaunch launch;
   };
 
-  std::list<Call> calls_;
+  std::list<Remembered> calls_;
 };
 
 }  // namespace polygemm::core

@@ -8,11 +8,10 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
-#include <span>
 #include <vector>
 
-#include "backends/common/host/reader.hpp"
 #include "core/base/float_environment.hpp"
+#include "core/base/layout.hpp"
 #include "core/base/overlap.hpp"
 #include "core/base/precision.hpp"
 #include "core/base/text.hpp"
@@ -33,28 +32,20 @@ struct NumberSurvey {
 NumberSurvey survey_of(const Operand& panel) {
   const core::Source source = core::source_of(panel);
   const ConstMatrix& values = source.panel.values;
-  const host::Reader reader(values, source.blocks);
-  const bool goes_down = reader.goes_down();
+  // Walking along the finer axis keeps the reads in cache.
+  const bool goes_down = core::runs_down_columns(values);
   const ConstMatrix lines = goes_down ? transposed(values) : values;
-  std::array<double, host::piece_length> piece{};
   NumberSurvey survey;
   for (std::int64_t line = 0; line < lines.batch * lines.rows; ++line) {
     const std::int64_t batch = line / lines.rows;
     const std::int64_t across = line % lines.rows;
-    const host::Run run{{batch, goes_down ? 0 : across, goes_down ? across : 0}, goes_down};
-    for (std::int64_t done = 0; done < lines.cols; done += host::piece_length) {
-      const std::span numbers(piece.data(),
-                              std::min<std::int64_t>(lines.cols - done, host::piece_length));
-      reader.read(run + done, numbers);
-      for (std::int64_t i = 0; i < std::ssize(numbers); ++i) {
-        const std::int64_t row = goes_down ? done + i : across;
-        const double magnitude =
-            std::abs(numbers[i] * core::scale_of(source.panel.scales, batch, row));
-        if (std::isfinite(magnitude)) {
-          survey.largest_finite = std::max(survey.largest_finite, magnitude);
-        } else {
-          survey.is_all_finite = false;
-        }
+    for (std::int64_t along = 0; along < lines.cols; ++along) {
+      const double magnitude = std::abs(
+          core::value_of(source, {batch, goes_down ? along : across, goes_down ? across : along}));
+      if (std::isfinite(magnitude)) {
+        survey.largest_finite = std::max(survey.largest_finite, magnitude);
+      } else {
+        survey.is_all_finite = false;
       }
     }
   }

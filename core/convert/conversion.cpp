@@ -10,8 +10,8 @@
 #include "core/base/text.hpp"
 #include "core/convert/conversion.hpp"
 #include "core/convert/non_finite.hpp"
+#include "core/convert/pruning.hpp"
 #include "core/convert/quantizer.hpp"
-#include "core/operands/sparsity.hpp"
 #include "core/operands/validation.hpp"
 #include "polygemm/detail/codec.hpp"
 

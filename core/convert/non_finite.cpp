@@ -2,31 +2,22 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
 #include <vector>
 
 #include "core/base/overlap.hpp"
 #include "core/base/text.hpp"
 #include "core/operands/scales.hpp"
-#include "core/operands/sparsity.hpp"
 #include "core/runtime/graph_faults.hpp"
-#include "core/steps/portable/epilogue.hpp"
 #include "core/steps/portable/scale_rules.hpp"
 
 namespace polygemm::core {
-namespace {
 
 void mark_rows(const Placement& placement, const Source& source, const Matrix& marked,
-               std::uint64_t code, std::int32_t rows_per_mark = 1) {
+               std::uint64_t code, std::int32_t rows_per_mark) {
   placement.backend().run(
       ScaleStep{source, marked.element, marked, ScaleStep::Goal::marks, code, rows_per_mark},
       placement.queue());
 }
-
-Source numbers_of_a(const Problem& problem) { return source_of(kept_part(problem.a)); }
-Source numbers_of_b(const Problem& problem) { return source_of(kept_part(transposed(problem.b))); }
-
-}  // namespace
 
 std::vector<float> largest_magnitudes(const Placement& placement, const Source& source,
                                       ScaleStep::Goal goal, bool by_rows) {
@@ -57,11 +48,6 @@ std::vector<float> largest_magnitudes(const Placement& placement, const Source& 
 bool hides_non_finite(const Format& from, const Format& to) {
   return (detail::has_nan(from.element) || from.scaled()) && !detail::has_nan(to.element) &&
          !scale_turns_nan(to.element, to.block.rows == 1);
-}
-
-bool hides_non_finite(const OperandRequest& operand) {
-  if (operand.original) return hides_non_finite(operand.original->second, operand.used);
-  return operand.converts() && hides_non_finite(operand.stored, operand.used);
 }
 
 bool require_finite(const Placement& placement, const Source& source, const char* role, KAxis axis,
@@ -95,44 +81,6 @@ void mark_scales(const Placement& placement, const Source& source, const Mutable
   if (!format.scaled()) return;
   mark_rows(placement, source, result.scales,
             detail::encode_scale(format.scale, detail::quiet_nan(), false), format.block.rows);
-}
-
-void require_finite_for_integers(const Placement& placement, const Problem& problem,
-                                 const Request& request) {
-  if (problem.d.element != Element::i32) return;
-  constexpr const char* remedy = "nor can an i32 D, so use a floating-point output";
-  if (hides_non_finite(request.a))
-    require_finite(placement, numbers_of_a(problem), "A", KAxis::along_rows, request.a.used,
-                   remedy);
-  if (hides_non_finite(request.b))
-    require_finite(placement, numbers_of_b(problem), "B", KAxis::down_columns, request.b.used,
-                   remedy);
-}
-
-void mark_product(const Placement& placement, const Problem& problem, const Request& request) {
-  const Matrix& d = problem.d;
-  if (d.element == Element::i32) return;
-  const auto mark = [&](const Source& source, const Matrix& lines) {
-    mark_rows(placement, source, lines, detail::encode(d.element, canonical(detail::quiet_nan())));
-  };
-  if (hides_non_finite(request.a)) mark(numbers_of_a(problem), d);
-  if (hides_non_finite(request.b)) mark(numbers_of_b(problem), transposed(d));
-}
-
-void add_non_finite_steps(const Request& request, std::vector<std::string>& steps) {
-  if (steps.empty() || request.k() == 0) return;
-  auto checks_end = steps.begin();
-  for (const auto& [role, line, operand] :
-       {std::tuple{"A", "row", &request.a}, {"B", "column", &request.b}}) {
-    if (!hides_non_finite(*operand)) continue;
-    if (request.output == Element::i32) {
-      checks_end =
-          1 + steps.insert(checks_end,
-                           text("check ", role, ": wait to see that it is finite, since D is i32"));
-    } else {
-      steps.push_back(text("mark D: write NaN where a ", line, " of ", role, " is not finite"));
-    }
-  }
 }
 
 }  // namespace polygemm::core

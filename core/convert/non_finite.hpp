@@ -5,11 +5,10 @@
 // floating-point D then gets NaN wherever such a number meets it, and any other output is an error.
 #pragma once
 
-#include <string>
+#include <cstdint>
 #include <vector>
 
 #include "core/runtime/placement.hpp"
-#include "core/select/candidate.hpp"
 
 namespace polygemm::core {
 
@@ -21,9 +20,6 @@ std::vector<float> largest_magnitudes(const Placement& placement, const Source& 
 /// Whether `from` can store a NaN or an infinity, and `to` cannot without spoiling other rows.
 bool hides_non_finite(const Format& from, const Format& to);
 
-/// The same for the rounding of an operand on its way into a product.
-bool hides_non_finite(const OperandRequest& operand);
-
 /// Throws, naming the first row or column, if `source` holds a NaN or an infinity. It waits for the
 /// queue. A queue that is being captured cannot wait, so it then leaves the check to the graph,
 /// which raises a fault, and returns false.
@@ -34,15 +30,8 @@ bool require_finite(const Placement& placement, const Source& source, const char
 /// `source` shares turns NaN if that row is not finite.
 void mark_scales(const Placement& placement, const Source& source, const MutableOperand& result);
 
-/// Before a product. Throws if D is `i32`, and rounding an operand would hide a NaN or an infinity.
-void require_finite_for_integers(const Placement& placement, const Problem& problem,
-                                 const Request& request);
-
-/// After a product. Fills the rows and columns of a floating-point D with NaN, where rounding an
-/// operand hid a NaN or an infinity.
-void mark_product(const Placement& placement, const Problem& problem, const Request& request);
-
-/// Adds the passes of those two to the steps of a plan.
-void add_non_finite_steps(const Request& request, std::vector<std::string>& steps);
+/// Fills with `code` the row of `marked` that serves each row of `source` which is not finite.
+void mark_rows(const Placement& placement, const Source& source, const Matrix& marked,
+               std::uint64_t code, std::int32_t rows_per_mark = 1);
 
 }  // namespace polygemm::core

@@ -127,9 +127,12 @@ Format b_format_of(const Problem& problem, const Options& options) {
   return options.b_format.value_or(options.operands.value_or(problem.b.format));
 }
 
+bool has_sparsity(const Problem& problem, const Options& options) {
+  return problem.a.format.sparse() || problem.b.format.sparse() ||
+         a_format_of(problem, options).sparse() || b_format_of(problem, options).sparse();
+}
+
 void validate_description(const Problem& problem, const Options& options) {
-  if (options.epilogue != EpilogueOptions{})
-    throw_unsupported("this call takes no epilogue; only `gemm` of strided matrices does");
   validate_used_format("A", a_format_of(problem, options));
   validate_used_format("B", b_format_of(problem, options));
   validate_operand("A", problem.a, KAxis::along_rows);

@@ -18,7 +18,7 @@ struct Problem {
   Scalar beta = 0;
   ConstMatrix c;
   Matrix d;
-  const FusedPostOps* fusion = nullptr;  ///< Only if the route `takes_a_fusion`.
+  const FusedPostOps* fused_post_ops = nullptr;  ///< Only for a route that can fuse them.
 
   friend bool operator==(const Problem&, const Problem&) = default;
 };
@@ -26,6 +26,9 @@ struct Problem {
 /// The formats whose exact product the call asks for.
 Format a_format_of(const Problem& problem, const Options& options);
 Format b_format_of(const Problem& problem, const Options& options);
+
+/// Whether A or B is 2:4, as stored or as the options name it.
+bool has_sparsity(const Problem& problem, const Options& options);
 
 /// For a D that is only planned for, or that the caller did pass as writable.
 inline Matrix as_output(const ConstMatrix& d) {
@@ -39,7 +42,7 @@ inline Matrix as_output(const ConstMatrix& d) {
           d.batch_stride};
 }
 
-/// Checks extents, strides and formats. Pointers may be null, and there must be no epilogue.
+/// Checks extents, strides and formats. Pointers may be null.
 void validate_description(const Problem& problem, const Options& options);
 
 /// The bytes that the caller lends, if any.

@@ -2,14 +2,10 @@
 
 #include <numeric>
 
-#include "core/base/float_environment.hpp"
 #include "core/base/layout.hpp"
-#include "core/operands/sparsity.hpp"
-#include "core/operands/validation.hpp"
 #include "core/steps/portable/source.hpp"
 
-namespace polygemm {
-namespace core {
+namespace polygemm::core {
 
 bool has_block_scales(const Format& format) {
   const Format plain{.element = format.element, .sparsity = format.sparsity};
@@ -23,8 +19,8 @@ int exponent_offset_of(const Format& format) {
 Matrix scales_layout(const Format& format, std::int64_t rows, std::int64_t depth,
                      std::int64_t batch) {
   if (!format.scaled()) return {};
-  const std::int64_t down = core::blocks_along(rows, format.block.rows);
-  const std::int64_t across = core::blocks_along(depth, format.block.depth);
+  const std::int64_t down = blocks_along(rows, format.block.rows);
+  const std::int64_t across = blocks_along(depth, format.block.depth);
   return {nullptr, format.scale == ScaleEncoding::f32 ? Element::f32 : Element::u8,
           down,    across,
           across,  1,
@@ -40,15 +36,14 @@ Matrix in_tiles(Matrix grid, const ScaleTiling& tiling) {
 Matrix aligned_layout(Element element, std::int64_t rows, std::int64_t cols, std::int64_t batch) {
   constexpr std::int64_t line_bytes = 128;
   const int bits = size_bits(element);
-  const std::int64_t alignment_bytes =
-      cols * bits / 8 < 8 * line_bytes ? core::chunk_bytes : line_bytes;
+  const std::int64_t alignment_bytes = cols * bits / 8 < 8 * line_bytes ? chunk_bytes : line_bytes;
   const std::int64_t leading =
-      core::round_up(cols, std::lcm<std::int64_t>(8 * alignment_bytes, bits) / bits);
+      round_up(cols, std::lcm<std::int64_t>(8 * alignment_bytes, bits) / bits);
   return {nullptr, element, rows, cols, leading, 1, batch, rows * leading};
 }
 
 Matrix aligned_like(const ConstMatrix& matrix, Element element) {
-  return core::runs_down_columns(matrix)
+  return runs_down_columns(matrix)
              ? transposed(aligned_layout(element, matrix.cols, matrix.rows, matrix.batch))
              : aligned_layout(element, matrix.rows, matrix.cols, matrix.batch);
 }
@@ -92,30 +87,4 @@ BlockScales block_scales_of(const Operand& operand) {
 
 Source source_of(const Operand& operand) { return {panel_of(operand), block_scales_of(operand)}; }
 
-}  // namespace core
-
-MutableOperand preferred_layout(const Format& format, std::int64_t rows, std::int64_t depth,
-                                std::int64_t batch) {
-  const core::DefaultFloatEnvironment environment;
-  core::validate_format("the result", format);
-  core::validate_matrix("the result", {nullptr, format.element, rows, depth, 0, 0, batch});
-  Matrix scales = core::scales_layout(format, rows, depth, batch);
-  if (scales.element == Element::u8) {
-    // Kernels load the scales of 128 bytes of codes, or of 128 elements, as one word.
-    constexpr std::int64_t word_bytes = 8;
-    if (scales.cols > word_bytes) scales.row_stride = core::round_up(scales.cols, word_bytes);
-    scales.batch_stride = scales.rows * scales.row_stride;
-  } else if (core::has_block_scales(format) && format.block.rows == 1) {
-    // A stage takes one from each of its rows, and here finds them together.
-    scales.row_stride = 1;
-    scales.col_stride = scales.rows;
-  }
-  MutableOperand layout{
-      core::aligned_layout(format.element, rows, depth, batch), format, scales,
-      format.tensor_scale ? core::scales_layout(f32.per_tensor(), rows, depth, batch) : Matrix{},
-      KAxis::along_rows};
-  if (format.sparse()) layout.compressed = core::compressed_layout(layout.values);
-  return layout;
-}
-
-}  // namespace polygemm
+}  // namespace polygemm::core

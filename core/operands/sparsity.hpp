@@ -1,12 +1,18 @@
 // The layout of 2:4 operands, and their dense stand-ins.
 #pragma once
 
-#include "core/runtime/placement.hpp"
+#include "core/base/tiling.hpp"
+#include "core/operands/scales.hpp"
 
 namespace polygemm::core {
 
 /// Aligned and without pointers, for the matrices of `panel`, which has K along its rows.
-BasicCompressed<void> compressed_layout(const ConstMatrix& panel);
+inline BasicCompressed<void> compressed_layout(const ConstMatrix& panel) {
+  return {
+      aligned_layout(panel.element, panel.rows, 2 * ceil_div(panel.cols, sparse_group),
+                     panel.batch),
+      aligned_layout(Element::u8, panel.rows, ceil_div(panel.cols, positions_span), panel.batch)};
+}
 
 /// The same numbers in the dense format, with aligned values that have no pointer yet. The scales
 /// stay the operand's own. K must run along its rows.
@@ -26,12 +32,5 @@ inline Operand kept_part(Operand operand) {
   operand.format.sparsity = Sparsity::dense;
   return operand;
 }
-
-/// Fills `dense` with the codes of a sparse panel, or with those that pruning leaves of a dense
-/// one.
-void expand_or_prune(const Placement& placement, const Operand& panel, const Matrix& dense);
-
-/// Prunes a dense panel, and leaves its codes as they are.
-void compress(const Placement& placement, const Operand& panel, const BasicCompressed<void>& to);
 
 }  // namespace polygemm::core

@@ -180,7 +180,7 @@ void validate_operand(const char* role, const Operand& operand, KAxis axis) {
 void require_dense(const char* role, const Format& format) {
   if (!format.sparse()) return;
   throw_unsupported(role, " is ", to_string(format),
-                    ", but only A and B of a `gemm` over strided matrices may be sparse");
+                    ", but must be dense here; only A and B of a `gemm` may be sparse");
 }
 
 void require_real(const char* role, const Format& format) {

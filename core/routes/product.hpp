@@ -1,56 +1,47 @@
-// The way of a product that has no epilogue and no lists: validate, place, plan, execute.
+// One product of dense operands in the device's own memory. It chooses among the kernel routes, and
+// adds what they all need: the case of nothing to multiply, exact symmetry, and kept NaNs.
 #pragma once
 
-#include <optional>
+#include <memory>
 
-#include "core/routes/execute.hpp"
-#include "core/runtime/placement.hpp"
-#include "core/select/candidate.hpp"
+#include "core/routes/kernel_route.hpp"
 
 namespace polygemm::core {
 
-void run_product(const Queue& queue, const Problem& problem, const Options& options);
-Plan plan_product(const Queue& queue, const Problem& problem, const Options& options);
-
-Request placed_request(const Placement& placement, const Problem& problem, const Options& options);
-
-/// Each thread keeps its latest routes, so that planning takes no lock. The next call may evict
-/// one.
-const Candidate& cached_route(const Placement& placement, const Request& request);
-/// The same, but its kernel is null where a call would be refused.
-const Candidate& cached_route_if_any(const Placement& placement, const Request& request);
-/// Plans and executes, on memory that the device reaches. It makes do with what the pool can lend.
-std::optional<RepeatableLaunch> run_request(const Placement& placement, const Problem& problem,
-                                            const Request& request, void* workspace);
-/// If `POLYGEMM_LOG` asks for it.
-void log_plan(const Placement& placement, const Request& request);
-
-/// Asks the planner about a device, present or not. It refers to what it is made from.
-class Planning {
+class Product final : public Route {
  public:
-  /// For the target that the options name, and else for the queue's device.
-  Planning(const Queue& queue, const Options& options);
-  Planning(const Placement& placement, const Options& options);
+  /// Without `multiplies`, alpha is zero.
+  Product(Request request, Choice choice, bool multiplies);
 
-  [[nodiscard]] const Target& target() const { return target_; }
-  /// Null for a named target.
-  [[nodiscard]] const Placement* placement() const { return placement_; }
-  [[nodiscard]] bool is_offloaded() const {
-    return placement_ != nullptr && placement_->offload_gpu() != nullptr;
-  }
+  [[nodiscard]] const Candidate& candidate() const { return choice_.route->candidate(); }
+  /// Whether `run` applies the `fused_post_ops` of its problem.
+  [[nodiscard]] bool can_fuse_post_ops() const;
 
-  [[nodiscard]] Request request(const Problem& problem) const { return request(problem, options_); }
-  [[nodiscard]] Request request(const Problem& problem, const Options& options) const;
-  /// A named target that has only locked kernels for it gets the plan of one, with a warning.
-  [[nodiscard]] Plan plan(const Request& request) const;
-  /// Its kernel is null where a call would be refused.
-  [[nodiscard]] Candidate route_if_any(const Request& request) const;
+  void run(const Execution& execution, const Call& call) const override;
+  void describe(const Site& site, Plan& plan) const override;
+  [[nodiscard]] RoutePtr with_smaller_blocks() const override;
 
  private:
-  const Options& options_;
-  std::optional<Placement> own_;
-  const Placement* placement_;
-  Target target_;
+  Request request_;
+  Choice choice_;
+  bool multiplies_;
 };
+
+using ProductPtr = std::shared_ptr<const Product>;
+
+/// `request_of`, with what the site adds.
+Request request_at(const Site& site, const Problem& problem, const Options& options);
+
+/// Null if every kernel refuses.
+ProductPtr product_if_any(const Site& site, const Request& request, const Problem& problem);
+
+/// A target that is not present, and has only locked kernels for the request, gets one of those.
+ProductPtr product_for(const Site& site, const Request& request, const Problem& problem);
+
+RoutePtr plan_product(const Site& site, const Call& form, const Options& options);
+
+/// The route that the request would get if every kernel were unlocked. It is null if none is
+/// locked.
+KernelRoutePtr route_after_selftest(const Site& site, const Request& request);
 
 }  // namespace polygemm::core

@@ -19,11 +19,12 @@ Symmetry symmetry_of(const Problem& problem, const Format& a_used, const Format&
   return problem.alpha.imag == 0 && problem.beta.imag == 0 ? Symmetry::hermitian : Symmetry::none;
 }
 
-bool may_break_symmetry(const Request& request, const Candidate& route) {
+bool may_break_symmetry(const Request& request, const KernelRoute& route) {
+  const KernelDescriptor& kernel = *route.summary().kernel;
   // Residues of real numbers are exact, and a GPU's kernel sums all its elements alike. A BLAS has
   // other loops for the edges of a matrix.
-  if (!route.scheme) return route.kernel->feed.splits_tf32 || route.kernel->backend == cpu_name;
-  const Method& method = route.scheme->method;
+  if (route.method() == nullptr) return kernel.feed.splits_tf32 || kernel.backend == cpu_name;
+  const Method& method = *route.method();
   return is_complex(request) || method.kind == Emulation::parts || method.guards_elements ||
          request.target.backend == cpu_name;
 }

@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
+#include "core/routes/kernel_route.hpp"
 #include "core/runtime/placement.hpp"
-#include "core/select/candidate.hpp"
 
 namespace polygemm::core {
 
@@ -16,7 +16,7 @@ enum class Symmetry : std::uint8_t { none, symmetric, hermitian };
 Symmetry symmetry_of(const Problem& problem, const Format& a_used, const Format& b_used);
 
 /// Whether the route may round an element and its mirror image differently.
-bool may_break_symmetry(const Request& request, const Candidate& route);
+bool may_break_symmetry(const Request& request, const KernelRoute& route);
 
 /// Make one before the product, and call `finish` after it.
 class Mirroring {

@@ -12,7 +12,7 @@
 #include "core/base/text.hpp"
 #include "core/operands/validation.hpp"
 #include "core/runtime/loader.hpp"
-#include "core/select/request.hpp"
+#include "core/targets/find_kernel.hpp"
 
 namespace polygemm::core {
 namespace {

@@ -29,21 +29,30 @@ std::string respelled(std::string_view formats) {
 }
 
 std::string formats_of(const TunedOperand& operand) {
-  return operand.stored == operand.used
+  return operand.stored.format == operand.used
              ? to_string(operand.used)
-             : text(to_string(operand.stored), ">", to_string(operand.used));
+             : text(to_string(operand.stored.format), ">", to_string(operand.used));
 }
 
 }  // namespace
 
-std::string tuning_key(const TunedOperand& a, const TunedOperand& b, std::int64_t batch,
-                       Element output, bool output_runs_down_columns, const Accuracy& accuracy) {
+std::string tuning_key(const TunedOperand& a, const TunedOperand& b, const ConstMatrix& d,
+                       const Accuracy& accuracy, Batching batching) {
   using std::to_string;
   const auto letter = [](bool is_column_major) { return is_column_major ? 'c' : 'r'; };
-  return text(to_string(a.panel.rows), ',', to_string(b.panel.rows), ',', to_string(a.panel.cols),
-              ',', to_string(batch), ',', formats_of(a), ',', formats_of(b), ',', name(output), ',',
-              letter(runs_down_columns(a.panel)), letter(!runs_down_columns(b.panel)),
-              letter(output_runs_down_columns), ',', to_string(accuracy));
+  const auto values_of = [](const Operand& operand) {
+    return operand.format.sparse() ? operand.compressed.kept : operand.values;
+  };
+  // The host does not know how groups are laid out.
+  const std::string layout =
+      batching == Batching::groups
+          ? "groups"
+          : text(letter(runs_down_columns(values_of(a.stored))),
+                 letter(!runs_down_columns(transposed(values_of(b.stored)))),
+                 letter(runs_down_columns(d)), batching == Batching::pointers ? "-pointers" : "");
+  return text(to_string(d.rows), ',', to_string(d.cols), ',', to_string(a.stored.values.cols), ',',
+              to_string(d.batch), ',', formats_of(a), ',', formats_of(b), ',', name(d.element), ',',
+              layout, ',', to_string(accuracy));
 }
 
 Tuning read_tuning(const std::string& path) {

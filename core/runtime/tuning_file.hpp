@@ -7,20 +7,21 @@
 #include <utility>
 
 #include "polygemm/format.hpp"
-#include "polygemm/matrix.hpp"
+#include "polygemm/operand.hpp"
 #include "polygemm/options.hpp"
 
 namespace polygemm::core {
 
 struct TunedOperand {
-  ConstMatrix panel;  ///< Rows x K, as the caller stores it.
-  Format stored;
+  Operand stored;  ///< As the caller passes it.
   Format used;
 };
 
-/// The first columns of a row, which say what product it is for.
-std::string tuning_key(const TunedOperand& a, const TunedOperand& b, std::int64_t batch,
-                       Element output, bool output_runs_down_columns, const Accuracy& accuracy);
+enum class Batching : std::uint8_t { strided, pointers, groups };
+
+/// The first columns of a row, which say what call it is for. Groups count as their typical size.
+std::string tuning_key(const TunedOperand& a, const TunedOperand& b, const ConstMatrix& d,
+                       const Accuracy& accuracy, Batching batching);
 
 /// From a device's name and a key to a kernel, as `Options::kernel` spells it.
 using Tuning = std::map<std::pair<std::string, std::string>, std::string>;

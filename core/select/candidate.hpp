@@ -1,89 +1,21 @@
-// The planner's question and its answer.
+// One kernel's answer to a request.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
-#include <set>
-#include <string>
-#include <utility>
 
+#include "core/base/tiling.hpp"
+#include "core/select/request.hpp"
 #include "core/steps/conversion_steps.hpp"
 #include "core/steps/kernel_descriptor.hpp"
 #include "core/steps/multiply.hpp"
-#include "core/targets/catalogue.hpp"
+#include "core/steps/portable/access.hpp"
 #include "polygemm/operand.hpp"
 #include "polygemm/plan.hpp"
 
 namespace polygemm::core {
-
-struct OperandRequest {
-  /// These two are what the kernel's packs read: the caller's, or else `quantized`. Their pointers
-  /// are cut down to the bits that show their alignment.
-  ConstMatrix panel;  ///< Rows x K.
-  ConstMatrix scales;
-  Format stored;
-  Format used;
-  /// The caller's panel and format, if a pack cannot convert them and they are quantised first.
-  std::optional<std::pair<ConstMatrix, Format>> original{};
-  bool is_conjugated = false;
-  /// If set, the operand goes to a sparse kernel, and all of the above is of its kept values.
-  std::optional<ConstMatrix> positions{};
-
-  [[nodiscard]] bool converts() const { return used != stored; }
-  friend bool operator==(const OperandRequest&, const OperandRequest&) = default;
-};
-
-using KernelNames = std::set<std::string>;
-
-/// Everything that a route may depend on. The planner sees nothing else, so a request is also a
-/// safe key for caching its route.
-struct Request {
-  static constexpr int no_device = -1;
-
-  /// For the product of a scheme's panels, which the kernel must read as they are.
-  enum class Packing : std::uint8_t {
-    none,
-    any_element,  ///< They will be packed in the element that the kernel takes.
-    own_element,
-    parts,
-  };
-
-  OperandRequest a;
-  OperandRequest b;
-  std::int64_t batch = 1;
-  Element output = Element::f32;
-  bool output_runs_down_columns = false;
-  bool output_is_scattered = false;  ///< Neither its rows nor its columns are contiguous.
-  Accuracy accuracy;
-  std::size_t workspace_limit_bytes = 0;
-  Target target;
-  std::string kernel;
-  int device = no_device;  ///< The GPU that will run it, from which kernels may be withdrawn.
-  Rounding rounding{};
-  bool is_fallback = false;  ///< For what the guard of a faster route turned away.
-  Emulation emulation = Emulation::automatic;
-  Packing packing = Packing::none;
-  bool finishes_apart = false;  ///< No real epilogue can apply its complex factors, or its C.
-  std::int64_t slices = 0;      ///< Of K, if they were named with the kernel.
-  bool is_listed = false;       ///< Only the device knows where the matrices lie.
-  const KernelNames* unlocked = nullptr;  ///< The `compiled` kernels that may be chosen.
-
-  [[nodiscard]] std::int64_t m() const { return a.panel.rows; }
-  [[nodiscard]] std::int64_t n() const { return b.panel.rows; }
-  [[nodiscard]] std::int64_t k() const { return (a.positions ? b : a).panel.cols; }
-  [[nodiscard]] bool is_sparse() const { return a.positions || b.positions; }
-  [[nodiscard]] bool names_an_emulation() const {
-    return emulation == Emulation::parts || emulation == Emulation::residues;
-  }
-  /// Which side comes first would decide the order of a complex sum's terms.
-  [[nodiscard]] bool swaps_panels() const {
-    return output_runs_down_columns && !(is_complex(output) && accuracy == reproducible);
-  }
-  friend bool operator==(const Request&, const Request&) = default;
-};
 
 /// A matrix in the workspace. Its pointer is null, and it is empty if the route has no use for it.
 struct Region {
@@ -136,8 +68,7 @@ struct Cost {
   bool limited_by_memory = false;
 };
 
-struct Scheme;
-
+/// How one kernel would take a request: its packs, splits of K and workspace, and what they cost.
 struct Candidate {
   const KernelDescriptor* kernel = nullptr;
   Arithmetic arithmetic{};  ///< The kernel's, as it acts on these operands.
@@ -151,18 +82,22 @@ struct Candidate {
   std::int64_t split_depth = 0;
   Region sums;
   bool may_wrap = false;
-  /// A word that counts the routes which the operands turned out not to suit. The next is
-  /// `fallback` if there is one, and the last, for scales that neither takes, is a plain loop in
-  /// double.
+  /// The word of the predicates that pass unsuitable data on, to a fallback and at last to a plain
+  /// loop in double.
   Region guard;
-  std::shared_ptr<const Candidate> fallback;
-  /// If set, the route works in panels. It then has a guard of its own, and `kernel` takes each
-  /// panel.
-  std::shared_ptr<const Scheme> scheme;
   std::size_t workspace_bytes = 0;
   ErrorBound bound;
   Cost cost;
 };
+
+/// Of the accumulators of so many splits of K, with no pointer.
+inline Matrix sums_layout(const Request& request, const Candidate& candidate, std::int64_t slices) {
+  const Element element = candidate.arithmetic.accumulator;
+  const std::int64_t rows = candidate.swapped ? request.n() : request.m();
+  const std::int64_t cols = candidate.swapped ? request.m() : request.n();
+  const std::int64_t stride = round_up(cols, chunk_bytes / size_bytes(element));
+  return {nullptr, element, rows, cols, stride, 1, slices * request.batch, rows * stride};
+}
 
 inline bool leaves_row_scales(const Candidate& candidate) {
   return (candidate.a.folding && candidate.a.folding->leaves_row_scales) ||

@@ -6,8 +6,6 @@
 
 #include "core/base/layout.hpp"
 #include "core/base/tiling.hpp"
-#include "core/convert/non_finite.hpp"
-#include "core/select/workspace_layout.hpp"
 #include "core/steps/portable/access.hpp"
 #include "core/steps/sparse_steps.hpp"
 

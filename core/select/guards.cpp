@@ -46,7 +46,7 @@ void guard_small_numbers(const KernelDescriptor& kernel, Element element, Operan
   if (least < needed) side.least_kept = needed;
 }
 
-ScaleWindows scale_windows(const Request& request, const Candidate& candidate, double alpha) {
+ScaleWindows scale_windows(const Request& request, const Candidate& candidate) {
   const KernelDescriptor& kernel = *candidate.kernel;
   // A kernel that decodes looks at the scales itself.
   if (kernel.is(KernelKind::decoding) || candidate.arithmetic.accumulator != Element::f32)
@@ -56,8 +56,8 @@ ScaleWindows scale_windows(const Request& request, const Candidate& candidate, d
   const bool of_a = sums_carry_wide_scales(a, candidate.a);
   const bool of_b = sums_carry_wide_scales(b, candidate.b);
   if (!of_a && !of_b) return {};
-  const bool is_rescaled =
-      reaches_beyond_f32(alpha, has_outer_scales(a) || has_outer_scales(b), request.output);
+  const bool is_rescaled = reaches_beyond_f32(
+      request.is_alpha_near_one, has_outer_scales(a) || has_outer_scales(b), request.output);
   ScaleWindows windows{of_a ? window_for_sums(a.element, of_b, is_rescaled) : std::nullopt,
                        of_b ? window_for_sums(b.element, of_a, is_rescaled) : std::nullopt};
   if (is_rescaled || !kernel.scales.needs_normal_products || !has_block_scales(a) ||
@@ -68,9 +68,8 @@ ScaleWindows scale_windows(const Request& request, const Candidate& candidate, d
   return windows;
 }
 
-bool has_last_resort(const Request& request, const Candidate& candidate, double alpha) {
-  return candidate.a.is_guarded() || candidate.b.is_guarded() ||
-         guards_scales(request, candidate, alpha);
+bool has_last_resort(const Request& request, const Candidate& candidate) {
+  return candidate.a.is_guarded() || candidate.b.is_guarded() || guards_scales(request, candidate);
 }
 
 }  // namespace polygemm::core

@@ -18,13 +18,13 @@ void guard_small_numbers(const KernelDescriptor& kernel, Element element, Operan
 
 /// The windows that the block scales of A and of B must keep, where the route needs any.
 using ScaleWindows = std::array<std::optional<ScaleWindow>, 2>;
-ScaleWindows scale_windows(const Request& request, const Candidate& candidate, double alpha);
+ScaleWindows scale_windows(const Request& request, const Candidate& candidate);
 
-inline bool guards_scales(const Request& request, const Candidate& candidate, double alpha) {
-  return scale_windows(request, candidate, alpha) != ScaleWindows{};
+inline bool guards_scales(const Request& request, const Candidate& candidate) {
+  return scale_windows(request, candidate) != ScaleWindows{};
 }
 
 /// Whether some scales are beyond the route, and go to the plain loop in double.
-bool has_last_resort(const Request& request, const Candidate& candidate, double alpha);
+bool has_last_resort(const Request& request, const Candidate& candidate);
 
 }  // namespace polygemm::core

@@ -7,8 +7,10 @@
 
 #include "core/base/layout.hpp"
 #include "core/base/text.hpp"
+#include "core/convert/non_finite.hpp"
 #include "core/convert/quantizer.hpp"
 #include "core/operands/validation.hpp"
+#include "core/steps/scale_windows.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -75,13 +77,6 @@ bool finishes_apart(const Problem& problem) {
 
 }  // namespace
 
-const KernelDescriptor* find_kernel(std::string_view spelling) {
-  if (spelling.empty()) return nullptr;
-  const auto row = std::ranges::find(kernel_table(), spelling.substr(0, spelling.find('/')),
-                                     &KernelDescriptor::name);
-  return row == kernel_table().end() ? nullptr : &*row;
-}
-
 void name_kernel(const std::string& spelling, Request& request) {
   const std::size_t slash = spelling.find('/');
   request.kernel = spelling.substr(0, slash);
@@ -96,12 +91,26 @@ void name_kernel(const std::string& spelling, Request& request) {
                            most_slices, " slices of K");
 }
 
+bool hides_non_finite(const OperandRequest& operand) {
+  if (operand.original) return hides_non_finite(operand.original->second, operand.used);
+  return operand.converts() && hides_non_finite(operand.stored, operand.used);
+}
+
+Accuracy accuracy_of(const Problem& problem, const Options& options, const Target& target) {
+  if (options.accuracy) return *options.accuracy;
+  return default_accuracy(target, a_format_of(problem, options), b_format_of(problem, options));
+}
+
+Emulation emulation_of(const Options& options) {
+  return options.emulation ? *options.emulation : default_emulation();
+}
+
 Request request_of(const Problem& problem, const Options& options, const Target& target) {
   const Format a = a_format_of(problem, options);
   const Format b = b_format_of(problem, options);
   require_dense("A", problem.a.format.sparse() ? problem.a.format : a);
   require_dense("B", problem.b.format.sparse() ? problem.b.format : b);
-  const Accuracy accuracy = options.accuracy ? *options.accuracy : default_accuracy(target, a, b);
+  const Accuracy accuracy = accuracy_of(problem, options, target);
   if (accuracy.level == Accuracy::Level::tolerance && !(accuracy.tolerance > 0)) {
     throw_invalid_argument("the tolerance is ", accuracy.tolerance, ", but must be positive");
   }
@@ -119,8 +128,9 @@ Request request_of(const Problem& problem, const Options& options, const Target&
                   .target = target,
                   .kernel = {},
                   .rounding = options.rounding,
-                  .emulation = options.emulation ? *options.emulation : default_emulation(),
-                  .finishes_apart = finishes_apart(problem)};
+                  .emulation = emulation_of(options),
+                  .finishes_apart = finishes_apart(problem),
+                  .is_alpha_near_one = is_near_one(problem.alpha.real)};
   name_kernel(options.kernel, request);
   return request;
 }

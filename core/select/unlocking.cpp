@@ -7,8 +7,8 @@
 
 #include "core/base/lifetime.hpp"
 #include "core/base/text.hpp"
-#include "core/routes/planner.hpp"
 #include "core/runtime/selftest_file.hpp"
+#include "core/select/evaluate.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -74,14 +74,15 @@ std::optional<Request> with_all_unlocked(Request request) {
   return request;
 }
 
-void mention_locked(const Request& request, const Candidate& unlocked, double seconds, Plan& plan) {
-  if (unlocked.kernel == nullptr || !is_locked(request, *unlocked.kernel)) return;
-  const std::string& name = plan.locked_kernel = unlocked.kernel->name;
+void mention_locked(const Request& request, const KernelDescriptor& kernel, double speed,
+                    Plan& plan) {
+  if (!is_locked(request, kernel)) return;
+  const std::string& name = plan.locked_kernel = kernel.name;
   plan.warnings.push_back(
       name == plan.kernel
           ? text(name, " has never run, so a call is refused until `polygemm selftest` unlocks it")
           : text("`polygemm selftest` would unlock ", name, ", which is predicted to run at ",
-                 std::round(100 * plan.predicted_seconds / seconds), "% of this speed"));
+                 std::round(100 * speed), "% of this speed"));
 }
 
 }  // namespace polygemm::core

@@ -18,7 +18,8 @@ const KernelNames* all_unlocked();
 /// The request as it would be after a selftest, if that could differ.
 std::optional<Request> with_all_unlocked(Request request);
 
-/// Says so if `unlocked`, which takes `seconds`, is a route that the plan could not have.
-void mention_locked(const Request& request, const Candidate& unlocked, double seconds, Plan& plan);
+/// Warns if the request cannot have `kernel`, which would run at `speed` times that of the plan.
+void mention_locked(const Request& request, const KernelDescriptor& kernel, double speed,
+                    Plan& plan);
 
 }  // namespace polygemm::core

@@ -171,15 +171,14 @@ void lay_out_slices(const Request& request, Candidate& candidate) {
 
 std::size_t aligned_bytes(std::size_t bytes) { return round_up(bytes, region_alignment_bytes); }
 
-Workspace workspace_after(std::size_t bytes, Workspace workspace, const char* user) {
-  bytes = aligned_bytes(bytes);
-  if (bytes > workspace.bytes) {
-    throw_unsupported(user, " need ", bytes, " bytes of workspace and the limit is ",
-                      workspace.bytes, "; allow more");
+Options with_less_workspace(Options options, std::size_t bytes, const char* user) {
+  std::size_t& limit = options.workspace.bytes;
+  if (bytes > limit) {
+    throw_unsupported(user, " need ", bytes, " bytes of workspace and the limit is ", limit,
+                      "; allow more");
   }
-  if (workspace.data != nullptr) workspace.data = static_cast<std::byte*>(workspace.data) + bytes;
-  if (workspace.bytes != Workspace{}.bytes) workspace.bytes -= bytes;
-  return workspace;
+  if (limit != Workspace{}.bytes) limit -= bytes;
+  return options;
 }
 
 Region reserve(Candidate& candidate, const Matrix& matrix) {
@@ -197,20 +196,12 @@ std::array<Region, 3> reserve_quantized(Candidate& candidate, const OperandReque
           reserve(candidate, layout.scales), reserve(candidate, layout.tensor_scale)};
 }
 
-Matrix sums_layout(const Request& request, const Candidate& candidate, std::int64_t slices) {
-  const Element element = candidate.arithmetic.accumulator;
-  const std::int64_t rows = candidate.swapped ? request.n() : request.m();
-  const std::int64_t cols = candidate.swapped ? request.m() : request.n();
-  const std::int64_t stride = round_up(cols, chunk_bytes / size_bytes(element));
-  return {nullptr, element, rows, cols, stride, 1, slices * request.batch, rows * stride};
-}
-
 void lay_out_workspace(const Request& request, Candidate& candidate) {
   // These come first, so that a fallback finds them where its route left them.
   lay_out_quantized(request.a, candidate.a, candidate);
   lay_out_quantized(request.b, candidate.b, candidate);
   if (candidate.a.is_guarded() || candidate.b.is_guarded() || guards_small_numbers(candidate) ||
-      guards_scales(request, candidate, 1) || request.is_fallback) {
+      guards_scales(request, candidate) || request.is_fallback) {
     candidate.guard = reserve(candidate, Matrix{nullptr, Element::f32, 1, 2, 2, 1});
   }
   lay_out_pack(request.a, candidate.a, candidate);

@@ -8,15 +8,12 @@ namespace polygemm::core {
 /// route's kernel and elements must be chosen.
 void lay_out_workspace(const Request& request, Candidate& candidate);
 
-/// The sums of the slices, with no pointer.
-Matrix sums_layout(const Request& request, const Candidate& candidate, std::int64_t slices);
-
 /// What a region of `bytes` takes.
 std::size_t aligned_bytes(std::size_t bytes);
 
-/// What is left when `user` has taken a region of `bytes` from the front. Refuses if that does not
-/// fit.
-Workspace workspace_after(std::size_t bytes, Workspace workspace, const char* user);
+/// The options for a route's children, once `user` has taken `bytes`. Throws if that passes the
+/// limit.
+Options with_less_workspace(Options options, std::size_t bytes, const char* user);
 
 /// Regions are aligned, so the chunk in which a matrix ends is inside its own.
 Region reserve(Candidate& candidate, const Matrix& matrix);

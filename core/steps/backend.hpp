@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,12 +16,14 @@
 
 #include "core/steps/conversion_steps.hpp"
 #include "core/steps/emulation_steps.hpp"
+#include "core/steps/grouped_steps.hpp"
 #include "core/steps/kernel_descriptor.hpp"
 #include "core/steps/launch.hpp"
 #include "core/steps/outer_steps.hpp"
 #include "core/steps/range_check_steps.hpp"
 #include "core/steps/sparse_steps.hpp"
 #include "polygemm/queue.hpp"
+#include "polygemm/systolic.hpp"
 
 namespace polygemm::core {
 
@@ -54,7 +57,7 @@ using Step =
                  RowStatisticsStep, DecideStep, ResiduesStep, PartsStep, EmbedStep, ReduceStep,
                  ReconstructStep, GatherStep, ChainsStep, PostOpsStep, PointerBatchCopyStep,
                  PruneStep, ExpandStep, CheckSparsityStep, MirrorStep, RangeCheckStep<ElementCheck>,
-                 RangeCheckStep<ScaleCheck>>;
+                 RangeCheckStep<ScaleCheck>, GroupFactorsStep, GroupPostOpsStep>;
 
 /// Every method that takes a queue is ordered on it, and acts in the current context. None
 /// disturbs a graph that is being captured on another stream.
@@ -133,5 +136,11 @@ struct GpuModule {
 std::span<const GpuModule> gpu_modules();
 const Backend& cpu_backend();
 const Backend& systolic_backend();
+
+/// A backend that takes each multiply of formats `a` and `b` through the chip's arrays cycle by
+/// cycle, and adds its cycles to `cycles`. It refers to its last two arguments.
+std::unique_ptr<Backend> stepping_backend(const systolic::Chip& chip, const Format& a,
+                                          const Format& b, const systolic::Progress& progress,
+                                          std::int64_t& cycles);
 
 }  // namespace polygemm::core

@@ -28,8 +28,8 @@ inline bool is_near_one(double alpha) {
 
 /// Whether an epilogue can make a result of a sum that FP32 does not hold. `has_outer_scales` is
 /// for scales per tensor or per row, on either side.
-inline bool reaches_beyond_f32(double alpha, bool has_outer_scales, Element output) {
-  return output == Element::f64 || has_outer_scales || !is_near_one(alpha);
+inline bool reaches_beyond_f32(bool is_alpha_near_one, bool has_outer_scales, Element output) {
+  return output == Element::f64 || has_outer_scales || !is_alpha_near_one;
 }
 
 /// The window for an operand whose block scales span FP32, if it needs one. `is_shared` says that

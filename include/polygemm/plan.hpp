@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,6 +36,44 @@ struct Refusal {
   std::string reason;
 };
 
+/// One step of a plan, for programs to read. Its description may be reworded in any release.
+struct PlanStep {
+  // The values are part of the binary interface: add at the end.
+  enum class Kind : std::uint8_t {
+    offload,          ///< Copies `count` blocks of D, with their operands, to a GPU and back.
+    gather,           ///< Copies a batch by pointers to a strided one, `count` matrices at a time.
+    each_group,       ///< Takes each group as a product of its own.
+    expand,           ///< Makes a dense copy of a 2:4 operand.
+    prune,            ///< Makes a 2:4 copy of a dense operand.
+    check_finite,     ///< Looks for NaN and infinity in an operand that is rounded.
+    quantize,         ///< Rounds a whole matrix to `element`.
+    find_scales,      ///< Finds the scales for a rounding that a later step makes.
+    pack,             ///< Copies values for the kernel, as `element`.
+    pack_metadata,    ///< The same for block scales or 2:4 positions.
+    embed,            ///< Treats a complex product as a real one.
+    row_statistics,   ///< Measures the rows of A and the columns of B, for an emulation.
+    multiply,         ///< Runs the kernel.
+    scaled_multiply,  ///< Runs a kernel that applies block scales in its loop.
+    split_k_reduction,  ///< Adds the sums of `count` splits of K.
+    combine,            ///< Makes D from an emulation's sums, or from C alone.
+    subnormal_guard,    ///< Takes another kernel if this one would flush a number.
+    guard,              ///< Takes a slower route if the data does not suit this one.
+    post_ops,           ///< Applies biases, an activation or factors in memory.
+    tuned,              ///< Says that the tuning file chose the kernel.
+  };
+
+  Kind kind;
+  std::string description;
+  char matrix = 0;  ///< 'A', 'B' or 'D', if the step is for one of them.
+  std::optional<Element> element{};
+  std::int64_t count = 1;
+
+  friend bool operator==(const PlanStep&, const PlanStep&) = default;
+};
+
+/// The enumerator's name.
+std::string to_string(PlanStep::Kind kind);
+
 /// What a call would do. Its times come from the cost model and are predictions.
 struct Plan {
   std::string backend;
@@ -48,7 +88,7 @@ struct Plan {
   Accuracy accuracy;
   Emulation emulation = Emulation::off;  ///< The method that it takes, and never `automatic`.
   int products = 1;  ///< That the kernel runs for each one asked for, on well-scaled data.
-  std::vector<std::string> steps;
+  std::vector<std::string> steps;  ///< The descriptions of `step_data`.
   std::vector<std::string> warnings;
   std::vector<Refusal> refused;
   ErrorBound error_bound;
@@ -61,6 +101,7 @@ struct Plan {
   double ridge = 0;  ///< The intensity at which the memory's bandwidth would sustain that peak.
   bool limited_by_memory = false;
   double predicted_seconds = 0;
+  std::vector<PlanStep> step_data{};
 
   [[nodiscard]] std::string explain() const;
 };

@@ -105,7 +105,13 @@ typedef struct polygemm_summary {
   const char* explanation; /* Valid until this thread plans again. */
 } polygemm_summary;
 
-/* Says what polygemm_gemm would do. No element is read. */
+/* Says what polygemm_gemm_complex would do with the same arguments, and so polygemm_gemm too. No
+ * element is read. The summary's workspace is enough for that call. */
+polygemm_status polygemm_plan_gemm(const polygemm_context* context, const double alpha[2],
+                                   const polygemm_matrix* a, const polygemm_matrix* b,
+                                   const double beta[2], const polygemm_matrix* c,
+                                   const polygemm_matrix* d, polygemm_summary* summary);
+/* The same for an alpha of one and a beta of zero. */
 polygemm_status polygemm_plan(const polygemm_context* context, const polygemm_matrix* a,
                               const polygemm_matrix* b, const polygemm_matrix* d,
                               polygemm_summary* summary);

@@ -69,7 +69,49 @@ void gemm(const Space& space, Scalar alpha, const Groups& groups, Scalar beta,
   gemm(detail::queue_of(space), alpha, groups, beta, options);
 }
 
-/// Says what `gemm` would do with these arguments, or throws its refusal.
+// Each `plan` says what `gemm` would do with the same arguments, or throws its refusal.
+
+template <detail::ExecutionSpace Space, detail::ViewOperand A, detail::ViewOperand B,
+          detail::ViewMatrix C, detail::ViewMatrix D>
+Plan plan(const Space& space, Scalar alpha, const A& a, const B& b, Scalar beta, const C& c,
+          const D& d, const Options& options = {}) {
+  static_assert(std::is_same_v<decltype(detail::matrix_of(d)), Matrix>,
+                "the output must be a view of non-const values");
+  return plan(detail::queue_of(space), alpha, detail::operand_of(a), detail::operand_of(b), beta,
+              detail::matrix_of(c), detail::matrix_of(d), options);
+}
+
+template <detail::ExecutionSpace Space, detail::ViewOperand A, detail::ViewOperand B,
+          detail::ViewMatrix C>
+Plan plan(const Space& space, Scalar alpha, const A& a, const B& b, Scalar beta, const C& c,
+          const Options& options = {}) {
+  return plan(space, alpha, a, b, beta, c, c, options);
+}
+
+template <detail::ExecutionSpace Space, detail::ViewOperand A, detail::ViewOperand B,
+          detail::ViewMatrix C, class MemorySpace>
+Plan plan(const Space& space, Scalar alpha, const A& a, const B& b, Scalar beta, const C& c,
+          const Quantized<MemorySpace>& d, const Options& options = {}) {
+  return plan(detail::queue_of(space), alpha, detail::operand_of(a), detail::operand_of(b), beta,
+              detail::matrix_of(c), detail::mutable_operand_of(d), options);
+}
+
+template <detail::ExecutionSpace Space, class A, class B, class C>
+  requires detail::WithAList<A, B, C>
+Plan plan(const Space& space, Scalar alpha, const A& a, const B& b, Scalar beta, const C& c,
+          const Options& options = {}) {
+  return plan(detail::queue_of(space), alpha, ConstBatch(detail::batch_of(a)),
+              ConstBatch(detail::batch_of(b)), beta, ConstBatch(detail::batch_of(c)), options);
+}
+
+template <detail::ExecutionSpace Space>
+Plan plan(const Space& space, Scalar alpha, const Groups& groups, Scalar beta,
+          const Options& options = {}) {
+  return plan(detail::queue_of(space), alpha, groups, beta, options);
+}
+
+// The same for an alpha of one and a beta of zero.
+
 template <detail::ExecutionSpace Space, detail::ViewOperand A, detail::ViewOperand B,
           detail::ViewMatrix D>
 Plan plan(const Space& space, const A& a, const B& b, const D& d, const Options& options = {}) {

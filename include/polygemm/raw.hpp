@@ -47,8 +47,25 @@ void gemm(const Queue& queue, Scalar alpha, const ConstBatch& a, const ConstBatc
 void gemm(const Queue& queue, Scalar alpha, const Groups& groups, Scalar beta,
           const Options& options = {});
 
-/// Says what `gemm` would do with these arguments, or throws its refusal. No element is read, and
-/// a null pointer stands for an aligned one.
+// Each `plan` says what `gemm` would do with the same arguments, or throws its refusal. No element
+// is read, and a null pointer stands for an aligned one. Its workspace is enough for that call.
+
+Plan plan(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, Scalar beta,
+          const ConstMatrix& c, const Matrix& d, const Options& options = {});
+inline Plan plan(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, Scalar beta,
+                 const Matrix& c, const Options& options = {}) {
+  return plan(queue, alpha, a, b, beta, c, c, options);
+}
+Plan plan(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, Scalar beta,
+          const ConstMatrix& c, const MutableOperand& d, const Options& options = {});
+Plan plan(const Queue& queue, Scalar alpha, const ConstBatch& a, const ConstBatch& b, Scalar beta,
+          const ConstBatch& c, const Options& options = {});
+/// Its bound and its time are those of typical groups. On the host, so is its workspace.
+Plan plan(const Queue& queue, Scalar alpha, const Groups& groups, Scalar beta,
+          const Options& options = {});
+
+// The same for an alpha of one and a beta of zero.
+
 Plan plan(const Queue& queue, const Operand& a, const Operand& b, const ConstMatrix& d,
           const Options& options = {});
 // A template, so that a D in braces means a ConstMatrix alone.
@@ -61,7 +78,6 @@ Plan plan(const Queue& queue, const Operand& a, const Operand& b, const MutableO
           const Options& options = {});
 Plan plan(const Queue& queue, const ConstBatch& a, const ConstBatch& b, const ConstBatch& c,
           const Options& options = {});
-/// Its bound and its time are those of typical groups.
 Plan plan(const Queue& queue, const Groups& groups, const Options& options = {});
 
 }  // namespace polygemm

@@ -225,18 +225,25 @@ polygemm_status polygemm_quantize(const polygemm_context* context, const polygem
   });
 }
 
-polygemm_status polygemm_plan(const polygemm_context* context, const polygemm_matrix* a,
-                              const polygemm_matrix* b, const polygemm_matrix* d,
-                              polygemm_summary* summary) {
+polygemm_status polygemm_plan_gemm(const polygemm_context* context, const double alpha[2],
+                                   const polygemm_matrix* a, const polygemm_matrix* b,
+                                   const double beta[2], const polygemm_matrix* c,
+                                   const polygemm_matrix* d, polygemm_summary* summary) {
   return status_of([&] {
     const auto& [queue, options] = or_default(context);
-    const Plan chosen = plan(queue, operand_of("A", a), operand_of("B", b), plain("D", d), options);
+    const Matrix output = plain("D", d);
+    const Plan chosen = plan(queue, {required("alpha", alpha), alpha[1]}, operand_of("A", a), operand_of("B", b),
+                             {required("beta", beta), beta[1]}, c == nullptr ? output : plain("C", c), output, options);
     const std::string& explanation = core::per_thread<std::string>() = chosen.explain();
     required("the summary", summary) = {chosen.error_bound.relative, chosen.predicted_seconds,
                                         chosen.workspace_bytes, explanation.c_str()};
   });
 }
 
-const char* polygemm_last_error() { return last_error.data(); }
-
-const char* polygemm_version() { return version(); }
+polygemm_status polygemm_plan(const polygemm_context* context, const polygemm_matrix* a,
+                              const polygemm_matrix* b, const polygemm_matrix* d,
+                              polygemm_summary* summary) {
+  constexpr std::array one{1.0, 0.0};
+  constexpr std::array zero{0.0, 0.0};
+  return polygemm_plan_gemm(context, one.data(), a, b, zero.data(), nullptr, d, summary);
+}

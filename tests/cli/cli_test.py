@@ -190,7 +190,9 @@ class Gemm(CommandTest):
         self.save(a=small_integers(2, 2))
         line = "gemm a.npy a.npy -o d.npy"
         self.assertEqual(self.run_command(line).stderr, "")
-        self.assertIn("error bound", self.run_command(line, POLYGEMM_LOG="1").stderr)
+        log = self.run_command(f"{line} --a-format bf16+2:4", POLYGEMM_LOG="1").stderr
+        self.assertIn("error bound", log)
+        self.assertIn("prune A", log)
 
 
 class OtherCommands(CommandTest):

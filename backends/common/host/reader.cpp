@@ -110,8 +110,8 @@ bool needs_double(const core::MultiplyStep& step) {
   const core::Epilogue& epilogue = step.epilogue;
   const bool has_outer_scales =
       epilogue.a_scales.data != nullptr || epilogue.b_scales.data != nullptr;
-  const bool is_rescaled =
-      core::reaches_beyond_f32(epilogue.alpha, has_outer_scales, epilogue.d.element);
+  const bool is_rescaled = core::reaches_beyond_f32(core::is_near_one(epilogue.alpha),
+                                                    has_outer_scales, epilogue.d.element);
   const auto fits = [&](const Reader& own, const Reader& other) {
     return own.scales_fit_f32(
         core::window_for_sums(own.element(), other.has_wide_scales(), is_rescaled));

@@ -294,6 +294,31 @@ struct Collector {
     }
   }
 
+  void updates(const core::GroupsOfC& groups) {
+    allow_bytes(groups.list, groups.count * std::int64_t{sizeof(Group<void>)}, false);
+    for (const Group<void>& group :
+         std::span(static_cast<const Group<void>*>(groups.list), groups.count)) {
+      if (group.m > 0 && group.n > 0)
+        writes({group.c.data, groups.element, group.m, group.n, group.c.row_stride,
+                group.c.col_stride});
+    }
+  }
+
+  void operator()(const core::GroupFactorsStep& step) {
+    updates(step.groups);
+    reads(step.alpha);
+    reads(step.beta);
+    allow_bytes(step.scaled_list, step.groups.count * std::int64_t{sizeof(Group<void>)}, true);
+  }
+
+  void operator()(const core::GroupPostOpsStep& step) {
+    updates(step.groups);
+    reads(step.row_bias);
+    reads(step.col_bias);
+    allow_bytes(step.largest,
+                step.groups.count * step.groups.items_each * std::int64_t{sizeof(float)}, true);
+  }
+
   /// Panels are read in aligned chunks and scales by tiles, and the last of either may reach into
   /// padding.
   void multiplies(ConstMatrix panel, core::BlockScales scales) {

@@ -1,10 +1,9 @@
-#include "core/routes/emulated/describe.hpp"
-
+// The steps of an `Emulated` route, as a plan shows them.
 #include <tuple>
 
 #include "core/base/text.hpp"
 #include "core/base/tiling.hpp"
-#include "core/routes/emulated/scheme.hpp"
+#include "core/routes/emulated/emulated.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -45,38 +44,45 @@ std::string multiply_step(const Scheme& scheme) {
 
 }  // namespace
 
-std::vector<std::string> steps_in_panels(const Request& request, const Candidate& route) {
-  const Scheme& scheme = *route.scheme;
-  const Method& method = scheme.method;
-  std::vector<std::string> steps;
-  for (const auto& [role, operand, side] :
-       {std::tie("A", request.a, route.a), std::tie("B", request.b, route.b)}) {
-    if (side.quantized[0].is_used())
-      steps.push_back(text("quantize ", role, ": round it to ", to_string(operand.used)));
+void Emulated::describe(const Site& /*site*/, Plan& plan) const {
+  using enum PlanStep::Kind;
+  const Method& own = scheme_.method;
+  for (const auto& [role, operand, feed] :
+       {std::tuple{'A', &request_.a, &scheme_.overall.a}, {'B', &request_.b, &scheme_.overall.b}}) {
+    if (!feed->quantized[0].is_used()) continue;
+    add_step(plan, {quantize, text("quantize ", role, ": round it to ", to_string(operand->used)),
+                    role, operand->used.element});
   }
-  if (is_complex(request)) {
-    steps.push_back(text("embed: as a real product of ", scheme.whole.rows, "x", scheme.whole.cols,
-                         "x", scheme.whole.depth));
+  if (is_complex(request_)) {
+    add_step(plan, {embed, text("embed: as a real product of ", scheme_.whole.rows, "x",
+                                scheme_.whole.cols, "x", scheme_.whole.depth)});
   }
-  if (method.is_emulated()) steps.emplace_back("survey: profile each row of A and column of B");
-  steps.push_back(pack_step(scheme));
-  steps.push_back(multiply_step(scheme));
-  if (method.kind == Emulation::residues) {
-    steps.emplace_back("combine: reconstruct each sum from its residues, and finish in double");
-  } else if (!scheme.is_direct) {
-    steps.emplace_back("combine: finish the sums in double");
+  if (own.is_emulated())
+    add_step(plan, {row_statistics, "survey: profile each row of A and column of B"});
+  add_step(plan, {pack, pack_step(scheme_), 0,
+                  own.is_emulated() ? own.element : scheme_.product.b.native.element});
+  add_step(plan, {multiply, multiply_step(scheme_)});
+  if (own.kind == Emulation::residues) {
+    add_step(plan,
+             {combine, "combine: reconstruct each sum from its residues, and finish in double"});
+  } else if (!scheme_.is_direct) {
+    add_step(plan, {combine, "combine: finish the sums in double"});
   }
-  if (method.guards_elements) {
-    steps.emplace_back(
-        "guard: sum an element term by term in double, more slowly, if its row or column is not "
-        "finite, or if residues would be less accurate than that");
-  } else if (route.fallback) {
-    steps.push_back(text("guard: take ", route.fallback->kernel->name,
-                         " instead if any number is not finite, is subnormal or could overflow, "
-                         "if a row spreads too far, or if the native product could be exact or "
-                         "clearly more accurate"));
+  if (own.guards_elements) {
+    add_step(
+        plan,
+        {guard,
+         "guard: sum an element term by term in double, more slowly, if its row or column is not "
+         "finite, or if residues would be less accurate than that"});
   }
-  return steps;
+}
+
+PlanStep Emulated::guard_step(const std::string& fallback) const {
+  return {PlanStep::Kind::guard,
+          text("guard: take ", fallback,
+               " instead if any number is not finite, is subnormal or could overflow, "
+               "if a row spreads too far, or if the native product could be exact or "
+               "clearly more accurate")};
 }
 
 }  // namespace polygemm::core

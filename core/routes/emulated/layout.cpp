@@ -1,7 +1,6 @@
 #include "core/routes/emulated/layout.hpp"
 
 #include <algorithm>
-#include <memory>
 #include <tuple>
 #include <utility>
 
@@ -68,7 +67,7 @@ Candidate shared_regions(const Request& request, Scheme& scheme) {
   return route;
 }
 
-/// Leaves the route without its scheme and its cost.
+/// Reserves all regions, and leaves the cost and the bound to the caller.
 Candidate laid_out(const Request& request, Scheme& scheme, const Extents& panel) {
   scheme.panel = panel;
   Candidate route = shared_regions(request, scheme);
@@ -181,21 +180,20 @@ void describe_product(Scheme& scheme, const Extents& panel) {
   request.b.panel = aligned_layout(request.b.used.element, panel.cols, panel.depth, request.batch);
 }
 
-std::optional<Candidate> within(const Request& request, const Scheme& scheme,
-                                std::size_t limit_bytes) {
+std::optional<Scheme> fitted_within(const Request& request, const Scheme& scheme,
+                                    std::size_t limit_bytes) {
   Scheme trial = scheme;
   const Extents& whole = scheme.whole;
   const std::int64_t depth = panel_depth(scheme);
   const auto fits = [&](const Extents& panel) {
     return laid_out(request, trial, panel).workspace_bytes <= limit_bytes;
   };
-  std::optional<Candidate> best;
+  std::optional<Scheme> best;
   const auto consider = [&](const Extents& panel) {
-    Candidate route = laid_out(request, trial, panel);
-    route.cost = cost_of(request, trial);
-    if (best && best->cost.seconds <= route.cost.seconds) return;
-    route.scheme = std::make_shared<const Scheme>(trial);
-    best = route;
+    trial.overall = laid_out(request, trial, panel);
+    trial.overall.cost = cost_of(request, trial);
+    trial.overall.bound = scheme.overall.bound;
+    if (!best || trial.overall.cost.seconds < best->overall.cost.seconds) best = trial;
   };
 
   const auto in_batches = [&](std::int64_t count) {
@@ -216,7 +214,7 @@ std::optional<Candidate> within(const Request& request, const Scheme& scheme,
   return best;
 }
 
-Candidate within_usual_limit(const Request& request, const Scheme& scheme) {
+Scheme within_usual_limit(const Request& request, const Scheme& scheme) {
   constexpr double least_bytes = 1 << 20;
   const double outputs =
       static_cast<double>(request.m() * request.n()) * static_cast<double>(request.batch);
@@ -229,30 +227,8 @@ Candidate within_usual_limit(const Request& request, const Scheme& scheme) {
   auto limit = static_cast<std::size_t>(std::max({matrices, shared + matrices / 2, least_bytes})) -
                verdict_bytes;
   for (;; limit *= 2) {
-    if (const auto route = within(request, scheme, limit)) return *route;
+    if (const auto fitted = fitted_within(request, scheme, limit)) return *fitted;
   }
-}
-
-void attach_fallback(Candidate& route, const Candidate& fallback) {
-  route.workspace_bytes = std::max(route.workspace_bytes, verdict_bytes + fallback.workspace_bytes);
-  widen(route.bound, fallback.bound);
-  route.fallback = std::make_shared<const Candidate>(fallback);
-}
-
-std::optional<Candidate> with_smaller_panels(const Request& request, const Candidate& route) {
-  const std::size_t limit = route.workspace_bytes / 2;
-  auto smaller = route.scheme ? within(request, *route.scheme, limit) : std::nullopt;
-  if (!smaller || !route.fallback) return smaller;
-  const Candidate& fallback = *route.fallback;
-  if (verdict_bytes + fallback.workspace_bytes <= limit) {
-    attach_fallback(*smaller, fallback);
-    return smaller;
-  }
-  const auto smaller_fallback =
-      fallback.scheme ? within(request, *fallback.scheme, limit - verdict_bytes) : std::nullopt;
-  if (!smaller_fallback) return {};
-  attach_fallback(*smaller, *smaller_fallback);
-  return smaller;
 }
 
 }  // namespace polygemm::core

@@ -10,8 +10,10 @@
 #include "core/base/layout.hpp"
 #include "core/base/text.hpp"
 #include "core/operands/scales.hpp"
+#include "core/routes/emulated/emulated.hpp"
 #include "core/routes/emulated/layout.hpp"
 #include "core/routes/emulated/methods.hpp"
+#include "core/routes/guarded.hpp"
 #include "core/select/error_bound.hpp"
 #include "core/select/widening.hpp"
 #include "core/steps/emulation/moduli.hpp"
@@ -67,24 +69,24 @@ std::string lack_of_workspace(const Request& request) {
               request.workspace_limit_bytes, " bytes; allow more");
 }
 
-std::optional<Candidate> within_limit(const Request& request, const Scheme& scheme) {
+std::optional<Scheme> within_limit(const Request& request, const Scheme& scheme) {
   return request.workspace_limit_bytes == no_limit
              ? within_usual_limit(request, scheme)
-             : within(request, scheme, request.workspace_limit_bytes);
+             : fitted_within(request, scheme, request.workspace_limit_bytes);
 }
 
 /// Gathers the emulations that suit a request, and the reasons against the others.
 class Emulations {
  public:
   /// `native` is null for `reproducible`, which has no fallback.
-  Emulations(const Request& request, const Vetting& failure_of, const Candidate* native)
+  Emulations(const Request& request, const Vetting& failure_of, KernelRoutePtr native)
       : request_(request),
         failure_of_(failure_of),
-        native_(native),
+        native_(std::move(native)),
         allowed_(allowed_sums_error(request)),
         depth_(real_extents(request).depth) {}
 
-  std::vector<Candidate> routes;
+  std::vector<KernelRoutePtr> routes;
   std::vector<Refusal> refused;
 
   void try_reproducible() { try_residues(reproducibly(request_)); }
@@ -169,9 +171,12 @@ class Emulations {
   }
 
   bool choose_kernel(Scheme& scheme) {
-    std::vector<Refusal> closest;
-    scheme.product = best_route(scheme.request, failure_of_, closest).route;
-    if (scheme.product.kernel != nullptr) return true;
+    const Ranking ranking = rank_kernels(scheme.request, failure_of_);
+    if (ranking.best) {
+      scheme.product = *ranking.best;
+      return true;
+    }
+    const std::vector<Refusal>& closest = ranking.refusals.closest;
     if (!closest.empty() && (!request_.kernel.empty() || scheme.method.parts != 1))
       refused.push_back(closest.front());
     return false;
@@ -197,13 +202,14 @@ class Emulations {
     Scheme scheme = scheme_of(request_, bounded.method, Packing::own_element, Element::i8,
                               Element::i8, can_reduce() ? Element::u8 : Element::i32);
     if (!choose_kernel(scheme)) return;
-    const Candidate usual = within_usual_limit(request_, scheme);
-    describe_product(scheme, usual.scheme->panel);
+    const Scheme usual = within_usual_limit(request_, scheme);
+    describe_product(scheme, usual.panel);
     if (!choose_kernel(scheme)) return;
     Method& method = scheme.method;
     if (request_.emulation == Emulation::automatic && native_ != nullptr) {
       // With more moduli than these, the native product would win.
-      const double affordable = method.least_moduli * native_->cost.seconds / usual.cost.seconds;
+      const double affordable =
+          method.least_moduli * native_->summary().seconds / usual.overall.cost.seconds;
       method.most_moduli =
           static_cast<int>(std::clamp<double>(affordable, method.least_moduli, method.most_moduli));
     }
@@ -214,16 +220,17 @@ class Emulations {
   }
 
   void add(const Scheme& scheme, const ErrorBound& bound) {
-    auto route = within_limit(request_, scheme);
-    if (!route) return note_refusal(scheme.method.kind, lack_of_workspace(request_));
-    route->bound = on_the_modulus(request_, bound);
-    if (native_ != nullptr) attach_fallback(*route, *native_);
-    routes.push_back(*route);
+    auto fitted = within_limit(request_, scheme);
+    if (!fitted) return note_refusal(scheme.method.kind, lack_of_workspace(request_));
+    fitted->overall.bound = on_the_modulus(request_, bound);
+    const auto route = std::make_shared<Emulated>(request_, std::move(*fitted));
+    // Predicates do not nest, so the fallback must take all data by itself.
+    routes.push_back(native_ ? guarded(route, native_->unguarded(), verdict_bytes) : route);
   }
 
   const Request& request_;
   const Vetting& failure_of_;
-  const Candidate* native_;
+  KernelRoutePtr native_;
   double allowed_;
   std::int64_t depth_;
 };
@@ -239,7 +246,7 @@ std::string obstacle_to_emulation(const Request& request) {
 }
 
 /// Whether it is worth planning any. A CPU has no narrow unit that is faster than its wide ones.
-bool may_gain(const Request& request, const Candidate& native) {
+bool may_gain(const Request& request, const Summary& native) {
   constexpr double least_launches = 15;
   const auto is_wide = [](const OperandRequest& operand) {
     return significant_bits(component_of(operand.used.element)) > significant_bits(Element::f16);
@@ -248,7 +255,7 @@ bool may_gain(const Request& request, const Candidate& native) {
          request.target.backend != systolic_name && obstacle_to_emulation(request).empty() &&
          request.k() <= deepest / 2 &&
          (request.accuracy.level == Level::tolerance || is_wide(request.a) || is_wide(request.b)) &&
-         native.cost.seconds > least_launches * request.target.rates.launch_seconds;
+         native.seconds > least_launches * request.target.rates.launch_seconds;
 }
 
 /// A prediction for a device that was never measured must promise more. For `f32` on an MI300X it
@@ -258,42 +265,45 @@ double least_gain_with(Evidence evidence) {
 }
 
 /// The best route that emulates nothing. For a complex product, that is a real one.
-Choice native_route(const Request& request, const Vetting& failure_of,
-                    std::vector<Refusal>& closest) {
-  if (!is_complex(request)) return best_route(request, failure_of, closest);
+Choice native_route(const Request& request, const Vetting& failure_of) {
+  if (!is_complex(request)) return choose_direct(request, failure_of);
   const OperandRequest& first = request.swaps_panels() ? request.b : request.a;
   const OperandRequest& second = request.swaps_panels() ? request.a : request.b;
   Scheme scheme = scheme_of(request, {}, Packing::any_element, component_of(first.used.element),
                             component_of(second.used.element), component_of(request.output));
   if (request.accuracy.level == Level::tolerance)
     scheme.request.accuracy.tolerance /= std::numbers::sqrt2;
-  Choice choice = best_route(scheme.request, failure_of, closest);
-  if (choice.route.kernel == nullptr) return choice;
-  scheme.product = choice.route;
+  Ranking ranking = rank_kernels(scheme.request, failure_of);
+  Choice choice{nullptr, std::move(ranking.refusals)};
+  if (!ranking.best) return choice;
+  scheme.product = *ranking.best;
   scheme.is_direct = has_own_epilogue(request);
-  const Feed& feed = choice.route.kernel->feed;
+  const Feed& feed = scheme.product.kernel->feed;
   scheme.reads_first_in_place =
       is_complex(first.stored.element) && !first.converts() && !first.is_conjugated &&
-      component_of(first.stored.element) == choice.route.a.native.element &&
+      component_of(first.stored.element) == scheme.product.a.native.element &&
       has_aligned_rows(first.panel, feed.any_strides ? 1 : feed.alignment_bytes);
-  const auto route = within_limit(request, scheme);
-  if (!route) closest = {{choice.route.kernel->name, lack_of_workspace(request)}};
-  choice.route = route.value_or(Candidate{});
-  choice.route.bound = on_the_modulus(request, scheme.product.bound);
+  if (auto fitted = within_limit(request, scheme)) {
+    fitted->overall.bound = on_the_modulus(request, scheme.product.bound);
+    choice.route = std::make_shared<Emulated>(request, std::move(*fitted));
+  } else {
+    choice.refusals.closest = {{scheme.product.kernel->name, lack_of_workspace(request)}};
+  }
   return choice;
 }
 
-/// With room for the verdict.
-Candidate fallback_of(Request request, const Vetting& failure_of, std::vector<Refusal>& closest) {
+/// The native route for data that an emulation's range check turns away. It leaves room for the
+/// result of that check.
+Choice fallback_of(Request request, const Vetting& failure_of) {
   name_kernel({}, request);
   if (request.workspace_limit_bytes != no_limit)
     request.workspace_limit_bytes -= std::min(request.workspace_limit_bytes, verdict_bytes);
-  return native_route(request, failure_of, closest).route;
+  return native_route(request, failure_of);
 }
 
 Emulations emulations_of(const Request& request, const Vetting& failure_of,
-                         const Candidate& fallback, Emulation wanted) {
-  Emulations all(request, failure_of, &fallback);
+                         const KernelRoutePtr& fallback, Emulation wanted) {
+  Emulations all(request, failure_of, fallback);
   if (wanted != Emulation::residues) {
     const KernelDescriptor* named = find_kernel(request.kernel);
     for (const Element element : {Element::e4m3, Element::e4m3fnuz, Element::f16})
@@ -308,16 +318,18 @@ Emulations emulations_of(const Request& request, const Vetting& failure_of,
   return all;
 }
 
-const Candidate* fastest_of(const std::vector<Candidate>& routes) {
+KernelRoutePtr fastest_of(const std::vector<KernelRoutePtr>& routes) {
   const auto best = std::ranges::min_element(
-      routes, {}, [](const Candidate& route) { return route.cost.seconds; });
-  return best == routes.end() ? nullptr : &*best;
+      routes, {}, [](const KernelRoutePtr& route) { return route->summary().seconds; });
+  return best == routes.end() ? nullptr : *best;
 }
 
-Choice choice_among(const Emulations& all, std::vector<Refusal>& closest) {
-  closest = all.refused;
-  const Candidate* best = fastest_of(all.routes);
-  return {best != nullptr ? *best : Candidate{}, all.refused, {}};
+Choice choice_among(const Emulations& all) {
+  return {fastest_of(all.routes), {all.refused, {}, all.refused}};
+}
+
+Choice refusal_of(std::string name, std::string reason) {
+  return {nullptr, {{}, {}, {{std::move(name), std::move(reason)}}}};
 }
 
 /// An `i32` output is exact anyway, and must wrap as only a kernel's epilogue does.
@@ -325,63 +337,53 @@ bool needs_residues(const Request& request) {
   return request.accuracy.level == Level::reproducible && request.output != Element::i32;
 }
 
-Choice demanded_route(const Request& request, const Vetting& failure_of, Emulation wanted,
-                      std::vector<Refusal>& closest) {
+Choice demanded_route(const Request& request, const Vetting& failure_of, Emulation wanted) {
   const bool is_reproducible = needs_residues(request);
   const std::string obstacle =
       request.k() > deepest / 2    ? text("it takes K up to ", deepest / 2, "; split the product")
       : !is_reproducible           ? obstacle_to_emulation(request)
       : wanted == Emulation::parts ? "its bits differ between devices, which reproducible forbids"
                                    : "";
-  if (!obstacle.empty()) {
-    closest = {{text("emulation by ", to_string(wanted)), obstacle}};
-    return {};
-  }
+  if (!obstacle.empty()) return refusal_of(text("emulation by ", to_string(wanted)), obstacle);
   if (is_reproducible) {
     Emulations all(request, failure_of, nullptr);
     all.try_reproducible();
-    return choice_among(all, closest);
+    return choice_among(all);
   }
-  const Candidate fallback = fallback_of(request, failure_of, closest);
-  if (fallback.kernel == nullptr) return {};
-  return choice_among(emulations_of(request, failure_of, fallback, wanted), closest);
+  Choice fallback = fallback_of(request, failure_of);
+  if (!fallback.route) return fallback;
+  return choice_among(emulations_of(request, failure_of, fallback.route, wanted));
 }
 
 }  // namespace
 
-Choice native_or_emulated_route(const Request& request, const Vetting& failure_of,
-                                std::vector<Refusal>& closest) {
+Choice choose_native_or_emulated(const Request& request, const Vetting& failure_of) {
   const KernelDescriptor* named = find_kernel(request.kernel);
   const bool is_automatic = request.emulation == Emulation::automatic;
-  if (request.names_an_emulation())
-    return demanded_route(request, failure_of, request.emulation, closest);
-  if (needs_residues(request))
-    return demanded_route(request, failure_of, Emulation::residues, closest);
+  if (request.names_an_emulation()) return demanded_route(request, failure_of, request.emulation);
+  if (needs_residues(request)) return demanded_route(request, failure_of, Emulation::residues);
   if (named != nullptr && named->is(KernelKind::two_part)) {
-    if (is_automatic) return demanded_route(request, failure_of, Emulation::parts, closest);
-    closest = {{named->name, "it emulates, and emulation is off"}};
-    return {};
+    return is_automatic ? demanded_route(request, failure_of, Emulation::parts)
+                        : refusal_of(named->name, "it emulates, and emulation is off");
   }
 
-  Choice choice = native_route(request, failure_of, closest);
-  if (!is_automatic || choice.route.kernel == nullptr || !may_gain(request, choice.route))
-    return choice;
-  std::vector<Refusal> ignored;
-  const Candidate fallback = fallback_of(request, failure_of, ignored);
-  if (fallback.kernel == nullptr) return choice;
+  Choice choice = native_route(request, failure_of);
+  if (!is_automatic || !choice.route || !may_gain(request, choice.route->summary())) return choice;
+  const KernelRoutePtr fallback = fallback_of(request, failure_of).route;
+  if (!fallback) return choice;
   const Emulations all = emulations_of(request, failure_of, fallback, Emulation::automatic);
-  choice.refused.insert(choice.refused.end(), all.refused.begin(), all.refused.end());
-  const Candidate* best = fastest_of(all.routes);
-  if (best == nullptr) return choice;
-  const double least_gain = least_gain_with(best->kernel->evidence);
-  const double gain = choice.route.cost.seconds / best->cost.seconds;
+  std::vector<Refusal>& refused = choice.refusals.all;
+  refused.insert(refused.end(), all.refused.begin(), all.refused.end());
+  const KernelRoutePtr best = fastest_of(all.routes);
+  if (!best) return choice;
+  const double least_gain = least_gain_with(best->summary().kernel->evidence);
+  const double gain = choice.route->summary().seconds / best->summary().seconds;
   if (gain >= least_gain) {
-    choice.route = *best;
+    choice.route = best;
   } else {
-    choice.refused.push_back(
-        {text("emulation by ", to_string(best->scheme->method.kind)),
-         text("it is predicted to run at ", std::round(100 * gain),
-              "% of the native speed, and must reach ", 100 * least_gain, "%")});
+    refused.push_back({text("emulation by ", to_string(best->method()->kind)),
+                       text("it is predicted to run at ", std::round(100 * gain),
+                            "% of the native speed, and must reach ", 100 * least_gain, "%")});
   }
   return choice;
 }

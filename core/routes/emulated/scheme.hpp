@@ -50,6 +50,9 @@ struct Scheme {
   Method method;
   Request request;  ///< Of one panel's plain product.
   Candidate product;
+  /// The same kernel as the whole product sees it: with the caller's operands, and with the
+  /// workspace, bound and cost of all the blocks.
+  Candidate overall{};
   Extents whole{};
   Extents panel{};
   bool is_direct = false;  ///< The kernel's own epilogue writes D.
@@ -70,7 +73,5 @@ inline std::int64_t parts_together_in(const Scheme& scheme) {
   if (scheme.method.parts == 1) return Run::length;
   return scheme.method.is_fused ? parts_together : round_up(scheme.whole.depth, line_terms);
 }
-
-inline bool is_complex(const Request& request) { return is_complex(request.output); }
 
 }  // namespace polygemm::core

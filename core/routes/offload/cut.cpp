@@ -48,12 +48,20 @@ std::int64_t staged_part_of(std::int64_t extent, std::int64_t count) {
 
 }  // namespace
 
-Cut::Cut(const Placement& placement, const Problem& host, const Options& options)
-    : host_(host), options_(options), whole_(matrices_of(host)) {
-  for (std::size_t index = 0; index < whole_.size(); ++index) {
-    const ConstMatrix& matrix = whole_.at(index);
-    is_copied_.at(index) = !is_empty(matrix) && !stays_in_place(placement, matrix.data);
-  }
+std::array<bool, matrices_in_a_problem> residence_of(const Placement& placement,
+                                                     const Problem& problem) {
+  std::array<bool, matrices_in_a_problem> is_resident{};
+  std::ranges::transform(matrices_of(problem), is_resident.begin(), [&](const ConstMatrix& matrix) {
+    return stays_in_place(placement, matrix.data);
+  });
+  return is_resident;
+}
+
+Cut::Cut(const Device& gpu, const Call& call, const Options& options)
+    : host_(call.problem), options_(options), whole_(matrices_of(host_)) {
+  const Problem& host = host_;
+  for (std::size_t index = 0; index < whole_.size(); ++index)
+    is_copied_.at(index) = !is_empty(whole_.at(index)) && !call.is_resident.at(index);
   can_cut_[1] = can_cut(host.a.format, a_format_of(host, options));
   can_cut_[2] = can_cut(host.b.format, b_format_of(host, options));
   can_cut_[0] = can_cut_[1] && can_cut_[2];
@@ -63,8 +71,7 @@ Cut::Cut(const Placement& placement, const Problem& host, const Options& options
 
   // The route's own workspace may be as large again.
   const std::size_t limit = options.workspace.bytes;
-  const auto device_bytes = static_cast<std::size_t>(
-      placement.gpu()->devices()[static_cast<std::size_t>(placement.queue().device)].memory_bytes);
+  const auto device_bytes = static_cast<std::size_t>(gpu.memory_bytes);
   const bool has_limit = limit != Workspace{}.bytes;
   const Triple size = panel_size(
       static_cast<std::int64_t>(std::min(limit / 2, device_bytes / (has_limit ? 2 : 4))));
@@ -76,6 +83,13 @@ Cut::Cut(const Placement& placement, const Problem& host, const Options& options
   }
   if (has_limit) options_.workspace.bytes -= bytes_;
   panels_ = windows_of(extents_of(d), size, {0, 3 - streamed_axis_, streamed_axis_});
+}
+
+Cut Cut::of(const Problem& host) const {
+  Cut same = *this;
+  same.host_ = host;
+  same.whole_ = matrices_of(host);
+  return same;
 }
 
 Matrices Cut::on_host(const Window& panel) const {
@@ -118,18 +132,6 @@ Problem Cut::problem_over(const Matrices& matrices) const {
   return problem;
 }
 
-std::vector<Problem> Cut::samples() const {
-  if (panels_.empty()) return {problem_over(on_device({{}, extents_of(host_.d)}))};
-  std::vector<Triple> sizes;
-  std::vector<Problem> problems;
-  for (const Window& panel : panels_) {
-    if (std::ranges::count(sizes, panel.size) > 0) continue;
-    sizes.push_back(panel.size);
-    problems.push_back(problem_over(on_device(panel)));
-  }
-  return problems;
-}
-
 std::int64_t Cut::bytes_with(const Triple& size) const {
   const Triple whole = extents_of(host_.d);
   const Matrices copies = on_device({{}, size});
@@ -143,7 +145,7 @@ std::int64_t Cut::bytes_with(const Triple& size) const {
     bytes += bytes_of(index, size.at(own_axis) < whole.at(own_axis) ||
                                  (size[0] < whole[0] && whole_.at(index).batch > 1));
   }
-  // A plan sees no C, so one like D is counted even if beta is zero.
+  // A C like D is counted even if beta is zero, so that beta changes neither blocks nor bits.
   const std::int64_t d_bytes = bytes_of(d_index, size != whole);
   return bytes + d_bytes + std::max(d_bytes, bytes_of(c_index, size != whole));
 }

@@ -7,21 +7,28 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/operands/problem.hpp"
+#include "core/operands/call.hpp"
 #include "core/routes/offload/transfer.hpp"
 #include "core/runtime/placement.hpp"
 
 namespace polygemm::core {
 
 /// The values, scales and tensor scale of A and then of B, followed by C and D.
-using Matrices = std::array<ConstMatrix, 8>;
+using Matrices = std::array<ConstMatrix, matrices_in_a_problem>;
 inline constexpr std::size_t c_index = 6;
 inline constexpr std::size_t d_index = 7;
+
+/// Those of the problem's matrices that the placement's GPU can read where they are.
+std::array<bool, matrices_in_a_problem> residence_of(const Placement& placement,
+                                                     const Problem& problem);
 
 class Cut {
  public:
   /// It depends on the device's size and on the workspace limit, and never on free memory.
-  Cut(const Placement& placement, const Problem& host, const Options& options);
+  Cut(const Device& gpu, const Call& call, const Options& options);
+
+  /// The same cut of another problem of that form.
+  [[nodiscard]] Cut of(const Problem& host) const;
 
   /// In their order of work. Neighbours share the larger of their two operands' windows.
   [[nodiscard]] const std::vector<Window>& panels() const { return panels_; }
@@ -33,8 +40,6 @@ class Cut {
   [[nodiscard]] Problem problem_over(const Matrices& matrices) const;
   [[nodiscard]] bool is_copied(std::size_t index) const { return is_copied_.at(index); }
 
-  /// One of each shape that the panels have, the largest first.
-  [[nodiscard]] std::vector<Problem> samples() const;
   /// Of all the copies that the GPU holds at once.
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
   /// With what the copies leave of the workspace limit.
@@ -47,7 +52,7 @@ class Cut {
   Problem host_;
   Options options_;
   Matrices whole_;
-  std::array<bool, 8> is_copied_{};
+  std::array<bool, matrices_in_a_problem> is_copied_{};
   std::array<bool, 3> can_cut_{};
   int streamed_axis_;  ///< The panels follow each other along it.
   std::vector<Window> panels_;

@@ -110,6 +110,7 @@ class GroupList {
     }
   }
 
+  Member& member(std::size_t index) { return members_.at(index); }
   TestMatrix& c_of(std::size_t member) { return members_.at(member).c; }
 
   std::vector<Group<void>> list;
@@ -137,6 +138,97 @@ TEST_P(OnDevice, GroupsOfAnySizeAndLayoutAreExact) {
       groups.expect_exact(2, input == Element::f16 ? 0 : -1, options);
     }
   }
+}
+
+TEST_P(OnDevice, GroupsTakeAnEpilogue) {
+  constexpr std::array<std::array<std::int64_t, 3>, 4> sizes{{{19, 40, 7}, {0, 3, 3}, {33, 5, 0}, {4, 21, 50}}};
+  const auto count = std::ssize(sizes);
+  for (const Element element : {Element::f32, Element::f64}) {
+    for (const bool has_factors : {false, true}) {
+      GroupList groups(*machine, element, element);
+      for (const auto& [m, n, k] : sizes) groups.add(m, n, k);
+      TestMatrix rows(*machine, {Element::f16, 33, 1, count}, small_integers(101));
+      TestMatrix cols(*machine, {Element::f64, 40, 1}, small_integers(102));
+      TestMatrix alpha(*machine, {Element::f32, 1, 1, count}, small_integers(103));
+      TestMatrix beta(*machine, {Element::bf16, 1, 1, count}, small_integers(104));
+      TestMatrix amax(*machine, {Element::f32, 1, 1}, [](auto, auto) { return 1e9; });
+      Options options = planned(*machine).options();
+      options.epilogue = {.row_bias = rows.as_vector(), .col_bias = cols.as_vector(), .activation = Activation::relu,
+                          .amax = static_cast<float*>(amax.on_machine().data)};
+      if (has_factors) {
+        options.epilogue.alpha = alpha.as_vector();
+        options.epilogue.beta = beta.as_vector();
+      }
+      groups.run(2, -3, options);
+
+      double largest = 0;
+      for (std::int64_t index = 0; index < count; ++index) {
+        const auto [m, n, k] = sizes.at(index);
+        Member& member = groups.member(index);
+        const ConstMatrix result = member.c.download();
+        const auto of_group = [&](TestMatrix& vector, std::int64_t at) { return verify::read(vector.original(), index, at, 0); };
+        for (std::int64_t at = 0; at < m * n; ++at) {
+          const auto [row, col] = std::div(at, n);
+          double sum = 0;
+          for (std::int64_t inner = 0; inner < k; ++inner)
+            sum += verify::read(member.a.original(), 0, row, inner) * verify::read(member.b.original(), 0, inner, col);
+          const double exact = std::max(0.0, 2 * (has_factors ? of_group(alpha, 0) : 1) * sum -
+              3 * (has_factors ? of_group(beta, 0) : 1) * verify::read(member.c.original(), 0, row, col) +
+              of_group(rows, row) + of_group(cols, col));
+          largest = std::max(largest, exact);
+          ASSERT_EQ(verify::read(result, 0, row, col), exact) << "group " << index << " at " << row << ", " << col;
+        }
+        EXPECT_TRUE(member.c.guards_intact());
+      }
+      EXPECT_EQ(verify::read(amax.download(), 0, 0, 0), largest);
+    }
+  }
+}
+
+TEST_P(OnDevice, ABiasThatIsTooShortForAGroupIsNeverReadBeyondItsEnd) {
+  GroupList groups(*machine, Element::f32, Element::f32);
+  groups.add(5, 2, 3);
+  const TestMatrix rows(*machine, {Element::f32, 4, 1, 1, Layout::right, Spacing::tight}, small_integers(1));
+  Options options = planned(*machine).options();
+  options.epilogue.row_bias = rows.as_vector();
+  if (device.backend == "cpu" || device.backend == "systolic") {
+    EXPECT_THAT([&] { groups.run(1, 0, options); }, is_rejected("in group 0, the row bias has 4"));
+    EXPECT_TRUE(groups.c_of(0).unchanged());
+    return;
+  }
+  groups.run(1, 0, options);
+  EXPECT_FALSE(std::isnan(verify::read(groups.c_of(0).download(), 0, 3, 0)));
+  EXPECT_TRUE(std::isnan(verify::read(groups.c_of(0).download(), 0, 4, 0)));
+}
+
+TEST_P(OnDevice, ABatchByPointersTakesTheEpilogueOfAStridedOne) {
+  constexpr std::int64_t count = 7;
+  const TestMatrix a(*machine, {Element::bf16, 9, 20, count}, small_integers(1));
+  const TestMatrix b(*machine, {Element::bf16, 20, 11, count}, small_integers(2));
+  const TestMatrix rows(*machine, {Element::f16, 9, 1, count}, small_integers(3));
+  const TestMatrix alpha(*machine, {Element::f32, 1, 1, count}, small_integers(4));
+  const auto result_of = [&](bool by_pointers, std::size_t limit) {
+    TestMatrix c(*machine, {Element::bf16, 9, 11, count, Layout::left}, small_integers(5));
+    TestMatrix amax(*machine, {Element::f32, 1, 1}, [](auto, auto) { return 1e9; });
+    Options options = planned(*machine).options();
+    options.workspace.bytes = limit;
+    options.epilogue = {.alpha = alpha.as_vector(), .row_bias = rows.as_vector(), .activation = Activation::gelu,
+                        .amax = static_cast<float*>(amax.on_machine().data)};
+    const Matrix strided = c.on_machine();
+    std::vector<void*> pointers(count);
+    for (std::int64_t index = 0; index < count; ++index)
+      pointers[index] = static_cast<std::uint16_t*>(strided.data) + index * strided.batch_stride;
+    const verify::Memory list = uploaded(*machine, pointers);
+    const Batch output = by_pointers ? Batch(reinterpret_cast<void* const*>(list.get()), strided) : Batch(strided);
+    gemm(machine->queue(), 2, ConstBatch(a.on_machine()), ConstBatch(b.on_machine()), -1, output, options);
+    c.download();
+    amax.download();
+    return std::pair{c.bytes(), amax.bytes()};
+  };
+  const auto expected = result_of(false, Workspace{}.bytes);
+  EXPECT_EQ(result_of(true, Workspace{}.bytes), expected);
+  // This holds a few of the matrices at a time.
+  EXPECT_EQ(result_of(true, 2560), expected);
 }
 
 TEST_P(OnDevice, ALargeGroupAmongManyEmptyOnesTakesItsBlocksSeveralTurns) {

@@ -1,0 +1,20 @@
+// The way of every call:
+//
+//   gemm:  recent launch? > validate > place > cached tree > allocate once > run
+//   plan:                   validate > place > cached tree > describe
+#pragma once
+
+#include "core/operands/call.hpp"
+#include "core/runtime/placement.hpp"
+#include "polygemm/plan.hpp"
+
+namespace polygemm::core {
+
+void run_call(const Queue& queue, const Call& call, const Options& options);
+
+/// The same from the placement on, for a call that is valid and has something to do.
+void run_placed(const Queue& queue, const Placement& placement, Call call, const Options& options);
+
+Plan plan_of_call(const Queue& queue, Call call, const Options& options);
+
+}  // namespace polygemm::core

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/operands/call.hpp"
+#include "core/routes/site.hpp"
+#include "core/runtime/placement.hpp"
+
+namespace polygemm::core {
+
+/// Throws unless the call's memory is where its steps can use it. `finisher` applies the post-ops:
+/// it is the host for an offloaded call, and otherwise the same placement.
+void require_reachable(const Site& site, const Placement& placement, const Placement& finisher,
+                       const Call& call, const Workspace& workspace);
+
+}  // namespace polygemm::core

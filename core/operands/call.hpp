@@ -1,0 +1,71 @@
+// Everything that a caller passes to `gemm` but its options, with the types erased.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "core/operands/problem.hpp"
+#include "polygemm/batches.hpp"
+#include "polygemm/quantize.hpp"
+
+namespace polygemm::core {
+
+struct QuantizedOutput {
+  MutableOperand d;
+  QuantizeOptions options;
+};
+
+/// Where the matrices of a batch by pointers lie. A strided matrix has none.
+using PointerList = std::optional<const void* const*>;
+
+/// The values, scales and tensor scale of A and then of B, followed by C and D.
+inline constexpr std::size_t matrices_in_a_problem = 8;
+
+struct Call {
+  /// Matrices that lie behind a list have no pointer here, and groups appear as a strided batch of
+  /// their typical size. A quantised D appears as its values.
+  Problem problem;
+  EpilogueOptions epilogue{};
+  /// Set for one part of a larger call, whose amax earlier parts may have raised already.
+  bool continues_amax = false;
+
+  std::optional<Format> quantized_format{};
+  const QuantizedOutput* quantized = nullptr;
+
+  std::array<PointerList, 3> lists{};   ///< Of A, B and C. A C that has a list is D too.
+  std::optional<const void*> groups{};  ///< An array of `Group`, one for each matrix of the batch.
+
+  /// In a call that is offloaded from the host, the matrices that are on the GPU already.
+  std::array<bool, matrices_in_a_problem> is_resident{};
+
+  [[nodiscard]] bool has_post_ops() const {
+    return epilogue != EpilogueOptions{} || quantized_format;
+  }
+  [[nodiscard]] bool has_lists() const { return lists[0] || lists[1] || lists[2]; }
+
+  friend bool operator==(const Call&, const Call&) = default;
+};
+
+/// Keeps only what a route may depend on: of an address its alignment, and of a factor whether it
+/// is zero, complex or far from one. Calls of one form can share a tree of routes.
+Call form_of(Call call);
+
+/// One of an epilogue's vectors as a matrix of one column, which is empty if there is none.
+ConstMatrix column_of(const std::optional<ConstVector>& vector);
+
+/// A row or a column, repeated to the extents of `d`.
+inline ConstMatrix broadcast(ConstMatrix line, const ConstMatrix& d) {
+  line = without_unused_strides(line);
+  line.rows = d.rows;
+  line.cols = d.cols;
+  return line;
+}
+
+/// Where the sums of a call with post-ops wait for them: in the precision of the accumulators, and
+/// laid out as D is.
+Matrix accumulators_of(const Problem& problem, const Options& options);
+
+/// The part of a batch's epilogue that is for `count` matrices from number `first` on.
+EpilogueOptions epilogue_of_part(EpilogueOptions epilogue, std::int64_t first, std::int64_t count);
+
+}  // namespace polygemm::core

@@ -1,0 +1,354 @@
+#include "core/routes/direct/direct.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstddef>
+#include <random>
+#include <utility>
+
+#include "core/convert/quantizer.hpp"
+#include "core/operands/sparsity.hpp"
+#include "core/routes/direct/operands.hpp"
+#include "core/select/cost_model.hpp"
+#include "core/select/guards.hpp"
+#include "core/steps/fused_post_ops.hpp"
+
+namespace polygemm::core {
+namespace {
+
+/// Each column of `panel` stands for `span` terms.
+ConstMatrix depth_slice(ConstMatrix panel, std::int64_t first, std::int64_t depth, int span = 1) {
+  panel.data = static_cast<const std::byte*>(panel.data) +
+               first / span * panel.col_stride * size_bits(panel.element) / 8;
+  panel.cols = std::min(depth / span, panel.cols - first / span);
+  return panel;
+}
+
+/// The run in which each row of a packed panel ends, as words.
+Matrix last_spread_run(const Matrix& panel) {
+  const int bits = size_bits(panel.element);
+  const auto words = [bits](std::int64_t terms) { return terms * bits / 32; };
+  return {static_cast<float*>(panel.data) + words(panel.cols - panel.cols % spread_terms),
+          Element::f32,
+          panel.rows,
+          words(spread_terms),
+          words(panel.row_stride),
+          1,
+          panel.batch,
+          words(panel.batch_stride)};
+}
+
+/// Kernels count in 32 bits, and the CPU replays one slice at a time.
+bool takes_slices_at_once(const Request& request, const Candidate& route) {
+  constexpr double most = 0x1p30;
+  return route.kernel->has(Extension::split_k) && request.target.stand_in != systolic_name &&
+         static_cast<double>(request.k()) <= most && bytes_of(route.sums.matrix) <= most;
+}
+
+/// Far from zero, and from what another process may have left in the same memory.
+std::uint64_t new_token() {
+  static std::atomic<std::uint64_t> next = [] {
+    std::random_device entropy;
+    return (std::uint64_t{entropy()} << 32 | entropy()) >> 2 | std::uint64_t{1} << 62;
+  }();
+  return next += Predicate::levels;
+}
+
+/// One run of a `Direct` route.
+class DirectRun {
+ public:
+  DirectRun(const Execution& execution, const Problem& problem, const Request& request,
+            const Candidate& candidate, const Handover& from)
+      : execution_(execution),
+        placement_(execution.placement),
+        problem_(problem),
+        request_(request),
+        candidate_(candidate),
+        workspace_(execution.workspace + from.workspace_offset),
+        a_(quantized(kept_part(problem.a), request.a, candidate.a, from)),
+        b_(quantized(kept_part(transposed(problem.b)), request.b, candidate.b, from)),
+        guard_(static_cast<std::uint64_t*>(placed(candidate.guard).data)),
+        predicate_(from.predicate) {}
+
+  /// Returns the predicate that holds for data which the guard turned away.
+  Predicate run(bool has_fallback) {
+    if (candidate_.kernel->is(KernelKind::decoding)) {
+      multiply_as_stored();
+      return {};
+    }
+    const bool may_resort = !has_fallback && has_last_resort(request_, candidate_);
+    if (predicate_.word == nullptr && (has_fallback || may_resort)) {
+      // A graph brings the same token each time that it runs, so only there is the word cleared.
+      if (placement_.backend().may_replay(placement_.queue()))
+        run(FillStep{{guard_, Element::f32, 1, 2, 2, 1}, 0});
+      predicate_ = {guard_, new_token(), 0};
+    }
+    const Predicate next{predicate_.word, predicate_.token, predicate_.level + 1};
+    if (!may_resort) {
+      multiply(nullptr);
+      return next;
+    }
+    const ExactStep exact = exact_step(next);
+    const bool is_in_kernel = candidate_.kernel->has(Extension::last_resort);
+    multiply(is_in_kernel ? &exact : nullptr);
+    if (!is_in_kernel) run(exact);
+    return {};
+  }
+
+ private:
+  void run(const Step& step) const { execution_.run(step); }
+
+  [[nodiscard]] Matrix placed(const Region& region) const {
+    return core::placed(region, workspace_);
+  }
+
+  [[nodiscard]] Operand quantized(const Operand& given, const OperandRequest& operand,
+                                  const OperandFeed& feed, const Handover& from) const {
+    if (!operand.original && !feed.rounds_on_read) return given;
+    const MutableOperand copy = quantized_copy(given, operand.used, feed, workspace_);
+    if (!from.are_operands_quantized)
+      quantize(placement_, source_of(given), copy, {.rounding = request_.rounding});
+    return copy;
+  }
+
+  [[nodiscard]] Conversion conversion_of(const Operand& given, const Format& used) const {
+    const Source source = source_of(given);
+    return {source.panel.scales, source.blocks, used.element,
+            saturates(used, {.rounding = request_.rounding})};
+  }
+
+  void multiply_as_stored() const {
+    const Operand given_b = transposed(problem_.b);
+    const Conversion a_conversion = conversion_of(problem_.a, request_.a.used);
+    const Conversion b_conversion = conversion_of(given_b, request_.b.used);
+    Side a = side_of(a_);
+    Side b = side_of(b_);
+    a.panel.values = panel_of(problem_.a).values;
+    b.panel.values = panel_of(given_b).values;
+    if (candidate_.a.rounds_on_read) a.conversion = &a_conversion;
+    if (candidate_.b.rounds_on_read) b.conversion = &b_conversion;
+    MultiplyStep step = step_of(problem_, a, b, candidate_.swapped);
+    step.predicate = predicate_;
+    placement_.backend().bind(*candidate_.kernel, step, placement_.queue())(step);
+  }
+
+  /// Reads an operand that the route rounds from its pack, and any other as it is stored.
+  [[nodiscard]] ExactStep exact_step(Predicate when) const {
+    double gain = 1;
+    const auto rounded = [&](const Operand& source, const OperandRequest& operand,
+                             const OperandFeed& side) -> Side {
+      if (!operand.converts() || !side.packed.is_used()) return side_of(source);
+      if (side.recoding == Recoding::halved) gain *= 2;
+      return {{placed(side.packed), row_scales_of(placed(side.row_scales))}};
+    };
+    MultiplyStep whole = step_of(problem_, rounded(a_, request_.a, candidate_.a),
+                                 rounded(b_, request_.b, candidate_.b), candidate_.swapped);
+    whole.epilogue.alpha *= gain;
+    return {whole.a, whole.b, whole.a_blocks, whole.b_blocks, whole.epilogue, when};
+  }
+
+  /// Fails the predicate if the kernel would flush a number, or its sums could not carry a scale.
+  void check_operands() const {
+    const std::uint64_t alarm = predicate_.token + predicate_.level + 1;
+    const auto elements = [&](const Operand& source, const OperandRequest& operand,
+                              const OperandFeed& side) -> ElementCheck {
+      if (side.least_kept == 0 || side.folding) return {};
+      const ScaledMatrix panel = panel_of(source);
+      return {operand.converts() ? panel : ScaledMatrix{panel.values, {}},
+              row_scales_of(placed(side.row_scales)), side.least_kept};
+    };
+    if (guards_small_numbers(candidate_)) {
+      run(RangeCheckStep<ElementCheck>{elements(a_, request_.a, candidate_.a),
+                                       elements(b_, request_.b, candidate_.b), guard_, alarm});
+    }
+    // A guarded folding looks at every scale anyway.
+    const auto scales = [](const Operand& source, const OperandFeed& side,
+                           const std::optional<ScaleWindow>& window) {
+      return window && !side.is_guarded()
+                 ? ScaleCheck{panel_of(source).values, block_scales_of(source), *window}
+                 : ScaleCheck{};
+    };
+    const auto [of_a, of_b] = scale_windows(request_, candidate_);
+    const RangeCheckStep<ScaleCheck> check{
+        scales(a_, candidate_.a, of_a), scales(b_, candidate_.b, of_b), guard_, alarm, for_packs()};
+    if (check.a.blocks.data != nullptr || check.b.blocks.data != nullptr) run(check);
+  }
+
+  /// Packs of the first route always run, because they may be what finds the data unsuitable.
+  [[nodiscard]] Predicate for_packs() const {
+    return predicate_.level == 0 ? Predicate{} : predicate_;
+  }
+
+  [[nodiscard]] WidenStep widening(const Operand& source, const OperandFeed& own,
+                                   const std::optional<ScaleWindow>& window) const {
+    if (!own.folding) return {};
+    Folding folding = *own.folding;
+    if (window && folding.is_guarded) {
+      folding.most_exponent = std::min(folding.most_exponent, std::ilogb(window->most));
+      if (window->least > 0)
+        folding.least_exponent = std::max(folding.least_exponent, std::ilogb(window->least));
+    }
+    return {panel_of(source).values,
+            block_scales_of(source),
+            placed(own.packed),
+            placed(own.row_scales),
+            folding.least_exponent,
+            folding.most_exponent,
+            folding.is_guarded ? guard_ : nullptr,
+            predicate_.token + predicate_.level + 1,
+            for_packs()};
+  }
+
+  /// The operand as the kernel will read it, once any widening is done.
+  [[nodiscard]] Side prepared(const Operand& source, const OperandRequest& operand,
+                              const OperandFeed& own, const KernelDescriptor& kernel) const {
+    Side side = side_of(source);
+    const Matrix packed = placed(own.packed);
+    const Matrix row_scales = placed(own.row_scales);
+    if (is_spread(kernel.feed, packed.element) && packed.cols % spread_terms != 0)
+      run(FillStep{last_spread_run(packed), 0});
+    if (own.folding) {
+      side.blocks = {};
+      if (own.row_scales.is_used()) side.panel.scales = row_scales_of(row_scales);
+    } else if (operand.converts() && own.packed.is_used()) {
+      pack(placement_, side.panel, operand.used.element, packed, row_scales, own.recoding,
+           for_packs());
+      side.panel.scales = row_scales_of(row_scales);
+    } else if (own.packed.is_used()) {
+      // The codes move and the scales stay as they are.
+      pack(placement_, {side.panel.values, {}}, operand.used.element, packed, {}, own.recoding,
+           for_packs());
+    }
+    if (own.block_scales.is_used())
+      side.blocks = copied_scales(side.blocks, operand.panel, own, kernel.scales);
+    if (own.packed.is_used()) side.panel.values = packed;
+    return side;
+  }
+
+  [[nodiscard]] BlockScales copied_scales(const BlockScales& from, const ConstMatrix& panel,
+                                          const OperandFeed& own, const ScaleFeed& feed) const {
+    const bool is_tiled = feed.order == ScaleFeed::Order::tiled;
+    const Matrix dense = placed(own.block_scales);
+    const Matrix grid = is_tiled ? in_tiles(dense, blackwell_tiling) : dense;
+    run(CopyScalesStep{.from = from,
+                       .to = grid,
+                       .to_tiling = is_tiled ? blackwell_tiling : ScaleTiling{},
+                       .block = own.kernel_block,
+                       .encoding = feed.encoding,
+                       .panel_rows = panel.rows,
+                       .depth = panel.cols});
+    return block_scales_of(grid, {Element::f32, feed.encoding, own.kernel_block});
+  }
+
+  /// The 2:4 positions of the kernel's first operand, aligned as the kernel needs them.
+  [[nodiscard]] ConstMatrix prepared_positions() const {
+    const ConstMatrix own =
+        side_of(candidate_.swapped ? transposed(problem_.b) : problem_.a).positions;
+    const Region& copy = (candidate_.swapped ? candidate_.b : candidate_.a).positions;
+    if (!copy.is_used()) return own;
+    pack(placement_, {own, {}}, own.element, placed(copy));
+    return without_unused_strides(placed(copy));
+  }
+
+  void multiply(const ExactStep* last_resort) const {
+    const KernelDescriptor& kernel = *candidate_.kernel;
+    const Side a = prepared(a_, request_.a, candidate_.a, kernel);
+    const Side b = prepared(b_, request_.b, candidate_.b, kernel);
+    MultiplyStep step = step_of(problem_, a, b, candidate_.swapped);
+    step.predicate = predicate_;
+    step.last_resort = last_resort;
+    step.positions = prepared_positions();
+    for (const OperandFeed* side : {&candidate_.a, &candidate_.b}) {
+      if (side->recoding == Recoding::halved) step.epilogue.alpha *= 2;
+    }
+    if (std::isinf(step.epilogue.alpha) && std::isfinite(problem_.alpha.real) &&
+        !kernel.is(KernelKind::sparse)) {
+      return run(exact_step(predicate_));
+    }
+    // These may fail the predicate, so they follow the packs that the last resort reads.
+    if (candidate_.a.folding || candidate_.b.folding) {
+      const auto [of_a, of_b] = scale_windows(request_, candidate_);
+      run(WidenBothStep{{widening(a_, candidate_.a, of_a), widening(b_, candidate_.b, of_b)}});
+    }
+    check_operands();
+    if (problem_.fused_post_ops != nullptr) return multiply_fused(step);
+    if (candidate_.slices > 1) return multiply_in_slices(step);
+    Launch launch = placement_.backend().bind(kernel, step, placement_.queue());
+    launch(step);
+    if (execution_.launch != nullptr && candidate_.workspace_bytes == 0)
+      *execution_.launch = {std::move(launch), step, candidate_.swapped};
+  }
+
+  void multiply_fused(MultiplyStep step) const {
+    FusedPostOps fusion = *problem_.fused_post_ops;
+    if (candidate_.swapped) fusion.bias = transposed(fusion.bias);
+    step.fusion = &fusion;
+    placement_.backend().bind(*candidate_.kernel, step, placement_.queue())(step);
+  }
+
+  void multiply_in_slices(const MultiplyStep& whole) const {
+    const Matrix sums = placed(candidate_.sums);
+    if (!takes_slices_at_once(request_, candidate_)) return multiply_slice_by_slice(whole, sums);
+    const SplitK slices{static_cast<int>(candidate_.slices),
+                        static_cast<int>(candidate_.split_depth),
+                        static_cast<std::uint32_t>(request_.batch)};
+    const Backend& backend = placement_.backend();
+    RepeatableLaunch launch{
+        backend.bind(*candidate_.kernel, in_slices(whole, slices, sums), placement_.queue()),
+        whole,
+        candidate_.swapped,
+        slices,
+        candidate_.sums.matrix,
+        candidate_.workspace_bytes};
+    launch.repeat(backend, placement_.queue(), sums.data);
+    // The accumulators come last in the workspace, so at its start they are all that it holds.
+    if (execution_.launch != nullptr && candidate_.sums.offset_bytes == 0)
+      *execution_.launch = std::move(launch);
+  }
+
+  void multiply_slice_by_slice(const MultiplyStep& whole, const Matrix& sums) const {
+    MultiplyStep step = in_slices(whole, {}, sums);
+    step.epilogue.d.batch = request_.batch;
+    for (std::int64_t slice = 0; slice < candidate_.slices; ++slice, step.last_resort = nullptr) {
+      const std::int64_t first = slice * candidate_.split_depth;
+      const bool is_sparse = candidate_.kernel->is(KernelKind::sparse);
+      step.a = depth_slice(whole.a, first, candidate_.split_depth, is_sparse ? 2 : 1);
+      step.b = depth_slice(whole.b, first, candidate_.split_depth);
+      if (is_sparse)
+        step.positions =
+            depth_slice(whole.positions, first, candidate_.split_depth, positions_span);
+      step.epilogue.d.data = static_cast<std::byte*>(sums.data) +
+                             slice * request_.batch * sums.batch_stride * size_bytes(sums.element);
+      placement_.backend().bind(*candidate_.kernel, step, placement_.queue())(step);
+    }
+    run(SplitKReduceStep{sums, candidate_.slices, whole.epilogue, whole.predicate});
+  }
+
+  const Execution& execution_;
+  const Placement& placement_;
+  const Problem& problem_;
+  const Request& request_;
+  const Candidate& candidate_;
+  std::byte* workspace_;
+  Operand a_;  ///< With K along the rows, and after any quantising.
+  Operand b_;
+  std::uint64_t* guard_;
+  Predicate predicate_;
+};
+
+}  // namespace
+
+Handover Direct::multiply(const Execution& execution, const Problem& problem,
+                          const Handover& from) const {
+  return {DirectRun(execution, problem, request_, candidate_, from).run(has_fallback_),
+          from.workspace_offset, true};
+}
+
+void Direct::scale_c(const Execution& execution, const Problem& problem) const {
+  Epilogue epilogue = step_of(problem, {}, {}, candidate_.swapped).epilogue;
+  epilogue.alpha = 0;
+  execution.run(SplitKReduceStep{{}, 0, epilogue});
+}
+
+}  // namespace polygemm::core

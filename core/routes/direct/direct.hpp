@@ -1,0 +1,35 @@
+// One kernel on the whole product: quantise, pack, multiply, and reduce the splits of K.
+#pragma once
+
+#include <utility>
+
+#include "core/routes/kernel_route.hpp"
+
+namespace polygemm::core {
+
+class Direct final : public KernelRoute {
+ public:
+  /// With `has_fallback`, it leaves unsuitable data to the next route, and not to the last resort.
+  Direct(Request request, const Candidate& candidate, bool has_fallback = false)
+      : KernelRoute(summary_of(candidate)),
+        request_(std::move(request)),
+        candidate_(candidate),
+        has_fallback_(has_fallback) {}
+
+  [[nodiscard]] const Candidate& candidate() const override { return candidate_; }
+
+  Handover multiply(const Execution& execution, const Problem& problem,
+                    const Handover& from) const override;
+  void scale_c(const Execution& execution, const Problem& problem) const override;
+
+  void describe(const Site& site, Plan& plan) const override;
+  [[nodiscard]] PlanStep guard_step(const std::string& fallback) const override;
+  void describe_last_resort(Plan& plan) const override;
+
+ private:
+  Request request_;
+  Candidate candidate_;
+  bool has_fallback_;
+};
+
+}  // namespace polygemm::core

@@ -1,0 +1,49 @@
+#include "core/routes/direct/operands.hpp"
+
+#include <utility>
+
+#include "core/operands/sparsity.hpp"
+
+namespace polygemm::core {
+
+Side side_of(const Operand& operand) {
+  return {panel_of(kept_part(operand)), block_scales_of(operand), nullptr,
+          operand.format.sparse() ? without_unused_strides(operand.compressed.positions)
+                                  : ConstMatrix{}};
+}
+
+MultiplyStep step_of(const Problem& problem, Side a, Side b, bool swapped) {
+  if (swapped) std::swap(a, b);
+  // Kernels count on a beta of zero being a positive one.
+  Epilogue epilogue{
+      problem.alpha.real, problem.beta.real + 0.0, a.panel.scales, b.panel.scales, {}, {}};
+  if (problem.beta != 0)
+    epilogue.c = without_unused_strides(swapped ? transposed(problem.c) : problem.c);
+  epilogue.d = swapped ? transposed(problem.d) : problem.d;
+  return {.a = a.panel.values,
+          .b = b.panel.values,
+          .epilogue = epilogue,
+          .a_blocks = a.blocks,
+          .b_blocks = b.blocks,
+          .a_conversion = a.conversion,
+          .b_conversion = b.conversion,
+          .positions = a.positions};
+}
+
+MultiplyStep unpacked_step(const Problem& problem, bool swapped) {
+  return step_of(problem, side_of(problem.a), side_of(transposed(problem.b)), swapped);
+}
+
+MutableOperand quantized_copy(const Operand& given, const Format& used, const OperandFeed& side,
+                              std::byte* workspace) {
+  const auto& [values, scales, tensor_scale] = side.quantized;
+  MutableOperand result{placed(values, workspace), used, placed(scales, workspace),
+                        placed(tensor_scale, workspace)};
+  if (side.rounds_on_read) {
+    const ConstMatrix& shape = given.values;
+    result.values = preferred_layout(used, shape.rows, shape.cols, shape.batch).values;
+  }
+  return result;
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,349 @@
+#include "core/routes/emulated/emulated.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "core/base/tiling.hpp"
+#include "core/convert/quantizer.hpp"
+#include "core/routes/direct/operands.hpp"
+#include "core/routes/emulated/layout.hpp"
+#include "core/routes/emulated/methods.hpp"
+#include "core/select/error_bound.hpp"
+#include "core/steps/portable/access.hpp"
+
+namespace polygemm::core {
+namespace {
+
+/// Whole bytes must lie before the corner.
+template <class Void>
+BasicMatrix<Void> window_of(BasicMatrix<Void> matrix, const Corner& corner, std::int64_t batch,
+                            std::int64_t rows, std::int64_t cols) {
+  using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
+  const std::int64_t first_matrix = matrix.batch == 1 ? 0 : corner.batch;
+  matrix.data =
+      static_cast<Byte*>(matrix.data) +
+      offset_of(matrix, {first_matrix, corner.row, corner.col}) * size_bytes(matrix.element);
+  if (matrix.batch == 1) matrix.batch_stride = 0;
+  matrix.batch = std::min(matrix.batch, batch);
+  matrix.rows = rows;
+  matrix.cols = cols;
+  return matrix;
+}
+
+/// A complex matrix must have contiguous rows.
+template <class Void>
+BasicMatrix<Void> as_reals(const BasicMatrix<Void>& matrix) {
+  if (!is_complex(matrix.element)) return matrix;
+  BasicMatrix<Void> reals = real_parts(matrix);
+  reals.cols *= 2;
+  reals.col_stride = 1;
+  return reals;
+}
+
+Numbers numbers_of(const Operand& operand, const Format& used, Embedding embedding) {
+  const Element element = component_of(used.element);
+  const ConstMatrix stored = real_parts(without_unused_strides(operand.values));
+  return {stored,
+          block_scales_of(operand),
+          element == stored.element ? Element::f64 : element,
+          embedding,
+          is_complex(operand.values.element),
+          operand.is_conjugated};
+}
+
+int least_bit_of(const Format& format) {
+  const Element element = component_of(format.element);
+  if (has_block_scales(format)) return -Spread::exponent_bias;
+  return is_integer(element) ? 0 : std::ilogb(least_positive(element));
+}
+
+Embedding embedding_of(const Request& request, int side) {
+  if (!is_complex(request)) return Embedding::none;
+  return side == 0 ? Embedding::components : Embedding::factors;
+}
+
+ComplexEpilogue ending_of(const Problem& problem, bool swapped) {
+  ComplexEpilogue ending{unpacked_step(problem, swapped).epilogue, problem.alpha.imag,
+                         problem.beta.imag};
+  ending.epilogue.a_scales = ending.epilogue.b_scales = {};
+  return ending;
+}
+
+class PanelExecution {
+ public:
+  PanelExecution(const Placement& placement, const Problem& problem, const Request& request,
+                 const Scheme& scheme, std::byte* workspace, Predicate predicate)
+      : placement_(placement),
+        scheme_(scheme),
+        method_(scheme_.method),
+        workspace_(workspace),
+        verdict_(reinterpret_cast<RangeCheckResult*>(workspace)),
+        predicate_(predicate),
+        ending_(ending_of(problem, scheme.overall.swapped)) {
+    const Candidate& route = scheme.overall;
+    for (int side = 0; side < 2; ++side) {
+      const bool is_a = (side == 0) != route.swapped;
+      const Format& used = is_a ? request.a.used : request.b.used;
+      const OperandFeed& own = is_a ? route.a : route.b;
+      Operand operand = is_a ? problem.a : transposed(problem.b);
+      if (own.quantized[0].is_used()) {
+        const MutableOperand copy = quantized_copy(operand, used, own, workspace);
+        quantize(placement, source_of(operand), copy, {.rounding = request.rounding});
+        operand = copy;
+      }
+      const Numbers numbers = numbers_of(operand, used, embedding_of(request, side));
+      sides_.at(side) = {
+          numbers,
+          {static_cast<RowStatistics*>(placed(scheme_.profiles.at(side), workspace).data),
+           placed(scheme_.units.at(side), workspace).data,
+           numbers.stored.batch > 1 ? numbers.rows() : 0},
+          least_bit_of(used)};
+      (side == 0 ? ending_.epilogue.a_scales : ending_.epilogue.b_scales) =
+          panel_of(operand).scales;
+      if (side == 0) first_values_ = operand.values;
+    }
+  }
+
+  /// Returns the gate that opens for what the guard turned away.
+  Predicate run() {
+    if (method_.is_emulated()) survey();
+    const Extents& whole = scheme_.whole;
+    const Extents& panel = scheme_.panel;
+    const std::int64_t across = ceil_div(whole.cols, panel.cols);
+    for (std::int64_t batch = 0; batch < whole.batch; batch += panel.batch) {
+      for (std::int64_t row = 0; row < whole.rows; row += panel.rows) {
+        for (std::int64_t turn = 0; turn < across; ++turn) {
+          // Alternate rows of panels run backwards, and so start with the pack that is there.
+          const std::int64_t col = row / panel.rows % 2 == 0 ? turn : across - 1 - turn;
+          run_panel({batch, row, col * panel.cols});
+        }
+      }
+    }
+    return method_.is_emulated() ? refused() : Predicate{};
+  }
+
+ private:
+  void run(const Step& step) const { placement_.backend().run(step, placement_.queue()); }
+
+  void multiply(MultiplyStep step, Predicate predicate) const {
+    step.predicate = predicate;
+    placement_.backend().bind(*scheme_.product.kernel, step, placement_.queue())(step);
+  }
+
+  /// Leaves the bare sums.
+  void multiply(const ConstMatrix& a, const ConstMatrix& b, const Matrix& sums, Predicate predicate,
+                Moduli moduli = {}) const {
+    MultiplyStep step{without_unused_strides(a), without_unused_strides(b), {}};
+    step.epilogue.d = sums;
+    step.moduli = moduli;
+    multiply(step, predicate);
+  }
+
+  [[nodiscard]] Predicate refused() const { return {&verdict_->is_refused, 0, 1}; }
+
+  [[nodiscard]] ElementRangeCheck guard() const {
+    return {{sides_[0].profiles, sides_[1].profiles}, verdict_, method_.criterion};
+  }
+
+  void survey() {
+    const bool by_residues = method_.kind == Emulation::residues;
+    run(FillStep{row_major(reinterpret_cast<float*>(verdict_), 2, Spread::fields), 0});
+    run(RowStatisticsStep{sides_, verdict_, method_.limits, by_residues,
+                          by_residues ? 0 : parts_top_of(method_.element)});
+    DecideStep decide{verdict_,
+                      method_.criterion,
+                      method_.least_moduli,
+                      1 + method_.most_moduli - method_.least_moduli,
+                      {method_.resolution}};
+    for (int choice = 0; by_residues && choice < decide.choices; ++choice)
+      decide.resolutions.at(choice) =
+          resolution_of(method_.least_moduli + choice, scheme_.whole.depth);
+    run(decide);
+    if (!method_.guards_elements) predicate_ = {&verdict_->is_refused, 0, 0};
+  }
+
+  /// `count` whole panels from number `first` on, as far as `extents` fill each.
+  [[nodiscard]] Matrix panels_in(const Region& region, const Extents& extents, std::int64_t rows,
+                                 std::int64_t cols, std::int64_t first = 0,
+                                 std::int64_t count = 1) const {
+    Matrix matrix = placed(region, workspace_);
+    matrix.data = static_cast<std::byte*>(matrix.data) +
+                  first * extents.batch * matrix.batch_stride * size_bytes(matrix.element);
+    matrix.rows = rows;
+    matrix.cols = cols;
+    matrix.batch = count * extents.batch;
+    return matrix;
+  }
+
+  [[nodiscard]] Matrix pack_of(int side, const Extents& extents, std::int64_t first = 0,
+                               std::int64_t count = 1) const {
+    return panels_in(scheme_.packs.at(side), extents, side == 0 ? extents.rows : extents.cols,
+                     extents.depth, first, count);
+  }
+
+  [[nodiscard]] Matrix outputs_in(const Region& region, const Extents& extents,
+                                  std::int64_t first = 0, std::int64_t count = 1) const {
+    return panels_in(region, extents, extents.rows, extents.cols, first, count);
+  }
+
+  void pack(int side, const Corner& corner, const Extents& extents) {
+    if (!scheme_.packs.at(side).is_used() || std::exchange(packed_.at(side), corner) == corner)
+      return;
+    const PanelPack pack{sides_.at(side).numbers, sides_.at(side).profiles, corner,
+                         pack_of(side, extents), predicate_};
+    if (method_.kind == Emulation::residues) return run(ResiduesStep{pack, verdict_});
+    if (method_.kind == Emulation::off) return run(EmbedStep{pack});
+    // Without a fused kernel, the first side has its low parts first. A product over both halves
+    // then gives the mixed terms.
+    const std::int64_t together = parts_together_in(scheme_);
+    const bool is_low_first = method_.run_depth > 0 && side == 0;
+    run(PartsStep{pack, method_.parts, parts_top_of(method_.element), together,
+                  is_low_first ? together : 0, is_low_first ? 0 : together});
+  }
+
+  void run_panel(const Corner& corner) {
+    const Extents& whole = scheme_.whole;
+    const Extents& panel = scheme_.panel;
+    Extents extents{std::min(panel.batch, whole.batch - corner.batch),
+                    std::min(panel.rows, whole.rows - corner.row),
+                    std::min(panel.cols, whole.cols - corner.col), 0};
+    for (std::int64_t k = 0; k < whole.depth; k += panel.depth) {
+      extents.depth = std::min(panel.depth, whole.depth - k);
+      pack(0, {corner.batch, corner.row, k}, extents);
+      pack(1, {corner.batch, corner.col, k}, extents);
+      if (method_.kind != Emulation::residues) return multiply_floats(corner, extents);
+      multiply_residues(extents, 0, method_.least_moduli, k > 0, predicate_);
+      for (int modulus = method_.least_moduli; modulus < method_.most_moduli; ++modulus) {
+        const Predicate predicate{verdict_->is_unused.data() + (modulus - method_.least_moduli), 0,
+                                  0};
+        multiply_residues(extents, modulus, 1, k > 0, predicate);
+      }
+    }
+    if (method_.guards_elements) {
+      run(ChainsStep{.sides = {sides_[0].numbers, sides_[1].numbers},
+                     .marks = outputs_in(scheme_.residues, extents, ChainsStep::marked_modulus),
+                     .corner = corner,
+                     .guard = guard(),
+                     .ending = ending_,
+                     .post_ops = {},
+                     .predicate = refused()});
+    }
+    run(ReconstructStep{outputs_in(scheme_.residues, extents), corner, guard(), ending_,
+                        predicate_});
+  }
+
+  void multiply_residues(const Extents& extents, int first, int count, bool accumulates,
+                         Predicate predicate) const {
+    const Matrix a = pack_of(0, extents, first, count);
+    const Matrix b = pack_of(1, extents, first, count);
+    const Matrix residues = outputs_in(scheme_.residues, extents, first, count);
+    const Moduli moduli{first, static_cast<int>(extents.batch)};
+    if (scheme_.reduces_in_kernel()) return multiply(a, b, residues, predicate, moduli);
+    const Matrix sums = outputs_in(scheme_.sums, extents, 0, count);
+    multiply(a, b, sums, predicate);
+    run(ReduceStep{sums, residues, moduli, accumulates, predicate});
+  }
+
+  void multiply_floats(const Corner& corner, const Extents& extents) const {
+    ConstMatrix a = scheme_.reads_first_in_place
+                        ? window_of(as_reals(first_values_), {corner.batch, corner.row, 0},
+                                    extents.batch, extents.rows, extents.depth)
+                        : ConstMatrix(pack_of(0, extents));
+    ConstMatrix b = pack_of(1, extents);
+    if (method_.parts == 2)
+      a.cols = b.cols = 2 * round_up(extents.depth, parts_together_in(scheme_));
+    if (scheme_.is_direct) {
+      return multiply(
+          {without_unused_strides(a), without_unused_strides(b), direct_epilogue(corner, extents)},
+          predicate_);
+    }
+    multiply(a, b, outputs_in(scheme_.sums, extents), predicate_);
+    int count = 1;
+    for (std::int64_t k = 0; method_.run_depth > 0 && k < extents.depth; k += method_.run_depth) {
+      const std::int64_t depth = std::min(method_.run_depth, extents.depth - k);
+      multiply(window_of(a, {0, 0, a.cols / 2 + k}, a.batch, a.rows, depth),
+               window_of(b, {0, 0, k}, b.batch, b.rows, depth),
+               outputs_in(scheme_.sums, extents, count++), predicate_);
+    }
+    run(GatherStep{outputs_in(scheme_.sums, extents), count, method_.run_depth > 0, corner,
+                   guard().profiles, ending_, predicate_});
+  }
+
+  [[nodiscard]] Epilogue direct_epilogue(const Corner& corner, const Extents& extents) const {
+    const auto own_part = [&](const auto& matrix) {
+      return window_of(as_reals(matrix), corner, extents.batch, extents.rows, extents.cols);
+    };
+    const auto scales_of = [&](int side, std::int64_t row) -> RowScales {
+      const RowStatisticsArray& profiles = sides_.at(side).profiles;
+      if (profiles.data == nullptr) return {};
+      return {
+          static_cast<const float*>(profiles.units) + corner.batch * profiles.batch_stride + row, 1,
+          profiles.batch_stride};
+    };
+    const Epilogue& whole = ending_.epilogue;
+    return {whole.alpha,
+            whole.beta,
+            scales_of(0, corner.row),
+            scales_of(1, corner.col),
+            whole.beta == 0 ? ConstMatrix{} : without_unused_strides(own_part(whole.c)),
+            own_part(whole.d)};
+  }
+
+  const Placement& placement_;
+  const Scheme& scheme_;
+  const Method& method_;
+  std::byte* workspace_;
+  RangeCheckResult* verdict_;  ///< In the backend's memory, so only its addresses may be used.
+  Predicate predicate_;
+  ComplexEpilogue ending_;
+  std::array<RowStatisticsStep::Side, 2> sides_{};
+  ConstMatrix first_values_;
+  std::array<std::optional<Corner>, 2> packed_;  ///< What each side's pack holds.
+};
+
+}  // namespace
+
+Handover Emulated::multiply(const Execution& execution, const Problem& problem,
+                            const Handover& from) const {
+  std::byte* const workspace = execution.workspace + from.workspace_offset;
+  return {PanelExecution(execution.placement, problem, request_, scheme_, workspace, from.predicate)
+              .run(),
+          from.workspace_offset + verdict_bytes};
+}
+
+KernelRoutePtr Emulated::within(std::size_t limit_bytes) const {
+  if (KernelRoutePtr same = KernelRoute::within(limit_bytes)) return same;
+  std::optional<Scheme> smaller = fitted_within(request_, scheme_, limit_bytes);
+  return smaller ? std::make_shared<Emulated>(request_, std::move(*smaller)) : nullptr;
+}
+
+ChainsStep chains_of_all(const Problem& problem, const Request& request) {
+  ChainsStep step{};
+  step.ending = ending_of(problem, false);
+  const Matrix& d = problem.d;
+  step.marks = {nullptr, Element::u8, d.rows, is_complex(request) ? 2 * d.cols : d.cols,
+                0,       0,           d.batch};
+  const Operand b = transposed(problem.b);
+  step.sides = {numbers_of(problem.a, request.a.used, embedding_of(request, 0)),
+                numbers_of(b, request.b.used, embedding_of(request, 1))};
+  if (problem.alpha == 0) {
+    step.sides[0].stored.cols = step.sides[1].stored.cols = 0;
+    return step;
+  }
+  step.ending.epilogue.a_scales = panel_of(problem.a).scales;
+  step.ending.epilogue.b_scales = panel_of(b).scales;
+  return step;
+}
+
+void Emulated::scale_c(const Execution& execution, const Problem& problem) const {
+  ComplexEpilogue ending = ending_of(problem, scheme_.overall.swapped);
+  ending.epilogue.alpha = ending.alpha_imaginary = 0;
+  const Matrix& d = ending.epilogue.d;
+  const ConstMatrix panel{
+      nullptr, Element::f64, d.rows, is_complex(d.element) ? 2 * d.cols : d.cols, 0, 0, d.batch};
+  execution.run(GatherStep{panel, 0, false, {}, {}, ending, {}});
+}
+
+}  // namespace polygemm::core

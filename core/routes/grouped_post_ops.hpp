@@ -1,0 +1,12 @@
+// Post-ops for groups on a GPU. The host does not know their sizes, so it cannot lend them room for
+// wide accumulators. Passes before and after the kernel therefore work on each C in place.
+#pragma once
+
+#include "core/routes/route.hpp"
+
+namespace polygemm::core {
+
+RoutePtr with_grouped_post_ops(RoutePtr kernel, const Site& site, const Call& form,
+                               const Options& options);
+
+}  // namespace polygemm::core

@@ -1,0 +1,66 @@
+#include "core/routes/list_kernel.hpp"
+
+#include <utility>
+
+#include "core/base/text.hpp"
+#include "core/routes/direct/operands.hpp"
+#include "core/steps/portable/source.hpp"
+
+namespace polygemm::core {
+namespace {
+
+class ListKernel final : public Route {
+ public:
+  explicit ListKernel(ProductPtr product)
+      : Route(product->summary()), product_(std::move(product)) {}
+
+  void run(const Execution& execution, const Call& call) const override {
+    const Candidate& candidate = product_->candidate();
+    const bool multiplies = call.problem.alpha != 0;
+    const auto list_if = [](bool is_used, const PointerList& list, const ConstMatrix& matrices) {
+      return is_used && count_of(matrices) > 0 ? list.value_or(nullptr) : nullptr;
+    };
+    MultiplyStep step = unpacked_step(call.problem, candidate.swapped);
+    step.listing = {call.groups.value_or(nullptr),
+                    list_if(multiplies, call.lists[0], call.problem.a.values),
+                    list_if(multiplies, call.lists[1], call.problem.b.values),
+                    const_cast<void* const*>(call.lists[2].value_or(nullptr))};
+    if (candidate.swapped) std::swap(step.listing.a, step.listing.b);
+    // The kernel adds a matrix's batch stride to the address from its list.
+    const auto unstride = [](auto& matrix) {
+      if (matrix.data == nullptr) matrix.batch_stride = 0;
+    };
+    unstride(step.a);
+    unstride(step.b);
+    unstride(step.epilogue.d);
+    const Placement& placement = execution.placement;
+    placement.backend().bind(*candidate.kernel, step, placement.queue())(step);
+  }
+
+  void describe(const Site& site, Plan& plan) const override { product_->describe(site, plan); }
+
+ private:
+  ProductPtr product_;
+};
+
+}  // namespace
+
+void require_not_offloaded(const Site& site) {
+  if (!site.is_offloaded) return;
+  throw_unsupported(
+      "lists of matrices are not staged through a GPU; keep them in its memory and use its queue, "
+      "or leave the backend out");
+}
+
+Request list_request(const Site& site, const Problem& problem, const Options& options) {
+  Request request = request_at(site, problem, options);
+  request.is_listed = true;
+  request.workspace_limit_bytes = 0;
+  return request;
+}
+
+RoutePtr list_kernel(ProductPtr product) {
+  return std::make_shared<ListKernel>(std::move(product));
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,206 @@
+#include "core/routes/post_ops.hpp"
+
+#include <optional>
+#include <utility>
+
+#include "core/base/layout.hpp"
+#include "core/base/overlap.hpp"
+#include "core/base/text.hpp"
+#include "core/convert/conversion.hpp"
+#include "core/routes/chains.hpp"
+#include "core/routes/offload/offload.hpp"
+#include "core/routes/product.hpp"
+#include "core/select/cost_model.hpp"
+#include "core/select/error_bound.hpp"
+#include "core/select/workspace_layout.hpp"
+#include "core/steps/fused_post_ops.hpp"
+
+namespace polygemm::core {
+namespace {
+
+/// Where the product goes, and what takes it on from there.
+struct Finish {
+  Matrix sums;           ///< Without a pointer. They are D's own elements if `is_in_d`.
+  bool is_in_d = false;  ///< The product then adds C itself.
+  bool is_fused = false;
+  bool has_pass = false;
+  std::optional<Format> quantized_format;
+  /// What the post-ops add to the summary of the product.
+  Activation activation = Activation::none;
+  Element precision = Element::f32;
+  Element output = Element::f32;
+  double seconds = 0;
+
+  [[nodiscard]] std::size_t bytes() const { return is_in_d ? 0 : aligned_bytes(span_bytes(sums)); }
+
+  [[nodiscard]] Summary with(Summary product) const {
+    product.workspace_bytes += bytes();
+    product.seconds += seconds;
+    product.bound = bound_after_epilogue(product.bound, activation, precision, output);
+    return product;
+  }
+};
+
+/// The bias of a call that has no more than one, with the extents of D.
+ConstMatrix only_bias_of(const Call& call) {
+  const EpilogueOptions& epilogue = call.epilogue;
+  return broadcast(
+      epilogue.col_bias ? transposed(column_of(epilogue.col_bias)) : column_of(epilogue.row_bias),
+      call.problem.d);
+}
+
+/// Whether `FusedPostOps` can say all that the call asks for.
+bool fits_a_kernel(const Call& call, const Options& options) {
+  const EpilogueOptions& epilogue = call.epilogue;
+  return epilogue != EpilogueOptions{} && !epilogue.alpha && !epilogue.beta &&
+         !(epilogue.row_bias && epilogue.col_bias) && call.problem.beta == 0 &&
+         !is_empty(call.problem.d) && !has_sparsity(call.problem, options) &&
+         only_bias_of(call).element != Element::f64;
+}
+
+/// The product alone, which goes to `sums` unless it `is_in_d`.
+Call product_of(const Call& call, bool is_in_d, const Matrix& sums) {
+  const Problem& whole = call.problem;
+  if (is_in_d) return {whole};
+  Call product{.problem = {whole.alpha, whole.a, whole.b, 0, {}, sums},
+               .is_resident = call.is_resident};
+  // C and D come last, and the sums of an offloaded call are on the host.
+  std::fill(product.is_resident.end() - 2, product.is_resident.end(), false);
+  return product;
+}
+
+class PostOps final : public Route {
+ public:
+  PostOps(const Finish& finish, RoutePtr product)
+      : Route(finish.with(product->summary())), finish_(finish), product_(std::move(product)) {}
+
+  void run(const Execution& execution, const Call& call) const override {
+    Matrix sums = finish_.is_in_d ? call.problem.d : finish_.sums;
+    if (!finish_.is_in_d) sums.data = execution.workspace;
+    std::optional<CheckedConversion> conversion;
+    if (call.quantized != nullptr)
+      conversion.emplace(sums, call.quantized->d, call.quantized->options)
+          .require_reachable(execution.placement);
+
+    const FusedPostOps fused{only_bias_of(call), call.epilogue.activation, call.epilogue.amax};
+    Call product = product_of(call, finish_.is_in_d, sums);
+    if (finish_.is_fused) {
+      product.problem.fused_post_ops = &fused;
+      start_amax(execution, call);
+    }
+    try {
+      product_->run(execution.after(finish_.bytes()), product);
+    } catch (const Interrupted& error) {
+      // An offload has written only part of the sums, and none of D.
+      throw Error(error.code(), error.what());
+    }
+    if (!finish_.is_fused) start_amax(execution, call);
+    if (finish_.has_pass && !is_empty(sums)) execution.run(pass_of(call, sums));
+    if (conversion) conversion->run(execution.placement);
+  }
+
+  void describe(const Site& site, Plan& plan) const override {
+    using Kind = PlanStep::Kind;
+    product_->describe(site, plan);
+    const Element sums = finish_.sums.element;
+    if (finish_.is_fused)
+      add_step(plan, {Kind::post_ops, "epilogue: fused into the multiply", 'D', {}, 0});
+    if (finish_.has_pass) {
+      add_step(plan, {Kind::post_ops,
+                      text("epilogue: one pass over the ", name(sums), " product",
+                           finish_.is_in_d ? " in D" : " in workspace"),
+                      'D', sums});
+    }
+    if (const std::optional<Format>& format = finish_.quantized_format) {
+      add_step(plan, {Kind::quantize,
+                      text("quantize D: round ", name(sums), " to ", to_string(*format),
+                           ", which the bound leaves out"),
+                      'D', format->element});
+    }
+  }
+
+  [[nodiscard]] RoutePtr with_smaller_blocks() const override {
+    RoutePtr smaller = product_->with_smaller_blocks();
+    return smaller ? std::make_shared<PostOps>(finish_, std::move(smaller)) : nullptr;
+  }
+
+ private:
+  [[nodiscard]] PostOpsStep pass_of(const Call& call, const Matrix& sums) const {
+    const Problem& problem = call.problem;
+    const EpilogueOptions& epilogue = call.epilogue;
+    const auto factor = [](const std::optional<ConstVector>& vector) {
+      return without_unused_strides(column_of(vector));
+    };
+    PostOpsStep step{.terms = {},
+                     .d = finish_.quantized_format ? sums : problem.d,
+                     .activation = epilogue.activation,
+                     .is_in_double = sums.element == Element::f64,
+                     .amax = epilogue.amax};
+    auto& [row_bias, col_bias, c, product] = step.terms;
+    if (epilogue.row_bias) row_bias = {broadcast(column_of(epilogue.row_bias), sums), 1};
+    if (epilogue.col_bias)
+      col_bias = {broadcast(transposed(column_of(epilogue.col_bias)), sums), 1};
+    if (!finish_.is_in_d && problem.beta != 0)
+      c = {broadcast(problem.c, sums), problem.beta, factor(epilogue.beta)};
+    product = {sums, 1, factor(epilogue.alpha)};
+    if (!runs_down_columns(problem.d)) return step;
+    step.d = transposed(step.d);
+    for (PostOpsStep::Term& term : step.terms) term.values = transposed(term.values);
+    return step;
+  }
+
+  Finish finish_;
+  RoutePtr product_;
+};
+
+RoutePtr post_ops_after(RoutePtr product, Finish finish, const Site& site, const Call& form) {
+  const Matrix& d = form.problem.d;
+  if (finish.is_in_d) finish.sums.element = d.element;
+  finish.has_pass =
+      !finish.is_fused && (form.epilogue != EpilogueOptions{} || form.problem.beta != 0);
+  finish.output = component_of(finish.quantized_format ? finish.sums.element : d.element);
+  // The host finishes an offloaded product.
+  const Rates& rates = site.is_offloaded ? catalogue().front().rates : site.target.rates;
+  const double sums_bytes = bytes_of(finish.sums);
+  if (finish.has_pass)
+    finish.seconds +=
+        pass_seconds(rates, sums_bytes + (finish.quantized_format ? sums_bytes : bytes_of(d)));
+  if (finish.quantized_format) finish.seconds += pass_seconds(rates, sums_bytes + bytes_of(d));
+  return std::make_shared<PostOps>(finish, std::move(product));
+}
+
+}  // namespace
+
+RoutePtr plan_post_ops(const Site& site, const Call& form, const Options& options) {
+  if (!form.has_post_ops()) return plan_offload(site, form, options);
+  const Problem& problem = form.problem;
+  const Matrix sums = accumulators_of(problem, options);
+  Finish finish{.sums = sums,
+                .quantized_format = form.quantized_format,
+                .activation = form.epilogue.activation,
+                .precision = component_of(sums.element)};
+  // An offloaded product that fails has written some of its output, which must then not be D.
+  const bool may_write_d = !form.quantized_format && !site.is_offloaded;
+  const auto fusing = [&](const Problem& own, const Options& inner) -> RoutePtr {
+    if (sums.element != Element::f32 || site.is_offloaded || !fits_a_kernel(form, options))
+      return nullptr;
+    const ProductPtr product = product_if_any(site, request_at(site, own, inner), own);
+    return product && product->can_fuse_post_ops() ? product : nullptr;
+  };
+
+  RoutePtr product = may_write_d ? fusing(problem, options) : nullptr;
+  finish.is_in_d = product != nullptr || (may_write_d && problem.d.element == sums.element &&
+                                          !form.epilogue.alpha && !form.epilogue.beta);
+  if (!finish.is_in_d && site.scarcity == Scarcity::no_workspace)
+    return plan_chains(request_at(site, problem, options), form);
+  const Call inner = product_of(form, finish.is_in_d, sums);
+  // The limit of an offloaded call is on the GPU's memory.
+  const Options inner_options =
+      with_less_workspace(options, site.is_offloaded ? 0 : finish.bytes(), "the product's sums");
+  if (form.quantized_format) product = fusing(inner.problem, inner_options);
+  finish.is_fused = product != nullptr;
+  return post_ops_after(product ? product : plan_offload(site, inner, inner_options), finish, site,
+                        form);
+}
+
+}  // namespace polygemm::core

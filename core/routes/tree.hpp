@@ -1,0 +1,12 @@
+// The root of a tree of routes.
+#pragma once
+
+#include "core/routes/route.hpp"
+
+namespace polygemm::core {
+
+RoutePtr plan_call(const Site& site, const Call& form, const Options& options);
+
+Plan describe_tree(const Site& site, const Route& root);
+
+}  // namespace polygemm::core

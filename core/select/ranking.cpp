@@ -1,0 +1,93 @@
+#include "core/select/ranking.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/base/text.hpp"
+#include "core/select/cost_model.hpp"
+#include "core/select/guards.hpp"
+
+namespace polygemm::core {
+namespace {
+
+/// The candidates that meet the request, with the preferred one first.
+std::vector<Candidate> sorted_candidates(const Request& request, Refusals& refusals) {
+  std::vector<Candidate> candidates;
+  auto closest_cause = Obstacle::Cause::elements;
+  for (const KernelDescriptor& kernel : kernel_table()) {
+    if (!is_a_candidate(request, kernel)) continue;
+    Candidate candidate;
+    candidate.kernel = &kernel;
+    if (const auto obstacle = evaluate(request, candidate)) {
+      refusals.all.push_back({kernel.name, obstacle->reason});
+      if (obstacle->cause > closest_cause) refusals.closest.clear();
+      closest_cause = std::max(closest_cause, obstacle->cause);
+      if (obstacle->cause == closest_cause) refusals.closest.push_back(refusals.all.back());
+    } else {
+      candidates.push_back(candidate);
+    }
+  }
+  // Widening costs workspace, so it serves only what no kernel takes as it is, unless a tolerance
+  // asks for the cheapest route.
+  const bool avoids_widening = request.accuracy.level != Accuracy::Level::tolerance;
+  // The CPU's model of a GPU's rounding must give the same bits for every shape. So it ignores
+  // time, and takes the first kernel of its table, which lists narrow elements before wide ones.
+  const bool ranks_by_time = !is_a_chain(request.target);
+  std::ranges::sort(candidates, {}, [&](const Candidate& candidate) {
+    const bool packs = candidate.a.packed.is_used() || candidate.b.packed.is_used();
+    const double least_gain = packs ? gain_worth_workspace : 1;
+    return std::tuple{avoids_widening && (candidate.a.widened || candidate.b.widened),
+                      ranks_by_time ? candidate.cost.seconds * least_gain : 0, candidate.kernel};
+  });
+  if (!candidates.empty()) refusals.closest.clear();
+  return candidates;
+}
+
+/// Folding MX scales into FP8 fails too often to leave such data to the plain loop in double. Only
+/// a small product does without a fallback, because two idle launches would slow it every time.
+bool gains_by_a_fallback(const Request& request, const Candidate& candidate) {
+  constexpr double launches_worth_two_more = 100;
+  return leaves_row_scales(candidate) &&
+         candidate.cost.seconds >= launches_worth_two_more * request.target.rates.launch_seconds;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): a fallback has none of its own.
+std::optional<Candidate> fallback_for(Request request, const Vetting& failure_of) {
+  request.is_fallback = true;
+  name_kernel({}, request);
+  return rank_kernels(request, failure_of).best;
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(misc-no-recursion): a fallback has none of its own.
+Ranking rank_kernels(const Request& request, const Vetting& failure_of) {
+  Ranking ranking;
+  Refusals& refusals = ranking.refusals;
+  for (const Candidate& candidate : sorted_candidates(request, refusals)) {
+    const std::string& name = candidate.kernel->name;
+    const std::string failure =
+        failure_of && request.kernel.empty() ? failure_of(*candidate.kernel) : "";
+    if (!failure.empty()) {
+      refusals.withdrawn.push_back(
+          {name, text("it failed its first check on this device, where ", failure)});
+      refusals.closest.push_back(refusals.withdrawn.back());
+    } else {
+      const bool needs_fallback = guards_small_numbers(candidate);
+      if (needs_fallback || gains_by_a_fallback(request, candidate))
+        ranking.fallback = fallback_for(request, failure_of);
+      if (ranking.fallback || !needs_fallback) {
+        ranking.best = candidate;
+        break;
+      }
+      refusals.closest.push_back(
+          {name,
+           "it flushes subnormals to zero, and no kernel that keeps them can stand "
+           "in; allow more workspace, or ask for the accuracy fast"});
+    }
+    refusals.all.push_back(refusals.closest.back());
+  }
+  return ranking;
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include "core/steps/kernel_descriptor.hpp"
+
+namespace polygemm::core {
+
+/// Null if the table has no kernel of that name, which "/" and a count of splits may follow.
+inline const KernelDescriptor* find_kernel(std::string_view spelling) {
+  if (spelling.empty()) return nullptr;
+  const auto row = std::ranges::find(kernel_table(), spelling.substr(0, spelling.find('/')),
+                                     &KernelDescriptor::name);
+  return row == kernel_table().end() ? nullptr : &*row;
+}
+
+}  // namespace polygemm::core
