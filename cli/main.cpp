@@ -216,6 +216,8 @@ void add_tune(CLI::App& app, Parsed& parsed) {
   add_products(command, parsed.bench);
   add_output_and_accuracy(command, parsed.choices);
   add_backend(command, parsed.choices);
+  command.add_option("--batching", parsed.bench.batching, "How the program passes each batch")
+      ->check(CLI::IsMember({"strided", "pointers", "groups"}));
   command.add_option("-o,--output", parsed.bench.output, "The tuning file to add to")
       ->envname("POLYGEMM_TUNING")
       ->required();

@@ -10,7 +10,7 @@
 namespace polygemm::perf {
 namespace {
 
-/// The kernel with the planner's slices of K, with none, and with those that fill the device to
+/// The kernel with the planner's split of K, with none, and with those that fill the device to
 /// several depths.
 std::vector<std::string> spellings_of(const KernelInfo& kernel, const DeviceInfo& device,
                                       const Task& task) {
@@ -25,27 +25,29 @@ std::vector<std::string> spellings_of(const KernelInfo& kernel, const DeviceInfo
   std::vector spellings{kernel.name, kernel.name + "/1"};
   const bool is_for_one_warp = kernel.tile_m * kernel.tile_n <= 256;
   for (const double waves : {0.25, 0.5, 1.0, 2.0, 3.0}) {
-    const auto slices =
+    const auto splits =
         static_cast<std::int64_t>(waves * (is_for_one_warp ? 16 : 1) * device.processors / tiles);
-    if (slices > 1) spellings.push_back(kernel.name + "/" + std::to_string(slices));
+    if (splits > 1) spellings.push_back(kernel.name + "/" + std::to_string(splits));
   }
   return spellings;
 }
 
-std::vector<Candidate> candidates_for(const Queue& queue, const DeviceInfo& device,
-                                      const Task& task, const Call& call, Options options) {
-  std::vector<Candidate> all{{"", plan(queue, call.a, call.b, call.d, options)}};
+std::vector<Candidate> candidates_for(const BatchCaller& caller, const DeviceInfo& device,
+                                      const Task& task, const Call& call, Options options,
+                                      bool has_lists) {
+  std::vector<Candidate> all{{"", caller.plan(call, options)}};
   static const Inventory known = inventory();
   for (const KernelInfo& kernel : known.kernels) {
     // Naming a kernel would get round a refusal, such as that of one which has never run.
     const bool is_refused =
         std::ranges::count(all.front().plan.refused, kernel.name, &Refusal::kernel) > 0;
-    if (is_refused || kernel.takes_groups || verify::device_for({device}, kernel) == nullptr)
+    if (is_refused || (kernel.takes_groups && !has_lists) ||
+        verify::device_for({device}, kernel) == nullptr)
       continue;
     for (const std::string& spelling : spellings_of(kernel, device, task)) {
       options.kernel = spelling;
       try {
-        Plan planned = plan(queue, call.a, call.b, call.d, options);
+        Plan planned = caller.plan(call, options);
         const auto is_the_same = [&](const Candidate& other) {
           return other.plan.kernel == planned.kernel && other.plan.step_data == planned.step_data;
         };
@@ -68,26 +70,24 @@ std::vector<Candidate> candidates_for(const Queue& queue, const DeviceInfo& devi
 }  // namespace
 
 Tuned tune(const verify::Machine& machine, const DeviceInfo& device, const Task& task,
-           Options options) {
+           Options options, core::Batching batching) {
   options.a_format = task.a_format;
   options.b_format = task.b_format;
-  const Queue queue = machine.queue();
   Workload workload(machine, task, Fill::normal);
+  const BatchCaller caller(machine, workload, batching);
   const Call sample = workload.next();
   Tuned tuned;
   std::vector<Candidate>& candidates = tuned.candidates;
-  candidates = candidates_for(queue, device, task, sample, options);
+  candidates =
+      candidates_for(caller, device, task, sample, options, batching != core::Batching::strided);
   tuned.key = core::tuning_key({sample.a, task.a_format}, {sample.b, task.b_format}, sample.d,
-                               candidates.front().plan.accuracy, core::Batching::strided);
+                               candidates.front().plan.accuracy, batching);
 
   const auto time = [&](const std::vector<std::size_t>& indices, int rounds) {
     std::vector<Contender> contenders;
     for (const std::size_t index : indices) {
       options.kernel = candidates[index].kernel;
-      contenders.emplace_back(machine, [&, options] {
-        const Call call = workload.next();
-        gemm(queue, 1, call.a, call.b, call.beta, call.d, options);
-      });
+      contenders.emplace_back(machine, [&, options] { caller.run(workload.next(), options); });
     }
     take_turns(contenders, rounds);
     for (std::size_t place = 0; place < indices.size(); ++place)
@@ -106,7 +106,9 @@ Tuned tune(const verify::Machine& machine, const DeviceInfo& device, const Task&
   if (candidates.front().seconds < least_gain * candidates[fastest].seconds) return tuned;
   tuned.winner = fastest;
   options.kernel = candidates[fastest].kernel;
-  tuned.failure = Workload(machine, task, Fill::small_integers).check(options).first_failure;
+  workload.refill(Fill::small_integers);
+  const auto multiply = [&](const Call& call) { caller.run(call, options); };
+  tuned.failure = workload.check(multiply, candidates[fastest].plan).first_failure;
   return tuned;
 }
 

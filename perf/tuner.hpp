@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "perf/workload.hpp"
+#include "perf/batch_caller.hpp"
 
 namespace polygemm::perf {
 
@@ -22,6 +22,6 @@ struct Tuned {
 };
 
 Tuned tune(const verify::Machine& machine, const DeviceInfo& device, const Task& task,
-           Options options);
+           Options options, core::Batching batching);
 
 }  // namespace polygemm::perf

@@ -33,7 +33,9 @@ def is_allowed(source: str, header: str) -> bool:
     if top == "backends" and header_top == "core":
         return header_folder in LAYERS_FOR_BACKENDS
     if top == "backends":
-        return folder == header_folder or header.startswith(SHARED_BY_BACKENDS) or source == REGISTRY
+        return (
+            folder == header_folder or header.startswith(SHARED_BY_BACKENDS) or source == REGISTRY
+        )
     return False
 
 

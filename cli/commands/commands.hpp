@@ -92,6 +92,7 @@ struct BenchArguments {
   bool quantize = false;
   bool energy = false;
   std::optional<double> seconds;
+  std::string batching = "strided";  ///< For `tune`.
   std::string baseline;
   std::string output;
 

@@ -51,6 +51,20 @@ Json to_json(const Case& item, const perf::Tuned& tuned) {
           {"candidates", candidates}};
 }
 
+/// A list points to plain matrices, which have no place for scales or 2:4 positions.
+void require_listable(const Case& item, core::Batching batching) {
+  if (batching == core::Batching::strided) return;
+  const perf::Call call = perf::described_call(item.task);
+  for (const Format& stored : {call.a.format, call.b.format}) {
+    if (stored != Format{stored.element})
+      bad_input(
+          "a list cannot point to matrices in {}; use --stored-format to round them in the call",
+          to_string(stored));
+  }
+  if (batching == core::Batching::groups && call.a.format != call.b.format)
+    bad_input("'{}' has two formats, but A and B of a group are stored alike", item.product.format);
+}
+
 void print_case(const Case& item, const perf::Tuned& tuned) {
   const perf::Candidate& planned = tuned.candidates.front();
   const perf::Candidate& winner = tuned.candidates[tuned.winner];
@@ -73,10 +87,10 @@ int run_tune(const BenchArguments& arguments, const Choices& choices) {
   }
   const DeviceInfo device = timed_device_of(choices);
   const std::vector<Case> cases = cases_of(arguments, choices, {});
-  for (const Case& item : cases) {
-    if (item.task.is_sparse())
-      bad_input("'{}' is sparse, and only dense products are tuned", item.product.format);
-  }
+  const core::Batching batching = arguments.batching == "pointers" ? core::Batching::pointers
+                                  : arguments.batching == "groups" ? core::Batching::groups
+                                                                   : core::Batching::strided;
+  for (const Case& item : cases) require_listable(item, batching);
   if (is_on_the_cpu(device))
     bad_input("tuning needs a GPU; the CPU has one kernel for each product");
   const auto machine = verify::open_machine(device);
@@ -88,7 +102,7 @@ int run_tune(const BenchArguments& arguments, const Choices& choices) {
     const perf::Tuned tuned = [&] {
       const Progress progress(
           fmt::format("case {} of {}", results["rows"].size() + 1, cases.size()));
-      return perf::tune(*machine, device, item.task, item.options);
+      return perf::tune(*machine, device, item.task, item.options, batching);
     }();
     if (!tuned.failure.empty()) {
       fmt::print(stderr, "polygemm: {} is wrong at {}: {}\n", tuned.candidates[tuned.winner].kernel,

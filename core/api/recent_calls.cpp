@@ -17,15 +17,11 @@ constexpr std::size_t capacity = 32;
 /// Keeps of each address and factor only what a route or a launch may depend on.
 Problem launch_form_of(Problem problem) {
   const bool in_place = problem.c.data == problem.d.data;
-  for (ConstMatrix* input :
-       {&problem.a.values, &problem.a.scales, &problem.b.values, &problem.b.scales,
-        &problem.a.tensor_scale, &problem.b.tensor_scale, &problem.c, &problem.a.compressed.kept,
-        &problem.a.compressed.positions, &problem.b.compressed.kept,
-        &problem.b.compressed.positions}) {
+  for_each_matrix_of(problem, [](auto& matrix) {
     // The marker tells an aligned pointer from a null one.
-    if (input->data != nullptr) input->data = alignment_of(input->data, 1);
-  }
-  problem.d.data = alignment_of(problem.d.data, in_place ? 2 : 1);
+    if (matrix.data != nullptr) matrix.data = alignment_of(matrix.data, 1);
+  });
+  if (in_place) problem.d.data = alignment_of(problem.d.data, 2);
   if (problem.d.element != Element::i32) {
     for (double* factor : {&problem.alpha.real, &problem.beta.real}) {
       if (std::isnormal(static_cast<float>(*factor)) && *factor != 1)

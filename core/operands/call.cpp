@@ -8,11 +8,10 @@
 namespace polygemm::core {
 namespace {
 
-/// A null pointer stands for an aligned one, so both get the same stand-in. That is not null, so an
-/// offset from it shows the alignment of a part.
+/// The stand-in is not null, so an offset from it shows the alignment of a part.
 template <class Void>
 void keep_alignment(BasicMatrix<Void>& matrix) {
-  matrix.data = alignment_of(matrix.data, 1);
+  if (matrix.data != nullptr) matrix.data = alignment_of(matrix.data, 1);
 }
 
 Scalar class_of_alpha(const Scalar& alpha) {
@@ -29,13 +28,7 @@ Call form_of(Call call) {
   problem.beta = {problem.beta != 0 ? 1.0 : 0.0, problem.beta.imag != 0 ? 1.0 : 0.0};
   if (problem.beta == 0) problem.c = {};
   problem.fused_post_ops = nullptr;
-  for (Operand* operand : {&problem.a, &problem.b}) {
-    for (ConstMatrix* matrix : {&operand->values, &operand->scales, &operand->tensor_scale,
-                                &operand->compressed.kept, &operand->compressed.positions})
-      keep_alignment(*matrix);
-  }
-  keep_alignment(problem.c);
-  keep_alignment(problem.d);
+  for_each_matrix_of(problem, [](auto& matrix) { keep_alignment(matrix); });
 
   EpilogueOptions& epilogue = call.epilogue;
   for (auto* vector : {&epilogue.alpha, &epilogue.beta, &epilogue.row_bias, &epilogue.col_bias}) {

@@ -23,6 +23,18 @@ struct Problem {
   friend bool operator==(const Problem&, const Problem&) = default;
 };
 
+/// Calls `visit` on every matrix that a problem can have, used or not.
+template <class Visit>
+void for_each_matrix_of(Problem& problem, const Visit& visit) {
+  for (Operand* operand : {&problem.a, &problem.b}) {
+    for (ConstMatrix* matrix : {&operand->values, &operand->scales, &operand->tensor_scale,
+                                &operand->compressed.kept, &operand->compressed.positions})
+      visit(*matrix);
+  }
+  visit(problem.c);
+  visit(problem.d);
+}
+
 /// The formats whose exact product the call asks for.
 Format a_format_of(const Problem& problem, const Options& options);
 Format b_format_of(const Problem& problem, const Options& options);

@@ -6,17 +6,28 @@
 #include "core/select/error_bound.hpp"
 
 namespace polygemm::core {
+namespace {
+
+/// A copy in workspace has no address while it is planned, and an aligned one when it runs.
+Call form_of_part(const Call& part) {
+  Call form = form_of(part);
+  for_each_matrix_of(form.problem, [](auto& matrix) { matrix.data = alignment_of(matrix.data); });
+  return form;
+}
+
+}  // namespace
 
 const Route& PartRoutes::add(const Site& site, const Call& part, const Options& options,
                              Planner planner) {
-  const Call form = form_of(part);
+  const Call form = form_of_part(part);
   const auto known = std::ranges::find(routes_, form, &std::pair<Call, RoutePtr>::first);
   if (known != routes_.end()) return *known->second;
   return *routes_.emplace_back(form, planner(site, form, options)).second;
 }
 
 const Route& PartRoutes::route_of(const Call& part) const {
-  const auto known = std::ranges::find(routes_, form_of(part), &std::pair<Call, RoutePtr>::first);
+  const auto known =
+      std::ranges::find(routes_, form_of_part(part), &std::pair<Call, RoutePtr>::first);
   if (known == routes_.end())
     throw std::logic_error("polygemm: a part of the call was not planned");
   return *known->second;

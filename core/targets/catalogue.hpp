@@ -4,26 +4,13 @@
 #include <span>
 #include <string_view>
 
-#include "core/targets/cost_table.hpp"
+#include "core/targets/rates.hpp"
 #include "polygemm/systolic.hpp"
 
 namespace polygemm::core {
 
 inline constexpr std::string_view cpu_name = "cpu";
 inline constexpr std::string_view systolic_name = "systolic";
-
-struct Rates {
-  int processors = 0;
-  double cycles_per_second =
-      0;  ///< Sustained under a dense product, which is below the boost clock.
-  double memory_bytes_per_second = 0;
-  double cache_bytes_per_second = 0;  ///< From the last-level cache to all processors.
-  double launch_seconds = 0;
-  double idle_boost = 1;  ///< How far the clock can rise on the power that idle processors leave.
-  const Costs* costs = nullptr;  ///< Its architecture's. Every target that has kernels has them.
-
-  friend bool operator==(const Rates&, const Rates&) = default;
-};
 
 struct Target {
   std::string_view name;

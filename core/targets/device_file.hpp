@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "core/targets/catalogue.hpp"
+#include "core/targets/rates.hpp"
+#include "polygemm/catalogue.hpp"
+#include "polygemm/systolic.hpp"
 
 namespace polygemm::core {
 

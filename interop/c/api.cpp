@@ -232,8 +232,9 @@ polygemm_status polygemm_plan_gemm(const polygemm_context* context, const double
   return status_of([&] {
     const auto& [queue, options] = or_default(context);
     const Matrix output = plain("D", d);
-    const Plan chosen = plan(queue, {required("alpha", alpha), alpha[1]}, operand_of("A", a), operand_of("B", b),
-                             {required("beta", beta), beta[1]}, c == nullptr ? output : plain("C", c), output, options);
+    const Plan chosen = plan(queue, {required("alpha", alpha), alpha[1]}, operand_of("A", a),
+                             operand_of("B", b), {required("beta", beta), beta[1]},
+                             c == nullptr ? output : plain("C", c), output, options);
     const std::string& explanation = core::per_thread<std::string>() = chosen.explain();
     required("the summary", summary) = {chosen.error_bound.relative, chosen.predicted_seconds,
                                         chosen.workspace_bytes, explanation.c_str()};

@@ -98,10 +98,28 @@ class Tuning(CommandTest):
         self.assertEqual(plan["kernel"], winner["kernel"].partition("/")[0])
         self.assertEqual("tuned" in plan["steps"][-1], row["winner"] > 0)
 
+    def test_sparse_products_pointer_batches_and_groups_are_tuned_too(self):
+        (self.folder / "s.csv").write_text("m,n,k,batch\n24,16,64,3\n")
+        for flags, formats, layout in [
+            ("--format bf16+2:4,bf16", "bf16+2:4,bf16", "rcr"),
+            ("--batching pointers", "bf16,bf16", "rcr-pointers"),
+            ("--batching groups", "bf16,bf16", "groups"),
+        ]:
+            with self.subTest(flags):
+                key = f"24,16,64,3,{formats},f32,{layout},standard"
+                self.file.write_text(f"{HEADING}{key},stale,{self.device['name']}\n# end\n")
+                line = f"tune --shapes s.csv --out-format f32 {flags}"
+                (row,) = self.json_of(line, **self.environment)["rows"]
+                self.assertGreater(len(row["candidates"]), 1)
+                self.assertNotIn("stale", self.file.read_text())
+
 
 class BadInput(CommandTest):
     def test_is_named(self):
         self.assert_rejected("tune -o t.csv", "--shape")
+        self.assert_rejected(
+            "tune --shape 8x8x8 --format mxfp8 --batching groups -o t.csv", "a list"
+        )
         self.assert_rejected("tune --shape 8x8x8", "--output is required")
         self.assert_rejected("tune --shape 8x8x8 --backend cpu -o t.csv", "needs a GPU")
         self.assert_rejected("tune --shape 8x8x8 -o missing/t.csv", "missing/t.csv")

@@ -139,7 +139,9 @@ std::span<const core::Device> HostBackend::devices() const {
 }
 
 void* HostBackend::allocate(std::size_t bytes, const Queue& /*queue*/) const {
-  void* data = std::malloc(bytes);
+  // Plans count on workspace that is aligned as a caller's must be.
+  constexpr std::size_t alignment = 256;
+  void* data = std::aligned_alloc(alignment, core::round_up(bytes, alignment));
   if (data != nullptr) return data;
   throw Error(ErrorCode::memory, core::text("the host cannot allocate ", bytes,
                                             " bytes of workspace; split the product"));

@@ -1,10 +1,13 @@
 // The HIP backend's host side, on a mock runtime. The machine is fixed once the library has looked
 // at it, so each test needs a process of its own.
 #include <hip/hip_version.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <span>
 #include <vector>
 
@@ -458,6 +461,47 @@ TEST_F(MockHip, AnMi300aUsesHostMemoryInPlace) {
   ASSERT_EQ(hipStreamSynchronize(static_cast<hipStream_t>(queue.stream)), hipSuccess);
   EXPECT_THAT(d, Each(64));
   EXPECT_EQ(mock::copies(), 0);
+}
+
+TEST_F(MockHip, TheTuningFileServesEveryKindOfCall) {
+  install("mi300x");
+  const std::string dense = "mfma.bf16.128x128.gfx942";
+  const auto kernel_for = [](bool KernelInfo::* ability) {
+    const std::vector<KernelInfo> kernels = inventory().kernels;
+    return std::ranges::find_if(kernels,
+                                [&](const KernelInfo& kernel) {
+                                  return kernel.*ability && kernel.name.ends_with("gfx942") &&
+                                         kernel.elements[0] == Element::bf16;
+                                })
+        ->name;
+  };
+  const std::string grouped = kernel_for(&KernelInfo::takes_groups);
+  const std::string sparse = kernel_for(&KernelInfo::takes_sparse);
+  const std::string path = testing::TempDir() + "tuning-" + std::to_string(getpid()) + ".csv";
+  {
+    std::ofstream file(path);
+    file << "# polygemm tuning, version 1\n"
+            "m,n,k,batch,a_format,b_format,out_format,layout,accuracy,kernel,device\n";
+    for (const std::string& row :
+         {"bf16,bf16,bf16,rrr,standard," + dense, "bf16>bf16+2:4,bf16,bf16,rrr,standard," + sparse,
+          "bf16,bf16,bf16,rrr-pointers,standard," + dense,
+          "bf16,bf16,bf16,groups,standard," + grouped})
+      file << "32,32,32,1," << row << ',' << gpus().front().name << '\n';
+    file << "# end\n";
+  }
+  setenv("POLYGEMM_TUNING", path.c_str(), 1);
+  const ConstMatrix x = described(Element::bf16, 32, 32);
+  const ConstBatch listed(nullptr, x);
+  const Queue queue = Queue::hip();
+  for (const auto& [chosen, kernel] :
+       {std::pair{plan(queue, x, x, x, {.epilogue = {.activation = Activation::relu}}), dense},
+        {plan(queue, x, x, x, {.a_format = bf16.two_of_four()}), sparse},
+        {plan(queue, listed, listed, listed), dense},
+        {plan(queue, Groups{nullptr, 1, Element::bf16, Element::bf16, {32, 32, 32}}), grouped}}) {
+    EXPECT_EQ(chosen.kernel, kernel);
+    EXPECT_EQ(chosen.step_data.back().kind, PlanStep::Kind::tuned) << chosen.explain();
+  }
+  std::remove(path.c_str());
 }
 
 }  // namespace

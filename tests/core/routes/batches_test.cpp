@@ -141,7 +141,8 @@ TEST_P(OnDevice, GroupsOfAnySizeAndLayoutAreExact) {
 }
 
 TEST_P(OnDevice, GroupsTakeAnEpilogue) {
-  constexpr std::array<std::array<std::int64_t, 3>, 4> sizes{{{19, 40, 7}, {0, 3, 3}, {33, 5, 0}, {4, 21, 50}}};
+  constexpr std::array<std::array<std::int64_t, 3>, 4> sizes{
+      {{19, 40, 7}, {0, 3, 3}, {33, 5, 0}, {4, 21, 50}}};
   const auto count = std::ssize(sizes);
   for (const Element element : {Element::f32, Element::f64}) {
     for (const bool has_factors : {false, true}) {
@@ -153,7 +154,9 @@ TEST_P(OnDevice, GroupsTakeAnEpilogue) {
       TestMatrix beta(*machine, {Element::bf16, 1, 1, count}, small_integers(104));
       TestMatrix amax(*machine, {Element::f32, 1, 1}, [](auto, auto) { return 1e9; });
       Options options = planned(*machine).options();
-      options.epilogue = {.row_bias = rows.as_vector(), .col_bias = cols.as_vector(), .activation = Activation::relu,
+      options.epilogue = {.row_bias = rows.as_vector(),
+                          .col_bias = cols.as_vector(),
+                          .activation = Activation::relu,
                           .amax = static_cast<float*>(amax.on_machine().data)};
       if (has_factors) {
         options.epilogue.alpha = alpha.as_vector();
@@ -166,17 +169,23 @@ TEST_P(OnDevice, GroupsTakeAnEpilogue) {
         const auto [m, n, k] = sizes.at(index);
         Member& member = groups.member(index);
         const ConstMatrix result = member.c.download();
-        const auto of_group = [&](TestMatrix& vector, std::int64_t at) { return verify::read(vector.original(), index, at, 0); };
+        const auto of_group = [&](TestMatrix& vector, std::int64_t at) {
+          return verify::read(vector.original(), index, at, 0);
+        };
         for (std::int64_t at = 0; at < m * n; ++at) {
           const auto [row, col] = std::div(at, n);
           double sum = 0;
           for (std::int64_t inner = 0; inner < k; ++inner)
-            sum += verify::read(member.a.original(), 0, row, inner) * verify::read(member.b.original(), 0, inner, col);
-          const double exact = std::max(0.0, 2 * (has_factors ? of_group(alpha, 0) : 1) * sum -
-              3 * (has_factors ? of_group(beta, 0) : 1) * verify::read(member.c.original(), 0, row, col) +
-              of_group(rows, row) + of_group(cols, col));
+            sum += verify::read(member.a.original(), 0, row, inner) *
+                   verify::read(member.b.original(), 0, inner, col);
+          const double exact =
+              std::max(0.0, 2 * (has_factors ? of_group(alpha, 0) : 1) * sum -
+                                3 * (has_factors ? of_group(beta, 0) : 1) *
+                                    verify::read(member.c.original(), 0, row, col) +
+                                of_group(rows, row) + of_group(cols, col));
           largest = std::max(largest, exact);
-          ASSERT_EQ(verify::read(result, 0, row, col), exact) << "group " << index << " at " << row << ", " << col;
+          ASSERT_EQ(verify::read(result, 0, row, col), exact)
+              << "group " << index << " at " << row << ", " << col;
         }
         EXPECT_TRUE(member.c.guards_intact());
       }
@@ -188,7 +197,8 @@ TEST_P(OnDevice, GroupsTakeAnEpilogue) {
 TEST_P(OnDevice, ABiasThatIsTooShortForAGroupIsNeverReadBeyondItsEnd) {
   GroupList groups(*machine, Element::f32, Element::f32);
   groups.add(5, 2, 3);
-  const TestMatrix rows(*machine, {Element::f32, 4, 1, 1, Layout::right, Spacing::tight}, small_integers(1));
+  const TestMatrix rows(*machine, {Element::f32, 4, 1, 1, Layout::right, Spacing::tight},
+                        small_integers(1));
   Options options = planned(*machine).options();
   options.epilogue.row_bias = rows.as_vector();
   if (device.backend == "cpu" || device.backend == "systolic") {
@@ -212,15 +222,19 @@ TEST_P(OnDevice, ABatchByPointersTakesTheEpilogueOfAStridedOne) {
     TestMatrix amax(*machine, {Element::f32, 1, 1}, [](auto, auto) { return 1e9; });
     Options options = planned(*machine).options();
     options.workspace.bytes = limit;
-    options.epilogue = {.alpha = alpha.as_vector(), .row_bias = rows.as_vector(), .activation = Activation::gelu,
+    options.epilogue = {.alpha = alpha.as_vector(),
+                        .row_bias = rows.as_vector(),
+                        .activation = Activation::gelu,
                         .amax = static_cast<float*>(amax.on_machine().data)};
     const Matrix strided = c.on_machine();
     std::vector<void*> pointers(count);
     for (std::int64_t index = 0; index < count; ++index)
       pointers[index] = static_cast<std::uint16_t*>(strided.data) + index * strided.batch_stride;
     const verify::Memory list = uploaded(*machine, pointers);
-    const Batch output = by_pointers ? Batch(reinterpret_cast<void* const*>(list.get()), strided) : Batch(strided);
-    gemm(machine->queue(), 2, ConstBatch(a.on_machine()), ConstBatch(b.on_machine()), -1, output, options);
+    const Batch output =
+        by_pointers ? Batch(reinterpret_cast<void* const*>(list.get()), strided) : Batch(strided);
+    gemm(machine->queue(), 2, ConstBatch(a.on_machine()), ConstBatch(b.on_machine()), -1, output,
+         options);
     c.download();
     amax.download();
     return std::pair{c.bytes(), amax.bytes()};
@@ -349,8 +363,6 @@ TEST(Lists, GetAKernelOfTheirTypicalSizeAndOnlyListsGetThose) {
               is_refused("sizes that the host knows"));
   EXPECT_THAT([&] { kernel_for(9, {.accuracy = tolerance(1), .target = "mi300x"}); },
               is_refused("the K of each group"));
-  EXPECT_THAT([&] { kernel_for(9, {.epilogue = {.activation = Activation::relu}}); },
-              is_refused("takes no epilogue"));
 
   const auto steps_for = [](std::int64_t side) {
     const ConstBatch listed(nullptr, described(Element::bf16, side, side).batched(64, 0));
@@ -358,6 +370,16 @@ TEST(Lists, GetAKernelOfTheirTypicalSizeAndOnlyListsGetThose) {
   };
   EXPECT_THAT(steps_for(16), Contains(HasSubstr("from a list that the device reads")));
   EXPECT_THAT(steps_for(4096), Contains(testing::StartsWith("copy")));
+}
+
+TEST(Lists, OperandsThatAreNotReadNeedNoAddressInAnyPart) {
+  std::array<float, 5> c{1, 2, 3, 4, 5};
+  std::array<float*, 5> pointers{};
+  std::ranges::transform(c, pointers.begin(), [](float& element) { return &element; });
+  const ConstMatrix absent = described(Element::f32, 1, 1).batched(5, 1);
+  gemm(Queue::host(), 0, ConstBatch(absent), ConstBatch(absent), 2,
+       by_pointers(pointers.data(), 5, {1, 1, 1, 1}), {.workspace = {nullptr, 1024}});
+  EXPECT_THAT(c, testing::ElementsAre(2, 4, 6, 8, 10));
 }
 
 TEST(Lists, BadOnesLeaveEveryOutputAlone) {

@@ -257,14 +257,21 @@ TEST_F(Sparse, OperandsThatDoNotFitTheirFormatAreRejected) {
               is_refused("multiple of four"));
 }
 
-TEST_F(Sparse, FormatsAreRefusedForOutputsAndLists) {
+TEST_F(Sparse, FormatsAreRefusedForOutputsAndForGroupsOnAGpu) {
   const ConstMatrix square = described(Element::f32, 8, 8);
   EXPECT_THAT(
       [&] { plan(Queue::host(), square, square, preferred_layout(f16.two_of_four(), 8, 8)); },
       is_refused("only A and B"));
   const Group<float> group{1, 1, 8, {a.data(), 8, 1}, {b.data(), 1, 1}, {&d, 1, 1}};
-  EXPECT_THAT([&] { gemm(Queue::host(), 1, groups(&group, 1), 0, options); },
+  Options on_a_gpu = options;
+  on_a_gpu.target = "h100";
+  EXPECT_THAT([&] { plan(Queue::host(), groups(&group, 1), on_a_gpu); },
               is_refused("only A and B"));
+  gemm(Queue::host(), 1, row_major(a.data(), 1, 8), row_major(b.data(), 8, 1), 0,
+       row_major(&d, 1, 1), options);
+  const float pruned = std::exchange(d, 0);
+  gemm(Queue::host(), 1, groups(&group, 1), 0, options);
+  EXPECT_EQ(d, pruned);
 }
 
 }  // namespace

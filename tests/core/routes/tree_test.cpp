@@ -24,13 +24,16 @@ TEST_P(OnDevice, ThePlannedWorkspaceIsEnoughForAnyFactors) {
   };
   const Format blocks = e4m3.per_block(1, 128);
   for (const auto& [stored, format, output, alpha, beta] :
-       {Case{Element::c32, c32, Element::c32, {1, 2}, 0}, Case{Element::c64, c64, Element::c64, 1, {0, 1}},
-        Case{Element::bf16, blocks, Element::f32, 0x1p-40, 1}, Case{Element::bf16, bf16, Element::bf16, 2, 1},
+       {Case{Element::c32, c32, Element::c32, {1, 2}, 0},
+        Case{Element::c64, c64, Element::c64, 1, {0, 1}},
+        Case{Element::bf16, blocks, Element::f32, 0x1p-40, 1},
+        Case{Element::bf16, bf16, Element::bf16, 2, 1},
         Case{Element::bf16, bf16.two_of_four(), Element::f32, 0, 1}}) {
     for (const bool has_bias : {false, true}) {
       const verify::TestMatrix a(*machine, {stored, 40, 136}, one_after_another(1, 1));
       const verify::TestMatrix b(*machine, {stored, 136, 24}, one_after_another(2, 1));
-      const verify::TestMatrix c(*machine, {output, 40, 24, 1, verify::Layout::left}, one_after_another(3, 1));
+      const verify::TestMatrix c(*machine, {output, 40, 24, 1, verify::Layout::left},
+                                 one_after_another(3, 1));
       const verify::TestMatrix bias(*machine, {Element::f32, 24, 1}, one_after_another(4, 1));
       verify::TestMatrix pooled(*machine, {output, 40, 24});
       verify::TestMatrix lent(*machine, {output, 40, 24});
@@ -38,12 +41,15 @@ TEST_P(OnDevice, ThePlannedWorkspaceIsEnoughForAnyFactors) {
       options.a_format = format;
       if (has_bias) options.epilogue.col_bias = bias.as_vector();
       const Queue queue = machine->queue();
-      const std::size_t bytes =
-          plan(queue, alpha, a.on_machine(), b.on_machine(), beta, c.on_machine(), lent.on_machine(), options).workspace_bytes;
-      gemm(queue, alpha, a.on_machine(), b.on_machine(), beta, c.on_machine(), pooled.on_machine(), options);
+      const std::size_t bytes = plan(queue, alpha, a.on_machine(), b.on_machine(), beta,
+                                     c.on_machine(), lent.on_machine(), options)
+                                    .workspace_bytes;
+      gemm(queue, alpha, a.on_machine(), b.on_machine(), beta, c.on_machine(), pooled.on_machine(),
+           options);
       const verify::Memory memory = machine->allocate(bytes + 1);
       options.workspace = {memory.get(), bytes};
-      gemm(queue, alpha, a.on_machine(), b.on_machine(), beta, c.on_machine(), lent.on_machine(), options);
+      gemm(queue, alpha, a.on_machine(), b.on_machine(), beta, c.on_machine(), lent.on_machine(),
+           options);
       pooled.download();
       lent.download();
       EXPECT_EQ(lent.bytes(), pooled.bytes()) << to_string(format) << ", with a bias: " << has_bias;
@@ -56,7 +62,10 @@ TEST(Tree, APlanFollowsTheFactors) {
     const ConstMatrix a = described(element, 512, 512);
     options.target = "h100";
     options.emulation = Emulation::off;
-    return plan(Queue::host(), alpha, a, a, 0, Matrix{nullptr, is_complex(element) ? element : Element::f32, 512, 512, 512, 1}, options).workspace_bytes;
+    return plan(Queue::host(), alpha, a, a, 0,
+                Matrix{nullptr, is_complex(element) ? element : Element::f32, 512, 512, 512, 1},
+                options)
+        .workspace_bytes;
   };
   EXPECT_GT(bytes_for(Element::c64, {1, 1}, {}), bytes_for(Element::c64, 1, {}));
   const Options blocks{.a_format = bf16, .b_format = e4m3.per_block(128, 128)};
@@ -69,10 +78,14 @@ TEST(Tree, StepsAreDataFromTheRootToTheKernel) {
   const auto listed = [](std::int64_t rows, std::int64_t cols) {
     return ConstBatch(nullptr, described(Element::bf16, rows, cols).batched(3, 0));
   };
-  const Plan chosen = plan(Queue::host(), 1, listed(256, 4096), listed(4096, 256), 1, listed(256, 256),
-                           {.a_format = bf16.two_of_four(), .target = "h100", .kernel = "wgmma.sp-bf16.128x128/4",
-                            .epilogue = {.activation = Activation::relu}});
-  ASSERT_THAT(kinds_of(chosen), testing::ElementsAre(gather, prune, pack, multiply, split_k_reduction, post_ops));
+  const Plan chosen =
+      plan(Queue::host(), 1, listed(256, 4096), listed(4096, 256), 1, listed(256, 256),
+           {.a_format = bf16.two_of_four(),
+            .target = "h100",
+            .kernel = "wgmma.sp-bf16.128x128/4",
+            .epilogue = {.activation = Activation::relu}});
+  ASSERT_THAT(kinds_of(chosen),
+              testing::ElementsAre(gather, prune, pack, multiply, split_k_reduction, post_ops));
   EXPECT_EQ(chosen.step_data[0].count, 3);
   EXPECT_EQ(chosen.step_data[1].matrix, 'A');
   EXPECT_EQ(chosen.step_data[2].element, Element::bf16);
@@ -86,9 +99,12 @@ TEST(Tree, AnArrayStepsThroughASparseProductWithABias) {
   const float bias = 100;
   float d = 0;
   const std::int64_t cycles =
-      systolic::step(Queue::host(), systolic::chip_of("tpu-v4"), 1, row_major(a.data(), 1, 4), row_major(b.data(), 4, 1),
-                     0, {}, row_major(&d, 1, 1), {.a_format = bf16.two_of_four(), .b_format = bf16, .target = "tpu-v4",
-                                                  .epilogue = {.row_bias = ConstVector(&bias)}});
+      systolic::step(Queue::host(), systolic::chip_of("tpu-v4"), 1, row_major(a.data(), 1, 4),
+                     row_major(b.data(), 4, 1), 0, {}, row_major(&d, 1, 1),
+                     {.a_format = bf16.two_of_four(),
+                      .b_format = bf16,
+                      .target = "tpu-v4",
+                      .epilogue = {.row_bias = ConstVector(&bias)}});
   EXPECT_GT(cycles, 0);
   EXPECT_EQ(d, 5 * 2 - 6 * 3 + 100);
 }
