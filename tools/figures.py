@@ -36,7 +36,7 @@ INTRODUCTION = """\
 <!-- Written by tools/figures.py from perf/results. Run ./dev figures after changing those. -->
 
 This page has the measured speed of polygemm beside the vendor's library, which is called the
-*peer*. [Benchmarks](benchmarks.md) describes the method, and shows how to time your own shapes.
+*peer*. [Benchmarks](benchmarks.md#method) has the method, and shows how to time your own shapes.
 
 A *case* is one timed product. Its *ratio* is polygemm's speed over the peer's in the same run, so a
 ratio above 1 means that polygemm is faster. A set of cases is summed up by the geometric mean of
@@ -287,11 +287,8 @@ def by_family(run: Run) -> str:
         own = [case for case in cases if kind_of(case) == kind]
         return [mean_ratio(own), worst(own, "worst_error"), worst(own, "peer_worst_error")]
 
-    parts = [
-        paragraph(
-            f"The shapes are {shapes_of(run.cases)}. [Benchmarks](benchmarks.md) defines each kind."
-        )
-    ]
+    definitions = "[Benchmarks](benchmarks.md#kinds-of-data) defines the matrices."
+    parts = [paragraph(f"{definitions} M×N×K is {shapes_of(run.cases)}.")]
     for first in range(0, len(kinds), 2):
         pair = kinds[first : first + 2]
         headings = [text for kind in pair for text in (f"{kind}: ratio", "Error", "Peer's error")]
