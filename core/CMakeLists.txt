@@ -2,6 +2,13 @@
 # vectorise. They change no result.
 set(vector_options -fno-math-errno -fno-trapping-math)
 
+# The wave emulator, the command and the tests link this too. Whatever holds its code must outlive
+# any dlclose, since the workers may still be running it.
+add_library(polygemm_threads STATIC base/thread_pool.cpp)
+target_link_libraries(polygemm_threads PRIVATE polygemm_internal PUBLIC Threads::Threads)
+target_link_options(polygemm_threads INTERFACE LINKER:-z,nodelete)
+set_target_properties(polygemm_threads PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
 # The wave emulator links this too.
 add_library(polygemm_arithmetic STATIC steps/matrix_cores.cpp ../backends/common/host/adder.cpp)
 target_link_libraries(polygemm_arithmetic PRIVATE polygemm_internal)
@@ -78,7 +85,7 @@ target_link_libraries(polygemm PRIVATE
   $<BUILD_INTERFACE:polygemm_internal> $<BUILD_INTERFACE:polygemm_arithmetic>
   $<BUILD_INTERFACE:polygemm_blas_loader> $<BUILD_INTERFACE:polygemm_tested_parts>
   $<BUILD_INTERFACE:polygemm_gpu_descriptors> $<BUILD_INTERFACE:polygemm_table_files>
-  Threads::Threads ${CMAKE_DL_LIBS})
+  $<BUILD_INTERFACE:polygemm_threads> ${CMAKE_DL_LIBS})
 
 # A wheel has no reader of files, and must not need the system's zlib.
 if(NOT SKBUILD)

@@ -45,7 +45,7 @@ polygemm_add_tests(library_tests
   core/targets/catalogue_test.cpp
   backends/conformance_test.cpp backends/panels_test.cpp backends/replay_test.cpp
   backends/rounding_test.cpp backends/systolic_test.cpp
-  support/real_matrices.cpp)
+  core/base/threads_test.cpp support/real_matrices.cpp)
 target_link_libraries(library_tests PRIVATE
   drawn_calls polygemm_arithmetic polygemm_tested_parts ${CMAKE_DL_LIBS})
 target_compile_definitions(library_tests PRIVATE POLYGEMM_TEST_DATA="${POLYGEMM_TEST_DATA}")

@@ -1,13 +1,11 @@
 #include "cli/report/comparison.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <filesystem>
-#include <future>
-#include <thread>
 #include <utility>
 
 #include "cli/bad_input.hpp"
+#include "core/base/threads.hpp"
 
 namespace polygemm::cli::report {
 namespace {
@@ -48,22 +46,14 @@ struct Prediction {
 
 std::vector<Prediction> predict_each(const std::vector<Line>& lines, const std::string& target) {
   std::vector<Prediction> predictions(lines.size());
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t index = next++; index < lines.size(); index = next++) {
-      const Line& line = lines[index];
-      try {
-        predictions[index].figure = predict(line.item ? *line.item : case_of(line.product), target);
-      } catch (const Error& error) {
-        predictions[index].refusal = error.what();
-      }
+  core::parallel_for(Queue::host(), std::ssize(lines), [&](std::int64_t index) {
+    const Line& line = lines[index];
+    try {
+      predictions[index].figure = predict(line.item ? *line.item : case_of(line.product), target);
+    } catch (const Error& error) {
+      predictions[index].refusal = error.what();
     }
-  };
-  constexpr unsigned most_workers = 8;
-  std::vector<std::future<void>> workers(
-      std::clamp(std::thread::hardware_concurrency(), 1U, most_workers));
-  for (auto& worker : workers) worker = std::async(std::launch::async, work);
-  for (auto& worker : workers) worker.get();
+  });
   return predictions;
 }
 

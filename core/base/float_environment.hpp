@@ -13,8 +13,8 @@
 namespace polygemm::core {
 
 /// Gives this thread the default environment for as long as it lives, and then restores the
-/// caller's, flags included. Every exported function that computes begins with one. Threads that
-/// the library starts inherit it.
+/// caller's, flags included. Every exported function that computes begins with one. So does each
+/// task of a `parallel_for`.
 ///
 /// Its functions are never inlined, so that the compiler moves no work across them.
 class DefaultFloatEnvironment {

@@ -2,7 +2,7 @@
 add_library(polygemm_emulator STATIC
   banks.cpp block.cpp bounds.cpp instruction.cpp launch.cpp mfma_kernels.cpp pass_kernels.cpp)
 target_link_libraries(polygemm_emulator PUBLIC
-  polygemm_internal polygemm_arithmetic polygemm_gpu_common Boost::context Threads::Threads)
+  polygemm_internal polygemm_arithmetic polygemm_gpu_common polygemm_threads Boost::context)
 target_compile_definitions(polygemm_emulator PUBLIC
   POLYGEMM_SIMT_HEADER="backends/hip/emulator/simt.hpp" POLYGEMM_WATCH_MEMORY)
 # Kernels view memory as whatever they load. Their wide vectors never cross a library's interface.

@@ -1,7 +1,6 @@
 #include "backends/hip/emulator/launch.hpp"
 
 #include <algorithm>
-#include <exception>
 #include <memory>
 #include <mutex>
 
@@ -53,20 +52,13 @@ Report run(const Launch& launch, const Bounds& bounds, const Queue& queue) {
   static auto& pool = *new BlockPool();
   std::mutex mutex;
   Report total;
-  std::exception_ptr failure;
   core::parallel_for(queue, launch.blocks, [&](std::int64_t index) {
-    try {
-      auto block = pool.take();
-      const Report report = block->run(launch, bounds, static_cast<int>(index));
-      pool.give_back(std::move(block));
-      const std::scoped_lock lock(mutex);
-      total += report;
-    } catch (const std::exception&) {
-      const std::scoped_lock lock(mutex);
-      if (!failure) failure = std::current_exception();
-    }
+    auto block = pool.take();
+    const Report report = block->run(launch, bounds, static_cast<int>(index));
+    pool.give_back(std::move(block));
+    const std::scoped_lock lock(mutex);
+    total += report;
   });
-  if (failure) std::rethrow_exception(failure);
   return total;
 }
 
