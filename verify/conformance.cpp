@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -413,6 +414,9 @@ void offsets_beyond_32_bits(const Subject& subject) {
   // Elements of two bytes keep the buffer at 4 GiB. Kernels for wider ones take them too.
   const Element element =
       size_bytes(subject.native().element) > 2 ? Element::f16 : subject.native().element;
+  // Checks may run side by side, and a small device has room for only one such buffer.
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock(one_at_a_time);
   const Memory far = machine.allocate((rows - 1) * stride * 2 + 2 * d_offset_bytes);
   const auto by_place = [](std::int64_t row, std::int64_t col) {
     return static_cast<double>(row % 4 + col % 3);

@@ -10,7 +10,8 @@ namespace polygemm::verify {
 
 struct Check {
   const char* name;
-  void (*run)(const Subject& subject);  ///< Throws `Nonconformance`.
+  /// Throws `Nonconformance`. Checks may run side by side, each with a machine of its own.
+  void (*run)(const Subject& subject);
 };
 
 std::span<const Check> conformance_checks();

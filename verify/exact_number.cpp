@@ -43,6 +43,19 @@ Range range_of(Element element) {
   }
 }
 
+// These two do the work of `ldexp` and `ilogb` on normal numbers, in a small part of the time.
+constexpr int fraction_bits = DBL_MANT_DIG - 1;
+constexpr int exponent_bias = DBL_MAX_EXP - 1;
+
+double two_to(int exponent) {
+  return std::bit_cast<double>(static_cast<std::uint64_t>(exponent + exponent_bias)
+                               << fraction_bits);
+}
+
+int exponent_of(double magnitude) {
+  return static_cast<int>(std::bit_cast<std::uint64_t>(magnitude) >> fraction_bits) - exponent_bias;
+}
+
 bool has_no_minus_zero(Element element) {
   return element == Element::e4m3fnuz || element == Element::e5m2fnuz;
 }
@@ -51,10 +64,10 @@ double value_of_small_float(Element element, std::uint64_t code) {
   const Range range = range_of(element);
   const std::uint64_t sign = std::uint64_t{1} << (size_bits(element) - 1);
   const std::uint64_t per_binade = std::uint64_t{1} << (range.digits - 1);
-  const auto binade = static_cast<int>(code % sign / per_binade);
-  const double fraction = static_cast<double>(code % per_binade) / static_cast<double>(per_binade);
+  const auto binade = static_cast<int>((code & (sign - 1)) >> (range.digits - 1));
+  const double fraction = static_cast<int>(code & (per_binade - 1)) * two_to(1 - range.digits);
   double magnitude =
-      range.least_normal * (binade == 0 ? fraction : std::ldexp(1 + fraction, binade - 1));
+      range.least_normal * (binade == 0 ? fraction : (1 + fraction) * two_to(binade - 1));
   if (magnitude > range.largest) magnitude = fraction == 0 ? infinity : nan;
   if (code == sign && has_no_minus_zero(element)) return nan;
   return code >= sign ? -magnitude : magnitude;
@@ -65,10 +78,10 @@ std::uint64_t code_of_small_float(Element element, double value) {
   const std::uint64_t sign = std::uint64_t{1} << (size_bits(element) - 1);
   if (std::isnan(value)) return has_no_minus_zero(element) ? sign : sign - 1;
   const double units =
-      std::min(std::abs(value), std::exp2(std::ilogb(range.largest) + 1)) / range.least_normal;
-  const int binade = units < 1 ? 0 : std::ilogb(units);
-  const auto code =
-      static_cast<std::uint64_t>(std::ldexp(binade + std::ldexp(units, -binade), range.digits - 1));
+      std::min(std::abs(value), two_to(exponent_of(range.largest) + 1)) / range.least_normal;
+  const int binade = std::max(exponent_of(units), 0);
+  const std::uint64_t code =
+      static_cast<int>((binade + units * two_to(-binade)) * two_to(range.digits - 1));
   return value < 0 ? code + sign : code;
 }
 
@@ -77,6 +90,17 @@ std::int64_t bit_offset(const BasicMatrix<Void>& matrix, std::int64_t batch, std
                         std::int64_t col) {
   const std::int64_t in_batch = matrix.batch == 1 ? 0 : batch * matrix.batch_stride;
   return (in_batch + row * matrix.row_stride + col * matrix.col_stride) * size_bits(matrix.element);
+}
+
+/// Copies the bytes that an element of `bits` lies in. A size that the compiler knows takes no
+/// call.
+void copy_window(void* to, const void* from, std::int64_t first_bit, int bits) {
+  switch ((first_bit % 8 + bits + 7) / 8) {
+    case 1: std::memcpy(to, from, 1); break;
+    case 2: std::memcpy(to, from, 2); break;
+    case 4: std::memcpy(to, from, 4); break;
+    default: std::memcpy(to, from, 8);
+  }
 }
 
 }  // namespace
@@ -118,11 +142,12 @@ double rounded(Element element, double value, bool saturate) {
   const Range range = range_of(element);
   if (std::isnan(value)) return stores_nan(element) ? value : 0;
   double result = value;
-  if (std::isfinite(value)) {
-    const int exponent = std::ilogb(std::max(std::abs(value), range.least_normal));
-    const double spacing = range.digits == 0 ? 1 : std::ldexp(1.0, exponent + 1 - range.digits);
-    result = value - std::remainder(value, spacing);
+  if (std::isfinite(value) && element != Element::f64) {
+    const int exponent = exponent_of(std::max(std::abs(value), range.least_normal));
+    const int last_place = range.digits == 0 ? 0 : exponent + 1 - range.digits;
+    result = std::rint(value * two_to(-last_place)) * two_to(last_place);
   }
+  result += 0.0;  // No zero is negative.
   if ((!saturate || std::isinf(value)) && range.digits > 0 && size_bytes(element) == 1 &&
       std::abs(result) > range.largest) {
     return element == Element::e5m2 ? std::copysign(infinity, result) : nan;
@@ -140,8 +165,8 @@ double value_of_scale(ScaleEncoding encoding, std::uint64_t code) {
   if (encoding == ScaleEncoding::ue4m3) return value_of_code(Element::e4m3, code);
   if (code == 0xff) return nan;
   const auto whole = static_cast<int>(code);
-  if (encoding == ScaleEncoding::e8m0) return std::ldexp(1.0, whole - 127);
-  return whole < 8 ? std::ldexp(whole, -17) : std::ldexp(8 + whole % 8, whole / 8 - 18);
+  if (encoding == ScaleEncoding::e8m0) return two_to(whole - 127);
+  return whole < 8 ? whole * two_to(-17) : (8 + whole % 8) * two_to(whole / 8 - 18);
 }
 
 std::uint64_t code_of_scale(ScaleEncoding encoding, double value, bool upward) {
@@ -149,7 +174,10 @@ std::uint64_t code_of_scale(ScaleEncoding encoding, double value, bool upward) {
   const std::uint64_t nan_code = encoding == ScaleEncoding::ue4m3 ? 0x7f : 0xff;
   if (std::isnan(value)) return nan_code;
   std::uint64_t above = 0;
-  while (above + 1 < nan_code && value_of_scale(encoding, above) < value) ++above;
+  for (std::uint64_t step = 0x80; step > 0; step /= 2) {
+    if (above + step < nan_code && value_of_scale(encoding, above + step - 1) < value)
+      above += step;
+  }
   if (upward || above == 0) return above;
   const double middle = (value_of_scale(encoding, above - 1) + value_of_scale(encoding, above)) / 2;
   return value < middle || (value == middle && above % 2 == 1) ? above - 1 : above;
@@ -175,9 +203,8 @@ std::uint64_t read_code(const ConstMatrix& matrix, std::int64_t batch, std::int6
   const int bits = size_bits(matrix.element);
   const std::int64_t first = bit_offset(matrix, batch, row, col);
   std::uint64_t window = 0;
-  std::memcpy(&window, static_cast<const std::byte*>(matrix.data) + first / 8,
-              (first % 8 + bits + 7) / 8);
-  return bits < 8 ? (window >> first % 8) % (1U << bits) : window;
+  copy_window(&window, static_cast<const std::byte*>(matrix.data) + first / 8, first, bits);
+  return bits < 8 ? window >> first % 8 & ((1U << bits) - 1) : window;
 }
 
 double read(const ConstMatrix& matrix, std::int64_t batch, std::int64_t row, std::int64_t col) {
@@ -189,13 +216,13 @@ void write(const Matrix& matrix, std::int64_t batch, std::int64_t row, std::int6
   const int bits = size_bits(matrix.element);
   const std::int64_t first = bit_offset(matrix, batch, row, col);
   std::byte* const start = static_cast<std::byte*>(matrix.data) + first / 8;
-  const std::size_t bytes = (first % 8 + bits + 7) / 8;
-  std::uint64_t window = 0;
-  std::memcpy(&window, start, bytes);
-  window ^= (read_code(matrix, batch, row, col) ^
-             code_of_value(matrix.element, rounded(matrix.element, value)))
-            << first % 8;
-  std::memcpy(start, &window, bytes);
+  std::uint64_t window = code_of_value(matrix.element, rounded(matrix.element, value));
+  if (bits < 8) {
+    std::uint64_t with_neighbours = 0;
+    copy_window(&with_neighbours, start, first, bits);
+    window = with_neighbours ^ (read_code(matrix, batch, row, col) ^ window) << first % 8;
+  }
+  copy_window(start, &window, first, bits);
 }
 
 }  // namespace polygemm::verify

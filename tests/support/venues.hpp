@@ -20,6 +20,7 @@ struct Venue {
   std::size_t row;
   bool emulated;
 
+  bool operator==(const Venue&) const = default;
   [[nodiscard]] const KernelInfo& kernel() const { return machine_inventory().kernels[row]; }
   /// The replay tests all of a call but the kernel itself: its packs, scales and bound.
   [[nodiscard]] bool is_replayed() const { return emulated && kernel().backend == "cuda"; }
