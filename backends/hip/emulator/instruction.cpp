@@ -78,9 +78,11 @@ void read_operand(const WaveRegisters& wave, const void* LaneRegisters::* operan
     });
   } else if (element == Element::e2m1) {
     const std::size_t slots = indices.size() / wave_lanes;
-    for (std::size_t index = 0; index < indices.size(); ++index) {
-      const auto* bytes = static_cast<const std::uint8_t*>(wave[index / slots].*operand);
-      matrix[indices[index]] = look_up(bytes[index % slots / 2] >> index % 2 * 4 & 0xf);
+    const std::uint16_t* index = indices.data();
+    for (const LaneRegisters& lane : wave) {
+      const auto* bytes = static_cast<const std::uint8_t*>(lane.*operand);
+      for (std::size_t slot = 0; slot < slots; ++slot)
+        matrix[*index++] = look_up(bytes[slot / 2] >> slot % 2 * 4 & 0xf);
     }
   } else if (size_bytes(element) == 1) {
     gather<std::uint8_t>(wave, operand, indices, matrix, look_up);
@@ -197,12 +199,15 @@ Instruction::Instruction(std::string_view architecture, std::string_view mnemoni
 std::vector<int> Instruction::terms_of(const WaveRegisters& wave) const {
   std::vector<int> terms(row_.is_sparse() ? a_indices_.size() : 0);
   const std::size_t slots = terms.size() / wave_lanes;
-  for (std::size_t index = 0; index < terms.size(); ++index) {
-    const std::uint32_t from_own = wave[index / slots].positions >> index % slots * 2;
-    if (index % 2 == 0 && (from_own & 3) >= (from_own >> 2 & 3))
-      fault("gave ", row_.mnemonic, " positions that do not ascend");
-    const int kept = a_indices_[index];
-    terms[kept] = kept % (row_.depth / 2) / 2 * 4 + static_cast<int>(from_own & 3);
+  const std::uint16_t* index = a_indices_.data();
+  for (const LaneRegisters& lane : wave) {
+    for (std::size_t slot = 0; slot < slots; ++slot) {
+      const std::uint32_t from_own = lane.positions >> slot * 2;
+      if (slot % 2 == 0 && (from_own & 3) >= (from_own >> 2 & 3))
+        fault("gave ", row_.mnemonic, " positions that do not ascend");
+      const int kept = *index++;
+      terms[kept] = kept % (row_.depth / 2) / 2 * 4 + static_cast<int>(from_own & 3);
+    }
   }
   return terms;
 }
