@@ -18,23 +18,29 @@ if(POLYGEMM_WERROR)
   list(APPEND kernel_flags -Werror)
 endif()
 
-set(code_objects)
-set(embedded)
-foreach(architecture IN LISTS POLYGEMM_HIP_BUILT_ARCHITECTURES)
-  set(code_object ${CMAKE_CURRENT_BINARY_DIR}/${architecture}.hsaco)
+function(polygemm_add_code_object architecture part source)
+  set(code_object ${CMAKE_CURRENT_BINARY_DIR}/${architecture}.${part}.hsaco)
   add_custom_command(OUTPUT ${code_object}
     COMMAND ${POLYGEMM_HIP_COMPILE} --offload-arch=${architecture} ${kernel_flags}
             -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include
             -DPOLYGEMM_ARCHITECTURE=${architecture}
             "-DPOLYGEMM_SIMT_HEADER=\"backends/hip/simt.hip.hpp\""
             -Xclang -dependency-file -Xclang ${code_object}.d -Xclang -MT -Xclang ${code_object}
-            ${CMAKE_CURRENT_SOURCE_DIR}/kernels.hip -o ${code_object}
-    DEPENDS kernels.hip
+            ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${code_object}
+    DEPENDS ${source}
     DEPFILE ${code_object}.d
-    COMMENT "Building HIP code object ${architecture}.hsaco"
+    COMMENT "Building HIP code object ${architecture}.${part}.hsaco"
     VERBATIM)
-  list(APPEND code_objects ${code_object})
-  string(APPEND embedded "POLYGEMM_CODE_OBJECT(${architecture})")
+  set(code_objects ${code_objects} ${code_object} PARENT_SCOPE)
+endfunction()
+
+# The two are apart so that a change to a step recompiles only the passes.
+set(code_objects)
+set(embedded)
+foreach(architecture IN LISTS POLYGEMM_HIP_BUILT_ARCHITECTURES)
+  polygemm_add_code_object(${architecture} mfma mfma/kernels.hip)
+  polygemm_add_code_object(${architecture} passes passes.hip)
+  string(APPEND embedded "POLYGEMM_ARCHITECTURE(${architecture})")
 endforeach()
 set(POLYGEMM_HIP_CODE_OBJECTS ${code_objects} PARENT_SCOPE)
 
@@ -43,7 +49,7 @@ target_link_libraries(polygemm_hip PRIVATE polygemm_hip_runtime polygemm_gpu_com
 set_source_files_properties(code_objects.cpp PROPERTIES
   OBJECT_DEPENDS "${code_objects}"
   COMPILE_DEFINITIONS
-    "POLYGEMM_CODE_OBJECT_DIR=\"${CMAKE_CURRENT_BINARY_DIR}\";POLYGEMM_CODE_OBJECTS=${embedded}")
+    "POLYGEMM_CODE_OBJECT_DIR=\"${CMAKE_CURRENT_BINARY_DIR}\";POLYGEMM_ARCHITECTURES=${embedded}")
 # A compiler cache does not see the embedded files change.
 set_target_properties(polygemm_hip PROPERTIES CXX_COMPILER_LAUNCHER "")
 polygemm_install_module(polygemm_hip hip)

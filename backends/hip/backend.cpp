@@ -228,7 +228,8 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
     const int threads = shape.warps() * mfma::wave_lanes;
     const core::Device& device = machine_.devices.at(queue.device);
     const core::Chiplets chiplets = mfma::chiplets_of(index, device.processors);
-    hipFunction_t function = find_kernel(queue.device, device.architecture, multiply_symbol(index));
+    hipFunction_t function =
+        find_kernel(queue.device, device.architecture, CodeObject::mfma, multiply_symbol(index));
     return [=, &kernel](const core::MultiplyStep& now) {
       warp::for_each_launch(kernel, now, chiplets,
                             [&](int blocks, const warp::Arguments& arguments) {
@@ -245,8 +246,9 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
   [[nodiscard]] common::PassLauncher pass_launcher(const Queue& queue) const override {
     const std::string_view architecture = machine_.devices.at(queue.device).architecture;
     return {mfma::wave_lanes, [=](int index, int blocks, const common::PassArguments& arguments) {
-              launch(find_kernel(queue.device, architecture, pass_symbol(index)), blocks,
-                     common::pass_threads, queue, &arguments);
+              launch(
+                  find_kernel(queue.device, architecture, CodeObject::passes, pass_symbol(index)),
+                  blocks, common::pass_threads, queue, &arguments);
             }};
   }
 

@@ -1,5 +1,6 @@
 #include "backends/hip/code_objects.hpp"
 
+#include <array>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -7,47 +8,60 @@
 #include "core/base/lifetime.hpp"
 #include "core/base/text.hpp"
 
-#define POLYGEMM_CODE_OBJECT(architecture)                    \
-  asm(".pushsection .rodata.polygemm_" #architecture          \
-      ", \"a\"\n"                                             \
-      ".balign 4096\n"                                        \
-      "polygemm_" #architecture                               \
-      ":\n"                                                   \
-      ".incbin \"" POLYGEMM_CODE_OBJECT_DIR "/" #architecture \
-      ".hsaco\"\n"                                            \
-      ".popsection");                                         \
-  extern "C" __attribute__((visibility("hidden"))) const char polygemm_##architecture[];
-POLYGEMM_CODE_OBJECTS
-#undef POLYGEMM_CODE_OBJECT
+#define POLYGEMM_EMBED(part, name)                              \
+  asm(".pushsection .rodata.polygemm_" #part "_" #name          \
+      ", \"a\"\n"                                               \
+      ".balign 4096\n"                                          \
+      "polygemm_" #part "_" #name                               \
+      ":\n"                                                     \
+      ".incbin \"" POLYGEMM_CODE_OBJECT_DIR "/" #name "." #part \
+      ".hsaco\"\n"                                              \
+      ".popsection");                                           \
+  extern "C" __attribute__((visibility("hidden"))) const char polygemm_##part##_##name[];
+#define POLYGEMM_ARCHITECTURE(name) POLYGEMM_EMBED(mfma, name) POLYGEMM_EMBED(passes, name)
+POLYGEMM_ARCHITECTURES
+#undef POLYGEMM_ARCHITECTURE
 
 namespace polygemm::hip {
 namespace {
 
-hipModule_t load_module(std::string_view architecture) {
-#define POLYGEMM_CODE_OBJECT(architecture) {#architecture, polygemm_##architecture},
-  const std::map<std::string_view, const void*> images{POLYGEMM_CODE_OBJECTS};
+/// In the order of `CodeObject`.
+using Images = std::array<const void*, 2>;
+using Modules = std::array<hipModule_t, 2>;
+
+/// Both are loaded at once, so that no call fails for want of one after the other has written to D.
+void load_missing(Modules& modules, std::string_view architecture) {
+#define POLYGEMM_ARCHITECTURE(name) {#name, {polygemm_mfma_##name, polygemm_passes_##name}},
+  const std::map<std::string_view, Images> images{POLYGEMM_ARCHITECTURES};
   if (!images.contains(architecture)) {
     core::throw_unsupported("this build has no code for ", architecture,
                             "; see POLYGEMM_HIP_ARCHITECTURES, and use a ROCm that knows it");
   }
-  hipModule_t module = nullptr;
-  check(POLYGEMM_HIP(hipModuleLoadData)(&module, images.at(architecture)), "loading the kernels");
-  return module;
+  for (std::size_t index = 0; index < modules.size(); ++index) {
+    if (modules[index] != nullptr) continue;
+    hipModule_t module = nullptr;
+    check(POLYGEMM_HIP(hipModuleLoadData)(&module, images.at(architecture)[index]),
+          "loading the kernels");
+    modules[index] = module;
+  }
 }
 
 }  // namespace
 
-hipFunction_t find_kernel(int device, std::string_view architecture, const std::string& name) {
+hipFunction_t find_kernel(int device, std::string_view architecture, CodeObject object,
+                          const std::string& name) {
   static std::mutex mutex;
-  static auto& modules = core::immortal(std::map<int, hipModule_t>());
+  static auto& loaded = core::immortal(std::map<int, Modules>());
   static auto& kernels = core::immortal(std::map<std::pair<int, std::string>, hipFunction_t>());
   const std::scoped_lock lock(mutex);
   hipFunction_t& kernel = kernels[{device, name}];
   if (kernel != nullptr) return kernel;
   const OutsideCapture outside_capture;
-  hipModule_t& module = modules[device];
-  if (module == nullptr) module = load_module(architecture);
-  check(POLYGEMM_HIP(hipModuleGetFunction)(&kernel, module, name.c_str()), "finding a kernel");
+  Modules& modules = loaded[device];
+  load_missing(modules, architecture);
+  check(POLYGEMM_HIP(hipModuleGetFunction)(&kernel, modules.at(static_cast<std::size_t>(object)),
+                                           name.c_str()),
+        "finding a kernel");
   return kernel;
 }
 

@@ -2,6 +2,7 @@
 // them.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -9,7 +10,11 @@
 
 namespace polygemm::hip {
 
+/// Each architecture has one of each.
+enum class CodeObject : std::uint8_t { mfma, passes };
+
 /// `device` must be the selected one. Throws if this build has no code for its architecture.
-hipFunction_t find_kernel(int device, std::string_view architecture, const std::string& name);
+hipFunction_t find_kernel(int device, std::string_view architecture, CodeObject object,
+                          const std::string& name);
 
 }  // namespace polygemm::hip

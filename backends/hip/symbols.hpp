@@ -1,4 +1,4 @@
-// The names of the kernels in kernels.hip, as the Itanium ABI mangles them.
+// The names of the kernels in passes.hip and mfma/kernels.hip, as the Itanium ABI mangles them.
 #pragma once
 
 #include <string>

@@ -121,14 +121,16 @@ def main():
     declared = list(csv.DictReader(output_of(LIST).splitlines()))
     faults = []
     for code_object in CODE_OBJECTS:
-        architecture = Path(code_object).stem
+        architecture, part = Path(code_object).stem.split(".")
         resources = resources_of(code_object)
-        kernels = [kernel for kernel in declared if kernel["architecture"] == architecture]
-        if not kernels:
-            faults.append(f"the table has no kernel for {architecture}")
         for symbol, used in resources.items():
             if used["private_segment_fixed_size"] > 0:
                 faults.append(f"{architecture} {symbol} uses scratch memory")
+        if part == "passes":
+            continue
+        kernels = [kernel for kernel in declared if kernel["architecture"] == architecture]
+        if not kernels:
+            faults.append(f"the table has no kernel for {architecture}")
         for kernel in kernels:
             check = faults_of_gathering if kernel["loop"] == "gathering" else faults_of
             found = check(kernel, code_object, resources[kernel["symbol"]])

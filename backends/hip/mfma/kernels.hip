@@ -1,26 +1,12 @@
-// Every kernel of the architecture in POLYGEMM_ARCHITECTURE, compiled to one code object. The host
-// finds them by the names that symbols.hpp spells.
+// The MFMA kernels of the architecture in POLYGEMM_ARCHITECTURE, compiled to one code object. The
+// host finds them by the names that ../symbols.hpp spells. They take minutes to compile, so they
+// include their own arguments and none of the steps.
 #include <utility>
 
-#include "backends/common/passes/kernels.hpp"
 #include "backends/hip/mfma/kernel.hpp"
+#include "backends/hip/run_with_lds.hip.hpp"
 
 namespace polygemm::hip {
-
-template <class Kernel>
-POLYGEMM_DEVICE void run_with_lds(const typename Kernel::Arguments& arguments) {
-  if constexpr (Kernel::shared_bytes > 0) {
-    __shared__ __attribute__((aligned(256))) std::byte lds[Kernel::shared_bytes];
-    Kernel::run(arguments, {lds});
-  } else {
-    Kernel::run(arguments, {nullptr});
-  }
-}
-
-template <int Index>
-__global__ void __launch_bounds__(common::pass_threads) pass(common::PassArguments arguments) {
-  run_with_lds<common::PassKernel<Index>>(arguments);
-}
 
 // HIP's second bound counts waves on each of a processor's four SIMDs.
 template <int Index>
@@ -40,10 +26,6 @@ void use_multiply() {
 
 // Nothing calls this, but a kernel is compiled only if host code names it.
 void use_kernels() {
-  []<int... Index>(std::integer_sequence<int, Index...>) {
-    ((void)&pass<Index>, ...);
-  }(std::make_integer_sequence<int, common::passes.size()>());
-
   []<int... Index>(std::integer_sequence<int, Index...>) {
     (use_multiply<Index>(), ...);
   }(std::make_integer_sequence<int, mfma::instances.size()>());
