@@ -492,12 +492,13 @@ TEST_F(MockHip, TheTuningFileServesEveryKindOfCall) {
   setenv("POLYGEMM_TUNING", path.c_str(), 1);
   const ConstMatrix x = described(Element::bf16, 32, 32);
   const ConstBatch listed(nullptr, x);
-  const Queue queue = Queue::hip();
   for (const auto& [chosen, kernel] :
-       {std::pair{plan(queue, x, x, x, {.epilogue = {.activation = Activation::relu}}), dense},
-        {plan(queue, x, x, x, {.a_format = bf16.two_of_four()}), sparse},
-        {plan(queue, listed, listed, listed), dense},
-        {plan(queue, Groups{nullptr, 1, Element::bf16, Element::bf16, {32, 32, 32}}), grouped}}) {
+       {std::pair{plan(Queue::hip(), x, x, x, {.epilogue = {.activation = Activation::relu}}),
+                  dense},
+        {plan(Queue::hip(), x, x, x, {.a_format = bf16.two_of_four()}), sparse},
+        {plan(Queue::hip(), listed, listed, listed), dense},
+        {plan(Queue::hip(), Groups{nullptr, 1, Element::bf16, Element::bf16, {32, 32, 32}}),
+         grouped}}) {
     EXPECT_EQ(chosen.kernel, kernel);
     EXPECT_EQ(chosen.step_data.back().kind, PlanStep::Kind::tuned) << chosen.explain();
   }
