@@ -49,9 +49,8 @@ def row_of(command: str, target: str, form: str) -> str:
     plan = ask(command, *request, "--emulation", "off")
     steps = plan["step_data"]
     kinds = {step["kind"] for step in steps}
-    packed = [step["element"] for step in steps if (step["kind"], step["matrix"]) == ("pack", "A")]
     notes = ["expanded"] if "expand" in kinds else []
-    notes += [f"packed as `{element}`" for element in packed]
+    notes += [s["description"] for s in steps if (s["kind"], s["matrix"]) == ("pack", "A")]
     if "scaled_multiply" in kinds:
         notes.append("scales applied in the loop")
     if "subnormal_guard" in kinds:

@@ -248,3 +248,7 @@ polygemm_status polygemm_plan(const polygemm_context* context, const polygemm_ma
   constexpr std::array zero{0.0, 0.0};
   return polygemm_plan_gemm(context, one.data(), a, b, zero.data(), nullptr, d, summary);
 }
+
+const char* polygemm_last_error() { return last_error.data(); }
+
+const char* polygemm_version() { return version(); }

@@ -16,11 +16,11 @@ namespace polygemm {
 namespace {
 
 /// The planner chose the splits of K by the cost model. This finds the count that gives that plan.
-std::string with_its_splits(cli::Row row, const Plan& planned) {
+std::string with_its_splits(cli::Case item, const Plan& planned) {
   constexpr std::int64_t most_splits = 1 << 13;
   for (std::int64_t splits = 1; splits <= most_splits; ++splits) {
-    row.options.kernel = planned.kernel + "/" + std::to_string(splits);
-    if (cli::plan_of(row, Queue::host()).steps == planned.steps) return row.options.kernel;
+    item.options.kernel = planned.kernel + "/" + std::to_string(splits);
+    if (cli::plan_of(item, Queue::host()).steps == planned.steps) return item.options.kernel;
   }
   throw Error(ErrorCode::unsupported, "no count of splits gives the same plan");
 }
@@ -33,12 +33,12 @@ void answer(const std::string& line) {
         product.format >> product.layout >> product.kernel))
     throw std::invalid_argument("'" + line + "' is not TARGET M N K BATCH FORMAT LAYOUT KERNEL");
   if (product.kernel == "-") product.kernel.clear();
-  cli::Row row = cli::row_of(product);
-  row.options.target = target;
+  cli::Case item = cli::case_of(product);
+  item.options.target = target;
   try {
-    const Plan planned = cli::plan_of(row, Queue::host());
+    const Plan planned = cli::plan_of(item, Queue::host());
     const bool has_splits = product.kernel.find('/') != std::string::npos;
-    const std::string spelling = has_splits ? product.kernel : with_its_splits(row, planned);
+    const std::string spelling = has_splits ? product.kernel : with_its_splits(item, planned);
     std::cout << planned.predicted_seconds << ' ' << spelling << ' '
               << to_string(planned.peak_format) << '\n';
   } catch (const Error& error) {

@@ -59,11 +59,11 @@ TEST_P(OnDevice, ThePlannedWorkspaceIsEnoughForAnyFactors) {
 
 TEST(Tree, APlanFollowsTheFactors) {
   const auto bytes_for = [](Element element, Scalar alpha, Options options) {
-    const ConstMatrix a = described(element, 512, 512);
+    const ConstMatrix a = described(element, 4096, 4096);
     options.target = "h100";
     options.emulation = Emulation::off;
     return plan(Queue::host(), alpha, a, a, 0,
-                Matrix{nullptr, is_complex(element) ? element : Element::f32, 512, 512, 512, 1},
+                Matrix{nullptr, is_complex(element) ? element : Element::f32, 4096, 4096, 4096, 1},
                 options)
         .workspace_bytes;
   };
@@ -85,11 +85,11 @@ TEST(Tree, StepsAreDataFromTheRootToTheKernel) {
             .kernel = "wgmma.sp-bf16.128x128/4",
             .epilogue = {.activation = Activation::relu}});
   ASSERT_THAT(kinds_of(chosen),
-              testing::ElementsAre(gather, prune, pack, multiply, split_k_reduction, post_ops));
+              testing::ElementsAre(gather, prune, multiply, split_k_reduction, post_ops));
   EXPECT_EQ(chosen.step_data[0].count, 3);
   EXPECT_EQ(chosen.step_data[1].matrix, 'A');
-  EXPECT_EQ(chosen.step_data[2].element, Element::bf16);
-  EXPECT_EQ(chosen.step_data[4].count, 4);
+  EXPECT_EQ(chosen.step_data[3].element, Element::f32);
+  EXPECT_EQ(chosen.step_data[3].count, 4);
   EXPECT_EQ(chosen.steps.back(), chosen.step_data.back().description);
 }
 
