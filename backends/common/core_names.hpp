@@ -1,4 +1,5 @@
-// The passes are faster forms of the core's portable steps, and are written in the same terms.
+// Brings the core's names into the shared backend code. The GPU passes are faster forms of the
+// core's portable steps, and are written in the same terms.
 #pragma once
 
 #include "core/base/tiling.hpp"

@@ -1,3 +1,4 @@
+// The memory pools from which GPU backends allocate workspace.
 #pragma once
 
 #include <algorithm>
@@ -9,14 +10,14 @@
 
 namespace polygemm::common {
 
-/// What a pool keeps for later calls when its stream synchronises. Mapping gigabytes anew would
-/// cost an emulated product much of its gain.
+/// The memory that a pool keeps for later calls when its stream synchronises. Mapping gigabytes
+/// anew would cost an emulated product much of its gain.
 inline std::uint64_t pool_kept_bytes(std::int64_t device_bytes) {
   return static_cast<std::uint64_t>(std::max(std::int64_t{2} << 30, device_bytes / 12));
 }
 
-/// A workspace pool for each device, made when first needed. They are our own, so that keeping
-/// their memory between calls changes nothing for the caller's.
+/// A workspace pool for each device, made when first needed. They are the library's own, so that
+/// keeping their memory between calls does not affect the caller's pools.
 template <auto Create>
 auto pool_of(int device) {
   static std::mutex mutex;

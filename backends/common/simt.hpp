@@ -3,9 +3,9 @@
 //
 //   lanes                        the threads of a warp, which AMD calls a wave
 //   thread_index, block_index, block_count
-//   same_in_warp                 passes on a value that all lanes of a warp share
-//   anew                         passes on a value, and may keep what is made of it inside its loop
-//   as_global                    passes on a pointer to global memory, and may tell the compiler so
+//   same_in_warp                 returns its argument, which must be uniform across the warp
+//   anew                         returns its argument, and may stop hoisting out of a loop
+//   as_global                    returns a pointer, and may tell the compiler that it is global
 //   prefetch                     may ask the cache for a line of global memory
 //   barrier, warp_barrier        which also order accesses to shared memory
 //   Shared                       a block's shared memory, with `load` and `store` at byte offsets
@@ -13,7 +13,7 @@
 //   shuffle_xor, raise_to        an exchange between lanes, and an atomic maximum
 //   from_f16, to_f16, to_bf16    conversions that round as the shared codec does
 //   to_half_pair                 only with POLYGEMM_CONVERTS_PAIRS: two of either at once
-//   rounds_to_fp8, to_fp8_pair   whether it has one for OCP FP8 too, and that
+//   rounds_to_fp8, to_fp8_pair   whether the hardware converts pairs to OCP FP8, and the conversion
 //
 // It also defines the function qualifier POLYGEMM_DEVICE, and the loop hints POLYGEMM_UNROLL and
 // POLYGEMM_UNROLL_BY(count).
@@ -29,7 +29,7 @@ POLYGEMM_DEVICE int lane() { return thread_index() % lanes; }
 POLYGEMM_DEVICE int warp() { return thread_index() / lanes; }
 
 #ifndef POLYGEMM_CONVERTS_PAIRS
-/// The first is in the low half.
+/// Converts two floats to f16 or bf16, with the first in the low half of the word.
 template <bool IsF16>
 POLYGEMM_DEVICE std::uint32_t to_half_pair(float first, float second) {
   if constexpr (IsF16) return to_f16(first) | std::uint32_t{to_f16(second)} << 16;

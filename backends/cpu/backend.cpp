@@ -1,5 +1,6 @@
-// The `cpu` backend. It takes D in blocks, decodes the panels of A and B that a block needs, and
-// has the BLAS multiply them. Whatever the BLAS can use as it is stays where it is.
+// The `cpu` backend. It takes D in blocks, decodes the parts of A and B that a block needs into
+// packed panels, and has the BLAS multiply them. An operand that the BLAS can read is used in
+// place.
 #include "backends/common/host/backend.hpp"
 
 #include <algorithm>
@@ -33,7 +34,7 @@ const Blas& blas() {
   return loaded;
 }
 
-/// The distance between the rows of a matrix that the BLAS can take as row-major `Real`s.
+/// The leading dimension of the matrix, if the BLAS can take it as row-major `Real`s.
 template <class Real>
 std::optional<int> leading_of(const ConstMatrix& matrix) {
   const std::int64_t leading = matrix.rows == 1 ? matrix.cols : matrix.row_stride;
@@ -44,7 +45,7 @@ std::optional<int> leading_of(const ConstMatrix& matrix) {
   return static_cast<int>(leading);
 }
 
-/// Parts of one size, as few as `most` allows.
+/// The size of equal parts of `extent`, with as few parts as `most` allows.
 std::int64_t even_part(std::int64_t extent, std::int64_t most) {
   constexpr std::int64_t multiple = 64;
   return std::min(
@@ -238,7 +239,7 @@ class Product {
   Side<Real> b_;
   std::int64_t k_;
   std::optional<int> d_leading_;  ///< Set if the BLAS writes D itself.
-  std::int64_t rows_;             ///< Of a block.
+  std::int64_t rows_;             ///< The extents of a block of D, and of a panel along K.
   std::int64_t cols_;
   std::int64_t depth_;
   bool keeps_totals_;  ///< Adds each panel's exact sums in double.

@@ -33,8 +33,9 @@ void* open_threaded(int flags) {
   return nullptr;
 }
 
-/// One that the program has loaded comes first, since a second build would bind to its symbols.
-/// Then comes the usual name, under which a user's own installation is found, unless it is serial.
+/// A build that the program has already loaded comes first, since a second one would bind to its
+/// symbols. Then comes the usual name, under which a user's own installation is found, unless it is
+/// serial.
 void* open_openblas() {
   if (void* const loaded = open_threaded(RTLD_NOLOAD)) return loaded;
   if (void* const loaded = open_library(usual_library, RTLD_NOLOAD)) return loaded;
@@ -48,8 +49,8 @@ void* open_openblas() {
 
 }  // namespace
 
-// The system's libblas.so.3 is not tried: it may be the reference, which is slower than our own
-// loop, or a library that hands its products back to this one.
+// The system's libblas.so.3 is not tried: it may be the reference BLAS, which is slower than the
+// systolic backend, or a library that hands its products back to this one.
 Blas::Blas() {
   const char* const named = std::getenv("POLYGEMM_BLAS");
   const bool is_named = named != nullptr && *named != '\0';

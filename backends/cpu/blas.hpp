@@ -21,13 +21,13 @@ class Blas {
   /// OpenBLAS, or the library that `POLYGEMM_BLAS` names.
   Blas();
 
-  /// Why there is none, or nothing.
+  /// Why no BLAS could be loaded, or an empty string.
   [[nodiscard]] const std::string& failure() const { return failure_; }
 
-  /// Those of its own, if it can lend them. They spin between its calls, and would take processors
-  /// from any others.
+  /// A parallel-for over the BLAS's own threads, if it can lend them. They spin between its calls,
+  /// and would take processors from any other threads.
   [[nodiscard]] ParallelFor threads() const;
-  /// Returns whether it let itself be told.
+  /// Sets the BLAS's number of threads, and returns whether it has a way to do so.
   [[nodiscard]] bool use_threads(int count) const;
 
   /// C = alpha A B + beta C, for an m x k A and a row-major C.

@@ -14,12 +14,14 @@
 namespace polygemm::cpu {
 namespace {
 
-/// OpenBLAS's own threads serve every caller, so the first changes them and the last restores them.
-/// Nothing else ever changes them, so once they are found in order they are left alone.
+/// OpenBLAS's own threads serve every caller, so the first user sets their environment and the last
+/// restores it. Nothing else ever changes it, so once it is found to be the default it is left
+/// alone.
 struct SharedThreads {
   std::mutex mutex;
   int users = 0;
-  std::pair<pid_t, int> in_order;  ///< A process and a count, since either may bring new threads.
+  /// The process and thread count at that finding. A change of either may bring new threads.
+  std::pair<pid_t, int> in_order;
 } shared_threads;
 
 struct Visit {

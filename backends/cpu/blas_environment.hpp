@@ -19,7 +19,8 @@ class BlasEnvironment {
   bool set_in_each_thread(bool is_default) const;  // NOLINT(modernize-use-nodiscard)
 
   const Blas& blas_;
-  bool is_shared_ = false;  ///< It counts among the users of threads that had to be changed.
+  /// This object is counted among the users of OpenBLAS's changed threads.
+  bool is_shared_ = false;
 };
 
 }  // namespace polygemm::cpu

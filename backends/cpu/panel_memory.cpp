@@ -5,7 +5,7 @@
 
 namespace polygemm::cpu {
 
-/// The memory follows it.
+/// The header of an allocation. The usable memory follows it.
 struct alignas(64) PanelMemory::Block {
   std::size_t bytes;
 

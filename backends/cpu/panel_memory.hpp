@@ -1,5 +1,5 @@
-// Memory for one call's panels. The system takes longer to hand over fresh pages than a decode
-// takes to fill them, so the process keeps the last large block for its next call.
+// Memory for one call's packed panels. The system takes longer to hand over fresh pages than a
+// decode takes to fill them, so the process keeps the last large block for its next call.
 #pragma once
 
 #include <cstddef>

@@ -12,9 +12,9 @@ namespace polygemm::cuda {
 
 using SharedAddress = std::uint32_t;
 
-// One lane releases a stage for its warp or warpgroup, which has met at a barrier since reading it.
-// compute-sanitizer's racecheck does not follow that chain, so a build for it has every thread
-// arrive.
+// One lane releases a stage on behalf of its warp or warpgroup, which has synchronised since
+// reading it. compute-sanitizer's racecheck does not follow that chain, so a build for it has every
+// thread arrive.
 #ifdef POLYGEMM_FOR_RACECHECK
 inline constexpr bool every_thread_releases = true;
 #else
@@ -83,7 +83,7 @@ __device__ __forceinline__ void arrive_in_block(SharedAddress barrier, int rank,
       : "memory");
 }
 
-/// Named barriers, at which `threads` in all either wait or merely pass. A warp's lanes must agree
+/// Named barriers, at which `threads` in all either wait or only arrive. A warp's lanes must agree
 /// on `active`.
 __device__ __forceinline__ void wait_at_if(bool active, int barrier, int threads) {
   asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0; @p bar.sync %0, %1; }" ::"r"(barrier),
@@ -105,13 +105,14 @@ __device__ __forceinline__ void prefetch_line(const void* data) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(data));
 }
 
-/// Loads a box to the same address, and signals the same barrier, in the first `blocks` blocks.
+/// A TMA load of one box. With `blocks` above one it multicasts to the same address, and signals
+/// the same barrier, in that many blocks of the cluster.
 __device__ __forceinline__ void load_box(SharedAddress to, const CUtensorMap& map, Coordinates at,
                                          SharedAddress barrier, CachePolicy hint, int blocks = 1) {
   const auto policy = static_cast<std::uint64_t>(hint);
   if (blocks == 1) {
     asm volatile(
-#if __CUDA_ARCH__ >= 1200  // Only this form can spread codes there.
+#if __CUDA_ARCH__ >= 1200  // On sm_120, only this form can unpack sub-byte codes.
         "cp.async.bulk.tensor.3d.shared::cta.global.mbarrier::complete_tx::bytes"
 #else
         "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
@@ -142,13 +143,13 @@ __device__ __forceinline__ void wait_for_copies() {
   asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
-/// Every thread that wrote a box runs this before the box is stored.
+/// Every thread that wrote part of a box must run this fence before TMA stores the box.
 __device__ __forceinline__ void show_writes_to_tma() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-/// One lane stores the box, or `adds` it to what global memory holds, in L2, as the map's type
-/// says. A branch here would cost the loop around it its uniform registers.
+/// One lane stores the box by TMA, or `adds` it to global memory in the map's element type. This is
+/// predicated because a branch would keep the surrounding loop from using uniform registers.
 __device__ __forceinline__ void store_box(const CUtensorMap& map, Coordinates at,
                                           SharedAddress from, bool adds) {
   asm volatile(
@@ -190,7 +191,7 @@ __device__ __forceinline__ Code load_shared(SharedAddress from) {
   return *static_cast<const Code*>(__cvta_shared_to_generic(from));
 }
 
-/// Unlike `load_shared`, these stay where they are written.
+/// Unlike `load_shared`, these are volatile, so the compiler does not move them.
 __device__ __forceinline__ float load_float(SharedAddress from) {
   float value;
   asm volatile("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"(from) : "memory");

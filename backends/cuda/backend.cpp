@@ -154,7 +154,8 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
   void wait(const Queue& queue) const override {
     const OutsideCapture outside_capture;
     const cudaError_t status = cudaStreamSynchronize(stream_of(queue).handle);
-    // The caller will free what the stream may still be using.
+    // Wait again after a failure, because the caller will free memory that the stream may still
+    // use.
     if (status != cudaSuccess) cudaStreamSynchronize(stream_of(queue).handle);
     check(status, "waiting for a stream");
   }

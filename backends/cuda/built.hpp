@@ -1,5 +1,5 @@
-// The parts of the module that only some architectures have. Each that the build includes adds
-// itself as the module loads, so that no other source need know which they are.
+// A registry of the parts of the module that only some architectures have. Each part that the build
+// includes adds itself as the module loads, so that no other source need know which they are.
 #pragma once
 
 #include <string_view>

@@ -1,4 +1,4 @@
-// The hint to L2 that goes with each load by the copy engine.
+// The L2 cache hint that goes with each TMA load.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +7,9 @@
 
 namespace polygemm::cuda {
 
-/// In the encoding of sm_90 on. `createpolicy` cannot spell the first, which is a plain load's:
-/// its `evict_normal` made products that fit in L2 up to a third slower.
+/// The values are the hardware's encoding from sm_90 on. `createpolicy` cannot produce `usual`,
+/// which is a plain load's policy: its `evict_normal` made products that fit in L2 up to a third
+/// slower.
 enum class CachePolicy : std::uint64_t {
   usual = 0x1000000000000000,
   evict_first = 0x12f0000000000000,

@@ -9,7 +9,7 @@
 
 namespace polygemm::mma {
 
-/// Stands for every GPU that can only compile our PTX.
+/// Stands for every later GPU, which can only compile the library's PTX.
 inline constexpr int latest_sm = 999;
 
 struct Generation {
@@ -18,14 +18,14 @@ struct Generation {
   core::Evidence evidence;
   int shared_bytes;
 
-  /// That of its kernels' names.
+  /// The suffix of its kernels' names.
   [[nodiscard]] std::string suffix() const {
     return sm == latest_sm ? std::string(architecture) : "sm" + std::to_string(sm);
   }
 };
 
-/// The rows have a name because CUDA 12.6 cannot move a `std::string_view` out of a temporary array
-/// while it compiles.
+/// This array has a name of its own because CUDA 12.6 cannot move a `std::string_view` out of a
+/// temporary array in a constant expression.
 inline constexpr Generation generation_rows[] = {
     {70, "sm_70", core::Evidence::sibling, 96 << 10},
     {75, "sm_75", core::Evidence::sibling, 64 << 10},
@@ -41,7 +41,7 @@ inline constexpr Generation generation_rows[] = {
 };
 inline constexpr auto generations = std::to_array(generation_rows);
 
-/// The one whose kernels serve a device of compute capability `sm`.
+/// The architecture whose kernels serve a device of compute capability `sm`.
 inline std::string architecture_for(int sm) {
   constexpr std::array<std::array<int, 2>, 4> relatives{{{72, 70}, {87, 86}, {88, 86}, {121, 120}}};
   for (const auto& [own, served_as] : relatives) sm = sm == own ? served_as : sm;

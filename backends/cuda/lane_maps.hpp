@@ -1,5 +1,5 @@
-// Which lane gives an instruction which of its positions and scales. These are plain functions, so
-// that the tests can hold them to the published layouts.
+// Which lane supplies which 2:4 positions and block scales to an instruction. These are plain
+// functions, so that the tests can compare them with the published layouts.
 #pragma once
 
 #include <cstdint>
@@ -8,9 +8,9 @@
 
 namespace polygemm::cuda {
 
-/// The operand of `mma.sp` or `wgmma.sp` for a warp's 16 rows and the `step`th 32 bytes of kept
-/// values. `word_at(row, word)` reads the rows' positions. With 16-bit elements, the selector picks
-/// the first or the second pair of each four lanes, and the other pair's operand is not used.
+/// The metadata operand of `mma.sp` or `wgmma.sp` for a warp's 16 rows and the `step`th 32 bytes of
+/// kept values. `word_at(row, word)` reads the rows' positions. With 16-bit elements, the selector
+/// picks the first or the second pair of each four lanes, and the other pair's operand is not used.
 template <int ElementBytes, class WordAt>
 POLYGEMM_HD std::uint32_t positions_operand(const WordAt& word_at, int lane, int step) {
   const int row = lane / 4;

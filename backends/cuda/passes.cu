@@ -9,7 +9,8 @@
 namespace polygemm::cuda {
 namespace {
 
-/// Passes that take runs do their arithmetic while other blocks wait for memory.
+/// The thread blocks that each processor must hold. The passes that work on runs need several, so
+/// that some compute while others wait for memory.
 constexpr int least_blocks(const common::Pass& pass) {
   using Kind = common::Pass::Kind;
   // On the older generations these would spill.
@@ -35,7 +36,7 @@ constexpr int least_blocks(const common::Pass& pass) {
   return fits ? 4 : 2;
 }
 
-/// The bound differs by generation, so it cannot be an argument of `entry`.
+/// The launch bound differs by generation, so it cannot be a template argument of `entry`.
 template <int Index>
 __global__ void __launch_bounds__(common::pass_threads, least_blocks(common::passes[Index]))
     pass_entry(const __grid_constant__ common::PassArguments arguments) {

@@ -1,3 +1,4 @@
+// Launches the shared passes on a CUDA stream.
 #pragma once
 
 #include "backends/common/passes/launches.hpp"

@@ -10,10 +10,11 @@ namespace polygemm::cuda {
 
 void check(cudaError_t status, const char* doing);
 void check(CUresult status, const char* doing);
-/// For a kernel of an architecture that the build left out.
+/// Throws the error for a kernel of an architecture that the build left out.
 [[noreturn]] void fail_as_not_built();
 
-/// Found at run time, so that the module loads, and can say what is missing, without a driver.
+/// The driver's functions are found at run time, so that without a driver the module still loads
+/// and can say what is missing.
 struct Driver {
   decltype(&cuTensorMapEncodeTiled) encode_tensor_map;
   decltype(&cuTensorMapReplaceAddress) move_tensor_map;
@@ -29,7 +30,7 @@ const Driver& driver();
 /// Zero for a context that has been destroyed, as a device's primary one is by a reset.
 std::uint64_t serial_of(CUcontext context);
 
-/// Lets this thread set up, allocate and wait without spoiling a graph that any thread is
+/// Lets this thread set up, allocate and wait without invalidating a graph that any thread is
 /// capturing.
 class OutsideCapture {
  public:
@@ -46,7 +47,8 @@ struct Stream {
   cudaStream_t handle;
   int device;
   int processors;
-  bool overlaps_launches;  ///< The device runs code in which `wait_for_earlier_kernels` does wait.
+  /// Its kernels use programmatic dependent launch; see `wait_for_earlier_kernels`.
+  bool overlaps_launches;
 };
 
 struct Geometry {

@@ -24,7 +24,7 @@ POLYGEMM_DEVICE std::uint32_t block_count() { return gridDim.x; }
 POLYGEMM_DEVICE void barrier() { __syncthreads(); }
 POLYGEMM_DEVICE void warp_barrier() { __syncwarp(); }
 
-/// The shuffle tells the compiler so, and it then keeps the value in a uniform register.
+/// The shuffle tells the compiler that the value is uniform, so it can use a uniform register.
 POLYGEMM_DEVICE int same_in_warp(int value) { return __shfl_sync(~0U, value, 0); }
 POLYGEMM_DEVICE int anew(int value) {
   asm volatile("" : "+r"(value));
@@ -57,7 +57,7 @@ struct Shared {
   POLYGEMM_DEVICE void store(int offset, const T& value) const {
     *reinterpret_cast<T*>(bytes + offset) = value;
   }
-  /// For instructions that take a shared address.
+  /// The shared-memory address, for instructions that take one.
   [[nodiscard]] POLYGEMM_DEVICE std::uint32_t address_of(int offset) const {
     return static_cast<std::uint32_t>(__cvta_generic_to_shared(bytes)) + offset;
   }
@@ -96,7 +96,7 @@ POLYGEMM_DEVICE std::uint32_t to_half_pair(float first, float second) {
   }
 }
 
-/// Two saturated OCP codes, the first in the low byte.
+/// `to_fp8_pair` returns two saturated OCP codes, the first in the low byte.
 #if __CUDA_ARCH__ >= 890
 inline constexpr bool rounds_to_fp8 = true;
 #else

@@ -1,4 +1,4 @@
-// Describes matrices to Hopper's copy engine.
+// Builds the tensor maps that describe matrices to TMA.
 #pragma once
 
 #include <cuda.h>
@@ -10,7 +10,7 @@ namespace polygemm::cuda {
 
 bool is_batched(const ConstMatrix& matrix);
 
-/// Whether the engine must take a panel as its transpose.
+/// Whether TMA must load the operand as its transpose, because K is not its contiguous axis.
 bool is_mn_major(const ConstMatrix& panel);
 
 /// The type that moves an element's bits unchanged.
@@ -21,10 +21,11 @@ CUtensorMapDataType bits_of(Element element);
 CUtensorMap tensor_map(const ConstMatrix& matrix, CUtensorMapDataType type, int box_rows,
                        int box_bytes = 128);
 
-/// For a K-major panel that meets `feed`, which says whether f32 is rounded and codes are spread.
+/// For a K-major operand that meets `feed`, which says whether f32 is rounded and codes are
+/// unpacked.
 CUtensorMap panel_map(const ConstMatrix& panel, const core::Feed& feed, int box_rows);
 
-/// Points a map of the matrix at `from` to one just like it at `to`.
+/// Moves a map from the matrix at `from` to one of the same layout at `to`.
 void follow(CUtensorMap& map, const void* from, const void* to);
 
 }  // namespace polygemm::cuda

@@ -20,9 +20,10 @@ namespace {
 struct Machine {
   std::vector<core::Device> devices;  ///< Each die of an MI250X is one.
   bool memory_is_unified = true;      ///< Every GPU shares the CPU's memory, as on MI300A.
-  bool reaches_pageable = true;       ///< And can fault its pages in, which takes HSA_XNACK=1.
+  /// Every GPU can also fault in pageable memory, which takes HSA_XNACK=1.
+  bool reaches_pageable = true;
   /// Why the runtime is too old. It is then only asked where pointers lie, so that a call on the
-  /// host never takes a GPU's memory for its own.
+  /// host never mistakes a GPU's memory for its own.
   std::string refusal{};
 };
 
@@ -41,7 +42,7 @@ Machine survey() {
     hipDeviceProp_t properties{};
     check(POLYGEMM_HIP(hipGetDeviceProperties)(&properties, index),
           "reading a device's properties");
-    // Features follow the name, as in gfx942:sramecc+:xnack-. Our code runs with any.
+    // Features follow the name, as in gfx942:sramecc+:xnack-. The kernels run with any.
     const std::string target = properties.gcnArchName;
     machine.devices.push_back({properties.name, target.substr(0, target.find(':')),
                                properties.multiProcessorCount,
@@ -54,7 +55,8 @@ Machine survey() {
   return machine;
 }
 
-/// Null while a graph is captured, when later runtimes make none in any capture mode.
+/// Returns null while a graph is being captured, since later runtimes then create no pool in any
+/// capture mode.
 hipMemPool_t create_pool(int device) {
   const OutsideCapture outside_capture;
   hipMemPoolProps properties{};
@@ -195,7 +197,8 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
   void wait(const Queue& queue) const override {
     const OutsideCapture outside_capture;
     const hipError_t status = wait_(stream_of(queue));
-    // The caller will free what the stream may still be using.
+    // Wait again after a failure, because the caller will free memory that the stream may still
+    // use.
     if (status != hipSuccess) static_cast<void>(wait_(stream_of(queue)));
     check(status, "waiting for a stream");
   }
@@ -253,7 +256,7 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
   }
 
   Machine machine_ = survey();
-  // Found while we may still throw.
+  // These are looked up in advance, because `release` must not throw.
   decltype(&hipFreeAsync) free_in_order_ = POLYGEMM_HIP(hipFreeAsync);
   decltype(&hipStreamSynchronize) wait_ = POLYGEMM_HIP(hipStreamSynchronize);
   decltype(&hipFree) free_ = POLYGEMM_HIP(hipFree);

@@ -10,7 +10,7 @@
 
 namespace polygemm::hip {
 
-/// Each architecture has one of each.
+/// The two code objects that each architecture has.
 enum class CodeObject : std::uint8_t { mfma, passes };
 
 /// `device` must be the selected one. Throws if this build has no code for its architecture.

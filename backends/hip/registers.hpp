@@ -22,7 +22,7 @@ using Chunk = Registers<std::uint32_t, 4>;
 
 POLYGEMM_HD void prefetch(const void* /*data*/) {}
 
-/// Only the newest GPUs have an instruction for this.
+/// This rounds in software, since only the newest GPUs have an instruction for it.
 POLYGEMM_HD std::uint16_t to_bf16(float value) {
   const auto bits = detail::bit_cast<std::uint32_t>(value);
   return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;

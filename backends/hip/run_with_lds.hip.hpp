@@ -1,3 +1,4 @@
+// What the entry points of AMD's passes and MFMA kernels share.
 #pragma once
 
 #include <cstddef>

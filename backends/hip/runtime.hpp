@@ -1,5 +1,5 @@
-// HIP's runtime, found when it is first needed and never linked. A process can hold only one, so we
-// take the application's if it has any, and nothing of ours loads on a machine without a GPU.
+// HIP's runtime, found when it is first needed and never linked. A process can hold only one, so
+// this uses the application's if it has any, and loads none on a machine without a GPU.
 #pragma once
 
 #include <hip/hip_runtime_api.h>
@@ -12,7 +12,7 @@ namespace polygemm::hip {
 /// Throws if there is no runtime, or if it lacks that function.
 void* symbol(const char* name);
 
-/// Why the runtime is too old to run our kernels, or nothing.
+/// Why the runtime is too old to run the kernels, or an empty string.
 std::string version_refusal();
 
 /// Throws unless `status` is success.
@@ -31,7 +31,7 @@ void check(hipError_t status, const char* doing);
   }())
 // NOLINTEND(bugprone-macro-parentheses)
 
-/// Lets this thread set up, allocate and wait without spoiling a graph that any thread is
+/// Lets this thread set up, allocate and wait without invalidating a graph that any thread is
 /// capturing.
 class OutsideCapture {
  public:

@@ -35,7 +35,8 @@ POLYGEMM_DEVICE void warp_barrier() {
 /// The compiler's scheduler moves no instruction across this.
 POLYGEMM_DEVICE void hold_schedule() { __builtin_amdgcn_sched_barrier(0); }
 
-/// Loads through any other pointer share their counter with those from LDS.
+/// Marks a pointer as global. Flat loads through a generic pointer would share their wait counter
+/// with loads from LDS.
 template <class T>
 POLYGEMM_DEVICE T* as_global(T* pointer) {
   using Global = __attribute__((address_space(1))) T*;

@@ -41,7 +41,7 @@ class Cells {
   [[nodiscard]] std::ptrdiff_t factors_of(int row, int col) const {
     return index_of(row - row % host::lanes, col) * terms_ + row % host::lanes;
   }
-  /// The inputs are a ring of columns, so moving them all only turns it.
+  /// The inputs are a ring of columns, so shifting them all only moves its start.
   [[nodiscard]] int input_col(int col) const { return (left_col_ + col) % cols_; }
   void write(Registers& registers, std::ptrdiff_t first, host::Factors factors, int step) const;
 

@@ -1,6 +1,6 @@
-// The arrays' results without their cycles. A partial sum leaves the bottom of an array and enters
-// the top again for the next tile, so it takes its terms in the order of K whatever the geometry.
-// That leaves this loop free to tile for the CPU.
+// Computes the arrays' results without simulating their cycles. A partial sum leaves the bottom of
+// an array and enters the top again for the next tile, so it takes its terms in the order of K
+// whatever the geometry. That leaves this loop free to tile for the CPU.
 #include <algorithm>
 #include <array>
 #include <cmath>

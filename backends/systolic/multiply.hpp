@@ -14,7 +14,8 @@ namespace polygemm::systolic {
 void multiply_functionally(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                            const Queue& queue);
 
-/// For any other kernel, of this backend or a GPU's.
+/// For any other kernel, of this backend or a GPU's. It reproduces the kernel's rounding from its
+/// descriptor.
 void replay(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
             const Queue& queue);
 
@@ -25,11 +26,11 @@ struct Stepping {
   const Progress& progress;
 };
 
-/// For a kernel of this backend. Returns the cycles of the busiest array.
+/// Simulates the arrays, for a kernel of this backend. Returns the cycles of the busiest array.
 std::int64_t multiply_by_steps(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                                const Queue& queue, const Stepping& stepping);
 
-/// The kernel's, unless its guard sends the step to double.
+/// The kernel's arithmetic, unless a scale out of FP32's range sends the step to double.
 inline core::Arithmetic arithmetic_for(const core::KernelDescriptor& kernel,
                                        const core::MultiplyStep& step) {
   core::Arithmetic arithmetic = kernel.arithmetic;

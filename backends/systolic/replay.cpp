@@ -1,5 +1,6 @@
-// Computes what a kernel would, from its row alone: its instruction's arithmetic, the order and the
-// splits of K, its promotions and its epilogue. It shares no code with the kernels.
+// Computes the bits that a kernel would, from its descriptor alone: its instruction's arithmetic,
+// the order and the splits of K, its promotions and its epilogue. It shares no code with the
+// kernels.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -32,14 +33,14 @@ constexpr std::int64_t most_cols = 64;
 
 /// Sums lie in strips of `lanes` columns, and so does B.
 struct Scratch {
-  std::vector<double> numbers;  ///< One side's tile of K, in its own order.
+  std::vector<double> numbers;  ///< One operand's tile of K, before the kernel's reordering.
   FactorBuffer a;
   FactorBuffer b;
-  std::vector<double> partial;  ///< Since the last promotion.
-  std::vector<double> sums;     ///< Of the current split.
+  std::vector<double> partial;  ///< The sums since the last promotion.
+  std::vector<double> sums;     ///< The sums of the current split.
   std::vector<double> mixed;    ///< The products of high parts with low ones.
   std::vector<double> totals;
-  std::vector<bool> is_guarded;  ///< For each strip.
+  std::vector<bool> is_guarded;  ///< For each strip, whether it failed the range check.
   std::vector<int> terms;        ///< Where in the tile each kept value of a sparse A lies.
 };
 
@@ -292,8 +293,8 @@ class Replay {
     });
   }
 
-  /// For weights that are widened in registers. The kernel's guard takes a strip to double if one
-  /// is then no normal number, or if it is too large to be widened.
+  /// Scales down weights that are widened in registers, as the kernel does. A strip goes to double
+  /// if a weight is then not a normal number, or is too large to be widened.
   void lower(const Window& window, Scratch& scratch) const {
     const double gain = std::ldexp(1.0, -sequence_.lowered_bits);
     const double most = 2 * detail::largest_value(step_.b.element);
@@ -333,10 +334,10 @@ class Replay {
   const core::MultiplyStep& step_;
   core::Epilogue epilogue_;
   bool from_c_;
-  int depth_;  ///< Of one of the kernel's tiles.
+  int depth_;  ///< The depth of one of the kernel's tiles.
   std::int64_t k_tiles_;
   std::vector<int> order_;
-  std::int64_t rows_;  ///< Of the tiles here, on which no bit depends.
+  std::int64_t rows_;  ///< The extents of the replay's own tiles, on which no bit depends.
   std::int64_t cols_;
 };
 

@@ -34,7 +34,7 @@ class OwnPath {
   OwnPath(const core::Finishing& finishing, const core::Epilogue& epilogue)
       : finishing_(finishing), epilogue_(epilogue) {}
 
-  /// Whether every factor of the element's group is in range. Places past an edge repeat it.
+  /// Whether every factor of the element's group is in range. Positions beyond an edge are clamped.
   [[nodiscard]] bool is_taken(Position at) const {
     const std::int64_t strip = at.row - at.row % finishing_.strip_rows;
     const std::int64_t first_col = at.col - at.col % finishing_.cols;

@@ -1,4 +1,4 @@
-// A GPU kernel's epilogue, as its `Finishing` describes it.
+// Reproduces a GPU kernel's epilogue on the CPU, as its `EpilogueRounding` describes it.
 #pragma once
 
 #include <cstddef>

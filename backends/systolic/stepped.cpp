@@ -34,7 +34,7 @@ struct Work {
   host::Reader a;
   host::Reader b;
   core::Epilogue epilogue;
-  const ConstMatrix* first_sums;  ///< Zero if null.
+  const ConstMatrix* first_sums;  ///< The sums start from this, or from zero if it is null.
 
   [[nodiscard]] std::int64_t busy_arrays() const {
     return std::min<std::int64_t>(chip.arrays, jobs.grid.count());
@@ -70,7 +70,7 @@ class DelayLine {
   }
   [[nodiscard]] bool is_empty() const { return travelling_ == 0; }
 
-  /// Of the newest entry. Those that are not read stay `padding`.
+  /// Reads the numbers of the newest entry. Those outside `window` are `padding`.
   void fill(const host::Reader& reader, const core::Arithmetic& arithmetic,
             const host::Window& window, std::ptrdiff_t row_step, double padding) {
     const std::span values(&numbers_.values[offset_of(0)], width_);
@@ -117,12 +117,12 @@ class Reporter {
 
   const Progress& progress_;
   std::int64_t period_;
-  double estimate_;  ///< Of all cycles, and never too low.
+  double estimate_;  ///< An upper bound on the number of cycles.
   std::atomic<std::int64_t> cycles_ = 0;
   std::mutex mutex_;
 };
 
-/// The system would grant more than it has, and then end the process.
+/// The system would overcommit memory, and then end the process, so check first.
 void require_memory(const Work& work) {
   constexpr double bytes_per_term = 64;
   const Chip& chip = work.chip;
@@ -152,7 +152,8 @@ class Array {
   std::int64_t run(std::int64_t index, Reporter& reporter) {
     const std::int64_t loads =
         ceil_div(work_.jobs.grid.count() - index, work_.chip.arrays) * work_.jobs.k_tiles;
-    std::int64_t begun = 0;  // Loads whose stream has. The next one is that of the shadows.
+    // Loads whose rows of A have begun to stream. The next load is in the shadow registers.
+    std::int64_t begun = 0;
     std::int64_t rows_left = 0;
     int shadow_rows = 0;
     for (std::int64_t cycle = 0;; ++cycle) {
@@ -259,7 +260,7 @@ class Array {
   const Work& work_;
   int rows_;
   int cols_;
-  std::int64_t depth_;  ///< Of a tile.
+  std::int64_t depth_;  ///< The terms of K in one tile of weights.
   Cells cells_;
   DelayLine inputs_;
   DelayLine weights_;

@@ -1,5 +1,5 @@
 // The kernels of the systolic backend, which run on any CPU: for the host itself, for the TPUs, and
-// a bare chain of each GPU's instructions.
+// for each GPU instruction a *bare chain*, which applies it to all of K in order with no promotion.
 #pragma once
 
 #include <algorithm>
@@ -33,7 +33,7 @@ inline core::KernelDescriptor chain_of(const core::MatrixCore& core) {
       .cycles_per_epilogue = host::epilogue_cycles_of(tile),
       .cycles_per_f64_epilogue = host::epilogue_cycles_of(tile),
       .variant = 0};
-  // These are widened to FP8, which holds them.
+  // Sub-byte elements are widened to FP8, which holds them exactly.
   std::erase_if(row.elements,
                 [](const core::NativeElement& native) { return size_bytes(native.element) == 0; });
   return row;

@@ -20,7 +20,7 @@
 namespace polygemm::core {
 namespace {
 
-/// It refers to the placement.
+/// The result holds a reference to the placement.
 Site site_of(const Placement& placement) {
   const GpuBackend* const gpu = placement.gpu();
   return {.target = placement.target(),
@@ -73,7 +73,8 @@ void run_placed(const Queue& queue, const Placement& placement, Call call, const
   require_reachable(site, placement, host ? *host : placement, call, options.workspace);
   if (site.is_offloaded) call.is_resident = residence_of(placement, call.problem);
 
-  // This keeps the tree alive, although the caller's parallel-for may call us and evict it.
+  // This reference keeps the tree alive if the caller's parallel-for calls the library again and
+  // evicts it from the cache.
   const RoutePtr root = cached_tree(site, call, options);
   if (logs()) log_tree(site, *root, call.problem);
 

@@ -1,4 +1,4 @@
-// The way of every call:
+// The path of every call:
 //
 //   gemm:  recent launch? > validate > place > cached tree > allocate once > run
 //   plan:                   validate > place > cached tree > describe
@@ -12,7 +12,7 @@ namespace polygemm::core {
 
 void run_call(const Queue& queue, const Call& call, const Options& options);
 
-/// The same from the placement on, for a call that is valid and has something to do.
+/// The rest of `run_call` from the placement on, for a call that is valid and has something to do.
 void run_placed(const Queue& queue, const Placement& placement, Call call, const Options& options);
 
 Plan plan_of_call(const Queue& queue, Call call, const Options& options);

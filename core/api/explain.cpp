@@ -68,7 +68,8 @@ std::string Plan::explain() const {
                     << (limited_by_memory ? "memory" : "math") << " at "
                     << std::llround(arithmetic_intensity) << " operations per byte\n";
   for (const std::string& warning : warnings) line("warning") << warning << '\n';
-  // Kernels of one family refuse for one reason, and stand together in the table.
+  // Kernels of one family are adjacent in the table and refuse for one reason, so they share a
+  // line.
   for (std::size_t first = 0, end = 0; first < refused.size(); first = end) {
     while (end < refused.size() && refused[end].reason == refused[first].reason) ++end;
     line("refused") << refused[first].kernel;

@@ -19,17 +19,18 @@
 namespace polygemm::core {
 namespace {
 
-/// Where the products of a check run. Their matrices are the host's, and have no gaps.
+/// Runs the products of a check. Their matrices are in host memory, and have no gaps.
 struct Bench {
-  Queue queue;  ///< Of the host.
-  /// If set, they are copied to its pinned memory. Otherwise they are staged through the pool.
+  Queue queue;  ///< A host queue.
+  /// If set, the matrices are copied to this GPU's pinned memory. Otherwise they are offloaded
+  /// through the pool.
   const Placement* without_pool = nullptr;
 
   void multiply(ConstMatrix a, ConstMatrix b, const Scalar& beta, const Matrix& d,
                 Options options) const {
     if (without_pool == nullptr) return gemm(queue, 1, a, b, beta, d, options);
     constexpr std::size_t alignment = 256;
-    // What the plan counts includes the copies.
+    // The workspace of an offloaded plan includes the copies of the matrices.
     const std::size_t bytes = plan(queue, a, b, d, options).workspace_bytes + 4 * alignment;
     const GpuBackend& gpu = *without_pool->gpu();
     gpu.with_pinned_memory(bytes, [&](void* data) {
@@ -66,7 +67,8 @@ std::string exact_product_failure(const Bench& bench, const Options& options, co
   };
   auto a = draw(std::vector<float>(m * k));
   auto b = draw(std::vector<float>(k * n));
-  // Powers of two that differ between neighbouring blocks show a scale that goes astray.
+  // Neighbouring blocks get different powers of two, which exposes a scale applied to the wrong
+  // block.
   if (const auto [cols, depth] = options.b_format.value_or(f32).block; depth != Block::whole) {
     for (std::int64_t inner = 0; inner < k; ++inner) {
       for (std::int64_t row = 0; row < m; ++row)
@@ -76,7 +78,7 @@ std::string exact_product_failure(const Bench& bench, const Options& options, co
     }
   }
   for (std::int64_t index = 0; index < m * k && options.a_format.value_or(f32).sparse(); ++index) {
-    // Each pair of places is kept somewhere.
+    // All six 2:4 patterns occur.
     constexpr std::array masks{0b0011, 0b0101, 0b1001, 0b0110, 0b1010, 0b1100};
     if ((masks.at((index / k + index % k / 4) % masks.size()) >> index % k % 4 & 1) == 0)
       a[index] = 0;
@@ -99,7 +101,8 @@ std::string exact_product_failure(const Bench& bench, const Options& options, co
   return {};
 }
 
-/// An emulator cannot show how wide the sums are. Narrow ones lose ones that follow a large term.
+/// An emulator cannot show how wide the hardware's accumulators are. Narrow ones would lose the
+/// ones that follow a large term.
 std::string long_sum_failure(const Bench& bench, const Options& options) {
   constexpr std::int64_t k = 8192;
   constexpr float large = 127;
@@ -117,7 +120,7 @@ std::string long_sum_failure(const Bench& bench, const Options& options) {
   return std::abs(sum - exact) <= allowed ? "" : text("a long sum was ", sum, ", not ", exact);
 }
 
-/// With the smallest blocks of scales that the kernel takes on that side.
+/// The element with the smallest blocks of scales that the kernel takes for that operand.
 Format format_for(const KernelDescriptor& kernel, Element element, bool is_second) {
   const ScaleFeed& feed = kernel.scales;
   const Format format = feed.depth == 0
@@ -151,9 +154,10 @@ std::string failure_of(const Bench& bench, const KernelDescriptor& kernel) {
     }
     return {};
   } catch (const Error& error) {
-    // A refusal is of the check's product, and another kernel may still take the caller's.
+    // Only the check's product was refused, and another kernel may still take the caller's.
     if (error.code() == ErrorCode::unsupported) return text("it was refused: ", error.what());
-    // The blocks of an `Interrupted` are the check's, and the caller would take them for its own.
+    // An `Interrupted` would list blocks of the check's D, which the caller would mistake for its
+    // own.
     throw Error(error.code(), error.what());
   }
 }
@@ -180,7 +184,8 @@ std::string first_use_failure(const Placement& placement, const KernelDescriptor
         verdict = check_kernel(queue, kernel);
       } catch (const Error& error) {
         if (error.code() != ErrorCode::memory) throw;
-        // The caller's product may well need no workspace.
+        // The pool is short, but the caller's product may need no workspace, so check in pinned
+        // memory.
         verdict = failure_of({queue, &placement}, kernel);
       }
       verdicts.emplace(std::pair{&kernel, device}, std::move(verdict));

@@ -16,10 +16,10 @@ namespace {
 
 using core::Call;
 
-/// No kernel writes these, so a plain D of one is quantised too.
+/// No kernel writes FP8, so even an unscaled FP8 D goes through quantisation.
 bool is_fp8(Element element) { return size_bytes(element) == 1 && !is_integer(element); }
 
-/// It refers to `output`.
+/// The result holds a pointer to `output`.
 Call quantized_call(const core::Problem& problem, const core::QuantizedOutput& output,
                     const Options& options) {
   return {.problem = problem,
@@ -28,7 +28,7 @@ Call quantized_call(const core::Problem& problem, const core::QuantizedOutput& o
           .quantized = &output};
 }
 
-/// A batch by pointers gets the strides of aligned copies, and no pointer.
+/// Describes a pointer batch as a strided one, with the strides of aligned copies and no pointer.
 ConstMatrix as_strided(const char* role, const ConstBatch& batch) {
   ConstMatrix matrices = batch.matrices;
   if (!batch.is_listed) return matrices;

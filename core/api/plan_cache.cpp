@@ -34,7 +34,7 @@ RoutePtr cached_tree(const Site& site, const Call& call, const Options& options)
     return entry->root;
   }
   recent.push_front({form, site, own, plan_call(site, form, own)});
-  // The vetting refers to this call's placement.
+  // This function holds a reference to the call's placement, which the cache outlives.
   recent.front().site.failure_of = nullptr;
   if (recent.size() > most_trees) recent.pop_back();
   return recent.front().root;

@@ -1,3 +1,4 @@
+// Checks that a call's matrices and lists lie in memory that its device can use.
 #pragma once
 
 #include "core/operands/call.hpp"
@@ -6,8 +7,8 @@
 
 namespace polygemm::core {
 
-/// Throws unless the call's memory is where its steps can use it. `finisher` applies the post-ops:
-/// it is the host for an offloaded call, and otherwise the same placement.
+/// Throws unless the call's memory is where its steps can use it. `post_ops_placement` applies the
+/// post-ops: it is the host for an offloaded call, and otherwise `placement` itself.
 void require_reachable(const Site& site, const Placement& placement, const Placement& finisher,
                        const Call& call, const Workspace& workspace);
 

@@ -61,12 +61,13 @@ bool RecentCalls::repeat(const Queue& queue, const Problem& problem, const Optio
                                     {step.epilogue.c.data, last.epilogue.c.data},
                                     {step.epilogue.d.data, last.epilogue.d.data}}) {
     if (now == before) continue;
-    // The full path words the error.
+    // The ordinary path then reports the error.
     if (!call->backend->locate(now).is_reached_by(call->context.device)) return false;
     moved = true;
   }
   if (moved) validate_memory(problem, options.workspace);
-  // A launch that fails may be half moved to the new addresses, and is then dropped.
+  // A launch that fails may be left with some old and some new addresses, so it is taken out of the
+  // cache while it runs.
   std::list<Remembered> running;
   running.splice(running.end(), calls_, call);
   call->launch.step = step;

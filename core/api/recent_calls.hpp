@@ -1,6 +1,6 @@
-// A thread's latest GPU calls that came down to a single multiply. A call that differs from one of
-// them only in its addresses and factors needs no planning and few checks, so it costs the host
-// little more than the launch itself.
+// A cache of a thread's latest GPU calls that came down to a single multiply. A call that differs
+// from one of them only in its addresses and factors needs no planning and few checks, so it costs
+// the host little more than the launch itself.
 #pragma once
 
 #include <list>
@@ -14,7 +14,7 @@ class RecentCalls {
   /// Returns false, having done nothing, unless a remembered launch can serve the call.
   bool repeat(const Queue& queue, const Problem& problem, const Options& options);
 
-  /// The call has run by now, so a lack of memory is no error.
+  /// The call has already run, so this ignores a failure to allocate.
   void remember(const Queue& queue, const Problem& problem, const Options& options,
                 const Placement& placement, RepeatableLaunch launch);
 

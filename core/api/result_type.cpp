@@ -28,7 +28,7 @@ struct NumberSurvey {
   bool is_all_finite = true;
 };
 
-/// Of a real operand with K along its rows.
+/// `operand` must be real, and rows x K.
 NumberSurvey survey_of(const Operand& panel) {
   const core::Source source = core::source_of(panel);
   const ConstMatrix& values = source.panel.values;
@@ -64,7 +64,7 @@ double largest_finite_part(const Operand& panel) {
                   survey_of(imaginary_parts_of(panel.values)).largest_finite);
 }
 
-/// Every result is searched, so this compares bits and decodes nothing.
+/// Every result is searched for infinities, so this compares bits and decodes nothing.
 template <class Word>
 bool has_infinity_in_words(const ConstMatrix& matrix) {
   constexpr Word magnitude_bits = std::numeric_limits<Word>::max() >> 1;
@@ -96,8 +96,9 @@ double largest_magnitude_of(Element element) {
 /// Every integer up to this is exact in a floating-point `element`.
 double largest_exact_integer(Element element) { return 1 / core::unit_roundoff(element); }
 
-/// What the numbers count for in an estimate of the result. Those of `f32`, and of other types with
-/// its range, count as one. Their worst case would make every result `f64`, so the result is asked.
+/// The magnitude to assume for these numbers when estimating the result. Unsearched numbers with
+/// the range of `f32` count as one, because their worst case would make every result `f64`. Such a
+/// result is searched for overflow afterwards.
 double weight_of(const NumberRange& range) {
   if (range.largest) return *range.largest;
   const bool has_range_of_f32 =
@@ -130,7 +131,7 @@ bool is_capturing(const Queue& queue) {
   return placement.backend().may_replay(placement.queue());
 }
 
-/// Of a real D in a GPU's memory. It waits for the queue.
+/// The largest magnitude of a real D in a GPU's memory. It waits for the queue.
 float largest_on_the_gpu(const Queue& queue, const ConstMatrix& d, core::ScaleStep::Goal goal) {
   if (core::is_empty(d)) return 0;
   const core::Placement placement(queue, {});
@@ -176,7 +177,7 @@ class ResultChoice {
 
  private:
   struct Side {
-    Operand stored;  ///< With K along its rows.
+    Operand stored;  ///< Rows x K.
     Format used;
     std::optional<NumberRange> range;
   };
@@ -235,7 +236,8 @@ class ResultChoice {
     return !survey_of(core::with_k_along_rows(panel)).is_all_finite;
   }
 
-  /// A type of 16 bits if all the floats have it, and no operand has numbers beyond it.
+  /// A 16-bit type if all the floating-point inputs have it and no operand exceeds its range;
+  /// otherwise f32.
   [[nodiscard]] Element for_floats() const {
     if (!follows_inputs_ || floats_.empty()) return Element::f32;
     const Element shared = floats_.front();
@@ -249,7 +251,7 @@ class ResultChoice {
     const bool keeps_16_bits = size_bytes(shared) == 2 &&
                                std::ranges::count(floats_, shared) == std::ssize(floats_) &&
                                std::ranges::all_of(sides_, stays_within);
-    // Nothing can ask the result of a graph whether it overflowed.
+    // The result of a graph cannot be searched for overflow and retried, so it is not f16.
     return keeps_16_bits && !(shared == Element::f16 && is_capturing(queue_)) ? shared
                                                                               : Element::f32;
   }
@@ -332,7 +334,7 @@ std::optional<Element> result_element_to_retry(const Queue& queue, const ConstMa
 }
 
 Options options_to_retry(Options options, const Operand& a, Element wider) {
-  // Scaled operands need no help, since a D of doubles brings a guard for their range.
+  // Scaled operands need no wider format, since an f64 D brings a range check of their scales.
   const bool is_open = !options.a_format && !options.operands && options.kernel.empty() &&
                        options.target.empty() && a.format == Format{a.format.element} &&
                        options.emulation.value_or(Emulation::off) != Emulation::parts;

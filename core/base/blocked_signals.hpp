@@ -1,3 +1,5 @@
+// Keeps the threads that the library or a vendor's runtime starts from taking the program's
+// signals.
 #pragma once
 
 #include <pthread.h>
@@ -7,14 +9,14 @@
 
 namespace polygemm::core {
 
-/// Holds back this thread's signals for as long as it lives. A thread that starts meanwhile
-/// inherits the mask, and so never takes a signal that the program means to handle or wait for.
+/// Blocks this thread's signals for as long as it lives. A thread that starts meanwhile inherits
+/// the mask, and so never takes a signal that the program means to handle or wait for.
 class BlockedSignals {
  public:
   BlockedSignals() {
     sigset_t all;
     sigfillset(&all);
-    // A fault that is blocked ends the process, though the program may have a handler for it.
+    // A blocked fault would end the process, even if the program has a handler for it.
     for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS})
       sigdelset(&all, fault);
     pthread_sigmask(SIG_BLOCK, &all, &before_);

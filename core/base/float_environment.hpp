@@ -1,6 +1,6 @@
 // The library computes in IEEE's default environment, whatever its caller has set: it rounds to
 // nearest, keeps subnormals and traps nothing. Its codecs, residues and bounds are wrong in any
-// other, and its planner and guards raise flags that say nothing about the caller's product.
+// other, and its planner and range checks raise flags that say nothing about the caller's product.
 #pragma once
 
 #include <cfenv>

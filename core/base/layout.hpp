@@ -1,5 +1,5 @@
-// Which axis of a panel a vector or bulk load can run along. The planner and the kernels' launchers
-// must agree on this, so both ask here.
+// Whether a matrix's layout allows vector or bulk loads, and along which axis. The planner and the
+// kernels' launchers must agree on this, so both ask here.
 #pragma once
 
 #include <algorithm>
@@ -36,8 +36,8 @@ BasicMatrix<Void> as_rows_of_bytes(BasicMatrix<Void> matrix) {
   return matrix;
 }
 
-/// The rows of `panel` that one tile can take if their offsets must stay within `reach_bytes`. That
-/// is all `tile_rows` unless the rows are megabytes apart, or zero stands for no limit.
+/// The rows of `matrix` that one tile can take if their offsets must stay within `reach_bytes`,
+/// where zero means no limit. That is all `tile_rows` unless the rows are megabytes apart.
 inline int rows_within_reach(const ConstMatrix& panel, int tile_rows, std::int64_t reach_bytes) {
   const std::int64_t stride_bytes = panel.row_stride * size_bits(panel.element) / 8;
   const std::int64_t rows = std::min<std::int64_t>(panel.rows, tile_rows);

@@ -1,3 +1,4 @@
+// Finds out which shared libraries the process has loaded, without loading any.
 #pragma once
 
 #include <link.h>

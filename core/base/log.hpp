@@ -1,3 +1,4 @@
+// The switch for the library's log.
 #pragma once
 
 #include <cstdlib>

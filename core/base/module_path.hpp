@@ -1,3 +1,4 @@
+// Where the library looks for its backend modules: in its own folder.
 #pragma once
 
 #include <dlfcn.h>
@@ -13,7 +14,7 @@ namespace polygemm::core {
 
 inline const std::filesystem::path& library_folder() {
   static const auto& folder = immortal([] {
-    // The text of the version lies in the library, whoever asks for it.
+    // The version string lies in the library's image, whichever module compiled this function.
     Dl_info info{};
     if (dladdr(version(), &info) == 0) return std::filesystem::path();
     std::error_code ignored;

@@ -16,7 +16,7 @@ constexpr std::string_view last_line = "# end";
 
 std::string title_of(const TableKind& kind) { return text("# polygemm ", kind.name, ", version "); }
 
-/// Gives nothing at the end of the file, and for a line that is too long to be ours.
+/// Returns nothing at the end of the file, and for a line too long to belong to such a file.
 std::optional<std::string> next_line(std::istream& file) {
   std::array<char, 1024> buffer{};
   if (!file.getline(buffer.data(), buffer.size())) return std::nullopt;

@@ -13,14 +13,15 @@ namespace polygemm::core {
 
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  // A stream is slow to set up, and a plan words a reason for each kernel that it passes over.
+  // A stream is slow to construct, and planning builds a reason for each kernel that it refuses.
   if constexpr ((std::is_convertible_v<const Parts&, std::string_view> && ...)) {
     std::string words;
     (words.append(parts), ...);
     return words;
   } else {
     std::ostringstream stream;
-    // Kernels are named so: a full heap must not cut the text, nor a locale group its digits.
+    // Kernel names are built here too, so a full heap must not truncate the text, nor a locale
+    // group its digits.
     stream.exceptions(std::ios::badbit);
     stream.imbue(std::locale::classic());
     (stream << ... << parts);

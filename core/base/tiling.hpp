@@ -28,11 +28,12 @@ POLYGEMM_HD constexpr T greater(T first, std::type_identity_t<T> second) {
   return first < second ? second : first;
 }
 
-/// A GPU of several dies deals blocks to them in turn, and each die has a cache of its own. This
-/// undoes the deal, so that the blocks which a die runs together get neighbouring tiles.
+/// A GPU of several dies assigns thread blocks to them round-robin, and each die has a cache of its
+/// own. This undoes that order, so that the blocks which a die runs together get neighbouring
+/// tiles.
 struct Chiplets {
   std::uint32_t count = 1;
-  std::uint32_t resident_blocks = 1;  ///< On each.
+  std::uint32_t resident_blocks = 1;  ///< Thread blocks that each die runs at once.
 
   /// A permutation of the blocks.
   [[nodiscard]] POLYGEMM_HD std::uint32_t tile_of(std::uint32_t block, std::uint32_t blocks) const {
@@ -47,7 +48,7 @@ struct Chiplets {
 
 /// Tiles are numbered down the columns of a band of `band_rows` tile rows, so those in flight
 /// together cover a near-square patch and share their operands in cache. Alternate bands run
-/// backwards, which starts each band on the columns that the last one left there.
+/// backwards, so each starts on the columns of B that the last one left in cache.
 template <class Index>
 struct TileGrid {
   struct Tile {

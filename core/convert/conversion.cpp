@@ -1,4 +1,4 @@
-// The way of a conversion: validate, place, and turn both sides so that K runs along their rows.
+// The path of a conversion: validate, place, and transpose both sides if need be to rows x K.
 #include "polygemm/quantize.hpp"
 
 #include <algorithm>
@@ -22,7 +22,7 @@ using core::Named;
 using core::shape_of;
 using core::throw_invalid_argument;
 
-/// One that names no axis follows the other.
+/// An operand that names no K axis takes the other's.
 KAxis axis_of(KAxis own, KAxis other) {
   return own != KAxis::by_role ? own : other != KAxis::by_role ? other : KAxis::along_rows;
 }
@@ -78,7 +78,7 @@ void validate(const Operand& source, const Operand& result, const QuantizeOption
   core::require_apart(statistics, {input});
 }
 
-/// Scales of any kind can be read across their axis as block scales.
+/// Reads a source whose K runs the other way. Scales of any kind then become block scales.
 core::Source across_its_axis(const Operand& source) {
   if (!source.format.scaled()) return core::source_of(source);
   core::Source across{{core::without_unused_strides(source.values), {}},
@@ -88,20 +88,22 @@ core::Source across_its_axis(const Operand& source) {
   return across;
 }
 
-/// The share by which rounding to a scaled format may have raised a number. Dequantising forgives
-/// an overflow that small, so that the largest `f16` comes back finite, though it was stored as
-/// 65536.
+/// The fraction by which rounding to a scaled format may have raised a number. Dequantising
+/// forgives an overflow that small, so that the largest `f16` comes back finite, though it was
+/// stored as 65536.
 double leeway_of(const Operand& source, const Format& to) {
   const Format& from = source.format;
   if (!from.scaled() || to.scaled() || detail::saturates(to.element)) return 0;
-  // The quantiser itself keeps these within FP32, so they can take the faster way, which has none.
+  // The quantiser already keeps these within FP32, so they can take the faster pack, which has no
+  // leeway.
   if (!core::has_block_scales(from) && source.rotation.size == 0 && to.element != Element::f16)
     return 0;
   if (!is_integer(from.element)) return core::unit_roundoff(from.element);
   return std::min(1 / detail::largest_value(from.element), 0.25);
 }
 
-/// A conversion reads and writes a sparse panel through this. A dense one stands for itself.
+/// A dense copy through which a conversion reads or writes a sparse operand. A dense operand is not
+/// copied.
 template <class Void>
 struct DenseCopy {
   BasicOperand<Void> panel;

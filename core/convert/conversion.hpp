@@ -1,4 +1,5 @@
-// A call of `quantize`, with its checks apart from its work.
+// A conversion whose checks are separate from its work, so that a GEMM can check it before writing
+// anything.
 #pragma once
 
 #include "core/runtime/placement.hpp"
@@ -7,7 +8,7 @@ namespace polygemm::core {
 
 class CheckedConversion {
  public:
-  /// Checks all but where the memory is. It refers to `options`.
+  /// Checks everything except where the memory is. It keeps a reference to `options`.
   CheckedConversion(const Operand& source, const MutableOperand& result,
                     const QuantizeOptions& options);
 

@@ -1,8 +1,9 @@
 // Keeps a NaN or an infinity from being lost in a format that cannot store one.
 //
 // Most formats can: the element has a code for it, or else the row has a scale of its own, which
-// turns NaN. For the rest, such as `i8`, `e2m1` and `i8:tensor`, one more pass reads the source. A
-// floating-point D then gets NaN wherever such a number meets it, and any other output is an error.
+// becomes NaN. For the rest, such as `i8`, `e2m1` and `i8:tensor`, one more pass reads the source.
+// A floating-point D then gets NaN wherever such a number contributes, and any other output is an
+// error.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +13,8 @@
 
 namespace polygemm::core {
 
-/// Searches a source for one of the two `largest` goals, and waits for the answer. That is one
-/// number for each row, or else one for them all.
+/// Finds the largest magnitude of each row, or of the whole source, and waits for the answer.
+/// `goal` is `largest` or `largest_finite`.
 std::vector<float> largest_magnitudes(const Placement& placement, const Source& source,
                                       ScaleStep::Goal goal, bool by_rows);
 
@@ -26,11 +27,11 @@ bool hides_non_finite(const Format& from, const Format& to);
 bool require_finite(const Placement& placement, const Source& source, const char* role, KAxis axis,
                     const Format& format, const char* remedy);
 
-/// In a graph, makes the output of a failed check look as invalid as it is: the scale that a row of
-/// `source` shares turns NaN if that row is not finite.
+/// In a graph, makes the output of a failed check visibly invalid: for each row of `source` that is
+/// not finite, the scale that covers it becomes NaN.
 void mark_scales(const Placement& placement, const Source& source, const MutableOperand& result);
 
-/// Fills with `code` the row of `marked` that serves each row of `source` which is not finite.
+/// For each row of `source` that is not finite, fills the matching row of `marked` with `code`.
 void mark_rows(const Placement& placement, const Source& source, const Matrix& marked,
                std::uint64_t code, std::int32_t rows_per_mark = 1);
 

@@ -6,11 +6,10 @@
 
 namespace polygemm::core {
 
-/// Fills `dense` with the codes of a sparse panel, or with those that pruning leaves of a dense
-/// one.
+/// Fills `dense` with the codes of a sparse operand, or with a dense operand's after pruning.
 void expand_or_prune(const Placement& placement, const Operand& panel, const Matrix& dense);
 
-/// Prunes a dense panel, and leaves its codes as they are.
+/// Prunes a dense operand into the compressed form `to`, without rounding it.
 void compress(const Placement& placement, const Operand& panel, const BasicCompressed<void>& to);
 
 }  // namespace polygemm::core

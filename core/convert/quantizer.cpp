@@ -19,7 +19,8 @@ bool is_a_pack(const Format& from, const Format& to, const Rounding& rounding) {
 }
 
 bool saturates(const Format& format, const QuantizeOptions& options) {
-  // Nothing passes an FP32 scale that was found for it, except by that scale's rounding.
+  // No number exceeds the range under an FP32 scale that was found for it, except by that scale's
+  // rounding, so saturating is harmless.
   return detail::saturates(format.element) &&
          (options.rounding.saturate || (format.scale == ScaleEncoding::f32 && !options.delayed));
 }
@@ -79,7 +80,7 @@ void quantize(const Placement& placement, const Source& source, const MutableOpe
 
 void copy(const Placement& placement, const Operand& source, const MutableOperand& result) {
   const auto move = [&](ConstMatrix from, Matrix to) {
-    // Scales of one byte may be typed or not.
+    // One-byte scales may be declared as u8 or as e4m3.
     if (from.element != to.element) from.element = to.element = Element::u8;
     pack(placement, {without_unused_strides(from), {}}, to.element, to);
   };

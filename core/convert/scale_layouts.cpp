@@ -12,13 +12,13 @@ namespace polygemm {
 namespace {
 
 struct Foreign {
-  Matrix grid;  ///< With its padding. The strides step over tiles.
+  Matrix grid;  ///< The scales with their padding. The strides step over tiles.
   core::ScaleTiling tiling;
-  Format format;  ///< Of its scales.
+  Format format;  ///< The format as that layout has it, which may have lower blocks.
   std::int64_t bytes;
 };
 
-/// `panel` has K along its rows.
+/// `operand` is rows x K.
 Foreign foreign_layout(const Operand& panel, ScaleLayout layout) {
   core::validate_operand("the operand", panel, KAxis::along_rows);
   Format format = panel.format;
@@ -32,7 +32,7 @@ Foreign foreign_layout(const Operand& panel, ScaleLayout layout) {
         ", whose scales that layout does not hold; deepgemm_f32 takes FP32 scales, "
         "deepgemm_ue8m0 takes e8m0, and blackwell any of one byte");
   }
-  // The layouts of bytes repeat a block's scale for each of its rows.
+  // The layouts for one-byte scales repeat a block's scale for each of its rows.
   if (!is_f32) format.block.rows = 1;
   const ConstMatrix& values = panel.values;
   Matrix grid = core::scales_layout(format, values.rows, values.cols, values.batch);
@@ -43,7 +43,7 @@ Foreign foreign_layout(const Operand& panel, ScaleLayout layout) {
     grid.cols = core::round_up(grid.cols, tiling.tile_cols);
     grid = core::in_tiles(grid, tiling);
   } else if (format.block.rows == 1) {
-    // Words run down the rows, and each column of them starts on 16 bytes.
+    // The 32-bit words of scales are column-major, and each column starts on 16 bytes.
     tiling.tile_cols = is_f32 ? 1 : 4;
     grid.rows = core::round_up(grid.rows, 4);
     grid.cols = core::round_up(grid.cols, tiling.tile_cols);

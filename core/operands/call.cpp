@@ -8,7 +8,8 @@
 namespace polygemm::core {
 namespace {
 
-/// The stand-in is not null, so an offset from it shows the alignment of a part.
+/// Replaces the pointer by a stand-in that keeps only its alignment. The stand-in is not null, so
+/// adding an offset to it gives the alignment of a part.
 template <class Void>
 void keep_alignment(BasicMatrix<Void>& matrix) {
   if (matrix.data != nullptr) matrix.data = alignment_of(matrix.data, 1);
@@ -39,7 +40,7 @@ Call form_of(Call call) {
   call.quantized = nullptr;
   if (call.groups) call.groups = nullptr;
 
-  // A and B keep one list if they share one, which spares a copy.
+  // The form records that A and B share one list, because that saves a copy.
   auto& [a, b, c] = call.lists;
   const bool is_shared = a && *a != nullptr && a == b;
   for (PointerList& list : call.lists) {

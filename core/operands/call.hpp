@@ -15,15 +15,15 @@ struct QuantizedOutput {
   QuantizeOptions options;
 };
 
-/// Where the matrices of a batch by pointers lie. A strided matrix has none.
+/// The array of pointers of a pointer batch. A strided operand has none.
 using PointerList = std::optional<const void* const*>;
 
 /// The values, scales and tensor scale of A and then of B, followed by C and D.
 inline constexpr std::size_t matrices_in_a_problem = 8;
 
 struct Call {
-  /// Matrices that lie behind a list have no pointer here, and groups appear as a strided batch of
-  /// their typical size. A quantised D appears as its values.
+  /// Matrices that are given by a list have no pointer here, and groups appear as a strided batch
+  /// of their typical size. A quantised D appears as its values.
   Problem problem;
   EpilogueOptions epilogue{};
   /// Set for one part of a larger call, whose amax earlier parts may have raised already.
@@ -32,7 +32,8 @@ struct Call {
   std::optional<Format> quantized_format{};
   const QuantizedOutput* quantized = nullptr;
 
-  std::array<PointerList, 3> lists{};   ///< Of A, B and C. A C that has a list is D too.
+  /// The lists of A, B and C. A C that has a list is D too.
+  std::array<PointerList, 3> lists{};
   std::optional<const void*> groups{};  ///< An array of `Group`, one for each matrix of the batch.
 
   /// In a call that is offloaded from the host, the matrices that are on the GPU already.
@@ -46,8 +47,9 @@ struct Call {
   friend bool operator==(const Call&, const Call&) = default;
 };
 
-/// Keeps only what a route may depend on: of an address its alignment, and of a factor whether it
-/// is zero, complex or far from one. Calls of one form can share a tree of routes.
+/// The *form* of a call keeps only what a route may depend on: each address's alignment, and
+/// whether each factor is zero, complex or far from one. Calls of one form can share a tree of
+/// routes.
 Call form_of(Call call);
 
 /// One of an epilogue's vectors as a matrix of one column, which is empty if there is none.
@@ -61,8 +63,8 @@ inline ConstMatrix broadcast(ConstMatrix line, const ConstMatrix& d) {
   return line;
 }
 
-/// Where the sums of a call with post-ops wait for them: in the precision of the accumulators, and
-/// laid out as D is.
+/// The layout of the product of a call with post-ops, before they are applied: in the precision of
+/// the accumulators, and ordered as D is.
 Matrix accumulators_of(const Problem& problem, const Options& options);
 
 /// The part of a batch's epilogue that is for `count` matrices from number `first` on.

@@ -9,7 +9,7 @@
 namespace polygemm::core {
 namespace {
 
-/// A `size` of nothing allows any, as a bias of groups needs.
+/// Without a `size`, any length is allowed, as a grouped GEMM's bias needs.
 void validate_vector(const Named& named, std::optional<std::int64_t> size, const ConstMatrix& d) {
   const ConstMatrix& column = named.operand.values;
   validate_matrix(named.role, column);

@@ -12,11 +12,11 @@ namespace polygemm::core {
 /// Checks extents, strides and formats. Pointers may be null.
 void validate_call(const Call& call, const Options& options);
 
-/// Checks the pointers that will be used: present, and apart from what is written. Matrices behind
-/// a list are left out.
+/// Checks that the pointers which will be used are not null, and that outputs overlap nothing else.
+/// Matrices that are given by a list are left out.
 void validate_call_memory(const Call& call, const Workspace& workspace);
 
-/// The call's matrices that have an address of their own.
+/// The call's problem without the matrices that are given by lists.
 Problem strided_part_of(const Call& call);
 
 /// The vectors of an epilogue, and last its amax.

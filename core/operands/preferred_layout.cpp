@@ -1,3 +1,4 @@
+// The layout of a quantised operand that kernels read fastest.
 #include "core/base/float_environment.hpp"
 #include "core/base/tiling.hpp"
 #include "core/operands/sparsity.hpp"
@@ -18,7 +19,7 @@ MutableOperand preferred_layout(const Format& format, std::int64_t rows, std::in
     if (scales.cols > word_bytes) scales.row_stride = core::round_up(scales.cols, word_bytes);
     scales.batch_stride = scales.rows * scales.row_stride;
   } else if (core::has_block_scales(format) && format.block.rows == 1) {
-    // A stage takes one from each of its rows, and here finds them together.
+    // A pipeline stage takes one scale from each row, so those are made contiguous.
     scales.row_stride = 1;
     scales.col_stride = scales.rows;
   }

@@ -1,4 +1,4 @@
-// A call with its types erased, and the checks that it must pass before any work starts.
+// One product with its types erased, and the checks that it must pass before any work starts.
 #pragma once
 
 #include <cstdint>
@@ -42,7 +42,7 @@ Format b_format_of(const Problem& problem, const Options& options);
 /// Whether A or B is 2:4, as stored or as the options name it.
 bool has_sparsity(const Problem& problem, const Options& options);
 
-/// For a D that is only planned for, or that the caller did pass as writable.
+/// Casts away const, for a D that is only planned for, or that the caller did pass as writable.
 inline Matrix as_output(const ConstMatrix& d) {
   return {const_cast<void*>(d.data),
           d.element,
@@ -57,10 +57,11 @@ inline Matrix as_output(const ConstMatrix& d) {
 /// Checks extents, strides and formats. Pointers may be null.
 void validate_description(const Problem& problem, const Options& options);
 
-/// The bytes that the caller lends, if any.
+/// The caller's workspace as a matrix of bytes, or an empty one. Throws if it is misaligned or has
+/// no size.
 ConstMatrix checked_workspace(const Workspace& workspace);
 
-/// Checks the pointers that will be used: present, and apart from what is written.
+/// Checks that the pointers which will be used are not null, and that outputs overlap nothing else.
 void validate_memory(const Problem& problem, const Workspace& workspace);
 
 /// A stand-in for `data` that shows only its alignment, and `marker` in the bits above.

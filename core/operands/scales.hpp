@@ -1,4 +1,4 @@
-// What the core knows of an operand's scales.
+// The layouts of an operand's values and scales, and their conversion to the arguments of steps.
 #pragma once
 
 #include <cstdint>
@@ -14,20 +14,22 @@ bool has_block_scales(const Format& format);
 /// The power of two that the format implies beside each scale.
 int exponent_offset_of(const Format& format);
 
-/// Of the scales of `rows` x `depth` numbers: their element and extents, and dense strides.
+/// The element, extents and dense strides of the scales of `rows` x `depth` numbers.
 Matrix scales_layout(const Format& format, std::int64_t rows, std::int64_t depth,
                      std::int64_t batch);
 
 /// The strides that step over the tiles of a dense grid, whose extents are whole tiles.
 Matrix in_tiles(Matrix grid, const ScaleTiling& tiling);
 
-/// Rows that start on 16 bytes, and on cache lines once that wastes little.
+/// A row-major layout whose rows start on 16 bytes, or on cache lines if they are long enough that
+/// this wastes little.
 Matrix aligned_layout(Element element, std::int64_t rows, std::int64_t cols, std::int64_t batch);
 
-/// The same with the extents of `matrix`, and its finer axis.
+/// An aligned layout with the extents of `matrix`, and the same contiguous axis.
 Matrix aligned_like(const ConstMatrix& matrix, Element element);
 
-/// Of a complex matrix. Each imaginary part follows its real one. Any other matrix stays as it is.
+/// The real parts of a complex matrix. Each imaginary part follows its real one. A real matrix is
+/// returned unchanged.
 template <class Void>
 BasicMatrix<Void> real_parts(BasicMatrix<Void> matrix) {
   if (!is_complex(matrix.element)) return matrix;
@@ -41,13 +43,13 @@ ConstMatrix without_unused_strides(ConstMatrix matrix);
 RowScales row_scales_of(const ConstMatrix& scales);
 BlockScales block_scales_of(const ConstMatrix& scales, const Format& format);
 
-// These take operands with K along their rows. Axes of one element get a stride of zero.
+// The next three take an operand as rows x K. Axes of one element get a stride of zero.
 
 /// The values, with the scales that an epilogue applies.
 ScaledMatrix panel_of(const Operand& operand);
-/// The rest of its scales.
+/// The scales that an epilogue cannot apply.
 BlockScales block_scales_of(const Operand& operand);
-/// Its numbers as stored, which are still rotated.
+/// All of its values and scales as stored. Any rotation is not undone.
 Source source_of(const Operand& operand);
 
 template <class Void>

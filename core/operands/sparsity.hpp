@@ -6,7 +6,7 @@
 
 namespace polygemm::core {
 
-/// Aligned and without pointers, for the matrices of `panel`, which has K along its rows.
+/// The aligned layout, without pointers, of the 2:4 form of `matrix`, which is rows x K.
 inline BasicCompressed<void> compressed_layout(const ConstMatrix& panel) {
   return {
       aligned_layout(panel.element, panel.rows, 2 * ceil_div(panel.cols, sparse_group),
@@ -25,8 +25,8 @@ BasicOperand<Void> dense_stand_in(BasicOperand<Void> panel) {
   return panel;
 }
 
-/// The kept values of a sparse operand, as a dense one of half its depth. A dense one stays as it
-/// is. Block scales would still count the dense terms.
+/// The kept values of a sparse operand, as a dense operand of half its K. A dense one is returned
+/// unchanged. Block scales are not adjusted, and still index the dense terms.
 inline Operand kept_part(Operand operand) {
   if (operand.format.sparse()) operand.values = operand.compressed.kept;
   operand.format.sparsity = Sparsity::dense;

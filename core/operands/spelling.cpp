@@ -26,8 +26,9 @@ constexpr Names<Format, 7> block_formats{{{"mxfp8", mxfp8},
                                           {"mxfp4", mxfp4},
                                           {"mxint8", mxint8},
                                           {"nvfp4", nvfp4}}};
-/// Elements as PyTorch, NumPy and ml_dtypes call them. Those count a complex number's bits in all,
-/// and we count those of each part. A name on which they disagree is listed with its module.
+/// The names that PyTorch, NumPy and ml_dtypes give to elements. They count all the bits of a
+/// complex number, where polygemm counts those of each part. A name on which they disagree is
+/// listed with its module.
 constexpr auto other_element_names = std::to_array<std::pair<std::string_view, Element>>({
     {"float64", Element::f64},
     {"fp64", Element::f64},

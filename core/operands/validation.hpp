@@ -18,13 +18,13 @@ void require_real(const char* role, const Format& format);
 void validate_operand(const char* role, const Operand& operand, KAxis axis);
 void validate_writable(const char* role, const ConstMatrix& matrix);
 
-/// A matrix, or all those of an operand.
+/// A matrix or an operand, with the name that errors give it.
 struct Named {
   const char* role;
   Operand operand;
 };
 
-/// How an error calls `part`, which must be one of the operand's own matrices.
+/// The name that errors give to `part`, which must be one of the operand's own matrices.
 std::string name_of(const char* role, const Operand& operand, const ConstMatrix& part);
 
 void require_present(std::initializer_list<Named> all);

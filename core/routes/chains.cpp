@@ -49,7 +49,7 @@ class Chains final : public Route {
 
   void run(const Execution& execution, const Call& call) const override {
     const Problem& problem = call.problem;
-    // Real chains are symmetric as they are.
+    // Real chains give an exactly symmetric result without mirroring.
     const Mirroring mirroring(execution.placement, problem,
                               is_complex(request_)
                                   ? symmetry_of(problem, request_.a.used, request_.b.used)
@@ -75,13 +75,13 @@ class Chains final : public Route {
 }  // namespace
 
 bool may_change_route(const Request& request) {
-  // The systolic backend is asked for its rounding, as a named kernel is.
+  // The systolic backend, like a named kernel, is chosen for its particular rounding.
   return request.kernel.empty() && request.target.running_backend() != systolic_name &&
          (request.accuracy != reproducible || request.output == Element::i32);
 }
 
 RoutePtr plan_chains(const Request& request, const Call& form) {
-  // What a rounding hides is marked in D afterwards, which would be too late for an amax.
+  // A NaN that rounding would hide is written into D afterwards, which is too late for an amax.
   const bool needs_marks = hides_non_finite(request.a) || hides_non_finite(request.b);
   if (!may_change_route(request) || !chains_can_read(request.a, request.rounding) ||
       !chains_can_read(request.b, request.rounding) || !chains_are_accurate(request) ||

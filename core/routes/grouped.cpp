@@ -39,8 +39,8 @@ Call call_of_group(const Call& all, std::int64_t index) {
   return call;
 }
 
-/// The sizes of the groups are no part of a call's form, so this node plans each as it runs. Its
-/// summary and its description are those of a typical group.
+/// A call's form does not include the sizes of its groups, so this node plans each group as it
+/// runs. Its summary and its description are those of a typical group.
 class EachGroup final : public Route {
  public:
   EachGroup(RoutePtr typical, std::int64_t count, Options options)
@@ -78,7 +78,8 @@ class EachGroup final : public Route {
   [[nodiscard]] std::vector<RoutePtr> checked_routes(const Execution& execution,
                                                      const Call& call) const {
     std::vector<RoutePtr> routes(call.problem.d.batch);
-    // Few forms usually serve many groups, but searching a long list would cost more than planning.
+    // Many groups usually share a few forms. The list is capped, because searching a long one would
+    // cost more than planning.
     constexpr std::size_t most_forms = 64;
     std::vector<std::pair<Call, RoutePtr>> known;
     for (std::int64_t index = 0; index < std::ssize(routes); ++index) {
@@ -111,7 +112,8 @@ RoutePtr plan_grouped(const Site& site, const Call& form, const Options& options
     Call each{form.problem, epilogue_of_part(form.epilogue, 0, 1)};
     Problem& problem = each.problem;
     problem.a.values.batch = problem.b.values.batch = problem.c.batch = problem.d.batch = 1;
-    // Real groups may be smaller than typical ones, so only they are held to the limit.
+    // The actual groups may be smaller than the typical one, so only they are held to the workspace
+    // limit.
     RoutePtr typical = unless_refused([&] { return plan_post_ops(site, each, options); });
     if (!typical) {
       Options unlimited = options;

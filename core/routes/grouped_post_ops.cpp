@@ -12,12 +12,14 @@
 namespace polygemm::core {
 namespace {
 
-/// The workspace and the width of the passes.
+/// How the passes around the kernel are sized, and the workspace that they need.
 struct GroupPasses {
-  bool has_factors;         ///< In memory. The kernel then gets a copy of the list, which has them.
-  std::int64_t items_each;  ///< That share the elements of one group.
+  /// Alpha or beta lies in memory. The kernel then gets a copy of the list with alpha applied.
+  bool has_factors;
+  std::int64_t items_each;  ///< The items of a sweep that share the elements of one group.
   std::size_t list_bytes;
-  std::size_t largest_bytes;  ///< For each item's largest magnitude, if the call has an amax.
+  /// Room for each item's largest magnitude, if the call has an amax.
+  std::size_t largest_bytes;
 };
 
 class GroupedPostOps final : public Route {

@@ -1,5 +1,6 @@
-// Post-ops for groups on a GPU. The host does not know their sizes, so it cannot lend them room for
-// wide accumulators. Passes before and after the kernel therefore work on each C in place.
+// Post-ops for a grouped GEMM on a GPU. The host does not know the groups' sizes, so it cannot
+// allocate room for their accumulators. Passes before and after the kernel therefore work on each C
+// in place.
 #pragma once
 
 #include "core/routes/route.hpp"

@@ -11,11 +11,13 @@ namespace polygemm::core {
 
 struct Method;
 
-/// What a route leaves to its fallback.
+/// What a route passes on to its fallback.
 struct Handover {
-  Predicate predicate{};                ///< Holds if the data did not suit the route.
-  std::size_t workspace_offset = 0;     ///< What the route still needs of the workspace, in bytes.
-  bool are_operands_quantized = false;  ///< Both have the same regions for them.
+  Predicate predicate{};  ///< Holds if the data failed the route's range check.
+  /// The bytes at the start of the workspace that the fallback must leave alone.
+  std::size_t workspace_offset = 0;
+  /// The quantised operands are already in the fallback's regions.
+  bool are_operands_quantized = false;
 };
 
 class KernelRoute;
@@ -25,27 +27,27 @@ class KernelRoute : public Route, public std::enable_shared_from_this<KernelRout
  public:
   using Route::Route;
 
-  /// The kernel that takes usual data, and how it is fed.
+  /// The kernel that takes data which passes the range check, and how its operands reach it.
   [[nodiscard]] virtual const Candidate& candidate() const = 0;
-  /// Null unless the product is built from others.
+  /// Null unless the product is emulated, or embeds a complex one.
   [[nodiscard]] virtual const Method* method() const { return nullptr; }
 
   void run(const Execution& execution, const Call& call) const final {
     multiply(execution, call.problem, {});
   }
-  /// Writes D only where the predicate of `from` holds, and the data suits this route.
+  /// Writes D only if the predicate of `from` holds and the data passes this route's range check.
   // NOLINTNEXTLINE(modernize-use-nodiscard): a route without a fallback leaves nothing.
   virtual Handover multiply(const Execution& execution, const Problem& problem,
                             const Handover& from) const = 0;
   /// Leaves beta * C, rounded as `multiply` would round it. It needs no workspace.
   virtual void scale_c(const Execution& execution, const Problem& problem) const = 0;
 
-  /// The step that says when `fallback` takes over from this route.
+  /// The plan's step that says when the kernel named `fallback` takes over from this route.
   [[nodiscard]] virtual PlanStep guard_step(const std::string& fallback) const = 0;
-  /// Adds the step for data that no kernel takes, if there can be any.
+  /// Adds the plan's step for the plain loop in double, if any data can reach it.
   virtual void describe_last_resort(Plan& /*plan*/) const {}
 
-  /// The part of the route that takes all data.
+  /// The part of the route that needs no fallback, and so accepts any data.
   [[nodiscard]] virtual KernelRoutePtr unguarded() const { return shared_from_this(); }
   /// A route that gives the same bits within that workspace, or null.
   [[nodiscard]] virtual KernelRoutePtr within(std::size_t limit_bytes) const {
@@ -58,7 +60,7 @@ inline Summary summary_of(const Candidate& candidate) {
 }
 
 struct Choice {
-  KernelRoutePtr route;  ///< Null if all were refused.
+  KernelRoutePtr route;  ///< Null if every kernel was refused.
   Refusals refusals;
 };
 

@@ -1,14 +1,14 @@
-// What groups and batches by pointers share: a kernel that reads their lists on the device.
+// What grouped GEMM and pointer batches share: a kernel that reads lists of matrices on the device.
 #pragma once
 
 #include "core/routes/product.hpp"
 
 namespace polygemm::core {
 
-/// Throws for a call from the host's queue to a GPU, since lists are not copied there.
+/// Throws for an offloaded call, since the matrices of a list are not copied to the GPU.
 void require_not_offloaded(const Site& site);
 
-/// For a kernel that reads the matrices where they lie.
+/// The request for a kernel that reads the matrices in place, with no workspace.
 Request list_request(const Site& site, const Problem& problem, const Options& options);
 
 /// Runs the kernel of `product`, which was planned for such a request, on a call's lists.

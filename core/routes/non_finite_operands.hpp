@@ -5,14 +5,16 @@
 
 namespace polygemm::core {
 
-/// Before a product. Throws if D is `i32`, which could not show such a number.
+/// Call this before a product. It throws if D is `i32` and such a number would be lost, since an
+/// integer cannot show it.
 void require_finite_for_integers(const Placement& placement, const Problem& problem,
                                  const Request& request);
 
-/// After a product. Fills with NaN the rows and columns of a floating-point D that one meets.
+/// Call this after a product. It fills with NaN each row and column of a floating-point D that such
+/// a number contributes to.
 void mark_product(const Placement& placement, const Problem& problem, const Request& request);
 
-/// The steps of whichever of those two applies.
+/// Adds the plan's steps for whichever of those two functions applies.
 void describe_finite_checks(const Request& request, Plan& plan);
 
 }  // namespace polygemm::core

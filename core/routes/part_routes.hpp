@@ -1,5 +1,5 @@
-// The children of a node that takes its call in parts. The parts have few different forms, since
-// only the last ones are smaller and only the alignment of their addresses counts.
+// Keeps one route for each form of part. There are few forms, since only the last parts are
+// smaller, and only the alignment of an address counts.
 #pragma once
 
 #include <utility>
@@ -19,7 +19,7 @@ class PartRoutes {
 
   /// The first part's kernel and time, with the workspace and the bound that serve every part.
   [[nodiscard]] Summary summary() const;
-  /// The same parts, or nothing if the one that needs most workspace cannot do with less.
+  /// The same parts with less workspace, or nothing if the part that needs most cannot shrink.
   [[nodiscard]] std::optional<PartRoutes> with_smaller_blocks() const;
 
  private:

@@ -17,13 +17,13 @@
 namespace polygemm::core {
 namespace {
 
-/// The matrices of A, B or C.
+/// The matrices of A, B or C, for a `side` of 0, 1 or 2.
 ConstMatrix matrices_of_side(const Call& call, std::size_t side) {
   return std::array<ConstMatrix, 3>{call.problem.a.values, call.problem.b.values, call.problem.d}
       .at(side);
 }
 
-/// Strided copies of those matrices that have a list, for `count` products at a time.
+/// Strided copies of the operands that are given by pointers, for `count` products at a time.
 class StridedCopies {
  public:
   StridedCopies(const Call& form, std::int64_t count) : count_(count) {
@@ -157,7 +157,7 @@ class PointerBatch final : public Route {
 };
 
 RoutePtr plan_by_copies(const Site& site, const Call& form, const Options& options) {
-  // The product may need workspace too.
+  // The copies take at most half of the limit, since the product may need workspace too.
   constexpr std::size_t most_bytes = 256 << 20;
   const std::size_t room = std::min(options.workspace.bytes / 2, most_bytes);
   const std::int64_t count = form.problem.d.batch;

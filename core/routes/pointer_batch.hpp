@@ -1,6 +1,6 @@
-// Batches by arrays of pointers. A GPU kernel reads them in place if one takes their elements and
-// is predicted to be faster. Otherwise they are copied, some at a time, to a strided batch and
-// back, which serves every format, accuracy and epilogue.
+// Batches given as arrays of pointers. A GPU kernel reads the matrices in place if one takes their
+// elements and is predicted to be faster. Otherwise they are copied, some at a time, to a strided
+// batch and back, which serves every format, accuracy and epilogue.
 #pragma once
 
 #include "core/routes/route.hpp"

@@ -18,10 +18,10 @@
 namespace polygemm::core {
 namespace {
 
-/// Where the product goes, and what takes it on from there.
+/// Where the product is written, and how the post-ops are applied to it.
 struct Finish {
-  Matrix sums;           ///< Without a pointer. They are D's own elements if `is_in_d`.
-  bool is_in_d = false;  ///< The product then adds C itself.
+  Matrix sums;           ///< The product's layout, without a pointer.
+  bool is_in_d = false;  ///< The product goes straight to D, and adds C itself.
   bool is_fused = false;
   bool has_pass = false;
   std::optional<Format> quantized_format;
@@ -49,7 +49,7 @@ ConstMatrix only_bias_of(const Call& call) {
       call.problem.d);
 }
 
-/// Whether `FusedPostOps` can say all that the call asks for.
+/// Whether `FusedPostOps` can express all of the call's post-ops.
 bool fits_a_kernel(const Call& call, const Options& options) {
   const EpilogueOptions& epilogue = call.epilogue;
   return epilogue != EpilogueOptions{} && !epilogue.alpha && !epilogue.beta &&
@@ -64,7 +64,7 @@ Call product_of(const Call& call, bool is_in_d, const Matrix& sums) {
   if (is_in_d) return {whole};
   Call product{.problem = {whole.alpha, whole.a, whole.b, 0, {}, sums},
                .is_resident = call.is_resident};
-  // C and D come last, and the sums of an offloaded call are on the host.
+  // C and D come last in this array, and the sums of an offloaded call are on the host.
   std::fill(product.is_resident.end() - 2, product.is_resident.end(), false);
   return product;
 }
@@ -91,7 +91,7 @@ class PostOps final : public Route {
     try {
       product_->run(execution.after(finish_.bytes()), product);
     } catch (const Interrupted& error) {
-      // An offload has written only part of the sums, and none of D.
+      // The offload was writing the sums, so D is untouched and the error is an ordinary one.
       throw Error(error.code(), error.what());
     }
     if (!finish_.is_fused) start_amax(execution, call);
@@ -159,7 +159,7 @@ RoutePtr post_ops_after(RoutePtr product, Finish finish, const Site& site, const
   finish.has_pass =
       !finish.is_fused && (form.epilogue != EpilogueOptions{} || form.problem.beta != 0);
   finish.output = component_of(finish.quantized_format ? finish.sums.element : d.element);
-  // The host finishes an offloaded product.
+  // The host applies the post-ops of an offloaded product.
   const Rates& rates = site.is_offloaded ? catalogue().front().rates : site.target.rates;
   const double sums_bytes = bytes_of(finish.sums);
   if (finish.has_pass)
@@ -194,7 +194,7 @@ RoutePtr plan_post_ops(const Site& site, const Call& form, const Options& option
   if (!finish.is_in_d && site.scarcity == Scarcity::no_workspace)
     return plan_chains(request_at(site, problem, options), form);
   const Call inner = product_of(form, finish.is_in_d, sums);
-  // The limit of an offloaded call is on the GPU's memory.
+  // The workspace limit of an offloaded call applies to the GPU, and these sums are on the host.
   const Options inner_options =
       with_less_workspace(options, site.is_offloaded ? 0 : finish.bytes(), "the product's sums");
   if (form.quantized_format) product = fusing(inner.problem, inner_options);

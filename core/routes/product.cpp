@@ -72,7 +72,7 @@ Product::Product(Request request, Choice choice, bool multiplies)
 
 bool Product::can_fuse_post_ops() const {
   const Candidate& own = candidate();
-  // Whatever writes D after the kernel, or in its place, would miss them.
+  // Anything that writes D after the kernel, or in its place, would skip the post-ops.
   return own.kernel->has(Extension::post_ops) && choice_.route->method() == nullptr &&
          own.slices == 1 && !own.guard.is_used() && request_.target.stand_in.empty() &&
          multiplies_ && request_.k() > 0 && !hides_non_finite(request_.a) &&
@@ -96,7 +96,8 @@ void Product::run(const Execution& execution, const Call& call) const {
                                 : Symmetry::none,
                             word);
   route.run(execution, call);
-  // A route that needs either of these packs an operand, so its launch is never repeated alone.
+  // A route that needs either of these also packs an operand, so its launch is never cached and
+  // repeated without them.
   mirroring.finish();
   mark_product(placement, problem, request_);
 }

@@ -1,5 +1,6 @@
 // One product of dense operands in the device's own memory. It chooses among the kernel routes, and
-// adds what they all need: the case of nothing to multiply, exact symmetry, and kept NaNs.
+// adds what they all need: scaling C when alpha or K is zero, making a symmetric result exact, and
+// keeping NaNs that rounding would lose.
 #pragma once
 
 #include <memory>
@@ -10,7 +11,7 @@ namespace polygemm::core {
 
 class Product final : public Route {
  public:
-  /// Without `multiplies`, alpha is zero.
+  /// `multiplies` is false if alpha is zero.
   Product(Request request, Choice choice, bool multiplies);
 
   [[nodiscard]] const Candidate& candidate() const { return choice_.route->candidate(); }
@@ -29,13 +30,14 @@ class Product final : public Route {
 
 using ProductPtr = std::shared_ptr<const Product>;
 
-/// `request_of`, with what the site adds.
+/// Like `request_of`, with the site's unlocked kernels and its shortage of memory.
 Request request_at(const Site& site, const Problem& problem, const Options& options);
 
 /// Null if every kernel refuses.
 ProductPtr product_if_any(const Site& site, const Request& request, const Problem& problem);
 
-/// A target that is not present, and has only locked kernels for the request, gets one of those.
+/// Throws if every kernel refuses. A target that is not present may get a locked kernel, if no
+/// other serves.
 ProductPtr product_for(const Site& site, const Request& request, const Problem& problem);
 
 RoutePtr plan_product(const Site& site, const Call& form, const Options& options);

@@ -15,7 +15,7 @@ bool is_on_the_cpu(const KernelDescriptor& kernel) {
   return kernel.backend == cpu_name || kernel.backend == systolic_name;
 }
 
-/// What a CPU that stands in for a device does not know of it.
+/// Warns of what a CPU's model of a device's rounding does not know for certain.
 void add_model_warnings(const Target& target, const Candidate& candidate,
                         std::vector<std::string>& warnings) {
   const Arithmetic& arithmetic = candidate.arithmetic;

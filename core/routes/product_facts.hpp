@@ -1,3 +1,4 @@
+// The part of a public `Plan` that describes a product's kernel.
 #pragma once
 
 #include "core/routes/kernel_route.hpp"

@@ -1,3 +1,4 @@
+// A bound kernel launch that a later call can repeat without planning.
 #pragma once
 
 #include <cstddef>
@@ -6,13 +7,14 @@
 
 namespace polygemm::core {
 
-/// A multiply of operands where they lie, which needs no workspace but for split-K accumulators.
+/// A multiply that reads its operands in place, and needs no workspace but for split-K partial
+/// sums.
 struct RepeatableLaunch {
   Launch run;
-  MultiplyStep step;  ///< The whole product that it last ran.
+  MultiplyStep step;  ///< The whole product, as it was last run.
   bool swapped;
   SplitK slices{};
-  Matrix sums{};  ///< Has no pointer.
+  Matrix sums{};  ///< The layout of the partial sums, with no pointer.
   std::size_t workspace_bytes = 0;
 
   /// Runs `step`. A null `workspace` is drawn from the backend's pool.

@@ -21,29 +21,31 @@ namespace polygemm::core {
 
 /// What a route needs and promises, with its children included.
 struct Summary {
-  const KernelDescriptor* kernel = nullptr;  ///< That does most of the work.
+  const KernelDescriptor* kernel = nullptr;  ///< The kernel that does most of the work.
   /// In the memory of the queue that runs the route. For an offload, that is the host's.
   std::size_t workspace_bytes = 0;
-  /// What it draws for each part as it runs: an offload from the GPU's pool, and groups on the host
-  /// once their sizes are known.
+  /// Memory that it allocates for each part as it runs: an offload from the GPU's pool, and a
+  /// grouped GEMM on the host once the sizes are known.
   std::size_t late_bytes = 0;
   ErrorBound bound;
   double seconds = 0;  ///< Predicted.
 };
 
-/// Where a route runs. It refers to what it is made from.
+/// Where a route runs. It holds references, so it must not outlive the call.
 struct Execution {
   const Site& site;
-  const Placement& placement;             ///< That takes the route's own steps.
-  const Placement* offload_to = nullptr;  ///< The GPU, as long as `placement` is the host.
-  std::byte* workspace = nullptr;         ///< As large as the route's summary asks.
-  Workspace lent{};                       ///< By the caller, if `workspace` lies in it.
+  const Placement& placement;  ///< Runs the route's own steps.
+  /// In an offloaded call, the GPU, while `placement` is still the host.
+  const Placement* offload_to = nullptr;
+  std::byte* workspace = nullptr;  ///< As large as the route's summary asks.
+  Workspace lent{};                ///< The caller's workspace, if `workspace` lies in it.
   /// If set, a call that comes down to one multiply leaves it here, so that it can be repeated.
   std::optional<RepeatableLaunch>* launch = nullptr;
 
   void run(const Step& step) const { placement.backend().run(step, placement.queue()); }
 
-  /// For the children of a route that has steps of its own, and keeps `bytes` of the workspace.
+  /// The execution for the children of a route that has steps of its own, and keeps the first
+  /// `bytes` of the workspace.
   [[nodiscard]] Execution after(std::size_t bytes) const {
     return {site, placement, offload_to, workspace == nullptr ? nullptr : workspace + bytes, lent};
   }
@@ -77,7 +79,7 @@ class Route {
 /// Throws `ErrorCode::unsupported`, with the reasons, if no route can take the call.
 using Planner = RoutePtr (*)(const Site& site, const Call& form, const Options& options);
 
-/// Calls `plan`, and gives an empty result in place of its refusal.
+/// Calls `plan`, and returns an empty result if that throws `ErrorCode::unsupported`.
 template <class Planning>
 auto unless_refused(const Planning& plan) -> decltype(plan()) {
   try {
@@ -88,7 +90,7 @@ auto unless_refused(const Planning& plan) -> decltype(plan()) {
   }
 }
 
-/// Zeroes the call's amax, if it has one that earlier parts have not started.
+/// Zeroes the call's amax, if it has one that no earlier part of the call has raised.
 inline void start_amax(const Execution& execution, const Call& call) {
   if (call.epilogue.amax != nullptr && !call.continues_amax)
     execution.run(FillStep{row_major(call.epilogue.amax, 1, 1), 0});

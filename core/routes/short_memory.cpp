@@ -48,7 +48,7 @@ void run_from_pool(const Route& route, const Execution& execution, const Call& c
   try {
     pooled.emplace(execution.placement, route.summary().workspace_bytes);
   } catch (const NoWorkspace&) {
-    // An offload asks for the host's memory here, which no other choice of kernel would spare.
+    // An offload's workspace here is host memory, which no other choice of kernel would save.
     if (execution.offload_to != nullptr ||
         !run_in_less_memory(route, execution, call, planner, options))
       throw;

@@ -1,6 +1,6 @@
-// Draws a tree's workspace from the pool, all at once and before any work. If the pool has too
-// little, it tries smaller blocks while those are the faster way, then kernels that read the
-// operands in place, and at last no workspace at all. Only smaller blocks keep the same bits.
+// Allocates a tree's workspace from the pool, all at once and before any work. If the pool has too
+// little, it tries smaller blocks as long as those are the fastest option, then kernels that read
+// the operands in place, and finally no workspace at all. Only smaller blocks keep the same bits.
 #pragma once
 
 #include "core/routes/route.hpp"

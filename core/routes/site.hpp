@@ -23,9 +23,11 @@ struct Site {
   bool is_offloaded = false;    ///< The call's queue is the host's, and the GPU gets copies.
   const KernelNames* unlocked = nullptr;
   Scarcity scarcity = Scarcity::none;
-  Vetting failure_of{};  ///< Its answers follow from `gpu`, so comparisons leave it out.
+  /// The first-use check of a kernel. It depends only on `gpu`, so comparisons leave it out.
+  Vetting failure_of{};
 
-  /// Whether the host reads lists of matrices, and takes those matrices as it takes any others.
+  /// Whether the call runs on the CPU, which can read lists of matrices itself and treat each as an
+  /// ordinary product.
   [[nodiscard]] bool is_the_host() const {
     return target.running_backend() == cpu_name || target.running_backend() == systolic_name;
   }

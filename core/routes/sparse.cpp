@@ -21,7 +21,7 @@ Format dense(Format format) {
   return format;
 }
 
-/// A or B, with K along its rows.
+/// A or B, as rows x K.
 struct SparseSide {
   char role;
   Operand stored;
@@ -60,7 +60,7 @@ Compressed side_for_a_kernel(const Problem& problem, const Options& options) {
   return a && !(b && runs_down_columns(problem.d)) ? Compressed::a : Compressed::b;
 }
 
-/// The operands of a problem as one choice of `Compressed` has them.
+/// A problem's operands, and the copies that they need, for one choice of `Compressed`.
 class SparseOperands {
  public:
   SparseOperands(const Problem& problem, const std::array<Format, 2>& used, Compressed compressed)
@@ -79,7 +79,7 @@ class SparseOperands {
     return problem;
   }
 
-  /// The options for the product that is left. That has nothing to prune, but may still round.
+  /// The options for the inner product, which has nothing left to prune but may still round.
   [[nodiscard]] Options inner_options(const Options& options) const {
     Options inner = with_less_workspace(options, bytes(), "the copies of the sparse operands");
     inner.a_format = dense(sides_[0].used);
@@ -88,7 +88,7 @@ class SparseOperands {
     return inner;
   }
 
-  /// To the choice of a kernel, a compressed operand is its kept values and their positions.
+  /// In a request, a compressed operand appears as its kept values and their positions.
   [[nodiscard]] Request request(const Site& site, const Problem& problem,
                                 const Options& options) const {
     Problem halved = fed_to(problem);
@@ -152,12 +152,13 @@ class SparseOperands {
   std::size_t bytes_ = 0;
 };
 
-/// How a call is taken, apart from the route of the product that is left.
+/// Everything about a sparse call's plan except the route of its inner product.
 struct SparseWay {
   SparseOperands operands;
   Compressed compressed;
   double copying_seconds;
-  /// What a sparse kernel would have been asked, with the time of its copies, if none was chosen.
+  /// If no sparse kernel was chosen, the request that one would have had and the time of its
+  /// copies. The plan uses this to mention a locked kernel.
   std::optional<std::pair<Request, double>> passed_over{};
 
   [[nodiscard]] Summary with(Summary product) const {
@@ -228,7 +229,7 @@ RoutePtr plan_sparse(const Site& site, const Call& form, const Options& options)
   };
 
   const KernelDescriptor* const named = find_kernel(options.kernel);
-  // Stored block scales count the dense terms, so they do not fit the kept values.
+  // Stored block scales are indexed by dense terms, so they do not match the kept values.
   const bool has_blocks = has_block_scales(problem.a.format) || has_block_scales(problem.b.format);
   if ((named == nullptr || named->is(KernelKind::sparse)) && !has_blocks && fits(compressed)) {
     const Request request = compressed.operands.request(site, problem, options);

@@ -1,5 +1,5 @@
 // Products with 2:4 operands. One of them goes to a sparse kernel where that is faster, and any
-// other becomes a dense copy.
+// other is expanded to a dense copy.
 #pragma once
 
 #include "core/routes/route.hpp"

@@ -12,7 +12,7 @@ namespace polygemm::core {
 
 enum class Symmetry : std::uint8_t { none, symmetric, hermitian };
 
-/// Of alpha A B, where A and B are judged in these formats. Beta then keeps that of C too.
+/// The symmetry of alpha A B, where A and B are used in these formats. D has it too if C does.
 Symmetry symmetry_of(const Problem& problem, const Format& a_used, const Format& b_used);
 
 /// Whether the route may round an element and its mirror image differently.
@@ -21,7 +21,7 @@ bool may_break_symmetry(const Request& request, const KernelRoute& route);
 /// Make one before the product, and call `finish` after it.
 class Mirroring {
  public:
-  /// If beta is not zero, D is mirrored only where C was symmetric, and `word` is where the backend
+  /// If beta is not zero, D is mirrored only if C was symmetric, and `word` is where the backend
   /// keeps that answer. Without a word, such a D stays as the product leaves it.
   Mirroring(const Placement& placement, const Problem& problem, Symmetry symmetry,
             std::uint64_t* word);

@@ -6,7 +6,7 @@
 namespace polygemm::core {
 
 RoutePtr plan_call(const Site& site, const Call& form, const Options& options) {
-  // An offload multiplies blocks, and tunes those.
+  // An offload multiplies blocks, so it looks up the tuning for those and not for the whole call.
   return site.is_offloaded ? plan_grouped(site, form, options)
                            : plan_tuned(site, form, options, plan_grouped);
 }

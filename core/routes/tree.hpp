@@ -1,4 +1,4 @@
-// The root of a tree of routes.
+// Plans a whole call as a tree of routes, and turns such a tree into a public `Plan`.
 #pragma once
 
 #include "core/routes/route.hpp"

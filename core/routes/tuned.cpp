@@ -45,7 +45,8 @@ const std::string* tuned_kernel(const Site& site, const Call& form, const Option
   return row == tuning.end() ? nullptr : &row->second;
 }
 
-/// Only adds to the plan that the tuning file was followed, or why it was not.
+/// Runs its child unchanged, and adds to the plan that the tuning file was followed, or why it was
+/// not.
 class Tuned final : public Route {
  public:
   Tuned(RoutePtr route, std::optional<std::string> warning)
@@ -80,7 +81,7 @@ RoutePtr plan_tuned(const Site& site, const Call& form, const Options& options, 
     Options tuned = options;
     tuned.kernel = *kernel;
     RoutePtr route = planner(site, form, tuned);
-    // A kernel that the caller names is not vetted, but the caller did not name this one.
+    // A named kernel skips the first-use check, but the caller did not name this one, so check it.
     failure = site.failure_of(*route->summary().kernel);
     if (failure.empty()) return std::make_shared<Tuned>(std::move(route), std::nullopt);
   } catch (const Error& error) {

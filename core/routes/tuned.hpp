@@ -5,8 +5,8 @@
 
 namespace polygemm::core {
 
-/// Asks `planner` for the file's kernel if that has one for this device and call, and otherwise, or
-/// if that kernel is refused, for its own choice.
+/// If the file has a kernel for this device and call, asks `planner` for that kernel. If it has
+/// none, or the kernel is refused, `planner` chooses freely.
 RoutePtr plan_tuned(const Site& site, const Call& form, const Options& options, Planner planner);
 
 }  // namespace polygemm::core

@@ -40,13 +40,13 @@ LoadedModule open_module(const GpuModule& module) {
   try {
     return {reinterpret_cast<ModuleEntry>(entry)(), {}};
   } catch (const Error& error) {
-    // That may pass, and what is returned is final.
+    // A lack of memory may be temporary, whereas a returned failure is kept for good.
     if (error.code() == ErrorCode::memory) throw;
     return {nullptr, error.what()};
   }
 }
 
-/// Before the program can leave the folder from which the library was found.
+/// Resolves the library's folder at load time, before the program can change its working directory.
 [[gnu::constructor]] void note_library_folder() { library_folder(); }
 
 struct Slot {
@@ -77,8 +77,9 @@ const LoadedModule& load(const GpuModule& module) {
 bool driver_is_loaded(const GpuModule& module) {
   Slot& slot = slot_of(module);
   if (slot.has_driver) return true;
-  // Asking takes the dynamic linker's lock, and far longer than a small product. An answer stays
-  // good for a tick of this clock, since no driver starts and allocates within a few milliseconds.
+  // Asking takes the dynamic linker's lock, and far longer than a small product. A negative answer
+  // is kept for one tick of this clock, since no driver starts and allocates within a few
+  // milliseconds.
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
   const std::int64_t tick = std::int64_t{now.tv_sec} * 1'000'000'000 + now.tv_nsec;

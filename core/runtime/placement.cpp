@@ -62,7 +62,7 @@ void require_named_target(const Target& actual, const Options& options) {
       "; the backend systolic rounds as another device does, and a plan can be made for any");
 }
 
-/// The one that is named, else the named kernel's, else the module's own.
+/// The target that is named, else the named kernel's, else the module's default.
 Target emulated_target(const GpuModule& module, const Options& options) {
   const Target& usual = find_target(module.emulated_target);
   const KernelDescriptor* kernel = find_kernel(options.kernel);
@@ -84,7 +84,7 @@ void require_blas_for(const KernelDescriptor* kernel) {
               text("kernel ", kernel->name, " needs a BLAS, but ", cpu_backend().absence()));
 }
 
-/// The one that is named, else the named kernel's, else the host.
+/// The target that is named, else the named kernel's, else the host.
 Target systolic_target(const Options& options) {
   const KernelDescriptor* kernel = find_kernel(options.kernel);
   require_blas_for(kernel);
@@ -116,7 +116,7 @@ Target cpu_target(const Options& options) {
   return systolic_target({});
 }
 
-/// The kernel reports a bad address as an error, where reading it here would be a crash.
+/// The operating system reports a bad address as an error, where reading it here would crash.
 bool host_can_read(const void* data) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return false;

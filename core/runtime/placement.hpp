@@ -11,8 +11,8 @@
 
 namespace polygemm::core {
 
-/// Has this thread work in a queue's context for as long as it lives, and then in the caller's
-/// again.
+/// Makes a queue's context current on this thread for as long as it lives, and then restores the
+/// caller's.
 class ContextScope {
  public:
   ContextScope(const GpuBackend& gpu, const Queue& queue)
@@ -29,7 +29,8 @@ class ContextScope {
   Context own_;
 };
 
-/// On a GPU, it keeps the call's context current for as long as it lives.
+/// The backend, device and queue of one call. On a GPU, it keeps the call's context current for as
+/// long as it lives.
 class Placement {
  public:
   Placement(const Queue& queue, const Options& options);
@@ -45,7 +46,7 @@ class Placement {
 
   /// Null on the host, and in an emulator.
   [[nodiscard]] const GpuBackend* gpu() const { return gpu_; }
-  /// The GPU through which a host queue's matrices are staged, or null.
+  /// The GPU to which a host queue's call is offloaded, or null.
   [[nodiscard]] const GpuBackend* offload_gpu() const { return is_offloaded_ ? gpu_ : nullptr; }
   [[nodiscard]] Context context() const { return scope_ ? scope_->context() : Context{}; }
 
@@ -66,8 +67,8 @@ class Placement {
 /// The target that `options` names for planning, which need not be present.
 Target named_target(const Options& options);
 
-/// The pool had too little. Every route draws all its memory before it writes D, so after this
-/// error another may be tried. That is not so after the runtime's other failures to find memory.
+/// The pool had too little. Every route allocates all its memory before it writes D, so after this
+/// error another may be tried. That is not so after the runtime's other out-of-memory errors.
 class NoWorkspace : public Error {
  public:
   explicit NoWorkspace(const Error& cause) : Error(cause) {}

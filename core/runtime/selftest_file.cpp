@@ -23,7 +23,7 @@ std::string selftest_path() {
 }
 
 std::string build_of(std::string_view backend) {
-  // Another toolkit changes the module's size. Reading all of it would slow every start.
+  // Another toolkit changes the module's size. Hashing all of it would slow every start.
   std::error_code absent;
   const std::uintmax_t bytes = std::filesystem::file_size(module_path(backend), absent);
   return text(version(), '+', std::to_string(absent ? 0 : bytes));

@@ -13,7 +13,7 @@ struct SelftestPass {
   std::string kernel;
   std::string build;
   std::string target;
-  std::string device;  ///< Its model.
+  std::string device;  ///< The device's model name.
 
   // NOLINTNEXTLINE(modernize-use-nullptr): the comparison with zero is the compiler's own.
   friend auto operator<=>(const SelftestPass&, const SelftestPass&) = default;
@@ -21,13 +21,13 @@ struct SelftestPass {
 
 using SelftestPasses = std::set<SelftestPass>;
 
-/// That of `POLYGEMM_SELFTEST`, or else one in the user's cache. Empty for no record.
+/// The path in `POLYGEMM_SELFTEST`, or else one in the user's cache. Empty for no record.
 std::string selftest_path();
 
-/// Tells this build's kernels for a backend from those of another, whose passes do not count.
+/// Identifies this build of a backend's kernels. Passes recorded for another build do not count.
 std::string build_of(std::string_view backend);
 
-/// A file that does not exist has none. Throws, with the cause, for one that is not whole.
+/// A missing file has no passes. Throws, with the cause, for one that is damaged.
 SelftestPasses read_passes(const std::string& path);
 std::string spell_passes(const SelftestPasses& passes);
 

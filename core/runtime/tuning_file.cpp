@@ -15,7 +15,7 @@ constexpr std::size_t key_columns = 9;
 constexpr std::size_t first_format_column = 4;
 constexpr std::size_t format_columns = 3;
 
-/// A format, or two with a > between them, under the names that a call's key has.
+/// Rewrites a format, or two with a > between them, in the canonical names that `tuning_key` uses.
 std::string respelled(std::string_view formats) {
   const std::size_t arrow = formats.find('>');
   try {

@@ -1,4 +1,5 @@
-// One kernel's answer to a request.
+// A candidate says how one kernel would compute a request: how each operand reaches it, how K is
+// split, the workspace that this takes, and the resulting error bound and time.
 #pragma once
 
 #include <array>
@@ -17,7 +18,7 @@
 
 namespace polygemm::core {
 
-/// A matrix in the workspace. Its pointer is null, and it is empty if the route has no use for it.
+/// A matrix at an offset in the workspace. Its pointer is null, and it is empty if unused.
 struct Region {
   Matrix matrix;
   std::size_t offset_bytes = 0;
@@ -36,8 +37,9 @@ struct Folding {
   bool is_guarded = false;  ///< Exact only for E8M0 exponents between the two below.
   int least_exponent = 0;
   int most_exponent = 0;
-  bool leaves_row_scales = false;  ///< The exponents count from each row's own scale.
-  bool rounds = false;             ///< To the kernel's element.
+  /// The exponents are relative to a scale per row, which the epilogue applies.
+  bool leaves_row_scales = false;
+  bool rounds = false;  ///< The folded numbers are rounded to the kernel's element.
 };
 
 struct OperandFeed {
@@ -46,16 +48,16 @@ struct OperandFeed {
   bool widened = false;   ///< The kernel's element is wider than the operand's.
   Recoding recoding = Recoding::none;
   std::optional<Folding> folding{};
-  bool feeds_scales = false;          ///< The kernel takes block scales on this side.
-  bool rounds_on_read = false;        ///< The kernel converts the operand, in place of a pack.
-  double flushed_below = 0;           ///< Smaller elements may lose some or all of their value.
-  double least_kept = 0;              ///< A smaller number, except zero, calls for the fallback.
+  bool feeds_scales = false;    ///< The kernel takes block scales on this side.
+  bool rounds_on_read = false;  ///< The kernel converts the operand, in place of a pack.
+  double flushed_below = 0;     ///< Smaller elements may lose some or all of their value.
+  double least_kept = 0;        ///< A smaller nonzero number sends the product to the fallback.
   std::array<Region, 3> quantized{};  ///< Values, scales and tensor scale.
   Region packed;
-  Region positions;     ///< Aligned for the kernel.
-  Region row_scales;    ///< That the pack finds.
-  Region block_scales;  ///< Laid out for the kernel.
-  Block kernel_block;   ///< What each of those covers.
+  Region positions;     ///< A copy of the 2:4 positions, aligned for the kernel.
+  Region row_scales;    ///< Scales per row or tensor that are found while packing.
+  Region block_scales;  ///< A copy of the block scales in the kernel's layout.
+  Block kernel_block;   ///< The block that each scale of that copy covers.
 
   [[nodiscard]] bool is_guarded() const { return folding && folding->is_guarded; }
 };
@@ -76,13 +78,13 @@ struct Candidate {
   OperandFeed b;
   /// Kernels write along rows, so a column-major D is computed as the transpose, from B and A.
   bool swapped = false;
-  /// K is taken in slices of `split_depth` whose sums are combined, where that is faster or keeps
-  /// integers from wrapping.
+  /// K is taken in `splits` splits of `split_depth` terms, whose partial sums are added afterwards.
+  /// That is done where it is faster, or keeps integer sums from wrapping.
   std::int64_t slices = 1;
   std::int64_t split_depth = 0;
   Region sums;
   bool may_wrap = false;
-  /// The word of the predicates that pass unsuitable data on, to a fallback and at last to a plain
+  /// The word of the predicates that send unsuitable data to a fallback, and finally to a plain
   /// loop in double.
   Region guard;
   std::size_t workspace_bytes = 0;
@@ -90,7 +92,7 @@ struct Candidate {
   Cost cost;
 };
 
-/// Of the accumulators of so many splits of K, with no pointer.
+/// The layout of the partial sums of `splits` splits of K, with no pointer.
 inline Matrix sums_layout(const Request& request, const Candidate& candidate, std::int64_t slices) {
   const Element element = candidate.arithmetic.accumulator;
   const std::int64_t rows = candidate.swapped ? request.n() : request.m();

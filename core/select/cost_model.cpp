@@ -63,7 +63,7 @@ struct Reading {
   double bytes;
   double bytes_per_element;
   double straddling;     ///< The slowdown of its loads, where rows do not start on cache lines.
-  double step_slowdown;  ///< That of the main loop, where it must gather the elements.
+  double step_slowdown;  ///< The slowdown of the main loop, where it must gather the elements.
 };
 
 /// A 2:4 operand has half of its values, and their positions.
@@ -103,7 +103,7 @@ Reading reading_of(const Costs& costs, const OperandRequest& operand, const Oper
           has_aligned_rows(read, chunk_bytes) ? 1 : feed.gathering_slowdown};
 }
 
-/// The same for a dense panel, whatever its real address and strides.
+/// Like `reading_of`, as if the operand were dense, whatever its real address and strides.
 Reading dense_reading_of(const Costs& costs, const OperandRequest& operand,
                          const OperandFeed& candidate, const Feed& feed, int tile_rows) {
   ConstMatrix read = operand.panel;
@@ -181,7 +181,8 @@ class Multiply {
     effort.launches += static_cast<int>(launches);
     if (count > 1) add_reduction(rates_, sums, slices, effort);
 
-    // Among routes that the host limits, this still favours the one that the device ends first.
+    // Among candidates that the host's launches limit, this still favours the fastest on the
+    // device.
     const auto [shorter, longer] =
         std::minmax({effort.seconds, host_seconds(effort.launches, packs)});
     Cost cost{.seconds = longer + costs_.host_exposed_share * shorter,
@@ -250,7 +251,7 @@ class Multiply {
               overheads_.tile_latency_cycles + end_cycles) /
              rates_.cycles_per_second;
     }
-    // A block that is made to share a processor leaves gaps between its own products too.
+    // A block that shares a processor also leaves gaps between its own matrix instructions.
     const double waiting_cycles = std::ceil(waves / tile_.per_processor) *
                                   (steps * std::max(overheads_.step_latency_cycles,
                                                     costs_.block_least_wait_share * step_cycles) +
@@ -295,7 +296,8 @@ class Multiply {
       return rates_.memory_bytes_per_second;
     // Few blocks cannot keep enough loads in flight.
     const double readers = std::max(tiles(1) * (kernel_.has(Extension::split_k) ? slices : 1), 1.0);
-    // Rows a large power of two apart, all read at one place along K, crowd some of its channels.
+    // Rows that are a large power of two apart, all read at the same k, conflict on memory
+    // channels.
     constexpr std::int64_t crowding_bits = 8 << 16;
     const std::int64_t row_bits = request_.k() * size_bits(candidate_.a.native.element);
     const double crowding = row_bits % crowding_bits == 0
@@ -368,7 +370,7 @@ Cost predict_cost(const Request& request, const Candidate& candidate) {
   Effort effort;
   add_packing(rates, request.a, candidate.a, effort);
   add_packing(rates, request.b, candidate.b, effort);
-  // Numbers that are folded are checked on the way.
+  // Folding checks the numbers as it goes, so it needs no separate range check.
   const auto checked_bytes = [](const OperandRequest& operand, const OperandFeed& side) {
     return side.least_kept > 0 && !side.folding ? bytes_of(operand.panel) : 0;
   };
@@ -397,7 +399,7 @@ std::int64_t fastest_split_depth(const Request& request, const Candidate& candid
   double least_seconds = multiply.cost(best, {}).seconds / gain_worth_workspace;
   // The splits that are tried fill the device with this many waves of tiles.
   for (const double each : {0.25, 0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 16.0, 32.0, 48.0}) {
-    // So the sums never exceed three times those that the processors hold at once.
+    // This limits the partial sums to three times what the processors hold at once.
     if (each > 3 * tile.per_processor) break;
     const auto slices = static_cast<std::int64_t>(each * multiply.slots() / multiply.tiles());
     if (slices < 2) continue;

@@ -10,7 +10,7 @@
 
 namespace polygemm::core {
 
-/// What a route must gain to be worth more workspace. A prediction is no finer than this.
+/// The speed-up that justifies more workspace. Predictions are no more precise than this.
 inline constexpr double gain_worth_workspace = 1.03;
 
 /// The bytes of its elements, without any gaps between rows.
@@ -24,8 +24,8 @@ Format multiplied_format(const Candidate& candidate);
 
 Cost predict_cost(const Request& request, const Candidate& candidate);
 
-/// The depth of the slices of K that are predicted to be fastest, among those whose sums fit
-/// `most_bytes`. It depends on no address or stride, as it decides the bits of the result.
+/// The depth of each split of K that is predicted to be fastest, among those whose partial sums fit
+/// `most_bytes`. It depends on no address or stride, because it decides the bits of the result.
 std::int64_t fastest_split_depth(const Request& request, const Candidate& candidate,
                                  double most_bytes);
 

@@ -10,11 +10,11 @@ namespace {
 
 using Rule = Arithmetic::Rule;
 
-/// Of `blocks` blocks in a row.
+/// The error of accumulating `blocks` blocks of aligned terms, one after another.
 double alignment_error(const Arithmetic& arithmetic, std::int64_t blocks) {
   const double u = unit_roundoff(arithmetic.accumulator);
   const double cut = std::ldexp(1.0, -arithmetic.trusted_bits());
-  // A block cuts its terms and the running sum at the alignment, then cuts its result.
+  // A block truncates each term and the running sum when it aligns them, and then its result.
   const double per_block = (arithmetic.block_terms + 1) * cut + std::max(cut, 2 * u);
   if (arithmetic.cuts_the_sum()) return per_block * static_cast<double>(blocks);
   const double between_halves = arithmetic.rule == Rule::widened_halves ? 2 * u : 0;
@@ -44,7 +44,7 @@ double summation_error(const Arithmetic& arithmetic, const Sequence& sequence, s
   if (!arithmetic.aligns()) return repeated(u, k);
   const bool promotes = sequence.promote_terms > 0;
   const std::int64_t run = promotes ? std::min<std::int64_t>(k, sequence.promote_terms) : k;
-  // An order of its own may scatter the last terms over all the blocks of a tile.
+  // A kernel that reorders terms may scatter the last few over all the blocks of a tile.
   const std::int64_t spread = round_up(run, std::max<std::int64_t>(std::ssize(sequence.order), 1));
   const std::int64_t additions =
       (promotes ? ceil_div(k, sequence.promote_terms) : 0) + sequence.splits - 1;
@@ -76,7 +76,8 @@ ErrorBound error_bound(const Request& request, const Candidate& candidate) {
   }
   const bool scales_promotions = candidate.kernel->scales.encoding == ScaleEncoding::f32;
   if (scales_promotions) relative = compound(relative, unit_roundoff(Element::f32));
-  // Below `fast`, no sum is small enough to be flushed, unless it starts from such a C.
+  // At stricter levels than `fast`, a range check keeps sums too large to be flushed, unless they
+  // start from a tiny C.
   const bool may_flush = request.accuracy == fast || sequence.starts_from_c ||
                          request.packing == Request::Packing::own_element;
   const int lowered_bits = sequence.lowered_bits +

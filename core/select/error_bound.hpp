@@ -13,20 +13,21 @@ double compound(double first, double second);
 /// (1 + u)^count - 1.
 double repeated(double u, std::int64_t count);
 
-/// Of `k` terms, relative to the sum of their magnitudes.
+/// The error of summing `k` terms, relative to the sum of their magnitudes.
 double summation_error(const Arithmetic& arithmetic, const Sequence& sequence, std::int64_t k);
 
-/// The bound of a result whose sums have that error. `Element::f64` as the `precision` tells of an
-/// epilogue that works in double for any output.
+/// The bound after the epilogue, for sums with the relative error `sums_error`. `precision` is that
+/// of the epilogue, and is f64 for one that works in double for any output.
 ErrorBound finished_bound(double sums_error, Element output, Element precision = Element::f32);
 
 ErrorBound error_bound(const Request& request, const Candidate& candidate);
 
-/// From that of a product in `sums`, for the result in `output`. Its magnitudes include the biases.
+/// Extends the bound of a product in `sums` through the post-ops, to a result in `output`. The
+/// magnitudes that the new bound is relative to include the biases.
 ErrorBound bound_after_epilogue(ErrorBound bound, Activation activation, Element sums,
                                 Element output);
 
-/// Makes `bound` hold for another route too.
+/// Loosens `bound` so that it also covers `other`.
 void widen(ErrorBound& bound, const ErrorBound& other);
 
 }  // namespace polygemm::core

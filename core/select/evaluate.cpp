@@ -101,7 +101,8 @@ std::optional<Obstacle> choose_summation(const Request& request, Candidate& cand
   return std::nullopt;
 }
 
-/// Only `fast` may lose small numbers. An emulation's own guard and bound allow for its kernel.
+/// Only `fast` may flush small numbers. An emulation covers its kernel by its own range check and
+/// bound.
 std::optional<Obstacle> keep_small_numbers(const Request& request, Candidate& candidate) {
   using Packing = Request::Packing;
   if (request.accuracy.level == Level::fast || request.packing == Packing::own_element ||
@@ -164,7 +165,7 @@ std::optional<Obstacle> check_sparsity(const Request& request, const KernelDescr
   return std::nullopt;
 }
 
-/// Kernels differ in which operand must be their first side.
+/// Whether the kernel takes B as its first operand, and so computes the transpose of D.
 bool swaps(const Request& request, const KernelDescriptor& kernel) {
   if (kernel.is(KernelKind::sparse)) return request.b.positions.has_value();
   if (!kernel.is(KernelKind::weight_only)) return request.output_runs_down_columns;
@@ -183,10 +184,10 @@ bool is_locked(const Request& request, const KernelDescriptor& kernel) {
 }
 
 Accuracy strictest_accuracy(const KernelDescriptor& kernel) {
-  // Only a long sum has a bound that leaves room for the splitting.
+  // The error of splitting into two parts fits the standard bound only for a long K.
   if (kernel.is(KernelKind::two_part)) return fast;
   const Arithmetic& arithmetic = kernel.arithmetic;
-  // A guard turns away what would be flushed, but cannot read a list of matrices.
+  // A range check catches numbers that would be flushed, but cannot read lists of matrices.
   if (arithmetic.flushes()) return kernel.is(KernelKind::grouped) ? fast : standard;
   if (!arithmetic.aligns()) return pedantic;
   const int promote_terms = kernel.sequence.promote_terms;
@@ -206,7 +207,7 @@ bool is_a_candidate(const Request& request, const KernelDescriptor& kernel) {
   if (kernel.is(KernelKind::shallow) &&
       request.k() > std::int64_t{most_shallow_tiles} * kernel.tile.k)
     return false;
-  // A kernel for lists is slower than the others wherever they serve.
+  // A grouped kernel is slower than a dense one on any product that both can take.
   return kernel.is(KernelKind::grouped) == request.is_listed &&
          kernel.is(KernelKind::sparse) == request.is_sparse();
 }

@@ -25,10 +25,10 @@ bool is_locked(const Request& request, const KernelDescriptor& kernel);
 /// The strictest of `pedantic`, `standard` and `fast` that the kernel's sums meet.
 Accuracy strictest_accuracy(const KernelDescriptor& kernel);
 
-/// Whether the kernel is worth a route. A plan gives no reason for the others.
+/// Whether the kernel is worth evaluating. A plan does not list the others as refused.
 bool is_a_candidate(const Request& request, const KernelDescriptor& kernel);
 
-/// Fills in `candidate` for its kernel.
+/// Fills in `candidate`, whose kernel is set, or returns why that kernel cannot serve.
 std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate);
 
 }  // namespace polygemm::core

@@ -15,7 +15,7 @@ bool has_outer_scales(const Format& format) {
   return format.tensor_scale || (format.scaled() && !has_block_scales(format));
 }
 
-/// A pack that leaves a scale for each row brings the others into a narrow range.
+/// A pack that leaves a scale per row has already brought the block scales into a narrow range.
 bool sums_carry_wide_scales(const Format& format, const OperandFeed& side) {
   return has_block_scales(format) && spans_f32(format.scale) &&
          !(side.folding && side.folding->leaves_row_scales);
@@ -48,7 +48,7 @@ void guard_small_numbers(const KernelDescriptor& kernel, Element element, Operan
 
 ScaleWindows scale_windows(const Request& request, const Candidate& candidate) {
   const KernelDescriptor& kernel = *candidate.kernel;
-  // A kernel that decodes looks at the scales itself.
+  // A decoding kernel checks the scales itself.
   if (kernel.is(KernelKind::decoding) || candidate.arithmetic.accumulator != Element::f32)
     return {};
   const Format& a = request.a.used;

@@ -1,4 +1,5 @@
-// What a route checks of its operands on the device, apart from what its packs notice as they fold.
+// Decides which range checks a candidate runs on its operands, beyond those that its packs make
+// while folding scales.
 #pragma once
 
 #include <array>
@@ -9,14 +10,15 @@
 
 namespace polygemm::core {
 
-/// Whether the kernel could flush a number of this route, which then needs a fallback that cannot.
+/// Whether the kernel could flush one of the operands' numbers. The candidate then needs a fallback
+/// that cannot.
 bool guards_small_numbers(const Candidate& candidate);
 
-/// Sets `least_kept`, or narrows the folding, so that the guard turns away all that the kernel
-/// could flush of this operand, of its products and of their sums.
+/// Sets `least_kept`, or narrows the folding's window, so that the range check rejects every number
+/// of this operand that the kernel could flush, alone or in a product or sum.
 void guard_small_numbers(const KernelDescriptor& kernel, Element element, OperandFeed& side);
 
-/// The windows that the block scales of A and of B must keep, where the route needs any.
+/// The ranges within which the block scales of A and of B must lie, where the candidate needs any.
 using ScaleWindows = std::array<std::optional<ScaleWindow>, 2>;
 ScaleWindows scale_windows(const Request& request, const Candidate& candidate);
 
@@ -24,7 +26,7 @@ inline bool guards_scales(const Request& request, const Candidate& candidate) {
   return scale_windows(request, candidate) != ScaleWindows{};
 }
 
-/// Whether some scales are beyond the route, and go to the plain loop in double.
+/// Whether some scales are out of the candidate's range, and would go to the plain loop in double.
 bool has_last_resort(const Request& request, const Candidate& candidate);
 
 }  // namespace polygemm::core

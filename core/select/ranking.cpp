@@ -27,8 +27,8 @@ std::vector<Candidate> sorted_candidates(const Request& request, Refusals& refus
       candidates.push_back(candidate);
     }
   }
-  // Widening costs workspace, so it serves only what no kernel takes as it is, unless a tolerance
-  // asks for the cheapest route.
+  // Widening costs workspace, so it ranks after every kernel that takes the operands as they are,
+  // unless a tolerance asks for the cheapest route.
   const bool avoids_widening = request.accuracy.level != Accuracy::Level::tolerance;
   // The CPU's model of a GPU's rounding must give the same bits for every shape. So it ignores
   // time, and takes the first kernel of its table, which lists narrow elements before wide ones.

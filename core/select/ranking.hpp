@@ -10,19 +10,20 @@
 
 namespace polygemm::core {
 
-/// Says what a kernel got wrong on the device, or nothing if it may be chosen.
+/// Returns what a kernel got wrong on the device, or an empty string if it may be chosen.
 using Vetting = std::function<std::string(const KernelDescriptor&)>;
 
 /// Why other kernels were not chosen.
 struct Refusals {
   std::vector<Refusal> all;
-  std::vector<Refusal> withdrawn;  ///< Those that would have been chosen, had they passed vetting.
-  std::vector<Refusal> closest;    ///< The most useful reasons to give if nothing is chosen.
+  /// Kernels that would have been chosen, had they passed their first-use check.
+  std::vector<Refusal> withdrawn;
+  std::vector<Refusal> closest;  ///< The most useful reasons to give if nothing is chosen.
 };
 
 struct Ranking {
   std::optional<Candidate> best;
-  std::optional<Candidate> fallback;  ///< For data that the guard of the best turns away.
+  std::optional<Candidate> fallback;  ///< For data that fails the range check of `best`.
   Refusals refusals;
 };
 

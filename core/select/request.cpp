@@ -33,7 +33,8 @@ Emulation default_emulation() {
   return from_environment<parse_emulation>("POLYGEMM_EMULATION").value_or(Emulation::automatic);
 }
 
-/// Whoever asks for a GPU's rounding, and for nothing more, wants its bare FP8 instruction too.
+/// A caller who asks the CPU for a GPU's rounding, and names no accuracy, gets that GPU's plain FP8
+/// instruction without promotion.
 Accuracy default_accuracy(const Target& target, const Format& a, const Format& b) {
   if (const auto accuracy = from_environment<parse_accuracy>("POLYGEMM_ACCURACY")) return *accuracy;
   const auto is_narrow = [](const Format& format) {
@@ -51,8 +52,8 @@ OperandRequest operand_request(const Operand& operand, const Format& used, const
   };
   const ConstMatrix panel = outline(operand.values);
   if (is_embedded) return {panel, {}, operand.format, used, {}, operand.is_conjugated};
-  // A guard's plain loop needs both operands in the formats that they are judged in, and a pack
-  // cannot round to one packed element on the way to another.
+  // The last resort in double needs both operands in the formats that the product uses, and a pack
+  // cannot round to one sub-byte element on the way to another. Both cases are quantised first.
   if (used == operand.format || (is_a_pack(operand.format, used, rounding) && !may_be_guarded &&
                                  size_bytes(used.element) > 0)) {
     return {panel, has_block_scales(used) ? outline(operand.scales) : ConstMatrix{}, operand.format,

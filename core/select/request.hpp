@@ -15,13 +15,13 @@
 namespace polygemm::core {
 
 struct OperandRequest {
-  /// These two are what the kernel's packs read: the caller's, or else `quantized`. Their pointers
-  /// are cut down to the bits that show their alignment.
+  /// These two are what the kernel's packs read: the caller's matrices, or their quantised copies.
+  /// Their pointers keep only the low bits that show their alignment.
   ConstMatrix panel;  ///< Rows x K.
   ConstMatrix scales;
   Format stored;
   Format used;
-  /// The caller's panel and format, if a pack cannot convert them and they are quantised first.
+  /// The caller's matrix and format, if a pack cannot convert them and they are quantised first.
   std::optional<std::pair<ConstMatrix, Format>> original{};
   bool is_conjugated = false;
   /// If set, the operand goes to a sparse kernel, and all of the above is of its kept values.
@@ -34,7 +34,7 @@ using KernelNames = std::set<std::string>;
 
 /// One product of dense operands, as far as the choice of a kernel may depend on it.
 struct Request {
-  /// For the product of a scheme's panels, which the kernel must read as they are.
+  /// Set for the inner product of an emulation, whose packs the kernel must read as they are.
   enum class Packing : std::uint8_t {
     none,
     any_element,  ///< They will be packed in the element that the kernel takes.
@@ -53,13 +53,18 @@ struct Request {
   Target target;
   std::string kernel;
   Rounding rounding{};
-  bool is_fallback = false;  ///< For what the guard of a faster route turned away.
+  /// The request is for data that failed a faster candidate's range check.
+  bool is_fallback = false;
   Emulation emulation = Emulation::automatic;
   Packing packing = Packing::none;
-  bool finishes_apart = false;    ///< No real epilogue can apply its complex factors, or its C.
-  std::int64_t slices = 0;        ///< Of K, if they were named with the kernel.
-  bool is_listed = false;         ///< Only the device knows where the matrices lie.
-  bool is_alpha_near_one = true;  ///< Otherwise it may bring back a sum that FP32 does not hold.
+  /// A kernel's real epilogue cannot apply its complex alpha and beta, or read its C.
+  bool finishes_apart = false;
+  /// The number of splits of K, if it was given with the kernel's name.
+  std::int64_t slices = 0;
+  /// A grouped GEMM or pointer batch, whose matrices only the device can locate.
+  bool is_listed = false;
+  /// Otherwise alpha may bring a sum outside FP32's range back into it.
+  bool is_alpha_near_one = true;
   const KernelNames* unlocked = nullptr;  ///< The `compiled` kernels that may be chosen.
 
   [[nodiscard]] std::int64_t m() const { return a.panel.rows; }
@@ -69,7 +74,8 @@ struct Request {
   [[nodiscard]] bool names_an_emulation() const {
     return emulation == Emulation::parts || emulation == Emulation::residues;
   }
-  /// Which side comes first would decide the order of a complex sum's terms.
+  /// Whether an emulation computes the transpose of D. A reproducible complex product never does,
+  /// because swapping the operands would change the order of each sum's terms.
   [[nodiscard]] bool swaps_panels() const {
     return output_runs_down_columns && !(is_complex(output) && accuracy == reproducible);
   }
@@ -84,7 +90,7 @@ Emulation emulation_of(const Options& options);
 /// The environment supplies what `options` leave open.
 Request request_of(const Problem& problem, const Options& options, const Target& target);
 
-/// Takes a kernel's name, which "/" and a count of splits of K may follow, or nothing.
+/// Sets the request's kernel from "NAME" or "NAME/SPLITS". An empty spelling names none.
 void name_kernel(const std::string& spelling, Request& request);
 
 /// Whether rounding the operand on its way into the product could lose a NaN or an infinity.

@@ -9,16 +9,17 @@
 
 namespace polygemm::core {
 
-/// These never change while the process lives, so neither do its results.
+/// The kernels that selftest has passed on the device. The record is read once, so that results do
+/// not change while the process lives.
 const KernelNames* unlocked_on(const Placement& placement);
-/// For a device that is not present: what passed on any of that target.
+/// The same for a device that is not present: the kernels that passed on any device of that target.
 const KernelNames* unlocked_for(const Target& target);
 const KernelNames* all_unlocked();
 
 /// The request as it would be after a selftest, if that could differ.
 std::optional<Request> with_all_unlocked(Request request);
 
-/// Warns if the request cannot have `kernel`, which would run at `speed` times that of the plan.
+/// If `kernel` is locked, adds a warning that it would run at `speed` times the plan's speed.
 void mention_locked(const Request& request, const KernelDescriptor& kernel, double speed,
                     Plan& plan);
 

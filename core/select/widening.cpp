@@ -20,12 +20,12 @@ bool holds_exactly(Element wide, Element narrow) {
   if (is_integer(wide)) return is_integer(narrow) && w.encoding != detail::Encoding::sign;
   if (is_integer(narrow)) return n.storage_bits <= w.fraction_bits + 1;
   if (n.encoding == detail::Encoding::ieee && w.encoding != detail::Encoding::ieee)
-    return false;  // No infinity.
+    return false;  // `wide` has no infinity.
   // Comparing biases keeps normal numbers normal, which the error bound relies on.
   return w.fraction_bits >= n.fraction_bits && w.bias >= n.bias;
 }
 
-/// Whether the two differ only in a bias that is one more, so that `target` holds every half.
+/// Whether `target` is `source` with a bias that is one more, so that it holds half of each number.
 bool holds_halves(Element target, Element source) {
   const detail::ElementTraits t = detail::traits(target);
   const detail::ElementTraits s = detail::traits(source);
@@ -34,7 +34,8 @@ bool holds_halves(Element target, Element source) {
          t.bias == s.bias + 1 && detail::largest_value(target) >= detail::largest_value(source) / 2;
 }
 
-/// Every product but zero must be a normal number, which the error bound relies on.
+/// How block scales fold into `native`, if they can. Every nonzero folded value must be a normal
+/// number, which the error bound relies on.
 std::optional<Folding> folding_into(Element native, const Format& format, bool allows_fp8) {
   if (native == Element::f64) return Folding{.rounds = format.element == Element::f64};
   const int spare_bits = significant_bits(native) - significant_bits(format.element);
@@ -56,7 +57,8 @@ std::optional<Folding> folding_into(Element native, const Format& format, bool a
       .least_exponent = std::ilogb(least_normal(native)) - std::ilogb(least),
       .most_exponent = std::ilogb(detail::largest_value(native)) - std::ilogb(most),
       .leaves_row_scales = size_bytes(native) == 1};
-  // Real data must seldom leave the window: within a row, or at all.
+  // The window must be wide enough that real data seldom leaves it. With a scale per row, it need
+  // only span one row's scales.
   const int least_binades = folding.leaves_row_scales ? 20 : 128;
   if (folding.most_exponent - folding.least_exponent < least_binades ||
       (folding.leaves_row_scales && !allows_fp8))
@@ -64,8 +66,8 @@ std::optional<Folding> folding_into(Element native, const Format& format, bool a
   return folding;
 }
 
-/// A kernel that decodes checks the scales itself, and takes double if one is too far out. An
-/// element of a wide range would leave room for none.
+/// A decoding kernel checks the scales itself, and switches to double if one is out of range. An
+/// element with a wide exponent would leave FP32 no range for any scale.
 std::optional<Folding> decoding_into(Element native, const Format& format) {
   constexpr int widest_exponent_bits = 5;
   if (native == Element::f64) return folding_into(native, format, false);

@@ -9,13 +9,13 @@ namespace polygemm::core {
 /// Below this, an element loses bits to flushing, or to a low part that bf16 cannot hold.
 double least_whole(const KernelDescriptor& kernel, Element native);
 
-// Both fill in `candidate` and return true if one of `natives` does.
+// If one of `natives` holds `element` exactly, records it in `side` and returns true.
 
 bool choose_exact_element(Element element, std::span<const NativeElement> natives,
                           const KernelDescriptor& kernel, OperandFeed& candidate);
 
-/// For the elements times their block scales. Folding into FP8 shortens the sums, so the caller
-/// must allow it.
+/// The same for the elements times their block scales. FP8 instructions have narrower accumulators,
+/// so folding into FP8 needs `allows_fp8`.
 bool choose_folded_element(const Format& format, std::span<const NativeElement> natives,
                            const KernelDescriptor& kernel, bool allows_fp8, OperandFeed& candidate);
 

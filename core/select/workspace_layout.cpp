@@ -25,7 +25,7 @@ std::size_t reserve_bytes(Candidate& candidate, double bytes) {
 }
 
 void lay_out_quantized(const OperandRequest& operand, OperandFeed& side, Candidate& candidate) {
-  // A kernel that decodes rounds the values itself, and needs only their scales.
+  // A decoding kernel rounds the values itself, and needs only their scales.
   const bool decodes = candidate.kernel->is(KernelKind::decoding);
   side.rounds_on_read = decodes && (operand.original || operand.converts());
   if (!operand.original && !side.rounds_on_read) return;
@@ -40,7 +40,7 @@ bool is_read_in_place(const OperandRequest& operand, const OperandFeed& candidat
   if ((operand.converts() && !rounded_by_load) || candidate.recoding != Recoding::none ||
       candidate.folding)
     return false;
-  // What follows the last element in its byte may be anything.
+  // The unused bits of a row's last byte may hold anything, so such an operand is packed.
   if (operand.panel.cols * size_bits(operand.stored.element) % 8 != 0) return false;
 
   if (operand.stored.element != candidate.native.element && !rounded_by_load) return false;
@@ -99,7 +99,8 @@ bool are_read_in_place(const OperandRequest& operand, const ScaleFeed& feed) {
   if (!has_block_scales(format) || format.scale != feed.encoding ||
       format.block.depth != feed.depth)
     return false;
-  // With a scale for each column too, gathering them costs more in the loop than in a pack.
+  // If B too has a scale for each column, gathering strided scales costs more in the main loop than
+  // in a pack.
   const bool is_gathered =
       feed.second_rows == 1 && format.block.rows == 1 && operand.scales.row_stride > 1;
   if (feed.order != ScaleFeed::Order::k_major)
@@ -134,7 +135,7 @@ void lay_out_block_scales(const OperandRequest& operand, OperandFeed& side, Cand
   side.block_scales = reserve(candidate, grid);
 }
 
-/// The longest run of K whose sum is sure to fit the kernel's integers, or all of it.
+/// The most terms whose sum is sure to fit an i32 accumulator, or all of K.
 std::int64_t safe_depth(const Request& request, Candidate& candidate) {
   if (candidate.arithmetic.rule != Arithmetic::Rule::integer) return request.k();
   const auto magnitude = [](const OperandRequest& operand) {
@@ -197,7 +198,7 @@ std::array<Region, 3> reserve_quantized(Candidate& candidate, const OperandReque
 }
 
 void lay_out_workspace(const Request& request, Candidate& candidate) {
-  // These come first, so that a fallback finds them where its route left them.
+  // The quantised operands come first, so that a fallback finds them at the same offsets.
   lay_out_quantized(request.a, candidate.a, candidate);
   lay_out_quantized(request.b, candidate.b, candidate);
   if (candidate.a.is_guarded() || candidate.b.is_guarded() || guards_small_numbers(candidate) ||

@@ -1,24 +1,26 @@
+// Lays out a candidate's packs, scales and partial sums in the workspace.
 #pragma once
 
 #include "core/select/candidate.hpp"
 
 namespace polygemm::core {
 
-/// Decides which operands are packed and which sums are taken in parts, and finds them room. The
-/// route's kernel and elements must be chosen.
+/// Decides which operands are packed and how K is split, and reserves workspace for both. The
+/// candidate's kernel and elements must already be chosen.
 void lay_out_workspace(const Request& request, Candidate& candidate);
 
-/// What a region of `bytes` takes.
+/// Rounds `bytes` up to the alignment of a region.
 std::size_t aligned_bytes(std::size_t bytes);
 
-/// The options for a route's children, once `user` has taken `bytes`. Throws if that passes the
-/// limit.
+/// The options for a route's children, after the route has taken `bytes` of the workspace limit.
+/// Throws an error that names `user` if that exceeds the limit.
 Options with_less_workspace(Options options, std::size_t bytes, const char* user);
 
-/// Regions are aligned, so the chunk in which a matrix ends is inside its own.
+/// Adds a region for `matrix`. Regions are aligned, so the 16-byte chunk in which the matrix ends
+/// belongs to its region.
 Region reserve(Candidate& candidate, const Matrix& matrix);
 
-/// For an operand that is converted as a whole.
+/// Adds regions for the values, scales and tensor scale of an operand that is quantised first.
 std::array<Region, 3> reserve_quantized(Candidate& candidate, const OperandRequest& operand,
                                         bool with_values = true);
 

@@ -17,12 +17,12 @@ struct Arithmetic {
   enum class Rule : std::uint8_t {
     fused,           ///< A chain of IEEE fused multiply-adds.
     integer,         ///< Exact while the sum fits the accumulator.
-    pairwise,        ///< A tree of IEEE additions, then the sum. Subnormals become zero throughout.
-    aligned,         ///< Products and sum are aligned to the largest of them, and cut off.
-    aligned_apart,   ///< The same from zero, and the sum is then added as IEEE does.
-    widened_halves,  ///< The same for FP8 as FP16, in two halves that take pairs of terms in turn.
-    late,            ///< Products are aligned and cut off, then meet the sum rounding down.
-    late_halves,     ///< The same, with even and odd terms summed apart.
+    pairwise,        ///< Products are added in a tree, then to the sum. Subnormals flush to zero.
+    aligned,         ///< Products and sum are aligned to the largest of them, and truncated.
+    aligned_apart,   ///< As `aligned` for the products alone; the sum is added as IEEE does.
+    widened_halves,  ///< As `aligned_apart`, on FP8 widened to FP16, in two interleaved halves.
+    late,            ///< Products are aligned and truncated, then added to the sum, rounding down.
+    late_halves,     ///< As `late`, with even and odd terms summed separately.
   };
   /// How well the rule is known.
   enum class Basis : std::uint8_t {
@@ -36,15 +36,16 @@ struct Arithmetic {
   int block_terms = 1;
   int aligned_bits = 0;  ///< Fraction bits that survive alignment.
   Basis basis = Basis::captured;
-  int least_exponent = -1022;  ///< To which a block is aligned, however small its terms are.
+  /// The lowest exponent to which a block of terms is aligned, however small they are.
+  int least_exponent = -1022;
 
   [[nodiscard]] constexpr bool flushes() const { return rule == Rule::pairwise; }
   [[nodiscard]] constexpr bool aligns() const { return aligned_bits > 0; }
-  /// Whether alignment cuts the running sum too, and not only the products.
+  /// Whether alignment truncates the running sum too, and not only the products.
   [[nodiscard]] constexpr bool cuts_the_sum() const {
     return aligns() && rule != Rule::aligned_apart && rule != Rule::widened_halves;
   }
-  /// A bound does not count on the last bit of a model that is not confirmed.
+  /// The aligned bits that an error bound relies on: one fewer if the model is unconfirmed.
   [[nodiscard]] constexpr int trusted_bits() const {
     return aligned_bits - (basis == Basis::captured ? 0 : 1);
   }
@@ -55,7 +56,7 @@ struct NativeElement {
   std::string_view mnemonic;
 };
 
-/// Fills the `{a}` and `{b}` of an instruction.
+/// Replaces `{a}` and `{b}` in an instruction's name with the mnemonics of the two elements.
 inline std::string with_elements(std::string instruction, const NativeElement& a,
                                  const NativeElement& b) {
   using Filling = std::pair<std::string_view, NativeElement>;
@@ -75,11 +76,12 @@ struct MatrixCore {
   Arithmetic arithmetic;
 };
 
-/// Where two take the same element, the one that a GPU's fastest products use comes first.
+/// All known instructions. Where two of an architecture take the same element, the one that its
+/// fastest kernels use comes first.
 std::span<const MatrixCore> matrix_cores();
 
-/// That of the first core for `element` whose instruction starts with `family`, or of the first
-/// for `element` if there is no such. Throws if the architecture has none.
+/// The arithmetic of the architecture's first instruction for `element` whose name starts with
+/// `family`, or else of its first for `element`. Throws if there is none.
 Arithmetic arithmetic_of(std::string_view architecture, Element element,
                          std::string_view family = {});
 

@@ -38,9 +38,9 @@ struct Location {
   enum class Kind : std::uint8_t {
     host,
     device,
-    unified,  ///< One device's, and the host can use it too.
-    shared,   ///< For the host and every device.
-    pinned,   ///< The same, but it stays on the host's side of the link.
+    unified,  ///< Belongs to one device, and the host can use it too.
+    shared,   ///< Usable by the host and by every device.
+    pinned,   ///< Like `shared`, but it stays in host memory.
   };
   Kind kind = Kind::host;
   int device = 0;
@@ -50,7 +50,7 @@ struct Location {
   }
 };
 
-/// Any work but a multiply.
+/// Any unit of work that a backend runs, other than a GEMM kernel.
 using Step =
     std::variant<ScaleStep, PackStep, SplitKReduceStep, QuantizeStep, WidenBothStep, FillStep,
                  TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ExactStep,
@@ -69,7 +69,7 @@ class Backend {
   virtual ~Backend() = default;
 
   [[nodiscard]] virtual std::span<const Device> devices() const = 0;
-  /// Why a built-in backend cannot multiply on this machine, or nothing.
+  /// Why a built-in backend cannot multiply on this machine, or an empty string if it can.
   [[nodiscard]] virtual std::string absence() const { return {}; }
 
   /// Whether what is enqueued now may run more than once, as in a graph.
@@ -87,17 +87,18 @@ class Backend {
 /// these, and end with it.
 struct Context {
   int device = 0;
-  /// The vendor's, where a device can have many. It is null until the thread has used a device.
+  /// The vendor's handle, where a device can have many contexts. It is null until the thread has
+  /// used a device.
   void* handle = nullptr;
-  std::uint64_t serial =
-      0;  ///< A later context may get the same handle, but never the same serial.
+  /// A later context may get the same handle, but never the same serial.
+  std::uint64_t serial = 0;
 
   friend auto operator<=>(const Context&, const Context&) = default;
 };
 
 class GpuBackend : public Backend {
  public:
-  /// This thread's. Asking starts no device.
+  /// The calling thread's context. Asking does not initialise any device.
   [[nodiscard]] virtual Context current_context() const = 0;
   /// Makes the queue's context current, and returns it. That is its stream's, or else the thread's
   /// `current` one if that is on the queue's device, or else the device's primary one.
@@ -108,13 +109,14 @@ class GpuBackend : public Backend {
   /// Copies in either direction, and waits for the queue.
   virtual void copy(void* to, const void* from, std::size_t bytes, const Queue& queue) const = 0;
   virtual void wait(const Queue& queue) const = 0;
-  /// A stream that waits for no other, and pinned memory. Both last as long as the context.
+  /// Returns a non-blocking stream and `bytes` of pinned memory. Both last as long as the context.
   [[nodiscard]] virtual std::pair<void*, void*> open_copy_channel(std::size_t bytes) const = 0;
-  /// Lends `work` pinned memory of the host's, for when the pool has none. A GPU reaches it slowly.
+  /// Lends `work` pinned host memory, for when the device's pool is exhausted. The GPU can access
+  /// it, but slowly.
   virtual void with_pinned_memory(std::size_t bytes,
                                   const std::function<void(void* data)>& work) const = 0;
-  /// Lends `work` a stream that waits for no other. It may allocate and wait
-  /// even while the caller is capturing a graph.
+  /// Lends `work` a non-blocking stream. `work` may allocate and synchronise even while the caller
+  /// is capturing a graph.
   virtual void with_private_stream(const std::function<void(void* stream)>& work) const = 0;
 };
 
@@ -126,8 +128,10 @@ inline constexpr const char* module_entry_name = "polygemm_backend";
 struct GpuModule {
   std::string_view backend;
   Platform platform;
-  std::string_view driver_library;  ///< No pointer can be the device's until this is loaded.
-  /// An emulator runs, on host memory, the kernels of this target and of its backend's others.
+  /// No pointer can be in device memory until this library is loaded.
+  std::string_view driver_library;
+  /// Set for an emulator, which runs the kernels of this target, and of its backend's other
+  /// targets, on host memory.
   std::string_view emulated_target{};
 
   [[nodiscard]] bool is_emulator() const { return !emulated_target.empty(); }
@@ -137,8 +141,8 @@ std::span<const GpuModule> gpu_modules();
 const Backend& cpu_backend();
 const Backend& systolic_backend();
 
-/// A backend that takes each multiply of formats `a` and `b` through the chip's arrays cycle by
-/// cycle, and adds its cycles to `cycles`. It refers to its last two arguments.
+/// A backend that simulates each multiply of formats `a` and `b` on the chip's arrays cycle by
+/// cycle, and adds the count to `cycles`. It keeps references to its last two arguments.
 std::unique_ptr<Backend> stepping_backend(const systolic::Chip& chip, const Format& a,
                                           const Format& b, const systolic::Progress& progress,
                                           std::int64_t& cycles);

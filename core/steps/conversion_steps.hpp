@@ -1,4 +1,5 @@
-// The steps that find, apply and move scales. As in steps.hpp, K runs along the rows.
+// The steps that find scales, apply them and convert between formats. As in arguments.hpp, every
+// operand is rows x K.
 #pragma once
 
 #include <array>
@@ -9,12 +10,13 @@
 
 namespace polygemm::core {
 
-/// How a pack spells a number for a kernel that has no element like it.
+/// How a pack represents a number for a kernel that has no matching element type.
 enum class Recoding : std::uint8_t {
   none,
-  halved,  ///< For an element whose bias is one more. The epilogue doubles the sum again.
-  /// A tf32 as `tf32_parts` neighbouring bf16, whose products with those of the other side sum to
-  /// the exact product.
+  /// Halved, for an element whose exponent bias is one more. The epilogue doubles the sum.
+  halved,
+  /// A tf32 becomes `tf32_parts` consecutive bf16. Their products with the other operand's parts
+  /// sum to the exact tf32 product.
   first_in_parts,
   second_in_parts,
 };
@@ -24,8 +26,9 @@ POLYGEMM_HD constexpr bool is_in_parts(Recoding recoding) {
   return recoding == Recoding::first_in_parts || recoding == Recoding::second_in_parts;
 }
 
-/// Divides `source` by `divisors`, rounds to `rounding`, and stores that in the destination's
-/// element, which holds it exactly unless the plan narrows the operand.
+/// Copies an operand into the layout and element that a kernel reads. It divides `source` by
+/// `divisors`, rounds to `rounding`, and stores that in the destination's element, which holds it
+/// exactly unless the plan narrows the operand.
 struct PackStep {
   ScaledMatrix source;
   RowScales divisors;
@@ -35,13 +38,13 @@ struct PackStep {
   Predicate predicate{};
 };
 
-/// Searches each row of `source` for its largest magnitude, and writes what follows from that to
-/// `scales`. Except for marks, `scales` is FP32, and rows x 1 or 1 x 1 for each matrix.
+/// Finds the largest magnitude in each row of `source`, and updates `scales` as `goal` says. Unless
+/// the goal is `marks`, `scales` is FP32, and rows x 1 or 1 x 1 for each matrix.
 struct ScaleStep {
   enum class Goal : std::uint8_t {
-    scales,          ///< Those that fit the source to `element`.
+    scales,          ///< Finds the scales that fit the source into the range of `element`.
     largest_finite,  ///< Raises each entry to the largest finite magnitude that it covers.
-    largest,         ///< The same with infinities, and with NaN on top.
+    largest,         ///< Like `largest_finite`, but infinities count, and a NaN beats everything.
     marks,           ///< Fills the row of `scales` for each row that holds a NaN or an infinity.
   };
 
@@ -49,26 +52,29 @@ struct ScaleStep {
   Element element;
   Matrix scales;
   Goal goal = Goal::scales;
-  std::uint64_t mark = 0;          ///< The code that a marked row is filled with.
-  std::int32_t rows_per_mark = 1;  ///< Of the source, or `Block::whole`.
+  std::uint64_t mark = 0;  ///< The code that a marked row is filled with.
+  /// Rows of the source that share a row of `scales`, or `Block::whole`.
+  std::int32_t rows_per_mark = 1;
 };
 
 /// How the scale of a block follows from its largest magnitude.
 struct ScaleChoice {
   ScaleRule rule = ScaleRule::floor;
-  bool in_powers_of_two = false;  ///< Whatever the encoding, as for elements wider than a byte.
-  int top_exponent = 0;           ///< Where a power of two puts the largest magnitude.
-  float largest = 0;              ///< Of an element under a scale of one.
+  /// The scale is a power of two in any encoding, as for elements wider than a byte.
+  bool in_powers_of_two = false;
+  /// The exponent that a power-of-two scale gives the block's largest magnitude.
+  int top_exponent = 0;
+  float largest = 0;  ///< The largest value of an element under a scale of one.
 };
 
-/// Rounds `source` over `scales` to the element of `codes`. On the host, these may be null if only
-/// the scales are wanted.
+/// Divides `source` by `scales` and rounds it to the element of `codes`. On the host, `codes` may
+/// be null if only the scales are wanted.
 struct QuantizeStep {
   Source source;
   Matrix codes;
   BlockScales scales{};
-  void* found_scales =
-      nullptr;  ///< The same memory, if the step chooses them. Otherwise they are FP32.
+  /// The memory of `scales`, if the step finds them. Otherwise they are given, in FP32.
+  void* found_scales = nullptr;
   ScaleChoice choice{};
   RowScales
       tensor_largest{};  ///< Each matrix's largest finite magnitude, for two levels of scales.
@@ -76,18 +82,20 @@ struct QuantizeStep {
   bool saturates = true;
   bool is_stochastic = false;
   std::uint64_t seed = 0;
-  /// A number that passes the element's largest by no more than this share of it is stored as that
-  /// largest, even where the element does not saturate.
+  /// A number that exceeds the element's largest value by at most this fraction is stored as that
+  /// value, even where the element does not saturate.
   double leeway = 0;
 };
 
-/// Multiplies codes by their block scales, into a wider element. That is exact while the exponent
-/// of an E8M0 scale is within the window, or its elements are zero.
+/// Multiplies codes by their block scales, into a wider element. The result is exact if the
+/// exponent of each E8M0 scale is from `least_exponent` to `most_exponent`, or its block is all
+/// zeros.
 struct WidenStep {
   ConstMatrix codes;
   BlockScales blocks;
   Matrix destination;
-  /// If set, each row's top scale is moved to the top of the window, and what is left goes here.
+  /// If set, each row is rescaled so that its largest scale has `most_exponent`, and the remaining
+  /// factor goes here for the epilogue to apply.
   Matrix row_scales{};
   int least_exponent = 0;
   int most_exponent = 0;
@@ -96,7 +104,7 @@ struct WidenStep {
   Predicate predicate{};
 };
 
-/// Both operands together, which can spare a launch. A side that is empty does nothing.
+/// Widens both operands in one step, which can save a launch. An empty side is skipped.
 struct WidenBothStep {
   std::array<WidenStep, 2> sides;
 };
@@ -113,15 +121,17 @@ struct TensorScaleStep {
   float largest_element;
 };
 
-/// Sets every entry of `scales` from the history, then makes room in that for this call.
+/// Delayed scaling: sets every entry of `scales` from the history of largest magnitudes, then
+/// shifts the history to make room for this call's.
 struct HistoryStep {
   DelayedScaling delayed;
   Element element;
   Matrix scales;
 };
 
-/// Compares a result with its source in rounds, so that the sums have one order everywhere. The
-/// first round reads the matrices, and each later one merges `parts`.
+/// Gathers statistics of how a quantised result differs from its source. It reduces in rounds, so
+/// that every backend adds in the same order. The first round reads the matrices, and each later
+/// one merges the `parts` that the last one left.
 struct TallyStep {
   Source source;
   Source result;
@@ -131,8 +141,9 @@ struct TallyStep {
   std::int64_t count = 0;
 };
 
-/// Writes a `rows` x `cols` grid of scales, each equal to that of its block's first element in a
-/// panel of `panel_rows` x `depth`. Those beyond the panel are `padding`. Strides step over tiles.
+/// Copies scales to another layout, block size or encoding. Each scale of `to` is the one that
+/// `from` has for the first element of its block, in an operand of `operand_rows` x `depth`. Scales
+/// beyond the operand are `padding`. Strides step over whole tiles.
 struct CopyScalesStep {
   BlockScales from;
   ScaleTiling from_tiling{};

@@ -1,5 +1,6 @@
-// The steps around a product that is built from others: survey, decide, pack and combine.
-// docs/emulation.md explains the methods. As in steps.hpp, K runs along the rows.
+// The steps around an emulated product: row statistics, the range check, the packs, and the
+// reconstruction of D from the kernel's sums. docs/emulation.md explains the methods. As in
+// arguments.hpp, every operand is rows x K.
 #pragma once
 
 #include <array>
@@ -10,21 +11,23 @@
 
 namespace polygemm::core {
 
-/// How a complex panel is read as a real one, which is twice as deep. A product of the two kinds
-/// holds the complex product's real and imaginary parts side by side.
+/// How a complex operand is read as a real one with twice the K. The real product of `components`
+/// and `factors` holds the complex product's real and imaginary parts in adjacent columns.
 enum class Embedding : std::uint8_t {
   none,
   components,  ///< Each number is (re, im).
-  factors,     ///< Each row is two: (re, -im), and then (im, re).
+  factors,     ///< Each row becomes two: one of (re, -im), and then one of (im, re).
 };
 
-/// A real panel in any format, without the scales that an epilogue applies.
+/// An operand in any format, read as a real matrix. Scales per tensor or row are left to the
+/// epilogue.
 struct Numbers {
-  ConstMatrix stored;  ///< If it is complex, its real parts, each of which the imaginary follows.
+  /// For a complex operand, the real parts. Each imaginary part follows its real one.
+  ConstMatrix stored;
   BlockScales blocks{};
-  Element rounding = Element::f64;  ///< Of each number as it is read.
+  Element rounding = Element::f64;  ///< Each number is rounded to this as it is read.
   Embedding embedding = Embedding::none;
-  bool has_imaginary = false;  ///< Otherwise an embedding takes zeros.
+  bool has_imaginary = false;  ///< If false, an embedding uses zeros as the imaginary parts.
   bool is_conjugated = false;
 
   [[nodiscard]] POLYGEMM_HD std::int64_t rows() const {
@@ -35,56 +38,57 @@ struct Numbers {
   }
 };
 
-/// What the guard knows of a row. More is worse in every field, and none is negative, so the
-/// greatest of each field describes many rows at once. Only the first two change when the row is
-/// scaled by a power of two. A row of zeros has zeros.
+/// What the range check knows of a row. In every field a larger value is worse and none is
+/// negative, so the maximum of each field describes many rows at once. Only the first two change
+/// when the row is scaled by a power of two. A row of zeros has all zeros.
 struct Spread {
   static constexpr int fields = 10;
   static constexpr int exponent_bias = 2048;
 
   float reach;      ///< The biased exponent of a bound on its norm; infinite if the row is unfit.
   float smallness;  ///< The bias less the exponent of its largest magnitude.
-  // The next three are the row's reference, which is its norm for residues and its top binade for
-  // parts, over a magnitude.
-  float over_least;    ///< That is not zero.
-  float over_safe;     ///< Such that a method which resolves it changes no number in the row.
-  float over_typical;  ///< Half of the geometric mean.
+  // The next three are the row's reference divided by some magnitude. The reference is the row's
+  // norm for residues, and the power of two of its largest number for parts.
+  float over_least;    ///< Over the least nonzero magnitude.
+  float over_safe;     ///< Over a magnitude that a method must resolve to change no number.
+  float over_typical;  ///< Over the typical magnitude, which is half the geometric mean.
   float mean_over_typical;
-  float small_share;  ///< Of its numbers that are less than typical.
+  float small_share;  ///< The fraction of its numbers below the typical magnitude.
   float zero_share;
   float digits;  ///< The significant bits of its longest number.
-  /// No power of two above this many typical magnitudes divides all its numbers. It is far below
-  /// one for numbers with full significands, and near one for small integers.
+  /// A bound on the largest power of two that divides all its numbers, over the typical magnitude.
+  /// It is far below one for numbers with full significands, and near one for small integers.
   float coarseness;
 };
 
 struct RowStatistics {
   Spread spread;
   std::int32_t top;  ///< The exponent of its largest magnitude.
-  float norm;        ///< An upper bound, over 2^top.
+  float norm;        ///< An upper bound on its 2-norm, divided by 2^top.
 };
 
 struct RowStatisticsArray {
   RowStatistics* data = nullptr;
-  /// What a one in each row's pack stands for: a float for parts, and an i32 exponent for residues.
-  /// They lie apart from the profiles, as a combine reads them for every element.
+  /// The scale of each packed row: a float for parts, and an i32 exponent for residues. They have
+  /// an array of their own, because the reconstruction reads them for every element of D.
   void* units = nullptr;
   std::int64_t batch_stride = 0;
 };
 
-/// The device's choice for one call.
+/// The outcome of an emulation's range check for one call. It stays in device memory.
 struct RangeCheckResult {
   static constexpr int most_spare_moduli = 4;
 
   std::array<Spread, 2> worst;
-  // These are the words of gates whose token is zero.
-  std::uint64_t is_refused;  ///< The guard does not vouch for every element.
+  // The next two are the words of predicates whose token is zero.
+  std::uint64_t is_refused;  ///< One if some element of D fails the range check.
   std::array<std::uint64_t, most_spare_moduli> is_unused;
   double resolution;
   std::int32_t moduli;
 };
 
-/// A row is unfit if it holds a NaN or an infinity, or passes one of these exponents.
+/// Limits on the exponents of a row's least and largest magnitudes. A row is *unfit* for emulation
+/// if it is outside them, or holds a NaN or an infinity.
 struct RowLimits {
   int least;
   int least_top;
@@ -95,29 +99,31 @@ struct RowStatisticsStep {
   struct Side {
     Numbers numbers;
     RowStatisticsArray profiles;
-    int least_bit;  ///< The exponent of the least number that its format has.
+    int least_bit;  ///< The exponent of the least positive number of its format.
   };
   std::array<Side, 2> sides;
-  RangeCheckResult* verdict;  ///< Whose `worst` is raised.
+  RangeCheckResult* verdict;  ///< Its `worst` is raised to cover every row.
   RowLimits limits;
   bool refers_to_norm;
   int parts_top;  ///< The exponent to which splitting scales a row's largest magnitude.
 };
 
-/// When the guard vouches for an element. A method moves each number by at most its *resolution*
-/// times its row's reference, and the *loss* bounds what that does to |A||B|, as a share of it.
+/// When an element of D passes the range check. A method changes each number by at most its
+/// *resolution* times the row's reference (see `Spread`). The *loss* bounds the resulting error of
+/// the dot product, as a fraction of |A||B|.
 struct Criterion {
   double most_loss;
-  int least_exponent;  ///< Of the product of two rows' largest magnitudes.
-  int most_exponent;   ///< Of the product of their norms.
-  /// The unit roundoff of the native sums that the result must pass for. It is zero where the
-  /// caller asked for a bound and nothing more.
+  int least_exponent;  ///< The limit for the product of two rows' largest magnitudes.
+  int most_exponent;   ///< The limit for the product of their norms.
+  /// The unit roundoff of the native product, whose actual accuracy the result must match. It is
+  /// zero where the caller asked only for a bound.
   double native_roundoff;
   double depth;  ///< K, in real numbers.
   bool is_by_parts;
 };
 
-/// Takes the first count of moduli, from `least_moduli` on, that suits every element.
+/// The range check of a whole product. It takes the least count of moduli, from `least_moduli` on,
+/// with which every element passes, and refuses the product if there is none.
 struct DecideStep {
   RangeCheckResult* verdict;
   Criterion criterion;
@@ -126,7 +132,7 @@ struct DecideStep {
   std::array<double, 1 + RangeCheckResult::most_spare_moduli> resolutions;
 };
 
-/// Where a panel starts in its operand, or in D.
+/// Where a block starts in its operand, or in D.
 struct Corner {
   std::int64_t batch = 0;
   std::int64_t row = 0;
@@ -135,22 +141,25 @@ struct Corner {
   friend bool operator==(const Corner&, const Corner&) = default;
 };
 
-/// The rows of every panel are aligned and padded to 16 bytes, which these steps may overwrite.
+/// The arguments shared by the steps that pack a block of an operand. Packed rows are aligned and
+/// padded to 16 bytes, and these steps may overwrite the padding.
 struct PanelPack {
   Numbers numbers;
   RowStatisticsArray profiles;
   Corner corner;
-  Matrix panel;  ///< With the extents of the numbers that it takes.
+  Matrix panel;  ///< The destination. Its extents say how much of the operand is packed.
   Predicate predicate;
 };
 
-/// Scales each row to integers, and writes a whole `panel` of their residues for each modulus.
+/// Scales each row to integers, and writes one matrix like `packed` of their residues for each
+/// modulus.
 struct ResiduesStep : PanelPack {
   const RangeCheckResult* verdict;
 };
 
-/// Scales each row by a power of two, and rounds it to one or two parts. Like parts lie `together`:
-/// either `parts_together` of them, or all.
+/// Scales each row by a power of two, and splits each number into `count` parts, one or two. The
+/// high parts of `together` terms are contiguous, and so are their low parts. That is either
+/// `parts_together` terms or a whole row.
 struct PartsStep : PanelPack {
   int count;
   int parts_top;
@@ -159,11 +168,11 @@ struct PartsStep : PanelPack {
   std::int64_t low_offset;
 };
 
-/// Writes the numbers as they are.
+/// Packs the real embedding of a complex operand, without scaling or splitting it.
 struct EmbedStep : PanelPack {};
 
-/// Does for i32 sums what a kernel with the extension `residues` does, and may add that to what is
-/// there.
+/// Reduces i32 sums modulo `moduli`, for a kernel that lacks the extension `residues`. If it
+/// `accumulates`, the residues that are already there are added first.
 struct ReduceStep {
   ConstMatrix sums;
   Matrix residues;
@@ -180,15 +189,15 @@ struct ComplexEpilogue {
   double beta_imaginary = 0;
 };
 
-/// The guard's choice for each element of D.
+/// What is needed to apply the range check to each element of D separately.
 struct ElementRangeCheck {
   std::array<RowStatisticsArray, 2> profiles;
   const RangeCheckResult* verdict;
   Criterion criterion;
 };
 
-/// Finishes, from a whole `panel` of residues for each modulus, the elements that a `ChainsStep`
-/// has not marked.
+/// Reconstructs a block of D from one matrix of residues for each modulus, and applies the
+/// epilogue. It skips the elements that a `ChainsStep` has marked.
 struct ReconstructStep {
   ConstMatrix panel;
   Corner corner;
@@ -197,26 +206,29 @@ struct ReconstructStep {
   Predicate predicate;
 };
 
-/// Adds `count` whole panels of f32 or f64 sums, and finishes them. With none, it leaves beta * C.
+/// Adds `count` matrices of f32 or f64 partial products for a block of D, and applies the epilogue.
+/// With a count of zero, it leaves beta * C.
 struct GatherStep {
   ConstMatrix panel;
   int count;
-  bool first_is_low;  ///< It holds the products with low parts.
+  bool first_is_low;  ///< The first matrix holds the products that involve low parts.
   Corner corner;
-  std::array<RowStatisticsArray, 2> profiles;  ///< For their scales, unless they are null.
+  /// They supply the rows' scales, unless they are null.
+  std::array<RowStatisticsArray, 2> profiles;
   ComplexEpilogue ending;
   Predicate predicate;
 };
 
-/// Finishes elements of a panel of D, each by one chain of FP64 multiply-adds. It needs no
-/// workspace. With a guard it takes only the elements that residues would get wrong, and marks
-/// them, so that a `ReconstructStep` leaves them alone.
+/// Computes elements of a block of D, each by one chain of FP64 multiply-adds. It needs no
+/// workspace. If `guard` is set, it computes only the elements that fail that range check, and
+/// marks them so that a `ReconstructStep` skips them.
 struct ChainsStep {
-  /// A mark replaces the residue under the second modulus, 255, which is never this large.
+  /// The mark replaces the element's residue under the second modulus. That modulus is 255, so no
+  /// true residue equals the mark.
   static constexpr int marked_modulus = 1;
   static constexpr std::uint8_t mark = 255;
 
-  /// The rest of a call's epilogue, for a real D. A matrix that the call lacks is null.
+  /// The call's post-ops, for a real D. A matrix that the call lacks is null.
   struct PostOps {
     std::array<ConstMatrix, 2> biases{};   ///< With D's extents.
     std::array<ConstMatrix, 2> factors{};  ///< 1 x 1. They multiply alpha and beta.
@@ -226,7 +238,8 @@ struct ChainsStep {
   };
 
   std::array<Numbers, 2> sides;
-  Matrix marks;  ///< Has the panel's extents in real numbers, and a pointer only under a guard.
+  /// Has the block's extents in real numbers. Its pointer is null unless `guard` is set.
+  Matrix marks;
   Corner corner;
   ElementRangeCheck guard;
   ComplexEpilogue ending;

@@ -8,7 +8,7 @@
 
 namespace polygemm::core {
 
-/// The matrices C of a list of `Group`s. Each is shared among `items_each` items of a sweep.
+/// The C matrices of a list of `Group`s. `items_each` items of a sweep share each matrix.
 struct GroupsOfC {
   const void* list;
   std::int64_t count;
@@ -16,8 +16,9 @@ struct GroupsOfC {
   std::int64_t items_each;
 };
 
-/// Applies the factors in memory ahead of the kernel. Each is 1 x 1 for each group or for all, or
-/// null. A copy of the list gets alpha in its `scale`, and each C is multiplied by both betas.
+/// Applies an alpha and a beta that lie in device memory, ahead of the kernel. Each is 1 x 1 for
+/// each group or for all, or null. The step copies the list to `scaled_list` with alpha multiplied
+/// into each `scale`, and multiplies each C by `beta` times `calls_beta`.
 struct GroupFactorsStep {
   GroupsOfC groups;
   ConstMatrix alpha;
@@ -33,7 +34,8 @@ struct GroupPostOpsStep {
   ConstMatrix row_bias;
   ConstMatrix col_bias;
   Activation activation;
-  float* largest;  ///< If set, each item writes its largest magnitude here, with NaN on top.
+  /// If set, each item writes its largest magnitude here, or NaN if it saw one.
+  float* largest;
 };
 
 }  // namespace polygemm::core

@@ -1,5 +1,6 @@
-// A backend is a table of kernels. Their descriptors are plain data and are always compiled in, so
-// any machine can plan for any target.
+// The description of a kernel: what it computes, which operands it reads, how it rounds and what it
+// costs. A backend is a table of kernels. Their descriptors are plain data and are always compiled
+// in, so any machine can plan for any target.
 #pragma once
 
 #include <cstdint>
@@ -16,41 +17,48 @@ namespace polygemm::core {
 
 enum class Evidence : std::uint8_t { hardware, sibling, emulated, compiled };
 
-/// How a kernel takes K through its instruction. With its `Arithmetic` and its `Finishing`, this
-/// fixes every bit of a result, so that a CPU can replay it.
+/// The order in which a kernel feeds the terms of K to its instruction. With its `Arithmetic` and
+/// its `EpilogueRounding`, this fixes every bit of a result, so that a CPU can replay it.
 struct Sequence {
-  std::vector<int> order{};     ///< The terms of a tile as they are fed; empty for their own order.
-  bool cut_tile_first = false;  ///< The last tile of K goes before the others.
-  int promote_terms = 0;        ///< Sums move to an IEEE total this often; 0 for never.
-  int splits = 1;               ///< Sums that take the tiles of K in turn, and are added in order.
-  int lowered_bits = 0;  ///< Sums are held this many binades low, and underflow that much sooner.
-  bool starts_from_c = false;  ///< Where alpha and beta are one, and nothing is scaled.
+  /// The order of the terms within a tile; empty for ascending order.
+  std::vector<int> order{};
+  bool cut_tile_first = false;  ///< The last, partial tile of K goes before the others.
+  /// Accumulators are added to an IEEE total after this many terms; 0 for never.
+  int promote_terms = 0;
+  /// Accumulators that take the tiles of K in turn, and are added in order at the end.
+  int splits = 1;
+  /// Accumulators are scaled down by this power of two, and underflow that much sooner.
+  int lowered_bits = 0;
+  /// Accumulators start from C if alpha and beta are one, and nothing is scaled.
+  bool starts_from_c = false;
 };
 
-/// An epilogue works in the precision of the sums where it can, and otherwise in double. A factor
-/// out of range sends a whole group there: every `row_step`th row of a strip, by `cols` columns.
+/// How a kernel's epilogue rounds. It works in the precision of the accumulators where it can, and
+/// otherwise in double. One factor out of range sends a whole group of elements to double: every
+/// `row_step`th row of a strip of `strip_rows`, by `cols` columns.
 struct Finishing {
   int strip_rows = 0;  ///< Zero if it always works in double.
   int row_step = 1;
   int cols = 1;
-  bool fuses_beta =
-      false;  ///< The addition is fused with beta times C, and not with the other product.
+  /// The FMA takes beta times C as its product, and not alpha times the sum.
+  bool fuses_beta = false;
   bool needs_contiguous_c = false;
   bool writes_f16 = true;
 };
 
-/// The operands that a kernel reads in place. Any other goes through a pack.
+/// Which operands a kernel can read in place. Any other is packed first.
 struct Feed {
   int alignment_bytes = 1;
   bool rows_may_be_contiguous = false;  ///< Otherwise K must be the contiguous axis.
   bool rounds_f32 = false;              ///< Rounds f32 to the kernel's element while loading.
-  bool any_strides = false;             ///< Of its own element, which then needs no alignment.
+  bool any_strides = false;             ///< Reads its own element at any strides and alignment.
   bool splits_tf32 = false;  ///< Takes each tf32 as bf16 parts, which only a pack can make.
-  std::int64_t tile_reach_bytes =
-      0;                          ///< A tile takes fewer rows if they span more; 0 for no limit.
-  double gathering_slowdown = 1;  ///< For an operand that does not lie in aligned chunks along K.
-  /// Its loads give each packed code a byte. They take whole runs of `spread_terms`, from rows
-  /// that start on `spread_alignment_bytes`.
+  /// A tile takes fewer rows if they span more bytes than this; 0 for no limit.
+  std::int64_t tile_reach_bytes = 0;
+  /// The main loop's slowdown for an operand that does not lie in aligned chunks along K.
+  double gathering_slowdown = 1;
+  /// Its loads unpack each sub-byte code into a byte. K must then be a multiple of `spread_terms`,
+  /// and rows must be aligned to `spread_alignment_bytes`.
   bool spreads_codes = false;
 };
 
@@ -61,21 +69,23 @@ constexpr bool is_spread(const Feed& feed, Element element) {
   return feed.spreads_codes && size_bytes(element) == 0;
 }
 
-/// The block scales that a kernel applies in its loop. Without any, a pack folds them into the
-/// elements.
+/// The block scales that a kernel applies in its main loop. If it applies none, a pack folds them
+/// into the elements.
 struct ScaleFeed {
   enum class Order : std::uint8_t {
-    any,      ///< At any strides, and for any number of rows.
-    k_major,  ///< One for each row, in whole and aligned groups of `group` along K.
-    k_minor,  ///< One for each row, and for `group` rows more. Only a pack can make these.
-    tiled,    ///< As `blackwell_tiling` has them, in whole groups. Only a pack can make these.
+    any,      ///< At any strides, and for blocks of any height.
+    k_major,  ///< One per row, contiguous along K in whole, aligned groups of `group`.
+    k_minor,  ///< One per row, contiguous across rows, padded by `group` rows. Needs a pack.
+    tiled,    ///< In the layout `blackwell_tiling`, in whole groups. Needs a pack.
   };
   ScaleEncoding encoding = ScaleEncoding::none;
   int depth = 0;
   Order order = Order::any;
   int group = 1;
-  int second_rows = 1;  ///< The blocks of the second side must be a multiple of this high.
-  /// Its loop multiplies the two sides' scales in FP32, and leaves their range to a guard.
+  /// The height of the second operand's blocks must be a multiple of this.
+  int second_rows = 1;
+  /// Its loop multiplies the two operands' scales in FP32, so a range check must ensure that their
+  /// product is a normal number.
   bool needs_normal_products = false;
 };
 
@@ -85,38 +95,41 @@ struct Tile {
   int k;
   int cluster_m = 1;  ///< Neighbouring tiles along M that run together and share their loads of B.
   int per_block = 1;
-  int per_processor = 1;  ///< That it must hold at once to reach its rate.
+  /// Thread blocks that one processor must hold for the kernel to reach its rate.
+  int per_processor = 1;
 };
 
-/// What the cost model knows of a kernel beyond its pace on large, aligned products.
+/// What the cost model knows of a kernel beyond its rate on large, aligned products.
 struct Overheads {
   double start_cycles = 0;
-  /// A block waits this long for each step of K, and for each tile, while others use its processor.
+  /// A thread block waits this long for each step of K, and for each tile. Other blocks can use its
+  /// processor meanwhile.
   double step_latency_cycles = 0;
   double tile_latency_cycles = 0;
   double cycles_per_unaligned_output = 0;
-  double share_at_half_height = 1;  ///< Of a step's cycles, if D has only half of a tile's rows.
-  double load_cost = 1;             ///< Of a line, relative to the target's rate for its cache.
-  double cut_step_cost = 0;         ///< In whole steps, of the loads of one that K ends in.
-  double memory_cost = 1;           ///< Of a byte, relative to the target's rate.
-  double missed_share = 0;  ///< Of the loads that repeat another block's, and miss the cache too.
-  bool loads_padding = false;  ///< Rows past the edge cost as much to load as any.
+  /// The fraction of a step's cycles that it takes if D has only half of a tile's rows.
+  double share_at_half_height = 1;
+  double load_cost = 1;      ///< The time to load from cache, relative to the target's rate.
+  double cut_step_cost = 0;  ///< What loading a last, partial step of K costs, in whole steps.
+  double memory_cost = 1;    ///< The time to load from memory, relative to the target's rate.
+  /// The fraction of loads that miss the cache although another block makes them too.
+  double missed_share = 0;
+  bool loads_padding = false;  ///< Rows beyond the matrix's edge cost as much to load as any.
 };
 
 /// What sort of product a kernel computes. The planner offers it only requests of that sort, and
 /// the fields of `MultiplyStep` say which kind reads them.
 enum class KernelKind : std::uint8_t {
-  dense,    ///< Tiles of two dense operands in its own elements.
-  shallow,  ///< The same by plain FMA, for a K of a few terms. It is built as one of the passes.
-  sparse,   ///< Its first operand is 2:4, and comes compressed.
-  grouped,  ///< It reads sizes or addresses from lists in device memory.
-  weight_only,  ///< It widens scaled weights in registers, beside a first operand in
-                ///< `first_element`.
+  dense,        ///< Multiplies two dense operands in its own elements, a tile at a time.
+  shallow,      ///< The same by plain FMA, for a very small K. It is compiled with the passes.
+  sparse,       ///< Its first operand is 2:4, and comes compressed.
+  grouped,      ///< It reads sizes or addresses from lists in device memory.
+  weight_only,  ///< Widens quantised weights in registers; see `first_element`.
   two_part,     ///< It takes each f32 as a high and a low f16, for emulation by parts.
-  decoding,     ///< A CPU's. It reads every format at any strides, and rounds on the way if asked.
+  decoding,     ///< For CPUs. It reads any format at any strides, and can round as it reads.
 };
 
-/// What a kernel can do beyond its plain product. Each spares a launch or some workspace.
+/// What a kernel can do beyond its plain product. Each saves a launch or some workspace.
 enum class Extension : std::uint8_t {
   split_k,      ///< It takes all splits of K in one launch.
   residues,     ///< Its epilogue can reduce integer sums modulo `Moduli`.
@@ -157,16 +170,18 @@ struct KernelDescriptor {
   Arithmetic arithmetic;
   Sequence sequence{};
   Finishing finishing{};
-  std::int64_t largest_extent;  ///< Also the most tiles.
+  std::int64_t largest_extent;  ///< The limit on each extent, and on the number of tiles.
   double cycles_per_k_tile;
   double cycles_per_epilogue;
   double cycles_per_f64_epilogue;
   int variant;  ///< Tells the backend which of its kernels this is.
   ScaleFeed scales{};
   KernelKind kind = KernelKind::dense;
-  NativeElement first_element{};  ///< Of a `weight_only` kernel, whose `elements` are the weights'.
+  /// The activations' element in a `weight_only` kernel, whose `elements` are the weights'.
+  NativeElement first_element{};
   Extensions extensions{};
-  bool is_only_by_name = false;  ///< It is meant for other targets, and can be tested on this one.
+  /// It is meant for other targets, and runs on this one only if named, for testing.
+  bool is_only_by_name = false;
   Overheads overheads{};
 
   [[nodiscard]] bool is(KernelKind wanted) const { return kind == wanted; }

@@ -20,7 +20,7 @@ const std::vector<NativeElement>& fp8() {
   return elements;
 }
 
-/// What every GPU does in the same way, with matrix cores or without.
+/// The integer and IEEE arithmetic that is the same on every GPU, with matrix cores or without.
 void add_exact_cores(Cores& cores, std::string_view architecture) {
   cores.push_back(
       {architecture, "int8", "multiply-add.{a}.{b}", {{i8, "i8"}, {u8, "u8"}}, {integer, i32}});
@@ -28,7 +28,7 @@ void add_exact_cores(Cores& cores, std::string_view architecture) {
   cores.push_back({architecture, "f64", "fma.f64", {{f64, "f64"}}, {fused, f64}});
 }
 
-/// From Ampere on, a block is as many bytes of `tf32` as of the 16-bit elements.
+/// From Ampere on, a block of terms has a fixed size in bytes, so `tf32` has half as many terms.
 void add_ampere_cores(Cores& cores, std::string_view architecture, Arithmetic of_16_bits) {
   constexpr std::string_view mma = "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32";
   cores.push_back({architecture, "f16", mma, {{f16, "f16"}}, of_16_bits});

@@ -1,5 +1,5 @@
-// The arguments of a GEMM kernel. Kernels include this and no step's header, so a new step
-// compiles none of them again.
+// The arguments of a GEMM kernel. Kernels include this header and none of the other steps', so
+// adding a step does not recompile them.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace polygemm::core {
 
-/// Turns sums into D = alpha * a_scale * b_scale * sum + beta * C.
+/// Turns accumulators into D = alpha * a_scale * b_scale * sum + beta * C.
 struct Epilogue {
   double alpha = 1;
   double beta = 0;
@@ -18,7 +18,7 @@ struct Epilogue {
   Matrix d;
 };
 
-/// The product in double, element by element, for operands that a guard turned away.
+/// The product in double, element by element, for operands that failed a range check.
 struct ExactStep {
   ConstMatrix a;
   ConstMatrix b;
@@ -28,7 +28,7 @@ struct ExactStep {
   Predicate predicate;
 };
 
-/// Has a kernel of the kind `decoding` round an operand as it reads it. The step then holds the
+/// Asks a kernel of the kind `decoding` to round an operand as it reads it. The step then holds the
 /// stored values, but the scales of the format that they are rounded to.
 struct Conversion {
   RowScales stored_scales;
@@ -37,30 +37,31 @@ struct Conversion {
   bool saturates;
 };
 
-/// Has a kernel with the extension `residues` write each sum modulo its matrix's modulus, and apply
-/// no epilogue. D is then u8, in rows that are aligned and padded to 16 bytes.
+/// Asks a kernel with the extension `residues` to write each sum modulo the modulus of its matrix,
+/// in place of the epilogue. D is then u8, in rows that are aligned and padded to 16 bytes.
 struct Moduli {
-  int first = 0;          ///< An index into `moduli`.
-  int matrices_each = 0;  ///< Zero for no reduction.
+  int first = 0;  ///< An index into `moduli`.
+  /// Consecutive matrices of the batch that share a modulus. Zero for no reduction.
+  int matrices_each = 0;
 };
 
 /// A kernel of the kind `two_part` reads each number as a high and a low f16. The parts of
 /// `parts_together` terms lie side by side, the high ones first.
 inline constexpr int parts_together = 32;
-/// A low part is stored this many binades too high, which keeps it from underflowing.
+/// A low part is stored multiplied by two to this power, which keeps it from underflowing.
 inline constexpr int low_part_gain = 11;
 
-/// Has a kernel with the extension `split_k` cut K, so that a small D can keep every processor
-/// busy. D then has `count` times as many matrices as the product, with those of the first slice
-/// first.
+/// Asks a kernel with the extension `split_k` to split K, so that a small D can keep every
+/// processor busy. D then holds partial sums, in `count` times as many matrices as the product has.
+/// Those of the first split come first.
 struct SplitK {
   struct Split {
-    std::uint32_t batch;  ///< Of the operands.
-    int first;            ///< Of its terms.
+    std::uint32_t batch;  ///< The operands' matrix in the batch.
+    int first;            ///< Its first term along K.
   };
 
   int count = 1;
-  int depth = 0;  ///< In whole tiles, but the end of K may cut the last slice short.
+  int depth = 0;  ///< Terms in each split, in whole tiles. The last split may be shorter.
   std::uint32_t batch = 1;
 
   [[nodiscard]] POLYGEMM_HD Split of_matrix(std::uint32_t index) const {
@@ -69,8 +70,8 @@ struct SplitK {
   }
 };
 
-/// Tells a kernel of the kind `grouped` where each matrix of the batch lies. A listed matrix has no
-/// pointer and no batch stride in the step, and a listed D is its own C.
+/// Tells a kernel of the kind `grouped` where each matrix of the batch lies. A matrix that comes
+/// from a list has no pointer and no batch stride in the step, and such a D is also C.
 struct MatrixLists {
   const void* groups = nullptr;  ///< `Group`s, whose extents and strides replace the step's too.
   const void* const* a = nullptr;
@@ -87,15 +88,15 @@ struct MultiplyStep {
   BlockScales a_blocks{};  ///< As the kernel's `ScaleFeed` asks.
   BlockScales b_blocks{};
   Predicate predicate{};
-  const ExactStep* last_resort =
-      nullptr;  ///< On the host, for a kernel with the extension `last_resort`.
+  /// A host pointer, for a kernel with the extension `last_resort`.
+  const ExactStep* last_resort = nullptr;
   const Conversion* a_conversion = nullptr;
   const Conversion* b_conversion = nullptr;
   Moduli moduli{};
   SplitK slices{};
   MatrixLists listing{};
-  const FusedPostOps* fusion =
-      nullptr;              ///< On the host, for a kernel with the extension `post_ops`.
+  /// A host pointer, for a kernel with the extension `post_ops`.
+  const FusedPostOps* fusion = nullptr;
   ConstMatrix positions{};  ///< For a kernel of the kind `sparse`. `a` then has the kept values.
 };
 

@@ -1,4 +1,5 @@
-// The steps around a whole product: its epilogue, its symmetry, and the copies of a listed batch.
+// The steps that run after or around a whole product: the split-K reduction, post-ops, mirroring a
+// symmetric result, and the copies of a pointer batch.
 #pragma once
 
 #include <array>
@@ -10,9 +11,10 @@
 
 namespace polygemm::core {
 
-/// Adds the sums of `count` slices, and applies the epilogue. With none, it leaves beta * C.
+/// Adds the partial sums of `count` splits of K, and applies the epilogue. With a count of zero, it
+/// leaves beta * C.
 struct SplitKReduceStep {
-  ConstMatrix sums;  ///< As `SplitK` orders them, in rows of whole chunks of i32, f32 or f64.
+  ConstMatrix sums;  ///< In the order of `SplitK`: i32, f32 or f64, in rows padded to 16 bytes.
   std::int64_t count = 0;
   Epilogue epilogue;
   Predicate predicate{};
@@ -24,21 +26,23 @@ struct PostOpsStep {
   struct Term {
     ConstMatrix values{};  ///< With D's extents. A stride of zero repeats data.
     Scalar factor = 0;
-    ConstMatrix factor_in_memory{};  ///< 1 x 1, or null. It multiplies the other.
+    ConstMatrix factor_in_memory{};  ///< 1 x 1, or null. It multiplies `factor`.
   };
 
   std::array<Term, 4> terms;
-  Matrix d;  ///< Its rows are its finer axis.
+  Matrix d;  ///< Its column stride is the smaller one.
   Activation activation = Activation::none;
-  bool is_in_double = false;  ///< Otherwise the sum is rounded to FP32, and activated in that.
-  float* amax = nullptr;      ///< Raised to the largest magnitude, with NaN on top.
+  /// Otherwise the sum is rounded to FP32, and the activation is computed in FP32.
+  bool is_in_double = false;
+  float* amax = nullptr;  ///< Raised to the largest magnitude in D, or to NaN if there is one.
 };
 
 /// Makes the upper triangle of each square matrix the mirror image of its lower one.
 struct MirrorStep {
   Matrix matrix;
   bool conjugates;  ///< The image is the conjugate, and the diagonal is real.
-  /// If set, the matrix is only read, and this word becomes one unless it is its own image already.
+  /// If set, the matrix is only read, and this word becomes one unless it is already symmetric (or
+  /// Hermitian).
   std::uint64_t* mismatch = nullptr;
   Predicate predicate{};
 };
@@ -46,7 +50,8 @@ struct MirrorStep {
 /// Copies between the matrices that `pointers` lists and a strided batch of the same shape.
 struct PointerBatchCopyStep {
   const void* const* pointers;
-  ConstMatrix listed;  ///< Has no pointer. Its rows are its finer axis.
+  /// The layout of each matrix in the list, with no pointer. Its column stride is the smaller.
+  ConstMatrix listed;
   Matrix strided;
   bool writes_listed;
 };

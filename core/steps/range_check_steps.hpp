@@ -8,7 +8,7 @@
 
 namespace polygemm::core {
 
-/// Looks for a number of `source` over `divisors` that is not zero, yet smaller than `least`.
+/// Looks for a number of `source` divided by `divisors` that is nonzero but smaller than `least`.
 struct ElementCheck {
   ScaledMatrix source{};
   RowScales divisors{};

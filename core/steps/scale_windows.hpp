@@ -1,10 +1,10 @@
-// Which block scales FP32 sums can carry.
+// The range of block scales that FP32 accumulators can carry.
 //
 // Block scales are applied before the terms are added, so a term or a sum can leave FP32's range
-// although the result does not. There are two ways. Terms that two large scales made may cancel.
-// Or an epilogue that widens or rescales may bring back a sum that was too large or too small. A
-// call keeps its scales within a window that rules these out, and multiplies in double if one lies
-// outside.
+// although the result does not. That can happen in two ways. Huge terms, made by two large scales,
+// may cancel. Or an epilogue that widens or rescales may bring a sum that was too large or too
+// small back into range. A call checks that its scales are within a window that rules both out, and
+// multiplies in double if one is not.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +16,7 @@
 
 namespace polygemm::core {
 
-/// The other encodings span too few binades to matter.
+/// Whether scales in this encoding span enough binades to take a sum out of FP32's range.
 inline bool spans_f32(ScaleEncoding encoding) {
   return encoding == ScaleEncoding::f32 || encoding == ScaleEncoding::e8m0;
 }
@@ -26,8 +26,8 @@ inline bool is_near_one(double alpha) {
   return std::abs(alpha) >= 1 / reach && std::abs(alpha) <= reach;
 }
 
-/// Whether an epilogue can make a result of a sum that FP32 does not hold. `has_outer_scales` is
-/// for scales per tensor or per row, on either side.
+/// Whether the epilogue could turn a sum outside FP32's range into a representable result.
+/// `has_outer_scales` means that either operand has scales per tensor or per row.
 inline bool reaches_beyond_f32(bool is_alpha_near_one, bool has_outer_scales, Element output) {
   return output == Element::f64 || has_outer_scales || !is_alpha_near_one;
 }
@@ -41,7 +41,8 @@ inline bool reaches_beyond_f32(bool is_alpha_near_one, bool has_outer_scales, El
 inline std::optional<ScaleWindow> window_for_sums(Element element, bool is_shared,
                                                   bool is_rescaled) {
   if (!is_shared && !is_rescaled) return {};
-  // A wider element counts as f16, since the range of its own products is no matter of scales.
+  // A wider element counts as f16 here, since any overflow of its own products is not the scales'
+  // doing.
   if (size_bytes(element) > 1) element = Element::f16;
   const double least = is_integer(element) ? 1 : detail::decode(element, 1);
   const double most = std::max(detail::largest_value(element), -detail::lowest_value(element));

@@ -1,4 +1,4 @@
-// The steps of 2:4 sparsity. In all of them K runs along the rows. docs/sparsity.md has the layout.
+// The steps of 2:4 sparsity. Every operand is rows x K. docs/sparsity.md describes the layout.
 #pragma once
 
 #include <cstdint>
@@ -8,11 +8,12 @@
 
 namespace polygemm::core {
 
-/// Keeps those of `codes` at which `ranked` has the two largest magnitudes of a group.
+/// In each group of four, keeps the two `codes` at which `ranked` has the largest magnitudes.
 struct PruneStep {
   Source ranked;
   ConstMatrix codes;
-  Matrix pruned;  ///< Gets zeros for the others, unless it is null. It may be `codes` itself.
+  /// Gets zeros in place of the other two, unless it is null. It may alias `codes`.
+  Matrix pruned;
   BasicCompressed<void> compressed{};  ///< Written too, unless it is null.
 };
 
@@ -21,13 +22,14 @@ struct ExpandStep {
   Matrix dense;
 };
 
-/// Finds the first group in each stretch of a row that is not 2:4.
+/// Finds, in each stretch of a row, the first group of four that violates 2:4.
 struct CheckSparsityStep {
   static constexpr std::int64_t stretch = 1024;
 
-  ConstMatrix values;     ///< Judged by its zeros, unless there are `positions`.
-  ConstMatrix positions;  ///< Judged by their order.
-  Matrix faults;          ///< An `i32` for each stretch: where that group starts in it, or else -1.
+  ConstMatrix values;     ///< Checked for two zeros in each group, unless there are `positions`.
+  ConstMatrix positions;  ///< Checked for ascending order in each group.
+  /// An `i32` for each stretch: the offset of that group in it, or -1 if there is none.
+  Matrix faults;
 };
 
 }  // namespace polygemm::core

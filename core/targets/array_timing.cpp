@@ -229,7 +229,7 @@ std::vector<systolic::Cell> systolic::snapshot(const Chip& chip, const Product& 
   for (int row = 0; row < chip.rows; ++row) {
     for (int col = 0; col < chip.cols; ++col) {
       Cell& cell = cells[row * chip.cols + col];
-      // Since the first row of A was due at this cell.
+      // The cycles since the first row of A was due at this cell.
       const std::int64_t age = cycle - row - col - chip.rows;
       cell.loads_weight = age == -chip.rows;
       if (age < 0 || age >= schedule.loads * schedule.interval) continue;

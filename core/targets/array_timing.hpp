@@ -1,4 +1,4 @@
-// How a product is dealt to a chip's systolic arrays.
+// How a product is divided among a chip's systolic arrays.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ void validate_chip(const systolic::Chip& chip);
 
 int terms_per_cell(const systolic::Chip& chip, const Format& a, const Format& b);
 
-/// The bands that finish soonest. The product must not be empty.
+/// The division into bands that finishes soonest. The product must not be empty.
 ArrayJobs jobs_of(const systolic::Chip& chip, const systolic::Product& product, int cell_terms);
 
 }  // namespace polygemm::core

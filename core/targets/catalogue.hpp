@@ -14,7 +14,7 @@ inline constexpr std::string_view systolic_name = "systolic";
 
 struct Target {
   std::string_view name;
-  std::string_view backend;       ///< Whose kernels it takes.
+  std::string_view backend;       ///< The backend whose kernels it takes.
   std::string_view architecture;  ///< Kernels are written for an architecture; also an alias.
   Rates rates{};
   const TargetInfo* info = nullptr;      ///< Null where its figures do not describe what would run.
@@ -25,7 +25,7 @@ struct Target {
     return stand_in.empty() ? backend : stand_in;
   }
 
-  /// In operations per second; zero if it has none.
+  /// The peak for the format in operations per second, or zero if it has none.
   [[nodiscard]] double peak_of(const Format& format) const {
     const Peak* const peak = info == nullptr ? nullptr : info->peak_of(format);
     return peak == nullptr ? 0 : peak->rate() * rates.processors / info->processors;
@@ -34,7 +34,8 @@ struct Target {
   friend bool operator==(const Target&, const Target&) = default;
 };
 
-/// Whether it is a GPU as the CPU models it: bare chains of its instructions, without our kernels.
+/// Whether the target is a GPU as the CPU models it: its instructions applied to K in order,
+/// without this library's kernels.
 inline bool is_a_chain(const Target& target) {
   return target.backend == systolic_name && target.chip == nullptr && target.architecture != "host";
 }

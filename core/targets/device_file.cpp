@@ -35,7 +35,7 @@ std::optional<Derivation> derivation_named(std::string_view word) {
 /// An entry, and what its lines have said that the entry keeps only in derived form.
 struct Draft : DeviceEntry {
   Derivation derivation = Derivation::secondary;
-  std::map<Element, int> terms;  ///< That a TPU's cell takes in a cycle.
+  std::map<Element, int> terms;  ///< The terms that a TPU's cell takes in a cycle.
 
   systolic::Chip& arrays() {
     if (info.architecture != "tpu") throw_invalid_argument("only a TPU has this key");

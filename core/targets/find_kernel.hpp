@@ -1,3 +1,4 @@
+// Looks up a kernel's descriptor by name.
 #pragma once
 
 #include <algorithm>

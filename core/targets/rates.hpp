@@ -1,3 +1,4 @@
+// The sustained rates of a device, from which the cost model predicts times.
 #pragma once
 
 #include "core/targets/cost_table.hpp"
@@ -13,7 +14,7 @@ struct Rates {
   double cache_bytes_per_second = 0;  ///< From the last-level cache to all processors.
   double launch_seconds = 0;
   double idle_boost = 1;  ///< How far the clock can rise on the power that idle processors leave.
-  const Costs* costs = nullptr;  ///< Its architecture's. Every target that has kernels has them.
+  const Costs* costs = nullptr;  ///< Its architecture's constants, if the target has kernels.
 
   friend bool operator==(const Rates&, const Rates&) = default;
 };

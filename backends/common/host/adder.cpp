@@ -15,7 +15,7 @@ using core::greater;
 using core::lesser;
 using Rule = Arithmetic::Rule;
 
-// Far beyond every element either way, and far enough inside a double for their products.
+// These bounds are far outside every element's range, and their products still fit a double.
 constexpr double least_power = 0x1p-400;
 constexpr double greatest_power = 0x1p200;
 
@@ -43,7 +43,7 @@ struct Block {
   [[nodiscard]] POLYGEMM_HD double of_a(int term) const { return a.values[in_a(term)]; }
   [[nodiscard]] POLYGEMM_HD double of_b(int term) const { return b.values[term * lanes + lane]; }
   [[nodiscard]] POLYGEMM_HD double product(int term) const { return of_a(term) * of_b(term); }
-  /// Products are not normalised, so this may be half of their own.
+  /// Products are not normalised, so this may be half of the product's own power of two.
   [[nodiscard]] POLYGEMM_HD double power(int term) const {
     return a.powers[in_a(term)] * b.powers[term * lanes + lane];
   }
@@ -69,7 +69,7 @@ struct Terms {
   }
 };
 
-/// NVIDIA's block.
+/// Adds a block of terms as NVIDIA's tensor cores do.
 class Aligner {
  public:
   explicit Aligner(const Arithmetic& arithmetic)
@@ -96,8 +96,8 @@ class Aligner {
   }
 
  private:
-  /// Overflows to infinity, even toward zero. The flag is a double so that choosing by it
-  /// vectorises.
+  /// Rounds to the accumulator, and overflows to infinity even when truncating. `to_nearest` is a
+  /// double so that selecting by it vectorises.
   [[nodiscard]] POLYGEMM_HD double normalized(double value, double unit, double to_nearest) const {
     const double step = lesser(greater(binade_of(value), least_normal_), greatest_power) * unit;
     const double nearest = std::nearbyint(value / step);
@@ -111,12 +111,13 @@ class Aligner {
   double floor_;
   double least_normal_;
   double nearest_unit_;
-  double unit_;  ///< Of a block's result, which keeps no more bits than its terms.
+  /// The relative unit of a block's result, which keeps no more bits than its terms.
+  double unit_;
   double largest_;
   double is_f16_;
 };
 
-/// CDNA3's block.
+/// Adds a block of terms as CDNA3's matrix cores do.
 class LateAdder {
  public:
   explicit LateAdder(const Arithmetic& arithmetic)
@@ -149,7 +150,7 @@ class LateAdder {
 
   template <class Some>
   [[nodiscard]] POLYGEMM_HD Part part_of(const auto& block) const {
-    // Raised so, a product overflows a double exactly where the hardware's becomes infinite.
+    // Scaled by this, a product overflows a double exactly where the hardware's becomes infinite.
     constexpr double raise = 0x1p896;
     const double top = lesser(Some::top_power(block, least_power), 0x1p128);
     const double to_steps = steps_ / top;
@@ -169,7 +170,7 @@ class LateAdder {
   double steps_;
 };
 
-/// CDNA2's block of four.
+/// Adds a block of four terms as CDNA2's matrix cores do.
 POLYGEMM_HD double add_pairwise(const auto& block, double sum) {
   const auto rounded = [](double value) { return flushed(to_f32(value)); };
   const auto pair = [&](int first) {

@@ -10,10 +10,10 @@
 
 namespace polygemm::host {
 
-/// Sums are taken this many at a time.
+/// The number of sums that are computed side by side, so that the loops vectorise.
 inline constexpr int lanes = 16;
 
-/// Two arrays of one layout.
+/// Numbers, and the power of two by which each is aligned, in two arrays of one layout.
 struct Factors {
   const double* values;
   const double* powers;
@@ -38,7 +38,8 @@ struct FactorBuffer {
 void make_factors(const core::Arithmetic& arithmetic, Element element, std::span<double> values,
                   double* powers);
 
-// These add `depth` products, in whole blocks, to each sum of a matrix whose rows are `lanes` long.
+// The next three add `depth` products, in whole blocks, to each sum of a matrix whose rows are
+// `lanes` long.
 
 /// The rows of `a` start `a_leading` apart, and `b` is `depth` x `lanes`.
 void add_products(const core::Arithmetic& arithmetic, Factors a, std::ptrdiff_t a_leading,
@@ -52,7 +53,8 @@ void add_own_products(const core::Arithmetic& arithmetic, Factors a, Factors b, 
 void add_kept_products(const core::Arithmetic& arithmetic, Factors a, const int* terms, Factors b,
                        int depth, std::span<double> sums);
 
-/// How an instruction that takes E8M0 scales adds one block's sum. They have no limit of range.
+/// How an instruction that takes E8M0 scales adds one block's sum. The scaled sum cannot overflow
+/// or underflow before it is added.
 inline double add_scaled(double total, double block_sum, double a_scale, double b_scale) {
   return static_cast<float>(total + block_sum * a_scale * b_scale);
 }

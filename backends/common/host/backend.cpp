@@ -1,4 +1,4 @@
-// The shared element routines, run over the caller's threads.
+// Runs the core's portable steps on the caller's threads.
 #include "backends/common/host/backend.hpp"
 
 #include <unistd.h>

@@ -15,7 +15,7 @@ class HostBackend : public core::Backend {
                                   const core::MultiplyStep& step, const Queue& queue) const final;
 
  private:
-  /// May run out of memory for its panels, but only before it writes to D.
+  /// May run out of memory for its packed panels, but only before it writes to D.
   virtual void multiply(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                         const Queue& queue) const = 0;
 };

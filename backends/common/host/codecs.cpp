@@ -21,7 +21,8 @@ constexpr double largest_double = std::numeric_limits<double>::max();
 constexpr int byte_codes = 256;
 using Table = std::array<float, byte_codes>;
 
-/// The value of each code of an element of up to 8 bits. A 4-bit one has that of each byte's pair.
+/// The value of each code of an element of up to 8 bits. For a 4-bit element, `pairs` has the two
+/// values in each byte.
 struct Tables {
   Table values;
   std::array<std::array<float, 2>, byte_codes> pairs;
@@ -63,7 +64,7 @@ const Table& table_of(ScaleEncoding encoding) {
 struct Rounder {
   double largest;
   double lowest;
-  double above;  ///< What the element stores for a finite number beyond those.
+  double above;  ///< What the element stores for a finite number above `largest`.
   double below;
   double for_infinity;
   double for_minus_infinity;
@@ -102,7 +103,7 @@ const Rounder& rounder_of(Element element, bool saturates) {
   return all.at(2 * static_cast<std::size_t>(element) + (saturates ? 1 : 0));
 }
 
-/// Between the exponent fields of FP16 and FP32.
+/// The factor between the exponent biases of FP16 and FP32.
 constexpr float f16_rebias = 0x1p112F;
 
 POLYGEMM_HD float from_f16(std::uint32_t code) {
@@ -242,7 +243,7 @@ POLYGEMM_VECTORIZED void round(Element element, bool saturates, std::span<double
   const auto [largest, lowest, above, below, for_infinity, for_minus_infinity, for_nan, zero,
               least_binade, top_binade, to_magnet] = rounder_of(element, saturates);
   for (double& value : values) {
-    // The last bit of a sum with this is worth one step of the element.
+    // Adding and subtracting this rounds to the element, since its last bit is one step of that.
     const double magnet = lesser(greater(binade_of(value), least_binade), top_binade) * to_magnet;
     const double rounded = std::copysign(std::abs(value) + magnet - magnet, value) + zero;
     const double inside = rounded > largest ? above : rounded < lowest ? below : rounded;

@@ -1,5 +1,5 @@
-// The element codecs for runs of numbers, at the pace of the CPU's vector units. They give the bits
-// of those in `detail/codec.hpp`, which define them.
+// Vectorised element codecs for runs of numbers. They give the same bits as those in
+// `detail/codec.hpp`, which are the reference.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace polygemm::host {
 
-/// Neighbours in a matrix, from `first` along its row or down its column.
+/// Consecutive elements of a matrix, from `first` along its row or down its column.
 struct Run {
   core::Position first;
   bool goes_down = false;
@@ -39,7 +39,7 @@ inline core::BlockScales as_blocks(const core::RowScales& scales) {
 /// Replaces each value with the one that `element` would store.
 void round(Element element, bool saturates, std::span<double> values);
 
-/// Along a row of a floating-point output. The values are spoiled.
+/// Stores the values along a row of a floating-point output. It may overwrite `values`.
 void encode(std::span<double> values, const Matrix& matrix, core::Position first);
 
 }  // namespace polygemm::host

@@ -1,4 +1,4 @@
-// What the rows of the kernels that run on the CPU have in common.
+// What the descriptors of the kernels that run on the CPU have in common.
 #pragma once
 
 #include <cstdint>
@@ -17,8 +17,8 @@ inline double epilogue_cycles_of(const core::Tile& tile) {
   return host_costs()["cpu.cycles_per_output"] * tile.m * tile.n;
 }
 
-/// One row each for integers, FP32 and FP64, in that order. `f32_rate` is in terms per processor
-/// and cycle.
+/// One descriptor each for integers, FP32 and FP64, in that order. `f32_rate` is in terms per
+/// processor and cycle.
 inline std::vector<core::KernelDescriptor> decoding_rows(const std::string& family,
                                                          std::string_view backend,
                                                          double f32_rate) {

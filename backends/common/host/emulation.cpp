@@ -48,7 +48,8 @@ using SquareMask = std::array<std::uint32_t, square_side>;
 using Line = std::array<double, square_side>;
 using Square = std::array<Line, square_side>;
 
-/// Of the rows that have a bit in `wanted`. With `of_magnitudes`, the sums are those of |A||B|.
+/// The dot products of a square of D, for the rows that have a bit in `wanted`. With
+/// `of_magnitudes`, the sums are those of |A||B|.
 POLYGEMM_VECTORIZED Square sums_of_square(const core::ChainsStep& step, Position corner, int cols,
                                           const SquareMask& wanted, bool of_magnitudes) {
   const auto read = [&](int side, std::int64_t row, std::int64_t k) {
@@ -76,7 +77,7 @@ POLYGEMM_VECTORIZED Square sums_of_square(const core::ChainsStep& step, Position
   return sums;
 }
 
-/// `corner` is a place in D, and counts real columns.
+/// `corner` is a position in D, and counts real columns.
 POLYGEMM_VECTORIZED void run_square(const core::ChainsStep& step, Position corner) {
   const core::ChainedElements elements(step);
   const auto cols = static_cast<int>(

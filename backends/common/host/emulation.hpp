@@ -1,4 +1,5 @@
-// The host's own forms of the steps of an emulation that are not sweeps.
+// The host's implementations of the emulation steps that are not sweeps: row statistics and FP64
+// chains.
 #pragma once
 
 #include "core/steps/emulation_steps.hpp"

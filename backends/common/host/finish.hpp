@@ -1,5 +1,5 @@
-// The shared epilogue for a window of sums, with the bits of `core::finish_element`, except that
-// every NaN is the `canonical` one.
+// The host's vectorised epilogue for a window of sums. It gives the bits of `core::finish_element`,
+// except that every NaN is the `canonical` one.
 #pragma once
 
 #include <cstddef>

@@ -13,10 +13,10 @@ namespace {
 
 using core::ceil_div;
 
-// Signed, because vector units compare those.
+// These are signed because vector units have only signed comparisons of 64 bits.
 using Keys = std::array<std::int64_t, piece_length>;
 
-/// Passes over keys above `most`.
+/// Raises each key to that of its number. Keys above `most` are ignored.
 POLYGEMM_VECTORIZED void raise(Keys& keys, std::span<const double> numbers, std::int64_t most) {
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     const auto key = static_cast<std::int64_t>(core::magnitude_key(numbers[i]));
@@ -30,8 +30,8 @@ POLYGEMM_VECTORIZED std::int64_t largest_of(std::span<const std::int64_t> keys) 
   return largest;
 }
 
-/// Lines run along the contiguous axis. An item is one block's lines, over as many blocks along
-/// them as a piece holds, or over one that is longer.
+/// A line is a row or column along the contiguous axis. One item of work covers the lines of one
+/// block, and along them as many whole blocks as fit `piece_length`, but at least one.
 class Search {
  public:
   Search(const core::Source& source, Block block, bool counts_non_finite)
@@ -97,10 +97,10 @@ class Search {
   Reader reader_;
   bool down_;
   ConstMatrix lines_;
-  std::int64_t across_;  ///< A block's extents.
+  std::int64_t across_;  ///< A block's extent across the lines, and next along them.
   std::int64_t along_;
   std::int64_t span_;
-  ConstMatrix grid_;  ///< Of items.
+  ConstMatrix grid_;  ///< Its extents count the items of work.
 };
 
 }  // namespace

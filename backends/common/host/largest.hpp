@@ -10,7 +10,8 @@
 
 namespace polygemm::host {
 
-/// Gets the place of a block, counted in blocks, and the `magnitude_key` of its largest number.
+/// Receives the position of a block, counted in blocks, and the `magnitude_key` of its largest
+/// number.
 using FoundLargest = std::function<void(core::Position block, std::uint64_t key)>;
 
 /// Reads the source once, along its contiguous axis, and calls `found` from any of the threads.

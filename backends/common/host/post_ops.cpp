@@ -1,4 +1,4 @@
-// An `PostOpsStep` at the pace of the CPU's vector units.
+// A `PostOpsStep` in loops that vectorise.
 #include "backends/common/host/post_ops.hpp"
 
 #include <algorithm>
@@ -37,7 +37,7 @@ POLYGEMM_HD std::uint32_t activate(Activation activation, std::span<double> sums
   return activate_as<Real, Activation::none>(sums);
 }
 
-/// Returns the `amax_bits` of the largest.
+/// Returns the `amax_bits` of the largest result.
 POLYGEMM_VECTORIZED std::uint32_t finish_piece(const core::PostOpsStep& step,
                                                const common::Piece& piece) {
   std::array<double, piece_length> sum_buffer;

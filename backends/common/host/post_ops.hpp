@@ -1,3 +1,4 @@
+// The host's pass that applies post-ops to a product.
 #pragma once
 
 #include "core/steps/outer_steps.hpp"

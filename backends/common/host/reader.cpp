@@ -30,7 +30,7 @@ POLYGEMM_HD void apply(const core::BlockScales& scales, Run run, std::span<Real>
   for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] *= factors[i];
 }
 
-/// The quantiser's step for scales that have a fraction.
+/// Scales a value as the quantiser does for ue4m3 and ue5m3 scales.
 POLYGEMM_HD double under_fractional_scale(double value, double scale, float tensor_scale,
                                           double largest) {
   const double scaled =
@@ -41,8 +41,8 @@ POLYGEMM_HD double under_fractional_scale(double value, double scale, float tens
   return saturates ? std::copysign(largest, as_computed) : as_computed;
 }
 
-/// The quantiser's step for the other scales. The test for extremes comes first, so that the
-/// usual loop becomes vector code.
+/// Divides as the quantiser does for the other scales. The test for extreme values comes first, so
+/// that the usual loop vectorises.
 POLYGEMM_HD void divide(std::span<double> numbers, std::span<const double> scales,
                         Element element) {
   std::int64_t extremes = 0;
@@ -55,7 +55,7 @@ POLYGEMM_HD void divide(std::span<double> numbers, std::span<const double> scale
     numbers[i] = core::kept_finite(element, numbers[i], scales[i], numbers[i] / scales[i]);
 }
 
-/// By their magnitudes.
+/// Whether all magnitudes are from `least` to `most`.
 POLYGEMM_VECTORIZED bool are_within(ConstMatrix numbers, double least, double most,
                                     bool allows_zero) {
   if (core::runs_down_columns(numbers)) numbers = transposed(numbers);

@@ -39,7 +39,7 @@ class Reader {
   }
   /// Whether the numbers are the stored elements, unchanged.
   [[nodiscard]] bool is_plain() const { return blocks_.data == nullptr && conversion_ == nullptr; }
-  /// Runs that go this way are the faster.
+  /// Whether reading down columns is faster than along rows.
   [[nodiscard]] bool goes_down() const { return core::runs_down_columns(values_); }
 
   /// Whether it has block scales that span FP32's range.
@@ -69,7 +69,8 @@ class Reader {
   core::RowScales outer_;
 };
 
-/// Where a kernel of the kind `decoding` must leave FP32 for double.
+/// Whether a kernel of the kind `decoding` must sum in double, because a scale is out of FP32's
+/// range.
 bool needs_double(const core::MultiplyStep& step);
 
 }  // namespace polygemm::host

@@ -1,4 +1,4 @@
-// What lets the compiler turn the host's loops into vector code, and helpers that do not stop it.
+// Macros that let the compiler vectorise the host's loops, and helpers that do not prevent it.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,7 @@
 #define POLYGEMM_VECTORIZED __attribute__((target_clones("fma", "default"), flatten))
 #endif
 
-// For a short loop whose turns do not depend on each other. Unrolled, it would stay scalar.
+// For a short loop whose iterations are independent. Unrolled, it would stay scalar.
 #ifdef __clang__
 #define POLYGEMM_ACROSS_LANES
 #else

@@ -1,7 +1,8 @@
-// A `ChainsStep` on a GPU. A block takes a square of D, and skips it if the guard passed all of it.
-// Where the guard has doubts, the block first sums the magnitudes of the terms, to settle them.
+// A `ChainsStep` on a GPU. A thread block takes a square of D, and skips it if all of it passed the
+// range check. For doubted elements, the block first sums |A||B| to decide whether they need a
+// chain.
 //
-// Memory    [terms of the first side, by K and then by row] [the same for the second] [a flag]
+//   Shared memory   [first operand's terms, by K and then by row] [the second's] [a flag per warp]
 #pragma once
 
 #include <cstdint>
@@ -24,7 +25,7 @@ class Chains {
     POLYGEMM_UNROLL_BY(1)
     for (std::int64_t index = simt::block_index(); index < step_.marks.batch * down * across;
          index += simt::block_count()) {
-      // Rows and columns of refused squares then both spread over the blocks.
+      // Skewing the columns spreads both a refused row and a refused column over the blocks.
       const std::int64_t row = index / across % down;
       run_square({step_.corner.batch + index / across / down, step_.corner.row + row * chains_side,
                   step_.corner.col + (index + row) % across * chains_side});
@@ -34,7 +35,7 @@ class Chains {
  private:
   static constexpr int each = Neighbours::count;  ///< A thread takes a square of this side.
   static constexpr int threads_across = chains_side / each;
-  static constexpr int glance_bits = 3;  ///< A glance takes an eighth of K.
+  static constexpr int glance_bits = 3;  ///< The first look at |A||B| takes an eighth of K.
   static constexpr int flag_offset = chains_shared_bytes - chunk_bytes;
   static_assert(threads_across * threads_across == pass_threads &&
                 2 * chains_side * chains_depth == pass_threads * Run::length);
@@ -65,8 +66,8 @@ class Chains {
       refused |= rulings.refused << row * each;
       doubted |= rulings.doubted << row * each;
     }
-    // Most doubts end within a few terms, since |A||B| only grows. The rounds share their code and
-    // their registers: a glance at the magnitudes, all of them, and the chains.
+    // Most doubted elements pass after a few terms, since |A||B| only grows. Three rounds share one
+    // loop to save code and registers: part of |A||B|, all of it, and the chains.
     POLYGEMM_UNROLL_BY(1)
     for (int round = 0; round < 3; ++round) {
       const bool of_magnitudes = round < 2;
@@ -82,7 +83,7 @@ class Chains {
           add_terms(rows, static_cast<int>(lesser(step_.sides[0].depth() - k, chains_depth)));
         simt::barrier();
       }
-      // Finishing needs many registers, so half of the sums wait where the terms were.
+      // The epilogue needs many registers, so half of the sums are parked in shared memory.
       POLYGEMM_UNROLL
       for (int i = 0; i < 2 * each; ++i)
         shared_.store(waiting_offset(i), rows[2 + i / each].sums[i % each]);

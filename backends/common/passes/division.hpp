@@ -13,8 +13,9 @@ namespace polygemm::common {
 struct Division {
   float gain = 1;
   float factor = 1;
-  float divisor =
-      0;  ///< What `factor` is the rounded reciprocal of, or zero if it is to be trusted.
+  /// The number whose rounded reciprocal is `factor`, or zero if multiplying by `factor` needs no
+  /// correction.
+  float divisor = 0;
 
   static POLYGEMM_DEVICE Division by(float scale) {
     const std::uint32_t binade =
@@ -23,8 +24,8 @@ struct Division {
     return {gain, 1 / (scale * gain), scale * gain};
   }
 
-  /// A rounded quotient may land on a tie that the true one misses. So it is moved to the nearest
-  /// number of 12 bits, as every tie is, and then a little toward the true one.
+  /// A rounded quotient may land on a tie of the narrow element that the true one misses. So it is
+  /// rounded to 12 bits, which holds every tie, and then nudged toward the true quotient.
   [[nodiscard]] POLYGEMM_DEVICE float quotient(float dividend) const {
     const float estimate = dividend * factor;
     const float near = fmaf(estimate, -0x1p12F, fmaf(estimate, 0x1p12F, estimate));
@@ -39,7 +40,7 @@ struct Division {
     return divisor == 0 ? dividend * factor : quotient(dividend);
   }
 
-  /// `largest` has the bits of a magnitude that none of the values passes.
+  /// `largest` has the FP32 bits of a magnitude that none of the values exceeds.
   POLYGEMM_DEVICE void apply(RunValues& values, std::uint32_t largest) const {
     POLYGEMM_UNROLL
     for (float& value : values) value *= gain;
@@ -58,13 +59,13 @@ struct Division {
     for (float& value : values) value = quotient(value);
   }
 
-  /// The same for one FP64 value. Under scales with a fraction, a value that FP32 holds has its
-  /// product rounded to that.
+  /// The same for one FP64 value. Under ue4m3 or ue5m3 scales, a value that FP32 holds has its
+  /// product rounded to FP32.
   [[nodiscard]] POLYGEMM_DEVICE float apply(double value, bool has_fraction) const {
     const double exact = divisor == 0 ? value * gain * factor : value * gain / divisor;
     const auto nearest = static_cast<float>(exact);
     if (nearest == exact || (has_fraction && static_cast<float>(value) == value)) return nearest;
-    // Of its two neighbours, the odd one lies on no tie.
+    // Round to odd, because an odd FP32 number is never a tie of a narrower element.
     const auto bits = detail::bit_cast<std::uint32_t>(nearest);
     return detail::bit_cast<float>(
         (fabs(static_cast<double>(nearest)) > fabs(exact) ? bits - 1 : bits) | 1);

@@ -1,4 +1,4 @@
-// The body of each row of `passes`.
+// The kernel body for each entry of `passes`.
 #pragma once
 
 #include "backends/common/core_names.hpp"

@@ -49,10 +49,10 @@ bool fits(const Reader& reader, const core::PackStep& step) {
          (reader.method == Method::folded || !has_scales);
 }
 
-/// Enough to use whole sectors of a panel whose rows lie side by side, and to give every thread
-/// several runs of short rows.
+/// The rows that one thread block takes: enough to use whole sectors of a column-major operand, and
+/// to give every thread several runs if rows are short.
 int rows_surveyed_together(const core::Numbers& numbers) {
-  // With more, the resident blocks' rows would leave the cache before their second reading.
+  // With more, the resident blocks' rows would leave the cache before their second pass.
   constexpr std::int64_t block_bytes = 32 << 10;
   const std::int64_t terms_per_block =
       block_bytes / std::max(size_bytes(numbers.stored.element), 4);

@@ -1,4 +1,4 @@
-// Turns the steps that pass over memory into launches of the rows of `passes`.
+// Turns the steps that pass over memory into launches of the entries of `passes`.
 #pragma once
 
 #include <functional>
@@ -9,23 +9,23 @@
 
 namespace polygemm::common {
 
-/// A pass whose gate is shut should end in one wave of blocks.
+/// A pass whose predicate is false should finish in one wave of blocks.
 inline constexpr std::int64_t most_gated_blocks = 512;
 
 struct PassLauncher {
   int lanes;
   std::function<void(int index, int blocks, const PassArguments& arguments)> launch;
 
-  /// `pass` must be a row of `passes`.
+  /// `pass` must be an entry of `passes`.
   void operator()(const Pass& pass, std::int64_t blocks, const PassArguments& arguments) const;
 };
 
 void launch_passes(const core::Step& step, const PassLauncher& launcher);
 
-/// For a kernel of the kind `shallow`.
+/// Binds a kernel of the kind `shallow`, which is launched as a pass.
 core::Launch bind_shallow(const core::KernelDescriptor& kernel, PassLauncher launcher);
 
-/// Gives a backend these steps. It need only say how to launch a pass on a queue.
+/// Implements `Backend::run` by passes. A backend need only say how to launch one on a queue.
 template <class Base>
 class WithPasses : public Base {
  public:

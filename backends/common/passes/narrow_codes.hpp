@@ -24,8 +24,8 @@ template <Element E>
 POLYGEMM_DEVICE simt::Chunk narrow_codes(const RunValues& values) {
   constexpr detail::ElementTraits t = detail::traits(E);
   constexpr int bits = t.storage_bits;
-  // Codes are gathered this many at a time in the low half of a word, below what is left over of
-  // their exponents.
+  // Codes are gathered this many at a time in the low half of a word. The upper half collects
+  // leftover exponent bits, which are masked off.
   constexpr int group = 16 / bits;
   constexpr std::uint32_t group_mask = (1U << group * bits) - 1;
   constexpr std::uint32_t each = group_mask / ((1U << bits) - 1);

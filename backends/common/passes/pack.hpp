@@ -1,5 +1,5 @@
-// Pack on a GPU. A reader yields each destination code, by copying or by converting, and one of
-// three kernels moves them so that both the loads and the stores of a warp are contiguous. The
+// The GPU's pack. A reader produces each destination code, by copying or by converting, and one of
+// three kernels moves the codes so that both the loads and the stores of a warp coalesce. The
 // pieces run along the destination's contiguous axis.
 #pragma once
 
@@ -14,7 +14,7 @@
 
 namespace polygemm::common {
 
-/// The reader of row `Index` of `passes`.
+/// The reader of entry `Index` of `passes`.
 template <int Index>
 class PackReader {
   using Method = Reader::Method;
@@ -76,7 +76,8 @@ POLYGEMM_DEVICE void pack_straight(const core::PackStep& step, const Pieces& pie
   });
 }
 
-/// Turns squares of the matrix in shared memory. A block takes the pieces of a band of lines.
+/// Transposes squares of the matrix through shared memory, for a source and a destination that are
+/// contiguous along different axes.
 template <class Codes>
 POLYGEMM_DEVICE void pack_turning(const core::PackStep& step, const Pieces& pieces,
                                   simt::Shared square) {

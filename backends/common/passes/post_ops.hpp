@@ -1,5 +1,5 @@
-// An `PostOpsStep` of real numbers on a GPU. Its pieces count the elements of each matrix row by
-// row, so that short rows leave no lane idle.
+// A real `PostOpsStep` on a GPU. Its pieces run through each matrix as one flat array, so that
+// short rows leave no lane idle.
 #pragma once
 
 #include <cstdint>
@@ -43,7 +43,7 @@ class LaneElements {
     }
   }
 
-  /// Returns the `amax_bits` of the largest.
+  /// Returns the `amax_bits` of the largest result.
   template <class Real>
   [[nodiscard]] POLYGEMM_DEVICE std::uint32_t finish(const core::PostOpsStep& step) const {
     std::uint32_t largest = 0;
@@ -67,7 +67,7 @@ class LaneElements {
     return {batch_, rows_[own], cols_[own]};
   }
 
-  /// Every load goes out before the first is used.
+  /// All loads are issued before the first is used.
   template <Element E>
   POLYGEMM_DEVICE void add_as(const ConstMatrix& values, double factor) {
     using Code = CodeOfSize<size_bytes(E)>;

@@ -1,5 +1,5 @@
-// Quantises 16-bit, FP32 and FP64 sources to a byte or less, with the codes that the sweeps would
-// give.
+// Quantises 16-bit, FP32 and FP64 sources to a byte or less, at memory speed and with the codes
+// that the sweeps would give. runs.hpp defines runs, patches and turns.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace polygemm::common {
 
-/// Its threads load all their runs of a patch at once, into shared memory that only they read.
+/// Each thread loads all its runs of a patch at once, into shared memory that only it reads.
 template <int Index>
 class RunQuantizer {
   using Job = QuantizeRuns::Job;
@@ -23,8 +23,8 @@ class RunQuantizer {
   static constexpr int chunks = run * source_bytes / chunk_bytes;
   static constexpr int turns = quantized_turns(source_bytes);
   using Real = std::conditional_t<source_bytes == 8, double, float>;
-  using Key =
-      CodeOfSize<sizeof(Real)>;  ///< The bits of a magnitude, which order it with NaN on top.
+  /// The bits of a magnitude. As integers they order it, with NaN highest.
+  using Key = CodeOfSize<sizeof(Real)>;
 
  public:
   POLYGEMM_DEVICE RunQuantizer(const QuantizeRuns& plan, simt::Shared shared)
@@ -85,7 +85,8 @@ class RunQuantizer {
     return is_folded ? size_bits(known_element) : plan_.bits;
   }
 
-  /// ptxas 13.0 gets a comparison of `length_` with its own upper limit wrong.
+  /// This does not test `length_`, because ptxas 13.0 miscompiles its comparison with its own upper
+  /// limit.
   [[nodiscard]] POLYGEMM_DEVICE bool is_whole() const { return run_ < plan_.whole_runs; }
 
   [[nodiscard]] POLYGEMM_DEVICE int own_row() const {
@@ -174,7 +175,8 @@ class RunQuantizer {
            0x7fffffff;
   }
 
-  /// The largest magnitude of a run that counts toward a scale, given the largest of them all.
+  /// The largest magnitude in a run that counts toward its scale. That is `largest`, unless it is a
+  /// NaN or an infinity that must be ignored.
   [[nodiscard]] POLYGEMM_DEVICE Key counted(int turn, Key largest) const {
     const bool counts_all = is_folded ? !detail::has_nan(known_element) : plan_.counts_non_finite;
     if (counts_all || is_finite(detail::bit_cast<Real>(largest))) return largest;
@@ -234,8 +236,9 @@ class RunQuantizer {
         detail::bit_cast<std::uint32_t>(as_f32_magnitude(detail::bit_cast<Real>(largest))));
   }
 
-  /// Returns the thread's largest magnitude that counts. A tall block has been searched already:
-  /// `of_patch` is its largest that counts, and `own_top` the largest of all that the thread holds.
+  /// Rounds and stores the thread's runs, and returns their largest magnitude that counts toward a
+  /// scale. For a tall block, the search is already done: `of_patch` is the block's largest that
+  /// counts, and `own_top` the thread's largest including NaN and infinity.
   [[nodiscard]] POLYGEMM_DEVICE Key round_turns(int top, Key of_patch, Key own_top) const {
     const core::BlockScales& scales = step_.scales;
     const bool is_tall = job() == Job::tall_blocks;
@@ -307,7 +310,7 @@ class RunQuantizer {
       if (choice.rule == ScaleRule::up &&
           plan_.scale.magnitude_of(code) < fminf(ideal, plan_.scale.largest()))
         ++code;
-      // It is the only product, so it need not be a power of two.
+      // This is the only multiplication, so the gain need not be a power of two.
       division.gain = fractional.factor_for(is_nan(ideal) ? ideal : plan_.scale.magnitude_of(code));
       if (is_nan(ideal)) code = encoding() == ScaleEncoding::ue4m3 ? 0x7f : 0xff;
     }
@@ -327,8 +330,8 @@ class RunQuantizer {
     const std::uint32_t kept_bits = plan_.element_bits_in_f32;
     const float last =
         kept_bits == 0 ? floorf(end) : as_float(detail::bit_cast<std::uint32_t>(end) & kept_bits);
-    // Scales with a fraction leave room for every nearest code. A dividend's limit need only be
-    // close enough to round to the last code.
+    // ue4m3 and ue5m3 scales already keep every code within FP32. The limit of an undivided value
+    // need only be close enough to round to the last code.
     const float limit = has_fraction(encoding()) ? largest_f32
                         : source_bytes == 8      ? last
                                                  : largest_f32 * (last / end);
@@ -426,8 +429,8 @@ class RunQuantizer {
   simt::Shared shared_;
   std::int64_t batch_;
   int patch_;
-  int run_;     ///< The thread's place along a row.
-  int length_;  ///< Of its runs, which the end of K may cut.
+  int run_;     ///< The index of the thread's run along a row.
+  int length_;  ///< The length of its runs, which is less at the end of K.
   int first_row_;
   int end_row_;
 };

@@ -1,5 +1,5 @@
-// Takes the profiles of both operands' rows. A block reads its few rows twice, so the second
-// reading finds them in cache.
+// Gathers the row statistics of both operands on a GPU. A thread block reads its few rows twice, so
+// the second pass finds them in cache.
 #pragma once
 
 #include <array>
@@ -21,7 +21,7 @@ class Surveyor {
         shared_(shared),
         together_(plan.rows_together[side]) {}
 
-  /// The block is number `first` of the `blocks` that take this side.
+  /// This block is number `first` of the `blocks` that work on this operand.
   POLYGEMM_DEVICE void run(std::int64_t first, std::int64_t blocks) const {
     const ConstMatrix& stored = side_.numbers.stored;
     const std::int64_t lines = stored.batch * stored.rows;
@@ -63,8 +63,8 @@ class Surveyor {
     raise_worst(profile.spread);
   }
 
-  /// A lane raises each field by the worst of the block's rows, so that all wait for memory at
-  /// once.
+  /// Merges the block's rows into the operand's worst `Spread`. Each field goes to its own lane, so
+  /// that the atomics overlap.
   POLYGEMM_DEVICE void raise_worst(const core::Spread& spread) const {
     auto words = detail::bit_cast<std::array<std::uint32_t, core::Spread::fields>>(spread);
     POLYGEMM_UNROLL_BY(1)
@@ -92,8 +92,8 @@ class Surveyor {
     return ((warp * Words<Reading>::count + word) * most_surveyed_together + row) * 8;
   }
 
-  /// Leaves each warp's part of its rows in shared memory. The two readings use that from different
-  /// bytes, so the barrier of each keeps the other's apart from the next row's.
+  /// Reduces within each warp, and leaves the partial results in shared memory. The two passes use
+  /// different bytes, so each pass's barrier also protects the other's bytes from the next row.
   template <class Reading>
   POLYGEMM_DEVICE void share(Reading reading, int first_byte) const {
     POLYGEMM_UNROLL_BY(1)
@@ -112,7 +112,7 @@ class Surveyor {
     simt::barrier();
   }
 
-  /// The reading of this thread's whole row, once all warps have shared theirs.
+  /// The result for this thread's whole row, once all warps have shared their parts.
   template <class Reading>
   [[nodiscard]] POLYGEMM_DEVICE Reading merged(int first_byte) const {
     Reading whole{};
@@ -132,7 +132,8 @@ class Surveyor {
   const core::RowStatisticsStep::Side& side_;
   std::uint32_t* worst_;
   simt::Shared shared_;
-  int together_;  ///< Neighbouring threads take this many rows, which is a power of two.
+  /// The rows that the block takes at once, a power of two. Adjacent threads take different rows.
+  int together_;
 };
 
 POLYGEMM_DEVICE void run_survey(const SurveyPlan& plan, simt::Shared shared) {

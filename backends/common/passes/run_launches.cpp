@@ -16,7 +16,7 @@ using Job = QuantizeRuns::Job;
 constexpr std::int64_t longest_side = std::int64_t{1} << 30;
 constexpr std::int64_t most_blocks = std::int64_t{1} << 23;
 
-/// The power of two of runs in `depth`, if it is one.
+/// The base-two logarithm of the number of runs in `depth`, if that is a power of two.
 std::optional<int> bits_of_runs(std::int32_t depth, int run) {
   const auto runs = static_cast<unsigned>(depth / run);
   if (depth % run != 0 || !std::has_single_bit(runs)) return std::nullopt;
@@ -41,7 +41,7 @@ bool launch_patches(const core::QuantizeStep& step, Job job, int block_bits, boo
   const ConstMatrix& source = step.source.panel.values;
   const std::int64_t runs = ceil_div(source.cols, quantized_run);
   int across_bits = block_bits;
-  // Lanes follow the source's contiguous axis, as far as a block lets them.
+  // Lanes follow the source's contiguous axis, as far as the blocks of scales allow.
   if (job != Job::tall_blocks && !runs_down_columns(source)) {
     constexpr int widest_bits = 6;
     const auto needed_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(runs - 1)));
@@ -131,7 +131,7 @@ bool quantize_runs(const core::QuantizeStep& step, const PassLauncher& launcher)
   if (!block_bits || *block_bits > narrowest_warp_bits) return false;
   if (block.rows == 1)
     return launch_patches(step, Job::row_blocks, *block_bits, counts_non_finite(step), launcher);
-  // A smaller block would leave most of its threads idle.
+  // A smaller block of scales would leave most threads idle.
   const bool is_tall =
       block.rows >= pass_threads / 8 >> *block_bits && block.rows > 1 && block.rows < longest_side;
   return is_tall && launch_patches(step, Job::tall_blocks, *block_bits, false, launcher);

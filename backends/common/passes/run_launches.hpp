@@ -1,5 +1,5 @@
-// Launches the passes of runs.hpp for the steps that they can take. Each returns zero, having done
-// nothing, for any other.
+// Launches the fast passes of runs.hpp for the steps that they can take. For any other step, each
+// returns false or zero and does nothing.
 #pragma once
 
 #include <array>
@@ -15,7 +15,7 @@ bool quantize_runs(const core::QuantizeStep& step, const PassLauncher& launcher)
 bool pack_by_runs(const core::PackStep& step, const PassLauncher& launcher);
 bool raise_largest_by_runs(const core::ScaleStep& step, const PassLauncher& launcher);
 
-/// The same pack as a widening that `widen_runs` can take.
+/// Restates a pack as a widening that `widen_runs` can take, if it is one.
 std::optional<core::WidenStep> as_widening(const core::PackStep& step, int lanes);
 
 /// Returns how many columns of each side it took.

@@ -1,5 +1,5 @@
-// The plans of the two passes that keep pace with memory on block formats. In both, a lane takes
-// runs of neighbours along K that share a scale, and works on them in FP32.
+// The arguments of the two passes that quantise and widen block formats at memory speed. In both, a
+// lane works in FP32 on *runs*: consecutive elements along K that share a scale.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +10,8 @@
 
 namespace polygemm::common {
 
-/// Rounds magnitudes in FP32 to a float of a byte or less, by adding a number whose last bit is the
-/// unit of the result's.
+/// Rounds FP32 magnitudes to a float of a byte or less, by adding a number whose last bit is one
+/// unit of the result.
 class NarrowFloat {
  public:
   POLYGEMM_HD explicit NarrowFloat(const detail::ElementTraits& element)
@@ -38,7 +38,7 @@ class NarrowFloat {
     return (offset_code_of(magnitude) - offset()) & 0xff;
   }
 
-  /// Turns a code, whose fraction is moved to where FP32's starts, into its value.
+  /// The factor that turns a code into its value, once its fields are aligned with FP32's.
   [[nodiscard]] POLYGEMM_HD float gain() const {
     return detail::bit_cast<float>((126U << 23) + least_normal_bits_);
   }
@@ -54,39 +54,40 @@ class NarrowFloat {
 
 inline constexpr int quantized_run = 16;
 
-/// What a block loads at once, which is a square of 128 for a 16-bit source.
+/// The bytes that a thread block loads at once, which is 128 x 128 elements of a 16-bit source.
 inline constexpr int quantized_patch_bytes = 32 << 10;
 POLYGEMM_HD constexpr int quantized_turns(int source_bytes) {
   return quantized_patch_bytes / (pass_threads * quantized_run * source_bytes);
 }
 
-/// A block of threads takes a patch of the matrix in turns. In each, neighbouring threads take
-/// neighbouring runs of a row, `1 << across_bits` to a row.
+/// A thread block takes a *patch* of the matrix, several rows at a time in *turns*. In each turn,
+/// adjacent threads take adjacent runs of a row, `1 << across_bits` to a row.
 struct QuantizeRuns {
   enum class Job : std::uint8_t {
-    find_largest,  ///< Of each matrix, into `step.found_scales`. Nothing is rounded.
+    /// Writes each matrix's largest magnitude to `step.found_scales`, and rounds nothing.
+    find_largest,
     given_scales,
-    row_blocks,   ///< A block's runs are on neighbouring lanes.
-    tall_blocks,  ///< A block is the patch.
+    row_blocks,   ///< Each block of scales is one row high, and lies on adjacent lanes.
+    tall_blocks,  ///< Each block of scales is a whole patch.
   };
 
   core::QuantizeStep step;
   Job job;
   int across_bits;
-  int block_bits;  ///< A block is this power of two of runs deep.
+  int block_bits;  ///< A block of scales is `1 << block_bits` runs deep.
   int patch_rows;
   std::uint32_t patches_across;
   std::uint32_t patches_down;
   bool loads_chunks;
-  int whole_runs;       ///< In a row.
-  int lanes_per_block;  ///< That must agree on a scale.
+  int whole_runs;       ///< The number of complete runs in a row.
+  int lanes_per_block;  ///< The lanes that share a scale.
   int bits;
   std::int64_t code_bytes_per_turn;
   std::int64_t scales_per_turn;
   NarrowFloat scale;
-  bool counts_non_finite;  ///< In its search for largest magnitudes.
+  bool counts_non_finite;  ///< Whether NaN and infinity count as largest magnitudes.
   std::uint32_t nan_code;
-  std::uint32_t infinity_code;  ///< Of a positive one, or zero if the element has no NaN.
+  std::uint32_t infinity_code;  ///< The code of +infinity, or zero if the element has no NaN.
   /// The bits of an FP32 number that a floating-point element keeps, or zero for an integer.
   std::uint32_t element_bits_in_f32;
 };
@@ -94,23 +95,23 @@ struct QuantizeRuns {
 /// A warp takes a piece of a row at a time, and each lane this many runs of it.
 inline constexpr int widened_runs_at_once = 8;
 
-/// Of one operand.
+/// The widening of one operand.
 struct WidenRuns {
   core::WidenStep step;
-  int runs;  ///< Whole ones in a row.
+  int runs;  ///< The number of complete runs in a row.
   std::uint32_t pieces_per_row;
   std::uint32_t pieces;
   int block_bits;
   NarrowFloat scale;
 };
 
-/// One launch takes both operands if it can. The second has no blocks otherwise.
+/// One launch widens both operands if it can. Otherwise the second gets no thread blocks.
 struct WidenRunsOfTwo {
   WidenRuns sides[2];
   std::uint32_t first_blocks;
 };
 
-/// Each run becomes one chunk.
+/// The length of a run, which widens to one 16-byte chunk.
 POLYGEMM_HD constexpr int widened_run(Element to) { return chunk_bytes / size_bytes(to); }
 
 }  // namespace polygemm::common

@@ -1,6 +1,6 @@
-// Finds scales in three passes: clear them, raise each to what the pieces of its block need, and
-// set those still zero to one. A maximum does not depend on its order, so the atomics are
-// repeatable.
+// Finds scales per row or tensor in three passes: clear them, raise each atomically to what its
+// pieces need, and set those still zero to one. A maximum does not depend on its order, so the
+// result is repeatable.
 #pragma once
 
 #include <cstdint>
@@ -26,8 +26,8 @@ POLYGEMM_DEVICE void finish_scales(const core::ScaleStep& step, const Pieces& pi
   });
 }
 
-/// The largest key that counts among `count` columns from `at`, of which every `stride`th is read.
-/// A plain source has neither block scales nor a rotation.
+/// The largest `magnitude_key` that counts among every `stride`th of `count` columns from `at`. A
+/// plain source has neither block scales nor a rotation.
 template <bool IsPlain>
 POLYGEMM_DEVICE std::uint64_t largest_along(const core::ScaleStep& step, Position at, int count,
                                             int stride) {

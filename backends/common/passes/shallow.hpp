@@ -1,9 +1,8 @@
-// The product for a K of a few terms, whose time goes into writing D. Plain FMA leaves each sum in
-// the lane that stores it, so a warp writes neighbours of a row with no shuffling, at any
-// alignment.
+// The GEMM kernel for a K of a few terms, whose time goes into writing D. Plain FMA leaves each sum
+// in the lane that stores it, so a warp's stores coalesce with no shuffling, at any alignment.
 //
-// A thread keeps two columns of B in registers, and all of a warp read the same rows of A from
-// shared memory.
+// A thread keeps two columns of B in registers, and all lanes of a warp read the same rows of A
+// from shared memory.
 #pragma once
 
 #include <cstdint>
@@ -85,7 +84,7 @@ class ShallowProduct {
     }
     if (a_term < shallow_depth) shared_.store(place_of(a_row, a_term), widened(a));
     simt::barrier();
-    // One term of the padding does all that several would: it turns a negative zero positive.
+    // One zero term of padding has the same effect as several: it turns a negative zero positive.
     POLYGEMM_UNROLL
     for (int term = 0; term < shallow_depth; ++term) {
       if (term > terms) break;
@@ -151,7 +150,7 @@ class ShallowProduct {
     };
     if (epilogue.beta == 0)
       return store_all([&](int row) { return finisher.code_of(sums[row], factor); });
-    // Every load goes ahead of the stores, which the compiler must assume to overlap it.
+    // All loads of C come before the stores to D, because the compiler must assume that they alias.
     Output c[own_rows];
     const Output* from = static_cast<const Output*>(epilogue.c.data) + offset_of(epilogue.c, first);
     POLYGEMM_UNROLL
@@ -166,7 +165,8 @@ class ShallowProduct {
     });
   }
 
-  /// One copy of `body` serves every sum, but registers cannot be indexed.
+  /// A rolled loop keeps one copy of `body`. Registers cannot be indexed, so each sum is selected
+  /// by comparisons.
   template <class Body>
   POLYGEMM_DEVICE void for_each_sum(const Body& body) const {
     POLYGEMM_UNROLL_BY(1)
@@ -185,7 +185,7 @@ class ShallowProduct {
   const warp::Arguments& arguments_;
   warp::BlockTile tile_;
   simt::Shared shared_;
-  int row_;  ///< The thread's first, within the tile.
+  int row_;  ///< The thread's first row within the tile.
   int col_;
   Sum sums_[own_cols][own_rows] = {};
 };

@@ -1,5 +1,6 @@
-// `combine_element` for a GPU. It follows a product that may take only microseconds, so it counts
-// its instructions: a thread takes a whole chunk of sums, and has many slices' loads in flight.
+// The split-K reduction on a GPU, with the bits of `reduce_splits_at`. It follows a product that
+// may take only microseconds, so it is tuned for latency: a thread takes a whole chunk of sums, and
+// has many splits' loads in flight.
 #pragma once
 
 #include "backends/common/core_names.hpp"
@@ -9,12 +10,12 @@
 
 namespace polygemm::common {
 
-/// A thread's neighbours along a row of D.
+/// The totals of one thread, which are adjacent in a row of D.
 class Totals {
   static constexpr int most = chunk_bytes / 4;
 
  public:
-  /// Starts the loads of the scales, which then wait together with those of the sums.
+  /// Issues the loads of the scales early, so that their latency overlaps that of the sums.
   POLYGEMM_DEVICE Totals(const core::Epilogue& epilogue, const Piece& piece)
       : piece_(piece), row_scale_(scale_of(epilogue.a_scales, piece.batch, piece.line)) {
     POLYGEMM_UNROLL
@@ -36,7 +37,7 @@ class Totals {
       for (int slice = 0; slice < AtOnce; ++slice, next += slice_stride(step)) {
         if (slice < left) sums[slice] = load_global<Sums>(next, 0);
       }
-      // A total is never a negative zero, so the padding changes none.
+      // A total is never a negative zero, so adding the zeros of the padding changes nothing.
       POLYGEMM_UNROLL
       for (int index = 0; index < AtOnce * Width; ++index)
         totals[index % Width] += sums[index / Width].items[index % Width];
@@ -56,7 +57,7 @@ class Totals {
     POLYGEMM_UNROLL_BY(1)
     for (int offset = 0; offset < piece_.length; ++offset) {
       finish_total(epilogue, piece_.at(offset), totals_[0]);
-      // Registers cannot be indexed.
+      // Registers cannot be indexed, so the next total is shifted into the first place.
       POLYGEMM_UNROLL
       for (int own = 1; own < most; ++own) totals_[own - 1] = totals_[own];
     }
@@ -67,8 +68,9 @@ class Totals {
     return piece_.at(lesser(own, piece_.length - 1));
   }
 
-  /// As `finish_total`, with every load ahead of the stores. Returns false, having stored nothing,
-  /// for a NaN, of which the hardware's conversions keep less than the codec does.
+  /// Like `finish_total`, with every load ahead of the stores. If a result is NaN it stores nothing
+  /// and returns false, because the hardware's conversions keep fewer of a NaN's bits than the
+  /// codec does.
   template <Element E>
   [[nodiscard]] POLYGEMM_DEVICE bool finish_as(const core::Epilogue& epilogue) const {
     using Code = CodeOfSize<size_bytes(E)>;
@@ -119,7 +121,7 @@ POLYGEMM_DEVICE void combine(const core::SplitKReduceStep& step, const Pieces& p
       if (pieces.piece_length > 1)
         return totals.add_slices<Sum, chunk_bytes / sizeof(Sum), 8>(step);
       if (step.count <= 16) return totals.add_slices<Sum, 1, 16>(step);
-      // Three turns then take a slice from each processor of the largest GPUs.
+      // Three iterations then cover one split per processor on the largest GPUs.
       totals.add_slices<Sum, 1, std::is_same_v<Sum, float> ? 48 : 24>(step);
     });
     totals.finish(step.epilogue);

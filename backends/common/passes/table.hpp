@@ -1,5 +1,5 @@
-// The kernels that make one pass over memory, as data. Every GPU backend compiles each row, and
-// launches it by its index.
+// The table of passes: the kernels, other than GEMM's own, that make one pass over memory. Every
+// GPU backend compiles each entry, and launches it by its index.
 #pragma once
 
 #include <array>
@@ -16,7 +16,7 @@
 
 namespace polygemm::common {
 
-/// How a pack comes by each code of its destination.
+/// How a pack produces each code of its destination.
 struct Reader {
   enum class Method : std::uint8_t {
     copy,
@@ -47,7 +47,8 @@ constexpr Reader splitting(core::Recoding side) {
   return {Reader::Method::folded, 2, Element::f32, Element::tf32, Element::bf16, side};
 }
 
-/// A pack takes the first that fits. The last ones give the same codes more slowly.
+/// A pack takes the first reader that fits. The general ones at the end give the same codes more
+/// slowly.
 inline constexpr auto readers = std::to_array<Reader>({
     {Reader::Method::copy, 1},
     {Reader::Method::copy, 2},
@@ -116,7 +117,7 @@ constexpr Pass shallow_product_of(Element input) {
 constexpr Pass quantizing_from(int source_bytes) {
   return {Pass::Kind::quantize_runs, {Reader::Method::convert, source_bytes}};
 }
-/// The same for blocks of one row, with the encodings known to the compiler.
+/// A quantising pass for bf16 in blocks of one row, with the format known to the compiler.
 constexpr Pass quantizing_bf16(const Format& format) {
   return {Pass::Kind::quantize_runs,
           {Reader::Method::folded, 2, Element::bf16, format.element},
@@ -184,7 +185,7 @@ inline constexpr auto passes = [] {
   return all;
 }();
 
-/// A turning pack moves squares of this side through shared memory.
+/// A transposing pack moves squares of this side through shared memory.
 inline constexpr int square_side = 64;
 
 /// The padding spreads a column over the banks.
@@ -194,8 +195,8 @@ POLYGEMM_HD constexpr int square_row_bytes(int code_bytes) {
 
 struct SurveyPlan {
   core::RowStatisticsStep step;
-  std::array<int, 2> rows_together;  ///< In a block.
-  std::uint32_t first_blocks;        ///< That take the first side.
+  std::array<int, 2> rows_together;  ///< The rows that one thread block takes at once.
+  std::uint32_t first_blocks;        ///< The thread blocks that take the first operand.
 };
 inline constexpr int most_surveyed_together = 16;
 inline constexpr int survey_shared_bytes = 8192;

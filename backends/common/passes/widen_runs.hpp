@@ -1,6 +1,6 @@
-// Widens elements of a byte or less, folding in any scales of one byte, with the values that the
-// sweeps would give wherever those are exact. The products need no rounding, so their codes are
-// FP32's top bits.
+// Widens elements of a byte or less at memory speed, folding in any one-byte scales. It gives the
+// values of the sweeps wherever those are exact. The products need no rounding, so their codes are
+// taken from FP32's top bits.
 #pragma once
 
 #include <cstdint>
@@ -45,13 +45,13 @@ class RunWidener {
     std::uint32_t word[words];
   };
 
-  /// A lane's share.
+  /// One lane's part of a piece of a row.
   struct Piece {
     const std::uint8_t* from;
     const std::uint8_t* scales;
     std::int64_t scale_stride;
     std::uint8_t* to;
-    int runs_left;  ///< In the row, from the lane's first.
+    int runs_left;  ///< Runs in the row from this lane's first one on.
   };
 
   [[nodiscard]] POLYGEMM_DEVICE bool lacks_scales() const {
@@ -66,14 +66,16 @@ class RunWidener {
         static_cast<int>(piece % plan_.pieces_per_row) * at_once * simt::lanes + simt::lane();
     const auto* from = static_cast<const std::uint8_t*>(step_.codes.data) +
                        offset_of(step_.codes, start) * bits / 8;
-    // Absent scales are loaded from anywhere and then replaced, so that no load waits on a branch.
+    // Absent scales are loaded from a valid dummy address and then replaced, so that no load waits
+    // on a branch.
     const auto* scales = lacks_scales() ? from
                                         : static_cast<const std::uint8_t*>(step_.blocks.data) +
                                               offset_of(step_.blocks, start);
 
     auto* to = static_cast<std::uint8_t*>(step_.destination.data) +
                offset_of(step_.destination, start) * size_bytes(To);
-    // A block is never longer than a warp's runs, so a lane's scales are evenly spaced.
+    // A block of scales is never longer than one run per lane, so a lane's scales are evenly
+    // spaced.
     const Piece own{from + std::int64_t{first} * run_bytes,
                     scales + (first >> plan_.block_bits) * step_.blocks.col_stride,
                     (simt::lanes >> plan_.block_bits) * step_.blocks.col_stride,
@@ -97,7 +99,8 @@ class RunWidener {
     if (!widen_quickly(own, loaded, codes, left)) widen_carefully(own, left);
   }
 
-  /// Returns false if it may have been wrong.
+  /// The fast path. It returns false if it met a special code or a scale outside the window, and
+  /// the piece must then be redone.
   [[nodiscard]] POLYGEMM_DEVICE bool widen_quickly(const Piece& own, const Run (&loaded)[at_once],
                                                    const std::uint32_t (&codes)[at_once],
                                                    int left) const {
@@ -107,7 +110,7 @@ class RunWidener {
     const int most = is_e8m0 ? lesser(code_of_one + step_.most_exponent, 0xfe)
                      : step_.blocks.encoding == ScaleEncoding::ue4m3 ? 0x7e
                                                                      : 0xfe;
-    // Either kind of code becomes its scale by a product and a sum of integers, and one of floats.
+    // One integer multiply-add and one FP32 multiply decode either kind of scale.
     const std::uint32_t unit = is_e8m0 ? 1U << 23 : 1U << 20;
     const std::uint32_t base =
         is_e8m0 ? static_cast<std::uint32_t>(127 + rebias - code_of_one) << 23 : 0;
@@ -201,7 +204,7 @@ class RunWidener {
                                            : magnitude;
   }
 
-  /// The code, in the top bits of a word whose others are left over.
+  /// Shifts code `index` to the top of a word. The lower bits are garbage.
   static POLYGEMM_DEVICE std::uint32_t raised(const Run& loaded, int index) {
     const int word = index * bits / 32;
     const int end = index * bits % 32 + bits;
@@ -209,7 +212,7 @@ class RunWidener {
     return loaded.word[word] >> (end - 32) | loaded.word[lesser(word + 1, words - 1)] << (64 - end);
   }
 
-  /// Right for every finite element.
+  /// Decodes an element, correctly unless it is a NaN or an infinity.
   static POLYGEMM_DEVICE float element_of(const Run& loaded, int index) {
     const auto code = static_cast<std::int32_t>(raised(loaded, index));
     if constexpr (is_integer(From)) {

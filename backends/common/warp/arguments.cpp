@@ -28,8 +28,8 @@ ScaledMatrix panel_of(const ConstMatrix& matrix, int tile_rows, const core::Feed
           matrix.cols <= 1 || matrix.col_stride == 1 ? span_bytes(matrix) : 0};
 }
 
-/// Enough for each tile to have one, if the sizes are known. Otherwise they are only typical, and a
-/// block that finds nothing to do ends at once.
+/// The thread blocks for each range of groups: one for each tile, if the sizes are known. Otherwise
+/// the sizes are only typical, and a block that finds nothing to do ends at once.
 std::uint32_t blocks_per_range(const Arguments& arguments, std::uint32_t ranges, int per_block) {
   constexpr std::int64_t to_fill_a_device = 1024;
   const auto& grid = arguments.grid;
@@ -52,7 +52,7 @@ void for_each_launch_of_groups(Arguments arguments, int per_block,
 }
 
 bool suits_a_stream(const Arguments& arguments, const core::MultiplyStep& step) {
-  // With fewer, a GPU has warps to spare.
+  // With fewer tiles, a GPU has warps to spare, and streaming gains nothing.
   constexpr std::uint32_t fewest_tiles = 4096;
   const core::Epilogue& epilogue = step.epilogue;
   // A lane's place in a tile is a 32-bit offset.

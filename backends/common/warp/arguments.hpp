@@ -1,4 +1,5 @@
-// What a launcher tells the warp-level loop, and the shape of a block, on which both rely.
+// The arguments of the warp-level GEMM kernels, and the shape of their thread blocks, on which a
+// kernel and its launcher must agree.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +11,8 @@
 
 namespace polygemm::warp {
 
-/// The depth of every tile. It is a cache line, and one line across 32 banks.
+/// The bytes of K in every tile. It is a cache line, and also spans the 32 banks of shared memory
+/// once.
 inline constexpr int tile_k_bytes = 128;
 inline constexpr int padded_row_bytes = tile_k_bytes + 16;
 inline constexpr int kept_row_bytes = tile_k_bytes / 2 + 16;
@@ -20,14 +22,14 @@ inline constexpr std::int64_t largest_extent = (std::int64_t{1} << 31) - 1024;
 
 inline constexpr std::uint32_t tile_band_rows = 8;
 
-/// A kernel that takes groups shares out the tiles of this many at a time.
+/// A grouped kernel distributes the tiles of this many groups, one *range*, at a time.
 inline constexpr int groups_per_range = 32;
 
-/// How a block comes by its operands.
+/// How a thread block loads its operands.
 enum class Access : std::uint8_t {
   usual,     ///< By the vendor's staging, or directly for a tile of one warp.
   gathered,  ///< Through registers, from any strides and alignment.
-  listed,    ///< The same for matrices that only the device knows.
+  listed,    ///< Like `gathered`, for matrices whose addresses come from lists on the device.
 };
 
 struct BlockShape {
@@ -37,7 +39,8 @@ struct BlockShape {
   int warps_n;
   int per_processor;  ///< The blocks whose registers must fit one processor together.
   Access access = Access::usual;
-  int splits = 1;  ///< The warps of the direct loop that share a tile, and take its K in turns.
+  /// The warps of the direct loop that share a tile, and take its tiles of K in turn.
+  int splits = 1;
 
   /// A tile for one warp goes to the direct loop.
   [[nodiscard]] POLYGEMM_HD constexpr bool is_direct() const { return warps_m * warps_n == 1; }
@@ -51,7 +54,7 @@ struct BlockShape {
   [[nodiscard]] POLYGEMM_HD constexpr int warps() const {
     return warps_m * warps_n * splits * tiles_per_block();
   }
-  /// Where the warps that share a tile add their sums.
+  /// The shared memory through which the warps that share a tile add their sums.
   [[nodiscard]] POLYGEMM_HD constexpr int split_bytes(int sum_bytes) const {
     return (splits - 1) * m * n * sum_bytes;
   }
@@ -64,20 +67,21 @@ struct ScaledMatrix {
   std::int64_t k_stride_bytes;
   int rows;
   int rows_per_tile;
-  bool is_in_chunks;        ///< Its rows are contiguous and aligned.
-  std::int64_t span_bytes;  ///< Of the whole batch if its rows are contiguous, and otherwise zero.
+  bool is_in_chunks;  ///< Its rows are contiguous and aligned to 16 bytes.
+  /// The bytes that the whole batch spans if its rows are contiguous, and otherwise zero.
+  std::int64_t span_bytes;
 };
 
 struct Arguments {
   ScaledMatrix a;
   ScaledMatrix b;
-  int depth;  ///< For elements narrower than a byte, in the bytes that they take in a stage.
+  int depth;  ///< K. For elements narrower than a byte, the bytes that it takes in a stage.
   core::TileGrid<std::uint32_t> grid;
   core::Chiplets chiplets;
-  std::uint32_t first_tile;  ///< Or the first range of groups.
+  std::uint32_t first_tile;  ///< The launch's first tile, or its first range of groups.
   core::Epilogue epilogue;
-  bool needs_double;   ///< FP32 cannot do this epilogue.
-  bool c_is_like_d;    ///< In element, or is not read.
+  bool needs_double;   ///< Alpha or beta is out of FP32's range.
+  bool c_is_like_d;    ///< C has D's element, or is not read.
   bool moves_vectors;  ///< C and D have rows of aligned chunks.
   std::uint8_t
       matrices_per_warp;  ///< More than one for a `MatrixStream`. The grid counts them as one.
@@ -88,8 +92,8 @@ struct Arguments {
   core::SplitK slices;
   std::uint32_t blocks_per_range;
   core::MatrixLists listing;
-  int terms;                   ///< K itself.
-  const std::byte* positions;  ///< Of a sparse A, in aligned rows.
+  int terms;                   ///< K in terms, whatever the element.
+  const std::byte* positions;  ///< The 2:4 positions of a sparse A, in aligned rows.
   std::int64_t positions_row_stride;
   std::int64_t positions_batch_stride;
 };

@@ -1,3 +1,4 @@
+// Adjusts a warp-level kernel's descriptor, and its costs, for the way in which it loads operands.
 #include "backends/common/warp/descriptors.hpp"
 
 #include "core/targets/cost_table.hpp"
@@ -13,7 +14,7 @@ void fit_to_direct_loop(core::KernelDescriptor& row, const BlockShape& shape, in
   row.finishing = {.strip_rows = 1};
   row.feed.gathering_slowdown =
       costs[element_bytes > 2 ? "direct.wider_strided_slowdown" : "direct.narrow_strided_slowdown"];
-  // The caches set its pace, unless the instruction is slower still. It has no barriers.
+  // The caches set its speed, unless the instruction is slower still. It has no barriers.
   const double loading_cycles = costs[element_bytes == 1   ? "direct.8_bit_step_cycles"
                                       : element_bytes == 2 ? "direct.16_bit_step_cycles"
                                                            : "direct.wider_step_cycles"];

@@ -9,9 +9,9 @@
 
 namespace polygemm::warp {
 
-/// What the rows of all warp-level kernels have in common. `rate` is in operations per processor
-/// and cycle, and `staged_bits` is the room that a code has in a stage. The only cycles that it
-/// counts are the instructions'; the caller adds those from its table of costs.
+/// The part of a descriptor that all warp-level kernels have in common. `rate` is in operations per
+/// processor and cycle, and `staged_bits` is the room that a code has in a stage. It counts only
+/// the matrix instructions' cycles; the caller adds the rest from its table of costs.
 template <class Family>
 core::KernelDescriptor row_of(const Family& family, const Instance& instance, int index,
                               double rate, int staged_bits) {
@@ -37,10 +37,10 @@ core::KernelDescriptor row_of(const Family& family, const Instance& instance, in
   return row;
 }
 
-/// Changes a finished row where the direct loop, or one that gathers, differs from the others.
+/// Adjusts a complete descriptor for the direct loop, or for one that gathers its operands.
 core::KernelDescriptor fitted_to_its_loop(core::KernelDescriptor row, const BlockShape& shape);
 
-/// For a kernel that takes aligned panels through `GatherStaging`.
+/// Adjusts a descriptor for a kernel that loads aligned operands through `GatherStaging`.
 void fit_to_register_staging(core::KernelDescriptor& row, const BlockShape& shape);
 
 /// Nobody has published how the sparse instructions round. They are taken to add the kept terms as
@@ -51,7 +51,7 @@ inline void make_sparse(core::KernelDescriptor& row) {
   if (row.arithmetic.aligns()) row.arithmetic.basis = core::Arithmetic::Basis::assumed;
 }
 
-/// What `WarpEpilogue` gives to one lane.
+/// The group of elements that `WarpEpilogue` gives to one lane, and so rounds alike.
 inline core::Finishing finishing_of(const BlockShape& shape, int lanes, int atom_rows,
                                     Element accumulator) {
   const int cols = core::chunk_bytes / size_bytes(accumulator);

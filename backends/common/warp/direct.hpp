@@ -1,10 +1,10 @@
-// The loop for matrices too small to fill a tile of `TileLoop`. Each warp takes one atom's block of
-// D, and reads its fragments straight from global memory, at any strides. The loop has no shared
-// memory and no barrier, so a processor holds dozens of matrices at once, and those hide each
-// other's latency. Where D has too few blocks for that, several warps take one's K in turns.
+// The *direct loop*, for matrices too small to fill a tile of `TileLoop`. Each warp computes one
+// atom's tile of D, and reads its fragments straight from global memory, at any strides. The loop
+// has no shared memory and no barrier, so a processor holds dozens of matrices at once, and those
+// hide each other's latency. Where D has too few tiles for that, several warps split one tile's K.
 //
-// Its atoms are those of loop.hpp, but must read nothing but whole chunks. One that promotes its
-// sums does so in `end_tile`.
+// Its atoms are as loop.hpp describes them, but must read only whole 16-byte chunks. An atom that
+// promotes its accumulators does so in `end_tile`.
 #pragma once
 
 #include <cstddef>
@@ -77,7 +77,7 @@ class DirectLoop {
   using Sum = typename Atom::Sum;
   static constexpr int sum_count = Atom::runs * Atom::run;
 
-  /// Asks the cache for the warp's next turns, with a lane for each row of A and of B.
+  /// Prefetches the warp's next tiles of K, with a lane for each row of A and of B.
   static POLYGEMM_DEVICE void prefetch(const Arguments& arguments, const BlockTile& tile, int k) {
     constexpr int stride = Shape.splits * tile_k;
     constexpr int turns_ahead = 3;
@@ -96,7 +96,7 @@ class DirectLoop {
     }
   }
 
-  /// Leaves the total with the first warp.
+  /// Adds the accumulators of the warps that split K, in order. The first warp gets the total.
   static POLYGEMM_DEVICE void add_splits(typename Atom::Sums& sums, int split,
                                          simt::Shared shared) {
     const auto place = [](int other, int index) {
@@ -119,7 +119,7 @@ class DirectLoop {
   template <class Read>
   static POLYGEMM_DEVICE void read_steps(const ScaledMatrix& panel, TileRows rows, int k, int bytes,
                                          const Read& read) {
-    // Loads of single bytes leave no registers for addresses that are hoisted out of the loop.
+    // With one-byte elements there are no registers for addresses hoisted out of the loop.
     if constexpr (element_bytes == 1) rows.count = simt::anew(rows.count);
     with_global_rows<element_bytes>(panel, rows, k, bytes, [&](const auto& source) {
       POLYGEMM_UNROLL
@@ -131,7 +131,7 @@ class DirectLoop {
                                      const typename Atom::Sums& sums) {
     const core::Epilogue& epilogue = arguments.epilogue;
     const Element output = epilogue.d.element;
-    std::uint32_t done = 0;  // A bit for each sum.
+    std::uint32_t done = 0;  // A bit for each sum that has been stored.
     if constexpr (sizeof(Sum) == 8) {
       if (arguments.c_is_like_d && output == Element::f64)
         done = finish_as<Element::f64>(arguments, tile, sums);
@@ -143,7 +143,7 @@ class DirectLoop {
     finish_in_double<Atom>(epilogue, tile, sums, done);
   }
 
-  /// Returns a bit for each sum but those whose factor is out of range.
+  /// Stores the sums whose factor is in range, and returns a bit for each that needs no more work.
   template <Element E>
   static POLYGEMM_DEVICE std::uint32_t finish_as(const Arguments& arguments, const BlockTile& tile,
                                                  const typename Atom::Sums& sums) {

@@ -1,4 +1,4 @@
-// The direct loop's way to the shared epilogue, which takes every output and factor.
+// The direct loop's slow path: the epilogue in double, which takes every output and factor.
 #pragma once
 
 #include <cstdint>
@@ -8,13 +8,14 @@
 
 namespace polygemm::warp {
 
-/// `done` has a bit for each of the lane's sums that is finished already.
+/// `done` has a bit for each of the lane's sums that is already stored.
 template <class Atom>
 POLYGEMM_DEVICE void finish_in_double(const core::Epilogue& epilogue, const BlockTile& tile,
                                       const typename Atom::Sums& sums, std::uint32_t done) {
   using Sum = typename Atom::Sum;
   constexpr int sum_count = Atom::runs * Atom::run;
-  // One copy of the long routine serves every sum, but registers cannot be indexed.
+  // A rolled loop keeps one copy of the long epilogue. Registers cannot be indexed, so each sum is
+  // selected by comparisons.
   POLYGEMM_UNROLL_BY(1)
   for (int index = 0; done != (1U << sum_count) - 1; done |= 1U << index++) {
     const Place place = Atom::place_of(index / Atom::run);

@@ -1,8 +1,10 @@
-// The epilogue of the warp-level loop. Each warp passes its sums through shared memory, a strip of
-// one atom's rows at a time, so that its lanes lie along the rows of D whatever the atom's layout.
+// The epilogue of the warp-level loop. Each warp passes its accumulators through shared memory, one
+// *strip* of an atom's height at a time, so that its lanes lie along the rows of D whatever the
+// atom's layout.
 //
-// Sums are finished in their own precision, and in FP32 if they are integers. Whatever that cannot
-// do (a D or C of another width, factors outside FP32's normal range) takes the shared epilogue.
+// The epilogue works in the accumulators' precision, or in FP32 if they are integers. Whatever that
+// cannot do (a D or C of another width, factors outside FP32's normal range) takes
+// `core::finish_element`, in double.
 #pragma once
 
 #include <cstdint>
@@ -47,7 +49,8 @@ class WarpEpilogue {
     if constexpr (sum_bytes == 8 && Atom::run == width) {
       if (is_plain_and_whole()) return finish_from_registers(sums);
     }
-    // One copy of the finishing code serves every strip, but registers cannot be indexed.
+    // A rolled loop keeps one copy of the epilogue. Registers cannot be indexed, so each strip is
+    // selected by comparisons.
     POLYGEMM_UNROLL_BY(1)
     for (int strip = 0; strip < Geometry::atoms_m && row_ < end_row_; ++strip, row_ += Atom::m) {
       POLYGEMM_UNROLL
@@ -80,7 +83,7 @@ class WarpEpilogue {
            epilogue_.d.element == Element::f64 && core::is_normal(epilogue_.alpha);
   }
 
-  /// Runs of doubles that are whole chunks fill sectors as they lie.
+  /// A lane's run of doubles is already a whole chunk, so it is stored without shared memory.
   POLYGEMM_DEVICE void finish_from_registers(
       const typename Atom::Sums (&sums)[Geometry::atoms_m][Geometry::atoms_n]) const {
     using Codes = Vector<std::uint64_t, width>;
@@ -188,7 +191,7 @@ class WarpEpilogue {
     return simt::lane() % lanes_per_row * width;
   }
 
-  /// Reads past an edge are moved inside it.
+  /// A position beyond D's edge is clamped to the edge.
   [[nodiscard]] POLYGEMM_DEVICE core::Position position_of(int row, int col) const {
     return {batch_, core::lesser(row_ + row, end_row_ - 1), core::lesser(col_ + col, end_col_ - 1)};
   }
@@ -214,7 +217,7 @@ class WarpEpilogue {
       if (moves_whole_vectors(Atom::m)) {
         finish_vectors(finisher, [&](int /*row*/, int /*col*/) { return factor; });
       } else if (Geometry::is_sparse && epilogue_.d.row_stride == 1) {
-        // Its sides are not ours to choose, so D may run down its columns.
+        // The sparse operand must come first, so D cannot be transposed and may be column-major.
         finish_columns<simt::lanes / Atom::m>(finisher, factor);
       } else {
         finish_columns<core::lesser(Geometry::warp_n, simt::lanes)>(finisher, factor);
@@ -255,14 +258,14 @@ class WarpEpilogue {
     return true;
   }
 
-  /// For edges and unaligned rows. A warp takes `Across` columns at a time, so it stores
-  /// neighbours.
+  /// For edges and unaligned rows. A warp takes `Across` columns at a time, so its stores coalesce.
   template <int Across, Element E, class Factor>
   POLYGEMM_DEVICE void finish_columns(const Finisher<E>& finisher, Factor factor) const {
     using Code = typename Finisher<E>::Code;
     constexpr int down = simt::lanes / Across;
     constexpr int at_once = core::lesser(Atom::m / down, 4);
-    // Hoisted out of the strips' loop, its addresses would take registers from the sums.
+    // If they were hoisted out of the loop over strips, these addresses would take registers from
+    // the accumulators.
     const int lane = simt::anew(simt::lane());
     const int height = core::lesser(end_row_ - row_, Atom::m);
     const int length = core::lesser(end_col_ - col_, Geometry::warp_n);
@@ -293,7 +296,8 @@ class WarpEpilogue {
   POLYGEMM_DEVICE void finish_vectors(const Finisher<E>& finisher, const Factors& factor_at) const {
     using Code = typename Finisher<E>::Code;
     using Codes = Vector<Code, width>;
-    // Compilers split a vector of narrow codes, but not the same bytes as words.
+    // Compilers split the store of a vector of narrow codes, but not that of the same bytes as
+    // words.
     using Words = std::conditional_t<sizeof(Codes) == 8, std::uint64_t, simt::Chunk>;
     const core::Position first{batch_, row_ + own_row(0), col_ + own_col()};
     const auto store_all = [&](const auto& code_of) {
@@ -312,7 +316,7 @@ class WarpEpilogue {
       return store_all(
           [&](Sum sum, int row, int col) { return finisher.code_of(sum, factor_at(row, col)); });
     }
-    // Every load goes ahead of the stores, which the compiler must assume to overlap it.
+    // All loads of C come before the stores to D, because the compiler must assume that they alias.
     Codes c[rows_per_lane];
     const Code* from =
         static_cast<const Code*>(epilogue_.c.data) + core::offset_of(epilogue_.c, first);
@@ -330,7 +334,7 @@ class WarpEpilogue {
   const core::Epilogue& epilogue_;
   simt::Shared shared_;
   int batch_;
-  int row_;  ///< Of the current strip.
+  int row_;  ///< The first row of the current strip.
   int col_;
   int end_row_;
   int end_col_;

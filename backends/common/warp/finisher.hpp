@@ -1,4 +1,5 @@
-// Finishes sums in their own precision, and in FP32 if they are integers.
+// The fast epilogue for single accumulators: alpha, scales, beta C and the rounding to D. It works
+// in the accumulators' precision, or in FP32 if they are integers.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +15,7 @@ struct alignas(sizeof(T) * Count) Vector {
   T items[Count];
 };
 
-/// Finishes single sums for an output of element `E`.
+/// `E` is the element of D, and of C if that is read.
 template <Element E>
 struct Finisher {
   using Code = core::CodeOfSize<size_bytes(E)>;
@@ -28,7 +29,7 @@ struct Finisher {
   [[nodiscard]] POLYGEMM_DEVICE Factor factor_of(float row_scale, float col_scale) const {
     const auto alpha = static_cast<Factor>(epilogue.alpha);
     if constexpr (E == Element::f64) return alpha * (static_cast<double>(row_scale) * col_scale);
-    // A subnormal on the way would lose bits, so it spoils the result.
+    // A subnormal intermediate would lose bits, so return zero, which `is_usable` rejects.
     return core::is_normal(alpha * row_scale) ? alpha * row_scale * col_scale : 0;
   }
 
@@ -55,7 +56,7 @@ struct Finisher {
     }
   }
 
-  /// Null, and not read, if beta is zero.
+  /// The result is not dereferenced if beta is zero, when C may be null.
   [[nodiscard]] POLYGEMM_DEVICE const Code* c_at(core::Position at) const {
     return static_cast<const Code*>(epilogue.c.data) + core::offset_of(epilogue.c, at);
   }
@@ -73,12 +74,13 @@ struct Finisher {
     finish(c_at(at), d_at(at), sum, factor);
   }
 
-  /// The same for neighbours along a row, which are aligned in a floating-point C and D.
+  /// Like `finish`, for adjacent sums of a row. C and D must be floating-point, and aligned.
   template <class Sum, int Count>
   POLYGEMM_DEVICE void finish_vector(const Code* c, Code* d, const Sum (&sums)[Count],
                                      Factor factor) const {
     using Codes = Vector<Code, Count>;
-    // Compilers split a vector of narrow codes, but not the same bytes as words.
+    // Compilers split the store of a vector of narrow codes, but not that of the same bytes as
+    // words.
     using Words = std::conditional_t<sizeof(Codes) == 8, std::uint64_t, simt::Chunk>;
     Vector<Factor, Count> values;
     if (epilogue.beta == 0) {

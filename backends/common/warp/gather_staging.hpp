@@ -1,10 +1,10 @@
-// A staging for operands whose strides and alignment only the kernel can see, for sparse ones, and
-// for GPUs that have no better way. Plain loads bring them into registers, and from there into one
-// of two stages of shared memory.
+// A staging policy (see loop.hpp) for operands whose strides and alignment only the kernel can see,
+// for sparse ones, and for GPUs without asynchronous copies. Plain loads bring them into registers,
+// and from there into one of two stages of shared memory.
 //
-// When the last step of tile t begins, each thread writes t + 1 to the other stage, meets the block
-// at the iteration's only barrier, and starts to load t + 2. The other stage was last read before
-// the barrier of the iteration before.
+// When the last step of tile t begins, each thread writes t + 1 to the other stage, waits at the
+// iteration's only barrier, and starts to load t + 2. That write is safe because the other stage
+// was last read before the previous iteration's barrier.
 #pragma once
 
 #include <type_traits>
@@ -40,7 +40,7 @@ class GatherStaging {
   }
 
   POLYGEMM_DEVICE void start() {
-    // As a loop, this has one copy of the loads, which are long.
+    // A rolled loop keeps one copy of the loads, whose code is long.
     POLYGEMM_UNROLL_BY(1)
     for (int tile = 0; tile < 2; ++tile) {
       if (simt::anew(tile) > 0) write();
@@ -68,7 +68,7 @@ class GatherStaging {
     const TileRows& rows;
     simt::Chunk held[copies] = {};
 
-    /// Neighbouring threads take neighbours in memory.
+    /// Adjacent threads take chunks that are adjacent in memory.
     [[nodiscard]] POLYGEMM_DEVICE Place own_chunk() const {
       const int thread = simt::thread_index();
       return panel.row_stride_bytes == element_bytes
@@ -78,7 +78,8 @@ class GatherStaging {
 
     POLYGEMM_DEVICE void load(int k, int bytes) {
       Place own = own_chunk();
-      // Hoisted out of the loop, the address of each row would take registers from the sums.
+      // If it were hoisted out of the loop, each row's address would take registers from the
+      // accumulators.
       own.row = simt::anew(own.row);
       with_global_rows<element_bytes>(panel, rows, k, bytes, [&](const auto& source) {
         POLYGEMM_UNROLL
@@ -131,7 +132,7 @@ class GatherStaging {
   Side<Geometry::tile_n> b_;
   simt::Shared shared_;
   int depth_;
-  int k_ = 0;  ///< Of the next load.
+  int k_ = 0;  ///< Where along K the next load starts.
   int stage_offset_ = Geometry::stage_bytes;
 };
 

@@ -1,12 +1,13 @@
-// Where a block's tile lies in the matrices and in shared memory, and when things happen to it.
+// Where a thread block's tile lies in the matrices and in shared memory, and how the main loop is
+// scheduled.
 //
-// A stage of shared memory holds the tile's rows of A and then of B, each `tile_k_bytes` long, with
-// the chunks of a row permuted so that rows read together fall on different banks. An atom
-// that `is_opaque` needs plain rows, which are padded instead. For one that `is_sparse`, a row of A
-// is as `KeptRows` has it.
+// A stage of shared memory holds the tile's rows of A and then of B, each `tile_k_bytes` long. The
+// chunks of a row are swizzled so that rows read together fall on different banks. An atom that
+// `is_opaque` needs plain rows, which are padded instead. For one that `is_sparse`, the rows of A
+// are laid out as `KeptRows` says.
 //
-// One iteration of the loop takes a stage in `Atom::steps` steps, and is laid out in ticks. Each
-// product, read and copy has a tick of its own choosing, all known when compiling.
+// One iteration of the loop consumes a stage in `Atom::steps` steps. It is divided into *ticks*,
+// and each matrix instruction, fragment read and copy is assigned to a tick at compile time.
 #pragma once
 
 #include <cstddef>
@@ -61,14 +62,15 @@ struct Geometry {
   static_assert(Atom::steps % 2 == 0, "steps alternate between two sets of fragments");
   static_assert(Atom::m % 8 == 0 && Atom::n % 8 == 0, "each atom must see the same swizzle");
 
-  /// Of a byte within a stage. Atoms of 32 rows read rows 16 apart together.
+  /// The offset of a row's byte within a stage. Atoms of 32 rows read rows 16 apart together, so
+  /// their swizzle takes one more bit.
   static POLYGEMM_HD constexpr int offset_of(int row, int byte) {
     const int swizzle = is_opaque ? 0 : (row & 7) ^ (Atom::m == 32 ? row >> 4 & 1 : 0);
     return row * row_bytes + (byte ^ swizzle * core::chunk_bytes);
   }
 };
 
-/// The rows of one panel that a block multiplies.
+/// The rows of one operand that a thread block multiplies.
 struct TileRows {
   const std::byte* data;
   int first;
@@ -83,7 +85,7 @@ struct TileRows {
 };
 
 struct BlockTile {
-  int batch;  ///< Of D.
+  int batch;  ///< The matrix of D. With split-K, each split has its own.
   core::SplitK::Split slice;
   int depth;
   TileRows a;
@@ -127,7 +129,7 @@ struct AtomRows {
 };
 
 /// The same for a sparse A. A row has its kept values, and then a chunk for their positions, which
-/// also moves each row to other banks.
+/// also acts as padding against bank conflicts.
 template <class Geometry>
 struct KeptRows {
   simt::Shared shared;
@@ -146,13 +148,13 @@ struct KeptRows {
   }
 };
 
-/// Which of a tile's instructions on one atom's sums is meant.
+/// Identifies one of the instructions that a tile of K issues on one atom's accumulators.
 struct Turn {
   int step;
   int part;
 };
 
-/// A place in an atom's block of sums.
+/// A position in an atom's tile of accumulators.
 struct Place {
   int row;
   int col;

@@ -1,4 +1,4 @@
-// Reads chunks of a panel from global memory, whatever its strides and alignment.
+// Reads 16-byte chunks of an operand from global memory, whatever its strides and alignment.
 #pragma once
 
 #include <cstddef>
@@ -16,11 +16,11 @@ POLYGEMM_DEVICE int offset_in_chunk(const void* address) {
 
 enum class Loads : std::uint8_t {
   chunks,
-  shifted_chunks,  ///< The two aligned ones around each.
+  shifted_chunks,  ///< Loads the two aligned chunks around each unaligned one.
   elements,
 };
 
-/// A tile's rows. Those past the edge repeat the last, and K ends in zeros.
+/// A tile's rows. Rows beyond the edge repeat the last one, and terms beyond K read as zeros.
 template <int ElementBytes, Loads Kind>
 struct GlobalRows {
   const ScaledMatrix& panel;
@@ -67,7 +67,7 @@ struct GlobalRows {
   }
 };
 
-/// Whether the aligned chunks around the rows lie between the panel's first byte and its last.
+/// Whether the aligned chunks around the rows lie between the operand's first byte and its last.
 POLYGEMM_DEVICE bool has_chunks_around(const ScaledMatrix& panel, const std::byte* first, int rows,
                                        int bytes) {
   const std::byte* const last = first + (rows - 1) * panel.row_stride_bytes + bytes - 1;

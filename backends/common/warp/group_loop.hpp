@@ -1,8 +1,9 @@
-// Runs a loop on products whose addresses, and perhaps sizes, only the device knows.
+// The kernel for grouped GEMM and pointer batches, whose addresses, and perhaps sizes, only the
+// device knows.
 //
-// The list is cut into ranges of `groups_per_range`, and each range gets a fixed number of blocks.
-// Every warp counts the tiles of its range, one group to a lane, and the blocks then take those
-// tiles in turn. So one launch shares out groups of any sizes, with no pass before it.
+// The list is cut into ranges of `groups_per_range`, and each range gets a fixed number of thread
+// blocks. Every warp counts the tiles of its range, one group to a lane, and the blocks then take
+// those tiles round-robin. So one launch distributes groups of any sizes, with no pass before it.
 #pragma once
 
 #include <cstddef>
@@ -89,8 +90,8 @@ class GroupLoop {
     return (reinterpret_cast<std::uintptr_t>(data) | stride_bytes) % core::chunk_bytes == 0;
   }
 
-  /// The launch's arguments as they are for one matrix of D. Where that has an address of its own,
-  /// the batch stride is zero.
+  /// The launch's arguments, specialised to one matrix of D. An operand that has its own address
+  /// has a batch stride of zero.
   static POLYGEMM_DEVICE Arguments product_at(const Arguments& arguments, std::uint32_t index) {
     Arguments own = arguments;
     const core::MatrixLists& listing = arguments.listing;
@@ -147,7 +148,7 @@ class GroupLoop {
     own.a = panel_of(group.a, group.m);
     own.b = panel_of(turned(group.b), group.n);
     core::Epilogue& epilogue = own.epilogue;
-    // A kernel cannot throw, so this is how it shows a size that it cannot take.
+    // A kernel cannot throw, so a size that is negative or too large makes the result NaN.
     const bool is_sound =
         own.a.rows == group.m && own.b.rows == group.n && within_limits(group.k) == group.k;
     epilogue.alpha = is_sound ? epilogue.alpha * group.scale : detail::quiet_nan();

@@ -35,7 +35,8 @@ struct Instance {
   BlockShape shape;
   core::NativeElement a;
   core::NativeElement b;
-  bool starts_row;  ///< Its index is the `variant` of a row, whose other pairs follow it.
+  /// It is the first pair of elements of its shape. Its index is a descriptor's `variant`.
+  bool starts_row;
 };
 
 template <const auto& Families>
@@ -61,7 +62,7 @@ constexpr auto instances_of() {
   return all;
 }
 
-/// The instance of a row's `variant` for the step's elements.
+/// The instance of a descriptor's `variant` for the step's pair of elements.
 template <std::size_t Count>
 int instance_for(const std::array<Instance, Count>& instances, int variant,
                  const core::MultiplyStep& step) {

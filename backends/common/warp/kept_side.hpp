@@ -1,4 +1,4 @@
-// Brings a sparse A through registers into `KeptRows`, for `GatherStaging`.
+// Loads a 2:4 A and its positions through registers into `KeptRows`, for `GatherStaging`.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +29,7 @@ class KeptSide {
                  row * arguments.positions_row_stride + tile.slice.first / core::positions_span;
   }
 
-  /// `k` and `bytes` are those of the dense side.
+  /// `k` and `bytes` are in terms of the dense operand.
   POLYGEMM_DEVICE void load(int k, int bytes) {
     const int terms = bytes / element_bytes;
     const int kept_bytes = core::round_up(terms, core::sparse_group) / 2 * element_bytes;

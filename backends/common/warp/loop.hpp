@@ -1,28 +1,29 @@
-// The warp-level tile loop, for every instruction that takes its operands from registers.
+// The warp-level main loop, for every matrix instruction that takes its operands from registers.
 //
-// A block computes one tile of D. Each warp keeps its part of the sums in registers, and while it
-// multiplies the fragments of one step it reads those of the next from shared memory.
+// A thread block computes one tile of D. Each warp keeps its accumulators in registers, and while
+// it multiplies the fragments of one step of K it reads those of the next from shared memory.
 //
 // An *atom* is one instruction with its lane layouts:
 //   m, n, element_bytes, steps   its shape, and how many steps cover a tile's depth
 //   parts                        the instructions that one pair of fragments feeds
 //   A, B, read_a, read_b         a lane's fragments, and how it reads them for a step
-//   Sum, Sums, multiply          a lane's sums
-//   run, runs, place_of          these are `runs` groups of `run` neighbours along a row
+//   Sum, Sums, multiply          a lane's accumulators, and the instruction that adds to them
+//   run, runs, place_of          the accumulators are `runs` groups of `run` adjacent in a row
 //   is_sparse                    only if its A is 2:4, which it then reads from `KeptRows`
 //   is_opaque, store             only if its lane layouts are not published: writes out its sums
-//   conclude                     only if its sums are not yet those of the product
+//   conclude                     only if its accumulators need a correction after the loop
 //
 // A *staging* policy brings tiles from global to shared memory, and owns the barriers:
 //   Arguments, shared_bytes      what it needs from the launch
 //   stage_offset                 where the tile to be read next lies
 //   start, finish                after `start` the first tile can be read
 //   period, begin_iteration      how many iterations to unroll, and which of them begins
-//   reads_during(step)           when the next step's fragments may be read
-//   at(tick), end_tick           its own work, and its hold on the compiler's scheduler
-//   multiply, settle             only if it has block scales: makes each product, and ends the sums
+//   reads_during(step)           the ticks (see geometry.hpp) that may read the next fragments
+//   at(tick), end_tick           its own work at a tick, and any fence for the compiler's scheduler
+//   multiply, settle             only with block scales: issues each instruction, and applies the
+//                                last scales after the loop
 //
-// The staging pads the end of K with zeros, so the loop itself has no edges.
+// The staging pads the end of K with zeros, so the loop itself has no edge cases.
 #pragma once
 
 #include <utility>
@@ -123,7 +124,7 @@ class TileLoop {
       }
     }
 
-    /// Products that share sums are far apart, and neighbours always share an operand.
+    /// Instructions on the same accumulators are far apart, and consecutive ones share an operand.
     POLYGEMM_DEVICE void multiply(Staging& staging, typename Atom::Sums (&sums)[atoms_m][atoms_n],
                                   int step, int index) const {
       const int row = index / atoms_n % atoms_m;
@@ -137,7 +138,8 @@ class TileLoop {
     }
   };
 
-  /// As a loop, each tick would start with the code of all, which takes a compiler long to prune.
+  /// Ticks are expanded from a parameter pack. In an unrolled loop each tick would start with the
+  /// code of all ticks, which takes a compiler long to prune.
   template <class CurrentStage, int... Tick>
   static POLYGEMM_DEVICE void iterate(Staging& staging, const CurrentStage& stage,
                                       Fragments (&fragments)[2],

@@ -1,4 +1,4 @@
-// Which loop a block shape stands for.
+// Chooses the main loop for a block shape: direct, tiled, gathering or grouped.
 #pragma once
 
 #include <type_traits>

@@ -1,6 +1,6 @@
-// The direct loop for a long batch of tiny, aligned matrices. Finding a tile takes several times
-// the instructions of multiplying it, so a warp takes the same tile of a few matrices in a row.
-// Doubles bring enough bytes to hide that, and measured slower this way.
+// The direct loop for a long batch of tiny, aligned matrices. Locating a tile takes several times
+// the instructions of multiplying it, so a warp takes the same tile of a few consecutive matrices.
+// FP64 moves enough bytes to hide that cost, and measured slower this way.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,7 @@
 
 namespace polygemm::warp {
 
-/// Aligned rows near each other. Only `data` changes from one matrix to the next.
+/// Aligned rows whose offsets fit 32 bits. Only `data` changes from one matrix to the next.
 struct NearRows {
   const std::byte* data;
   std::uint32_t stride_bytes;
@@ -64,7 +64,7 @@ class MatrixStream {
   }
 
  private:
-  /// Returns a bit for each matrix but those whose factor is out of range.
+  /// Returns a bit for each matrix that it stored. It skips those whose factor is out of range.
   template <Element E>
   POLYGEMM_DEVICE std::uint32_t run_as() {
     const core::Epilogue& epilogue = arguments_.epilogue;
@@ -98,7 +98,7 @@ class MatrixStream {
     tile_.b.data += matrices * arguments_.b.batch_stride_bytes;
   }
 
-  /// Asks the cache for the later matrices. Half of the lanes spread over A, and half over B.
+  /// Prefetches the later matrices. Half of the lanes cover A, and half B.
   POLYGEMM_DEVICE void prefetch() const {
     constexpr int least_step_bytes = 64;
     const bool is_a = simt::lane() < Atom::m;

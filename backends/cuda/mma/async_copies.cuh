@@ -1,5 +1,5 @@
-// Fills a stage by `cp.async`. The tile that the end of K cuts short goes first, so that the copies
-// in the loop are all whole.
+// Fills a stage by `cp.async`. The last, partial tile of K goes first, so that the copies in the
+// main loop are all whole.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,7 @@
 
 namespace polygemm::mma {
 
-/// Copies `bytes` of `Size`, and fills the rest with zeros.
+/// Copies the first `bytes` of `Size` bytes, and fills the rest with zeros.
 template <int Size>
 POLYGEMM_DEVICE void copy_part_async(std::uint32_t to, const void* from, int bytes) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(from), "n"(Size),
@@ -34,7 +34,7 @@ POLYGEMM_DEVICE void copy_async_if(bool wanted, std::uint32_t to, const void* fr
   }
 }
 
-/// `CopyBytes` is a chunk for aligned K-major panels, or one element for panels of any strides.
+/// `CopyBytes` is a chunk for aligned K-major operands, or one element for operands of any strides.
 template <class Geometry, int CopyBytes>
 class AsyncCopies {
   static constexpr int element_bytes = Geometry::Atom::element_bytes;
@@ -43,8 +43,8 @@ class AsyncCopies {
   static constexpr int a_copies = Geometry::tile_m / rows_at_once;
   static constexpr int b_copies = Geometry::tile_n / rows_at_once;
 
-  /// A thread's share of one panel: one place along K, in every `rows_at_once`th row. Rows past the
-  /// edge are not copied, because what they feed is never stored.
+  /// A thread's share of one operand: one position along K, in every `rows_at_once`th row. Rows
+  /// beyond the edge are not copied, because the sums that they feed are never stored.
   class Source {
    public:
     POLYGEMM_DEVICE Source(const warp::ScaledMatrix& panel, const warp::TileRows& rows)
@@ -53,7 +53,8 @@ class AsyncCopies {
       row_ = thread / per_row;
       byte_ = thread % per_row * CopyBytes;
       if (CopyBytes < core::chunk_bytes && panel.row_stride_bytes < panel.k_stride_bytes) {
-        // Lanes run down the rows, as memory does, and still fill whole chunks of the stage.
+        // The operand is MN-major, so lanes run down the rows, yet still fill whole chunks of the
+        // stage.
         constexpr int per_chunk = core::chunk_bytes / CopyBytes;
         row_ = thread / per_chunk % rows_at_once;
         byte_ = thread / (per_chunk * rows_at_once) * core::chunk_bytes +
@@ -63,7 +64,7 @@ class AsyncCopies {
       next_ = rows.data + row_ * panel.row_stride_bytes + byte_ / element_bytes * k_stride_bytes();
     }
 
-    /// Copies the tile that the end of K cuts short, to `offset` in shared memory.
+    /// Copies the last, partial tile of K to `offset` in shared memory.
     template <int Copies>
     POLYGEMM_DEVICE void copy_last(simt::Shared shared, int offset, int tile, int depth) const {
       using Unit = std::conditional_t<CopyBytes == core::chunk_bytes, simt::Chunk,
@@ -71,7 +72,8 @@ class AsyncCopies {
       const int left = (depth - tile * Geometry::tile_k) * element_bytes - byte_;
       const std::byte* first = next_ + std::int64_t{tile} * Geometry::tile_k * k_stride_bytes();
       const std::int64_t down = rows_at_once * panel_.row_stride_bytes;
-      // A part of a chunk is read as the whole, which after the last row may leave the allocation.
+      // `cp.async` reads a partial chunk as a whole one, which in the last row may overrun the
+      // allocation.
       const bool by_bytes = left > 0 && left < CopyBytes && rows_inside_ > 0 &&
                             (rows_inside_ - 1) % rows_at_once == 0;
       const int rows = left <= 0 ? 0 : by_bytes ? rows_inside_ - 1 : rows_inside_;
@@ -120,7 +122,7 @@ class AsyncCopies {
     int row_;
     int byte_;
 
-    int rows_inside_;  ///< From `row_` on.
+    int rows_inside_;  ///< The rows inside the matrix, from `row_` on.
   };
 
  public:
@@ -151,7 +153,7 @@ class AsyncCopies {
     if (index == count - 1) end_tile(full);
   }
 
-  /// No arrival may still be on its way when the block ends.
+  /// No asynchronous arrival may still be pending when the thread block exits.
   static POLYGEMM_DEVICE void finish() { cuda::wait_for_copies(); }
 
  private:
@@ -167,7 +169,7 @@ class AsyncCopies {
   Source a_;
   Source b_;
   int depth_;
-  int tiles_left_;  ///< Whole ones after the one being copied.
+  int tiles_left_;  ///< Whole tiles of K after the one being copied.
 };
 
 }  // namespace polygemm::mma

@@ -1,5 +1,6 @@
-// The atoms of the warp-level loop on NVIDIA GPUs. In all of them a lane belongs to one of eight
-// groups of four, and holds sums of its group's row, in two neighbouring columns.
+// The atoms (see backends/common/warp/loop.hpp) of the warp-level loop on NVIDIA GPUs. In all of
+// them a lane belongs to one of eight groups of four, and holds accumulators of its group's row, in
+// two adjacent columns.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,7 @@ namespace polygemm::mma {
 POLYGEMM_DEVICE int group() { return simt::lane() / 4; }
 POLYGEMM_DEVICE int in_group() { return simt::lane() % 4; }
 
-/// 16 x 16 sums, as two instructions' 16 x 8.
+/// A 16 x 16 tile of accumulators, made of two instructions' 16 x 8.
 template <class SumType>
 struct SixteenSquare {
   using Sum = SumType;
@@ -55,7 +56,8 @@ POLYGEMM_DEVICE void mma_16x8(Sum* d, const std::uint32_t* a, const std::uint32_
 
 #undef POLYGEMM_MMA
 
-/// Each eight lanes name the rows of one square of 8 rows by 16 bytes.
+/// Loads fragments by `ldmatrix`. Each eight lanes give the row addresses of one square of 8 rows
+/// by 16 bytes.
 struct Squares {
   template <class Rows>
   static POLYGEMM_DEVICE simt::Chunk load(const Rows& rows, int row, int byte) {
@@ -90,7 +92,8 @@ struct NarrowFragments : SixteenSquare<SumOf<E>> {
                        step * step_bytes + simt::lane() / 8 % 2 * 16);
   }
 
-  /// The instruction counts the signs that differ, of which the padding has none.
+  /// For +1/-1 operands, the instruction counts the signs that differ, and the product is K less
+  /// twice that. Padding adds no differences.
   static POLYGEMM_DEVICE void conclude(SumOf<E>* sums, int terms)
     requires(E == Element::pm1)
   {
@@ -137,7 +140,8 @@ struct NarrowAtomM8 : NarrowFragments<E> {
   }
 };
 
-/// FP8 sums keep too few bits to run on, so each tile's start from zero and are added to totals.
+/// FP8 accumulators keep too few bits for a long sum, so each tile of K starts from zero and is
+/// then added to FP32 totals.
 template <class Base>
 struct PromotingAtom : Base {
   using Sums = float[16];  ///< The totals, then the tile's.
@@ -156,14 +160,14 @@ struct PromotingAtom : Base {
   }
 };
 
-/// `Quads` times four of K in each step. K may be taken in any order that A and B share, and this
-/// one puts the four rows that half a warp reads on different banks.
+/// Each step takes `Quads` times four terms of K. K may be taken in any order that A and B share,
+/// and this one puts the four rows that half a warp reads on different banks.
 template <int Quads>
 struct DoubleFragments : SixteenSquare<double> {
   static constexpr int element_bytes = 8;
   static constexpr int steps = 4 / Quads;
   struct A {
-    double values[2][Quads];  ///< Of the group's row, and of the one eight below.
+    double values[2][Quads];  ///< For the group's row, and for the one eight below.
   };
   using B = A;
 

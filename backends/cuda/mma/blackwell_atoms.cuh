@@ -1,7 +1,7 @@
-// The atoms of sm_120 for FP6, FP4 and block scales. Their lanes lie as those for FP8 do.
+// The atoms of sm_120 for FP6, FP4 and block scales. Their lane layouts are those of FP8.
 //
-// Under the kinds `f8f6f4` and `mxf8f6f4` each code has a byte. The copy engine leaves sixteen
-// packed codes at the start of each chunk of the stage, and `ldmatrix` spreads them over it.
+// Under the kinds `f8f6f4` and `mxf8f6f4` each code takes a byte. TMA leaves sixteen packed codes
+// at the start of each chunk of the stage, and `ldmatrix` spreads them over it.
 #pragma once
 
 #include <cstdint>
@@ -37,7 +37,7 @@ struct SpreadSquares {
 
 #undef POLYGEMM_SPREAD
 
-/// A register of scales, the first of its bytes to use, and which of each four lanes give them.
+/// A register of scales, the first of its bytes to use, and which of each four lanes supply them.
 struct ScaleOperand {
   std::uint32_t codes;
   std::uint16_t byte;

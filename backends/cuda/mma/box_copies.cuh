@@ -1,6 +1,6 @@
-// Fills a stage by Hopper's copy engine, which pads every edge with zeros. Each warp loads its
-// share of the rows of A as one box, and of B as another. Padding is slow, so a box that lies
-// wholly past the last row is left out: what it would feed is never stored.
+// Fills a stage by TMA, which pads every edge with zeros. Each warp loads its share of the rows of
+// A as one box, and of B as another. Padding is slow, so a box that lies wholly beyond the last row
+// is left out: the sums that it would feed are never stored.
 #pragma once
 
 #include <cstdint>
@@ -48,7 +48,7 @@ class BoxCopies {
   static POLYGEMM_DEVICE void finish() {}
 
  private:
-  /// A barrier counts the bytes that were read, and not those that they are spread over.
+  /// A barrier counts the packed bytes that were read, and not the bytes that they are unpacked to.
   static POLYGEMM_DEVICE constexpr int row_bytes() {
     if constexpr (requires { Geometry::Atom::loaded_row_bytes; }) {
       return Geometry::Atom::loaded_row_bytes;

@@ -1,5 +1,5 @@
 // The atoms of the direct loop on NVIDIA GPUs. A lane reads one chunk of each of two rows, and its
-// chunks feed two instructions. That takes K in an order of our own, which A and B share.
+// chunks feed two instructions. That permutes the terms of K, in the same way for A and B.
 #pragma once
 
 #include "backends/cuda/mma/atoms.cuh"
@@ -28,8 +28,8 @@ struct ChunkFragments {
   }
 };
 
-/// The two halves of B take pairs of its rows in turn, so that a lane's sums are four neighbours.
-/// FP8 sums start from zero for each tile of K, and are added to totals.
+/// The two halves of B take alternate pairs of its rows, so that a lane's accumulators are four
+/// adjacent columns. FP8 accumulators start from zero for each tile of K, and are added to totals.
 template <Element First, Element Second>
 struct NarrowChunkAtom : ChunkFragments {
   static constexpr int element_bytes = size_bytes(First);

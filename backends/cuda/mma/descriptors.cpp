@@ -13,7 +13,8 @@
 namespace polygemm::mma {
 namespace {
 
-/// The four lanes of a group hold neighbouring chunks, and feed one word, or one double, at a time.
+/// The order in which the direct loop's atoms take K. The four lanes of a group hold adjacent
+/// chunks, and feed one word, or one double, at a time.
 std::vector<int> order_of_chunks(int element_bytes) {
   constexpr int step_bytes = 4 * core::chunk_bytes;
   const int unit = std::max(element_bytes, 4);
@@ -41,7 +42,7 @@ core::Sequence sequence_of(const Family& family) {
   return sequence;
 }
 
-/// In operations per processor and cycle.
+/// The peak rate of the family's instruction, in operations per processor and cycle.
 double rate_of(const Family& family, const Generation& generation, const core::CostTable& costs) {
   const Element element = family.elements.begin()->element;
   const double by_width = costs["mma.f16_rate"] * 16 / size_bits(element);
@@ -61,7 +62,7 @@ double rate_of(const Family& family, const Generation& generation, const core::C
   return 0;
 }
 
-/// For a kernel that stages its tiles by TMA or `cp.async`.
+/// Adds the costs of a kernel that stages its tiles by TMA or `cp.async`.
 void add_overheads(core::KernelDescriptor& row, const Family& family, const warp::BlockShape& shape,
                    const core::CostTable& costs) {
   const double outputs = shape.m * shape.n;
@@ -95,7 +96,7 @@ core::Arithmetic arithmetic_of(const Generation& generation, Element element) {
 void add_feeds(core::KernelDescriptor& row, const Family& family) {
   row.feed.any_strides = family.copy == Copy::elements;
   row.feed.spreads_codes = family.atom == AtomKind::spread;
-  // A count of differing bits needs all of K to become a product.
+  // A count of differing bits needs all of K to become a product, so it cannot use split-K.
   row.extensions = row.extensions.with(
       core::Extension::split_k,
       family.scales == ScaleEncoding::none && row.elements.front().element != Element::pm1);
@@ -150,7 +151,7 @@ void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
       const Family& family = families.at(instance.family);
       const bool is_listed = family.reach.has(generation.sm) ||
                              (generation.sm == 90 && family.reach.is_testable_on_hopper);
-      // There, Hopper's form of the copy becomes a call of a slow routine.
+      // On sm_120, Hopper's form of the TMA load compiles to a call of a slow routine.
       if (generation.sm == 120 && family.copy == Copy::boxes &&
           family.reach == reaches::from_hopper)
         continue;

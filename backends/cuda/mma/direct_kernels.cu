@@ -1,4 +1,4 @@
-// Instantiates the direct kernels of the reach in POLYGEMM_REACH.
+// Instantiates the direct-loop kernels for the generations in POLYGEMM_REACH (see table.hpp).
 #include <type_traits>
 
 #include "backends/common/warp/loops.hpp"

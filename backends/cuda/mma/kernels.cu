@@ -1,4 +1,5 @@
-// Instantiates the kernels of the reach in POLYGEMM_REACH, but for the direct ones.
+// Instantiates all but the direct-loop kernels for the generations in POLYGEMM_REACH (see
+// table.hpp).
 #include <tuple>
 #include <type_traits>
 

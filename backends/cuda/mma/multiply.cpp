@@ -1,3 +1,4 @@
+// Binds a multiply step to a warp-level kernel, and launches it.
 #include "backends/cuda/mma/multiply.hpp"
 
 #include <algorithm>
@@ -30,11 +31,12 @@ const void* function_of(const core::KernelDescriptor& kernel, int instance) {
   cuda::fail_as_not_built();
 }
 
-// Of a Hopper processor, which keeps a little of it for each block.
+// The shared memory of a Hopper processor, of which a little is reserved for each block.
 constexpr int processor_shared_bytes = 228 << 10;
 
 /// A launch that overlaps its predecessor takes whichever slots come free first, and so crowds some
-/// processors while others idle. Asking for more memory leaves each only the slots that it needs.
+/// processors while others idle. Asking for this much shared memory limits each processor to its
+/// fair share of blocks.
 int spreading_bytes(int blocks, const cuda::Stream& stream) {
   if (!stream.overlaps_launches) return 0;
   return processor_shared_bytes / (core::ceil_div(blocks, stream.processors) + 1);
@@ -48,7 +50,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
   const Family& family = families.at(instances.at(index).family);
   const int warps = shape.warps();
   const int shared_bytes = family.shared_bytes_of(shape);
-  // The direct loop needs that memory as its cache.
+  // The direct loop is not padded, because it needs that memory as L1 cache.
   const auto padded_bytes = [=](int blocks) {
     return std::max(shared_bytes, shape.is_direct() ? 0 : spreading_bytes(blocks, stream));
   };

@@ -1,3 +1,4 @@
+// What the warp-level kernels on NVIDIA GPUs share with their launcher.
 #pragma once
 
 #include "backends/common/warp/arguments.hpp"
@@ -18,9 +19,9 @@ struct BoxArguments : warp::Arguments {
   cuda::CachePolicy policy;
 };
 
-/// The kernels of one source, for one reach.
+/// The kernels of one source file, compiled for one `Reach`.
 struct Unit {
-  const void* (*kernel_of)(int instance);  ///< Null for the instances of another.
+  const void* (*kernel_of)(int instance);  ///< Null for an instance of another unit.
 };
 
 }  // namespace polygemm::mma

@@ -1,5 +1,6 @@
-// Hands each instruction of sm_120 its block scales. They are few, so each lane loads its own from
-// global memory, a tile ahead. `Ring` stages the codes, and must take K in its own order.
+// Supplies the block scales to each instruction of sm_120. They are few, so each lane loads its own
+// from global memory, a tile ahead. `Ring` stages the codes, and must take the tiles of K in
+// ascending order.
 #pragma once
 
 #include <cstdint>
@@ -93,7 +94,7 @@ class ScaledStaging : public Ring {
     left_ -= per_tile;
   }
 
-  int left_;  ///< Of a row's scales, from those that are taken next.
+  int left_;  ///< The scales left in a row, from those that are taken next.
   const std::byte* next_[sets];
   Codes coming_[sets];
   Codes own_[sets];

@@ -1,5 +1,5 @@
-// The atom for `mma.sp`. A step is 32 bytes of kept values, which lie as a dense A's do, and the 64
-// bytes of B that they meet.
+// The atom for `mma.sp`. A step is 32 bytes of kept values, laid out as a dense A is, and the 64
+// bytes of B that they multiply.
 #pragma once
 
 #include <cstdint>

@@ -1,11 +1,12 @@
-// NVIDIA's staging: a ring of stages that copies fill straight from global memory.
+// NVIDIA's staging policy: a ring of stages that asynchronous copies fill straight from global
+// memory.
 //
 // Each stage has two barriers. Its copies complete `full`, and each warp arrives at `empty` once it
 // has read the stage to its end. While a warp multiplies tile t it copies its share of a later tile
-// into the stage of t - 1. The block never meets in the loop, so the warps that share a tensor core
-// drift apart, and one multiplies while the other stalls.
+// into the stage of t - 1. The block never synchronises in the loop, so the warps that share a
+// tensor core drift apart, and one multiplies while the other stalls.
 //
-// `Copies` does the copying.
+// `Copies` is `AsyncCopies` or `BoxCopies`.
 #pragma once
 
 #include <cstdint>
@@ -75,7 +76,7 @@ class RingStaging {
   }
 
   POLYGEMM_DEVICE void at(int tick) {
-    // A new barrier counts the phase before its first as done.
+    // A new barrier treats the phase before its first as complete, so the first lap does not wait.
     if (tick == refill_tick)
       cuda::wait_for_phase(empty(writing_), reading_ == 0 ? parity_ ^ 1 : parity_);
     const int burst = warp::Window{refill_tick, last_step_tick + 1, bursts}.item_at(tick);

@@ -19,14 +19,16 @@ enum class AtomKind : std::uint8_t {
   narrow_m8,  ///< Turing's instructions for packed integers.
   sparse,
   spread,  ///< FP8 and narrower on sm_120, with a byte for each code.
-  packed,  ///< FP4 there, with two in each.
+  packed,  ///< FP4 on sm_120, with two codes in each byte.
 };
 
-/// The generations that have a family. The build compiles the families of one reach together.
+/// The range of GPU generations that have a family. The build compiles the families of one reach
+/// together.
 struct Reach {
   int least_sm;
   int most_sm = latest_sm;
-  bool is_testable_on_hopper = false;  ///< Which has better ways, and so takes them only by name.
+  /// Hopper has faster kernels, and runs these only by name.
+  bool is_testable_on_hopper = false;
 
   [[nodiscard]] constexpr bool has(int sm) const { return sm >= least_sm && sm <= most_sm; }
   friend constexpr bool operator==(const Reach&, const Reach&) = default;
@@ -46,12 +48,12 @@ inline constexpr Reach consumer_blackwell{120, 120};
 
 /// How operands reach shared memory.
 enum class Copy : std::uint8_t {
-  chunks,     ///< By `cp.async`, from aligned K-major panels.
-  elements,   ///< The same for one wide element at a time, from any strides.
-  boxes,      ///< By Hopper's copy engine, from the same as chunks.
+  chunks,     ///< By `cp.async`, from aligned K-major operands.
+  elements,   ///< By `cp.async`, one wide element at a time, from any strides.
+  boxes,      ///< By TMA, from aligned K-major operands.
   gathers,    ///< Through registers, from any strides.
-  registers,  ///< The same, from aligned K-major panels.
-  none,       ///< They do not: the direct loop reads them where they are.
+  registers,  ///< Through registers, from aligned K-major operands.
+  none,       ///< Not staged: the direct loop reads them from global memory.
 };
 
 inline constexpr int lanes = 32;
@@ -66,13 +68,14 @@ struct Family {
   warp::FewOf<core::NativeElement> elements;
   warp::FewOf<warp::BlockShape> shapes;
   bool has_run = true;
-  ScaleEncoding scales = ScaleEncoding::none;  ///< That the instruction applies.
+  /// The block scales that the instruction applies.
+  ScaleEncoding scales = ScaleEncoding::none;
 
   [[nodiscard]] constexpr bool stages_through_registers() const {
     return copy == Copy::gathers || copy == Copy::registers;
   }
 
-  /// Three are what the smaller GPUs have room for.
+  /// The GPUs with less shared memory have room for three stages.
   [[nodiscard]] constexpr int stages(const warp::BlockShape& shape) const {
     if (stages_through_registers()) return 2;
     if (reach != reaches::from_hopper) return 3;
@@ -99,7 +102,8 @@ inline constexpr bool never_ran = false;
 inline constexpr warp::BlockShape wide{128, 256, 2, 4, 1};
 inline constexpr warp::BlockShape square{128, 128, 2, 2, 2};
 inline constexpr warp::BlockShape square_of_8_warps{128, 128, 2, 4, 1};
-/// Where FP8 is widened in registers, ptxas does so far ahead, and spills with any larger share.
+/// Where FP8 is widened in registers, ptxas does so far ahead, and spills with any larger tile per
+/// warp.
 inline constexpr warp::BlockShape promoting{128, 64, 4, 2, 1};
 /// Two padded stages of it fill Turing's shared memory.
 inline constexpr warp::BlockShape short_square{96, 128, 2, 4, 1};
@@ -225,7 +229,7 @@ inline constexpr Family family_rows[] = {
 };
 // clang-format on
 
-/// The rows have a name for the same reason as `generation_rows`.
+/// The array has a name of its own for the same reason as `generation_list`.
 inline constexpr auto families = std::to_array(family_rows);
 inline constexpr auto instances = warp::instances_of<families>();
 

@@ -21,8 +21,8 @@ const void* kernel_if_own() {
   }
 }
 
-/// Compiles `Kernel<Index>` for each of the unit's instances, and gives that of one. The tests find
-/// it in the disassembly by that name.
+/// Compiles `Kernel<Index>` for each of the unit's instances, and returns the entry point of one.
+/// The tests find kernels in the disassembly by the name `Kernel`.
 template <template <int> class Kernel, bool Direct>
 const void* kernel_in(int instance) {
   static const auto kernels = []<int... Index>(std::integer_sequence<int, Index...>) {

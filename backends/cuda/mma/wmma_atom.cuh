@@ -43,7 +43,7 @@ struct WmmaAtom {
     nvcuda::wmma::mma_sync(sums, a, b, sums);
   }
 
-  /// To rows that start `leading` sums apart.
+  /// Stores the accumulators to rows that start `leading` elements apart.
   static POLYGEMM_DEVICE void store(const Sums& sums, simt::Shared shared, int offset,
                                     int leading) {
     nvcuda::wmma::store_matrix_sync(reinterpret_cast<Sum*>(shared.bytes + offset), sums, leading,

@@ -12,7 +12,7 @@ struct Rows {
   const std::uint8_t* data;
   std::int64_t stride_bytes;
   int count;
-  int bytes;  ///< That each has left.
+  int bytes;  ///< The bytes left in each row.
 };
 
 template <int Size>

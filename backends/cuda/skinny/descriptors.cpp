@@ -14,7 +14,8 @@
 namespace polygemm::skinny {
 namespace {
 
-/// Each of four lanes holds 32 neighbours, and gives an instruction two pairs of terms four apart.
+/// The order in which the kernel takes K. Each of four lanes holds 32 consecutive terms, and gives
+/// an instruction two pairs of terms that are four apart.
 std::vector<int> order_of_terms() {
   std::vector<int> order;
   for (int pair = 0; pair < 16; ++pair) {

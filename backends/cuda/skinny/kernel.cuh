@@ -1,15 +1,15 @@
-// A few rows of BF16 activations times 4-bit weights, at the pace of memory.
+// The weight-only kernel: a few rows of BF16 activations times 4-bit weights, at memory speed.
 //
-// Tile    Rows x Cols over all of K. The warps take steps of 128 along K in turn, and their sums
-//         meet in shared memory, in a fixed order.
-// Lanes   The weights are the instruction's 16-row operand, an *atom*. A lane takes 32 neighbours
-//         of a weight row, which lie under its own scales, and the same 32 of an activation row.
-//         Any order of K serves if both share it, so the weights need no layout but the plain one.
+// Tile    Rows x Cols over all of K. The warps take steps of 128 along K in turn, and their
+//         accumulators are added in shared memory, in a fixed order.
+// Lanes   The weights are the instruction's 16-row operand, an *atom*. A lane takes 32 consecutive
+//         weights of a row, with their scales, and the same 32 terms of an activation row. Any
+//         order of K serves if both share it, so the weights need no special layout.
 // Memory  Each warp has two slots to itself, [activations] [weights] [scales], and fills one by
-//         `cp.async` while it multiplies the other. That pads the end of K with zeros. Rows past
-//         the edge are never filled, and what they feed is never stored.
-// Guard   An E8M0 scale can take a weight out of BF16's normal range, or pass 2^17. A block that
-//         meets one takes its tile again, in double.
+//         `cp.async` while it multiplies the other. That pads the end of K with zeros. Rows beyond
+//         the edge are never filled, and the sums that they feed are never stored.
+// Range   An E8M0 scale can take a weight out of BF16's normal range, or exceed 2^17. A block that
+//         meets such a scale computes its tile again, in double.
 #pragma once
 
 #include <cstdint>
@@ -102,7 +102,7 @@ class Kernel {
     return row * 2 * step_depth + (chunk ^ (chunk / 8 | row % 2 * 2)) * core::chunk_bytes;
   }
 
-  /// A step that the end of K cuts short has a `depth` below the full one.
+  /// A last, partial step of K has a `depth` below the full one.
   template <bool IsCut>
   POLYGEMM_DEVICE void fill(int slot, std::int64_t step, int depth) const {
     constexpr int chunk = core::chunk_bytes;
@@ -123,7 +123,7 @@ class Kernel {
         lane % 16 * chunk);
   }
 
-  /// Returns whether a weight was beyond what the loop can widen.
+  /// Returns whether some weight was out of the range that the loop can widen exactly.
   POLYGEMM_DEVICE bool multiply(Sums& sums) const {
     const int warp = simt::same_in_warp(simt::warp());
     const auto step_count = static_cast<int>(core::ceil_div(step_.a.cols, step_depth));
@@ -131,7 +131,7 @@ class Kernel {
       return (2 * warp + (step + warps) / warps % 2) * step_bytes;
     };
     bool is_inexact = false;
-    // The first turn only fills, so that one copy of that code serves.
+    // The first iteration only fills a slot, so that the code for filling appears once.
 #pragma unroll 1
     for (int step = warp - warps; step < step_count; step += warps) {
       __syncwarp();
@@ -213,7 +213,7 @@ class Kernel {
     return sum * (1 << lowered_bits);
   }
 
-  /// A thread finishes one column of these rows.
+  /// A thread stores one column, in every `rows_at_once`th row.
   static constexpr int rows_at_once = threads / cols;
   static constexpr int turns = core::ceil_div(rows, rows_at_once);
   static POLYGEMM_DEVICE int own_row() { return simt::thread_index() / cols; }

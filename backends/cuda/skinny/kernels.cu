@@ -15,7 +15,7 @@ auto kernels_of(std::integer_sequence<int, Index...> /*indices*/) {
   return std::array{reinterpret_cast<const void*>(cuda::entry<Kernel<Index>, 1>)...};
 }
 
-/// Narrower tiles, if they take no more waves, give every processor a share.
+/// Narrows the tiles so that every processor gets a share, as far as that adds no wave.
 int balanced_cols(std::int64_t cols, int tile_cols, std::int64_t tiles_down, int processors) {
   const std::int64_t waves =
       core::ceil_div(tiles_down * core::ceil_div(cols, tile_cols), processors);

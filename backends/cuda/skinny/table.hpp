@@ -10,18 +10,18 @@ namespace polygemm::skinny {
 inline constexpr int step_depth = 128;
 inline constexpr int atom_rows = 16;
 
-/// Weights are widened to this many binades below their value, which leaves room for their scale
-/// in the one product that widens them.
+/// Weights are widened to their value divided by two to this power. That lets a single BF16
+/// multiply both fix their exponent bias and apply their scale.
 inline constexpr int lowered_bits = 16;
 
 struct Instance {
   const char* name;
   Format weights;
-  int rows;  ///< Of activations.
+  int rows;  ///< Rows of activations in a tile.
   int cols;
   int warps;
 
-  /// Of one row in one step.
+  /// The bytes of scales for one row in one step.
   [[nodiscard]] constexpr int scale_bytes() const { return step_depth / weights.block.depth; }
   [[nodiscard]] constexpr int step_bytes() const {
     return rows * 2 * step_depth + cols * (step_depth / 2 + scale_bytes());

@@ -26,8 +26,8 @@ struct Weights {
   simt::Chunk chunk;
   std::uint32_t codes;
 
-  /// Weights `index` and `index + 4` of a word's eight. One product moves their signs and their
-  /// other bits into place, where they stand for the weight over 2^126.
+  /// Widens weights `index` and `index + 4` of a word's eight. One integer multiply moves their
+  /// signs and other bits into BF16's fields, where they read as the weight over 2^126.
   [[nodiscard]] POLYGEMM_DEVICE std::uint32_t pair(int word, int index) const {
     const std::uint32_t low = index < 2 ? chunk.words[word] : chunk.words[word] >> 8;
     const std::uint32_t spread =
@@ -35,13 +35,14 @@ struct Weights {
     return multiply_pairs(spread & 0x81c081c0, scales_of(word));
   }
 
-  /// At most `usual` if `pair` is right, and a normal number, whatever the weights are.
+  /// At most `usual` if, under these scales, `pair` gives an exact normal number or zero for any
+  /// weight.
   [[nodiscard]] POLYGEMM_DEVICE std::uint32_t oddity() const {
-    // For the second, a sign or a NaN in either byte.
+    // For ue4m3, this detects a sign or a NaN in either byte.
     return Scales == ScaleEncoding::e8m0 ? codes - least_e8m0 : (codes | (codes + 0x0101)) & 0x8080;
   }
 
-  /// A tiny scale does no harm to zeros.
+  /// Whether `pair` may be wrong for these weights. A tiny scale does no harm to zeros.
   [[nodiscard]] POLYGEMM_DEVICE bool is_inexact() const {
     const std::uint32_t any = chunk.words[0] | chunk.words[1] | chunk.words[2] | chunk.words[3];
     const bool is_harmless =
@@ -52,7 +53,7 @@ struct Weights {
  private:
   static constexpr std::uint32_t binade = 0x00800080;
 
-  /// Twice, as BF16, times 2^raised_bits.
+  /// The scale times 2^raised_bits, as BF16, in both halves of the word.
   [[nodiscard]] POLYGEMM_DEVICE std::uint32_t scales_of(int word) const {
     if constexpr (Scales == ScaleEncoding::e8m0) return (codes + raised_bits) * binade;
     const std::uint32_t moved = (word < 2 ? codes & 0xff : codes >> 8) * 0x00100010;

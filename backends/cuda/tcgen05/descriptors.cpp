@@ -48,7 +48,8 @@ core::ScaleFeed scale_feed_of(const Family& family) {
   return {family.scales, family.tile_k / per_tile, core::ScaleFeed::Order::tiled, per_tile};
 }
 
-/// The captures are all of `mma.sync`, and nothing is published of FP4's own kinds.
+/// The recorded hardware results are all of `mma.sync`, and nothing is published on how FP4's own
+/// kinds round.
 core::Arithmetic arithmetic_of(const Family& family, std::string_view architecture) {
   using Basis = core::Arithmetic::Basis;
   const Element element = family.elements.front().element;
@@ -64,7 +65,7 @@ core::KernelDescriptor row_of(const Family& family, int tile_n, std::string_view
   const core::Arithmetic arithmetic = arithmetic_of(family, architecture);
   const core::CostTable& costs = core::costs_of(architecture).table;
   const bool is_scaled = family.scales != ScaleEncoding::none;
-  // A product takes a cycle for two columns, unless its operands take longer to read.
+  // An instruction takes one cycle for two columns, unless its operands take longer to read.
   const double step_cycles = std::max(tile_n / 2.0, (tile_m + tile_n) * step_bytes / 128.0);
   return {
       .name = core::text("tcgen05.", family.name, ".", tile_m, "x", tile_n, ".sm",

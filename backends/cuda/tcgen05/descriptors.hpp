@@ -50,7 +50,7 @@ constexpr std::uint32_t instruction_descriptor(Form form, Element a, Element b) 
          form.tile_n / 8 << 17 | has_e8m0 << 23 | tile_m / 16 << 24;
 }
 
-/// Picks, for both sides, the first byte to use of each word of scales.
+/// Selects, for both operands, the first byte to use of each word of scales.
 POLYGEMM_HD constexpr std::uint32_t with_scale_byte(std::uint32_t descriptor, std::uint32_t byte) {
   return descriptor | byte << 4 | byte << 29;
 }

@@ -11,7 +11,7 @@
 
 namespace polygemm::tcgen05 {
 
-/// A slab as the warp-level epilogue sees it. Each lane has a row.
+/// Presents a slab of accumulators as an atom to the warp-level epilogue. Each lane has a row.
 template <class SumType>
 struct SlabAtom {
   using Sum = SumType;

@@ -30,7 +30,7 @@ struct Arguments {
 
 class Gpu {
  public:
-  /// The whole block calls this, and then has all of the processor's tensor memory.
+  /// The whole block calls this, which allocates all of the processor's tensor memory.
   __device__ Gpu(const Arguments& arguments, cuda::SharedAddress shared_base)
       : arguments_(arguments), shared_(shared_base) {
     const cuda::SharedAddress allocation = shared(Barriers::at(Barriers::count));
@@ -50,7 +50,7 @@ class Gpu {
     tensor_ = cuda::load_shared<std::uint32_t>(allocation);
   }
 
-  /// And this, once its roles have ended.
+  /// The whole block calls this too, once its roles have ended.
   __device__ void release() const {
     meet();
     if (threadIdx.x / warp_lanes != issuing_warp) return;
@@ -67,7 +67,7 @@ class Gpu {
   __device__ void wait(int barrier, std::uint32_t parity) const {
     cuda::wait_for_phase(shared(barrier), parity);
   }
-  /// Once for the whole warp.
+  /// Arrives once for the whole warp.
   __device__ void arrive(int barrier) const {
     __syncwarp();
     cuda::arrive_if(threadIdx.x % warp_lanes == 0, shared(barrier));
@@ -99,7 +99,7 @@ class Gpu {
   static __device__ void multiply(const Product& product) {
     if constexpr (K == Kind::f16) POLYGEMM_TCGEN05("f16", "");
     if constexpr (K == Kind::tf32) POLYGEMM_TCGEN05("tf32", "");
-#if __CUDA_ARCH__ == 1000  // No other has it, nor a row for it.
+#if __CUDA_ARCH__ == 1000  // Only sm_100 has this kind, and only it has descriptors for it.
     if constexpr (K == Kind::i8) POLYGEMM_TCGEN05("i8", "");
 #endif
     if constexpr (K == Kind::f8f6f4) POLYGEMM_TCGEN05("f8f6f4", "");

@@ -2,20 +2,21 @@
 //
 // Tile      128 rows by 128 or 256 columns, by 128 bytes of K.
 // Roles     One thread loads: it keeps the ring of stages full, running ahead into the next tile.
-//           One thread issues: it copies each stage's scales to tensor memory, and starts its
-//           products. Four warps finish, 32 rows each, while the next tile goes to other sums.
+//           One thread issues: it copies each stage's scales to tensor memory, and starts its MMAs.
+//           Four warps run the epilogue, 32 rows each, while the next tile accumulates in the other
+//           set of accumulators.
 // Memory    Shared: [strips of D] [stages: A, B, and the scales of each] [barriers]
-//           Tensor: [two sets of sums] [scales for each stage]
-// Barriers  A stage's `full` completes when its bytes have landed, and its `empty` when its
-//           products have. A set's `summed` completes with a tile's last product, and its `drained`
-//           when each finishing warp has read it.
+//           Tensor: [two sets of accumulators] [scales for each stage]
+// Barriers  A stage's `full` completes when its bytes have landed, and its `empty` when its MMAs
+//           have ended. A set's `summed` completes with a tile's last MMA, and its `drained` when
+//           each epilogue warp has read it.
 //
 // The roles act only through a `Machine`, so the tests run this same source on a model of one:
 //   shared, tensor               the addresses of an offset and of a column
-//   wait, arrive, expect         on barriers
+//   wait, arrive, expect         operations on barriers
 //   load_box, load_bytes         copies to shared memory, which complete on a barrier
 //   copy_scales, multiply        asynchronous; `commit` arrives once all so far are done
-//   read_slab                    a warp's sums, which have arrived when it returns
+//   read_slab                    a warp's accumulators, which have arrived when it returns
 //   before_sync, after_sync      order the uses of tensor memory around a barrier
 #pragma once
 
@@ -29,14 +30,15 @@ namespace polygemm::tcgen05 {
 /// What one launch has to do.
 struct Job {
   warp::Arguments product;
-  std::uint32_t tiles;  ///< From the product's first.
+  std::uint32_t tiles;  ///< The number of tiles, from `product.first_tile` on.
   Form form;
   std::uint32_t instruction;
-  int tile_k;       ///< In the units of the product's depth.
-  int moved_bytes;  ///< For each stage. Spread codes count as they were read.
+  int tile_k;  ///< A tile's depth, in the units of `product.depth`.
+  /// The bytes that each stage's barrier expects. Unpacked codes count at their packed size.
+  int moved_bytes;
 };
 
-/// In the order in which they lie.
+/// The offsets of the barriers in shared memory.
 struct Barriers {
   static constexpr int first = shared_bytes - barriers_bytes;
   static constexpr int count = 2 * most_stages + 4;
@@ -51,7 +53,7 @@ struct Barriers {
   }
 };
 
-/// A place in a ring, and the parity of the lap.
+/// A position in a ring, and the parity of the lap.
 struct Cursor {
   int length;
   int place = 0;
@@ -62,11 +64,11 @@ struct Cursor {
     place = 0;
     parity ^= 1;
   }
-  /// A new barrier counts this phase as done.
+  /// The parity of the previous lap. A new barrier treats that phase as complete.
   [[nodiscard]] POLYGEMM_HD std::uint32_t last_parity() const { return parity ^ 1; }
 };
 
-/// Blocks take the tiles in turn.
+/// The tiles of one block, since blocks take them round-robin.
 struct Turns {
   std::uint32_t first;
   std::uint32_t step;

@@ -16,7 +16,8 @@ inline constexpr int steps = 4;
 inline constexpr int step_bytes = tile_k_bytes / steps;
 
 inline constexpr int warp_lanes = 32;
-/// Warp w can read only the lanes of tensor memory from 32 (w % 4), so these come first.
+/// Warp w can read only the 32 lanes of tensor memory from 32 (w % 4), so the epilogue's warps come
+/// first.
 inline constexpr int finishing_warps = tile_m / warp_lanes;
 inline constexpr int loading_warp = finishing_warps;
 inline constexpr int issuing_warp = loading_warp + 1;
@@ -35,7 +36,8 @@ inline constexpr int most_stages = 8;
 inline constexpr int scale_tile_bytes = 512;
 inline constexpr int scale_tile_cols = 4;
 
-/// Those of a row for one instruction, which is also the tiles of them that a side has in a stage.
+/// The scales that one instruction takes for each row. It is also the number of tiles of scales
+/// that each operand has in a stage.
 POLYGEMM_HD constexpr int scales_per_step(Kind kind) {
   return kind == Kind::mxf4nvf4 ? 4 : kind == Kind::mxf4 ? 2 : kind == Kind::mxf8f6f4 ? 1 : 0;
 }

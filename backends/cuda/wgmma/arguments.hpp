@@ -27,13 +27,13 @@ inline constexpr int box_side = 64;
 inline constexpr int box_bytes = box_side * swizzle_bytes;
 
 /// In a stage, a sparse A is its rows of kept values, and then a chunk of positions for each row.
-/// With 16-bit elements two stages get the same chunk, as the copy engine takes no less.
+/// With 16-bit elements two stages get the same chunk, because TMA loads no less than 16 bytes.
 inline constexpr int kept_row_bytes = tile_k_bytes / 2;
 inline constexpr int kept_bytes = tile_m * kept_row_bytes;
 inline constexpr int position_row_bytes = tma_alignment_bytes;
 inline constexpr int position_bytes = tile_m * position_row_bytes;
 
-/// D leaves through strips: the rows of one warp, one swizzle wide.
+/// D is stored through *strips* of shared memory: the rows of one warp, one swizzle wide.
 inline constexpr int strip_bytes = strip_rows * swizzle_bytes;
 inline constexpr int strips_per_warp = 2;
 
@@ -66,12 +66,13 @@ enum class Store : std::uint8_t {
   add_by_tma,  ///< For D += alpha A B in 32 bits, which then needs no loads of C.
 };
 
-/// The copy engine takes three times as long to pad a row with zeros as to load one, so no box
-/// reaches past a panel's last row. A stage keeps stale data there, which feeds no stored sum.
+/// TMA takes three times as long to pad a row with zeros as to load one, so no box reaches beyond
+/// an operand's last row. A stage keeps stale data there, which feeds no stored sum.
 struct PanelMaps {
   CUtensorMap whole;
-  CUtensorMap edge;  ///< For the last box of a K-major panel, if that is lower than the others.
-  int edge_row;      ///< The first that no whole box holds.
+  /// For the last box of a K-major operand, if that has fewer rows than the others.
+  CUtensorMap edge;
+  int edge_row;  ///< The first row that no whole box holds.
 
   [[nodiscard]] POLYGEMM_HD const CUtensorMap& from(int row) const {
     return row < edge_row ? whole : edge;
@@ -88,19 +89,19 @@ struct Stages {
 struct Arguments {
   PanelMaps a_maps;
   PanelMaps b_maps;
-  CUtensorMap d_map;         ///< Set unless the lanes store.
+  CUtensorMap d_map;         ///< Unused with `Store::by_lanes`.
   cuda::CachePolicy policy;  ///< For both operands.
   core::Epilogue epilogue;
-  Grid grid;  ///< Of clusters: each of its rows is `cluster_m` tiles high.
+  Grid grid;  ///< It counts clusters: each of its rows is `cluster_m` tiles high.
   int cluster_m;
   int tile_rows;
   int busy_consumers;  ///< One, if no tile has rows for the second.
   Stages stages;
   int k_tiles;
-  int last_k_tiles;          ///< Of the last slice of K.
-  std::uint32_t last_slice;  ///< Its first tile.
-  int lead_stages;           ///< By which the first consumer ends a tile before the second.
-  int k_tiles_per_strip;     ///< The pace at which held strips leave.
+  int last_k_tiles;          ///< The tiles of K in the last split.
+  std::uint32_t last_slice;  ///< The index of the last split's first tile of D.
+  int lead_stages;        ///< The stages by which the first consumer ends a tile before the second.
+  int k_tiles_per_strip;  ///< One held strip of D is stored after each so many tiles of K.
   int d_element_bytes;
   float alpha;
   float beta;
@@ -112,8 +113,8 @@ struct Arguments {
   bool b_is_mn_major;
   bool a_is_batched;
   bool b_is_batched;
-  bool has_one_factor;      ///< For all of D, which TMA stores with no C to load.
-  bool is_unscaled;         ///< The same, and the factor is one.
+  bool has_one_factor;      ///< One factor scales all of D, which TMA stores with no C to load.
+  bool is_unscaled;         ///< Like `has_one_factor`, and the factor is one.
   bool finishes_in_double;  ///< FP32 cannot do this epilogue.
   Store store;
   bool loads_c;
@@ -124,10 +125,10 @@ struct Arguments {
   core::Predicate predicate;
   core::Moduli moduli;
   core::SplitK slices;
-  core::ExactStep last_resort;  ///< Of no elements, if there is none.
+  core::ExactStep last_resort;  ///< Its D is empty if there is no last resort.
 };
 
-/// A dense kernel's launch copies only the first part.
+/// A dense kernel's launch copies only the `Arguments` base.
 struct SparseArguments : Arguments {
   CUtensorMap positions_map;
   bool positions_are_batched;

@@ -1,8 +1,9 @@
-// The Hopper epilogue for what TMA cannot store or FP32 cannot finish. A warp's sums pass through
-// a strip of shared memory, 32 columns at a time, and its lanes then take neighbours in D.
+// The slow path of the Hopper epilogue, for a D that TMA cannot store or factors that FP32 cannot
+// apply. A warp's accumulators pass through a strip of shared memory, 32 columns at a time, and its
+// lanes then store adjacent elements of D.
 //
-// It is all loops, so that the long routines appear once: a call would make the compiler serialise
-// the kernel's wgmma.
+// It is written as rolled loops, so that each long routine is inlined once. A real call would make
+// the compiler serialise the kernel's wgmma.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -21,7 +22,7 @@ namespace polygemm::wgmma {
 template <Element E>
 using CodeOf = core::CodeOfSize<size_bytes(E)>;
 
-/// For a D that FP32 or 32-bit integers can finish.
+/// Calls `use` with D's element as a template argument. D must not be f64.
 template <bool MayBeInteger, class Use>
 __device__ __forceinline__ void with_output_element(const Arguments& arguments, const Use& use) {
   const Element element = arguments.epilogue.d.element;
@@ -59,7 +60,7 @@ class WarpColumns {
   using Sum = std::conditional_t<takes_integers(F), int, float>;
 
  public:
-  /// `corner` is that of the warp's rows.
+  /// `corner` is where the warp's rows start in D.
   __device__ WarpColumns(const Arguments& arguments, Corner corner, const WarpFusion<TileN>& fusion)
       : arguments_(arguments),
         corner_(corner),
@@ -116,7 +117,7 @@ class WarpColumns {
     Code* to = static_cast<Code*>(d.data) + core::offset_of(d, start);
 #pragma unroll 1
     for (int done = 0; done < count; done += at_once) {
-      // The compiler would move no load above a store.
+      // All loads come first, because the compiler would move none above a store.
       std::uint32_t values[at_once];
 #pragma unroll
       for (int i = 0; i < at_once; ++i) {
@@ -171,7 +172,7 @@ class WarpColumns {
     auto* to = static_cast<double*>(epilogue.d.data) + core::offset_of(epilogue.d, start);
     const int cols = static_cast<int>(epilogue.d.cols);
     const int height = col < cols ? height_ : 0;
-    // Lane l holds that of row l.
+    // Lane l holds the scale of row l.
     const float row_scale =
         core::scale_of(epilogue.a_scales, corner_.batch, corner_.row + min(lane(), height_ - 1));
     const double col_scale = core::scale_of(epilogue.b_scales, corner_.batch, min(col, cols - 1));

@@ -65,7 +65,7 @@ core::ScaleFeed scale_feed_of(Family family, int tile_n, int tile_k) {
           .second_rows = scaling_of(family) == Scaling::blocks ? instruction_n(family, tile_n) : 1};
 }
 
-/// Of one step of K, for a tile of `rows` by `tile_n`.
+/// The cycles of one step of K, for a tile of `height` by `tile_n`.
 double cycles_of(const core::CostTable& costs, Family family, int tile_n, int rows) {
   const char* const step = rows < tile_m      ? ".one_consumer_step_cycles"
                            : promotes(family) ? ".promoting_step_cycles"

@@ -1,8 +1,8 @@
-// The Hopper epilogue. Each warp finishes its own 16 rows and waits for no other.
+// The Hopper epilogue. Each warp stores its own 16 rows and waits for no other.
 //
-// Sum i of lane l lies in row l / 4 + 8 ((i / 2) % 2) and column 8 (i / 4) + 2 (l % 4) + i % 2.
-// The sums are scaled and joined by C in FP32, in their registers, and then leave by TMA. Each of
-// those steps is unrolled once, and whatever they cannot do goes to columns.cuh.
+// Accumulator i of lane l lies in row l / 4 + 8 ((i / 2) % 2) and column 8 (i / 4) + 2 (l % 4) + i
+// % 2. The accumulators are scaled and added to beta C in FP32, in their registers, and then stored
+// by TMA. Each of those steps is unrolled once, and whatever they cannot do goes to columns.cuh.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,7 @@ namespace polygemm::wgmma {
 
 using core::is_normal;
 
-/// Asks L2 for the warp's rows of C, which must have contiguous rows and D's element.
+/// Prefetches the warp's rows of C into L2. C must have contiguous rows and D's element.
 __device__ __forceinline__ void prefetch_c(const Arguments& arguments, Corner corner, int tile_n) {
   constexpr int line_bytes = 128;
   const ConstMatrix& c = arguments.epilogue.c;
@@ -33,13 +33,15 @@ __device__ __forceinline__ void prefetch_c(const Arguments& arguments, Corner co
     prefetch_line(first + byte);
 }
 
-/// FP8 without block scales comes with one for each operand, and the others mostly with none.
+/// FP8 without block scales usually has a scale for each tensor, and other elements usually have
+/// none.
 constexpr bool expects_a_factor(Family family) {
   return family == Family::fp8 || family == Family::fp8_fast || family == Family::sparse_fp8;
 }
 
-/// The one factor for all of D, or zero if there is none or it is not worth finding. Loading the
-/// scales for each tile would leave the tensor cores waiting.
+/// The product of alpha and the two tensor scales, or zero if there is no such single factor or the
+/// family does not expect one. Loading the scales for each tile would leave the tensor cores
+/// waiting.
 template <Family F>
 __device__ __forceinline__ float quick_factor(const Arguments& arguments) {
   if (!expects_a_factor(F) || !arguments.has_one_factor) return 0;
@@ -48,7 +50,7 @@ __device__ __forceinline__ float quick_factor(const Arguments& arguments) {
   return __shfl_sync(~0U, is_normal(of_rows) && is_normal(factor) ? factor : 0, 0);
 }
 
-/// Finishes one tile. Constructing it starts the loads of the scales.
+/// The epilogue of one tile. Constructing it starts the loads of the scales.
 template <int TileN, Family F, bool Fused>
 class WarpEpilogue {
   static constexpr bool has_integer_sums = takes_integers(F);
@@ -56,7 +58,7 @@ class WarpEpilogue {
  public:
   using Sums = std::uint32_t[TileN / 2];
 
-  /// `corner` is that of the warp's rows.
+  /// `corner` is where the warp's rows start in D.
   __device__ __forceinline__ WarpEpilogue(const Arguments& arguments, Corner corner,
                                           float quick_factor)
       : arguments_(arguments),
@@ -131,7 +133,8 @@ class WarpEpilogue {
     return arguments_.finishes_in_double || !factors_are_normal();
   }
 
-  /// Leaves D's values in the sums, or else stores them itself and returns false.
+  /// Turns the accumulators into D's values for TMA to store. If TMA cannot, it stores them itself
+  /// and returns false.
   template <class Output>
   __device__ __forceinline__ bool prepare(Sums& sums, const Output& output) const {
     bool in_double = false;
@@ -153,7 +156,7 @@ class WarpEpilogue {
     return false;
   }
 
-  // Reads past an edge are moved inside it; what they feed is never stored.
+  // A row beyond the edge is clamped to it. The sums that it feeds are never stored.
   __device__ int clamped_row(int half) const {
     return min(corner_.row + lane() / 4 + 8 * half, rows() - 1);
   }
@@ -253,7 +256,7 @@ class WarpEpilogue {
     });
   }
 
-  /// Sums leave for any element of four bytes as they are.
+  /// For any element of four bytes, the words are stored unchanged.
   template <Element E, class Output>
   __device__ __forceinline__ void send_as(const Sums& sums, Output& output) const {
     constexpr int strips = TileN * size_bytes(E) / swizzle_bytes;

@@ -1,5 +1,5 @@
-// Applies a `FusedPostOps` to one warp's scaled sums, in their registers. epilogue.cuh has their
-// layout.
+// Applies a `FusedPostOps` to one warp's scaled accumulators, in their registers. epilogue.cuh
+// gives their layout.
 #pragma once
 
 #include <cuda_fp16.h>
@@ -11,8 +11,9 @@
 
 namespace polygemm::wgmma {
 
-/// Rounds as IEEE does, for a divisor from 1 to 32 and a dividend that is only tiny over 1. The
-/// compiler's own division has a call for the other cases, which would serialise the wgmma.
+/// Rounds as IEEE does, for a divisor from 1 to 32 and a dividend that is tiny only if the divisor
+/// is 1. The compiler's own division makes a call for the other cases, which would serialise the
+/// wgmma.
 struct InlineDivision {
   static __device__ __forceinline__ float of(float dividend, float divisor) {
     float rough;
@@ -30,14 +31,14 @@ class WarpFusion {
   using Activations = core::Activations<float, InlineDivision>;
 
  public:
-  /// `corner` is that of the warp's rows.
+  /// `corner` is where the warp's rows start in D.
   __device__ WarpFusion(const Arguments& arguments, Corner corner)
       : fusion_(arguments.fusion),
         corner_(corner),
         rows_(static_cast<int>(arguments.epilogue.d.rows) - corner.row),
         cols_(static_cast<int>(arguments.epilogue.d.cols) - corner.col) {}
 
-  /// Nothing waits for them before `apply`.
+  /// Only issues the loads. Nothing waits for them before `apply`.
   __device__ __forceinline__ void load_biases() {
     const auto own = static_cast<int>(fresh_lane());
     const auto load_as = [&](auto code) {
@@ -81,7 +82,7 @@ class WarpFusion {
     sum = __float_as_uint(__fadd_rn(__uint_as_float(sum), term));
   }
 
-  /// Reads past an edge are moved inside it.
+  /// A position beyond D's edge is clamped to the edge.
   template <class Code>
   __device__ __forceinline__ std::uint32_t load(int row, int col) const {
     return core::load_global<Code>(
@@ -90,7 +91,8 @@ class WarpFusion {
                                        corner_.col + min(col, cols_ - 1)}));
   }
 
-  /// Never a negative zero, since the pass starts its total from a positive one.
+  /// Adding zero turns a negative zero positive, to match the separate pass, whose total starts
+  /// from +0.
   __device__ __forceinline__ float widened(std::uint32_t code) const {
     const Element element = fusion_.bias.element;
     return __fadd_rn(element == Element::f16
@@ -150,7 +152,8 @@ class WarpFusion {
     }
   }
 
-  /// Keeps the compiler from turning `with_constant` into a selection among all of them.
+  /// An opaque move, which keeps the compiler from turning `with_constant` into a selection among
+  /// all the registers.
   static __device__ __forceinline__ void copy(std::uint32_t& to, std::uint32_t from) {
     asm volatile("mov.b32 %0, %1;" : "=r"(to) : "r"(from));
   }
@@ -174,9 +177,9 @@ class WarpFusion {
 
   const core::FusedPostOps& fusion_;
   Corner corner_;
-  int rows_;  ///< From the corner to D's edge.
+  int rows_;  ///< The rows, and next the columns, from the corner to D's edge.
   int cols_;
-  /// Of the lane's two rows, or of columns l, l + 32 and so on.
+  /// The biases of the lane's two rows, or of columns l, l + 32 and so on.
   std::uint32_t biases_[col_groups] = {};
 };
 

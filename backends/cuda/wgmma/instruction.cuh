@@ -86,7 +86,7 @@ __device__ __forceinline__ void start_product(std::uint32_t (&d)[Count], std::ui
   { static_assert(Count < 0, "wgmma has no form for these operands"); }
 }
 
-// The positions follow the sums, so their number depends on the width.
+// The positions follow the accumulators among the operands, so their number depends on the width.
 #define POLYGEMM_WGMMA_SP_OF_WIDTH(n, count, slots, types, modifiers)                     \
   if constexpr (Count == (count)) {                                                       \
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0;\n"                                \
@@ -102,7 +102,7 @@ __device__ __forceinline__ void start_product(std::uint32_t (&d)[Count], std::ui
     POLYGEMM_WGMMA_SP_OF_WIDTH(256, 128, "%131, %132", types, modifiers)                  \
   } else
 
-/// The same for 32 bytes of kept values, and the 64 bytes of B that they meet.
+/// The same for 32 bytes of kept values, and the 64 bytes of B that they multiply.
 template <class Kinds, int Selector, int Count>
 __device__ __forceinline__ void start_sparse_product(std::uint32_t (&d)[Count], std::uint64_t a,
                                                      std::uint64_t b, std::uint32_t positions,
@@ -144,7 +144,7 @@ __device__ __forceinline__ void pin(std::uint32_t (&sums)[Count]) {
   for (std::uint32_t& sum : sums) asm volatile("" : "+r"(sum)::"memory");
 }
 
-/// Names a tile in shared memory whose rows are one swizzle of `RowBytes`.
+/// The wgmma descriptor of a tile in shared memory whose rows are one swizzle of `RowBytes`.
 template <int RowBytes = swizzle_bytes>
 class Descriptor {
  public:

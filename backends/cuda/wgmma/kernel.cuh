@@ -1,14 +1,15 @@
 // The Hopper GEMM kernel: persistent blocks, fed by TMA, multiplying with wgmma.
 //
 // Tile      128 or 64 rows by TileN columns, by 128 bytes of K.
-// Roles     One thread of warpgroup 0 produces: it keeps the ring of stages full, running ahead
-//           into the next tile. Its other warps do the same for block scales. Warpgroups 1 and 2
-//           consume, 64 rows each.
-// Cluster   Its blocks take tiles one above the other. Each loads its own A, and loads its share of
-//           B into all of them.
+// Roles     One thread of warpgroup 0 is the producer: it keeps the ring of stages full, running
+//           ahead into the next tile. The other warps of that group do the same for block scales.
+//           Warpgroups 1 and 2 are the consumers, with 64 rows each.
+// Cluster   Its blocks take tiles one above the other. Each loads its own A, and multicasts its
+//           share of B to all of them.
 // Memory    [strips of D: two per consumer warp] [stages: A, then B] [scales] [full] [empty]
-//           A stage may have fewer rows of A than a consumer reads. Its B then stands in for them.
-//           A sparse A always has all of its rows, and their positions after them.
+//           A stage may have fewer rows of A than a consumer reads. It then reads on into B, and
+//           those rows of D are never stored. A sparse A always has all of its rows, and their
+//           positions after them.
 // Barriers  A stage's `full` completes when the producers have arrived and all of its bytes have
 //           landed. Its `empty` completes when every consumer in the cluster has read it, because a
 //           refill writes to every block. A producer waits for its last `empty` phases before it
@@ -54,7 +55,7 @@ class Consumer {
       Sums sums = {};
 
       multiply(sums);
-      // The last products are still in flight, which hides this.
+      // The last wgmma are still in flight, which hides the time that this takes.
       output_.send_all_held();
       if (arguments_.prefetches_c && !prefetches_early()) {
         prefetch_c(arguments_, own_corner(), C::tile_n);
@@ -83,16 +84,17 @@ class Consumer {
     return corner;
   }
 
-  // Warps ask for their C a few stages apart, so that memory has time for A and B in between. A
+  // Warps prefetch their C a few stages apart, so that memory has time for A and B in between. A
   // promoting loop has no registers to spare for it.
   __device__ int prefetch_stages_left() const { return 4 + 2 * warp_; }
   __device__ bool prefetches_early() const {
     return !C::promotes && prefetch_stages_left() < arguments_.last_k_tiles;
   }
 
-  /// Adds one tile's products over all of K. A family's kinds of operands share one kernel, and all
-  /// of it but their instructions. Choosing in each step keeps the code small, but costs the widest
-  /// tile 3% at a short K, and a promoting loop has no time for it.
+  /// Accumulates one tile over all of K. One kernel serves all of a family's elements and layouts,
+  /// which differ only in their instructions. Choosing among those in each step keeps the code
+  /// small, but costs the widest tile 3% at a short K, and a promoting loop has no time for it.
+  /// Those two choose outside the loop.
   __device__ __forceinline__ void multiply(Sums& sums) {
     if constexpr (C::takes_parts) {
       run_in_parts(sums);
@@ -182,9 +184,9 @@ class Consumer {
     }
   }
 
-  /// Keeps one stage in flight while it releases the one before, and leaves the last in flight.
-  /// The second consumer holds its last stages back until the first has started all of its own, so
-  /// that each finishes its sums while the other has the tensor cores.
+  /// The plain main loop. It keeps one stage in flight while it releases the one before, and leaves
+  /// the last in flight. The second consumer holds its last stages back until the first has started
+  /// all of its own, so that each runs its epilogue while the other has the tensor cores.
   template <class Start>
   __device__ __forceinline__ void run_accumulating(const Start& start) {
     int stages_left = k_tiles_of(arguments_, tile_);
@@ -209,7 +211,8 @@ class Consumer {
     }
   }
 
-  /// The same, but the two stages in flight need registers of their own for their positions.
+  /// The same for a sparse A. Each of the two stages in flight needs its own registers for
+  /// positions.
   __device__ __forceinline__ void run_sparse(Sums& sums) {
     int stages_left = k_tiles_of(arguments_, tile_);
     const int first = static_cast<int>(arguments_.slices.of_matrix(own_corner().batch).first /
@@ -241,9 +244,9 @@ class Consumer {
     odd.hold();
   }
 
-  /// FP8 products keep 13 bits, so each stage's are summed apart and then scaled and added in FP32.
-  /// While one consumer adds, the other has the tensor cores; to keep that time short, everything
-  /// else is done while the consumer's own products are in flight.
+  /// FP8 accumulators keep only 13 bits, so each stage is summed from zero, and then scaled and
+  /// added in FP32. While one consumer adds, the other has the tensor cores. To keep that time
+  /// short, everything else is done while the consumer's own wgmma are in flight.
   template <class Kinds>
   __device__ __forceinline__ void run_promoting(Sums& sums) {
     constexpr int width = C::instruction_width;
@@ -292,9 +295,9 @@ class Consumer {
     promote(last_col);
   }
 
-  /// A stage holds the high parts of its terms, then their low parts. High by high is summed apart
-  /// for each stage and added in FP32, while the mixed products are in flight. Those are so small
-  /// that the tensor cores may sum them over all of K.
+  /// The loop for f32 in two f16 parts. A stage holds the high parts of its terms, then their low
+  /// parts. High by high is summed from zero for each stage and added in FP32, while the cross
+  /// terms are in flight. Those are so small that the tensor cores may sum them over all of K.
   __device__ __forceinline__ void run_in_parts(Sums& sums) {
     using Kinds = Operands<Element::f16, Element::f16>;
     constexpr int low = 2 * core::parts_together;
@@ -342,9 +345,11 @@ class Consumer {
   const Arguments& arguments_;
   Ring<C> ring_;
   unsigned warp_;
-  Descriptor<C::a_row_bytes> first_a_;  ///< In the ring's first stage.
+  /// The descriptors of A and B in the ring's first stage.
+  Descriptor<C::a_row_bytes> first_a_;
   Descriptor<> first_b_;
-  int signalled_rank_;  ///< The first lane of a consumer's warp w speaks for it to block w.
+  /// The first lane of a consumer's warp w releases stages to block w of the cluster.
+  int signalled_rank_;
   bool signals_;
   WarpOutput<C::held_strips> output_;
   std::uint32_t tile_ = 0;

@@ -1,4 +1,4 @@
-// Which `Operands` a launch has, of those that its family takes.
+// Turns a launch's elements and layouts, which are run-time values, into an `Operands` type.
 #pragma once
 
 #include "backends/cuda/wgmma/instruction.cuh"

@@ -68,8 +68,9 @@ Stages stages_of(const core::KernelDescriptor& kernel, const ConstMatrix& a, int
   return {std::min(room / (bytes + scale_bytes), most), bytes, a_bytes};
 }
 
-/// A lead leaves the producer fewer stages to fill, which a short K cannot make up for. With fewer
-/// steps of K than stages, one consumer could also lap the other at their barrier.
+/// The lead of the first consumer over the second leaves the producer fewer stages to fill, which a
+/// short K cannot make up for. With fewer steps of K than stages, one consumer could also lap the
+/// other at their barrier.
 int lead_stages(const Stages& stages, int fewest_k_tiles) {
   return fewest_k_tiles > stages.count ? std::min(3, stages.count - 1) : 0;
 }
@@ -92,8 +93,8 @@ Store store_of(const core::Epilogue& epilogue) {
       (epilogue.beta != 0 && !has_aligned_rows(epilogue.c, tma_alignment_bytes))) {
     return Store::by_lanes;
   }
-  // A 16-bit sum would round twice. Validation leaves a C that starts at D no way to differ from
-  // it.
+  // Adding in 16 bits would round twice. Validation ensures that a C which starts at D is the same
+  // view.
   const bool accumulates =
       epilogue.beta == 1 && epilogue.c.data == d.data && size_bytes(d.element) == 4;
   return accumulates ? Store::add_by_tma : Store::by_tma;
@@ -106,7 +107,8 @@ CUtensorMap output_map(const Matrix& d, Store store) {
       strip_rows);
 }
 
-/// A power of two: slow enough for L2 to keep up, if the tile's K is long enough to allow it.
+/// The tiles of K between stores of held strips. It is a power of two, and slow enough for L2 to
+/// keep up if K is long enough.
 int k_tiles_per_strip(int k_tiles, const core::Tile& tile, const Matrix& d) {
   constexpr int slowest = 4;
   const int strips = tile.n * size_bytes(d.element) / swizzle_bytes;

@@ -1,8 +1,8 @@
-// Carries one warp's finished rows of D to global memory by TMA, a strip at a time.
+// Stores one warp's finished rows of D to global memory by TMA, a strip at a time.
 //
 // All blocks finish their tiles together, and L2 takes microseconds to accept them. So a warp fills
-// its two strips of shared memory, holds what follows in spare registers, and starts its next tile;
-// the held strips leave one by one while the tensor cores work.
+// its two strips of shared memory, *holds* the other strips in spare registers, and starts its next
+// tile. The held strips are stored one by one while the tensor cores work.
 #pragma once
 
 #include <cstdint>
@@ -20,16 +20,16 @@ using StripWords = std::uint32_t[strip_words];
 
 __device__ __forceinline__ int lane() { return static_cast<int>(threadIdx.x % warp_lanes); }
 
-/// The same, but read anew. Addresses derived from `lane` are hoisted out of the tile loop, where
-/// they would occupy registers that the sums need.
+/// The lane's index, read again each time. Addresses derived from `lane` are hoisted out of the
+/// tile loop, where they would occupy registers that the accumulators need.
 __device__ __forceinline__ std::uint32_t fresh_lane() {
   std::uint32_t index;
   asm volatile("mov.u32 %0, %%laneid;" : "=r"(index));
   return index;
 }
 
-/// Registers cannot be indexed at run time, so this searches for a copy of `use` that knows
-/// which.
+/// Calls `use` with `index` as a constant, by a binary search over inlined copies of it. This is
+/// needed because registers cannot be indexed at run time.
 template <int First, int End, int Step, class Use>
 __device__ __forceinline__ void with_constant(int index, const Use& use) {
   constexpr int middle = First + (End - First) / Step / 2 * Step;
@@ -48,7 +48,7 @@ class WarpOutput {
   __device__ WarpOutput(const Arguments& arguments, SharedAddress strips)
       : arguments_(arguments), strips_(strips) {}
 
-  /// Nothing may be held. `corner` is that of the warp's rows.
+  /// No strip may still be held. `corner` is where the warp's rows start in D.
   __device__ __forceinline__ void begin_tile(Corner corner) {
     next_ = corner;
     held_count_ = sent_count_ = 0;
@@ -89,7 +89,7 @@ class WarpOutput {
   /// Sends the oldest held strip.
   __device__ __forceinline__ void send_held() {
     StripWords words;
-    // Moving the others down instead would leave copies in every turn of the loop over K.
+    // Shifting the other strips down instead would put moves in every iteration of the loop over K.
     with_constant<0, MostHeld, 1>(sent_count_++, [&](int known) {
 #pragma unroll
       for (int i = 0; i < strip_words; ++i) words[i] = held_[known][i];
@@ -189,7 +189,7 @@ class WarpOutput {
   std::uint32_t strip_offset_bytes_ = 0;
   Corner next_{};  ///< Where the next strip goes.
   int held_count_ = 0;
-  int sent_count_ = 0;  ///< Of those held.
+  int sent_count_ = 0;  ///< The held strips that have been stored.
   StripWords held_[MostHeld > 0 ? MostHeld : 1] = {};
 };
 

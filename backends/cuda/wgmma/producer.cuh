@@ -54,7 +54,7 @@ class TileLoads {
     }
   }
 
-  /// Stale positions could be unsound, so those past the edge are loaded too, as zeros.
+  /// Stale positions could be invalid, so those beyond the edge are loaded too, as zeros.
   __device__ __forceinline__ void load_kept(const Ring<C>& ring, int k) const {
     const int batch = arguments_.a_is_batched ? corner_.batch : 0;
     if (a_rows_ > 0) {
@@ -113,7 +113,7 @@ __device__ __forceinline__ void produce(const typename C::Arguments& arguments, 
     ring.wait_until_empty();
 }
 
-/// Of the first scale of panel row `row`. Rows past the edge repeat the last one.
+/// The address of the first scale of the operand's `row`. Rows beyond the edge repeat the last one.
 __device__ __forceinline__ const float* first_scale(const core::BlockScales& scales, int batch,
                                                     int row, std::int64_t rows) {
   const unsigned inside = min(row, static_cast<int>(rows) - 1);
@@ -122,8 +122,8 @@ __device__ __forceinline__ const float* first_scale(const core::BlockScales& sca
          (height == Block::whole ? 0 : inside / height) * scales.row_stride;
 }
 
-/// Copies `Count` scales of one side into each stage, from slot `first_slot` on, a warp's width
-/// apart. Each slot serves `Rows` rows of the panel.
+/// Copies `Count` scales of one operand into each stage, from slot `first_slot` on, a warp's width
+/// apart. Each slot serves `Rows` rows of the operand.
 template <class C, bool OfA, int Count, int Rows>
 __device__ __forceinline__ void copy_scales(const Arguments& arguments, Ring<C> ring,
                                             int first_slot) {

@@ -12,7 +12,7 @@ namespace polygemm::wgmma {
 
 using namespace cuda;
 
-/// A `FusedPostOps` has kernels of its own. As a mere branch, it would cost the others registers.
+/// Fused post-ops get kernels of their own. As a mere branch, they would cost the others registers.
 template <Family F, int TileN, bool Fused>
 struct Config {
   static constexpr bool is_fused = Fused;
@@ -34,7 +34,8 @@ struct Config {
   static constexpr int scale_threads =
       scaling == Scaling::none ? 0 : 2 * warp_lanes + std::min(b_scales, warp_lanes);
 
-  /// As many as the registers allow, up to all that shared memory cannot take of a 32-bit tile.
+  /// The strips of D that wait in registers: those of a 32-bit tile that shared memory cannot take,
+  /// as far as the registers allow.
   static constexpr int held_strips = takes_parts
                                          ? 0
                                          : std::min(TileN / warp_lanes - strips_per_warp,
@@ -84,7 +85,7 @@ __device__ __forceinline__ int rank_in_cluster(const Arguments& arguments) {
   return static_cast<int>(blockIdx.x) & (arguments.cluster_m - 1);
 }
 
-// Clusters take the grid's tiles in turn. They have one or two blocks, so a shift divides.
+// Clusters take the grid's tiles round-robin. They have one or two blocks, so a shift divides.
 __device__ __forceinline__ std::uint32_t first_tile(const Arguments& arguments) {
   return blockIdx.x >> arguments.cluster_m / 2U;
 }

@@ -1,4 +1,4 @@
-// A lane's operands for the two sparse instructions of a stage.
+// A lane's metadata operands for the two sparse instructions of a stage.
 #pragma once
 
 #include <cstdint>
@@ -41,7 +41,8 @@ class StagePositions {
   }
 
  private:
-  /// Each step's lanes then hold its positions, and the selector picks them.
+  /// With 16-bit elements one register serves both steps: two lanes of each four hold each step's
+  /// positions, and the selector picks them.
   static constexpr bool shares_a_word = ElementBytes == 2;
   static constexpr int count = shares_a_word ? 1 : 2;
 

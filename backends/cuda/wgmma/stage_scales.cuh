@@ -1,9 +1,9 @@
 // How a consumer reads the block scales of a stage, and applies them as it promotes.
 //
-// A partial sum is multiplied by the product of its two scales. Where that product is no normal
-// number, although the term may well be one, the sum is multiplied by the larger scale and then by
-// the smaller. A warp looks for such scales while it waits for its own products, so the usual
-// promotion does not take longer.
+// A partial sum is multiplied by the product of its two scales. Where that product is not a normal
+// number, although the scaled sum may well be one, the sum is multiplied by the larger scale and
+// then by the smaller. A warp looks for such scales while it waits for its own wgmma, so the usual
+// promotion takes no longer.
 #pragma once
 
 #include <cstdint>
@@ -42,11 +42,12 @@ class StageScales {
     }
   }
 
-  /// Comes before the wait for the products in `partial`. If the warp has extreme scales, this
-  /// waits itself, and changes the sums and the scales so that `add` is right for them too.
+  /// Call this before waiting for the products in `partial`. If the warp has extreme scales, it
+  /// waits for them itself, and changes the sums and the scales so that `add` is still right.
   __device__ __forceinline__ void prepare(std::uint32_t (&partial)[count], std::uint32_t* totals) {
     if constexpr (C::scaling == Scaling::blocks) {
-      // Otherwise the check would move up, between the consumer's turn and its first product.
+      // Otherwise the compiler would move the check up, between the consumer's turn and its first
+      // wgmma.
       asm volatile("" : "+f"(cols_[0])::"memory");
       factors_[0] = rows_[0] * cols_[0];
       factors_[1] = rows_[1] * cols_[0];
@@ -98,7 +99,7 @@ class StageScales {
     }
   }
 
-  /// Two factors that a sum takes one after the other.
+  /// Two factors by which a sum is multiplied, one after the other.
   struct InTurn {
     float first;
     float second;
@@ -123,8 +124,8 @@ class StageScales {
     factors_[1] = turns[1].second;
   }
 
-  /// No registers could hold a second factor for each sum, so this adds them itself. It leaves
-  /// negative zeros for `add`, which change no total.
+  /// There are not enough registers for a second factor for each sum, so this adds them to the
+  /// totals itself. It leaves negative zeros for `add`, which change no total.
   __device__ __forceinline__ void add_in_turn(std::uint32_t (&partial)[count],
                                               std::uint32_t* totals) {
     // As straight code, so many would be in flight at once that the registers would spill.
@@ -150,8 +151,9 @@ class StageScales {
 
   float rows_[2];
   float cols_[col_count];
-  float factors_[2];          ///< Of the two rows, where the columns share a scale.
-  float share_[share_count];  ///< Otherwise, those of the columns that this lane checks for all.
+  float factors_[2];  ///< For the lane's two rows, where the columns share a scale.
+  /// Otherwise, the column scales that this lane checks for the whole warp.
+  float share_[share_count];
 };
 
 }  // namespace polygemm::wgmma

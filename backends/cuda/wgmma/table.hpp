@@ -26,7 +26,7 @@ enum class Family : std::uint8_t {
 };
 inline constexpr int family_count = static_cast<int>(Family::sparse_int8) + 1;
 
-/// The families are dealt in turn to this many units of compilation.
+/// The families are spread round-robin over this many units of compilation.
 inline constexpr int units = 4;
 
 constexpr bool is_sparse(Family family) { return family >= Family::sparse_f16; }
@@ -38,7 +38,7 @@ constexpr bool takes_integers(Family family) {
 /// The FP32 scales that a promotion applies. Every row of A may have its own.
 enum class Scaling : std::uint8_t {
   none,
-  blocks,  ///< The columns of one instruction share theirs.
+  blocks,  ///< The columns of one instruction share a scale.
   rows,    ///< Every column of B has its own too.
 };
 
@@ -63,12 +63,12 @@ constexpr bool promotes(Family family) {
 }
 
 inline constexpr int tile_m = 128;
-inline constexpr int strip_rows = 16;  ///< Those of one warp.
+inline constexpr int strip_rows = 16;  ///< The rows of one warp.
 inline constexpr int tile_k_bytes = 128;
 inline constexpr int instruction_k_bytes = 32;
 inline constexpr int tma_alignment_bytes = 16;
 
-/// These usually run behind a guard, because they apply block scales or get them folded in.
+/// These usually run behind a range check, because they apply block scales or get them folded in.
 constexpr bool takes_last_resort(Family family) {
   return family == Family::bf16 || family == Family::fp8_fast || family == Family::fp8_blocks ||
          family == Family::fp8_rows;
@@ -90,13 +90,14 @@ constexpr bool has_tile(Family family, int tile_n) {
   return scaling_of(family) == Scaling::none || tile_n != 192;
 }
 
-/// The rarer families are not worth the time that this takes to compile.
+/// Whether the family has kernels with fused post-ops. The rarer ones are not worth the compile
+/// time.
 constexpr bool fuses(Family family) {
   using enum Family;
   return family == f16 || family == bf16 || family == fp8 || family == fp8_fast;
 }
 
-/// Residues leave in whole strips of bytes.
+/// Whether the epilogue can reduce to residues, which it stores in whole strips of bytes.
 constexpr bool reduces(Family family, int tile_n) {
   return family == Family::int8 && tile_n % 128 == 0;
 }

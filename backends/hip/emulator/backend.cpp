@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::align_val_t workspace_alignment{256};
 
-/// Few enough that small products have whole rounds of tiles and a broken one.
+/// So few that small products have both whole rounds of tiles and a partial one.
 constexpr core::Chiplets chiplets{3, 5};
 
 Report multiply(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,

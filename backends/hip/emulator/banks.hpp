@@ -12,12 +12,12 @@ namespace polygemm::emulator {
 struct WaveAccess {
   static constexpr int idle = -1;
 
-  int bytes;  ///< For each lane, and aligned to itself.
+  int bytes;  ///< The bytes that each lane accesses, at an offset that is a multiple of them.
   bool writes;
   std::array<int, wave_lanes> offsets;
 };
 
-/// The cycles beyond one for each phase.
+/// The cycles that bank conflicts add, beyond one for each phase.
 int conflict_cycles(std::string_view architecture, const WaveAccess& access);
 
 }  // namespace polygemm::emulator

@@ -21,7 +21,7 @@ class Block {
  public:
   Report run(const Launch& launch, const Bounds& bounds, int index);
 
-  // The rest is for the running thread.
+  // The remaining methods are called by the running fiber.
   static Block& current();
 
   [[nodiscard]] int thread() const { return running_; }
@@ -83,7 +83,7 @@ class Block {
   Lds lds_;
   std::array<Stop, most_threads> stops_{};
 
-  // Of the running wave.
+  // The state of the running wave.
   const Instruction* instruction_ = nullptr;
   WaveRegisters registers_{};
   std::array<std::uint64_t, wave_lanes> offered_{};

@@ -161,7 +161,7 @@ struct Collector {
     allow_bytes(profiles.units, count * std::int64_t{sizeof(float)}, true);
   }
 
-  /// Each of `count` whole panels, with the padding of its rows.
+  /// Allows `count` matrices like `block`, one after another, with the padding of their rows.
   void allow_panels(ConstMatrix panel, std::int64_t count, bool written) {
     panel.cols = panel.row_stride;
     panel.batch *= count;
@@ -319,7 +319,7 @@ struct Collector {
                 step.groups.count * step.groups.items_each * std::int64_t{sizeof(float)}, true);
   }
 
-  /// Panels are read in aligned chunks and scales by tiles, and the last of either may reach into
+  /// Operands are read in aligned chunks and scales by tiles, and the last of either may reach into
   /// padding.
   void multiplies(ConstMatrix panel, core::BlockScales scales) {
     const int bits = size_bits(panel.element);

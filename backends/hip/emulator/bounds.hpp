@@ -1,4 +1,4 @@
-// The memory that the kernels of a step have any business in.
+// The global memory that the kernels of a step may read and write, which the emulator enforces.
 #pragma once
 
 #include "backends/hip/emulator/launch.hpp"

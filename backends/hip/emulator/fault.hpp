@@ -1,3 +1,4 @@
+// How the emulator stops a faulty kernel.
 #pragma once
 
 #include "core/base/text.hpp"

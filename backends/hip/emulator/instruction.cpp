@@ -39,7 +39,8 @@ POLYGEMM_VECTORIZED void add_integers(const std::uint32_t* a, const std::uint32_
   }
 }
 
-/// In place, as a zero does no harm among integers.
+/// Expands the kept values in place to a dense A. That is exact for integers, where a zero term
+/// changes nothing.
 void expand(const std::vector<int>& terms, std::ptrdiff_t depth, std::uint32_t* a) {
   const std::vector kept(a, a + terms.size());
   std::fill_n(a, 2 * terms.size(), 0);
@@ -167,7 +168,7 @@ Instruction::Instruction(std::string_view architecture, std::string_view mnemoni
   arithmetic_ = core::arithmetic_of(architecture, a);
   const int side = row_.side;
   const int depth = row_.depth;
-  // Of a matrix of `height` x `side`.
+  // Maps each lane's slots to indices in a matrix of `height` x `side`.
   const auto index_all = [&](int height, const auto& slot_of, const auto& index_of) {
     std::vector<std::uint16_t> indices(static_cast<std::size_t>(height) * side);
     const int slots = height * side / wave_lanes;

@@ -26,7 +26,7 @@ struct InstructionRow {
   [[nodiscard]] constexpr bool is_sparse() const { return mnemonic.starts_with("v_smfmac"); }
 };
 
-/// An instruction that takes its formats from modifiers has a row for each pair.
+/// An instruction that takes its formats from modifiers has an entry for each pair of elements.
 std::span<const InstructionRow> instruction_rows();
 
 struct LaneRegisters {

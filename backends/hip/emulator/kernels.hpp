@@ -10,7 +10,7 @@ class PassArguments;
 
 namespace polygemm::emulator {
 
-/// The launch refers to `arguments`.
+/// The launch holds a reference to `arguments`.
 Launch pass_launch(int index, int blocks, const common::PassArguments& arguments);
 Launch multiply_launch(int instance, int blocks, const warp::Arguments& arguments);
 

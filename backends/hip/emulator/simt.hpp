@@ -72,7 +72,8 @@ inline float from_f16(std::uint16_t code) {
   return static_cast<float>(detail::decode(Element::f16, code));
 }
 
-/// The instruction is found by its mnemonic, so nothing of the atom's idea of it is trusted.
+/// The instruction is found by its mnemonic, so none of the atom's assumptions about it are
+/// trusted.
 template <class Mfma>
 void execute(const emulator::LaneRegisters& registers) {
   static const auto& instruction = core::immortal(emulator::Instruction(

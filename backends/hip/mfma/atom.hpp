@@ -1,11 +1,12 @@
-// The atom of the warp-level loop on AMD GPUs, for any dense MFMA instruction.
+// The atom (see backends/common/warp/loop.hpp) of the warp-level loop on AMD GPUs, for any dense
+// MFMA instruction.
 //
 // Lane l reads row l % side of A and of B. A step is four chunks of K, shared among the groups of
-// `side` lanes, and a lane's chunks feed as many instructions as they fill. That takes K in an
-// order of our own, which is free because A and B share it.
+// `side` lanes, and a lane's chunks feed as many instructions as they fill. That permutes the terms
+// of K, which costs nothing because A and B share the order.
 //
-// The instruction gets B as its first operand, so it computes the transpose, and each lane's sums
-// are neighbours along a row of D.
+// The instruction gets B as its first operand, so it computes the transpose, and each lane's
+// accumulators are adjacent along a row of D.
 #pragma once
 
 #include <cstdint>
@@ -41,7 +42,7 @@ struct Atom {
   static constexpr int side = Mfma::side;
   static constexpr int groups = wave_lanes / side;
   static constexpr int step_chunks = 4;
-  static constexpr int chunks = step_chunks / groups;  ///< In a lane's fragment.
+  static constexpr int chunks = step_chunks / groups;  ///< The chunks in a lane's fragment.
 
   using Sum = typename Mfma::Sum;
   using Sums = typename Mfma::Sums;

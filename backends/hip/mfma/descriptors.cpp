@@ -38,7 +38,7 @@ core::ScaleFeed scale_feed_of(const Family& family, const core::Tile& tile) {
   return {encoding, mxfp8.block.depth, Order::k_major, tile.k / mxfp8.block.depth};
 }
 
-/// As `Atom` and the stagings take K.
+/// The order in which `Atom` and the staging policies take K.
 core::Sequence sequence_of(const Family& family, const core::Tile& tile) {
   const auto [side, depth, cycles] = family.shape;
   const int groups = wave_lanes / side;

@@ -1,5 +1,5 @@
-// Stagings that also apply block scales. These are few and shared by few lanes, so each lane loads
-// its own straight from global memory, well before it needs them.
+// Staging policies that also apply block scales. The scales are few, and few lanes share each, so
+// each lane loads its own straight from global memory, well before it needs them.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,7 @@ class ScaleWalk {
     return tile;
   }
 
-  /// Of the warp, within the block's tile.
+  /// The warp's first row and column within the block's tile.
   static POLYGEMM_DEVICE int first_row() {
     return simt::warp() / Geometry::warps_n * Geometry::warp_m;
   }
@@ -34,9 +34,10 @@ class ScaleWalk {
   int tile_;
 };
 
-/// Sums each tile of K apart, and adds that to the totals times its FP32 scales. An atom's addition
-/// waits until its first product of the next tile, so that it never waits for the matrix core.
-/// The loop has no time to spare, so a guard has made sure that the scales' products are in range.
+/// Sums each tile of K from zero, and adds that to the totals times its FP32 scales. An atom's
+/// addition is delayed until its first instruction of the next tile, so that it never waits for the
+/// matrix core. The loop has no time to spare, so a range check has made sure that the scales'
+/// products are normal numbers.
 template <class Geometry, bool ColumnsShareScales>
 class PromotingStaging : public RegisterStaging<Geometry> {
   using Base = RegisterStaging<Geometry>;
@@ -212,7 +213,7 @@ class MxStaging : public RegisterStaging<Geometry> {
   }
 
   Walk walk_;
-  unsigned last_scales_;  ///< In the tile that the end of K cuts.
+  unsigned last_scales_;  ///< The number of scales in the last tile of K.
   const std::byte* a_ = nullptr;
   const std::byte* b_ = nullptr;
   std::uint32_t offsets_[atoms] = {};

@@ -73,7 +73,7 @@ struct SparseAtom {
   }
 
  private:
-  /// Those of one chunk of kept values.
+  /// The bits of positions for one chunk of kept values.
   static constexpr int position_bits = 2 * core::chunk_bytes / element_bytes;
 
   static POLYGEMM_DEVICE int line() { return simt::lane() % m; }

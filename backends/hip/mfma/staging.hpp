@@ -1,17 +1,17 @@
-// AMD's staging: wide buffer loads into registers, and from there into one stage of LDS.
+// AMD's staging policy: wide buffer loads into registers, and from there into one stage of LDS.
 //
 // The largest tile fills the 64 KiB of LDS, so the registers are the second stage. While the waves
 // multiply tile t, an iteration does this beside them:
 //
-//   first quarter   read the fragments of t's second step; LDS is then used up
+//   first quarter   read the fragments of t's second step; LDS is then free
 //   barrier
 //   middle half     write t + 1 from the registers, reloading each at once with its part of t + 2
 //   barrier
 //   last quarter    read the fragments of the first step of t + 1
 //
 // So every load has a whole iteration to arrive. A wave issues in order, and the compiler is held
-// to this schedule so that each access goes out in the shadow of a product. The tile that the end
-// of K cuts short goes first, so that the loads in the loop are all whole.
+// to this schedule so that each access overlaps a matrix instruction. The last, partial tile of K
+// goes first, so that the loads in the loop are all whole.
 #pragma once
 
 #include <cstddef>
@@ -148,7 +148,7 @@ class RegisterStaging {
   const std::byte* a_;
   const std::byte* b_;
   int depth_;
-  int tiles_left_;  ///< Whole ones, not yet loaded.
+  int tiles_left_;  ///< Whole tiles of K that are not yet loaded.
   std::uint32_t offsets_[copies] = {};
   simt::Chunk held_[copies] = {};
 };

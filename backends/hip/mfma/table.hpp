@@ -42,7 +42,7 @@ struct Family {
   warp::FewOf<warp::BlockShape> shapes;
   /// FP32 scales are applied between tiles of K, and E8M0 ones by the instruction.
   ScaleEncoding scales = ScaleEncoding::none;
-  bool columns_share_scales = false;  ///< All those of a tile.
+  bool columns_share_scales = false;  ///< One scale serves all the columns of a tile.
   /// Each lane widens its elements to the FP32 that the instruction takes.
   bool widens = false;
 

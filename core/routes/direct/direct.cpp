@@ -17,7 +17,7 @@
 namespace polygemm::core {
 namespace {
 
-/// Each column of `panel` stands for `span` terms.
+/// The `depth` terms of K from `first` on. Each column of `matrix` stands for `span` terms.
 ConstMatrix depth_slice(ConstMatrix panel, std::int64_t first, std::int64_t depth, int span = 1) {
   panel.data = static_cast<const std::byte*>(panel.data) +
                first / span * panel.col_stride * size_bits(panel.element) / 8;
@@ -25,7 +25,8 @@ ConstMatrix depth_slice(ConstMatrix panel, std::int64_t first, std::int64_t dept
   return panel;
 }
 
-/// The run in which each row of a packed panel ends, as words.
+/// The last group of `spread_terms` in each packed row, as 32-bit words, so that its padding can be
+/// zeroed.
 Matrix last_spread_run(const Matrix& panel) {
   const int bits = size_bits(panel.element);
   const auto words = [bits](std::int64_t terms) { return terms * bits / 32; };
@@ -39,14 +40,16 @@ Matrix last_spread_run(const Matrix& panel) {
           words(panel.batch_stride)};
 }
 
-/// Kernels count in 32 bits, and the CPU replays one slice at a time.
+/// Whether one launch takes all splits. Kernels index in 32 bits, and the CPU replays one split at
+/// a time.
 bool takes_slices_at_once(const Request& request, const Candidate& route) {
   constexpr double most = 0x1p30;
   return route.kernel->has(Extension::split_k) && request.target.stand_in != systolic_name &&
          static_cast<double>(request.k()) <= most && bytes_of(route.sums.matrix) <= most;
 }
 
-/// Far from zero, and from what another process may have left in the same memory.
+/// A token for a `Predicate`. It is far from zero, and random so that it differs from what another
+/// process may have left in the same memory.
 std::uint64_t new_token() {
   static std::atomic<std::uint64_t> next = [] {
     std::random_device entropy;
@@ -71,7 +74,7 @@ class DirectRun {
         guard_(static_cast<std::uint64_t*>(placed(candidate.guard).data)),
         predicate_(from.predicate) {}
 
-  /// Returns the predicate that holds for data which the guard turned away.
+  /// Returns the predicate that holds if the data failed the range check.
   Predicate run(bool has_fallback) {
     if (candidate_.kernel->is(KernelKind::decoding)) {
       multiply_as_stored();
@@ -79,7 +82,7 @@ class DirectRun {
     }
     const bool may_resort = !has_fallback && has_last_resort(request_, candidate_);
     if (predicate_.word == nullptr && (has_fallback || may_resort)) {
-      // A graph brings the same token each time that it runs, so only there is the word cleared.
+      // A graph uses the same token each time that it runs, so only there must the word be cleared.
       if (placement_.backend().may_replay(placement_.queue()))
         run(FillStep{{guard_, Element::f32, 1, 2, 2, 1}, 0});
       predicate_ = {guard_, new_token(), 0};
@@ -133,7 +136,8 @@ class DirectRun {
     placement_.backend().bind(*candidate_.kernel, step, placement_.queue())(step);
   }
 
-  /// Reads an operand that the route rounds from its pack, and any other as it is stored.
+  /// The last resort. It reads an operand from its pack if packing rounds it, and otherwise as it
+  /// is stored.
   [[nodiscard]] ExactStep exact_step(Predicate when) const {
     double gain = 1;
     const auto rounded = [&](const Operand& source, const OperandRequest& operand,
@@ -148,7 +152,8 @@ class DirectRun {
     return {whole.a, whole.b, whole.a_blocks, whole.b_blocks, whole.epilogue, when};
   }
 
-  /// Fails the predicate if the kernel would flush a number, or its sums could not carry a scale.
+  /// Fails the predicate if the kernel would flush a number, or a scale would take its sums out of
+  /// range.
   void check_operands() const {
     const std::uint64_t alarm = predicate_.token + predicate_.level + 1;
     const auto elements = [&](const Operand& source, const OperandRequest& operand,
@@ -162,7 +167,7 @@ class DirectRun {
       run(RangeCheckStep<ElementCheck>{elements(a_, request_.a, candidate_.a),
                                        elements(b_, request_.b, candidate_.b), guard_, alarm});
     }
-    // A guarded folding looks at every scale anyway.
+    // A guarded folding already checks every scale.
     const auto scales = [](const Operand& source, const OperandFeed& side,
                            const std::optional<ScaleWindow>& window) {
       return window && !side.is_guarded()
@@ -175,7 +180,7 @@ class DirectRun {
     if (check.a.blocks.data != nullptr || check.b.blocks.data != nullptr) run(check);
   }
 
-  /// Packs of the first route always run, because they may be what finds the data unsuitable.
+  /// The primary route's packs always run, because they may be what finds the data unsuitable.
   [[nodiscard]] Predicate for_packs() const {
     return predicate_.level == 0 ? Predicate{} : predicate_;
   }
@@ -200,7 +205,8 @@ class DirectRun {
             for_packs()};
   }
 
-  /// The operand as the kernel will read it, once any widening is done.
+  /// Packs the operand if need be, and returns it as the kernel will read it. Folding is left to
+  /// `widening`.
   [[nodiscard]] Side prepared(const Operand& source, const OperandRequest& operand,
                               const OperandFeed& own, const KernelDescriptor& kernel) const {
     Side side = side_of(source);
@@ -216,7 +222,7 @@ class DirectRun {
            for_packs());
       side.panel.scales = row_scales_of(row_scales);
     } else if (own.packed.is_used()) {
-      // The codes move and the scales stay as they are.
+      // Only the codes are copied. The scales stay where they are.
       pack(placement_, {side.panel.values, {}}, operand.used.element, packed, {}, own.recoding,
            for_packs());
     }
@@ -302,7 +308,8 @@ class DirectRun {
         candidate_.sums.matrix,
         candidate_.workspace_bytes};
     launch.repeat(backend, placement_.queue(), sums.data);
-    // The accumulators come last in the workspace, so at its start they are all that it holds.
+    // The partial sums come last in the workspace, so an offset of zero means that it holds nothing
+    // else.
     if (execution_.launch != nullptr && candidate_.sums.offset_bytes == 0)
       *execution_.launch = std::move(launch);
   }
@@ -331,7 +338,7 @@ class DirectRun {
   const Request& request_;
   const Candidate& candidate_;
   std::byte* workspace_;
-  Operand a_;  ///< With K along the rows, and after any quantising.
+  Operand a_;  ///< Both are rows x K, and already quantised.
   Operand b_;
   std::uint64_t* guard_;
   Predicate predicate_;

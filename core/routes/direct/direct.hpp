@@ -1,4 +1,5 @@
-// One kernel on the whole product: quantise, pack, multiply, and reduce the splits of K.
+// Quantises and packs the operands as its `Candidate` says, multiplies, and reduces the splits of
+// K.
 #pragma once
 
 #include <utility>
@@ -9,7 +10,8 @@ namespace polygemm::core {
 
 class Direct final : public KernelRoute {
  public:
-  /// With `has_fallback`, it leaves unsuitable data to the next route, and not to the last resort.
+  /// With `has_fallback`, data that fails the range check goes to the next route, and not to the
+  /// last resort in double.
   Direct(Request request, const Candidate& candidate, bool has_fallback = false)
       : KernelRoute(summary_of(candidate)),
         request_(std::move(request)),

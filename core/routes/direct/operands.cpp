@@ -14,7 +14,7 @@ Side side_of(const Operand& operand) {
 
 MultiplyStep step_of(const Problem& problem, Side a, Side b, bool swapped) {
   if (swapped) std::swap(a, b);
-  // Kernels count on a beta of zero being a positive one.
+  // Adding zero turns a beta of -0 into +0, which kernels rely on.
   Epilogue epilogue{
       problem.alpha.real, problem.beta.real + 0.0, a.panel.scales, b.panel.scales, {}, {}};
   if (problem.beta != 0)

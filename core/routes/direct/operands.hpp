@@ -9,7 +9,7 @@
 
 namespace polygemm::core {
 
-/// One operand of a multiply, with K along its rows.
+/// One operand of a multiply, as rows x K.
 struct Side {
   ScaledMatrix panel;
   BlockScales blocks{};
@@ -25,7 +25,7 @@ MultiplyStep step_of(const Problem& problem, Side a, Side b, bool swapped);
 /// The multiply that reads the operands where they are.
 MultiplyStep unpacked_step(const Problem& problem, bool swapped);
 
-/// The regions that `side` has for `given` in the format `used`.
+/// The workspace regions in which `side` holds `given` quantised to the format `used`.
 MutableOperand quantized_copy(const Operand& given, const Format& used, const OperandFeed& side,
                               std::byte* workspace);
 

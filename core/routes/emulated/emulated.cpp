@@ -16,7 +16,7 @@
 namespace polygemm::core {
 namespace {
 
-/// Whole bytes must lie before the corner.
+/// The part of `matrix` that starts at `corner`, which must lie on a whole byte.
 template <class Void>
 BasicMatrix<Void> window_of(BasicMatrix<Void> matrix, const Corner& corner, std::int64_t batch,
                             std::int64_t rows, std::int64_t cols) {
@@ -32,7 +32,7 @@ BasicMatrix<Void> window_of(BasicMatrix<Void> matrix, const Corner& corner, std:
   return matrix;
 }
 
-/// A complex matrix must have contiguous rows.
+/// Views a complex matrix, which must have contiguous rows, as a real one of twice the columns.
 template <class Void>
 BasicMatrix<Void> as_reals(const BasicMatrix<Void>& matrix) {
   if (!is_complex(matrix.element)) return matrix;
@@ -106,7 +106,7 @@ class PanelExecution {
     }
   }
 
-  /// Returns the gate that opens for what the guard turned away.
+  /// Returns the predicate that holds if the data failed the range check.
   Predicate run() {
     if (method_.is_emulated()) survey();
     const Extents& whole = scheme_.whole;
@@ -115,7 +115,8 @@ class PanelExecution {
     for (std::int64_t batch = 0; batch < whole.batch; batch += panel.batch) {
       for (std::int64_t row = 0; row < whole.rows; row += panel.rows) {
         for (std::int64_t turn = 0; turn < across; ++turn) {
-          // Alternate rows of panels run backwards, and so start with the pack that is there.
+          // Alternate rows of blocks run backwards, so that each reuses the last pack of the second
+          // operand.
           const std::int64_t col = row / panel.rows % 2 == 0 ? turn : across - 1 - turn;
           run_panel({batch, row, col * panel.cols});
         }
@@ -132,7 +133,7 @@ class PanelExecution {
     placement_.backend().bind(*scheme_.product.kernel, step, placement_.queue())(step);
   }
 
-  /// Leaves the bare sums.
+  /// Writes the accumulators to `sums`, with no epilogue.
   void multiply(const ConstMatrix& a, const ConstMatrix& b, const Matrix& sums, Predicate predicate,
                 Moduli moduli = {}) const {
     MultiplyStep step{without_unused_strides(a), without_unused_strides(b), {}};
@@ -164,7 +165,7 @@ class PanelExecution {
     if (!method_.guards_elements) predicate_ = {&verdict_->is_refused, 0, 0};
   }
 
-  /// `count` whole panels from number `first` on, as far as `extents` fill each.
+  /// Views `count` of the region's blocks, from number `first` on, as a batch of `rows` x `cols`.
   [[nodiscard]] Matrix panels_in(const Region& region, const Extents& extents, std::int64_t rows,
                                  std::int64_t cols, std::int64_t first = 0,
                                  std::int64_t count = 1) const {
@@ -195,8 +196,8 @@ class PanelExecution {
                          pack_of(side, extents), predicate_};
     if (method_.kind == Emulation::residues) return run(ResiduesStep{pack, verdict_});
     if (method_.kind == Emulation::off) return run(EmbedStep{pack});
-    // Without a fused kernel, the first side has its low parts first. A product over both halves
-    // then gives the mixed terms.
+    // Without a two-part kernel, the first operand is packed low parts first and the second high
+    // parts first. One product over both halves then gives the two cross terms.
     const std::int64_t together = parts_together_in(scheme_);
     const bool is_low_first = method_.run_depth > 0 && side == 0;
     run(PartsStep{pack, method_.parts, parts_top_of(method_.element), together,
@@ -295,12 +296,14 @@ class PanelExecution {
   const Scheme& scheme_;
   const Method& method_;
   std::byte* workspace_;
-  RangeCheckResult* verdict_;  ///< In the backend's memory, so only its addresses may be used.
+  /// In the backend's memory, so the host may only take the addresses of its fields.
+  RangeCheckResult* verdict_;
   Predicate predicate_;
   ComplexEpilogue ending_;
   std::array<RowStatisticsStep::Side, 2> sides_{};
   ConstMatrix first_values_;
-  std::array<std::optional<Corner>, 2> packed_;  ///< What each side's pack holds.
+  /// The corner of the block that each operand's pack now holds.
+  std::array<std::optional<Corner>, 2> packed_;
 };
 
 }  // namespace

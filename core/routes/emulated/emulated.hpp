@@ -1,4 +1,4 @@
-// A product that is built from plain ones, as its `Scheme` says.
+// Runs its `Scheme`, one block of D at a time.
 #pragma once
 
 #include <utility>
@@ -18,7 +18,8 @@ class Emulated final : public KernelRoute {
   [[nodiscard]] const Candidate& candidate() const override { return scheme_.overall; }
   [[nodiscard]] const Method* method() const override { return &scheme_.method; }
 
-  /// Only the plain embedding of a complex product can be a fallback, as predicates do not nest.
+  /// Predicates do not nest, so this can itself be a fallback only if it has no range check, as the
+  /// embedding of a complex product has none.
   Handover multiply(const Execution& execution, const Problem& problem,
                     const Handover& from) const override;
   void scale_c(const Execution& execution, const Problem& problem) const override;
@@ -33,7 +34,8 @@ class Emulated final : public KernelRoute {
   Scheme scheme_;
 };
 
-/// The whole product as chains of FP64 multiply-adds. Its operands must need no quantising.
+/// The step that computes the whole product as chains of FP64 multiply-adds. Its operands must need
+/// no quantising.
 ChainsStep chains_of_all(const Problem& problem, const Request& request);
 
 }  // namespace polygemm::core

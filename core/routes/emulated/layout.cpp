@@ -26,7 +26,7 @@ double stored_bytes(const OperandRequest& operand) {
                           : bytes_of(operand.panel) + bytes_of(operand.scales);
 }
 
-/// How many panels of sums the kernel leaves for a combine to add.
+/// How many matrices of partial sums the kernel leaves for each block.
 std::int64_t sums_panels(const Scheme& scheme) {
   const Method& method = scheme.method;
   if (method.kind == Emulation::residues)
@@ -47,7 +47,7 @@ Matrix pack_layout(const Scheme& scheme, int side) {
                         panel.batch * std::max(method.most_moduli, 1));
 }
 
-/// Reserves what the whole product shares.
+/// Reserves the regions that all blocks share.
 Candidate shared_regions(const Request& request, Scheme& scheme) {
   Candidate route = scheme.product;
   route.swapped = request.swaps_panels();
@@ -137,7 +137,7 @@ Cost cost_of(const Request& request, Scheme& scheme) {
   if (method.is_emulated()) {
     bytes += rates.costs->emulation_row_statistics_slowdown *
              (stored_bytes(request.a) + stored_bytes(request.b));
-    // The survey, the steps on either side of it, and a fallback that is not wanted.
+    // The row statistics, the steps before and after them, and the idle launches of a fallback.
     launches += 6;
   }
   cost.seconds += launches * rates.costs->emulation_launch_slowdown * rates.launch_seconds +
@@ -153,7 +153,7 @@ std::int64_t part_of(std::int64_t extent, std::int64_t count) {
   return std::min(extent, round_up(size, multiple));
 }
 
-/// The least count up to `most` of which `fits` holds, as it does of every greater one.
+/// The least count up to `most` for which `fits` holds. It must hold for every greater count too.
 std::optional<std::int64_t> least_count(std::int64_t most, const auto& fits) {
   if (!fits(most)) return {};
   std::int64_t too_few = 0;
@@ -221,9 +221,9 @@ Scheme within_usual_limit(const Request& request, const Scheme& scheme) {
   const double matrices =
       stored_bytes(request.a) + stored_bytes(request.b) + outputs * size_bytes(request.output);
   Scheme trial = scheme;
-  // Very short rows, or a conversion, may leave the panels too little.
+  // With very short rows or a quantised operand, the shared regions may take most of the limit.
   const auto shared = static_cast<double>(shared_regions(request, trial).workspace_bytes);
-  // A fallback leaves room for the verdict.
+  // A fallback shares the workspace with the result of the range check.
   auto limit = static_cast<std::size_t>(std::max({matrices, shared + matrices / 2, least_bytes})) -
                verdict_bytes;
   for (;; limit *= 2) {

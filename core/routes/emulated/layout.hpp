@@ -1,4 +1,4 @@
-// Sizes a scheme's panels to its workspace, and predicts its time.
+// Sizes a scheme's blocks of D to fit its workspace, and predicts its time.
 #pragma once
 
 #include <cstddef>
@@ -8,14 +8,16 @@
 
 namespace polygemm::core {
 
-/// Has the scheme's request describe the kernel's work for a panel of these extents.
+/// Makes the scheme's inner request describe the kernel's work on a block of these extents.
 void describe_product(Scheme& scheme, const Extents& panel);
 
-/// The scheme with the fastest blocks that fit `limit_bytes`, if any do. Blocks change no bits.
+/// The scheme with the fastest blocks that fit `limit_bytes`, if any do. The size of the blocks
+/// does not change the result's bits.
 std::optional<Scheme> fitted_within(const Request& request, const Scheme& scheme,
                                     std::size_t limit_bytes);
 
-/// The same within the size of A, B and D, or a little more where that holds no block.
+/// The same for the default limit, which is the size of A, B and D together. It grows if no block
+/// fits that.
 Scheme within_usual_limit(const Request& request, const Scheme& scheme);
 
 }  // namespace polygemm::core

@@ -16,7 +16,7 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// Covers the rounding of the profiles, and errors of errors.
+/// This margin covers the rounding of the row statistics, and second-order errors.
 constexpr double usable_share = 0.99;
 
 /// Reconstruction rounds once for each limb after the first.
@@ -26,7 +26,7 @@ std::int64_t real_depth(const Request& request) {
   return std::max<std::int64_t>(is_complex(request) ? 2 * request.k() : request.k(), 1);
 }
 
-/// Turns away whatever would be subnormal in `sums`, or could overflow it.
+/// Makes the range check reject whatever would be subnormal in `sums`, or could overflow it.
 void keep_within(Element sums, Method& method) {
   // A row is scaled by doubles, which must stay normal.
   constexpr int farthest_top = 1000;
@@ -38,7 +38,7 @@ void keep_within(Element sums, Method& method) {
 }
 
 /// A tolerance asks only for a bound, and `fast` lets FP32 sums be worse than native ones. Any
-/// other result must pass for that of a native product.
+/// other result must be as accurate in practice as a native product's.
 void imitate_native(const Request& request, Criterion& criterion) {
   const Element sums = native_sums_of(request);
   const bool wants_only_a_bound = request.accuracy.level == Accuracy::Level::tolerance ||
@@ -55,7 +55,7 @@ Method residues_within(const Request& request, Element sums, double sums_error) 
   return method;
 }
 
-/// The worst of many rows of normal numbers.
+/// The statistics of the worst of many rows of normally distributed numbers.
 Spread usual_spread(std::int64_t depth) {
   constexpr auto unbounded = std::numeric_limits<float>::infinity();
   return {.reach = 0,
@@ -76,7 +76,7 @@ int digits_of(const Format& format) {
   return has_wide_scales ? std::max(digits, significant_bits(Element::f32)) : digits;
 }
 
-/// Its largest magnitude, in units of its least.
+/// The ratio of the format's largest magnitude to its least nonzero one.
 double range_of(const Format& format) {
   const Element element = component_of(format.element);
   if (has_block_scales(format)) return infinity;
@@ -103,7 +103,7 @@ double allowed_sums_error(const Request& request) {
 }
 
 double resolution_of(int count, std::int64_t depth) {
-  // By Cauchy and Schwarz, two such rows give a sum of less than half the moduli's product.
+  // By Cauchy-Schwarz, two rows of this norm give a sum below half the product of the moduli.
   const double norm = std::sqrt(basis_of(count).product[0] / 2) * (1 - 0x1p-10);
   const double before_rounding = norm - std::sqrt(static_cast<double>(depth)) / 2;
   return before_rounding > 0 ? 1 / before_rounding : infinity;
@@ -115,7 +115,8 @@ std::optional<Bounded> by_residues(const Request& request, double allowed) {
   const Element sums = native_sums_of(request);
   const std::int64_t depth = real_depth(request);
   Method method = residues_within(request, sums, allowed);
-  // A native sum's error grows only like the root of its bound. These match that too.
+  // A native sum's actual error grows only like the square root of its bound. These counts of
+  // moduli match that actual error too.
   const int as_native = sums == Element::f64 ? 14 : 7;
   const Spread usual = usual_spread(depth);
   int count = request.accuracy.level == Accuracy::Level::tolerance ? 1 : as_native;
@@ -135,10 +136,10 @@ Bounded reproducibly(const Request& request) {
   const int digits = std::max(digits_of(a), digits_of(b));
   const bool is_double = native_sums_of(request) == Element::f64;
   const bool is_narrow = digits <= significant_bits(Element::f16);
-  // Tensor cores beat the bound of FP32 sums, but by less than half.
+  // Tensor cores have a tighter bound than IEEE FP32 sums, but not half as large.
   double sums_error = repeated(unit_roundoff(native_sums_of(request)) / (is_narrow ? 2 : 1), depth);
   int count = is_double ? 16 : is_narrow ? 7 : 8;
-  // Fewer serve where they hold every row that the formats allow exactly.
+  // Fewer moduli suffice if they represent every possible row of these formats exactly.
   const double over_safe =
       2.1 * std::max(range_of(a), range_of(b)) * std::sqrt(static_cast<double>(depth));
   constexpr int fewest = ChainsStep::marked_modulus + 1;
@@ -158,7 +159,7 @@ Bounded reproducibly(const Request& request) {
 
 double splitting_error(Element element, int parts) {
   const double u = unit_roundoff(element);
-  // Two parts each miss u^2 of their number, and the product of the low ones is left out.
+  // Each operand's two parts miss up to u^2 of it, and the product of the low parts is left out.
   return parts == 1 ? repeated(u, 2) : repeated(u * u, 3) * (1 + 4 * u);
 }
 

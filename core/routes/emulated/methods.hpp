@@ -1,4 +1,5 @@
-// The parameters and the guard of each method of emulation, from the accuracy that is wanted.
+// Derives each emulation method's parameters, and the limits of its range check, from the accuracy
+// that is wanted.
 #pragma once
 
 #include <cstdint>
@@ -8,36 +9,37 @@
 
 namespace polygemm::core {
 
-/// What a native product of these operands would sum in.
+/// The accumulator that a native product of these operands would use.
 Element native_sums_of(const Request& request);
 
 /// The most that a request allows its sums to err, relative to |A||B|.
 double allowed_sums_error(const Request& request);
 
-/// Of a row's integers under the first `count` moduli: one over the greatest norm that they may
-/// have. Infinite if rounding alone could pass that.
+/// The resolution that the first `count` moduli give: one over the largest norm that a row's
+/// integers may have. It is infinite if rounding to integers could alone exceed that norm.
 double resolution_of(int count, std::int64_t depth);
 
 /// The exponent to which splitting scales the largest magnitude of each row.
 int parts_top_of(Element element);
 
-/// A method, and the error of its sums where its guard passes.
+/// A method, and the relative error of its sums for data that passes its range check.
 struct Bounded {
   Method method;
   double sums_error;
 };
 
-/// With as many moduli as well-scaled data needs for that error, and spares for other data.
+/// Residues with as many moduli as well-scaled data needs for an error of `allowed`, and spare ones
+/// for other data.
 std::optional<Bounded> by_residues(const Request& request, double allowed);
 
-/// With moduli that depend only on the formats and on K.
+/// Residues with a count of moduli that depends only on the formats and on K.
 Bounded reproducibly(const Request& request);
 
-/// The error that rounding both operands to `parts` of `element` brings before any sum.
+/// The error from rounding both operands to `parts` parts of `element`, before any summation.
 double splitting_error(Element element, int parts);
 
-/// Adds the guard to a method whose parts are chosen. `least_error` is what it has where no part
-/// underflows, and the guard lets that grow to no more than `allowed`.
+/// Adds the range check to a method whose parts are chosen. `least_error` is its error when no part
+/// underflows, and the check lets underflow raise that to at most `allowed`.
 Bounded by_parts(const Request& request, Method method, const Arithmetic& arithmetic,
                  double least_error, double allowed);
 

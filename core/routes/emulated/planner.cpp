@@ -25,7 +25,7 @@ using Level = Accuracy::Level;
 using Packing = Request::Packing;
 
 constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
-/// A survey counts in 32 bits.
+/// The row statistics count terms in 32 bits.
 constexpr std::int64_t deepest = std::int64_t{1} << 30;
 
 Extents real_extents(const Request& request) {
@@ -56,7 +56,7 @@ bool has_own_epilogue(const Request& request) {
   return !request.finishes_apart && !(is_complex(request) && request.output_is_scattered);
 }
 
-/// From the bound on each of a complex number's parts.
+/// Turns a bound on the real and imaginary parts into one on the complex modulus.
 ErrorBound on_the_modulus(const Request& request, ErrorBound bound) {
   if (!is_complex(request)) return bound;
   for (double* term : {&bound.relative, &bound.sum_underflow, &bound.output_underflow})
@@ -130,7 +130,8 @@ class Emulations {
     const double headroom = has_tolerance ? least_headroom : 2;
     std::int64_t run = depth_;
     if (!is_fused) {
-      // Truncation is biased, so only short runs keep the usual error near a native sum's.
+      // Truncation is biased, so the typical error stays near a native sum's only if the
+      // accumulators are flushed to memory after short runs of K.
       constexpr std::int64_t shortest = 64;
       constexpr std::int64_t longest = 512;
       const auto all = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(depth_)));
@@ -149,7 +150,7 @@ class Emulations {
   }
 
  private:
-  /// What a guard needs beyond a method's least error, to pass well-scaled data.
+  /// The margin over a method's least error that lets well-scaled data pass its range check.
   static constexpr double least_headroom = 1.05;
 
   void note_refusal(Emulation kind, const std::string& reason) {
@@ -245,7 +246,8 @@ std::string obstacle_to_emulation(const Request& request) {
   return {};
 }
 
-/// Whether it is worth planning any. A CPU has no narrow unit that is faster than its wide ones.
+/// Whether any emulation is worth planning. A CPU has no narrow unit that is faster than its wide
+/// ones.
 bool may_gain(const Request& request, const Summary& native) {
   constexpr double least_launches = 15;
   const auto is_wide = [](const OperandRequest& operand) {
@@ -258,13 +260,14 @@ bool may_gain(const Request& request, const Summary& native) {
          native.seconds > least_launches * request.target.rates.launch_seconds;
 }
 
-/// A prediction for a device that was never measured must promise more. For `f32` on an MI300X it
-/// is 1.9, where published runs of the same method only match the native product.
+/// The predicted speed-up that an emulation must reach, which is higher on a device that was never
+/// measured. For `f32` on an MI300X the model predicts 1.9, where published runs of the same method
+/// only match the native product.
 double least_gain_with(Evidence evidence) {
   return evidence == Evidence::hardware ? 1.1 : evidence == Evidence::sibling ? 1.5 : 2;
 }
 
-/// The best route that emulates nothing. For a complex product, that is a real one.
+/// The best route that emulates nothing. For a complex product, that is its real embedding.
 Choice native_route(const Request& request, const Vetting& failure_of) {
   if (!is_complex(request)) return choose_direct(request, failure_of);
   const OperandRequest& first = request.swaps_panels() ? request.b : request.a;

@@ -1,5 +1,6 @@
-// A product that is built from plain ones, a panel of D at a time: by residues, by parts, or as the
-// real form of a complex one. Each is a pack in front of a kernel and a combine behind it.
+// The plan of a product that is built from plain ones, a block of D at a time: by residues, by
+// parts, or as the real embedding of a complex product. Each block packs its operands, runs a
+// kernel, and turns the kernel's sums into D.
 #pragma once
 
 #include <array>
@@ -11,7 +12,7 @@
 
 namespace polygemm::core {
 
-/// These count real numbers, and rows are those of the first side.
+/// Extents in real numbers. The rows are those of the kernel's first operand, which may be B.
 struct Extents {
   std::int64_t batch;
   std::int64_t rows;
@@ -19,20 +20,22 @@ struct Extents {
   std::int64_t depth;
 };
 
-/// What decides a result's bits. No size of panel does.
+/// Everything that decides the result's bits. The size of the blocks does not.
 struct Method {
-  Emulation kind = Emulation::off;  ///< Which leaves only a complex product's embedding.
-  Element element = Element::i8;    ///< Of parts or residues.
+  Emulation kind = Emulation::off;  ///< `off` means only the embedding of a complex product.
+  Element element = Element::i8;    ///< The element of the parts or residues.
   int parts = 0;
-  bool is_fused = false;       ///< One kernel takes both parts.
-  std::int64_t run_depth = 0;  ///< Otherwise the high parts are summed this many at a time.
+  bool is_fused = false;  ///< One `two_part` kernel computes all three products.
+  /// Otherwise the high parts are multiplied in runs of this many terms.
+  std::int64_t run_depth = 0;
   int least_moduli = 0;
   int most_moduli = 0;
-  /// The guard decides for each element. Otherwise it sends the whole product to the fallback.
+  /// The range check decides for each element. Otherwise one failure sends the whole product to the
+  /// fallback.
   bool guards_elements = false;
   RowLimits limits{};
   Criterion criterion{};
-  double resolution = 0;  ///< Of parts.
+  double resolution = 0;  ///< For parts only. That of residues depends on the count of moduli.
 
   [[nodiscard]] bool is_emulated() const { return kind != Emulation::off; }
   [[nodiscard]] int products() const {
@@ -40,24 +43,24 @@ struct Method {
   }
 };
 
-/// The verdict lies at the start of the workspace, and a fallback takes what follows. The last word
-/// of its space says whether C was symmetric.
+/// The `RangeCheckResult` lies at the start of the workspace, and a fallback uses what follows. The
+/// last word of this space records whether C was symmetric.
 inline constexpr std::size_t verdict_bytes = 256;
 inline constexpr std::size_t symmetry_word_offset = verdict_bytes - sizeof(std::uint64_t);
 static_assert(sizeof(RangeCheckResult) <= symmetry_word_offset);
 
 struct Scheme {
   Method method;
-  Request request;  ///< Of one panel's plain product.
+  Request request;  ///< The plain product that the kernel computes for one block.
   Candidate product;
-  /// The same kernel as the whole product sees it: with the caller's operands, and with the
+  /// The same kernel, described for the whole product: with the caller's operands, and with the
   /// workspace, bound and cost of all the blocks.
   Candidate overall{};
   Extents whole{};
   Extents panel{};
   bool is_direct = false;  ///< The kernel's own epilogue writes D.
   bool reads_first_in_place = false;
-  /// The first side, then the second.
+  /// For the kernel's first operand, then its second.
   std::array<Region, 2> profiles{};
   std::array<Region, 2> units{};
   std::array<Region, 2> packs{};
@@ -67,7 +70,7 @@ struct Scheme {
   [[nodiscard]] bool reduces_in_kernel() const { return request.output == Element::u8; }
 };
 
-/// The terms whose high parts, or low ones, lie side by side in a pack.
+/// How many consecutive terms have their high parts, or their low parts, contiguous in a pack.
 inline std::int64_t parts_together_in(const Scheme& scheme) {
   constexpr std::int64_t line_terms = 64;
   if (scheme.method.parts == 1) return Run::length;

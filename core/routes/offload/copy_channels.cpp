@@ -9,7 +9,7 @@
 namespace polygemm::core {
 
 struct CopyChannels::Stock {
-  /// These fill any link to a GPU.
+  /// This many channels saturate any link to a GPU.
   static constexpr std::size_t enough = 16;
 
   std::vector<CopyChannel> idle;
@@ -29,7 +29,7 @@ CopyChannels::CopyChannels(const Placement& placement, std::int64_t wanted)
   const GpuBackend& gpu = *placement.gpu();
   const std::scoped_lock lock(Stock::mutex);
   while (std::ssize(stock_.idle) < wanted && (stock_.made < Stock::enough || stock_.idle.empty())) {
-    // Giving channels back must not need memory.
+    // The destructor must be able to return channels without allocating.
     stock_.idle.reserve(stock_.made + 1);
     const auto [stream, buffer] = gpu.open_copy_channel(CopyChannel::buffer_bytes);
     stock_.idle.push_back({&gpu,

@@ -1,4 +1,5 @@
-// What one thread needs to copy to and from a GPU beside other threads, and beside a kernel.
+// A stream and a pinned buffer, with which one thread can copy concurrently with other threads and
+// with a kernel.
 #pragma once
 
 #include <cstddef>
@@ -22,11 +23,11 @@ struct CopyChannel {
   }
 };
 
-/// Borrows channels of a context. Pinning memory takes milliseconds, so they are kept while it
-/// lasts.
+/// Borrows channels from the context's stock. Pinning memory takes milliseconds, so channels are
+/// kept as long as the context.
 class CopyChannels {
  public:
-  /// It gets at least one, and fewer than `wanted` while other calls hold many.
+  /// Borrows at least one channel, but fewer than `wanted` while other calls hold many.
   CopyChannels(const Placement& placement, std::int64_t wanted);
   ~CopyChannels();
   CopyChannels(const CopyChannels&) = delete;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t b_index = 3;
 
-/// Whether some of its rows mean the same without the others.
+/// Whether the operand can be cut between rows without changing its scales or splitting a byte.
 bool can_cut(const Format& stored, const Format& used) {
   return !stored.scaled() && size_bytes(stored.element) > 0 &&
          (!used.scaled() || (used.block.rows == 1 && !used.tensor_scale));
@@ -40,7 +40,7 @@ bool stays_in_place(const Placement& placement, const void* data) {
          location.kind != Location::Kind::pinned;
 }
 
-/// Whole tiles, where there are many.
+/// The size of each of `count` parts of `extent`, rounded up to whole tiles if it is large.
 std::int64_t staged_part_of(std::int64_t extent, std::int64_t count) {
   const std::int64_t size = ceil_div(extent, count);
   return size > 512 ? round_up(size, 256) : size;
@@ -69,7 +69,7 @@ Cut::Cut(const Device& gpu, const Call& call, const Options& options)
   const bool has_more_cols = d.cols == d.rows ? runs_down_columns(d) : d.cols > d.rows;
   streamed_axis_ = can_cut_[2] && (has_more_cols || !can_cut_[1]) ? 2 : 1;
 
-  // The route's own workspace may be as large again.
+  // The copies get half of the budget, since each block's own workspace may be as large again.
   const std::size_t limit = options.workspace.bytes;
   const auto device_bytes = static_cast<std::size_t>(gpu.memory_bytes);
   const bool has_limit = limit != Workspace{}.bytes;
@@ -136,7 +136,7 @@ std::int64_t Cut::bytes_with(const Triple& size) const {
   const Triple whole = extents_of(host_.d);
   const Matrices copies = on_device({{}, size});
   const auto bytes_of = [&](std::size_t index, bool changes) {
-    // While one copy is in use, the next is on its way.
+    // A matrix that changes between blocks is double-buffered.
     return is_copied(index) ? (changes ? 2 : 1) * span_bytes(copies.at(index)) : 0;
   };
   std::int64_t bytes = 0;
@@ -145,7 +145,7 @@ std::int64_t Cut::bytes_with(const Triple& size) const {
     bytes += bytes_of(index, size.at(own_axis) < whole.at(own_axis) ||
                                  (size[0] < whole[0] && whole_.at(index).batch > 1));
   }
-  // A C like D is counted even if beta is zero, so that beta changes neither blocks nor bits.
+  // Room for C is counted even if beta is zero, so that beta changes neither blocks nor bits.
   const std::int64_t d_bytes = bytes_of(d_index, size != whole);
   return bytes + d_bytes + std::max(d_bytes, bytes_of(c_index, size != whole));
 }
@@ -159,7 +159,7 @@ Triple Cut::panel_size(std::int64_t most_bytes) const {
     return smaller;
   };
 
-  // Several panels let copies run beside the products, but thin ones would slow those.
+  // Several blocks let copies overlap the products, but thin blocks would slow the products.
   constexpr std::int64_t worth_overlapping_bytes = 64 << 20;
   constexpr std::int64_t strips = 8;
   constexpr std::int64_t thinnest_strip = 1024;
@@ -170,14 +170,14 @@ Triple Cut::panel_size(std::int64_t most_bytes) const {
     if (can_cut_.at(axis)) size.at(axis) = std::min(size.at(axis), strip);
   }
 
-  // What cannot be cut may be too large by itself, and thin panels would then gain nothing.
+  // An operand that cannot be cut may exceed the budget alone, and thin blocks then gain nothing.
   Triple least = size;
   for (int axis = 0; axis < 3; ++axis) least.at(axis) = can_cut_.at(axis) ? 1 : size.at(axis);
   const std::int64_t least_bytes = bytes_with(least);
   if (least_bytes > most_bytes) most_bytes = least_bytes + least_bytes / 4;
 
   while (bytes_with(size) > most_bytes) {
-    // The streamed operand crosses the link once for each block of the other, so it thins first.
+    // The streamed operand is copied again for each block of the other, so its blocks shrink first.
     const bool is_thin = 4 * size.at(streamed_axis_) <= size.at(3 - streamed_axis_);
     const int axis = is_thin ? 3 - streamed_axis_ : streamed_axis_;
     const std::array choices{halved(0), halved(axis), halved(3 - axis)};

@@ -1,5 +1,5 @@
-// Cuts a product on host memory into panels of D that a GPU can hold. Each has all of K, so no
-// partial sum returns to the host.
+// Cuts a product on host memory into blocks of D that a GPU can hold. Each block has all of K, so
+// no partial sum returns to the host.
 #pragma once
 
 #include <array>
@@ -18,31 +18,33 @@ using Matrices = std::array<ConstMatrix, matrices_in_a_problem>;
 inline constexpr std::size_t c_index = 6;
 inline constexpr std::size_t d_index = 7;
 
-/// Those of the problem's matrices that the placement's GPU can read where they are.
+/// For each of the problem's matrices, whether the placement's GPU can read it in place.
 std::array<bool, matrices_in_a_problem> residence_of(const Placement& placement,
                                                      const Problem& problem);
 
 class Cut {
  public:
-  /// It depends on the device's size and on the workspace limit, and never on free memory.
+  /// The cut depends on the device's total memory and on the workspace limit. It never depends on
+  /// free memory, which would make the bits vary.
   Cut(const Device& gpu, const Call& call, const Options& options);
 
-  /// The same cut of another problem of that form.
+  /// The same cut, applied to another problem of the same form.
   [[nodiscard]] Cut of(const Problem& host) const;
 
-  /// In their order of work. Neighbours share the larger of their two operands' windows.
+  /// The blocks of D in the order of work. Consecutive ones share their larger operand's window.
   [[nodiscard]] const std::vector<Window>& panels() const { return panels_; }
 
-  /// What a panel reads and writes in the caller's memory. The rest is empty.
+  /// The windows of the caller's matrices that a block reads and writes. Unused ones are empty.
   [[nodiscard]] Matrices on_host(const Window& panel) const;
-  /// The same as the GPU sees it. A pointer is null where a copy belongs.
+  /// The same windows as the GPU sees them. A pointer is null where a copy is still to be
+  /// allocated.
   [[nodiscard]] Matrices on_device(const Window& panel) const;
   [[nodiscard]] Problem problem_over(const Matrices& matrices) const;
   [[nodiscard]] bool is_copied(std::size_t index) const { return is_copied_.at(index); }
 
-  /// Of all the copies that the GPU holds at once.
+  /// The size of all the copies that the GPU holds at once.
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
-  /// With what the copies leave of the workspace limit.
+  /// The options for each block, whose workspace limit is what the copies leave.
   [[nodiscard]] const Options& options() const { return options_; }
 
  private:
@@ -54,7 +56,7 @@ class Cut {
   Matrices whole_;
   std::array<bool, matrices_in_a_problem> is_copied_{};
   std::array<bool, 3> can_cut_{};
-  int streamed_axis_;  ///< The panels follow each other along it.
+  int streamed_axis_;  ///< Consecutive blocks advance along this axis.
   std::vector<Window> panels_;
   std::size_t bytes_;
 };

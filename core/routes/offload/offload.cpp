@@ -51,7 +51,7 @@ class Offload final : public Route {
     if (is_empty(call.problem.d)) return;
     const Problem host = expanded(execution, call.problem);
     const Placement& gpu = *execution.offload_to;
-    // Blocks of different shapes may take different routes, so the host mirrors what comes back.
+    // Blocks of different shapes may round differently, so a symmetric D is mirrored on the host.
     std::uint64_t word = 0;
     const Mirroring mirroring(execution.placement, host, symmetry_on_the_host(host), &word);
     run_staged(gpu, cut_.of(host), host.alpha != 0, [&](const Problem& block) {

@@ -27,7 +27,7 @@ class Pipeline {
 
   void run(const std::function<void(const Problem&)>& multiply) {
     const std::size_t count = cut_.panels().size();
-    // Before step i, the GPU holds the operands of panel i - 1 and the result of panel i - 2.
+    // Before step i, the GPU holds the operands of block i - 1 and the result of block i - 2.
     for (std::size_t step = 0; step < count + 2; ++step) {
       const Matrices ready = latest_;
       moves_.clear();
@@ -44,14 +44,15 @@ class Pipeline {
     }
   }
 
-  /// Throws what the caller should hear, unless D is as it was.
+  /// Throws `Interrupted` if D may have changed. Otherwise it returns, and the failure stands.
   void report(const std::exception& failure) {
     const auto* const error = dynamic_cast<const Error*>(&failure);
     const ErrorCode code = error != nullptr ? error->code() : ErrorCode::memory;
     try {
-      // The GPU must let go of the copies, and of the caller's memory.
+      // The GPU must stop using the copies and the caller's memory before this returns.
       placement_.gpu()->wait(placement_.queue());
-      // Workspace is drawn before the first launch, but the heap may fail between any two.
+      // The library's own memory error comes before a block's first launch, so that block has not
+      // touched D. The heap's may come between any two launches.
       if (error != nullptr && code == ErrorCode::memory) note_idle();
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first failure says more.
     }
@@ -67,14 +68,14 @@ class Pipeline {
   }
 
  private:
-  /// Two buffers take turns at holding a matrix's windows.
+  /// The double buffer for one matrix's windows.
   struct Buffers {
     std::array<std::optional<Allocation>, 2> memory;
     int turn = 0;
     std::optional<ConstMatrix> held;
   };
 
-  /// `is_split` says that the first unfinished panel has come back in part.
+  /// `is_split` says that part of the first unfinished block has been downloaded.
   [[nodiscard]] std::vector<Window> unfinished_windows(bool is_split) const {
     std::vector<Window> unfinished;
     for (Move move : moves_) {
@@ -101,7 +102,7 @@ class Pipeline {
     ++started_;
   }
 
-  /// Finds the panel's memory, and lists its uploads.
+  /// Allocates the block's device memory, and lists its uploads.
   void prepare(const Window& panel) {
     const Matrices host = cut_.on_host(panel);
     const Matrices device = cut_.on_device(panel);
@@ -113,7 +114,7 @@ class Pipeline {
       if (!is_copied) continue;
       buffers.turn = 1 - buffers.turn;
       std::optional<Allocation>& memory = buffers.memory.at(buffers.turn);
-      // No panel is larger than the first.
+      // No block is larger than the first.
       if (!memory)
         memory.emplace(placement_, span_bytes(cut_.on_device(cut_.panels().front()).at(index)));
       latest_.at(index).data = memory->data();
@@ -128,7 +129,7 @@ class Pipeline {
 
   void carry_out_moves() {
     if (moves_.empty()) return;
-    // The link carries both directions at once, so they take turns in the list.
+    // The link carries both directions at once, so uploads and downloads alternate in the list.
     const auto uploads = std::ranges::count(moves_, false, &Move::is_download);
     const auto pairs = std::min(uploads, std::ssize(moves_) - uploads);
     for (std::int64_t i = 0; i < pairs; i += 2) std::swap(moves_[i], moves_[uploads + i]);
@@ -162,17 +163,18 @@ class Pipeline {
   const Placement& placement_;
   const Cut& cut_;
   bool reads_operands_;
-  /// Made while there is memory, since any other exception would say that D is untouched.
+  /// Built in advance, since a `std::bad_alloc` in its place would tell the caller that D is
+  /// untouched.
   Interrupted spoilt_{ErrorCode::memory, "the host ran out of memory while D was being written",
                       cut_.panels(), true};
   std::array<Buffers, std::tuple_size_v<Matrices>> buffers_;
-  Matrices latest_{};   ///< Of the panel that was prepared last.
-  ConstMatrix result_;  ///< Of the panel that was started last.
+  Matrices latest_{};   ///< The device matrices of the block that was prepared last.
+  ConstMatrix result_;  ///< The device's D of the block that was started last.
   std::deque<Transfer> transfers_;
-  std::vector<Move> moves_;  ///< Of this step.
+  std::vector<Move> moves_;  ///< The copies of the current step.
   bool is_busy_ = false;     ///< A product may have begun, and is not known to have ended.
   std::size_t started_ = 0;
-  std::size_t finished_ = 0;  ///< Panels that are complete in the caller's D.
+  std::size_t finished_ = 0;  ///< Blocks that are complete in the caller's D.
 };
 
 }  // namespace

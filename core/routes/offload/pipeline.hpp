@@ -1,5 +1,5 @@
-// Carries the panels of a cut to a GPU and their results back. While the GPU multiplies one, the
-// host's threads fetch the result before it and send the operands after it.
+// Copies the blocks of a cut to a GPU and their results back. While the GPU multiplies one block,
+// the host's threads download the previous block's result and upload the next one's operands.
 #pragma once
 
 #include <functional>
@@ -8,8 +8,8 @@
 
 namespace polygemm::core {
 
-/// `multiply` enqueues one panel's product. This waits for them all, and throws `Interrupted` if
-/// it fails after D may have changed.
+/// `multiply` enqueues one block's product. This waits for them all, and throws `Interrupted` if it
+/// fails after D may have changed.
 void run_staged(const Placement& placement, const Cut& cut, bool reads_operands,
                 const std::function<void(const Problem&)>& multiply);
 

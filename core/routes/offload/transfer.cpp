@@ -13,7 +13,7 @@ Triple strides_of(const ConstMatrix& matrix) {
   return {matrix.batch_stride, matrix.row_stride, matrix.col_stride};
 }
 
-/// From the coarsest to the finest.
+/// The axes in order of falling stride.
 std::array<int, 3> axes_of(const ConstMatrix& matrix) {
   std::array order{0, 1, 2};
   std::ranges::sort(order, std::greater(), [&](int axis) {

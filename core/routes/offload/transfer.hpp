@@ -19,14 +19,15 @@ inline Triple extents_of(const ConstMatrix& matrix) {
   return {matrix.batch, matrix.rows, matrix.cols};
 }
 
-/// Whole bytes must lie before the window. A null pointer stays null.
+/// The window must start on a whole byte. A null pointer stays null.
 ConstMatrix window_of(const ConstMatrix& matrix, const Window& window);
 
 /// The windows of at most `size` that fill `whole`. The last axis of `order` changes fastest.
 std::vector<Window> windows_of(const Triple& whole, const Triple& size,
                                const std::array<int, 3>& order);
 
-/// The copy has no gaps, and keeps the order of the strides. Packed elements keep theirs too.
+/// The layout of the GPU's copy, which has no gaps and keeps the order of the strides. A matrix of
+/// sub-byte elements keeps its strides unchanged.
 ConstMatrix layout_of_copy(const ConstMatrix& host);
 
 class Transfer {
@@ -34,7 +35,7 @@ class Transfer {
   /// `copy` is laid out by `layout_of_copy`.
   Transfer(const ConstMatrix& host, const ConstMatrix& copy);
 
-  /// Each is contiguous in the copy, and fits a channel.
+  /// Each chunk is contiguous in the copy, and fits a channel's buffer.
   [[nodiscard]] const std::vector<Window>& chunks() const { return chunks_; }
 
   void upload(const Window& chunk, const CopyChannel& channel) const;

@@ -1,4 +1,5 @@
-// The constants of the Chinese remainder theorem for each count of moduli, found by the compiler.
+// The constants of the Chinese remainder theorem for each count of moduli, computed at compile
+// time.
 #pragma once
 
 #include <array>
@@ -16,8 +17,9 @@ inline constexpr int most_limbs = 4;
 using Limbs = std::array<double, most_limbs>;
 
 struct Basis {
-  std::array<Limbs, most_moduli> weights;  ///< One under its own modulus, and zero under the rest.
-  Limbs product;                           ///< Of the moduli. Its first limb is full.
+  /// Each is one modulo its own modulus, and zero modulo the others.
+  std::array<Limbs, most_moduli> weights;
+  Limbs product;   ///< The product of the moduli. Its first limb has all 40 bits.
   Limbs shifters;  ///< Adding one rounds to a multiple of that limb's lowest bit.
   double reciprocal;
   int limbs;
@@ -42,7 +44,7 @@ class WideInteger {
     return bits;
   }
 
-  /// The first limb ends below bit `end`.
+  /// Splits the integer into limbs, the first of which holds the 40 bits below bit `end`.
   [[nodiscard]] constexpr Limbs limbs(int end) const {
     Limbs result{};
     double power = 1;
@@ -88,7 +90,7 @@ constexpr Basis make_basis(int count) {
   return basis;
 }
 
-// A constant for each count keeps every evaluation within the compilers' limits.
+// A separate constant for each count keeps every constant evaluation within the compilers' limits.
 template <int Count>
 inline constexpr Basis basis = make_basis(Count);
 

@@ -1,6 +1,6 @@
-// What the host and the GPUs share of a `ChainsStep`, so that they choose the same elements and
-// give them the same bits: all but the sums themselves. Places are those of D, and count real
-// columns.
+// The part of a `ChainsStep` that the host and the GPUs share: which elements of D to compute, and
+// their epilogue. Only the dot products are left to each backend, so all choose the same elements
+// and give them the same bits. Positions are in D, and a complex element counts as two columns.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace polygemm::core {
 
-/// A bit for each of some `Neighbours`.
+/// The range check's outcome for one group of `Neighbours`, as a bit for each element.
 struct Rulings {
   unsigned refused;
   unsigned doubted;
@@ -21,7 +21,7 @@ class ChainedElements {
  public:
   POLYGEMM_HD explicit ChainedElements(const ChainsStep& step) : step_(step) {}
 
-  /// Places outside the panel get neither bit.
+  /// Positions outside the step's block of D get neither bit.
   [[nodiscard]] POLYGEMM_HD Rulings rulings_at(Position first) const {
     const Position at = in_panel(first);
     if (at.row >= step_.marks.rows || at.col >= step_.marks.cols) return {0, 0};
@@ -40,21 +40,22 @@ class ChainedElements {
     return rulings;
   }
 
-  /// Settles the `doubted` neighbours from their |A||B|. Residues move a sum by about their
-  /// resolution times the product of the two norms, for each side, and are refused where that
-  /// reaches one native rounding. It always does if they changed a number of a product that is
-  /// natively exact, since the change is at least the number's last bit. Unless `is_whole`, the
-  /// magnitudes are of only some terms, and more of them may yet pass what this returns.
+  /// Returns which of the `doubted` elements need a chain, given their |A||B| in `magnitudes`. For
+  /// each operand, residues change a sum by about their resolution times the product of the two
+  /// rows' norms, and they are refused where that reaches one native rounding. It always does if
+  /// they changed a number of a product that is natively exact, since the change is at least that
+  /// number's last bit. Unless `is_whole`, the magnitudes cover only some of the terms, and an
+  /// element that is refused now may pass once the rest are added.
   [[nodiscard]] POLYGEMM_HD unsigned refused_among(Position first, Neighbours magnitudes,
                                                    unsigned doubted, bool is_whole = true) const {
     unsigned refused = 0;
     POLYGEMM_ROLLED
     for (int i = 0; (doubted >> i) != 0; ++i, magnitudes = without_first(magnitudes)) {
-      // A sum without terms is zero either way.
+      // If every term is zero, residues and a chain both give zero.
       if ((doubted >> i & 1) == 0 || (is_whole && magnitudes.sums[0] == 0)) continue;
       const RowStatistics& a = profile_of(0, first.batch, first.row);
       const RowStatistics& b = profile_of(1, first.batch, first.col + i);
-      // In two halves, since only the result is sure to be in range.
+      // The power of two is applied in two halves, since it may be out of a double's range.
       const int exponent = -load_field(a.top) - load_field(b.top);
       const double magnitude = magnitudes.sums[0] * detail::power_of_two(exponent / 2) *
                                detail::power_of_two(exponent - exponent / 2);
@@ -69,7 +70,8 @@ class ChainedElements {
     return ((refused | refused >> 1) & real_parts) * 0b11;
   }
 
-  /// Stores the `wanted` neighbours, and returns the `amax_bits` of the largest under post-ops.
+  /// Applies the epilogue to the `wanted` elements and stores them. With post-ops, it returns the
+  /// `amax_bits` of the largest.
   [[nodiscard]] POLYGEMM_HD std::uint32_t finish(Position first, Neighbours neighbours,
                                                  unsigned wanted) const {
     const Epilogue& epilogue = step_.ending.epilogue;

@@ -1,4 +1,4 @@
-// Carries out an `ComplexEpilogue` for a few neighbours in a row of D.
+// Applies a `ComplexEpilogue` to a few adjacent sums in a row of D, and stores the results.
 #pragma once
 
 #include <cstdint>
@@ -8,14 +8,14 @@
 
 namespace polygemm::core {
 
-/// Real columns, from a multiple of their count.
+/// The sums of `count` adjacent real columns of D. The first column is a multiple of `count`.
 struct Neighbours {
   static constexpr int count = 4;
   static constexpr unsigned all = (1U << count) - 1;
   double sums[count];
 };
 
-/// Takes a panel in `Neighbours`.
+/// Numbers the groups of `Neighbours` in a block of D, so that each can be an item of a sweep.
 class PanelNeighbours {
  public:
   explicit PanelNeighbours(const ConstMatrix& panel)
@@ -31,7 +31,7 @@ class PanelNeighbours {
   Places places_;
 };
 
-/// A bit for each of them that lies inside a row of `cols`.
+/// A bit for each of the `Neighbours` from `col` on that lies inside a row of `cols` columns.
 POLYGEMM_HD unsigned neighbours_inside(std::int64_t col, std::int64_t cols) {
   return (1U << lesser(cols - col, Neighbours::count)) - 1;
 }
@@ -41,7 +41,7 @@ class Finisher {
   POLYGEMM_HD explicit Finisher(const ComplexEpilogue& ending)
       : ending_(ending), epilogue_(ending.epilogue) {}
 
-  /// Finishes those whose bit is set in `wanted`. The two parts of a complex number go together.
+  /// Stores the elements whose bit is set in `wanted`. A complex number needs both of its bits.
   POLYGEMM_HD void finish(Position first, const Neighbours& neighbours, unsigned wanted) const {
     const Matrix& d = epilogue_.d;
     const Element element = component_of(d.element);
@@ -53,7 +53,7 @@ class Finisher {
     POLYGEMM_ROLLED
     for (int i = 0; i < Neighbours::count; ++i) {
       if ((wanted >> i & 1) == 0) continue;
-      // Both of a pair are found before either is stored, since C may be D.
+      // Both parts of a complex number are computed before either is stored, since C may be D.
       const Position at{first.batch, first.row, first.col + i};
       const double* const sums = neighbours.sums;
       const Pair pair = i < 2 ? Pair{sums[0], sums[1]} : Pair{sums[2], sums[3]};
@@ -79,7 +79,7 @@ class Finisher {
     return epilogue_.beta != 0 || ending_.beta_imaginary != 0;
   }
 
-  /// In components.
+  /// The offset of `at`, counted in real components.
   static POLYGEMM_HD std::int64_t real_offset(const ConstMatrix& matrix, Position at) {
     if (!is_complex(matrix.element)) return offset_of(matrix, at);
     return 2 * offset_of(matrix, {at.batch, at.row, at.col >> 1}) + (at.col & 1);
@@ -100,7 +100,7 @@ class Finisher {
     return canonical(fma(epilogue_.beta, c, epilogue_.alpha * sum));
   }
 
-  /// A factor that is real leaves the two parts apart, so that an infinity in one stays there.
+  /// A real factor does not mix the two parts, so an infinity in one does not make the other NaN.
   [[nodiscard]] POLYGEMM_HD Pair complex_result(Pair sum, Pair c) const {
     Pair result{epilogue_.alpha * sum.first, epilogue_.alpha * sum.second};
     const auto add_turned = [&](double factor, Pair number) {

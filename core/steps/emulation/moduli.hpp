@@ -1,4 +1,5 @@
-// The moduli under which integer products are taken, and the reduction of their sums.
+// The moduli under which emulation by residues takes its integer products, and the reduction of the
+// i32 sums modulo them.
 #pragma once
 
 #include <array>
@@ -10,20 +11,21 @@ namespace polygemm::core {
 
 inline constexpr int most_moduli = 18;
 
-/// Sums of this many products of residues stay 2^21 inside the range of an i32.
+/// A sum of this many products of residues fits an i32, with a margin of 2^21.
 inline constexpr std::int64_t longest_residue_sum = (1 << 17) - 128;
 
-/// Pairwise coprime, and the greatest such up to 256. Reproducible bits depend on them.
+/// The largest pairwise coprime numbers up to 256, chosen greedily. Changing them would change the
+/// bits of `reproducible` results.
 inline constexpr std::array<int, most_moduli> moduli{256, 255, 253, 251, 247, 241, 239, 233, 229,
                                                      227, 223, 217, 211, 199, 197, 193, 191, 181};
 
-/// For an index that is known only to the running kernel, which cannot reach the array.
+/// Device code cannot index the host's `moduli` at run time, so this keeps a copy.
 POLYGEMM_HD std::uint32_t modulus_at(int index) {
   static constexpr auto table = moduli;
   return table[index];
 }
 
-/// Takes the sums of one matrix to their least residues that are not negative.
+/// Reduces the sums of one matrix of the batch to the range [0, modulus), without a division.
 class Reducer {
  public:
   POLYGEMM_HD Reducer(const Moduli& used, int matrix)

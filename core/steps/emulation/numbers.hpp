@@ -1,4 +1,5 @@
-// Reads a few `Numbers` of one row, in double. The usual elements get a loop of their own.
+// Reads an operand of an emulated product a few terms at a time, in double, and shares a pack's
+// work among threads. The common elements get a specialised loop.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,8 @@
 #include "core/steps/emulation_steps.hpp"
 #include "core/steps/portable/source.hpp"
 
-// For a loop over an array that must stay in a GPU's registers, and for one that must stay short.
+// Loops over an array that must stay in a GPU's registers are unrolled. Loops whose code must stay
+// small are not.
 #if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
 #define POLYGEMM_UNROLLED _Pragma("unroll")
 #define POLYGEMM_ROLLED _Pragma("unroll 1")
@@ -30,7 +32,7 @@ POLYGEMM_HD double from_high_word(std::uint32_t word) {
   return detail::bit_cast<double>(std::uint64_t{word} << 32);
 }
 
-/// Neighbours along K, from a multiple of their count. Terms beyond the row read as zeros.
+/// Consecutive terms along K, starting at a multiple of `length`. Terms beyond the row are zero.
 struct Run {
   static constexpr int length = 8;
   double terms[length];
@@ -122,7 +124,7 @@ class RowReader {
   const Numbers& numbers_;
   Position at_;
   bool swaps_;    ///< The imaginary part comes first.
-  bool negates_;  ///< That part.
+  bool negates_;  ///< The imaginary part is negated.
 };
 
 POLYGEMM_HD std::int64_t index_of(const RowStatisticsArray& profiles, std::int64_t batch,
@@ -136,7 +138,7 @@ POLYGEMM_HD T load_field(const T& field) {
   return load_global<T>(&field, 0);
 }
 
-/// Counts places along three axes, the last fastest.
+/// Turns a flat index into a (batch, row, column) position. The column changes fastest.
 class Places {
  public:
   Places(std::int64_t batch, std::int64_t rows, std::int64_t cols)
@@ -155,8 +157,8 @@ class Places {
   }
 
  private:
-  /// A GPU divides integers slowly. This is exact below 2^50, as the half keeps it clear of whole
-  /// numbers.
+  /// Integer division is slow on a GPU. This is exact below 2^50, because adding a half keeps the
+  /// product away from whole numbers.
   static POLYGEMM_HD std::int64_t quotient(std::int64_t dividend, double reciprocal) {
     return static_cast<std::int64_t>((static_cast<double>(dividend) + 0.5) * reciprocal);
   }
@@ -171,7 +173,7 @@ class Places {
 /// Numbers the runs of a pack so that neighbouring threads read, and write, neighbouring memory.
 class PanelRuns {
  public:
-  /// Each row of the panel has `depth` terms, which may go beyond its numbers.
+  /// Each packed row has `depth` terms, which may be more than the operand has.
   PanelRuns(const PanelPack& pack, std::int64_t depth)
       : depth_(depth),
         goes_down_(pack.numbers.stored.rows > 1 &&
@@ -192,7 +194,8 @@ class PanelRuns {
   }
 
  private:
-  /// Runs of one row that go together where the source goes down its columns. They fill a sector.
+  /// If the source is column-major, this many consecutive items take runs of the same row, so that
+  /// their writes fill a 32-byte sector.
   static constexpr std::int64_t abreast = 4;
 
   std::int64_t depth_;
@@ -205,7 +208,7 @@ POLYGEMM_HD Run read_run(const PanelPack& pack, Position at) {
       .run(pack.corner.col + at.col);
 }
 
-/// Of the profile of the row that holds `at`.
+/// The index of the statistics of the row that holds `at`.
 POLYGEMM_HD std::int64_t profile_index(const PanelPack& pack, Position at) {
   return index_of(pack.profiles, pack.corner.batch + at.batch, pack.corner.row + at.row);
 }

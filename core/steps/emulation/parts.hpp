@@ -1,5 +1,5 @@
-// The sweeps around a product of floats: those that split or embed its operands, and the one that
-// gathers its sums.
+// The sweeps around the floating-point products of an emulation: those that split the operands into
+// parts or embed complex ones, and the one that adds the partial products and applies the epilogue.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace polygemm::core {
 
-/// Rounds numbers that are within its range to a float of one or two bytes.
+/// Rounds to a floating-point element of one or two bytes. The number must be within its range.
 class PartRounder {
  public:
   POLYGEMM_HD explicit PartRounder(Element element)
@@ -17,7 +17,7 @@ class PartRounder {
         sign_shift_(32 - size_bits(element)),
         has_minus_zero_(detail::traits(element).encoding != detail::Encoding::minus_zero_nan) {}
 
-  /// Returns the code, and leaves in `value` what that lacks.
+  /// Returns the code of the rounded number, and leaves the remainder in `value`.
   POLYGEMM_HD std::uint32_t take(double& value) const {
     const std::uint32_t sign = high_word(value) & 0x80000000;
     const std::uint32_t field = greater(high_word(value) >> 20 & 0x7ff, least_field_);

@@ -1,18 +1,21 @@
-// Whether a method may take the product of two rows. docs/emulation.md derives the loss. No product
-// here feeds an addition, so no compiler can fuse the two, and every backend decides alike.
+// The range check of an emulation. From the statistics of a row of A and a column of B, it decides
+// whether the method is accurate enough for their dot product. docs/emulation.md derives the loss.
+// No product here feeds an addition, so no compiler can fuse the two, and every backend decides
+// alike.
 #pragma once
 
 #include "core/steps/emulation/numbers.hpp"
 
 namespace polygemm::core {
 
-/// Bounds, as a share of |A||B|, the sum over terms of each number's shift times the other number.
+/// The error that rounding one operand causes in a dot product, as a fraction of |A||B|.
 struct SideLoss {
-  double by_least;  ///< Holds wherever the large numbers lie.
+  double by_least;  ///< A cruder bound, which holds wherever in the rows the large numbers lie.
   double loss;
 };
 
-/// At least a share `overlap` of the terms has numbers that are typical or more on both sides.
+/// `overlap` is a lower bound on the fraction of terms in which both factors are at least their
+/// row's typical magnitude.
 POLYGEMM_HD SideLoss side_loss(const Spread& own, const Spread& other, double resolution,
                                double overlap) {
   if (resolution * own.over_safe <= 1) return {0, 0};
@@ -22,7 +25,8 @@ POLYGEMM_HD SideLoss side_loss(const Spread& own, const Spread& other, double re
           fmin(by_least, resolution * own.over_typical * other.mean_over_typical / overlap)};
 }
 
-/// The least share of the terms that escapes both of two shares, wherever those lie in their rows.
+/// If fractions `of_a` and `of_b` of the terms are excluded in the two rows, at least this fraction
+/// is excluded in neither.
 POLYGEMM_HD double share_outside(float of_a, float of_b) {
   // The margin covers the rounding of the two shares.
   return (1 - 0x1p-16) - (double{of_a} + of_b);
@@ -44,8 +48,9 @@ POLYGEMM_HD double loss_of(const Spread& a, const Spread& b, double resolution) 
 /// and which the method would not multiply exactly. A native product is exact for those.
 POLYGEMM_HD bool may_spoil_integers(const Spread& a, const Spread& b, double resolution,
                                     const Criterion& criterion) {
-  // Counted in typical terms, |A||B| is at least the typical terms that meet. It fits only if that
-  // is at most the product of the rows' units, over the roundoff.
+  // |A||B| is at least the number of terms in which both factors are typical or larger, times the
+  // two typical magnitudes. It fits the significand only if that is at most the product of the
+  // rows' units divided by the roundoff.
   const double least_units =
       criterion.depth * share_outside(a.small_share, b.small_share) * criterion.native_roundoff;
   const auto is_spoilt = [&](const Spread& own, const Spread& other) {
@@ -71,8 +76,9 @@ POLYGEMM_HD bool passes_for_native(const Spread& a, const Spread& b, double reso
   const double nonzero = share_outside(a.zero_share, b.zero_share);
   if (criterion.depth * nonzero < fewest_terms || may_spoil_integers(a, b, resolution, criterion))
     return false;
-  // The mean term, in typical terms. Without zeros it is at least the product of the geometric
-  // means, which is four. The second estimate is for rows whose large numbers may miss each other.
+  // An estimate of the mean |a b|, in units of the two typical magnitudes. Without zeros it is at
+  // least the product of the geometric means, which is four. The second estimate is for rows whose
+  // large numbers may not meet.
   const double mean_term = fmin(4 * nonzero, 16 * share_outside(a.small_share, b.small_share));
   const double references = double{a.over_typical} * b.over_typical;
   if (criterion.is_by_parts) {
@@ -90,7 +96,8 @@ POLYGEMM_HD bool passes_for_native(const Spread& a, const Spread& b, double reso
 
 enum class Ruling : std::uint8_t {
   passed,
-  doubted,  ///< The bound holds, but the result might be told from a native one.
+  /// The error bound holds, but the result might be noticeably worse than a native one.
+  doubted,
   refused,
 };
 
@@ -103,7 +110,7 @@ POLYGEMM_HD Ruling ruling_on(const Spread& a, const Spread& b, double resolution
       a.smallness + b.smallness <= biases - static_cast<float>(criterion.least_exponent) &&
       loss <= criterion.most_loss;
   if (!keeps_its_bound) return Ruling::refused;
-  // The loss is the whole error of residues. One this small cannot hide a changed last bit.
+  // Residues have no error but the loss. A loss this small means that no input's last bit mattered.
   const bool is_harmless = !criterion.is_by_parts && 2 * loss <= criterion.native_roundoff;
   return criterion.native_roundoff == 0 || is_harmless ||
                  passes_for_native(a, b, resolution, criterion)

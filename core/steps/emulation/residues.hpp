@@ -24,7 +24,8 @@ struct FindResidues {
     const RowStatistics& profile = step.profiles.data[profile_index(step, at)];
     const int count = load_field(step.verdict->moduli);
     const int top = load_field(profile.top);
-    // The least power of two above the resolution times the norm becomes the integer one.
+    // The row is scaled to integers whose unit is the least power of two above the resolution times
+    // the norm.
     const int unit =
         detail::exponent_of(load_field(profile.norm) * load_field(step.verdict->resolution)) + 1;
     if (at.col == 0)
@@ -86,7 +87,7 @@ struct FindResidues {
     return run;
   }
 
-  /// The residues nearest to zero, as signed bytes. Under 256, -128 stands for 128 too.
+  /// The residues nearest to zero, as signed bytes. Modulo 256, -128 also stands for 128.
   static POLYGEMM_HD std::uint64_t residues_of(const Run& run,
                                                const std::uint32_t (&low_bits)[Run::length],
                                                std::uint32_t modulus, double reciprocal) {
@@ -137,7 +138,7 @@ struct Reconstruct {
     POLYGEMM_UNROLLED
     for (int i = 0; i < Neighbours::count; ++i) {
       if ((wanted >> i & 1) == 0) continue;
-      // In two halves, since only the result is sure to be in range.
+      // The power of two is applied in two halves, since it may be out of a double's range.
       const int exponent = row_exponent + exponent_of_one(1, first.batch, first.col + i);
       neighbours.sums[i] = neighbours.sums[i] * detail::power_of_two(exponent / 2) *
                            detail::power_of_two(exponent - exponent / 2);
@@ -146,7 +147,7 @@ struct Reconstruct {
   }
 
  private:
-  /// A bit for each neighbour that a chain has finished already.
+  /// A bit for each of the `Neighbours` that a `ChainsStep` has already stored.
   [[nodiscard]] POLYGEMM_HD unsigned marked_at(Position at) const {
     at.batch += ChainsStep::marked_modulus * step.panel.batch;
     const auto* const from = static_cast<const std::uint8_t*>(step.panel.data);
@@ -203,8 +204,9 @@ struct Reconstruct {
     return integers;
   }
 
-  /// Of the integers that equal the sum of `limbs` under every modulus. It is exact if a double
-  /// holds it, and otherwise has one rounding for each limb after the first.
+  /// Among the integers congruent to the sum of `limbs` under every modulus, returns the one
+  /// nearest to zero. It is exact if a double holds it, and otherwise has one rounding for each
+  /// limb after the first.
   template <int Count>
   static POLYGEMM_HD double nearest_to_zero(double (&limbs)[Count], const Basis& basis) {
     const double multiple =

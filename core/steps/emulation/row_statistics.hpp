@@ -1,5 +1,5 @@
-// Takes a row's profile in two readings. Each gathers only maxima and integer sums, so the profile
-// does not depend on how threads share the row.
+// Computes a row's statistics in two passes over it. Each gathers only maxima and integer sums, so
+// the result does not depend on how threads share the row.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,8 @@
 
 namespace polygemm::core {
 
-/// Orders magnitudes to 19 fraction bits, and grows like their logarithm. Zero only for zero.
+/// A 32-bit key that orders magnitudes to 19 fraction bits, and grows like their logarithm. Only
+/// zero has the key zero.
 POLYGEMM_HD std::uint32_t key_of(double value) {
   return (high_word(value) & 0x7fffffff) | lesser(low_word(value), 1U);
 }
@@ -18,14 +19,15 @@ POLYGEMM_HD int exponent_of_key(std::uint32_t key) {
   return static_cast<int>(key >> key_fraction_bits) - 1023;
 }
 
-/// Both readings start from zeros.
+/// What the first pass over a row gathers. Both passes start from a struct of zeros.
 struct FirstReading {
   std::uint64_t key_sum;
-  std::uint64_t bits;  ///< Of any number.
+  std::uint64_t bits;  ///< The OR of all the numbers' bits.
   std::uint32_t most;
   std::uint32_t
-      minus_least;  ///< Negated, the least key is the greatest, and that of zero does not count.
-  std::uint32_t count;  ///< Of those that are not zero.
+      /// The least nonzero key, negated so that a maximum finds it and skips zeros.
+      minus_least;
+  std::uint32_t count;  ///< The number of nonzero terms.
   std::uint32_t padding;
 
   POLYGEMM_HD void add(const Run& run) {
@@ -58,19 +60,19 @@ struct FirstReading {
            top() <= limits.most_top;
   }
 
-  /// The row must be fit.
+  /// The key of half the geometric mean of the nonzero magnitudes. The row must be fit.
   [[nodiscard]] POLYGEMM_HD std::uint32_t typical_key() const {
     return greater(static_cast<std::uint32_t>(key_sum / count) - (1U << key_fraction_bits), 1U);
   }
 };
 
-/// Magnitudes count in steps of 2^(top - step_bits), rounded to nearest.
+/// What the second pass gathers. Magnitudes are rounded to whole steps of 2^(top - step_bits).
 struct SecondReading {
   static constexpr int step_bits = 15;
 
   std::uint64_t step_sum;
   std::uint64_t square_sum;
-  std::uint64_t large_count;  ///< Of those that are typical or more.
+  std::uint64_t large_count;  ///< The number of terms of at least the typical magnitude.
 
   POLYGEMM_HD void add(const Run& run, int top, std::uint32_t typical_key) {
     const double gain = detail::power_of_two(step_bits - top);
@@ -94,7 +96,7 @@ struct SecondReading {
   }
 };
 
-/// The second reading counts only if the row is fit.
+/// Combines the two passes. The second is ignored unless the row is fit.
 POLYGEMM_HD RowStatistics profile_of(const RowStatisticsStep& step,
                                      const RowStatisticsStep::Side& side, const FirstReading& first,
                                      const SecondReading& second) {
@@ -127,7 +129,7 @@ POLYGEMM_HD RowStatistics profile_of(const RowStatisticsStep& step,
   spread.reach = static_cast<float>(Spread::exponent_bias + top + detail::exponent_of(norm) + 1);
   spread.smallness = static_cast<float>(Spread::exponent_bias - top);
   spread.over_least = static_cast<float>(reference / in_top_binade(-first.minus_least));
-  // Integers are twice their resolution apart, at most.
+  // No number changes if the resolution is at most half of the row's lowest bit.
   spread.over_safe =
       step.refers_to_norm
           ? static_cast<float>(norm * detail::power_of_two(lesser(top - lowest_bit + 1, 1000)))
@@ -146,7 +148,8 @@ POLYGEMM_HD RowStatistics profile_of(const RowStatisticsStep& step,
   return profile;
 }
 
-/// Both rows that a complex one becomes have the same magnitudes, so a survey reads only the first.
+/// The embedding turns a complex row into two real rows with the same magnitudes, so statistics are
+/// gathered for the first and stored for both.
 POLYGEMM_HD int copies_of_each_row(const Numbers& numbers) {
   return numbers.embedding == Embedding::factors ? 2 : 1;
 }

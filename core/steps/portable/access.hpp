@@ -20,7 +20,7 @@ POLYGEMM_HD std::int64_t offset_of(const BasicMatrix<Void>& matrix, Position at)
   return at.batch * matrix.batch_stride + at.row * matrix.row_stride + at.col * matrix.col_stride;
 }
 
-/// The widest access that a GPU's lane makes.
+/// The widest load or store that one GPU thread can make.
 inline constexpr int chunk_bytes = 16;
 
 template <int Bytes>
@@ -28,7 +28,8 @@ using CodeOfSize =
     std::conditional_t<Bytes <= 2, std::conditional_t<Bytes == 1, std::uint8_t, std::uint16_t>,
                        std::conditional_t<Bytes == 4, std::uint32_t, std::uint64_t>>;
 
-// Kernels reach global memory only through the next functions, so that an emulator can watch.
+// Kernels access global memory only through the functions below, so that an emulator can check
+// every access.
 #ifdef POLYGEMM_WATCH_MEMORY
 void watch_access(const void* address, int bytes, bool writes);
 #else
@@ -88,7 +89,7 @@ POLYGEMM_HD double load(const ConstMatrix& matrix, Position at) {
                         load_code(matrix.data, size_bytes(matrix.element), offset_of(matrix, at)));
 }
 
-/// The same for a matrix whose elements may be narrower than a byte.
+/// Like `load`, for a matrix whose elements may be narrower than a byte.
 POLYGEMM_HD double load_packed(const ConstMatrix& matrix, Position at) {
   const int bits = size_bits(matrix.element);
   std::uint64_t code = 0;

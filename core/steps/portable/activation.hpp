@@ -1,7 +1,9 @@
-// The activations, from nothing but IEEE operations, so that every backend gives the same bits. No
-// plain product feeds an addition that it could change, which a compiler would be free to fuse.
+// The activation functions, built from IEEE operations only, so that every backend gives the same
+// bits. No plain product feeds an addition that it could change, since a compiler would be free to
+// fuse the two.
 //
-// Each smooth one is max(x, 0) - |x| tail(|x|), which cancels nothing on either side of zero.
+// Each smooth activation is computed as max(x, 0) - |x| tail(|x|), which has no cancellation on
+// either side of zero.
 #pragma once
 
 #include <cmath>
@@ -24,7 +26,7 @@ struct IeeeDivision {
 template <class Real, class Quotient = IeeeDivision>
 class Activations {
  public:
-  /// A NaN stays one.
+  /// A NaN stays NaN.
   static POLYGEMM_HD Real of(Activation activation, Real x) {
     if (activation == Activation::none) return x;
     const Real positive_part = x < 0 ? 0 : x;
@@ -48,7 +50,7 @@ class Activations {
     }
   }
 
-  /// The highest power comes first.
+  /// Horner's rule. The coefficient of the highest power comes first.
   template <class... Lower>
   static POLYGEMM_HD Real polynomial(Real x, double highest, Lower... lower) {
     auto sum = static_cast<Real>(highest);
@@ -56,7 +58,7 @@ class Activations {
     return sum;
   }
 
-  /// exp(-y) rounds to zero from here on.
+  /// Clamps y to a value at which exp(-y) already rounds to zero.
   static POLYGEMM_HD Real at_most_negligible(Real y) {
     constexpr Real negligible = is_double ? 750 : 110;
     return y < negligible ? y : negligible;
@@ -83,7 +85,7 @@ class Activations {
                           1.0 / 362880, 1.0 / 40320, series);
     }
     series = polynomial(rest, series, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1, 1);
-    // Two factors reach the subnormals.
+    // The power of two is applied in two halves, so that the result can be subnormal.
     const Bits count = detail::bit_cast<Bits>(shifted) - detail::bit_cast<Bits>(shift);
     return series * power_of_half(count / 2) * power_of_half(count - count / 2);
   }
@@ -93,14 +95,15 @@ class Activations {
     return Quotient::of(small, 1 + small);
   }
 
-  /// Twice the argument of the tanh, as (1 + tanh(y / 2)) / 2 is the logistic function.
+  /// Twice the argument of the tanh in GELU's approximation, since (1 + tanh(y / 2)) / 2 is the
+  /// logistic function of y.
   static POLYGEMM_HD Real cubic(Real size) {
     constexpr double root_of_8_over_pi = 1.5957691216057308;
     return size * polynomial(size * size, 0.044715 * root_of_8_over_pi, root_of_8_over_pi);
   }
 
-  /// The normal distribution's, as exp(-size^2 / 2) t p(2 t - 1) with t = 1 / (1 + size / 4). The
-  /// polynomial p is fitted for as far as the exponential is not zero.
+  /// The tail of the normal distribution, as exp(-size^2 / 2) t p(2 t - 1) with t = 1 / (1 + size /
+  /// 4). The polynomial p is fitted over the range in which the exponential is not zero.
   static POLYGEMM_HD Real normal_tail(Real size) {
     const Real half = size / 2;
     const Real half_square = half * size;

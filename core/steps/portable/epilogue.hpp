@@ -40,8 +40,8 @@ POLYGEMM_HD void store_as(void* data, std::int64_t offset, double value) {
   store_global(data, offset, static_cast<CodeOfSize<size_bytes(E)>>(detail::encode(E, value)));
 }
 
-// Validation leaves C and D five elements. The codec for any element would be a large part of each
-// kernel, and of the time to compile it.
+// Validation allows only five elements for C and D, so the next functions handle only those. A
+// codec for every element would be a large part of each kernel's code and compile time.
 
 /// C is not read when beta is zero.
 POLYGEMM_HD double load_c(const Epilogue& epilogue, Position at) {
@@ -71,7 +71,7 @@ POLYGEMM_HD double scale_at(const Epilogue& epilogue, Position at) {
 
 /// For a floating-point D.
 POLYGEMM_HD double finished(const Epilogue& epilogue, double scale, double sum, double c) {
-  // Spelled out, because compilers would each fuse it in their own way.
+  // The FMA is explicit, because compilers would otherwise each fuse this in their own way.
   return fma(epilogue.beta, c, epilogue.alpha * (scale * sum));
 }
 

@@ -1,4 +1,5 @@
-// The product of operands in any formats, in double. It is the last resort of a guard.
+// The product of operands in any formats, in double. It is the last resort for data that fails a
+// range check.
 #pragma once
 
 #include <cstdint>

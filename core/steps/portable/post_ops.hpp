@@ -1,4 +1,4 @@
-// What the host and the GPUs share of an `PostOpsStep`, so that they give the same bits.
+// The parts of a `PostOpsStep` that the host and the GPUs share, so that they give the same bits.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace polygemm::core {
 
-/// Of a term of a real D.
+/// The whole factor of a term, for a real D.
 POLYGEMM_HD double factor_of(const PostOpsStep::Term& term, std::int64_t batch) {
   if (term.factor.real == 0 || term.factor_in_memory.data == nullptr) return term.factor.real;
   return term.factor.real * load(term.factor_in_memory, {batch, 0, 0});
@@ -22,7 +22,7 @@ POLYGEMM_HD Real activated(Activation activation, double sum) {
   return value == value ? value : static_cast<Real>(canonical(detail::quiet_nan()));
 }
 
-/// Orders magnitudes as FP32 numbers, with NaN on top, and is the FP32 code of one.
+/// The FP32 code of the magnitude. As integers, these order magnitudes, with NaN above infinity.
 template <class Real>
 POLYGEMM_HD std::uint32_t amax_bits(Real value) {
   return detail::bit_cast<std::uint32_t>(static_cast<float>(value)) & 0x7fffffff;

@@ -1,4 +1,5 @@
-// Scales per tensor or row, and the codes of a pack, written once so that every backend agrees.
+// The arithmetic of finding scales per tensor or row, and of packing. It is written once so that
+// every backend gives the same bits.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@ POLYGEMM_HD double value_of(const ScaledMatrix& panel, Position at) {
   return load_packed(panel.values, at) * scale_of(panel.scales, at.batch, at.row);
 }
 
-/// Orders magnitudes as unsigned integers, with NaN on top, so that a maximum never loses one.
+/// Orders magnitudes as unsigned integers, with NaN above infinity, so a maximum never loses a NaN.
 POLYGEMM_HD std::uint64_t magnitude_key(double value) {
   return detail::bit_cast<std::uint64_t>(value) & ~(std::uint64_t{1} << 63);
 }
@@ -19,7 +20,7 @@ POLYGEMM_HD std::uint64_t magnitude_key(double value) {
 /// Every finite number has a lower key.
 inline constexpr std::uint64_t infinite_key = std::uint64_t{0x7ff} << 52;
 
-/// The same, but zero for a NaN or an infinity.
+/// Like `magnitude_key`, but zero for a NaN or an infinity.
 POLYGEMM_HD std::uint64_t finite_key(double value) {
   const std::uint64_t key = magnitude_key(value);
   return key < infinite_key ? key : 0;
@@ -36,7 +37,8 @@ POLYGEMM_HD bool counts_non_finite(const QuantizeStep& step) {
          scale_turns_nan(step.codes.element, step.scales.block.rows == 1);
 }
 
-/// What a scale step raises its entry to for a largest `magnitude_key` of `key`, which is not zero.
+/// The FP32 bits to which the step raises an entry of `scales`, given the `magnitude_key` of the
+/// largest number that it covers. The key must not be zero.
 POLYGEMM_HD std::uint32_t raised_bits(const ScaleStep& step, std::uint64_t key) {
   const auto largest = detail::bit_cast<double>(key);
   return detail::bit_cast<std::uint32_t>(step.goal == ScaleStep::Goal::scales
@@ -63,8 +65,9 @@ POLYGEMM_HD std::uint32_t* scale_bits_at(const Matrix& scales, Position at) {
   return static_cast<std::uint32_t*>(scales.data) + offset_of(scales, block);
 }
 
-/// The parts are high, high, low, low on the first side and high, low, high, low on the second. An
-/// infinity appears only in the first, because it would meet a low part of zero in the others.
+/// One of the four bf16 parts of a tf32. They are high, high, low, low for the first operand and
+/// high, low, high, low for the second. An infinity appears only in the first part, because in the
+/// others it could meet a low part of zero and give NaN.
 POLYGEMM_HD std::uint64_t bf16_part(std::uint32_t tf32_code, Recoding side, int part) {
   const auto whole = detail::bit_cast<float>(tf32_code);
   const auto high = detail::bit_cast<float>(tf32_code & 0xffff0000U);

@@ -1,5 +1,5 @@
-// How a block gets its scale. `Real` is double in general and float for sources that it holds, with
-// the same results.
+// How a block's scale follows from its largest magnitude. `Real` is double in general, and float
+// for sources that a float holds exactly. Both give the same results.
 #pragma once
 
 #include <cstdint>
@@ -18,14 +18,14 @@ POLYGEMM_HD bool is_nan(double value) { return value != value; }
 POLYGEMM_HD bool is_finite(float value) { return fabsf(value) <= largest_f32; }
 POLYGEMM_HD bool is_finite(double value) { return fabs(value) <= 0x1.fffffffffffffp1023; }
 
-/// Whether a NaN or an infinity turns the scale of its block into NaN. That is the last resort of
-/// an element that has no such code, and only for a scale that no other row uses. Every other scale
-/// is found from the finite numbers alone.
+/// Whether a NaN or an infinity turns the scale of its block into NaN. That happens only if the
+/// element has no code for NaN, and the scale covers a single row. Every other scale is found from
+/// the finite numbers alone.
 POLYGEMM_HD bool scale_turns_nan(Element element, bool serves_one_row) {
   return serves_one_row && !detail::has_nan(element);
 }
 
-/// A finite magnitude stays finite, and any NaN gets the same bits.
+/// Rounds to FP32, except that a finite magnitude stays finite and every NaN gets the same bits.
 template <class Real>
 POLYGEMM_HD float as_f32_magnitude(Real magnitude) {
   if (is_nan(magnitude)) return detail::bit_cast<float>(nan_f32_bits);
@@ -33,16 +33,16 @@ POLYGEMM_HD float as_f32_magnitude(Real magnitude) {
   return sizeof(Real) > sizeof(float) && is_finite(magnitude) ? fminf(narrow, largest_f32) : narrow;
 }
 
-/// Undoes the last bit or two of a scale's rounding, if those would take `reach` times the scale
-/// beyond FP32.
+/// Lowers a scale by an ulp or two if its rounding would make `reach` times the scale overflow
+/// FP32.
 POLYGEMM_HD float lowered_to_fit(float scale, float reach) {
   while (fmaf(scale, reach, -largest_f32) > 0)
     scale = detail::bit_cast<float>(detail::bit_cast<std::uint32_t>(scale) - 1);
   return scale;
 }
 
-/// Elements with FP32's range are brought near one, because their products would otherwise overflow
-/// the sums.
+/// Elements with FP32's exponent range are scaled to near one, because their products would
+/// otherwise overflow the accumulators.
 POLYGEMM_HD ScaleChoice choice_for(Element element, ScaleRule rule = ScaleRule::floor,
                                    int exponent_offset = 0) {
   const detail::ElementTraits t = detail::traits(element);
@@ -51,8 +51,9 @@ POLYGEMM_HD ScaleChoice choice_for(Element element, ScaleRule rule = ScaleRule::
   return {rule, false, detail::exponent_of(largest), static_cast<float>(largest)};
 }
 
-/// A larger magnitude, other than zero, never gives a scale with lower bits. The scale is NaN if
-/// `largest` is not finite, and otherwise saturates.
+/// The FP32 scale for a block. It never decreases as a nonzero `largest` grows, so partial results
+/// can be merged by an integer maximum. It is NaN if `largest` is not finite, and otherwise
+/// saturates.
 template <class Real>
 POLYGEMM_HD float f32_scale(const ScaleChoice& choice, Real largest) {
   if (largest == 0) return 1;
@@ -118,19 +119,20 @@ class FractionalScales {
   float to_scale_ = 1;
 };
 
-/// No rounding takes a smaller magnitude beyond FP32.
+/// A magnitude below this cannot overflow FP32 through any rounding.
 inline constexpr float near_f32_end = 0x1p126F;
 
-/// What to round to `element` in place of `quotient`, which is `given` over `scale`, so that a
-/// finite value stays finite. One that FP32 holds stops at the last code that FP32 holds too once
-/// it is scaled, and a quotient that has overflowed becomes a number that can saturate.
+/// Adjusts `quotient`, which is `given` over `scale`, before it is rounded to `element`, so that a
+/// finite value stays finite. If FP32 holds `given`, the quotient is clamped to the last code that
+/// FP32 still holds after scaling. A quotient that has overflowed becomes a finite number, which
+/// can saturate.
 POLYGEMM_HD double kept_finite(Element element, double given, double scale, double quotient) {
   const double magnitude = fabs(given);
   if (magnitude < near_f32_end || !(magnitude <= largest_f32)) {
     const bool has_overflowed = is_finite(given) && fabs(quotient) == detail::infinity();
     return has_overflowed ? copysign(0x1p1023, quotient) : quotient;
   }
-  // No scale passes FP32's largest, so this is at least one, and normal in every element.
+  // No scale exceeds FP32's largest, so this is at least one, and normal in every element.
   const double end = largest_f32 / scale;
   const int dropped_bits = 52 - detail::traits(element).fraction_bits;
   const double last = is_integer(element)

@@ -14,7 +14,7 @@ POLYGEMM_HD std::int64_t block_of(std::int64_t index, std::int32_t extent) {
   return extent == Block::whole ? 0 : index / extent;
 }
 
-/// Even an empty axis has its one whole block.
+/// A block that spans the whole axis exists even if the axis is empty.
 POLYGEMM_HD std::int64_t blocks_along(std::int64_t length, std::int32_t extent) {
   return extent == Block::whole ? 1 : ceil_div(length, extent);
 }
@@ -41,7 +41,7 @@ POLYGEMM_HD double scale_value(const BlockScales& scales, std::uint32_t code) {
   return detail::decode_scale(scales.encoding, code) * detail::power_of_two(scales.exponent_offset);
 }
 
-/// Of the element at `at`.
+/// The scale of the element at `at`.
 POLYGEMM_HD double scale_of(const BlockScales& scales, Position at) {
   if (scales.data == nullptr) return 1;
   return scale_value(scales, scale_code(scales, offset_of(scales, block_at(scales, at))));
@@ -55,7 +55,8 @@ POLYGEMM_HD std::uint64_t random_bits(std::uint64_t seed, std::uint64_t index) {
   return bits ^ bits >> 31;
 }
 
-/// The end of K is rotated in groups of falling powers of two, so that any K keeps its product.
+/// The size of the rotation that column `col` belongs to. A remainder of K is rotated in groups of
+/// falling powers of two, so that the rotation preserves the product for any K.
 POLYGEMM_HD int rotated_together(std::int32_t size, std::int64_t col, std::int64_t cols) {
   int count = greater(size, 1);
   while ((col | (count - 1)) >= cols) count /= 2;
@@ -80,7 +81,7 @@ POLYGEMM_HD double value_of(const Source& source, Position at) {
     const bool negated =
         rotates && is_negated(source.rotation.seed, source.rotates_back ? at.col : term.col,
                               source.rotates_back ? term.col : at.col, count);
-    // Spelled out, because only some compilers would fuse it.
+    // The FMA is explicit, because only some compilers would fuse this.
     sum = fma(negated ? -element : element, scale_of(source.blocks, term), sum);
   }
   if (rotates) sum /= sqrt(static_cast<double>(count));

@@ -1,3 +1,4 @@
+// Makes the padding of 2:4 position metadata valid for the sparse matrix instructions.
 #pragma once
 
 #include <cstdint>
@@ -6,8 +7,8 @@
 
 namespace polygemm::core {
 
-/// A word of 2:4 positions is padded with zeros, for which the instructions are not defined. This
-/// makes those the places 0 and 1, and leaves sound ones as they are.
+/// A word of 2:4 positions is padded with zeros, for which the instructions are undefined. This
+/// turns such pairs into the positions 0 and 1, and leaves valid pairs unchanged.
 POLYGEMM_HD constexpr std::uint32_t with_sound_padding(std::uint32_t positions) {
   return positions | (~(positions | positions >> 1) & 0x44444444U);
 }

@@ -1,4 +1,5 @@
-// Adds the sums of the slices of K, in their order, and finishes the total in double.
+// The split-K reduction for one element: adds the partial sums in order, and applies the epilogue
+// in double.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,7 @@
 
 namespace polygemm::core {
 
-/// Integers are added exactly, and floats as wide as they are.
+/// Integers are added exactly, and floats in their own precision.
 template <class Sum>
 using TotalOf = std::conditional_t<std::is_integral_v<Sum>, std::int64_t, Sum>;
 
@@ -26,7 +27,7 @@ POLYGEMM_HD std::int64_t slice_stride(const SplitKReduceStep& step) {
 }
 
 POLYGEMM_HD void finish_total(const Epilogue& epilogue, Position at, double total) {
-  // Processors differ in which of two NaNs they keep.
+  // Processors differ in which of two NaNs they keep, so a NaN total never meets C.
   finish_element(epilogue, at, canonical(total), total != total ? 0 : load_c(epilogue, at));
 }
 

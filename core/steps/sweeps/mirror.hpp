@@ -8,8 +8,8 @@
 
 namespace polygemm::core {
 
-/// An item takes a few neighbours in a row of the upper triangle. The next items take the rows
-/// below, so that together they read whole sectors of both triangles.
+/// An item takes a few adjacent elements in a row of the upper triangle. The next items take the
+/// rows below, so that together they read whole 32-byte sectors of both triangles.
 struct Mirror {
   static constexpr int side = 8;
 
@@ -47,7 +47,7 @@ struct Mirror {
     if (own_code == image_code && !negates) return;
     const double present = detail::decode(element, own_code);
     double image = detail::decode(element, image_code);
-    // An element that a NaN or an infinity has reached is left as the product gave it.
+    // A NaN or an infinity on either side of the diagonal is left as the product gave it.
     if (step.mismatch == nullptr && !(is_finite(present) && is_finite(image))) return;
     if (negates) image = upper == lower ? 0 : -image;
     if (present == image || !(is_finite(present) || is_finite(image))) return;

@@ -1,4 +1,4 @@
-// The sweeps around a whole product.
+// The sweeps for the post-ops of a complex D, and for the copies of a pointer batch.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace polygemm::core {
 
-/// Takes no activation, and finds no largest magnitude.
+/// A `PostOpsStep` for a complex D, which has no activation and no amax.
 struct ComplexPostOps {
   PostOpsStep step;
 

@@ -1,4 +1,5 @@
-// Quantising between any formats and layouts: the definition, which faster passes must match.
+// Quantisation between any formats and layouts. This is the reference, whose bits the faster GPU
+// passes must match.
 #pragma once
 
 #include <cstdint>
@@ -65,7 +66,8 @@ struct FindBlockScales {
   }
 };
 
-/// One of the two neighbours in `element`, each as likely as `value` is near it.
+/// Rounds `value` to one of its two neighbours in `element`, with a probability proportional to its
+/// nearness to each.
 POLYGEMM_HD double round_stochastically(Element element, double value, std::uint64_t bits) {
   const detail::ElementTraits t = detail::traits(element);
   const double magnitude = fabs(value);
@@ -88,7 +90,8 @@ struct RoundCodes {
 
   [[nodiscard]] POLYGEMM_HD int bits() const { return size_bits(step.codes.element); }
   [[nodiscard]] POLYGEMM_HD int group() const { return bits() >= 8 ? 1 : 8 / (bits() & -bits()); }
-  /// Whether the lines are columns. Packed ones are unless the rows would do.
+  /// Whether items run down the columns. Sub-byte codes do so unless their rows are contiguous and
+  /// start on bytes.
   [[nodiscard]] POLYGEMM_HD bool turns() const {
     const Matrix& codes = step.codes;
     if (bits() >= 8) return runs_down_columns(codes);
@@ -192,7 +195,7 @@ struct Tally {
   [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return step.count; }
 
   POLYGEMM_HD void run(std::int64_t index) const {
-    // Neighbours share cache lines.
+    // An item reads runs of consecutive elements, which share cache lines.
     constexpr int run_length = 16;
     Statistics total;
     for (std::int64_t part = index; part < step.part_count; part += step.count) {
@@ -233,7 +236,7 @@ struct Tally {
     total.squared_source = fma(given, given, total.squared_source);
     total.squared_error =
         is_finite(error) ? fma(error, error, total.squared_error) : detail::infinity();
-    // The largest value of a block may pass the end by the rounding of an FP32 scale.
+    // A block's largest value may exceed the element's range by the rounding of its FP32 scale.
     const double reach = scale * (1 + 0x1p-21);
     const bool is_beyond = given > reach * detail::largest_value(result.values.element) ||
                            given < reach * detail::lowest_value(result.values.element);

@@ -1,4 +1,4 @@
-// The sweeps of a `RangeCheckStep`. An item takes the part of each operand that has its index.
+// The sweeps of a `RangeCheckStep`. Item i checks part i of both operands.
 #pragma once
 
 #include <cstdint>
@@ -9,10 +9,10 @@
 
 namespace polygemm::core {
 
-/// A part of an `ElementCheck` is a run of this many neighbours in memory.
+/// A part of an `ElementCheck` is a run of this many elements that are adjacent in memory.
 inline constexpr int checked_run = 16;
 
-/// The operand's values, turned so that its runs lie along the rows.
+/// The operand's values, transposed if need be so that those runs lie along the rows.
 POLYGEMM_HD ConstMatrix lines_of(const ElementCheck& check) {
   const ConstMatrix& values = check.source.values;
   return runs_down_columns(values) ? transposed(values) : values;
@@ -23,7 +23,7 @@ POLYGEMM_HD std::int64_t parts_of(const ElementCheck& check) {
   return lines.batch * lines.rows * ceil_div(lines.cols, checked_run);
 }
 
-/// The usual case needs no decoding, because a float's code grows with its magnitude.
+/// Unscaled 16-bit floats need no decoding, because a float's code grows with its magnitude.
 POLYGEMM_HD bool has_small_code(const ConstMatrix& lines, Position first, int length,
                                 std::uint32_t least_code) {
   const std::int64_t offset = offset_of(lines, first);

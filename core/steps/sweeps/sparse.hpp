@@ -9,7 +9,7 @@
 
 namespace polygemm::core {
 
-/// Where in its group each kept value lay. It is sound if `first < second`.
+/// The positions of the two kept values in their group of four. Valid if `first < second`.
 struct KeptPair {
   int first;
   int second;
@@ -17,7 +17,7 @@ struct KeptPair {
   [[nodiscard]] POLYGEMM_HD int nibble() const { return first | second << 2; }
 };
 
-/// Of the group that starts at `at`.
+/// The pair of the group that starts at `at`.
 POLYGEMM_HD KeptPair kept_pair(const ConstMatrix& positions, Position at) {
   const int byte = load_global<std::uint8_t>(
       positions.data, offset_of(positions, {at.batch, at.row, at.col / positions_span}));
@@ -36,7 +36,7 @@ POLYGEMM_HD std::int64_t count_spans(const ConstMatrix& matrix, std::int64_t len
   return matrix.batch * matrix.rows * ceil_div(matrix.cols, length);
 }
 
-/// An item is a whole byte of positions, so that no two write the same one.
+/// An item covers a whole byte of positions, so that no two items write the same byte.
 struct Prune {
   PruneStep step;
 
@@ -60,7 +60,7 @@ struct Prune {
   }
 
  private:
-  /// Orders magnitudes, with NaN on top so that pruning never hides one.
+  /// Orders magnitudes, with NaN above all others so that pruning never hides one.
   [[nodiscard]] POLYGEMM_HD std::int64_t rank_of(Position at) const {
     if (at.col >= step.codes.cols) return 0;
     return detail::bit_cast<std::int64_t>(canonical(value_of(step.ranked, at))) & INT64_MAX;
@@ -99,7 +99,7 @@ struct Prune {
   }
 };
 
-/// A group whose positions are not sound becomes NaN, where the element has one.
+/// A group whose positions are not valid becomes NaN, if the element has one.
 struct Expand {
   ExpandStep step;
 

@@ -1,6 +1,7 @@
-// A sweep is work in independent items: it has a `step`, a count of `items`, and `run(index)`. The
-// host spreads them over its threads and a GPU over its grid, so a step that is written as sweeps
-// runs on every backend with the same bits.
+// A sweep is a loop over independent items: it has a `step`, a count of `items`, and `run(index)`.
+// The host spreads the items over its threads and a GPU over its grid, so a step that is written as
+// sweeps runs on every backend with the same bits. This header lists all sweeps, and maps each step
+// to its own.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,7 @@
 
 namespace polygemm::core {
 
-/// Of FP32 entries.
+/// Fills a matrix of FP32.
 struct Fill {
   FillStep step;
 

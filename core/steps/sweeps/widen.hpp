@@ -1,4 +1,5 @@
-// Bringing block-scaled operands to a kernel: folding their scales in, or laying them out for it.
+// The sweeps that prepare block-scaled operands for a kernel: folding the scales into the elements,
+// or copying them into the kernel's layout.
 #pragma once
 
 #include <cstdint>
@@ -10,14 +11,14 @@
 
 namespace polygemm::core {
 
-/// The exponent that is left for the epilogue in a row whose greatest E8M0 code is `top`. It is
-/// zero where it would not be a normal FP32 scale, as in a row of zeros.
+/// The exponent of the row scale that the epilogue applies, for a row whose largest E8M0 code is
+/// `top`. It is zero where that would not be a normal FP32 scale, as in a row of zeros.
 POLYGEMM_HD int row_exponent(const WidenStep& step, int top) {
   const int exponent = top - detail::e8m0_bias + step.blocks.exponent_offset - step.most_exponent;
   return top == detail::e8m0_nan || exponent < -100 ? 0 : exponent;
 }
 
-/// A NaN scale makes its elements NaN, which is exact, unless they are only a byte wide.
+/// A NaN scale makes its elements NaN, which counts as exact unless they are folded into FP8.
 POLYGEMM_HD bool is_in_window(const WidenStep& step, int code, int left_exponent) {
   if (code == detail::e8m0_nan) return step.row_scales.data == nullptr;
   const int exponent = code - detail::e8m0_bias + step.blocks.exponent_offset - left_exponent;
@@ -78,7 +79,7 @@ struct WidenElements {
   }
 };
 
-/// `at` counts scales.
+/// The offset of a scale in a tiled layout. `at` counts scales, not elements.
 template <class Strided>
 POLYGEMM_HD std::int64_t tiled_offset(const Strided& scales, const ScaleTiling& tiling,
                                       Position at) {
