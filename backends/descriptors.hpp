@@ -23,26 +23,26 @@ struct ShallowTarget {
 };
 
 void append_shallow_descriptors(const ShallowTarget& target,
-                                std::vector<core::KernelDescriptor>& rows);
+                                std::vector<core::KernelDescriptor>& descriptors);
 
 }  // namespace polygemm::common
 
 namespace polygemm::wgmma {
-void append_descriptors(std::vector<core::KernelDescriptor>& rows);
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
 }
 
 namespace polygemm::tcgen05 {
-void append_descriptors(std::vector<core::KernelDescriptor>& rows);
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
 }
 
 namespace polygemm::mma {
-void append_descriptors(std::vector<core::KernelDescriptor>& rows);
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
 }
 
 namespace polygemm::skinny {
-void append_descriptors(std::vector<core::KernelDescriptor>& rows);
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
 }
 
 namespace polygemm::mfma {
-void append_descriptors(std::vector<core::KernelDescriptor>& rows);
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
 }

@@ -12,15 +12,15 @@ namespace polygemm::core {
 
 std::span<const KernelDescriptor> kernel_table() {
   static const auto& table = immortal([] {
-    std::vector<KernelDescriptor> rows;
-    wgmma::append_descriptors(rows);
-    tcgen05::append_descriptors(rows);
-    mma::append_descriptors(rows);
-    skinny::append_descriptors(rows);
-    mfma::append_descriptors(rows);
-    cpu::append_descriptors(rows);
-    systolic::append_descriptors(rows);
-    return rows;
+    std::vector<KernelDescriptor> descriptors;
+    wgmma::append_descriptors(descriptors);
+    tcgen05::append_descriptors(descriptors);
+    mma::append_descriptors(descriptors);
+    skinny::append_descriptors(descriptors);
+    mfma::append_descriptors(descriptors);
+    cpu::append_descriptors(descriptors);
+    systolic::append_descriptors(descriptors);
+    return descriptors;
   }());
   return table;
 }

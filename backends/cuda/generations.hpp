@@ -26,7 +26,7 @@ struct Generation {
 
 /// This array has a name of its own because CUDA 12.6 cannot move a `std::string_view` out of a
 /// temporary array in a constant expression.
-inline constexpr Generation generation_rows[] = {
+inline constexpr Generation generation_list[] = {
     {70, "sm_70", core::Evidence::sibling, 96 << 10},
     {75, "sm_75", core::Evidence::sibling, 64 << 10},
     {80, "sm_80", core::Evidence::sibling, 163 << 10},
@@ -39,7 +39,7 @@ inline constexpr Generation generation_rows[] = {
     // No GPU since Turing has had less shared memory than this.
     {latest_sm, "ptx", core::Evidence::sibling, 99 << 10},
 };
-inline constexpr auto generations = std::to_array(generation_rows);
+inline constexpr auto generations = std::to_array(generation_list);
 
 /// The architecture whose kernels serve a device of compute capability `sm`.
 inline std::string architecture_for(int sm) {

@@ -15,7 +15,7 @@ constexpr int least_blocks(const common::Pass& pass) {
   using Kind = common::Pass::Kind;
   // On the older generations these would spill.
 #if __CUDA_ARCH__ < 750
-  if (pass.kind == Kind::survey || pass.kind == Kind::shallow) return 2;
+  if (pass.kind == Kind::row_statistics || pass.kind == Kind::shallow) return 2;
 #endif
 #if __CUDA_ARCH__ < 800
   if (pass.kind == Kind::widen_runs) return 2;
@@ -24,8 +24,8 @@ constexpr int least_blocks(const common::Pass& pass) {
   if (is_sweep(core::index_of_sweep<core::FindResidues>()) ||
       is_sweep(core::index_of_sweep<core::SplitIntoParts>()))
     return 4;
-  if (pass.kind == Kind::survey || pass.kind == Kind::combine || pass.kind == Kind::shallow ||
-      is_sweep(core::index_of_sweep<core::Reconstruct>()))
+  if (pass.kind == Kind::row_statistics || pass.kind == Kind::split_k_reduction ||
+      pass.kind == Kind::shallow || is_sweep(core::index_of_sweep<core::Reconstruct>()))
     return 3;
   // The others need more registers than that would leave them.
   const bool fits = pass.kind == Kind::quantize_runs

@@ -65,16 +65,17 @@ CUtensorMap tensor_map(const ConstMatrix& matrix, CUtensorMapDataType type, int 
   return map;
 }
 
-CUtensorMap panel_map(const ConstMatrix& panel, const core::Feed& feed, int box_rows) {
-  if (feed.rounds_f32 && panel.element == Element::f32)
-    return tensor_map(panel, CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, box_rows);
-  if (size_bytes(panel.element) > 0) return tensor_map(panel, bits_of(panel.element), box_rows);
+CUtensorMap operand_map(const ConstMatrix& operand, const core::Feed& feed, int box_rows) {
+  if (feed.rounds_f32 && operand.element == Element::f32)
+    return tensor_map(operand, CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, box_rows);
+  if (size_bytes(operand.element) > 0)
+    return tensor_map(operand, bits_of(operand.element), box_rows);
   if (!feed.spreads_codes)
-    return tensor_map(core::as_rows_of_bytes(panel), bits_of(Element::u8), box_rows);
+    return tensor_map(core::as_rows_of_bytes(operand), bits_of(Element::u8), box_rows);
   // A pack has padded any shorter row with zeros.
-  ConstMatrix in_runs = panel;
-  in_runs.cols = core::round_up(panel.cols, core::spread_terms);
-  return tensor_map(in_runs, spreading(panel.element), box_rows);
+  ConstMatrix in_runs = operand;
+  in_runs.cols = core::round_up(operand.cols, core::spread_terms);
+  return tensor_map(in_runs, spreading(operand.element), box_rows);
 }
 
 void follow(CUtensorMap& map, const void* from, const void* to) {
@@ -85,8 +86,8 @@ void follow(CUtensorMap& map, const void* from, const void* to) {
   map.opaque[1] &= allowed;
 }
 
-bool is_mn_major(const ConstMatrix& panel) {
-  return !core::has_aligned_rows(panel, wgmma::tma_alignment_bytes);
+bool is_mn_major(const ConstMatrix& operand) {
+  return !core::has_aligned_rows(operand, wgmma::tma_alignment_bytes);
 }
 
 }  // namespace polygemm::cuda

@@ -11,7 +11,7 @@ namespace polygemm::cuda {
 bool is_batched(const ConstMatrix& matrix);
 
 /// Whether TMA must load the operand as its transpose, because K is not its contiguous axis.
-bool is_mn_major(const ConstMatrix& panel);
+bool is_mn_major(const ConstMatrix& operand);
 
 /// The type that moves an element's bits unchanged.
 CUtensorMapDataType bits_of(Element element);
@@ -23,7 +23,7 @@ CUtensorMap tensor_map(const ConstMatrix& matrix, CUtensorMapDataType type, int 
 
 /// For a K-major operand that meets `feed`, which says whether f32 is rounded and codes are
 /// unpacked.
-CUtensorMap panel_map(const ConstMatrix& panel, const core::Feed& feed, int box_rows);
+CUtensorMap operand_map(const ConstMatrix& operand, const core::Feed& feed, int box_rows);
 
 /// Moves a map from the matrix at `from` to one of the same layout at `to`.
 void follow(CUtensorMap& map, const void* from, const void* to);

@@ -27,7 +27,7 @@ struct Machine {
   std::string refusal{};
 };
 
-Machine survey() {
+Machine inspect_machine() {
   if (std::string refusal = version_refusal(); !refusal.empty())
     return {{}, false, false, std::move(refusal)};
   const OutsideCapture outside_capture;
@@ -62,8 +62,8 @@ hipMemPool_t create_pool(int device) {
   hipMemPoolProps properties{};
   properties.allocType = hipMemAllocationTypePinned;
   properties.location = {hipMemLocationTypeDevice, device};
-  std::uint64_t kept_bytes =
-      common::pool_kept_bytes(survey().devices.at(static_cast<std::size_t>(device)).memory_bytes);
+  std::uint64_t kept_bytes = common::pool_kept_bytes(
+      inspect_machine().devices.at(static_cast<std::size_t>(device)).memory_bytes);
   hipMemPool_t pool = nullptr;
   const hipError_t creation = POLYGEMM_HIP(hipMemPoolCreate)(&pool, &properties);
   if (creation == hipErrorStreamCaptureUnsupported) {
@@ -255,7 +255,7 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
             }};
   }
 
-  Machine machine_ = survey();
+  Machine machine_ = inspect_machine();
   // These are looked up in advance, because `release` must not throw.
   decltype(&hipFreeAsync) free_in_order_ = POLYGEMM_HIP(hipFreeAsync);
   decltype(&hipStreamSynchronize) wait_ = POLYGEMM_HIP(hipStreamSynchronize);

@@ -16,33 +16,34 @@ using core::Position;
 
 /// Whether the kernel has a path in the precision of its sums for this output and this C.
 bool has_own_path(const core::KernelDescriptor& kernel, const core::Epilogue& epilogue) {
-  const core::Finishing& finishing = kernel.finishing;
+  const core::EpilogueRounding& epilogue_rounding = kernel.epilogue_rounding;
   const ConstMatrix& c = epilogue.c;
   const Element output = epilogue.d.element;
   const bool c_suits =
-      epilogue.beta == 0 ||
-      (c.element == output && (!finishing.needs_contiguous_c || c.cols == 1 || c.col_stride == 1));
+      epilogue.beta == 0 || (c.element == output && (!epilogue_rounding.needs_contiguous_c ||
+                                                     c.cols == 1 || c.col_stride == 1));
   if (!c_suits) return false;
   if (kernel.arithmetic.accumulator == Element::f64) return output == Element::f64;
-  return core::factors_fit_f32(epilogue) && (output == Element::f32 || output == Element::bf16 ||
-                                             (output == Element::f16 && finishing.writes_f16));
+  return core::factors_fit_f32(epilogue) &&
+         (output == Element::f32 || output == Element::bf16 ||
+          (output == Element::f16 && epilogue_rounding.writes_f16));
 }
 
 template <class Real>
 class OwnPath {
  public:
-  OwnPath(const core::Finishing& finishing, const core::Epilogue& epilogue)
-      : finishing_(finishing), epilogue_(epilogue) {}
+  OwnPath(const core::EpilogueRounding& epilogue_rounding, const core::Epilogue& epilogue)
+      : epilogue_rounding_(epilogue_rounding), epilogue_(epilogue) {}
 
   /// Whether every factor of the element's group is in range. Positions beyond an edge are clamped.
   [[nodiscard]] bool is_taken(Position at) const {
-    const std::int64_t strip = at.row - at.row % finishing_.strip_rows;
-    const std::int64_t first_col = at.col - at.col % finishing_.cols;
-    const int rows =
-        epilogue_.a_scales.row_stride == 0 ? finishing_.row_step : finishing_.strip_rows;
-    const int cols = epilogue_.b_scales.row_stride == 0 ? 1 : finishing_.cols;
-    for (std::int64_t row = (at.row - strip) % finishing_.row_step; row < rows;
-         row += finishing_.row_step) {
+    const std::int64_t strip = at.row - at.row % epilogue_rounding_.strip_rows;
+    const std::int64_t first_col = at.col - at.col % epilogue_rounding_.cols;
+    const int rows = epilogue_.a_scales.row_stride == 0 ? epilogue_rounding_.row_step
+                                                        : epilogue_rounding_.strip_rows;
+    const int cols = epilogue_.b_scales.row_stride == 0 ? 1 : epilogue_rounding_.cols;
+    for (std::int64_t row = (at.row - strip) % epilogue_rounding_.row_step; row < rows;
+         row += epilogue_rounding_.row_step) {
       for (std::int64_t col = first_col; col < std::min(first_col + cols, epilogue_.d.cols);
            ++col) {
         if (!core::is_normal(
@@ -57,9 +58,9 @@ class OwnPath {
     const Real factor = factor_at(at);
     const auto beta = static_cast<Real>(epilogue_.beta);
     const auto c = static_cast<Real>(core::load_c(epilogue_, at));
-    const Real value = beta == 0               ? factor * sum
-                       : finishing_.fuses_beta ? std::fma(beta, c, factor * sum)
-                                               : std::fma(factor, sum, beta * c);
+    const Real value = beta == 0                       ? factor * sum
+                       : epilogue_rounding_.fuses_beta ? std::fma(beta, c, factor * sum)
+                                                       : std::fma(factor, sum, beta * c);
     core::store(epilogue_.d, at, std::is_same_v<Real, float> ? host::canonical(value) : value);
   }
 
@@ -72,22 +73,23 @@ class OwnPath {
     return core::is_normal(alpha * row_scale) ? alpha * row_scale * col_scale : 0;
   }
 
-  const core::Finishing& finishing_;
+  const core::EpilogueRounding& epilogue_rounding_;
   const core::Epilogue& epilogue_;
 };
 
 template <class Real>
 void finish_as(const core::KernelDescriptor& kernel, const core::Epilogue& epilogue,
                const host::Window& window, const double* sums, std::ptrdiff_t leading) {
-  const core::Finishing& finishing = kernel.finishing;
+  const core::EpilogueRounding& epilogue_rounding = kernel.epilogue_rounding;
   const bool has_path = has_own_path(kernel, epilogue);
-  const OwnPath<Real> path(finishing, epilogue);
+  const OwnPath<Real> path(epilogue_rounding, epilogue);
   for (std::int64_t row = 0; row < window.rows; ++row) {
     bool is_taken = false;
     for (std::int64_t col = 0; col < window.cols; ++col) {
       const Position at{window.corner.batch, window.corner.row + row, window.corner.col + col};
       const double sum = sums[row * leading + col];
-      if (col == 0 || at.col % finishing.cols == 0) is_taken = has_path && path.is_taken(at);
+      if (col == 0 || at.col % epilogue_rounding.cols == 0)
+        is_taken = has_path && path.is_taken(at);
       if (is_taken) {
         path.finish(at, static_cast<Real>(sum));
       } else {
@@ -102,7 +104,8 @@ void finish_as(const core::KernelDescriptor& kernel, const core::Epilogue& epilo
 
 void finish_as_kernel(const core::KernelDescriptor& kernel, const core::Epilogue& epilogue,
                       const host::Window& window, const double* sums, std::ptrdiff_t leading) {
-  if (kernel.finishing.strip_rows == 0) return host::finish(epilogue, window, sums, leading);
+  if (kernel.epilogue_rounding.strip_rows == 0)
+    return host::finish(epilogue, window, sums, leading);
   const auto finish = epilogue.d.element == Element::f64 ? finish_as<double> : finish_as<float>;
   finish(kernel, epilogue, window, sums, leading);
 }

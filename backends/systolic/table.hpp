@@ -17,7 +17,7 @@ inline core::KernelDescriptor chain_of(const core::MatrixCore& core) {
   const double cycles_per_term = host::host_costs()["cpu.chain_cycles_per_term"];
   std::string architecture(core.architecture);
   std::erase(architecture, '_');
-  core::KernelDescriptor row{
+  core::KernelDescriptor descriptor{
       .name = core::text("chain.", core.name, ".", architecture),
       .backend = core::systolic_name,
       .architecture = core.architecture,
@@ -34,24 +34,25 @@ inline core::KernelDescriptor chain_of(const core::MatrixCore& core) {
       .cycles_per_f64_epilogue = host::epilogue_cycles_of(tile),
       .variant = 0};
   // Sub-byte elements are widened to FP8, which holds them exactly.
-  std::erase_if(row.elements,
+  std::erase_if(descriptor.elements,
                 [](const core::NativeElement& native) { return size_bytes(native.element) == 0; });
-  return row;
+  return descriptor;
 }
 
-inline void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
+inline void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
   const double f32_rate = host::host_costs()["cpu.systolic_f32_rate"];
-  for (const core::KernelDescriptor& row :
-       host::decoding_rows("systolic", core::systolic_name, f32_rate))
-    rows.push_back(row);
-  for (core::KernelDescriptor& row : host::decoding_rows("mxu", core::systolic_name, f32_rate)) {
-    row.architecture = "tpu";
-    row.evidence = core::Evidence::emulated;
-    if (row.arithmetic.accumulator == Element::f32)
-      row.elements.insert(row.elements.begin(), {Element::bf16, "bf16"});
-    rows.push_back(row);
+  for (const core::KernelDescriptor& descriptor :
+       host::decoding_descriptors("systolic", core::systolic_name, f32_rate))
+    descriptors.push_back(descriptor);
+  for (core::KernelDescriptor& descriptor :
+       host::decoding_descriptors("mxu", core::systolic_name, f32_rate)) {
+    descriptor.architecture = "tpu";
+    descriptor.evidence = core::Evidence::emulated;
+    if (descriptor.arithmetic.accumulator == Element::f32)
+      descriptor.elements.insert(descriptor.elements.begin(), {Element::bf16, "bf16"});
+    descriptors.push_back(descriptor);
   }
-  for (const core::MatrixCore& core : core::matrix_cores()) rows.push_back(chain_of(core));
+  for (const core::MatrixCore& core : core::matrix_cores()) descriptors.push_back(chain_of(core));
 }
 
 }  // namespace polygemm::systolic

@@ -171,27 +171,27 @@ std::string check_kernel(const Queue& queue, const KernelDescriptor& kernel) {
 std::string first_use_failure(const Placement& placement, const KernelDescriptor& kernel) {
   if (kernel.evidence != Evidence::emulated || placement.gpu() == nullptr) return {};
   static std::mutex mutex;
-  static auto& verdicts =
+  static auto& failures =
       immortal(std::map<std::pair<const KernelDescriptor*, int>, std::string>());
   // The check names its kernel, so it never comes back here.
   const std::scoped_lock lock(mutex);
   const int device = placement.queue().device;
-  if (!verdicts.contains({&kernel, device})) {
+  if (!failures.contains({&kernel, device})) {
     placement.gpu()->with_private_stream([&](void* stream) {
       const Queue queue{Platform::host, stream, device};
-      std::string verdict;
+      std::string failure;
       try {
-        verdict = check_kernel(queue, kernel);
+        failure = check_kernel(queue, kernel);
       } catch (const Error& error) {
         if (error.code() != ErrorCode::memory) throw;
         // The pool is short, but the caller's product may need no workspace, so check in pinned
         // memory.
-        verdict = failure_of({queue, &placement}, kernel);
+        failure = failure_of({queue, &placement}, kernel);
       }
-      verdicts.emplace(std::pair{&kernel, device}, std::move(verdict));
+      failures.emplace(std::pair{&kernel, device}, std::move(failure));
     });
   }
-  return verdicts.at({&kernel, device});
+  return failures.at({&kernel, device});
 }
 
 }  // namespace polygemm::core

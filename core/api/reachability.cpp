@@ -17,8 +17,8 @@ void require_list(const Placement& placement, const std::string& role, const voi
 }
 
 /// Only the host can look at the matrices that a list points to.
-void require_listed_matrices(const Placement& placement, const char* role,
-                             const ConstMatrix& matrices, const void* const* list) {
+void require_batch_matrices(const Placement& placement, const char* role,
+                            const ConstMatrix& matrices, const void* const* list) {
   ConstMatrix each = matrices.batched(1, 0);
   for (std::int64_t index = 0; index < matrices.batch; ++index) {
     each.data = list[index];
@@ -32,15 +32,16 @@ void require_listed_matrices(const Placement& placement, const char* role,
 
 }  // namespace
 
-void require_reachable(const Site& site, const Placement& placement, const Placement& finisher,
-                       const Call& call, const Workspace& workspace) {
+void require_reachable(const Site& site, const Placement& placement,
+                       const Placement& post_ops_placement, const Call& call,
+                       const Workspace& workspace) {
   const Problem& problem = call.problem;
   const bool has_work = !is_empty(problem.d);
   if (call.has_post_ops()) {
     for (const Named& part : named_parts_of(call.epilogue))
-      finisher.require_reachable(part.role, part.operand);
-    if (has_work && problem.beta != 0) finisher.require_reachable("C", problem.c);
-    finisher.require_reachable(
+      post_ops_placement.require_reachable(part.role, part.operand);
+    if (has_work && problem.beta != 0) post_ops_placement.require_reachable("C", problem.c);
+    post_ops_placement.require_reachable(
         "D", call.quantized != nullptr ? call.quantized->d : MutableOperand(problem.d));
   }
   placement.require_reachable(has_work ? strided_part_of(call) : Problem{}, workspace);
@@ -53,7 +54,7 @@ void require_reachable(const Site& site, const Placement& placement, const Place
         {"C", problem.d, call.lists[2], true}}) {
     if (!list || !is_used || is_empty(matrices)) continue;
     require_list(placement, text("the list of ", role), static_cast<const void*>(*list));
-    if (site.is_the_host()) require_listed_matrices(placement, role, matrices, *list);
+    if (site.is_the_host()) require_batch_matrices(placement, role, matrices, *list);
   }
 }
 

@@ -23,19 +23,19 @@
 namespace polygemm {
 namespace {
 
-struct NumberSurvey {
+struct NumberSummary {
   double largest_finite = 0;
   bool is_all_finite = true;
 };
 
 /// `operand` must be real, and rows x K.
-NumberSurvey survey_of(const Operand& panel) {
-  const core::Source source = core::source_of(panel);
-  const ConstMatrix& values = source.panel.values;
+NumberSummary summarize_numbers(const Operand& operand) {
+  const core::Source source = core::source_of(operand);
+  const ConstMatrix& values = source.matrix.values;
   // Walking along the finer axis keeps the reads in cache.
   const bool goes_down = core::runs_down_columns(values);
   const ConstMatrix lines = goes_down ? transposed(values) : values;
-  NumberSurvey survey;
+  NumberSummary summary;
   for (std::int64_t line = 0; line < lines.batch * lines.rows; ++line) {
     const std::int64_t batch = line / lines.rows;
     const std::int64_t across = line % lines.rows;
@@ -43,13 +43,13 @@ NumberSurvey survey_of(const Operand& panel) {
       const double magnitude = std::abs(
           core::value_of(source, {batch, goes_down ? along : across, goes_down ? across : along}));
       if (std::isfinite(magnitude)) {
-        survey.largest_finite = std::max(survey.largest_finite, magnitude);
+        summary.largest_finite = std::max(summary.largest_finite, magnitude);
       } else {
-        survey.is_all_finite = false;
+        summary.is_all_finite = false;
       }
     }
   }
-  return survey;
+  return summary;
 }
 
 ConstMatrix imaginary_parts_of(const ConstMatrix& matrix) {
@@ -58,10 +58,10 @@ ConstMatrix imaginary_parts_of(const ConstMatrix& matrix) {
   return parts;
 }
 
-double largest_finite_part(const Operand& panel) {
-  if (!is_complex(panel.format.element)) return survey_of(panel).largest_finite;
-  return std::max(survey_of(core::real_parts(panel.values)).largest_finite,
-                  survey_of(imaginary_parts_of(panel.values)).largest_finite);
+double largest_finite_part(const Operand& operand) {
+  if (!is_complex(operand.format.element)) return summarize_numbers(operand).largest_finite;
+  return std::max(summarize_numbers(core::real_parts(operand.values)).largest_finite,
+                  summarize_numbers(imaginary_parts_of(operand.values)).largest_finite);
 }
 
 /// Every result is searched for infinities, so this compares bits and decodes nothing.
@@ -228,12 +228,12 @@ class ResultChoice {
   }
 
   /// Floats that are rounded to integers may hold a NaN, which only a result of floats can show.
-  [[nodiscard]] bool has_non_finite(const Operand& panel) const {
-    if (is_plain_integer(panel.format) || is_complex(panel.format.element) ||
-        queue_.platform != Platform::host || panel.values.data == nullptr)
+  [[nodiscard]] bool has_non_finite(const Operand& operand) const {
+    if (is_plain_integer(operand.format) || is_complex(operand.format.element) ||
+        queue_.platform != Platform::host || operand.values.data == nullptr)
       return false;
-    core::require_present({{"an input", panel}});
-    return !survey_of(core::with_k_along_rows(panel)).is_all_finite;
+    core::require_present({{"an input", operand}});
+    return !summarize_numbers(core::with_k_along_rows(operand)).is_all_finite;
   }
 
   /// A 16-bit type if all the floating-point inputs have it and no operand exceeds its range;
@@ -292,10 +292,10 @@ NumberRange number_range(const Queue& queue, const Operand& operand) {
   const bool may_exceed_f32 = is_scaled || element == Element::f64 || element == Element::i32;
   if (!may_exceed_f32 || queue.platform != Platform::host || operand.values.data == nullptr)
     return range;
-  const Operand panel = core::with_k_along_rows(operand);
-  core::validate_operand("an input", panel, KAxis::along_rows);
-  core::require_present({{"an input", panel}});
-  range.largest = largest_finite_part(panel);
+  const Operand oriented = core::with_k_along_rows(operand);
+  core::validate_operand("an input", oriented, KAxis::along_rows);
+  core::require_present({{"an input", oriented}});
+  range.largest = largest_finite_part(oriented);
   // Undoing a rotation may gather a whole group into one number.
   if (operand.rotation.size > 0) *range.largest *= std::sqrt(operand.rotation.size);
   return range;

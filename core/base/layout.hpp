@@ -38,9 +38,9 @@ BasicMatrix<Void> as_rows_of_bytes(BasicMatrix<Void> matrix) {
 
 /// The rows of `matrix` that one tile can take if their offsets must stay within `reach_bytes`,
 /// where zero means no limit. That is all `tile_rows` unless the rows are megabytes apart.
-inline int rows_within_reach(const ConstMatrix& panel, int tile_rows, std::int64_t reach_bytes) {
-  const std::int64_t stride_bytes = panel.row_stride * size_bits(panel.element) / 8;
-  const std::int64_t rows = std::min<std::int64_t>(panel.rows, tile_rows);
+inline int rows_within_reach(const ConstMatrix& matrix, int tile_rows, std::int64_t reach_bytes) {
+  const std::int64_t stride_bytes = matrix.row_stride * size_bits(matrix.element) / 8;
+  const std::int64_t rows = std::min<std::int64_t>(matrix.rows, tile_rows);
   if (reach_bytes == 0 || rows <= 1 || (rows - 1) * stride_bytes <= reach_bytes) return tile_rows;
   return static_cast<int>(reach_bytes / stride_bytes + 1);
 }

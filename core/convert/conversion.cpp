@@ -84,7 +84,7 @@ core::Source across_its_axis(const Operand& source) {
   core::Source across{{core::without_unused_strides(source.values), {}},
                       core::block_scales_of(source.scales, source.format)};
   std::swap(across.blocks.block.rows, across.blocks.block.depth);
-  if (source.format.tensor_scale) across.panel.scales = core::row_scales_of(source.tensor_scale);
+  if (source.format.tensor_scale) across.matrix.scales = core::row_scales_of(source.tensor_scale);
   return across;
 }
 
@@ -106,13 +106,13 @@ double leeway_of(const Operand& source, const Format& to) {
 /// copied.
 template <class Void>
 struct DenseCopy {
-  BasicOperand<Void> panel;
+  BasicOperand<Void> operand;
   core::Allocation memory;
 
   DenseCopy(const core::Placement& placement, const BasicOperand<Void>& own)
-      : panel(own.format.sparse() ? core::dense_stand_in(own) : own),
-        memory(placement, own.format.sparse() ? span_bytes(panel.values) : 0) {
-    if (own.format.sparse()) panel.values.data = memory.data();
+      : operand(own.format.sparse() ? core::dense_stand_in(own) : own),
+        memory(placement, own.format.sparse() ? span_bytes(operand.values) : 0) {
+    if (own.format.sparse()) operand.values.data = memory.data();
   }
 };
 
@@ -141,15 +141,15 @@ void core::CheckedConversion::run(const Placement& placement) const {
     to = transposed(to);
   }
   const bool keeps_axis = from.k_axis == to.k_axis;
-  const Operand source_panel = keeps_axis ? from : transposed(from);
-  const DenseCopy expanded(placement, source_panel);
+  const Operand oriented_source = keeps_axis ? from : transposed(from);
+  const DenseCopy expanded(placement, oriented_source);
   if (from.format.sparse()) {
-    expand_or_prune(placement, source_panel, as_output(expanded.panel.values));
-    from = keeps_axis ? expanded.panel : transposed(expanded.panel);
+    expand_or_prune(placement, oriented_source, as_output(expanded.operand.values));
+    from = keeps_axis ? expanded.operand : transposed(expanded.operand);
   }
   const BasicCompressed<void> compressed = to.compressed;
   const DenseCopy unpruned(placement, to);
-  to = unpruned.panel;
+  to = unpruned.operand;
   core::Source numbers = keeps_axis ? core::source_of(from) : across_its_axis(from);
   if (from.rotation != to.rotation) {
     numbers.rotates_back = from.rotation.size > 0;

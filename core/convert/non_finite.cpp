@@ -21,7 +21,7 @@ void mark_rows(const Placement& placement, const Source& source, const Matrix& m
 
 std::vector<float> largest_magnitudes(const Placement& placement, const Source& source,
                                       ScaleStep::Goal goal, bool by_rows) {
-  const ConstMatrix& values = source.panel.values;
+  const ConstMatrix& values = source.matrix.values;
   const std::int64_t rows = by_rows ? values.rows : 1;
   const std::int64_t batch = by_rows ? values.batch : 1;
   std::vector<float> largest(rows * batch);
@@ -52,7 +52,7 @@ bool hides_non_finite(const Format& from, const Format& to) {
 
 bool require_finite(const Placement& placement, const Source& source, const char* role, KAxis axis,
                     const Format& format, const char* remedy) {
-  const ConstMatrix& values = source.panel.values;
+  const ConstMatrix& values = source.matrix.values;
   if (is_empty(values)) return true;
   if (placement.gpu() != nullptr && placement.backend().may_replay(placement.queue())) {
     mark_rows(placement, source, graph_fault_flag(placement).batched(values.batch, 0), 1,

@@ -16,16 +16,17 @@ namespace {
 
 constexpr std::int64_t stretch = CheckSparsityStep::stretch;
 
-std::vector<std::int32_t> faults_of(const Placement& placement, const Operand& panel) {
-  const ConstMatrix& values = panel.values;
+std::vector<std::int32_t> faults_of(const Placement& placement, const Operand& operand) {
+  const ConstMatrix& values = operand.values;
   std::vector<std::int32_t> faults(values.batch * values.rows * ceil_div(values.cols, stretch));
   if (faults.empty()) return faults;
   const std::size_t bytes = faults.size() * sizeof(std::int32_t);
   const Allocation on_gpu(placement, placement.gpu() != nullptr ? bytes : 0);
   auto* const found =
       on_gpu.data() != nullptr ? static_cast<std::int32_t*>(on_gpu.data()) : faults.data();
-  const ConstMatrix positions =
-      panel.format.sparse() ? without_unused_strides(panel.compressed.positions) : ConstMatrix{};
+  const ConstMatrix positions = operand.format.sparse()
+                                    ? without_unused_strides(operand.compressed.positions)
+                                    : ConstMatrix{};
   placement.backend().run(CheckSparsityStep{without_unused_strides(values), positions,
                                             row_major(found, 1, std::ssize(faults))},
                           placement.queue());
@@ -34,9 +35,9 @@ std::vector<std::int32_t> faults_of(const Placement& placement, const Operand& p
   return faults;
 }
 
-[[noreturn]] void reject_group(const Operand& panel, KAxis axis, std::int64_t index,
+[[noreturn]] void reject_group(const Operand& operand, KAxis axis, std::int64_t index,
                                std::int32_t offset) {
-  const ConstMatrix& values = panel.values;
+  const ConstMatrix& values = operand.values;
   const std::int64_t stretches = ceil_div(values.cols, stretch);
   const std::int64_t line = index / stretches;
   const std::int64_t first = index % stretches * stretch + offset;
@@ -45,7 +46,7 @@ std::vector<std::int32_t> faults_of(const Placement& placement, const Operand& p
                                  along_rows ? "row " : "column ", line % values.rows,
                                  along_rows ? ", columns " : ", rows ", first, " to ",
                                  std::min(first + sparse_group, values.cols) - 1);
-  if (panel.format.sparse())
+  if (operand.format.sparse())
     throw_invalid_argument("the operand's positions at ", place,
                            " do not ascend, so it is not 2:4");
   throw_invalid_argument("the operand has more than two non-zeros at ", place,
@@ -54,17 +55,17 @@ std::vector<std::int32_t> faults_of(const Placement& placement, const Operand& p
 
 }  // namespace
 
-void expand_or_prune(const Placement& placement, const Operand& panel, const Matrix& dense) {
+void expand_or_prune(const Placement& placement, const Operand& operand, const Matrix& dense) {
   if (is_empty(dense)) return;
-  placement.backend().run(panel.format.sparse()
-                              ? Step{ExpandStep{panel.compressed, dense}}
-                              : Step{PruneStep{source_of(panel), panel.values, dense}},
+  placement.backend().run(operand.format.sparse()
+                              ? Step{ExpandStep{operand.compressed, dense}}
+                              : Step{PruneStep{source_of(operand), operand.values, dense}},
                           placement.queue());
 }
 
-void compress(const Placement& placement, const Operand& panel, const BasicCompressed<void>& to) {
-  if (is_empty(panel.values)) return;
-  placement.backend().run(PruneStep{source_of(panel), panel.values, {}, to}, placement.queue());
+void compress(const Placement& placement, const Operand& operand, const BasicCompressed<void>& to) {
+  if (is_empty(operand.values)) return;
+  placement.backend().run(PruneStep{source_of(operand), operand.values, {}, to}, placement.queue());
 }
 
 }  // namespace core
@@ -80,10 +81,10 @@ void validate_sparsity(const Queue& queue, const Operand& operand, const std::st
     core::throw_unsupported("validate_sparsity does not stage host memory through ", backend,
                             "; leave it out");
   placement.require_reachable("the operand", operand);
-  const Operand panel = axis == KAxis::along_rows ? operand : transposed(operand);
-  const std::vector<std::int32_t> faults = core::faults_of(placement, panel);
+  const Operand oriented = axis == KAxis::along_rows ? operand : transposed(operand);
+  const std::vector<std::int32_t> faults = core::faults_of(placement, oriented);
   const auto first = std::ranges::find_if(faults, [](std::int32_t offset) { return offset >= 0; });
-  if (first != faults.end()) core::reject_group(panel, axis, first - faults.begin(), *first);
+  if (first != faults.end()) core::reject_group(oriented, axis, first - faults.begin(), *first);
 }
 
 }  // namespace polygemm

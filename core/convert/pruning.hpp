@@ -7,9 +7,9 @@
 namespace polygemm::core {
 
 /// Fills `dense` with the codes of a sparse operand, or with a dense operand's after pruning.
-void expand_or_prune(const Placement& placement, const Operand& panel, const Matrix& dense);
+void expand_or_prune(const Placement& placement, const Operand& operand, const Matrix& dense);
 
 /// Prunes a dense operand into the compressed form `to`, without rounding it.
-void compress(const Placement& placement, const Operand& panel, const BasicCompressed<void>& to);
+void compress(const Placement& placement, const Operand& operand, const BasicCompressed<void>& to);
 
 }  // namespace polygemm::core

@@ -46,7 +46,7 @@ void quantize(const Placement& placement, const Source& source, const MutableOpe
   const bool is_simple =
       is_plain(source) && !options.stochastic_seed && !options.delayed && leeway == 0;
   if (is_simple && is_a_pack(f32, format, options.rounding)) {
-    return pack(placement, source.panel, element, result.values,
+    return pack(placement, source.matrix, element, result.values,
                 format.scaled() ? result.scales : Matrix{});
   }
   QuantizeStep step{

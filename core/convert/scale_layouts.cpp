@@ -19,9 +19,9 @@ struct Foreign {
 };
 
 /// `operand` is rows x K.
-Foreign foreign_layout(const Operand& panel, ScaleLayout layout) {
-  core::validate_operand("the operand", panel, KAxis::along_rows);
-  Format format = panel.format;
+Foreign foreign_layout(const Operand& operand, ScaleLayout layout) {
+  core::validate_operand("the operand", operand, KAxis::along_rows);
+  Format format = operand.format;
   const bool is_f32 = format.scale == ScaleEncoding::f32;
   const bool suits = layout == ScaleLayout::deepgemm_f32     ? is_f32
                      : layout == ScaleLayout::deepgemm_ue8m0 ? format.scale == ScaleEncoding::e8m0
@@ -34,7 +34,7 @@ Foreign foreign_layout(const Operand& panel, ScaleLayout layout) {
   }
   // The layouts for one-byte scales repeat a block's scale for each of its rows.
   if (!is_f32) format.block.rows = 1;
-  const ConstMatrix& values = panel.values;
+  const ConstMatrix& values = operand.values;
   Matrix grid = core::scales_layout(format, values.rows, values.cols, values.batch);
   core::ScaleTiling tiling;
   if (layout == ScaleLayout::blackwell) {
@@ -77,30 +77,30 @@ std::size_t scale_bytes(const Operand& operand, ScaleLayout layout) {
 
 void export_scales(const Queue& queue, const Operand& from, ScaleLayout layout, void* to) {
   const core::DefaultFloatEnvironment environment;
-  const Operand panel = core::with_k_along_rows(from);
-  Foreign foreign = foreign_layout(panel, layout);
+  const Operand operand = core::with_k_along_rows(from);
+  Foreign foreign = foreign_layout(operand, layout);
   foreign.grid.data = to;
   run(queue,
-      {core::block_scales_of(panel.scales, panel.format),
+      {core::block_scales_of(operand.scales, operand.format),
        {},
        foreign.grid,
        foreign.tiling,
        foreign.format.block,
-       panel.format.scale,
-       panel.values.rows,
-       panel.values.cols,
+       operand.format.scale,
+       operand.values.rows,
+       operand.values.cols,
        0},
-      foreign, to, panel.scales);
+      foreign, to, operand.scales);
 }
 
 void import_scales(const Queue& queue, const void* from, ScaleLayout layout,
                    const MutableOperand& to) {
   const core::DefaultFloatEnvironment environment;
-  const MutableOperand panel = core::with_k_along_rows(to);
-  const Foreign foreign = foreign_layout(panel, layout);
-  core::validate_writable("the scale matrix", panel.scales);
-  if (panel.scales.batch != panel.values.batch) {
-    core::throw_invalid_argument("the operand is a batch of ", panel.values.batch,
+  const MutableOperand operand = core::with_k_along_rows(to);
+  const Foreign foreign = foreign_layout(operand, layout);
+  core::validate_writable("the scale matrix", operand.scales);
+  if (operand.scales.batch != operand.values.batch) {
+    core::throw_invalid_argument("the operand is a batch of ", operand.values.batch,
                                  ", and needs scales for each matrix");
   }
   ConstMatrix grid = foreign.grid;
@@ -108,13 +108,13 @@ void import_scales(const Queue& queue, const void* from, ScaleLayout layout,
   run(queue,
       {core::block_scales_of(grid, foreign.format),
        foreign.tiling,
-       panel.scales,
+       operand.scales,
        {},
-       panel.format.block,
-       panel.format.scale,
-       panel.values.rows,
-       panel.values.cols},
-      foreign, from, panel.scales);
+       operand.format.block,
+       operand.format.scale,
+       operand.values.rows,
+       operand.values.cols},
+      foreign, from, operand.scales);
 }
 
 }  // namespace polygemm

@@ -71,7 +71,7 @@ BlockScales block_scales_of(const ConstMatrix& scales, const Format& format) {
           static_cast<std::int8_t>(exponent_offset_of(format))};
 }
 
-ScaledMatrix panel_of(const Operand& operand) {
+ScaledMatrix scaled_matrix_of(const Operand& operand) {
   const Format& format = operand.format;
   const bool is_by_rows = format.scaled() && !has_block_scales(format);
   return {without_unused_strides(operand.values), format.tensor_scale
@@ -85,6 +85,8 @@ BlockScales block_scales_of(const Operand& operand) {
                                           : BlockScales{};
 }
 
-Source source_of(const Operand& operand) { return {panel_of(operand), block_scales_of(operand)}; }
+Source source_of(const Operand& operand) {
+  return {scaled_matrix_of(operand), block_scales_of(operand)};
+}
 
 }  // namespace polygemm::core

@@ -46,7 +46,7 @@ BlockScales block_scales_of(const ConstMatrix& scales, const Format& format);
 // The next three take an operand as rows x K. Axes of one element get a stride of zero.
 
 /// The values, with the scales that an epilogue applies.
-ScaledMatrix panel_of(const Operand& operand);
+ScaledMatrix scaled_matrix_of(const Operand& operand);
 /// The scales that an epilogue cannot apply.
 BlockScales block_scales_of(const Operand& operand);
 /// All of its values and scales as stored. Any rotation is not undone.

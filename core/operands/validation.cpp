@@ -36,12 +36,12 @@ void validate_scales(const char* role, const Operand& operand, KAxis axis) {
                            " has none; name a format with scales");
   }
   validate_matrix("a matrix of scales", scales);
-  const ConstMatrix panel = along_rows ? operand.values : transposed(operand.values);
-  const Matrix grid = scales_layout(format, panel.rows, panel.cols, 1);
+  const ConstMatrix oriented = along_rows ? operand.values : transposed(operand.values);
+  const Matrix grid = scales_layout(format, oriented.rows, oriented.cols, 1);
   const Matrix needed = along_rows ? grid : transposed(grid);
   const bool is_typed = format.scale == ScaleEncoding::ue4m3 && scales.element == Element::e4m3;
   if ((scales.element != needed.element && !is_typed) || scales.rows != needed.rows ||
-      scales.cols != needed.cols || (scales.batch != 1 && scales.batch != panel.batch)) {
+      scales.cols != needed.cols || (scales.batch != 1 && scales.batch != oriented.batch)) {
     throw_invalid_argument(role, " is ", shape_of(operand.values), " in ", to_string(format),
                            ", so it needs ", shape_of(needed), " ", name(needed.element),
                            " scales, but has ", shape_of(scales), " in ", name(scales.element),

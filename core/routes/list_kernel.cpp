@@ -21,11 +21,11 @@ class ListKernel final : public Route {
       return is_used && count_of(matrices) > 0 ? list.value_or(nullptr) : nullptr;
     };
     MultiplyStep step = unpacked_step(call.problem, candidate.swapped);
-    step.listing = {call.groups.value_or(nullptr),
-                    list_if(multiplies, call.lists[0], call.problem.a.values),
-                    list_if(multiplies, call.lists[1], call.problem.b.values),
-                    const_cast<void* const*>(call.lists[2].value_or(nullptr))};
-    if (candidate.swapped) std::swap(step.listing.a, step.listing.b);
+    step.lists = {call.groups.value_or(nullptr),
+                  list_if(multiplies, call.lists[0], call.problem.a.values),
+                  list_if(multiplies, call.lists[1], call.problem.b.values),
+                  const_cast<void* const*>(call.lists[2].value_or(nullptr))};
+    if (candidate.swapped) std::swap(step.lists.a, step.lists.b);
     // The kernel adds a matrix's batch stride to the address from its list.
     const auto unstride = [](auto& matrix) {
       if (matrix.data == nullptr) matrix.batch_stride = 0;
@@ -54,7 +54,7 @@ void require_not_offloaded(const Site& site) {
 
 Request list_request(const Site& site, const Problem& problem, const Options& options) {
   Request request = request_at(site, problem, options);
-  request.is_listed = true;
+  request.has_lists = true;
   request.workspace_limit_bytes = 0;
   return request;
 }

@@ -19,7 +19,7 @@ namespace polygemm::core {
 namespace {
 
 /// Where the product is written, and how the post-ops are applied to it.
-struct Finish {
+struct PostOpsPlan {
   Matrix sums;           ///< The product's layout, without a pointer.
   bool is_in_d = false;  ///< The product goes straight to D, and adds C itself.
   bool is_fused = false;
@@ -71,47 +71,49 @@ Call product_of(const Call& call, bool is_in_d, const Matrix& sums) {
 
 class PostOps final : public Route {
  public:
-  PostOps(const Finish& finish, RoutePtr product)
-      : Route(finish.with(product->summary())), finish_(finish), product_(std::move(product)) {}
+  PostOps(const PostOpsPlan& post_ops, RoutePtr product)
+      : Route(post_ops.with(product->summary())),
+        post_ops_(post_ops),
+        product_(std::move(product)) {}
 
   void run(const Execution& execution, const Call& call) const override {
-    Matrix sums = finish_.is_in_d ? call.problem.d : finish_.sums;
-    if (!finish_.is_in_d) sums.data = execution.workspace;
+    Matrix sums = post_ops_.is_in_d ? call.problem.d : post_ops_.sums;
+    if (!post_ops_.is_in_d) sums.data = execution.workspace;
     std::optional<CheckedConversion> conversion;
     if (call.quantized != nullptr)
       conversion.emplace(sums, call.quantized->d, call.quantized->options)
           .require_reachable(execution.placement);
 
     const FusedPostOps fused{only_bias_of(call), call.epilogue.activation, call.epilogue.amax};
-    Call product = product_of(call, finish_.is_in_d, sums);
-    if (finish_.is_fused) {
+    Call product = product_of(call, post_ops_.is_in_d, sums);
+    if (post_ops_.is_fused) {
       product.problem.fused_post_ops = &fused;
       start_amax(execution, call);
     }
     try {
-      product_->run(execution.after(finish_.bytes()), product);
+      product_->run(execution.after(post_ops_.bytes()), product);
     } catch (const Interrupted& error) {
       // The offload was writing the sums, so D is untouched and the error is an ordinary one.
       throw Error(error.code(), error.what());
     }
-    if (!finish_.is_fused) start_amax(execution, call);
-    if (finish_.has_pass && !is_empty(sums)) execution.run(pass_of(call, sums));
+    if (!post_ops_.is_fused) start_amax(execution, call);
+    if (post_ops_.has_pass && !is_empty(sums)) execution.run(pass_of(call, sums));
     if (conversion) conversion->run(execution.placement);
   }
 
   void describe(const Site& site, Plan& plan) const override {
     using Kind = PlanStep::Kind;
     product_->describe(site, plan);
-    const Element sums = finish_.sums.element;
-    if (finish_.is_fused)
+    const Element sums = post_ops_.sums.element;
+    if (post_ops_.is_fused)
       add_step(plan, {Kind::post_ops, "epilogue: fused into the multiply", 'D', {}, 0});
-    if (finish_.has_pass) {
+    if (post_ops_.has_pass) {
       add_step(plan, {Kind::post_ops,
                       text("epilogue: one pass over the ", name(sums), " product",
-                           finish_.is_in_d ? " in D" : " in workspace"),
+                           post_ops_.is_in_d ? " in D" : " in workspace"),
                       'D', sums});
     }
-    if (const std::optional<Format>& format = finish_.quantized_format) {
+    if (const std::optional<Format>& format = post_ops_.quantized_format) {
       add_step(plan, {Kind::quantize,
                       text("quantize D: round ", name(sums), " to ", to_string(*format),
                            ", which the bound leaves out"),
@@ -121,7 +123,7 @@ class PostOps final : public Route {
 
   [[nodiscard]] RoutePtr with_smaller_blocks() const override {
     RoutePtr smaller = product_->with_smaller_blocks();
-    return smaller ? std::make_shared<PostOps>(finish_, std::move(smaller)) : nullptr;
+    return smaller ? std::make_shared<PostOps>(post_ops_, std::move(smaller)) : nullptr;
   }
 
  private:
@@ -132,7 +134,7 @@ class PostOps final : public Route {
       return without_unused_strides(column_of(vector));
     };
     PostOpsStep step{.terms = {},
-                     .d = finish_.quantized_format ? sums : problem.d,
+                     .d = post_ops_.quantized_format ? sums : problem.d,
                      .activation = epilogue.activation,
                      .is_in_double = sums.element == Element::f64,
                      .amax = epilogue.amax};
@@ -140,7 +142,7 @@ class PostOps final : public Route {
     if (epilogue.row_bias) row_bias = {broadcast(column_of(epilogue.row_bias), sums), 1};
     if (epilogue.col_bias)
       col_bias = {broadcast(transposed(column_of(epilogue.col_bias)), sums), 1};
-    if (!finish_.is_in_d && problem.beta != 0)
+    if (!post_ops_.is_in_d && problem.beta != 0)
       c = {broadcast(problem.c, sums), problem.beta, factor(epilogue.beta)};
     product = {sums, 1, factor(epilogue.alpha)};
     if (!runs_down_columns(problem.d)) return step;
@@ -149,24 +151,25 @@ class PostOps final : public Route {
     return step;
   }
 
-  Finish finish_;
+  PostOpsPlan post_ops_;
   RoutePtr product_;
 };
 
-RoutePtr post_ops_after(RoutePtr product, Finish finish, const Site& site, const Call& form) {
+RoutePtr post_ops_after(RoutePtr product, PostOpsPlan post_ops, const Site& site,
+                        const Call& form) {
   const Matrix& d = form.problem.d;
-  if (finish.is_in_d) finish.sums.element = d.element;
-  finish.has_pass =
-      !finish.is_fused && (form.epilogue != EpilogueOptions{} || form.problem.beta != 0);
-  finish.output = component_of(finish.quantized_format ? finish.sums.element : d.element);
+  if (post_ops.is_in_d) post_ops.sums.element = d.element;
+  post_ops.has_pass =
+      !post_ops.is_fused && (form.epilogue != EpilogueOptions{} || form.problem.beta != 0);
+  post_ops.output = component_of(post_ops.quantized_format ? post_ops.sums.element : d.element);
   // The host applies the post-ops of an offloaded product.
   const Rates& rates = site.is_offloaded ? catalogue().front().rates : site.target.rates;
-  const double sums_bytes = bytes_of(finish.sums);
-  if (finish.has_pass)
-    finish.seconds +=
-        pass_seconds(rates, sums_bytes + (finish.quantized_format ? sums_bytes : bytes_of(d)));
-  if (finish.quantized_format) finish.seconds += pass_seconds(rates, sums_bytes + bytes_of(d));
-  return std::make_shared<PostOps>(finish, std::move(product));
+  const double sums_bytes = bytes_of(post_ops.sums);
+  if (post_ops.has_pass)
+    post_ops.seconds +=
+        pass_seconds(rates, sums_bytes + (post_ops.quantized_format ? sums_bytes : bytes_of(d)));
+  if (post_ops.quantized_format) post_ops.seconds += pass_seconds(rates, sums_bytes + bytes_of(d));
+  return std::make_shared<PostOps>(post_ops, std::move(product));
 }
 
 }  // namespace
@@ -175,10 +178,10 @@ RoutePtr plan_post_ops(const Site& site, const Call& form, const Options& option
   if (!form.has_post_ops()) return plan_offload(site, form, options);
   const Problem& problem = form.problem;
   const Matrix sums = accumulators_of(problem, options);
-  Finish finish{.sums = sums,
-                .quantized_format = form.quantized_format,
-                .activation = form.epilogue.activation,
-                .precision = component_of(sums.element)};
+  PostOpsPlan post_ops{.sums = sums,
+                       .quantized_format = form.quantized_format,
+                       .activation = form.epilogue.activation,
+                       .precision = component_of(sums.element)};
   // An offloaded product that fails has written some of its output, which must then not be D.
   const bool may_write_d = !form.quantized_format && !site.is_offloaded;
   const auto fusing = [&](const Problem& own, const Options& inner) -> RoutePtr {
@@ -189,18 +192,18 @@ RoutePtr plan_post_ops(const Site& site, const Call& form, const Options& option
   };
 
   RoutePtr product = may_write_d ? fusing(problem, options) : nullptr;
-  finish.is_in_d = product != nullptr || (may_write_d && problem.d.element == sums.element &&
-                                          !form.epilogue.alpha && !form.epilogue.beta);
-  if (!finish.is_in_d && site.scarcity == Scarcity::no_workspace)
+  post_ops.is_in_d = product != nullptr || (may_write_d && problem.d.element == sums.element &&
+                                            !form.epilogue.alpha && !form.epilogue.beta);
+  if (!post_ops.is_in_d && site.scarcity == Scarcity::no_workspace)
     return plan_chains(request_at(site, problem, options), form);
-  const Call inner = product_of(form, finish.is_in_d, sums);
+  const Call inner = product_of(form, post_ops.is_in_d, sums);
   // The workspace limit of an offloaded call applies to the GPU, and these sums are on the host.
   const Options inner_options =
-      with_less_workspace(options, site.is_offloaded ? 0 : finish.bytes(), "the product's sums");
+      with_less_workspace(options, site.is_offloaded ? 0 : post_ops.bytes(), "the product's sums");
   if (form.quantized_format) product = fusing(inner.problem, inner_options);
-  finish.is_fused = product != nullptr;
-  return post_ops_after(product ? product : plan_offload(site, inner, inner_options), finish, site,
-                        form);
+  post_ops.is_fused = product != nullptr;
+  return post_ops_after(product ? product : plan_offload(site, inner, inner_options), post_ops,
+                        site, form);
 }
 
 }  // namespace polygemm::core

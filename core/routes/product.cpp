@@ -19,14 +19,15 @@ namespace {
 
 void require_named_kernel(const Request& request) {
   if (request.kernel.empty()) return;
-  const KernelDescriptor* const row = find_kernel(request.kernel);
-  if (row == nullptr) {
+  const KernelDescriptor* const descriptor = find_kernel(request.kernel);
+  if (descriptor == nullptr) {
     throw_invalid_argument("there is no kernel '", request.kernel, "'; `polygemm info` lists them");
   }
-  if (!takes(request.target, *row)) {
-    throw_unsupported("kernel ", row->name, " runs on ", row->architecture, " through the ",
-                      row->backend, " backend, but this call is for ", request.target.name,
-                      " through the ", request.target.running_backend(), " backend");
+  if (!takes(request.target, *descriptor)) {
+    throw_unsupported("kernel ", descriptor->name, " runs on ", descriptor->architecture,
+                      " through the ", descriptor->backend, " backend, but this call is for ",
+                      request.target.name, " through the ", request.target.running_backend(),
+                      " backend");
   }
 }
 
@@ -51,7 +52,7 @@ Choice choose_route(const Site& site, const Request& request) {
   require_named_kernel(request);
   if (site.scarcity != Scarcity::none && !may_change_route(request))
     throw_unsupported("the call has fixed its route");
-  return request.is_listed || request.is_sparse()
+  return request.has_lists || request.is_sparse()
              ? choose_direct(request, site.failure_of)
              : choose_native_or_emulated(request, site.failure_of);
 }
@@ -74,7 +75,7 @@ bool Product::can_fuse_post_ops() const {
   const Candidate& own = candidate();
   // Anything that writes D after the kernel, or in its place, would skip the post-ops.
   return own.kernel->has(Extension::post_ops) && choice_.route->method() == nullptr &&
-         own.slices == 1 && !own.guard.is_used() && request_.target.stand_in.empty() &&
+         own.splits == 1 && !own.guard.is_used() && request_.target.stand_in.empty() &&
          multiplies_ && request_.k() > 0 && !hides_non_finite(request_.a) &&
          !hides_non_finite(request_.b);
 }

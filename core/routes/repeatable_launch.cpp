@@ -2,20 +2,20 @@
 
 namespace polygemm::core {
 
-MultiplyStep in_slices(MultiplyStep step, const SplitK& slices, const Matrix& sums) {
+MultiplyStep with_split_k(MultiplyStep step, const SplitK& split_k, const Matrix& sums) {
   step.epilogue = {};
   step.epilogue.d = sums;
-  step.slices = slices;
+  step.split_k = split_k;
   return step;
 }
 
 void RepeatableLaunch::repeat(const Backend& backend, const Queue& queue, void* workspace) const {
-  if (slices.count == 1) return run(step);
+  if (split_k.count == 1) return run(step);
   const Allocation pooled(backend, queue, workspace == nullptr ? workspace_bytes : 0);
   Matrix placed_sums = sums;
   placed_sums.data = workspace == nullptr ? pooled.data() : workspace;
-  run(in_slices(step, slices, placed_sums));
-  backend.run(SplitKReduceStep{placed_sums, slices.count, step.epilogue, step.predicate}, queue);
+  run(with_split_k(step, split_k, placed_sums));
+  backend.run(SplitKReduceStep{placed_sums, split_k.count, step.epilogue, step.predicate}, queue);
 }
 
 }  // namespace polygemm::core

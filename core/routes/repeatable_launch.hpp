@@ -13,7 +13,7 @@ struct RepeatableLaunch {
   Launch run;
   MultiplyStep step;  ///< The whole product, as it was last run.
   bool swapped;
-  SplitK slices{};
+  SplitK split_k{};
   Matrix sums{};  ///< The layout of the partial sums, with no pointer.
   std::size_t workspace_bytes = 0;
 
@@ -22,6 +22,6 @@ struct RepeatableLaunch {
 };
 
 /// The same product, which leaves each split's accumulators in `sums` and applies no epilogue.
-MultiplyStep in_slices(MultiplyStep step, const SplitK& slices, const Matrix& sums);
+MultiplyStep with_split_k(MultiplyStep step, const SplitK& split_k, const Matrix& sums);
 
 }  // namespace polygemm::core

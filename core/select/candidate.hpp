@@ -80,7 +80,7 @@ struct Candidate {
   bool swapped = false;
   /// K is taken in `splits` splits of `split_depth` terms, whose partial sums are added afterwards.
   /// That is done where it is faster, or keeps integer sums from wrapping.
-  std::int64_t slices = 1;
+  std::int64_t splits = 1;
   std::int64_t split_depth = 0;
   Region sums;
   bool may_wrap = false;
@@ -93,12 +93,12 @@ struct Candidate {
 };
 
 /// The layout of the partial sums of `splits` splits of K, with no pointer.
-inline Matrix sums_layout(const Request& request, const Candidate& candidate, std::int64_t slices) {
+inline Matrix sums_layout(const Request& request, const Candidate& candidate, std::int64_t splits) {
   const Element element = candidate.arithmetic.accumulator;
   const std::int64_t rows = candidate.swapped ? request.n() : request.m();
   const std::int64_t cols = candidate.swapped ? request.m() : request.n();
   const std::int64_t stride = round_up(cols, chunk_bytes / size_bytes(element));
-  return {nullptr, element, rows, cols, stride, 1, slices * request.batch, rows * stride};
+  return {nullptr, element, rows, cols, stride, 1, splits * request.batch, rows * stride};
 }
 
 inline bool leaves_row_scales(const Candidate& candidate) {

@@ -24,35 +24,32 @@ struct Effort {
 };
 
 /// The passes that bring one operand into the form that the kernel reads.
-void add_packing(const Rates& rates, const OperandRequest& operand, const OperandFeed& candidate,
+void add_packing(const Rates& rates, const OperandRequest& operand, const OperandFeed& side,
                  Effort& effort) {
-  const double source_bytes = bytes_of(operand.panel) + bytes_of(operand.scales);
+  const double source_bytes = bytes_of(operand.values) + bytes_of(operand.scales);
   if (operand.original) effort.add_pass(rates, bytes_of(operand.original->first) + source_bytes);
   if (hides_non_finite(operand))
     effort.add_pass(rates, operand.original ? bytes_of(operand.original->first) : source_bytes);
-  if (candidate.block_scales.is_used())
-    effort.add_pass(rates, 2 * bytes_of(candidate.block_scales.matrix));
-  if (candidate.positions.is_used())
-    effort.add_pass(rates, 2 * bytes_of(candidate.positions.matrix));
-  if (!candidate.packed.is_used()) return;
-  if (candidate.row_scales.is_used() && !candidate.folding) effort.add_pass(rates, source_bytes);
+  if (side.block_scales.is_used()) effort.add_pass(rates, 2 * bytes_of(side.block_scales.matrix));
+  if (side.positions.is_used()) effort.add_pass(rates, 2 * bytes_of(side.positions.matrix));
+  if (!side.packed.is_used()) return;
+  if (side.row_scales.is_used() && !side.folding) effort.add_pass(rates, source_bytes);
   const Costs& costs = *rates.costs;
-  const double slowdown = candidate.folding && candidate.native.element == Element::f16
-                              ? costs.pack_f16_folding_slowdown
-                              : 1;
-  effort.add_pass(rates, slowdown * (source_bytes + bytes_of(candidate.packed.matrix)));
-  effort.seconds += static_cast<double>(operand.panel.rows * operand.panel.batch) *
+  const double slowdown =
+      side.folding && side.native.element == Element::f16 ? costs.pack_f16_folding_slowdown : 1;
+  effort.add_pass(rates, slowdown * (source_bytes + bytes_of(side.packed.matrix)));
+  effort.seconds += static_cast<double>(operand.values.rows * operand.values.batch) *
                     costs.pack_cycles_per_row / rates.processors / rates.cycles_per_second;
 }
 
 /// The pass that adds the partial sums of split-K.
-void add_reduction(const Rates& rates, const Matrix& sums, double slices, Effort& effort) {
+void add_reduction(const Rates& rates, const Matrix& sums, double splits, Effort& effort) {
   const Costs& costs = *rates.costs;
-  const double outputs = bytes_of(sums) / size_bytes(sums.element) / slices;
+  const double outputs = bytes_of(sums) / size_bytes(sums.element) / splits;
   effort.add_pass(rates, costs.reduction_memory_slowdown * bytes_of(sums));
   effort.seconds += (costs.reduction_latency_cycles +
                      outputs * costs.reduction_cycles_per_output / rates.processors +
-                     slices * costs.reduction_cycles_per_split) /
+                     splits * costs.reduction_cycles_per_split) /
                     rates.cycles_per_second;
 }
 
@@ -84,9 +81,9 @@ double straddling_of(const Costs& costs, const StartsOn& starts_on) {
   return starts_on(sector_bytes) ? costs.load_off_line_slowdown : costs.load_off_sector_slowdown;
 }
 
-Reading reading_of(const Costs& costs, const OperandRequest& operand, const OperandFeed& candidate,
+Reading reading_of(const Costs& costs, const OperandRequest& operand, const OperandFeed& side,
                    const Feed& feed, int tile_rows) {
-  const ConstMatrix read = candidate.packed.is_used() ? candidate.packed.matrix : operand.panel;
+  const ConstMatrix read = side.packed.is_used() ? side.packed.matrix : operand.values;
   // Only the strides count here. If the address did, a copy of the same matrix could get another
   // kernel, and with it other bits.
   ConstMatrix anywhere = read;
@@ -94,7 +91,7 @@ Reading reading_of(const Costs& costs, const OperandRequest& operand, const Oper
   return {static_cast<double>(read.rows),
           static_cast<double>(rows_within_reach(read, tile_rows, feed.tile_reach_bytes)),
           bytes_of(read),
-          size_bits(read.element) / 8.0 * (is_in_parts(candidate.recoding) ? tf32_parts : 1),
+          size_bits(read.element) / 8.0 * (is_in_parts(side.recoding) ? tf32_parts : 1),
           straddling_of(costs,
                         [&](int bytes) {
                           return has_aligned_rows(anywhere, bytes) ||
@@ -104,10 +101,10 @@ Reading reading_of(const Costs& costs, const OperandRequest& operand, const Oper
 }
 
 /// Like `reading_of`, as if the operand were dense, whatever its real address and strides.
-Reading dense_reading_of(const Costs& costs, const OperandRequest& operand,
-                         const OperandFeed& candidate, const Feed& feed, int tile_rows) {
-  ConstMatrix read = operand.panel;
-  read.element = candidate.native.element;
+Reading dense_reading_of(const Costs& costs, const OperandRequest& operand, const OperandFeed& side,
+                         const Feed& feed, int tile_rows) {
+  ConstMatrix read = operand.values;
+  read.element = side.native.element;
   const int bits = size_bits(read.element);
   const auto starts_on = [&](int bytes) { return read.cols * bits % (8L * bytes) == 0; };
   const bool is_in_chunks = starts_on(chunk_bytes);
@@ -150,10 +147,10 @@ class Multiply {
   /// With K in splits of `depth`, after the `effort` of its packs.
   [[nodiscard]] Cost cost(std::int64_t depth, Effort effort) const {
     const std::int64_t count = depth < request_.k() ? ceil_div(request_.k(), depth) : 1;
-    const auto slices = static_cast<double>(count);
+    const auto splits = static_cast<double>(count);
     const auto k = static_cast<double>(std::min(depth, request_.k()));
-    const double launches = kernel_.has(Extension::split_k) ? 1 : slices;
-    const double launched_tiles = tiles() * slices / launches;
+    const double launches = kernel_.has(Extension::split_k) ? 1 : splits;
+    const double launched_tiles = tiles() * splits / launches;
     const double k_tiles = kernel_.is(KernelKind::shallow) ? k / tile_.k : std::ceil(k / tile_.k);
     const double waves = std::ceil(launched_tiles / slots());
     const Matrix sums = sums_layout(request_, candidate_, count);
@@ -173,13 +170,13 @@ class Multiply {
       moved_bytes += bytes_of(sums) * costs_.split_k_spilled_share;
       moved_bytes *= 1 + costs_.split_k_penalty_per_round * (rounds - 1);
     }
-    const double memory_seconds = moved_bytes / memory_rate(slices);
+    const double memory_seconds = moved_bytes / memory_rate(splits);
     const int packs = effort.launches;
     effort.seconds +=
         launches * (rates_.launch_seconds + overheads_.start_cycles / rates_.cycles_per_second) +
         overlapped(math_seconds, memory_seconds);
     effort.launches += static_cast<int>(launches);
-    if (count > 1) add_reduction(rates_, sums, slices, effort);
+    if (count > 1) add_reduction(rates_, sums, splits, effort);
 
     // Among candidates that the host's launches limit, this still favours the fastest on the
     // device.
@@ -189,7 +186,7 @@ class Multiply {
               .limited_by_memory = memory_seconds > math_seconds};
     const double terms = outputs * static_cast<double>(request_.k());
     if (terms > 0) {
-      cost.tile_efficiency = terms / (tiles() * slices * tile_.m * tile_.n * k_tiles * tile_.k);
+      cost.tile_efficiency = terms / (tiles() * splits * tile_.m * tile_.n * k_tiles * tile_.k);
       cost.wave_efficiency = launched_tiles / (waves * rates_.processors);
       cost.arithmetic_intensity = 2 * terms / bytes;
     }
@@ -291,17 +288,17 @@ class Multiply {
   }
 
   /// The bandwidth that the kernel reaches, in bytes per second.
-  [[nodiscard]] double memory_rate(double slices) const {
+  [[nodiscard]] double memory_rate(double splits) const {
     if (kernel_.is(KernelKind::decoding) || kernel_.is(KernelKind::weight_only))
       return rates_.memory_bytes_per_second;
     // Few blocks cannot keep enough loads in flight.
-    const double readers = std::max(tiles(1) * (kernel_.has(Extension::split_k) ? slices : 1), 1.0);
+    const double readers = std::max(tiles(1) * (kernel_.has(Extension::split_k) ? splits : 1), 1.0);
     // Rows that are a large power of two apart, all read at the same k, conflict on memory
     // channels.
     constexpr std::int64_t crowding_bits = 8 << 16;
     const std::int64_t row_bits = request_.k() * size_bits(candidate_.a.native.element);
     const double crowding = row_bits % crowding_bits == 0
-                                ? 1 + costs_.memory_channel_conflict_penalty / (slices * slices)
+                                ? 1 + costs_.memory_channel_conflict_penalty / (splits * splits)
                                 : 1;
     return rates_.memory_bytes_per_second / overheads_.memory_cost / crowding /
            std::hypot(1, rates_.processors / (costs_.memory_processors_per_reader * readers));
@@ -339,8 +336,8 @@ Cost cost_on_arrays(const systolic::Chip& chip, const Request& request) {
   const double with_work = timing.useful + timing.padding;
   const double outputs =
       static_cast<double>(request.m() * request.n()) * static_cast<double>(request.batch);
-  const double bytes =
-      bytes_of(request.a.panel) + bytes_of(request.b.panel) + outputs * size_bytes(request.output);
+  const double bytes = bytes_of(request.a.values) + bytes_of(request.b.values) +
+                       outputs * size_bytes(request.output);
   return {timing.seconds, timing.useful / with_work, with_work / (with_work + timing.idle_arrays),
           2 * outputs * static_cast<double>(request.k()) / bytes, timing.memory > 0};
 }
@@ -372,7 +369,7 @@ Cost predict_cost(const Request& request, const Candidate& candidate) {
   add_packing(rates, request.b, candidate.b, effort);
   // Folding checks the numbers as it goes, so it needs no separate range check.
   const auto checked_bytes = [](const OperandRequest& operand, const OperandFeed& side) {
-    return side.least_kept > 0 && !side.folding ? bytes_of(operand.panel) : 0;
+    return side.least_kept > 0 && !side.folding ? bytes_of(operand.values) : 0;
   };
   if (const double bytes =
           checked_bytes(request.a, candidate.a) + checked_bytes(request.b, candidate.b);
@@ -385,7 +382,7 @@ Cost predict_cost(const Request& request, const Candidate& candidate) {
     effort.seconds += rates.launch_seconds;
   }
   return Multiply(request, candidate, reading_of)
-      .cost(candidate.slices > 1 ? candidate.split_depth : request.k(), effort);
+      .cost(candidate.splits > 1 ? candidate.split_depth : request.k(), effort);
 }
 
 std::int64_t fastest_split_depth(const Request& request, const Candidate& candidate,
@@ -401,9 +398,9 @@ std::int64_t fastest_split_depth(const Request& request, const Candidate& candid
   for (const double each : {0.25, 0.5, 1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 16.0, 32.0, 48.0}) {
     // This limits the partial sums to three times what the processors hold at once.
     if (each > 3 * tile.per_processor) break;
-    const auto slices = static_cast<std::int64_t>(each * multiply.slots() / multiply.tiles());
-    if (slices < 2) continue;
-    const std::int64_t depth = round_up(ceil_div(request.k(), slices), tile.k);
+    const auto splits = static_cast<std::int64_t>(each * multiply.slots() / multiply.tiles());
+    if (splits < 2) continue;
+    const std::int64_t depth = round_up(ceil_div(request.k(), splits), tile.k);
     if (depth >= request.k()) continue;
     const Matrix sums = sums_layout(request, candidate, ceil_div(request.k(), depth));
     const double seconds = multiply.cost(depth, {}).seconds;

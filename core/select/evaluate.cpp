@@ -33,34 +33,34 @@ bool takes_scales(const ScaleFeed& feed, const Format& format, bool is_second) {
 
 std::optional<Obstacle> choose_element(const char* role, const OperandRequest& operand,
                                        bool is_second, const Request& request,
-                                       const KernelDescriptor& kernel, OperandFeed& candidate) {
+                                       const KernelDescriptor& kernel, OperandFeed& side) {
   const Element element = operand.used.element;
   const bool has_own_element = kernel.is(KernelKind::weight_only) && !is_second;
   const auto natives =
       has_own_element ? std::span(&kernel.first_element, 1) : std::span(kernel.elements);
-  candidate.feeds_scales = kernel.scales.encoding != ScaleEncoding::none && !has_own_element;
-  if (has_block_scales(operand.used) && !candidate.feeds_scales) {
+  side.feeds_scales = kernel.scales.encoding != ScaleEncoding::none && !has_own_element;
+  if (has_block_scales(operand.used) && !side.feeds_scales) {
     const bool allows_fp8 = allows_shortcuts(request) && !request.is_fallback;
     if (!kernel.feed.splits_tf32 &&
-        choose_folded_element(operand.used, natives, kernel, allows_fp8, candidate))
+        choose_folded_element(operand.used, natives, kernel, allows_fp8, side))
       return std::nullopt;
     return Obstacle{Cause::elements, text("its elements cannot hold the ", to_string(operand.used),
                                           " of ", role, " with its scales")};
   }
-  if (candidate.feeds_scales && !takes_scales(kernel.scales, operand.used, is_second)) {
+  if (side.feeds_scales && !takes_scales(kernel.scales, operand.used, is_second)) {
     return Obstacle{Cause::elements, text("its loop cannot apply the scales of the ",
                                           to_string(operand.used), " of ", role)};
   }
-  const bool exact = choose_exact_element(element, natives, kernel, candidate);
-  if (!candidate.widened) candidate.flushed_below = least_whole(kernel, natives.front().element);
-  candidate.widened = candidate.widened || kernel.is(KernelKind::weight_only);
+  const bool exact = choose_exact_element(element, natives, kernel, side);
+  if (!side.widened) side.flushed_below = least_whole(kernel, natives.front().element);
+  side.widened = side.widened || kernel.is(KernelKind::weight_only);
   if (exact) return std::nullopt;
-  candidate.native = natives.front();
-  if (element != Element::f32 || candidate.native.element != Element::tf32) {
+  side.native = natives.front();
+  if (element != Element::f32 || side.native.element != Element::tf32) {
     return Obstacle{Cause::elements,
                     text("its elements cannot hold the ", name(element), " of ", role)};
   }
-  candidate.narrowed = true;
+  side.narrowed = true;
   if (allows_shortcuts(request)) return std::nullopt;
   return Obstacle{Cause::accuracy,
                   text("it would narrow the f32 of ", role,
@@ -138,7 +138,7 @@ bool demands_emulation(const Request& request) {
   return request.accuracy == reproducible || request.names_an_emulation();
 }
 
-std::optional<Obstacle> check_listing(const Request& request, const KernelDescriptor& kernel) {
+std::optional<Obstacle> check_lists(const Request& request, const KernelDescriptor& kernel) {
   if (!kernel.is(KernelKind::grouped))
     return Obstacle{Cause::elements, "it takes no lists of matrices"};
   const Format own{kernel.elements.front().element};
@@ -208,13 +208,13 @@ bool is_a_candidate(const Request& request, const KernelDescriptor& kernel) {
       request.k() > std::int64_t{most_shallow_tiles} * kernel.tile.k)
     return false;
   // A grouped kernel is slower than a dense one on any product that both can take.
-  return kernel.is(KernelKind::grouped) == request.is_listed &&
+  return kernel.is(KernelKind::grouped) == request.has_lists &&
          kernel.is(KernelKind::sparse) == request.is_sparse();
 }
 
 std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate) {
   const KernelDescriptor& kernel = *candidate.kernel;
-  if (auto obstacle = request.is_listed ? check_listing(request, kernel) : std::nullopt)
+  if (auto obstacle = request.has_lists ? check_lists(request, kernel) : std::nullopt)
     return obstacle;
   if (auto obstacle = check_sparsity(request, kernel)) return obstacle;
   candidate.swapped = swaps(request, kernel);
@@ -230,8 +230,8 @@ std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate) {
     candidate.b.recoding = Recoding::second_in_parts;
   }
 
-  const bool takes_panels = request.packing != Request::Packing::none;
-  if (auto obstacle = takes_panels ? check_packing(request, candidate) : std::nullopt)
+  const bool takes_packs = request.packing != Request::Packing::none;
+  if (auto obstacle = takes_packs ? check_packing(request, candidate) : std::nullopt)
     return obstacle;
   candidate.bound = error_bound(request, candidate);
   if (request.accuracy.level == Level::tolerance &&
@@ -260,12 +260,11 @@ std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate) {
         Cause::limits,
         "it has never run, so it is used only by name until `polygemm selftest` passes"};
   }
-  if (request.slices > 1 && (takes_panels || !kernel.has(Extension::split_k))) {
-    return Obstacle{Cause::limits, takes_panels
-                                       ? "K cannot be cut in an emulated or complex product"
-                                       : "it cannot cut K"};
+  if (request.splits > 1 && (takes_packs || !kernel.has(Extension::split_k))) {
+    return Obstacle{Cause::limits, takes_packs ? "K cannot be cut in an emulated or complex product"
+                                               : "it cannot cut K"};
   }
-  if (!takes_panels) lay_out_workspace(request, candidate);
+  if (!takes_packs) lay_out_workspace(request, candidate);
   if (candidate.workspace_bytes > request.workspace_limit_bytes) {
     return Obstacle{Cause::limits,
                     text("it needs ", candidate.workspace_bytes,

@@ -50,18 +50,18 @@ OperandRequest operand_request(const Operand& operand, const Format& used, const
     matrix.data = alignment_of(matrix.data);
     return without_unused_strides(matrix);
   };
-  const ConstMatrix panel = outline(operand.values);
-  if (is_embedded) return {panel, {}, operand.format, used, {}, operand.is_conjugated};
+  const ConstMatrix values = outline(operand.values);
+  if (is_embedded) return {values, {}, operand.format, used, {}, operand.is_conjugated};
   // The last resort in double needs both operands in the formats that the product uses, and a pack
   // cannot round to one sub-byte element on the way to another. Both cases are quantised first.
   if (used == operand.format || (is_a_pack(operand.format, used, rounding) && !may_be_guarded &&
                                  size_bytes(used.element) > 0)) {
-    return {panel, has_block_scales(used) ? outline(operand.scales) : ConstMatrix{}, operand.format,
-            used};
+    return {values, has_block_scales(used) ? outline(operand.scales) : ConstMatrix{},
+            operand.format, used};
   }
-  const MutableOperand quantized = preferred_layout(used, panel.rows, panel.cols, panel.batch);
+  const MutableOperand quantized = preferred_layout(used, values.rows, values.cols, values.batch);
   return {outline(quantized.values), outline(quantized.scales), used, used,
-          std::pair{panel, operand.format}};
+          std::pair{values, operand.format}};
 }
 
 bool is_scattered(const Matrix& d) {
@@ -69,7 +69,7 @@ bool is_scattered(const Matrix& d) {
          (d.cols == 1 || d.col_stride != 1);
 }
 
-bool finishes_apart(const Problem& problem) {
+bool needs_own_epilogue_step(const Problem& problem) {
   if (!is_complex(problem.d.element)) return false;
   const ConstMatrix c = runs_down_columns(problem.d) ? transposed(problem.c) : problem.c;
   return problem.alpha.imag != 0 || problem.beta.imag != 0 ||
@@ -81,15 +81,15 @@ bool finishes_apart(const Problem& problem) {
 void name_kernel(const std::string& spelling, Request& request) {
   const std::size_t slash = spelling.find('/');
   request.kernel = spelling.substr(0, slash);
-  request.slices = 0;
+  request.splits = 0;
   if (slash == std::string::npos) return;
-  constexpr std::int64_t most_slices = 1 << 20;
+  constexpr std::int64_t most_splits = 1 << 20;
   const char* const end = spelling.data() + spelling.size();
-  const auto [stop, error] = std::from_chars(&spelling[slash + 1], end, request.slices);
-  if (slash == 0 || error != std::errc{} || stop != end || request.slices < 1 ||
-      request.slices > most_slices)
+  const auto [stop, error] = std::from_chars(&spelling[slash + 1], end, request.splits);
+  if (slash == 0 || error != std::errc{} || stop != end || request.splits < 1 ||
+      request.splits > most_splits)
     throw_invalid_argument("the kernel is '", spelling, "'; use a name, or NAME/COUNT for 1 to ",
-                           most_slices, " slices of K");
+                           most_splits, " slices of K");
 }
 
 bool hides_non_finite(const OperandRequest& operand) {
@@ -130,7 +130,7 @@ Request request_of(const Problem& problem, const Options& options, const Target&
                   .kernel = {},
                   .rounding = options.rounding,
                   .emulation = emulation_of(options),
-                  .finishes_apart = finishes_apart(problem),
+                  .needs_own_epilogue_step = needs_own_epilogue_step(problem),
                   .is_alpha_near_one = is_near_one(problem.alpha.real)};
   name_kernel(options.kernel, request);
   return request;

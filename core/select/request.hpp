@@ -17,7 +17,7 @@ namespace polygemm::core {
 struct OperandRequest {
   /// These two are what the kernel's packs read: the caller's matrices, or their quantised copies.
   /// Their pointers keep only the low bits that show their alignment.
-  ConstMatrix panel;  ///< Rows x K.
+  ConstMatrix values;  ///< Rows x K.
   ConstMatrix scales;
   Format stored;
   Format used;
@@ -58,25 +58,25 @@ struct Request {
   Emulation emulation = Emulation::automatic;
   Packing packing = Packing::none;
   /// A kernel's real epilogue cannot apply its complex alpha and beta, or read its C.
-  bool finishes_apart = false;
+  bool needs_own_epilogue_step = false;
   /// The number of splits of K, if it was given with the kernel's name.
-  std::int64_t slices = 0;
+  std::int64_t splits = 0;
   /// A grouped GEMM or pointer batch, whose matrices only the device can locate.
-  bool is_listed = false;
+  bool has_lists = false;
   /// Otherwise alpha may bring a sum outside FP32's range back into it.
   bool is_alpha_near_one = true;
   const KernelNames* unlocked = nullptr;  ///< The `compiled` kernels that may be chosen.
 
-  [[nodiscard]] std::int64_t m() const { return a.panel.rows; }
-  [[nodiscard]] std::int64_t n() const { return b.panel.rows; }
-  [[nodiscard]] std::int64_t k() const { return (a.positions ? b : a).panel.cols; }
+  [[nodiscard]] std::int64_t m() const { return a.values.rows; }
+  [[nodiscard]] std::int64_t n() const { return b.values.rows; }
+  [[nodiscard]] std::int64_t k() const { return (a.positions ? b : a).values.cols; }
   [[nodiscard]] bool is_sparse() const { return a.positions || b.positions; }
   [[nodiscard]] bool names_an_emulation() const {
     return emulation == Emulation::parts || emulation == Emulation::residues;
   }
   /// Whether an emulation computes the transpose of D. A reproducible complex product never does,
   /// because swapping the operands would change the order of each sum's terms.
-  [[nodiscard]] bool swaps_panels() const {
+  [[nodiscard]] bool swaps_operands() const {
     return output_runs_down_columns && !(is_complex(output) && accuracy == reproducible);
   }
 };

@@ -86,34 +86,33 @@ double least_whole(const KernelDescriptor& kernel, Element native) {
 }
 
 bool choose_exact_element(Element element, std::span<const NativeElement> natives,
-                          const KernelDescriptor& kernel, OperandFeed& candidate) {
+                          const KernelDescriptor& kernel, OperandFeed& side) {
   const auto take_first = [&](const auto& suits) {
     const auto native = std::ranges::find_if(natives, suits, &NativeElement::element);
-    if (native != natives.end()) candidate.native = *native;
+    if (native != natives.end()) side.native = *native;
     return native != natives.end();
   };
   if (take_first([&](Element native) { return native == element; })) return true;
   if (take_first([&](Element native) { return holds_halves(native, element); })) {
-    candidate.recoding = Recoding::halved;
+    side.recoding = Recoding::halved;
     return true;
   }
-  candidate.widened = take_first([&](Element native) {
+  side.widened = take_first([&](Element native) {
     return holds_exactly(native, element) &&
            (is_integer(element) || least_positive(element) >= least_whole(kernel, native));
   });
-  return candidate.widened;
+  return side.widened;
 }
 
 bool choose_folded_element(const Format& format, std::span<const NativeElement> natives,
-                           const KernelDescriptor& kernel, bool allows_fp8,
-                           OperandFeed& candidate) {
+                           const KernelDescriptor& kernel, bool allows_fp8, OperandFeed& side) {
   for (const NativeElement& native : natives) {
-    candidate.folding = kernel.is(KernelKind::decoding)
-                            ? decoding_into(native.element, format)
-                            : folding_into(native.element, format, allows_fp8);
-    if (!candidate.folding) continue;
-    candidate.native = native;
-    candidate.widened = true;
+    side.folding = kernel.is(KernelKind::decoding)
+                       ? decoding_into(native.element, format)
+                       : folding_into(native.element, format, allows_fp8);
+    if (!side.folding) continue;
+    side.native = native;
+    side.widened = true;
     return true;
   }
   return false;

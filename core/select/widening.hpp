@@ -12,11 +12,11 @@ double least_whole(const KernelDescriptor& kernel, Element native);
 // If one of `natives` holds `element` exactly, records it in `side` and returns true.
 
 bool choose_exact_element(Element element, std::span<const NativeElement> natives,
-                          const KernelDescriptor& kernel, OperandFeed& candidate);
+                          const KernelDescriptor& kernel, OperandFeed& side);
 
 /// The same for the elements times their block scales. FP8 instructions have narrower accumulators,
 /// so folding into FP8 needs `allows_fp8`.
 bool choose_folded_element(const Format& format, std::span<const NativeElement> natives,
-                           const KernelDescriptor& kernel, bool allows_fp8, OperandFeed& candidate);
+                           const KernelDescriptor& kernel, bool allows_fp8, OperandFeed& side);
 
 }  // namespace polygemm::core

@@ -32,57 +32,54 @@ void lay_out_quantized(const OperandRequest& operand, OperandFeed& side, Candida
   side.quantized = reserve_quantized(candidate, operand, !decodes);
 }
 
-bool is_read_in_place(const OperandRequest& operand, const OperandFeed& candidate,
-                      const Feed& feed) {
-  const bool rounded_by_load =
-      feed.rounds_f32 && operand.stored == f32 &&
-      (operand.used == f32 || operand.used == Format{candidate.native.element});
-  if ((operand.converts() && !rounded_by_load) || candidate.recoding != Recoding::none ||
-      candidate.folding)
+bool is_read_in_place(const OperandRequest& operand, const OperandFeed& side, const Feed& feed) {
+  const bool rounded_by_load = feed.rounds_f32 && operand.stored == f32 &&
+                               (operand.used == f32 || operand.used == Format{side.native.element});
+  if ((operand.converts() && !rounded_by_load) || side.recoding != Recoding::none || side.folding)
     return false;
   // The unused bits of a row's last byte may hold anything, so such an operand is packed.
-  if (operand.panel.cols * size_bits(operand.stored.element) % 8 != 0) return false;
+  if (operand.values.cols * size_bits(operand.stored.element) % 8 != 0) return false;
 
-  if (operand.stored.element != candidate.native.element && !rounded_by_load) return false;
-  if (is_spread(feed, candidate.native.element)) {
-    return operand.panel.cols % spread_terms == 0 &&
-           has_aligned_rows(operand.panel, spread_alignment_bytes);
+  if (operand.stored.element != side.native.element && !rounded_by_load) return false;
+  if (is_spread(feed, side.native.element)) {
+    return operand.values.cols % spread_terms == 0 &&
+           has_aligned_rows(operand.values, spread_alignment_bytes);
   }
-  if (operand.positions) return has_aligned_rows(operand.panel, feed.alignment_bytes);
-  return feed.any_strides || has_aligned_rows(operand.panel, feed.alignment_bytes) ||
+  if (operand.positions) return has_aligned_rows(operand.values, feed.alignment_bytes);
+  return feed.any_strides || has_aligned_rows(operand.values, feed.alignment_bytes) ||
          (feed.rows_may_be_contiguous &&
-          has_aligned_rows(transposed(operand.panel), feed.alignment_bytes));
+          has_aligned_rows(transposed(operand.values), feed.alignment_bytes));
 }
 
 void lay_out_pack(const OperandRequest& operand, OperandFeed& side, Candidate& candidate) {
   const Feed& feed = candidate.kernel->feed;
-  ConstMatrix panel = operand.panel;
-  if (panel.rows * panel.cols == 0 || candidate.kernel->is(KernelKind::decoding) ||
+  ConstMatrix values = operand.values;
+  if (values.rows * values.cols == 0 || candidate.kernel->is(KernelKind::decoding) ||
       is_read_in_place(operand, side, feed))
     return;
 
   Element element = side.native.element;
   if (feed.splits_tf32) {
     element = Element::bf16;
-    panel.cols *= tf32_parts;
+    values.cols *= tf32_parts;
   }
 
   // Keeping the source's contiguous axis spares a transposition.
   const bool down_columns = (feed.any_strides || feed.rows_may_be_contiguous) &&
-                            !operand.positions && runs_down_columns(panel);
-  const std::int64_t room = round_up(panel.cols, is_spread(feed, element) ? spread_terms : 1);
+                            !operand.positions && runs_down_columns(values);
+  const std::int64_t room = round_up(values.cols, is_spread(feed, element) ? spread_terms : 1);
   Matrix packed = down_columns
-                      ? transposed(aligned_layout(element, panel.cols, panel.rows, panel.batch))
-                      : aligned_layout(element, panel.rows, room, panel.batch);
-  packed.cols = panel.cols;
+                      ? transposed(aligned_layout(element, values.cols, values.rows, values.batch))
+                      : aligned_layout(element, values.rows, room, values.batch);
+  packed.cols = values.cols;
   side.packed = reserve(candidate, packed);
-  if (panel.batch == 1) side.packed.matrix.batch_stride = 0;
+  if (values.batch == 1) side.packed.matrix.batch_stride = 0;
   if (operand.converts() && operand.used.scaled()) {
     side.row_scales =
-        reserve(candidate, scales_layout(operand.used, panel.rows, panel.cols, panel.batch));
+        reserve(candidate, scales_layout(operand.used, values.rows, values.cols, values.batch));
   } else if (side.folding && side.folding->leaves_row_scales) {
     side.row_scales =
-        reserve(candidate, scales_layout(f32.per_row(), panel.rows, panel.cols, panel.batch));
+        reserve(candidate, scales_layout(f32.per_row(), values.rows, values.cols, values.batch));
   }
 }
 
@@ -114,15 +111,15 @@ bool are_read_in_place(const OperandRequest& operand, const ScaleFeed& feed) {
 void lay_out_block_scales(const OperandRequest& operand, OperandFeed& side, Candidate& candidate) {
   using Order = ScaleFeed::Order;
   const ScaleFeed& feed = candidate.kernel->scales;
-  const ConstMatrix& panel = operand.panel;
-  if (!side.feeds_scales || panel.rows * panel.cols == 0 || are_read_in_place(operand, feed))
+  const ConstMatrix& values = operand.values;
+  if (!side.feeds_scales || values.rows * values.cols == 0 || are_read_in_place(operand, feed))
     return;
   const Block own = has_block_scales(operand.used) ? operand.used.block : Block{};
   side.kernel_block = {
       feed.order == Order::any ? own.rows : 1,
       feed.order == Order::any && own.depth == Block::whole ? Block::whole : feed.depth};
-  Matrix grid = scales_layout({operand.used.element, feed.encoding, side.kernel_block}, panel.rows,
-                              panel.cols, panel.batch);
+  Matrix grid = scales_layout({operand.used.element, feed.encoding, side.kernel_block}, values.rows,
+                              values.cols, values.batch);
   if (feed.order == Order::k_major || feed.order == Order::tiled) {
     if (feed.order == Order::tiled) grid.rows = round_up(grid.rows, blackwell_tiling.tile_rows);
     grid.row_stride = grid.cols = round_up(grid.cols, feed.group);
@@ -151,18 +148,18 @@ std::int64_t safe_depth(const Request& request, Candidate& candidate) {
   return depth / candidate.kernel->tile.k * candidate.kernel->tile.k;
 }
 
-void lay_out_slices(const Request& request, Candidate& candidate) {
+void lay_out_splits(const Request& request, Candidate& candidate) {
   const std::size_t limit = request.workspace_limit_bytes;
   const double room = static_cast<double>(limit - limit % region_alignment_bytes) -
                       static_cast<double>(candidate.workspace_bytes);
   const std::int64_t wanted =
-      request.slices > 0 ? round_up(ceil_div(request.k(), request.slices), candidate.kernel->tile.k)
+      request.splits > 0 ? round_up(ceil_div(request.k(), request.splits), candidate.kernel->tile.k)
                          : fastest_split_depth(request, candidate, room);
   const std::int64_t depth = std::min(safe_depth(request, candidate), wanted);
   if (depth >= request.k()) return;
   candidate.split_depth = depth;
-  candidate.slices = ceil_div(request.k(), depth);
-  const Matrix sums = sums_layout(request, candidate, candidate.slices);
+  candidate.splits = ceil_div(request.k(), depth);
+  const Matrix sums = sums_layout(request, candidate, candidate.splits);
   candidate.sums = {sums, reserve_bytes(candidate, static_cast<double>(sums.batch) *
                                                        static_cast<double>(sums.batch_stride) *
                                                        size_bytes(sums.element))};
@@ -191,8 +188,9 @@ Region reserve(Candidate& candidate, const Matrix& matrix) {
 
 std::array<Region, 3> reserve_quantized(Candidate& candidate, const OperandRequest& operand,
                                         bool with_values) {
-  const ConstMatrix& panel = operand.panel;
-  const MutableOperand layout = preferred_layout(operand.used, panel.rows, panel.cols, panel.batch);
+  const ConstMatrix& values = operand.values;
+  const MutableOperand layout =
+      preferred_layout(operand.used, values.rows, values.cols, values.batch);
   return {with_values ? reserve(candidate, layout.values) : Region{},
           reserve(candidate, layout.scales), reserve(candidate, layout.tensor_scale)};
 }
@@ -211,7 +209,7 @@ void lay_out_workspace(const Request& request, Candidate& candidate) {
   lay_out_positions(request.b, candidate.b, candidate);
   lay_out_block_scales(request.a, candidate.a, candidate);
   lay_out_block_scales(request.b, candidate.b, candidate);
-  lay_out_slices(request, candidate);
+  lay_out_splits(request, candidate);
 }
 
 }  // namespace polygemm::core

@@ -52,7 +52,7 @@ struct Predicate {
 
 /// An operand in any format, as a conversion reads it: elements, scales and rotation.
 struct Source {
-  ScaledMatrix panel;
+  ScaledMatrix matrix;
   BlockScales blocks{};
   Rotation rotation{};  ///< Applied to the numbers as they are read.
   bool rotates_back = false;

@@ -151,7 +151,7 @@ struct CopyScalesStep {
   ScaleTiling to_tiling{};
   Block block;
   ScaleEncoding encoding;
-  std::int64_t panel_rows;
+  std::int64_t operand_rows;
   std::int64_t depth;
   double padding = 1;
 };

@@ -98,11 +98,11 @@ struct RowLimits {
 struct RowStatisticsStep {
   struct Side {
     Numbers numbers;
-    RowStatisticsArray profiles;
+    RowStatisticsArray statistics;
     int least_bit;  ///< The exponent of the least positive number of its format.
   };
   std::array<Side, 2> sides;
-  RangeCheckResult* verdict;  ///< Its `worst` is raised to cover every row.
+  RangeCheckResult* range_check;  ///< Its `worst` is raised to cover every row.
   RowLimits limits;
   bool refers_to_norm;
   int parts_top;  ///< The exponent to which splitting scales a row's largest magnitude.
@@ -125,7 +125,7 @@ struct Criterion {
 /// The range check of a whole product. It takes the least count of moduli, from `least_moduli` on,
 /// with which every element passes, and refuses the product if there is none.
 struct DecideStep {
-  RangeCheckResult* verdict;
+  RangeCheckResult* range_check;
   Criterion criterion;
   int least_moduli;
   int choices;
@@ -143,24 +143,24 @@ struct Corner {
 
 /// The arguments shared by the steps that pack a block of an operand. Packed rows are aligned and
 /// padded to 16 bytes, and these steps may overwrite the padding.
-struct PanelPack {
+struct OperandPack {
   Numbers numbers;
-  RowStatisticsArray profiles;
+  RowStatisticsArray statistics;
   Corner corner;
-  Matrix panel;  ///< The destination. Its extents say how much of the operand is packed.
+  Matrix packed;  ///< The destination. Its extents say how much of the operand is packed.
   Predicate predicate;
 };
 
 /// Scales each row to integers, and writes one matrix like `packed` of their residues for each
 /// modulus.
-struct ResiduesStep : PanelPack {
-  const RangeCheckResult* verdict;
+struct ResiduesStep : OperandPack {
+  const RangeCheckResult* range_check;
 };
 
 /// Scales each row by a power of two, and splits each number into `count` parts, one or two. The
 /// high parts of `together` terms are contiguous, and so are their low parts. That is either
 /// `parts_together` terms or a whole row.
-struct PartsStep : PanelPack {
+struct PartsStep : OperandPack {
   int count;
   int parts_top;
   std::int64_t together;
@@ -169,7 +169,7 @@ struct PartsStep : PanelPack {
 };
 
 /// Packs the real embedding of a complex operand, without scaling or splitting it.
-struct EmbedStep : PanelPack {};
+struct EmbedStep : OperandPack {};
 
 /// Reduces i32 sums modulo `moduli`, for a kernel that lacks the extension `residues`. If it
 /// `accumulates`, the residues that are already there are added first.
@@ -191,31 +191,31 @@ struct ComplexEpilogue {
 
 /// What is needed to apply the range check to each element of D separately.
 struct ElementRangeCheck {
-  std::array<RowStatisticsArray, 2> profiles;
-  const RangeCheckResult* verdict;
+  std::array<RowStatisticsArray, 2> statistics;
+  const RangeCheckResult* range_check;
   Criterion criterion;
 };
 
 /// Reconstructs a block of D from one matrix of residues for each modulus, and applies the
 /// epilogue. It skips the elements that a `ChainsStep` has marked.
 struct ReconstructStep {
-  ConstMatrix panel;
+  ConstMatrix residues;
   Corner corner;
   ElementRangeCheck guard;
-  ComplexEpilogue ending;
+  ComplexEpilogue complex_epilogue;
   Predicate predicate;
 };
 
 /// Adds `count` matrices of f32 or f64 partial products for a block of D, and applies the epilogue.
 /// With a count of zero, it leaves beta * C.
 struct GatherStep {
-  ConstMatrix panel;
+  ConstMatrix sums;
   int count;
   bool first_is_low;  ///< The first matrix holds the products that involve low parts.
   Corner corner;
   /// They supply the rows' scales, unless they are null.
-  std::array<RowStatisticsArray, 2> profiles;
-  ComplexEpilogue ending;
+  std::array<RowStatisticsArray, 2> statistics;
+  ComplexEpilogue complex_epilogue;
   Predicate predicate;
 };
 
@@ -242,7 +242,7 @@ struct ChainsStep {
   Matrix marks;
   Corner corner;
   ElementRangeCheck guard;
-  ComplexEpilogue ending;
+  ComplexEpilogue complex_epilogue;
   PostOps post_ops;
   Predicate predicate;
 };

@@ -36,7 +36,7 @@ struct Sequence {
 /// How a kernel's epilogue rounds. It works in the precision of the accumulators where it can, and
 /// otherwise in double. One factor out of range sends a whole group of elements to double: every
 /// `row_step`th row of a strip of `strip_rows`, by `cols` columns.
-struct Finishing {
+struct EpilogueRounding {
   int strip_rows = 0;  ///< Zero if it always works in double.
   int row_step = 1;
   int cols = 1;
@@ -169,7 +169,7 @@ struct KernelDescriptor {
   Tile tile;
   Arithmetic arithmetic;
   Sequence sequence{};
-  Finishing finishing{};
+  EpilogueRounding epilogue_rounding{};
   std::int64_t largest_extent;  ///< The limit on each extent, and on the number of tiles.
   double cycles_per_k_tile;
   double cycles_per_epilogue;

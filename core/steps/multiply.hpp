@@ -93,10 +93,10 @@ struct MultiplyStep {
   const Conversion* a_conversion = nullptr;
   const Conversion* b_conversion = nullptr;
   Moduli moduli{};
-  SplitK slices{};
-  MatrixLists listing{};
+  SplitK split_k{};
+  MatrixLists lists{};
   /// A host pointer, for a kernel with the extension `post_ops`.
-  const FusedPostOps* fusion = nullptr;
+  const FusedPostOps* post_ops = nullptr;
   ConstMatrix positions{};  ///< For a kernel of the kind `sparse`. `a` then has the kept values.
 };
 

@@ -51,9 +51,9 @@ struct MirrorStep {
 struct PointerBatchCopyStep {
   const void* const* pointers;
   /// The layout of each matrix in the list, with no pointer. Its column stride is the smaller.
-  ConstMatrix listed;
+  ConstMatrix each;
   Matrix strided;
-  bool writes_listed;
+  bool scatters;
 };
 
 }  // namespace polygemm::core

@@ -11,9 +11,9 @@ namespace polygemm::core {
 /// Null if the table has no kernel of that name, which "/" and a count of splits may follow.
 inline const KernelDescriptor* find_kernel(std::string_view spelling) {
   if (spelling.empty()) return nullptr;
-  const auto row = std::ranges::find(kernel_table(), spelling.substr(0, spelling.find('/')),
-                                     &KernelDescriptor::name);
-  return row == kernel_table().end() ? nullptr : &*row;
+  const auto descriptor = std::ranges::find(kernel_table(), spelling.substr(0, spelling.find('/')),
+                                            &KernelDescriptor::name);
+  return descriptor == kernel_table().end() ? nullptr : &*descriptor;
 }
 
 }  // namespace polygemm::core

@@ -105,18 +105,18 @@ struct StepRunner {
     });
   }
 
-  void operator()(const core::RowStatisticsStep& step) const { survey(step, queue); }
+  void operator()(const core::RowStatisticsStep& step) const { find_row_statistics(step, queue); }
   void operator()(const core::ChainsStep& step) const { run_chains(step, queue); }
 
   void operator()(const core::PostOpsStep& step) const {
     if (is_complex(step.d.element)) return (*this)(core::ComplexPostOps{step});
-    apply_epilogue(step, queue);
+    apply_post_ops(step, queue);
   }
 
   void operator()(const core::SplitKReduceStep& step) const {
     if (!core::holds(step.predicate)) return;
     for_each_position(queue, step.epilogue.d,
-                      [&](Position at) { core::combine_element(step, at); });
+                      [&](Position at) { core::reduce_splits_at(step, at); });
   }
 };
 

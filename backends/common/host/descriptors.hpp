@@ -19,14 +19,14 @@ inline double epilogue_cycles_of(const core::Tile& tile) {
 
 /// One descriptor each for integers, FP32 and FP64, in that order. `f32_rate` is in terms per
 /// processor and cycle.
-inline std::vector<core::KernelDescriptor> decoding_rows(const std::string& family,
-                                                         std::string_view backend,
-                                                         double f32_rate) {
+inline std::vector<core::KernelDescriptor> decoding_descriptors(const std::string& family,
+                                                                std::string_view backend,
+                                                                double f32_rate) {
   using Rule = core::Arithmetic::Rule;
   // Only the cost model and the conformance suite see this, as panels adapt to the product.
   constexpr core::Tile tile{48, 64, 64};
-  const auto row = [&](const char* name, std::vector<core::NativeElement> elements,
-                       core::Arithmetic arithmetic, double rate) {
+  const auto describe = [&](const char* name, std::vector<core::NativeElement> elements,
+                            core::Arithmetic arithmetic, double rate) {
     return core::KernelDescriptor{.name = family + "." + name,
                                   .backend = backend,
                                   .architecture = "host",
@@ -44,10 +44,10 @@ inline std::vector<core::KernelDescriptor> decoding_rows(const std::string& fami
                                   .kind = core::KernelKind::decoding};
   };
   // A double holds every sum of 2^36 products of bytes exactly.
-  return {row("int8", {{Element::i8, "i8"}, {Element::u8, "u8"}}, {Rule::integer, Element::f64},
-              f32_rate / 2),
-          row("f32", {{Element::f32, "f32"}}, {Rule::fused, Element::f32}, f32_rate),
-          row("f64", {{Element::f64, "f64"}}, {Rule::fused, Element::f64}, f32_rate / 2)};
+  return {describe("int8", {{Element::i8, "i8"}, {Element::u8, "u8"}},
+                   {Rule::integer, Element::f64}, f32_rate / 2),
+          describe("f32", {{Element::f32, "f32"}}, {Rule::fused, Element::f32}, f32_rate),
+          describe("f64", {{Element::f64, "f64"}}, {Rule::fused, Element::f64}, f32_rate / 2)};
 }
 
 }  // namespace polygemm::host

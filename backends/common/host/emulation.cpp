@@ -18,10 +18,10 @@ using core::Position;
 using core::RowReader;
 using core::Run;
 
-POLYGEMM_VECTORIZED core::RowStatistics profile_of_row(const core::RowStatisticsStep& step,
-                                                       const core::RowStatisticsStep::Side& side,
-                                                       std::int64_t batch,
-                                                       std::int64_t stored_row) {
+POLYGEMM_VECTORIZED core::RowStatistics statistics_of_row(const core::RowStatisticsStep& step,
+                                                          const core::RowStatisticsStep::Side& side,
+                                                          std::int64_t batch,
+                                                          std::int64_t stored_row) {
   const core::Numbers& numbers = side.numbers;
   const RowReader reader(numbers, batch, stored_row * core::copies_of_each_row(numbers));
   core::FirstReading first{};
@@ -32,7 +32,7 @@ POLYGEMM_VECTORIZED core::RowStatistics profile_of_row(const core::RowStatistics
     for (std::int64_t k = 0; k < numbers.depth(); k += Run::length)
       second.add(reader.run(k), first.top(), typical_key);
   }
-  return core::profile_of(step, side, first, second);
+  return core::statistics_of(step, side, first, second);
 }
 
 void raise(core::Spread& worst, const core::Spread& spread) {
@@ -121,7 +121,7 @@ POLYGEMM_VECTORIZED void run_square(const core::ChainsStep& step, Position corne
 
 }  // namespace
 
-void survey(const core::RowStatisticsStep& step, const Queue& queue) {
+void find_row_statistics(const core::RowStatisticsStep& step, const Queue& queue) {
   constexpr std::int64_t terms_per_task = 1 << 15;
   for (std::size_t index = 0; index < step.sides.size(); ++index) {
     const core::RowStatisticsStep::Side& side = step.sides.at(index);
@@ -131,10 +131,10 @@ void survey(const core::RowStatisticsStep& step, const Queue& queue) {
     core::parallel_for(queue, ceil_div(lines, per_task), [&](std::int64_t task) {
       const std::int64_t end = std::min(lines, (task + 1) * per_task);
       for (std::int64_t line = task * per_task; line < end; ++line) {
-        const core::RowStatistics profile =
-            profile_of_row(step, side, line / stored.rows, line % stored.rows);
-        core::store_profile(step, side, line / stored.rows, line % stored.rows, profile);
-        raise(step.verdict->worst.at(index), profile.spread);
+        const core::RowStatistics statistics =
+            statistics_of_row(step, side, line / stored.rows, line % stored.rows);
+        core::store_statistics(step, side, line / stored.rows, line % stored.rows, statistics);
+        raise(step.range_check->worst.at(index), statistics.spread);
       }
     });
   }

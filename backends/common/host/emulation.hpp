@@ -7,7 +7,7 @@
 
 namespace polygemm::host {
 
-void survey(const core::RowStatisticsStep& step, const Queue& queue);
+void find_row_statistics(const core::RowStatisticsStep& step, const Queue& queue);
 void run_chains(const core::ChainsStep& step, const Queue& queue);
 
 }  // namespace polygemm::host

@@ -37,10 +37,10 @@ class Search {
   Search(const core::Source& source, Block block, bool counts_non_finite)
       : source_(source),
         most_key_(counts_non_finite ? INT64_MAX : std::int64_t{core::infinite_key - 1}),
-        as_stored_{source.panel.scales, source.blocks, Element::f64, false},
-        reader_(source.panel.values, {}, &as_stored_),
+        as_stored_{source.matrix.scales, source.blocks, Element::f64, false},
+        reader_(source.matrix.values, {}, &as_stored_),
         down_(reader_.goes_down()),
-        lines_(down_ ? transposed(source.panel.values) : source.panel.values),
+        lines_(down_ ? transposed(source.matrix.values) : source.matrix.values),
         across_(extent_of(down_ ? block.depth : block.rows, lines_.rows)),
         along_(extent_of(down_ ? block.rows : block.depth, lines_.cols)),
         span_(along_ * std::max<std::int64_t>(piece_length / along_, 1)),

@@ -59,7 +59,7 @@ POLYGEMM_VECTORIZED std::uint32_t finish_piece(const core::PostOpsStep& step,
 
 }  // namespace
 
-void apply_epilogue(const core::PostOpsStep& step, const Queue& queue) {
+void apply_post_ops(const core::PostOpsStep& step, const Queue& queue) {
   constexpr std::int64_t pieces_per_task = 256;
   const common::Pieces pieces(step.d, false, piece_length);
   std::uint32_t amax = 0;

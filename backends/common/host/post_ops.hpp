@@ -7,6 +7,6 @@
 namespace polygemm::host {
 
 /// D must be real.
-void apply_epilogue(const core::PostOpsStep& step, const Queue& queue);
+void apply_post_ops(const core::PostOpsStep& step, const Queue& queue);
 
 }  // namespace polygemm::host

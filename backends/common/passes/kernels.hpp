@@ -43,21 +43,21 @@ struct PassKernel {
       if constexpr (kind == Kind::pack_realigning) pack_realigning(step, pieces);
     } else if constexpr (kind == Kind::raise_scales) {
       auto step = arguments.work<core::ScaleStep>();
-      if constexpr (knows_source) step.source.panel.values.element = source;
+      if constexpr (knows_source) step.source.matrix.values.element = source;
       raise_scales<knows_source>(step, pieces);
     } else if constexpr (kind == Kind::finish_scales) {
       finish_scales(arguments.work<core::ScaleStep>(), pieces);
-    } else if constexpr (kind == Kind::combine) {
-      combine(arguments.work<core::SplitKReduceStep>(), pieces);
-    } else if constexpr (kind == Kind::epilogue) {
-      apply_epilogue<std::conditional_t<source == Element::f64, double, float>>(
+    } else if constexpr (kind == Kind::split_k_reduction) {
+      reduce_splits(arguments.work<core::SplitKReduceStep>(), pieces);
+    } else if constexpr (kind == Kind::post_ops) {
+      apply_post_ops<std::conditional_t<source == Element::f64, double, float>>(
           arguments.work<core::PostOpsStep>(), pieces);
     } else if constexpr (kind == Kind::quantize_runs) {
       RunQuantizer<Index>(arguments.work<QuantizeRuns>(), shared).run_patch();
     } else if constexpr (kind == Kind::widen_runs) {
       widen_runs(arguments.work<WidenRunsOfTwo>());
-    } else if constexpr (kind == Kind::survey) {
-      run_survey(arguments.work<SurveyPlan>(), shared);
+    } else if constexpr (kind == Kind::row_statistics) {
+      run_row_statistics(arguments.work<RowStatisticsPlan>(), shared);
     } else if constexpr (kind == Kind::chains) {
       const auto& step = arguments.work<core::ChainsStep>();
       if (holds(step.predicate)) Chains(step, shared).run();

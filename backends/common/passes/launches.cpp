@@ -51,19 +51,19 @@ bool fits(const Reader& reader, const core::PackStep& step) {
 
 /// The rows that one thread block takes: enough to use whole sectors of a column-major operand, and
 /// to give every thread several runs if rows are short.
-int rows_surveyed_together(const core::Numbers& numbers) {
+int statistics_rows_per_block(const core::Numbers& numbers) {
   // With more, the resident blocks' rows would leave the cache before their second pass.
   constexpr std::int64_t block_bytes = 32 << 10;
   const std::int64_t terms_per_block =
       block_bytes / std::max(size_bytes(numbers.stored.element), 4);
   if (numbers.stored.rows > 1 && numbers.stored.row_stride < numbers.stored.col_stride)
-    return most_surveyed_together;
+    return most_statistics_rows;
   int rows = 1;
-  while (rows < most_surveyed_together && rows * numbers.depth() < terms_per_block) rows *= 2;
+  while (rows < most_statistics_rows && rows * numbers.depth() < terms_per_block) rows *= 2;
   return rows;
 }
 
-bool is_seldom_open(const core::Predicate& predicate) {
+bool seldom_holds(const core::Predicate& predicate) {
   return predicate.word != nullptr && predicate.level > 0;
 }
 
@@ -76,8 +76,8 @@ struct StepLauncher {
     if constexpr (requires { work.items(); }) {
       const std::int64_t blocks = ceil_div(work.items(), pass_threads);
       launcher({.kind = Kind::sweep, .sweep = index_of_sweep<Work>()},
-               std::min(blocks,
-                        is_seldom_open(predicate_of(work.step)) ? most_gated_blocks : most_blocks),
+               std::min(blocks, seldom_holds(predicate_of(work.step)) ? most_predicated_blocks
+                                                                      : most_blocks),
                PassArguments(work));
     } else {
       break_down(work, *this);
@@ -100,7 +100,7 @@ struct StepLauncher {
     if (raise_largest_by_runs(step, launcher)) return;
     const bool finds_scales = step.goal == core::ScaleStep::Goal::scales;
     if (finds_scales) (*this)(Fill{{step.scales, 0}});
-    ConstMatrix walked = step.source.panel.values;
+    ConstMatrix walked = step.source.matrix.values;
     const bool down_columns = runs_down_columns(walked);
     if (down_columns) walked.cols = ceil_div(walked.cols, sweep_cols);
     const Pieces pieces(walked, down_columns, launcher.lanes * (down_columns ? 1 : sweep_cols));
@@ -117,7 +117,7 @@ struct StepLauncher {
     if (const auto widening = as_widening(step, launcher.lanes))
       return (*this)(core::WidenBothStep{{*widening, {}}});
     const Reader& reader =
-        *std::ranges::find_if(readers, [&](const Reader& row) { return fits(row, step); });
+        *std::ranges::find_if(readers, [&](const Reader& known) { return fits(known, step); });
     const bool down_columns = runs_down_columns(step.destination);
     const bool turns = down_columns != runs_down_columns(step.source.values);
     const Pieces pieces(step.destination, down_columns, turns ? square_side : 32 * launcher.lanes);
@@ -126,29 +126,29 @@ struct StepLauncher {
   }
 
   void operator()(const core::RowStatisticsStep& step) const {
-    SurveyPlan plan{step, {}, 0};
+    RowStatisticsPlan plan{step, {}, 0};
     std::int64_t blocks = 0;
     for (std::size_t side = 0; side < step.sides.size(); ++side) {
       const ConstMatrix& stored = step.sides.at(side).numbers.stored;
       plan.first_blocks = static_cast<std::uint32_t>(blocks);
-      plan.rows_together.at(side) = rows_surveyed_together(step.sides.at(side).numbers);
+      plan.rows_together.at(side) = statistics_rows_per_block(step.sides.at(side).numbers);
       blocks +=
           std::min(ceil_div(stored.batch * stored.rows, plan.rows_together.at(side)), most_blocks);
     }
-    launcher({Kind::survey}, blocks, PassArguments(plan));
+    launcher({Kind::row_statistics}, blocks, PassArguments(plan));
   }
 
   void operator()(const core::ChainsStep& step) const {
     const std::int64_t squares = step.marks.batch * ceil_div(step.marks.rows, chains_side) *
                                  ceil_div(step.marks.cols, chains_side);
-    launcher({Kind::chains}, std::min(squares, most_gated_blocks), PassArguments(step));
+    launcher({Kind::chains}, std::min(squares, most_predicated_blocks), PassArguments(step));
   }
 
   void operator()(const core::PostOpsStep& step) const {
     if (is_complex(step.d.element)) return (*this)(ComplexPostOps{step});
     const ConstMatrix flat{nullptr, step.d.element, 1, step.d.rows * step.d.cols, 0,
                            1,       step.d.batch};
-    launch(launcher, epilogue_in(step.is_in_double ? Element::f64 : Element::f32),
+    launch(launcher, post_ops_in(step.is_in_double ? Element::f64 : Element::f32),
            PassArguments(step, Pieces(flat, false, finished_per_lane * launcher.lanes)));
   }
 
@@ -158,7 +158,7 @@ struct StepLauncher {
     const bool in_chunks = step.count > 0 && count_of(step.epilogue.d) > few_elements;
     const Pieces pieces(step.epilogue.d, false,
                         in_chunks ? chunk_bytes / size_bytes(step.sums.element) : 1);
-    launcher({Kind::combine}, std::min(ceil_div(pieces.count, pass_threads), most_blocks),
+    launcher({Kind::split_k_reduction}, std::min(ceil_div(pieces.count, pass_threads), most_blocks),
              PassArguments(step, pieces));
   }
 };

@@ -10,7 +10,7 @@
 namespace polygemm::common {
 
 /// A pass whose predicate is false should finish in one wave of blocks.
-inline constexpr std::int64_t most_gated_blocks = 512;
+inline constexpr std::int64_t most_predicated_blocks = 512;
 
 struct PassLauncher {
   int lanes;

@@ -93,7 +93,7 @@ class LaneElements {
 };
 
 template <class Real>
-POLYGEMM_DEVICE void apply_epilogue(const core::PostOpsStep& step, const Pieces& pieces) {
+POLYGEMM_DEVICE void apply_post_ops(const core::PostOpsStep& step, const Pieces& pieces) {
   std::uint32_t largest = 0;
   for_each_piece(pieces, [&](const Piece& piece) {
     LaneElements elements(piece, step.d.cols);

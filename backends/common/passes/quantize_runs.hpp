@@ -28,7 +28,7 @@ class RunQuantizer {
 
  public:
   POLYGEMM_DEVICE RunQuantizer(const QuantizeRuns& plan, simt::Shared shared)
-      : plan_(plan), step_(plan.step), source_(plan.step.source.panel.values), shared_(shared) {
+      : plan_(plan), step_(plan.step), source_(plan.step.source.matrix.values), shared_(shared) {
     const std::uint32_t band = simt::block_index() / plan.patches_across;
     const int across = simt::thread_index() & ((1 << plan.across_bits) - 1);
     batch_ = band / plan.patches_down;

@@ -12,12 +12,12 @@
 
 namespace polygemm::common {
 
-class Surveyor {
+class RowStatisticsPass {
  public:
-  POLYGEMM_DEVICE Surveyor(const SurveyPlan& plan, int side, simt::Shared shared)
+  POLYGEMM_DEVICE RowStatisticsPass(const RowStatisticsPlan& plan, int side, simt::Shared shared)
       : step_(plan.step),
         side_(plan.step.sides[side]),
-        worst_(reinterpret_cast<std::uint32_t*>(&plan.step.verdict->worst[side])),
+        worst_(reinterpret_cast<std::uint32_t*>(&plan.step.range_check->worst[side])),
         shared_(shared),
         together_(plan.rows_together[side]) {}
 
@@ -29,15 +29,15 @@ class Surveyor {
     for (std::int64_t line = first * together_; line < lines; line += blocks * together_) {
       // A thread past the last row repeats it.
       const std::int64_t own = lesser(line + (simt::thread_index() & (together_ - 1)), lines - 1);
-      survey(own / stored.rows, own % stored.rows,
-             line + (simt::thread_index() & (together_ - 1)) < lines);
+      measure_row(own / stored.rows, own % stored.rows,
+                  line + (simt::thread_index() & (together_ - 1)) < lines);
     }
   }
 
  private:
   static constexpr int warps = pass_threads / simt::lanes;
 
-  POLYGEMM_DEVICE void survey(std::int64_t batch, std::int64_t row, bool is_inside) const {
+  POLYGEMM_DEVICE void measure_row(std::int64_t batch, std::int64_t row, bool is_inside) const {
     const RowReader reader(side_.numbers, batch, row * copies_of_each_row(side_.numbers));
     const int step = pass_threads / together_ * Run::length;
     const auto for_each_run = [&](const auto& body) {
@@ -55,12 +55,13 @@ class Surveyor {
       const std::uint32_t typical_key = first.typical_key();
       for_each_run([&](const Run& run) { second.add(run, first.top(), typical_key); });
     }
-    share(second, survey_shared_bytes / 2);
+    share(second, statistics_shared_bytes / 2);
     if (simt::warp() != 0) return;
-    const core::RowStatistics profile =
-        profile_of(step_, side_, first, merged<SecondReading>(survey_shared_bytes / 2));
-    if (simt::lane() < together_ && is_inside) store_profile(step_, side_, batch, row, profile);
-    raise_worst(profile.spread);
+    const core::RowStatistics statistics =
+        statistics_of(step_, side_, first, merged<SecondReading>(statistics_shared_bytes / 2));
+    if (simt::lane() < together_ && is_inside)
+      store_statistics(step_, side_, batch, row, statistics);
+    raise_worst(statistics.spread);
   }
 
   /// Merges the block's rows into the operand's worst `Spread`. Each field goes to its own lane, so
@@ -82,14 +83,14 @@ class Surveyor {
   template <class Reading>
   struct Words {
     static constexpr int count = sizeof(Reading) / 8;
-    static_assert(2 * sizeof(Reading) * warps * most_surveyed_together <= survey_shared_bytes);
+    static_assert(2 * sizeof(Reading) * warps * most_statistics_rows <= statistics_shared_bytes);
     std::uint64_t items[count];
   };
 
   template <class Reading>
   [[nodiscard]] POLYGEMM_DEVICE int offset_of(int warp, int word) const {
     const int row = simt::lane() & (together_ - 1);
-    return ((warp * Words<Reading>::count + word) * most_surveyed_together + row) * 8;
+    return ((warp * Words<Reading>::count + word) * most_statistics_rows + row) * 8;
   }
 
   /// Reduces within each warp, and leaves the partial results in shared memory. The two passes use
@@ -136,9 +137,9 @@ class Surveyor {
   int together_;
 };
 
-POLYGEMM_DEVICE void run_survey(const SurveyPlan& plan, simt::Shared shared) {
+POLYGEMM_DEVICE void run_row_statistics(const RowStatisticsPlan& plan, simt::Shared shared) {
   const bool is_first = simt::block_index() < plan.first_blocks;
-  Surveyor(plan, is_first ? 0 : 1, shared)
+  RowStatisticsPass(plan, is_first ? 0 : 1, shared)
       .run(simt::block_index() - (is_first ? 0 : plan.first_blocks),
            is_first ? plan.first_blocks : simt::block_count() - plan.first_blocks);
 }

@@ -28,17 +28,17 @@ NarrowFloat scale_float(ScaleEncoding encoding) {
 }
 
 bool is_read_in_runs(const core::Source& source) {
-  const ConstMatrix& values = source.panel.values;
+  const ConstMatrix& values = source.matrix.values;
   const Element element = values.element;
   return (element == Element::bf16 || element == Element::f16 || element == Element::f32 ||
           element == Element::f64) &&
-         is_plain(source) && source.panel.scales.data == nullptr && count_of(values) > 0 &&
+         is_plain(source) && source.matrix.scales.data == nullptr && count_of(values) > 0 &&
          std::max(values.rows, values.cols) < longest_side;
 }
 
 bool launch_patches(const core::QuantizeStep& step, Job job, int block_bits, bool counts_all,
                     const PassLauncher& launcher) {
-  const ConstMatrix& source = step.source.panel.values;
+  const ConstMatrix& source = step.source.matrix.values;
   const std::int64_t runs = ceil_div(source.cols, quantized_run);
   int across_bits = block_bits;
   // Lanes follow the source's contiguous axis, as far as the blocks of scales allow.
@@ -160,7 +160,7 @@ bool raise_largest_by_runs(const core::ScaleStep& step, const PassLauncher& laun
       !is_read_in_runs(step.source) || step.scales.rows != 1)
     return false;
   core::QuantizeStep search{.source = step.source, .codes = {}, .found_scales = step.scales.data};
-  ConstMatrix& values = search.source.panel.values;
+  ConstMatrix& values = search.source.matrix.values;
   if (runs_down_columns(values)) values = transposed(values);
   search.scales.batch_stride = step.scales.batch > 1 ? step.scales.batch_stride : 0;
   return launch_patches(search, Job::find_largest, 0, counts_non_finite(step), launcher);
@@ -186,8 +186,9 @@ std::array<std::int64_t, 2> widen_runs(const core::WidenBothStep& step,
     return widening_runs(plan.step.codes.element, plan.step.destination.element);
   };
   const auto blocks_of = [&](const WidenRuns& plan) {
-    return std::min(ceil_div<std::int64_t>(plan.pieces, pass_threads / launcher.lanes),
-                    plan.step.predicate.word != nullptr ? most_gated_blocks / 2 : most_blocks / 2);
+    return std::min(
+        ceil_div<std::int64_t>(plan.pieces, pass_threads / launcher.lanes),
+        plan.step.predicate.word != nullptr ? most_predicated_blocks / 2 : most_blocks / 2);
   };
   const auto launch = [&](const WidenRuns& first, const WidenRuns& second,
                           std::int64_t second_blocks) {

@@ -31,16 +31,16 @@ POLYGEMM_DEVICE void finish_scales(const core::ScaleStep& step, const Pieces& pi
 template <bool IsPlain>
 POLYGEMM_DEVICE std::uint64_t largest_along(const core::ScaleStep& step, Position at, int count,
                                             int stride) {
-  const core::ScaledMatrix& panel = step.source.panel;
+  const core::ScaledMatrix& operand = step.source.matrix;
   const auto place = [&](int offset) { return Position{at.batch, at.row, at.col + offset}; };
   std::uint64_t largest = 0;
   if constexpr (IsPlain) {
     // Finite data, which is usual, needs no test of each number, and only one product by its scale.
     POLYGEMM_UNROLL_BY(8)
     for (int offset = 0; offset < count; offset += stride)
-      largest = greater(largest, magnitude_key(load_packed(panel.values, place(offset))));
-    largest =
-        magnitude_key(detail::bit_cast<double>(largest) * scale_of(panel.scales, at.batch, at.row));
+      largest = greater(largest, magnitude_key(load_packed(operand.values, place(offset))));
+    largest = magnitude_key(detail::bit_cast<double>(largest) *
+                            scale_of(operand.scales, at.batch, at.row));
     if (largest < infinite_key) return largest;
     largest = 0;
   }
@@ -48,7 +48,7 @@ POLYGEMM_DEVICE std::uint64_t largest_along(const core::ScaleStep& step, Positio
   POLYGEMM_UNROLL_BY(1)
   for (int offset = 0; offset < count; offset += stride) {
     const double value =
-        IsPlain ? value_of(panel, place(offset)) : value_of(step.source, place(offset));
+        IsPlain ? value_of(operand, place(offset)) : value_of(step.source, place(offset));
     largest = greater(largest, counts_all ? magnitude_key(value) : finite_key(value));
   }
   return largest;
@@ -67,7 +67,7 @@ POLYGEMM_DEVICE void raise_scales(const core::ScaleStep& step, const Pieces& pie
         is_own
             ? largest_along<IsPlain>(
                   step, at,
-                  static_cast<int>(lesser(step.source.panel.values.cols - at.col, sweep_cols)), 1)
+                  static_cast<int>(lesser(step.source.matrix.values.cols - at.col, sweep_cols)), 1)
             : largest_along<IsPlain>(step, at, piece.length - lane, simt::lanes);
     for (int distance = is_own ? 0 : simt::lanes / 2; distance > 0; distance /= 2) {
       largest = greater(largest, simt::shuffle_xor(largest, distance));

@@ -10,7 +10,7 @@
 
 #include "backends/common/core_names.hpp"
 #include "backends/common/passes/table.hpp"
-#include "backends/common/warp/finisher.hpp"
+#include "backends/common/warp/element_epilogue.hpp"
 #include "backends/common/warp/geometry.hpp"
 
 namespace polygemm::common {
@@ -56,13 +56,15 @@ class ShallowProduct {
   using Code = CodeOfSize<size_bytes(Input)>;
 
   /// Rows past the edge repeat the last.
-  static POLYGEMM_DEVICE const std::byte* address_of(const warp::ScaledMatrix& panel,
+  static POLYGEMM_DEVICE const std::byte* address_of(const warp::ScaledMatrix& operand,
                                                      const warp::TileRows& rows, int row, int k) {
-    return rows.data + lesser(row, rows.count - 1) * panel.row_stride_bytes +
-           k * panel.k_stride_bytes;
+    return rows.data + lesser(row, rows.count - 1) * operand.row_stride_bytes +
+           k * operand.k_stride_bytes;
   }
 
-  static POLYGEMM_DEVICE Sum widened(Code code) { return warp::Finisher<Input>::widened(code); }
+  static POLYGEMM_DEVICE Sum widened(Code code) {
+    return warp::ElementEpilogue<Input>::widened(code);
+  }
 
   static POLYGEMM_DEVICE int place_of(int row, int term) {
     return (term * tile_rows + row) * int{sizeof(Sum)};
@@ -115,29 +117,30 @@ class ShallowProduct {
   template <Element E>
   POLYGEMM_DEVICE void finish_as() {
     const core::Epilogue& epilogue = arguments_.epilogue;
-    const warp::Finisher<E> finisher{epilogue};
-    const auto factor = finisher.factor_of(1, 1);
+    const warp::ElementEpilogue<E> element_epilogue{epilogue};
+    const auto factor = element_epilogue.factor_of(1, 1);
     if (epilogue.a_scales.data == nullptr && epilogue.b_scales.data == nullptr &&
-        finisher.is_usable(factor)) {
+        element_epilogue.is_usable(factor)) {
       POLYGEMM_UNROLL
       for (int own = 0; own < own_cols; ++own) {
         if (col_ + own * across < tile_.b.count)
-          finish_column(finisher, factor, position_of(0, own), sums_[own]);
+          finish_column(element_epilogue, factor, position_of(0, own), sums_[own]);
       }
       return;
     }
     for_each_sum([&](Position at, Sum sum) {
-      const auto scaled = finisher.factor_of(scale_of(epilogue.a_scales, at.batch, at.row),
-                                             scale_of(epilogue.b_scales, at.batch, at.col));
-      if (finisher.is_usable(scaled)) return finisher.finish(at, sum, scaled);
+      const auto scaled = element_epilogue.factor_of(scale_of(epilogue.a_scales, at.batch, at.row),
+                                                     scale_of(epilogue.b_scales, at.batch, at.col));
+      if (element_epilogue.is_usable(scaled)) return element_epilogue.finish(at, sum, scaled);
       finish_element(epilogue, at, sum, load_c(epilogue, at));
     });
   }
 
   template <Element E, class Factor>
-  POLYGEMM_DEVICE void finish_column(const warp::Finisher<E>& finisher, Factor factor,
-                                     Position first, const Sum (&sums)[own_rows]) const {
-    using Output = typename warp::Finisher<E>::Code;
+  POLYGEMM_DEVICE void finish_column(const warp::ElementEpilogue<E>& element_epilogue,
+                                     Factor factor, Position first,
+                                     const Sum (&sums)[own_rows]) const {
+    using Output = typename warp::ElementEpilogue<E>::Code;
     const core::Epilogue& epilogue = arguments_.epilogue;
     const int height = tile_.a.count - row_;
     const auto store_all = [&](const auto& code_of) {
@@ -149,14 +152,14 @@ class ShallowProduct {
       }
     };
     if (epilogue.beta == 0)
-      return store_all([&](int row) { return finisher.code_of(sums[row], factor); });
+      return store_all([&](int row) { return element_epilogue.code_of(sums[row], factor); });
     // All loads of C come before the stores to D, because the compiler must assume that they alias.
     Output c[own_rows];
     const Output* from = static_cast<const Output*>(epilogue.c.data) + offset_of(epilogue.c, first);
     POLYGEMM_UNROLL
     for (int row = 0; row < own_rows; ++row, from += epilogue.c.row_stride)
       c[row] = row < height ? load_global<Output>(from, 0) : 0;
-    store_all([&](int row) { return finisher.code_of(sums[row], factor, c[row]); });
+    store_all([&](int row) { return element_epilogue.code_of(sums[row], factor, c[row]); });
   }
 
   POLYGEMM_DEVICE void finish_in_double() {

@@ -10,7 +10,7 @@
 namespace polygemm::common {
 
 void append_shallow_descriptors(const ShallowTarget& target,
-                                std::vector<core::KernelDescriptor>& rows) {
+                                std::vector<core::KernelDescriptor>& descriptors) {
   const core::CostTable& costs = core::costs_of(target.architecture).table;
   const core::Overheads overheads{.start_cycles = costs["shallow.start_cycles"],
                                   .step_latency_cycles = costs["shallow.step_latency_cycles"],
@@ -28,7 +28,7 @@ void append_shallow_descriptors(const ShallowTarget& target,
         costs[is_double ? "shallow.f64_step_cycles" : "shallow.step_cycles"];
     const double fma_cycles =
         2 * outputs * shallow_depth / (is_double ? target.f64_rate : target.f32_rate);
-    rows.push_back({
+    descriptors.push_back({
         .name = core::text("shallow.", name(input), ".", shallow_rows(input), "x", shallow_cols,
                            ".", target.suffix),
         .backend = target.backend,
@@ -40,7 +40,7 @@ void append_shallow_descriptors(const ShallowTarget& target,
         .tile =
             {.m = shallow_rows(input), .n = shallow_cols, .k = shallow_depth, .per_processor = 3},
         .arithmetic = {.accumulator = is_double ? Element::f64 : Element::f32},
-        .finishing = {.strip_rows = 1},
+        .epilogue_rounding = {.strip_rows = 1},
         .largest_extent = warp::largest_extent,
         .cycles_per_k_tile = std::max(loading_cycles, fma_cycles),
         .cycles_per_epilogue = epilogue_cycles,

@@ -24,7 +24,7 @@ class Totals {
   }
 
   template <class Sum, int Width, int AtOnce>
-  POLYGEMM_DEVICE void add_slices(const core::SplitKReduceStep& step) {
+  POLYGEMM_DEVICE void add_splits(const core::SplitKReduceStep& step) {
     struct alignas(sizeof(Sum) * Width) Sums {
       Sum items[Width];
     };
@@ -34,8 +34,8 @@ class Totals {
     for (auto left = static_cast<int>(step.count); left > 0; left -= AtOnce) {
       Sums sums[AtOnce] = {};
       POLYGEMM_UNROLL
-      for (int slice = 0; slice < AtOnce; ++slice, next += slice_stride(step)) {
-        if (slice < left) sums[slice] = load_global<Sums>(next, 0);
+      for (int split = 0; split < AtOnce; ++split, next += split_stride(step)) {
+        if (split < left) sums[split] = load_global<Sums>(next, 0);
       }
       // A total is never a negative zero, so adding the zeros of the padding changes nothing.
       POLYGEMM_UNROLL
@@ -107,7 +107,7 @@ class Totals {
 };
 
 /// Each piece is one element or one chunk of sums, and is for one thread.
-POLYGEMM_DEVICE void combine(const core::SplitKReduceStep& step, const Pieces& pieces) {
+POLYGEMM_DEVICE void reduce_splits(const core::SplitKReduceStep& step, const Pieces& pieces) {
   if (!holds(step.predicate)) return;
   POLYGEMM_UNROLL_BY(1)
   for (std::int64_t index = std::int64_t{simt::block_index()} * pass_threads + simt::thread_index();
@@ -119,10 +119,10 @@ POLYGEMM_DEVICE void combine(const core::SplitKReduceStep& step, const Pieces& p
     with_sum_type(step, [&](auto zero) {
       using Sum = decltype(zero);
       if (pieces.piece_length > 1)
-        return totals.add_slices<Sum, chunk_bytes / sizeof(Sum), 8>(step);
-      if (step.count <= 16) return totals.add_slices<Sum, 1, 16>(step);
+        return totals.add_splits<Sum, chunk_bytes / sizeof(Sum), 8>(step);
+      if (step.count <= 16) return totals.add_splits<Sum, 1, 16>(step);
       // Three iterations then cover one split per processor on the largest GPUs.
-      totals.add_slices<Sum, 1, std::is_same_v<Sum, float> ? 48 : 24>(step);
+      totals.add_splits<Sum, 1, std::is_same_v<Sum, float> ? 48 : 24>(step);
     });
     totals.finish(step.epilogue);
   }

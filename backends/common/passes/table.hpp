@@ -84,11 +84,11 @@ struct Pass {
 
     raise_scales,
     finish_scales,
-    combine,
-    epilogue,
+    split_k_reduction,
+    post_ops,
     quantize_runs,
     widen_runs,
-    survey,
+    row_statistics,
     chains,
     shallow,
     sweep,
@@ -106,8 +106,8 @@ constexpr Pass raising_from(Element source) {
   return {Pass::Kind::raise_scales, {Reader::Method::folded, 0, source}};
 }
 
-constexpr Pass epilogue_in(Element precision) {
-  return {Pass::Kind::epilogue, {Reader::Method::folded, 0, precision}};
+constexpr Pass post_ops_in(Element precision) {
+  return {Pass::Kind::post_ops, {Reader::Method::folded, 0, precision}};
 }
 
 constexpr Pass shallow_product_of(Element input) {
@@ -138,10 +138,10 @@ inline constexpr auto passes = [] {
       raising_from(Element::f32),
       raising_from(Element::bf16),
       {Kind::finish_scales},
-      {Kind::combine},
-      epilogue_in(Element::f32),
-      epilogue_in(Element::f64),
-      {Kind::survey},
+      {Kind::split_k_reduction},
+      post_ops_in(Element::f32),
+      post_ops_in(Element::f64),
+      {Kind::row_statistics},
       {Kind::chains},
       shallow_product_of(Element::f64),
       shallow_product_of(Element::f32),
@@ -193,13 +193,13 @@ POLYGEMM_HD constexpr int square_row_bytes(int code_bytes) {
   return square_side * code_bytes + (code_bytes > 4 ? code_bytes : 4);
 }
 
-struct SurveyPlan {
+struct RowStatisticsPlan {
   core::RowStatisticsStep step;
   std::array<int, 2> rows_together;  ///< The rows that one thread block takes at once.
   std::uint32_t first_blocks;        ///< The thread blocks that take the first operand.
 };
-inline constexpr int most_surveyed_together = 16;
-inline constexpr int survey_shared_bytes = 8192;
+inline constexpr int most_statistics_rows = 16;
+inline constexpr int statistics_shared_bytes = 8192;
 
 /// A block of chains takes a square of D, by this many terms at a time.
 inline constexpr int chains_side = 64;
@@ -214,7 +214,7 @@ inline constexpr int shallow_shared_bytes = 1024;
 
 constexpr int shared_bytes_of(const Pass& pass) {
   if (pass.kind == Pass::Kind::shallow) return shallow_shared_bytes;
-  if (pass.kind == Pass::Kind::survey) return survey_shared_bytes;
+  if (pass.kind == Pass::Kind::row_statistics) return statistics_shared_bytes;
   if (pass.kind == Pass::Kind::chains) return chains_shared_bytes;
   if (pass.kind == Pass::Kind::quantize_runs) return quantized_patch_bytes + pass_threads / 32 * 8;
   const bool turns = pass.kind == Pass::Kind::pack_turning;

@@ -16,7 +16,7 @@ ConstMatrix in_whole_bytes(const ConstMatrix& matrix) {
   return size_bytes(matrix.element) == 0 ? core::as_rows_of_bytes(matrix) : matrix;
 }
 
-ScaledMatrix panel_of(const ConstMatrix& matrix, int tile_rows, const core::Feed& feed) {
+ScaledMatrix scaled_matrix_of(const ConstMatrix& matrix, int tile_rows, const core::Feed& feed) {
   const int bytes = size_bytes(matrix.element);
   return {static_cast<const std::byte*>(matrix.data),
           matrix.batch > 1 ? matrix.batch_stride * bytes : 0,
@@ -35,7 +35,7 @@ std::uint32_t blocks_per_range(const Arguments& arguments, std::uint32_t ranges,
   const auto& grid = arguments.grid;
   const std::int64_t needed = core::ceil_div(
       std::min<std::int64_t>(grid.batch, groups_per_range) * grid.rows * grid.cols, per_block);
-  if (arguments.listing.groups == nullptr) return std::min<std::int64_t>(needed, most_blocks);
+  if (arguments.lists.groups == nullptr) return std::min<std::int64_t>(needed, most_blocks);
   const std::int64_t to_spare = core::ceil_div(4 * to_fill_a_device, ranges);
   return std::min(std::max(needed, to_spare), to_fill_a_device);
 }
@@ -59,7 +59,7 @@ bool suits_a_stream(const Arguments& arguments, const core::MultiplyStep& step) 
   const auto is_near = [](std::int64_t stride) { return stride >= 0 && stride < 1 << 24; };
   const std::int64_t depth_bytes = step.a.cols * size_bytes(step.a.element);
   return step.a.element != Element::f64 && epilogue.d.batch > 1 &&
-         arguments.grid.count() >= fewest_tiles && step.slices.count == 1 &&
+         arguments.grid.count() >= fewest_tiles && step.split_k.count == 1 &&
          arguments.a.is_in_chunks && arguments.b.is_in_chunks &&
          is_near(arguments.a.row_stride_bytes) && is_near(arguments.b.row_stride_bytes) &&
          depth_bytes % core::chunk_bytes == 0 && depth_bytes <= tile_k_bytes &&
@@ -75,11 +75,11 @@ void for_each_launch(const core::KernelDescriptor& kernel, const core::MultiplyS
                      const std::function<void(int blocks, const Arguments&)>& launch) {
   const core::Epilogue& epilogue = step.epilogue;
   const bool reads_c = epilogue.beta != 0;
-  const auto tiles_of = [](const ScaledMatrix& panel) {
-    return static_cast<std::uint32_t>(core::ceil_div(panel.rows, panel.rows_per_tile));
+  const auto tiles_of = [](const ScaledMatrix& operand) {
+    return static_cast<std::uint32_t>(core::ceil_div(operand.rows, operand.rows_per_tile));
   };
-  const ScaledMatrix a = panel_of(in_whole_bytes(step.a), kernel.tile.m, kernel.feed);
-  const ScaledMatrix b = panel_of(in_whole_bytes(step.b), kernel.tile.n, kernel.feed);
+  const ScaledMatrix a = scaled_matrix_of(in_whole_bytes(step.a), kernel.tile.m, kernel.feed);
+  const ScaledMatrix b = scaled_matrix_of(in_whole_bytes(step.b), kernel.tile.n, kernel.feed);
   const auto staged = [&](std::int64_t terms) {
     return static_cast<int>(size_bytes(step.b.element) > 0
                                 ? terms
@@ -104,9 +104,9 @@ void for_each_launch(const core::KernelDescriptor& kernel, const core::MultiplyS
       .b_blocks = step.b_blocks,
       .predicate = step.predicate,
       .moduli = step.moduli,
-      .slices = {step.slices.count, staged(step.slices.depth), step.slices.batch},
+      .split_k = {step.split_k.count, staged(step.split_k.depth), step.split_k.batch},
       .blocks_per_range = 0,
-      .listing = step.listing,
+      .lists = step.lists,
       .terms = static_cast<int>(step.b.cols),
       .positions = static_cast<const std::byte*>(step.positions.data),
       .positions_row_stride = step.positions.row_stride,

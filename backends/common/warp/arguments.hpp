@@ -29,7 +29,7 @@ inline constexpr int groups_per_range = 32;
 enum class Access : std::uint8_t {
   usual,     ///< By the vendor's staging, or directly for a tile of one warp.
   gathered,  ///< Through registers, from any strides and alignment.
-  listed,    ///< Like `gathered`, for matrices whose addresses come from lists on the device.
+  grouped,   ///< Like `gathered`, for matrices whose addresses come from lists on the device.
 };
 
 struct BlockShape {
@@ -44,7 +44,9 @@ struct BlockShape {
 
   /// A tile for one warp goes to the direct loop.
   [[nodiscard]] POLYGEMM_HD constexpr bool is_direct() const { return warps_m * warps_n == 1; }
-  [[nodiscard]] POLYGEMM_HD constexpr bool takes_groups() const { return access == Access::listed; }
+  [[nodiscard]] POLYGEMM_HD constexpr bool takes_groups() const {
+    return access == Access::grouped;
+  }
   [[nodiscard]] POLYGEMM_HD constexpr bool takes_any_operand() const {
     return is_direct() || access != Access::usual;
   }
@@ -89,9 +91,9 @@ struct Arguments {
   core::BlockScales b_blocks;
   core::Predicate predicate;
   core::Moduli moduli;
-  core::SplitK slices;
+  core::SplitK split_k;
   std::uint32_t blocks_per_range;
-  core::MatrixLists listing;
+  core::MatrixLists lists;
   int terms;                   ///< K in terms, whatever the element.
   const std::byte* positions;  ///< The 2:4 positions of a sparse A, in aligned rows.
   std::int64_t positions_row_stride;

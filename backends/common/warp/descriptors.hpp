@@ -13,47 +13,49 @@ namespace polygemm::warp {
 /// processor and cycle, and `staged_bits` is the room that a code has in a stage. It counts only
 /// the matrix instructions' cycles; the caller adds the rest from its table of costs.
 template <class Family>
-core::KernelDescriptor row_of(const Family& family, const Instance& instance, int index,
-                              double rate, int staged_bits) {
+core::KernelDescriptor descriptor_of(const Family& family, const Instance& instance, int index,
+                                     double rate, int staged_bits) {
   const BlockShape& shape = instance.shape;
   const int depth = tile_k_bytes * 8 / staged_bits;
   const double outputs = shape.m * shape.n;
   constexpr std::array suffixes{"", "-gather", "-groups"};
-  core::KernelDescriptor row{};
-  row.name = core::text(family.name, suffixes.at(static_cast<std::size_t>(shape.access)), ".",
-                        shape.m, "x", shape.n);
-  if (shape.splits > 1) row.name += core::text(".k", shape.splits);
-  row.instruction = family.instruction;
-  row.elements = {family.elements.begin(), family.elements.end()};
-  row.feed = {.alignment_bytes = core::chunk_bytes};
-  row.tile = {shape.m, shape.n, depth};
-  row.largest_extent = largest_extent;
-  row.cycles_per_k_tile = 2 * outputs * depth / rate;
-  row.variant = index;
-  row.kind = shape.takes_groups() ? core::KernelKind::grouped : core::KernelKind::dense;
-  row.extensions = core::Extensions{}
-                       .with(core::Extension::split_k)
-                       .with(core::Extension::residues, instance.a.element == Element::i8);
-  return row;
+  core::KernelDescriptor descriptor{};
+  descriptor.name = core::text(family.name, suffixes.at(static_cast<std::size_t>(shape.access)),
+                               ".", shape.m, "x", shape.n);
+  if (shape.splits > 1) descriptor.name += core::text(".k", shape.splits);
+  descriptor.instruction = family.instruction;
+  descriptor.elements = {family.elements.begin(), family.elements.end()};
+  descriptor.feed = {.alignment_bytes = core::chunk_bytes};
+  descriptor.tile = {shape.m, shape.n, depth};
+  descriptor.largest_extent = largest_extent;
+  descriptor.cycles_per_k_tile = 2 * outputs * depth / rate;
+  descriptor.variant = index;
+  descriptor.kind = shape.takes_groups() ? core::KernelKind::grouped : core::KernelKind::dense;
+  descriptor.extensions = core::Extensions{}
+                              .with(core::Extension::split_k)
+                              .with(core::Extension::residues, instance.a.element == Element::i8);
+  return descriptor;
 }
 
 /// Adjusts a complete descriptor for the direct loop, or for one that gathers its operands.
-core::KernelDescriptor fitted_to_its_loop(core::KernelDescriptor row, const BlockShape& shape);
+core::KernelDescriptor fitted_to_its_loop(core::KernelDescriptor descriptor,
+                                          const BlockShape& shape);
 
 /// Adjusts a descriptor for a kernel that loads aligned operands through `GatherStaging`.
-void fit_to_register_staging(core::KernelDescriptor& row, const BlockShape& shape);
+void fit_to_register_staging(core::KernelDescriptor& descriptor, const BlockShape& shape);
 
 /// Nobody has published how the sparse instructions round. They are taken to add the kept terms as
 /// the dense ones would.
-inline void make_sparse(core::KernelDescriptor& row) {
-  row.kind = core::KernelKind::sparse;
-  row.extensions = row.extensions.with(core::Extension::residues, false);
-  if (row.arithmetic.aligns()) row.arithmetic.basis = core::Arithmetic::Basis::assumed;
+inline void make_sparse(core::KernelDescriptor& descriptor) {
+  descriptor.kind = core::KernelKind::sparse;
+  descriptor.extensions = descriptor.extensions.with(core::Extension::residues, false);
+  if (descriptor.arithmetic.aligns())
+    descriptor.arithmetic.basis = core::Arithmetic::Basis::assumed;
 }
 
 /// The group of elements that `WarpEpilogue` gives to one lane, and so rounds alike.
-inline core::Finishing finishing_of(const BlockShape& shape, int lanes, int atom_rows,
-                                    Element accumulator) {
+inline core::EpilogueRounding epilogue_rounding_of(const BlockShape& shape, int lanes,
+                                                   int atom_rows, Element accumulator) {
   const int cols = core::chunk_bytes / size_bytes(accumulator);
   return {atom_rows, lanes * cols * shape.warps_n / shape.n, cols};
 }

@@ -11,7 +11,7 @@
 #include <cstdint>
 
 #include "backends/common/warp/direct_finish.hpp"
-#include "backends/common/warp/finisher.hpp"
+#include "backends/common/warp/element_epilogue.hpp"
 #include "backends/common/warp/global_rows.hpp"
 #include "backends/common/warp/matrix_stream.hpp"
 
@@ -117,11 +117,11 @@ class DirectLoop {
   }
 
   template <class Read>
-  static POLYGEMM_DEVICE void read_steps(const ScaledMatrix& panel, TileRows rows, int k, int bytes,
-                                         const Read& read) {
+  static POLYGEMM_DEVICE void read_steps(const ScaledMatrix& operand, TileRows rows, int k,
+                                         int bytes, const Read& read) {
     // With one-byte elements there are no registers for addresses hoisted out of the loop.
     if constexpr (element_bytes == 1) rows.count = simt::anew(rows.count);
-    with_global_rows<element_bytes>(panel, rows, k, bytes, [&](const auto& source) {
+    with_global_rows<element_bytes>(operand, rows, k, bytes, [&](const auto& source) {
       POLYGEMM_UNROLL
       for (int step = 0; step < Atom::steps; ++step) read(source, step);
     });
@@ -148,11 +148,11 @@ class DirectLoop {
   static POLYGEMM_DEVICE std::uint32_t finish_as(const Arguments& arguments, const BlockTile& tile,
                                                  const typename Atom::Sums& sums) {
     const core::Epilogue& epilogue = arguments.epilogue;
-    const Finisher<E> finisher{epilogue};
+    const ElementEpilogue<E> element_epilogue{epilogue};
     const bool is_scaled = epilogue.a_scales.data != nullptr || epilogue.b_scales.data != nullptr;
-    const auto plain_factor = finisher.factor_of(1, 1);
+    const auto plain_factor = element_epilogue.factor_of(1, 1);
     const bool in_vectors =
-        arguments.moves_vectors && !is_scaled && finisher.is_usable(plain_factor);
+        arguments.moves_vectors && !is_scaled && element_epilogue.is_usable(plain_factor);
     std::uint32_t done = (1U << sum_count) - 1;
     POLYGEMM_UNROLL
     for (int run = 0; run < Atom::runs; ++run) {
@@ -163,17 +163,18 @@ class DirectLoop {
       POLYGEMM_UNROLL
       for (int i = 0; i < Atom::run; ++i) neighbours[i] = sums[run * Atom::run + i];
       if (in_vectors && place.col + Atom::run <= tile.b.count) {
-        finisher.finish_vector(finisher.c_at(at), finisher.d_at(at), neighbours, plain_factor);
+        element_epilogue.finish_vector(element_epilogue.c_at(at), element_epilogue.d_at(at),
+                                       neighbours, plain_factor);
         continue;
       }
       const float row_scale = core::scale_of(epilogue.a_scales, at.batch, at.row);
       POLYGEMM_UNROLL
       for (int i = 0; i < Atom::run; ++i, ++at.col) {
         if (place.col + i >= tile.b.count) continue;
-        const auto factor =
-            finisher.factor_of(row_scale, core::scale_of(epilogue.b_scales, at.batch, at.col));
-        if (finisher.is_usable(factor)) {
-          finisher.finish(at, neighbours[i], factor);
+        const auto factor = element_epilogue.factor_of(
+            row_scale, core::scale_of(epilogue.b_scales, at.batch, at.col));
+        if (element_epilogue.is_usable(factor)) {
+          element_epilogue.finish(at, neighbours[i], factor);
         } else {
           done &= ~(1U << (run * Atom::run + i));
         }

@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "backends/common/warp/finisher.hpp"
+#include "backends/common/warp/element_epilogue.hpp"
 #include "backends/common/warp/geometry.hpp"
 #include "core/steps/emulation/moduli.hpp"
 
@@ -88,8 +88,8 @@ class WarpEpilogue {
       const typename Atom::Sums (&sums)[Geometry::atoms_m][Geometry::atoms_n]) const {
     using Codes = Vector<std::uint64_t, width>;
     constexpr int per_strip = Geometry::atoms_n * Atom::runs;
-    using Doubles = Finisher<Element::f64>;
-    const Doubles finisher{epilogue_};
+    using Doubles = ElementEpilogue<Element::f64>;
+    const Doubles element_epilogue{epilogue_};
     const Place own = Atom::place_of(0);
     const core::Position first{batch_, row_ + own.row, col_ + own.col};
     const auto distance = [&](const auto& matrix, int strip, int index) {
@@ -114,7 +114,8 @@ class WarpEpilogue {
         POLYGEMM_UNROLL
         for (int i = 0; i < width; ++i) {
           const Sum sum = sums[strip][index / Atom::runs][index % Atom::runs * width + i];
-          codes[index].items[i] = finisher.code_of(sum, epilogue_.alpha, codes[index].items[i]);
+          codes[index].items[i] =
+              element_epilogue.code_of(sum, epilogue_.alpha, codes[index].items[i]);
         }
         core::store_global(to + distance(epilogue_.d, strip, index), 0, codes[index]);
       }
@@ -210,17 +211,17 @@ class WarpEpilogue {
   /// Returns false, having stored nothing, if one of the lane's factors is out of range.
   template <Element E>
   [[nodiscard]] POLYGEMM_DEVICE bool finish_as() const {
-    const Finisher<E> finisher{epilogue_};
+    const ElementEpilogue<E> element_epilogue{epilogue_};
     if (!is_scaled()) {
-      const auto factor = finisher.factor_of(1, 1);
-      if (!finisher.is_usable(factor)) return false;
+      const auto factor = element_epilogue.factor_of(1, 1);
+      if (!element_epilogue.is_usable(factor)) return false;
       if (moves_whole_vectors(Atom::m)) {
-        finish_vectors(finisher, [&](int /*row*/, int /*col*/) { return factor; });
+        finish_vectors(element_epilogue, [&](int /*row*/, int /*col*/) { return factor; });
       } else if (Geometry::is_sparse && epilogue_.d.row_stride == 1) {
         // The sparse operand must come first, so D cannot be transposed and may be column-major.
-        finish_columns<simt::lanes / Atom::m>(finisher, factor);
+        finish_columns<simt::lanes / Atom::m>(element_epilogue, factor);
       } else {
-        finish_columns<core::lesser(Geometry::warp_n, simt::lanes)>(finisher, factor);
+        finish_columns<core::lesser(Geometry::warp_n, simt::lanes)>(element_epilogue, factor);
       }
       return true;
     }
@@ -240,28 +241,31 @@ class WarpEpilogue {
           core::scale_of(epilogue_.a_scales, batch_, position_of(own_row(index), 0).row);
       POLYGEMM_UNROLL
       for (const float col_scale : col_scales) {
-        usable &= finisher.is_usable(finisher.factor_of(row_scales[index], col_scale));
+        usable &=
+            element_epilogue.is_usable(element_epilogue.factor_of(row_scales[index], col_scale));
       }
     }
     if (!usable) return false;
     if (in_vectors) {
-      finish_vectors(finisher, [&](int row, int col) {
-        return finisher.factor_of(row_scales[row], col_scales[col]);
+      finish_vectors(element_epilogue, [&](int row, int col) {
+        return element_epilogue.factor_of(row_scales[row], col_scales[col]);
       });
       return true;
     }
     for_each_own_sum([&](core::Position at, Sum sum) {
-      const auto factor = finisher.factor_of(core::scale_of(epilogue_.a_scales, batch_, at.row),
-                                             core::scale_of(epilogue_.b_scales, batch_, at.col));
-      finisher.finish(at, sum, factor);
+      const auto factor =
+          element_epilogue.factor_of(core::scale_of(epilogue_.a_scales, batch_, at.row),
+                                     core::scale_of(epilogue_.b_scales, batch_, at.col));
+      element_epilogue.finish(at, sum, factor);
     });
     return true;
   }
 
   /// For edges and unaligned rows. A warp takes `Across` columns at a time, so its stores coalesce.
   template <int Across, Element E, class Factor>
-  POLYGEMM_DEVICE void finish_columns(const Finisher<E>& finisher, Factor factor) const {
-    using Code = typename Finisher<E>::Code;
+  POLYGEMM_DEVICE void finish_columns(const ElementEpilogue<E>& element_epilogue,
+                                      Factor factor) const {
+    using Code = typename ElementEpilogue<E>::Code;
     constexpr int down = simt::lanes / Across;
     constexpr int at_once = core::lesser(Atom::m / down, 4);
     // If they were hoisted out of the loop over strips, these addresses would take registers from
@@ -280,9 +284,10 @@ class WarpEpilogue {
         POLYGEMM_UNROLL
         for (int i = 0; i < at_once; ++i, from += down * epilogue_.c.row_stride) {
           const bool reads_c = epilogue_.beta != 0 && row + i * down < height;
-          codes[i] = finisher.code_of(
-              shared_.load<Sum>(offset_of(row + i * down, col)), factor,
-              reads_c ? core::load_global<Code>(epilogue_.c.data, from) : finisher.negative_zero);
+          codes[i] =
+              element_epilogue.code_of(shared_.load<Sum>(offset_of(row + i * down, col)), factor,
+                                       reads_c ? core::load_global<Code>(epilogue_.c.data, from)
+                                               : element_epilogue.negative_zero);
         }
         POLYGEMM_UNROLL
         for (int i = 0; i < at_once; ++i, to += down * epilogue_.d.row_stride) {
@@ -293,8 +298,9 @@ class WarpEpilogue {
   }
 
   template <Element E, class Factors>
-  POLYGEMM_DEVICE void finish_vectors(const Finisher<E>& finisher, const Factors& factor_at) const {
-    using Code = typename Finisher<E>::Code;
+  POLYGEMM_DEVICE void finish_vectors(const ElementEpilogue<E>& element_epilogue,
+                                      const Factors& factor_at) const {
+    using Code = typename ElementEpilogue<E>::Code;
     using Codes = Vector<Code, width>;
     // Compilers split the store of a vector of narrow codes, but not that of the same bytes as
     // words.
@@ -313,8 +319,9 @@ class WarpEpilogue {
       }
     };
     if (epilogue_.beta == 0) {
-      return store_all(
-          [&](Sum sum, int row, int col) { return finisher.code_of(sum, factor_at(row, col)); });
+      return store_all([&](Sum sum, int row, int col) {
+        return element_epilogue.code_of(sum, factor_at(row, col));
+      });
     }
     // All loads of C come before the stores to D, because the compiler must assume that they alias.
     Codes c[rows_per_lane];
@@ -326,7 +333,7 @@ class WarpEpilogue {
       from += epilogue_.c.row_stride * rows_at_once;
     }
     store_all([&](Sum sum, int row, int col) {
-      return finisher.code_of(sum, factor_at(row, col), c[row].items[col]);
+      return element_epilogue.code_of(sum, factor_at(row, col), c[row].items[col]);
     });
   }
 

@@ -64,14 +64,14 @@ class GatherStaging {
   struct Side {
     static constexpr int copies = Rows / rows_at_once;
 
-    const ScaledMatrix& panel;
+    const ScaledMatrix& operand;
     const TileRows& rows;
     simt::Chunk held[copies] = {};
 
     /// Adjacent threads take chunks that are adjacent in memory.
     [[nodiscard]] POLYGEMM_DEVICE Place own_chunk() const {
       const int thread = simt::thread_index();
-      return panel.row_stride_bytes == element_bytes
+      return operand.row_stride_bytes == element_bytes
                  ? Place{thread % rows_at_once, thread / rows_at_once}
                  : Place{thread / per_row, thread % per_row};
     }
@@ -81,7 +81,7 @@ class GatherStaging {
       // If it were hoisted out of the loop, each row's address would take registers from the
       // accumulators.
       own.row = simt::anew(own.row);
-      with_global_rows<element_bytes>(panel, rows, k, bytes, [&](const auto& source) {
+      with_global_rows<element_bytes>(operand, rows, k, bytes, [&](const auto& source) {
         POLYGEMM_UNROLL
         for (int copy = 0; copy < copies; ++copy) {
           held[copy] = source.template load<simt::Chunk>(own.row + copy * rows_at_once,

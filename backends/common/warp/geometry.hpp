@@ -76,17 +76,18 @@ struct TileRows {
   int first;
   int count;
 
-  POLYGEMM_DEVICE TileRows(const ScaledMatrix& panel, core::SplitK::Split slice, std::uint32_t tile)
-      : data(panel.data + slice.batch * panel.batch_stride_bytes +
-             slice.first * panel.k_stride_bytes +
-             std::int64_t{tile} * panel.rows_per_tile * panel.row_stride_bytes),
-        first(static_cast<int>(tile) * panel.rows_per_tile),
-        count(core::lesser(panel.rows - first, panel.rows_per_tile)) {}
+  POLYGEMM_DEVICE TileRows(const ScaledMatrix& operand, core::SplitK::Split split,
+                           std::uint32_t tile)
+      : data(operand.data + split.batch * operand.batch_stride_bytes +
+             split.first * operand.k_stride_bytes +
+             std::int64_t{tile} * operand.rows_per_tile * operand.row_stride_bytes),
+        first(static_cast<int>(tile) * operand.rows_per_tile),
+        count(core::lesser(operand.rows - first, operand.rows_per_tile)) {}
 };
 
 struct BlockTile {
   int batch;  ///< The matrix of D. With split-K, each split has its own.
-  core::SplitK::Split slice;
+  core::SplitK::Split split;
   int depth;
   TileRows a;
   TileRows b;
@@ -94,14 +95,14 @@ struct BlockTile {
 
 POLYGEMM_DEVICE BlockTile tile_at(const Arguments& arguments,
                                   core::TileGrid<std::uint32_t>::Tile at) {
-  const core::SplitK& slices = arguments.slices;
-  const core::SplitK::Split slice = slices.of_matrix(at.batch);
+  const core::SplitK& split_k = arguments.split_k;
+  const core::SplitK::Split split = split_k.of_matrix(at.batch);
   return {static_cast<int>(at.batch),
-          slice,
-          slices.count == 1 ? arguments.depth
-                            : core::lesser(arguments.depth - slice.first, slices.depth),
-          {arguments.a, slice, at.row},
-          {arguments.b, slice, at.col}};
+          split,
+          split_k.count == 1 ? arguments.depth
+                             : core::lesser(arguments.depth - split.first, split_k.depth),
+          {arguments.a, split, at.row},
+          {arguments.b, split, at.col}};
 }
 
 POLYGEMM_DEVICE BlockTile tile_of_block(const Arguments& arguments) {

@@ -23,14 +23,14 @@ enum class Loads : std::uint8_t {
 /// A tile's rows. Rows beyond the edge repeat the last one, and terms beyond K read as zeros.
 template <int ElementBytes, Loads Kind>
 struct GlobalRows {
-  const ScaledMatrix& panel;
+  const ScaledMatrix& operand;
   const std::byte* data;
   int rows;
   int bytes;  ///< What is left of K, up to a tile's depth.
 
   template <class Chunk>
   [[nodiscard]] POLYGEMM_DEVICE Chunk load(int row, int byte) const {
-    const std::byte* line = data + core::lesser(row, rows - 1) * panel.row_stride_bytes;
+    const std::byte* line = data + core::lesser(row, rows - 1) * operand.row_stride_bytes;
     Chunk chunk{};
     if constexpr (Kind == Loads::chunks) {
       if (byte < bytes) chunk = core::load_global<Chunk>(line + byte, 0);
@@ -38,13 +38,13 @@ struct GlobalRows {
       chunk = load_shifted(line + byte, core::lesser(bytes - byte, core::chunk_bytes));
     } else {
       using Code = core::CodeOfSize<ElementBytes>;
-      line += byte / ElementBytes * panel.k_stride_bytes;
+      line += byte / ElementBytes * operand.k_stride_bytes;
       POLYGEMM_UNROLL
       for (int own = 0; own < core::chunk_bytes; own += ElementBytes) {
         const Code code = byte + own < bytes ? core::load_global<Code>(line, 0) : 0;
         chunk[own / 4] |= static_cast<std::uint32_t>(code) << own % 4 * 8;
         if constexpr (ElementBytes == 8) chunk[own / 4 + 1] = code >> 32;
-        line += panel.k_stride_bytes;
+        line += operand.k_stride_bytes;
       }
     }
     return chunk;
@@ -68,25 +68,26 @@ struct GlobalRows {
 };
 
 /// Whether the aligned chunks around the rows lie between the operand's first byte and its last.
-POLYGEMM_DEVICE bool has_chunks_around(const ScaledMatrix& panel, const std::byte* first, int rows,
-                                       int bytes) {
-  const std::byte* const last = first + (rows - 1) * panel.row_stride_bytes + bytes - 1;
-  return first - panel.data >= offset_in_chunk(first) &&
-         last - panel.data + core::chunk_bytes - offset_in_chunk(last) <= panel.span_bytes;
+POLYGEMM_DEVICE bool has_chunks_around(const ScaledMatrix& operand, const std::byte* first,
+                                       int rows, int bytes) {
+  const std::byte* const last = first + (rows - 1) * operand.row_stride_bytes + bytes - 1;
+  return first - operand.data >= offset_in_chunk(first) &&
+         last - operand.data + core::chunk_bytes - offset_in_chunk(last) <= operand.span_bytes;
 }
 
 /// Calls `read` with the fastest `GlobalRows` for `bytes` of each row, from term `k` on.
 template <int ElementBytes, class Read>
-POLYGEMM_DEVICE void with_global_rows(const ScaledMatrix& panel, const TileRows& rows, int k,
+POLYGEMM_DEVICE void with_global_rows(const ScaledMatrix& operand, const TileRows& rows, int k,
                                       int bytes, const Read& read) {
-  const std::byte* const data = rows.data + k * panel.k_stride_bytes;
-  if (panel.is_in_chunks && bytes % core::chunk_bytes == 0)
-    return read(GlobalRows<ElementBytes, Loads::chunks>{panel, data, rows.count, bytes});
+  const std::byte* const data = rows.data + k * operand.k_stride_bytes;
+  if (operand.is_in_chunks && bytes % core::chunk_bytes == 0)
+    return read(GlobalRows<ElementBytes, Loads::chunks>{operand, data, rows.count, bytes});
   if constexpr (ElementBytes == 2) {
-    if (panel.span_bytes > 0 && has_chunks_around(panel, data, rows.count, bytes))
-      return read(GlobalRows<ElementBytes, Loads::shifted_chunks>{panel, data, rows.count, bytes});
+    if (operand.span_bytes > 0 && has_chunks_around(operand, data, rows.count, bytes))
+      return read(
+          GlobalRows<ElementBytes, Loads::shifted_chunks>{operand, data, rows.count, bytes});
   }
-  read(GlobalRows<ElementBytes, Loads::elements>{panel, data, rows.count, bytes});
+  read(GlobalRows<ElementBytes, Loads::elements>{operand, data, rows.count, bytes});
 }
 
 }  // namespace polygemm::warp

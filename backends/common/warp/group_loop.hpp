@@ -94,18 +94,17 @@ class GroupLoop {
   /// has a batch stride of zero.
   static POLYGEMM_DEVICE Arguments product_at(const Arguments& arguments, std::uint32_t index) {
     Arguments own = arguments;
-    const core::MatrixLists& listing = arguments.listing;
+    const core::MatrixLists& lists = arguments.lists;
     core::Epilogue& epilogue = own.epilogue;
-    if (listing.groups != nullptr)
-      describe(core::load_global<Group<void>>(listing.groups, index), own);
-    if (listing.a != nullptr) own.a.data = core::load_pointer<const std::byte>(listing.a, index);
-    if (listing.b != nullptr) own.b.data = core::load_pointer<const std::byte>(listing.b, index);
-    if (listing.d != nullptr) epilogue.d.data = core::load_pointer<void>(listing.d, index);
-    if (listing.groups != nullptr || listing.d != nullptr) epilogue.c = epilogue.d;
-    for (ScaledMatrix* panel : {&own.a, &own.b}) {
-      panel->data = simt::as_global(panel->data);
-      panel->is_in_chunks = panel->is_in_chunks && is_aligned(panel->data);
-      panel->span_bytes = 0;
+    if (lists.groups != nullptr) describe(core::load_global<Group<void>>(lists.groups, index), own);
+    if (lists.a != nullptr) own.a.data = core::load_pointer<const std::byte>(lists.a, index);
+    if (lists.b != nullptr) own.b.data = core::load_pointer<const std::byte>(lists.b, index);
+    if (lists.d != nullptr) epilogue.d.data = core::load_pointer<void>(lists.d, index);
+    if (lists.groups != nullptr || lists.d != nullptr) epilogue.c = epilogue.d;
+    for (ScaledMatrix* operand : {&own.a, &own.b}) {
+      operand->data = simt::as_global(operand->data);
+      operand->is_in_chunks = operand->is_in_chunks && is_aligned(operand->data);
+      operand->span_bytes = 0;
     }
     epilogue.c.data = simt::as_global(epilogue.c.data);
     epilogue.d.data = simt::as_global(epilogue.d.data);
@@ -113,7 +112,7 @@ class GroupLoop {
     if (arguments.epilogue.alpha == 0) own.depth = 0;
     own.a.rows_per_tile = Shape.m;
     own.b.rows_per_tile = Shape.n;
-    own.slices = {};
+    own.split_k = {};
     return own;
   }
 
@@ -121,8 +120,8 @@ class GroupLoop {
     return static_cast<int>(core::lesser(core::greater(extent, 0), largest_extent));
   }
 
-  static POLYGEMM_DEVICE ScaledMatrix panel_of(const Strided<const void>& matrix,
-                                               std::int64_t rows) {
+  static POLYGEMM_DEVICE ScaledMatrix scaled_matrix_of(const Strided<const void>& matrix,
+                                                       std::int64_t rows) {
     const std::int64_t row_stride_bytes = matrix.row_stride * element_bytes;
     return {static_cast<const std::byte*>(matrix.data),
             0,
@@ -145,8 +144,8 @@ class GroupLoop {
       group = {group.n,         group.m,         group.k,    turned(group.b),
                turned(group.a), turned(group.c), group.scale};
     }
-    own.a = panel_of(group.a, group.m);
-    own.b = panel_of(turned(group.b), group.n);
+    own.a = scaled_matrix_of(group.a, group.m);
+    own.b = scaled_matrix_of(turned(group.b), group.n);
     core::Epilogue& epilogue = own.epilogue;
     // A kernel cannot throw, so a size that is negative or too large makes the result NaN.
     const bool is_sound =

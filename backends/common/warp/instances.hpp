@@ -36,7 +36,7 @@ struct Instance {
   core::NativeElement a;
   core::NativeElement b;
   /// It is the first pair of elements of its shape. Its index is a descriptor's `variant`.
-  bool starts_row;
+  bool starts_descriptor;
 };
 
 template <const auto& Families>

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "backends/common/warp/finisher.hpp"
+#include "backends/common/warp/element_epilogue.hpp"
 #include "backends/common/warp/global_rows.hpp"
 #include "core/steps/arguments.hpp"
 #include "core/steps/portable/sparse_positions.hpp"
@@ -22,18 +22,18 @@ class KeptSide {
 
  public:
   POLYGEMM_DEVICE KeptSide(const Arguments& arguments, const BlockTile& tile)
-      : panel_(arguments.a), rows_(tile.a) {
-    rows_.data -= tile.slice.first / 2 * panel_.k_stride_bytes;
+      : operand_(arguments.a), rows_(tile.a) {
+    rows_.data -= tile.split.first / 2 * operand_.k_stride_bytes;
     const int row = rows_.first + core::lesser(simt::thread_index(), rows_.count - 1);
-    positions_ = arguments.positions + tile.slice.batch * arguments.positions_batch_stride +
-                 row * arguments.positions_row_stride + tile.slice.first / core::positions_span;
+    positions_ = arguments.positions + tile.split.batch * arguments.positions_batch_stride +
+                 row * arguments.positions_row_stride + tile.split.first / core::positions_span;
   }
 
   /// `k` and `bytes` are in terms of the dense operand.
   POLYGEMM_DEVICE void load(int k, int bytes) {
     const int terms = bytes / element_bytes;
     const int kept_bytes = core::round_up(terms, core::sparse_group) / 2 * element_bytes;
-    with_global_rows<element_bytes>(panel_, rows_, k / 2, kept_bytes, [&](const auto& source) {
+    with_global_rows<element_bytes>(operand_, rows_, k / 2, kept_bytes, [&](const auto& source) {
       POLYGEMM_UNROLL
       for (int copy = 0; copy < copies; ++copy)
         kept_[copy] = source.template load<simt::Chunk>(own_row(copy), own_byte());
@@ -76,7 +76,7 @@ class KeptSide {
     return simt::thread_index() % per_row * core::chunk_bytes;
   }
 
-  const ScaledMatrix& panel_;
+  const ScaledMatrix& operand_;
   TileRows rows_;
   const std::byte* positions_ = nullptr;
   simt::Chunk kept_[copies] = {};

@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "backends/common/warp/direct_finish.hpp"
-#include "backends/common/warp/finisher.hpp"
+#include "backends/common/warp/element_epilogue.hpp"
 
 namespace polygemm::warp {
 
@@ -68,11 +68,11 @@ class MatrixStream {
   template <Element E>
   POLYGEMM_DEVICE std::uint32_t run_as() {
     const core::Epilogue& epilogue = arguments_.epilogue;
-    const Finisher<E> finisher{epilogue};
+    const ElementEpilogue<E> element_epilogue{epilogue};
     const Place own = Atom::place_of(0);
     const core::Position first{tile_.batch, tile_.a.first + own.row, tile_.b.first + own.col};
-    const auto* c = finisher.c_at(first);
-    auto* d = finisher.d_at(first);
+    const auto* c = element_epilogue.c_at(first);
+    auto* d = element_epilogue.d_at(first);
     std::uint32_t done = 0;
     POLYGEMM_UNROLL_BY(1)
     for (int index = 0; index < count_; ++index) {
@@ -80,8 +80,8 @@ class MatrixStream {
       const float b_scale = core::scale_of(epilogue.b_scales, tile_.batch, 0);
       typename Atom::Sums sums = {};
       multiply(sums);
-      const auto factor = finisher.factor_of(a_scale, b_scale);
-      if (finisher.is_usable(factor)) {
+      const auto factor = element_epilogue.factor_of(a_scale, b_scale);
+      if (element_epilogue.is_usable(factor)) {
         finish<E>(sums, factor, c, d);
         done |= 1U << index;
       }
@@ -131,8 +131,8 @@ class MatrixStream {
 
   template <int Steps>
   POLYGEMM_DEVICE void multiply_steps(typename Atom::Sums& sums) const {
-    const auto rows_of = [&](const ScaledMatrix& panel, const TileRows& own) {
-      return NearRows{own.data, static_cast<std::uint32_t>(panel.row_stride_bytes), own.count,
+    const auto rows_of = [&](const ScaledMatrix& operand, const TileRows& own) {
+      return NearRows{own.data, static_cast<std::uint32_t>(operand.row_stride_bytes), own.count,
                       depth_bytes()};
     };
     const NearRows a_rows = rows_of(arguments_.a, tile_.a);
@@ -157,7 +157,7 @@ class MatrixStream {
   POLYGEMM_DEVICE void finish(const typename Atom::Sums& sums, Factor factor, const Code* c,
                               Code* d) const {
     const core::Epilogue& epilogue = arguments_.epilogue;
-    const Finisher<E> finisher{epilogue};
+    const ElementEpilogue<E> element_epilogue{epilogue};
     const Place own = Atom::place_of(0);
     POLYGEMM_UNROLL
     for (int run = 0; run < Atom::runs; ++run) {
@@ -170,12 +170,12 @@ class MatrixStream {
       POLYGEMM_UNROLL
       for (int i = 0; i < Atom::run; ++i) neighbours[i] = sums[run * Atom::run + i];
       if (arguments_.moves_vectors && place.col + Atom::run <= tile_.b.count) {
-        finisher.finish_vector(from, to, neighbours, factor);
+        element_epilogue.finish_vector(from, to, neighbours, factor);
         continue;
       }
       Code codes[Atom::run];
       POLYGEMM_UNROLL
-      for (Code& code : codes) code = finisher.negative_zero;
+      for (Code& code : codes) code = element_epilogue.negative_zero;
       if (epilogue.beta != 0) {
         POLYGEMM_UNROLL
         for (int i = 0; i < Atom::run; ++i) {
@@ -184,7 +184,7 @@ class MatrixStream {
       }
       POLYGEMM_UNROLL
       for (int i = 0; i < Atom::run; ++i) {
-        const Code code = finisher.code_of(neighbours[i], factor, codes[i]);
+        const Code code = element_epilogue.code_of(neighbours[i], factor, codes[i]);
         if (place.col + i < tile_.b.count) core::store_global(to, i, code);
       }
     }

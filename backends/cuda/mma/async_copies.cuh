@@ -47,12 +47,12 @@ class AsyncCopies {
   /// beyond the edge are not copied, because the sums that they feed are never stored.
   class Source {
    public:
-    POLYGEMM_DEVICE Source(const warp::ScaledMatrix& panel, const warp::TileRows& rows)
-        : panel_(panel) {
+    POLYGEMM_DEVICE Source(const warp::ScaledMatrix& operand, const warp::TileRows& rows)
+        : operand_(operand) {
       const int thread = simt::thread_index();
       row_ = thread / per_row;
       byte_ = thread % per_row * CopyBytes;
-      if (CopyBytes < core::chunk_bytes && panel.row_stride_bytes < panel.k_stride_bytes) {
+      if (CopyBytes < core::chunk_bytes && operand.row_stride_bytes < operand.k_stride_bytes) {
         // The operand is MN-major, so lanes run down the rows, yet still fill whole chunks of the
         // stage.
         constexpr int per_chunk = core::chunk_bytes / CopyBytes;
@@ -61,7 +61,8 @@ class AsyncCopies {
                 thread % per_chunk * CopyBytes;
       }
       rows_inside_ = rows.count - row_;
-      next_ = rows.data + row_ * panel.row_stride_bytes + byte_ / element_bytes * k_stride_bytes();
+      next_ =
+          rows.data + row_ * operand.row_stride_bytes + byte_ / element_bytes * k_stride_bytes();
     }
 
     /// Copies the last, partial tile of K to `offset` in shared memory.
@@ -71,7 +72,7 @@ class AsyncCopies {
                                       core::CodeOfSize<CopyBytes>>;
       const int left = (depth - tile * Geometry::tile_k) * element_bytes - byte_;
       const std::byte* first = next_ + std::int64_t{tile} * Geometry::tile_k * k_stride_bytes();
-      const std::int64_t down = rows_at_once * panel_.row_stride_bytes;
+      const std::int64_t down = rows_at_once * operand_.row_stride_bytes;
       // `cp.async` reads a partial chunk as a whole one, which in the last row may overrun the
       // allocation.
       const bool by_bytes = left > 0 && left < CopyBytes && rows_inside_ > 0 &&
@@ -98,7 +99,7 @@ class AsyncCopies {
     template <int Copies>
     POLYGEMM_DEVICE void copy_next(std::uint32_t to, int copy) {
       copy_async_if<CopyBytes>(copy * rows_at_once < rows_inside_, to + place_of(copy), next_);
-      const std::int64_t down = rows_at_once * panel_.row_stride_bytes;
+      const std::int64_t down = rows_at_once * operand_.row_stride_bytes;
       next_ += copy + 1 < Copies ? down : Geometry::tile_k * k_stride_bytes() - (Copies - 1) * down;
 
       // Otherwise the compiler finds every offset before the loop, and spills them.
@@ -109,7 +110,7 @@ class AsyncCopies {
 
    private:
     [[nodiscard]] POLYGEMM_DEVICE std::int64_t k_stride_bytes() const {
-      return CopyBytes == core::chunk_bytes ? element_bytes : panel_.k_stride_bytes;
+      return CopyBytes == core::chunk_bytes ? element_bytes : operand_.k_stride_bytes;
     }
     /// The swizzle repeats every eight rows, so most of this is a constant.
     [[nodiscard]] POLYGEMM_DEVICE int place_of(int copy) const {
@@ -117,7 +118,7 @@ class AsyncCopies {
       return Geometry::offset_of(row_ + down % 8, byte_) + (down - down % 8) * warp::tile_k_bytes;
     }
 
-    const warp::ScaledMatrix& panel_;
+    const warp::ScaledMatrix& operand_;
     const std::byte* next_;
     int row_;
     int byte_;

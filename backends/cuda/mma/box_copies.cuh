@@ -60,8 +60,8 @@ class BoxCopies {
   POLYGEMM_DEVICE void load(const Boxes& boxes, const warp::TileRows& rows, int box_rows,
                             std::uint32_t to, std::uint32_t full) const {
     cuda::load_box(to + warp_ * box_rows * warp::tile_k_bytes, boxes.map,
-                   {tile_.slice.first + k_, rows.first + warp_ * box_rows,
-                    boxes.is_batched ? static_cast<int>(tile_.slice.batch) : 0},
+                   {tile_.split.first + k_, rows.first + warp_ * box_rows,
+                    boxes.is_batched ? static_cast<int>(tile_.split.batch) : 0},
                    full, arguments_.policy);
   }
 

@@ -63,18 +63,19 @@ double rate_of(const Family& family, const Generation& generation, const core::C
 }
 
 /// Adds the costs of a kernel that stages its tiles by TMA or `cp.async`.
-void add_overheads(core::KernelDescriptor& row, const Family& family, const warp::BlockShape& shape,
-                   const core::CostTable& costs) {
+void add_overheads(core::KernelDescriptor& descriptor, const Family& family,
+                   const warp::BlockShape& shape, const core::CostTable& costs) {
   const double outputs = shape.m * shape.n;
   const bool has_tma = family.copy == Copy::boxes;
   if (shape.per_processor >= 3 && outputs >= 64 * 64)
-    row.cycles_per_k_tile *= costs["mma.three_blocks_slowdown"];
-  row.cycles_per_epilogue = costs["mma.epilogue_cycles"] + outputs / costs["mma.outputs_per_cycle"];
-  row.cycles_per_f64_epilogue = row.arithmetic.accumulator == Element::f64
-                                    ? row.cycles_per_epilogue
-                                    : costs["mma.widening_epilogue_cycles"] +
-                                          outputs * costs["mma.cycles_per_widened_output"];
-  row.overheads = {
+    descriptor.cycles_per_k_tile *= costs["mma.three_blocks_slowdown"];
+  descriptor.cycles_per_epilogue =
+      costs["mma.epilogue_cycles"] + outputs / costs["mma.outputs_per_cycle"];
+  descriptor.cycles_per_f64_epilogue = descriptor.arithmetic.accumulator == Element::f64
+                                           ? descriptor.cycles_per_epilogue
+                                           : costs["mma.widening_epilogue_cycles"] +
+                                                 outputs * costs["mma.cycles_per_widened_output"];
+  descriptor.overheads = {
       .start_cycles = costs[has_tma ? "mma.tma_start_cycles" : "mma.start_cycles"],
       .step_latency_cycles = costs["mma.load_latency_cycles"] / (family.stages(shape) - 1),
       .tile_latency_cycles = costs["mma.tile_latency_cycles"],
@@ -93,78 +94,79 @@ core::Arithmetic arithmetic_of(const Generation& generation, Element element) {
   return core::arithmetic_of(generation.architecture, like, "mma.sync");
 }
 
-void add_feeds(core::KernelDescriptor& row, const Family& family) {
-  row.feed.any_strides = family.copy == Copy::elements;
-  row.feed.spreads_codes = family.atom == AtomKind::spread;
+void add_feeds(core::KernelDescriptor& descriptor, const Family& family) {
+  descriptor.feed.any_strides = family.copy == Copy::elements;
+  descriptor.feed.spreads_codes = family.atom == AtomKind::spread;
   // A count of differing bits needs all of K to become a product, so it cannot use split-K.
-  row.extensions = row.extensions.with(
+  descriptor.extensions = descriptor.extensions.with(
       core::Extension::split_k,
-      family.scales == ScaleEncoding::none && row.elements.front().element != Element::pm1);
+      family.scales == ScaleEncoding::none && descriptor.elements.front().element != Element::pm1);
   if (family.scales == ScaleEncoding::none) return;
-  row.scales = {family.scales, family.scale_depth(), core::ScaleFeed::Order::k_major,
-                row.tile.k / family.scale_depth()};
-  if (family.atom == AtomKind::packed) row.arithmetic.basis = core::Arithmetic::Basis::assumed;
+  descriptor.scales = {family.scales, family.scale_depth(), core::ScaleFeed::Order::k_major,
+                       descriptor.tile.k / family.scale_depth()};
+  if (family.atom == AtomKind::packed)
+    descriptor.arithmetic.basis = core::Arithmetic::Basis::assumed;
 }
 
-core::KernelDescriptor row_of(const Generation& generation, const core::CostTable& costs,
-                              int index) {
+core::KernelDescriptor descriptor_of(const Generation& generation, const core::CostTable& costs,
+                                     int index) {
   const warp::Instance& instance = instances.at(index);
   const warp::BlockShape& shape = instance.shape;
   const Family& family = families.at(instance.family);
   const double share = family.copy == Copy::boxes ? 1 : costs["mma.share_without_tma"];
-  core::KernelDescriptor row =
-      warp::row_of(family, instance, index, rate_of(family, generation, costs) * share,
-                   family.atom == AtomKind::spread ? 8 : size_bits(instance.a.element));
-  row.name = core::text(row.name, ".", generation.suffix());
-  row.backend = "cuda";
-  row.architecture = generation.architecture;
-  row.evidence = family.has_run ? generation.evidence : core::Evidence::compiled;
-  row.is_only_by_name = !family.reach.has(generation.sm);
-  row.arithmetic = arithmetic_of(generation, instance.a.element);
-  row.sequence = sequence_of(family);
-  add_feeds(row, family);
-  row.tile.per_processor = shape.per_processor;
-  row.cycles_per_k_tile += costs["warp.cycles_per_iteration"];
+  core::KernelDescriptor descriptor =
+      warp::descriptor_of(family, instance, index, rate_of(family, generation, costs) * share,
+                          family.atom == AtomKind::spread ? 8 : size_bits(instance.a.element));
+  descriptor.name = core::text(descriptor.name, ".", generation.suffix());
+  descriptor.backend = "cuda";
+  descriptor.architecture = generation.architecture;
+  descriptor.evidence = family.has_run ? generation.evidence : core::Evidence::compiled;
+  descriptor.is_only_by_name = !family.reach.has(generation.sm);
+  descriptor.arithmetic = arithmetic_of(generation, instance.a.element);
+  descriptor.sequence = sequence_of(family);
+  add_feeds(descriptor, family);
+  descriptor.tile.per_processor = shape.per_processor;
+  descriptor.cycles_per_k_tile += costs["warp.cycles_per_iteration"];
   if (family.copy == Copy::registers) {
-    warp::fit_to_register_staging(row, shape);
+    warp::fit_to_register_staging(descriptor, shape);
   } else if (!shape.takes_any_operand()) {
-    add_overheads(row, family, shape, costs);
+    add_overheads(descriptor, family, shape, costs);
   }
-  if (family.atom == AtomKind::sparse) warp::make_sparse(row);
-  row.finishing = warp::finishing_of(shape, lanes, family.atom == AtomKind::fma ? 8 : 16,
-                                     row.arithmetic.accumulator);
-  row = warp::fitted_to_its_loop(row, shape);
+  if (family.atom == AtomKind::sparse) warp::make_sparse(descriptor);
+  descriptor.epilogue_rounding = warp::epilogue_rounding_of(
+      shape, lanes, family.atom == AtomKind::fma ? 8 : 16, descriptor.arithmetic.accumulator);
+  descriptor = warp::fitted_to_its_loop(descriptor, shape);
   if (!shape.is_direct()) {
-    row.tile.per_processor =
-        std::min(row.tile.per_processor, generation.shared_bytes / family.shared_bytes_of(shape));
+    descriptor.tile.per_processor = std::min(
+        descriptor.tile.per_processor, generation.shared_bytes / family.shared_bytes_of(shape));
   }
-  return row;
+  return descriptor;
 }
 
 }  // namespace
 
-void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
   for (const Generation& generation : generations) {
     const core::CostTable& costs = core::costs_of(generation.architecture).table;
     for (int index = 0; index < std::ssize(instances); ++index) {
       const warp::Instance& instance = instances.at(index);
       const Family& family = families.at(instance.family);
-      const bool is_listed = family.reach.has(generation.sm) ||
-                             (generation.sm == 90 && family.reach.is_testable_on_hopper);
+      const bool is_offered = family.reach.has(generation.sm) ||
+                              (generation.sm == 90 && family.reach.is_testable_on_hopper);
       // On sm_120, Hopper's form of the TMA load compiles to a call of a slow routine.
       if (generation.sm == 120 && family.copy == Copy::boxes &&
           family.reach == reaches::from_hopper)
         continue;
-      if (instance.starts_row && is_listed &&
+      if (instance.starts_descriptor && is_offered &&
           family.shared_bytes_of(instance.shape) <= generation.shared_bytes)
-        rows.push_back(row_of(generation, costs, index));
+        descriptors.push_back(descriptor_of(generation, costs, index));
     }
     // Where there are tensor cores for f64, plain FMA has about half of their rate.
     common::append_shallow_descriptors(
         {"cuda", generation.architecture, generation.suffix(), generation.evidence, "fma.rn.f32",
          "fma.rn.f64", costs["mma.f32_rate"],
          costs["mma.f64_rate"] / (generation.sm >= 80 ? 2 : 1)},
-        rows);
+        descriptors);
   }
 }
 

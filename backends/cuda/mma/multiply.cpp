@@ -14,8 +14,8 @@
 namespace polygemm::mma {
 namespace {
 
-Boxes boxes_of(const ConstMatrix& panel, const core::Feed& feed, int box_rows) {
-  return {cuda::panel_map(panel, feed, box_rows), cuda::is_batched(panel)};
+Boxes boxes_of(const ConstMatrix& operand, const core::Feed& feed, int box_rows) {
+  return {cuda::operand_map(operand, feed, box_rows), cuda::is_batched(operand)};
 }
 
 const void* function_of(const core::KernelDescriptor& kernel, int instance) {

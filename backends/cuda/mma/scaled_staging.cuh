@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "backends/common/warp/finisher.hpp"
+#include "backends/common/warp/element_epilogue.hpp"
 #include "backends/cuda/lane_maps.hpp"
 #include "backends/cuda/mma/blackwell_atoms.cuh"
 

@@ -121,13 +121,13 @@ inline constexpr warp::BlockShape direct_by_4{16, 16, 1, 1, 4, warp::Access::usu
 inline constexpr warp::BlockShape direct_by_16{16, 16, 1, 1, 1, warp::Access::usual, 16};
 inline constexpr warp::BlockShape direct{16, 16, 1, 1, 6};
 inline constexpr warp::BlockShape direct_promoting{16, 16, 1, 1, 4};
-inline constexpr warp::BlockShape square_groups{128, 128, 2, 4, 1, warp::Access::listed};
-inline constexpr warp::BlockShape small_groups{64, 64, 2, 2, 2, warp::Access::listed};
-inline constexpr warp::BlockShape flat_groups{32, 64, 2, 2, 2, warp::Access::listed};
-inline constexpr warp::BlockShape tiny_groups{16, 16, 1, 1, 3, warp::Access::listed};
+inline constexpr warp::BlockShape square_groups{128, 128, 2, 4, 1, warp::Access::grouped};
+inline constexpr warp::BlockShape small_groups{64, 64, 2, 2, 2, warp::Access::grouped};
+inline constexpr warp::BlockShape flat_groups{32, 64, 2, 2, 2, warp::Access::grouped};
+inline constexpr warp::BlockShape tiny_groups{16, 16, 1, 1, 3, warp::Access::grouped};
 
 // clang-format off
-inline constexpr Family family_rows[] = {
+inline constexpr Family family_list[] = {
     {"mma.f16", AtomKind::narrow, Copy::chunks, reaches::from_ampere, "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32",
      {{Element::f16, "f16"}}, {wide, square}},
     {"mma.bf16", AtomKind::narrow, Copy::chunks, reaches::from_ampere, "mma.sync.aligned.m16n8k16.row.col.f32.{a}.{b}.f32",
@@ -230,7 +230,7 @@ inline constexpr Family family_rows[] = {
 // clang-format on
 
 /// The array has a name of its own for the same reason as `generation_list`.
-inline constexpr auto families = std::to_array(family_rows);
+inline constexpr auto families = std::to_array(family_list);
 inline constexpr auto instances = warp::instances_of<families>();
 
 }  // namespace polygemm::mma

@@ -29,7 +29,7 @@ std::vector<int> order_of_terms() {
 
 }  // namespace
 
-void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
   for (const mma::Generation& generation : mma::generations) {
     const core::CostTable& costs = core::costs_of(generation.architecture).table;
     for (int index = 0; index < std::ssize(instances); ++index) {
@@ -41,7 +41,7 @@ void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
       const std::string tile = core::text(instance.rows, "x", instance.cols);
       const double step_cycles = costs[core::text("skinny.", tile, ".step_cycles")];
       const double epilogue_cycles = costs["skinny.epilogue_cycles"];
-      rows.push_back({
+      descriptors.push_back({
           .name = core::text("skinny.", instance.name, ".", tile, ".", generation.suffix()),
           .backend = "cuda",
           .architecture = generation.architecture,
@@ -54,9 +54,9 @@ void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
           .sequence = {.order = order_of_terms(),
                        .splits = instance.warps,
                        .lowered_bits = lowered_bits},
-          .finishing = {.strip_rows = instance.rows,
-                        .row_step = instance.warps * mma::lanes / instance.cols,
-                        .writes_f16 = false},
+          .epilogue_rounding = {.strip_rows = instance.rows,
+                                .row_step = instance.warps * mma::lanes / instance.cols,
+                                .writes_f16 = false},
           .largest_extent = std::int64_t{1} << 29,
           .cycles_per_k_tile = step_cycles,
           .cycles_per_epilogue = epilogue_cycles,

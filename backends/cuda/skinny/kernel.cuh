@@ -223,7 +223,7 @@ class Kernel {
   template <Element E>
   [[nodiscard]] POLYGEMM_DEVICE bool finish_as() const {
     const core::Epilogue& epilogue = step_.epilogue;
-    const warp::Finisher<E> finisher{epilogue};
+    const warp::ElementEpilogue<E> element_epilogue{epilogue};
     if (own_col() >= cols_) return true;
     const auto position = [&](int turn) {
       return core::Position{corner_.batch,
@@ -235,16 +235,16 @@ class Kernel {
     bool usable = true;
 #pragma unroll
     for (int turn = 0; turn < turns; ++turn) {
-      factors[turn] = finisher.factor_of(
+      factors[turn] = element_epilogue.factor_of(
           core::scale_of(epilogue.a_scales, corner_.batch, position(turn).row), col_scale);
-      usable &= finisher.is_usable(factors[turn]);
+      usable &= element_epilogue.is_usable(factors[turn]);
     }
     if (!usable) return false;
 #pragma unroll
     for (int turn = 0; turn < turns; ++turn) {
       const int row = own_row() + turn * rows_at_once;
       if (row >= rows_) break;
-      finisher.finish(position(turn), sum_at(row, own_col()), factors[turn]);
+      element_epilogue.finish(position(turn), sum_at(row, own_col()), factors[turn]);
     }
     return true;
   }

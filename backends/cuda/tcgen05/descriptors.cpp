@@ -61,7 +61,8 @@ core::Arithmetic arithmetic_of(const Family& family, std::string_view architectu
   return arithmetic;
 }
 
-core::KernelDescriptor row_of(const Family& family, int tile_n, std::string_view architecture) {
+core::KernelDescriptor descriptor_of(const Family& family, int tile_n,
+                                     std::string_view architecture) {
   const core::Arithmetic arithmetic = arithmetic_of(family, architecture);
   const core::CostTable& costs = core::costs_of(architecture).table;
   const bool is_scaled = family.scales != ScaleEncoding::none;
@@ -80,8 +81,9 @@ core::KernelDescriptor row_of(const Family& family, int tile_n, std::string_view
                .spreads_codes = family.kind == Kind::f8f6f4 || family.kind == Kind::mxf8f6f4},
       .tile = {tile_m, tile_n, family.tile_k},
       .arithmetic = arithmetic,
-      .finishing = warp::finishing_of({tile_m, slab_cols, finishing_warps, 1, 1}, warp_lanes,
-                                      warp_lanes, arithmetic.accumulator),
+      .epilogue_rounding =
+          warp::epilogue_rounding_of({tile_m, slab_cols, epilogue_warps, 1, 1}, warp_lanes,
+                                     warp_lanes, arithmetic.accumulator),
       .largest_extent = warp::largest_extent,
       .cycles_per_k_tile = costs["tcgen05.step_slowdown"] * steps * step_cycles,
       .cycles_per_epilogue = costs["tcgen05.epilogue_cycles_per_column"] * tile_n,
@@ -102,12 +104,13 @@ core::KernelDescriptor row_of(const Family& family, int tile_n, std::string_view
 
 }  // namespace
 
-void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
   for (const std::string_view architecture : {"sm_100", "sm_103"}) {
     for (const Family& family : families()) {
       if (family.kind == Kind::i8 && architecture != "sm_100") continue;
-      if (family.scales == ScaleEncoding::none) rows.push_back(row_of(family, 256, architecture));
-      rows.push_back(row_of(family, 128, architecture));
+      if (family.scales == ScaleEncoding::none)
+        descriptors.push_back(descriptor_of(family, 256, architecture));
+      descriptors.push_back(descriptor_of(family, 128, architecture));
     }
   }
 }

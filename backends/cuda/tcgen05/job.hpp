@@ -12,8 +12,8 @@ namespace polygemm::tcgen05 {
 inline void for_each_job(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                          const std::function<void(const Job&)>& launch) {
   const Form form{static_cast<Kind>(kernel.variant), kernel.tile.n};
-  const auto bytes_of = [&](const ConstMatrix& panel, int rows) {
-    return rows * kernel.tile.k * size_bits(panel.element) / 8 + form.side_scale_bytes();
+  const auto bytes_of = [&](const ConstMatrix& operand, int rows) {
+    return rows * kernel.tile.k * size_bits(operand.element) / 8 + form.side_scale_bytes();
   };
   warp::for_each_launch(kernel, step, {}, [&](int tiles, const warp::Arguments& product) {
     launch({product, static_cast<std::uint32_t>(tiles), form,

@@ -31,7 +31,7 @@ template <class Sum>
 struct Kernel {
   using Arguments = tcgen05::Arguments;
   using Epilogue = warp::WarpEpilogue<
-      warp::Geometry<SlabAtom<Sum>, warp::BlockShape{tile_m, slab_cols, finishing_warps, 1, 1}>>;
+      warp::Geometry<SlabAtom<Sum>, warp::BlockShape{tile_m, slab_cols, epilogue_warps, 1, 1}>>;
   using Slab = Sum[1][1][slab_cols];
   static constexpr int threads = block_threads;
   static_assert(Epilogue::shared_bytes == strips_bytes);
@@ -42,7 +42,7 @@ struct Kernel {
     Gpu gpu(arguments, shared.address_of(0));
     const Turns turns{simt::block_index(), simt::block_count()};
     const int own_warp = simt::same_in_warp(simt::warp());
-    if (own_warp < finishing_warps) {
+    if (own_warp < epilogue_warps) {
       finish_tiles<Slab>(gpu, job, turns, own_warp, [&](const Tile& at, int col, const Slab& sums) {
         warp::BlockTile tile = warp::tile_at(job.product, at);
         tile.b.first += col;
@@ -71,8 +71,8 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
       is_integer(step.a.element) ? cuda::entry<Kernel<std::int32_t>, 1>
                                  : cuda::entry<Kernel<float>, 1>);
   cuda::allow_shared_memory(function, shared_bytes);
-  Arguments arguments{{cuda::panel_map(step.a, kernel.feed, tile_m),
-                       cuda::panel_map(step.b, kernel.feed, kernel.tile.n)},
+  Arguments arguments{{cuda::operand_map(step.a, kernel.feed, tile_m),
+                       cuda::operand_map(step.b, kernel.feed, kernel.tile.n)},
                       {cuda::is_batched(step.a), cuda::is_batched(step.b)},
                       {}};
   return [=, &kernel, a = step.a.data, b = step.b.data](const core::MultiplyStep& now) mutable {

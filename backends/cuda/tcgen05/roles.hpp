@@ -49,7 +49,7 @@ struct Barriers {
   static POLYGEMM_HD constexpr int summed(int set) { return at(2 * most_stages + set); }
   static POLYGEMM_HD constexpr int drained(int set) { return summed(2 + set); }
   static POLYGEMM_HD constexpr int arrivals(int barrier) {
-    return barrier >= drained(0) ? finishing_warps : 1;
+    return barrier >= drained(0) ? epilogue_warps : 1;
   }
 };
 
@@ -81,9 +81,9 @@ POLYGEMM_HD Tile tile_at(const Job& job, std::uint32_t turn) {
 }
 
 POLYGEMM_HD int k_tiles_of(const Job& job, const Tile& tile) {
-  const core::SplitK& slices = job.product.slices;
-  const int left = job.product.depth - slices.of_matrix(tile.batch).first;
-  return core::ceil_div(slices.count == 1 ? left : core::lesser(left, slices.depth), job.tile_k);
+  const core::SplitK& split_k = job.product.split_k;
+  const int left = job.product.depth - split_k.of_matrix(tile.batch).first;
+  return core::ceil_div(split_k.count == 1 ? left : core::lesser(left, split_k.depth), job.tile_k);
 }
 
 template <class Machine>
@@ -92,7 +92,7 @@ POLYGEMM_HD void load_tiles(Machine& machine, const Job& job, Turns turns) {
   Cursor stage{form.stages()};
   for (std::uint32_t turn = turns.first; turn < job.tiles; turn += turns.step) {
     const Tile tile = tile_at(job, turn);
-    const core::SplitK::Split slice = job.product.slices.of_matrix(tile.batch);
+    const core::SplitK::Split split = job.product.split_k.of_matrix(tile.batch);
     const int k_tiles = k_tiles_of(job, tile);
     for (int k_tile = 0; k_tile < k_tiles; ++k_tile, stage.advance()) {
       const int full = Barriers::full(stage.place);
@@ -101,13 +101,13 @@ POLYGEMM_HD void load_tiles(Machine& machine, const Job& job, Turns turns) {
       const auto load_side = [&](int side, std::uint32_t index, int rows,
                                  const core::BlockScales& scales) {
         machine.load_box(form.codes_offset(stage.place, side), side,
-                         slice.first + k_tile * job.tile_k, static_cast<int>(index) * rows,
-                         static_cast<int>(slice.batch), full);
+                         split.first + k_tile * job.tile_k, static_cast<int>(index) * rows,
+                         static_cast<int>(split.batch), full);
         const int bytes = form.side_scale_bytes();
         if (bytes == 0) return;
         machine.load_bytes(form.scales_offset(stage.place, side),
                            static_cast<const std::byte*>(scales.data) +
-                               slice.batch * scales.batch_stride + index * scales.row_stride +
+                               split.batch * scales.batch_stride + index * scales.row_stride +
                                std::int64_t{k_tile} * bytes,
                            bytes, full);
       };

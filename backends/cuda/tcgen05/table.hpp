@@ -18,8 +18,8 @@ inline constexpr int step_bytes = tile_k_bytes / steps;
 inline constexpr int warp_lanes = 32;
 /// Warp w can read only the 32 lanes of tensor memory from 32 (w % 4), so the epilogue's warps come
 /// first.
-inline constexpr int finishing_warps = tile_m / warp_lanes;
-inline constexpr int loading_warp = finishing_warps;
+inline constexpr int epilogue_warps = tile_m / warp_lanes;
+inline constexpr int loading_warp = epilogue_warps;
 inline constexpr int issuing_warp = loading_warp + 1;
 inline constexpr int block_threads = (issuing_warp + 1) * warp_lanes;
 

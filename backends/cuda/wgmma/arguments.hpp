@@ -68,7 +68,7 @@ enum class Store : std::uint8_t {
 
 /// TMA takes three times as long to pad a row with zeros as to load one, so no box reaches beyond
 /// an operand's last row. A stage keeps stale data there, which feeds no stored sum.
-struct PanelMaps {
+struct OperandMaps {
   CUtensorMap whole;
   /// For the last box of a K-major operand, if that has fewer rows than the others.
   CUtensorMap edge;
@@ -87,8 +87,8 @@ struct Stages {
 };
 
 struct Arguments {
-  PanelMaps a_maps;
-  PanelMaps b_maps;
+  OperandMaps a_maps;
+  OperandMaps b_maps;
   CUtensorMap d_map;         ///< Unused with `Store::by_lanes`.
   cuda::CachePolicy policy;  ///< For both operands.
   core::Epilogue epilogue;
@@ -99,7 +99,7 @@ struct Arguments {
   Stages stages;
   int k_tiles;
   int last_k_tiles;          ///< The tiles of K in the last split.
-  std::uint32_t last_slice;  ///< The index of the last split's first tile of D.
+  std::uint32_t last_split;  ///< The index of the last split's first tile of D.
   int lead_stages;        ///< The stages by which the first consumer ends a tile before the second.
   int k_tiles_per_strip;  ///< One held strip of D is stored after each so many tiles of K.
   int d_element_bytes;
@@ -119,12 +119,12 @@ struct Arguments {
   Store store;
   bool loads_c;
   bool prefetches_c;
-  core::FusedPostOps fusion;
+  core::FusedPostOps post_ops;
   core::BlockScales a_blocks;
   core::BlockScales b_blocks;
   core::Predicate predicate;
   core::Moduli moduli;
-  core::SplitK slices;
+  core::SplitK split_k;
   core::ExactStep last_resort;  ///< Its D is empty if there is no last resort.
 };
 

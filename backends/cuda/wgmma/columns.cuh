@@ -61,10 +61,11 @@ class WarpColumns {
 
  public:
   /// `corner` is where the warp's rows start in D.
-  __device__ WarpColumns(const Arguments& arguments, Corner corner, const WarpFusion<TileN>& fusion)
+  __device__ WarpColumns(const Arguments& arguments, Corner corner,
+                         const WarpPostOps<TileN>& post_ops)
       : arguments_(arguments),
         corner_(corner),
-        fusion_(fusion),
+        post_ops_(post_ops),
         height_(min(strip_rows, static_cast<int>(arguments.epilogue.d.rows) - corner.row)) {}
 
   /// The sums are scaled already, unless they are to be finished `in_double`.
@@ -150,7 +151,7 @@ class WarpColumns {
       if constexpr (Fused) {
         const auto product =
             static_cast<float>(core::finished(epilogue, core::scale_at(epilogue, at), sum, 0));
-        const float value = fusion_.applied(product, row, col - corner_.col);
+        const float value = post_ops_.applied(product, row, col - corner_.col);
         with_output_element<false>(arguments_, [&]<Element E>() {
           core::store_global(epilogue.d.data, core::offset_of(epilogue.d, at),
                              narrowed<E>(__float_as_uint(value)));
@@ -194,7 +195,7 @@ class WarpColumns {
 
   const Arguments& arguments_;
   Corner corner_;
-  const WarpFusion<TileN>& fusion_;
+  const WarpPostOps<TileN>& post_ops_;
   int height_;
 };
 

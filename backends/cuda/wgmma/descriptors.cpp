@@ -12,13 +12,13 @@
 namespace polygemm::wgmma {
 namespace {
 
-struct TileRow {
+struct TileEntry {
   int m;
   int n;
   int cluster_m;
 };
 
-constexpr auto tiles = std::to_array<TileRow>({
+constexpr auto tiles = std::to_array<TileEntry>({
     {128, 256, 2},
     {128, 256, 1},
     {128, 192, 2},
@@ -30,13 +30,13 @@ constexpr auto tiles = std::to_array<TileRow>({
     {64, 64, 1},
 });
 
-struct FamilyRow {
+struct FamilyEntry {
   Family family;
   const char* name;
   std::vector<core::NativeElement> elements;
 };
 
-std::vector<FamilyRow> families() {
+std::vector<FamilyEntry> families() {
   const std::vector<core::NativeElement> fp8{{Element::e4m3, "e4m3"}, {Element::e5m2, "e5m2"}};
   return {
       {Family::f16, "f16", {{Element::f16, "f16"}}},
@@ -66,8 +66,8 @@ core::ScaleFeed scale_feed_of(Family family, int tile_n, int tile_k) {
 }
 
 /// The cycles of one step of K, for a tile of `height` by `tile_n`.
-double cycles_of(const core::CostTable& costs, Family family, int tile_n, int rows) {
-  const char* const step = rows < tile_m      ? ".one_consumer_step_cycles"
+double cycles_of(const core::CostTable& costs, Family family, int tile_n, int height) {
+  const char* const step = height < tile_m    ? ".one_consumer_step_cycles"
                            : promotes(family) ? ".promoting_step_cycles"
                                               : ".step_cycles";
   const double plain = costs[core::text("wgmma.n", std::to_string(tile_n), step)];
@@ -78,7 +78,7 @@ double cycles_of(const core::CostTable& costs, Family family, int tile_n, int ro
                                                              : "wgmma.row_scales_slowdown"];
 }
 
-core::KernelDescriptor row_of(const FamilyRow& family, const TileRow& tile) {
+core::KernelDescriptor descriptor_of(const FamilyEntry& family, const TileEntry& tile) {
   using std::to_string;
   const int bytes = size_bytes(family.elements.front().element);
   const core::CostTable& costs = core::costs_of("sm_90").table;
@@ -103,10 +103,10 @@ core::KernelDescriptor row_of(const FamilyRow& family, const TileRow& tile) {
       .arithmetic = core::arithmetic_of(
           "sm_90", takes_parts ? Element::f16 : family.elements.front().element, "wgmma"),
       .sequence = {.promote_terms = promotes(family.family) ? tile_k_bytes / bytes : 0},
-      .finishing = {.strip_rows = strip_rows,
-                    .cols = tile.n,
-                    .fuses_beta = true,
-                    .needs_contiguous_c = true},
+      .epilogue_rounding = {.strip_rows = strip_rows,
+                            .cols = tile.n,
+                            .fuses_beta = true,
+                            .needs_contiguous_c = true},
       // Coordinates are 32-bit, and the last cluster of tiles reaches past the extent.
       .largest_extent = (std::int64_t{1} << 31) - 1024,
       .cycles_per_k_tile = cycles,
@@ -121,7 +121,7 @@ core::KernelDescriptor row_of(const FamilyRow& family, const TileRow& tile) {
                         .with(core::Extension::split_k,
                               scaling_of(family.family) == Scaling::none && !takes_parts)
                         .with(core::Extension::residues, reduces(family.family, tile.n))
-                        .with(core::Extension::post_ops, fuses(family.family))
+                        .with(core::Extension::post_ops, fuses_post_ops(family.family))
                         .with(core::Extension::last_resort, takes_last_resort(family.family)),
       .overheads = {.start_cycles = costs["wgmma.start_cycles"],
                     .cycles_per_unaligned_output = costs["wgmma.cycles_per_unaligned_output"],
@@ -135,14 +135,14 @@ core::KernelDescriptor row_of(const FamilyRow& family, const TileRow& tile) {
 
 }  // namespace
 
-void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
-  for (const FamilyRow& family : families()) {
-    for (const TileRow& tile : tiles) {
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
+  for (const FamilyEntry& family : families()) {
+    for (const TileEntry& tile : tiles) {
       const bool is_plain = scaling_of(family.family) == Scaling::none &&
                             family.family != Family::f32_parts && !is_sparse(family.family);
       if (!has_tile(family.family, tile.n) || (tile.m != tile_m && !is_plain)) continue;
-      rows.push_back(row_of(family, tile));
-      if (is_sparse(family.family)) warp::make_sparse(rows.back());
+      descriptors.push_back(descriptor_of(family, tile));
+      if (is_sparse(family.family)) warp::make_sparse(descriptors.back());
     }
   }
 }

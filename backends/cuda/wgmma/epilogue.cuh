@@ -63,9 +63,9 @@ class WarpEpilogue {
                                           float quick_factor)
       : arguments_(arguments),
         corner_(corner),
-        fusion_(arguments, corner),
+        post_ops_(arguments, corner),
         quick_factor_(quick_factor) {
-    if constexpr (Fused) fusion_.load_biases();
+    if constexpr (Fused) post_ops_.load_biases();
     const core::Epilogue& epilogue = arguments.epilogue;
 
     if (is_quick() || !is_scaled()) {
@@ -149,10 +149,10 @@ class WarpEpilogue {
       }
     }
     if constexpr (Fused) {
-      if (!in_double) fusion_.apply(sums);
+      if (!in_double) post_ops_.apply(sums);
     }
     if (__builtin_expect(!in_double && arguments_.store != Store::by_lanes, 1)) return true;
-    WarpColumns<TileN, F, Fused>(arguments_, corner_, fusion_).finish(sums, output, in_double);
+    WarpColumns<TileN, F, Fused>(arguments_, corner_, post_ops_).finish(sums, output, in_double);
     return false;
   }
 
@@ -296,7 +296,7 @@ class WarpEpilogue {
 
   const Arguments& arguments_;
   Corner corner_;
-  WarpFusion<TileN> fusion_;
+  WarpPostOps<TileN> post_ops_;
   float quick_factor_;
   float row_scales_[2];
   float col_scales_[col_groups];  ///< Lane l holds columns l, l + 32 and so on.

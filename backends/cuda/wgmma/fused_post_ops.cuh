@@ -25,15 +25,15 @@ struct InlineDivision {
 };
 
 template <int TileN>
-class WarpFusion {
+class WarpPostOps {
   static constexpr int count = TileN / 2;
   static constexpr int col_groups = TileN / warp_lanes;
   using Activations = core::Activations<float, InlineDivision>;
 
  public:
   /// `corner` is where the warp's rows start in D.
-  __device__ WarpFusion(const Arguments& arguments, Corner corner)
-      : fusion_(arguments.fusion),
+  __device__ WarpPostOps(const Arguments& arguments, Corner corner)
+      : post_ops_(arguments.post_ops),
         corner_(corner),
         rows_(static_cast<int>(arguments.epilogue.d.rows) - corner.row),
         cols_(static_cast<int>(arguments.epilogue.d.cols) - corner.col) {}
@@ -46,30 +46,30 @@ class WarpFusion {
       for (int i = 0; i < col_groups; ++i)
         biases_[i] = load<decltype(code)>(own / 4 + 8 * i, own + i * warp_lanes);
     };
-    if (fusion_.bias.data == nullptr) return;
-    if (fusion_.bias.element == Element::f32) return load_as(std::uint32_t{});
+    if (post_ops_.bias.data == nullptr) return;
+    if (post_ops_.bias.element == Element::f32) return load_as(std::uint32_t{});
     load_as(std::uint16_t{});
   }
 
   __device__ __forceinline__ void apply(std::uint32_t (&sums)[count]) const {
     add_bias(sums);
-    if (fusion_.activation == Activation::relu) {
+    if (post_ops_.activation == Activation::relu) {
 #pragma unroll
       for (std::uint32_t& sum : sums) asm("max.NaN.f32 %0, %0, 0f00000000;" : "+r"(sum));
-    } else if (fusion_.activation != Activation::none) {
+    } else if (post_ops_.activation != Activation::none) {
       activate_smoothly(sums);
     }
-    if (fusion_.amax != nullptr) raise_amax(sums);
+    if (post_ops_.amax != nullptr) raise_amax(sums);
   }
 
   /// The same for one element, counted from the corner.
   __device__ __forceinline__ float applied(float product, int row, int col) const {
-    const std::uint32_t bias = fusion_.bias.data == nullptr ? 0
-                               : fusion_.bias.element == Element::f32
+    const std::uint32_t bias = post_ops_.bias.data == nullptr ? 0
+                               : post_ops_.bias.element == Element::f32
                                    ? load<std::uint32_t>(row, col)
                                    : load<std::uint16_t>(row, col);
-    const float value = Activations::of(fusion_.activation, __fadd_rn(product, widened(bias)));
-    if (fusion_.amax != nullptr) raise_amax_to(magnitude(__float_as_uint(value)));
+    const float value = Activations::of(post_ops_.activation, __fadd_rn(product, widened(bias)));
+    if (post_ops_.amax != nullptr) raise_amax_to(magnitude(__float_as_uint(value)));
     return value;
   }
 
@@ -86,15 +86,15 @@ class WarpFusion {
   template <class Code>
   __device__ __forceinline__ std::uint32_t load(int row, int col) const {
     return core::load_global<Code>(
-        fusion_.bias.data,
-        core::offset_of(fusion_.bias, {corner_.batch, corner_.row + min(row, rows_ - 1),
-                                       corner_.col + min(col, cols_ - 1)}));
+        post_ops_.bias.data,
+        core::offset_of(post_ops_.bias, {corner_.batch, corner_.row + min(row, rows_ - 1),
+                                         corner_.col + min(col, cols_ - 1)}));
   }
 
   /// Adding zero turns a negative zero positive, to match the separate pass, whose total starts
   /// from +0.
   __device__ __forceinline__ float widened(std::uint32_t code) const {
-    const Element element = fusion_.bias.element;
+    const Element element = post_ops_.bias.element;
     return __fadd_rn(element == Element::f16
                          ? __half2float(__ushort_as_half(code))
                          : __uint_as_float(element == Element::bf16 ? code << 16 : code),
@@ -102,7 +102,7 @@ class WarpFusion {
   }
 
   __device__ __forceinline__ void add_bias(std::uint32_t (&sums)[count]) const {
-    if (fusion_.bias.col_stride == 0) {
+    if (post_ops_.bias.col_stride == 0) {
       const float of_rows[] = {widened(biases_[0]), widened(biases_[1])};
 #pragma unroll
       for (int i = 0; i < count; ++i) add(sums[i], of_rows[i / 2 % 2]);
@@ -138,9 +138,9 @@ class WarpFusion {
         for (std::uint32_t& value : values)
           value = __float_as_uint(Activations::of(known, __uint_as_float(value)));
       };
-      if (fusion_.activation == Activation::gelu) {
+      if (post_ops_.activation == Activation::gelu) {
         activate(Activation::gelu);
-      } else if (fusion_.activation == Activation::silu) {
+      } else if (post_ops_.activation == Activation::silu) {
         activate(Activation::silu);
       } else {
         activate(Activation::gelu_tanh);
@@ -172,10 +172,10 @@ class WarpFusion {
   }
 
   __device__ __forceinline__ void raise_amax_to(std::uint32_t bits) const {
-    asm volatile("red.global.max.u32 [%0], %1;" ::"l"(fusion_.amax), "r"(bits) : "memory");
+    asm volatile("red.global.max.u32 [%0], %1;" ::"l"(post_ops_.amax), "r"(bits) : "memory");
   }
 
-  const core::FusedPostOps& fusion_;
+  const core::FusedPostOps& post_ops_;
   Corner corner_;
   int rows_;  ///< The rows, and next the columns, from the corner to D's edge.
   int cols_;

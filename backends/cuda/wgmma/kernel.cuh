@@ -215,7 +215,7 @@ class Consumer {
   /// positions.
   __device__ __forceinline__ void run_sparse(Sums& sums) {
     int stages_left = k_tiles_of(arguments_, tile_);
-    const int first = static_cast<int>(arguments_.slices.of_matrix(own_corner().batch).first /
+    const int first = static_cast<int>(arguments_.split_k.of_matrix(own_corner().batch).first /
                                        static_cast<unsigned>(C::tile_k));
     const int yields_at = warp_ / 4 == 0 ? 0 : arguments_.lead_stages;
     Positions even;

@@ -27,7 +27,8 @@ template <int Index>
 const void* kernel_if_own() {
   constexpr Form form = form_at(Index);
   if constexpr (static_cast<int>(form.family) % units == POLYGEMM_UNIT &&
-                has_tile(form.family, form.tile_n) && (!form.is_fused || fuses(form.family))) {
+                has_tile(form.family, form.tile_n) &&
+                (!form.is_fused || fuses_post_ops(form.family))) {
     return reinterpret_cast<const void*>(
         gemm_kernel<Config<form.family, form.tile_n, form.is_fused>>);
   } else {

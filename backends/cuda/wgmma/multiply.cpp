@@ -34,21 +34,21 @@ const void* kernel_of(const core::KernelDescriptor& kernel, bool is_fused) {
 }
 
 /// Each of `sharers` blocks loads an equal part of a tile of `tile_rows`.
-PanelMaps maps_of(const ConstMatrix& panel, int tile_rows, int sharers, int row_bytes) {
+OperandMaps maps_of(const ConstMatrix& operand, int tile_rows, int sharers, int row_bytes) {
   // wgmma would truncate f32, which is biased. Loading it as TFLOAT32 rounds it first.
   const CUtensorMapDataType type =
-      panel.element == Element::f32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : bits_of(panel.element);
-  if (is_mn_major(panel)) {
-    const CUtensorMap squares = tensor_map(transposed(panel), type, box_side / sharers);
+      operand.element == Element::f32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : bits_of(operand.element);
+  if (is_mn_major(operand)) {
+    const CUtensorMap squares = tensor_map(transposed(operand), type, box_side / sharers);
     return {squares, squares, 0};
   }
-  const CUtensorMap whole = tensor_map(panel, type, tile_rows / sharers, row_bytes);
-  const auto edge_rows = static_cast<int>(panel.rows % (tile_rows / sharers));
-  return {whole, edge_rows == 0 ? whole : tensor_map(panel, type, edge_rows, row_bytes),
-          static_cast<int>(panel.rows) - edge_rows};
+  const CUtensorMap whole = tensor_map(operand, type, tile_rows / sharers, row_bytes);
+  const auto edge_rows = static_cast<int>(operand.rows % (tile_rows / sharers));
+  return {whole, edge_rows == 0 ? whole : tensor_map(operand, type, edge_rows, row_bytes),
+          static_cast<int>(operand.rows) - edge_rows};
 }
 
-void follow(PanelMaps& maps, const void* from, const void* to) {
+void follow(OperandMaps& maps, const void* from, const void* to) {
   follow(maps.whole, from, to);
   follow(maps.edge, from, to);
 }
@@ -136,9 +136,9 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
   const auto tiles_in = [&](std::int64_t depth) {
     return static_cast<int>(ceil_div(depth * size_bytes(step.a.element), tile_k_bytes));
   };
-  const core::SplitK& slices = step.slices;
-  const int k_tiles = tiles_in(slices.count > 1 ? slices.depth : step.b.cols);
-  const int last_k_tiles = tiles_in(step.b.cols) - (slices.count - 1) * k_tiles;
+  const core::SplitK& split_k = step.split_k;
+  const int k_tiles = tiles_in(split_k.count > 1 ? split_k.depth : step.b.cols);
+  const int last_k_tiles = tiles_in(step.b.cols) - (split_k.count - 1) * k_tiles;
   const Grid grid = grid_of(tile, epilogue.d);
   const auto busy_consumers =
       static_cast<int>(ceil_div(std::min<std::int64_t>(step.a.rows, tile.m), consumer_rows));
@@ -162,7 +162,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
       .stages = stages,
       .k_tiles = k_tiles,
       .last_k_tiles = last_k_tiles,
-      .last_slice = grid.count() - grid.count() / slices.count,
+      .last_split = grid.count() - grid.count() / split_k.count,
       .lead_stages = busy_consumers > 1 ? lead_stages(stages, last_k_tiles) : 0,
       .k_tiles_per_strip = k_tiles_per_strip(k_tiles, tile, epilogue.d),
       .d_element_bytes = size_bytes(epilogue.d.element),
@@ -183,12 +183,12 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
       .store = store,
       .loads_c = loads_c,
       .prefetches_c = epilogue.beta != 0 && c_is_like_d(epilogue),
-      .fusion = step.fusion != nullptr ? *step.fusion : core::FusedPostOps{},
+      .post_ops = step.post_ops != nullptr ? *step.post_ops : core::FusedPostOps{},
       .a_blocks = step.a_blocks,
       .b_blocks = step.b_blocks,
       .predicate = step.predicate,
       .moduli = step.moduli,
-      .slices = step.slices,
+      .split_k = step.split_k,
       .last_resort = step.last_resort != nullptr ? *step.last_resort : core::ExactStep{},
   };
   SparseArguments arguments{shared, {}, is_batched(step.positions)};
@@ -196,7 +196,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
     arguments.positions_map =
         tensor_map(step.positions, bits_of(Element::u8), tile.m, position_row_bytes);
   }
-  const void* function = kernel_of(kernel, step.fusion != nullptr);
+  const void* function = kernel_of(kernel, step.post_ops != nullptr);
   cuda::allow_shared_memory(function, shared_bytes);
   const std::int64_t clusters =
       std::min<std::int64_t>(arguments.grid.count(), stream.processors / tile.cluster_m);

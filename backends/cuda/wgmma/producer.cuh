@@ -40,7 +40,7 @@ class TileLoads {
   static __device__ int in_whole_boxes(int rows) { return (rows + box_side - 1) & -box_side; }
 
   __device__ __forceinline__ void load_a(const Ring<C>& ring, int k) const {
-    const PanelMaps& maps = arguments_.a_maps;
+    const OperandMaps& maps = arguments_.a_maps;
     const int batch = arguments_.a_is_batched ? corner_.batch : 0;
     if (C::may_be_mn_major && arguments_.a_is_mn_major) {
 #pragma unroll 1
@@ -68,7 +68,7 @@ class TileLoads {
   }
 
   __device__ __forceinline__ void load_b(const Ring<C>& ring, int k) const {
-    const PanelMaps& maps = arguments_.b_maps;
+    const OperandMaps& maps = arguments_.b_maps;
     const int batch = arguments_.b_is_batched ? corner_.batch : 0;
     const int blocks = arguments_.cluster_m;
     // Clusters have one or two blocks, so the second one's share starts halfway.
@@ -99,7 +99,7 @@ __device__ __forceinline__ void produce(const typename C::Arguments& arguments, 
   for (std::uint32_t index = first_tile(arguments); index < arguments.grid.count();
        index += tile_step(arguments)) {
     Corner corner = corner_of<C>(arguments, index);
-    const auto [batch, first] = arguments.slices.of_matrix(corner.batch);
+    const auto [batch, first] = arguments.split_k.of_matrix(corner.batch);
     corner.batch = static_cast<int>(batch);
     const TileLoads<C> loads(arguments, corner);
     const int end = first + k_tiles_of(arguments, index) * C::tile_k;

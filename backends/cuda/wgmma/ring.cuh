@@ -94,7 +94,7 @@ __device__ __forceinline__ std::uint32_t tile_step(const Arguments& arguments) {
 }
 
 __device__ __forceinline__ int k_tiles_of(const Arguments& arguments, std::uint32_t index) {
-  return index < arguments.last_slice ? arguments.k_tiles : arguments.last_k_tiles;
+  return index < arguments.last_split ? arguments.k_tiles : arguments.last_k_tiles;
 }
 
 /// A cluster's last tile may lie wholly past M: its block still loads its share of B.

@@ -92,7 +92,7 @@ constexpr bool has_tile(Family family, int tile_n) {
 
 /// Whether the family has kernels with fused post-ops. The rarer ones are not worth the compile
 /// time.
-constexpr bool fuses(Family family) {
+constexpr bool fuses_post_ops(Family family) {
   using enum Family;
   return family == f16 || family == bf16 || family == fp8 || family == fp8_fast;
 }

@@ -30,14 +30,14 @@ struct Collector {
                       scales.batch_stride});
   }
 
-  static ConstMatrix grid_of(const core::BlockScales& scales, const ConstMatrix& panel) {
+  static ConstMatrix grid_of(const core::BlockScales& scales, const ConstMatrix& operand) {
     return {scales.data,
             scales.encoding == ScaleEncoding::f32 ? Element::f32 : Element::u8,
-            blocks_along(panel.rows, scales.block.rows),
-            blocks_along(panel.cols, scales.block.depth),
+            blocks_along(operand.rows, scales.block.rows),
+            blocks_along(operand.cols, scales.block.depth),
             scales.row_stride,
             scales.col_stride,
-            panel.batch,
+            operand.batch,
             scales.batch_stride};
   }
 
@@ -50,9 +50,9 @@ struct Collector {
   }
 
   void reads(const core::Source& source) {
-    const ConstMatrix& values = source.panel.values;
+    const ConstMatrix& values = source.matrix.values;
     reads(values);
-    reads(source.panel.scales, values.rows, values.batch);
+    reads(source.matrix.scales, values.rows, values.batch);
     reads(grid_of(source.blocks, values));
   }
 
@@ -120,8 +120,9 @@ struct Collector {
   }
 
   void operator()(const core::CopyScalesStep& step) {
-    const ConstMatrix panel{nullptr, Element::u8, step.panel_rows, step.depth, 0, 0, step.to.batch};
-    allow_tiled(grid_of(step.from, panel), step.from_tiling, false);
+    const ConstMatrix operand{nullptr, Element::u8, step.operand_rows, step.depth,
+                              0,       0,           step.to.batch};
+    allow_tiled(grid_of(step.from, operand), step.from_tiling, false);
     allow_tiled(step.to, step.to_tiling, true);
   }
 
@@ -154,50 +155,50 @@ struct Collector {
     if (numbers.has_imaginary) reads(stored);
   }
 
-  void allow(const core::RowStatisticsArray& profiles, std::int64_t rows, std::int64_t batch,
+  void allow(const core::RowStatisticsArray& statistics, std::int64_t rows, std::int64_t batch,
              bool written) {
-    const std::int64_t count = (batch - 1) * profiles.batch_stride + rows;
-    allow_bytes(profiles.data, count * std::int64_t{sizeof(core::RowStatistics)}, written);
-    allow_bytes(profiles.units, count * std::int64_t{sizeof(float)}, true);
+    const std::int64_t count = (batch - 1) * statistics.batch_stride + rows;
+    allow_bytes(statistics.data, count * std::int64_t{sizeof(core::RowStatistics)}, written);
+    allow_bytes(statistics.units, count * std::int64_t{sizeof(float)}, true);
   }
 
   /// Allows `count` matrices like `block`, one after another, with the padding of their rows.
-  void allow_panels(ConstMatrix panel, std::int64_t count, bool written) {
-    panel.cols = panel.row_stride;
-    panel.batch *= count;
-    bounds.allow(panel, written);
+  void allow_blocks(ConstMatrix block, std::int64_t count, bool written) {
+    block.cols = block.row_stride;
+    block.batch *= count;
+    bounds.allow(block, written);
   }
 
-  void packs(const core::PanelPack& pack, std::int64_t panels) {
+  void packs(const core::OperandPack& pack, std::int64_t count) {
     reads(pack.numbers);
-    allow(pack.profiles, pack.numbers.rows(), pack.numbers.stored.batch, false);
-    allow_panels(pack.panel, panels, true);
+    allow(pack.statistics, pack.numbers.rows(), pack.numbers.stored.batch, false);
+    allow_blocks(pack.packed, count, true);
     reads(pack.predicate);
   }
 
-  void finishes(const core::ComplexEpilogue& ending,
-                const std::array<core::RowStatisticsArray, 2>& profiles) {
-    const Matrix& d = ending.epilogue.d;
-    finishes(ending.epilogue);
-    allow(profiles[0], d.rows, d.batch, false);
-    allow(profiles[1], is_complex(d.element) ? 2 * d.cols : d.cols, d.batch, false);
+  void finishes(const core::ComplexEpilogue& complex_epilogue,
+                const std::array<core::RowStatisticsArray, 2>& statistics) {
+    const Matrix& d = complex_epilogue.epilogue.d;
+    finishes(complex_epilogue.epilogue);
+    allow(statistics[0], d.rows, d.batch, false);
+    allow(statistics[1], is_complex(d.element) ? 2 * d.cols : d.cols, d.batch, false);
   }
 
   void operator()(const core::RowStatisticsStep& step) {
     for (const core::RowStatisticsStep::Side& side : step.sides) {
       reads(side.numbers);
-      allow(side.profiles, side.numbers.rows(), side.numbers.stored.batch, true);
+      allow(side.statistics, side.numbers.rows(), side.numbers.stored.batch, true);
     }
-    allow_bytes(step.verdict, sizeof step.verdict->worst, true);
+    allow_bytes(step.range_check, sizeof step.range_check->worst, true);
   }
 
   void operator()(const core::DecideStep& step) {
-    allow_bytes(step.verdict, sizeof *step.verdict, true);
+    allow_bytes(step.range_check, sizeof *step.range_check, true);
   }
 
   void operator()(const core::ResiduesStep& step) {
-    packs(step, step.verdict->moduli);
-    allow_bytes(step.verdict, sizeof *step.verdict, false);
+    packs(step, step.range_check->moduli);
+    allow_bytes(step.range_check, sizeof *step.range_check, false);
   }
 
   void operator()(const core::PartsStep& step) { packs(step, 1); }
@@ -210,22 +211,22 @@ struct Collector {
   }
 
   void operator()(const core::ReconstructStep& step) {
-    allow_panels(step.panel, step.guard.verdict->moduli, false);
-    allow_bytes(step.guard.verdict, sizeof *step.guard.verdict, false);
-    finishes(step.ending, step.guard.profiles);
+    allow_blocks(step.residues, step.guard.range_check->moduli, false);
+    allow_bytes(step.guard.range_check, sizeof *step.guard.range_check, false);
+    finishes(step.complex_epilogue, step.guard.statistics);
   }
 
   void operator()(const core::GatherStep& step) {
-    allow_panels(step.panel, step.count, false);
-    finishes(step.ending, step.profiles);
+    allow_blocks(step.sums, step.count, false);
+    finishes(step.complex_epilogue, step.statistics);
     reads(step.predicate);
   }
 
   void operator()(const core::ChainsStep& step) {
     for (const core::Numbers& side : step.sides) reads(side);
     writes(step.marks);
-    allow_bytes(step.guard.verdict, sizeof *step.guard.verdict, false);
-    finishes(step.ending, step.guard.profiles);
+    allow_bytes(step.guard.range_check, sizeof *step.guard.range_check, false);
+    finishes(step.complex_epilogue, step.guard.statistics);
     for (const ConstMatrix& bias : step.post_ops.biases) reads(bias);
     for (const ConstMatrix& factor : step.post_ops.factors) reads(factor);
     allow_bytes(step.post_ops.amax, sizeof *step.post_ops.amax, true);
@@ -246,8 +247,8 @@ struct Collector {
     allow_bytes(step.amax, sizeof *step.amax, true);
   }
 
-  void allow_listed(const void* const* pointers, ConstMatrix each, std::int64_t count,
-                    bool written) {
+  void allow_pointer_batch(const void* const* pointers, ConstMatrix each, std::int64_t count,
+                           bool written) {
     if (pointers == nullptr) return;
     allow_bytes(static_cast<const void*>(pointers), count * std::int64_t{sizeof *pointers}, false);
     for (std::int64_t index = 0; index < count; ++index) {
@@ -257,8 +258,8 @@ struct Collector {
   }
 
   void operator()(const core::PointerBatchCopyStep& step) {
-    allow_listed(step.pointers, step.listed, step.strided.batch, step.writes_listed);
-    bounds.allow(step.strided, !step.writes_listed);
+    allow_pointer_batch(step.pointers, step.each, step.strided.batch, step.scatters);
+    bounds.allow(step.strided, !step.scatters);
   }
 
   void operator()(const core::PruneStep& step) {
@@ -321,20 +322,20 @@ struct Collector {
 
   /// Operands are read in aligned chunks and scales by tiles, and the last of either may reach into
   /// padding.
-  void multiplies(ConstMatrix panel, core::BlockScales scales) {
-    const int bits = size_bits(panel.element);
-    ConstMatrix padded = panel;
+  void multiplies(ConstMatrix operand, core::BlockScales scales) {
+    const int bits = size_bits(operand.element);
+    ConstMatrix padded = operand;
     if (scales.encoding == ScaleEncoding::f32) {
       padded.rows += mfma::promoting.m;
     } else {
       scales.col_stride = 1;
-      padded.cols = core::round_up(panel.cols, 8 * warp::tile_k_bytes / bits);
+      padded.cols = core::round_up(operand.cols, 8 * warp::tile_k_bytes / bits);
     }
     reads(grid_of(scales, padded));
-    reads(panel);
-    panel.cols = core::round_up(panel.cols, 8 * core::chunk_bytes / bits);
-    panel.col_stride = 1;
-    reads(panel);
+    reads(operand);
+    operand.cols = core::round_up(operand.cols, 8 * core::chunk_bytes / bits);
+    operand.col_stride = 1;
+    reads(operand);
   }
 };
 
@@ -354,10 +355,10 @@ Bounds bounds_of(const core::MultiplyStep& step) {
   collector.finishes(step.epilogue);
   collector.reads(step.predicate);
   const Matrix& d = step.epilogue.d;
-  collector.allow_groups(step.listing.groups, d.batch, step.a.element, d.element);
-  collector.allow_listed(step.listing.a, step.a, d.batch, false);
-  collector.allow_listed(step.listing.b, step.b, d.batch, false);
-  collector.allow_listed(step.listing.d, d, d.batch, true);
+  collector.allow_groups(step.lists.groups, d.batch, step.a.element, d.element);
+  collector.allow_pointer_batch(step.lists.a, step.a, d.batch, false);
+  collector.allow_pointer_batch(step.lists.b, step.b, d.batch, false);
+  collector.allow_pointer_batch(step.lists.d, d, d.batch, true);
   return collector.bounds;
 }
 

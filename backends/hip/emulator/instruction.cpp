@@ -98,9 +98,9 @@ void read_operand(const WaveRegisters& wave, const void* LaneRegisters::* operan
 
 }  // namespace
 
-std::span<const InstructionRow> instruction_rows() {
+std::span<const InstructionSpec> instruction_specs() {
   using enum Element;
-  static constexpr auto rows = std::to_array<InstructionRow>({
+  static constexpr auto specs = std::to_array<InstructionSpec>({
       {"gfx90a", "v_mfma_f64_16x16x4f64", 16, 4, f64, f64},
       {"gfx90a", "v_mfma_f32_16x16x4f32", 16, 4, f32, f32},
       {"gfx90a", "v_mfma_f32_16x16x16f16", 16, 16, f16, f16},
@@ -150,24 +150,24 @@ std::span<const InstructionRow> instruction_rows() {
       {"gfx950", "v_smfmac_f32_32x32x64_bf8_fp8", 32, 64, e5m2, e4m3},
       {"gfx950", "v_smfmac_f32_32x32x64_bf8_bf8", 32, 64, e5m2, e5m2},
   });
-  return rows;
+  return specs;
 }
 
 Instruction::Instruction(std::string_view architecture, std::string_view mnemonic, Element a,
                          Element b) {
-  const auto rows = instruction_rows();
-  const auto row = std::ranges::find_if(rows, [&](const InstructionRow& known) {
+  const auto specs = instruction_specs();
+  const auto spec = std::ranges::find_if(specs, [&](const InstructionSpec& known) {
     return known.architecture == architecture && known.mnemonic == mnemonic && known.a == a &&
            known.b == b;
   });
-  if (row == rows.end()) {
+  if (spec == specs.end()) {
     core::throw_unsupported("the emulator knows no ", mnemonic, " on ", architecture, " for ",
                             name(a), " and ", name(b));
   }
-  row_ = *row;
+  spec_ = *spec;
   arithmetic_ = core::arithmetic_of(architecture, a);
-  const int side = row_.side;
-  const int depth = row_.depth;
+  const int side = spec_.side;
+  const int depth = spec_.depth;
   // Maps each lane's slots to indices in a matrix of `height` x `side`.
   const auto index_all = [&](int height, const auto& slot_of, const auto& index_of) {
     std::vector<std::uint16_t> indices(static_cast<std::size_t>(height) * side);
@@ -186,7 +186,7 @@ Instruction::Instruction(std::string_view architecture, std::string_view mnemoni
   const auto in_strips = [](int height) {
     return [height](int y, int x) { return (x / lanes * height + y) * lanes + x % lanes; };
   };
-  const int a_depth = row_.is_sparse() ? depth / 2 : depth;
+  const int a_depth = spec_.is_sparse() ? depth / 2 : depth;
   a_indices_ =
       index_all(a_depth, of_operand(a_depth), [&](int d, int x) { return x * a_depth + d; });
   b_indices_ = index_all(depth, of_operand(depth), in_strips(depth));
@@ -198,39 +198,39 @@ Instruction::Instruction(std::string_view architecture, std::string_view mnemoni
 }
 
 std::vector<int> Instruction::terms_of(const WaveRegisters& wave) const {
-  std::vector<int> terms(row_.is_sparse() ? a_indices_.size() : 0);
+  std::vector<int> terms(spec_.is_sparse() ? a_indices_.size() : 0);
   const std::size_t slots = terms.size() / wave_lanes;
   const std::uint16_t* index = a_indices_.data();
   for (const LaneRegisters& lane : wave) {
     for (std::size_t slot = 0; slot < slots; ++slot) {
       const std::uint32_t from_own = lane.positions >> slot * 2;
       if (slot % 2 == 0 && (from_own & 3) >= (from_own >> 2 & 3))
-        fault("gave ", row_.mnemonic, " positions that do not ascend");
+        fault("gave ", spec_.mnemonic, " positions that do not ascend");
       const int kept = *index++;
-      terms[kept] = kept % (row_.depth / 2) / 2 * 4 + static_cast<int>(from_own & 3);
+      terms[kept] = kept % (spec_.depth / 2) / 2 * 4 + static_cast<int>(from_own & 3);
     }
   }
   return terms;
 }
 
 void Instruction::add(const WaveRegisters& wave, double* a, double* b, double* sums) const {
-  const int side = row_.side;
-  const int depth = row_.depth;
+  const int side = spec_.side;
+  const int depth = spec_.depth;
   const auto powers = std::span(scratch<double>()).last<2>();
-  host::make_factors(arithmetic_, row_.a, std::span(a, a_indices_.size()), powers[0].data());
-  host::make_factors(arithmetic_, row_.b, std::span(b, b_indices_.size()), powers[1].data());
+  host::make_factors(arithmetic_, spec_.a, std::span(a, a_indices_.size()), powers[0].data());
+  host::make_factors(arithmetic_, spec_.b, std::span(b, b_indices_.size()), powers[1].data());
   const host::Factors first{a, powers[0].data()};
   const std::ptrdiff_t a_leading = depth;
   const std::vector<int> terms = terms_of(wave);
   for (int col = 0; col < side; col += lanes) {
     const host::Factors second = host::Factors{b, powers[1].data()} + col * depth;
     const std::span strip(sums + col * side, static_cast<std::size_t>(side) * lanes);
-    if (row_.is_sparse()) {
+    if (spec_.is_sparse()) {
       host::add_kept_products(arithmetic_, first, terms.data(), second, depth / 2, strip);
-    } else if (!row_.takes_scales()) {
+    } else if (!spec_.takes_scales()) {
       host::add_products(arithmetic_, first, a_leading, second, depth, strip);
     }
-    for (int d = 0; d < depth && row_.takes_scales(); d += depths_per_scale) {
+    for (int d = 0; d < depth && spec_.takes_scales(); d += depths_per_scale) {
       std::array<double, most_sums / 2> parts{};
       host::add_products(arithmetic_, first + d, a_leading, second + d * lanes, depths_per_scale,
                          std::span(parts.data(), strip.size()));
@@ -258,8 +258,8 @@ void Instruction::execute_as(const WaveRegisters& wave) const {
   Sum* const a = matrices[0].data();
   Sum* const b = matrices[1].data();
   Sum* const sums = matrices[2].data();
-  read_operand(wave, &LaneRegisters::a, row_.a, a_indices_, a_values_.data(), a);
-  read_operand(wave, &LaneRegisters::b, row_.b, b_indices_, b_values_.data(), b);
+  read_operand(wave, &LaneRegisters::a, spec_.a, a_indices_, a_values_.data(), a);
+  read_operand(wave, &LaneRegisters::b, spec_.b, b_indices_, b_values_.data(), b);
   const auto for_each_sum = [&](const auto& move) {
     const std::uint16_t* index = sum_indices_.data();
     for (const LaneRegisters& lane : wave) {
@@ -269,12 +269,13 @@ void Instruction::execute_as(const WaveRegisters& wave) const {
   };
   for_each_sum([](Held own, Sum& sum) { sum = own; });
   if constexpr (std::is_integral_v<Sum>) {
-    const std::ptrdiff_t side = row_.side;
-    const std::ptrdiff_t depth = row_.depth;
-    if (row_.is_sparse()) expand(terms_of(wave), depth, a);
+    const std::ptrdiff_t side = spec_.side;
+    const std::ptrdiff_t depth = spec_.depth;
+    if (spec_.is_sparse()) expand(terms_of(wave), depth, a);
     for (std::ptrdiff_t row = 0; row < side; row += lanes) {
       for (std::ptrdiff_t col = 0; col < side; col += lanes)
-        add_integers(a + row * depth, b + col * depth, row_.depth, sums + col * side + row * lanes);
+        add_integers(a + row * depth, b + col * depth, spec_.depth,
+                     sums + col * side + row * lanes);
     }
   } else {
     add(wave, a, b, sums);
@@ -283,8 +284,8 @@ void Instruction::execute_as(const WaveRegisters& wave) const {
 }
 
 void Instruction::execute(const WaveRegisters& wave) const {
-  if (row_.a == Element::f64) return execute_as<double, double>(wave);
-  if (is_integer(row_.a)) return execute_as<std::uint32_t, std::uint32_t>(wave);
+  if (spec_.a == Element::f64) return execute_as<double, double>(wave);
+  if (is_integer(spec_.a)) return execute_as<std::uint32_t, std::uint32_t>(wave);
   execute_as<float, double>(wave);
 }
 

@@ -14,7 +14,7 @@
 
 namespace polygemm::emulator {
 
-struct InstructionRow {
+struct InstructionSpec {
   std::string_view architecture;
   std::string_view mnemonic;
   int side;
@@ -27,7 +27,7 @@ struct InstructionRow {
 };
 
 /// An instruction that takes its formats from modifiers has an entry for each pair of elements.
-std::span<const InstructionRow> instruction_rows();
+std::span<const InstructionSpec> instruction_specs();
 
 struct LaneRegisters {
   const void* a;
@@ -53,7 +53,7 @@ class Instruction {
   /// For each kept value, in the adder's layout, its place along the depth.
   [[nodiscard]] std::vector<int> terms_of(const WaveRegisters& wave) const;
 
-  InstructionRow row_;
+  InstructionSpec spec_;
   core::Arithmetic arithmetic_;
   // For each lane's slots in turn, the index of the element there, in the adder's layouts.
   std::vector<std::uint16_t> a_indices_;

@@ -12,7 +12,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "backends/common/warp/finisher.hpp"
+#include "backends/common/warp/element_epilogue.hpp"
 #include "backends/common/warp/geometry.hpp"
 #include "backends/hip/mfma/table.hpp"
 
@@ -88,7 +88,8 @@ struct Atom {
     typename Mfma::Operand operand{};
     if constexpr (Mfma::widens) {
       const auto code = static_cast<std::uint16_t>(fragment.chunk[0][part / 2] >> part % 2 * 16);
-      operand[0] = detail::bit_cast<std::uint32_t>(warp::Finisher<Mfma::stored>::widened(code));
+      operand[0] =
+          detail::bit_cast<std::uint32_t>(warp::ElementEpilogue<Mfma::stored>::widened(code));
     } else {
       POLYGEMM_UNROLL
       for (int index = 0; index < Mfma::operand_words; ++index) {

@@ -58,27 +58,29 @@ core::Sequence sequence_of(const Family& family, const core::Tile& tile) {
 }
 
 /// As `SparseAtom` takes K: where a step has two instructions, they take its chunks in turn.
-core::KernelDescriptor as_sparse(core::KernelDescriptor row, const Family& family,
+core::KernelDescriptor as_sparse(core::KernelDescriptor descriptor, const Family& family,
                                  const warp::BlockShape& shape) {
-  const int per_chunk = row.tile.k * core::chunk_bytes / warp::tile_k_bytes;
-  row.sequence = {};
-  for (int term = 0; term < row.tile.k && family.shape.depth < row.tile.k / 2; ++term) {
+  const int per_chunk = descriptor.tile.k * core::chunk_bytes / warp::tile_k_bytes;
+  descriptor.sequence = {};
+  for (int term = 0; term < descriptor.tile.k && family.shape.depth < descriptor.tile.k / 2;
+       ++term) {
     const int chunk = term / per_chunk;
-    row.sequence.order.push_back((chunk / 4 * 4 + chunk % 2 * 2 + chunk / 2 % 2) * per_chunk +
-                                 term % per_chunk);
+    descriptor.sequence.order.push_back(
+        (chunk / 4 * 4 + chunk % 2 * 2 + chunk / 2 % 2) * per_chunk + term % per_chunk);
   }
-  row.feed.tile_reach_bytes = 0;
-  warp::fit_to_register_staging(row, shape);
-  warp::make_sparse(row);
-  return row;
+  descriptor.feed.tile_reach_bytes = 0;
+  warp::fit_to_register_staging(descriptor, shape);
+  warp::make_sparse(descriptor);
+  return descriptor;
 }
 
-void add_loop_costs(core::KernelDescriptor& row, Element input, const core::CostTable& costs) {
-  const double outputs = row.tile.m * row.tile.n;
-  row.cycles_per_k_tile += costs["warp.cycles_per_iteration"];
-  row.cycles_per_epilogue =
+void add_loop_costs(core::KernelDescriptor& descriptor, Element input,
+                    const core::CostTable& costs) {
+  const double outputs = descriptor.tile.m * descriptor.tile.n;
+  descriptor.cycles_per_k_tile += costs["warp.cycles_per_iteration"];
+  descriptor.cycles_per_epilogue =
       costs["mfma.epilogue_cycles"] + outputs / costs["mfma.outputs_per_cycle"];
-  row.cycles_per_f64_epilogue =
+  descriptor.cycles_per_f64_epilogue =
       costs["mfma.epilogue_cycles"] + (input == Element::f64
                                            ? outputs / costs["mfma.f64_outputs_per_cycle"]
                                            : outputs * costs["mfma.cycles_per_widened_output"]);
@@ -86,55 +88,55 @@ void add_loop_costs(core::KernelDescriptor& row, Element input, const core::Cost
 
 }  // namespace
 
-void append_descriptors(std::vector<core::KernelDescriptor>& rows) {
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
   for (int index = 0; index < std::ssize(instances); ++index) {
     const warp::Instance& instance = instances.at(index);
-    if (!instance.starts_row) continue;
+    if (!instance.starts_descriptor) continue;
     const Family& family = families.at(instance.family);
     const auto [side, depth, cycles] = family.shape;
     const core::CostTable& costs = core::costs_of(family.architecture.name).table;
-    core::KernelDescriptor row = warp::row_of(
+    core::KernelDescriptor descriptor = warp::descriptor_of(
         family, instance, index, 8.0 * side * side * depth / cycles, size_bits(instance.a.element));
-    add_loop_costs(row, instance.a.element, costs);
-    row.name += core::text(".", family.architecture.name);
-    row.backend = "hip";
-    row.architecture = family.architecture.name;
-    row.evidence = core::Evidence::emulated;
-    row.feed.tile_reach_bytes = tile_reach_bytes;
-    row.arithmetic =
-        core::arithmetic_of(row.architecture, family.widens ? Element::f32 : instance.a.element);
-    row.sequence = sequence_of(family, row.tile);
-    row.finishing =
-        warp::finishing_of(instance.shape, wave_lanes, side, row.arithmetic.accumulator);
-    row.scales = scale_feed_of(family, row.tile);
-    row.extensions =
-        row.extensions.with(core::Extension::split_k, family.scales == ScaleEncoding::none);
+    add_loop_costs(descriptor, instance.a.element, costs);
+    descriptor.name += core::text(".", family.architecture.name);
+    descriptor.backend = "hip";
+    descriptor.architecture = family.architecture.name;
+    descriptor.evidence = core::Evidence::emulated;
+    descriptor.feed.tile_reach_bytes = tile_reach_bytes;
+    descriptor.arithmetic = core::arithmetic_of(descriptor.architecture,
+                                                family.widens ? Element::f32 : instance.a.element);
+    descriptor.sequence = sequence_of(family, descriptor.tile);
+    descriptor.epilogue_rounding = warp::epilogue_rounding_of(instance.shape, wave_lanes, side,
+                                                              descriptor.arithmetic.accumulator);
+    descriptor.scales = scale_feed_of(family, descriptor.tile);
+    descriptor.extensions =
+        descriptor.extensions.with(core::Extension::split_k, family.scales == ScaleEncoding::none);
     if (family.is_sparse()) {
-      rows.push_back(as_sparse(row, family, instance.shape));
+      descriptors.push_back(as_sparse(descriptor, family, instance.shape));
       continue;
     }
     if (instance.shape.takes_any_operand()) {
-      rows.push_back(warp::fitted_to_its_loop(row, instance.shape));
+      descriptors.push_back(warp::fitted_to_its_loop(descriptor, instance.shape));
       continue;
     }
     if (family.scales != ScaleEncoding::none)
-      row.cycles_per_k_tile *=
+      descriptor.cycles_per_k_tile *=
           costs[family.scales == ScaleEncoding::f32 && !family.columns_share_scales
                     ? "mfma.row_scales_slowdown"
                     : "mfma.block_scales_slowdown"];
-    rows.push_back(row);
+    descriptors.push_back(descriptor);
     const bool has_xf32 = std::ranges::any_of(families, [&](const Family& other) {
-      return other.architecture.name == row.architecture &&
+      return other.architecture.name == descriptor.architecture &&
              other.elements.begin()->element == Element::tf32;
     });
     if (instance.a.element == Element::bf16 && !family.widens && !has_xf32)
-      rows.push_back(taking_tf32(row));
+      descriptors.push_back(taking_tf32(descriptor));
   }
   for (const Architecture& architecture : {gfx90a, gfx942, gfx950}) {
     common::append_shallow_descriptors(
         {"hip", architecture.name, std::string(architecture.name), core::Evidence::emulated,
          "v_fma_f32", "v_fma_f64", 128, 128},
-        rows);
+        descriptors);
   }
 }
 

@@ -65,8 +65,8 @@ inline constexpr warp::BlockShape small{64, 64, 2, 2, 3};
 inline constexpr warp::BlockShape direct{16, 16, 1, 1, 4};
 inline constexpr warp::BlockShape direct_by_4{16, 16, 1, 1, 4, warp::Access::usual, 4};
 inline constexpr warp::BlockShape gathered{64, 64, 2, 2, 2, warp::Access::gathered};
-inline constexpr warp::BlockShape square_groups{64, 64, 2, 2, 2, warp::Access::listed};
-inline constexpr warp::BlockShape tiny_groups{16, 16, 1, 1, 2, warp::Access::listed};
+inline constexpr warp::BlockShape square_groups{64, 64, 2, 2, 2, warp::Access::grouped};
+inline constexpr warp::BlockShape tiny_groups{16, 16, 1, 1, 2, warp::Access::grouped};
 
 namespace takes {
 using Elements = warp::FewOf<core::NativeElement>;

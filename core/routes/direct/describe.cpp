@@ -48,7 +48,7 @@ std::string describe_multiply(const Request& request, const Candidate& candidate
       "multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
       tile.cluster_m > 1 ? text(" in clusters of ", tile.cluster_m) : "",
       tile.per_block > 1 ? ", one for each warp" : "",
-      request.is_listed ? ", from a list that the device reads" : "",
+      request.has_lists ? ", from a list that the device reads" : "",
       !candidate.swapped ? ""
       : kernel.is(KernelKind::weight_only) || kernel.is(KernelKind::sparse)
           ? ", as the transpose"
@@ -56,7 +56,7 @@ std::string describe_multiply(const Request& request, const Candidate& candidate
       kernel.is(KernelKind::sparse) ? ", by 2:4 sparse instructions" : "",
       kernel.is(KernelKind::weight_only) ? ", widening the weights in registers" : "",
       kernel.scales.encoding != ScaleEncoding::none ? ", with block scales" : "",
-      request.output == Element::f64 && candidate.slices == 1 ? ", finished in double" : "");
+      request.output == Element::f64 && candidate.splits == 1 ? ", finished in double" : "");
 }
 
 std::string pack_actions(const OperandRequest& operand, const OperandFeed& feed) {
@@ -76,7 +76,7 @@ std::string pack_actions(const OperandRequest& operand, const OperandFeed& feed)
   } else if (packed.element != operand.used.element) {
     actions += text(feed.narrowed ? "narrow" : "widen", " to ", name(packed.element), ", ");
   }
-  if (core::runs_down_columns(operand.panel) && !core::runs_down_columns(packed)) {
+  if (core::runs_down_columns(operand.values) && !core::runs_down_columns(packed)) {
     actions += "transpose to K-major, ";
   }
   return actions + "align";
@@ -109,12 +109,12 @@ void Direct::describe(const Site& /*site*/, Plan& plan) const {
   add_step(plan,
            {kernel.scales.encoding == ScaleEncoding::none ? Kind::multiply : Kind::scaled_multiply,
             describe_multiply(request_, candidate_)});
-  if (candidate_.slices > 1) {
+  if (candidate_.splits > 1) {
     const Element sums = candidate_.sums.matrix.element;
     add_step(plan, {Kind::split_k_reduction,
-                    text("combine: add the ", name(sums), " sums of ", candidate_.slices,
+                    text("combine: add the ", name(sums), " sums of ", candidate_.splits,
                          " slices of K, in order"),
-                    'D', sums, candidate_.slices});
+                    'D', sums, candidate_.splits});
   }
   if (!has_fallback_) describe_last_resort(plan);
 }

@@ -18,34 +18,34 @@ namespace polygemm::core {
 namespace {
 
 /// The `depth` terms of K from `first` on. Each column of `matrix` stands for `span` terms.
-ConstMatrix depth_slice(ConstMatrix panel, std::int64_t first, std::int64_t depth, int span = 1) {
-  panel.data = static_cast<const std::byte*>(panel.data) +
-               first / span * panel.col_stride * size_bits(panel.element) / 8;
-  panel.cols = std::min(depth / span, panel.cols - first / span);
-  return panel;
+ConstMatrix depth_range(ConstMatrix matrix, std::int64_t first, std::int64_t depth, int span = 1) {
+  matrix.data = static_cast<const std::byte*>(matrix.data) +
+                first / span * matrix.col_stride * size_bits(matrix.element) / 8;
+  matrix.cols = std::min(depth / span, matrix.cols - first / span);
+  return matrix;
 }
 
 /// The last group of `spread_terms` in each packed row, as 32-bit words, so that its padding can be
 /// zeroed.
-Matrix last_spread_run(const Matrix& panel) {
-  const int bits = size_bits(panel.element);
+Matrix last_spread_run(const Matrix& matrix) {
+  const int bits = size_bits(matrix.element);
   const auto words = [bits](std::int64_t terms) { return terms * bits / 32; };
-  return {static_cast<float*>(panel.data) + words(panel.cols - panel.cols % spread_terms),
+  return {static_cast<float*>(matrix.data) + words(matrix.cols - matrix.cols % spread_terms),
           Element::f32,
-          panel.rows,
+          matrix.rows,
           words(spread_terms),
-          words(panel.row_stride),
+          words(matrix.row_stride),
           1,
-          panel.batch,
-          words(panel.batch_stride)};
+          matrix.batch,
+          words(matrix.batch_stride)};
 }
 
 /// Whether one launch takes all splits. Kernels index in 32 bits, and the CPU replays one split at
 /// a time.
-bool takes_slices_at_once(const Request& request, const Candidate& route) {
+bool takes_splits_at_once(const Request& request, const Candidate& candidate) {
   constexpr double most = 0x1p30;
-  return route.kernel->has(Extension::split_k) && request.target.stand_in != systolic_name &&
-         static_cast<double>(request.k()) <= most && bytes_of(route.sums.matrix) <= most;
+  return candidate.kernel->has(Extension::split_k) && request.target.stand_in != systolic_name &&
+         static_cast<double>(request.k()) <= most && bytes_of(candidate.sums.matrix) <= most;
 }
 
 /// A token for a `Predicate`. It is far from zero, and random so that it differs from what another
@@ -117,7 +117,7 @@ class DirectRun {
 
   [[nodiscard]] Conversion conversion_of(const Operand& given, const Format& used) const {
     const Source source = source_of(given);
-    return {source.panel.scales, source.blocks, used.element,
+    return {source.matrix.scales, source.blocks, used.element,
             saturates(used, {.rounding = request_.rounding})};
   }
 
@@ -127,8 +127,8 @@ class DirectRun {
     const Conversion b_conversion = conversion_of(given_b, request_.b.used);
     Side a = side_of(a_);
     Side b = side_of(b_);
-    a.panel.values = panel_of(problem_.a).values;
-    b.panel.values = panel_of(given_b).values;
+    a.matrix.values = scaled_matrix_of(problem_.a).values;
+    b.matrix.values = scaled_matrix_of(given_b).values;
     if (candidate_.a.rounds_on_read) a.conversion = &a_conversion;
     if (candidate_.b.rounds_on_read) b.conversion = &b_conversion;
     MultiplyStep step = step_of(problem_, a, b, candidate_.swapped);
@@ -159,8 +159,8 @@ class DirectRun {
     const auto elements = [&](const Operand& source, const OperandRequest& operand,
                               const OperandFeed& side) -> ElementCheck {
       if (side.least_kept == 0 || side.folding) return {};
-      const ScaledMatrix panel = panel_of(source);
-      return {operand.converts() ? panel : ScaledMatrix{panel.values, {}},
+      const ScaledMatrix matrix = scaled_matrix_of(source);
+      return {operand.converts() ? matrix : ScaledMatrix{matrix.values, {}},
               row_scales_of(placed(side.row_scales)), side.least_kept};
     };
     if (guards_small_numbers(candidate_)) {
@@ -171,7 +171,7 @@ class DirectRun {
     const auto scales = [](const Operand& source, const OperandFeed& side,
                            const std::optional<ScaleWindow>& window) {
       return window && !side.is_guarded()
-                 ? ScaleCheck{panel_of(source).values, block_scales_of(source), *window}
+                 ? ScaleCheck{scaled_matrix_of(source).values, block_scales_of(source), *window}
                  : ScaleCheck{};
     };
     const auto [of_a, of_b] = scale_windows(request_, candidate_);
@@ -194,7 +194,7 @@ class DirectRun {
       if (window->least > 0)
         folding.least_exponent = std::max(folding.least_exponent, std::ilogb(window->least));
     }
-    return {panel_of(source).values,
+    return {scaled_matrix_of(source).values,
             block_scales_of(source),
             placed(own.packed),
             placed(own.row_scales),
@@ -216,23 +216,23 @@ class DirectRun {
       run(FillStep{last_spread_run(packed), 0});
     if (own.folding) {
       side.blocks = {};
-      if (own.row_scales.is_used()) side.panel.scales = row_scales_of(row_scales);
+      if (own.row_scales.is_used()) side.matrix.scales = row_scales_of(row_scales);
     } else if (operand.converts() && own.packed.is_used()) {
-      pack(placement_, side.panel, operand.used.element, packed, row_scales, own.recoding,
+      pack(placement_, side.matrix, operand.used.element, packed, row_scales, own.recoding,
            for_packs());
-      side.panel.scales = row_scales_of(row_scales);
+      side.matrix.scales = row_scales_of(row_scales);
     } else if (own.packed.is_used()) {
       // Only the codes are copied. The scales stay where they are.
-      pack(placement_, {side.panel.values, {}}, operand.used.element, packed, {}, own.recoding,
+      pack(placement_, {side.matrix.values, {}}, operand.used.element, packed, {}, own.recoding,
            for_packs());
     }
     if (own.block_scales.is_used())
-      side.blocks = copied_scales(side.blocks, operand.panel, own, kernel.scales);
-    if (own.packed.is_used()) side.panel.values = packed;
+      side.blocks = copied_scales(side.blocks, operand.values, own, kernel.scales);
+    if (own.packed.is_used()) side.matrix.values = packed;
     return side;
   }
 
-  [[nodiscard]] BlockScales copied_scales(const BlockScales& from, const ConstMatrix& panel,
+  [[nodiscard]] BlockScales copied_scales(const BlockScales& from, const ConstMatrix& matrix,
                                           const OperandFeed& own, const ScaleFeed& feed) const {
     const bool is_tiled = feed.order == ScaleFeed::Order::tiled;
     const Matrix dense = placed(own.block_scales);
@@ -242,8 +242,8 @@ class DirectRun {
                        .to_tiling = is_tiled ? blackwell_tiling : ScaleTiling{},
                        .block = own.kernel_block,
                        .encoding = feed.encoding,
-                       .panel_rows = panel.rows,
-                       .depth = panel.cols});
+                       .operand_rows = matrix.rows,
+                       .depth = matrix.cols});
     return block_scales_of(grid, {Element::f32, feed.encoding, own.kernel_block});
   }
 
@@ -279,7 +279,7 @@ class DirectRun {
     }
     check_operands();
     if (problem_.fused_post_ops != nullptr) return multiply_fused(step);
-    if (candidate_.slices > 1) return multiply_in_slices(step);
+    if (candidate_.splits > 1) return multiply_in_splits(step);
     Launch launch = placement_.backend().bind(kernel, step, placement_.queue());
     launch(step);
     if (execution_.launch != nullptr && candidate_.workspace_bytes == 0)
@@ -287,24 +287,24 @@ class DirectRun {
   }
 
   void multiply_fused(MultiplyStep step) const {
-    FusedPostOps fusion = *problem_.fused_post_ops;
-    if (candidate_.swapped) fusion.bias = transposed(fusion.bias);
-    step.fusion = &fusion;
+    FusedPostOps post_ops = *problem_.fused_post_ops;
+    if (candidate_.swapped) post_ops.bias = transposed(post_ops.bias);
+    step.post_ops = &post_ops;
     placement_.backend().bind(*candidate_.kernel, step, placement_.queue())(step);
   }
 
-  void multiply_in_slices(const MultiplyStep& whole) const {
+  void multiply_in_splits(const MultiplyStep& whole) const {
     const Matrix sums = placed(candidate_.sums);
-    if (!takes_slices_at_once(request_, candidate_)) return multiply_slice_by_slice(whole, sums);
-    const SplitK slices{static_cast<int>(candidate_.slices),
-                        static_cast<int>(candidate_.split_depth),
-                        static_cast<std::uint32_t>(request_.batch)};
+    if (!takes_splits_at_once(request_, candidate_)) return multiply_split_by_split(whole, sums);
+    const SplitK split_k{static_cast<int>(candidate_.splits),
+                         static_cast<int>(candidate_.split_depth),
+                         static_cast<std::uint32_t>(request_.batch)};
     const Backend& backend = placement_.backend();
     RepeatableLaunch launch{
-        backend.bind(*candidate_.kernel, in_slices(whole, slices, sums), placement_.queue()),
+        backend.bind(*candidate_.kernel, with_split_k(whole, split_k, sums), placement_.queue()),
         whole,
         candidate_.swapped,
-        slices,
+        split_k,
         candidate_.sums.matrix,
         candidate_.workspace_bytes};
     launch.repeat(backend, placement_.queue(), sums.data);
@@ -314,22 +314,22 @@ class DirectRun {
       *execution_.launch = std::move(launch);
   }
 
-  void multiply_slice_by_slice(const MultiplyStep& whole, const Matrix& sums) const {
-    MultiplyStep step = in_slices(whole, {}, sums);
+  void multiply_split_by_split(const MultiplyStep& whole, const Matrix& sums) const {
+    MultiplyStep step = with_split_k(whole, {}, sums);
     step.epilogue.d.batch = request_.batch;
-    for (std::int64_t slice = 0; slice < candidate_.slices; ++slice, step.last_resort = nullptr) {
-      const std::int64_t first = slice * candidate_.split_depth;
+    for (std::int64_t split = 0; split < candidate_.splits; ++split, step.last_resort = nullptr) {
+      const std::int64_t first = split * candidate_.split_depth;
       const bool is_sparse = candidate_.kernel->is(KernelKind::sparse);
-      step.a = depth_slice(whole.a, first, candidate_.split_depth, is_sparse ? 2 : 1);
-      step.b = depth_slice(whole.b, first, candidate_.split_depth);
+      step.a = depth_range(whole.a, first, candidate_.split_depth, is_sparse ? 2 : 1);
+      step.b = depth_range(whole.b, first, candidate_.split_depth);
       if (is_sparse)
         step.positions =
-            depth_slice(whole.positions, first, candidate_.split_depth, positions_span);
+            depth_range(whole.positions, first, candidate_.split_depth, positions_span);
       step.epilogue.d.data = static_cast<std::byte*>(sums.data) +
-                             slice * request_.batch * sums.batch_stride * size_bytes(sums.element);
+                             split * request_.batch * sums.batch_stride * size_bytes(sums.element);
       placement_.backend().bind(*candidate_.kernel, step, placement_.queue())(step);
     }
-    run(SplitKReduceStep{sums, candidate_.slices, whole.epilogue, whole.predicate});
+    run(SplitKReduceStep{sums, candidate_.splits, whole.epilogue, whole.predicate});
   }
 
   const Execution& execution_;

@@ -7,7 +7,7 @@
 namespace polygemm::core {
 
 Side side_of(const Operand& operand) {
-  return {panel_of(kept_part(operand)), block_scales_of(operand), nullptr,
+  return {scaled_matrix_of(kept_part(operand)), block_scales_of(operand), nullptr,
           operand.format.sparse() ? without_unused_strides(operand.compressed.positions)
                                   : ConstMatrix{}};
 }
@@ -16,12 +16,12 @@ MultiplyStep step_of(const Problem& problem, Side a, Side b, bool swapped) {
   if (swapped) std::swap(a, b);
   // Adding zero turns a beta of -0 into +0, which kernels rely on.
   Epilogue epilogue{
-      problem.alpha.real, problem.beta.real + 0.0, a.panel.scales, b.panel.scales, {}, {}};
+      problem.alpha.real, problem.beta.real + 0.0, a.matrix.scales, b.matrix.scales, {}, {}};
   if (problem.beta != 0)
     epilogue.c = without_unused_strides(swapped ? transposed(problem.c) : problem.c);
   epilogue.d = swapped ? transposed(problem.d) : problem.d;
-  return {.a = a.panel.values,
-          .b = b.panel.values,
+  return {.a = a.matrix.values,
+          .b = b.matrix.values,
           .epilogue = epilogue,
           .a_blocks = a.blocks,
           .b_blocks = b.blocks,

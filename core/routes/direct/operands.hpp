@@ -11,7 +11,7 @@ namespace polygemm::core {
 
 /// One operand of a multiply, as rows x K.
 struct Side {
-  ScaledMatrix panel;
+  ScaledMatrix matrix;
   BlockScales blocks{};
   const Conversion* conversion = nullptr;
   ConstMatrix positions{};

@@ -29,12 +29,12 @@ std::string pack_step(const Scheme& scheme) {
 std::string multiply_step(const Scheme& scheme) {
   const Method& method = scheme.method;
   const Extents& whole = scheme.whole;
-  const Extents& panel = scheme.panel;
-  const std::int64_t panels = ceil_div(whole.batch, panel.batch) *
-                              ceil_div(whole.rows, panel.rows) * ceil_div(whole.cols, panel.cols);
+  const Extents& block = scheme.block;
+  const std::int64_t blocks = ceil_div(whole.batch, block.batch) *
+                              ceil_div(whole.rows, block.rows) * ceil_div(whole.cols, block.cols);
   const Tile& tile = scheme.product.kernel->tile;
   return text("multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
-              panels > 1 ? text(" in ", panels, " panels of ", panel.rows, "x", panel.cols) : "",
+              blocks > 1 ? text(" in ", blocks, " panels of ", block.rows, "x", block.cols) : "",
               method.is_fused ? ", with three products in one kernel"
               : method.run_depth > 0
                   ? text(", summing the high parts in runs of ", method.run_depth)

@@ -64,29 +64,29 @@ Embedding embedding_of(const Request& request, int side) {
   return side == 0 ? Embedding::components : Embedding::factors;
 }
 
-ComplexEpilogue ending_of(const Problem& problem, bool swapped) {
-  ComplexEpilogue ending{unpacked_step(problem, swapped).epilogue, problem.alpha.imag,
-                         problem.beta.imag};
-  ending.epilogue.a_scales = ending.epilogue.b_scales = {};
-  return ending;
+ComplexEpilogue complex_epilogue_of(const Problem& problem, bool swapped) {
+  ComplexEpilogue complex_epilogue{unpacked_step(problem, swapped).epilogue, problem.alpha.imag,
+                                   problem.beta.imag};
+  complex_epilogue.epilogue.a_scales = complex_epilogue.epilogue.b_scales = {};
+  return complex_epilogue;
 }
 
-class PanelExecution {
+class EmulatedRun {
  public:
-  PanelExecution(const Placement& placement, const Problem& problem, const Request& request,
-                 const Scheme& scheme, std::byte* workspace, Predicate predicate)
+  EmulatedRun(const Placement& placement, const Problem& problem, const Request& request,
+              const Scheme& scheme, std::byte* workspace, Predicate predicate)
       : placement_(placement),
         scheme_(scheme),
         method_(scheme_.method),
         workspace_(workspace),
-        verdict_(reinterpret_cast<RangeCheckResult*>(workspace)),
+        range_check_(reinterpret_cast<RangeCheckResult*>(workspace)),
         predicate_(predicate),
-        ending_(ending_of(problem, scheme.overall.swapped)) {
-    const Candidate& route = scheme.overall;
+        complex_epilogue_(complex_epilogue_of(problem, scheme.overall.swapped)) {
+    const Candidate& candidate = scheme.overall;
     for (int side = 0; side < 2; ++side) {
-      const bool is_a = (side == 0) != route.swapped;
+      const bool is_a = (side == 0) != candidate.swapped;
       const Format& used = is_a ? request.a.used : request.b.used;
-      const OperandFeed& own = is_a ? route.a : route.b;
+      const OperandFeed& own = is_a ? candidate.a : candidate.b;
       Operand operand = is_a ? problem.a : transposed(problem.b);
       if (own.quantized[0].is_used()) {
         const MutableOperand copy = quantized_copy(operand, used, own, workspace);
@@ -96,29 +96,29 @@ class PanelExecution {
       const Numbers numbers = numbers_of(operand, used, embedding_of(request, side));
       sides_.at(side) = {
           numbers,
-          {static_cast<RowStatistics*>(placed(scheme_.profiles.at(side), workspace).data),
+          {static_cast<RowStatistics*>(placed(scheme_.statistics.at(side), workspace).data),
            placed(scheme_.units.at(side), workspace).data,
            numbers.stored.batch > 1 ? numbers.rows() : 0},
           least_bit_of(used)};
-      (side == 0 ? ending_.epilogue.a_scales : ending_.epilogue.b_scales) =
-          panel_of(operand).scales;
+      (side == 0 ? complex_epilogue_.epilogue.a_scales : complex_epilogue_.epilogue.b_scales) =
+          scaled_matrix_of(operand).scales;
       if (side == 0) first_values_ = operand.values;
     }
   }
 
   /// Returns the predicate that holds if the data failed the range check.
   Predicate run() {
-    if (method_.is_emulated()) survey();
+    if (method_.is_emulated()) check_range();
     const Extents& whole = scheme_.whole;
-    const Extents& panel = scheme_.panel;
-    const std::int64_t across = ceil_div(whole.cols, panel.cols);
-    for (std::int64_t batch = 0; batch < whole.batch; batch += panel.batch) {
-      for (std::int64_t row = 0; row < whole.rows; row += panel.rows) {
+    const Extents& block = scheme_.block;
+    const std::int64_t across = ceil_div(whole.cols, block.cols);
+    for (std::int64_t batch = 0; batch < whole.batch; batch += block.batch) {
+      for (std::int64_t row = 0; row < whole.rows; row += block.rows) {
         for (std::int64_t turn = 0; turn < across; ++turn) {
           // Alternate rows of blocks run backwards, so that each reuses the last pack of the second
           // operand.
-          const std::int64_t col = row / panel.rows % 2 == 0 ? turn : across - 1 - turn;
-          run_panel({batch, row, col * panel.cols});
+          const std::int64_t col = row / block.rows % 2 == 0 ? turn : across - 1 - turn;
+          run_block({batch, row, col * block.cols});
         }
       }
     }
@@ -142,18 +142,18 @@ class PanelExecution {
     multiply(step, predicate);
   }
 
-  [[nodiscard]] Predicate refused() const { return {&verdict_->is_refused, 0, 1}; }
+  [[nodiscard]] Predicate refused() const { return {&range_check_->is_refused, 0, 1}; }
 
   [[nodiscard]] ElementRangeCheck guard() const {
-    return {{sides_[0].profiles, sides_[1].profiles}, verdict_, method_.criterion};
+    return {{sides_[0].statistics, sides_[1].statistics}, range_check_, method_.criterion};
   }
 
-  void survey() {
+  void check_range() {
     const bool by_residues = method_.kind == Emulation::residues;
-    run(FillStep{row_major(reinterpret_cast<float*>(verdict_), 2, Spread::fields), 0});
-    run(RowStatisticsStep{sides_, verdict_, method_.limits, by_residues,
+    run(FillStep{row_major(reinterpret_cast<float*>(range_check_), 2, Spread::fields), 0});
+    run(RowStatisticsStep{sides_, range_check_, method_.limits, by_residues,
                           by_residues ? 0 : parts_top_of(method_.element)});
-    DecideStep decide{verdict_,
+    DecideStep decide{range_check_,
                       method_.criterion,
                       method_.least_moduli,
                       1 + method_.most_moduli - method_.least_moduli,
@@ -162,11 +162,11 @@ class PanelExecution {
       decide.resolutions.at(choice) =
           resolution_of(method_.least_moduli + choice, scheme_.whole.depth);
     run(decide);
-    if (!method_.guards_elements) predicate_ = {&verdict_->is_refused, 0, 0};
+    if (!method_.guards_elements) predicate_ = {&range_check_->is_refused, 0, 0};
   }
 
   /// Views `count` of the region's blocks, from number `first` on, as a batch of `rows` x `cols`.
-  [[nodiscard]] Matrix panels_in(const Region& region, const Extents& extents, std::int64_t rows,
+  [[nodiscard]] Matrix blocks_in(const Region& region, const Extents& extents, std::int64_t rows,
                                  std::int64_t cols, std::int64_t first = 0,
                                  std::int64_t count = 1) const {
     Matrix matrix = placed(region, workspace_);
@@ -180,21 +180,21 @@ class PanelExecution {
 
   [[nodiscard]] Matrix pack_of(int side, const Extents& extents, std::int64_t first = 0,
                                std::int64_t count = 1) const {
-    return panels_in(scheme_.packs.at(side), extents, side == 0 ? extents.rows : extents.cols,
+    return blocks_in(scheme_.packs.at(side), extents, side == 0 ? extents.rows : extents.cols,
                      extents.depth, first, count);
   }
 
   [[nodiscard]] Matrix outputs_in(const Region& region, const Extents& extents,
                                   std::int64_t first = 0, std::int64_t count = 1) const {
-    return panels_in(region, extents, extents.rows, extents.cols, first, count);
+    return blocks_in(region, extents, extents.rows, extents.cols, first, count);
   }
 
   void pack(int side, const Corner& corner, const Extents& extents) {
     if (!scheme_.packs.at(side).is_used() || std::exchange(packed_.at(side), corner) == corner)
       return;
-    const PanelPack pack{sides_.at(side).numbers, sides_.at(side).profiles, corner,
-                         pack_of(side, extents), predicate_};
-    if (method_.kind == Emulation::residues) return run(ResiduesStep{pack, verdict_});
+    const OperandPack pack{sides_.at(side).numbers, sides_.at(side).statistics, corner,
+                           pack_of(side, extents), predicate_};
+    if (method_.kind == Emulation::residues) return run(ResiduesStep{pack, range_check_});
     if (method_.kind == Emulation::off) return run(EmbedStep{pack});
     // Without a two-part kernel, the first operand is packed low parts first and the second high
     // parts first. One product over both halves then gives the two cross terms.
@@ -204,21 +204,21 @@ class PanelExecution {
                   is_low_first ? together : 0, is_low_first ? 0 : together});
   }
 
-  void run_panel(const Corner& corner) {
+  void run_block(const Corner& corner) {
     const Extents& whole = scheme_.whole;
-    const Extents& panel = scheme_.panel;
-    Extents extents{std::min(panel.batch, whole.batch - corner.batch),
-                    std::min(panel.rows, whole.rows - corner.row),
-                    std::min(panel.cols, whole.cols - corner.col), 0};
-    for (std::int64_t k = 0; k < whole.depth; k += panel.depth) {
-      extents.depth = std::min(panel.depth, whole.depth - k);
+    const Extents& block = scheme_.block;
+    Extents extents{std::min(block.batch, whole.batch - corner.batch),
+                    std::min(block.rows, whole.rows - corner.row),
+                    std::min(block.cols, whole.cols - corner.col), 0};
+    for (std::int64_t k = 0; k < whole.depth; k += block.depth) {
+      extents.depth = std::min(block.depth, whole.depth - k);
       pack(0, {corner.batch, corner.row, k}, extents);
       pack(1, {corner.batch, corner.col, k}, extents);
       if (method_.kind != Emulation::residues) return multiply_floats(corner, extents);
       multiply_residues(extents, 0, method_.least_moduli, k > 0, predicate_);
       for (int modulus = method_.least_moduli; modulus < method_.most_moduli; ++modulus) {
-        const Predicate predicate{verdict_->is_unused.data() + (modulus - method_.least_moduli), 0,
-                                  0};
+        const Predicate predicate{range_check_->is_unused.data() + (modulus - method_.least_moduli),
+                                  0, 0};
         multiply_residues(extents, modulus, 1, k > 0, predicate);
       }
     }
@@ -227,11 +227,11 @@ class PanelExecution {
                      .marks = outputs_in(scheme_.residues, extents, ChainsStep::marked_modulus),
                      .corner = corner,
                      .guard = guard(),
-                     .ending = ending_,
+                     .complex_epilogue = complex_epilogue_,
                      .post_ops = {},
                      .predicate = refused()});
     }
-    run(ReconstructStep{outputs_in(scheme_.residues, extents), corner, guard(), ending_,
+    run(ReconstructStep{outputs_in(scheme_.residues, extents), corner, guard(), complex_epilogue_,
                         predicate_});
   }
 
@@ -269,7 +269,7 @@ class PanelExecution {
                outputs_in(scheme_.sums, extents, count++), predicate_);
     }
     run(GatherStep{outputs_in(scheme_.sums, extents), count, method_.run_depth > 0, corner,
-                   guard().profiles, ending_, predicate_});
+                   guard().statistics, complex_epilogue_, predicate_});
   }
 
   [[nodiscard]] Epilogue direct_epilogue(const Corner& corner, const Extents& extents) const {
@@ -277,13 +277,13 @@ class PanelExecution {
       return window_of(as_reals(matrix), corner, extents.batch, extents.rows, extents.cols);
     };
     const auto scales_of = [&](int side, std::int64_t row) -> RowScales {
-      const RowStatisticsArray& profiles = sides_.at(side).profiles;
-      if (profiles.data == nullptr) return {};
-      return {
-          static_cast<const float*>(profiles.units) + corner.batch * profiles.batch_stride + row, 1,
-          profiles.batch_stride};
+      const RowStatisticsArray& statistics = sides_.at(side).statistics;
+      if (statistics.data == nullptr) return {};
+      return {static_cast<const float*>(statistics.units) + corner.batch * statistics.batch_stride +
+                  row,
+              1, statistics.batch_stride};
     };
-    const Epilogue& whole = ending_.epilogue;
+    const Epilogue& whole = complex_epilogue_.epilogue;
     return {whole.alpha,
             whole.beta,
             scales_of(0, corner.row),
@@ -297,9 +297,9 @@ class PanelExecution {
   const Method& method_;
   std::byte* workspace_;
   /// In the backend's memory, so the host may only take the addresses of its fields.
-  RangeCheckResult* verdict_;
+  RangeCheckResult* range_check_;
   Predicate predicate_;
-  ComplexEpilogue ending_;
+  ComplexEpilogue complex_epilogue_;
   std::array<RowStatisticsStep::Side, 2> sides_{};
   ConstMatrix first_values_;
   /// The corner of the block that each operand's pack now holds.
@@ -311,9 +311,9 @@ class PanelExecution {
 Handover Emulated::multiply(const Execution& execution, const Problem& problem,
                             const Handover& from) const {
   std::byte* const workspace = execution.workspace + from.workspace_offset;
-  return {PanelExecution(execution.placement, problem, request_, scheme_, workspace, from.predicate)
-              .run(),
-          from.workspace_offset + verdict_bytes};
+  return {
+      EmulatedRun(execution.placement, problem, request_, scheme_, workspace, from.predicate).run(),
+      from.workspace_offset + range_check_bytes};
 }
 
 KernelRoutePtr Emulated::within(std::size_t limit_bytes) const {
@@ -324,7 +324,7 @@ KernelRoutePtr Emulated::within(std::size_t limit_bytes) const {
 
 ChainsStep chains_of_all(const Problem& problem, const Request& request) {
   ChainsStep step{};
-  step.ending = ending_of(problem, false);
+  step.complex_epilogue = complex_epilogue_of(problem, false);
   const Matrix& d = problem.d;
   step.marks = {nullptr, Element::u8, d.rows, is_complex(request) ? 2 * d.cols : d.cols,
                 0,       0,           d.batch};
@@ -335,18 +335,18 @@ ChainsStep chains_of_all(const Problem& problem, const Request& request) {
     step.sides[0].stored.cols = step.sides[1].stored.cols = 0;
     return step;
   }
-  step.ending.epilogue.a_scales = panel_of(problem.a).scales;
-  step.ending.epilogue.b_scales = panel_of(b).scales;
+  step.complex_epilogue.epilogue.a_scales = scaled_matrix_of(problem.a).scales;
+  step.complex_epilogue.epilogue.b_scales = scaled_matrix_of(b).scales;
   return step;
 }
 
 void Emulated::scale_c(const Execution& execution, const Problem& problem) const {
-  ComplexEpilogue ending = ending_of(problem, scheme_.overall.swapped);
-  ending.epilogue.alpha = ending.alpha_imaginary = 0;
-  const Matrix& d = ending.epilogue.d;
-  const ConstMatrix panel{
+  ComplexEpilogue complex_epilogue = complex_epilogue_of(problem, scheme_.overall.swapped);
+  complex_epilogue.epilogue.alpha = complex_epilogue.alpha_imaginary = 0;
+  const Matrix& d = complex_epilogue.epilogue.d;
+  const ConstMatrix block{
       nullptr, Element::f64, d.rows, is_complex(d.element) ? 2 * d.cols : d.cols, 0, 0, d.batch};
-  execution.run(GatherStep{panel, 0, false, {}, {}, ending, {}});
+  execution.run(GatherStep{block, 0, false, {}, {}, complex_epilogue, {}});
 }
 
 }  // namespace polygemm::core

@@ -14,7 +14,7 @@ namespace polygemm::core {
 namespace {
 
 const OperandRequest& side_of(const Request& request, int side) {
-  return (side == 0) != request.swaps_panels() ? request.a : request.b;
+  return (side == 0) != request.swaps_operands() ? request.a : request.b;
 }
 
 std::int64_t rows_of(const Extents& extents, int side) {
@@ -23,11 +23,11 @@ std::int64_t rows_of(const Extents& extents, int side) {
 
 double stored_bytes(const OperandRequest& operand) {
   return operand.original ? bytes_of(operand.original->first)
-                          : bytes_of(operand.panel) + bytes_of(operand.scales);
+                          : bytes_of(operand.values) + bytes_of(operand.scales);
 }
 
 /// How many matrices of partial sums the kernel leaves for each block.
-std::int64_t sums_panels(const Scheme& scheme) {
+std::int64_t sums_matrices(const Scheme& scheme) {
   const Method& method = scheme.method;
   if (method.kind == Emulation::residues)
     return scheme.reduces_in_kernel() ? 0 : method.least_moduli;
@@ -37,102 +37,103 @@ std::int64_t sums_panels(const Scheme& scheme) {
 
 Matrix pack_layout(const Scheme& scheme, int side) {
   const Method& method = scheme.method;
-  const Extents& panel = scheme.panel;
+  const Extents& block = scheme.block;
   const Element element = method.is_emulated() ? method.element
                           : side == 0          ? scheme.product.a.native.element
                                                : scheme.product.b.native.element;
   const std::int64_t depth =
-      method.parts == 2 ? 2 * round_up(panel.depth, parts_together_in(scheme)) : panel.depth;
-  return aligned_layout(element, rows_of(panel, side), depth,
-                        panel.batch * std::max(method.most_moduli, 1));
+      method.parts == 2 ? 2 * round_up(block.depth, parts_together_in(scheme)) : block.depth;
+  return aligned_layout(element, rows_of(block, side), depth,
+                        block.batch * std::max(method.most_moduli, 1));
 }
 
 /// Reserves the regions that all blocks share.
 Candidate shared_regions(const Request& request, Scheme& scheme) {
-  Candidate route = scheme.product;
-  route.swapped = request.swaps_panels();
-  if (route.swapped) std::swap(route.a, route.b);
-  route.workspace_bytes = verdict_bytes;
-  if (!scheme.method.is_emulated()) return route;
-  for (const auto& [operand, side] : {std::tie(request.a, route.a), std::tie(request.b, route.b)}) {
+  Candidate overall = scheme.product;
+  overall.swapped = request.swaps_operands();
+  if (overall.swapped) std::swap(overall.a, overall.b);
+  overall.workspace_bytes = range_check_bytes;
+  if (!scheme.method.is_emulated()) return overall;
+  for (const auto& [operand, side] :
+       {std::tie(request.a, overall.a), std::tie(request.b, overall.b)}) {
     if (!is_complex(request) && (operand.original || operand.converts()))
-      side.quantized = reserve_quantized(route, operand);
+      side.quantized = reserve_quantized(overall, operand);
   }
   for (int side = 0; side < 2; ++side) {
-    const std::int64_t rows = rows_of(scheme.whole, side) * side_of(request, side).panel.batch;
-    scheme.profiles.at(side) = reserve(
-        route, {nullptr, Element::u8, rows, sizeof(RowStatistics), sizeof(RowStatistics), 1});
-    scheme.units.at(side) = reserve(route, {nullptr, Element::f32, rows, 1, 1, 1});
+    const std::int64_t rows = rows_of(scheme.whole, side) * side_of(request, side).values.batch;
+    scheme.statistics.at(side) = reserve(
+        overall, {nullptr, Element::u8, rows, sizeof(RowStatistics), sizeof(RowStatistics), 1});
+    scheme.units.at(side) = reserve(overall, {nullptr, Element::f32, rows, 1, 1, 1});
   }
-  return route;
+  return overall;
 }
 
 /// Reserves all regions, and leaves the cost and the bound to the caller.
-Candidate laid_out(const Request& request, Scheme& scheme, const Extents& panel) {
-  scheme.panel = panel;
-  Candidate route = shared_regions(request, scheme);
+Candidate laid_out(const Request& request, Scheme& scheme, const Extents& block) {
+  scheme.block = block;
+  Candidate overall = shared_regions(request, scheme);
   for (int side = scheme.reads_first_in_place ? 1 : 0; side < 2; ++side)
-    scheme.packs.at(side) = reserve(route, pack_layout(scheme, side));
-  const auto reserve_panels = [&](Element element, std::int64_t count) {
+    scheme.packs.at(side) = reserve(overall, pack_layout(scheme, side));
+  const auto reserve_outputs = [&](Element element, std::int64_t count) {
     return count == 0 ? Region{}
-                      : reserve(route, aligned_layout(element, panel.rows, panel.cols,
-                                                      panel.batch * count));
+                      : reserve(overall, aligned_layout(element, block.rows, block.cols,
+                                                        block.batch * count));
   };
-  scheme.sums = reserve_panels(scheme.method.kind == Emulation::residues
-                                   ? Element::i32
-                                   : scheme.product.arithmetic.accumulator,
-                               sums_panels(scheme));
-  scheme.residues = reserve_panels(Element::u8, scheme.method.most_moduli);
-  return route;
+  scheme.sums = reserve_outputs(scheme.method.kind == Emulation::residues
+                                    ? Element::i32
+                                    : scheme.product.arithmetic.accumulator,
+                                sums_matrices(scheme));
+  scheme.residues = reserve_outputs(Element::u8, scheme.method.most_moduli);
+  return overall;
 }
 
 Cost cost_of(const Request& request, Scheme& scheme) {
   const Method& method = scheme.method;
   const Extents& whole = scheme.whole;
-  const Extents& panel = scheme.panel;
+  const Extents& block = scheme.block;
   const Rates& rates = request.target.rates;
   const auto count = [](std::int64_t all, std::int64_t each) {
     return static_cast<double>(ceil_div(all, each));
   };
-  const double down = count(whole.rows, panel.rows);
-  const double across = count(whole.cols, panel.cols);
-  const double deep = count(whole.depth, panel.depth);
-  const double batches = count(whole.batch, panel.batch);
-  const double panels = batches * down * across;
+  const double down = count(whole.rows, block.rows);
+  const double across = count(whole.cols, block.cols);
+  const double deep = count(whole.depth, block.depth);
+  const double batches = count(whole.batch, block.batch);
+  const double blocks = batches * down * across;
 
-  describe_product(scheme, panel);
+  describe_product(scheme, block);
   Cost cost = predict_cost(scheme.request, scheme.product);
-  const double runs = method.run_depth > 0 ? static_cast<double>(sums_panels(scheme)) : 0;
+  const double runs = method.run_depth > 0 ? static_cast<double>(sums_matrices(scheme)) : 0;
   if (runs > 0) {
-    describe_product(scheme, {panel.batch, panel.rows, panel.cols, method.run_depth});
+    describe_product(scheme, {block.batch, block.rows, block.cols, method.run_depth});
     cost.seconds =
         2 * cost.seconds + (runs - 1) * predict_cost(scheme.request, scheme.product).seconds;
   }
-  cost.seconds *= panels * deep;
+  cost.seconds *= blocks * deep;
   if (request.target.chip != nullptr) return cost;
 
   // Only the moduli in use move any bytes.
   const double used = method.most_moduli > 0 ? 1.0 * method.least_moduli / method.most_moduli : 1;
-  const std::array packs{deep > 1 ? panels * deep : batches * down,
-                         deep > 1 ? panels * deep : panels - batches * (down - 1)};
+  const std::array packs{deep > 1 ? blocks * deep : batches * down,
+                         deep > 1 ? blocks * deep : blocks - batches * (down - 1)};
   double bytes = 0;
-  double launches = (method.most_moduli - method.least_moduli) * panels * deep;
+  double launches = (method.most_moduli - method.least_moduli) * blocks * deep;
   for (int side = 0; side < 2; ++side) {
     if (!scheme.packs.at(side).is_used()) continue;
     const OperandRequest& operand = side_of(request, side);
     const double share =
-        1 / (side == 0 ? down : across) / deep * (operand.panel.batch > 1 ? 1 / batches : 1);
+        1 / (side == 0 ? down : across) / deep * (operand.values.batch > 1 ? 1 / batches : 1);
     bytes += packs.at(side) * rates.costs->emulation_pack_slowdown *
              (share * stored_bytes(operand) + used * bytes_of(scheme.packs.at(side).matrix));
     launches += packs.at(side);
   }
   if (!scheme.is_direct) {
     const double outputs =
-        static_cast<double>(panel.batch * panel.rows) * static_cast<double>(panel.cols);
-    bytes += panels * rates.costs->emulation_combine_slowdown *
+        static_cast<double>(block.batch * block.rows) * static_cast<double>(block.cols);
+    bytes += blocks * rates.costs->emulation_combine_slowdown *
              (deep * bytes_of(scheme.sums.matrix) + used * bytes_of(scheme.residues.matrix) +
               outputs * size_bytes(component_of(request.output)));
-    launches += panels;
+    launches += blocks;
   }
   if (method.is_emulated()) {
     bytes += rates.costs->emulation_row_statistics_slowdown *
@@ -164,7 +165,7 @@ std::optional<std::int64_t> least_count(std::int64_t most, const auto& fits) {
   return most;
 }
 
-std::int64_t panel_depth(const Scheme& scheme) {
+std::int64_t block_depth(const Scheme& scheme) {
   constexpr std::int64_t tile_depth = 128;
   const std::int64_t depth = scheme.whole.depth;
   if (scheme.method.kind != Emulation::residues || depth <= longest_residue_sum) return depth;
@@ -173,24 +174,24 @@ std::int64_t panel_depth(const Scheme& scheme) {
 
 }  // namespace
 
-void describe_product(Scheme& scheme, const Extents& panel) {
+void describe_product(Scheme& scheme, const Extents& block) {
   Request& request = scheme.request;
-  request.batch = panel.batch * std::max(scheme.method.least_moduli, 1);
-  request.a.panel = aligned_layout(request.a.used.element, panel.rows, panel.depth, request.batch);
-  request.b.panel = aligned_layout(request.b.used.element, panel.cols, panel.depth, request.batch);
+  request.batch = block.batch * std::max(scheme.method.least_moduli, 1);
+  request.a.values = aligned_layout(request.a.used.element, block.rows, block.depth, request.batch);
+  request.b.values = aligned_layout(request.b.used.element, block.cols, block.depth, request.batch);
 }
 
 std::optional<Scheme> fitted_within(const Request& request, const Scheme& scheme,
                                     std::size_t limit_bytes) {
   Scheme trial = scheme;
   const Extents& whole = scheme.whole;
-  const std::int64_t depth = panel_depth(scheme);
-  const auto fits = [&](const Extents& panel) {
-    return laid_out(request, trial, panel).workspace_bytes <= limit_bytes;
+  const std::int64_t depth = block_depth(scheme);
+  const auto fits = [&](const Extents& block) {
+    return laid_out(request, trial, block).workspace_bytes <= limit_bytes;
   };
   std::optional<Scheme> best;
-  const auto consider = [&](const Extents& panel) {
-    trial.overall = laid_out(request, trial, panel);
+  const auto consider = [&](const Extents& block) {
+    trial.overall = laid_out(request, trial, block);
     trial.overall.cost = cost_of(request, trial);
     trial.overall.bound = scheme.overall.bound;
     if (!best || trial.overall.cost.seconds < best->overall.cost.seconds) best = trial;
@@ -204,11 +205,11 @@ std::optional<Scheme> fitted_within(const Request& request, const Scheme& scheme
     return best;
   }
   for (std::int64_t down = 1; down <= whole.rows; down += std::max<std::int64_t>(down / 4, 1)) {
-    const auto in_panels = [&](std::int64_t across) {
+    const auto in_blocks = [&](std::int64_t across) {
       return Extents{1, part_of(whole.rows, down), part_of(whole.cols, across), depth};
     };
-    const auto across = least_count(whole.cols, [&](auto n) { return fits(in_panels(n)); });
-    if (across) consider(in_panels(*across));
+    const auto across = least_count(whole.cols, [&](auto n) { return fits(in_blocks(n)); });
+    if (across) consider(in_blocks(*across));
     if (across == 1) break;
   }
   return best;
@@ -225,7 +226,7 @@ Scheme within_usual_limit(const Request& request, const Scheme& scheme) {
   const auto shared = static_cast<double>(shared_regions(request, trial).workspace_bytes);
   // A fallback shares the workspace with the result of the range check.
   auto limit = static_cast<std::size_t>(std::max({matrices, shared + matrices / 2, least_bytes})) -
-               verdict_bytes;
+               range_check_bytes;
   for (;; limit *= 2) {
     if (const auto fitted = fitted_within(request, scheme, limit)) return *fitted;
   }

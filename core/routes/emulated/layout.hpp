@@ -9,7 +9,7 @@
 namespace polygemm::core {
 
 /// Makes the scheme's inner request describe the kernel's work on a block of these extents.
-void describe_product(Scheme& scheme, const Extents& panel);
+void describe_product(Scheme& scheme, const Extents& block);
 
 /// The scheme with the fastest blocks that fit `limit_bytes`, if any do. The size of the blocks
 /// does not change the result's bits.

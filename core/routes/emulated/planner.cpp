@@ -30,7 +30,7 @@ constexpr std::int64_t deepest = std::int64_t{1} << 30;
 
 Extents real_extents(const Request& request) {
   const std::int64_t each = is_complex(request) ? 2 : 1;
-  const bool swaps = request.swaps_panels();
+  const bool swaps = request.swaps_operands();
   const auto some = [](std::int64_t extent) { return std::max<std::int64_t>(extent, 1); };
   return {some(request.batch), some(swaps ? request.n() : request.m()),
           each * some(swaps ? request.m() : request.n()), each * some(request.k())};
@@ -53,7 +53,7 @@ Scheme scheme_of(const Request& request, const Method& method, Packing packing, 
 }
 
 bool has_own_epilogue(const Request& request) {
-  return !request.finishes_apart && !(is_complex(request) && request.output_is_scattered);
+  return !request.needs_own_epilogue_step && !(is_complex(request) && request.output_is_scattered);
 }
 
 /// Turns a bound on the real and imaginary parts into one on the complex modulus.
@@ -204,7 +204,7 @@ class Emulations {
                               Element::i8, can_reduce() ? Element::u8 : Element::i32);
     if (!choose_kernel(scheme)) return;
     const Scheme usual = within_usual_limit(request_, scheme);
-    describe_product(scheme, usual.panel);
+    describe_product(scheme, usual.block);
     if (!choose_kernel(scheme)) return;
     Method& method = scheme.method;
     if (request_.emulation == Emulation::automatic && native_ != nullptr) {
@@ -226,7 +226,7 @@ class Emulations {
     fitted->overall.bound = on_the_modulus(request_, bound);
     const auto route = std::make_shared<Emulated>(request_, std::move(*fitted));
     // Predicates do not nest, so the fallback must take all data by itself.
-    routes.push_back(native_ ? guarded(route, native_->unguarded(), verdict_bytes) : route);
+    routes.push_back(native_ ? guarded(route, native_->unguarded(), range_check_bytes) : route);
   }
 
   const Request& request_;
@@ -270,8 +270,8 @@ double least_gain_with(Evidence evidence) {
 /// The best route that emulates nothing. For a complex product, that is its real embedding.
 Choice native_route(const Request& request, const Vetting& failure_of) {
   if (!is_complex(request)) return choose_direct(request, failure_of);
-  const OperandRequest& first = request.swaps_panels() ? request.b : request.a;
-  const OperandRequest& second = request.swaps_panels() ? request.a : request.b;
+  const OperandRequest& first = request.swaps_operands() ? request.b : request.a;
+  const OperandRequest& second = request.swaps_operands() ? request.a : request.b;
   Scheme scheme = scheme_of(request, {}, Packing::any_element, component_of(first.used.element),
                             component_of(second.used.element), component_of(request.output));
   if (request.accuracy.level == Level::tolerance)
@@ -285,7 +285,7 @@ Choice native_route(const Request& request, const Vetting& failure_of) {
   scheme.reads_first_in_place =
       is_complex(first.stored.element) && !first.converts() && !first.is_conjugated &&
       component_of(first.stored.element) == scheme.product.a.native.element &&
-      has_aligned_rows(first.panel, feed.any_strides ? 1 : feed.alignment_bytes);
+      has_aligned_rows(first.values, feed.any_strides ? 1 : feed.alignment_bytes);
   if (auto fitted = within_limit(request, scheme)) {
     fitted->overall.bound = on_the_modulus(request, scheme.product.bound);
     choice.route = std::make_shared<Emulated>(request, std::move(*fitted));
@@ -300,7 +300,7 @@ Choice native_route(const Request& request, const Vetting& failure_of) {
 Choice fallback_of(Request request, const Vetting& failure_of) {
   name_kernel({}, request);
   if (request.workspace_limit_bytes != no_limit)
-    request.workspace_limit_bytes -= std::min(request.workspace_limit_bytes, verdict_bytes);
+    request.workspace_limit_bytes -= std::min(request.workspace_limit_bytes, range_check_bytes);
   return native_route(request, failure_of);
 }
 

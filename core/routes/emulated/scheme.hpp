@@ -45,8 +45,8 @@ struct Method {
 
 /// The `RangeCheckResult` lies at the start of the workspace, and a fallback uses what follows. The
 /// last word of this space records whether C was symmetric.
-inline constexpr std::size_t verdict_bytes = 256;
-inline constexpr std::size_t symmetry_word_offset = verdict_bytes - sizeof(std::uint64_t);
+inline constexpr std::size_t range_check_bytes = 256;
+inline constexpr std::size_t symmetry_word_offset = range_check_bytes - sizeof(std::uint64_t);
 static_assert(sizeof(RangeCheckResult) <= symmetry_word_offset);
 
 struct Scheme {
@@ -57,11 +57,11 @@ struct Scheme {
   /// workspace, bound and cost of all the blocks.
   Candidate overall{};
   Extents whole{};
-  Extents panel{};
+  Extents block{};
   bool is_direct = false;  ///< The kernel's own epilogue writes D.
   bool reads_first_in_place = false;
   /// For the kernel's first operand, then its second.
-  std::array<Region, 2> profiles{};
+  std::array<Region, 2> statistics{};
   std::array<Region, 2> units{};
   std::array<Region, 2> packs{};
   Region sums;

@@ -41,7 +41,7 @@ bool stays_in_place(const Placement& placement, const void* data) {
 }
 
 /// The size of each of `count` parts of `extent`, rounded up to whole tiles if it is large.
-std::int64_t staged_part_of(std::int64_t extent, std::int64_t count) {
+std::int64_t offloaded_part_of(std::int64_t extent, std::int64_t count) {
   const std::int64_t size = ceil_div(extent, count);
   return size > 512 ? round_up(size, 256) : size;
 }
@@ -73,7 +73,7 @@ Cut::Cut(const Device& gpu, const Call& call, const Options& options)
   const std::size_t limit = options.workspace.bytes;
   const auto device_bytes = static_cast<std::size_t>(gpu.memory_bytes);
   const bool has_limit = limit != Workspace{}.bytes;
-  const Triple size = panel_size(
+  const Triple size = block_size(
       static_cast<std::int64_t>(std::min(limit / 2, device_bytes / (has_limit ? 2 : 4))));
   bytes_ = static_cast<std::size_t>(bytes_with(size));
   if (bytes_ > limit) {
@@ -82,7 +82,7 @@ Cut::Cut(const Device& gpu, const Call& call, const Options& options)
                       "workspace limit is ", limit, "; allow more");
   }
   if (has_limit) options_.workspace.bytes -= bytes_;
-  panels_ = windows_of(extents_of(d), size, {0, 3 - streamed_axis_, streamed_axis_});
+  blocks_ = windows_of(extents_of(d), size, {0, 3 - streamed_axis_, streamed_axis_});
 }
 
 Cut Cut::of(const Problem& host) const {
@@ -92,11 +92,11 @@ Cut Cut::of(const Problem& host) const {
   return same;
 }
 
-Matrices Cut::on_host(const Window& panel) const {
+Matrices Cut::on_host(const Window& block) const {
   Matrices all = whole_;
   for (const std::size_t index : {std::size_t{0}, b_index, c_index, d_index}) {
     if (index == c_index && host_.beta == 0) continue;
-    Window window = panel;
+    Window window = block;
     for (int axis = 0; axis < 3; ++axis) {
       const bool is_depth = (index == 0 && axis == 2) || (index == b_index && axis == 1);
       if (!is_depth && (axis != 0 || all.at(index).batch > 1)) continue;
@@ -108,8 +108,8 @@ Matrices Cut::on_host(const Window& panel) const {
   return all;
 }
 
-Matrices Cut::on_device(const Window& panel) const {
-  Matrices all = on_host(panel);
+Matrices Cut::on_device(const Window& block) const {
+  Matrices all = on_host(block);
   for (std::size_t index = 0; index < all.size(); ++index) {
     if (is_copied(index)) all.at(index) = layout_of_copy(all.at(index));
   }
@@ -150,12 +150,12 @@ std::int64_t Cut::bytes_with(const Triple& size) const {
   return bytes + d_bytes + std::max(d_bytes, bytes_of(c_index, size != whole));
 }
 
-Triple Cut::panel_size(std::int64_t most_bytes) const {
+Triple Cut::block_size(std::int64_t most_bytes) const {
   Triple size = extents_of(host_.d);
   if (is_empty(host_.d)) return {1, 1, 1};
   const auto halved = [&](int axis) {
     Triple smaller = size;
-    if (can_cut_.at(axis)) smaller.at(axis) = staged_part_of(size.at(axis), 2);
+    if (can_cut_.at(axis)) smaller.at(axis) = offloaded_part_of(size.at(axis), 2);
     return smaller;
   };
 
@@ -166,7 +166,7 @@ Triple Cut::panel_size(std::int64_t most_bytes) const {
   if (bytes_with(size) > worth_overlapping_bytes) {
     const int axis = size[0] > 1 ? 0 : streamed_axis_;
     const std::int64_t strip =
-        std::max(staged_part_of(size.at(axis), strips), axis == 0 ? 1 : thinnest_strip);
+        std::max(offloaded_part_of(size.at(axis), strips), axis == 0 ? 1 : thinnest_strip);
     if (can_cut_.at(axis)) size.at(axis) = std::min(size.at(axis), strip);
   }
 

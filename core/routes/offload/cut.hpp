@@ -32,13 +32,13 @@ class Cut {
   [[nodiscard]] Cut of(const Problem& host) const;
 
   /// The blocks of D in the order of work. Consecutive ones share their larger operand's window.
-  [[nodiscard]] const std::vector<Window>& panels() const { return panels_; }
+  [[nodiscard]] const std::vector<Window>& blocks() const { return blocks_; }
 
   /// The windows of the caller's matrices that a block reads and writes. Unused ones are empty.
-  [[nodiscard]] Matrices on_host(const Window& panel) const;
+  [[nodiscard]] Matrices on_host(const Window& block) const;
   /// The same windows as the GPU sees them. A pointer is null where a copy is still to be
   /// allocated.
-  [[nodiscard]] Matrices on_device(const Window& panel) const;
+  [[nodiscard]] Matrices on_device(const Window& block) const;
   [[nodiscard]] Problem problem_over(const Matrices& matrices) const;
   [[nodiscard]] bool is_copied(std::size_t index) const { return is_copied_.at(index); }
 
@@ -49,7 +49,7 @@ class Cut {
 
  private:
   [[nodiscard]] std::int64_t bytes_with(const Triple& size) const;
-  [[nodiscard]] Triple panel_size(std::int64_t most_bytes) const;
+  [[nodiscard]] Triple block_size(std::int64_t most_bytes) const;
 
   Problem host_;
   Options options_;
@@ -57,7 +57,7 @@ class Cut {
   std::array<bool, matrices_in_a_problem> is_copied_{};
   std::array<bool, 3> can_cut_{};
   int streamed_axis_;  ///< Consecutive blocks advance along this axis.
-  std::vector<Window> panels_;
+  std::vector<Window> blocks_;
   std::size_t bytes_;
 };
 

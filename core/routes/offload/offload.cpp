@@ -54,7 +54,7 @@ class Offload final : public Route {
     // Blocks of different shapes may round differently, so a symmetric D is mirrored on the host.
     std::uint64_t word = 0;
     const Mirroring mirroring(execution.placement, host, symmetry_on_the_host(host), &word);
-    run_staged(gpu, cut_.of(host), host.alpha != 0, [&](const Problem& block) {
+    run_offloaded(gpu, cut_.of(host), host.alpha != 0, [&](const Problem& block) {
       const Call part{block};
       run_from_pool(blocks_.route_of(part), {execution.site, gpu}, part, plan_block,
                     cut_.options());
@@ -63,9 +63,9 @@ class Offload final : public Route {
   }
 
   void describe(const Site& site, Plan& plan) const override {
-    if (cut_.bytes() > 0 && !cut_.panels().empty()) {
-      const auto count = std::ssize(cut_.panels());
-      const Triple& size = cut_.panels().front().size;
+    if (cut_.bytes() > 0 && !cut_.blocks().empty()) {
+      const auto count = std::ssize(cut_.blocks());
+      const Triple& size = cut_.blocks().front().size;
       add_step(plan,
                {PlanStep::Kind::offload,
                 text("stage: copy to the GPU and back",
@@ -122,9 +122,9 @@ RoutePtr plan_offload(const Site& site, const Call& form, const Options& options
         .summary()
         .seconds;
   };
-  if (cut.panels().empty()) add({{}, extents_of(given.d)});
+  if (cut.blocks().empty()) add({{}, extents_of(given.d)});
   double seconds = 0;
-  for (const Window& block : cut.panels()) seconds += add(block);
+  for (const Window& block : cut.blocks()) seconds += add(block);
   Summary summary = blocks.summary();
   summary.late_bytes = summary.workspace_bytes + cut.bytes();
   summary.workspace_bytes = expansion.bytes;

@@ -26,18 +26,18 @@ class Pipeline {
       : placement_(placement), cut_(cut), reads_operands_(reads_operands) {}
 
   void run(const std::function<void(const Problem&)>& multiply) {
-    const std::size_t count = cut_.panels().size();
+    const std::size_t count = cut_.blocks().size();
     // Before step i, the GPU holds the operands of block i - 1 and the result of block i - 2.
     for (std::size_t step = 0; step < count + 2; ++step) {
       const Matrices ready = latest_;
       moves_.clear();
       transfers_.clear();
-      if (step < count) prepare(cut_.panels()[step]);
+      if (step < count) prepare(cut_.blocks()[step]);
       placement_.gpu()->wait(placement_.queue());
       note_idle();
       if (step >= 1 && step <= count) start(multiply, ready);
       if (step >= 2 && cut_.is_copied(d_index))
-        add_moves(cut_.on_host(cut_.panels()[step - 2])[d_index], result_, true);
+        add_moves(cut_.on_host(cut_.blocks()[step - 2])[d_index], result_, true);
       result_ = ready[d_index];
       carry_out_moves();
       if (step >= 2 && cut_.is_copied(d_index)) ++finished_;
@@ -81,13 +81,13 @@ class Pipeline {
     for (Move move : moves_) {
       if (!is_split || !move.is_download || move.is_done) continue;
       for (int axis = 0; axis < 3; ++axis)
-        move.chunk.first.at(axis) += cut_.panels()[finished_].first.at(axis);
+        move.chunk.first.at(axis) += cut_.blocks()[finished_].first.at(axis);
       unfinished.push_back(move.chunk);
     }
     unfinished.insert(unfinished.end(),
-                      std::next(cut_.panels().begin(),
+                      std::next(cut_.blocks().begin(),
                                 static_cast<std::ptrdiff_t>(finished_) + (is_split ? 1 : 0)),
-                      cut_.panels().end());
+                      cut_.blocks().end());
     return unfinished;
   }
 
@@ -103,9 +103,9 @@ class Pipeline {
   }
 
   /// Allocates the block's device memory, and lists its uploads.
-  void prepare(const Window& panel) {
-    const Matrices host = cut_.on_host(panel);
-    const Matrices device = cut_.on_device(panel);
+  void prepare(const Window& block) {
+    const Matrices host = cut_.on_host(block);
+    const Matrices device = cut_.on_device(block);
     for (std::size_t index = 0; index < host.size(); ++index) {
       const bool is_copied = cut_.is_copied(index) && (index >= c_index || reads_operands_);
       Buffers& buffers = buffers_.at(index);
@@ -116,7 +116,7 @@ class Pipeline {
       std::optional<Allocation>& memory = buffers.memory.at(buffers.turn);
       // No block is larger than the first.
       if (!memory)
-        memory.emplace(placement_, span_bytes(cut_.on_device(cut_.panels().front()).at(index)));
+        memory.emplace(placement_, span_bytes(cut_.on_device(cut_.blocks().front()).at(index)));
       latest_.at(index).data = memory->data();
       if (index != d_index) add_moves(host.at(index), latest_.at(index), false);
     }
@@ -166,7 +166,7 @@ class Pipeline {
   /// Built in advance, since a `std::bad_alloc` in its place would tell the caller that D is
   /// untouched.
   Interrupted spoilt_{ErrorCode::memory, "the host ran out of memory while D was being written",
-                      cut_.panels(), true};
+                      cut_.blocks(), true};
   std::array<Buffers, std::tuple_size_v<Matrices>> buffers_;
   Matrices latest_{};   ///< The device matrices of the block that was prepared last.
   ConstMatrix result_;  ///< The device's D of the block that was started last.
@@ -179,8 +179,8 @@ class Pipeline {
 
 }  // namespace
 
-void run_staged(const Placement& placement, const Cut& cut, bool reads_operands,
-                const std::function<void(const Problem&)>& multiply) {
+void run_offloaded(const Placement& placement, const Cut& cut, bool reads_operands,
+                   const std::function<void(const Problem&)>& multiply) {
   Pipeline pipeline(placement, cut, reads_operands);
   try {
     pipeline.run(multiply);

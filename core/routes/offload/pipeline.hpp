@@ -10,7 +10,7 @@ namespace polygemm::core {
 
 /// `multiply` enqueues one block's product. This waits for them all, and throws `Interrupted` if it
 /// fails after D may have changed.
-void run_staged(const Placement& placement, const Cut& cut, bool reads_operands,
-                const std::function<void(const Problem&)>& multiply);
+void run_offloaded(const Placement& placement, const Cut& cut, bool reads_operands,
+                   const std::function<void(const Problem&)>& multiply);
 
 }  // namespace polygemm::core

@@ -23,17 +23,17 @@ class ChainedElements {
 
   /// Positions outside the step's block of D get neither bit.
   [[nodiscard]] POLYGEMM_HD Rulings rulings_at(Position first) const {
-    const Position at = in_panel(first);
+    const Position at = in_block(first);
     if (at.row >= step_.marks.rows || at.col >= step_.marks.cols) return {0, 0};
     const unsigned inside = neighbours_inside(at.col, step_.marks.cols);
-    if (step_.guard.verdict == nullptr) return {inside, 0};
+    if (step_.guard.range_check == nullptr) return {inside, 0};
     Rulings rulings{0, 0};
-    const Spread row = load_field(profile_of(0, first.batch, first.row).spread);
+    const Spread row = load_field(statistics_of(0, first.batch, first.row).spread);
     POLYGEMM_ROLLED
     for (int i = 0; (inside >> i) != 0; ++i) {
       const Ruling ruling =
-          ruling_on(row, load_field(profile_of(1, first.batch, first.col + i).spread),
-                    load_field(step_.guard.verdict->resolution), step_.guard.criterion);
+          ruling_on(row, load_field(statistics_of(1, first.batch, first.col + i).spread),
+                    load_field(step_.guard.range_check->resolution), step_.guard.criterion);
       rulings.refused |= ruling == Ruling::refused ? 1U << i : 0;
       rulings.doubted |= ruling == Ruling::doubted ? 1U << i : 0;
     }
@@ -53,18 +53,18 @@ class ChainedElements {
     for (int i = 0; (doubted >> i) != 0; ++i, magnitudes = without_first(magnitudes)) {
       // If every term is zero, residues and a chain both give zero.
       if ((doubted >> i & 1) == 0 || (is_whole && magnitudes.sums[0] == 0)) continue;
-      const RowStatistics& a = profile_of(0, first.batch, first.row);
-      const RowStatistics& b = profile_of(1, first.batch, first.col + i);
+      const RowStatistics& a = statistics_of(0, first.batch, first.row);
+      const RowStatistics& b = statistics_of(1, first.batch, first.col + i);
       // The power of two is applied in two halves, since it may be out of a double's range.
       const int exponent = -load_field(a.top) - load_field(b.top);
       const double magnitude = magnitudes.sums[0] * detail::power_of_two(exponent / 2) *
                                detail::power_of_two(exponent - exponent / 2);
       const double norms = double{load_field(a.norm)} * load_field(b.norm);
-      if (2 * load_field(step_.guard.verdict->resolution) * norms >=
+      if (2 * load_field(step_.guard.range_check->resolution) * norms >=
           step_.guard.criterion.native_roundoff * magnitude)
         refused |= 1U << i;
     }
-    if (!is_complex(step_.ending.epilogue.d.element)) return refused;
+    if (!is_complex(step_.complex_epilogue.epilogue.d.element)) return refused;
     // The two parts of a complex number are finished together.
     constexpr unsigned real_parts = 0b0101;
     return ((refused | refused >> 1) & real_parts) * 0b11;
@@ -74,16 +74,17 @@ class ChainedElements {
   /// `amax_bits` of the largest.
   [[nodiscard]] POLYGEMM_HD std::uint32_t finish(Position first, Neighbours neighbours,
                                                  unsigned wanted) const {
-    const Epilogue& epilogue = step_.ending.epilogue;
+    const Epilogue& epilogue = step_.complex_epilogue.epilogue;
     const bool wraps = epilogue.d.element == Element::i32;
-    if (!wraps && !step_.post_ops.is_used) Finisher(step_.ending).finish(first, neighbours, wanted);
+    if (!wraps && !step_.post_ops.is_used)
+      NeighboursEpilogue(step_.complex_epilogue).finish(first, neighbours, wanted);
     std::uint32_t largest = 0;
     POLYGEMM_ROLLED
     for (int i = 0; (wanted >> i) != 0; ++i, neighbours = without_first(neighbours)) {
       if ((wanted >> i & 1) == 0) continue;
       const Position at{first.batch, first.row, first.col + i};
       if (step_.marks.data != nullptr)
-        store_global(step_.marks.data, offset_of(step_.marks, in_panel(at)),
+        store_global(step_.marks.data, offset_of(step_.marks, in_block(at)),
                      std::uint8_t{ChainsStep::mark});
       if (wraps) finish_element(epilogue, at, neighbours.sums[0], load_c(epilogue, at));
       if (!step_.post_ops.is_used) continue;
@@ -100,18 +101,18 @@ class ChainedElements {
     return {{all.sums[1], all.sums[2], all.sums[3], 0}};
   }
 
-  [[nodiscard]] POLYGEMM_HD Position in_panel(Position at) const {
+  [[nodiscard]] POLYGEMM_HD Position in_block(Position at) const {
     return {at.batch - step_.corner.batch, at.row - step_.corner.row, at.col - step_.corner.col};
   }
 
-  [[nodiscard]] POLYGEMM_HD const RowStatistics& profile_of(int side, std::int64_t batch,
-                                                            std::int64_t row) const {
-    const RowStatisticsArray& profiles = step_.guard.profiles[side];
-    return profiles.data[index_of(profiles, batch, row)];
+  [[nodiscard]] POLYGEMM_HD const RowStatistics& statistics_of(int side, std::int64_t batch,
+                                                               std::int64_t row) const {
+    const RowStatisticsArray& statistics = step_.guard.statistics[side];
+    return statistics.data[index_of(statistics, batch, row)];
   }
 
   [[nodiscard]] POLYGEMM_HD double after_post_ops(Position at, double sum) const {
-    const Epilogue& epilogue = step_.ending.epilogue;
+    const Epilogue& epilogue = step_.complex_epilogue.epilogue;
     const ChainsStep::PostOps& post_ops = step_.post_ops;
     const auto value_or = [](const ConstMatrix& matrix, Position place, double absent) {
       return matrix.data == nullptr ? absent : load(matrix, place);

@@ -16,10 +16,10 @@ struct Neighbours {
 };
 
 /// Numbers the groups of `Neighbours` in a block of D, so that each can be an item of a sweep.
-class PanelNeighbours {
+class BlockNeighbours {
  public:
-  explicit PanelNeighbours(const ConstMatrix& panel)
-      : places_(panel.batch, panel.rows, ceil_div(panel.cols, Neighbours::count)) {}
+  explicit BlockNeighbours(const ConstMatrix& block)
+      : places_(block.batch, block.rows, ceil_div(block.cols, Neighbours::count)) {}
 
   [[nodiscard]] POLYGEMM_HD std::int64_t count() const { return places_.count(); }
   [[nodiscard]] POLYGEMM_HD Position at(std::int64_t index) const {
@@ -36,10 +36,10 @@ POLYGEMM_HD unsigned neighbours_inside(std::int64_t col, std::int64_t cols) {
   return (1U << lesser(cols - col, Neighbours::count)) - 1;
 }
 
-class Finisher {
+class NeighboursEpilogue {
  public:
-  POLYGEMM_HD explicit Finisher(const ComplexEpilogue& ending)
-      : ending_(ending), epilogue_(ending.epilogue) {}
+  POLYGEMM_HD explicit NeighboursEpilogue(const ComplexEpilogue& complex_epilogue)
+      : complex_epilogue_(complex_epilogue), epilogue_(complex_epilogue.epilogue) {}
 
   /// Stores the elements whose bit is set in `wanted`. A complex number needs both of its bits.
   POLYGEMM_HD void finish(Position first, const Neighbours& neighbours, unsigned wanted) const {
@@ -76,7 +76,7 @@ class Finisher {
   };
 
   [[nodiscard]] POLYGEMM_HD bool reads_c() const {
-    return epilogue_.beta != 0 || ending_.beta_imaginary != 0;
+    return epilogue_.beta != 0 || complex_epilogue_.beta_imaginary != 0;
   }
 
   /// The offset of `at`, counted in real components.
@@ -108,8 +108,8 @@ class Finisher {
       result = {fma(-factor, number.second, result.first),
                 fma(factor, number.first, result.second)};
     };
-    add_turned(ending_.alpha_imaginary, sum);
-    add_turned(ending_.beta_imaginary, c);
+    add_turned(complex_epilogue_.alpha_imaginary, sum);
+    add_turned(complex_epilogue_.beta_imaginary, c);
     return {canonical(fma(epilogue_.beta, c.first, result.first)),
             canonical(fma(epilogue_.beta, c.second, result.second))};
   }
@@ -149,7 +149,7 @@ class Finisher {
     for (int i = 0; i < Neighbours::count; ++i) store_global(to, i, codes.items[i]);
   }
 
-  const ComplexEpilogue& ending_;
+  const ComplexEpilogue& complex_epilogue_;
   const Epilogue& epilogue_;
 };
 

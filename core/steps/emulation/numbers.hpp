@@ -127,9 +127,9 @@ class RowReader {
   bool negates_;  ///< The imaginary part is negated.
 };
 
-POLYGEMM_HD std::int64_t index_of(const RowStatisticsArray& profiles, std::int64_t batch,
+POLYGEMM_HD std::int64_t index_of(const RowStatisticsArray& statistics, std::int64_t batch,
                                   std::int64_t row) {
-  return batch * profiles.batch_stride + row;
+  return batch * statistics.batch_stride + row;
 }
 
 /// Loads one field of a struct in global memory.
@@ -171,17 +171,17 @@ class Places {
 };
 
 /// Numbers the runs of a pack so that neighbouring threads read, and write, neighbouring memory.
-class PanelRuns {
+class PackRuns {
  public:
   /// Each packed row has `depth` terms, which may be more than the operand has.
-  PanelRuns(const PanelPack& pack, std::int64_t depth)
+  PackRuns(const OperandPack& pack, std::int64_t depth)
       : depth_(depth),
         goes_down_(pack.numbers.stored.rows > 1 &&
                    pack.numbers.stored.row_stride < pack.numbers.stored.col_stride),
         places_(goes_down_
-                    ? Places(pack.panel.batch, ceil_div(depth, abreast * Run::length),
-                             abreast * pack.panel.rows)
-                    : Places(pack.panel.batch, pack.panel.rows, ceil_div(depth, Run::length))) {}
+                    ? Places(pack.packed.batch, ceil_div(depth, abreast * Run::length),
+                             abreast * pack.packed.rows)
+                    : Places(pack.packed.batch, pack.packed.rows, ceil_div(depth, Run::length))) {}
 
   [[nodiscard]] POLYGEMM_HD std::int64_t count() const { return places_.count(); }
 
@@ -203,14 +203,14 @@ class PanelRuns {
   Places places_;
 };
 
-POLYGEMM_HD Run read_run(const PanelPack& pack, Position at) {
+POLYGEMM_HD Run read_run(const OperandPack& pack, Position at) {
   return RowReader(pack.numbers, pack.corner.batch + at.batch, pack.corner.row + at.row)
       .run(pack.corner.col + at.col);
 }
 
 /// The index of the statistics of the row that holds `at`.
-POLYGEMM_HD std::int64_t profile_index(const PanelPack& pack, Position at) {
-  return index_of(pack.profiles, pack.corner.batch + at.batch, pack.corner.row + at.row);
+POLYGEMM_HD std::int64_t statistics_index(const OperandPack& pack, Position at) {
+  return index_of(pack.statistics, pack.corner.batch + at.batch, pack.corner.row + at.row);
 }
 
 }  // namespace polygemm::core

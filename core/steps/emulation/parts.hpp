@@ -40,7 +40,7 @@ struct SplitIntoParts {
   PartsStep step;
 
   /// Zeros fill the last group of terms.
-  PanelRuns places{step, round_up(step.panel.cols, step.together)};
+  PackRuns places{step, round_up(step.packed.cols, step.together)};
 
   [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return places.count(); }
 
@@ -49,11 +49,11 @@ struct SplitIntoParts {
     if (at.col < 0) return;
     Run rest = read_run(step, at);
     const double gain = detail::power_of_two(
-        step.parts_top - load_field(step.profiles.data[profile_index(step, at)].top));
+        step.parts_top - load_field(step.statistics.data[statistics_index(step, at)].top));
     if (step.count == 2 && step.together == parts_together) at.col += at.col & -parts_together;
-    const std::int64_t offset = offset_of(step.panel, at);
-    if (step.panel.element != Element::f16) {
-      return take_part<std::uint8_t>(step.panel.element, gain, rest, offset);
+    const std::int64_t offset = offset_of(step.packed, at);
+    if (step.packed.element != Element::f16) {
+      return take_part<std::uint8_t>(step.packed.element, gain, rest, offset);
     }
     take_part<std::uint16_t>(Element::f16, gain, rest, offset + step.high_offset);
     if (step.count == 1) return;
@@ -74,13 +74,13 @@ struct SplitIntoParts {
       rest.terms[i] *= gain;
       words.items[i / per_word] |= rounder.take(rest.terms[i]) << i % per_word * 8 * sizeof(Code);
     }
-    store_global(static_cast<Code*>(step.panel.data) + offset, 0, words);
+    store_global(static_cast<Code*>(step.packed.data) + offset, 0, words);
   }
 };
 
 struct Embed {
   EmbedStep step;
-  PanelRuns places{step, step.panel.cols};
+  PackRuns places{step, step.packed.cols};
 
   [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return places.count(); }
 
@@ -88,13 +88,13 @@ struct Embed {
     const Position at = places.at(index);
     if (at.col < 0) return;
     const Run terms = read_run(step, at);
-    const Element element = step.panel.element;
+    const Element element = step.packed.element;
     if (element == Element::f64) return store_as<Element::f64>(terms, at);
     if (element == Element::f32) return store_as<Element::f32>(terms, at);
     POLYGEMM_UNROLLED
     for (int i = 0; i < Run::length; ++i) {
-      if (at.col + i >= step.panel.cols) break;
-      store_code(step.panel.data, size_bytes(element), offset_of(step.panel, at) + i,
+      if (at.col + i >= step.packed.cols) break;
+      store_code(step.packed.data, size_bytes(element), offset_of(step.packed, at) + i,
                  detail::encode(element, terms.terms[i], false));
     }
   }
@@ -109,12 +109,12 @@ struct Embed {
     };
     POLYGEMM_UNROLLED
     for (int first = 0; first < Run::length; first += width) {
-      if (at.col + first >= step.panel.cols) break;
+      if (at.col + first >= step.packed.cols) break;
       Codes codes;
       POLYGEMM_UNROLLED
       for (int i = 0; i < width; ++i)
         codes.items[i] = static_cast<Code>(detail::encode(E, terms.terms[first + i]));
-      store_global(static_cast<Code*>(step.panel.data) + offset_of(step.panel, at) + first, 0,
+      store_global(static_cast<Code*>(step.packed.data) + offset_of(step.packed, at) + first, 0,
                    codes);
     }
   }
@@ -122,7 +122,7 @@ struct Embed {
 
 struct Gather {
   GatherStep step;
-  PanelNeighbours places{step.panel};
+  BlockNeighbours places{step.sums};
 
   [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return places.count(); }
 
@@ -130,33 +130,34 @@ struct Gather {
     const Position at = places.at(index);
     const Position first{step.corner.batch + at.batch, step.corner.row + at.row,
                          step.corner.col + at.col};
-    const unsigned wanted = neighbours_inside(at.col, step.panel.cols);
+    const unsigned wanted = neighbours_inside(at.col, step.sums.cols);
     Neighbours neighbours{};
     for (int part = 0; part < step.count; ++part) {
       const std::int64_t offset =
-          offset_of(step.panel, {at.batch + part * step.panel.batch, at.row, at.col});
+          offset_of(step.sums, {at.batch + part * step.sums.batch, at.row, at.col});
       const double weight = part == 0 && step.first_is_low ? 1.0 / (1 << low_part_gain) : 1;
       POLYGEMM_UNROLLED
       for (int i = 0; i < Neighbours::count; ++i) {
         if ((wanted >> i & 1) == 0) continue;
-        const double sum = step.panel.element == Element::f64
-                               ? load_global<double>(step.panel.data, offset + i)
-                               : load_global<float>(step.panel.data, offset + i);
+        const double sum = step.sums.element == Element::f64
+                               ? load_global<double>(step.sums.data, offset + i)
+                               : load_global<float>(step.sums.data, offset + i);
         neighbours.sums[i] = fma(sum, weight, neighbours.sums[i]);
       }
     }
     POLYGEMM_UNROLLED
     for (int i = 0; i < Neighbours::count; ++i) {
-      if ((wanted >> i & 1) == 0 || step.profiles[0].data == nullptr) continue;
+      if ((wanted >> i & 1) == 0 || step.statistics[0].data == nullptr) continue;
       neighbours.sums[i] *=
           scale_at(0, first.batch, first.row) * scale_at(1, first.batch, first.col + i);
     }
-    Finisher(step.ending).finish(first, neighbours, wanted);
+    NeighboursEpilogue(step.complex_epilogue).finish(first, neighbours, wanted);
   }
 
  private:
   [[nodiscard]] POLYGEMM_HD double scale_at(int side, std::int64_t batch, std::int64_t row) const {
-    return load_global<float>(step.profiles[side].units, index_of(step.profiles[side], batch, row));
+    return load_global<float>(step.statistics[side].units,
+                              index_of(step.statistics[side], batch, row));
   }
 };
 

@@ -124,24 +124,25 @@ struct Decide {
   [[nodiscard]] static POLYGEMM_HD std::int64_t items() { return 1; }
 
   POLYGEMM_HD void run(std::int64_t /*index*/) const {
-    RangeCheckResult verdict{};
-    verdict.worst = load_field(step.verdict->worst);
-    verdict.is_refused = 1;
+    RangeCheckResult range_check{};
+    range_check.worst = load_field(step.range_check->worst);
+    range_check.is_refused = 1;
     POLYGEMM_UNROLLED
     for (int spares = 0; spares <= RangeCheckResult::most_spare_moduli; ++spares) {
-      if (spares >= step.choices || verdict.is_refused == 0) continue;
-      verdict.moduli = step.least_moduli + spares;
-      verdict.resolution = step.resolutions[spares];
-      if (ruling_on(verdict.worst[0], verdict.worst[1], verdict.resolution, step.criterion) ==
-          Ruling::passed)
-        verdict.is_refused = 0;
+      if (spares >= step.choices || range_check.is_refused == 0) continue;
+      range_check.moduli = step.least_moduli + spares;
+      range_check.resolution = step.resolutions[spares];
+      if (ruling_on(range_check.worst[0], range_check.worst[1], range_check.resolution,
+                    step.criterion) == Ruling::passed)
+        range_check.is_refused = 0;
     }
     POLYGEMM_UNROLLED
     for (int spare = 0; spare < RangeCheckResult::most_spare_moduli; ++spare) {
-      const bool is_used = verdict.is_refused == 0 && step.least_moduli + spare < verdict.moduli;
-      verdict.is_unused[spare] = is_used ? 0 : 1;
+      const bool is_used =
+          range_check.is_refused == 0 && step.least_moduli + spare < range_check.moduli;
+      range_check.is_unused[spare] = is_used ? 0 : 1;
     }
-    store_global(step.verdict, 0, verdict);
+    store_global(step.range_check, 0, range_check);
   }
 };
 

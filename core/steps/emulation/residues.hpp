@@ -13,7 +13,7 @@ namespace polygemm::core {
 
 struct FindResidues {
   ResiduesStep step;
-  PanelRuns places{step, step.panel.cols};
+  PackRuns places{step, step.packed.cols};
 
   [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return places.count(); }
 
@@ -21,20 +21,21 @@ struct FindResidues {
     const Position at = places.at(index);
     if (at.col < 0) return;
     Run integers = read_run(step, at);
-    const RowStatistics& profile = step.profiles.data[profile_index(step, at)];
-    const int count = load_field(step.verdict->moduli);
-    const int top = load_field(profile.top);
+    const RowStatistics& statistics = step.statistics.data[statistics_index(step, at)];
+    const int count = load_field(step.range_check->moduli);
+    const int top = load_field(statistics.top);
     // The row is scaled to integers whose unit is the least power of two above the resolution times
     // the norm.
-    const int unit =
-        detail::exponent_of(load_field(profile.norm) * load_field(step.verdict->resolution)) + 1;
+    const int unit = detail::exponent_of(load_field(statistics.norm) *
+                                         load_field(step.range_check->resolution)) +
+                     1;
     if (at.col == 0)
-      store_agreed<std::int32_t>(step.profiles.units, profile_index(step, at), top + unit);
+      store_agreed<std::int32_t>(step.statistics.units, statistics_index(step, at), top + unit);
     const double to_top = detail::power_of_two(-top);
     const double to_units = detail::power_of_two(-unit);
     POLYGEMM_UNROLLED
     for (double& term : integers.terms) term = rint(term * to_top * to_units);
-    auto* to = static_cast<std::uint8_t*>(step.panel.data) + offset_of(step.panel, at);
+    auto* to = static_cast<std::uint8_t*>(step.packed.data) + offset_of(step.packed, at);
     POLYGEMM_ROLLED
     for (int first = 0; first < count; first += Group::size) {
       const Group& group = group_at(first / Group::size);
@@ -47,7 +48,7 @@ struct FindResidues {
         if (first + member >= count) break;
         store_global(to, 0,
                      residues_of(rest, low_bits, group.moduli[member], group.reciprocals[member]));
-        to += step.panel.batch * step.panel.batch_stride;
+        to += step.packed.batch * step.packed.batch_stride;
       }
     }
   }
@@ -103,7 +104,7 @@ struct FindResidues {
 
 struct ReduceSums {
   ReduceStep step;
-  PanelNeighbours places{step.sums};
+  BlockNeighbours places{step.sums};
 
   [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return places.count(); }
 
@@ -123,7 +124,7 @@ struct ReduceSums {
 
 struct Reconstruct {
   ReconstructStep step;
-  PanelNeighbours places{step.panel};
+  BlockNeighbours places{step.residues};
 
   [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return places.count(); }
 
@@ -131,8 +132,8 @@ struct Reconstruct {
     const Position at = places.at(index);
     const Position first{step.corner.batch + at.batch, step.corner.row + at.row,
                          step.corner.col + at.col};
-    unsigned wanted = neighbours_inside(at.col, step.panel.cols);
-    if (load_field(step.guard.verdict->is_refused) != 0) wanted &= ~marked_at(at);
+    unsigned wanted = neighbours_inside(at.col, step.residues.cols);
+    if (load_field(step.guard.range_check->is_refused) != 0) wanted &= ~marked_at(at);
     Neighbours neighbours = integers_at(at);
     const int row_exponent = exponent_of_one(0, first.batch, first.row);
     POLYGEMM_UNROLLED
@@ -143,15 +144,15 @@ struct Reconstruct {
       neighbours.sums[i] = neighbours.sums[i] * detail::power_of_two(exponent / 2) *
                            detail::power_of_two(exponent - exponent / 2);
     }
-    Finisher(step.ending).finish(first, neighbours, wanted);
+    NeighboursEpilogue(step.complex_epilogue).finish(first, neighbours, wanted);
   }
 
  private:
   /// A bit for each of the `Neighbours` that a `ChainsStep` has already stored.
   [[nodiscard]] POLYGEMM_HD unsigned marked_at(Position at) const {
-    at.batch += ChainsStep::marked_modulus * step.panel.batch;
-    const auto* const from = static_cast<const std::uint8_t*>(step.panel.data);
-    const auto residues = load_global<std::uint32_t>(from + offset_of(step.panel, at), 0);
+    at.batch += ChainsStep::marked_modulus * step.residues.batch;
+    const auto* const from = static_cast<const std::uint8_t*>(step.residues.data);
+    const auto residues = load_global<std::uint32_t>(from + offset_of(step.residues, at), 0);
     unsigned marked = 0;
     POLYGEMM_UNROLLED
     for (int i = 0; i < Neighbours::count; ++i)
@@ -161,20 +162,20 @@ struct Reconstruct {
 
   [[nodiscard]] POLYGEMM_HD int exponent_of_one(int side, std::int64_t batch,
                                                 std::int64_t row) const {
-    const RowStatisticsArray& profiles = step.guard.profiles[side];
-    return load_global<std::int32_t>(profiles.units, index_of(profiles, batch, row));
+    const RowStatisticsArray& statistics = step.guard.statistics[side];
+    return load_global<std::int32_t>(statistics.units, index_of(statistics, batch, row));
   }
 
   [[nodiscard]] POLYGEMM_HD Neighbours integers_at(Position at) const {
-    const int count = load_field(step.guard.verdict->moduli);
+    const int count = load_field(step.guard.range_check->moduli);
     const Basis& basis = basis_of(count);
     const auto* from =
-        static_cast<const std::uint8_t*>(step.panel.data) + offset_of(step.panel, at);
+        static_cast<const std::uint8_t*>(step.residues.data) + offset_of(step.residues, at);
     std::uint32_t words[most_moduli];
     POLYGEMM_UNROLLED
     for (int modulus = 0; modulus < most_moduli; ++modulus) {
       words[modulus] = modulus < count ? load_global<std::uint32_t>(from, 0) : 0;
-      from += step.panel.batch * step.panel.batch_stride;
+      from += step.residues.batch * step.residues.batch_stride;
     }
     if (basis.limbs <= 2) return integers_of<2>(words, count, basis);
     if (basis.limbs == 3) return integers_of<3>(words, count, basis);

@@ -97,14 +97,14 @@ struct SecondReading {
 };
 
 /// Combines the two passes. The second is ignored unless the row is fit.
-POLYGEMM_HD RowStatistics profile_of(const RowStatisticsStep& step,
-                                     const RowStatisticsStep::Side& side, const FirstReading& first,
-                                     const SecondReading& second) {
-  RowStatistics profile{{}, 0, 1};
-  Spread& spread = profile.spread;
+POLYGEMM_HD RowStatistics statistics_of(const RowStatisticsStep& step,
+                                        const RowStatisticsStep::Side& side,
+                                        const FirstReading& first, const SecondReading& second) {
+  RowStatistics statistics{{}, 0, 1};
+  Spread& spread = statistics.spread;
   if (!first.is_fit(step.limits)) {
     if (first.count > 0) spread.reach = static_cast<float>(detail::infinity());
-    return profile;
+    return statistics;
   }
   const int top = first.top();
   const auto depth = static_cast<double>(side.numbers.depth());
@@ -114,8 +114,8 @@ POLYGEMM_HD RowStatistics profile_of(const RowStatisticsStep& step,
   const double sum = fma(0.5, count, static_cast<double>(second.step_sum)) * one_step;
   const double norm = fma(0.5, sqrt(count), sqrt(static_cast<double>(second.square_sum))) *
                       (one_step * (1 + 0x1p-20));
-  profile.top = top;
-  profile.norm = static_cast<float>(norm);
+  statistics.top = top;
+  statistics.norm = static_cast<float>(norm);
 
   // Every number has at least the trailing zeros that all have in common.
   const std::uint64_t significands = first.bits | std::uint64_t{1} << 52;
@@ -145,7 +145,7 @@ POLYGEMM_HD RowStatistics profile_of(const RowStatisticsStep& step,
   spread.digits = static_cast<float>(digits);
   spread.coarseness = static_cast<float>(
       detail::power_of_two(greater(lesser(first.least() - top, 1 - digits), -1000)) / typical);
-  return profile;
+  return statistics;
 }
 
 /// The embedding turns a complex row into two real rows with the same magnitudes, so statistics are
@@ -154,16 +154,16 @@ POLYGEMM_HD int copies_of_each_row(const Numbers& numbers) {
   return numbers.embedding == Embedding::factors ? 2 : 1;
 }
 
-POLYGEMM_HD void store_profile(const RowStatisticsStep& step, const RowStatisticsStep::Side& side,
-                               std::int64_t batch, std::int64_t stored_row,
-                               const RowStatistics& profile) {
+POLYGEMM_HD void store_statistics(const RowStatisticsStep& step,
+                                  const RowStatisticsStep::Side& side, std::int64_t batch,
+                                  std::int64_t stored_row, const RowStatistics& statistics) {
   const int copies = copies_of_each_row(side.numbers);
   for (int copy = 0; copy < copies; ++copy) {
-    const std::int64_t index = index_of(side.profiles, batch, stored_row * copies + copy);
-    store_global(side.profiles.data, index, profile);
+    const std::int64_t index = index_of(side.statistics, batch, stored_row * copies + copy);
+    store_global(side.statistics.data, index, statistics);
     if (step.refers_to_norm) continue;
-    store_global(side.profiles.units, index,
-                 static_cast<float>(detail::power_of_two(profile.top - step.parts_top)));
+    store_global(side.statistics.units, index,
+                 static_cast<float>(detail::power_of_two(statistics.top - step.parts_top)));
   }
 }
 

@@ -8,8 +8,8 @@
 
 namespace polygemm::core {
 
-POLYGEMM_HD double value_of(const ScaledMatrix& panel, Position at) {
-  return load_packed(panel.values, at) * scale_of(panel.scales, at.batch, at.row);
+POLYGEMM_HD double value_of(const ScaledMatrix& matrix, Position at) {
+  return load_packed(matrix.values, at) * scale_of(matrix.scales, at.batch, at.row);
 }
 
 /// Orders magnitudes as unsigned integers, with NaN above infinity, so a maximum never loses a NaN.
@@ -30,7 +30,7 @@ POLYGEMM_HD std::uint64_t finite_key(double value) {
 POLYGEMM_HD bool counts_non_finite(const ScaleStep& step) {
   using Goal = ScaleStep::Goal;
   if (step.goal != Goal::scales) return step.goal != Goal::largest_finite;
-  return scale_turns_nan(step.element, step.scales.rows == step.source.panel.values.rows);
+  return scale_turns_nan(step.element, step.scales.rows == step.source.matrix.values.rows);
 }
 POLYGEMM_HD bool counts_non_finite(const QuantizeStep& step) {
   return step.found_scales != nullptr &&
@@ -52,7 +52,7 @@ POLYGEMM_HD void mark_if_not_finite(const ScaleStep& step, Position at, std::uin
   if (key < infinite_key) return;
   const Matrix& marked = step.scales;
   const int bytes = size_bytes(marked.element);
-  const std::int64_t end = step.source.panel.values.batch == 1 ? marked.batch : at.batch + 1;
+  const std::int64_t end = step.source.matrix.values.batch == 1 ? marked.batch : at.batch + 1;
   for (at.row = block_of(at.row, step.rows_per_mark); at.batch < end; ++at.batch) {
     for (at.col = 0; at.col < marked.cols; ++at.col)
       store_code(marked.data, bytes, offset_of(marked, at), step.mark);

@@ -71,13 +71,14 @@ POLYGEMM_HD bool is_negated(std::uint64_t seed, std::int64_t from, std::int64_t 
 }
 
 POLYGEMM_HD double value_of(const Source& source, Position at) {
-  const ScaledMatrix& panel = source.panel;
+  const ScaledMatrix& matrix = source.matrix;
   const bool rotates = source.rotation.size > 0;
-  const int count = rotates ? rotated_together(source.rotation.size, at.col, panel.values.cols) : 1;
+  const int count =
+      rotates ? rotated_together(source.rotation.size, at.col, matrix.values.cols) : 1;
   Position term{at.batch, at.row, at.col & -std::int64_t{count}};
   double sum = -0.0;
   for (int index = 0; index < count; ++index, ++term.col) {
-    const double element = load_packed(panel.values, term);
+    const double element = load_packed(matrix.values, term);
     const bool negated =
         rotates && is_negated(source.rotation.seed, source.rotates_back ? at.col : term.col,
                               source.rotates_back ? term.col : at.col, count);
@@ -85,7 +86,7 @@ POLYGEMM_HD double value_of(const Source& source, Position at) {
     sum = fma(negated ? -element : element, scale_of(source.blocks, term), sum);
   }
   if (rotates) sum /= sqrt(static_cast<double>(count));
-  return sum * scale_of(panel.scales, at.batch, at.row);
+  return sum * scale_of(matrix.scales, at.batch, at.row);
 }
 
 inline bool is_plain(const Source& source) {

@@ -22,7 +22,7 @@ POLYGEMM_HD void with_sum_type(const SplitKReduceStep& step, const Visit& visit)
   visit(std::int32_t{0});
 }
 
-POLYGEMM_HD std::int64_t slice_stride(const SplitKReduceStep& step) {
+POLYGEMM_HD std::int64_t split_stride(const SplitKReduceStep& step) {
   return step.epilogue.d.batch * step.sums.batch_stride;
 }
 
@@ -31,13 +31,13 @@ POLYGEMM_HD void finish_total(const Epilogue& epilogue, Position at, double tota
   finish_element(epilogue, at, canonical(total), total != total ? 0 : load_c(epilogue, at));
 }
 
-POLYGEMM_HD void combine_element(const SplitKReduceStep& step, Position at) {
+POLYGEMM_HD void reduce_splits_at(const SplitKReduceStep& step, Position at) {
   with_sum_type(step, [&](auto zero) {
     using Sum = decltype(zero);
     TotalOf<Sum> total = 0;
-    for (std::int64_t slice = 0; slice < step.count; ++slice)
+    for (std::int64_t split = 0; split < step.count; ++split)
       total +=
-          load_global<Sum>(step.sums.data, offset_of(step.sums, at) + slice * slice_stride(step));
+          load_global<Sum>(step.sums.data, offset_of(step.sums, at) + split * split_stride(step));
     finish_total(step.epilogue, at, static_cast<double>(total));
   });
 }

@@ -55,16 +55,16 @@ struct CopyPointerBatch {
 
   POLYGEMM_HD void run(std::int64_t index) const {
     const Position at = position_in(step.strided, index);
-    void* const listed = load_pointer<void>(step.pointers, at.batch);
+    void* const matrix = load_pointer<void>(step.pointers, at.batch);
     const int bytes = size_bytes(component_of(step.strided.element));
     const int parts = is_complex(step.strided.element) ? 2 : 1;
     for (int part = 0; part < parts; ++part) {
-      const std::int64_t there = parts * offset_of(step.listed, at) + part;
+      const std::int64_t there = parts * offset_of(step.each, at) + part;
       const std::int64_t here = parts * offset_of(step.strided, at) + part;
-      if (step.writes_listed) {
-        store_code(listed, bytes, there, load_code(step.strided.data, bytes, here));
+      if (step.scatters) {
+        store_code(matrix, bytes, there, load_code(step.strided.data, bytes, here));
       } else {
-        store_code(step.strided.data, bytes, here, load_code(listed, bytes, there));
+        store_code(step.strided.data, bytes, here, load_code(matrix, bytes, there));
       }
     }
   }

@@ -28,7 +28,7 @@ struct FindBlockScales {
   POLYGEMM_HD void run(std::int64_t index) const {
     const BlockScales& scales = step.scales;
     Position block = position_in(grid(), index);
-    if (runs_down_columns(step.source.panel.values)) {
+    if (runs_down_columns(step.source.matrix.values)) {
       const Position turned = position_in(transposed(grid()), index);
       block = {turned.batch, turned.col, turned.row};
     }
@@ -202,11 +202,11 @@ struct Tally {
       watch_access(step.parts + part, sizeof(double), false);
       add(total, step.parts[part]);
     }
-    const std::int64_t elements = step.parts == nullptr ? count_of(step.result.panel.values) : 0;
+    const std::int64_t elements = step.parts == nullptr ? count_of(step.result.matrix.values) : 0;
     for (std::int64_t first = index * run_length; first < elements;
          first += step.count * run_length) {
       for (std::int64_t place = first; place < lesser(first + run_length, elements); ++place) {
-        compare(total, position_in(step.result.panel.values, place));
+        compare(total, position_in(step.result.matrix.values, place));
       }
     }
     watch_access(step.tallies + index, sizeof(double), true);
@@ -224,7 +224,7 @@ struct Tally {
   }
 
   POLYGEMM_HD void compare(Statistics& total, Position at) const {
-    const ScaledMatrix& result = step.result.panel;
+    const ScaledMatrix& result = step.result.matrix;
     const double given = value_of(step.source, at);
     const double element = load_packed(result.values, at);
     const double scale =

@@ -102,7 +102,7 @@ struct CopyScales {
     const Position first{at.batch, at.row * step.block.rows, at.col * step.block.depth};
     const BlockScales& from = step.from;
     const bool is_inside =
-        first.row < greater(step.panel_rows, 1) && first.col < greater(step.depth, 1);
+        first.row < greater(step.operand_rows, 1) && first.col < greater(step.depth, 1);
     std::uint32_t code = detail::encode_scale(step.encoding, is_inside ? 1 : step.padding, false);
     if (is_inside && from.data != nullptr) {
       code = scale_code(from, tiled_offset(from, step.from_tiling, block_at(from, first)));

@@ -105,8 +105,8 @@ class Trial {
     sums_.assign(slices * batch * m * n, NAN);
     core::MultiplyStep step{a_.panel, b_.panel, {}, a_.scales, b_.scales};
     step.epilogue.d = {nullptr, Element::f32, m, n, n, 1, slices * batch, m * n};
-    step.slices = {slices, static_cast<int>(round_up(core::ceil_div(k, slices), kernel_.tile.k)),
-                   static_cast<std::uint32_t>(batch)};
+    step.split_k = {slices, static_cast<int>(round_up(core::ceil_div(k, slices), kernel_.tile.k)),
+                    static_cast<std::uint32_t>(batch)};
     try {
       tcgen05::for_each_job(kernel_, step, [&](const tcgen05::Job& job) {
         for (std::uint32_t block = 0; block < blocks; ++block)
@@ -137,7 +137,7 @@ class Trial {
     const bool spreads = kernel_.feed.spreads_codes;
     BlackwellModel model(
         {{{a_.panel, kernel_.tile.m, spreads}, {b_.panel, kernel_.tile.n, spreads}}}, ignored);
-    for (int warp = 0; warp < tcgen05::finishing_warps; ++warp) {
+    for (int warp = 0; warp < tcgen05::epilogue_warps; ++warp) {
       model.begin_role();
       tcgen05::finish_tiles<Slab>(
           model, job, turns, warp, [&](const tcgen05::Tile& tile, int col, const Slab& slab) {

@@ -57,7 +57,7 @@ Outcome multiply(int instance, int k_tiles, const Launcher& launcher, int hidden
   const warp::Instance& kernel = mfma::instances.at(instance);
   const mfma::Family& family = mfma::families.at(kernel.family);
   const core::KernelDescriptor row =
-      warp::row_of(family, kernel, instance, 1, size_bits(kernel.a.element));
+      warp::descriptor_of(family, kernel, instance, 1, size_bits(kernel.a.element));
   const int k = k_tiles * row.tile.k;
   const auto value_at = [](int line, int inner) {
     return (line * line + 3 * line * inner + inner / 5) % 7 - 3;

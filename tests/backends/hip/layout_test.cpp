@@ -99,7 +99,7 @@ TEST_F(MfmaTables, EachInstructionMultipliesRegistersLaidOutAsPublished) {
   const auto b_at = [](int k, int j) { return (j * 5 + k * 2 + j * j * k) % 7 - 3; };
   const auto c_at = [](int i, int j) { return 40 * i + j; };
   using Registers = std::array<std::array<std::uint64_t, 8>, emulator::wave_lanes>;
-  for (const emulator::InstructionRow& row : emulator::instruction_rows()) {
+  for (const emulator::InstructionSpec& row : emulator::instruction_specs()) {
     if (row.architecture == "gfx950") continue;
     const Record* known = published(row.architecture, row.mnemonic);
     ASSERT_NE(known, nullptr) << row.mnemonic;

@@ -17,7 +17,7 @@ struct alignas(sizeof(T) * Count) Vector {
 
 /// `E` is the element of D, and of C if that is read.
 template <Element E>
-struct Finisher {
+struct ElementEpilogue {
   using Code = core::CodeOfSize<size_bytes(E)>;
   using Factor = std::conditional_t<E == Element::f64, double, float>;
 
