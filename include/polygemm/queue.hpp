@@ -5,7 +5,7 @@
 namespace polygemm {
 
 /// Lends the caller's threads to host work. `run` calls `body(state, i)` once for each i in
-/// [0, count) and returns when all have finished. Left empty, the library starts plain threads.
+/// [0, count) and returns when all have finished. Left empty, the library uses its own pool.
 struct ParallelFor {
   using Body = void (*)(const void* state, std::int64_t index);
   void (*run)(const void* context, std::int64_t count, Body body, const void* state) = nullptr;
