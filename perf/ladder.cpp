@@ -42,8 +42,9 @@ std::vector<Options> requests_for(Element element, std::int64_t depth) {
 
 /// The pack names the narrow element, which the instructions of some devices do not.
 std::string narrowed_element_of(const Plan& chosen) {
-  const auto pack = std::ranges::find(chosen.step_data, PlanStep::Kind::pack, &PlanStep::kind);
-  if (pack != chosen.step_data.end() && pack->element) return name(*pack->element);
+  for (const PlanStep& step : chosen.step_data) {
+    if (step.kind == PlanStep::Kind::pack && step.element) return name(*step.element);
+  }
   return "1 part";
 }
 

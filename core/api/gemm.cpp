@@ -72,6 +72,14 @@ Call grouped_call(Scalar alpha, const Groups& groups, Scalar beta, const Options
       .groups = groups.list};
 }
 
+/// A plan without factors is for a beta of zero. But a beta in memory multiplies the call's, which
+/// must then be one.
+Scalar assumed_beta(const Options& options) { return options.epilogue.beta ? 1 : 0; }
+
+ConstMatrix assumed_c(const ConstMatrix& d) {
+  return {nullptr, is_complex(d.element) ? d.element : Element::f32, d.rows, d.cols};
+}
+
 }  // namespace
 
 void gemm(const Queue& queue, Scalar alpha, const Operand& a, const Operand& b, Scalar beta,
@@ -129,21 +137,21 @@ Plan plan(const Queue& queue, Scalar alpha, const Groups& groups, Scalar beta,
 
 Plan plan(const Queue& queue, const Operand& a, const Operand& b, const ConstMatrix& d,
           const Options& options) {
-  return plan(queue, 1, a, b, 0, ConstMatrix{}, core::as_output(d), options);
+  return plan(queue, 1, a, b, assumed_beta(options), assumed_c(d), core::as_output(d), options);
 }
 
 Plan plan(const Queue& queue, const Operand& a, const Operand& b, const MutableOperand& d,
           const Options& options) {
-  return plan(queue, 1, a, b, 0, ConstMatrix{}, d, options);
+  return plan(queue, 1, a, b, assumed_beta(options), assumed_c(d.values), d, options);
 }
 
 Plan plan(const Queue& queue, const ConstBatch& a, const ConstBatch& b, const ConstBatch& c,
           const Options& options) {
-  return plan(queue, 1, a, b, 0, c, options);
+  return plan(queue, 1, a, b, assumed_beta(options), c, options);
 }
 
 Plan plan(const Queue& queue, const Groups& groups, const Options& options) {
-  return plan(queue, 1, groups, 0, options);
+  return plan(queue, 1, groups, assumed_beta(options), options);
 }
 
 void wait(const Queue& queue) {

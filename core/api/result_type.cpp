@@ -252,8 +252,8 @@ class ResultChoice {
                                std::ranges::count(floats_, shared) == std::ssize(floats_) &&
                                std::ranges::all_of(sides_, stays_within);
     // The result of a graph cannot be searched for overflow and retried, so it is not f16.
-    return keeps_16_bits && !(shared == Element::f16 && is_capturing(queue_)) ? shared
-                                                                              : Element::f32;
+    if (!keeps_16_bits || (shared == Element::f16 && is_capturing(queue_))) return Element::f32;
+    return shared;
   }
 
   [[nodiscard]] NumberRange range_of(const Side& side) const {

@@ -48,8 +48,8 @@ struct Call {
 };
 
 /// The *form* of a call keeps only what a route may depend on: each address's alignment, and
-/// whether each factor is zero, complex or far from one. Calls of one form can share a tree of
-/// routes.
+/// whether each factor is zero or complex, and whether alpha is far from one. Calls of one form can
+/// share a tree of routes.
 Call form_of(Call call);
 
 /// One of an epilogue's vectors as a matrix of one column, which is empty if there is none.

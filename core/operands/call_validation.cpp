@@ -37,6 +37,9 @@ void validate_epilogue(const Call& call) {
   if (epilogue.beta) validate_vector(beta, 1, d);
   if (epilogue.row_bias) validate_vector(row_bias, unless_grouped(d.rows), d);
   if (epilogue.col_bias) validate_vector(col_bias, unless_grouped(d.cols), d);
+  if (epilogue.beta && call.problem.beta == 0)
+    throw_invalid_argument(
+        "the beta in memory multiplies the call's, which is zero; pass a beta of one");
   validate_matrix("D", d);
   if (d.element == Element::i32)
     throw_unsupported(
@@ -91,9 +94,6 @@ void validate_call_memory(const Call& call, const Workspace& workspace) {
   const bool is_read = !is_empty(call.problem.d);
   if (is_read) validate_memory(problem, workspace);
   if (!call.has_post_ops()) return;
-  if (call.epilogue.beta && problem.beta == 0)
-    throw_invalid_argument(
-        "the beta in memory multiplies the call's, which is zero; pass a beta of one");
   const Named d{"D", call.quantized != nullptr ? call.quantized->d : MutableOperand(problem.d)};
   const Named a{"A", is_read && problem.alpha != 0 ? problem.a : Operand{}};
   const Named b{"B", is_read && problem.alpha != 0 ? problem.b : Operand{}};

@@ -103,10 +103,8 @@ class EachGroup final : public Route {
   Options options_;
 };
 
-}  // namespace
-
-RoutePtr plan_grouped(const Site& site, const Call& form, const Options& options) {
-  if (!form.groups) return plan_pointer_batch(site, form, options);
+POLYGEMM_OWN_FRAME RoutePtr grouped_route(const Site& site, const Call& form,
+                                          const Options& options) {
   require_not_offloaded(site);
   if (site.is_the_host()) {
     Call each{form.problem, epilogue_of_part(form.epilogue, 0, 1)};
@@ -129,6 +127,13 @@ RoutePtr plan_grouped(const Site& site, const Call& form, const Options& options
   RoutePtr kernel = list_kernel(product_for(site, request, form.problem));
   return form.has_post_ops() ? with_grouped_post_ops(std::move(kernel), site, form, options)
                              : kernel;
+}
+
+}  // namespace
+
+RoutePtr plan_grouped(const Site& site, const Call& form, const Options& options) {
+  if (!form.groups) return plan_pointer_batch(site, form, options);
+  return grouped_route(site, form, options);
 }
 
 }  // namespace polygemm::core

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/precision.hpp"
+#include "core/base/text.hpp"
 #include "core/select/cost_model.hpp"
 #include "core/select/error_bound.hpp"
 #include "core/select/workspace_layout.hpp"
@@ -76,6 +77,13 @@ RoutePtr with_grouped_post_ops(RoutePtr kernel, const Site& site, const Call& fo
                                const Options& options) {
   const EpilogueOptions& epilogue = form.epilogue;
   const Matrix& d = form.problem.d;
+  // The product is stored in C on the way, where it could overflow although the result would not.
+  if (d.element == Element::f16 &&
+      (epilogue.row_bias || epilogue.col_bias || epilogue.beta || epilogue.amax != nullptr)) {
+    throw_unsupported(
+        "groups on a GPU take a bias, an amax or a beta in memory only if C has the range of "
+        "their sums, and f16 has not; make C bf16 or f32");
+  }
   constexpr std::int64_t elements_per_item = 8;
   constexpr std::int64_t most_items_each = 1 << 14;
   const std::int64_t items_each =

@@ -23,7 +23,7 @@ struct Handover {
 class KernelRoute;
 using KernelRoutePtr = std::shared_ptr<const KernelRoute>;
 
-class KernelRoute : public Route, public std::enable_shared_from_this<KernelRoute> {
+class KernelRoute : public Route {
  public:
   using Route::Route;
 
@@ -48,11 +48,14 @@ class KernelRoute : public Route, public std::enable_shared_from_this<KernelRout
   virtual void describe_last_resort(Plan& /*plan*/) const {}
 
   /// The part of the route that needs no fallback, and so accepts any data.
-  [[nodiscard]] virtual KernelRoutePtr unguarded() const { return shared_from_this(); }
+  [[nodiscard]] virtual KernelRoutePtr unguarded() const { return shared(); }
   /// A route that gives the same bits within that workspace, or null.
   [[nodiscard]] virtual KernelRoutePtr within(std::size_t limit_bytes) const {
-    return summary().workspace_bytes <= limit_bytes ? shared_from_this() : nullptr;
+    return summary().workspace_bytes <= limit_bytes ? shared() : nullptr;
   }
+
+ private:
+  [[nodiscard]] KernelRoutePtr shared() const { return {shared_from_this(), this}; }
 };
 
 inline Summary summary_of(const Candidate& candidate) {

@@ -179,10 +179,8 @@ RoutePtr plan_by_copies(const Site& site, const Call& form, const Options& optio
       static_cast<double>(count) / static_cast<double>(copies.count()));
 }
 
-}  // namespace
-
-RoutePtr plan_pointer_batch(const Site& site, const Call& form, const Options& options) {
-  if (!form.has_lists()) return plan_post_ops(site, form, options);
+POLYGEMM_OWN_FRAME RoutePtr pointer_batch_route(const Site& site, const Call& form,
+                                                const Options& options) {
   require_not_offloaded(site);
   const Problem& problem = form.problem;
   if (is_empty(problem.d)) return plan_post_ops(site, {problem, form.epilogue}, options);
@@ -197,6 +195,13 @@ RoutePtr plan_pointer_batch(const Site& site, const Call& form, const Options& o
       has_choice ? unless_refused([&] { return plan_by_copies(site, form, options); }) : nullptr;
   if (by_copies && by_copies->summary().seconds < in_place->summary().seconds) return by_copies;
   return list_kernel(in_place);
+}
+
+}  // namespace
+
+RoutePtr plan_pointer_batch(const Site& site, const Call& form, const Options& options) {
+  if (!form.has_lists()) return plan_post_ops(site, form, options);
+  return pointer_batch_route(site, form, options);
 }
 
 }  // namespace polygemm::core

@@ -91,7 +91,8 @@ class PostOps final : public Route {
       start_amax(execution, call);
     }
     try {
-      product_->run(execution.after(post_ops_.bytes()), product);
+      // An empty D needs no operands, which may then have no address.
+      if (!is_empty(sums)) product_->run(execution.after(post_ops_.bytes()), product);
     } catch (const Interrupted& error) {
       // The offload was writing the sums, so D is untouched and the error is an ordinary one.
       throw Error(error.code(), error.what());
@@ -172,10 +173,8 @@ RoutePtr post_ops_after(RoutePtr product, PostOpsPlan post_ops, const Site& site
   return std::make_shared<PostOps>(post_ops, std::move(product));
 }
 
-}  // namespace
-
-RoutePtr plan_post_ops(const Site& site, const Call& form, const Options& options) {
-  if (!form.has_post_ops()) return plan_offload(site, form, options);
+POLYGEMM_OWN_FRAME RoutePtr post_ops_route(const Site& site, const Call& form,
+                                           const Options& options) {
   const Problem& problem = form.problem;
   const Matrix sums = accumulators_of(problem, options);
   PostOpsPlan post_ops{.sums = sums,
@@ -204,6 +203,13 @@ RoutePtr plan_post_ops(const Site& site, const Call& form, const Options& option
   post_ops.is_fused = product != nullptr;
   return post_ops_after(product ? product : plan_offload(site, inner, inner_options), post_ops,
                         site, form);
+}
+
+}  // namespace
+
+RoutePtr plan_post_ops(const Site& site, const Call& form, const Options& options) {
+  if (!form.has_post_ops()) return plan_offload(site, form, options);
+  return post_ops_route(site, form, options);
 }
 
 }  // namespace polygemm::core

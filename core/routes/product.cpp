@@ -135,6 +135,8 @@ Request request_at(const Site& site, const Problem& problem, const Options& opti
     request.workspace_limit_bytes = 0;
     request.emulation = Emulation::off;
   }
+  // Scaling C takes no workspace, so no limit may refuse it.
+  if (problem.alpha == 0) request.workspace_limit_bytes = Workspace{}.bytes;
   return request;
 }
 

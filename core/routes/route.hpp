@@ -54,7 +54,7 @@ struct Execution {
 class Route;
 using RoutePtr = std::shared_ptr<const Route>;
 
-class Route {
+class Route : public std::enable_shared_from_this<Route> {
  public:
   explicit Route(const Summary& summary) : summary_(summary) {}
   Route(const Route&) = delete;
@@ -78,6 +78,10 @@ class Route {
 
 /// Throws `ErrorCode::unsupported`, with the reasons, if no route can take the call.
 using Planner = RoutePtr (*)(const Site& site, const Call& form, const Options& options);
+
+/// Planning a node takes kilobytes of stack, and callers' threads may have little. This keeps a
+/// function's frame out of its caller's, so a call pays only for the kinds of node that it has.
+#define POLYGEMM_OWN_FRAME [[gnu::noinline]]
 
 /// Calls `plan`, and returns an empty result if that throws `ErrorCode::unsupported`.
 template <class Planning>

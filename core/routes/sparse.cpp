@@ -208,11 +208,9 @@ class Sparse final : public Route {
   RoutePtr product_;
 };
 
-}  // namespace
-
-RoutePtr plan_sparse(const Site& site, const Call& form, const Options& options) {
+POLYGEMM_OWN_FRAME RoutePtr sparse_route(const Site& site, const Call& form,
+                                         const Options& options) {
   const Problem& problem = form.problem;
-  if (!has_sparsity(problem, options)) return plan_product(site, form, options);
   const auto way_of = [&](Compressed compressed) {
     const SparseOperands operands(
         problem, {a_format_of(problem, options), b_format_of(problem, options)}, compressed);
@@ -236,7 +234,7 @@ RoutePtr plan_sparse(const Site& site, const Call& form, const Options& options)
     if (named != nullptr)
       return std::make_shared<Sparse>(compressed, product_for(site, request, problem));
     expanded.passed_over.emplace(request, compressed.copying_seconds);
-    if (RoutePtr by_kernel = route_if_any(compressed)) {
+    if (const RoutePtr by_kernel = route_if_any(compressed)) {
       // A compressed copy is half as large as a dense one, so it wins when memory is short.
       const RoutePtr by_copy =
           fits(expanded) && site.scarcity == Scarcity::none ? route_if_any(expanded) : nullptr;
@@ -246,6 +244,13 @@ RoutePtr plan_sparse(const Site& site, const Call& form, const Options& options)
   }
   return std::make_shared<Sparse>(expanded, plan_product(site, {expanded.operands.fed_to(problem)},
                                                          expanded.operands.inner_options(options)));
+}
+
+}  // namespace
+
+RoutePtr plan_sparse(const Site& site, const Call& form, const Options& options) {
+  if (!has_sparsity(form.problem, options)) return plan_product(site, form, options);
+  return sparse_route(site, form, options);
 }
 
 }  // namespace polygemm::core

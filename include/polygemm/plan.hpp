@@ -58,7 +58,7 @@ struct PlanStep {
     combine,            ///< Makes D from an emulation's sums, or from C alone.
     subnormal_guard,    ///< Takes another kernel if this one would flush a number.
     guard,              ///< Takes a slower route if the data does not suit this one.
-    post_ops,           ///< Applies biases, an activation or factors in memory.
+    post_ops,           ///< Applies the epilogue in `count` passes, so 0 if it is fused.
     tuned,              ///< Says that the tuning file chose the kernel.
   };
 

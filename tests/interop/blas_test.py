@@ -84,8 +84,7 @@ class DropIn(PreloadedTest):
     def test_matrices_beyond_the_memory_go_in_panels(self):
         for letters in ("NN", "TT"):
             log = self.call("in_panels", letters, BLAS_MEMORY="40K", LOG=1, **GPU).stderr
-            self.assertNotIn("70x90x12", log)
-            self.assertRegex(log, r"polygemm: \d+x\d+x12,")
+            self.assertRegex(log, r"polygemm: 70x90x12,(.*\n)*.*stage: .* in \d+ panels of")
             self.assertRegex(self.places().pop(), r"^(cuda|hip):0$")
 
     def test_the_host_finishes_whatever_a_failing_gpu_left(self):

@@ -267,9 +267,8 @@ double least_gain_with(Evidence evidence) {
   return evidence == Evidence::hardware ? 1.1 : evidence == Evidence::sibling ? 1.5 : 2;
 }
 
-/// The best route that emulates nothing. For a complex product, that is its real embedding.
-Choice native_route(const Request& request, const Vetting& failure_of) {
-  if (!is_complex(request)) return choose_direct(request, failure_of);
+/// A complex product as a real one of twice the depth.
+POLYGEMM_OWN_FRAME Choice embedded_route(const Request& request, const Vetting& failure_of) {
   const OperandRequest& first = request.swaps_operands() ? request.b : request.a;
   const OperandRequest& second = request.swaps_operands() ? request.a : request.b;
   Scheme scheme = scheme_of(request, {}, Packing::any_element, component_of(first.used.element),
@@ -293,6 +292,11 @@ Choice native_route(const Request& request, const Vetting& failure_of) {
     choice.refusals.closest = {{scheme.product.kernel->name, lack_of_workspace(request)}};
   }
   return choice;
+}
+
+/// The best route that emulates nothing.
+Choice native_route(const Request& request, const Vetting& failure_of) {
+  return (is_complex(request) ? embedded_route : choose_direct)(request, failure_of);
 }
 
 /// The native route for data that an emulation's range check turns away. It leaves room for the

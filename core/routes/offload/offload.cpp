@@ -105,10 +105,8 @@ class Offload final : public Route {
   PartRoutes blocks_;
 };
 
-}  // namespace
-
-RoutePtr plan_offload(const Site& site, const Call& form, const Options& options) {
-  if (!site.is_offloaded) return plan_sparse(site, form, options);
+POLYGEMM_OWN_FRAME RoutePtr offload_route(const Site& site, const Call& form,
+                                          const Options& options) {
   const Problem& given = form.problem;
   Options own = options;
   if (given.a.format.sparse()) own.a_format = a_format_of(given, options).two_of_four();
@@ -130,6 +128,13 @@ RoutePtr plan_offload(const Site& site, const Call& form, const Options& options
   summary.workspace_bytes = expansion.bytes;
   summary.seconds = seconds;
   return std::make_shared<Offload>(summary, std::move(cut), std::move(blocks));
+}
+
+}  // namespace
+
+RoutePtr plan_offload(const Site& site, const Call& form, const Options& options) {
+  if (!site.is_offloaded) return plan_sparse(site, form, options);
+  return offload_route(site, form, options);
 }
 
 }  // namespace polygemm::core

@@ -43,6 +43,13 @@ struct Member {
         b(machine, specs[1], small_integers(3 * seed + 1)),
         c(machine, specs[2], small_integers(3 * seed + 2)) {}
 
+  double product_at(std::int64_t row, std::int64_t col) {
+    double sum = 0;
+    for (std::int64_t inner = 0; inner < a.original().cols; ++inner)
+      sum += verify::read(a.original(), 0, row, inner) * verify::read(b.original(), 0, inner, col);
+    return sum;
+  }
+
   void expect_exact(Scalar alpha, const ConstMatrix& second, Scalar beta, const Plan& chosen) {
     const verify::Verdict verdict = verify::judge(
         {alpha, a.original(), second, beta, c.original(), c.download()}, chosen, {true});
@@ -174,10 +181,7 @@ TEST_P(OnDevice, GroupsTakeAnEpilogue) {
         };
         for (std::int64_t at = 0; at < m * n; ++at) {
           const auto [row, col] = std::div(at, n);
-          double sum = 0;
-          for (std::int64_t inner = 0; inner < k; ++inner)
-            sum += verify::read(member.a.original(), 0, row, inner) *
-                   verify::read(member.b.original(), 0, inner, col);
+          const double sum = member.product_at(row, col);
           const double exact =
               std::max(0.0, 2 * (has_factors ? of_group(alpha, 0) : 1) * sum -
                                 3 * (has_factors ? of_group(beta, 0) : 1) *

@@ -26,6 +26,7 @@ TEST_P(OnDevice, ThePlannedWorkspaceIsEnoughForAnyFactors) {
   for (const auto& [stored, format, output, alpha, beta] :
        {Case{Element::c32, c32, Element::c32, {1, 2}, 0},
         Case{Element::c64, c64, Element::c64, 1, {0, 1}},
+        Case{Element::c64, c64, Element::c64, 0, 2},
         Case{Element::bf16, blocks, Element::f32, 0x1p-40, 1},
         Case{Element::bf16, bf16, Element::bf16, 2, 1},
         Case{Element::bf16, bf16.two_of_four(), Element::f32, 0, 1}}) {
@@ -71,6 +72,32 @@ TEST(Tree, APlanFollowsTheFactors) {
   const Options blocks{.a_format = bf16, .b_format = e4m3.per_block(128, 128)};
   EXPECT_GT(bytes_for(Element::bf16, 1e-9, blocks), bytes_for(Element::bf16, 1, blocks));
   EXPECT_EQ(bytes_for(Element::bf16, 0, blocks), 0);
+}
+
+TEST(Tree, APlanRejectsWhatItsCallWould) {
+  const float one = 1;
+  const Matrix x{nullptr, Element::f32, 2, 2, 2, 1};
+  const Options options{.epilogue = {.beta = ConstVector(&one)}};
+  EXPECT_THAT([&] { plan(Queue::host(), 1, x, x, 0, x, options); },
+              is_rejected("pass a beta of one"));
+  EXPECT_EQ(plan(Queue::host(), x, x, x, options).steps,
+            plan(Queue::host(), 1, x, x, 1, x, options).steps);
+}
+
+TEST(Tree, AnEmptyResultWithAnEpilogueReadsNoOperand) {
+  float amax = 5;
+  gemm(Queue::host(), 1, described(Element::f32, 4, 4), described(Element::f32, 4, 0), 0,
+       Matrix{nullptr, Element::f32, 4, 0, 0, 1},
+       {.a_format = f32.two_of_four(), .epilogue = {.amax = &amax}});
+  EXPECT_EQ(amax, 0);
+}
+
+TEST(Tree, GroupsOnAGpuRefuseABiasThatF16CouldOverflowBefore) {
+  const float bias = -89000;
+  const Options options{.target = "h100", .epilogue = {.col_bias = ConstVector(&bias)}};
+  EXPECT_THAT([&] { plan(Queue::host(), Groups{nullptr, 1, Element::f16, Element::f16}, options); },
+              is_refused("make C bf16 or f32"));
+  EXPECT_NO_THROW(plan(Queue::host(), Groups{nullptr, 1, Element::f16, Element::f32}, options));
 }
 
 TEST(Tree, StepsAreDataFromTheRootToTheKernel) {
