@@ -40,7 +40,8 @@ def is_allowed(source: str, header: str) -> bool:
 
 
 def reached_from(source: str, includes: Includes) -> set[str]:
-    reached, waiting = set(), [source]
+    reached: set[str] = set()
+    waiting = [source]
     while waiting:
         new = set(includes.get(waiting.pop(), [])) - reached
         reached |= new
