@@ -47,7 +47,7 @@ add_library(polygemm SHARED
   operands/call.cpp operands/call_validation.cpp operands/preferred_layout.cpp operands/problem.cpp
   operands/scales.cpp operands/spelling.cpp operands/validation.cpp
   targets/array_timing.cpp targets/catalogue.cpp
-  runtime/graph_faults.cpp runtime/loader.cpp runtime/placement.cpp
+  runtime/loader.cpp runtime/placement.cpp
   convert/conversion.cpp convert/non_finite.cpp convert/pruning.cpp convert/quantizer.cpp
   convert/scale_layouts.cpp
   select/cost_model.cpp select/error_bound.cpp select/evaluate.cpp select/guards.cpp

@@ -7,7 +7,6 @@
 #include "core/base/text.hpp"
 #include "core/base/tiling.hpp"
 #include "core/operands/validation.hpp"
-#include "core/runtime/graph_faults.hpp"
 #include "core/steps/portable/access.hpp"
 #include "polygemm/raw.hpp"
 
@@ -157,9 +156,7 @@ Plan plan(const Queue& queue, const Groups& groups, const Options& options) {
 void wait(const Queue& queue) {
   const core::DefaultFloatEnvironment environment;
   const core::Placement placement(queue, {});
-  if (placement.gpu() == nullptr) return;
-  placement.gpu()->wait(placement.queue());
-  core::report_graph_fault(placement);
+  if (placement.gpu() != nullptr) placement.gpu()->wait(placement.queue());
 }
 
 }  // namespace polygemm

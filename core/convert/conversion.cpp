@@ -158,12 +158,14 @@ void core::CheckedConversion::run(const Placement& placement) const {
   if (from.format == to.format && keeps_axis && from.rotation == to.rotation && !options_.delayed) {
     core::copy(placement, from, to);
   } else {
-    const bool is_unchecked =
-        hides_non_finite(from.format, to.format) &&
-        !require_finite(placement, numbers, "the source", result_.k_axis, to.format,
-                        "use an element that has NaN, or scales for each row, as in i8:row");
+    const bool could_hide = hides_non_finite(from.format, to.format);
+    const bool marks_scales = could_hide && to.format.scaled() && !can_wait(placement);
+    if (could_hide && !marks_scales) {
+      require_finite(placement, numbers, "the source", result_.k_axis, to.format,
+                     "use an element that has NaN, or scales for each row, as in i8:row");
+    }
     core::quantize(placement, numbers, to, options_, leeway_of(from, to.format));
-    if (is_unchecked) mark_scales(placement, numbers, to);
+    if (marks_scales) mark_scales(placement, numbers, to);
   }
   if (result_.format.sparse() && !is_empty(to.values))
     placement.backend().run(PruneStep{numbers, to.values, to.values, compressed},

@@ -7,7 +7,6 @@
 #include "core/base/overlap.hpp"
 #include "core/base/text.hpp"
 #include "core/operands/scales.hpp"
-#include "core/runtime/graph_faults.hpp"
 #include "core/steps/portable/scale_rules.hpp"
 
 namespace polygemm::core {
@@ -50,25 +49,26 @@ bool hides_non_finite(const Format& from, const Format& to) {
          !scale_turns_nan(to.element, to.block.rows == 1);
 }
 
-bool require_finite(const Placement& placement, const Source& source, const char* role, KAxis axis,
+bool can_wait(const Placement& placement) {
+  return placement.gpu() == nullptr || !placement.backend().may_replay(placement.queue());
+}
+
+void require_finite(const Placement& placement, const Source& source, const char* role, KAxis axis,
                     const Format& format, const char* remedy) {
   const ConstMatrix& values = source.matrix.values;
-  if (is_empty(values)) return true;
-  if (placement.gpu() != nullptr && placement.backend().may_replay(placement.queue())) {
-    mark_rows(placement, source, graph_fault_flag(placement).batched(values.batch, 0), 1,
-              Block::whole);
-    return false;
+  if (is_empty(values)) return;
+  if (!can_wait(placement)) {
+    throw_unsupported("a captured graph could not report it if ", role,
+                      " had a NaN or an infinity, which ", to_string(format), " cannot store; ",
+                      remedy);
   }
   constexpr auto goal = ScaleStep::Goal::largest;
-  const bool is_finite = std::isfinite(largest_magnitudes(placement, source, goal, false).front());
-  // That search waited for the queue, so its earlier graphs have ended.
-  report_graph_fault(placement);
-  if (is_finite) return true;
+  if (std::isfinite(largest_magnitudes(placement, source, goal, false).front())) return;
 
   const std::vector<float> rows = largest_magnitudes(placement, source, goal, true);
   const auto first = std::ranges::find_if(rows, [](float each) { return !std::isfinite(each); });
   // Another thread or stream may have changed the source since the first search.
-  if (first == rows.end()) return true;
+  if (first == rows.end()) return;
   const std::int64_t line = first - rows.begin();
   throw_invalid_argument(role, " has ", std::isnan(*first) ? "a NaN" : "an infinity", " in ",
                          values.batch > 1 ? text("matrix ", line / values.rows, ", ") : "",
@@ -78,7 +78,6 @@ bool require_finite(const Placement& placement, const Source& source, const char
 
 void mark_scales(const Placement& placement, const Source& source, const MutableOperand& result) {
   const Format& format = result.format;
-  if (!format.scaled()) return;
   mark_rows(placement, source, result.scales,
             detail::encode_scale(format.scale, detail::quiet_nan(), false), format.block.rows);
 }

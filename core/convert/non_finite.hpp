@@ -21,14 +21,16 @@ std::vector<float> largest_magnitudes(const Placement& placement, const Source& 
 /// Whether `from` can store a NaN or an infinity, and `to` cannot without spoiling other rows.
 bool hides_non_finite(const Format& from, const Format& to);
 
+/// False while the queue is being captured in a graph.
+bool can_wait(const Placement& placement);
+
 /// Throws, naming the first row or column, if `source` holds a NaN or an infinity. It waits for the
-/// queue. A queue that is being captured cannot wait, so it then leaves the check to the graph,
-/// which raises a fault, and returns false.
-bool require_finite(const Placement& placement, const Source& source, const char* role, KAxis axis,
+/// queue, and so refuses one that cannot wait.
+void require_finite(const Placement& placement, const Source& source, const char* role, KAxis axis,
                     const Format& format, const char* remedy);
 
-/// In a graph, makes the output of a failed check visibly invalid: for each row of `source` that is
-/// not finite, the scale that covers it becomes NaN.
+/// Takes the place of that check in a graph, for a scaled result: the scale that covers a row of
+/// `source` that is not finite becomes NaN.
 void mark_scales(const Placement& placement, const Source& source, const MutableOperand& result);
 
 /// For each row of `source` that is not finite, fills the matching row of `marked` with `code`.

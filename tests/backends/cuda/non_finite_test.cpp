@@ -1,6 +1,7 @@
 // Formats that cannot store a NaN, in a graph, where no call can wait to look for one.
 #include <cmath>
 #include <functional>
+#include <vector>
 
 #include "tests/backends/cuda/on_cuda.hpp"
 
@@ -38,30 +39,29 @@ TEST_F(CapturedRounding, AProductStillMarksTheRow) {
   EXPECT_THAT(fetch(d), testing::ElementsAre(testing::IsNan(), testing::IsNan(), 128, 128));
 }
 
-TEST_F(CapturedRounding, AFailedCheckSpoilsTheSharedScaleAndWaitReportsItOnce) {
+TEST_F(CapturedRounding, ASharedScaleBecomesNan) {
   const Matrix source = filled(2, 64, 127.0F);
   const MutableOperand result{filled(2, 64, std::int8_t{0}), i8.per_tensor(), filled(1, 1, 0.0F)};
   capture_and_launch([&] { quantize(queue, source, result); });
-  EXPECT_NO_THROW(wait(queue));
   EXPECT_THAT(fetch(result.scales), testing::ElementsAre(1));
   spoil_first_row(source);
   capture_and_launch([&] { quantize(queue, source, result); });
-  EXPECT_THROW(wait(queue), Error);
-  EXPECT_NO_THROW(wait(queue));
   EXPECT_THAT(fetch(result.scales), testing::ElementsAre(testing::IsNan()));
 }
 
-TEST_F(CapturedRounding, AnOutputWithoutScalesFailsTheNextCallThatWaits) {
+TEST_F(CapturedRounding, AnOutputThatCouldNotShowANanIsRefusedAndLeftAlone) {
   const Matrix source = filled(2, 64, 3.0F);
-  const Matrix clean = filled(2, 64, 3.0F);
-  const MutableOperand codes(filled(2, 64, std::int8_t{0}));
-  const Matrix d = filled(2, 2, std::int32_t{0});
-  spoil_first_row(source);
-  capture_and_launch([&] { quantize(queue, source, codes); });
-  EXPECT_THROW(quantize(queue, clean, codes), Error);
-  EXPECT_NO_THROW(quantize(queue, clean, codes));
-  capture_and_launch([&] { gemm(queue, 1, clean, transposed(source), 0, d, {.operands = i8}); });
-  EXPECT_THROW(wait(queue), Error);
+  const Matrix codes = filled(2, 64, std::int8_t{5});
+  const Matrix d = filled(2, 2, std::int32_t{7});
+  const auto refused = is_refused("a captured graph could not report it");
+  capture_and_launch([&] {
+    EXPECT_THAT([&] { quantize(queue, source, MutableOperand(codes)); }, refused);
+    EXPECT_THAT([&] { gemm(queue, 1, source, transposed(source), 0, d, {.operands = i8}); },
+                refused);
+  });
+  std::vector<std::int32_t> sums(4);
+  machine->copy(sums.data(), d.data, sizeof(std::int32_t) * sums.size());
+  EXPECT_THAT(sums, testing::Each(7));
 }
 
 }  // namespace
