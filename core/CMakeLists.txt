@@ -53,7 +53,7 @@ add_library(polygemm SHARED
   select/cost_model.cpp select/error_bound.cpp select/evaluate.cpp select/guards.cpp
   select/ranking.cpp select/request.cpp select/unlocking.cpp select/widening.cpp
   select/workspace_layout.cpp
-  routes/chains.cpp routes/grouped.cpp routes/grouped_post_ops.cpp routes/guarded.cpp
+  routes/chains.cpp routes/grouped.cpp routes/guarded.cpp
   routes/list_kernel.cpp routes/non_finite_operands.cpp routes/part_routes.cpp
   routes/pointer_batch.cpp routes/post_ops.cpp routes/product.cpp routes/product_facts.cpp
   routes/repeatable_launch.cpp routes/short_memory.cpp routes/sparse.cpp routes/symmetry.cpp

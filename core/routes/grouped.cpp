@@ -7,7 +7,6 @@
 #include "core/base/overlap.hpp"
 #include "core/base/text.hpp"
 #include "core/operands/call_validation.hpp"
-#include "core/routes/grouped_post_ops.hpp"
 #include "core/routes/list_kernel.hpp"
 #include "core/routes/pointer_batch.hpp"
 #include "core/routes/post_ops.hpp"
@@ -124,9 +123,7 @@ POLYGEMM_OWN_FRAME RoutePtr grouped_route(const Site& site, const Call& form,
   if (request.accuracy.level == Accuracy::Level::tolerance)
     throw_unsupported(
         "a tolerance needs the K of each group, which only the GPU knows; name a level");
-  RoutePtr kernel = list_kernel(product_for(site, request, form.problem));
-  return form.has_post_ops() ? with_grouped_post_ops(std::move(kernel), site, form, options)
-                             : kernel;
+  return list_kernel(product_for(site, request, form.problem), form);
 }
 
 }  // namespace

@@ -4,17 +4,39 @@
 
 #include "core/base/text.hpp"
 #include "core/routes/direct/operands.hpp"
+#include "core/select/error_bound.hpp"
+#include "core/steps/group_post_ops.hpp"
 #include "core/steps/portable/source.hpp"
 
 namespace polygemm::core {
 namespace {
 
+GroupPostOps group_post_ops_of(const EpilogueOptions& epilogue) {
+  const auto column = [](const std::optional<ConstVector>& vector) {
+    return without_unused_strides(column_of(vector));
+  };
+  return {column(epilogue.alpha),    column(epilogue.beta), column(epilogue.row_bias),
+          column(epilogue.col_bias), epilogue.activation,   epilogue.amax};
+}
+
+Summary summary_with_post_ops(Summary summary, const Call& form) {
+  if (!form.has_post_ops()) return summary;
+  const Element output = form.problem.d.element;
+  summary.bound = bound_after_epilogue(summary.bound, form.epilogue.activation,
+                                       output == Element::f64 ? output : Element::f32, output);
+  return summary;
+}
+
 class ListKernel final : public Route {
  public:
-  explicit ListKernel(ProductPtr product)
-      : Route(product->summary()), product_(std::move(product)) {}
+  ListKernel(ProductPtr product, const Call& form)
+      : Route(summary_with_post_ops(product->summary(), form)),
+        product_(std::move(product)),
+        has_post_ops_(form.has_post_ops()) {}
 
   void run(const Execution& execution, const Call& call) const override {
+    start_amax(execution, call);
+    if (call.problem.d.batch == 0) return;
     const Candidate& candidate = product_->candidate();
     const bool multiplies = call.problem.alpha != 0;
     const auto list_if = [](bool is_used, const PointerList& list, const ConstMatrix& matrices) {
@@ -33,14 +55,21 @@ class ListKernel final : public Route {
     unstride(step.a);
     unstride(step.b);
     unstride(step.epilogue.d);
+    const GroupPostOps post_ops = group_post_ops_of(call.epilogue);
+    if (has_post_ops_) step.group_post_ops = &post_ops;
     const Placement& placement = execution.placement;
     placement.backend().bind(*candidate.kernel, step, placement.queue())(step);
   }
 
-  void describe(const Site& site, Plan& plan) const override { product_->describe(site, plan); }
+  void describe(const Site& site, Plan& plan) const override {
+    product_->describe(site, plan);
+    if (has_post_ops_)
+      add_step(plan, {PlanStep::Kind::post_ops, "epilogue: fused into the multiply", 'D', {}, 0});
+  }
 
  private:
   ProductPtr product_;
+  bool has_post_ops_;
 };
 
 }  // namespace
@@ -59,8 +88,8 @@ Request list_request(const Site& site, const Problem& problem, const Options& op
   return request;
 }
 
-RoutePtr list_kernel(ProductPtr product) {
-  return std::make_shared<ListKernel>(std::move(product));
+RoutePtr list_kernel(ProductPtr product, const Call& form) {
+  return std::make_shared<ListKernel>(std::move(product), form);
 }
 
 }  // namespace polygemm::core

@@ -11,7 +11,8 @@ void require_not_offloaded(const Site& site);
 /// The request for a kernel that reads the matrices in place, with no workspace.
 Request list_request(const Site& site, const Problem& problem, const Options& options);
 
-/// Runs the kernel of `product`, which was planned for such a request, on a call's lists.
-RoutePtr list_kernel(ProductPtr product);
+/// Runs the kernel of `product`, which was planned for such a request, on a call's lists. It
+/// applies the post-ops of groups itself. A pointer batch must have none.
+RoutePtr list_kernel(ProductPtr product, const Call& form);
 
 }  // namespace polygemm::core

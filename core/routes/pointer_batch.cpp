@@ -194,7 +194,7 @@ POLYGEMM_OWN_FRAME RoutePtr pointer_batch_route(const Site& site, const Call& fo
   RoutePtr by_copies =
       has_choice ? unless_refused([&] { return plan_by_copies(site, form, options); }) : nullptr;
   if (by_copies && by_copies->summary().seconds < in_place->summary().seconds) return by_copies;
-  return list_kernel(in_place);
+  return list_kernel(in_place, form);
 }
 
 }  // namespace

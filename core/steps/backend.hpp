@@ -16,7 +16,6 @@
 
 #include "core/steps/conversion_steps.hpp"
 #include "core/steps/emulation_steps.hpp"
-#include "core/steps/grouped_steps.hpp"
 #include "core/steps/kernel_descriptor.hpp"
 #include "core/steps/launch.hpp"
 #include "core/steps/outer_steps.hpp"
@@ -57,7 +56,7 @@ using Step =
                  RowStatisticsStep, DecideStep, ResiduesStep, PartsStep, EmbedStep, ReduceStep,
                  ReconstructStep, GatherStep, ChainsStep, PostOpsStep, PointerBatchCopyStep,
                  PruneStep, ExpandStep, CheckSparsityStep, MirrorStep, RangeCheckStep<ElementCheck>,
-                 RangeCheckStep<ScaleCheck>, GroupFactorsStep, GroupPostOpsStep>;
+                 RangeCheckStep<ScaleCheck>>;
 
 /// Every method that takes a queue is ordered on it, and acts in the current context. None
 /// disturbs a graph that is being captured on another stream.

@@ -80,6 +80,7 @@ struct MatrixLists {
 };
 
 struct FusedPostOps;
+struct GroupPostOps;
 
 struct MultiplyStep {
   ConstMatrix a;
@@ -95,6 +96,7 @@ struct MultiplyStep {
   Moduli moduli{};
   SplitK split_k{};
   MatrixLists lists{};
+  const GroupPostOps* group_post_ops = nullptr;  ///< A host pointer, for a list of `Group`s.
   /// A host pointer, for a kernel with the extension `post_ops`.
   const FusedPostOps* post_ops = nullptr;
   ConstMatrix positions{};  ///< For a kernel of the kind `sparse`. `a` then has the kept values.

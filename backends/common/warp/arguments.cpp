@@ -85,6 +85,8 @@ void for_each_launch(const core::KernelDescriptor& kernel, const core::MultiplyS
                                 ? terms
                                 : core::ceil_div(terms * tile_k_bytes, kernel.tile.k));
   };
+  const core::GroupPostOps post_ops =
+      step.group_post_ops != nullptr ? *step.group_post_ops : core::GroupPostOps{};
   Arguments arguments{
       .a = a,
       .b = b,
@@ -111,6 +113,10 @@ void for_each_launch(const core::KernelDescriptor& kernel, const core::MultiplyS
       .positions = static_cast<const std::byte*>(step.positions.data),
       .positions_row_stride = step.positions.row_stride,
       .positions_batch_stride = step.positions.batch_stride,
+      .post_ops = post_ops,
+      .needs_group_epilogue = post_ops.row_bias.cols > 0 || post_ops.col_bias.cols > 0 ||
+                              post_ops.activation != Activation::none || post_ops.amax != nullptr,
+      .is_transposed = false,
   };
   if (kernel.is(core::KernelKind::grouped))
     return for_each_launch_of_groups(arguments, kernel.tile.per_block, launch);

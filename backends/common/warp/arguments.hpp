@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "core/base/tiling.hpp"
+#include "core/steps/group_post_ops.hpp"
 #include "core/steps/launch.hpp"
 
 namespace polygemm::warp {
@@ -98,6 +99,9 @@ struct Arguments {
   const std::byte* positions;  ///< The 2:4 positions of a sparse A, in aligned rows.
   std::int64_t positions_row_stride;
   std::int64_t positions_batch_stride;
+  core::GroupPostOps post_ops;
+  bool needs_group_epilogue;  ///< `post_ops` has more than factors.
+  bool is_transposed;         ///< A grouped kernel sets this for a group whose C is column-major.
 };
 
 /// Calls `launch` until every tile of the step has had a block.

@@ -13,6 +13,7 @@
 #include "backends/common/warp/direct_finish.hpp"
 #include "backends/common/warp/element_epilogue.hpp"
 #include "backends/common/warp/global_rows.hpp"
+#include "backends/common/warp/group_epilogue.hpp"
 #include "backends/common/warp/matrix_stream.hpp"
 
 namespace polygemm::warp {
@@ -129,6 +130,14 @@ class DirectLoop {
 
   static POLYGEMM_DEVICE void finish(const Arguments& arguments, const BlockTile& tile,
                                      const typename Atom::Sums& sums) {
+    if constexpr (Shape.takes_groups()) {
+      if (arguments.needs_group_epilogue) {
+        GroupEpilogue group_epilogue(arguments);
+        for_each_sum_left<Atom>(
+            tile, sums, 0, [&](core::Position at, Sum sum) { group_epilogue.finish(at, sum); });
+        return group_epilogue.raise_amax();
+      }
+    }
     const core::Epilogue& epilogue = arguments.epilogue;
     const Element output = epilogue.d.element;
     std::uint32_t done = 0;  // A bit for each sum that has been stored.

@@ -8,10 +8,11 @@
 
 namespace polygemm::warp {
 
-/// `done` has a bit for each of the lane's sums that is already stored.
-template <class Atom>
-POLYGEMM_DEVICE void finish_in_double(const core::Epilogue& epilogue, const BlockTile& tile,
-                                      const typename Atom::Sums& sums, std::uint32_t done) {
+/// Calls `body` with the position and value of each of the lane's sums inside D. `done` has a bit
+/// for each sum to leave out.
+template <class Atom, class Body>
+POLYGEMM_DEVICE void for_each_sum_left(const BlockTile& tile, const typename Atom::Sums& sums,
+                                       std::uint32_t done, const Body& body) {
   using Sum = typename Atom::Sum;
   constexpr int sum_count = Atom::runs * Atom::run;
   // A rolled loop keeps one copy of the long epilogue. Registers cannot be indexed, so each sum is
@@ -24,9 +25,16 @@ POLYGEMM_DEVICE void finish_in_double(const core::Epilogue& epilogue, const Bloc
     Sum sum = 0;
     POLYGEMM_UNROLL
     for (int known = 0; known < sum_count; ++known) sum = known == index ? sums[known] : sum;
-    const core::Position at{tile.batch, tile.a.first + place.row, tile.b.first + col};
-    core::finish_element(epilogue, at, sum, core::load_c(epilogue, at));
+    body({tile.batch, tile.a.first + place.row, tile.b.first + col}, sum);
   }
+}
+
+template <class Atom>
+POLYGEMM_DEVICE void finish_in_double(const core::Epilogue& epilogue, const BlockTile& tile,
+                                      const typename Atom::Sums& sums, std::uint32_t done) {
+  for_each_sum_left<Atom>(tile, sums, done, [&](core::Position at, typename Atom::Sum sum) {
+    core::finish_element(epilogue, at, sum, core::load_c(epilogue, at));
+  });
 }
 
 }  // namespace polygemm::warp

@@ -12,6 +12,7 @@
 
 #include "backends/common/warp/element_epilogue.hpp"
 #include "backends/common/warp/geometry.hpp"
+#include "backends/common/warp/group_epilogue.hpp"
 #include "core/steps/emulation/moduli.hpp"
 
 namespace polygemm::warp {
@@ -69,6 +70,10 @@ class WarpEpilogue {
            (col * sum_bytes ^ (Geometry::is_opaque ? 0 : row & 7) * core::chunk_bytes);
   }
 
+  [[nodiscard]] POLYGEMM_DEVICE bool needs_group_epilogue() const {
+    return Geometry::takes_groups && arguments_.needs_group_epilogue;
+  }
+
   [[nodiscard]] POLYGEMM_DEVICE bool is_scaled() const {
     return epilogue_.a_scales.data != nullptr || epilogue_.b_scales.data != nullptr;
   }
@@ -79,8 +84,9 @@ class WarpEpilogue {
   }
 
   [[nodiscard]] POLYGEMM_DEVICE bool is_plain_and_whole() const {
-    return moves_whole_vectors(Geometry::warp_m) && arguments_.c_is_like_d && !is_scaled() &&
-           epilogue_.d.element == Element::f64 && core::is_normal(epilogue_.alpha);
+    return !needs_group_epilogue() && moves_whole_vectors(Geometry::warp_m) &&
+           arguments_.c_is_like_d && !is_scaled() && epilogue_.d.element == Element::f64 &&
+           core::is_normal(epilogue_.alpha);
   }
 
   /// A lane's run of doubles is already a whole chunk, so it is stored without shared memory.
@@ -147,6 +153,13 @@ class WarpEpilogue {
   POLYGEMM_DEVICE void finish_strip() const {
     if constexpr (std::is_integral_v<Sum>) {
       if (arguments_.moduli.matrices_each > 0) return reduce_strip();
+    }
+    if constexpr (Geometry::takes_groups) {
+      if (needs_group_epilogue()) {
+        GroupEpilogue group_epilogue(arguments_);
+        for_each_own_sum([&](core::Position at, Sum sum) { group_epilogue.finish(at, sum); });
+        return group_epilogue.raise_amax();
+      }
     }
     const Element output = epilogue_.d.element;
     bool done = false;

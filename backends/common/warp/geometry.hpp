@@ -38,6 +38,7 @@ struct Geometry {
   using Atom = AtomType;
   static constexpr bool is_opaque = requires { Atom::is_opaque; };
   static constexpr bool is_sparse = requires { Atom::is_sparse; };
+  static constexpr bool takes_groups = Shape.takes_groups();
   static constexpr int tile_m = Shape.m;
   static constexpr int tile_n = Shape.n;
   static constexpr int warps_n = Shape.warps_n;

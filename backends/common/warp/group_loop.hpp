@@ -35,7 +35,8 @@ class GroupLoop {
     for (std::uint64_t turn = simt::block_index() % blocks * per_block + simt::warp() % per_block;
          turn < range.tiles; turn += blocks * per_block) {
       const auto [group, tile] = range.find(turn);
-      const Arguments own = product_at(arguments, first + group);
+      Arguments own = product_at(arguments, first + group);
+      apply_factors(own, first + group);
       const auto at = grid_of(own).at(tile);
       Loop::run_tile(own, tile_at(own, {first + group, at.row, at.col}), shared);
       if constexpr (shared_bytes > 0) simt::barrier();
@@ -109,11 +110,22 @@ class GroupLoop {
     epilogue.c.data = simt::as_global(epilogue.c.data);
     epilogue.d.data = simt::as_global(epilogue.d.data);
     own.moves_vectors = own.moves_vectors && is_aligned(epilogue.d.data);
-    if (arguments.epilogue.alpha == 0) own.depth = 0;
     own.a.rows_per_tile = Shape.m;
     own.b.rows_per_tile = Shape.n;
     own.split_k = {};
     return own;
+  }
+
+  /// Multiplies alpha and beta by the factors that lie in memory, if any. A factor of zero hides
+  /// any NaN in its term.
+  static POLYGEMM_DEVICE void apply_factors(Arguments& own, std::uint32_t index) {
+    const core::GroupPostOps& post_ops = own.post_ops;
+    core::Epilogue& epilogue = own.epilogue;
+    if (post_ops.alpha.cols > 0 && epilogue.alpha != 0)
+      epilogue.alpha *= core::load_real(post_ops.alpha, {index, 0, 0});
+    if (post_ops.beta.cols > 0) epilogue.beta *= core::load_real(post_ops.beta, {index, 0, 0});
+    if (epilogue.alpha == 0) own.depth = 0;
+    own.needs_double = !core::factors_fit_f32(epilogue);
   }
 
   static POLYGEMM_DEVICE int within_limits(std::int64_t extent) {
@@ -140,7 +152,8 @@ class GroupLoop {
 
   static POLYGEMM_DEVICE void describe(Group<void> group, Arguments& own) {
     // Stores go along rows, so a column-major C is computed as the transpose.
-    if (group.c.row_stride < group.c.col_stride) {
+    own.is_transposed = group.c.row_stride < group.c.col_stride;
+    if (own.is_transposed) {
       group = {group.n,         group.m,         group.k,    turned(group.b),
                turned(group.a), turned(group.c), group.scale};
     }
@@ -151,8 +164,7 @@ class GroupLoop {
     const bool is_sound =
         own.a.rows == group.m && own.b.rows == group.n && within_limits(group.k) == group.k;
     epilogue.alpha = is_sound ? epilogue.alpha * group.scale : detail::quiet_nan();
-    own.depth = is_sound && epilogue.alpha != 0 ? static_cast<int>(group.k) : 0;
-    own.needs_double = !core::factors_fit_f32(epilogue);
+    own.depth = is_sound ? static_cast<int>(group.k) : 0;
     epilogue.d.data = group.c.data;
     epilogue.d.row_stride = group.c.row_stride;
     epilogue.d.col_stride = group.c.col_stride;

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "backends/hip/mfma/table.hpp"
+#include "core/steps/group_post_ops.hpp"
 #include "core/steps/sweeps/widen.hpp"
 #include "polygemm/batches.hpp"
 
@@ -295,29 +296,11 @@ struct Collector {
     }
   }
 
-  void updates(const core::GroupsOfC& groups) {
-    allow_bytes(groups.list, groups.count * std::int64_t{sizeof(Group<void>)}, false);
-    for (const Group<void>& group :
-         std::span(static_cast<const Group<void>*>(groups.list), groups.count)) {
-      if (group.m > 0 && group.n > 0)
-        writes({group.c.data, groups.element, group.m, group.n, group.c.row_stride,
-                group.c.col_stride});
-    }
-  }
-
-  void operator()(const core::GroupFactorsStep& step) {
-    updates(step.groups);
-    reads(step.alpha);
-    reads(step.beta);
-    allow_bytes(step.scaled_list, step.groups.count * std::int64_t{sizeof(Group<void>)}, true);
-  }
-
-  void operator()(const core::GroupPostOpsStep& step) {
-    updates(step.groups);
-    reads(step.row_bias);
-    reads(step.col_bias);
-    allow_bytes(step.largest,
-                step.groups.count * step.groups.items_each * std::int64_t{sizeof(float)}, true);
+  void applies(const core::GroupPostOps& post_ops) {
+    for (const ConstMatrix& column :
+         {post_ops.alpha, post_ops.beta, post_ops.row_bias, post_ops.col_bias})
+      reads(column);
+    allow_bytes(post_ops.amax, sizeof *post_ops.amax, true);
   }
 
   /// Operands are read in aligned chunks and scales by tiles, and the last of either may reach into
@@ -356,6 +339,7 @@ Bounds bounds_of(const core::MultiplyStep& step) {
   collector.reads(step.predicate);
   const Matrix& d = step.epilogue.d;
   collector.allow_groups(step.lists.groups, d.batch, step.a.element, d.element);
+  if (step.group_post_ops != nullptr) collector.applies(*step.group_post_ops);
   collector.allow_pointer_batch(step.lists.a, step.a, d.batch, false);
   collector.allow_pointer_batch(step.lists.b, step.b, d.batch, false);
   collector.allow_pointer_batch(step.lists.d, d, d.batch, true);

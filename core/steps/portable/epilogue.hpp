@@ -43,16 +43,18 @@ POLYGEMM_HD void store_as(void* data, std::int64_t offset, double value) {
 // Validation allows only five elements for C and D, so the next functions handle only those. A
 // codec for every element would be a large part of each kernel's code and compile time.
 
+POLYGEMM_HD double load_real(const ConstMatrix& matrix, Position at) {
+  const std::int64_t offset = offset_of(matrix, at);
+  if (matrix.element == Element::f64) return load_as<Element::f64>(matrix.data, offset);
+  if (matrix.element == Element::f32) return load_as<Element::f32>(matrix.data, offset);
+  if (matrix.element == Element::i32) return load_as<Element::i32>(matrix.data, offset);
+  if (matrix.element == Element::bf16) return load_as<Element::bf16>(matrix.data, offset);
+  return load_as<Element::f16>(matrix.data, offset);
+}
+
 /// C is not read when beta is zero.
 POLYGEMM_HD double load_c(const Epilogue& epilogue, Position at) {
-  if (epilogue.beta == 0) return 0;
-  const ConstMatrix& c = epilogue.c;
-  const std::int64_t offset = offset_of(c, at);
-  if (c.element == Element::f64) return load_as<Element::f64>(c.data, offset);
-  if (c.element == Element::f32) return load_as<Element::f32>(c.data, offset);
-  if (c.element == Element::i32) return load_as<Element::i32>(c.data, offset);
-  if (c.element == Element::bf16) return load_as<Element::bf16>(c.data, offset);
-  return load_as<Element::f16>(c.data, offset);
+  return epilogue.beta == 0 ? 0 : load_real(epilogue.c, at);
 }
 
 /// For a floating-point D.

@@ -10,7 +10,6 @@
 
 #include "core/steps/emulation/parts.hpp"
 #include "core/steps/emulation/residues.hpp"
-#include "core/steps/sweeps/grouped.hpp"
 #include "core/steps/sweeps/mirror.hpp"
 #include "core/steps/sweeps/outer.hpp"
 #include "core/steps/sweeps/quantize.hpp"
@@ -31,12 +30,11 @@ struct Fill {
   }
 };
 
-using Sweeps =
-    std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
-               FindRowScales, WidenElements, CopyScales, MultiplyExactly, Decide, FindResidues,
-               SplitIntoParts, Embed, ReduceSums, Reconstruct, Gather, ComplexPostOps,
-               CopyPointerBatch, Prune, Expand, CheckSparsity, Mirror, CheckOperands<ElementCheck>,
-               CheckOperands<ScaleCheck>, ApplyGroupFactors, ApplyGroupPostOps>;
+using Sweeps = std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
+                          FindRowScales, WidenElements, CopyScales, MultiplyExactly, Decide,
+                          FindResidues, SplitIntoParts, Embed, ReduceSums, Reconstruct, Gather,
+                          ComplexPostOps, CopyPointerBatch, Prune, Expand, CheckSparsity, Mirror,
+                          CheckOperands<ElementCheck>, CheckOperands<ScaleCheck>>;
 
 template <class Sweep, std::size_t Index = 0>
 constexpr int index_of_sweep() {
@@ -92,8 +90,6 @@ void break_down(const MirrorStep& step, const auto& run) { run(Mirror{step}); }
 void break_down(const PruneStep& step, const auto& run) { run(Prune{step}); }
 void break_down(const ExpandStep& step, const auto& run) { run(Expand{step}); }
 void break_down(const CheckSparsityStep& step, const auto& run) { run(CheckSparsity{step}); }
-void break_down(const GroupFactorsStep& step, const auto& run) { run(ApplyGroupFactors{step}); }
-void break_down(const GroupPostOpsStep& step, const auto& run) { run(ApplyGroupPostOps{step}); }
 template <class Check>
 void break_down(const RangeCheckStep<Check>& step, const auto& run) {
   run(CheckOperands<Check>{step});

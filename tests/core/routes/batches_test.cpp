@@ -198,6 +198,39 @@ TEST_P(OnDevice, GroupsTakeAnEpilogue) {
   }
 }
 
+// The product is beyond f16's range and between two numbers of bf16, and the bias cancels nearly
+// all of it.
+TEST_P(OnDevice, GroupsAddTheirBiasBeforeTheyRoundToC) {
+  for (const Element element : {Element::f16, Element::bf16, Element::f32, Element::f64}) {
+    if (element == Element::bf16 &&
+        (device.architecture == "sm_70" || device.architecture == "sm_75"))
+      continue;
+    for (const Element output : {Element::f16, Element::bf16}) {
+      for (Options options : each_way(device, planned(*machine).options(), element)) {
+        const TestMatrix a(*machine, {element, 3, 9}, [](auto, auto) { return 101; });
+        const TestMatrix b(*machine, {element, 9, 5}, [](auto, auto) { return 99; });
+        TestMatrix c(*machine, {output, 3, 5, 1, Layout::left}, small_integers(1));
+        const TestMatrix bias(*machine, {Element::f32, 5, 1}, [](auto, auto) { return -89990; });
+        TestMatrix amax(*machine, {Element::f32, 1, 1}, small_integers(2));
+        const auto strided = []<class Void>(const BasicMatrix<Void>& matrix) {
+          return Strided<Void>{matrix.data, matrix.row_stride, matrix.col_stride};
+        };
+        const verify::Memory list = uploaded<Group<void>>(
+            *machine, {{3, 5, 9, strided(ConstMatrix(a.on_machine())),
+                        strided(ConstMatrix(b.on_machine())), strided(c.on_machine())}});
+        options.epilogue = {.col_bias = bias.as_vector(),
+                            .amax = static_cast<float*>(amax.on_machine().data)};
+        gemm(machine->queue(), 1, Groups{list.get(), 1, element, output}, 0, options);
+        machine->wait();
+        const ConstMatrix result = c.download();
+        for (int at = 0; at < 15; ++at)
+          ASSERT_EQ(verify::read(result, 0, at / 5, at % 5), 1) << options.kernel;
+        EXPECT_EQ(verify::read(amax.download(), 0, 0, 0), 1) << options.kernel;
+      }
+    }
+  }
+}
+
 TEST_P(OnDevice, ABiasThatIsTooShortForAGroupIsNeverReadBeyondItsEnd) {
   GroupList groups(*machine, Element::f32, Element::f32);
   groups.add(5, 2, 3);

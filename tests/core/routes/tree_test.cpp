@@ -92,14 +92,6 @@ TEST(Tree, AnEmptyResultWithAnEpilogueReadsNoOperand) {
   EXPECT_EQ(amax, 0);
 }
 
-TEST(Tree, GroupsOnAGpuRefuseABiasThatF16CouldOverflowBefore) {
-  const float bias = -89000;
-  const Options options{.target = "h100", .epilogue = {.col_bias = ConstVector(&bias)}};
-  EXPECT_THAT([&] { plan(Queue::host(), Groups{nullptr, 1, Element::f16, Element::f16}, options); },
-              is_refused("make C bf16 or f32"));
-  EXPECT_NO_THROW(plan(Queue::host(), Groups{nullptr, 1, Element::f16, Element::f32}, options));
-}
-
 TEST(Tree, StepsAreDataFromTheRootToTheKernel) {
   using enum PlanStep::Kind;
   const auto listed = [](std::int64_t rows, std::int64_t cols) {
