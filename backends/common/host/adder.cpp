@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 
 #include "backends/common/host/vectors.hpp"
 #include "core/base/tiling.hpp"
@@ -25,6 +26,12 @@ constexpr double least_f32 = 0x1p-126;
 POLYGEMM_HD double power_of(double value, double least_normal) {
   const double power = lesser(greater(binade_of(value), least_normal), greatest_power);
   return value == 0 ? 0 : power;
+}
+
+/// Of a normal power of two. Multiplying by it gives the bits that dividing would, and sooner.
+POLYGEMM_HD double reciprocal_of(double power) {
+  constexpr std::uint64_t twice_the_bias = std::uint64_t{2 * 1023} << 52;
+  return detail::bit_cast<double>(twice_the_bias - detail::bit_cast<std::uint64_t>(power));
 }
 
 POLYGEMM_HD double to_f32(double value) { return static_cast<float>(value); }
@@ -84,11 +91,11 @@ class Aligner {
   template <class Some>
   [[nodiscard]] POLYGEMM_HD double add(const auto& block, double sum) const {
     const double top = Some::top_power(block, greater(floor_, power_of(sum, least_normal_)));
-    const double to_steps = steps_ / top;
+    const double to_steps = steps_ * reciprocal_of(top);
     double total = std::trunc(sum * to_steps);
     Some::for_each([&](int term) { total += std::trunc(block.product(term) * to_steps); });
     // Whatever cancels or underflows becomes a positive zero.
-    return normalized(total / to_steps, unit_, is_f16_) + 0.0;
+    return normalized(total * reciprocal_of(to_steps), unit_, is_f16_) + 0.0;
   }
 
   [[nodiscard]] POLYGEMM_HD double add_to_nearest(double sum, double part) const {
@@ -100,8 +107,8 @@ class Aligner {
   /// double so that selecting by it vectorises.
   [[nodiscard]] POLYGEMM_HD double normalized(double value, double unit, double to_nearest) const {
     const double step = lesser(greater(binade_of(value), least_normal_), greatest_power) * unit;
-    const double nearest = std::nearbyint(value / step);
-    const double cut = std::trunc(value / step);
+    const double nearest = std::nearbyint(value * reciprocal_of(step));
+    const double cut = std::trunc(value * reciprocal_of(step));
     const double rounded = (to_nearest != 0 ? nearest : cut) * step;
     const double infinite = std::copysign(detail::infinity(), rounded);
     return canonical(std::abs(rounded) > largest_ ? infinite : rounded);
@@ -134,7 +141,9 @@ class LateAdder {
     const Part even = part_of<Terms<Count / 2, 0, 1, 2>>(block);
     const Part odd = part_of<Terms<Count / 2, 1, 1, 2>>(block);
     const double top = greater(even.top, odd.top);
-    const Part both{floored(even.value, steps_ / top) + floored(odd.value, steps_ / top), top};
+    const Part both{floored(even.value, steps_ * reciprocal_of(top)) +
+                        floored(odd.value, steps_ * reciprocal_of(top)),
+                    top};
     return joined(both, power_of(sum, least_f32) * binades_kept < top ? 0 : sum);
   }
 
@@ -145,7 +154,7 @@ class LateAdder {
   };
 
   static POLYGEMM_HD double floored(double value, double to_steps) {
-    return std::floor(value * to_steps) / to_steps;
+    return std::floor(value * to_steps) * reciprocal_of(to_steps);
   }
 
   template <class Some>
@@ -153,17 +162,18 @@ class LateAdder {
     // Scaled by this, a product overflows a double exactly where the hardware's becomes infinite.
     constexpr double raise = 0x1p896;
     const double top = lesser(Some::top_power(block, least_power), 0x1p128);
-    const double to_steps = steps_ / top;
+    const double to_steps = steps_ * reciprocal_of(top);
     const double from_raised = to_steps / raise;
     double total = 0;
     Some::for_each(
         [&](int term) { total += std::trunc(block.product(term) * raise * from_raised); });
-    return {total / to_steps, top};
+    return {total * reciprocal_of(to_steps), top};
   }
 
   [[nodiscard]] POLYGEMM_HD double joined(Part part, double sum) const {
     constexpr double part_steps = 0x1p31;
-    const double per_top = 1 / greater(part.top, greater(power_of(sum, least_f32), least_f32));
+    const double per_top =
+        reciprocal_of(greater(part.top, greater(power_of(sum, least_f32), least_f32)));
     return to_f32(floored(part.value, part_steps * per_top) + floored(sum, steps_ * per_top));
   }
 
