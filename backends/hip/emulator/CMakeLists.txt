@@ -1,6 +1,7 @@
 # The library part also serves the tests, which run faulty kernels of their own on it.
 add_library(polygemm_emulator STATIC
-  banks.cpp block.cpp bounds.cpp instruction.cpp launch.cpp mfma_kernels.cpp pass_kernels.cpp)
+  banks.cpp block.cpp bounds.cpp instruction.cpp launch.cpp mfma_kernels.cpp pass_kernels.cpp
+  recent_results.cpp)
 target_link_libraries(polygemm_emulator PUBLIC
   polygemm_internal polygemm_arithmetic polygemm_gpu_common polygemm_threads Boost::context)
 target_compile_definitions(polygemm_emulator PUBLIC

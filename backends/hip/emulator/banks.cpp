@@ -3,6 +3,7 @@
 #include "backends/hip/emulator/banks.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace polygemm::emulator {
 namespace {
@@ -13,10 +14,15 @@ constexpr int bank_bytes = 4;
 constexpr std::array phases_on_32_banks{0, 1, 2, 3, 1, 0, 3, 2};
 constexpr std::array phases_on_64_banks{0, 1, 1, 0, 1, 0, 0, 1};
 
+/// Every divisor here is a power of two, which the compiler cannot know.
+int divided(int number, int divisor) {
+  return number >> std::countr_zero(static_cast<unsigned>(divisor));
+}
+
 int phase_of(int lane, int lanes_per_phase, const WaveAccess& access) {
-  if (access.writes || access.bytes != 16) return lane / lanes_per_phase;
+  if (access.writes || access.bytes != 16) return divided(lane, lanes_per_phase);
   const auto& phases = lanes_per_phase == 8 ? phases_on_32_banks : phases_on_64_banks;
-  return lane / 32 * (32 / lanes_per_phase) + phases[lane % 32 / 4];
+  return lane / 32 * divided(32, lanes_per_phase) + phases[lane % 32 / 4];
 }
 
 }  // namespace
@@ -31,8 +37,8 @@ int conflict_cycles(std::string_view architecture, const WaveAccess& access) {
   std::array<int, wave_lanes> counts{};
   for (int lane = 0; lane < wave_lanes; ++lane) {
     if (access.offsets[lane] == WaveAccess::idle) continue;
-    const int address = access.offsets[lane] / unit_bytes;
-    const int place = phase_of(lane, units, access) * units + address % units;
+    const int address = divided(access.offsets[lane], unit_bytes);
+    const int place = phase_of(lane, units, access) * units + (address & (units - 1));
     int* const end = wanted[place].data() + counts[place];
     if (std::find(wanted[place].data(), end, address) == end)
       wanted[place][counts[place]++] = address;

@@ -43,6 +43,7 @@ Report Block::run(const Launch& launch, const Bounds& bounds, int index) {
   index_ = index;
   report_ = {};
   lds_.reset(launch.shared_bytes);
+  recent_.forget();
   for (int thread = 0; thread < launch.threads; ++thread) start(thread);
   for (bool alive = true; alive; lds_.pass_barrier()) {
     alive = false;
@@ -98,9 +99,15 @@ bool Block::run_to_barrier(int first_thread) {
             " of block ", index_, " parted at an operation that needs them all");
     }
     if (stop == Stop::barrier) return true;
-    if (stop == Stop::mfma) instruction_->execute(registers_);
+    if (stop == Stop::mfma) execute_mfma();
   }
   return false;
+}
+
+void Block::execute_mfma() {
+  WaveRegisters wave;
+  std::ranges::transform(registers_, wave.begin(), [](const LaneRegisters* own) { return *own; });
+  recent_.execute(*instruction_, wave);
 }
 
 /// The nth access of every lane is taken to be one instruction, which holds unless lanes diverge.
@@ -147,7 +154,7 @@ std::uint64_t Block::shuffle_xor(std::uint64_t value, int distance) {
 
 void Block::mfma(const Instruction& instruction, const LaneRegisters& registers) {
   instruction_ = &instruction;
-  registers_[running_ % wave_lanes] = registers;
+  registers_[running_ % wave_lanes] = &registers;
   wait_at(Stop::mfma);
 }
 

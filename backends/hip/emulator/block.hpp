@@ -14,6 +14,7 @@
 #include "backends/hip/emulator/instruction.hpp"
 #include "backends/hip/emulator/launch.hpp"
 #include "backends/hip/emulator/lds.hpp"
+#include "backends/hip/emulator/recent_results.hpp"
 
 namespace polygemm::emulator {
 
@@ -66,6 +67,7 @@ class Block {
   [[noreturn]] void pass_on_failure() const;
   /// Returns false once the wave has ended.
   bool run_to_barrier(int first_thread);
+  void execute_mfma();
   void count_conflicts();
   void wait_at(Stop stop);
   [[nodiscard]] int live_from(int thread, int end) const;
@@ -81,11 +83,12 @@ class Block {
   int failed_thread_ = 0;
   Report report_;
   Lds lds_;
+  RecentResults recent_;
   std::array<Stop, most_threads> stops_{};
 
   // The state of the running wave.
   const Instruction* instruction_ = nullptr;
-  WaveRegisters registers_{};
+  std::array<const LaneRegisters*, wave_lanes> registers_{};  ///< On the waiting lanes' stacks.
   std::array<std::uint64_t, wave_lanes> offered_{};
   std::array<std::vector<LaneAccess>, wave_lanes> accesses_;
   bool has_accesses_ = false;

@@ -195,6 +195,13 @@ Instruction::Instruction(std::string_view architecture, std::string_view mnemoni
       in_strips(side));
   a_values_ = values_of(a);
   b_values_ = values_of(b);
+  const auto bytes_of = [](const std::vector<std::uint16_t>& indices, Element element) {
+    return indices.size() / wave_lanes * size_bits(element) / 8;
+  };
+  lane_bytes_ = {bytes_of(a_indices_, a), bytes_of(b_indices_, b),
+                 bytes_of(sum_indices_, a == Element::f64 ? a : Element::f32),
+                 spec_.takes_scales() ? sizeof(LaneRegisters::a_scale) : 0,
+                 spec_.is_sparse() ? sizeof(LaneRegisters::positions) : 0};
 }
 
 std::vector<int> Instruction::terms_of(const WaveRegisters& wave) const {

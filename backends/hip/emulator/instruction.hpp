@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -39,12 +40,22 @@ struct LaneRegisters {
 };
 using WaveRegisters = std::array<LaneRegisters, wave_lanes>;
 
+/// How much of each of a lane's registers an instruction reads.
+struct LaneBytes {
+  std::size_t a;
+  std::size_t b;
+  std::size_t sums;
+  std::size_t scale;
+  std::size_t positions;
+};
+
 class Instruction {
  public:
   /// Throws unless the architecture has that instruction, for those elements.
   Instruction(std::string_view architecture, std::string_view mnemonic, Element a, Element b);
 
   void execute(const WaveRegisters& wave) const;
+  [[nodiscard]] const LaneBytes& lane_bytes() const { return lane_bytes_; }
 
  private:
   template <class Held, class Sum>
@@ -55,6 +66,7 @@ class Instruction {
 
   InstructionSpec spec_;
   core::Arithmetic arithmetic_;
+  LaneBytes lane_bytes_;
   // For each lane's slots in turn, the index of the element there, in the adder's layouts.
   std::vector<std::uint16_t> a_indices_;
   std::vector<std::uint16_t> b_indices_;
