@@ -47,6 +47,15 @@ def product(m=20, n=30, k=10, letters="NN", **more):
     np.testing.assert_array_equal(c, expected)
 
 
+def times_the_identity():
+    side = 4096
+    identity = np.eye(side)
+    for fill in (1.1, 2.0**50 + 1, RANDOM.standard_normal((side, side))):
+        a = np.full((side, side), fill)
+        assert np.array_equal(a @ identity, a)
+        assert np.array_equal(identity @ a, a)
+
+
 def numpy_products():
     for dtype in (np.float32, np.float64, np.complex64, np.complex128):
         a, b = integers(40, 30), integers(50, 30)

@@ -29,6 +29,12 @@ class DropIn(PreloadedTest):
         self.call("numpy_products", BLAS_THRESHOLD=None)
         self.assertEqual(self.places(), {"next"})
 
+    def test_a_large_matrix_times_the_identity_is_unchanged(self):
+        if not HAS_GPU:
+            self.skipTest("needs a GPU, where a product of this size may be emulated")
+        self.call("times_the_identity")
+        self.assert_all_taken(least_calls=6)
+
     def test_a_blas_that_calls_back_does_not_recurse(self):
         if not (REFERENCE / "libblas.so.3").exists():
             self.skipTest("needs the reference BLAS")

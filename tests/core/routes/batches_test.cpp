@@ -202,9 +202,6 @@ TEST_P(OnDevice, GroupsTakeAnEpilogue) {
 // all of it.
 TEST_P(OnDevice, GroupsAddTheirBiasBeforeTheyRoundToC) {
   for (const Element element : {Element::f16, Element::bf16, Element::f32, Element::f64}) {
-    if (element == Element::bf16 &&
-        (device.architecture == "sm_70" || device.architecture == "sm_75"))
-      continue;
     for (const Element output : {Element::f16, Element::bf16}) {
       for (Options options : each_way(device, planned(*machine).options(), element)) {
         const TestMatrix a(*machine, {element, 3, 9}, [](auto, auto) { return 101; });
