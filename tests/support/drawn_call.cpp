@@ -1,9 +1,11 @@
 #include "tests/support/drawn_call.hpp"
 
 #include <cmath>
+#include <exception>
 #include <initializer_list>
 #include <random>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "tests/support/support.hpp"
@@ -198,8 +200,23 @@ std::optional<verify::Outcome> make(const DrawnCall& call, std::uint64_t seed) {
 void check_captured_calls(const verify::Subject& planned, const DeviceInfo& device,
                           const Capture& capture, std::uint64_t count, std::int64_t longest_side) {
   verify::Subject subject = planned;
-  subject.call = [&](const auto&... arguments) {
-    const auto replay = capture([&] { gemm(arguments...); });
+  subject.call = [&](const Queue& queue, Scalar alpha, const Operand& a, const Operand& b,
+                     Scalar beta, const ConstMatrix& c, const Matrix& d, const Options& options) {
+    const auto call = [&] { gemm(queue, alpha, a, b, beta, c, d, options); };
+    std::exception_ptr failure;
+    bool could_lose_a_nan = false;
+    // An exception must not leave the stream capturing.
+    const auto replay = capture([&] {
+      try {
+        call();
+      } catch (const Error& error) {
+        failure = std::current_exception();
+        could_lose_a_nan = std::string_view(error.what()).starts_with("a captured graph could not");
+      }
+    });
+    // Floats that are rounded for an i32 D are the one thing that a graph must refuse.
+    if (could_lose_a_nan && d.element == Element::i32) return call();
+    if (failure) std::rethrow_exception(failure);
     replay();
     planned.machine.wait();
   };
