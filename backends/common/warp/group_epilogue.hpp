@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "backends/common/warp/geometry.hpp"
+#include "core/steps/portable/activation.hpp"
 #include "core/steps/portable/epilogue.hpp"
-#include "core/steps/portable/post_ops.hpp"
 
 namespace polygemm::warp {
 

@@ -11,7 +11,7 @@
 #include <numbers>
 #include <type_traits>
 
-#include "core/steps/portable/access.hpp"
+#include "core/steps/portable/epilogue.hpp"
 #include "polygemm/epilogue.hpp"
 
 namespace polygemm::core {
@@ -127,5 +127,18 @@ class Activations {
     return decay(half_square, fused(half, size, -half_square)) * (t * fitted);
   }
 };
+
+template <class Real>
+POLYGEMM_HD Real activated(Activation activation, double sum) {
+  const Real value = Activations<Real>::of(activation, static_cast<Real>(sum));
+  // NOLINTNEXTLINE(misc-redundant-expression): false for a NaN.
+  return value == value ? value : static_cast<Real>(canonical(detail::quiet_nan()));
+}
+
+/// The FP32 code of the magnitude. As integers, these order magnitudes, with NaN above infinity.
+template <class Real>
+POLYGEMM_HD std::uint32_t amax_bits(Real value) {
+  return detail::bit_cast<std::uint32_t>(static_cast<float>(value)) & 0x7fffffff;
+}
 
 }  // namespace polygemm::core

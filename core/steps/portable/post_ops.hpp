@@ -15,17 +15,4 @@ POLYGEMM_HD double factor_of(const PostOpsStep::Term& term, std::int64_t batch) 
   return term.factor.real * load(term.factor_in_memory, {batch, 0, 0});
 }
 
-template <class Real>
-POLYGEMM_HD Real activated(Activation activation, double sum) {
-  const Real value = Activations<Real>::of(activation, static_cast<Real>(sum));
-  // NOLINTNEXTLINE(misc-redundant-expression): false for a NaN.
-  return value == value ? value : static_cast<Real>(canonical(detail::quiet_nan()));
-}
-
-/// The FP32 code of the magnitude. As integers, these order magnitudes, with NaN above infinity.
-template <class Real>
-POLYGEMM_HD std::uint32_t amax_bits(Real value) {
-  return detail::bit_cast<std::uint32_t>(static_cast<float>(value)) & 0x7fffffff;
-}
-
 }  // namespace polygemm::core
