@@ -10,8 +10,9 @@
 
 namespace polygemm::common {
 
-/// Every GPU has the shallow kernels. The rates are operations per processor and cycle.
-struct ShallowTarget {
+/// What the kernels of plain FMA, which every GPU has, need to know of one. The rates are operations
+/// per processor and cycle.
+struct FmaTarget {
   std::string_view backend;
   std::string_view architecture;
   std::string suffix;
@@ -20,9 +21,10 @@ struct ShallowTarget {
   const char* f64_instruction;
   double f32_rate;
   double f64_rate;
+  int shared_bytes;  ///< The most that one thread block can have.
 };
 
-void append_shallow_descriptors(const ShallowTarget& target,
+void append_shallow_descriptors(const FmaTarget& target,
                                 std::vector<core::KernelDescriptor>& descriptors);
 
 }  // namespace polygemm::common
@@ -36,13 +38,25 @@ void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
 }
 
 namespace polygemm::mma {
+struct Generation;
+common::FmaTarget fma_target_of(const Generation& generation);
 void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
-}
+}  // namespace polygemm::mma
 
 namespace polygemm::skinny {
 void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
 }
 
+namespace polygemm::strided::nvidia {
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
+}
+
 namespace polygemm::mfma {
+struct Architecture;
+common::FmaTarget fma_target_of(const Architecture& architecture);
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
+}  // namespace polygemm::mfma
+
+namespace polygemm::strided::amd {
 void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
 }

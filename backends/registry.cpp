@@ -17,7 +17,9 @@ std::span<const KernelDescriptor> kernel_table() {
     tcgen05::append_descriptors(descriptors);
     mma::append_descriptors(descriptors);
     skinny::append_descriptors(descriptors);
+    strided::nvidia::append_descriptors(descriptors);
     mfma::append_descriptors(descriptors);
+    strided::amd::append_descriptors(descriptors);
     cpu::append_descriptors(descriptors);
     systolic::append_descriptors(descriptors);
     return descriptors;

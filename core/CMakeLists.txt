@@ -39,12 +39,15 @@ set_target_properties(polygemm_tested_parts PROPERTIES CXX_VISIBILITY_PRESET hid
 add_library(polygemm_gpu_descriptors STATIC
   ../backends/common/passes/shallow_descriptors.cpp ../backends/common/warp/descriptors.cpp
   ../backends/cuda/mma/descriptors.cpp ../backends/cuda/skinny/descriptors.cpp ../backends/cuda/tcgen05/descriptors.cpp
-  ../backends/cuda/wgmma/descriptors.cpp ../backends/hip/mfma/descriptors.cpp)
+  ../backends/cuda/wgmma/descriptors.cpp ../backends/hip/mfma/descriptors.cpp
+  ../backends/common/strided/descriptors.cpp ../backends/cuda/strided/descriptors.cpp
+  ../backends/hip/strided/descriptors.cpp)
 target_link_libraries(polygemm_gpu_descriptors PRIVATE polygemm_internal polygemm_arithmetic polygemm_table_files)
 set_target_properties(polygemm_gpu_descriptors PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 add_library(polygemm SHARED
-  operands/call.cpp operands/call_validation.cpp operands/preferred_layout.cpp operands/problem.cpp
+  operands/call.cpp operands/call_validation.cpp operands/folding.cpp
+  operands/preferred_layout.cpp operands/problem.cpp
   operands/scales.cpp operands/spelling.cpp operands/validation.cpp
   targets/array_timing.cpp targets/catalogue.cpp
   runtime/loader.cpp runtime/placement.cpp
@@ -52,8 +55,8 @@ add_library(polygemm SHARED
   convert/scale_layouts.cpp
   select/cost_model.cpp select/error_bound.cpp select/evaluate.cpp select/guards.cpp
   select/ranking.cpp select/request.cpp select/unlocking.cpp select/widening.cpp
-  select/workspace_layout.cpp
-  routes/chains.cpp routes/grouped.cpp routes/guarded.cpp
+  select/fitting.cpp select/strided_cost.cpp select/workspace_layout.cpp
+  routes/chains.cpp routes/folded.cpp routes/grouped.cpp routes/guarded.cpp
   routes/list_kernel.cpp routes/non_finite_operands.cpp routes/part_routes.cpp
   routes/pointer_batch.cpp routes/post_ops.cpp routes/product.cpp routes/product_facts.cpp
   routes/repeatable_launch.cpp routes/short_memory.cpp routes/sparse.cpp routes/symmetry.cpp
@@ -72,6 +75,7 @@ add_library(polygemm SHARED
   ../backends/cpu/backend.cpp ../backends/cpu/blas_environment.cpp ../backends/cpu/panel_memory.cpp
   ../backends/systolic/backend.cpp ../backends/systolic/cells.cpp ../backends/systolic/functional.cpp
   ../backends/systolic/replay.cpp ../backends/systolic/replayed_epilogue.cpp ../backends/systolic/stepped.cpp
+  ../backends/systolic/strided_replay.cpp
   ../interop/c/api.cpp ../interop/matrix_market.cpp ../interop/text_input.cpp)
 add_library(polygemm::raw ALIAS polygemm)
 set_target_properties(polygemm PROPERTIES EXPORT_NAME raw)

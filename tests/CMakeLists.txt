@@ -40,7 +40,7 @@ polygemm_add_tests(library_tests
   core/routes/emulation_planner_test.cpp core/routes/emulation_test.cpp
   core/routes/extremes_test.cpp core/routes/offload_test.cpp core/routes/post_ops_test.cpp
   core/routes/reproducible_test.cpp core/routes/sparsity_test.cpp core/routes/split_k_test.cpp
-  core/routes/structure_test.cpp core/routes/tree_test.cpp
+  core/routes/strided_test.cpp core/routes/structure_test.cpp core/routes/tree_test.cpp
   core/select/generations_test.cpp core/select/planner_test.cpp
   core/targets/catalogue_test.cpp
   backends/conformance_test.cpp backends/panels_test.cpp backends/replay_test.cpp

@@ -10,6 +10,7 @@
 #include "verify/exact_number.hpp"
 #include "verify/range_checks.hpp"
 #include "verify/scale_checks.hpp"
+#include "verify/strided_checks.hpp"
 
 namespace polygemm::verify {
 namespace {
@@ -415,8 +416,7 @@ void offsets_beyond_32_bits(const Subject& subject) {
   const Element element =
       size_bytes(subject.native().element) > 2 ? Element::f16 : subject.native().element;
   // Checks may run side by side, and a small device has room for only one such buffer.
-  static std::mutex one_at_a_time;
-  const std::scoped_lock lock(one_at_a_time);
+  const std::scoped_lock lock(large_buffer_mutex());
   const Memory far = machine.allocate((rows - 1) * stride * 2 + 2 * d_offset_bytes);
   const auto by_place = [](std::int64_t row, std::int64_t col) {
     return static_cast<double>(row % 4 + col % 3);
@@ -450,7 +450,13 @@ void offsets_beyond_32_bits(const Subject& subject) {
 
 }  // namespace
 
-std::span<const Check> conformance_checks() {
+std::mutex& large_buffer_mutex() {
+  static std::mutex mutex;
+  return mutex;
+}
+
+std::span<const Check> conformance_checks(const KernelInfo& kernel) {
+  if (kernel.is_strided) return strided_checks();
   static constexpr auto checks = std::to_array<Check>({
       {"tile_edges", tile_edges},
       {"many_tiles", many_tiles},

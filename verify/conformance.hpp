@@ -2,6 +2,7 @@
 // a new kernel is covered by being listed.
 #pragma once
 
+#include <mutex>
 #include <span>
 
 #include "verify/trial.hpp"
@@ -14,7 +15,10 @@ struct Check {
   void (*run)(const Subject& subject);
 };
 
-std::span<const Check> conformance_checks();
+std::span<const Check> conformance_checks(const KernelInfo& kernel);
+
+/// A check holds this while it has a buffer of gigabytes.
+std::mutex& large_buffer_mutex();
 
 /// These are run once for a device, on a subject whose kernel has no name.
 std::span<const Check> format_checks();

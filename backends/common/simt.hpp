@@ -9,6 +9,9 @@
 //   prefetch                     may ask the cache for a line of global memory
 //   barrier, warp_barrier        which also order accesses to shared memory
 //   Shared                       a block's shared memory, with `load` and `store` at byte offsets
+//   checks_shared_memory         whether a read of unwritten shared memory is reported as a fault
+//   copies_async, copy_async     whether it can copy to shared memory in the background, and that
+//   commit_copies, await_copies  ends a group of such copies; waits until at most so many remain
 //   Chunk                        16 aligned bytes, indexed as four words
 //   shuffle_xor, raise_to        an exchange between lanes, and an atomic maximum
 //   from_f16, to_f16, to_bf16    conversions that round as the shared codec does

@@ -24,7 +24,8 @@ function(polygemm_cuda_part name gencodes)
   endif()
 endfunction()
 
-add_library(polygemm_cuda MODULE backend.cpp runtime.cpp tensor_map.cpp passes.cu mma/multiply.cpp)
+add_library(polygemm_cuda MODULE backend.cpp runtime.cpp tensor_map.cpp passes.cu mma/multiply.cpp
+  strided/multiply.cpp)
 target_link_libraries(polygemm_cuda PRIVATE polygemm_gpu_common)
 polygemm_gencodes(everywhere 70 999)
 polygemm_cuda_target(polygemm_cuda ${everywhere})
@@ -66,6 +67,16 @@ polygemm_cuda_part(skinny "${flags}" SOURCES skinny/kernels.cu)
 if(120 IN_LIST POLYGEMM_CUDA_SMS OR 121 IN_LIST POLYGEMM_CUDA_SMS)
   polygemm_mma_part(consumer_blackwell -gencode=arch=compute_120f,code=sm_120f)
 endif()
+
+# Builds one `Unit` of strided/table.hpp. The arguments are those of polygemm_gencodes.
+function(polygemm_strided_part unit)
+  polygemm_gencodes(flags ${ARGN})
+  polygemm_cuda_part(strided_${unit} "${flags}" SOURCES strided/kernels.cu
+    DEFINITIONS POLYGEMM_UNIT=${unit} OPTIONS -Xptxas=--warn-on-local-memory-usage)
+endfunction()
+polygemm_strided_part(fma 70 999)
+polygemm_strided_part(mma_m8 80 80 ${testing_sm})
+polygemm_strided_part(mma_m16 90 999)
 
 if(90 IN_LIST POLYGEMM_CUDA_SMS)
   target_sources(polygemm_cuda PRIVATE wgmma/multiply.cpp)

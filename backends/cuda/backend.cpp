@@ -9,6 +9,7 @@
 #include "backends/cuda/built.hpp"
 #include "backends/cuda/generations.hpp"
 #include "backends/cuda/passes.hpp"
+#include "backends/cuda/strided/multiply.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "core/base/blocked_signals.hpp"
 #include "core/base/lifetime.hpp"
@@ -183,6 +184,8 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
                                   const Queue& queue) const override {
     if (kernel.is(core::KernelKind::shallow))
       return common::bind_shallow(kernel, pass_launcher(queue));
+    if (kernel.is(core::KernelKind::strided))
+      return strided::nvidia::bind(kernel, step, stream_of(queue));
     for (const Binder& binder : Built<Binder>::all()) {
       if (kernel.name.starts_with(binder.prefix))
         return binder.bind(kernel, step, stream_of(queue));

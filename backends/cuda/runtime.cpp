@@ -8,6 +8,7 @@
 
 #include "core/base/lifetime.hpp"
 #include "core/base/text.hpp"
+#include "core/steps/kernel_descriptor.hpp"
 
 namespace polygemm::cuda {
 namespace {
@@ -26,6 +27,13 @@ void fail_as_not_built() {
   throw Error(ErrorCode::device,
               "this build has kernels only for the architectures " POLYGEMM_CUDA_BUILT
               "; add this GPU's to POLYGEMM_CUDA_ARCHITECTURES, or set that to all");
+}
+
+void fail_as_not_built(const core::KernelDescriptor& kernel) {
+  if (!kernel.is_only_by_name) fail_as_not_built();
+  core::throw_unsupported(kernel.name,
+                          " is an older generation's kernel, which is built for Hopper only with "
+                          "POLYGEMM_CLI or POLYGEMM_TESTS");
 }
 
 void check(cudaError_t status, const char* doing) {
@@ -66,6 +74,13 @@ const Driver& driver() {
 std::uint64_t serial_of(CUcontext context) {
   unsigned long long id = 0;
   return driver().context_serial(context, &id) == CUDA_SUCCESS ? id + 1 : 0;
+}
+
+int spreading_bytes(int blocks, const Stream& stream) {
+  // The shared memory of a Hopper processor, of which a little is reserved for each block.
+  constexpr int processor_shared_bytes = 228 << 10;
+  if (!stream.overlaps_launches) return 0;
+  return processor_shared_bytes / (core::ceil_div(blocks, stream.processors) + 1);
 }
 
 void allow_shared_memory(const void* kernel, int bytes) {

@@ -6,12 +6,17 @@
 
 #include <cstdint>
 
+namespace polygemm::core {
+struct KernelDescriptor;
+}
+
 namespace polygemm::cuda {
 
 void check(cudaError_t status, const char* doing);
 void check(CUresult status, const char* doing);
 /// Throws the error for a kernel of an architecture that the build left out.
 [[noreturn]] void fail_as_not_built();
+[[noreturn]] void fail_as_not_built(const core::KernelDescriptor& kernel);
 
 /// The driver's functions are found at run time, so that without a driver the module still loads
 /// and can say what is missing.
@@ -57,6 +62,11 @@ struct Geometry {
   int shared_bytes = 0;
   int cluster_blocks = 0;  ///< Zero for a kernel that knows nothing of clusters.
 };
+
+/// A launch that overlaps its predecessor takes whichever slots come free first, and so crowds some
+/// processors while others idle. Asking for this much shared memory limits each processor to its
+/// fair share of blocks.
+int spreading_bytes(int blocks, const Stream& stream);
 
 /// Lets `kernel` launch with more shared memory than the default limit.
 void allow_shared_memory(const void* kernel, int bytes);

@@ -63,6 +63,39 @@ struct Shared {
   }
 };
 
+inline constexpr bool checks_shared_memory = false;
+
+#if __CUDA_ARCH__ >= 800
+inline constexpr bool copies_async = true;
+#else
+inline constexpr bool copies_async = false;
+#endif
+
+template <int Bytes>
+POLYGEMM_DEVICE void copy_async(Shared shared, int to, const void* from) {
+  // Only whole chunks can bypass the first-level cache.
+  if constexpr (Bytes == sizeof(Chunk)) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared.address_of(to)),
+                 "l"(from));
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared.address_of(to)),
+                 "l"(from), "n"(Bytes));
+  }
+}
+
+POLYGEMM_DEVICE void commit_copies() {
+  if constexpr (copies_async) asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+POLYGEMM_DEVICE void await_copies(int most_pending) {
+  if constexpr (copies_async) {
+    // The instruction takes only a constant.
+    if (most_pending == 0) asm volatile("cp.async.wait_group 0;" ::: "memory");
+    if (most_pending == 1) asm volatile("cp.async.wait_group 1;" ::: "memory");
+    if (most_pending > 1) asm volatile("cp.async.wait_group 2;" ::: "memory");
+  }
+}
+
 POLYGEMM_DEVICE std::uint64_t shuffle_xor(std::uint64_t value, int distance) {
   return __shfl_xor_sync(~0U, value, distance);
 }

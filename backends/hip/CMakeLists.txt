@@ -34,12 +34,13 @@ function(polygemm_add_code_object architecture part source)
   set(code_objects ${code_objects} ${code_object} PARENT_SCOPE)
 endfunction()
 
-# The two are apart so that a change to a step recompiles only the passes.
+# They are apart so that a change to a step recompiles only the passes.
 set(code_objects)
 set(embedded)
 foreach(architecture IN LISTS POLYGEMM_HIP_BUILT_ARCHITECTURES)
   polygemm_add_code_object(${architecture} mfma mfma/kernels.hip)
   polygemm_add_code_object(${architecture} passes passes.hip)
+  polygemm_add_code_object(${architecture} strided strided/kernels.hip)
   string(APPEND embedded "POLYGEMM_ARCHITECTURE(${architecture})")
 endforeach()
 set(POLYGEMM_HIP_CODE_OBJECTS ${code_objects} PARENT_SCOPE)

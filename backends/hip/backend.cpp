@@ -9,6 +9,7 @@
 
 #include "backends/common/device_pools.hpp"
 #include "backends/common/passes/launches.hpp"
+#include "backends/common/strided/launch.hpp"
 #include "backends/hip/code_objects.hpp"
 #include "backends/hip/mfma/table.hpp"
 #include "backends/hip/symbols.hpp"
@@ -226,6 +227,7 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
                                   const Queue& queue) const override {
     if (kernel.is(core::KernelKind::shallow))
       return common::bind_shallow(kernel, pass_launcher(queue));
+    if (kernel.is(core::KernelKind::strided)) return bind_strided(kernel, step, queue);
     const int index = warp::instance_for(mfma::instances, kernel.variant, step);
     const warp::BlockShape& shape = mfma::instances.at(index).shape;
     const int threads = shape.warps() * mfma::wave_lanes;
@@ -242,6 +244,19 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
   }
 
  private:
+  [[nodiscard]] core::Launch bind_strided(const core::KernelDescriptor& kernel,
+                                          const core::MultiplyStep& step,
+                                          const Queue& queue) const {
+    hipFunction_t function =
+        find_kernel(queue.device, machine_.devices.at(queue.device).architecture,
+                    CodeObject::strided, strided_symbol(kernel.variant));
+    const strided::Launch prepared(kernel.strided, kernel.arithmetic.accumulator, step);
+    return [=, threads = kernel.strided.threads](const core::MultiplyStep& now) {
+      const strided::Arguments arguments = prepared.arguments_for(now);
+      launch(function, prepared.blocks(), threads, queue, &arguments);
+    };
+  }
+
   void require_usable() const {
     if (!machine_.refusal.empty()) throw Error(ErrorCode::device, machine_.refusal);
   }

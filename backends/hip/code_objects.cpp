@@ -18,7 +18,7 @@
       ".hsaco\"\n"                                              \
       ".popsection");                                           \
   extern "C" __attribute__((visibility("hidden"))) const char polygemm_##part##_##name[];
-#define POLYGEMM_ARCHITECTURE(name) POLYGEMM_EMBED(mfma, name) POLYGEMM_EMBED(passes, name)
+#define POLYGEMM_ARCHITECTURE(name) POLYGEMM_EMBED(mfma, name) POLYGEMM_EMBED(passes, name) POLYGEMM_EMBED(strided, name)
 POLYGEMM_ARCHITECTURES
 #undef POLYGEMM_ARCHITECTURE
 
@@ -26,12 +26,12 @@ namespace polygemm::hip {
 namespace {
 
 /// In the order of `CodeObject`.
-using Images = std::array<const void*, 2>;
-using Modules = std::array<hipModule_t, 2>;
+using Images = std::array<const void*, 3>;
+using Modules = std::array<hipModule_t, 3>;
 
-/// Both are loaded at once, so that no call fails for want of one after the other has written to D.
+/// All are loaded at once, so that no call fails for want of one after another has written to D.
 void load_missing(Modules& modules, std::string_view architecture) {
-#define POLYGEMM_ARCHITECTURE(name) {#name, {polygemm_mfma_##name, polygemm_passes_##name}},
+#define POLYGEMM_ARCHITECTURE(name) {#name, {polygemm_mfma_##name, polygemm_passes_##name, polygemm_strided_##name}},
   const std::map<std::string_view, Images> images{POLYGEMM_ARCHITECTURES};
   if (!images.contains(architecture)) {
     core::throw_unsupported("this build has no code for ", architecture,

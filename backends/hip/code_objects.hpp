@@ -10,8 +10,8 @@
 
 namespace polygemm::hip {
 
-/// The two code objects that each architecture has.
-enum class CodeObject : std::uint8_t { mfma, passes };
+/// The code objects that each architecture has.
+enum class CodeObject : std::uint8_t { mfma, passes, strided };
 
 /// `device` must be the selected one. Throws if this build has no code for its architecture.
 hipFunction_t find_kernel(int device, std::string_view architecture, CodeObject object,

@@ -22,6 +22,13 @@ using Chunk = Registers<std::uint32_t, 4>;
 
 POLYGEMM_HD void prefetch(const void* /*data*/) {}
 
+/// Copies to LDS go through registers, so there is nothing to wait for.
+inline constexpr bool copies_async = false;
+template <int Bytes, class Shared>
+POLYGEMM_HD void copy_async(Shared shared, int to, const void* from);
+POLYGEMM_HD void commit_copies() {}
+POLYGEMM_HD void await_copies(int /*most_pending*/) {}
+
 /// This rounds in software, since only the newest GPUs have an instruction for it.
 POLYGEMM_HD std::uint16_t to_bf16(float value) {
   const auto bits = detail::bit_cast<std::uint32_t>(value);

@@ -46,6 +46,8 @@ POLYGEMM_DEVICE T* as_global(T* pointer) {
   return (T*)address;
 }
 
+inline constexpr bool checks_shared_memory = false;
+
 struct Shared {
   std::byte* bytes;
 

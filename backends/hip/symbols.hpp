@@ -1,4 +1,4 @@
-// The names of the kernels in passes.hip and mfma/kernels.hip, as the Itanium ABI mangles them.
+// The names of the kernels in the code objects, as the Itanium ABI mangles them.
 #pragma once
 
 #include <string>
@@ -13,6 +13,10 @@ inline std::string pass_symbol(int index) {
 
 inline std::string multiply_symbol(int instance) {
   return core::text("_ZN8polygemm3hip8multiplyILi", instance, "EEEvNS_4warp9ArgumentsE");
+}
+
+inline std::string strided_symbol(int index) {
+  return core::text("_ZN8polygemm3hip8in_placeILi", index, "EEEvNS_7strided9ArgumentsE");
 }
 
 }  // namespace polygemm::hip

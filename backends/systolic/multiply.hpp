@@ -19,6 +19,10 @@ void multiply_functionally(const core::KernelDescriptor& kernel, const core::Mul
 void replay(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
             const Queue& queue);
 
+/// The same for a GPU's kernel of the kind `strided`.
+void replay_strided(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
+                    const Queue& queue);
+
 struct Stepping {
   Chip chip;
   Format a;

@@ -59,7 +59,7 @@ void run_checks(const Choices& choices, const std::string& name, const Messages&
     if (kernel.name == name) subject.kernel = kernel;
   }
   for (const verify::Check& check :
-       name.empty() ? verify::format_checks() : verify::conformance_checks()) {
+       name.empty() ? verify::format_checks() : verify::conformance_checks(subject.kernel)) {
     send({{"check", check.name}});
     try {
       check.run(subject);
@@ -148,8 +148,8 @@ int run_selftest(const Choices& choices, double patience_seconds) {
     unlocked += has_passed && kernel["is_new"] ? 1 : 0;
   }
   const bool formats_pass = !choices.kernel.empty() || passes(choices, "", patience_seconds);
-  fmt::print("{} of {} kernels passed all {} checks on {}\n", passed, found["kernels"].size(),
-             verify::conformance_checks().size(), found["device"].get<std::string>());
+  fmt::print("{} of {} kernels passed all their checks on {}\n", passed, found["kernels"].size(),
+             found["device"].get<std::string>());
   if (unlocked > 0 && !record.path().empty())
     fmt::print("{} that had never run may now be chosen; the record is {}\n", unlocked,
                record.path());

@@ -30,7 +30,7 @@ std::string to_string(PlanStep::Kind kind) {
                              "subnormal_guard",
                              "guard",
                              "post_ops",
-                             "tuned"};
+                             "tuned", "fold"};
   static_assert(names.size() == static_cast<std::size_t>(PlanStep::Kind::tuned) + 1);
   return names.at(static_cast<std::size_t>(kind));
 }

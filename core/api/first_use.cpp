@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -14,6 +15,7 @@
 #include "core/base/lifetime.hpp"
 #include "core/base/text.hpp"
 #include "core/base/tiling.hpp"
+#include "core/steps/portable/access.hpp"
 #include "polygemm/raw.hpp"
 
 namespace polygemm::core {
@@ -120,6 +122,49 @@ std::string long_sum_failure(const Bench& bench, const Options& options) {
   return std::abs(sum - exact) <= allowed ? "" : text("a long sum was ", sum, ", not ", exact);
 }
 
+/// The same for a strided kernel, in its own elements, which may be complex.
+std::string strided_product_failure(const Bench& bench, const KernelDescriptor& kernel) {
+  using Exact = std::complex<double>;
+  constexpr std::int64_t m = 21;
+  constexpr std::int64_t n = 19;
+  // A tiny matrix must fit shared memory, and the others must pass the end of a tile.
+  const std::int64_t k = kernel.strided.loop == StridedLoop::tiny ? 13 : kernel.tile.k + 69;
+  std::minstd_rand engine(static_cast<unsigned>(k));
+  const auto draw = [&](std::int64_t count, Element element) {
+    const auto part = [&] { return static_cast<double>(engine() % 3) - 1; };
+    std::vector<Exact> numbers(count);
+    for (Exact& number : numbers) number = {part(), is_complex(element) ? part() : 0};
+    return numbers;
+  };
+  const auto encoded = [](const std::vector<Exact>& numbers, Element element) {
+    const Element part = component_of(element);
+    const int parts = is_complex(element) ? 2 : 1;
+    // As complex doubles, the codes are aligned for any element.
+    std::vector<Exact> codes(numbers.size());
+    for (std::int64_t index = 0; index < std::ssize(numbers) * parts; ++index) {
+      const Exact number = numbers[index / parts];
+      store_code(codes.data(), size_bytes(part), index,
+                 detail::encode(part, (index % parts == 0 ? number.real() : number.imag()) + 0.0));
+    }
+    return codes;
+  };
+  const Element first = kernel.first_element.element;
+  const Element own = kernel.elements.front().element;
+  const auto a = draw(m * k, first);
+  const auto b = draw(k * n, own);
+  auto expected = draw(m * n, own);
+  auto d = encoded(expected, own);
+  bench.multiply({encoded(a, first).data(), first, m, k, k, 1},
+                 {encoded(b, own).data(), own, k, n, n, 1}, 1, {d.data(), own, m, n, n, 1},
+                 {.accuracy = fast,
+                  .backend = std::string(kernel.backend),
+                  .kernel = kernel.name,
+                  .emulation = Emulation::off});
+  for (std::int64_t index = 0; index < m * n * k; ++index)
+    expected[index / k] += a[index / k / n * k + index % k] * b[index % k * n + index / k % n];
+  return std::memcmp(d.data(), encoded(expected, own).data(), m * n * size_bytes(own)) == 0 ? "" : "a product of small integers was wrong";
+}
+
 /// The element with the smallest blocks of scales that the kernel takes for that operand.
 Format format_for(const KernelDescriptor& kernel, Element element, bool is_second) {
   const ScaleFeed& feed = kernel.scales;
@@ -146,6 +191,7 @@ std::string failure_of_pair(const Bench& bench, const KernelDescriptor& kernel, 
 
 std::string failure_of(const Bench& bench, const KernelDescriptor& kernel) {
   try {
+    if (kernel.is(KernelKind::strided)) return strided_product_failure(bench, kernel);
     for (const NativeElement& a : kernel.elements) {
       for (const NativeElement& b : kernel.elements) {
         std::string failure = failure_of_pair(bench, kernel, a.element, b.element);

@@ -39,7 +39,10 @@ KernelInfo info_of(const core::KernelDescriptor& kernel) {
                   .tile_k = kernel.tile.k,
                   .block_format = block_format_of(kernel),
                   .takes_groups = kernel.is(core::KernelKind::grouped),
-                  .takes_sparse = kernel.is(core::KernelKind::sparse)};
+                  .takes_sparse = kernel.is(core::KernelKind::sparse),
+                  .is_strided = kernel.is(core::KernelKind::strided),
+                  .takes_a_real_operand = is_complex(kernel.elements[0].element) &&
+                                          !is_complex(kernel.first_element.element)};
   for (const core::Target& target : core::catalogue()) {
     if (target.architecture == kernel.architecture) info.targets.emplace_back(target.name);
   }

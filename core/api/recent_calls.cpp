@@ -6,6 +6,7 @@
 #include <new>
 #include <utility>
 
+#include "core/operands/folding.hpp"
 #include "core/routes/direct/operands.hpp"
 #include "core/steps/scale_windows.hpp"
 
@@ -17,11 +18,14 @@ constexpr std::size_t capacity = 32;
 /// Keeps of each address and factor only what a route or a launch may depend on.
 Problem launch_form_of(Problem problem) {
   const bool in_place = problem.c.data == problem.d.data;
+  const bool may_be_symmetric = is_complex(problem.d.element) && problem.a.values.data == problem.b.values.data;
   for_each_matrix_of(problem, [](auto& matrix) {
     // The marker tells an aligned pointer from a null one.
     if (matrix.data != nullptr) matrix.data = alignment_of(matrix.data, 1);
   });
   if (in_place) problem.d.data = alignment_of(problem.d.data, 2);
+  if (may_be_symmetric) problem.b.values.data = alignment_of(problem.b.values.data, 2);
+  for (double* part : {&problem.alpha.imag, &problem.beta.imag}) *part = *part != 0 ? 1 : 0;
   if (problem.d.element != Element::i32) {
     for (double* factor : {&problem.alpha.real, &problem.beta.real}) {
       if (std::isnormal(static_cast<float>(*factor)) && *factor != 1)
@@ -49,7 +53,8 @@ bool RecentCalls::repeat(const Queue& queue, const Problem& problem, const Optio
   }
 
   const MultiplyStep& last = call->launch.step;
-  const MultiplyStep step = unpacked_step(problem, call->launch.swapped);
+  const MultiplyStep step = unpacked_step(call->launch.is_folded ? with_batch_folded(problem) : problem,
+                                          call->launch.swapped);
   bool moved = false;
   for (const auto& [now, before] : {std::pair<const void*, const void*>{step.a.data, last.a.data},
                                     {step.b.data, last.b.data},

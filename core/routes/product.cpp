@@ -13,6 +13,7 @@
 #include "core/routes/symmetry.hpp"
 #include "core/select/guards.hpp"
 #include "core/select/unlocking.hpp"
+#include "core/select/workspace_layout.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -57,19 +58,33 @@ Choice choose_route(const Site& site, const Request& request) {
              : choose_native_or_emulated(request, site.failure_of);
 }
 
-Summary summary_of_product(const KernelRoute& route, bool multiplies) {
+/// An emulation has a word for `Mirroring` in its own workspace, but a complex kernel has none.
+bool needs_symmetry_word(const Request& request, const KernelRoute& route, const Problem& problem) {
+  return is_complex(request) && route.method() == nullptr && problem.beta != 0 &&
+         request.m() == request.n() &&
+         route.summary().workspace_bytes + aligned_bytes(1) <= request.workspace_limit_bytes;
+}
+
+Summary summary_of_product(const KernelRoute& route, bool multiplies, bool has_word) {
   Summary summary = route.summary();
+  if (has_word) summary.workspace_bytes += aligned_bytes(1);
   if (!multiplies) summary.workspace_bytes = 0;
   return summary;
 }
 
+ProductPtr made_product(const Request& request, Choice choice, const Problem& problem) {
+  const bool has_word = needs_symmetry_word(request, *choice.route, problem);
+  return std::make_shared<Product>(request, std::move(choice), problem.alpha != 0, has_word);
+}
+
 }  // namespace
 
-Product::Product(Request request, Choice choice, bool multiplies)
-    : Route(summary_of_product(*choice.route, multiplies)),
+Product::Product(Request request, Choice choice, bool multiplies, bool has_symmetry_word)
+    : Route(summary_of_product(*choice.route, multiplies, has_symmetry_word)),
       request_(std::move(request)),
       choice_(std::move(choice)),
-      multiplies_(multiplies) {}
+      multiplies_(multiplies),
+      has_symmetry_word_(has_symmetry_word) {}
 
 bool Product::can_fuse_post_ops() const {
   const Candidate& own = candidate();
@@ -91,14 +106,17 @@ void Product::run(const Execution& execution, const Call& call) const {
   std::uint64_t* word = placement.gpu() == nullptr ? &host_word : nullptr;
   if (route.method() != nullptr)
     word = reinterpret_cast<std::uint64_t*>(execution.workspace + symmetry_word_offset);
+  if (has_symmetry_word_)
+    word = reinterpret_cast<std::uint64_t*>(execution.workspace + route.summary().workspace_bytes);
   const Mirroring mirroring(placement, problem,
                             may_break_symmetry(request_, route)
                                 ? symmetry_of(problem, request_.a.used, request_.b.used)
                                 : Symmetry::none,
                             word);
   route.run(execution, call);
-  // A route that needs either of these also packs an operand, so its launch is never cached and
-  // repeated without them.
+  // A launch must not be repeated without these. One that needs the marks also packs an operand, and
+  // so is never left for that.
+  if (mirroring.is_needed() && execution.launch != nullptr) execution.launch->reset();
   mirroring.finish();
   mark_product(placement, problem, request_);
 }
@@ -121,11 +139,11 @@ void Product::describe(const Site& site, Plan& plan) const {
 RoutePtr Product::with_smaller_blocks() const {
   if (summary().workspace_bytes == 0) return nullptr;
   // Scaling C takes no workspace, whatever the route would have taken for a K above zero.
-  if (request_.k() == 0) return std::make_shared<Product>(request_, choice_, false);
-  KernelRoutePtr smaller = choice_.route->within(summary().workspace_bytes / 2);
-  if (!smaller) return nullptr;
+  if (request_.k() == 0) return std::make_shared<Product>(request_, choice_, false, false);
+  KernelRoutePtr smaller = choice_.route->within(choice_.route->summary().workspace_bytes / 2);
+  if (!smaller || smaller == choice_.route) return nullptr;
   return std::make_shared<Product>(request_, Choice{std::move(smaller), choice_.refusals},
-                                   multiplies_);
+                                   multiplies_, has_symmetry_word_);
 }
 
 Request request_at(const Site& site, const Problem& problem, const Options& options) {
@@ -142,8 +160,7 @@ Request request_at(const Site& site, const Problem& problem, const Options& opti
 
 ProductPtr product_if_any(const Site& site, const Request& request, const Problem& problem) {
   Choice choice = unless_refused([&] { return choose_route(site, request); });
-  return choice.route ? std::make_shared<Product>(request, std::move(choice), problem.alpha != 0)
-                      : nullptr;
+  return choice.route ? made_product(request, std::move(choice), problem) : nullptr;
 }
 
 ProductPtr product_for(const Site& site, const Request& request, const Problem& problem) {
@@ -152,7 +169,7 @@ ProductPtr product_for(const Site& site, const Request& request, const Problem& 
           choice.route || site.is_present ? std::nullopt : with_all_unlocked(request))
     choice = choose_route(site, *unlocked);
   if (!choice.route) refuse_request(request, choice.refusals.closest);
-  return std::make_shared<Product>(request, std::move(choice), problem.alpha != 0);
+  return made_product(request, std::move(choice), problem);
 }
 
 RoutePtr plan_product(const Site& site, const Call& form, const Options& options) {

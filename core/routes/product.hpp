@@ -11,8 +11,8 @@ namespace polygemm::core {
 
 class Product final : public Route {
  public:
-  /// `multiplies` is false if alpha is zero.
-  Product(Request request, Choice choice, bool multiplies);
+  /// `multiplies` is false if alpha is zero. A symmetry word lies after the workspace of the choice.
+  Product(Request request, Choice choice, bool multiplies, bool has_symmetry_word);
 
   [[nodiscard]] const Candidate& candidate() const { return choice_.route->candidate(); }
   /// Whether `run` applies the `fused_post_ops` of its problem.
@@ -26,6 +26,7 @@ class Product final : public Route {
   Request request_;
   Choice choice_;
   bool multiplies_;
+  bool has_symmetry_word_;
 };
 
 using ProductPtr = std::shared_ptr<const Product>;

@@ -26,6 +26,7 @@ class Mirroring {
   Mirroring(const Placement& placement, const Problem& problem, Symmetry symmetry,
             std::uint64_t* word);
 
+  [[nodiscard]] bool is_needed() const { return is_needed_; }
   void finish() const;
 
  private:

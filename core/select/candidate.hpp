@@ -82,6 +82,7 @@ struct Candidate {
   /// That is done where it is faster, or keeps integer sums from wrapping.
   std::int64_t splits = 1;
   std::int64_t split_depth = 0;
+  Fit fit{};  ///< For a `strided` kernel.
   Region sums;
   bool may_wrap = false;
   /// The word of the predicates that send unsuitable data to a fallback, and finally to a plain
@@ -92,9 +93,14 @@ struct Candidate {
   Cost cost;
 };
 
+inline Element sums_element_of(const Request& request, const Arithmetic& arithmetic) {
+  if (!is_complex(request)) return arithmetic.accumulator;
+  return arithmetic.accumulator == Element::f64 ? Element::c64 : Element::c32;
+}
+
 /// The layout of the partial sums of `splits` splits of K, with no pointer.
 inline Matrix sums_layout(const Request& request, const Candidate& candidate, std::int64_t splits) {
-  const Element element = candidate.arithmetic.accumulator;
+  const Element element = sums_element_of(request, candidate.arithmetic);
   const std::int64_t rows = candidate.swapped ? request.n() : request.m();
   const std::int64_t cols = candidate.swapped ? request.m() : request.n();
   const std::int64_t stride = round_up(cols, chunk_bytes / size_bytes(element));

@@ -7,6 +7,7 @@
 #include "core/base/layout.hpp"
 #include "core/base/tiling.hpp"
 #include "core/steps/portable/access.hpp"
+#include "core/steps/portable/split_k.hpp"
 #include "core/steps/sparse_steps.hpp"
 
 namespace polygemm::core {
@@ -26,7 +27,7 @@ struct Effort {
 /// The passes that bring one operand into the form that the kernel reads.
 void add_packing(const Rates& rates, const OperandRequest& operand, const OperandFeed& side,
                  Effort& effort) {
-  const double source_bytes = bytes_of(operand.values) + bytes_of(operand.scales);
+  const double source_bytes = moved_bytes_of(operand.values) + bytes_of(operand.scales);
   if (operand.original) effort.add_pass(rates, bytes_of(operand.original->first) + source_bytes);
   if (hides_non_finite(operand))
     effort.add_pass(rates, operand.original ? bytes_of(operand.original->first) : source_bytes);
@@ -40,17 +41,6 @@ void add_packing(const Rates& rates, const OperandRequest& operand, const Operan
   effort.add_pass(rates, slowdown * (source_bytes + bytes_of(side.packed.matrix)));
   effort.seconds += static_cast<double>(operand.values.rows * operand.values.batch) *
                     costs.pack_cycles_per_row / rates.processors / rates.cycles_per_second;
-}
-
-/// The pass that adds the partial sums of split-K.
-void add_reduction(const Rates& rates, const Matrix& sums, double splits, Effort& effort) {
-  const Costs& costs = *rates.costs;
-  const double outputs = bytes_of(sums) / size_bytes(sums.element) / splits;
-  effort.add_pass(rates, costs.reduction_memory_slowdown * bytes_of(sums));
-  effort.seconds += (costs.reduction_latency_cycles +
-                     outputs * costs.reduction_cycles_per_output / rates.processors +
-                     splits * costs.reduction_cycles_per_split) /
-                    rates.cycles_per_second;
 }
 
 /// How a kernel reads one operand.
@@ -76,7 +66,6 @@ Reading with_positions(const OperandRequest& operand, Reading reading) {
 template <class StartsOn>
 double straddling_of(const Costs& costs, const StartsOn& starts_on) {
   constexpr int line_bytes = 128;
-  constexpr int sector_bytes = 32;
   if (starts_on(line_bytes)) return 1;
   return starts_on(sector_bytes) ? costs.load_off_line_slowdown : costs.load_off_sector_slowdown;
 }
@@ -90,7 +79,7 @@ Reading reading_of(const Costs& costs, const OperandRequest& operand, const Oper
   anywhere.data = nullptr;
   return {static_cast<double>(read.rows),
           static_cast<double>(rows_within_reach(read, tile_rows, feed.tile_reach_bytes)),
-          bytes_of(read),
+          feed.any_strides ? moved_bytes_of(read) : bytes_of(read),
           size_bits(read.element) / 8.0 * (is_in_parts(side.recoding) ? tf32_parts : 1),
           straddling_of(costs,
                         [&](int bytes) {
@@ -114,12 +103,6 @@ Reading dense_reading_of(const Costs& costs, const OperandRequest& operand, cons
           bits / 8.0,
           is_in_chunks || feed.any_strides ? straddling_of(costs, starts_on) : 1,
           is_in_chunks ? 1 : feed.gathering_slowdown};
-}
-
-/// The time of two things that overlap: a smooth maximum, the 4-norm. The shorter never hides
-/// entirely, and two equal times take 1.19 times as long as one.
-double overlapped(double first, double second) {
-  return std::sqrt(std::hypot(first * first, second * second));
 }
 
 /// The time of one kernel on one product, for any number of splits of K.
@@ -166,6 +149,8 @@ class Multiply {
     const double outputs = static_cast<double>(request_.batch) * first_.rows * second_.rows;
     const double bytes = first_.bytes + second_.bytes + outputs * size_bytes(request_.output);
     double moved_bytes = bytes + missed_bytes();
+    if (request_.output_is_scattered && !kernel_.is(KernelKind::decoding))
+      moved_bytes += outputs * (sector_bytes - size_bytes(request_.output));
     if (count > 1) {
       moved_bytes += bytes_of(sums) * costs_.split_k_spilled_share;
       moved_bytes *= 1 + costs_.split_k_penalty_per_round * (rounds - 1);
@@ -176,13 +161,16 @@ class Multiply {
         launches * (rates_.launch_seconds + overheads_.start_cycles / rates_.cycles_per_second) +
         overlapped(math_seconds, memory_seconds);
     effort.launches += static_cast<int>(launches);
-    if (count > 1) add_reduction(rates_, sums, splits, effort);
+    if (count > 1) {
+      effort.seconds += reduction_seconds(rates_, sums.element, outputs, splits);
+      ++effort.launches;
+    }
 
-    // Among candidates that the host's launches limit, this still favours the fastest on the
-    // device.
-    const auto [shorter, longer] =
-        std::minmax({effort.seconds, host_seconds(effort.launches, packs)});
-    Cost cost{.seconds = longer + costs_.host_exposed_share * shorter,
+    // An emulated product counts the host's time itself.
+    const bool has_launches =
+        !kernel_.is(KernelKind::decoding) && request_.packing == Request::Packing::none;
+    Cost cost{.seconds = with_host_time(rates_, effort.seconds, has_launches ? effort.launches : 0,
+                                        has_launches ? packs : 0),
               .limited_by_memory = memory_seconds > math_seconds};
     const double terms = outputs * static_cast<double>(request_.k());
     if (terms > 0) {
@@ -310,13 +298,6 @@ class Multiply {
            (output == Element::u8 ? costs_.epilogue_residue_slowdown : 1);
   }
 
-  /// What the host takes to make the launches. An emulated product counts its own.
-  [[nodiscard]] double host_seconds(int launches, int packs) const {
-    if (kernel_.is(KernelKind::decoding) || request_.packing != Request::Packing::none) return 0;
-    return rates_.launch_seconds *
-           (costs_.host_time_per_launch * launches + costs_.host_time_per_pack * packs);
-  }
-
   const Request& request_;
   const Candidate& candidate_;
   const KernelDescriptor& kernel_;
@@ -349,7 +330,43 @@ double bytes_of(const ConstMatrix& matrix) {
          8;
 }
 
+double moved_bytes_of(const ConstMatrix& matrix) {
+  if (matrix.rows * matrix.cols <= 1) return bytes_of(matrix);
+  const std::int64_t stride = is_k_major(matrix) ? matrix.col_stride : matrix.row_stride;
+  return bytes_of(matrix) * static_cast<double>(std::clamp<std::int64_t>(
+                                stride, 1, 8 * sector_bytes / size_bits(matrix.element)));
+}
+
+double overlapped(double first, double second) {
+  return std::sqrt(std::sqrt(first * first * first * first + second * second * second * second));
+}
+
+double with_host_time(const Rates& rates, double seconds, int launches, int packs) {
+  const Costs& costs = *rates.costs;
+  const double host_seconds = rates.launch_seconds * (costs.host_time_per_launch * launches +
+                                                      costs.host_time_per_pack * packs);
+  // Among candidates that the host's launches limit, this still favours the fastest on the device.
+  const auto [shorter, longer] = std::minmax({seconds, host_seconds});
+  return longer + costs.host_exposed_share * shorter;
+}
+
+double reduction_seconds(const Rates& rates, Element sums, double outputs, double splits) {
+  const Costs& costs = *rates.costs;
+  const bool is_deep = is_complex(sums) || (splits > split_totals && !is_integer(sums));
+  const double numbers = outputs * (is_complex(sums) ? 2 : 1);
+  const double each = deep_threads_per_number(static_cast<std::int64_t>(splits), numbers);
+  const double cycles =
+      is_deep ? numbers * each * costs.reduction_deep_cycles_per_thread / rates.processors +
+                    splits / each * costs.reduction_cycles_per_split
+              : outputs * costs.reduction_cycles_per_output / rates.processors +
+                    splits * costs.reduction_cycles_per_split;
+  return pass_seconds(rates,
+                      costs.reduction_memory_slowdown * outputs * splits * size_bytes(sums)) +
+         (costs.reduction_latency_cycles + cycles) / rates.cycles_per_second;
+}
+
 Format multiplied_format(const Candidate& candidate) {
+  if (candidate.kernel->is(KernelKind::strided)) return {candidate.arithmetic.accumulator};
   const Element a = candidate.a.native.element;
   const Element b = candidate.b.native.element;
   const Format wider{size_bits(a) < size_bits(b) ? b : a};

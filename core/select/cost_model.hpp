@@ -16,10 +16,28 @@ inline constexpr double gain_worth_workspace = 1.03;
 /// The bytes of its elements, without any gaps between rows.
 double bytes_of(const ConstMatrix& matrix);
 
+/// The least that a GPU moves to or from memory at once.
+inline constexpr int sector_bytes = 32;
+
+/// The bytes that reading it moves, which are more if neither its rows nor its columns are
+/// contiguous.
+double moved_bytes_of(const ConstMatrix& matrix);
+
+/// The time of two things that overlap: a smooth maximum, the 4-norm. The shorter never hides
+/// entirely, and two equal times take 1.19 times as long as one.
+double overlapped(double first, double second);
+
+/// The time of a call that takes `seconds` on the device, while the host makes its launches.
+double with_host_time(const Rates& rates, double seconds, int launches, int packs);
+
+/// The pass that adds the partial sums of split-K.
+double reduction_seconds(const Rates& rates, Element sums, double outputs, double splits);
+
 /// The time of a step that only moves `bytes`. It is zero for a target whose rates are not known.
 double pass_seconds(const Rates& rates, double bytes);
 
-/// The wider of the kernel's two elements, as 2:4 for a sparse kernel.
+/// The wider of the kernel's two elements, as 2:4 for a sparse kernel. A strided kernel multiplies
+/// in the element of its accumulators.
 Format multiplied_format(const Candidate& candidate);
 
 Cost predict_cost(const Request& request, const Candidate& candidate);

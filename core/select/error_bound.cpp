@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "core/base/tiling.hpp"
 
@@ -30,7 +31,26 @@ double underflow_of(const Arithmetic& arithmetic, bool may_flush) {
                   arithmetic.cuts_the_sum() ? std::ldexp(normal, -arithmetic.trusted_bits()) : 0);
 }
 
+/// The bound is that of sums in the operands' own precision, even where they are wider. So it also
+/// holds if a small change to the call, such as another element for C, brings another kernel.
+ErrorBound strided_bound(const Request& request, const Candidate& candidate) {
+  const Element own = component_of(candidate.kernel->elements.front().element);
+  const Element precision = own == Element::f64 ? own : Element::f32;
+  const std::int64_t terms = request.k() * (is_complex(request) ? 2 : 1);
+  ErrorBound bound =
+      finished_bound(repeated(unit_roundoff(precision), terms), component_of(request.output));
+  bound.sum_underflow = 2 * static_cast<double>(terms) * least_positive(precision);
+  return on_the_modulus(request, bound);
+}
+
 }  // namespace
+
+ErrorBound on_the_modulus(const Request& request, ErrorBound bound) {
+  if (!is_complex(request)) return bound;
+  for (double* term : {&bound.relative, &bound.sum_underflow, &bound.output_underflow})
+    *term *= std::numbers::sqrt2;
+  return bound;
+}
 
 double compound(double first, double second) { return first + second + first * second; }
 
@@ -66,6 +86,7 @@ ErrorBound finished_bound(double sums_error, Element output, Element precision) 
 
 ErrorBound error_bound(const Request& request, const Candidate& candidate) {
   if (request.output == Element::i32) return {};
+  if (candidate.kernel->is(KernelKind::strided)) return strided_bound(request, candidate);
   const Sequence& sequence = candidate.kernel->sequence;
   const std::int64_t terms = request.k() * (candidate.kernel->feed.splits_tf32 ? tf32_parts : 1);
   double relative = summation_error(candidate.arithmetic, sequence, terms);

@@ -30,4 +30,7 @@ ErrorBound bound_after_epilogue(ErrorBound bound, Activation activation, Element
 /// Loosens `bound` so that it also covers `other`.
 void widen(ErrorBound& bound, const ErrorBound& other);
 
+/// Turns a bound on the real and imaginary parts into one on the complex modulus.
+ErrorBound on_the_modulus(const Request& request, ErrorBound bound);
+
 }  // namespace polygemm::core

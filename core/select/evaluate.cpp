@@ -7,6 +7,7 @@
 #include "core/operands/scales.hpp"
 #include "core/select/cost_model.hpp"
 #include "core/select/error_bound.hpp"
+#include "core/select/fitting.hpp"
 #include "core/select/guards.hpp"
 #include "core/select/widening.hpp"
 #include "core/select/workspace_layout.hpp"
@@ -172,6 +173,16 @@ bool swaps(const Request& request, const KernelDescriptor& kernel) {
   return size_bits(request.a.used.element) < size_bits(request.b.used.element);
 }
 
+std::optional<Obstacle> choose_elements(const Request& request, Candidate& candidate) {
+  const KernelDescriptor& kernel = *candidate.kernel;
+  candidate.swapped = swaps(request, kernel);
+  auto a_obstacle = choose_element("A", request.a, candidate.swapped, request, kernel, candidate.a);
+  auto b_obstacle =
+      choose_element("B", request.b, !candidate.swapped, request, kernel, candidate.b);
+  if (b_obstacle && (!a_obstacle || b_obstacle->cause < a_obstacle->cause)) return b_obstacle;
+  return a_obstacle;
+}
+
 }  // namespace
 
 bool takes(const Target& target, const KernelDescriptor& kernel) {
@@ -202,7 +213,12 @@ bool is_a_candidate(const Request& request, const KernelDescriptor& kernel) {
   if (!takes(request.target, kernel) ||
       kernel.is(KernelKind::two_part) != (request.packing == Request::Packing::parts))
     return false;
+  // Any other kernel takes a complex product only as the real one that embeds it.
+  if (is_complex(request) && !kernel.is(KernelKind::strided)) return false;
   if (!request.kernel.empty()) return kernel.name == request.kernel;
+  if (kernel.is(KernelKind::strided) &&
+      (request.packing != Request::Packing::none || !has_own_operands(request, kernel)))
+    return false;
   constexpr int most_shallow_tiles = 4;
   if (kernel.is(KernelKind::shallow) &&
       request.k() > std::int64_t{most_shallow_tiles} * kernel.tile.k)
@@ -217,12 +233,9 @@ std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate) {
   if (auto obstacle = request.has_lists ? check_lists(request, kernel) : std::nullopt)
     return obstacle;
   if (auto obstacle = check_sparsity(request, kernel)) return obstacle;
-  candidate.swapped = swaps(request, kernel);
-  auto a_obstacle = choose_element("A", request.a, candidate.swapped, request, kernel, candidate.a);
-  auto b_obstacle =
-      choose_element("B", request.b, !candidate.swapped, request, kernel, candidate.b);
-  if (b_obstacle && (!a_obstacle || b_obstacle->cause < a_obstacle->cause)) return b_obstacle;
-  if (a_obstacle) return a_obstacle;
+  const bool is_strided = kernel.is(KernelKind::strided);
+  if (auto obstacle = (is_strided ? feed_strided : choose_elements)(request, candidate))
+    return obstacle;
   if (auto obstacle = choose_summation(request, candidate)) return obstacle;
   if (auto obstacle = keep_small_numbers(request, candidate)) return obstacle;
   if (kernel.feed.splits_tf32) {
@@ -265,13 +278,15 @@ std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate) {
                                                : "it cannot cut K"};
   }
   if (!takes_packs) lay_out_workspace(request, candidate);
+  if (is_strided && candidate.fit.rows == 0)
+    return Obstacle{Cause::limits, "the matrices are too large for its thread blocks"};
   if (candidate.workspace_bytes > request.workspace_limit_bytes) {
     return Obstacle{Cause::limits,
                     text("it needs ", candidate.workspace_bytes,
                          " bytes of workspace and the limit is ", request.workspace_limit_bytes,
                          "; allow more, or pass aligned K-major operands in the kernel's format")};
   }
-  candidate.cost = predict_cost(request, candidate);
+  if (!is_strided) candidate.cost = predict_cost(request, candidate);
   return std::nullopt;
 }
 

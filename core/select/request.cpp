@@ -69,6 +69,15 @@ bool is_scattered(const Matrix& d) {
          (d.cols == 1 || d.col_stride != 1);
 }
 
+bool has_plain_output(const Problem& problem) {
+  const auto is_plain = [&](const ConstMatrix& matrix) {
+    const auto address = reinterpret_cast<std::uintptr_t>(matrix.data);
+    return matrix.element == problem.d.element &&
+           address % std::max(size_bytes(matrix.element), 1) == 0;
+  };
+  return is_plain(problem.d) && (problem.beta == 0 || is_plain(problem.c));
+}
+
 bool needs_own_epilogue_step(const Problem& problem) {
   if (!is_complex(problem.d.element)) return false;
   const ConstMatrix c = runs_down_columns(problem.d) ? transposed(problem.c) : problem.c;
@@ -124,6 +133,8 @@ Request request_of(const Problem& problem, const Options& options, const Target&
                   .output = problem.d.element,
                   .output_runs_down_columns = runs_down_columns(problem.d),
                   .output_is_scattered = is_scattered(problem.d),
+                  .output_is_interleaved = problem.d.batch > 1 && problem.d.batch_stride == 1,
+                  .has_plain_output = has_plain_output(problem),
                   .accuracy = accuracy,
                   .workspace_limit_bytes = options.workspace.bytes,
                   .target = target,

@@ -7,6 +7,7 @@
 #include "core/base/text.hpp"
 #include "core/operands/scales.hpp"
 #include "core/select/cost_model.hpp"
+#include "core/select/fitting.hpp"
 #include "core/select/guards.hpp"
 #include "core/steps/portable/access.hpp"
 #include "core/steps/portable/source.hpp"
@@ -148,14 +149,22 @@ std::int64_t safe_depth(const Request& request, Candidate& candidate) {
   return depth / candidate.kernel->tile.k * candidate.kernel->tile.k;
 }
 
+std::int64_t split_depth_of(const Request& request, Candidate& candidate, double room) {
+  if (candidate.kernel->is(KernelKind::strided)) {
+    fit_strided(request, candidate, room);
+    return candidate.fit.rows > 0 ? candidate.split_depth : request.k();
+  }
+  const std::int64_t wanted =
+      request.splits > 0 ? round_up(ceil_div(request.k(), request.splits), candidate.kernel->tile.k)
+                         : fastest_split_depth(request, candidate, room);
+  return std::min(safe_depth(request, candidate), wanted);
+}
+
 void lay_out_splits(const Request& request, Candidate& candidate) {
   const std::size_t limit = request.workspace_limit_bytes;
   const double room = static_cast<double>(limit - limit % region_alignment_bytes) -
                       static_cast<double>(candidate.workspace_bytes);
-  const std::int64_t wanted =
-      request.splits > 0 ? round_up(ceil_div(request.k(), request.splits), candidate.kernel->tile.k)
-                         : fastest_split_depth(request, candidate, room);
-  const std::int64_t depth = std::min(safe_depth(request, candidate), wanted);
+  const std::int64_t depth = split_depth_of(request, candidate, room);
   if (depth >= request.k()) return;
   candidate.split_depth = depth;
   candidate.splits = ceil_div(request.k(), depth);

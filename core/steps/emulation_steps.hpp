@@ -181,14 +181,6 @@ struct ReduceStep {
   Predicate predicate;
 };
 
-/// An epilogue that takes complex numbers too, and gives the same bits everywhere, even for NaN.
-/// Its positions count real columns.
-struct ComplexEpilogue {
-  Epilogue epilogue;
-  double alpha_imaginary = 0;
-  double beta_imaginary = 0;
-};
-
 /// What is needed to apply the range check to each element of D separately.
 struct ElementRangeCheck {
   std::array<RowStatisticsArray, 2> statistics;
@@ -202,7 +194,7 @@ struct ReconstructStep {
   ConstMatrix residues;
   Corner corner;
   ElementRangeCheck guard;
-  ComplexEpilogue complex_epilogue;
+  Epilogue epilogue;
   Predicate predicate;
 };
 
@@ -215,7 +207,7 @@ struct GatherStep {
   Corner corner;
   /// They supply the rows' scales, unless they are null.
   std::array<RowStatisticsArray, 2> statistics;
-  ComplexEpilogue complex_epilogue;
+  Epilogue epilogue;
   Predicate predicate;
 };
 
@@ -242,7 +234,7 @@ struct ChainsStep {
   Matrix marks;
   Corner corner;
   ElementRangeCheck guard;
-  ComplexEpilogue complex_epilogue;
+  Epilogue epilogue;
   PostOps post_ops;
   Predicate predicate;
 };

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/steps/arithmetic.hpp"
+#include "core/steps/strided_shape.hpp"
 #include "polygemm/format.hpp"
 
 namespace polygemm::core {
@@ -126,6 +127,7 @@ enum class KernelKind : std::uint8_t {
   grouped,      ///< It reads sizes or addresses from lists in device memory.
   weight_only,  ///< Widens quantised weights in registers; see `first_element`.
   two_part,     ///< It takes each f32 as a high and a low f16, for emulation by parts.
+  strided,      ///< Reads real or complex operands of its own element in place; see `strided`.
   decoding,     ///< For CPUs. It reads any format at any strides, and can round as it reads.
 };
 
@@ -177,12 +179,15 @@ struct KernelDescriptor {
   int variant;  ///< Tells the backend which of its kernels this is.
   ScaleFeed scales{};
   KernelKind kind = KernelKind::dense;
-  /// The activations' element in a `weight_only` kernel, whose `elements` are the weights'.
+  /// The activations' element in a `weight_only` kernel, whose `elements` are the weights'. A
+  /// `strided` kernel has its first operand's here, which may be the real part of the second's.
   NativeElement first_element{};
   Extensions extensions{};
   /// It is meant for other targets, and runs on this one only if named, for testing.
   bool is_only_by_name = false;
   Overheads overheads{};
+  StridedShape strided{};
+  int processor_shared_bytes = 0;  ///< For a `strided` kernel, whose blocks vary in size.
 
   [[nodiscard]] bool is(KernelKind wanted) const { return kind == wanted; }
   [[nodiscard]] bool has(Extension extension) const { return extensions.has(extension); }

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/steps/arguments.hpp"
+#include "core/steps/strided_shape.hpp"
 
 namespace polygemm::core {
 
@@ -16,6 +17,8 @@ struct Epilogue {
   RowScales b_scales;
   ConstMatrix c;
   Matrix d;
+  double alpha_imaginary = 0;  ///< These two are zero unless D is complex.
+  double beta_imaginary = 0;
 };
 
 /// The product in double, element by element, for operands that failed a range check.
@@ -100,6 +103,9 @@ struct MultiplyStep {
   /// A host pointer, for a kernel with the extension `post_ops`.
   const FusedPostOps* post_ops = nullptr;
   ConstMatrix positions{};  ///< For a kernel of the kind `sparse`. `a` then has the kept values.
+  Fit fit{};                ///< This and the rest are for a kernel of the kind `strided`.
+  bool conjugates_a = false;
+  bool conjugates_b = false;
 };
 
 }  // namespace polygemm::core

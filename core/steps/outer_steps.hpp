@@ -14,7 +14,8 @@ namespace polygemm::core {
 /// Adds the partial sums of `count` splits of K, and applies the epilogue. With a count of zero, it
 /// leaves beta * C.
 struct SplitKReduceStep {
-  ConstMatrix sums;  ///< In the order of `SplitK`: i32, f32 or f64, in rows padded to 16 bytes.
+  /// In the order of `SplitK`: i32, f32, f64, c32 or c64, in rows padded to 16 bytes.
+  ConstMatrix sums;
   std::int64_t count = 0;
   Epilogue epilogue;
   Predicate predicate{};

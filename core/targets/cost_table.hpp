@@ -2,6 +2,7 @@
 // says what each one means. The file in POLYGEMM_COSTS may give them other values.
 #pragma once
 
+#include <array>
 #include <string_view>
 #include <unordered_map>
 
@@ -14,6 +15,61 @@ struct CostTable {
 
   /// Throws if there is no such constant.
   double operator[](std::string_view key) const;
+};
+
+/// The strided kernels are fitted to each product, so every plan reads their constants.
+struct StridedCosts {
+  struct Loop {
+    double start_cycles;
+    double memory_slowdown;
+    double missed_share;
+  };
+
+  const CostTable& table;
+
+  /// In the order of `StridedLoop`.
+  std::array<Loop, 4> loops{{
+      {table["fitted.start_cycles"], table["fitted.memory_slowdown"], table["fitted.missed_share"]},
+      {table["vector.start_cycles"], table["vector.memory_slowdown"], 0},
+      {table["tiny.start_cycles"], table["tiny.memory_slowdown"], 0},
+      {table["vector.start_cycles"], table["interleaved.memory_slowdown"], 0},
+  }};
+  double off_line_bytes = table["fitted.off_line_bytes"];
+  double off_sector_bytes = table["fitted.off_sector_bytes"];
+  double bytes_per_line = table["fitted.bytes_per_line"];
+  double cycles_per_loaded_byte = table["fitted.cycles_per_loaded_byte"];
+  double copies_per_pass = table["fitted.copies_per_pass"];
+  double copy_cycles = table["fitted.copy_cycles"];
+  double load_latency_cycles = table["fitted.load_latency_cycles"];
+  double ring_latency_cycles = table["fitted.ring_latency_cycles"];
+  double math_slowdown = table["fitted.math_slowdown"];
+  double fma_slowdown = table["fitted.fma_slowdown"];
+  double read_latency_cycles = table["fitted.read_latency_cycles"];
+  double stage_cycles = table["fitted.stage_cycles"];
+  double stage_latency_cycles = table["fitted.stage_latency_cycles"];
+  double tile_latency_cycles = table["fitted.tile_latency_cycles"];
+  double cycles_per_output = table["fitted.cycles_per_output"];
+  double output_latency_cycles = table["fitted.output_latency_cycles"];
+  double strided_store_slowdown = table["fitted.strided_store_slowdown"];
+  double cycles_per_stored_byte = table["fitted.cycles_per_stored_byte"];
+  double strided_store_bytes = table["fitted.strided_store_bytes"];
+  double unaligned_store_bytes = table["fitted.unaligned_store_bytes"];
+  double vector_cycles_per_load = table["vector.cycles_per_load"];
+  double vector_math_slowdown = table["vector.math_slowdown"];
+  double vector_cycles_per_word = table["vector.cycles_per_word"];
+  double vector_block_cycles = table["vector.block_cycles"];
+  double vector_latency_cycles = table["vector.latency_cycles"];
+  double vector_load_slowdown = table["vector.load_slowdown"];
+  double uncoalesced_slowdown = table["vector.uncoalesced_slowdown"];
+  double tiny_cycles_per_input = table["tiny.cycles_per_input"];
+  double tiny_cycles_per_half = table["tiny.cycles_per_half"];
+  double tiny_cycles_per_output = table["tiny.cycles_per_output"];
+  double tiny_cycles_per_read_byte = table["tiny.cycles_per_read_byte"];
+  double tiny_block_cycles = table["tiny.block_cycles"];
+  double tiny_latency_cycles = table["tiny.latency_cycles"];
+  double tiny_term_latency_cycles = table["tiny.term_latency_cycles"];
+  double interleaved_cycles_per_load = table["interleaved.cycles_per_load"];
+  double interleaved_cycles_per_byte = table["interleaved.cycles_per_byte"];
 };
 
 /// A table, with the constants that every plan reads looked up once. Those of a family of kernels
@@ -36,6 +92,7 @@ struct Costs {
   double reduction_latency_cycles = table["reduction.latency_cycles"];
   double reduction_cycles_per_output = table["reduction.cycles_per_output"];
   double reduction_cycles_per_split = table["reduction.cycles_per_split"];
+  double reduction_deep_cycles_per_thread = table["reduction.deep_cycles_per_thread"];
   double pack_cycles_per_row = table["pack.cycles_per_row"];
   double pack_f16_folding_slowdown = table["pack.f16_folding_slowdown"];
   double block_least_wait_share = table["block.least_wait_share"];
@@ -44,6 +101,7 @@ struct Costs {
   double emulation_combine_slowdown = table["emulation.combine_slowdown"];
   double emulation_row_statistics_slowdown = table["emulation.row_statistics_slowdown"];
   double emulation_launch_slowdown = table["emulation.launch_slowdown"];
+  StridedCosts strided{table};
 };
 
 /// An architecture that has no table, and so no kernels, gets the first.

@@ -36,6 +36,10 @@ struct KernelInfo {
   bool takes_groups =
       false;  ///< It serves groups and batches by pointers, and others only by name.
   bool takes_sparse = false;  ///< A or B must be 2:4.
+  /// It reads A and B where they lie, at any strides. So it takes only its own element, unscaled,
+  /// and a C and D that are both of that element or both of its sums'.
+  bool is_strided = false;
+  bool takes_a_real_operand = false;  ///< One of A and B is complex, and the other real.
 };
 
 struct Inventory {

@@ -44,7 +44,8 @@ void PrintTo(const KernelCheck& own, std::ostream* out) { *out << own.check.name
 std::vector<KernelCheck> every_kernel_check() {
   std::vector<KernelCheck> all;
   for (const Venue& venue : with_replays(venues())) {
-    for (const Check& check : verify::conformance_checks()) all.push_back({venue, check});
+    if (venue.repeats_another()) continue;
+    for (const Check& check : verify::conformance_checks(venue.kernel())) all.push_back({venue, check});
   }
   return all;
 }
@@ -131,11 +132,13 @@ void expect_caught(const std::function<verify::Gemm(const verify::Subject&)>& fa
   for (const Venue& venue : venues()) {
     const KernelInfo& kernel = venue.kernel();
     // The smallest emulated kernels stand for the rest, which are slow.
-    if (venue.device() == nullptr || (venue.emulated && kernel.tile_m > 64)) continue;
+    if (venue.device() == nullptr || (venue.emulated && kernel.tile_m > 64) ||
+        venue.repeats_another())
+      continue;
     const auto machine = verify::open_machine(*venue.device());
     verify::Subject subject{*machine, kernel, venue.backend()};
     subject.call = fault(subject);
-    EXPECT_THAT([&] { verify::conformance_checks().front().run(subject); },
+    EXPECT_THAT([&] { verify::conformance_checks(kernel).front().run(subject); },
                 testing::ThrowsMessage<verify::Nonconformance>(testing::HasSubstr(words)))
         << kernel.name;
   }
@@ -159,7 +162,8 @@ TEST(TheSuite, CatchesAWritePastTheEdge) {
                                         const Matrix& d, const Options& options) {
       gemm(queue, alpha, a, b, beta, c, d, options);
       const float zero = 0;
-      machine.copy(static_cast<float*>(d.data) + d.cols, &zero, sizeof zero);
+      machine.copy(static_cast<std::byte*>(d.data) + d.cols * size_bytes(d.element), &zero,
+                   sizeof zero);
     };
   };
   expect_caught(overrun, "memory around D");

@@ -13,6 +13,7 @@
 #include "tests/support/venues.hpp"
 #include "verify/exact_number.hpp"
 #include "verify/reference_quantizer.hpp"
+#include "verify/strided_checks.hpp"
 #include "verify/test_matrix.hpp"
 
 namespace polygemm::test {
@@ -289,20 +290,50 @@ TEST_P(Replay, GivesTheKernelsBits) {
 }
 
 /// AMD's rules are not confirmed, so a real device is not held to them.
-std::vector<Venue> replayed_venues() {
+std::vector<Venue> replayed_venues(bool are_strided) {
   std::vector<Venue> all = venues();
-  std::erase_if(all, [](const Venue& venue) {
-    return venue.kernel().backend != (venue.emulated ? "hip" : "cuda");
+  std::erase_if(all, [&](const Venue& venue) {
+    return venue.kernel().backend != (venue.emulated ? "hip" : "cuda") ||
+           venue.kernel().is_strided != are_strided || venue.repeats_another();
   });
   return all;
 }
 
 INSTANTIATE_TEST_SUITE_P(
     EveryKernel, Replay,
-    testing::Combine(testing::ValuesIn(replayed_venues()), testing::ValuesIn(kinds)),
+    testing::Combine(testing::ValuesIn(replayed_venues(false)), testing::ValuesIn(kinds)),
     [](const auto& test) {
       return std::get<Venue>(test.param).test_name(std::get<Kind>(test.param).name);
     });
+
+class StridedReplay : public testing::TestWithParam<Venue> {};
+
+TEST_P(StridedReplay, GivesTheKernelsBits) {
+  const Venue& venue = GetParam();
+  const KernelInfo& kernel = venue.kernel();
+  if (venue.device() == nullptr) GTEST_SKIP() << "needs " << kernel.targets.front();
+  const auto machine = verify::open_machine(*venue.device());
+  const auto host = verify::open_machine(verify::find_device("systolic"));
+  const bool can_split = !kernel.name.starts_with("tiny") && !kernel.name.starts_with("inter");
+  for (int choice = 0; choice < 4; ++choice) {
+    const int splits = !can_split || choice < 2 ? 1 : choice == 2 ? 2 : 33;
+    verify::Trial trial = verify::strided_trial(kernel, choice < 2 ? 23 : 2, choice < 2 ? 11 : 1,
+                                                (splits + 1) * std::max(kernel.tile_k, 32) - 3);
+    trial.data = verify::Data::random;
+    trial.alpha.real = 0.3;
+    trial.a.is_conjugated = choice % 2 == 1;
+    trial.d_layout = choice == 1 ? Layout::left : Layout::right;
+    if (choice == 0) trial.alpha = 1, trial.beta = 0;
+    KernelInfo named = kernel;
+    if (can_split) named.name += "/" + std::to_string(splits);
+    EXPECT_TRUE(run({*machine, named, venue.backend()}, trial).bytes ==
+                run({*host, named, "systolic", venue.device()->target}, trial).bytes)
+        << "choice " << choice;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(EveryKernel, StridedReplay, testing::ValuesIn(replayed_venues(true)),
+                         [](const auto& test) { return test.param.test_name("bits"); });
 
 }  // namespace
 }  // namespace polygemm::test

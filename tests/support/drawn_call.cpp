@@ -6,10 +6,12 @@
 #include <random>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "tests/support/support.hpp"
 #include "verify/scale_checks.hpp"
+#include "verify/strided_checks.hpp"
 
 namespace polygemm::test {
 namespace {
@@ -60,7 +62,7 @@ Format format_for(Dice& dice, const KernelInfo& kernel) {
   const Format own{dice.any_of(kernel.elements)};
   if (kernel.block_format.scaled() && size_bytes(own.element) <= 1) return kernel.block_format;
   if (own == tf32) return f32;
-  if (size_bytes(own.element) > 2 || own == Format{Element::u8} || !dice.one_in(3)) return own;
+  if (kernel.is_strided || size_bytes(own.element) > 2 || own == Format{Element::u8} || !dice.one_in(3)) return own;
   return dice.one_in(2) ? own.per_tensor() : own.per_row();
 }
 
@@ -89,8 +91,8 @@ void draw_output(Dice& dice, Trial& trial) {
   trial.alpha = dice.any_of({1.0, 1.0, 1.0, -1.0, 2.0, 0.375, 0.0});
   trial.beta = dice.any_of({0.0, 0.0, 0.0, 1.0, 1.0, -2.0, 0.75});
   trial.output = dice.any_of({Element::f32, Element::bf16, Element::f16, Element::f64});
-  if (is_complex(a.element)) {
-    trial.output = a.element;
+  if (is_complex(a.element) || is_complex(b.element)) {
+    trial.output = is_complex(a.element) ? a.element : b.element;
     trial.alpha.imag = dice.any_of({0.0, -0.5});
     trial.beta.imag = trial.beta == 0 ? 0 : dice.any_of({0.0, 2.0});
   } else if (is_plain_integer(a) && is_plain_integer(b) && dice.one_in(2)) {
@@ -119,6 +121,9 @@ void name_a_kernel(Dice& dice, const KernelInfo& kernel, DrawnCall& call) {
   if (dice.one_in(4)) call.subject.kernel.name += "/" + std::to_string(dice.any_of({2, 3}));
   call.trial.a.stored = kernel.name.starts_with("skinny") ? bf16 : format_for(dice, kernel);
   call.trial.b.stored = format_for(dice, kernel);
+  if (kernel.takes_a_real_operand)
+    (dice.one_in(2) ? call.trial.a : call.trial.b).stored = Format{component_of(kernel.elements[0])};
+  call.trial.a.is_conjugated = is_complex(kernel.elements[0]) && dice.one_in(2);
   call.may_be_refused = true;
 }
 
@@ -167,6 +172,11 @@ DrawnCall draw_call(std::uint64_t seed, const verify::Subject& planned,
     leave_to_the_planner(dice, call);
   }
   draw_output(dice, trial);
+  if (names_a_kernel && call.subject.kernel.is_strided) {
+    const Trial own = verify::strided_trial(call.subject.kernel, trial.m, trial.n, trial.k);
+    std::tie(trial.m, trial.n, trial.k, trial.output) = std::tie(own.m, own.n, own.k, own.output);
+    trial.c_element.reset();
+  }
   if (trial.output != Element::i32 && !is_complex(trial.output) && dice.one_in(4))
     trial.epilogue = any_epilogue(dice);
 

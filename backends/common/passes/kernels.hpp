@@ -3,6 +3,7 @@
 
 #include "backends/common/core_names.hpp"
 #include "backends/common/passes/chains.hpp"
+#include "backends/common/passes/deep_split_k.hpp"
 #include "backends/common/passes/pack.hpp"
 #include "backends/common/passes/post_ops.hpp"
 #include "backends/common/passes/quantize_runs.hpp"
@@ -49,6 +50,8 @@ struct PassKernel {
       finish_scales(arguments.work<core::ScaleStep>(), pieces);
     } else if constexpr (kind == Kind::split_k_reduction) {
       reduce_splits(arguments.work<core::SplitKReduceStep>(), pieces);
+    } else if constexpr (kind == Kind::deep_split_k_reduction) {
+      reduce_deep_splits(arguments.work<DeepReduction>(), shared);
     } else if constexpr (kind == Kind::post_ops) {
       apply_post_ops<std::conditional_t<source == Element::f64, double, float>>(
           arguments.work<core::PostOpsStep>(), pieces);

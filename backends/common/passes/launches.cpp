@@ -153,10 +153,21 @@ struct StepLauncher {
   }
 
   void operator()(const core::SplitKReduceStep& step) const {
+    const Matrix& d = step.epilogue.d;
+    if (is_complex(step.sums.element) ||
+        (step.count > split_totals && !is_integer(step.sums.element))) {
+      const std::int64_t numbers = count_of(d) * (is_complex(d.element) ? 2 : 1);
+      const DeepReduction plan{
+          step, Divisor(d.cols), Divisor(d.rows), numbers,
+          pass_threads / deep_threads_per_number(step.count, static_cast<double>(numbers))};
+      return launcher({Kind::deep_split_k_reduction},
+                      std::min(ceil_div(plan.numbers, plan.width), most_blocks),
+                      PassArguments(plan));
+    }
     // A small D needs all of its elements in flight at once.
     constexpr std::int64_t few_elements = 1 << 15;
-    const bool in_chunks = step.count > 0 && count_of(step.epilogue.d) > few_elements;
-    const Pieces pieces(step.epilogue.d, false,
+    const bool in_chunks = step.count > 0 && count_of(d) > few_elements;
+    const Pieces pieces(d, false,
                         in_chunks ? chunk_bytes / size_bytes(step.sums.element) : 1);
     launcher({Kind::split_k_reduction}, std::min(ceil_div(pieces.count, pass_threads), most_blocks),
              PassArguments(step, pieces));

@@ -9,7 +9,7 @@
 
 namespace polygemm::common {
 
-void append_shallow_descriptors(const ShallowTarget& target,
+void append_shallow_descriptors(const FmaTarget& target,
                                 std::vector<core::KernelDescriptor>& descriptors) {
   const core::CostTable& costs = core::costs_of(target.architecture).table;
   const core::Overheads overheads{.start_cycles = costs["shallow.start_cycles"],

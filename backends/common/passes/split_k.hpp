@@ -1,6 +1,6 @@
-// The split-K reduction on a GPU, with the bits of `reduce_splits_at`. It follows a product that
-// may take only microseconds, so it is tuned for latency: a thread takes a whole chunk of sums, and
-// has many splits' loads in flight.
+// The split-K reduction on a GPU for integers, and for real sums of up to `split_totals` splits,
+// with the bits of `reduce_splits_at`. It follows a product that may take only microseconds, so it
+// is tuned for latency: a thread takes a whole chunk of sums, and has many splits' loads in flight.
 #pragma once
 
 #include "backends/common/core_names.hpp"
@@ -120,9 +120,7 @@ POLYGEMM_DEVICE void reduce_splits(const core::SplitKReduceStep& step, const Pie
       using Sum = decltype(zero);
       if (pieces.piece_length > 1)
         return totals.add_splits<Sum, chunk_bytes / sizeof(Sum), 8>(step);
-      if (step.count <= 16) return totals.add_splits<Sum, 1, 16>(step);
-      // Three iterations then cover one split per processor on the largest GPUs.
-      totals.add_splits<Sum, 1, std::is_same_v<Sum, float> ? 48 : 24>(step);
+      totals.add_splits<Sum, 1, 16>(step);
     });
     totals.finish(step.epilogue);
   }

@@ -12,6 +12,8 @@
 #include "backends/common/passes/runs.hpp"
 #include "core/steps/conversion_steps.hpp"
 #include "core/steps/outer_steps.hpp"
+#include "core/base/divisor.hpp"
+#include "core/steps/portable/split_k.hpp"
 #include "core/steps/sweeps/sweeps.hpp"
 
 namespace polygemm::common {
@@ -85,6 +87,7 @@ struct Pass {
     raise_scales,
     finish_scales,
     split_k_reduction,
+    deep_split_k_reduction,
     post_ops,
     quantize_runs,
     widen_runs,
@@ -139,6 +142,7 @@ inline constexpr auto passes = [] {
       raising_from(Element::bf16),
       {Kind::finish_scales},
       {Kind::split_k_reduction},
+      {Kind::deep_split_k_reduction},
       post_ops_in(Element::f32),
       post_ops_in(Element::f64),
       {Kind::row_statistics},
@@ -201,6 +205,14 @@ struct RowStatisticsPlan {
 inline constexpr int most_statistics_rows = 16;
 inline constexpr int statistics_shared_bytes = 8192;
 
+struct DeepReduction {
+  core::SplitKReduceStep step;
+  Divisor cols;
+  Divisor rows;
+  std::int64_t numbers;  ///< The real numbers of D. They are fewer than 2^31.
+  int width;             ///< Those that a thread block takes at once. It is a power of two.
+};
+
 /// A block of chains takes a square of D, by this many terms at a time.
 inline constexpr int chains_side = 64;
 inline constexpr int chains_depth = 16;
@@ -215,6 +227,7 @@ inline constexpr int shallow_shared_bytes = 1024;
 constexpr int shared_bytes_of(const Pass& pass) {
   if (pass.kind == Pass::Kind::shallow) return shallow_shared_bytes;
   if (pass.kind == Pass::Kind::row_statistics) return statistics_shared_bytes;
+  if (pass.kind == Pass::Kind::deep_split_k_reduction) return 4 * pass_threads * sizeof(double);
   if (pass.kind == Pass::Kind::chains) return chains_shared_bytes;
   if (pass.kind == Pass::Kind::quantize_runs) return quantized_patch_bytes + pass_threads / 32 * 8;
   const bool turns = pass.kind == Pass::Kind::pack_turning;

@@ -145,6 +145,14 @@ core::KernelDescriptor descriptor_of(const Generation& generation, const core::C
 
 }  // namespace
 
+common::FmaTarget fma_target_of(const Generation& generation) {
+  const core::CostTable& costs = core::costs_of(generation.architecture).table;
+  // Where there are tensor cores for f64, plain FMA has about half of their rate.
+  return {"cuda", generation.architecture, generation.suffix(), generation.evidence, "fma.rn.f32",
+          "fma.rn.f64", costs["mma.f32_rate"], costs["mma.f64_rate"] / (generation.sm >= 80 ? 2 : 1),
+          generation.shared_bytes};
+}
+
 void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
   for (const Generation& generation : generations) {
     const core::CostTable& costs = core::costs_of(generation.architecture).table;
@@ -161,12 +169,7 @@ void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
           family.shared_bytes_of(instance.shape) <= generation.shared_bytes)
         descriptors.push_back(descriptor_of(generation, costs, index));
     }
-    // Where there are tensor cores for f64, plain FMA has about half of their rate.
-    common::append_shallow_descriptors(
-        {"cuda", generation.architecture, generation.suffix(), generation.evidence, "fma.rn.f32",
-         "fma.rn.f64", costs["mma.f32_rate"],
-         costs["mma.f64_rate"] / (generation.sm >= 80 ? 2 : 1)},
-        descriptors);
+    common::append_shallow_descriptors(fma_target_of(generation), descriptors);
   }
 }
 

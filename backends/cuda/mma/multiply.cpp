@@ -9,7 +9,6 @@
 #include "backends/cuda/mma/table.hpp"
 #include "backends/cuda/tensor_map.hpp"
 #include "core/steps/kernel_descriptor.hpp"
-#include "polygemm/error.hpp"
 
 namespace polygemm::mma {
 namespace {
@@ -22,24 +21,7 @@ const void* function_of(const core::KernelDescriptor& kernel, int instance) {
   for (const Unit& unit : cuda::Built<Unit>::all()) {
     if (const void* function = unit.kernel_of(instance)) return function;
   }
-  if (kernel.is_only_by_name) {
-    throw Error(ErrorCode::unsupported,
-                kernel.name +
-                    " is an older generation's kernel, which is built for Hopper only with "
-                    "POLYGEMM_CLI or POLYGEMM_TESTS");
-  }
-  cuda::fail_as_not_built();
-}
-
-// The shared memory of a Hopper processor, of which a little is reserved for each block.
-constexpr int processor_shared_bytes = 228 << 10;
-
-/// A launch that overlaps its predecessor takes whichever slots come free first, and so crowds some
-/// processors while others idle. Asking for this much shared memory limits each processor to its
-/// fair share of blocks.
-int spreading_bytes(int blocks, const cuda::Stream& stream) {
-  if (!stream.overlaps_launches) return 0;
-  return processor_shared_bytes / (core::ceil_div(blocks, stream.processors) + 1);
+  cuda::fail_as_not_built(kernel);
 }
 
 core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
@@ -52,7 +34,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
   const int shared_bytes = family.shared_bytes_of(shape);
   // The direct loop is not padded, because it needs that memory as L1 cache.
   const auto padded_bytes = [=](int blocks) {
-    return std::max(shared_bytes, shape.is_direct() ? 0 : spreading_bytes(blocks, stream));
+    return std::max(shared_bytes, shape.is_direct() ? 0 : cuda::spreading_bytes(blocks, stream));
   };
   cuda::allow_shared_memory(function, padded_bytes(1));
   std::optional<BoxArguments> boxed;

@@ -1,10 +1,12 @@
 // The `hip-emulated` module: AMD's kernels, run on host memory by the wave emulator.
 #include "core/steps/backend.hpp"
 
+#include <algorithm>
 #include <cstdio>
 #include <new>
 
 #include "backends/common/passes/launches.hpp"
+#include "backends/common/strided/launch.hpp"
 #include "backends/hip/emulator/bounds.hpp"
 #include "backends/hip/emulator/kernels.hpp"
 #include "backends/hip/emulator/layout.hpp"
@@ -29,6 +31,17 @@ Report multiply(const core::KernelDescriptor& kernel, const core::MultiplyStep& 
     report += run(multiply_launch(instance, blocks, arguments), bounds_of(step), queue);
   });
   return report;
+}
+
+Report multiply_strided(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
+                        const Queue& queue) {
+  const strided::Launch prepared(kernel.strided, kernel.arithmetic.accumulator, step);
+  const strided::Arguments arguments = prepared.arguments_for(step);
+  // So few that each block of a small product takes several tiles.
+  constexpr int most_blocks = 5;
+  return run(strided_launch(kernel.architecture, kernel.variant,
+                            std::min(prepared.blocks(), most_blocks), arguments),
+             bounds_of(step), queue);
 }
 
 common::PassLauncher pass_launcher(const Bounds& bounds, const Queue& queue) {
@@ -59,7 +72,8 @@ class EmulatedBackend final : public core::Backend {
     return [&kernel, queue](const core::MultiplyStep& step) {
       if (kernel.is(core::KernelKind::shallow))
         return common::bind_shallow(kernel, pass_launcher(bounds_of(step), queue))(step);
-      const Report report = multiply(kernel, step, queue);
+      const Report report =
+          (kernel.is(core::KernelKind::strided) ? multiply_strided : multiply)(kernel, step, queue);
       if (!core::logs()) return;
       std::fputs(core::text("emulated     ", report.lds_instructions, " LDS instructions, ",
                             report.conflict_cycles, " cycles of bank conflicts\n")

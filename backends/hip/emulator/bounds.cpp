@@ -177,10 +177,10 @@ struct Collector {
     reads(pack.predicate);
   }
 
-  void finishes(const core::ComplexEpilogue& complex_epilogue,
+  void finishes(const core::Epilogue& epilogue,
                 const std::array<core::RowStatisticsArray, 2>& statistics) {
-    const Matrix& d = complex_epilogue.epilogue.d;
-    finishes(complex_epilogue.epilogue);
+    const Matrix& d = epilogue.d;
+    finishes(epilogue);
     allow(statistics[0], d.rows, d.batch, false);
     allow(statistics[1], is_complex(d.element) ? 2 * d.cols : d.cols, d.batch, false);
   }
@@ -214,12 +214,12 @@ struct Collector {
   void operator()(const core::ReconstructStep& step) {
     allow_blocks(step.residues, step.guard.range_check->moduli, false);
     allow_bytes(step.guard.range_check, sizeof *step.guard.range_check, false);
-    finishes(step.complex_epilogue, step.guard.statistics);
+    finishes(step.epilogue, step.guard.statistics);
   }
 
   void operator()(const core::GatherStep& step) {
     allow_blocks(step.sums, step.count, false);
-    finishes(step.complex_epilogue, step.statistics);
+    finishes(step.epilogue, step.statistics);
     reads(step.predicate);
   }
 
@@ -227,7 +227,7 @@ struct Collector {
     for (const core::Numbers& side : step.sides) reads(side);
     writes(step.marks);
     allow_bytes(step.guard.range_check, sizeof *step.guard.range_check, false);
-    finishes(step.complex_epilogue, step.guard.statistics);
+    finishes(step.epilogue, step.guard.statistics);
     for (const ConstMatrix& bias : step.post_ops.biases) reads(bias);
     for (const ConstMatrix& factor : step.post_ops.factors) reads(factor);
     allow_bytes(step.post_ops.amax, sizeof *step.post_ops.amax, true);

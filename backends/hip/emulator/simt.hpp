@@ -34,6 +34,8 @@ T* as_global(T* pointer) {
   return pointer;
 }
 
+inline constexpr bool checks_shared_memory = true;
+
 struct Shared {
   Block* block = &Block::current();
 

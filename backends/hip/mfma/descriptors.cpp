@@ -88,6 +88,11 @@ void add_loop_costs(core::KernelDescriptor& descriptor, Element input,
 
 }  // namespace
 
+common::FmaTarget fma_target_of(const Architecture& architecture) {
+  return {"hip", architecture.name, std::string(architecture.name), core::Evidence::emulated,
+          "v_fma_f32", "v_fma_f64", 128, 128, 64 << 10};
+}
+
 void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
   for (int index = 0; index < std::ssize(instances); ++index) {
     const warp::Instance& instance = instances.at(index);
@@ -132,12 +137,8 @@ void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
     if (instance.a.element == Element::bf16 && !family.widens && !has_xf32)
       descriptors.push_back(taking_tf32(descriptor));
   }
-  for (const Architecture& architecture : {gfx90a, gfx942, gfx950}) {
-    common::append_shallow_descriptors(
-        {"hip", architecture.name, std::string(architecture.name), core::Evidence::emulated,
-         "v_fma_f32", "v_fma_f64", 128, 128},
-        descriptors);
-  }
+  for (const Architecture& architecture : architectures)
+    common::append_shallow_descriptors(fma_target_of(architecture), descriptors);
 }
 
 }  // namespace polygemm::mfma

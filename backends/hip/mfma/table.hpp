@@ -23,6 +23,7 @@ struct Architecture {
 inline constexpr Architecture gfx90a{"gfx90a", 0};
 inline constexpr Architecture gfx942{"gfx942", 38};
 inline constexpr Architecture gfx950{"gfx950", 32};
+inline constexpr std::array architectures{gfx90a, gfx942, gfx950};
 
 /// `side` x `side` sums over `depth` terms, which keep one of four SIMDs busy for `cycles`.
 struct InstructionShape {

@@ -37,12 +37,25 @@ void describe_decoding(const Request& request, const Candidate& candidate, Plan&
   }
 }
 
+std::string describe_strided(const Candidate& candidate) {
+  const Fit& fit = candidate.fit;
+  const StridedLoop loop = candidate.kernel->strided.loop;
+  const std::string tiles = text(fit.rows, "x", fit.cols);
+  return text("multiply: in place, ",
+              loop == StridedLoop::fitted   ? text("in ", tiles, "x", fit.terms, " tiles")
+              : loop == StridedLoop::vector ? text("in ", tiles, " tiles, streaming along K")
+              : loop == StridedLoop::tiny   ? text(fit.matrices, " whole matrices at a time")
+                                            : text("in ", tiles, " tiles, a matrix to each lane"),
+              candidate.swapped ? ", as the transpose" : "");
+}
+
 std::string describe_multiply(const Request& request, const Candidate& candidate) {
   const KernelDescriptor& kernel = *candidate.kernel;
   if (kernel.sequence.starts_from_c) {
     return "multiply: one chain of instructions over K, which starts from C if alpha and beta are "
            "1 and nothing is scaled";
   }
+  if (kernel.is(KernelKind::strided)) return describe_strided(candidate);
   const Tile& tile = kernel.tile;
   return text(
       "multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
@@ -113,7 +126,7 @@ void Direct::describe(const Site& /*site*/, Plan& plan) const {
     const Element sums = candidate_.sums.matrix.element;
     add_step(plan, {Kind::split_k_reduction,
                     text("combine: add the ", name(sums), " sums of ", candidate_.splits,
-                         " slices of K, in order"),
+                         " slices of K, in a fixed order"),
                     'D', sums, candidate_.splits});
   }
   if (!has_fallback_) describe_last_resort(plan);

@@ -264,6 +264,7 @@ class DirectRun {
     MultiplyStep step = step_of(problem_, a, b, candidate_.swapped);
     step.predicate = predicate_;
     step.last_resort = last_resort;
+    step.fit = candidate_.fit;
     step.positions = prepared_positions();
     for (const OperandFeed* side : {&candidate_.a, &candidate_.b}) {
       if (side->recoding == Recoding::halved) step.epilogue.alpha *= 2;
@@ -353,9 +354,19 @@ Handover Direct::multiply(const Execution& execution, const Problem& problem,
 }
 
 void Direct::scale_c(const Execution& execution, const Problem& problem) const {
+  if (is_complex(request_)) return scale_c_in_double(execution, problem, candidate_.swapped);
   Epilogue epilogue = step_of(problem, {}, {}, candidate_.swapped).epilogue;
   epilogue.alpha = 0;
   execution.run(SplitKReduceStep{{}, 0, epilogue});
+}
+
+void scale_c_in_double(const Execution& execution, const Problem& problem, bool swapped) {
+  Epilogue epilogue = step_of(problem, {}, {}, swapped).epilogue;
+  epilogue.alpha = epilogue.alpha_imaginary = 0;
+  const Matrix& d = epilogue.d;
+  const ConstMatrix block{
+      nullptr, Element::f64, d.rows, is_complex(d.element) ? 2 * d.cols : d.cols, 0, 0, d.batch};
+  execution.run(GatherStep{block, 0, false, {}, {}, epilogue, {}});
 }
 
 }  // namespace polygemm::core

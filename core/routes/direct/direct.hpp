@@ -34,4 +34,7 @@ class Direct final : public KernelRoute {
   bool has_fallback_;
 };
 
+/// Leaves beta * C, real or complex, as an epilogue in double would round it.
+void scale_c_in_double(const Execution& execution, const Problem& problem, bool swapped);
+
 }  // namespace polygemm::core

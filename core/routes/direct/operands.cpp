@@ -9,14 +9,16 @@ namespace polygemm::core {
 Side side_of(const Operand& operand) {
   return {scaled_matrix_of(kept_part(operand)), block_scales_of(operand), nullptr,
           operand.format.sparse() ? without_unused_strides(operand.compressed.positions)
-                                  : ConstMatrix{}};
+                                  : ConstMatrix{},
+          operand.is_conjugated && is_complex(operand.values.element)};
 }
 
 MultiplyStep step_of(const Problem& problem, Side a, Side b, bool swapped) {
   if (swapped) std::swap(a, b);
   // Adding zero turns a beta of -0 into +0, which kernels rely on.
   Epilogue epilogue{
-      problem.alpha.real, problem.beta.real + 0.0, a.matrix.scales, b.matrix.scales, {}, {}};
+      problem.alpha.real, problem.beta.real + 0.0, a.matrix.scales, b.matrix.scales, {}, {},
+      problem.alpha.imag, problem.beta.imag};
   if (problem.beta != 0)
     epilogue.c = without_unused_strides(swapped ? transposed(problem.c) : problem.c);
   epilogue.d = swapped ? transposed(problem.d) : problem.d;
@@ -27,7 +29,9 @@ MultiplyStep step_of(const Problem& problem, Side a, Side b, bool swapped) {
           .b_blocks = b.blocks,
           .a_conversion = a.conversion,
           .b_conversion = b.conversion,
-          .positions = a.positions};
+          .positions = a.positions,
+          .conjugates_a = a.is_conjugated,
+          .conjugates_b = b.is_conjugated};
 }
 
 MultiplyStep unpacked_step(const Problem& problem, bool swapped) {

@@ -15,6 +15,7 @@ struct Side {
   BlockScales blocks{};
   const Conversion* conversion = nullptr;
   ConstMatrix positions{};
+  bool is_conjugated = false;
 };
 
 Side side_of(const Operand& operand);

@@ -7,6 +7,7 @@
 
 #include "core/base/tiling.hpp"
 #include "core/convert/quantizer.hpp"
+#include "core/routes/direct/direct.hpp"
 #include "core/routes/direct/operands.hpp"
 #include "core/routes/emulated/layout.hpp"
 #include "core/routes/emulated/methods.hpp"
@@ -64,11 +65,10 @@ Embedding embedding_of(const Request& request, int side) {
   return side == 0 ? Embedding::components : Embedding::factors;
 }
 
-ComplexEpilogue complex_epilogue_of(const Problem& problem, bool swapped) {
-  ComplexEpilogue complex_epilogue{unpacked_step(problem, swapped).epilogue, problem.alpha.imag,
-                                   problem.beta.imag};
-  complex_epilogue.epilogue.a_scales = complex_epilogue.epilogue.b_scales = {};
-  return complex_epilogue;
+Epilogue unscaled_epilogue_of(const Problem& problem, bool swapped) {
+  Epilogue epilogue = unpacked_step(problem, swapped).epilogue;
+  epilogue.a_scales = epilogue.b_scales = {};
+  return epilogue;
 }
 
 class EmulatedRun {
@@ -81,7 +81,7 @@ class EmulatedRun {
         workspace_(workspace),
         range_check_(reinterpret_cast<RangeCheckResult*>(workspace)),
         predicate_(predicate),
-        complex_epilogue_(complex_epilogue_of(problem, scheme.overall.swapped)) {
+        epilogue_(unscaled_epilogue_of(problem, scheme.overall.swapped)) {
     const Candidate& candidate = scheme.overall;
     for (int side = 0; side < 2; ++side) {
       const bool is_a = (side == 0) != candidate.swapped;
@@ -100,7 +100,7 @@ class EmulatedRun {
            placed(scheme_.units.at(side), workspace).data,
            numbers.stored.batch > 1 ? numbers.rows() : 0},
           least_bit_of(used)};
-      (side == 0 ? complex_epilogue_.epilogue.a_scales : complex_epilogue_.epilogue.b_scales) =
+      (side == 0 ? epilogue_.a_scales : epilogue_.b_scales) =
           scaled_matrix_of(operand).scales;
       if (side == 0) first_values_ = operand.values;
     }
@@ -227,11 +227,11 @@ class EmulatedRun {
                      .marks = outputs_in(scheme_.residues, extents, ChainsStep::marked_modulus),
                      .corner = corner,
                      .guard = guard(),
-                     .complex_epilogue = complex_epilogue_,
+                     .epilogue = epilogue_,
                      .post_ops = {},
                      .predicate = refused()});
     }
-    run(ReconstructStep{outputs_in(scheme_.residues, extents), corner, guard(), complex_epilogue_,
+    run(ReconstructStep{outputs_in(scheme_.residues, extents), corner, guard(), epilogue_,
                         predicate_});
   }
 
@@ -269,7 +269,7 @@ class EmulatedRun {
                outputs_in(scheme_.sums, extents, count++), predicate_);
     }
     run(GatherStep{outputs_in(scheme_.sums, extents), count, method_.run_depth > 0, corner,
-                   guard().statistics, complex_epilogue_, predicate_});
+                   guard().statistics, epilogue_, predicate_});
   }
 
   [[nodiscard]] Epilogue direct_epilogue(const Corner& corner, const Extents& extents) const {
@@ -283,7 +283,7 @@ class EmulatedRun {
                   row,
               1, statistics.batch_stride};
     };
-    const Epilogue& whole = complex_epilogue_.epilogue;
+    const Epilogue& whole = epilogue_;
     return {whole.alpha,
             whole.beta,
             scales_of(0, corner.row),
@@ -299,7 +299,7 @@ class EmulatedRun {
   /// In the backend's memory, so the host may only take the addresses of its fields.
   RangeCheckResult* range_check_;
   Predicate predicate_;
-  ComplexEpilogue complex_epilogue_;
+  Epilogue epilogue_;
   std::array<RowStatisticsStep::Side, 2> sides_{};
   ConstMatrix first_values_;
   /// The corner of the block that each operand's pack now holds.
@@ -324,7 +324,7 @@ KernelRoutePtr Emulated::within(std::size_t limit_bytes) const {
 
 ChainsStep chains_of_all(const Problem& problem, const Request& request) {
   ChainsStep step{};
-  step.complex_epilogue = complex_epilogue_of(problem, false);
+  step.epilogue = unscaled_epilogue_of(problem, false);
   const Matrix& d = problem.d;
   step.marks = {nullptr, Element::u8, d.rows, is_complex(request) ? 2 * d.cols : d.cols,
                 0,       0,           d.batch};
@@ -335,18 +335,13 @@ ChainsStep chains_of_all(const Problem& problem, const Request& request) {
     step.sides[0].stored.cols = step.sides[1].stored.cols = 0;
     return step;
   }
-  step.complex_epilogue.epilogue.a_scales = scaled_matrix_of(problem.a).scales;
-  step.complex_epilogue.epilogue.b_scales = scaled_matrix_of(b).scales;
+  step.epilogue.a_scales = scaled_matrix_of(problem.a).scales;
+  step.epilogue.b_scales = scaled_matrix_of(b).scales;
   return step;
 }
 
 void Emulated::scale_c(const Execution& execution, const Problem& problem) const {
-  ComplexEpilogue complex_epilogue = complex_epilogue_of(problem, scheme_.overall.swapped);
-  complex_epilogue.epilogue.alpha = complex_epilogue.alpha_imaginary = 0;
-  const Matrix& d = complex_epilogue.epilogue.d;
-  const ConstMatrix block{
-      nullptr, Element::f64, d.rows, is_complex(d.element) ? 2 * d.cols : d.cols, 0, 0, d.batch};
-  execution.run(GatherStep{block, 0, false, {}, {}, complex_epilogue, {}});
+  scale_c_in_double(execution, problem, scheme_.overall.swapped);
 }
 
 }  // namespace polygemm::core

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <iterator>
 #include <limits>
 #include <numbers>
 #include <string>
@@ -14,6 +15,7 @@
 #include "core/routes/emulated/layout.hpp"
 #include "core/routes/emulated/methods.hpp"
 #include "core/routes/guarded.hpp"
+#include "core/select/cost_model.hpp"
 #include "core/select/error_bound.hpp"
 #include "core/select/widening.hpp"
 #include "core/steps/emulation/moduli.hpp"
@@ -54,14 +56,6 @@ Scheme scheme_of(const Request& request, const Method& method, Packing packing, 
 
 bool has_own_epilogue(const Request& request) {
   return !request.needs_own_epilogue_step && !(is_complex(request) && request.output_is_scattered);
-}
-
-/// Turns a bound on the real and imaginary parts into one on the complex modulus.
-ErrorBound on_the_modulus(const Request& request, ErrorBound bound) {
-  if (!is_complex(request)) return bound;
-  for (double* term : {&bound.relative, &bound.sum_underflow, &bound.output_underflow})
-    *term *= std::numbers::sqrt2;
-  return bound;
 }
 
 std::string lack_of_workspace(const Request& request) {
@@ -296,7 +290,18 @@ POLYGEMM_OWN_FRAME Choice embedded_route(const Request& request, const Vetting& 
 
 /// The best route that emulates nothing.
 Choice native_route(const Request& request, const Vetting& failure_of) {
-  return (is_complex(request) ? embedded_route : choose_direct)(request, failure_of);
+  Choice direct = choose_direct(request, failure_of);
+  const KernelDescriptor* const named = find_kernel(request.kernel);
+  if (!is_complex(request) || (named != nullptr && named->is(KernelKind::strided))) return direct;
+  Choice embedded = embedded_route(request, failure_of);
+  std::vector<Refusal>& refused = embedded.refusals.all;
+  refused.insert(refused.end(), direct.refusals.all.begin(), direct.refusals.all.end());
+  std::ranges::move(direct.refusals.withdrawn, std::back_inserter(embedded.refusals.withdrawn));
+  // The embedding packs an operand, which must be worth its workspace.
+  if (direct.route && (!embedded.route || direct.route->summary().seconds <
+                                              embedded.route->summary().seconds * gain_worth_workspace))
+    embedded.route = direct.route;
+  return embedded;
 }
 
 /// The native route for data that an emulation's range check turns away. It leaves room for the

@@ -64,7 +64,7 @@ class ChainedElements {
           step_.guard.criterion.native_roundoff * magnitude)
         refused |= 1U << i;
     }
-    if (!is_complex(step_.complex_epilogue.epilogue.d.element)) return refused;
+    if (!is_complex(step_.epilogue.d.element)) return refused;
     // The two parts of a complex number are finished together.
     constexpr unsigned real_parts = 0b0101;
     return ((refused | refused >> 1) & real_parts) * 0b11;
@@ -74,10 +74,10 @@ class ChainedElements {
   /// `amax_bits` of the largest.
   [[nodiscard]] POLYGEMM_HD std::uint32_t finish(Position first, Neighbours neighbours,
                                                  unsigned wanted) const {
-    const Epilogue& epilogue = step_.complex_epilogue.epilogue;
+    const Epilogue& epilogue = step_.epilogue;
     const bool wraps = epilogue.d.element == Element::i32;
     if (!wraps && !step_.post_ops.is_used)
-      NeighboursEpilogue(step_.complex_epilogue).finish(first, neighbours, wanted);
+      NeighboursEpilogue(step_.epilogue).finish(first, neighbours, wanted);
     std::uint32_t largest = 0;
     POLYGEMM_ROLLED
     for (int i = 0; (wanted >> i) != 0; ++i, neighbours = without_first(neighbours)) {
@@ -112,7 +112,7 @@ class ChainedElements {
   }
 
   [[nodiscard]] POLYGEMM_HD double after_post_ops(Position at, double sum) const {
-    const Epilogue& epilogue = step_.complex_epilogue.epilogue;
+    const Epilogue& epilogue = step_.epilogue;
     const ChainsStep::PostOps& post_ops = step_.post_ops;
     const auto value_or = [](const ConstMatrix& matrix, Position place, double absent) {
       return matrix.data == nullptr ? absent : load(matrix, place);

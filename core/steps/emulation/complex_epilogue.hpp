@@ -1,9 +1,10 @@
-// Applies a `ComplexEpilogue` to a few adjacent sums in a row of D, and stores the results.
+// Applies the epilogue, real or complex, to a few adjacent sums in a row of D, and stores the results.
 #pragma once
 
 #include <cstdint>
 
 #include "core/steps/emulation/numbers.hpp"
+#include "core/steps/portable/complex_result.hpp"
 #include "core/steps/portable/epilogue.hpp"
 
 namespace polygemm::core {
@@ -38,8 +39,7 @@ POLYGEMM_HD unsigned neighbours_inside(std::int64_t col, std::int64_t cols) {
 
 class NeighboursEpilogue {
  public:
-  POLYGEMM_HD explicit NeighboursEpilogue(const ComplexEpilogue& complex_epilogue)
-      : complex_epilogue_(complex_epilogue), epilogue_(complex_epilogue.epilogue) {}
+  POLYGEMM_HD explicit NeighboursEpilogue(const Epilogue& epilogue) : epilogue_(epilogue) {}
 
   /// Stores the elements whose bit is set in `wanted`. A complex number needs both of its bits.
   POLYGEMM_HD void finish(Position first, const Neighbours& neighbours, unsigned wanted) const {
@@ -76,7 +76,7 @@ class NeighboursEpilogue {
   };
 
   [[nodiscard]] POLYGEMM_HD bool reads_c() const {
-    return epilogue_.beta != 0 || complex_epilogue_.beta_imaginary != 0;
+    return epilogue_.beta != 0 || epilogue_.beta_imaginary != 0;
   }
 
   /// The offset of `at`, counted in real components.
@@ -100,18 +100,11 @@ class NeighboursEpilogue {
     return canonical(fma(epilogue_.beta, c, epilogue_.alpha * sum));
   }
 
-  /// A real factor does not mix the two parts, so an infinity in one does not make the other NaN.
   [[nodiscard]] POLYGEMM_HD Pair complex_result(Pair sum, Pair c) const {
-    Pair result{epilogue_.alpha * sum.first, epilogue_.alpha * sum.second};
-    const auto add_turned = [&](double factor, Pair number) {
-      if (factor == 0) return;
-      result = {fma(-factor, number.second, result.first),
-                fma(factor, number.first, result.second)};
-    };
-    add_turned(complex_epilogue_.alpha_imaginary, sum);
-    add_turned(complex_epilogue_.beta_imaginary, c);
-    return {canonical(fma(epilogue_.beta, c.first, result.first)),
-            canonical(fma(epilogue_.beta, c.second, result.second))};
+    const Complex result =
+        core::complex_result({epilogue_.alpha, epilogue_.alpha_imaginary}, {sum.first, sum.second},
+                             {epilogue_.beta, epilogue_.beta_imaginary}, {c.first, c.second});
+    return {canonical(result.real), canonical(result.imaginary)};
   }
 
   template <Element E>
@@ -149,7 +142,6 @@ class NeighboursEpilogue {
     for (int i = 0; i < Neighbours::count; ++i) store_global(to, i, codes.items[i]);
   }
 
-  const ComplexEpilogue& complex_epilogue_;
   const Epilogue& epilogue_;
 };
 

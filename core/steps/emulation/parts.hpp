@@ -151,7 +151,7 @@ struct Gather {
       neighbours.sums[i] *=
           scale_at(0, first.batch, first.row) * scale_at(1, first.batch, first.col + i);
     }
-    NeighboursEpilogue(step.complex_epilogue).finish(first, neighbours, wanted);
+    NeighboursEpilogue(step.epilogue).finish(first, neighbours, wanted);
   }
 
  private:

@@ -144,7 +144,7 @@ struct Reconstruct {
       neighbours.sums[i] = neighbours.sums[i] * detail::power_of_two(exponent / 2) *
                            detail::power_of_two(exponent - exponent / 2);
     }
-    NeighboursEpilogue(step.complex_epilogue).finish(first, neighbours, wanted);
+    NeighboursEpilogue(step.epilogue).finish(first, neighbours, wanted);
   }
 
  private:

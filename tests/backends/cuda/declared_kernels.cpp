@@ -13,6 +13,7 @@ namespace {
 using namespace polygemm;
 
 std::string symbol_of(const core::KernelDescriptor& row, int pair) {
+  if (row.is(core::KernelKind::strided)) return core::text("StridedKernelILi", row.variant, "E");
   if (row.name.starts_with("wgmma"))
     return core::text("FamilyE", std::to_string(row.variant), "ELi", row.tile.n, "E");
   if (row.name.starts_with("tcgen05"))
@@ -26,7 +27,8 @@ std::string symbol_of(const core::KernelDescriptor& row, int pair) {
 int main() {
   std::vector<core::KernelDescriptor> rows;
   for (const auto append : {wgmma::append_descriptors, tcgen05::append_descriptors,
-                            mma::append_descriptors, skinny::append_descriptors})
+                            mma::append_descriptors, skinny::append_descriptors,
+                            strided::nvidia::append_descriptors})
     append(rows);
   std::cout << "name,architecture,symbol,instruction,a,b\n";
   for (const core::KernelDescriptor& row : rows) {

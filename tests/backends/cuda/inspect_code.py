@@ -36,7 +36,7 @@ def mma_code(instruction, a, b, sm):
     types = rf"\.{a.upper()}\.{b.upper()}"
     if "wmma" in instruction:
         return r"HMMA\.\d+\.F32" if a == "f16" else rf"IMMA\.\d+{types}"
-    if a == "f64":
+    if ".f64" in instruction:
         return "DMMA"
     if a == "b1":
         # Hopper makes an XOR of two ANDs.

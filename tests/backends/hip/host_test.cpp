@@ -56,14 +56,15 @@ class MockHip : public OnGpu {
 
   void expect_edges_right(const std::string& kernel) const {
     const auto kernels = inventory().kernels;
-    verify::conformance_checks().front().run(
-        {*machine, *std::ranges::find(kernels, kernel, &KernelInfo::name)});
+    const KernelInfo& own = *std::ranges::find(kernels, kernel, &KernelInfo::name);
+    verify::conformance_checks(own).front().run({*machine, own});
   }
 
   static void expect_checks_pass(const char* name, std::string_view architecture) {
     install(name);
     std::vector<core::KernelDescriptor> kernels;
     mfma::append_descriptors(kernels);
+    strided::amd::append_descriptors(kernels);
     std::erase_if(kernels, [&](const auto& kernel) { return kernel.architecture != architecture; });
     ASSERT_FALSE(kernels.empty());
     for (const core::KernelDescriptor& kernel : kernels)

@@ -25,6 +25,7 @@
 #include <vector>
 
 #include "backends/common/passes/table.hpp"
+#include "backends/hip/code_objects.hpp"
 #include "backends/hip/emulator/kernels.hpp"
 #include "backends/hip/mfma/table.hpp"
 #include "backends/hip/symbols.hpp"
@@ -45,7 +46,7 @@ struct ihipModule_t {
 };
 struct ihipModuleSymbol_t {
   int device;
-  bool is_pass;
+  polygemm::hip::CodeObject object;
   int index;
 };
 struct ihipMemPoolHandle_t {
@@ -459,9 +460,13 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
     if (module->image.find(name + std::string(".kd")) == std::string::npos) return hipErrorNotFound;
     const auto count = static_cast<int>(std::max(common::passes.size(), mfma::instances.size()));
     for (int index = 0; index < count; ++index) {
-      if (name != hip::pass_symbol(index) && name != hip::multiply_symbol(index)) continue;
-      *function =
-          &state().kernels.emplace_back(module->device, name == hip::pass_symbol(index), index);
+      // In the order of `CodeObject`.
+      const std::array symbols{hip::multiply_symbol(index), hip::pass_symbol(index),
+                               hip::strided_symbol(index)};
+      const auto* const found = std::ranges::find(symbols, name);
+      if (found == symbols.end()) continue;
+      *function = &state().kernels.emplace_back(
+          module->device, static_cast<hip::CodeObject>(found - symbols.begin()), index);
       return hipSuccess;
     }
     return hipErrorNotFound;
@@ -486,7 +491,12 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned blocks, unsign
     if (blocks == 0 || threads > 1024 || std::uint64_t{blocks} * threads >> 32 != 0)
       return hipErrorInvalidConfiguration;
     ++state().launches;
-    if (function->is_pass)
+    if (function->object == hip::CodeObject::strided) {
+      const std::string_view target = model().target;
+      return start(std::bind_front(emulator::strided_launch, target.substr(0, target.find(':'))),
+                   *static_cast<strided::Arguments*>(*arguments));
+    }
+    if (function->object == hip::CodeObject::passes)
       return start(emulator::pass_launch, *static_cast<common::PassArguments*>(*arguments));
     if (is_broken(index)) return hipSuccess;
     return start(emulator::multiply_launch, *static_cast<warp::Arguments*>(*arguments));

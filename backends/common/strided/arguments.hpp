@@ -1,0 +1,146 @@
+// The arguments of the strided kernels. Every stride is in bytes.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/base/divisor.hpp"
+#include "core/steps/multiply.hpp"
+#include "core/steps/strided_shape.hpp"
+
+namespace polygemm::strided {
+
+/// Coordinates and tile numbers have 31 bits, and the last tile reaches past the extent.
+inline constexpr std::int64_t largest_extent = (std::int64_t{1} << 31) - (1 << 16);
+
+using core::Divisor;
+
+/// Numbers the tiles of all matrices down the columns of bands, so that those in flight together
+/// cover a near-square patch of D and share their operands in cache.
+struct Tiles {
+  struct Tile {
+    int matrix;
+    int row;
+    int col;
+  };
+
+  int count;
+  Divisor per_matrix;
+  Divisor per_band;
+  Divisor band_rows;
+  Divisor last_band_rows;
+  int whole_bands;
+
+  [[nodiscard]] POLYGEMM_HD Tile at(int index) const {
+    const int matrix = per_matrix.take_from(index);
+    const int band = per_band.take_from(index);
+    const int col = (band < whole_bands ? band_rows : last_band_rows).take_from(index);
+    return {matrix, band * band_rows.value() + index, col};
+  }
+};
+
+/// An operand is rows x K.
+template <class Byte>
+struct Strides {
+  Byte* data;
+  std::int64_t batch_stride;
+  std::int64_t row_stride;
+  std::int64_t col_stride;
+
+  [[nodiscard]] POLYGEMM_HD Byte* at(int batch, int row, int col) const {
+    return data + batch * batch_stride + row * row_stride + col * col_stride;
+  }
+};
+
+struct Output {
+  Strides<std::byte> d;
+  Strides<const std::byte> c;
+  double alpha[2];  ///< The real and the imaginary part.
+  double beta[2];
+  bool reads_c;
+  bool is_wide;     ///< C and D have the accumulators' element, and not the operands'.
+  bool conjugates;  ///< The sums are conjugated first.
+  bool is_plain;    ///< D is just the sums.
+  bool has_plain_columns;  ///< C and D have the operands' element, in contiguous columns.
+};
+
+/// How the fitted loop copies a tile of one operand. A *line* runs along its contiguous axis.
+struct Staging {
+  core::StagedTile tile;
+  bool is_k_major;
+  bool has_chunks;  ///< Its lines are contiguous, and start on multiples of 16 bytes.
+  /// The logarithms of the threads that share a line, as they copy elements or chunks.
+  int element_threads_log2;
+  int chunk_threads_log2;
+};
+
+/// How the tiny loop walks the elements of consecutive matrices, in the order of their addresses.
+/// Any address is linear in the counts of elements, whole lines and whole matrices before it.
+struct Walk {
+  template <class Offset>
+  struct Steps {
+    Offset element;
+    Offset line;
+    Offset matrix;
+  };
+
+  int elements;  ///< In one matrix.
+  /// 2^31 over the elements of a line and of a matrix, rounded up.
+  std::uint32_t per_line;
+  std::uint32_t per_matrix;
+  bool is_dense;  ///< No gap lies between elements, lines or matrices.
+  core::StagedTile tile;
+  Steps<int> in_shared;
+  Steps<std::int64_t> in_memory;
+};
+
+struct Arguments {
+  Strides<const std::byte> a;
+  Strides<const std::byte> b;
+  int rows;
+  int cols;
+  int depth;
+  int batch;
+  /// With split-K, D has `batch` matrices for each split, of `split_depth` terms.
+  Divisor per_split;
+  int split_depth;
+  bool conjugates_b;  ///< A conjugated A turns into this and `Output::conjugates`.
+  Output output;
+  core::Fit fit;
+  Tiles tiles;
+  Staging stagings[2];
+  Walk walks[3];  ///< For A, B and D.
+  Walk::Steps<std::int64_t> in_c;
+  core::Predicate predicate;
+};
+
+/// One thread block's share of the product.
+struct Work {
+  int matrix;  ///< Of D.
+  int row;
+  int col;
+  int rows;
+  int cols;
+  int depth;
+  const std::byte* a;
+  const std::byte* b;
+};
+
+POLYGEMM_HD Work work_at(const Arguments& arguments, int index) {
+  const Tiles::Tile tile = arguments.tiles.at(index);
+  const core::Fit& fit = arguments.fit;
+  int batch = tile.matrix;
+  const int first = arguments.per_split.take_from(batch) * arguments.split_depth;
+  const int row = tile.row * fit.rows;
+  const int col = tile.col * fit.cols;
+  return {tile.matrix,
+          row,
+          col,
+          core::lesser(arguments.rows - row, fit.rows),
+          core::lesser(arguments.cols - col, fit.cols),
+          core::lesser(arguments.depth - first, arguments.split_depth),
+          arguments.a.at(batch, row, first),
+          arguments.b.at(batch, col, first)};
+}
+
+}  // namespace polygemm::strided

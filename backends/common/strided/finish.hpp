@@ -1,0 +1,85 @@
+// The epilogue of the strided kernels. It works in double, and rounds each result once.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/common/strided/arguments.hpp"
+#include "backends/common/strided/numbers.hpp"
+#include "core/steps/portable/complex_result.hpp"
+
+namespace polygemm::strided {
+
+/// Where an element of D lies, and that of C.
+struct Destination {
+  bool is_inside;
+  std::byte* d;
+  const std::byte* c;
+};
+
+/// `E` is the operands' element, and `Real` the type of the accumulators.
+template <Element E, class Real, bool MayBeWide = true>
+class Finish {
+  static constexpr int parts = parts_of<E>;
+  static constexpr bool is_double = sizeof(Real) == 8;
+  static constexpr Element wide = is_complex(E) ? (is_double ? Element::c64 : Element::c32)
+                                                : (is_double ? Element::f64 : Element::f32);
+  using Value = Number<double, parts>;
+
+ public:
+  /// `destination_of(index)` says where `sums[index]` goes.
+  template <int Count, class DestinationOf>
+  static POLYGEMM_DEVICE void store(const Output& output, const Number<Real, parts> (&sums)[Count],
+                                    const DestinationOf& destination_of) {
+    Value values[Count];
+    POLYGEMM_UNROLL
+    for (int index = 0; index < Count; ++index) values[index] = widened<double, wide>(sums[index]);
+    if (!output.is_plain) apply_factors(output, values, destination_of);
+    with_element(output, [&]<Element D> {
+      POLYGEMM_UNROLL
+      for (int index = 0; index < Count; ++index) {
+        const Destination to = destination_of(index);
+        const Stored<D> stored = rounded<D>(values[index]);
+        if (to.is_inside) core::store_global(to.d, 0, stored);
+      }
+    });
+  }
+
+ private:
+  template <class Body>
+  static POLYGEMM_DEVICE void with_element(const Output& output, const Body& body) {
+    if (wide == E || (MayBeWide && output.is_wide)) return body.template operator()<wide>();
+    if constexpr (wide != E) body.template operator()<E>();
+  }
+
+  template <int Count, class DestinationOf>
+  static POLYGEMM_DEVICE void apply_factors(const Output& output, Value (&values)[Count],
+                                            const DestinationOf& destination_of) {
+    // All loads of C come before the stores to D, because the compiler must assume that they alias.
+    with_element(output, [&]<Element C> {
+      Stored<C> stored[Count] = {};
+      POLYGEMM_UNROLL
+      for (int index = 0; index < Count; ++index) {
+        const Destination to = destination_of(index);
+        if (output.reads_c && to.is_inside) stored[index] = load<C>(to.c);
+      }
+      POLYGEMM_UNROLL
+      for (int index = 0; index < Count; ++index)
+        values[index] = result_of(output, values[index], widened<double, C>(stored[index]));
+    });
+  }
+
+  static POLYGEMM_DEVICE Value result_of(const Output& output, Value sum, Value c) {
+    if constexpr (parts == 1) {
+      return {fma(output.beta[0], c.parts[0], output.alpha[0] * sum.parts[0])};
+    } else {
+      const Value total = widened<double, Element::c64>(sum, output.conjugates);
+      const core::Complex result =
+          core::complex_result({output.alpha[0], output.alpha[1]}, {total.parts[0], total.parts[1]},
+                               {output.beta[0], output.beta[1]}, {c.parts[0], c.parts[1]});
+      return {result.real, result.imaginary};
+    }
+  }
+};
+
+}  // namespace polygemm::strided

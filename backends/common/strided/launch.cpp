@@ -1,0 +1,173 @@
+#include "backends/common/strided/launch.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "core/base/layout.hpp"
+#include "core/steps/portable/access.hpp"
+
+namespace polygemm::strided {
+namespace {
+
+using core::ceil_div;
+using core::StridedLoop;
+
+template <class Byte, class Void>
+Strides<Byte> strides_of(const BasicMatrix<Void>& matrix) {
+  const std::int64_t bytes = size_bytes(matrix.element);
+  return {nullptr, matrix.batch > 1 ? matrix.batch_stride * bytes : 0, matrix.row_stride * bytes,
+          matrix.col_stride * bytes};
+}
+
+Tiles tiles_of(std::int64_t matrices, std::int64_t rows, std::int64_t cols,
+               std::int64_t band_rows) {
+  band_rows = std::min(band_rows, rows);
+  return {static_cast<int>(matrices * rows * cols),
+          Divisor(rows * cols),
+          Divisor(band_rows * cols),
+          Divisor(band_rows),
+          Divisor(std::max<std::int64_t>(rows % band_rows, 1)),
+          static_cast<int>(rows / band_rows)};
+}
+
+Staging staging_of(const ConstMatrix& operand, int rows, int terms, int threads) {
+  const int bytes = size_bytes(operand.element);
+  const bool k_major = core::is_k_major(operand);
+  const int length = static_cast<int>(k_major ? std::min<std::int64_t>(terms, operand.cols)
+                                              : std::min<std::int64_t>(rows, operand.rows));
+  const auto threads_log2 = [&](int units) {
+    return static_cast<int>(std::bit_width(static_cast<unsigned>(std::min(units, threads) - 1)));
+  };
+  return {core::fitted_tile(bytes, k_major, rows, terms), k_major,
+          core::has_aligned_rows(k_major ? operand : transposed(operand), core::chunk_bytes),
+          threads_log2(length), threads_log2(ceil_div(length * bytes, core::chunk_bytes))};
+}
+
+template <class Offset>
+Walk::Steps<Offset> steps_of(const ConstMatrix& walked, Offset row_stride, Offset col_stride,
+                             Offset batch_stride) {
+  const bool along_rows = !core::is_k_major(walked);
+  const auto length = static_cast<Offset>(along_rows ? walked.rows : walked.cols);
+  const auto lines = static_cast<Offset>(along_rows ? walked.cols : walked.rows);
+  const Offset along = along_rows ? row_stride : col_stride;
+  // The stride of an axis that has one index is arbitrary.
+  const Offset across = lines == 1 ? length * along : along_rows ? col_stride : row_stride;
+  return {along, across - length * along, batch_stride - lines * across};
+}
+
+template <class Byte>
+Walk::Steps<std::int64_t> steps_of(const ConstMatrix& walked, const Strides<Byte>& strides) {
+  return steps_of(walked, strides.row_stride, strides.col_stride, strides.batch_stride);
+}
+
+bool is_dense(const Walk::Steps<std::int64_t>& steps, Element element) {
+  return steps.element == size_bytes(element) && steps.line == 0 && steps.matrix == 0;
+}
+
+template <class Byte>
+Walk walk_of(const ConstMatrix& matrix, const Strides<Byte>& strides,
+             const core::StagedTile& tile) {
+  const auto inverse = [](std::int64_t count) {
+    return static_cast<std::uint32_t>(ceil_div(std::int64_t{1} << 31, count));
+  };
+  const Walk::Steps<std::int64_t> in_memory = steps_of(matrix, strides);
+  return {static_cast<int>(matrix.rows * matrix.cols),
+          inverse(core::is_k_major(matrix) ? matrix.cols : matrix.rows),
+          inverse(matrix.rows * matrix.cols),
+          is_dense(in_memory, matrix.element),
+          tile,
+          steps_of(matrix, tile.row_pitch, tile.k_pitch, tile.bytes),
+          in_memory};
+}
+
+}  // namespace
+
+Launch::Launch(const core::StridedShape& shape, Element sums, const core::MultiplyStep& step)
+    : shared_bytes_(shape.shared_bytes) {
+  const core::Epilogue& epilogue = step.epilogue;
+  const Matrix& d = epilogue.d;
+  const core::Fit& fit = step.fit;
+  const std::int64_t batch = d.batch / step.split_k.count;
+  arguments_.a = strides_of<const std::byte>(step.a);
+  arguments_.b = strides_of<const std::byte>(step.b);
+  arguments_.rows = static_cast<int>(d.rows);
+  arguments_.cols = static_cast<int>(d.cols);
+  arguments_.depth = static_cast<int>(step.a.cols);
+  arguments_.batch = static_cast<int>(batch);
+  arguments_.per_split = Divisor(batch);
+  arguments_.split_depth = step.split_k.count > 1 ? step.split_k.depth : arguments_.depth;
+  arguments_.conjugates_b = step.conjugates_a != step.conjugates_b;
+  arguments_.output = {.d = strides_of<std::byte>(d),
+                       .c = strides_of<const std::byte>(epilogue.c),
+                       .alpha = {},
+                       .beta = {},
+                       .reads_c = epilogue.beta != 0 || epilogue.beta_imaginary != 0,
+                       .is_wide = component_of(d.element) == sums,
+                       .conjugates = step.conjugates_a,
+                       .is_plain = false,
+                       .has_plain_columns = false};
+  arguments_.output.has_plain_columns =
+      d.element == step.b.element && d.row_stride == 1 &&
+      (!arguments_.output.reads_c || epilogue.c.row_stride == 1);
+  arguments_.fit = fit;
+  const std::int64_t band_rows = shape.loop == StridedLoop::interleaved ? 4 : 16;
+  arguments_.tiles = tiles_of(ceil_div(d.batch, fit.matrices), ceil_div(d.rows, fit.rows),
+                              ceil_div(d.cols, fit.cols), band_rows);
+  if (shape.loop == StridedLoop::fitted) lay_out_stages(shape, step);
+  if (shape.loop == StridedLoop::tiny) lay_out_matrices(shape, sums, step);
+  const int per_block =
+      shape.loop == StridedLoop::interleaved ? shape.threads / shape.row_threads : 1;
+  // HIP counts a grid's threads in 32 bits.
+  constexpr int most_blocks = 1 << 22;
+  blocks_ = std::min(ceil_div(arguments_.tiles.count, per_block),
+                     fit.blocks > 0 ? fit.blocks : most_blocks);
+}
+
+void Launch::lay_out_stages(const core::StridedShape& shape, const core::MultiplyStep& step) {
+  const core::Fit& fit = step.fit;
+  auto& [of_a, of_b] = arguments_.stagings;
+  of_a = staging_of(step.a, fit.rows, fit.terms, shape.loading_threads);
+  of_b = staging_of(step.b, fit.cols, fit.terms, shape.loading_threads);
+  shared_bytes_ = fit.stages * (of_a.tile.bytes + of_b.tile.bytes);
+}
+
+void Launch::lay_out_matrices(const core::StridedShape& shape, Element sums,
+                              const core::MultiplyStep& step) {
+  const core::Epilogue& epilogue = step.epilogue;
+  const int matrices = step.fit.matrices;
+  const core::TinyTiles tiles = core::tiny_tiles(shape, step.a.element, sums, arguments_.rows,
+                                                 arguments_.cols, arguments_.depth);
+  auto& [of_a, of_b, of_d] = arguments_.walks;
+  of_a = walk_of(step.a, arguments_.a, tiles.a);
+  of_b = walk_of(step.b, arguments_.b, tiles.b);
+  of_d = walk_of(epilogue.d, arguments_.output.d, tiles.d);
+  arguments_.in_c = steps_of(epilogue.d, arguments_.output.c);
+  if (arguments_.output.reads_c) of_d.is_dense &= is_dense(arguments_.in_c, epilogue.d.element);
+  shared_bytes_ = tiles.bytes_for(matrices);
+  // The blocks count matrices, and `Tiles::at` numbers the tiles of a block's threads.
+  const int count = arguments_.tiles.count;
+  const int rows = ceil_div(arguments_.rows, shape.rows);
+  arguments_.tiles = tiles_of(1, rows, ceil_div(arguments_.cols, shape.cols), rows);
+  arguments_.tiles.count = count;
+}
+
+Arguments Launch::arguments_for(const core::MultiplyStep& step) const {
+  const core::Epilogue& epilogue = step.epilogue;
+  Arguments arguments = arguments_;
+  Output& output = arguments.output;
+  arguments.a.data = static_cast<const std::byte*>(step.a.data);
+  arguments.b.data = static_cast<const std::byte*>(step.b.data);
+  output.c.data = static_cast<const std::byte*>(epilogue.c.data);
+  output.d.data = static_cast<std::byte*>(epilogue.d.data);
+  output.alpha[0] = epilogue.alpha;
+  output.alpha[1] = epilogue.alpha_imaginary;
+  output.beta[0] = epilogue.beta;
+  output.beta[1] = epilogue.beta_imaginary;
+  output.is_plain = epilogue.alpha == 1 && epilogue.alpha_imaginary == 0 && !output.reads_c &&
+                    !output.conjugates;
+  arguments.predicate = step.predicate;
+  return arguments;
+}
+
+}  // namespace polygemm::strided

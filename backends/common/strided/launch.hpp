@@ -1,0 +1,28 @@
+// Turns a multiply step into the launch of a strided kernel.
+#pragma once
+
+#include "backends/common/strided/arguments.hpp"
+
+namespace polygemm::strided {
+
+/// It serves any later step that differs only in its addresses and factors.
+class Launch {
+ public:
+  /// `sums` is the element of the kernel's accumulators, or of each of their parts.
+  Launch(const core::StridedShape& shape, Element sums, const core::MultiplyStep& step);
+
+  [[nodiscard]] int blocks() const { return blocks_; }
+  [[nodiscard]] int shared_bytes() const { return shared_bytes_; }
+  [[nodiscard]] Arguments arguments_for(const core::MultiplyStep& step) const;
+
+ private:
+  void lay_out_stages(const core::StridedShape& shape, const core::MultiplyStep& step);
+  void lay_out_matrices(const core::StridedShape& shape, Element sums,
+                        const core::MultiplyStep& step);
+
+  Arguments arguments_{};
+  int blocks_ = 0;
+  int shared_bytes_ = 0;
+};
+
+}  // namespace polygemm::strided

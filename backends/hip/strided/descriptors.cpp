@@ -1,0 +1,28 @@
+// Describes the strided kernels of each architecture to the planner.
+#include "backends/common/strided/descriptors.hpp"
+
+#include <vector>
+
+#include "backends/hip/strided/table.hpp"
+
+namespace polygemm::strided::amd {
+
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
+  for (const mfma::Architecture& architecture : mfma::architectures) {
+    const common::FmaTarget target = mfma::fma_target_of(architecture);
+    for (int index = 0; index < std::ssize(entries); ++index) {
+      const Entry& entry = entries.at(index);
+      if (entry.shape.loop != core::StridedLoop::fitted) {
+        descriptors.push_back(descriptor_of(target, entry, index));
+        continue;
+      }
+      const int instance = instruction_for(architecture, entry.sums);
+      const auto [side, depth, cycles] =
+          mfma::families.at(mfma::instances.at(instance).family).shape;
+      descriptors.push_back(descriptor_of(target, entry, index, mfma::mnemonic_of(instance),
+                                          8.0 * side * side * depth / cycles));
+    }
+  }
+}
+
+}  // namespace polygemm::strided::amd

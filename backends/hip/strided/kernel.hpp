@@ -1,0 +1,64 @@
+// The strided kernel of each entry, for a GPU and for the emulator alike.
+#pragma once
+
+#include <type_traits>
+
+#include "backends/common/strided/kernel.hpp"
+#include "backends/hip/mfma/atom.hpp"
+#include "backends/hip/strided/table.hpp"
+
+namespace polygemm::strided::amd {
+
+/// The atom (see backends/common/strided/fitted_loop.hpp) of a 16 x 16 x 4 MFMA. It gets B as its
+/// first operand, so that neighbouring lanes hold neighbouring rows of D.
+template <class Mfma>
+struct MfmaAtom {
+  using Real = typename Mfma::Sum;
+  static constexpr int rows = Mfma::side;
+  static constexpr int cols = Mfma::side;
+  static constexpr int terms = Mfma::depth;
+  static constexpr int a_count = 1;
+  static constexpr int b_count = 1;
+  static constexpr int a_step = 0;
+  static constexpr int b_step = 0;
+  static constexpr int sum_count = Mfma::sum_count;
+  /// The groups of 16 lanes take turns along a row, by so many sums.
+  static constexpr int run = mfma::Atom<Mfma>::run;
+
+  static POLYGEMM_DEVICE Place a_place() { return {simt::lane() % rows, simt::lane() / rows}; }
+  static POLYGEMM_DEVICE Place b_place() { return a_place(); }
+  static POLYGEMM_DEVICE Place sum_place() { return mfma_place(); }
+  static POLYGEMM_DEVICE constexpr Place sum_offset(int index) {
+    return {0, run == 1 ? index * mfma::Atom<Mfma>::groups : index};
+  }
+
+  static POLYGEMM_DEVICE void multiply(Real (&sums)[sum_count], const Real (&a)[1],
+                                       const Real (&b)[1]) {
+    using Operand = typename Mfma::Operand;
+    typename Mfma::Sums registers{sums[0], sums[1], sums[2], sums[3]};
+    simt::mfma<Mfma>(__builtin_bit_cast(Operand, b[0]), __builtin_bit_cast(Operand, a[0]),
+                     registers);
+    POLYGEMM_UNROLL
+    for (int index = 0; index < sum_count; ++index) sums[index] = registers[index];
+  }
+
+ private:
+  static POLYGEMM_DEVICE Place mfma_place() {
+    const warp::Place place = mfma::Atom<Mfma>::place_of(0);
+    return {place.row, place.col};
+  }
+};
+
+/// `Instruction` is an index into `mfma::instances`, which only a fitted kernel uses.
+template <int Index, int Instruction>
+using StridedKernel = Kernel<entries[Index].first, entries[Index].second, entries[Index].shape,
+                             MfmaAtom<mfma::Instruction<Instruction>>>;
+
+/// The other loops are the same on every architecture.
+constexpr int instruction_of(int index, const mfma::Architecture& architecture) {
+  const Entry& entry = entries[index];
+  return entry.shape.loop == core::StridedLoop::fitted ? instruction_for(architecture, entry.sums)
+                                                       : 0;
+}
+
+}  // namespace polygemm::strided::amd

@@ -1,0 +1,10 @@
+// Runs a batch that shares one operand as a single product, which reads that operand once.
+#pragma once
+
+#include "core/routes/route.hpp"
+
+namespace polygemm::core {
+
+RoutePtr plan_folded(const Site& site, const Call& form, const Options& options);
+
+}  // namespace polygemm::core
