@@ -10,8 +10,8 @@
 
 namespace polygemm::common {
 
-/// What the kernels of plain FMA, which every GPU has, need to know of one. The rates are operations
-/// per processor and cycle.
+/// What the kernels of plain FMA, which every GPU has, need to know of one. The rates are
+/// operations per processor and cycle.
 struct FmaTarget {
   std::string_view backend;
   std::string_view architecture;

@@ -46,7 +46,7 @@ target_link_libraries(polygemm_gpu_descriptors PRIVATE polygemm_internal polygem
 set_target_properties(polygemm_gpu_descriptors PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 add_library(polygemm SHARED
-  operands/call.cpp operands/call_validation.cpp operands/folding.cpp
+  operands/call.cpp operands/call_validation.cpp operands/stacking.cpp
   operands/preferred_layout.cpp operands/problem.cpp
   operands/scales.cpp operands/spelling.cpp operands/validation.cpp
   targets/array_timing.cpp targets/catalogue.cpp
@@ -56,7 +56,7 @@ add_library(polygemm SHARED
   select/cost_model.cpp select/error_bound.cpp select/evaluate.cpp select/guards.cpp
   select/ranking.cpp select/request.cpp select/unlocking.cpp select/widening.cpp
   select/fitting.cpp select/strided_cost.cpp select/workspace_layout.cpp
-  routes/chains.cpp routes/folded.cpp routes/grouped.cpp routes/guarded.cpp
+  routes/chains.cpp routes/stacked.cpp routes/grouped.cpp routes/guarded.cpp
   routes/list_kernel.cpp routes/non_finite_operands.cpp routes/part_routes.cpp
   routes/pointer_batch.cpp routes/post_ops.cpp routes/product.cpp routes/product_facts.cpp
   routes/repeatable_launch.cpp routes/short_memory.cpp routes/sparse.cpp routes/symmetry.cpp

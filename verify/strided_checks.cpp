@@ -34,9 +34,9 @@ Trial with_roles_exchanged(Trial trial) {
 
 void edges_of_any_tile(const Subject& subject) {
   const std::int64_t long_k = 11 * std::int64_t{subject.kernel.tile_k} + 3;
-  const std::vector<std::array<std::int64_t, 3>> shapes{
-      {1, 1, 1},   {3, 5, 7},   {16, 8, 4},  {15, 9, 33},    {1, 40, 32},
-      {133, 1, 9}, {20, 24, 1}, {49, 35, 18}, {5, 3, long_k}};
+  const std::vector<std::array<std::int64_t, 3>> shapes{{1, 1, 1},   {3, 5, 7},    {16, 8, 4},
+                                                        {15, 9, 33}, {1, 40, 32},  {133, 1, 9},
+                                                        {20, 24, 1}, {49, 35, 18}, {5, 3, long_k}};
   for (const auto& [m, n, k] : shapes) {
     Trial trial = strided_trial(subject.kernel, m, n, k);
     for (const Spacing spacing : {Spacing::aligned, Spacing::shifted, Spacing::tight}) {
@@ -126,9 +126,9 @@ void splits_of_k(const Subject& subject) {
   const std::int64_t unit = std::max(subject.kernel.tile_k, 32);
   for (const int splits : {3, 35}) {
     Subject split = subject;
-    split.kernel.name += "/" + std::to_string(splits);
-    Trial trial = strided_trial(subject.kernel, splits == 3 ? 5 : 2, splits == 3 ? 3 : 1,
-                                splits * unit - 5);
+    split.kernel.name.append("/").append(std::to_string(splits));
+    Trial trial =
+        strided_trial(subject.kernel, splits == 3 ? 5 : 2, splits == 3 ? 3 : 1, splits * unit - 5);
     trial.batch = splits == 3 ? 2 : 1;
     trial.a.is_conjugated = true;
     trial.data = size_bytes(subject.native().element) == 2 ? Data::random : Data::exact;
@@ -186,7 +186,8 @@ void strides_beyond_32_bits(const Subject& subject) {
                  row_bytes);
   }
   const ConstMatrix apart{far.get(), first, 2, own.k, far_bytes / size_bytes(first), 1};
-  const Plan chosen = plan(machine.queue(), apart, b.on_machine(), d.on_machine(), subject.options());
+  const Plan chosen =
+      plan(machine.queue(), apart, b.on_machine(), d.on_machine(), subject.options());
   subject.call(machine.queue(), 1, apart, b.on_machine(), 0, {}, d.on_machine(), subject.options());
   const Verdict verdict =
       judge({1, a.original(), b.original(), 0, {}, d.download()}, chosen, {true});

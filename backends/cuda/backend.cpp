@@ -9,8 +9,8 @@
 #include "backends/cuda/built.hpp"
 #include "backends/cuda/generations.hpp"
 #include "backends/cuda/passes.hpp"
-#include "backends/cuda/strided/multiply.hpp"
 #include "backends/cuda/runtime.hpp"
+#include "backends/cuda/strided/multiply.hpp"
 #include "core/base/blocked_signals.hpp"
 #include "core/base/lifetime.hpp"
 

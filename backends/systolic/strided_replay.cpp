@@ -33,7 +33,8 @@ void store_number(const Matrix& matrix, Position at, Complex number) {
   const std::int64_t first = core::offset_of(matrix, at) * (has_two ? 2 : 1);
   core::store_code(matrix.data, size_bytes(part), first, detail::encode(part, number.real));
   if (has_two)
-    core::store_code(matrix.data, size_bytes(part), first + 1, detail::encode(part, number.imaginary));
+    core::store_code(matrix.data, size_bytes(part), first + 1,
+                     detail::encode(part, number.imaginary));
 }
 
 template <class Real>

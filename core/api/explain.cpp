@@ -11,27 +11,14 @@
 namespace polygemm {
 
 std::string to_string(PlanStep::Kind kind) {
-  constexpr std::array names{"offload",
-                             "gather",
-                             "each_group",
-                             "expand",
-                             "prune",
-                             "check_finite",
-                             "quantize",
-                             "find_scales",
-                             "pack",
-                             "pack_metadata",
-                             "embed",
-                             "row_statistics",
-                             "multiply",
-                             "scaled_multiply",
-                             "split_k_reduction",
-                             "combine",
-                             "subnormal_guard",
-                             "guard",
-                             "post_ops",
-                             "tuned", "fold"};
-  static_assert(names.size() == static_cast<std::size_t>(PlanStep::Kind::tuned) + 1);
+  constexpr std::array names{"offload",       "gather",          "each_group",
+                             "expand",        "prune",           "check_finite",
+                             "quantize",      "find_scales",     "pack",
+                             "pack_metadata", "embed",           "row_statistics",
+                             "multiply",      "scaled_multiply", "split_k_reduction",
+                             "combine",       "subnormal_guard", "guard",
+                             "post_ops",      "tuned",           "stack"};
+  static_assert(names.size() == static_cast<std::size_t>(PlanStep::Kind::stack) + 1);
   return names.at(static_cast<std::size_t>(kind));
 }
 

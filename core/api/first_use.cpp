@@ -162,7 +162,9 @@ std::string strided_product_failure(const Bench& bench, const KernelDescriptor& 
                   .emulation = Emulation::off});
   for (std::int64_t index = 0; index < m * n * k; ++index)
     expected[index / k] += a[index / k / n * k + index % k] * b[index % k * n + index / k % n];
-  return std::memcmp(d.data(), encoded(expected, own).data(), m * n * size_bytes(own)) == 0 ? "" : "a product of small integers was wrong";
+  return std::memcmp(d.data(), encoded(expected, own).data(), m * n * size_bytes(own)) == 0
+             ? ""
+             : "a product of small integers was wrong";
 }
 
 /// The element with the smallest blocks of scales that the kernel takes for that operand.

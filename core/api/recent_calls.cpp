@@ -6,7 +6,7 @@
 #include <new>
 #include <utility>
 
-#include "core/operands/folding.hpp"
+#include "core/operands/stacking.hpp"
 #include "core/routes/direct/operands.hpp"
 #include "core/steps/scale_windows.hpp"
 
@@ -18,7 +18,8 @@ constexpr std::size_t capacity = 32;
 /// Keeps of each address and factor only what a route or a launch may depend on.
 Problem launch_form_of(Problem problem) {
   const bool in_place = problem.c.data == problem.d.data;
-  const bool may_be_symmetric = is_complex(problem.d.element) && problem.a.values.data == problem.b.values.data;
+  const bool may_be_symmetric =
+      is_complex(problem.d.element) && problem.a.values.data == problem.b.values.data;
   for_each_matrix_of(problem, [](auto& matrix) {
     // The marker tells an aligned pointer from a null one.
     if (matrix.data != nullptr) matrix.data = alignment_of(matrix.data, 1);
@@ -53,8 +54,8 @@ bool RecentCalls::repeat(const Queue& queue, const Problem& problem, const Optio
   }
 
   const MultiplyStep& last = call->launch.step;
-  const MultiplyStep step = unpacked_step(call->launch.is_folded ? with_batch_folded(problem) : problem,
-                                          call->launch.swapped);
+  const MultiplyStep step = unpacked_step(
+      call->launch.is_stacked ? with_batch_stacked(problem) : problem, call->launch.swapped);
   bool moved = false;
   for (const auto& [now, before] : {std::pair<const void*, const void*>{step.a.data, last.a.data},
                                     {step.b.data, last.b.data},

@@ -7,7 +7,7 @@
 #include "core/base/overlap.hpp"
 #include "core/base/text.hpp"
 #include "core/convert/conversion.hpp"
-#include "core/operands/folding.hpp"
+#include "core/operands/stacking.hpp"
 #include "core/routes/chains.hpp"
 #include "core/routes/offload/offload.hpp"
 #include "core/routes/product.hpp"
@@ -186,7 +186,7 @@ POLYGEMM_OWN_FRAME RoutePtr post_ops_route(const Site& site, const Call& form,
   const bool may_write_d = !form.quantized_format && !site.is_offloaded;
   const auto fusing = [&](const Problem& own, const Options& inner) -> RoutePtr {
     if (sums.element != Element::f32 || site.is_offloaded || !fits_a_kernel(form, options) ||
-        can_fold_batch(own, options))
+        can_stack_batch(own, options))
       return nullptr;
     const ProductPtr product = product_if_any(site, request_at(site, own, inner), own);
     return product && product->can_fuse_post_ops() ? product : nullptr;

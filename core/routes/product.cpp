@@ -114,8 +114,8 @@ void Product::run(const Execution& execution, const Call& call) const {
                                 : Symmetry::none,
                             word);
   route.run(execution, call);
-  // A launch must not be repeated without these. One that needs the marks also packs an operand, and
-  // so is never left for that.
+  // A launch must not be repeated without these. One that needs the marks also packs an operand,
+  // and so is never left for that.
   if (mirroring.is_needed() && execution.launch != nullptr) execution.launch->reset();
   mirroring.finish();
   mark_product(placement, problem, request_);

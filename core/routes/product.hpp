@@ -11,7 +11,8 @@ namespace polygemm::core {
 
 class Product final : public Route {
  public:
-  /// `multiplies` is false if alpha is zero. A symmetry word lies after the workspace of the choice.
+  /// `multiplies` is false if alpha is zero. A symmetry word lies after the workspace of the
+  /// choice.
   Product(Request request, Choice choice, bool multiplies, bool has_symmetry_word);
 
   [[nodiscard]] const Candidate& candidate() const { return choice_.route->candidate(); }

@@ -77,7 +77,8 @@ std::vector<std::string> warnings_of(const Request& request, const Choice& choic
                             ", as the tolerance allows; the bound includes it"));
   }
   if (request.output_is_scattered && !is_on_the_cpu(*candidate.kernel) &&
-      !candidate.kernel->is(KernelKind::weight_only) && !candidate.kernel->is(KernelKind::strided)) {
+      !candidate.kernel->is(KernelKind::weight_only) &&
+      !candidate.kernel->is(KernelKind::strided)) {
     warnings.emplace_back(
         "D has no unit stride, so its stores do not coalesce and are slower than predicted");
   }

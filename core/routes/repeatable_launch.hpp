@@ -16,7 +16,7 @@ struct RepeatableLaunch {
   SplitK split_k{};
   Matrix sums{};  ///< The layout of the partial sums, with no pointer.
   std::size_t workspace_bytes = 0;
-  bool is_folded = false;  ///< The call's batch became one product.
+  bool is_stacked = false;  ///< The call's batch became one product.
 
   /// Runs `step`. A null `workspace` is drawn from the backend's pool.
   void repeat(const Backend& backend, const Queue& queue, void* workspace) const;

@@ -2,7 +2,7 @@
 // the log all read that tree, so they cannot disagree. Each kind of node has children only of the
 // kinds to its right:
 //
-//   Tuned > Grouped | PointerBatch > PostOps > Offload > Sparse > Folded > Product > Guarded >
+//   Tuned > Grouped | PointerBatch > PostOps > Offload > Sparse > Stacked > Product > Guarded >
 //   Emulated | Direct
 //
 // Each has a function `plan_...` that takes the form of a call. Where the call has no use for that

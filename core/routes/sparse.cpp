@@ -8,8 +8,8 @@
 #include "core/base/layout.hpp"
 #include "core/base/text.hpp"
 #include "core/convert/pruning.hpp"
-#include "core/routes/folded.hpp"
 #include "core/routes/product.hpp"
+#include "core/routes/stacked.hpp"
 #include "core/select/cost_model.hpp"
 #include "core/select/unlocking.hpp"
 #include "core/select/workspace_layout.hpp"
@@ -250,7 +250,7 @@ POLYGEMM_OWN_FRAME RoutePtr sparse_route(const Site& site, const Call& form,
 }  // namespace
 
 RoutePtr plan_sparse(const Site& site, const Call& form, const Options& options) {
-  if (!has_sparsity(form.problem, options)) return plan_folded(site, form, options);
+  if (!has_sparsity(form.problem, options)) return plan_stacked(site, form, options);
   return sparse_route(site, form, options);
 }
 

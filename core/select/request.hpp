@@ -47,9 +47,10 @@ struct Request {
   std::int64_t batch = 1;
   Element output = Element::f32;
   bool output_runs_down_columns = false;
-  bool output_is_scattered = false;  ///< Neither its rows nor its columns are contiguous.
+  bool output_is_scattered = false;    ///< Neither its rows nor its columns are contiguous.
   bool output_is_interleaved = false;  ///< Its index in the batch is the contiguous one.
-  /// D is aligned to the size of its element, and so is a C that is read, which has that element too.
+  /// D is aligned to the size of its element, and so is a C that is read, which has that element
+  /// too.
   bool has_plain_output = true;
   Accuracy accuracy;
   std::size_t workspace_limit_bytes = 0;

@@ -13,8 +13,9 @@ namespace {
 double whole(double count, double each) { return std::ceil(count / each); }
 
 double bytes_moved_for(const ConstMatrix& matrix) {
-  return bytes_of(matrix) > 0 ? size_bytes(matrix.element) * moved_bytes_of(matrix) / bytes_of(matrix)
-                              : size_bytes(matrix.element);
+  return bytes_of(matrix) > 0
+             ? size_bytes(matrix.element) * moved_bytes_of(matrix) / bytes_of(matrix)
+             : size_bytes(matrix.element);
 }
 
 /// Whether the stride between the operand's lines is a multiple of `bytes`. Its address does not
@@ -55,10 +56,12 @@ class StridedMultiply {
                      overlapped(work_seconds, memory_seconds);
     const double outputs = batch_ * rows_ * cols_;
     if (splits_ > 1) seconds += reduction_seconds(rates_, sums_element(), outputs, splits_);
-    const double bytes = bytes_of(first_) + bytes_of(second_) + outputs * size_bytes(request_.output);
+    const double bytes =
+        bytes_of(first_) + bytes_of(second_) + outputs * size_bytes(request_.output);
     return {.seconds = with_host_time(rates_, seconds, splits_ > 1 ? 2 : 1, 0),
-            .tile_efficiency = rows_ * cols_ / (round_up_to(rows_, shape_.atom_rows, shape_.rows) *
-                                                round_up_to(cols_, shape_.atom_cols, shape_.cols)),
+            .tile_efficiency = rows_ * cols_ /
+                               (round_up_to(rows_, shape_.atom_rows, shape_.rows) *
+                                round_up_to(cols_, shape_.atom_cols, shape_.cols)),
             .wave_efficiency = tiles() / (waves() * rates_.processors),
             .arithmetic_intensity = 2 * products() * outputs * k_ / bytes,
             .limited_by_memory = memory_seconds > work_seconds};
@@ -72,7 +75,9 @@ class StridedMultiply {
 
   [[nodiscard]] int parts() const { return is_complex(request_) ? 2 : 1; }
   [[nodiscard]] int products() const { return parts() * (is_complex(first_.element) ? 2 : 1); }
-  [[nodiscard]] Element sums_element() const { return sums_element_of(request_, kernel_.arithmetic); }
+  [[nodiscard]] Element sums_element() const {
+    return sums_element_of(request_, kernel_.arithmetic);
+  }
   [[nodiscard]] double row_tiles() const { return whole(rows_, fit_.rows); }
   [[nodiscard]] double col_tiles() const { return whole(cols_, fit_.cols); }
   [[nodiscard]] double tiles() const {
@@ -93,15 +98,17 @@ class StridedMultiply {
 
   [[nodiscard]] double moved_bytes(double missed_share) const {
     const auto bytes = [&](const ConstMatrix& operand) {
-      const bool is_coalesced = shape_.loop == StridedLoop::interleaved && operand.batch_stride <= 1;
-      const double each = is_coalesced ? size_bytes(operand.element)
+      const bool is_coalesced =
+          shape_.loop == StridedLoop::interleaved && operand.batch_stride <= 1;
+      const double each = is_coalesced                              ? size_bytes(operand.element)
                           : shape_.loop == StridedLoop::interleaved ? sector_bytes
                                                                     : bytes_moved_for(operand);
       return static_cast<double>(operand.rows) * k_ * each *
              (operand.batch_stride == 0 ? 1 : batch_);
     };
-    const double repeats = std::min((col_tiles() * rows_ + row_tiles() * cols_) / (rows_ + cols_) - 1,
-                                    rates_.costs->memory_most_repeats);
+    const double repeats =
+        std::min((col_tiles() * rows_ + row_tiles() * cols_) / (rows_ + cols_) - 1,
+                 rates_.costs->memory_most_repeats);
     const bool is_scattered = shape_.loop == StridedLoop::interleaved
                                   ? !request_.output_is_interleaved
                                   : request_.output_is_scattered;
@@ -123,8 +130,8 @@ class StridedMultiply {
     const double bytes = length * bytes_moved_for(operand);
     const double units =
         has_lines_on(operand, chunk_bytes) ? std::min(whole(bytes, chunk_bytes), length) : length;
-    const double along = std::min<double>(std::bit_ceil(static_cast<unsigned>(units)),
-                                          shape_.loading_threads);
+    const double along =
+        std::min<double>(std::bit_ceil(static_cast<unsigned>(units)), shape_.loading_threads);
     const double straddled = has_lines_on(operand, 4 * sector_bytes) ? 0
                              : has_lines_on(operand, sector_bytes)   ? costs_.off_line_bytes
                                                                      : costs_.off_sector_bytes;
@@ -166,10 +173,9 @@ class StridedMultiply {
         overlapped(math + stages * costs_.stage_cycles + stores * costs_.cycles_per_output,
                    loads * (a.bytes + b.bytes) * costs_.cycles_per_loaded_byte +
                        stored_bytes * costs_.cycles_per_stored_byte);
-    const double multiplying =
-        math + terms * (down + across) * costs_.read_latency_cycles +
-        stages * costs_.stage_latency_cycles + stores * costs_.output_latency_cycles +
-        costs_.tile_latency_cycles;
+    const double multiplying = math + terms * (down + across) * costs_.read_latency_cycles +
+                               stages * costs_.stage_latency_cycles +
+                               stores * costs_.output_latency_cycles + costs_.tile_latency_cycles;
     const double loading =
         loads * (a.copies + b.copies) * costs_.copy_cycles +
         stages * (fit_.stages == 2 ? costs_.load_latency_cycles : costs_.ring_latency_cycles);
@@ -206,21 +212,21 @@ class StridedMultiply {
 
   [[nodiscard]] double tiny_cycles() const {
     const int bytes = size_bytes(first_.element);
-    const TinyTiles staged =
-        tiny_tiles(shape_, first_.element, kernel_.arithmetic.accumulator, fit_.rows, fit_.cols,
-                   static_cast<int>(k_));
-    const int resident = std::clamp(kernel_.processor_shared_bytes / (staged.bytes_for(fit_.matrices) + 1024),
-                                    1, shape_.per_processor + 1);
+    const TinyTiles staged = tiny_tiles(shape_, first_.element, kernel_.arithmetic.accumulator,
+                                        fit_.rows, fit_.cols, static_cast<int>(k_));
+    const int resident =
+        std::clamp(kernel_.processor_shared_bytes / (staged.bytes_for(fit_.matrices) + 1024), 1,
+                   shape_.per_processor + 1);
     const double threads =
         whole(whole(rows_, shape_.rows) * whole(cols_, shape_.cols) * fit_.matrices, 32) * 32;
     const double per_term = std::max(
         shape_.rows * shape_.cols * cycles_per_term(),
         (shape_.rows + shape_.cols) * std::max(bytes, 4) * costs_.tiny_cycles_per_read_byte);
-    const double block =
-        fit_.matrices * ((rows_ + cols_) * k_ *
-                             (bytes == 2 ? costs_.tiny_cycles_per_half : costs_.tiny_cycles_per_input) +
-                         rows_ * cols_ * costs_.tiny_cycles_per_output) +
-        threads * k_ * per_term + costs_.tiny_block_cycles;
+    const double block = fit_.matrices * ((rows_ + cols_) * k_ *
+                                              (bytes == 2 ? costs_.tiny_cycles_per_half
+                                                          : costs_.tiny_cycles_per_input) +
+                                          rows_ * cols_ * costs_.tiny_cycles_per_output) +
+                         threads * k_ * per_term + costs_.tiny_block_cycles;
     return overlapped(waves() * block,
                       whole(waves(), resident) * (costs_.tiny_latency_cycles + block / 2 +
                                                   k_ * costs_.tiny_term_latency_cycles));

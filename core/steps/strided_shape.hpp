@@ -46,7 +46,7 @@ struct StridedShape {
 
 /// What the planner chooses for one product. It changes no bit of the result.
 struct Fit {
-  int rows = 0;   ///< A thread block's tile of D.
+  int rows = 0;  ///< A thread block's tile of D.
   int cols = 0;
   int terms = 0;  ///< The depth of a stage of the fitted loop.
   int stages = 0;

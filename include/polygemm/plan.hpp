@@ -60,7 +60,7 @@ struct PlanStep {
     guard,              ///< Takes a slower route if the data does not suit this one.
     post_ops,           ///< Applies the epilogue in `count` passes, so 0 if it is fused.
     tuned,              ///< Says that the tuning file chose the kernel.
-    fold,               ///< Takes the `count` matrices of a batch that share an operand as one.
+    stack,              ///< Takes the `count` matrices of a batch that share an operand as one.
   };
 
   Kind kind;

@@ -45,7 +45,8 @@ std::vector<KernelCheck> every_kernel_check() {
   std::vector<KernelCheck> all;
   for (const Venue& venue : with_replays(venues())) {
     if (venue.repeats_another()) continue;
-    for (const Check& check : verify::conformance_checks(venue.kernel())) all.push_back({venue, check});
+    for (const Check& check : verify::conformance_checks(venue.kernel()))
+      all.push_back({venue, check});
   }
   return all;
 }

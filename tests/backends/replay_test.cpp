@@ -325,7 +325,7 @@ TEST_P(StridedReplay, GivesTheKernelsBits) {
     trial.d_layout = choice == 1 ? Layout::left : Layout::right;
     if (choice == 0) trial.alpha = 1, trial.beta = 0;
     KernelInfo named = kernel;
-    if (can_split) named.name += "/" + std::to_string(splits);
+    if (can_split) named.name.append("/").append(std::to_string(splits));
     EXPECT_TRUE(run({*machine, named, venue.backend()}, trial).bytes ==
                 run({*host, named, "systolic", venue.device()->target}, trial).bytes)
         << "choice " << choice;

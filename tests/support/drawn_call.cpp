@@ -62,7 +62,9 @@ Format format_for(Dice& dice, const KernelInfo& kernel) {
   const Format own{dice.any_of(kernel.elements)};
   if (kernel.block_format.scaled() && size_bytes(own.element) <= 1) return kernel.block_format;
   if (own == tf32) return f32;
-  if (kernel.is_strided || size_bytes(own.element) > 2 || own == Format{Element::u8} || !dice.one_in(3)) return own;
+  if (kernel.is_strided || size_bytes(own.element) > 2 || own == Format{Element::u8} ||
+      !dice.one_in(3))
+    return own;
   return dice.one_in(2) ? own.per_tensor() : own.per_row();
 }
 
@@ -122,7 +124,8 @@ void name_a_kernel(Dice& dice, const KernelInfo& kernel, DrawnCall& call) {
   call.trial.a.stored = kernel.name.starts_with("skinny") ? bf16 : format_for(dice, kernel);
   call.trial.b.stored = format_for(dice, kernel);
   if (kernel.takes_a_real_operand)
-    (dice.one_in(2) ? call.trial.a : call.trial.b).stored = Format{component_of(kernel.elements[0])};
+    (dice.one_in(2) ? call.trial.a : call.trial.b).stored =
+        Format{component_of(kernel.elements[0])};
   call.trial.a.is_conjugated = is_complex(kernel.elements[0]) && dice.one_in(2);
   call.may_be_refused = true;
 }

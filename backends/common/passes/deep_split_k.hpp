@@ -1,6 +1,6 @@
 // The split-K reduction for many splits, or for complex sums. It has the bits of
-// `reduce_splits_at`. A thread takes one real part of one element, and a few of the totals that take
-// the splits in turn, so even a dot product has all of its partial sums in flight at once.
+// `reduce_splits_at`. A thread takes one real part of one element, and a few of the totals that
+// take the splits in turn, so even a dot product has all of its partial sums in flight at once.
 #pragma once
 
 #include <cstdint>

@@ -167,8 +167,7 @@ struct StepLauncher {
     // A small D needs all of its elements in flight at once.
     constexpr std::int64_t few_elements = 1 << 15;
     const bool in_chunks = step.count > 0 && count_of(d) > few_elements;
-    const Pieces pieces(d, false,
-                        in_chunks ? chunk_bytes / size_bytes(step.sums.element) : 1);
+    const Pieces pieces(d, false, in_chunks ? chunk_bytes / size_bytes(step.sums.element) : 1);
     launcher({Kind::split_k_reduction}, std::min(ceil_div(pieces.count, pass_threads), most_blocks),
              PassArguments(step, pieces));
   }

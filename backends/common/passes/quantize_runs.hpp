@@ -16,7 +16,7 @@ template <int Index>
 class RunQuantizer {
   using Job = QuantizeRuns::Job;
   static constexpr int source_bytes = passes[Index].reader.code_bytes;
-  static constexpr bool is_folded = passes[Index].reader.method == Reader::Method::folded;
+  static constexpr bool is_stacked = passes[Index].reader.method == Reader::Method::folded;
   static constexpr Element known_element = passes[Index].reader.rounding;
   static constexpr ScaleEncoding known_encoding = passes[Index].scales;
   static constexpr int run = quantized_run;
@@ -74,15 +74,15 @@ class RunQuantizer {
     return detail::bit_cast<float>(bits);
   }
 
-  [[nodiscard]] POLYGEMM_DEVICE Job job() const { return is_folded ? Job::row_blocks : plan_.job; }
+  [[nodiscard]] POLYGEMM_DEVICE Job job() const { return is_stacked ? Job::row_blocks : plan_.job; }
   [[nodiscard]] POLYGEMM_DEVICE bool is_f16() const {
-    return !is_folded && source_bytes == 2 && source_.element == Element::f16;
+    return !is_stacked && source_bytes == 2 && source_.element == Element::f16;
   }
   [[nodiscard]] POLYGEMM_DEVICE ScaleEncoding encoding() const {
-    return is_folded ? known_encoding : step_.scales.encoding;
+    return is_stacked ? known_encoding : step_.scales.encoding;
   }
   [[nodiscard]] POLYGEMM_DEVICE int bits() const {
-    return is_folded ? size_bits(known_element) : plan_.bits;
+    return is_stacked ? size_bits(known_element) : plan_.bits;
   }
 
   /// This does not test `length_`, because ptxas 13.0 miscompiles its comparison with its own upper
@@ -178,7 +178,7 @@ class RunQuantizer {
   /// The largest magnitude in a run that counts toward its scale. That is `largest`, unless it is a
   /// NaN or an infinity that must be ignored.
   [[nodiscard]] POLYGEMM_DEVICE Key counted(int turn, Key largest) const {
-    const bool counts_all = is_folded ? !detail::has_nan(known_element) : plan_.counts_non_finite;
+    const bool counts_all = is_stacked ? !detail::has_nan(known_element) : plan_.counts_non_finite;
     if (counts_all || is_finite(detail::bit_cast<Real>(largest))) return largest;
     Run finite = run_of(turn);
     // Only a NaN or an infinity has all of these bits, which lie in the last word of a number.
@@ -302,7 +302,7 @@ class RunQuantizer {
                                                         : 0x400000);
       division.factor = as_float(
           static_cast<std::uint32_t>(
-              127 - (is_folded && known_element != Element::i8 ? 0 : scales.exponent_offset))
+              127 - (is_stacked && known_element != Element::i8 ? 0 : scales.exponent_offset))
           << 23);
     } else {
       const float ideal = fractional.ideal_scale(largest);
@@ -367,7 +367,7 @@ class RunQuantizer {
       specials |= treat_extremes(held, division, values);
     if constexpr (source_bytes < 8) division.apply(values, largest);
     using enum Element;
-    const Element element = is_folded ? known_element : step_.codes.element;
+    const Element element = is_stacked ? known_element : step_.codes.element;
     if (bits() == 4)
       return store_codes<4>(
           to, element == e2m1 ? narrow_codes<e2m1>(values) : narrow_codes<i4>(values), specials);

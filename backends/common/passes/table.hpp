@@ -10,9 +10,9 @@
 
 #include "backends/common/core_names.hpp"
 #include "backends/common/passes/runs.hpp"
+#include "core/base/divisor.hpp"
 #include "core/steps/conversion_steps.hpp"
 #include "core/steps/outer_steps.hpp"
-#include "core/base/divisor.hpp"
 #include "core/steps/portable/split_k.hpp"
 #include "core/steps/sweeps/sweeps.hpp"
 

@@ -58,9 +58,9 @@ struct Output {
   double alpha[2];  ///< The real and the imaginary part.
   double beta[2];
   bool reads_c;
-  bool is_wide;     ///< C and D have the accumulators' element, and not the operands'.
-  bool conjugates;  ///< The sums are conjugated first.
-  bool is_plain;    ///< D is just the sums.
+  bool is_wide;            ///< C and D have the accumulators' element, and not the operands'.
+  bool conjugates;         ///< The sums are conjugated first.
+  bool is_plain;           ///< D is just the sums.
   bool has_plain_columns;  ///< C and D have the operands' element, in contiguous columns.
 };
 

@@ -45,8 +45,8 @@ POLYGEMM_DEVICE void copy_units(simt::Shared shared, int count, Next next) {
 }
 
 /// A loop may read the padding beyond a matrix's edge without having written it, since that feeds
-/// only sums which are never stored. An emulator would call this a fault, so there it is filled with
-/// NaN, which would show in any result that it reached.
+/// only sums which are never stored. An emulator would call this a fault, so there it is filled
+/// with NaN, which would show in any result that it reached.
 template <int Threads>
 POLYGEMM_DEVICE void declare_padding(simt::Shared shared, int bytes) {
   if constexpr (simt::checks_shared_memory) {

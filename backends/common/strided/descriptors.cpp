@@ -29,9 +29,9 @@ core::KernelDescriptor descriptor_of(const common::FmaTarget& target, const Entr
   if (shape.loop == core::StridedLoop::fitted) {
     // The hardware keeps a little shared memory for each block.
     constexpr int reserved_bytes = 1024;
-    shape.shared_bytes = std::min(
-        shape.shared_bytes, (target.shared_bytes + reserved_bytes) / shape.per_processor -
-                                (target.backend == "cuda" ? reserved_bytes : 0));
+    shape.shared_bytes =
+        std::min(shape.shared_bytes, (target.shared_bytes + reserved_bytes) / shape.per_processor -
+                                         (target.backend == "cuda" ? reserved_bytes : 0));
   }
   const int products = (is_complex(entry.first) ? 2 : 1) * (is_complex(entry.second) ? 2 : 1);
   const bool splits =

@@ -41,8 +41,8 @@ class FittedLoop {
   using AFragments = Fragments<First, Real, Down, Atom::rows, Atom::a_count, Atom::a_step>;
   template <int Across>
   using BFragments = Fragments<Second, Real, Across, Atom::cols, Atom::b_count, Atom::b_step>;
-  static_assert(Shape.terms == Atom::terms &&
-                Shape.atom_rows == Atom::rows && Shape.atom_cols == Atom::cols);
+  static_assert(Shape.terms == Atom::terms && Shape.atom_rows == Atom::rows &&
+                Shape.atom_cols == Atom::cols);
 
  public:
   static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
@@ -88,8 +88,8 @@ class FittedLoop {
       const int first = atoms * own >> warps_log2;
       return Place{first, (atoms * (own + 1) >> warps_log2) - first};
     };
-    const auto [row, down] = share(core::ceil_div(work.rows, Atom::rows),
-                                   warp & (fit.warps_down - 1), down_log2);
+    const auto [row, down] =
+        share(core::ceil_div(work.rows, Atom::rows), warp & (fit.warps_down - 1), down_log2);
     const auto [col, across] =
         share(core::ceil_div(work.cols, Atom::cols), warp >> down_log2, 2 - down_log2);
     return {row * Atom::rows, col * Atom::cols, down, down > 0 ? across : 0};

@@ -61,8 +61,9 @@ class Fragments {
     POLYGEMM_UNROLL
     for (int i = 0; i < Count; ++i) {
       values[atom][part][i] =
-          widens ? ahead_[atom][i].parts[part]
-                 : shared_.load<RealOf<E>>(place_of(atom * Count + i) + part * int{sizeof(RealOf<E>)});
+          widens
+              ? ahead_[atom][i].parts[part]
+              : shared_.load<RealOf<E>>(place_of(atom * Count + i) + part * int{sizeof(RealOf<E>)});
     }
   }
 

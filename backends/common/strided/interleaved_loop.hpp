@@ -1,7 +1,7 @@
 // The loop for a batch whose index is the contiguous one, as in a rank-3 view of Kokkos's
 // LayoutLeft. Each lane takes a small tile of its own matrix, so all loads and stores coalesce. The
-// warps of a thread block take neighbouring tiles of the same matrices, and so share the first-level
-// cache's copy of their operands.
+// warps of a thread block take neighbouring tiles of the same matrices, and so share the
+// first-level cache's copy of their operands.
 #pragma once
 
 #include "backends/common/strided/finish.hpp"

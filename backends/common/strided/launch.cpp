@@ -107,9 +107,8 @@ Launch::Launch(const core::StridedShape& shape, Element sums, const core::Multip
                        .conjugates = step.conjugates_a,
                        .is_plain = false,
                        .has_plain_columns = false};
-  arguments_.output.has_plain_columns =
-      d.element == step.b.element && d.row_stride == 1 &&
-      (!arguments_.output.reads_c || epilogue.c.row_stride == 1);
+  arguments_.output.has_plain_columns = d.element == step.b.element && d.row_stride == 1 &&
+                                        (!arguments_.output.reads_c || epilogue.c.row_stride == 1);
   arguments_.fit = fit;
   const std::int64_t band_rows = shape.loop == StridedLoop::interleaved ? 4 : 16;
   arguments_.tiles = tiles_of(ceil_div(d.batch, fit.matrices), ceil_div(d.rows, fit.rows),
@@ -164,8 +163,8 @@ Arguments Launch::arguments_for(const core::MultiplyStep& step) const {
   output.alpha[1] = epilogue.alpha_imaginary;
   output.beta[0] = epilogue.beta;
   output.beta[1] = epilogue.beta_imaginary;
-  output.is_plain = epilogue.alpha == 1 && epilogue.alpha_imaginary == 0 && !output.reads_c &&
-                    !output.conjugates;
+  output.is_plain =
+      epilogue.alpha == 1 && epilogue.alpha_imaginary == 0 && !output.reads_c && !output.conjugates;
   arguments.predicate = step.predicate;
   return arguments;
 }

@@ -38,7 +38,8 @@ class RegisterTile {
       POLYGEMM_UNROLL
       for (int index = 0; index < Terms * Rows * Cols; ++index) {
         const int term = index / (Rows * Cols);
-        add_product(sums[index / Rows % Cols][index % Rows], widened<Real, E>(from_a[term][index % Rows]),
+        add_product(sums[index / Rows % Cols][index % Rows],
+                    widened<Real, E>(from_a[term][index % Rows]),
                     widened<Real, E>(from_b[term][index / Rows % Cols], conjugates_b));
       }
     }

@@ -48,8 +48,8 @@ constexpr auto portable_entries(int tiny_bytes) {
                  .rows = is_complex(element) ? 2 : 4,
                  .cols = bytes > 4 ? 2 : 4,
                  .shared_bytes = tiny_bytes});
-    add("interleaved", {interleaved, 256, 1, 4, bytes == 16 ? 2 : 4, bytes == 16 ? 2 : 4,
-                        bytes > 4 ? 16 : 32});
+    add("interleaved",
+        {interleaved, 256, 1, 4, bytes == 16 ? 2 : 4, bytes == 16 ? 2 : 4, bytes > 4 ? 16 : 32});
   }
   return all;
 }

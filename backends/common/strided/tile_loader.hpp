@@ -67,13 +67,12 @@ class TileLoader {
     const auto copy_lines = [&]<class Unit>(int units, std::int64_t unit_stride, int threads_log2) {
       const int line = thread() >> threads_log2;
       const int line_step = Threads >> threads_log2;
-      const int count = ((((k_major ? rows : terms) - line - 1) << threads_log2) + Threads) /
-                        Threads;
+      const int count =
+          ((((k_major ? rows : terms) - line - 1) << threads_log2) + Threads) / Threads;
       const std::int64_t stride = k_major ? operand.row_stride : operand.col_stride;
       const int pitch = k_major ? tile.row_pitch : tile.k_pitch;
       POLYGEMM_UNROLL_BY(1)
-      for (int unit = thread() - (line << threads_log2); unit < units;
-           unit += Threads) {
+      for (int unit = thread() - (line << threads_log2); unit < units; unit += Threads) {
         Copy next{from + unit * unit_stride + line * stride,
                   to + unit * int{sizeof(Unit)} + line * pitch};
         copy_units<Unit>(shared, count, [&] {
@@ -95,8 +94,7 @@ class TileLoader {
     const int term = terms + thread() % Terms;
     if (term >= core::round_up(terms, Terms)) return;
     POLYGEMM_UNROLL_BY(1)
-    for (int row = thread() / Terms; row < rows;
-         row += Threads / Terms)
+    for (int row = thread() / Terms; row < rows; row += Threads / Terms)
       shared.store(to + row * tile.row_pitch + term * tile.k_pitch, Stored<E>{});
   }
 

@@ -27,12 +27,12 @@ class TinyLoop {
   };
 
  public:
-  static POLYGEMM_DEVICE void run_tile(const Arguments& arguments, int index,
-                                       simt::Shared shared) {
+  static POLYGEMM_DEVICE void run_tile(const Arguments& arguments, int index, simt::Shared shared) {
     const int first = index * arguments.fit.matrices;
     const int matrices = core::lesser(arguments.batch - first, arguments.fit.matrices);
     const auto& [a_walk, b_walk, d_walk] = arguments.walks;
-    const int b_start = core::round_up(arguments.fit.matrices * a_walk.tile.bytes, core::chunk_bytes);
+    const int b_start =
+        core::round_up(arguments.fit.matrices * a_walk.tile.bytes, core::chunk_bytes);
     declare_padding<Shape.threads>(shared, Shape.shared_bytes);
     copy_in(arguments.a.at(first, 0, 0), a_walk, matrices, shared, 0);
     copy_in(arguments.b.at(first, 0, 0), b_walk, matrices, shared, b_start);
@@ -57,13 +57,15 @@ class TinyLoop {
       const int col = own.col * Shape.cols + index_in_tile;
       if (is_busy && col < arguments.cols) {
         store_run(shared,
-                  own.matrix * d_walk.tile.bytes + col * d_walk.tile.k_pitch + own.row * int{sizeof sums[0]},
+                  own.matrix * d_walk.tile.bytes + col * d_walk.tile.k_pitch +
+                      own.row * int{sizeof sums[0]},
                   sums[index_in_tile]);
       }
     }
     simt::barrier();
     if (d_walk.is_dense) {
-      const Walk::Steps<std::uint32_t> dense{static_cast<std::uint32_t>(d_walk.in_memory.element), 0, 0};
+      const Walk::Steps<std::uint32_t> dense{static_cast<std::uint32_t>(d_walk.in_memory.element),
+                                             0, 0};
       copy_out(arguments, first, matrices, shared, dense, dense);
     } else {
       copy_out(arguments, first, matrices, shared, d_walk.in_memory, arguments.in_c);
@@ -102,7 +104,8 @@ class TinyLoop {
         return Copy{address_of(place), start + place.by(walk.in_shared)};
       });
     };
-    if (!walk.is_dense) return copy_all([&](Place place) { return data + place.by(walk.in_memory); });
+    if (!walk.is_dense)
+      return copy_all([&](Place place) { return data + place.by(walk.in_memory); });
     data += (index - Shape.threads) * int{sizeof(Stored<E>)};
     copy_all([&](Place /*place*/) { return data += Shape.threads * sizeof(Stored<E>); });
   }
@@ -160,10 +163,10 @@ class TinyLoop {
       POLYGEMM_UNROLL
       for (int turn = 0; turn < at_once; ++turn) {
         const int index = core::lesser(next + turn * Shape.threads, count - 1);
-        const bool is_inside = next + turn * Shape.threads < count;
         const Place place(walk, index);
         sums[turn] = shared.load<Sum>(place.by(walk.in_shared));
-        destinations[turn] = {is_inside, d + place.by(d_steps), c + place.by(c_steps)};
+        destinations[turn] = Destination{next + turn * Shape.threads < count, d + place.by(d_steps),
+                                         c + place.by(c_steps)};
       }
       Finish<E, Real>::store(output, sums, [&](int turn) { return destinations[turn]; });
     }

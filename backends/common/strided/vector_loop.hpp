@@ -28,8 +28,7 @@ class VectorLoop {
   static_assert(groups * tile_sums * sizeof(Sum) <= Shape.shared_bytes);
 
  public:
-  static POLYGEMM_DEVICE void run_tile(const Arguments& arguments, int index,
-                                       simt::Shared shared) {
+  static POLYGEMM_DEVICE void run_tile(const Arguments& arguments, int index, simt::Shared shared) {
     const Work work = work_at(arguments, index);
     const int row = simt::thread_index() % row_threads;
     const int slice = simt::thread_index() / row_threads;
@@ -41,15 +40,15 @@ class VectorLoop {
               slices * a.col_stride, rows},
              {work.b + slice * b.col_stride, b.row_stride, slices * b.col_stride, work.cols},
              core::ceil_div(work.depth - slice, slices), arguments.conjugates_b);
-      POLYGEMM_UNROLL
-      for (int own = 0; own < own_sums; ++own) {
-        const Sum sum = added_in_warp(tile.sums[own / Shape.rows][own % Shape.rows]);
-        if (slice % in_warp == 0)
-          shared.store(place_of(slice / in_warp, own * row_threads + row), sum);
-      }
-      simt::barrier();
-      if (simt::thread_index() < tile_sums) finish(arguments.output, work, shared);
-      simt::barrier();
+    POLYGEMM_UNROLL
+    for (int own = 0; own < own_sums; ++own) {
+      const Sum sum = added_in_warp(tile.sums[own / Shape.rows][own % Shape.rows]);
+      if (slice % in_warp == 0)
+        shared.store(place_of(slice / in_warp, own * row_threads + row), sum);
+    }
+    simt::barrier();
+    if (simt::thread_index() < tile_sums) finish(arguments.output, work, shared);
+    simt::barrier();
   }
 
  private:

@@ -148,8 +148,14 @@ core::KernelDescriptor descriptor_of(const Generation& generation, const core::C
 common::FmaTarget fma_target_of(const Generation& generation) {
   const core::CostTable& costs = core::costs_of(generation.architecture).table;
   // Where there are tensor cores for f64, plain FMA has about half of their rate.
-  return {"cuda", generation.architecture, generation.suffix(), generation.evidence, "fma.rn.f32",
-          "fma.rn.f64", costs["mma.f32_rate"], costs["mma.f64_rate"] / (generation.sm >= 80 ? 2 : 1),
+  return {"cuda",
+          generation.architecture,
+          generation.suffix(),
+          generation.evidence,
+          "fma.rn.f32",
+          "fma.rn.f64",
+          costs["mma.f32_rate"],
+          costs["mma.f64_rate"] / (generation.sm >= 80 ? 2 : 1),
           generation.shared_bytes};
 }
 

@@ -37,18 +37,19 @@ struct MmaAtom : SixteenByEight<double> {
   static POLYGEMM_DEVICE void multiply(double (&sums)[4], const double (&a)[2],
                                        const double (&b)[1]) {
     if constexpr (HasM16) {
-    asm volatile(
-        "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64"
-        " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-        : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
-        : "d"(a[0]), "d"(a[1]), "d"(b[0]));
+      asm volatile(
+          "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64"
+          " {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+          : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+          : "d"(a[0]), "d"(a[1]), "d"(b[0]));
     } else {
-    POLYGEMM_UNROLL
-    for (int half = 0; half < 2; ++half) {
-      asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
-                   : "+d"(sums[2 * half]), "+d"(sums[2 * half + 1])
-                   : "d"(a[half]), "d"(b[0]));
-    }
+      POLYGEMM_UNROLL
+      for (int half = 0; half < 2; ++half) {
+        asm volatile(
+            "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+            : "+d"(sums[2 * half]), "+d"(sums[2 * half + 1])
+            : "d"(a[half]), "d"(b[0]));
+      }
     }
   }
 };

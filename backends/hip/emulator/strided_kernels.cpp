@@ -13,8 +13,9 @@ Launch strided_launch(std::string_view architecture, int index, int blocks,
   constexpr int count = amd::entries.size();
   static constexpr auto bodies = []<int... Both>(std::integer_sequence<int, Both...>) {
     return std::array{
-        &amd::StridedKernel<Both % count, amd::instruction_of(
-                                              Both % count, mfma::architectures[Both / count])>::run...};
+        &amd::StridedKernel<Both % count,
+                            amd::instruction_of(Both % count,
+                                                mfma::architectures[Both / count])>::run...};
   }(std::make_integer_sequence<int, count * mfma::architectures.size()>());
   const auto* const own =
       std::ranges::find(mfma::architectures, architecture, &mfma::Architecture::name);

@@ -89,8 +89,15 @@ void add_loop_costs(core::KernelDescriptor& descriptor, Element input,
 }  // namespace
 
 common::FmaTarget fma_target_of(const Architecture& architecture) {
-  return {"hip", architecture.name, std::string(architecture.name), core::Evidence::emulated,
-          "v_fma_f32", "v_fma_f64", 128, 128, 64 << 10};
+  return {"hip",
+          architecture.name,
+          std::string(architecture.name),
+          core::Evidence::emulated,
+          "v_fma_f32",
+          "v_fma_f64",
+          128,
+          128,
+          64 << 10};
 }
 
 void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {

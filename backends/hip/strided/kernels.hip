@@ -8,9 +8,8 @@
 namespace polygemm::hip {
 
 template <int Index>
-using OwnKernel =
-    strided::amd::StridedKernel<Index,
-                                strided::amd::instruction_of(Index, mfma::POLYGEMM_ARCHITECTURE)>;
+using OwnKernel = strided::amd::StridedKernel<Index, strided::amd::instruction_of(
+                                                         Index, mfma::POLYGEMM_ARCHITECTURE)>;
 
 // HIP's second bound counts waves on each of a processor's four SIMDs.
 template <int Index>

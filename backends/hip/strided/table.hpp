@@ -15,8 +15,8 @@ constexpr Entry fitted(Element first, Element second, int rows) {
           fitted_shape(mfma::wave_lanes, {16, 16, 4}, rows, 32, 32 << 10)};
 }
 
-inline constexpr auto entries = joined(portable_entries(20 << 10),
-                                       std::array{
+inline constexpr auto entries =
+    joined(portable_entries(20 << 10), std::array{
                                            fitted(Element::f64, Element::f64, 48),
                                            fitted(Element::f32, Element::f32, 48),
                                            fitted(Element::c64, Element::c64, 32),
@@ -27,14 +27,14 @@ inline constexpr auto entries = joined(portable_entries(20 << 10),
 
 /// The place in `mfma::instances` of a kernel whose instruction multiplies that element.
 constexpr int instruction_for(const mfma::Architecture& architecture, Element element) {
-  return static_cast<int>(std::ranges::find_if(mfma::instances,
-                                               [&](const warp::Instance& instance) {
-                                                 return instance.a.element == element &&
-                                                        mfma::families[instance.family]
-                                                                .architecture.name ==
-                                                            architecture.name;
-                                               }) -
-                          mfma::instances.begin());
+  return static_cast<int>(
+      std::ranges::find_if(mfma::instances,
+                           [&](const warp::Instance& instance) {
+                             return instance.a.element == element &&
+                                    mfma::families[instance.family].architecture.name ==
+                                        architecture.name;
+                           }) -
+      mfma::instances.begin());
 }
 
 }  // namespace polygemm::strided::amd

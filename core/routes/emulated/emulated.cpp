@@ -100,8 +100,7 @@ class EmulatedRun {
            placed(scheme_.units.at(side), workspace).data,
            numbers.stored.batch > 1 ? numbers.rows() : 0},
           least_bit_of(used)};
-      (side == 0 ? epilogue_.a_scales : epilogue_.b_scales) =
-          scaled_matrix_of(operand).scales;
+      (side == 0 ? epilogue_.a_scales : epilogue_.b_scales) = scaled_matrix_of(operand).scales;
       if (side == 0) first_values_ = operand.values;
     }
   }

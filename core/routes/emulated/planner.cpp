@@ -298,8 +298,9 @@ Choice native_route(const Request& request, const Vetting& failure_of) {
   refused.insert(refused.end(), direct.refusals.all.begin(), direct.refusals.all.end());
   std::ranges::move(direct.refusals.withdrawn, std::back_inserter(embedded.refusals.withdrawn));
   // The embedding packs an operand, which must be worth its workspace.
-  if (direct.route && (!embedded.route || direct.route->summary().seconds <
-                                              embedded.route->summary().seconds * gain_worth_workspace))
+  if (direct.route &&
+      (!embedded.route ||
+       direct.route->summary().seconds < embedded.route->summary().seconds * gain_worth_workspace))
     embedded.route = direct.route;
   return embedded;
 }

@@ -1,4 +1,5 @@
-// Applies the epilogue, real or complex, to a few adjacent sums in a row of D, and stores the results.
+// Applies the epilogue, real or complex, to a few adjacent sums in a row of D, and stores the
+// results.
 #pragma once
 
 #include <cstdint>

@@ -75,7 +75,8 @@ POLYGEMM_HD void reduce_splits_at(const SplitKReduceStep& step, Position at) {
         TotalOf<Sum> own = 0;
         for (std::int64_t split = turn; split < step.count; split += split_totals) {
           own += load_global<Sum>(
-              step.sums.data, parts * (offset_of(step.sums, at) + split * split_stride(step)) + part);
+              step.sums.data,
+              parts * (offset_of(step.sums, at) + split * split_stride(step)) + part);
         }
         total += own;
       }

@@ -26,9 +26,9 @@ std::string symbol_of(const core::KernelDescriptor& row, int pair) {
 
 int main() {
   std::vector<core::KernelDescriptor> rows;
-  for (const auto append : {wgmma::append_descriptors, tcgen05::append_descriptors,
-                            mma::append_descriptors, skinny::append_descriptors,
-                            strided::nvidia::append_descriptors})
+  for (const auto append :
+       {wgmma::append_descriptors, tcgen05::append_descriptors, mma::append_descriptors,
+        skinny::append_descriptors, strided::nvidia::append_descriptors})
     append(rows);
   std::cout << "name,architecture,symbol,instruction,a,b\n";
   for (const core::KernelDescriptor& row : rows) {

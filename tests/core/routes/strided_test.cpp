@@ -1,4 +1,4 @@
-// Products that the strided kernels take in place, and batches that fold into one product.
+// Products that the strided kernels take in place, and batches that stack into one product.
 #include <complex>
 #include <string>
 #include <vector>
@@ -65,20 +65,20 @@ TEST(StridedPlans, ComplexNumbersThatAreAlignedOnlyToTheirPartsAreEmbedded) {
                        PlanStep::Kind::embed));
 }
 
-TEST(FoldedBatches, OnlyRowsThatContinueEachOtherFold) {
+TEST(StackedBatches, OnlyRowsThatContinueEachOtherStack) {
   const ConstMatrix b = described(Element::bf16, 512, 512);
-  const auto folds = [&](const ConstMatrix& a, const ConstMatrix& d, const Options& options) {
-    return has_step(plan(Queue::host(), a, b, d, options), PlanStep::Kind::fold);
+  const auto stacks = [&](const ConstMatrix& a, const ConstMatrix& d, const Options& options) {
+    return has_step(plan(Queue::host(), a, b, d, options), PlanStep::Kind::stack);
   };
   const ConstMatrix rows = described(Element::bf16, 1, 512).batched(256, 520);
   const ConstMatrix blocks = described(Element::bf16, 4, 512).batched(64, 4 * 512);
   const ConstMatrix apart = described(Element::bf16, 4, 512).batched(64, 5 * 512);
-  EXPECT_TRUE(folds(rows, rows, {.target = "h100"}));
-  EXPECT_TRUE(folds(blocks, blocks, {.a_format = e4m3.per_row(), .target = "h100"}));
-  EXPECT_FALSE(folds(blocks, apart, {.target = "h100"}));
-  EXPECT_FALSE(folds(apart, blocks, {.target = "h100"}));
+  EXPECT_TRUE(stacks(rows, rows, {.target = "h100"}));
+  EXPECT_TRUE(stacks(blocks, blocks, {.a_format = e4m3.per_row(), .target = "h100"}));
+  EXPECT_FALSE(stacks(blocks, apart, {.target = "h100"}));
+  EXPECT_FALSE(stacks(apart, blocks, {.target = "h100"}));
   // Each matrix must get a scale of its own.
-  EXPECT_FALSE(folds(blocks, blocks, {.a_format = e4m3.per_tensor(), .target = "h100"}));
+  EXPECT_FALSE(stacks(blocks, blocks, {.a_format = e4m3.per_tensor(), .target = "h100"}));
 }
 
 TEST_P(OnDevice, ABatchThatSharesAnOperandGivesEachMatrixItsOwnProduct) {
@@ -114,8 +114,8 @@ TEST_P(OnDevice, AProductWithItsOwnAdjointIsHermitianAfterOneThatOnlyLooksTheSam
     verify::TestMatrix other(*machine, {Element::c64, side, side}, zero);
     verify::TestMatrix d(*machine, {Element::c64, side, side}, zero);
     const auto multiply = [&](const verify::TestMatrix& second, const Matrix& to) {
-      gemm(machine->queue(), 1, x.on_machine(), conjugated(Operand(transposed(second.on_machine()))),
-           beta, to, options);
+      gemm(machine->queue(), 1, x.on_machine(),
+           conjugated(Operand(transposed(second.on_machine()))), beta, to, options);
     };
     multiply(y, other.on_machine());
     for (int call = 0; call < 2; ++call) multiply(x, d.on_machine());

@@ -1,4 +1,4 @@
-#include "core/operands/folding.hpp"
+#include "core/operands/stacking.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -31,7 +31,7 @@ Problem transposed_problem(const Problem& problem) {
           problem.beta,  transposed(problem.c), transposed(problem.d)};
 }
 
-bool can_fold_rows(const Problem& problem) {
+bool can_stack_rows(const Problem& problem) {
   const auto& [alpha, a, b, beta, c, d, fused] = problem;
   // Rows of elements narrower than a byte might not start on one.
   return d.batch > 1 && !is_empty(d) && size_bytes(a.values.element) > 0 && is_by_rows(a.format) &&
@@ -41,7 +41,7 @@ bool can_fold_rows(const Problem& problem) {
          (beta == 0 || continues_rows(c, d.batch));
 }
 
-Problem with_rows_folded(Problem problem) {
+Problem with_rows_stacked(Problem problem) {
   stack_rows(problem.a.values);
   if (problem.a.format.scaled()) stack_rows(problem.a.scales);
   for (ConstMatrix* shared : {&problem.b.values, &problem.b.scales, &problem.b.tensor_scale})
@@ -54,15 +54,15 @@ Problem with_rows_folded(Problem problem) {
 
 }  // namespace
 
-bool can_fold_batch(const Problem& problem, const Options& options) {
+bool can_stack_batch(const Problem& problem, const Options& options) {
   if (has_sparsity(problem, options)) return false;
-  if (can_fold_rows(problem)) return is_by_rows(a_format_of(problem, options));
-  return can_fold_rows(transposed_problem(problem)) && is_by_rows(b_format_of(problem, options));
+  if (can_stack_rows(problem)) return is_by_rows(a_format_of(problem, options));
+  return can_stack_rows(transposed_problem(problem)) && is_by_rows(b_format_of(problem, options));
 }
 
-Problem with_batch_folded(const Problem& problem) {
-  if (can_fold_rows(problem)) return with_rows_folded(problem);
-  return transposed_problem(with_rows_folded(transposed_problem(problem)));
+Problem with_batch_stacked(const Problem& problem) {
+  if (can_stack_rows(problem)) return with_rows_stacked(problem);
+  return transposed_problem(with_rows_stacked(transposed_problem(problem)));
 }
 
 }  // namespace polygemm::core

@@ -8,9 +8,9 @@
 namespace polygemm::core {
 
 /// Whether the valid `problem` can run as one product, and give each element as the batch would.
-bool can_fold_batch(const Problem& problem, const Options& options);
+bool can_stack_batch(const Problem& problem, const Options& options);
 
 /// That product.
-Problem with_batch_folded(const Problem& problem);
+Problem with_batch_stacked(const Problem& problem);
 
 }  // namespace polygemm::core

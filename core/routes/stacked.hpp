@@ -5,6 +5,6 @@
 
 namespace polygemm::core {
 
-RoutePtr plan_folded(const Site& site, const Call& form, const Options& options);
+RoutePtr plan_stacked(const Site& site, const Call& form, const Options& options);
 
 }  // namespace polygemm::core
