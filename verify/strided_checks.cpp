@@ -40,6 +40,8 @@ void edges_of_any_tile(const Subject& subject) {
   for (const auto& [m, n, k] : shapes) {
     Trial trial = strided_trial(subject.kernel, m, n, k);
     for (const Spacing spacing : {Spacing::aligned, Spacing::shifted, Spacing::tight}) {
+      // Shifted complex numbers are aligned only to their parts, which these kernels refuse.
+      if (spacing == Spacing::shifted && is_complex(trial.output)) continue;
       Trial plain = trial;
       plain.alpha = 1;
       plain.beta = 0;

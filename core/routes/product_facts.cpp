@@ -78,9 +78,9 @@ std::vector<std::string> warnings_of(const Request& request, const Choice& choic
   }
   if (request.output_is_scattered && !is_on_the_cpu(*candidate.kernel) &&
       !candidate.kernel->is(KernelKind::weight_only) &&
-      !candidate.kernel->is(KernelKind::strided)) {
-    warnings.emplace_back(
-        "D has no unit stride, so its stores do not coalesce and are slower than predicted");
+      !(candidate.kernel->is(KernelKind::strided) && request.output_is_interleaved &&
+        candidate.kernel->strided.loop == StridedLoop::interleaved)) {
+    warnings.emplace_back("D has no unit stride, so its stores do not coalesce");
   }
   add_model_warnings(request.target, candidate, warnings);
   return warnings;

@@ -51,6 +51,7 @@ struct Reading {
   double bytes_per_element;
   double straddling;     ///< The slowdown of its loads, where rows do not start on cache lines.
   double step_slowdown;  ///< The slowdown of the main loop, where it must gather the elements.
+  bool is_k_major = true;
 };
 
 /// A 2:4 operand has half of its values, and their positions.
@@ -86,7 +87,8 @@ Reading reading_of(const Costs& costs, const OperandRequest& operand, const Oper
                           return has_aligned_rows(anywhere, bytes) ||
                                  has_aligned_rows(transposed(anywhere), bytes);
                         }),
-          has_aligned_rows(read, chunk_bytes) ? 1 : feed.gathering_slowdown};
+          has_aligned_rows(read, chunk_bytes) ? 1 : feed.gathering_slowdown,
+          is_k_major(read)};
 }
 
 /// Like `reading_of`, as if the operand were dense, whatever its real address and strides.
@@ -220,10 +222,12 @@ class Multiply {
     const double step_cycles = std::max(kernel_.cycles_per_k_tile, cycles_at_peak()) *
                                (2 * first_.rows <= tile_.m ? overheads_.share_at_half_height : 1);
     const double end_cycles =
-        epilogue_cycles(output) + (is_unaligned ? overheads_.cycles_per_unaligned_output *
-                                                      std::min<double>(first_.rows, tile_.m) *
-                                                      std::min<double>(second_.rows, tile_.n)
-                                                : 0);
+        epilogue_cycles(output) *
+            std::lerp(costs_.epilogue_empty_rows_share, 1.0, std::min(first_.rows / tile_.m, 1.0)) +
+        (is_unaligned
+             ? overheads_.cycles_per_unaligned_output * std::min<double>(first_.rows, tile_.m) *
+                   std::min<double>(second_.rows, tile_.n)
+             : 0);
     // The clock rises on the power that idle processors leave.
     const double boost = kernel_.is(KernelKind::decoding) || waves == 0
                              ? 1
@@ -247,11 +251,17 @@ class Multiply {
   /// The time that the last-level cache needs to feed all tiles. A cluster shares its loads of the
   /// second operand.
   [[nodiscard]] double loading_seconds(double tiles, double k) const {
-    const double cut_terms = request_.k() % tile_.k != 0 ? overheads_.cut_step_cost * tile_.k : 0;
     const auto bytes_of_side = [&](const Reading& side, double tile_rows) {
+      const double cut_terms = request_.k() % tile_.k == 0
+                                   ? 0
+                                   : overheads_.cut_step_cost * tile_.k *
+                                         (side.is_k_major ? 1 : costs_.load_mn_major_partial_share);
+      // A kernel that takes any strides turns such an operand element by element.
+      const double slowdown =
+          side.straddling *
+          (kernel_.feed.any_strides && !side.is_k_major ? costs_.load_mn_major_slowdown : 1);
       const double terms =
-          std::max(k * side.straddling,
-                   (std::ceil(k / tile_.k) - 1) * tile_.k * side.straddling + cut_terms);
+          std::max(k * slowdown, (std::ceil(k / tile_.k) - 1) * tile_.k * slowdown + cut_terms);
       return (overheads_.loads_padding ? tile_rows : std::min(side.rows, tile_rows)) * terms *
              side.bytes_per_element;
     };

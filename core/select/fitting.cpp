@@ -10,6 +10,9 @@
 namespace polygemm::core {
 namespace {
 
+/// A split of K that starts on a multiple of this many terms starts on a sector.
+constexpr int whole_sectors = 32;
+
 bool is_stored_as(const OperandRequest& operand, Element element) {
   return operand.stored == Format{element} && !operand.converts() && !operand.original &&
          !operand.positions;
@@ -54,7 +57,6 @@ class Fitter {
   }
 
   void try_tiles() {
-    constexpr int whole_sectors = 32;
     for (int down = 1; down <= multiplying_warps; down *= 2) {
       const int across = multiplying_warps / down;
       for (int rows = shape_.atom_rows; rows <= shape_.rows; rows += shape_.atom_rows) {
@@ -95,7 +97,10 @@ class Fitter {
     const auto depth_of = [&](std::int64_t splits) {
       return std::min(round_up(ceil_div(k_, splits), unit), k_);
     };
-    if (request_.splits > 0) return try_depth(fit, depth_of(request_.splits));
+    if (request_.splits > 0) {
+      const std::int64_t depth = round_up(ceil_div(k_, request_.splits), whole_sectors);
+      return try_depth(fit, std::min(depth, k_));
+    }
     try_depth(fit, k_);
     const double waves = tiles_of(fit) / request_.target.rates.processors;
     // Either a few splits even out the last wave, or many fill so many waves.

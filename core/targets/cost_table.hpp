@@ -82,6 +82,8 @@ struct Costs {
   double host_exposed_share = table["host.exposed_share"];
   double load_off_line_slowdown = table["load.off_line_slowdown"];
   double load_off_sector_slowdown = table["load.off_sector_slowdown"];
+  double load_mn_major_slowdown = table["load.mn_major_slowdown"];
+  double load_mn_major_partial_share = table["load.mn_major_partial_share"];
   double load_stranded_share = table["load.stranded_share"];
   double memory_processors_per_reader = table["memory.processors_per_reader"];
   double memory_most_repeats = table["memory.most_repeats"];
@@ -96,6 +98,7 @@ struct Costs {
   double pack_cycles_per_row = table["pack.cycles_per_row"];
   double pack_f16_folding_slowdown = table["pack.f16_folding_slowdown"];
   double block_least_wait_share = table["block.least_wait_share"];
+  double epilogue_empty_rows_share = table["epilogue.empty_rows_share"];
   double epilogue_residue_slowdown = table["epilogue.residue_slowdown"];
   double emulation_pack_slowdown = table["emulation.pack_slowdown"];
   double emulation_combine_slowdown = table["emulation.combine_slowdown"];

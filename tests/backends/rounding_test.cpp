@@ -245,7 +245,7 @@ TEST(Models, AChainsInstructionDoesNotChangeWithTheShape) {
 }
 
 TEST(Models, SayWhatIsUnverified) {
-  const ConstMatrix matrix = described(Element::bf16, 64, 64);
+  const ConstMatrix matrix = described(Element::bf16, 1024, 1024);
   const auto warnings = [&](const char* backend, const char* target) {
     return plan(Queue::host(), matrix, matrix, matrix, {.backend = backend, .target = target})
         .warnings;

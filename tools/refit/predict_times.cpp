@@ -3,6 +3,7 @@
 // Each line of the input is "TARGET M N K BATCH FORMAT LAYOUT KERNEL", where a KERNEL of "-" leaves
 // the choice to the planner. The answer is a line "SECONDS KERNEL/SPLITS MULTIPLIED_FORMAT", or
 // "nan - -" if the library refuses. That spelling names one candidate whatever the constants are.
+#include <algorithm>
 #include <cstdint>
 #include <iostream>
 #include <sstream>
@@ -25,6 +26,11 @@ std::string with_its_splits(cli::Case item, const Plan& planned) {
   throw Error(ErrorCode::unsupported, "no count of splits gives the same plan");
 }
 
+bool is_strided(const std::string& kernel) {
+  static const Inventory known = inventory();
+  return std::ranges::find(known.kernels, kernel, &KernelInfo::name)->is_strided;
+}
+
 void answer(const std::string& line) {
   cli::Product product{};
   perf::Shape& shape = product.shape;
@@ -40,7 +46,7 @@ void answer(const std::string& line) {
     const bool has_splits = product.kernel.find('/') != std::string::npos;
     const std::string spelling = has_splits ? product.kernel : with_its_splits(item, planned);
     std::cout << planned.predicted_seconds << ' ' << spelling << ' '
-              << to_string(planned.peak_format) << '\n';
+              << (is_strided(planned.kernel) ? "own" : to_string(planned.peak_format)) << '\n';
   } catch (const Error& error) {
     if (error.code() != ErrorCode::unsupported) throw;
     std::cout << "nan - -\n";

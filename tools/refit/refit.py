@@ -12,7 +12,15 @@ from pathlib import Path
 
 from cost_file import constants_of, with_values
 from fitting import Sample, fit
-from timings import Programs, draw_products, load, time_and_save, without_widening, write_whole
+from timings import (
+    Programs,
+    draw_products,
+    listed_products,
+    load,
+    time_and_save,
+    without_widening,
+    write_whole,
+)
 
 ROOT = Path(__file__).resolve().parents[2]
 HELD_OUT_EVERY = 4
@@ -24,6 +32,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--count", type=int, default=1000, help="products to time (1000)")
     add("--seed", type=int, default=1, help="of those products (1)")
     add("--longest-side", type=int, default=16384, help="of those products (16384)")
+    add("--shapes", type=Path, metavar="FILE", help="time the products of this list instead")
     add("--seconds", type=float, default=math.inf, help="stop timing after about this long")
     add("--save", type=Path, metavar="FILE", help="for the timings (build/timings-SEED.json)")
     add("--time-only", action="store_true", help="leave the fit for later")
@@ -98,6 +107,8 @@ def main() -> None:
             raise ValueError(f"there is no folder for '{arguments.output}'")
         if not arguments.saved:
             products = draw_products(arguments.seed, arguments.longest_side)
+            if arguments.shapes:
+                products = listed_products(arguments.shapes)
             time_and_save(programs, products, arguments.count, arguments.seconds, path)
             print(f"Wrote {path}")
         if not arguments.time_only:

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 TITLE = {"format": "polygemm timings", "version": 1}
 # Those that are listed twice are drawn twice as often.
 FORMATS = [
-    *["bf16", "bf16", "f64", "f64", "f32", "f16", "tf32", "i8", "e4m3", "c64"],
+    *["bf16", "bf16", "f64", "f64", "f32", "f16", "tf32", "i8", "e4m3", "c64", "c32"],
     *["e4m3:1x128,e4m3:128x128", "e4m3:1x128", "mxfp8", "bf16,mxfp4"],
 ]
 
@@ -110,6 +110,20 @@ def draw_products(seed: int, longest_side: int) -> Iterator[Product]:
             yield Product(m, n, k, batch, form, layout)
 
 
+def listed_products(path: Path) -> Iterator[Product]:
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    try:
+        sizes = [[int(row[key]) for key in ("m", "n", "k", "batch")] for row in rows]
+        pairs = zip(sizes, rows, strict=True)
+        return iter(
+            [Product(m, n, k, b, row["format"], row["layout"]) for (m, n, k, b), row in pairs]
+        )
+    except (KeyError, TypeError, ValueError):
+        columns = ", ".join(field.name for field in fields(Product))
+        raise ValueError(f"each row of '{path}' must have {columns}") from None
+
+
 def present_gpu(programs: Programs) -> tuple[str, str]:
     """Its name, and its target in the catalogue."""
     devices = programs.json_of("info")["devices"]
@@ -166,9 +180,10 @@ def time_and_save(
     save(path, device, all_timed)
     start = time.monotonic()
     for done in range(0, count, per_process):
-        all_timed += time_products(
-            programs, target, list(islice(served, min(per_process, count - done)))
-        )
+        some = list(islice(served, min(per_process, count - done)))
+        if not some:
+            break
+        all_timed += time_products(programs, target, some)
         save(path, device, all_timed)
         spent = time.monotonic() - start
         print(f"timed {len(all_timed)} products on {device} in {spent:.0f} s", file=sys.stderr)
@@ -178,13 +193,16 @@ def time_and_save(
 
 def without_widening(programs: Programs, timed: Timed) -> Timed:
     """`tune` also times kernels of wider formats, by name. The planner never ranks those against
-    its choice, so their times must not move the constants or count as its regret."""
+    its choice, so their times must not move the constants or count as its regret. A strided kernel
+    takes only its own element, whatever it adds in."""
     questions = [question(timed.target, timed.product, kernel) for kernel in timed.seconds]
     formats = [each.multiplied_format for each in programs.predict(questions)]
     if "-" in formats:
         refused = questions[formats.index("-")].strip()
         raise ValueError(f"the library now refuses '{refused}'; time the candidates again")
-    kept = compress(timed.seconds.items(), (each == formats[0] for each in formats))
+    usual = timed.product.format.replace("c32", "f32").replace("c64", "f64")
+    ranked = {"own", usual if formats[0] == "own" else formats[0]}
+    kept = compress(timed.seconds.items(), (each in ranked for each in formats))
     return Timed(timed.target, timed.product, dict(kept))
 
 

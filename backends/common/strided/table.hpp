@@ -61,17 +61,19 @@ struct AtomShape {
   int terms;
 };
 
+inline constexpr int team_warps = core::multiplying_warps + 2;
+
 /// Four warps multiply, each with up to `rows` by `cols` sums, and two load. A processor holds two
-/// such blocks, so one multiplies while the other stores.
+/// such teams, so one multiplies while the other stores.
 constexpr core::StridedShape fitted_shape(int lanes, AtomShape atom, int rows, int cols,
                                           int shared_bytes) {
   return {.loop = core::StridedLoop::fitted,
-          .threads = 6 * lanes,
+          .threads = team_warps * lanes,
           .per_processor = 2,
           .rows = rows,
           .cols = cols,
           .terms = atom.terms,
-          .loading_threads = 2 * lanes,
+          .loading_threads = (team_warps - core::multiplying_warps) * lanes,
           .atom_rows = atom.rows,
           .atom_cols = atom.cols,
           .shared_bytes = shared_bytes};

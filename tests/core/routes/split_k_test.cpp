@@ -55,14 +55,12 @@ TEST(Slices, CanBeNamedWithTheKernel) {
               is_refused("cannot cut K"));
 }
 
-TEST(TinyMatrices, GetAWarpEachOnEveryGpu) {
+TEST(TinyMatrices, AreNotPaddedToATileOnAnyGpu) {
   for (const char* target : {"h100", "a100", "mi250x", "mi300x"}) {
     for (const Element element : {Element::bf16, Element::f64}) {
       const Plan tiny = plan_of(element, 15, 15, {.target = target}, 100'000);
-      EXPECT_THAT(tiny.kernel, HasSubstr(".16x16."));
-      // Nothing is packed. Where subnormals would be flushed, a guard needs its word.
-      const bool is_guarded = element == Element::bf16 && target == std::string_view("mi250x");
-      EXPECT_EQ(tiny.workspace_bytes, is_guarded ? 256 : 0);
+      EXPECT_GT(tiny.tile_efficiency, 0.4) << tiny.kernel;
+      EXPECT_EQ(tiny.workspace_bytes, 0) << tiny.kernel;
     }
   }
 }

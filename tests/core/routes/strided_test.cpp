@@ -31,8 +31,8 @@ TEST(StridedPlans, MemoryBoundProductsTakeNoPackOnAnyGpu) {
             plan_on(target, element, 9001, 7, 7001), plan_on(target, element, 5, 7, 3, 100'000)}) {
         EXPECT_FALSE(has_step(chosen, PlanStep::Kind::pack)) << chosen.explain();
         EXPECT_FALSE(has_step(chosen, PlanStep::Kind::embed)) << chosen.explain();
-        if (!has_step(chosen, PlanStep::Kind::split_k_reduction))
-          EXPECT_EQ(chosen.workspace_bytes, 0) << chosen.explain();
+        EXPECT_EQ(chosen.workspace_bytes > 0, has_step(chosen, PlanStep::Kind::split_k_reduction))
+            << chosen.explain();
       }
     }
   }

@@ -68,7 +68,8 @@ TEST(Tree, APlanFollowsTheFactors) {
                 options)
         .workspace_bytes;
   };
-  EXPECT_GT(bytes_for(Element::c64, {1, 1}, {}), bytes_for(Element::c64, 1, {}));
+  const Options embedded{.kernel = "mma.f64-tma.128x128.sm90"};
+  EXPECT_GT(bytes_for(Element::c64, {1, 1}, embedded), bytes_for(Element::c64, 1, embedded));
   const Options blocks{.a_format = bf16, .b_format = e4m3.per_block(128, 128)};
   EXPECT_GT(bytes_for(Element::bf16, 1e-9, blocks), bytes_for(Element::bf16, 1, blocks));
   EXPECT_EQ(bytes_for(Element::bf16, 0, blocks), 0);
