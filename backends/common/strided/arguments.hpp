@@ -108,7 +108,6 @@ struct Arguments {
   Output output;
   core::Fit fit;
   Tiles tiles;
-  int teams;  ///< Of the fitted loop, in each thread block.
   Staging stagings[2];
   Walk walks[3];  ///< For A, B and D.
   Walk::Steps<std::int64_t> in_c;

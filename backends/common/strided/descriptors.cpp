@@ -26,9 +26,13 @@ core::KernelDescriptor descriptor_of(const common::FmaTarget& target, const Entr
                                      int variant, std::string instruction, double rate) {
   core::StridedShape shape = entry.shape;
   const core::Tile tile = tile_of(shape);
-  shape.shared_bytes = std::min(shape.shared_bytes, shape.loop == core::StridedLoop::fitted
-                                                        ? target.shared_bytes / shape.per_processor
-                                                        : target.shared_bytes);
+  if (shape.loop == core::StridedLoop::fitted) {
+    // The hardware keeps a little shared memory for each block.
+    constexpr int reserved_bytes = 1024;
+    shape.shared_bytes =
+        std::min(shape.shared_bytes, (target.shared_bytes + reserved_bytes) / shape.per_processor -
+                                         (target.backend == "cuda" ? reserved_bytes : 0));
+  }
   const int products = (is_complex(entry.first) ? 2 : 1) * (is_complex(entry.second) ? 2 : 1);
   const bool splits =
       shape.loop == core::StridedLoop::fitted || shape.loop == core::StridedLoop::vector;

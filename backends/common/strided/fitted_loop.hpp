@@ -6,10 +6,8 @@
 // less than one instruction's width on an edge. A complex product is four real instructions on the
 // same fragments.
 //
-// In a *team*, four warps multiply and two fill a ring of stages for them. The ring runs on from
-// tile to tile, so the copies for the next one are in flight during the epilogue of this one. A
-// processor holds two teams. Where it has barriers for each, they are one thread block, which makes
-// sure that no processor gets two of the teams that have a tile more than the others.
+// Four warps multiply, and the block's other warps fill a ring of stages for them. The ring runs on
+// from tile to tile, so the copies for the next one are in flight during the epilogue of this one.
 //
 // An *atom* is one instruction with its lane layouts:
 //   Real, rows, cols, terms      its accumulators' type, and its shape
@@ -18,7 +16,6 @@
 //   sum_count, sum_place, sum_offset
 //                                its accumulators lie at `sum_place` plus each `sum_offset`
 //   multiply                     adds the terms to the accumulators, in ascending order
-//   most_teams, meet             the teams that a thread block can have, and the barrier of one
 #pragma once
 
 #include <cstddef>
@@ -53,26 +50,20 @@ class FittedLoop {
     const int stage_bytes = arguments.stagings[0].tile.bytes + arguments.stagings[1].tile.bytes;
     const int ring_bytes = fit.stages * stage_bytes;
     declare_padding<Shape.threads>(shared, ring_bytes);
-    constexpr int team_warps = Shape.threads / simt::lanes;
-    const int in_block = simt::same_in_warp(simt::warp());
-    const int own = Atom::most_teams == 1 ? 0 : in_block / team_warps;
-    const auto blocks = static_cast<int>(simt::block_count());
-    const Team team{own, simt::thread_index() - own * Shape.threads,
-                    own * blocks + static_cast<int>(simt::block_index()), arguments.teams * blocks};
-    const int warp = in_block - own * team_warps - loading_warps;
+    const int warp = simt::same_in_warp(simt::warp()) - loading_warps;
     if (warp < 0)
-      return TileLoader<First, Second, Atom, Shape.loading_threads>::run(arguments, team, shared);
-    const int ring = own * ring_bytes;
+      return TileLoader<First, Second, Shape.loading_threads, Atom::terms>::run(arguments, shared);
     int reading = 0;
     POLYGEMM_UNROLL_BY(1)
-    for (int index = team.first_tile; index < arguments.tiles.count; index += team.tile_step) {
-      const Work work = work_at(arguments, index);
+    for (std::uint32_t index = simt::block_index();
+         index < static_cast<std::uint32_t>(arguments.tiles.count); index += simt::block_count()) {
+      const Work work = work_at(arguments, static_cast<int>(index));
       const Patch patch = patch_of(fit, work, warp);
       Sums sums = {};
       POLYGEMM_UNROLL_BY(1)
       for (int left = work.depth; left > 0; left -= fit.terms) {
-        Atom::meet(own);
-        multiply<most_down, most_across>(arguments, shared, ring + reading, patch,
+        simt::barrier();
+        multiply<most_down, most_across>(arguments, shared, reading, patch,
                                          core::lesser(left, fit.terms), sums);
         reading = reading + stage_bytes == ring_bytes ? 0 : reading + stage_bytes;
       }

@@ -14,9 +14,8 @@ namespace polygemm::strided {
 template <Element First, Element Second, core::StridedShape Shape, class Atom>
 struct Kernel {
   using Arguments = strided::Arguments;
-  static constexpr int teams = Shape.loop == core::StridedLoop::fitted ? Atom::most_teams : 1;
-  static constexpr int threads = teams * Shape.threads;
-  static constexpr int per_processor = Shape.per_processor / teams;
+  static constexpr int threads = Shape.threads;
+  static constexpr int per_processor = Shape.per_processor;
   static constexpr int shared_bytes = Shape.shared_bytes;
 
   static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {

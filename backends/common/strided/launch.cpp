@@ -83,8 +83,7 @@ Walk walk_of(const ConstMatrix& matrix, const Strides<Byte>& strides,
 
 }  // namespace
 
-Launch::Launch(const core::StridedShape& shape, Element sums, const core::MultiplyStep& step,
-               int teams)
+Launch::Launch(const core::StridedShape& shape, Element sums, const core::MultiplyStep& step)
     : shared_bytes_(shape.shared_bytes) {
   const core::Epilogue& epilogue = step.epilogue;
   const Matrix& d = epilogue.d;
@@ -122,11 +121,6 @@ Launch::Launch(const core::StridedShape& shape, Element sums, const core::Multip
   constexpr int most_blocks = 1 << 22;
   blocks_ = std::min(ceil_div(arguments_.tiles.count, per_block),
                      fit.blocks > 0 ? fit.blocks : most_blocks);
-  arguments_.teams = 1;
-  if (shape.loop != StridedLoop::fitted || blocks_ <= fit.blocks / teams) return;
-  arguments_.teams = teams;
-  blocks_ = fit.blocks / teams;
-  shared_bytes_ *= teams;
 }
 
 void Launch::lay_out_stages(const core::StridedShape& shape, const core::MultiplyStep& step) {

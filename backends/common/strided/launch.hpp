@@ -8,13 +8,10 @@ namespace polygemm::strided {
 /// It serves any later step that differs only in its addresses and factors.
 class Launch {
  public:
-  /// `sums` is the element of the kernel's accumulators, or of each of their parts. A thread
-  /// block of the fitted loop has `teams` teams, if there are tiles for them.
-  Launch(const core::StridedShape& shape, Element sums, const core::MultiplyStep& step,
-         int teams = 1);
+  /// `sums` is the element of the kernel's accumulators, or of each of their parts.
+  Launch(const core::StridedShape& shape, Element sums, const core::MultiplyStep& step);
 
   [[nodiscard]] int blocks() const { return blocks_; }
-  [[nodiscard]] int teams() const { return arguments_.teams; }
   [[nodiscard]] int shared_bytes() const { return shared_bytes_; }
   [[nodiscard]] Arguments arguments_for(const core::MultiplyStep& step) const;
 

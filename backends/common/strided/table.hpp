@@ -61,19 +61,17 @@ struct AtomShape {
   int terms;
 };
 
-inline constexpr int team_warps = core::multiplying_warps + 2;
-
 /// Four warps multiply, each with up to `rows` by `cols` sums, and two load. A processor holds two
-/// such teams, so one multiplies while the other stores.
+/// such blocks, so one multiplies while the other stores.
 constexpr core::StridedShape fitted_shape(int lanes, AtomShape atom, int rows, int cols,
                                           int shared_bytes) {
   return {.loop = core::StridedLoop::fitted,
-          .threads = team_warps * lanes,
+          .threads = 6 * lanes,
           .per_processor = 2,
           .rows = rows,
           .cols = cols,
           .terms = atom.terms,
-          .loading_threads = (team_warps - core::multiplying_warps) * lanes,
+          .loading_threads = 2 * lanes,
           .atom_rows = atom.rows,
           .atom_cols = atom.cols,
           .shared_bytes = shared_bytes};

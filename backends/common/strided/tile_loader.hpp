@@ -1,4 +1,4 @@
-// The loading warps of the fitted loop. They walk through their team's tiles and their
+// The loading warps of the fitted loop. They walk through the thread block's tiles and their
 // stages, ahead of the warps that multiply, and meet those at one barrier for each stage.
 #pragma once
 
@@ -11,24 +11,13 @@
 
 namespace polygemm::strided {
 
-/// The threads that share a ring of stages, and take their tiles in turn with the other teams.
-struct Team {
-  int index;  ///< In the thread block.
-  int thread;
-  int first_tile;
-  int tile_step;
-};
-
-/// The team's first `Threads` threads run this.
-template <Element First, Element Second, class Atom, int Threads>
+/// The block's first `Threads` threads run this. An instruction takes `Terms` terms.
+template <Element First, Element Second, int Threads, int Terms>
 class TileLoader {
-  static constexpr int atom_terms = Atom::terms;
-
  public:
-  static POLYGEMM_DEVICE void run(const Arguments& arguments, const Team& team,
-                                  simt::Shared shared) {
+  static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
     const int stages = arguments.fit.stages;
-    TileLoader loader(team);
+    TileLoader loader;
     int unread = 0;
     POLYGEMM_UNROLL_BY(1)
     for (int ahead = 2 - stages;; ++ahead) {
@@ -38,26 +27,25 @@ class TileLoader {
       if (unread-- == 0) return;
       simt::await_copies(stages - 2);
       // The oldest stage is now ready, and the one before it has been read to its end.
-      Atom::meet(team.index);
+      simt::barrier();
       ahead = 0;
     }
   }
 
  private:
-  explicit POLYGEMM_DEVICE TileLoader(const Team& team) : team_(team) {}
+  static POLYGEMM_DEVICE int thread() { return simt::thread_index(); }
 
   /// Returns false if no stage was left.
   POLYGEMM_DEVICE bool fill_next(const Arguments& arguments, simt::Shared shared) {
     if (work_.depth == 0) {
       const int tiles_left = arguments.tiles.count - next_tile_;
-      if (tiles_left <= 0) return false;
+      if (tiles_left == 0) return false;
       work_ = work_at(arguments, next_tile_);
-      next_tile_ += core::lesser(tiles_left, team_.tile_step);
+      next_tile_ += core::lesser(tiles_left, static_cast<int>(simt::block_count()));
     }
     const int terms = core::lesser(work_.depth, arguments.fit.terms);
     const auto& [of_a, of_b] = arguments.stagings;
-    const int start =
-        (team_.index * arguments.fit.stages + stage_) * (of_a.tile.bytes + of_b.tile.bytes);
+    const int start = stage_ * (of_a.tile.bytes + of_b.tile.bytes);
     copy_tile<First>(arguments.a, of_a, work_.a, work_.rows, terms, shared, start);
     copy_tile<Second>(arguments.b, of_b, work_.b, work_.cols, terms, shared,
                       start + of_a.tile.bytes);
@@ -69,22 +57,22 @@ class TileLoader {
   }
 
   template <Element E>
-  POLYGEMM_DEVICE void copy_tile(const Strides<const std::byte>& operand, const Staging& staging,
-                                 const std::byte* from, int rows, int terms, simt::Shared shared,
-                                 int to) const {
+  static POLYGEMM_DEVICE void copy_tile(const Strides<const std::byte>& operand,
+                                        const Staging& staging, const std::byte* from, int rows,
+                                        int terms, simt::Shared shared, int to) {
     constexpr int per_chunk = core::chunk_bytes / size_bytes(E);
     const core::StagedTile& tile = staging.tile;
     const bool k_major = staging.is_k_major;
     const int length = k_major ? terms : rows;
     const auto copy_lines = [&]<class Unit>(int units, std::int64_t unit_stride, int threads_log2) {
-      const int line = team_.thread >> threads_log2;
+      const int line = thread() >> threads_log2;
       const int line_step = Threads >> threads_log2;
       const int count =
           ((((k_major ? rows : terms) - line - 1) << threads_log2) + Threads) / Threads;
       const std::int64_t stride = k_major ? operand.row_stride : operand.col_stride;
       const int pitch = k_major ? tile.row_pitch : tile.k_pitch;
       POLYGEMM_UNROLL_BY(1)
-      for (int unit = team_.thread - (line << threads_log2); unit < units; unit += Threads) {
+      for (int unit = thread() - (line << threads_log2); unit < units; unit += Threads) {
         Copy next{from + unit * unit_stride + line * stride,
                   to + unit * int{sizeof(Unit)} + line * pitch};
         copy_units<Unit>(shared, count, [&] {
@@ -102,16 +90,15 @@ class TileLoader {
           length, k_major ? operand.col_stride : operand.row_stride, staging.element_threads_log2);
     }
     // The last instruction reads a few terms beyond K, which must be zeros.
-    if (terms % atom_terms == 0) return;
-    const int term = terms + team_.thread % atom_terms;
-    if (term >= core::round_up(terms, atom_terms)) return;
+    if (terms % Terms == 0) return;
+    const int term = terms + thread() % Terms;
+    if (term >= core::round_up(terms, Terms)) return;
     POLYGEMM_UNROLL_BY(1)
-    for (int row = team_.thread / atom_terms; row < rows; row += Threads / atom_terms)
+    for (int row = thread() / Terms; row < rows; row += Threads / Terms)
       shared.store(to + row * tile.row_pitch + term * tile.k_pitch, Stored<E>{});
   }
 
-  Team team_;
-  int next_tile_ = team_.first_tile;
+  int next_tile_ = static_cast<int>(simt::block_index());
   int stage_ = 0;
   Work work_{};  ///< What is left of the current tile.
 };

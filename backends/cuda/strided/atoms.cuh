@@ -4,7 +4,6 @@
 #pragma once
 
 #include "backends/common/strided/fitted_loop.hpp"
-#include "backends/cuda/strided/table.hpp"
 
 namespace polygemm::strided {
 
@@ -17,11 +16,6 @@ struct SixteenByEight {
   static constexpr int a_step = 8;
   static constexpr int b_step = 1;
   static constexpr int sum_count = 4;
-  static constexpr int most_teams = nvidia::teams;
-
-  static POLYGEMM_DEVICE void meet(int team) {
-    asm volatile("bar.sync %0, %1;" ::"r"(1 + team), "n"(team_warps * simt::lanes) : "memory");
-  }
 
   static POLYGEMM_DEVICE int group() { return simt::lane() / 4; }
   static POLYGEMM_DEVICE int in_group() { return simt::lane() % 4; }

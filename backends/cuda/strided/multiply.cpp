@@ -22,13 +22,15 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
                   const cuda::Stream& stream) {
   const void* const function = function_of(kernel);
   const core::StridedShape& shape = kernel.strided;
-  const Launch launch(shape, kernel.arithmetic.accumulator, step, teams);
+  const Launch launch(shape, kernel.arithmetic.accumulator, step);
   // The other loops need that memory as first-level cache.
-  const bool is_fitted = shape.loop == core::StridedLoop::fitted;
-  const int spreading_bytes = is_fitted ? cuda::spreading_bytes(launch.blocks(), stream) : 0;
-  cuda::allow_shared_memory(function, shape.shared_bytes * (is_fitted ? teams : 1));
-  const cuda::Geometry geometry{launch.blocks(), launch.teams() * shape.threads,
-                                std::max(launch.shared_bytes(), spreading_bytes)};
+  const auto padded = [&](int blocks, int bytes) {
+    const bool spreads = shape.loop == core::StridedLoop::fitted;
+    return std::max(bytes, spreads ? cuda::spreading_bytes(blocks, stream) : 0);
+  };
+  cuda::allow_shared_memory(function, padded(1, shape.shared_bytes));
+  const cuda::Geometry geometry{launch.blocks(), shape.threads,
+                                padded(launch.blocks(), launch.shared_bytes())};
   return [=](const core::MultiplyStep& now) {
     const Arguments arguments = launch.arguments_for(now);
     cuda::launch(function, geometry, stream, &arguments);

@@ -9,9 +9,6 @@
 
 namespace polygemm::strided::nvidia {
 
-/// Both teams of a processor are in one thread block of the fitted loop.
-inline constexpr int teams = 2;
-
 /// The instruction that a kernel multiplies with. The build compiles the kernels of one together.
 enum class Unit : std::uint8_t { fma, mma_m8, mma_m16 };
 
@@ -30,7 +27,7 @@ constexpr Entry fitted(const char* family, Element first, Element second, Elemen
   return entry;
 }
 
-// Two teams leave each thread 168 registers, of which the sums can have 96. Where the FP64 tensor
+// Two blocks leave each thread 168 registers, of which the sums can have 96. Where the FP64 tensor
 // cores are as fast as FP32 FMA, they take f32 too, and need a fraction of its loads.
 // clang-format off
 inline constexpr std::array fitted_entries{

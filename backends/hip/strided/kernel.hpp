@@ -25,9 +25,6 @@ struct MfmaAtom {
   /// The groups of 16 lanes take turns along a row, by so many sums.
   static constexpr int run = mfma::Atom<Mfma>::run;
 
-  static constexpr int most_teams = 1;
-
-  static POLYGEMM_DEVICE void meet(int /*team*/) { simt::barrier(); }
   static POLYGEMM_DEVICE Place a_place() { return {simt::lane() % rows, simt::lane() / rows}; }
   static POLYGEMM_DEVICE Place b_place() { return a_place(); }
   static POLYGEMM_DEVICE Place sum_place() { return mfma_place(); }
