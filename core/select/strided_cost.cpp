@@ -179,7 +179,8 @@ class StridedMultiply {
     const double loading =
         loads * (a.copies + b.copies) * costs_.copy_cycles +
         stages * (fit_.stages == 2 ? costs_.load_latency_cycles : costs_.ring_latency_cycles);
-    return overlapped(waves() * shared,
+    const bool is_uneven = waves() > 1 && std::fmod(waves(), shape_.per_processor) != 0;
+    return overlapped((waves() + (is_uneven ? costs_.odd_wave_share : 0)) * shared,
                       whole(waves(), shape_.per_processor) * overlapped(multiplying, loading));
   }
 

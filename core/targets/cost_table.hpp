@@ -45,6 +45,7 @@ struct StridedCosts {
   double math_slowdown = table["fitted.math_slowdown"];
   double fma_slowdown = table["fitted.fma_slowdown"];
   double read_latency_cycles = table["fitted.read_latency_cycles"];
+  double odd_wave_share = table["fitted.odd_wave_share"];
   double stage_cycles = table["fitted.stage_cycles"];
   double stage_latency_cycles = table["fitted.stage_latency_cycles"];
   double tile_latency_cycles = table["fitted.tile_latency_cycles"];
@@ -103,6 +104,7 @@ struct Costs {
   double emulation_pack_slowdown = table["emulation.pack_slowdown"];
   double emulation_combine_slowdown = table["emulation.combine_slowdown"];
   double emulation_row_statistics_slowdown = table["emulation.row_statistics_slowdown"];
+  double emulation_cycles_per_row = table["emulation.cycles_per_row"];
   double emulation_launch_slowdown = table["emulation.launch_slowdown"];
   StridedCosts strided{table};
 };
