@@ -53,7 +53,7 @@ add_library(polygemm SHARED
   runtime/loader.cpp runtime/placement.cpp
   convert/conversion.cpp convert/non_finite.cpp convert/pruning.cpp convert/quantizer.cpp
   convert/scale_layouts.cpp
-  select/cost_model.cpp select/error_bound.cpp select/evaluate.cpp select/guards.cpp
+  select/complex_blas.cpp select/cost_model.cpp select/error_bound.cpp select/evaluate.cpp select/guards.cpp
   select/ranking.cpp select/request.cpp select/unlocking.cpp select/widening.cpp
   select/fitting.cpp select/strided_cost.cpp select/workspace_layout.cpp
   routes/chains.cpp routes/stacked.cpp routes/grouped.cpp routes/guarded.cpp
@@ -72,7 +72,8 @@ add_library(polygemm SHARED
   ../backends/common/host/backend.cpp ../backends/common/host/post_ops.cpp
   ../backends/common/host/emulation.cpp ../backends/common/host/finish.cpp ../backends/common/host/largest.cpp
   ../backends/common/host/reader.cpp
-  ../backends/cpu/backend.cpp ../backends/cpu/blas_environment.cpp ../backends/cpu/panel_memory.cpp
+  ../backends/cpu/backend.cpp ../backends/cpu/blas_environment.cpp ../backends/cpu/complex_product.cpp
+  ../backends/cpu/panel_memory.cpp ../backends/cpu/special_values.cpp
   ../backends/systolic/backend.cpp ../backends/systolic/cells.cpp ../backends/systolic/functional.cpp
   ../backends/systolic/replay.cpp ../backends/systolic/replayed_epilogue.cpp ../backends/systolic/stepped.cpp
   ../backends/systolic/strided_replay.cpp

@@ -71,6 +71,7 @@ foreach(architecture IN ITEMS gfx90a gfx942 gfx950)
   polygemm_register(conformance_emulated_${architecture} library_tests
                     --gtest_filter=*Conformance.*/emulated_*_${architecture}_*)
 endforeach()
+add_subdirectory(backends/cpu)
 add_subdirectory(backends/cuda)
 add_subdirectory(backends/hip)
 add_subdirectory(faults)

@@ -66,9 +66,15 @@ Blas::Blas() {
     failure_ = core::text(dlerror(), "; install OpenBLAS, or name a BLAS in POLYGEMM_BLAS");
     return;
   }
-  sgemm_ = dlsym(handle_, "cblas_sgemm");
-  dgemm_ = dlsym(handle_, "cblas_dgemm");
-  if (sgemm_ == nullptr || dgemm_ == nullptr) {
+  const auto routines_of = [this](const std::string& prefix, const char* dot,
+                                  const char* conjugating_dot) {
+    const auto find = [&](const char* name) { return dlsym(handle_, (prefix + name).c_str()); };
+    return Routines{find("gemm"), find("gemv"), find(dot), find(conjugating_dot)};
+  };
+  real_ = {routines_of("cblas_s", "dot", "dot"), routines_of("cblas_d", "dot", "dot")};
+  complex_ = {routines_of("cblas_c", "dotu_sub", "dotc_sub"),
+              routines_of("cblas_z", "dotu_sub", "dotc_sub")};
+  if (!has_gemm<float>() || !has_gemm<double>()) {
     failure_ = core::text(library, " has no cblas_sgemm and cblas_dgemm");
   }
   thread_count_ =

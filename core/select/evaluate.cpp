@@ -5,6 +5,7 @@
 #include "core/base/text.hpp"
 #include "core/base/tiling.hpp"
 #include "core/operands/scales.hpp"
+#include "core/select/complex_blas.hpp"
 #include "core/select/cost_model.hpp"
 #include "core/select/error_bound.hpp"
 #include "core/select/fitting.hpp"
@@ -176,6 +177,10 @@ bool swaps(const Request& request, const KernelDescriptor& kernel) {
 std::optional<Obstacle> choose_elements(const Request& request, Candidate& candidate) {
   const KernelDescriptor& kernel = *candidate.kernel;
   candidate.swapped = swaps(request, kernel);
+  if (is_for_complex_blas(request, kernel)) {
+    candidate.a.native = candidate.b.native = complex_blas_element(kernel);
+    return std::nullopt;
+  }
   auto a_obstacle = choose_element("A", request.a, candidate.swapped, request, kernel, candidate.a);
   auto b_obstacle =
       choose_element("B", request.b, !candidate.swapped, request, kernel, candidate.b);
@@ -214,7 +219,9 @@ bool is_a_candidate(const Request& request, const KernelDescriptor& kernel) {
       kernel.is(KernelKind::two_part) != (request.packing == Request::Packing::parts))
     return false;
   // Any other kernel takes a complex product only as the real one that embeds it.
-  if (is_complex(request) && !kernel.is(KernelKind::strided)) return false;
+  if (is_complex(request) && !kernel.is(KernelKind::strided) &&
+      !is_for_complex_blas(request, kernel))
+    return false;
   if (!request.kernel.empty()) return kernel.name == request.kernel;
   if (kernel.is(KernelKind::strided) &&
       (request.packing != Request::Packing::none || !has_own_operands(request, kernel)))
@@ -286,7 +293,9 @@ std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate) {
                          " bytes of workspace and the limit is ", request.workspace_limit_bytes,
                          "; allow more, or pass aligned K-major operands in the kernel's format")};
   }
-  if (!is_strided) candidate.cost = predict_cost(request, candidate);
+  if (is_strided) return std::nullopt;
+  candidate.cost = is_for_complex_blas(request, kernel) ? complex_blas_cost(request, candidate)
+                                                        : predict_cost(request, candidate);
   return std::nullopt;
 }
 

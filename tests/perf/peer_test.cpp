@@ -61,6 +61,26 @@ TEST(Peer, EveryRoutineOfAGpuIsExactOnSmallIntegers) {
   }
 }
 
+TEST(Peer, EveryRoutineOfTheBlasIsExactOnSmallIntegers) {
+  const DeviceInfo device = verify::find_device("cpu");
+  if (device.backend != "cpu") GTEST_SKIP() << "needs a BLAS";
+  const auto machine = verify::open_machine(device);
+  const auto peer = perf::open_peer(device, *machine);
+  const std::vector<perf::Shape> shapes{
+      {"gemm", 13, 7, 9, 2}, {"gemv", 13, 1, 9}, {"gemv", 1, 7, 9, 3}, {"dot", 1, 1, 200}};
+  for (const perf::Shape& shape : shapes) {
+    for (const Format& format : {f64, f32, c64, c32}) {
+      for (const int bits : {0, 3, 5, 6}) {
+        const perf::Layouts layouts{(bits & 1) != 0, (bits & 2) != 0, (bits & 4) != 0};
+        const double beta = bits == 3 && shape.group != "dot" ? 2 : 0;
+        EXPECT_THAT(expect_exact_routines(*machine, *peer,
+                                          {shape, format, format, format.element, layouts, beta}),
+                    testing::Contains(shape.group));
+      }
+    }
+  }
+}
+
 /// Its clock advances only by what the routines say that they took.
 class PretendedMachine final : public verify::Machine {
  public:

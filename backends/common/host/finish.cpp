@@ -5,7 +5,9 @@
 #include <cmath>
 
 #include "backends/common/host/vectors.hpp"
+#include "core/steps/emulation/complex_epilogue.hpp"
 #include "core/steps/portable/epilogue.hpp"
+#include "polygemm/raw.hpp"
 
 namespace polygemm::host {
 namespace {
@@ -49,7 +51,86 @@ POLYGEMM_HD void finish_as(const core::Epilogue& epilogue, const Window& window,
   }
 }
 
+/// For any C and D.
+template <class Real>
+void finish_by_neighbours(const core::Epilogue& epilogue, const Window& window,
+                          const std::complex<Real>* sums, std::ptrdiff_t leading) {
+  const core::NeighboursEpilogue each(epilogue);
+  const auto [batch, first_row, first_col] = window.corner;
+  for (std::int64_t row = 0; row < window.rows; ++row) {
+    const auto* const parts = reinterpret_cast<const Real*>(sums + row * leading);
+    for (std::int64_t col = 0; col < 2 * window.cols; col += core::Neighbours::count) {
+      core::Neighbours neighbours{};
+      std::copy_n(parts + col,
+                  std::min<std::int64_t>(core::Neighbours::count, 2 * window.cols - col),
+                  neighbours.sums);
+      each.finish({batch, first_row + row, 2 * first_col + col}, neighbours,
+                  core::neighbours_inside(col, 2 * window.cols));
+    }
+  }
+}
+
+/// For a C and D that have contiguous rows of the sums' own element.
+template <class Real>
+POLYGEMM_HD void finish_rows_as(const core::Epilogue& epilogue, const Window& window,
+                                const std::complex<Real>* sums, std::ptrdiff_t leading) {
+  const core::Complex alpha{epilogue.alpha, epilogue.alpha_imaginary};
+  const core::Complex beta{epilogue.beta, epilogue.beta_imaginary};
+  const std::int64_t parts = 2 * window.cols;
+  core::Position at = window.corner;
+  for (std::int64_t row = 0; row < window.rows; ++row, ++at.row) {
+    const auto* const line = reinterpret_cast<const Real*>(sums + row * leading);
+    Real* const d = static_cast<Real*>(epilogue.d.data) + 2 * core::offset_of(epilogue.d, at);
+    const auto finish_row = [&](const auto& c_at) {
+      POLYGEMM_ACROSS_LANES
+      for (std::int64_t i = 0; i < parts; i += 2) {
+        const core::Complex result =
+            core::complex_result(alpha, {line[i], line[i + 1]}, beta, {c_at(i), c_at(i + 1)});
+        d[i] = static_cast<Real>(canonical(result.real));
+        d[i + 1] = static_cast<Real>(canonical(result.imaginary));
+      }
+    };
+    if (beta.real == 0 && beta.imaginary == 0) {
+      finish_row([](std::int64_t /*i*/) { return 0.0; });
+    } else {
+      const Real* const c =
+          static_cast<const Real*>(epilogue.c.data) + 2 * core::offset_of(epilogue.c, at);
+      finish_row([c](std::int64_t i) { return c[i]; });
+    }
+  }
+}
+
+POLYGEMM_VECTORIZED void finish_rows(const core::Epilogue& epilogue, const Window& window,
+                                     const std::complex<float>* sums, std::ptrdiff_t leading) {
+  finish_rows_as(epilogue, window, sums, leading);
+}
+POLYGEMM_VECTORIZED void finish_rows(const core::Epilogue& epilogue, const Window& window,
+                                     const std::complex<double>* sums, std::ptrdiff_t leading) {
+  finish_rows_as(epilogue, window, sums, leading);
+}
+
+template <class Number>
+void finish_complex(const core::Epilogue& epilogue, const Window& window, const Number* sums,
+                    std::ptrdiff_t leading) {
+  const auto has_own_rows = [](const ConstMatrix& matrix) {
+    return matrix.element == element_of<Number> && (matrix.cols == 1 || matrix.col_stride == 1);
+  };
+  const bool reads_c = epilogue.beta != 0 || epilogue.beta_imaginary != 0;
+  if (has_own_rows(epilogue.d) && (!reads_c || has_own_rows(epilogue.c)))
+    return finish_rows(epilogue, window, sums, leading);
+  finish_by_neighbours(epilogue, window, sums, leading);
+}
+
 }  // namespace
+
+void finish(const core::Epilogue& epilogue, const Window& window, const std::complex<float>* sums,
+            std::ptrdiff_t leading) {
+  finish_complex(epilogue, window, sums, leading);
+}
+void finish(const core::Epilogue& epilogue, const Window& window, const std::complex<double>* sums,
+            std::ptrdiff_t leading) {
+  finish_complex(epilogue, window, sums, leading);
+}
 
 POLYGEMM_VECTORIZED void finish(const core::Epilogue& epilogue, const Window& window,
                                 const float* sums, std::ptrdiff_t leading) {

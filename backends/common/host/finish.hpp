@@ -2,6 +2,7 @@
 // except that every NaN is the `canonical` one.
 #pragma once
 
+#include <complex>
 #include <cstddef>
 
 #include "backends/common/host/reader.hpp"
@@ -12,6 +13,12 @@ namespace polygemm::host {
 void finish(const core::Epilogue& epilogue, const Window& window, const float* sums,
             std::ptrdiff_t leading);
 void finish(const core::Epilogue& epilogue, const Window& window, const double* sums,
+            std::ptrdiff_t leading);
+
+/// These sums may lie in D itself.
+void finish(const core::Epilogue& epilogue, const Window& window, const std::complex<float>* sums,
+            std::ptrdiff_t leading);
+void finish(const core::Epilogue& epilogue, const Window& window, const std::complex<double>* sums,
             std::ptrdiff_t leading);
 
 }  // namespace polygemm::host

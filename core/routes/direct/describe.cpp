@@ -17,6 +17,8 @@ void describe_scale_search(char role, const Format& format, Plan& plan) {
 }
 
 void describe_decoding(const Request& request, const Candidate& candidate, Plan& plan) {
+  if (is_complex(request))
+    return add_step(plan, {Kind::multiply, "multiply: in place, as complex numbers"});
   std::string actions;
   for (const auto& [role, operand, feed] :
        {std::tuple{'A', &request.a, &candidate.a}, {'B', &request.b, &candidate.b}}) {

@@ -293,6 +293,8 @@ Choice native_route(const Request& request, const Vetting& failure_of) {
   Choice direct = choose_direct(request, failure_of);
   const KernelDescriptor* const named = find_kernel(request.kernel);
   if (!is_complex(request) || (named != nullptr && named->is(KernelKind::strided))) return direct;
+  // The embedding would call the same BLAS, after a pack.
+  if (direct.route && request.target.backend == cpu_name) return direct;
   Choice embedded = embedded_route(request, failure_of);
   std::vector<Refusal>& refused = embedded.refusals.all;
   refused.insert(refused.end(), direct.refusals.all.begin(), direct.refusals.all.end());
