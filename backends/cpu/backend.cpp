@@ -16,7 +16,6 @@
 #include "backends/cpu/vector_product.hpp"
 #include "core/base/lifetime.hpp"
 #include "core/base/tiling.hpp"
-#include "core/steps/portable/epilogue.hpp"
 
 namespace polygemm::cpu {
 namespace {
@@ -71,16 +70,18 @@ class Product {
         a_(a),
         b_(b),
         k_(step.a.cols),
-        tries_vectors_(suits_vectors<Real>(blas(), epilogue_.d, k_, serial_gemm_terms)) {
+        tries_vectors_(suits_vectors<Real>(blas(), epilogue_.d, k_, serial_real_terms)) {
     const Matrix& d = epilogue_.d;
-    if (exact_depth == 0 && blas_can_finish()) d_leading_ = leading_of<Real>(d);
+    const bool has_factors = epilogue_.alpha != 1 || (epilogue_.beta != 0 && epilogue_.beta != 1);
+    if (exact_depth == 0 && blas_can_finish(epilogue_) && !(tries_vectors_ && has_factors))
+      d_leading_ = leading_of<Real>(d);
     constexpr std::int64_t panel_depth = 2048 / sizeof(Real);
     const std::int64_t side = block_side(1024);
     const std::int64_t longest = tries_vectors_ ? longest_vector : largest_int;
     blocks_ = {even_part(d.rows, d_leading_ && a_.is_in_place() ? longest : side),
                even_part(d.cols, d_leading_ && b_.is_in_place() ? longest : side),
                even_part(k_, a_.is_in_place() && b_.is_in_place() ? longest : panel_depth),
-               tries_vectors_ ? serial_vector_terms : serial_gemm_terms};
+               tries_vectors_ ? serial_vector_terms : serial_real_terms};
     if (exact_depth > 0) blocks_.depth = std::min(blocks_.depth, exact_depth);
     keeps_totals_ = exact_depth > 0 && k_ > exact_depth;
   }
@@ -120,18 +121,6 @@ class Product {
     };
     return {std::move(memory), reals_at(a), reals_at(b), reals_at(sums),
             reinterpret_cast<double*>(first + totals)};
-  }
-
-  /// A BLAS applies alpha to each part of a sum, where a tiny one would let them all underflow,
-  /// and a large one overflow parts that cancel. A product with a vector takes no factors.
-  [[nodiscard]] bool blas_can_finish() const {
-    constexpr double least_alpha = 0x1p-6;
-    if (tries_vectors_ && (epilogue_.alpha != 1 || (epilogue_.beta != 0 && epilogue_.beta != 1)))
-      return false;
-    return epilogue_.a_scales.data == nullptr && epilogue_.b_scales.data == nullptr &&
-           core::factors_fit_f32(epilogue_) && std::abs(epilogue_.alpha) >= least_alpha &&
-           std::abs(epilogue_.alpha) <= 1 &&
-           (epilogue_.beta == 0 || epilogue_.c.data == epilogue_.d.data);
   }
 
   void multiply_block(const Queue& queue, const Panels& panels, const Window& block) const {

@@ -49,6 +49,7 @@ class Blas {
   /// Sets the BLAS's number of threads, and returns whether it has a way to do so.
   [[nodiscard]] bool use_threads(int count) const;
 
+  [[nodiscard]] bool is_openblas() const { return thread_count_ != nullptr; }
   /// Only the real ones are sure to be there.
   template <class Number>
   [[nodiscard]] bool has_gemm() const {
@@ -62,7 +63,7 @@ class Blas {
   /// CBLAS conjugates only what it transposes, but OpenBLAS has a code for the other case.
   template <class Number>
   [[nodiscard]] bool can_read(const BlasMatrix<Number>& matrix) const {
-    return !matrix.is_conjugated || matrix.is_transposed || thread_count_ != nullptr;
+    return !matrix.is_conjugated || matrix.is_transposed || is_openblas();
   }
 
   /// C = alpha A B + beta C, for an m x k A and a row-major C.

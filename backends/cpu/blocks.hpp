@@ -12,13 +12,15 @@
 #include "backends/cpu/blas_environment.hpp"
 #include "core/base/threads.hpp"
 #include "core/base/tiling.hpp"
+#include "core/steps/portable/epilogue.hpp"
 #include "polygemm/raw.hpp"
 
 namespace polygemm::cpu {
 
 inline constexpr std::int64_t largest_int = std::numeric_limits<int>::max();
-/// OpenBLAS gives a real GEMM of up to this many terms only one thread.
-inline constexpr std::int64_t serial_gemm_terms = 1 << 18;
+/// OpenBLAS gives a real or a complex GEMM of up to this many terms only one thread.
+inline constexpr std::int64_t serial_real_terms = 1 << 18;
+inline constexpr std::int64_t serial_complex_terms = 1 << 15;
 
 /// The leading dimension of the matrix, if the BLAS can take it as row-major `Number`s.
 template <class Number>
@@ -38,6 +40,17 @@ std::optional<BlasMatrix<Number>> in_place(const ConstMatrix& matrix) {
   if (const auto leading = leading_of<Number>(matrix)) return {{data, *leading, false}};
   if (const auto leading = leading_of<Number>(transposed(matrix))) return {{data, *leading, true}};
   return {};
+}
+
+/// A BLAS applies alpha to each part of a sum, where a tiny one would let them all underflow, and a
+/// large one overflow parts that cancel.
+inline bool blas_can_finish(const core::Epilogue& epilogue) {
+  constexpr double least_alpha = 0x1p-6;
+  return epilogue.a_scales.data == nullptr && epilogue.b_scales.data == nullptr &&
+         epilogue.alpha_imaginary == 0 && epilogue.beta_imaginary == 0 &&
+         core::factors_fit_f32(epilogue) && std::abs(epilogue.alpha) >= least_alpha &&
+         std::abs(epilogue.alpha) <= 1 &&
+         (epilogue.beta == 0 || epilogue.c.data == epilogue.d.data);
 }
 
 /// The size of equal parts of `extent`, with as few parts as `most` allows.

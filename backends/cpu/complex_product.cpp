@@ -11,6 +11,7 @@
 
 #include "backends/common/host/finish.hpp"
 #include "backends/cpu/blocks.hpp"
+#include "backends/cpu/complex_update.hpp"
 #include "backends/cpu/panel_memory.hpp"
 #include "backends/cpu/special_values.hpp"
 #include "backends/cpu/vector_product.hpp"
@@ -27,7 +28,7 @@ class ComplexProduct {
         a_(readable(step.a, step.conjugates_a)),
         b_(readable(step.b, step.conjugates_b)),
         k_(step.a.cols),
-        tries_vectors_(suits_vectors<Number>(blas, step.epilogue.d, k_, serial_terms)) {
+        tries_vectors_(suits_vectors<Number>(blas, step.epilogue.d, k_, serial_complex_terms)) {
     const core::Epilogue& epilogue = step.epilogue;
     const Matrix& d = epilogue.d;
     // The real GEMM counts both parts in its leading dimension.
@@ -39,13 +40,14 @@ class ComplexProduct {
     const std::int64_t side = tries_vectors_ ? longest_vector : block_side(512);
     blocks_ = {even_part(d.rows, side), even_part(d.cols, side),
                even_part(k_, tries_vectors_ ? longest_vector : largest_int),
-               tries_vectors_ ? serial_vector_terms : serial_terms};
+               tries_vectors_ ? serial_vector_terms : serial_complex_terms};
     tile_rows_ = std::min(blocks_.rows, tile_side);
     tile_cols_ = std::min(blocks_.cols, tile_side);
     tile_depth_ = std::min(k_, tile_side);
   }
 
   void run(const Queue& queue) const {
+    if (a_ && b_ && update_in_place(blas_, step_, *a_, *b_, queue)) return;
     const std::int64_t numbers = tile_numbers() + (d_leading_ ? 0 : blocks_.rows * blocks_.cols);
     for_each_block(
         blas_, queue, step_.epilogue.d, k_, blocks_,
@@ -65,8 +67,6 @@ class ComplexProduct {
     [[nodiscard]] Number* row(std::int64_t index) const { return data + index * leading; }
   };
 
-  /// OpenBLAS gives a complex GEMM of up to this many terms only one thread.
-  static constexpr std::int64_t serial_terms = 1 << 15;
   static constexpr std::int64_t tile_side = 256;
 
   static std::optional<BlasMatrix<Number>> readable(const ConstMatrix& matrix, bool conjugates) {

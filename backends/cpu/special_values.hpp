@@ -1,8 +1,9 @@
-// Looks for NaNs and infinities, at the speed of memory.
+// Looks for NaNs, infinities and numbers that could overflow, at the speed of memory.
 #pragma once
 
 #include <complex>
 #include <cstddef>
+#include <limits>
 #include <span>
 
 namespace polygemm::cpu {
@@ -14,7 +15,13 @@ auto parts_of(const Number* first, std::size_t count) {
   return std::span(reinterpret_cast<const Real*>(first), count * (sizeof(Number) / sizeof(Real)));
 }
 
-bool are_finite(std::span<const float> numbers);
-bool are_finite(std::span<const double> numbers);
+/// Whether every magnitude is less than `limit`, which that of a NaN is not.
+bool are_below(std::span<const float> numbers, float limit);
+bool are_below(std::span<const double> numbers, double limit);
+
+template <class Real>
+bool are_finite(std::span<const Real> numbers) {
+  return are_below(numbers, std::numeric_limits<Real>::infinity());
+}
 
 }  // namespace polygemm::cpu

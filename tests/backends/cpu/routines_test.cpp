@@ -209,6 +209,38 @@ TEST_F(Routines, AnInfinityInOnePartDoesNotMakeTheOtherNan) {
   }
 }
 
+TEST_F(Routines, ALargeDWithAShortKTakesAnyFactorAndValue) {
+  for (const Format& format : {c32, c64}) {
+    Trial trial = trial_of(format, {260, 257, 3});
+    trial.samples_per_axis = 30;
+    trial.batch = 2;
+    trial.alpha = -0.5;
+    trial.b.is_conjugated = trial.b.serves_whole_batch = true;
+    // The last row and column are always among the samples.
+    const auto ending_in = [](double real, double imaginary, std::int64_t last_row) {
+      return [=, is_real = false](std::int64_t row, std::int64_t /*col*/) mutable {
+        is_real = !is_real;
+        return row != last_row ? 1 : is_real ? real : imaginary;
+      };
+    };
+    trial.c_values = ending_in(HUGE_VAL, 1, 259);
+    for (const double beta : {0, 1, -3}) {
+      trial.beta = beta;
+      check_in_each_layout(trial);
+    }
+    trial.c_values = {};
+    trial.a.values = ending_in(HUGE_VAL, 1, 259);
+    trial.b.values = constant(1);
+    check_in_each_layout(trial);
+    // Only the real part of these sums overflows.
+    const double large = format == c32 ? 0x1p100 : 0x1p600;
+    trial.a.values = ending_in(large, 0, 259);
+    trial.b.values = ending_in(large, 0, 2);
+    trial.data = Data::random;
+    check(trial);
+  }
+}
+
 TEST_F(Routines, ApplyAlphaOnlyToWholeSums) {
   for (const Format& format : {f32, c32}) {
     for (const Shape& shape : {Shape{9, 7, 2048}, {9, 1, 2048}, {1, 1, 2048}}) {
