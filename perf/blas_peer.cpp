@@ -89,7 +89,7 @@ class BlasPeer final : public Peer {
     const ConstMatrix a = turns ? transposed(call.b.values) : call.a.values;
     const ConstMatrix b = turns ? transposed(call.a.values) : call.b.values;
     const Matrix d = turns ? transposed(call.d) : call.d;
-    const Number beta = static_cast<decltype(std::real(Number{}))>(call.beta);
+    const auto beta = static_cast<Number>(call.beta);
     for (std::int64_t batch = 0; batch < d.batch; ++batch) {
       const auto of = [&](const ConstMatrix& matrix) {
         const bool down = core::runs_down_columns(matrix);

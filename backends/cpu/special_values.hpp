@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <limits>
 #include <span>
+#include <type_traits>
 
 namespace polygemm::cpu {
 
@@ -12,7 +13,8 @@ namespace polygemm::cpu {
 template <class Number>
 auto parts_of(const Number* first, std::size_t count) {
   using Real = decltype(std::real(*first));
-  return std::span(reinterpret_cast<const Real*>(first), count * (sizeof(Number) / sizeof(Real)));
+  constexpr std::size_t each = std::is_same_v<Number, Real> ? 1 : 2;
+  return std::span(reinterpret_cast<const Real*>(first), count * each);
 }
 
 /// Whether every magnitude is less than `limit`, which that of a NaN is not.
