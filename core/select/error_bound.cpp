@@ -33,7 +33,7 @@ double underflow_of(const Arithmetic& arithmetic, bool may_flush) {
 
 /// The bound is that of sums in the operands' own precision, even where they are wider. So it also
 /// holds if a small change to the call, such as another element for C, brings another kernel.
-ErrorBound strided_bound(const Request& request, const Candidate& candidate) {
+ErrorBound chain_bound(const Request& request, const Candidate& candidate) {
   const Element own = component_of(candidate.kernel->elements.front().element);
   const Element precision = own == Element::f64 ? own : Element::f32;
   const std::int64_t terms = request.k() * (is_complex(request) ? 2 : 1);
@@ -87,7 +87,7 @@ ErrorBound finished_bound(double sums_error, Element output, Element precision) 
 ErrorBound error_bound(const Request& request, const Candidate& candidate) {
   if (request.output == Element::i32) return {};
   if (candidate.kernel->is(KernelKind::strided) || is_complex(request))
-    return strided_bound(request, candidate);
+    return chain_bound(request, candidate);
   const Sequence& sequence = candidate.kernel->sequence;
   const std::int64_t terms = request.k() * (candidate.kernel->feed.splits_tf32 ? tf32_parts : 1);
   double relative = summation_error(candidate.arithmetic, sequence, terms);

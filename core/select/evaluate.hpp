@@ -1,21 +1,12 @@
 // Works out how one kernel would serve a request, or why it cannot.
 #pragma once
 
-#include <cstdint>
 #include <optional>
-#include <string>
 
 #include "core/select/candidate.hpp"
+#include "core/select/obstacle.hpp"
 
 namespace polygemm::core {
-
-/// Why a kernel cannot serve a request. Later causes mean that the kernel came closer, and the
-/// closest make the most useful message when all refuse.
-struct Obstacle {
-  enum class Cause : std::uint8_t { elements, accuracy, limits };
-  Cause cause;
-  std::string reason;
-};
 
 bool takes(const Target& target, const KernelDescriptor& kernel);
 

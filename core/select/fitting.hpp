@@ -3,7 +3,8 @@
 
 #include <optional>
 
-#include "core/select/evaluate.hpp"
+#include "core/select/candidate.hpp"
+#include "core/select/obstacle.hpp"
 
 namespace polygemm::core {
 

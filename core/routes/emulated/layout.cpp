@@ -140,8 +140,10 @@ Cost cost_of(const Request& request, Scheme& scheme) {
              (stored_bytes(request.a) + stored_bytes(request.b));
     // The row statistics, the steps before and after them, and the idle launches of a fallback.
     launches += 6;
-    const double rows = static_cast<double>(whole.batch) * static_cast<double>(whole.rows + whole.cols);
-    cost.seconds += rows * rates.costs->emulation_cycles_per_row / rates.processors / rates.cycles_per_second;
+    const double rows =
+        static_cast<double>(whole.batch) * static_cast<double>(whole.rows + whole.cols);
+    cost.seconds +=
+        rows * rates.costs->emulation_cycles_per_row / rates.processors / rates.cycles_per_second;
   }
   cost.seconds += launches * rates.costs->emulation_launch_slowdown * rates.launch_seconds +
                   bytes / rates.memory_bytes_per_second;
