@@ -12,6 +12,8 @@ set(kernel_flags -O3 -fno-strict-aliasing -Wall -Wextra
   -mllvm -pragma-unroll-threshold=1000000
   # In a long kernel lambdas would stay calls, and what they capture would go to scratch memory.
   -mllvm -amdgpu-early-inline-all -mllvm -amdgpu-function-calls=false
+  # The constants of an epilogue would be hoisted out of the loop over tiles, and then spilled.
+  -mllvm -disable-machine-licm
   # Without this, the largest tiles shuffle their sums between registers in the loop.
   -mllvm -greedy-regclass-priority-trumps-globalness)
 if(POLYGEMM_WERROR)

@@ -149,7 +149,7 @@ class DropIn(PreloadedTest):
             return self.call("with_an_empty_pool", mock="mi300x", LOG=1, **settings).stderr
 
         self.assertNotIn("withdrawn", log_of())
-        self.assertIn("withdrawn", log_of(MOCK_HIP_BROKEN="f64_16x16x4"))
+        self.assertIn("withdrawn", log_of(MOCK_HIP_BROKEN="strided"))
 
     def test_a_plain_loop_computes_what_nothing_else_will(self):
         # Empty libraries hide the system's.

@@ -25,7 +25,11 @@ struct MfmaAtom {
   /// The groups of 16 lanes take turns along a row, by so many sums.
   static constexpr int run = mfma::Atom<Mfma>::run;
 
-  static POLYGEMM_DEVICE Place a_place() { return {simt::lane() % rows, simt::lane() / rows}; }
+  static POLYGEMM_DEVICE Place a_place() {
+    // Addresses that were kept from stage to stage would not fit the registers of a complex kernel.
+    const int lane = simt::anew(simt::lane());
+    return {lane % rows, lane / rows};
+  }
   static POLYGEMM_DEVICE Place b_place() { return a_place(); }
   static POLYGEMM_DEVICE Place sum_place() { return mfma_place(); }
   static POLYGEMM_DEVICE constexpr Place sum_offset(int index) {

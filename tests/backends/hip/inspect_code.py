@@ -126,7 +126,7 @@ def main():
         for symbol, used in resources.items():
             if used["private_segment_fixed_size"] > 0:
                 faults.append(f"{architecture} {symbol} uses scratch memory")
-        if part == "passes":
+        if part != "mfma":
             continue
         kernels = [kernel for kernel in declared if kernel["architecture"] == architecture]
         if not kernels:

@@ -144,9 +144,9 @@ bool has_faulted() {
   return !last_good.empty() && state().copies > std::stoi(last_good);
 }
 
-bool is_broken(int multiply) {
+bool is_broken(std::string_view instruction) {
   const std::string broken = setting("POLYGEMM_MOCK_HIP_BROKEN");
-  if (broken.empty() || mfma::mnemonic_of(multiply).find(broken) == std::string::npos) return false;
+  if (broken.empty() || instruction.find(broken) == std::string::npos) return false;
   const std::string mishap = setting("POLYGEMM_MOCK_HIP_MISHAP");
   if (mishap == "hang") pause();
   if (mishap == "crash") std::abort();
@@ -492,13 +492,14 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned blocks, unsign
       return hipErrorInvalidConfiguration;
     ++state().launches;
     if (function->object == hip::CodeObject::strided) {
+      if (is_broken("strided")) return hipSuccess;
       const std::string_view target = model().target;
       return start(std::bind_front(emulator::strided_launch, target.substr(0, target.find(':'))),
                    *static_cast<strided::Arguments*>(*arguments));
     }
     if (function->object == hip::CodeObject::passes)
       return start(emulator::pass_launch, *static_cast<common::PassArguments*>(*arguments));
-    if (is_broken(index)) return hipSuccess;
+    if (is_broken(mfma::mnemonic_of(index))) return hipSuccess;
     return start(emulator::multiply_launch, *static_cast<warp::Arguments*>(*arguments));
   });
 }

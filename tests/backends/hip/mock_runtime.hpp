@@ -3,8 +3,9 @@
 //
 // POLYGEMM_MOCK_HIP names the machine: mi250x (two devices), mi300x, mi300a, mi355x, none, or a
 // version such as 5.7. POLYGEMM_MOCK_HIP_BROKEN makes the kernels whose instruction contains that
-// text do nothing, or else what POLYGEMM_MOCK_HIP_MISHAP says: hang or crash. With
-// POLYGEMM_MOCK_HIP_COPIES, the device faults after that many copies.
+// text do nothing, or else what POLYGEMM_MOCK_HIP_MISHAP says: hang or crash. The text `strided`
+// stands for all the strided kernels. With POLYGEMM_MOCK_HIP_COPIES, the device faults after that
+// many copies.
 #pragma once
 
 #include <hip/hip_runtime_api.h>
