@@ -12,22 +12,28 @@
 
 namespace polygemm::common {
 
-template <class Sum>
-POLYGEMM_DEVICE Sum total_of(const Sum* first, std::int64_t stride, int count) {
-  constexpr int at_once = 8;
-  Sum total = 0;
+/// A thread takes one total, or this many if D is large.
+inline constexpr int most_totals_per_thread =
+    core::split_totals / core::deep_threads_per_number(core::split_totals + 1, 1e9);
+
+/// Adds up `Count` totals at once, so that their loads overlap. Total i takes the splits
+/// `i * apart + j * turns` below `splits`, in the order of j.
+template <int Count, class Sum>
+POLYGEMM_DEVICE void add_totals(Sum (&totals)[Count], const Sum* first, std::int64_t stride,
+                                int splits, int apart, int turns) {
+  constexpr int rounds = Count == 1 ? 8 : 3;
   POLYGEMM_UNROLL_BY(1)
-  for (; count > 0; count -= at_once) {
-    Sum sums[at_once] = {};
+  for (; splits > 0; splits -= rounds * turns, first += stride * rounds * turns) {
+    Sum sums[rounds * Count] = {};
     POLYGEMM_UNROLL
-    for (int split = 0; split < at_once; ++split, first += stride) {
-      if (split < count) sums[split] = load_global<Sum>(first, 0);
+    for (int index = 0; index < rounds * Count; ++index) {
+      const int split = index % Count * apart + index / Count * turns;
+      if (split < splits) sums[index] = load_global<Sum>(first, split * stride);
     }
     // A total is never a negative zero, so adding the zeros of the padding changes nothing.
     POLYGEMM_UNROLL
-    for (const Sum sum : sums) total += sum;
+    for (int index = 0; index < rounds * Count; ++index) totals[index % Count] += sums[index];
   }
-  return total;
 }
 
 template <class Sum>
@@ -54,11 +60,17 @@ POLYGEMM_DEVICE void reduce_deep_splits_of(const DeepReduction& plan, simt::Shar
     const Sum* const sums = static_cast<const Sum*>(step.sums.data) +
                             parts * offset_of(step.sums, at) + (own & (parts - 1));
     const int count = is_inside ? static_cast<int>(step.count) : 0;
-    POLYGEMM_UNROLL_BY(1)
-    for (int turn = first_turn; turn < turns; turn += turn_step) {
-      shared.store(place_of(turn, 0),
-                   total_of(sums + turn * stride, turns * stride,
-                            turns == 1 ? count : ceil_div(count - turn, split_totals)));
+    const auto add = [&]<int Count>() {
+      Sum totals[Count] = {};
+      add_totals(totals, sums + first_turn * stride, stride, count - first_turn, turn_step, turns);
+      POLYGEMM_UNROLL
+      for (int index = 0; index < Count; ++index)
+        shared.store(place_of(first_turn + index * turn_step, 0), totals[index]);
+    };
+    if (turn_step == turns) {
+      add.template operator()<1>();
+    } else {
+      add.template operator()<most_totals_per_thread>();
     }
     simt::barrier();
     if (is_inside && first_turn == 0 && (own & (parts - 1)) == 0) {
