@@ -15,7 +15,8 @@ add_library(polygemm_commands STATIC
   files/json_text.cpp files/layer.cpp files/marks.cpp files/npy.cpp files/npz.cpp files/operand.cpp
   files/results.cpp files/safetensors.cpp files/scale_grid.cpp files/scipy_sparse.cpp files/shapes.cpp
   files/sheet.cpp files/words.cpp files/zip.cpp
-  report/charts.cpp report/comparison.cpp report/documents.cpp report/plot.cpp report/tables.cpp)
+  report/charts.cpp report/comparison.cpp report/documents.cpp report/plot.cpp report/ratios.cpp
+  report/tables.cpp)
 polygemm_embed_text(polygemm_commands report/page.html cli/report/page.hpp polygemm::cli::report page)
 target_link_libraries(polygemm_commands PUBLIC
   polygemm_perf fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)

@@ -256,6 +256,8 @@ void add_report(CLI::App& app, Parsed& parsed) {
   add_products(command, arguments.products);
   add_output_and_accuracy(command, parsed.choices);
   add_emulation(command, parsed.choices);
+  command.add_flag("--ratios", arguments.draws_ratios,
+                   "Draw each ratio to the peer, in an .svg file");
   command.add_option("-o,--output", arguments.output, "The .html, .csv, .md or .svg file to write")
       ->required();
   command.callback([&] { parsed.status = run_report(parsed.report, parsed.choices); });

@@ -1,4 +1,4 @@
-"""Writes docs/results.md, its chart and the README's tables of speed.
+"""Writes docs/results.md, its charts and the README's tables of speed.
 
 Measured figures come from perf/results/*.json, and predicted ones from the command. A device may
 have several files: DEVICE.json holds its listed cases, and DEVICE-drawn.json those drawn at random.
@@ -418,8 +418,15 @@ def headline_of(run: Run) -> str:
             ]
             for group, cases in grouped(run.cases, group_of).items()
         )
-        text = f"**{len(run.cases)} shapes drawn at random**, as mean ratios {opening}:"
-        return paragraph(text) + "\n" + table(["Group", *kinds, "Shapes"], means_by_group)
+        text = (
+            f"**{len(run.cases)} products drawn at random as scientific codes make them have a "
+            f"mean ratio of {mean_ratio(run.cases)}** {opening}. The median is "
+            f"{quantile(ratios_of(run.cases), 0.5):.2f}, the 5th percentile "
+            f"{fifth_percentile(run.cases)}, and the least {least_ratio(run.cases)}."
+        )
+        plot = "![Each drawn product's ratio to the peer](docs/ratios.svg)\n"
+        summary = table(["Group", *kinds, "Shapes"], means_by_group)
+        return "\n".join([paragraph(text), plot, "Their mean ratios are:\n", summary])
     large = run.large_cases
     if not large:
         return ""
@@ -435,6 +442,7 @@ def headline_of(run: Run) -> str:
 
 def with_headlines(readme: str, runs: Iterable[Run]) -> str:
     ordered = [run for own in by_device(runs).values() for run in own if run.is_on_a_gpu]
+    ordered.sort(key=lambda run: not run.is_drawn)
     headlines = "\n".join(filter(None, map(headline_of, ordered)))
     return f"{readme[: readme.index(START)]}{START}\n{headlines}\n{readme[readme.index(END) :]}"
 
@@ -448,11 +456,13 @@ def main() -> None:
     runs = [Run(path, json.loads(path.read_text())) for path in paths]
     # Beside a GPU's bars, a CPU's would have no length.
     charted = [str(run.path) for run in runs if run.is_on_a_gpu and run.is_listed]
+    drawn = [str(run.path) for run in runs if run.is_on_a_gpu and run.is_drawn]
     chart = "![Large products by format, beside the peer](speed.svg)\n"
     results = [INTRODUCTION, chart, measured_sections(runs), predictions(arguments.command)]
     pages = {
         "docs/results.md": "\n".join(results),
         "docs/speed.svg": report(arguments.command, "svg", *charted, "--group", HEADLINE_GROUP),
+        "docs/ratios.svg": report(arguments.command, "svg", *drawn, "--ratios"),
         "README.md": with_headlines((ROOT / "README.md").read_text(), runs),
     }
     for name, text in pages.items():

@@ -105,6 +105,7 @@ struct ReportArguments {
   std::vector<std::string> results;
   std::vector<std::string> targets;
   BenchArguments products;  ///< To predict, beside those of the results.
+  bool draws_ratios = false;
   std::string output;
 };
 

@@ -9,6 +9,7 @@
 #include "cli/files/words.hpp"
 #include "cli/progress.hpp"
 #include "cli/report/documents.hpp"
+#include "cli/report/ratios.hpp"
 
 namespace polygemm::cli {
 namespace {
@@ -69,7 +70,12 @@ void add_products(const ReportArguments& arguments, const Choices& choices,
 }  // namespace
 
 int run_report(const ReportArguments& arguments, const Choices& choices) {
-  const auto write = writer_for(arguments.output);
+  auto write = writer_for(arguments.output);
+  if (arguments.draws_ratios) {
+    if (write != report::to_svg)
+      bad_input("with --ratios, '{}' must end in .svg", arguments.output);
+    write = report::ratios_to_svg;
+  }
   std::error_code absent;
   if (std::filesystem::equivalent(arguments.products.shapes_file, arguments.output, absent))
     bad_input("the report would replace '{}', which it reads", arguments.output);

@@ -43,6 +43,21 @@ class ReportTest(CommandTest):
 
 
 class Figures(ReportTest):
+    def test_ratios_lie_on_a_log_scale_about_their_mean(self):
+        rows = [row(n=n, tflops=n, peer_tflops=100, group=HOSTILE) for n in (50, 100, 800)]
+        self.write("a.json", [*rows, row()])
+        picture = ElementTree.fromstring(self.report("a.json --ratios", "svg"))
+        self.assertIn(HOSTILE.replace("\n", " "), "".join(picture.itertext()))
+        _legend, half, one, eight = (float(x.get("cx")) for x in picture.iterfind(".//{*}circle"))
+        self.assertAlmostEqual(eight - one, 3 * (one - half), delta=0.5)
+        (mean,) = picture.iterfind(".//{*}line[@stroke='black']")
+        self.assertAlmostEqual(float(mean.get("x1")), (half + one + eight) / 3, delta=0.5)
+
+    def test_ratios_need_a_peer_and_a_picture(self):
+        self.write("a.json", [row()])
+        self.assert_rejected("report a.json --ratios -o r.svg", "bench --peer")
+        self.assert_rejected("report a.json --ratios -o r.md", "must end in .svg")
+
     def test_machines_are_merged_and_predictions_stand_apart(self):
         self.write("a.json", [row(peer="cuBLASLt 13", peer_tflops=500), row(form="e4m3")])
         self.write("b.json", [row(tflops=653.7)], device="MI300X", backend="hip", target="mi300x")
