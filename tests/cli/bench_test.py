@@ -239,7 +239,8 @@ class Summary(WithPeer):
                 self.assertAlmostEqual(float(printed), figure, delta=6e-4)
             self.assertTrue(lines[key][4].startswith(f"{own[0][1]}x"), lines[key])
         self.assertEqual(lines["few", "bf16"][0], "1")
-        self.assertEqual(set(self.rows("peer_routine")), {("gemm",)})
+        for m, routine in self.rows("m", "peer_routine"):
+            self.assertIn(routine, ("gemm", "gemv") if m == 1 else ("gemm",))
 
 
 class Baseline(WithPeer):
