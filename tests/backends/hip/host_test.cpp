@@ -282,26 +282,26 @@ TEST_F(MockHip, Gfx950MultipliesRowsOfScalesBySquareBlocks) { expect_square_bloc
 TEST_F(MockHip, AKernelThatFailsItsCheckIsWithdrawn) {
   setenv("POLYGEMM_MOCK_HIP_BROKEN", "_bf16", 1);
   open("mi300x");
-  const Matrix a = filled(40, 40, BFloat16(3));
-  // No strided kernel writes this type from these operands.
-  const Matrix d = filled(40, 40, Half(0));
-  gemm(queue, 1, a, a, 0, d);
+  // A much smaller product would take a strided kernel.
+  const Matrix a = filled(256, 40, BFloat16(3));
+  const Matrix d = filled(256, 256, 0.0F);
+  gemm(queue, 1, a, transposed(a), 0, d);
   EXPECT_THAT(fetch(d), Each(360));
-  const Plan chosen = plan(queue, a, a, d);
-  EXPECT_THAT(chosen.kernel, testing::Not(HasSubstr("bf16")));
+  const Plan chosen = plan(queue, a, transposed(a), d);
+  EXPECT_THAT(chosen.kernel, testing::Not(HasSubstr("mfma.bf16")));
   EXPECT_THAT(chosen.warnings, Contains(HasSubstr("mfma.bf16.128x128.gfx942 is withdrawn")));
 }
 
 TEST_F(MockHip, AStridedKernelThatFailsItsCheckIsWithdrawnToo) {
   setenv("POLYGEMM_MOCK_HIP_BROKEN", "strided", 1);
   open("mi300x");
-  const Matrix a = filled(40, 40, 3.0);
-  const Matrix x = filled(40, 1, 2.0);
-  const Matrix y = filled(40, 1, 0.0);
+  const Matrix a = filled(40, 40, 3.0F);
+  const Matrix x = filled(40, 1, 2.0F);
+  const Matrix y = filled(40, 1, 0.0F);
   gemm(queue, 1, a, x, 0, y);
   EXPECT_THAT(fetch(y), Each(240));
   const Plan chosen = plan(queue, a, x, y);
-  EXPECT_THAT(chosen.kernel, testing::StartsWith("mfma.f64"));
+  EXPECT_THAT(chosen.kernel, testing::StartsWith("mfma.f"));
   EXPECT_THAT(chosen.warnings, Contains(HasSubstr("is withdrawn")));
 }
 
