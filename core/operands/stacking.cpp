@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/overlap.hpp"
+
 namespace polygemm::core {
 namespace {
 

@@ -76,10 +76,11 @@ std::vector<std::string> warnings_of(const Request& request, const Choice& choic
     warnings.push_back(text("the operands are narrowed to ", name(method->element),
                             ", as the tolerance allows; the bound includes it"));
   }
+  const bool stores_along_the_batch = candidate.kernel->is(KernelKind::strided) &&
+                                      request.output_is_interleaved &&
+                                      candidate.kernel->strided.loop == StridedLoop::interleaved;
   if (request.output_is_scattered && !is_on_the_cpu(*candidate.kernel) &&
-      !candidate.kernel->is(KernelKind::weight_only) &&
-      !(candidate.kernel->is(KernelKind::strided) && request.output_is_interleaved &&
-        candidate.kernel->strided.loop == StridedLoop::interleaved)) {
+      !candidate.kernel->is(KernelKind::weight_only) && !stores_along_the_batch) {
     warnings.emplace_back("D has no unit stride, so its stores do not coalesce");
   }
   add_model_warnings(request.target, candidate, warnings);

@@ -133,13 +133,11 @@ POLYGEMM_HD Work work_at(const Arguments& arguments, int index) {
   const int first = arguments.per_split.take_from(batch) * arguments.split_depth;
   const int row = tile.row * fit.rows;
   const int col = tile.col * fit.cols;
-  return {tile.matrix,
-          row,
-          col,
-          core::lesser(arguments.rows - row, fit.rows),
+  return {tile.matrix, row, col, core::lesser(arguments.rows - row, fit.rows),
           core::lesser(arguments.cols - col, fit.cols),
           core::lesser(arguments.depth - first, arguments.split_depth),
           arguments.a.at(batch, row, first),
+          // NOLINTNEXTLINE(readability-suspicious-call-argument): B's rows are D's columns.
           arguments.b.at(batch, col, first)};
 }
 

@@ -53,10 +53,10 @@ class FittedLoop {
     const int warp = simt::same_in_warp(simt::warp()) - loading_warps;
     if (warp < 0)
       return TileLoader<First, Second, Shape.loading_threads, Atom::terms>::run(arguments, shared);
+    const auto count = static_cast<std::uint32_t>(arguments.tiles.count);
     int reading = 0;
     POLYGEMM_UNROLL_BY(1)
-    for (std::uint32_t index = simt::block_index();
-         index < static_cast<std::uint32_t>(arguments.tiles.count); index += simt::block_count()) {
+    for (std::uint32_t index = simt::block_index(); index < count; index += simt::block_count()) {
       const Work work = work_at(arguments, static_cast<int>(index));
       const Patch patch = patch_of(fit, work, warp);
       Sums sums = {};

@@ -18,6 +18,7 @@ struct alignas(sizeof(Part) * Parts) Number {
 };
 
 template <Element E>
+// NOLINTNEXTLINE(modernize-avoid-c-style-cast): the cast is the compiler's own, of `E`.
 inline constexpr int parts_of = is_complex(E) ? 2 : 1;
 
 /// An element as it lies in memory. One of 16 bits is a code.

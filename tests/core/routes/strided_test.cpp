@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/support/on_device.hpp"
 #include "tests/support/support.hpp"
 #include "verify/trial.hpp"
 
