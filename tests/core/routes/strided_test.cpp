@@ -112,7 +112,7 @@ TEST_P(OnDevice, AProductWithItsOwnAdjointIsHermitianAfterOneThatOnlyLooksTheSam
   const Options options = planned(*machine).options();
   for (const double beta : {0.0, 1.0}) {
     const auto zero = [](auto... /*place*/) { return 0.0; };
-    verify::TestMatrix other(*machine, {Element::c64, side, side}, zero);
+    const verify::TestMatrix other(*machine, {Element::c64, side, side}, zero);
     verify::TestMatrix d(*machine, {Element::c64, side, side}, zero);
     const auto multiply = [&](const verify::TestMatrix& second, const Matrix& to) {
       gemm(machine->queue(), 1, x.on_machine(),
