@@ -57,6 +57,15 @@ std::uint64_t hash_of(std::span<const std::uint64_t> words) {
 
 }  // namespace
 
+RecentResults::RecentResults() {
+  inputs_.reserve(1);
+  for (Result& result : results_) {
+    // A vector that grows later trades its block for another, which leaves the count as it was.
+    result.inputs.reserve(1);
+    result.sums.reserve(1);
+  }
+}
+
 void RecentResults::execute(const Instruction& instruction, const WaveRegisters& wave) {
   const auto [a, b, sums, scale, positions] = instruction.lane_bytes();
   const auto sums_of = [](const LaneRegisters& lane) { return lane.sums; };

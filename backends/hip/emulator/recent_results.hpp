@@ -13,6 +13,10 @@ namespace polygemm::emulator {
 
 class RecentResults {
  public:
+  /// Takes all of its heap blocks now. Otherwise their count, by which the tests find leaks,
+  /// would depend on which thread had run which instructions.
+  RecentResults();
+
   /// Has the effect of `instruction.execute(wave)`.
   void execute(const Instruction& instruction, const WaveRegisters& wave);
   void forget();
