@@ -9,6 +9,9 @@ option(POLYGEMM_DROP_IN "Build the drop-in BLAS" ON)
 option(POLYGEMM_PYTHON_MODULE "Build the Python module if nanobind is found" ${PROJECT_IS_TOP_LEVEL})
 option(POLYGEMM_CLI "Build the polygemm command" ${PROJECT_IS_TOP_LEVEL})
 option(POLYGEMM_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+cmake_dependent_option(POLYGEMM_CUDA_SIBLINGS "Build older GPUs' kernels for Hopper too, to test them there"
+                       ON "POLYGEMM_CLI OR POLYGEMM_TESTS" OFF)
 option(POLYGEMM_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

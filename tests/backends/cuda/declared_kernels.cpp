@@ -32,7 +32,8 @@ int main() {
     append(rows);
   std::cout << "name,architecture,symbol,instruction,a,b\n";
   for (const core::KernelDescriptor& row : rows) {
-    if (row.name.starts_with("shallow")) continue;
+    // One that runs only by name is also listed for its own generation.
+    if (row.name.starts_with("shallow") || row.is_only_by_name) continue;
     int pair = 0;
     for (const core::NativeElement& a : row.elements) {
       for (const core::NativeElement& b : row.elements) {

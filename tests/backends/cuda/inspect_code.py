@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 LIST, CUOBJDUMP, MODULE = sys.argv[1:4]
@@ -68,28 +69,44 @@ def code_of(kernel, sm):
     return mma_code(instruction, *(("bf16",) * 2 if "skinny" in kernel["name"] else (a, b)), sm)
 
 
-def products_in(listing):
-    """Maps an architecture and a symbol to the lines that multiply."""
+def cuobjdump(*arguments, folder=None):
     tools = f"{Path(CUOBJDUMP).parent}:{os.environ['PATH']}"
-    found, architecture, lines = {}, "", set()
     with subprocess.Popen(
-        [CUOBJDUMP, listing, MODULE], stdout=subprocess.PIPE, text=True, env={"PATH": tools}
+        [CUOBJDUMP, *arguments], stdout=subprocess.PIPE, text=True, env={"PATH": tools}, cwd=folder
     ) as dump:
-        for line in dump.stdout:
-            if "MMA" in line or "FMA" in line or "mma." in line or "fma." in line:
-                lines.add(line)
-            elif line.startswith("arch = "):
-                architecture = re.search(r"\d+", line)[0] if listing == "-sass" else "ptx"
-            elif symbol := re.match(r"\s*(?:Function :|(?:\.\w+ )*\.entry) (\w+)", line):
-                lines = found.setdefault((architecture, symbol[1]), set())
+        yield from dump.stdout
     if dump.returncode != 0:
-        sys.exit(f"cuobjdump {listing} failed")
+        sys.exit(f"cuobjdump {arguments} failed")
+
+
+def products_in(listing, architecture):
+    """Maps the architecture and a symbol to the lines that multiply."""
+    found, lines = {}, set()
+    for line in listing:
+        if "MMA" in line or "FMA" in line or "mma." in line or "fma." in line:
+            lines.add(line)
+        elif ("Function :" in line or ".entry" in line) and (
+            symbol := re.match(r"\s*(?:Function :|(?:\.\w+ )*\.entry) (\w+)", line)
+        ):
+            lines = found.setdefault((architecture, symbol[1]), set())
+    return found
+
+
+def all_products():
+    """The passes are left out. They declare no instruction, and are a third of the code."""
+    found = products_in(cuobjdump("-ptx", MODULE), "ptx")
+    with tempfile.TemporaryDirectory() as folder:
+        list(cuobjdump("-xelf", "all", MODULE, folder=folder))
+        for cubin in Path(folder).iterdir():
+            if b"pass_entry" not in cubin.read_bytes():
+                architecture = re.search(r"sm_(\d+)", cubin.name)[1]
+                found |= products_in(cuobjdump("-sass", cubin), architecture)
     return found
 
 
 def main():
     declared = subprocess.run([LIST], capture_output=True, text=True, check=True).stdout
-    products = products_in("-sass") | products_in("-ptx")
+    products = all_products()
     faults, checked = [], dict.fromkeys(sorted(BUILT), 0)
     for kernel in csv.DictReader(declared.splitlines()):
         is_ptx = kernel["architecture"] == "ptx"
