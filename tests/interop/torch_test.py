@@ -225,6 +225,8 @@ class Compiler(unittest.TestCase):
 
         w = integers(6, 32, device=device)
         for backend in ("eager", "inductor"):
+            # PyTorch compiles again for each alpha, and allows a function only eight compilations.
+            torch.compiler.reset()
             compiled = torch.compile(products, fullgraph=True, backend=backend)
             for rows, alpha in ((3, 1.5), (5, 2.5), (7, 0.5)):
                 x = integers(rows, 32, device=device)
