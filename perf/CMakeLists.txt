@@ -30,3 +30,8 @@ polygemm_compile_together(polygemm_perf)
 
 add_executable(time_dgemm time_dgemm.cpp)
 target_link_libraries(time_dgemm PRIVATE polygemm_internal ${CMAKE_DL_LIBS})
+
+if(TARGET polygemm::polygemm)
+  add_executable(time_team_gemm time_team_gemm.cpp)
+  target_link_libraries(time_team_gemm PRIVATE polygemm::polygemm polygemm_internal)
+endif()

@@ -17,31 +17,40 @@ enum class Cores : std::uint8_t {
 
 namespace detail {
 
-template <View V>
+template <View V, bool IsTurned>
 class TeamMatrix {
   static_assert(static_cast<int>(V::rank) == 2, "a team multiplies views of rank 2");
 
  public:
   using Value = typename V::non_const_value_type;
 
-  KOKKOS_INLINE_FUNCTION TeamMatrix(const V& view) : view_(view), is_turned_(false) {}
-  KOKKOS_INLINE_FUNCTION TeamMatrix(const Transposed<V>& turned)
-      : view_(turned.inner), is_turned_(true) {}
+  KOKKOS_INLINE_FUNCTION explicit TeamMatrix(const V& view) : view_(view) {}
 
   [[nodiscard]] KOKKOS_INLINE_FUNCTION int rows() const {
-    return view_.extent_int(is_turned_ ? 1 : 0);
+    return view_.extent_int(IsTurned ? 1 : 0);
   }
   [[nodiscard]] KOKKOS_INLINE_FUNCTION int cols() const {
-    return view_.extent_int(is_turned_ ? 0 : 1);
+    return view_.extent_int(IsTurned ? 0 : 1);
+  }
+  [[nodiscard]] KOKKOS_INLINE_FUNCTION bool runs_down_columns() const {
+    return (view_.stride(0) < view_.stride(1)) != IsTurned;
   }
   KOKKOS_INLINE_FUNCTION decltype(auto) operator()(int row, int col) const {
-    return view_(is_turned_ ? col : row, is_turned_ ? row : col);
+    return view_(IsTurned ? col : row, IsTurned ? row : col);
   }
 
  private:
   const V& view_;
-  bool is_turned_;
 };
+
+template <View V>
+KOKKOS_INLINE_FUNCTION TeamMatrix<V, false> team_matrix(const V& view) {
+  return TeamMatrix<V, false>(view);
+}
+template <View V>
+KOKKOS_INLINE_FUNCTION TeamMatrix<V, true> team_matrix(const Transposed<V>& turned) {
+  return TeamMatrix<V, true>(turned.inner);
+}
 
 /// The type in which sums of `T` are kept.
 template <class T>
@@ -53,6 +62,81 @@ KOKKOS_INLINE_FUNCTION Widened<T> widened(const T& value) {
   return static_cast<Widened<T>>(value);
 }
 
+/// Each item of the team's loop sums `Side` x `Side` elements, which share their loads. They lie a
+/// whole share of C apart, so that neighbouring items still touch neighbouring elements. One that
+/// would lie beyond an edge repeats the first, and is not finished.
+template <int Side, class Sum, class Team, class A, class B, class Finish>
+KOKKOS_INLINE_FUNCTION void sum_in_squares(const Team& team, ProductSize size, bool goes_down,
+                                           const A& a, const B& b, const Finish& finish) {
+  const int down = (size.m + Side - 1) / Side;
+  const int across = (size.n + Side - 1) / Side;
+  const unsigned length = goes_down ? down : across;
+  Kokkos::parallel_for(Kokkos::TeamVectorRange(team, down * across), [&](unsigned index) {
+    const auto first_row = static_cast<int>(goes_down ? index % length : index / length);
+    const auto first_col = static_cast<int>(goes_down ? index / length : index % length);
+    int rows[Side];
+    int cols[Side];
+    for (int i = 0; i < Side; ++i) {
+      rows[i] = first_row + (first_row + i * down < size.m ? i * down : 0);
+      cols[i] = first_col + (first_col + i * across < size.n ? i * across : 0);
+    }
+    Sum sums[Side * Side] = {};
+    for (int k = 0; k < size.k; ++k) {
+      for (int i = 0; i < Side * Side; ++i)
+        sums[i] += widened(a(rows[i / Side], k)) * widened(b(k, cols[i % Side]));
+    }
+    for (int i = 0; i < Side * Side; ++i) {
+      const int row = first_row + i / Side * down;
+      const int col = first_col + i % Side * across;
+      if (row < size.m && col < size.n) finish(row, col, sums[i]);
+    }
+  });
+}
+
+/// Sums `Rows` rows from `row` on, in the columns from `col` on, `Cols` at a time while so many are
+/// left. Returns the first column that it left.
+template <int Rows, int Cols, class Sum, class A, class B, class Finish>
+KOKKOS_FORCEINLINE_FUNCTION int sum_along_rows(int row, int col, ProductSize size, const A& a,
+                                               const B& b, const Finish& finish) {
+  for (; col + Cols <= size.n; col += Cols) {
+    Sum sums[Rows * Cols] = {};
+    for (int k = 0; k < size.k; ++k) {
+      for (int i = 0; i < Rows * Cols; ++i)
+        sums[i] += widened(a(row + i / Cols, k)) * widened(b(k, col + i % Cols));
+    }
+    for (int i = 0; i < Rows * Cols; ++i) finish(row + i / Cols, col + i % Cols, sums[i]);
+  }
+  return col;
+}
+
+/// A team of one thread, as is usual on a CPU, needs no division to find its elements.
+template <class Sum, class A, class B, class Finish>
+KOKKOS_FORCEINLINE_FUNCTION void sum_alone(ProductSize size, const A& a, const B& b,
+                                           const Finish& finish) {
+  int row = 0;
+  for (; row + 2 <= size.m; row += 2)
+    sum_along_rows<2, 1, Sum>(row, sum_along_rows<2, 2, Sum>(row, 0, size, a, b, finish), size, a,
+                              b, finish);
+  if (row < size.m)
+    sum_along_rows<1, 1, Sum>(row, sum_along_rows<1, 2, Sum>(row, 0, size, a, b, finish), size, a,
+                              b, finish);
+}
+
+template <class Sum, class Team, class A, class B, class Finish>
+KOKKOS_FORCEINLINE_FUNCTION void sum_in_team(const Team& team, ProductSize size, bool goes_down,
+                                             const A& a, const B& b, const Finish& finish) {
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+  // Kokkos does not say how many vector lanes a thread has.
+  const auto threads = static_cast<int>(blockDim.x * blockDim.y);
+#else
+  const int threads = team.team_size();
+  if (threads == 1) return sum_alone<Sum>(size, a, b, finish);
+#endif
+  if (size.m * size.n > 2 * threads)
+    return sum_in_squares<2, Sum>(team, size, goes_down, a, b, finish);
+  sum_in_squares<1, Sum>(team, size, goes_down, a, b, finish);
+}
+
 }  // namespace detail
 
 /// C = alpha A B + beta C, for views of rank 2 in any memory that the team reaches, scratch too, or
@@ -62,11 +146,11 @@ KOKKOS_INLINE_FUNCTION Widened<T> widened(const T& value) {
 /// A kernel cannot throw, so this returns false, having done nothing, if the extents do not match.
 template <Cores Using = Cores::ordinary, class Team, class Alpha, class A, class B, class Beta,
           class C>
-[[nodiscard]] KOKKOS_INLINE_FUNCTION bool team_gemm(const Team& team, Alpha alpha, const A& a,
-                                                    const B& b, Beta beta, const C& c) {
-  const detail::TeamMatrix first(a);
-  const detail::TeamMatrix second(b);
-  const detail::TeamMatrix result(c);
+[[nodiscard]] KOKKOS_FORCEINLINE_FUNCTION bool team_gemm(const Team& team, Alpha alpha, const A& a,
+                                                         const B& b, Beta beta, const C& c) {
+  const auto first = detail::team_matrix(a);
+  const auto second = detail::team_matrix(b);
+  const auto result = detail::team_matrix(c);
   if (first.cols() != second.rows() || result.rows() != first.rows() ||
       result.cols() != second.cols())
     return false;
@@ -86,16 +170,8 @@ template <Cores Using = Cores::ordinary, class Team, class Alpha, class A, class
   bool is_done = false;  // NOLINT(misc-const-correctness): some instantiations set it.
   if constexpr (Using == Cores::matrix && element == element_of<typename decltype(second)::Value>)
     is_done = detail::try_on_matrix_cores<element>(size, first, second, finish);
-  if (!is_done) {
-    Kokkos::parallel_for(Kokkos::TeamVectorRange(team, size.m * size.n), [&](int index) {
-      const int row = index / size.n;
-      const int col = index % size.n;
-      Sum sum = 0;
-      for (int k = 0; k < size.k; ++k)
-        sum += detail::widened(first(row, k)) * detail::widened(second(k, col));
-      finish(row, col, sum);
-    });
-  }
+  if (!is_done)
+    detail::sum_in_team<Sum>(team, size, result.runs_down_columns(), first, second, finish);
   team.team_barrier();
   return true;
 }
