@@ -55,7 +55,7 @@ add_library(polygemm SHARED
   convert/scale_layouts.cpp
   select/complex_blas.cpp select/cost_model.cpp select/error_bound.cpp select/evaluate.cpp select/guards.cpp
   select/ranking.cpp select/request.cpp select/unlocking.cpp select/widening.cpp
-  select/fitting.cpp select/strided_cost.cpp select/workspace_layout.cpp
+  select/fitting.cpp select/stream_schedules.cpp select/strided_cost.cpp select/workspace_layout.cpp
   routes/chains.cpp routes/stacked.cpp routes/grouped.cpp routes/guarded.cpp
   routes/list_kernel.cpp routes/non_finite_operands.cpp routes/part_routes.cpp
   routes/pointer_batch.cpp routes/post_ops.cpp routes/product.cpp routes/product_facts.cpp

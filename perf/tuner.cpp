@@ -10,8 +10,8 @@
 namespace polygemm::perf {
 namespace {
 
-/// The kernel with the planner's split of K, with none, and with those that fill the device to
-/// several depths.
+/// The kernel with the planner's split of K, with none, with stream-K, and with those that fill the
+/// device to several depths.
 std::vector<std::string> spellings_of(const KernelInfo& kernel, const DeviceInfo& device,
                                       const Task& task) {
   const auto tiles_along = [](std::int64_t extent, int tile) {
@@ -22,7 +22,7 @@ std::vector<std::string> spellings_of(const KernelInfo& kernel, const DeviceInfo
   const double tiles = static_cast<double>(shape.batch) *
                        tiles_along(is_turned ? shape.n : shape.m, kernel.tile_m) *
                        tiles_along(is_turned ? shape.m : shape.n, kernel.tile_n);
-  std::vector spellings{kernel.name, kernel.name + "/1"};
+  std::vector spellings{kernel.name, kernel.name + "/1", kernel.name + "/stream"};
   const bool is_for_one_warp = kernel.tile_m * kernel.tile_n <= 256;
   for (const double waves : {0.25, 0.5, 1.0, 2.0, 3.0}) {
     const auto splits =

@@ -8,7 +8,7 @@ set(POLYGEMM_RELEASED_FILES ${PROJECT_SOURCE_DIR}/../shared/released CACHE PATH
 find_program(POLYGEMM_PYTHON python3 HINTS /usr/bin REQUIRED DOC "A Python that has NumPy")
 
 # The work is in the libraries, and the tests themselves take long to optimise.
-add_compile_options($<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
+add_compile_options($<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1> $<$<CONFIG:Sanitize>:-O0>)
 
 add_library(tests_main OBJECT support/main.cpp)
 target_link_libraries(tests_main PUBLIC polygemm_internal GTest::gmock)
@@ -40,7 +40,7 @@ polygemm_add_tests(library_tests
   core/routes/emulation_planner_test.cpp core/routes/emulation_test.cpp
   core/routes/extremes_test.cpp core/routes/offload_test.cpp core/routes/post_ops_test.cpp
   core/routes/reproducible_test.cpp core/routes/sparsity_test.cpp core/routes/split_k_test.cpp
-  core/routes/strided_test.cpp core/routes/structure_test.cpp core/routes/tree_test.cpp
+  core/routes/stream_k_test.cpp core/routes/strided_test.cpp core/routes/structure_test.cpp core/routes/tree_test.cpp
   core/select/generations_test.cpp core/select/planner_test.cpp
   core/targets/catalogue_test.cpp
   backends/conformance_test.cpp backends/panels_test.cpp backends/replay_test.cpp

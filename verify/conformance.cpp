@@ -486,6 +486,7 @@ std::span<const Check> conformance_checks(const KernelInfo& kernel) {
       {"block_scales_in_the_loop", block_scales_in_the_loop},
       {"folded_block_scales", folded_block_scales},
       {"scales_beyond_the_kernels_range", scales_beyond_the_kernels_range},
+      {"the_least_block_scales", the_least_block_scales},
       {"extreme_block_scales", extreme_block_scales},
   });
   return checks;

@@ -146,6 +146,20 @@ void scales_beyond_the_kernels_range(const Subject& subject) {
   run(subject, trial);
 }
 
+void the_least_block_scales(const Subject& subject) {
+  for (const Format& format : {mxfp4, mxfp8}) {
+    if (!takes(subject, format, format)) continue;
+    // Only B's large scales lift these terms above FP32's subnormals.
+    Trial trial = stored_as(format, format, 9, 5, 96);
+    trial.data = Data::random;
+    trial.a.scales = [](std::int64_t row, std::int64_t col) {
+      return std::ldexp(1.0, static_cast<int>(row + col) - 127);
+    };
+    trial.b.scales = [](auto... /*place*/) { return 0x1p30; };
+    run(subject, trial);
+  }
+}
+
 void every_stored_format(const Subject& subject) {
   for (const Format& format : narrow_formats()) {
     Trial trial = stored_as(format, format, 131, 18, 277);

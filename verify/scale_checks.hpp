@@ -14,6 +14,7 @@ std::vector<Format> narrow_formats();
 void block_scales_in_the_loop(const Subject& subject);
 void folded_block_scales(const Subject& subject);
 void scales_beyond_the_kernels_range(const Subject& subject);
+void the_least_block_scales(const Subject& subject);
 
 // For a device, whose planner chooses the kernels.
 void every_stored_format(const Subject& subject);

@@ -96,6 +96,38 @@ void full_tiles_and_long_batches(const Subject& subject) {
   }
 }
 
+/// Batches that end within a chunk and on one, with several stages and several tiles.
+void contiguous_batch_index(const Subject& subject) {
+  std::vector<std::array<std::int64_t, 4>> shapes{{5, 3, 4, 21}};
+  if (is_family(subject.kernel, "interleaved"))
+    shapes = {{4, 4, 4, 517}, {13, 9, 21, 48}, {32, 32, 32, 19}, {41, 70, 3, 16}};
+  for (const auto& [m, n, k, batch] : shapes) {
+    for (const Spacing spacing : {Spacing::aligned, Spacing::tight}) {
+      Trial trial = strided_trial(subject.kernel, m, n, k);
+      trial.batch = batch;
+      trial.a.layout = trial.b.layout = trial.d_layout = Layout::batch_first;
+      trial.b.serves_whole_batch = spacing == Spacing::tight && m == 13;
+      trial.spacing = spacing;
+      run(subject, trial);
+    }
+  }
+}
+
+/// Lines of 16-bit elements are copied in the aligned chunks that cover them. These start at every
+/// offset in a chunk, and the first and the last of them touch the ends of the buffer.
+void lines_at_every_alignment(const Subject& subject) {
+  if (!is_family(subject.kernel, "fitted") || size_bytes(subject.native().element) != 2) return;
+  for (int extra = 0; extra < 8; ++extra) {
+    Trial trial = strided_trial(subject.kernel, 17 + extra, 9 + 3 * extra, 1 + 41 * extra);
+    trial.batch = 3;
+    trial.a.layout = extra % 4 < 2 ? Layout::left : Layout::right;
+    trial.b.layout = extra < 4 ? Layout::left : Layout::right;
+    trial.output = Element::f32;
+    trial.spacing = Spacing::tight;
+    run(subject, trial);
+  }
+}
+
 void the_sums_own_element(const Subject& subject) {
   const Element own = subject.native().element;
   const bool has_double_sums = subject.kernel.instruction.find("f64") != std::string::npos;
@@ -225,6 +257,8 @@ std::span<const Check> strided_checks() {
       {"edges_of_any_tile", edges_of_any_tile},
       {"any_strides", any_strides},
       {"full_tiles_and_long_batches", full_tiles_and_long_batches},
+      {"contiguous_batch_index", contiguous_batch_index},
+      {"lines_at_every_alignment", lines_at_every_alignment},
       {"the_sums_own_element", the_sums_own_element},
       {"conjugates", conjugates},
       {"splits_of_k", splits_of_k},

@@ -14,10 +14,14 @@ Matrix shape_of(const MatrixSpec& spec) {
   const bool left = spec.layout == Layout::left;
   const bool tight = spec.spacing == Spacing::tight;
   const std::int64_t step = spec.layout == Layout::strided ? 3 : 1;
-  const std::int64_t length = (left ? spec.rows : spec.cols) * step;
+  const std::int64_t length =
+      spec.layout == Layout::batch_first ? spec.batch : (left ? spec.rows : spec.cols) * step;
   const std::int64_t multiple = size_bytes(spec.element) == 0 ? 128 : 16;
   const std::int64_t leading = tight ? length : (length / multiple + 1) * multiple;
   const std::int64_t lines = (left ? spec.cols : spec.rows) + (tight ? 0 : 1);
+  if (spec.layout == Layout::batch_first)
+    return {nullptr, spec.element,        spec.rows,  spec.cols,
+            leading, spec.rows * leading, spec.batch, 1};
   if (spec.layout == Layout::interleaved) {
     return {nullptr, spec.element, spec.rows, spec.cols, spec.batch * leading,
             1,       spec.batch,   leading};
@@ -25,6 +29,13 @@ Matrix shape_of(const MatrixSpec& spec) {
   return {nullptr,    spec.element,          spec.rows,
           spec.cols,  left ? step : leading, left ? leading : step,
           spec.batch, lines * leading};
+}
+
+/// With the guards after its last line.
+std::int64_t elements_of(const MatrixSpec& spec, const Matrix& shape) {
+  if (spec.layout == Layout::batch_first) return shape.cols * shape.col_stride;
+  return std::max(shape.batch * shape.batch_stride,
+                  spec.layout == Layout::interleaved ? shape.rows * shape.row_stride : 0);
 }
 
 std::int64_t offset_bytes_of(const MatrixSpec& spec) {
@@ -49,14 +60,8 @@ TestMatrix::TestMatrix(const Machine& machine, const MatrixSpec& spec, const Val
     : machine_(machine),
       shape_(shape_of(spec)),
       offset_bytes_(offset_bytes_of(spec)),
-      original_(
-          2 * offset_bytes_ +
-              (std::max(shape_.batch * shape_.batch_stride,
-                        spec.layout == Layout::interleaved ? shape_.rows * shape_.row_stride : 0) *
-                   size_bits(spec.element) +
-               7) /
-                  8,
-          guard),
+      original_(2 * offset_bytes_ + (elements_of(spec, shape_) * size_bits(spec.element) + 7) / 8,
+                guard),
       memory_(machine.allocate(original_.size())) {
   if (values) {
     const Matrix matrix = at(original_.data());

@@ -15,6 +15,7 @@ enum class Layout : std::uint8_t {
   left,
   strided,      ///< No unit stride.
   interleaved,  ///< As `right`, but the matrices of a batch alternate row by row.
+  batch_first,  ///< As a rank-3 `LayoutLeft` view: the index in the batch is the contiguous one.
 };
 
 enum class Spacing : std::uint8_t {

@@ -138,7 +138,7 @@ class TestEpilogue {
 };
 
 [[noreturn]] void fail(const Trial& trial, const Plan& plan, const std::string& what) {
-  constexpr std::array layouts{"right", "left", "strided", "interleaved"};
+  constexpr std::array layouts{"right", "left", "strided", "interleaved", "batch first"};
   constexpr std::array spacings{"aligned", "shifted", "tight"};
   const auto layout = [&](Layout value) { return layouts.at(static_cast<std::size_t>(value)); };
   std::ostringstream message;

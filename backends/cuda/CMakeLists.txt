@@ -46,7 +46,7 @@ endfunction()
 
 # Hopper runs these only by name, which serves to test them.
 set(testing_sm)
-if(POLYGEMM_CLI OR POLYGEMM_TESTS)
+if(POLYGEMM_CUDA_SIBLINGS)
   set(testing_sm 90)
 endif()
 polygemm_gencodes(flags 70 75 ${testing_sm})
@@ -77,6 +77,7 @@ endfunction()
 polygemm_strided_part(fma 70 999)
 polygemm_strided_part(mma_m8 80 80 ${testing_sm})
 polygemm_strided_part(mma_m16 90 999)
+polygemm_strided_part(mma_halves 80 999)
 
 if(90 IN_LIST POLYGEMM_CUDA_SMS)
   target_sources(polygemm_cuda PRIVATE wgmma/multiply.cpp)

@@ -8,6 +8,7 @@
 
 #include "core/base/lifetime.hpp"
 #include "core/base/text.hpp"
+#include "core/base/tiling.hpp"
 #include "core/steps/kernel_descriptor.hpp"
 
 namespace polygemm::cuda {

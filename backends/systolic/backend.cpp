@@ -11,7 +11,8 @@ class SystolicBackend final : public host::HostBackend {
   void multiply(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                 const Queue& queue) const override {
     if (kernel.is(core::KernelKind::decoding)) return multiply_functionally(kernel, step, queue);
-    if (kernel.is(core::KernelKind::strided)) return replay_strided(kernel, step, queue);
+    if (kernel.is(core::KernelKind::strided) && !kernel.arithmetic.aligns())
+      return replay_strided(kernel, step, queue);
     replay(kernel, step, queue);
   }
 };

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,7 @@
 #include "core/base/threads.hpp"
 #include "core/base/tiling.hpp"
 #include "core/steps/portable/exact_product.hpp"
+#include "core/steps/stream_k.hpp"
 #include "core/steps/sweeps/sparse.hpp"
 #include "core/steps/sweeps/widen.hpp"
 
@@ -73,6 +75,12 @@ class Replay {
       order_.resize(depth_);
       std::iota(order_.begin(), order_.end(), 0);
     }
+    const Matrix& d = epilogue_.d;
+    const auto grid = core::cluster_grid(kernel.tile, d.rows, d.cols, d.batch);
+    for (std::int64_t index = grid.count() - step.stream_k.tiles; index < grid.count(); ++index) {
+      const auto [batch, row, col] = grid.at(index);
+      shared_tiles_.insert({batch, row, col});
+    }
   }
 
   void run(const Queue& queue) const {
@@ -117,27 +125,48 @@ class Replay {
     }
   }
 
+  /// The tiles of K that one set of accumulators takes, `Sequence::splits` apart.
+  struct Turns {
+    std::int64_t first;
+    std::int64_t end;
+  };
+
+  /// A window of the replay lies within one of the kernel's tiles, wherever those can be shared.
+  [[nodiscard]] std::vector<Turns> chains_of(core::Position corner) const {
+    const core::Tile& tile = kernel_.tile;
+    const core::StreamK& stream_k = step_.stream_k;
+    const bool is_shared = shared_tiles_.contains(
+        {corner.batch, corner.row / (std::int64_t{tile.m} * tile.cluster_m), corner.col / tile.n});
+    std::vector<Turns> chains;
+    for (int index = 0; index < (is_shared ? stream_k.parts : sequence_.splits); ++index) {
+      if (is_shared && index > 0) chains.back().end = core::first_step_of(stream_k, index);
+      chains.push_back({is_shared ? core::first_step_of(stream_k, index) : index, k_tiles_});
+    }
+    return chains;
+  }
+
   void sum(const Window& tile, Scratch& scratch) const {
     std::ranges::fill(scratch.mixed, 0);
-    for (int split = 0; split < sequence_.splits; ++split) {
+    const std::vector<Turns> chains = chains_of(tile.corner);
+    for (const Turns& turns : chains) {
       std::ranges::fill(scratch.sums, 0);
       if (from_c_) {
         for_each_sum(tile, [&](core::Position at, std::int64_t index) {
           scratch.sums[index] = core::load(step_.epilogue.c, at);
         });
       }
-      for (std::int64_t turn = split; turn < k_tiles_; turn += sequence_.splits) {
+      for (std::int64_t turn = turns.first; turn < turns.end; turn += sequence_.splits) {
         add_tile(tile,
                  (sequence_.cut_tile_first ? (turn + k_tiles_ - 1) % k_tiles_ : turn) * depth_,
                  scratch);
       }
-      if (split == 0) {
+      if (turns.first == 0) {
         scratch.totals = scratch.sums;
       } else {
         std::ranges::transform(
             scratch.totals, scratch.sums, scratch.totals.begin(), [&](double total, double part) {
-              const bool is_wide = kernel_.arithmetic.accumulator == Element::f64;
-              return is_wide ? total + part : static_cast<float>(total + part);
+              const bool is_narrow = kernel_.arithmetic.accumulator == Element::f32;
+              return is_narrow ? static_cast<float>(total + part) : total + part;
             });
       }
     }
@@ -339,6 +368,7 @@ class Replay {
   std::vector<int> order_;
   std::int64_t rows_;  ///< The extents of the replay's own tiles, on which no bit depends.
   std::int64_t cols_;
+  std::set<std::array<std::int64_t, 3>> shared_tiles_;  ///< By matrix, row and column.
 };
 
 }  // namespace

@@ -10,10 +10,17 @@ MultiplyStep with_split_k(MultiplyStep step, const SplitK& split_k, const Matrix
 }
 
 void RepeatableLaunch::repeat(const Backend& backend, const Queue& queue, void* workspace) const {
-  if (split_k.count == 1) return run(step);
+  if (workspace_bytes == 0) return run(step);
   const Allocation pooled(backend, queue, workspace == nullptr ? workspace_bytes : 0);
+  if (workspace == nullptr) workspace = pooled.data();
+  if (stream_k.tiles > 0) {
+    MultiplyStep streaming = step;
+    streaming.stream_k = stream_k;
+    streaming.stream_k.workspace = workspace;
+    return run(streaming);
+  }
   Matrix placed_sums = sums;
-  placed_sums.data = workspace == nullptr ? pooled.data() : workspace;
+  placed_sums.data = workspace;
   run(with_split_k(step, split_k, placed_sums));
   backend.run(SplitKReduceStep{placed_sums, split_k.count, step.epilogue, step.predicate}, queue);
 }

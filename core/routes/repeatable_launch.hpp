@@ -7,8 +7,8 @@
 
 namespace polygemm::core {
 
-/// A multiply that reads its operands in place, and needs no workspace but for split-K partial
-/// sums.
+/// A multiply that reads its operands in place, and needs no workspace but for the partial sums of
+/// split-K or stream-K.
 struct RepeatableLaunch {
   Launch run;
   MultiplyStep step;  ///< The whole product, as it was last run.
@@ -16,6 +16,7 @@ struct RepeatableLaunch {
   SplitK split_k{};
   Matrix sums{};  ///< The layout of the partial sums, with no pointer.
   std::size_t workspace_bytes = 0;
+  StreamK stream_k{};
   bool is_stacked = false;  ///< The call's batch became one product.
 
   /// Runs `step`. A null `workspace` is drawn from the backend's pool.

@@ -37,6 +37,9 @@ struct Folding {
   bool is_guarded = false;  ///< Exact only for E8M0 exponents between the two below.
   int least_exponent = 0;
   int most_exponent = 0;
+  /// The pack multiplies every scale by two to this power, and alpha undoes that. The two exponents
+  /// above include it.
+  int gain_bits = 0;
   /// The exponents are relative to a scale per row, which the epilogue applies.
   bool leaves_row_scales = false;
   bool rounds = false;  ///< The folded numbers are rounded to the kernel's element.
@@ -82,8 +85,9 @@ struct Candidate {
   /// That is done where it is faster, or keeps integer sums from wrapping.
   std::int64_t splits = 1;
   std::int64_t split_depth = 0;
-  Fit fit{};  ///< For a `strided` kernel.
-  Region sums;
+  StreamK stream_k{};  ///< In place of splits, and with no pointer.
+  Fit fit{};           ///< For a `strided` kernel.
+  Region sums;         ///< With stream-K it has only an offset and an element.
   bool may_wrap = false;
   /// The word of the predicates that send unsuitable data to a fallback, and finally to a plain
   /// loop in double.

@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <cmath>
 #include <utility>
+#include <vector>
 
 #include "core/base/layout.hpp"
 #include "core/base/tiling.hpp"
+#include "core/select/stream_schedules.hpp"
 #include "core/steps/portable/access.hpp"
 #include "core/steps/portable/split_k.hpp"
 #include "core/steps/sparse_steps.hpp"
+#include "core/steps/staged_tile.hpp"
+#include "core/steps/stream_k.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -130,34 +134,41 @@ class Multiply {
   }
 
   /// With K in splits of `depth`, after the `effort` of its packs.
-  [[nodiscard]] Cost cost(std::int64_t depth, Effort effort) const {
+  [[nodiscard]] Cost cost(std::int64_t depth, Effort effort, const StreamK& stream_k = {}) const {
     const std::int64_t count = depth < request_.k() ? ceil_div(request_.k(), depth) : 1;
     const auto splits = static_cast<double>(count);
     const auto k = static_cast<double>(std::min(depth, request_.k()));
     const double launches = kernel_.has(Extension::split_k) ? 1 : splits;
     const double launched_tiles = tiles() * splits / launches;
     const double k_tiles = kernel_.is(KernelKind::shallow) ? k / tile_.k : std::ceil(k / tile_.k);
-    const double waves = std::ceil(launched_tiles / slots());
+    const double waves = waves_of(launched_tiles, k_tiles, stream_k);
     const Matrix sums = sums_layout(request_, candidate_, count);
 
     // A round is as many waves as a processor holds blocks at once.
     const double rounds = std::ceil(waves / tile_.per_processor);
     const double math_seconds =
-        launches *
-        overlapped(wave_seconds(launched_tiles, k_tiles, count > 1 ? sums.element : request_.output,
-                                count == 1 && has_unaligned_output()),
-                   loading_seconds(launched_tiles, k));
+        launches * overlapped(wave_seconds(launched_tiles, waves, k_tiles,
+                                           count > 1 ? sums.element : request_.output,
+                                           count == 1 && has_unaligned_output()),
+                              loading_seconds(launched_tiles, waves, k));
 
     const double outputs = static_cast<double>(request_.batch) * first_.rows * second_.rows;
     const double bytes = first_.bytes + second_.bytes + outputs * size_bytes(request_.output);
-    double moved_bytes = bytes + missed_bytes();
+    double moved_bytes = bytes + missed_bytes(k_tiles);
     if (request_.output_is_scattered && !kernel_.is(KernelKind::decoding))
       moved_bytes += outputs * (sector_bytes - size_bytes(request_.output));
     if (count > 1) {
       moved_bytes += bytes_of(sums) * costs_.split_k_spilled_share;
       moved_bytes *= 1 + costs_.split_k_penalty_per_round * (rounds - 1);
     }
-    const double memory_seconds = moved_bytes / memory_rate(splits);
+    // If all tiles are shared, no loads overlap the adding of their parts.
+    const bool shares_all = stream_k.tiles * tile_.cluster_m == static_cast<int>(launched_tiles);
+    const double joining_cycles =
+        shares_all
+            ? overheads_.part_store_cycles + (stream_k.parts - 1) * overheads_.part_load_cycles
+            : 0;
+    const double memory_seconds = moved_bytes / memory_rate(shares_all ? stream_k.parts : splits) +
+                                  joining_cycles / rates_.cycles_per_second;
     const int packs = effort.launches;
     effort.seconds +=
         launches * (rates_.launch_seconds + overheads_.start_cycles / rates_.cycles_per_second) +
@@ -196,6 +207,17 @@ class Multiply {
            std::ceil(second_.rows / second_.rows_per_tile);
   }
 
+  /// With stream-K the last wave takes only a fraction of the others' time.
+  [[nodiscard]] double waves_of(double tiles, double k_tiles, const StreamK& stream_k) const {
+    const double waves = std::ceil(tiles / slots());
+    if (stream_k.tiles == 0) return waves;
+    const double step_cycles = kernel_.cycles_per_k_tile;
+    const double end_cycles = epilogue_cycles(request_.output);
+    return waves - 1 +
+           (shared_tile_cycles(stream_k, overheads_, k_tiles, step_cycles) + end_cycles) /
+               (k_tiles * step_cycles + end_cycles);
+  }
+
   /// Whether the epilogue must write single elements. D is taken to be dense, so that its real
   /// strides do not decide the kernel.
   [[nodiscard]] bool has_unaligned_output() const {
@@ -215,9 +237,8 @@ class Multiply {
 
   /// The main loops and epilogues of all waves. A block is either busy or waits for its loads, and
   /// other blocks on its processor can fill those waits.
-  [[nodiscard]] double wave_seconds(double tiles, double k_tiles, Element output,
+  [[nodiscard]] double wave_seconds(double tiles, double waves, double k_tiles, Element output,
                                     bool is_unaligned) const {
-    const double waves = std::ceil(tiles / slots());
     const double steps = k_tiles * (first_.step_slowdown + second_.step_slowdown) / 2;
     const double step_cycles = std::max(kernel_.cycles_per_k_tile, cycles_at_peak()) *
                                (2 * first_.rows <= tile_.m ? overheads_.share_at_half_height : 1);
@@ -250,7 +271,7 @@ class Multiply {
 
   /// The time that the last-level cache needs to feed all tiles. A cluster shares its loads of the
   /// second operand.
-  [[nodiscard]] double loading_seconds(double tiles, double k) const {
+  [[nodiscard]] double loading_seconds(double tiles, double waves, double k) const {
     const auto bytes_of_side = [&](const Reading& side, double tile_rows) {
       const double cut_terms = request_.k() % tile_.k == 0
                                    ? 0
@@ -262,12 +283,13 @@ class Multiply {
           (kernel_.feed.any_strides && !side.is_k_major ? costs_.load_mn_major_slowdown : 1);
       const double terms =
           std::max(k * slowdown, (std::ceil(k / tile_.k) - 1) * tile_.k * slowdown + cut_terms);
+      if (overheads_.cut_step_cost > 0 && !side.is_k_major && side.rows < box_rows)
+        return box_rows * costs_.load_padded_box_slowdown * terms * side.bytes_per_element;
       return (overheads_.loads_padding ? tile_rows : std::min(side.rows, tile_rows)) * terms *
              side.bytes_per_element;
     };
     // A processor can use only part of the bandwidth that idle ones leave.
-    const double loading_tiles =
-        tiles + costs_.load_stranded_share * (std::ceil(tiles / slots()) * slots() - tiles);
+    const double loading_tiles = tiles + costs_.load_stranded_share * (waves * slots() - tiles);
     return loading_tiles *
            (bytes_of_side(first_, tile_.m) + bytes_of_side(second_, tile_.n) / tile_.cluster_m) *
            overheads_.load_cost / rates_.cache_bytes_per_second;
@@ -275,14 +297,21 @@ class Multiply {
 
   /// What comes from memory again because several blocks load it at once. Beyond a few readers of
   /// a line, the others find it in the cache.
-  [[nodiscard]] double missed_bytes() const {
-    const double rows = static_cast<double>(request_.batch) * (first_.rows + second_.rows);
+  [[nodiscard]] double missed_bytes(double k_tiles) const {
     const double loaded_rows =
-        tiles() * (std::min<double>(first_.rows, tile_.m) +
-                   std::min<double>(second_.rows, tile_.n) / tile_.cluster_m);
-    const double repeats =
-        std::clamp(loaded_rows / std::max(rows, 1.0) - 1, 0.0, costs_.memory_most_repeats);
-    return (first_.bytes + second_.bytes) * repeats * overheads_.missed_share;
+        first_.rows * std::ceil(second_.rows / second_.rows_per_tile) +
+        second_.rows * std::ceil(first_.rows / (first_.rows_per_tile * tile_.cluster_m));
+    const double repeats = std::clamp(loaded_rows / std::max(first_.rows + second_.rows, 1.0) - 1,
+                                      0.0, costs_.memory_most_repeats);
+    // Blocks on an edge load less and run ahead, until the cache cannot hold what lies between.
+    const auto unevenness = [](const Reading& side) {
+      const double tiles = side.rows / side.rows_per_tile;
+      return tiles > 1 ? std::ceil(tiles) - tiles : 0;
+    };
+    const double drift =
+        k_tiles * std::max(unevenness(first_), unevenness(second_)) / costs_.memory_drift_steps;
+    return (first_.bytes + second_.bytes) * repeats *
+           std::min(overheads_.missed_share * (1 + drift * drift), 1.0);
   }
 
   /// The bandwidth that the kernel reaches, in bytes per second.
@@ -376,7 +405,8 @@ double reduction_seconds(const Rates& rates, Element sums, double outputs, doubl
 }
 
 Format multiplied_format(const Candidate& candidate) {
-  if (candidate.kernel->is(KernelKind::strided)) return {candidate.arithmetic.accumulator};
+  if (candidate.kernel->is(KernelKind::strided) && !candidate.arithmetic.aligns())
+    return {candidate.arithmetic.accumulator};
   const Element a = candidate.a.native.element;
   const Element b = candidate.b.native.element;
   const Format wider{size_bits(a) < size_bits(b) ? b : a};
@@ -409,7 +439,7 @@ Cost predict_cost(const Request& request, const Candidate& candidate) {
     effort.seconds += rates.launch_seconds;
   }
   return Multiply(request, candidate, reading_of)
-      .cost(candidate.splits > 1 ? candidate.split_depth : request.k(), effort);
+      .cost(candidate.splits > 1 ? candidate.split_depth : request.k(), effort, candidate.stream_k);
 }
 
 std::int64_t fastest_split_depth(const Request& request, const Candidate& candidate,
@@ -436,6 +466,27 @@ std::int64_t fastest_split_depth(const Request& request, const Candidate& candid
     if (seconds >= least_seconds || bytes > most_bytes) continue;
     least_seconds = seconds;
     best = depth;
+  }
+  return best;
+}
+
+StreamK fastest_stream_k(const Request& request, const Candidate& candidate,
+                         std::int64_t split_depth, double most_bytes) {
+  const std::vector<StreamK> schedules = stream_schedules(request, candidate);
+  if (schedules.empty()) return {};
+  // Only the last wave differs, so predictions tell these apart more finely than other candidates.
+  constexpr double least_gain = 1.005;
+  const Multiply multiply(request, candidate, dense_reading_of);
+  double least_seconds =
+      request.asks_for_stream_k ? HUGE_VAL : multiply.cost(split_depth, {}).seconds / least_gain;
+  StreamK best;
+  for (const StreamK& own : schedules) {
+    const double seconds = multiply.cost(request.k(), {}, own).seconds;
+    const auto bytes =
+        stream_k_bytes(own, candidate.kernel->tile, candidate.arithmetic.accumulator);
+    if (seconds >= least_seconds || static_cast<double>(bytes) > most_bytes) continue;
+    least_seconds = seconds;
+    best = own;
   }
   return best;
 }

@@ -16,6 +16,9 @@ inline constexpr double gain_worth_workspace = 1.03;
 /// The bytes of its elements, without any gaps between rows.
 double bytes_of(const ConstMatrix& matrix);
 
+/// The rows of an operand that TMA loads at once, if they are contiguous.
+inline constexpr int box_rows = 64;
+
 /// The least that a GPU moves to or from memory at once.
 inline constexpr int sector_bytes = 32;
 
@@ -36,7 +39,7 @@ double reduction_seconds(const Rates& rates, Element sums, double outputs, doubl
 /// The time of a step that only moves `bytes`. It is zero for a target whose rates are not known.
 double pass_seconds(const Rates& rates, double bytes);
 
-/// The wider of the kernel's two elements, as 2:4 for a sparse kernel. A strided kernel multiplies
+/// The wider of the kernel's two elements, as 2:4 for a sparse kernel. A chain of FMA multiplies
 /// in the element of its accumulators.
 Format multiplied_format(const Candidate& candidate);
 
@@ -46,5 +49,9 @@ Cost predict_cost(const Request& request, const Candidate& candidate);
 /// `most_bytes`. It depends on no address or stride, because it decides the bits of the result.
 std::int64_t fastest_split_depth(const Request& request, const Candidate& candidate,
                                  double most_bytes);
+
+/// The same for stream-K. It shares no tiles unless that beats splits of `split_depth` terms.
+StreamK fastest_stream_k(const Request& request, const Candidate& candidate,
+                         std::int64_t split_depth, double most_bytes);
 
 }  // namespace polygemm::core

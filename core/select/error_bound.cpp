@@ -86,7 +86,8 @@ ErrorBound finished_bound(double sums_error, Element output, Element precision) 
 
 ErrorBound error_bound(const Request& request, const Candidate& candidate) {
   if (request.output == Element::i32) return {};
-  if (candidate.kernel->is(KernelKind::strided) || is_complex(request))
+  if ((candidate.kernel->is(KernelKind::strided) && !candidate.arithmetic.aligns()) ||
+      is_complex(request))
     return chain_bound(request, candidate);
   const Sequence& sequence = candidate.kernel->sequence;
   const std::int64_t terms = request.k() * (candidate.kernel->feed.splits_tf32 ? tf32_parts : 1);

@@ -244,6 +244,7 @@ std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate) {
   if (auto obstacle = (is_strided ? feed_strided : choose_elements)(request, candidate))
     return obstacle;
   if (auto obstacle = choose_summation(request, candidate)) return obstacle;
+  raise_least_scales(request, candidate);
   if (auto obstacle = keep_small_numbers(request, candidate)) return obstacle;
   if (kernel.feed.splits_tf32) {
     candidate.a.recoding = Recoding::first_in_parts;
@@ -283,6 +284,10 @@ std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate) {
   if (request.splits > 1 && (takes_packs || !kernel.has(Extension::split_k))) {
     return Obstacle{Cause::limits, takes_packs ? "K cannot be cut in an emulated or complex product"
                                                : "it cannot cut K"};
+  }
+  if (request.asks_for_stream_k && (takes_packs || !kernel.has(Extension::stream_k))) {
+    return Obstacle{Cause::limits, takes_packs ? "an emulated or complex product has no stream-K"
+                                               : "it has no stream-K"};
   }
   if (!takes_packs) lay_out_workspace(request, candidate);
   if (is_strided && candidate.fit.rows == 0)

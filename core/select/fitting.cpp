@@ -6,6 +6,7 @@
 #include "core/base/text.hpp"
 #include "core/select/cost_model.hpp"
 #include "core/select/strided_cost.hpp"
+#include "core/steps/staged_tile.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -42,8 +43,7 @@ class Fitter {
       case StridedLoop::fitted: return try_tiles();
       case StridedLoop::vector: return try_splits({tile.m, tile.n}, tile.k);
       case StridedLoop::tiny: return try_matrices();
-      case StridedLoop::interleaved:
-        return try_fit({.rows = tile.m, .cols = tile.n, .matrices = shape_.row_threads}, k_);
+      case StridedLoop::interleaved: return try_neighbours();
     }
   }
 
@@ -83,6 +83,30 @@ class Fitter {
       const int room = shape_.shared_bytes / 16 * sixteenths - chunk_bytes;
       fit.matrices = std::min(shape_.threads / static_cast<int>(threads), room / bytes_each);
       if (fit.matrices > 0) try_fit(fit, k_);
+    }
+  }
+
+  /// The more neighbouring matrices a block takes, the longer are the pieces that it loads, but the
+  /// fewer threads each matrix has.
+  void try_neighbours() {
+    if (request_.batch < 2 && request_.kernel.empty()) return;
+    const int bytes = size_bytes(first_.element);
+    const std::int64_t all_down = ceil_div(rows_, shape_.rows);
+    const std::int64_t all_across = ceil_div(cols_, shape_.cols);
+    for (int matrices = sector_bytes / bytes; matrices <= shape_.threads; matrices *= 2) {
+      const int threads = shape_.threads / matrices;
+      for (int down = 1; down <= std::min<std::int64_t>(threads, all_down); ++down) {
+        if (down != ceil_div(all_down, ceil_div(all_down, down))) continue;
+        const auto across =
+            static_cast<int>(ceil_div(all_across, ceil_div(all_across, threads / down)));
+        Fit fit{.rows = down * shape_.rows, .cols = across * shape_.cols, .matrices = matrices};
+        const int room = shape_.shared_bytes / interleaved_term_bytes(fit, bytes);
+        // Each stage costs a barrier and its lines' addresses, so there are few and deep ones.
+        const auto turns = ceil_div(k_, std::clamp(room / 2, 1, 8));
+        fit.terms = static_cast<int>(ceil_div(k_, turns));
+        fit.stages = static_cast<int>(std::min<std::int64_t>({room / fit.terms, turns + 1, 3}));
+        if (fit.stages >= 2) try_fit(fit, k_);
+      }
     }
   }
 
@@ -129,14 +153,14 @@ class Fitter {
   /// K-major operand on sectors, and the loading threads busy.
   [[nodiscard]] int deepest_stage(const Fit& fit, std::int64_t depth) const {
     const auto fits = [&](int terms) {
-      const auto bytes = [&](const ConstMatrix& operand, int rows) {
-        return fitted_tile(size_bytes(operand.element), is_k_major(operand), rows, terms).bytes;
-      };
-      return fit.stages * (bytes(first_, fit.rows) + bytes(second_, fit.cols)) <=
+      const int stage_bytes =
+          fitted_tile(first_, fit.rows, terms).bytes + fitted_tile(second_, fit.cols, terms).bytes;
+      return fit.stages * stage_bytes + turning_bytes(shape_, first_.element) <=
              shape_.shared_bytes;
     };
     constexpr int most_terms = 256;
-    if (const auto all = static_cast<int>(round_up(std::min<std::int64_t>(depth, most_terms), 4));
+    if (const auto all = static_cast<int>(
+            round_up(std::min<std::int64_t>(depth, most_terms), std::max(shape_.terms, 4)));
         fits(all))
       return all;
     const int least_terms = std::max(32 / size_bytes(first_.element), 4);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/operands/scales.hpp"
 #include "core/select/error_bound.hpp"
@@ -66,6 +67,18 @@ ScaleWindows scale_windows(const Request& request, const Candidate& candidate) {
   for (std::optional<ScaleWindow>& window : windows)
     window = {window_for_products.least, window.value_or(window_for_products).most};
   return windows;
+}
+
+void raise_least_scales(const Request& request, Candidate& candidate) {
+  const ScaleWindows windows = scale_windows(request, candidate);
+  // Only windows on both sides keep the raised sums from overflowing.
+  if (!windows[0] || !windows[1] || windows[0]->least > 0) return;
+  for (const auto& [operand, side] :
+       {std::pair{&request.a, &candidate.a}, {&request.b, &candidate.b}}) {
+    if (!side->is_guarded()) continue;
+    const int least_exponent = exponent_offset_of(operand->used) - detail::e8m0_bias;
+    side->folding->gain_bits = std::max(side->folding->least_exponent - least_exponent, 0);
+  }
 }
 
 bool has_last_resort(const Request& request, const Candidate& candidate) {

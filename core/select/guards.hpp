@@ -29,4 +29,9 @@ inline bool guards_scales(const Request& request, const Candidate& candidate) {
 /// Whether some scales are out of the candidate's range, and would go to the plain loop in double.
 bool has_last_resort(const Request& request, const Candidate& candidate);
 
+/// Under the least E8M0 scales, such as those of a softmax's tail, folded numbers would be
+/// subnormal, and so would send the product to the last resort. This gives each folding the gain
+/// that keeps them all normal, where the sums have room for it.
+void raise_least_scales(const Request& request, Candidate& candidate);
+
 }  // namespace polygemm::core

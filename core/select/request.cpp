@@ -91,14 +91,16 @@ void name_kernel(const std::string& spelling, Request& request) {
   const std::size_t slash = spelling.find('/');
   request.kernel = spelling.substr(0, slash);
   request.splits = 0;
-  if (slash == std::string::npos) return;
+  request.asks_for_stream_k = !request.kernel.empty() && spelling == request.kernel + "/stream";
+  if (slash == std::string::npos || request.asks_for_stream_k) return;
   constexpr std::int64_t most_splits = 1 << 20;
   const char* const end = spelling.data() + spelling.size();
   const auto [stop, error] = std::from_chars(&spelling[slash + 1], end, request.splits);
   if (slash == 0 || error != std::errc{} || stop != end || request.splits < 1 ||
       request.splits > most_splits)
-    throw_invalid_argument("the kernel is '", spelling, "'; use a name, or NAME/COUNT for 1 to ",
-                           most_splits, " slices of K");
+    throw_invalid_argument("the kernel is '", spelling,
+                           "'; use a name, NAME/stream, or NAME/COUNT for 1 to ", most_splits,
+                           " slices of K");
 }
 
 bool hides_non_finite(const OperandRequest& operand) {

@@ -65,6 +65,7 @@ struct Request {
   bool needs_own_epilogue_step = false;
   /// The number of splits of K, if it was given with the kernel's name.
   std::int64_t splits = 0;
+  bool asks_for_stream_k = false;  ///< So does the kernel's name, and then it need not be faster.
   /// A grouped GEMM or pointer batch, whose matrices only the device can locate.
   bool has_lists = false;
   /// Otherwise alpha may bring a sum outside FP32's range back into it.
@@ -94,7 +95,8 @@ Emulation emulation_of(const Options& options);
 /// The environment supplies what `options` leave open.
 Request request_of(const Problem& problem, const Options& options, const Target& target);
 
-/// Sets the request's kernel from "NAME" or "NAME/SPLITS". An empty spelling names none.
+/// Sets the request's kernel from "NAME", "NAME/SPLITS" or "NAME/stream". An empty spelling names
+/// none.
 void name_kernel(const std::string& spelling, Request& request);
 
 /// Whether rounding the operand on its way into the product could lose a NaN or an infinity.

@@ -6,6 +6,7 @@
 
 #include "core/base/layout.hpp"
 #include "core/select/cost_model.hpp"
+#include "core/steps/staged_tile.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -74,6 +75,7 @@ class StridedMultiply {
   }
 
   [[nodiscard]] int parts() const { return is_complex(request_) ? 2 : 1; }
+  [[nodiscard]] bool has_halves() const { return size_bytes(first_.element) == 2; }
   [[nodiscard]] int products() const { return parts() * (is_complex(first_.element) ? 2 : 1); }
   [[nodiscard]] Element sums_element() const {
     return sums_element_of(request_, kernel_.arithmetic);
@@ -90,17 +92,28 @@ class StridedMultiply {
   [[nodiscard]] double cycles_per_term() const {
     const Tile& tile = kernel_.tile;
     const double own = kernel_.cycles_per_k_tile / (tile.m * tile.n * tile.k);
-    const double peak = request_.target.peak_of(Format{kernel_.arithmetic.accumulator});
+    const Arithmetic& arithmetic = kernel_.arithmetic;
+    const double peak = request_.target.peak_of(
+        Format{arithmetic.aligns() ? first_.element : arithmetic.accumulator});
     return peak == 0 ? own
                      : std::max(own, 2.0 * products() * rates_.processors *
                                          rates_.cycles_per_second / peak);
+  }
+
+  /// What an element costs the memory, which is slower for short pieces.
+  [[nodiscard]] double interleaved_bytes(Element element) const {
+    const bool is_aligned =
+        (first_.row_stride | first_.col_stride) * size_bytes(element) % sector_bytes == 0;
+    return size_bytes(element) + (is_aligned ? costs_.interleaved_bytes_per_piece
+                                             : costs_.interleaved_bytes_per_unaligned_piece) /
+                                     std::min<double>(fit_.matrices, batch_);
   }
 
   [[nodiscard]] double moved_bytes(double missed_share) const {
     const auto bytes = [&](const ConstMatrix& operand) {
       const bool is_coalesced =
           shape_.loop == StridedLoop::interleaved && operand.batch_stride <= 1;
-      const double each = is_coalesced                              ? size_bytes(operand.element)
+      const double each = is_coalesced ? interleaved_bytes(operand.element)
                           : shape_.loop == StridedLoop::interleaved ? sector_bytes
                                                                     : bytes_moved_for(operand);
       return static_cast<double>(operand.rows) * k_ * each *
@@ -112,7 +125,10 @@ class StridedMultiply {
     const bool is_scattered = shape_.loop == StridedLoop::interleaved
                                   ? !request_.output_is_interleaved
                                   : request_.output_is_scattered;
-    const double output_bytes = is_scattered ? sector_bytes : size_bytes(request_.output);
+    const double output_bytes = is_scattered ? sector_bytes
+                                : shape_.loop == StridedLoop::interleaved
+                                    ? interleaved_bytes(request_.output)
+                                    : size_bytes(request_.output);
     return (bytes(first_) + bytes(second_)) * (1 + repeats * missed_share) +
            (splits_ > 1 ? 0 : batch_ * rows_ * cols_ * output_bytes);
   }
@@ -128,8 +144,10 @@ class StridedMultiply {
     const double length = is_k_major(operand) ? terms : rows;
     const double lines = is_k_major(operand) ? rows : terms;
     const double bytes = length * bytes_moved_for(operand);
-    const double units =
-        has_lines_on(operand, chunk_bytes) ? std::min(whole(bytes, chunk_bytes), length) : length;
+    const double chunks = has_lines_on(operand, chunk_bytes) ? whole(bytes, chunk_bytes)
+                          : has_halves() ? whole(bytes + most_overhang, chunk_bytes)
+                                         : length;
+    const double units = std::min(chunks, length);
     const double along =
         std::min<double>(std::bit_ceil(static_cast<unsigned>(units)), shape_.loading_threads);
     const double straddled = has_lines_on(operand, 4 * sector_bytes) ? 0
@@ -143,6 +161,7 @@ class StridedMultiply {
   /// A block's multiplying warps and its loading warps each have a time of their own, and the
   /// blocks on a processor share its matrix cores and its path to the cache.
   [[nodiscard]] double fitted_cycles() const {
+    const StridedCosts::Fitted& own = has_halves() ? costs_.halves : costs_.wider;
     const auto mean_atoms = [](double extent, int tile, int atom, int warps) {
       const double others = whole(extent, tile) - 1;
       return (others * whole(whole(tile, atom), warps) +
@@ -154,13 +173,16 @@ class StridedMultiply {
         mean_atoms(cols_, fit_.cols, shape_.atom_cols, multiplying_warps / fit_.warps_down);
     const double terms = whole(depth_, shape_.terms) * shape_.terms;
     const double stages = whole(depth_, fit_.terms);
-    const double math = terms * down * across * multiplying_warps * cycles_per_term() *
-                        (shape_.terms == 1 ? costs_.fma_slowdown : costs_.math_slowdown);
-    const double stores = down * across * (has_plain_columns_ ? 1 : costs_.strided_store_slowdown);
+    const double math =
+        terms * multiplying_warps *
+        std::max(down * across * cycles_per_term() *
+                     (shape_.terms == 1 ? costs_.fma_slowdown : costs_.math_slowdown),
+                 has_halves() ? (down + across) * costs_.half_cycles_per_read : 0);
+    const double stores = down * across * (has_plain_columns_ ? 1 : own.strided_store_slowdown);
     const int output_bytes = size_bytes(splits_ > 1 ? sums_element() : request_.output);
     const double straddled = !has_plain_columns_ ? costs_.strided_store_bytes
                              : std::fmod(rows_ * output_bytes, sector_bytes) != 0
-                                 ? costs_.unaligned_store_bytes
+                                 ? own.unaligned_store_bytes
                                  : 0;
     const double stored_bytes =
         rows_ / row_tiles() * cols_ / col_tiles() * (output_bytes + straddled);
@@ -170,14 +192,14 @@ class StridedMultiply {
     const Loading b = loading_of(second_, fit_.cols, stage_terms);
     const double loads = depth_ / stage_terms;
     const double shared =
-        overlapped(math + stages * costs_.stage_cycles + stores * costs_.cycles_per_output,
+        overlapped(math + stages * own.stage_cycles + stores * own.cycles_per_output,
                    loads * (a.bytes + b.bytes) * costs_.cycles_per_loaded_byte +
                        stored_bytes * costs_.cycles_per_stored_byte);
-    const double multiplying = math + terms * (down + across) * costs_.read_latency_cycles +
-                               stages * costs_.stage_latency_cycles +
-                               stores * costs_.output_latency_cycles + costs_.tile_latency_cycles;
+    const double multiplying = math + terms * (down + across) * own.read_latency_cycles +
+                               stages * own.stage_latency_cycles +
+                               stores * own.output_latency_cycles + own.tile_latency_cycles;
     const double loading =
-        loads * (a.copies + b.copies) * costs_.copy_cycles +
+        loads * (a.copies + b.copies) * own.copy_cycles +
         stages * (fit_.stages == 2 ? costs_.load_latency_cycles : costs_.ring_latency_cycles);
     const bool is_uneven = waves() > 1 && std::fmod(waves(), shape_.per_processor) != 0;
     return overlapped((waves() + (is_uneven ? costs_.odd_wave_share : 0)) * shared,
@@ -234,13 +256,19 @@ class StridedMultiply {
   }
 
   [[nodiscard]] double interleaved_cycles() const {
-    const double terms = tiles() * fit_.matrices * k_ / rates_.processors;
-    const double shared =
-        terms * std::max(shape_.rows * shape_.cols * cycles_per_term(),
-                         (shape_.rows + shape_.cols) *
-                             (costs_.interleaved_cycles_per_load +
-                              size_bytes(first_.element) * costs_.interleaved_cycles_per_byte));
-    return overlapped(shared, whole(k_, shape_.terms) * costs_.vector_latency_cycles);
+    const int bytes = size_bytes(first_.element);
+    const double threads =
+        whole(fit_.rows / shape_.rows * (fit_.cols / shape_.cols) * fit_.matrices, 32) * 32;
+    const double per_term =
+        shape_.rows * shape_.cols * cycles_per_term() +
+        (shape_.rows + shape_.cols) * std::max(bytes, 4) * costs_.interleaved_cycles_per_read_byte;
+    const double rows = rows_ / row_tiles();
+    const double cols = cols_ / col_tiles();
+    const double block = threads * k_ * per_term +
+                         fit_.matrices * ((rows + cols) * k_ * costs_.interleaved_cycles_per_input +
+                                          rows * cols * costs_.interleaved_cycles_per_output);
+    return overlapped(waves() * block, whole(waves(), shape_.per_processor) *
+                                           (block + costs_.interleaved_latency_cycles));
   }
 
   const Request& request_;

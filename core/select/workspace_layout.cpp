@@ -11,6 +11,7 @@
 #include "core/select/guards.hpp"
 #include "core/steps/portable/access.hpp"
 #include "core/steps/portable/source.hpp"
+#include "core/steps/stream_k.hpp"
 #include "polygemm/detail/codec.hpp"
 
 namespace polygemm::core {
@@ -65,9 +66,11 @@ void lay_out_pack(const OperandRequest& operand, OperandFeed& side, Candidate& c
     values.cols *= tf32_parts;
   }
 
-  // Keeping the source's contiguous axis spares a transposition.
-  const bool down_columns = (feed.any_strides || feed.rows_may_be_contiguous) &&
-                            !operand.positions && runs_down_columns(values);
+  // Keeping the source's contiguous axis spares a transposition, but TMA is slow to pad short
+  // columns.
+  const bool down_columns =
+      (feed.any_strides || (feed.rows_may_be_contiguous && values.rows >= box_rows)) &&
+      !operand.positions && runs_down_columns(values);
   const std::int64_t room = round_up(values.cols, is_spread(feed, element) ? spread_terms : 1);
   Matrix packed = down_columns
                       ? transposed(aligned_layout(element, values.cols, values.rows, values.batch))
@@ -154,6 +157,7 @@ std::int64_t split_depth_of(const Request& request, Candidate& candidate, double
     fit_strided(request, candidate, room);
     return candidate.fit.rows > 0 ? candidate.split_depth : request.k();
   }
+  if (request.asks_for_stream_k) return safe_depth(request, candidate);
   const std::int64_t wanted =
       request.splits > 0 ? round_up(ceil_div(request.k(), request.splits), candidate.kernel->tile.k)
                          : fastest_split_depth(request, candidate, room);
@@ -165,6 +169,14 @@ void lay_out_splits(const Request& request, Candidate& candidate) {
   const double room = static_cast<double>(limit - limit % region_alignment_bytes) -
                       static_cast<double>(candidate.workspace_bytes);
   const std::int64_t depth = split_depth_of(request, candidate, room);
+  if (safe_depth(request, candidate) == request.k())
+    candidate.stream_k = fastest_stream_k(request, candidate, depth, room);
+  if (candidate.stream_k.tiles > 0) {
+    const Element sums = candidate.arithmetic.accumulator;
+    const std::size_t bytes = stream_k_bytes(candidate.stream_k, candidate.kernel->tile, sums);
+    candidate.sums = {{nullptr, sums, 1, 1}, reserve_bytes(candidate, static_cast<double>(bytes))};
+    return;
+  }
   if (depth >= request.k()) return;
   candidate.split_depth = depth;
   candidate.splits = ceil_div(request.k(), depth);

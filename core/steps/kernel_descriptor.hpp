@@ -108,6 +108,9 @@ struct Overheads {
   double step_latency_cycles = 0;
   double tile_latency_cycles = 0;
   double cycles_per_unaligned_output = 0;
+  /// With stream-K, to write one part's sums to memory, and to read and add them.
+  double part_store_cycles = 0;
+  double part_load_cycles = 0;
   /// The fraction of a step's cycles that it takes if D has only half of a tile's rows.
   double share_at_half_height = 1;
   double load_cost = 1;      ///< The time to load from cache, relative to the target's rate.
@@ -134,6 +137,7 @@ enum class KernelKind : std::uint8_t {
 /// What a kernel can do beyond its plain product. Each saves a launch or some workspace.
 enum class Extension : std::uint8_t {
   split_k,      ///< It takes all splits of K in one launch.
+  stream_k,     ///< It can share the tiles of its last wave along K; see `StreamK`.
   residues,     ///< Its epilogue can reduce integer sums modulo `Moduli`.
   post_ops,     ///< Its epilogue can apply `FusedPostOps`.
   last_resort,  ///< It can run an `ExactStep` when its own predicate fails.

@@ -73,6 +73,18 @@ struct SplitK {
   }
 };
 
+/// Asks a kernel with the extension `stream_k` to share the tiles of its last wave among all its
+/// workers, where they would otherwise leave some idle. core/steps/stream_k.hpp explains it.
+struct StreamK {
+  int tiles = 0;    ///< Those that are shared. They are the last ones, and zero turns this off.
+  int workers = 0;  ///< The clusters of thread blocks that the launch has.
+  int parts = 1;    ///< Each shared tile is cut along K into so many.
+  /// The tiles of K in the first part, and in each later one. The last part may have fewer.
+  int first_steps = 0;
+  int steps = 0;
+  void* workspace = nullptr;  ///< Of `stream_k_bytes`, with any contents.
+};
+
 /// Tells a kernel of the kind `grouped` where each matrix of the batch lies. A matrix that comes
 /// from a list has no pointer and no batch stride in the step, and such a D is also C.
 struct MatrixLists {
@@ -98,6 +110,7 @@ struct MultiplyStep {
   const Conversion* b_conversion = nullptr;
   Moduli moduli{};
   SplitK split_k{};
+  StreamK stream_k{};
   MatrixLists lists{};
   const GroupPostOps* group_post_ops = nullptr;  ///< A host pointer, for a list of `Group`s.
   /// A host pointer, for a kernel with the extension `post_ops`.

@@ -25,6 +25,19 @@ struct StridedCosts {
     double missed_share;
   };
 
+  /// Those of the fitted loop that differ for 16-bit elements.
+  struct Fitted {
+    double stage_cycles;
+    double cycles_per_output;
+    double read_latency_cycles;
+    double stage_latency_cycles;
+    double output_latency_cycles;
+    double tile_latency_cycles;
+    double copy_cycles;
+    double strided_store_slowdown;
+    double unaligned_store_bytes;
+  };
+
   const CostTable& table;
 
   /// In the order of `StridedLoop`.
@@ -32,29 +45,32 @@ struct StridedCosts {
       {table["fitted.start_cycles"], table["fitted.memory_slowdown"], table["fitted.missed_share"]},
       {table["vector.start_cycles"], table["vector.memory_slowdown"], 0},
       {table["tiny.start_cycles"], table["tiny.memory_slowdown"], 0},
-      {table["vector.start_cycles"], table["interleaved.memory_slowdown"], 0},
+      {table["vector.start_cycles"], table["interleaved.memory_slowdown"],
+       table["interleaved.missed_share"]},
   }};
+  Fitted wider{table["fitted.stage_cycles"],          table["fitted.cycles_per_output"],
+               table["fitted.read_latency_cycles"],   table["fitted.stage_latency_cycles"],
+               table["fitted.output_latency_cycles"], table["fitted.tile_latency_cycles"],
+               table["fitted.copy_cycles"],           table["fitted.strided_store_slowdown"],
+               table["fitted.unaligned_store_bytes"]};
+  Fitted halves{table["halves.stage_cycles"],          table["halves.cycles_per_output"],
+                table["halves.read_latency_cycles"],   table["halves.stage_latency_cycles"],
+                table["halves.output_latency_cycles"], table["halves.tile_latency_cycles"],
+                table["halves.copy_cycles"],           table["halves.strided_store_slowdown"],
+                table["halves.unaligned_store_bytes"]};
+  double half_cycles_per_read = table["halves.cycles_per_read"];
   double off_line_bytes = table["fitted.off_line_bytes"];
   double off_sector_bytes = table["fitted.off_sector_bytes"];
   double bytes_per_line = table["fitted.bytes_per_line"];
   double cycles_per_loaded_byte = table["fitted.cycles_per_loaded_byte"];
   double copies_per_pass = table["fitted.copies_per_pass"];
-  double copy_cycles = table["fitted.copy_cycles"];
   double load_latency_cycles = table["fitted.load_latency_cycles"];
   double ring_latency_cycles = table["fitted.ring_latency_cycles"];
   double math_slowdown = table["fitted.math_slowdown"];
   double fma_slowdown = table["fitted.fma_slowdown"];
-  double read_latency_cycles = table["fitted.read_latency_cycles"];
   double odd_wave_share = table["fitted.odd_wave_share"];
-  double stage_cycles = table["fitted.stage_cycles"];
-  double stage_latency_cycles = table["fitted.stage_latency_cycles"];
-  double tile_latency_cycles = table["fitted.tile_latency_cycles"];
-  double cycles_per_output = table["fitted.cycles_per_output"];
-  double output_latency_cycles = table["fitted.output_latency_cycles"];
-  double strided_store_slowdown = table["fitted.strided_store_slowdown"];
   double cycles_per_stored_byte = table["fitted.cycles_per_stored_byte"];
   double strided_store_bytes = table["fitted.strided_store_bytes"];
-  double unaligned_store_bytes = table["fitted.unaligned_store_bytes"];
   double vector_cycles_per_load = table["vector.cycles_per_load"];
   double vector_math_slowdown = table["vector.math_slowdown"];
   double vector_cycles_per_word = table["vector.cycles_per_word"];
@@ -69,8 +85,12 @@ struct StridedCosts {
   double tiny_block_cycles = table["tiny.block_cycles"];
   double tiny_latency_cycles = table["tiny.latency_cycles"];
   double tiny_term_latency_cycles = table["tiny.term_latency_cycles"];
-  double interleaved_cycles_per_load = table["interleaved.cycles_per_load"];
-  double interleaved_cycles_per_byte = table["interleaved.cycles_per_byte"];
+  double interleaved_bytes_per_piece = table["interleaved.bytes_per_piece"];
+  double interleaved_bytes_per_unaligned_piece = table["interleaved.bytes_per_unaligned_piece"];
+  double interleaved_cycles_per_read_byte = table["interleaved.cycles_per_read_byte"];
+  double interleaved_cycles_per_input = table["interleaved.cycles_per_input"];
+  double interleaved_cycles_per_output = table["interleaved.cycles_per_output"];
+  double interleaved_latency_cycles = table["interleaved.latency_cycles"];
 };
 
 /// A table, with the constants that every plan reads looked up once. Those of a family of kernels
@@ -85,9 +105,11 @@ struct Costs {
   double load_off_sector_slowdown = table["load.off_sector_slowdown"];
   double load_mn_major_slowdown = table["load.mn_major_slowdown"];
   double load_mn_major_partial_share = table["load.mn_major_partial_share"];
+  double load_padded_box_slowdown = table["load.padded_box_slowdown"];
   double load_stranded_share = table["load.stranded_share"];
   double memory_processors_per_reader = table["memory.processors_per_reader"];
   double memory_most_repeats = table["memory.most_repeats"];
+  double memory_drift_steps = table["memory.drift_steps"];
   double memory_channel_conflict_penalty = table["memory.channel_conflict_penalty"];
   double split_k_spilled_share = table["split_k.spilled_share"];
   double split_k_penalty_per_round = table["split_k.penalty_per_round"];

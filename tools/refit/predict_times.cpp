@@ -19,6 +19,15 @@ namespace {
 /// The planner chose the splits of K by the cost model. This finds the count that gives that plan.
 std::string with_its_splits(cli::Case item, const Plan& planned) {
   constexpr std::int64_t most_splits = 1 << 13;
+  item.options.kernel = planned.kernel + "/stream";
+  const bool is_cut =
+      std::ranges::count(planned.step_data, PlanStep::Kind::split_k_reduction, &PlanStep::kind) > 0;
+  try {
+    if (is_cut && cli::plan_of(item, Queue::host()).steps == planned.steps)
+      return item.options.kernel;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::unsupported) throw;
+  }
   for (std::int64_t splits = 1; splits <= most_splits; ++splits) {
     item.options.kernel = planned.kernel + "/" + std::to_string(splits);
     if (cli::plan_of(item, Queue::host()).steps == planned.steps) return item.options.kernel;

@@ -6,7 +6,7 @@
 
 #include "core/base/divisor.hpp"
 #include "core/steps/multiply.hpp"
-#include "core/steps/strided_shape.hpp"
+#include "core/steps/staged_tile.hpp"
 
 namespace polygemm::strided {
 
@@ -68,11 +68,18 @@ struct Output {
 struct Staging {
   core::StagedTile tile;
   bool is_k_major;
-  bool has_chunks;  ///< Its lines are contiguous, and start on multiples of 16 bytes.
+  /// Its lines are contiguous, and start on multiples of 16 bytes unless its elements have 16 bits.
+  bool has_chunks;
+  int overhang;             ///< The most bytes by which a line starts after a multiple of 16.
+  std::int64_t span_bytes;  ///< From its first element to the end of its last.
   /// The logarithms of the threads that share a line, as they copy elements or chunks.
   int element_threads_log2;
   int chunk_threads_log2;
 };
+
+POLYGEMM_HD int offset_in_chunk(const std::byte* address) {
+  return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % core::chunk_bytes);
+}
 
 /// How the tiny loop walks the elements of consecutive matrices, in the order of their addresses.
 /// Any address is linear in the counts of elements, whole lines and whole matrices before it.
@@ -94,6 +101,13 @@ struct Walk {
   Steps<std::int64_t> in_memory;
 };
 
+/// How the interleaved loop shares its matrices among its threads.
+struct Neighbours {
+  int matrices_log2;
+  Divisor down;     ///< A matrix's threads along its rows.
+  bool has_chunks;  ///< Both operands have whole, aligned chunks along the batch.
+};
+
 struct Arguments {
   Strides<const std::byte> a;
   Strides<const std::byte> b;
@@ -109,6 +123,7 @@ struct Arguments {
   core::Fit fit;
   Tiles tiles;
   Staging stagings[2];
+  Neighbours neighbours;
   Walk walks[3];  ///< For A, B and D.
   Walk::Steps<std::int64_t> in_c;
   core::Predicate predicate;

@@ -11,17 +11,18 @@ namespace polygemm::strided {
 struct Copy {
   const std::byte* from;
   int to;
+  bool is_wanted = true;
 };
 
 /// Makes `count` copies of a `Unit`, each of which the next call of `next` describes. Their data
 /// can be read only after `simt::commit_copies`, `simt::await_copies` and a barrier.
-template <class Unit, class Next>
+template <class Unit, int Unrolled = 8, class Next>
 POLYGEMM_DEVICE void copy_units(simt::Shared shared, int count, Next next) {
   if constexpr (simt::copies_async && sizeof(Unit) >= 4) {
-    POLYGEMM_UNROLL_BY(8)
+    POLYGEMM_UNROLL_BY(Unrolled)
     for (; count > 0; --count) {
       const Copy copy = next();
-      simt::copy_async<sizeof(Unit)>(shared, copy.to, copy.from);
+      if (copy.is_wanted) simt::copy_async<sizeof(Unit)>(shared, copy.to, copy.from);
     }
   } else {
     // Several loads come before their stores, so that their latencies overlap.
@@ -33,12 +34,12 @@ POLYGEMM_DEVICE void copy_units(simt::Shared shared, int count, Next next) {
       POLYGEMM_UNROLL
       for (int index = 0; index < at_once; ++index) {
         const Copy copy = next();
-        places[index] = copy.to;
-        if (index < count) units[index] = core::load_global<Unit>(copy.from, 0);
+        places[index] = index < count && copy.is_wanted ? copy.to : -1;
+        if (places[index] >= 0) units[index] = core::load_global<Unit>(copy.from, 0);
       }
       POLYGEMM_UNROLL
       for (int index = 0; index < at_once; ++index) {
-        if (index < count) shared.store(places[index], units[index]);
+        if (places[index] >= 0) shared.store(places[index], units[index]);
       }
     }
   }

@@ -26,7 +26,7 @@ core::KernelDescriptor descriptor_of(const common::FmaTarget& target, const Entr
                                      int variant, std::string instruction, double rate) {
   core::StridedShape shape = entry.shape;
   const core::Tile tile = tile_of(shape);
-  if (shape.loop == core::StridedLoop::fitted) {
+  if (shape.loop == core::StridedLoop::fitted || shape.loop == core::StridedLoop::interleaved) {
     // The hardware keeps a little shared memory for each block.
     constexpr int reserved_bytes = 1024;
     shape.shared_bytes =

@@ -31,10 +31,19 @@ class Finish {
   template <int Count, class DestinationOf>
   static POLYGEMM_DEVICE void store(const Output& output, const Number<Real, parts> (&sums)[Count],
                                     const DestinationOf& destination_of) {
+    // This gives the same bits, and conversions to and from double are slow.
+    if (!is_double && output.is_plain) return store_rounded(output, sums, destination_of);
     Value values[Count];
     POLYGEMM_UNROLL
     for (int index = 0; index < Count; ++index) values[index] = widened<double, wide>(sums[index]);
-    if (!output.is_plain) apply_factors(output, values, destination_of);
+    if (!is_double || !output.is_plain) apply_factors(output, values, destination_of);
+    store_rounded(output, values, destination_of);
+  }
+
+ private:
+  template <class Result, int Count, class DestinationOf>
+  static POLYGEMM_DEVICE void store_rounded(const Output& output, const Result (&values)[Count],
+                                            const DestinationOf& destination_of) {
     with_element(output, [&]<Element D> {
       POLYGEMM_UNROLL
       for (int index = 0; index < Count; ++index) {
@@ -45,7 +54,6 @@ class Finish {
     });
   }
 
- private:
   template <class Body>
   static POLYGEMM_DEVICE void with_element(const Output& output, const Body& body) {
     if (wide == E || (MayBeWide && output.is_wide)) return body.template operator()<wide>();

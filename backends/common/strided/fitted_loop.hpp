@@ -1,16 +1,17 @@
-// The tiled loop for elements of four bytes or more, real or complex, whose tile is fitted to each
-// product at run time.
+// The tiled loop for real or complex elements, whose tile is fitted to each product at run time.
 //
 // An FP64 matrix instruction takes so many cycles that the address arithmetic around it is nearly
 // free. So one kernel can take tiles of any extents, with its warps in any arrangement, and wastes
 // less than one instruction's width on an edge. A complex product is four real instructions on the
-// same fragments.
+// same fragments. With 16-bit elements the reads of the fragments set the pace, so there this loop
+// is for products that memory limits, and whose rows are not aligned for the faster kernels.
 //
 // Four warps multiply, and the block's other warps fill a ring of stages for them. The ring runs on
 // from tile to tile, so the copies for the next one are in flight during the epilogue of this one.
 //
 // An *atom* is one instruction with its lane layouts:
 //   Real, rows, cols, terms      its accumulators' type, and its shape
+//   Value                        only for 16-bit elements: the type of its operands' registers
 //   a_count, a_step, a_place     a lane holds `a_count` values of A, `a_step` rows apart, from
 //                                `a_place` on; the same for B
 //   sum_count, sum_place, sum_offset
@@ -24,7 +25,9 @@
 #include "backends/common/strided/copies.hpp"
 #include "backends/common/strided/finish.hpp"
 #include "backends/common/strided/fragments.hpp"
+#include "backends/common/strided/half_fragments.hpp"
 #include "backends/common/strided/tile_loader.hpp"
+#include "backends/common/strided/turned_finish.hpp"
 
 namespace polygemm::strided {
 
@@ -33,6 +36,7 @@ template <Element First, Element Second, class Atom, core::StridedShape Shape>
 class FittedLoop {
   using Real = typename Atom::Real;
   static constexpr int parts = parts_of<Second>;
+  static constexpr bool has_halves = size_bytes(Second) == 2;
   static constexpr int most_down = Shape.rows / Atom::rows;
   static constexpr int most_across = Shape.cols / Atom::cols;
   using Sums = Real[most_across][most_down][parts][Atom::sum_count];
@@ -49,7 +53,7 @@ class FittedLoop {
     const core::Fit& fit = arguments.fit;
     const int stage_bytes = arguments.stagings[0].tile.bytes + arguments.stagings[1].tile.bytes;
     const int ring_bytes = fit.stages * stage_bytes;
-    declare_padding<Shape.threads>(shared, ring_bytes);
+    declare_padding<Shape.threads>(shared, ring_bytes + core::turning_bytes(Shape, Second));
     const int warp = simt::same_in_warp(simt::warp()) - loading_warps;
     if (warp < 0)
       return TileLoader<First, Second, Shape.loading_threads, Atom::terms>::run(arguments, shared);
@@ -59,25 +63,32 @@ class FittedLoop {
     for (std::uint32_t index = simt::block_index(); index < count; index += simt::block_count()) {
       const Work work = work_at(arguments, static_cast<int>(index));
       const Patch patch = patch_of(fit, work, warp);
+      const int a_shift = has_halves ? offset_in_chunk(work.a) : 0;
+      const int b_start =
+          arguments.stagings[0].tile.bytes + (has_halves ? offset_in_chunk(work.b) : 0);
       Sums sums = {};
       POLYGEMM_UNROLL_BY(1)
       for (int left = work.depth; left > 0; left -= fit.terms) {
         simt::barrier();
-        multiply<most_down, most_across>(arguments, shared, reading, patch,
-                                         core::lesser(left, fit.terms), sums);
+        multiply<most_down, most_across>(arguments, shared, {reading + a_shift, reading + b_start},
+                                         patch, core::lesser(left, fit.terms), sums);
         reading = reading + stage_bytes == ring_bytes ? 0 : reading + stage_bytes;
       }
-      finish(arguments.output, work, patch, sums);
+      if constexpr (has_halves) {
+        const int own_bytes = core::turning_bytes(Shape, Second) / core::multiplying_warps;
+        TurnedFinish<Second, Atom, Shape>::run(arguments.output, work, patch, sums, shared,
+                                               ring_bytes + warp * own_bytes);
+      } else {
+        finish(arguments.output, work, patch, sums);
+      }
     }
   }
 
  private:
-  /// A warp's share of a tile: its first row and column, and its atoms each way.
-  struct Patch {
-    int row;
-    int col;
-    int down;
-    int across;
+  /// Where the first element of each operand's tile lies in shared memory.
+  struct Stage {
+    int a;
+    int b;
   };
 
   /// The warps share the atoms of the tile evenly, so one on an edge of D is done sooner.
@@ -97,7 +108,7 @@ class FittedLoop {
 
   /// Registers cannot be indexed, so each size of a patch has a loop of its own.
   template <int Down, int Across>
-  static POLYGEMM_DEVICE void multiply(const Arguments& arguments, simt::Shared shared, int stage,
+  static POLYGEMM_DEVICE void multiply(const Arguments& arguments, simt::Shared shared, Stage stage,
                                        const Patch& patch, int terms, Sums& sums) {
     if constexpr (Across > 0) {
       if (patch.across < Across)
@@ -106,24 +117,52 @@ class FittedLoop {
         if (patch.down < Down)
           return multiply<Down - 1, Across>(arguments, shared, stage, patch, terms, sums);
       }
-      const auto& [of_a, of_b] = arguments.stagings;
-      AFragments<Down> a(shared, of_a.tile, stage, patch.row, Atom::a_place(), false);
-      BFragments<Across> b(shared, of_b.tile, stage + of_a.tile.bytes, patch.col, Atom::b_place(),
-                           arguments.conjugates_b);
-      POLYGEMM_UNROLL
-      for (int index = 0; index < Down * parts_of<First>; ++index)
-        a.renew(index % Down, index / Down);
-      POLYGEMM_UNROLL
-      for (int across = 0; across < Across; ++across) b.renew(across);
-      POLYGEMM_UNROLL_BY(1)
-      do {
-        terms -= Atom::terms;
-        // The last step reads itself again, which keeps the loop free of branches.
-        a.look_ahead(terms > 0 ? Atom::terms : 0);
-        b.look_ahead(terms > 0 ? Atom::terms : 0);
-        add_products(a, b, sums);
-      } while (terms > 0);
+      if constexpr (has_halves) {
+        add_halves<Down, Across>(arguments, shared, stage, patch, terms, sums);
+      } else {
+        add_stage<Down, Across>(arguments, shared, stage, patch, terms, sums);
+      }
     }
+  }
+
+  template <int Down, int Across>
+  static POLYGEMM_DEVICE void add_halves(const Arguments& arguments, simt::Shared shared,
+                                         Stage stage, const Patch& patch, int terms, Sums& sums) {
+    HalfFragments<First, Atom, Down, Atom::rows, Atom::a_count, Atom::a_step> a(
+        shared, arguments.stagings[0].tile, stage.a, patch.row, Atom::a_place());
+    HalfFragments<Second, Atom, Across, Atom::cols, Atom::b_count, Atom::b_step> b(
+        shared, arguments.stagings[1].tile, stage.b, patch.col, Atom::b_place());
+    POLYGEMM_UNROLL_BY(1)
+    for (; terms > 0; terms -= Atom::terms) {
+      a.read(terms);
+      b.read(terms);
+      POLYGEMM_UNROLL
+      for (int index = 0; index < Down * Across; ++index)
+        Atom::multiply(sums[index / Down][index % Down][0], a.values[index % Down],
+                       b.values[index / Down]);
+    }
+  }
+
+  template <int Down, int Across>
+  static POLYGEMM_DEVICE void add_stage(const Arguments& arguments, simt::Shared shared,
+                                        Stage stage, const Patch& patch, int terms, Sums& sums) {
+    const auto& [of_a, of_b] = arguments.stagings;
+    AFragments<Down> a(shared, of_a.tile, stage.a, patch.row, Atom::a_place(), false);
+    BFragments<Across> b(shared, of_b.tile, stage.b, patch.col, Atom::b_place(),
+                         arguments.conjugates_b);
+    POLYGEMM_UNROLL
+    for (int index = 0; index < Down * parts_of<First>; ++index)
+      a.renew(index % Down, index / Down);
+    POLYGEMM_UNROLL
+    for (int across = 0; across < Across; ++across) b.renew(across);
+    POLYGEMM_UNROLL_BY(1)
+    do {
+      terms -= Atom::terms;
+      // The last step reads itself again, which keeps the loop free of branches.
+      a.look_ahead(terms > 0 ? Atom::terms : 0);
+      b.look_ahead(terms > 0 ? Atom::terms : 0);
+      add_products(a, b, sums);
+    } while (terms > 0);
   }
 
   /// Each part of a complex sum takes the terms with A's real part first. Every fragment is renewed

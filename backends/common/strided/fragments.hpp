@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/common/strided/numbers.hpp"
-#include "core/steps/strided_shape.hpp"
+#include "core/steps/staged_tile.hpp"
 
 namespace polygemm::strided {
 
@@ -10,6 +10,14 @@ namespace polygemm::strided {
 struct Place {
   int row;
   int col;
+};
+
+/// A warp's share of a tile: its first row and column, and its atoms each way.
+struct Patch {
+  int row;
+  int col;
+  int down;
+  int across;
 };
 
 /// For each of `Atoms` atoms of `AtomRows` rows, a lane holds `Count` values, `Step` rows apart.

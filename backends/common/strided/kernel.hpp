@@ -24,23 +24,21 @@ struct Kernel {
     if constexpr (Shape.loop == fitted) {
       FittedLoop<First, Second, Atom, Shape>::run(arguments, shared);
     } else if constexpr (Shape.loop == vector) {
-      run_tiles<VectorLoop<Second, Shape>, 1>(arguments, shared);
+      run_tiles<VectorLoop<Second, Shape>>(arguments, shared);
     } else if constexpr (Shape.loop == tiny) {
-      run_tiles<TinyLoop<Second, Shape>, 1>(arguments, shared);
+      run_tiles<TinyLoop<Second, Shape>>(arguments, shared);
     } else {
-      run_tiles<InterleavedLoop<Second, Shape>, threads / Shape.row_threads>(arguments, shared);
+      run_tiles<InterleavedLoop<Second, Shape>>(arguments, shared);
     }
   }
 
  private:
   /// A grid may have fewer thread blocks than the product needs.
-  template <class Loop, int PerBlock>
+  template <class Loop>
   static POLYGEMM_DEVICE void run_tiles(const Arguments& arguments, simt::Shared shared) {
     const auto count = static_cast<std::uint32_t>(arguments.tiles.count);
-    const int own = PerBlock == 1 ? 0 : simt::thread_index() / (threads / PerBlock);
     POLYGEMM_UNROLL_BY(1)
-    for (std::uint32_t index = simt::block_index() * PerBlock + own; index < count;
-         index += simt::block_count() * PerBlock)
+    for (std::uint32_t index = simt::block_index(); index < count; index += simt::block_count())
       Loop::run_tile(arguments, static_cast<int>(index), shared);
   }
 };

@@ -39,9 +39,27 @@ Staging staging_of(const ConstMatrix& operand, int rows, int terms, int threads)
   const auto threads_log2 = [&](int units) {
     return static_cast<int>(std::bit_width(static_cast<unsigned>(std::min(units, threads) - 1)));
   };
-  return {core::fitted_tile(bytes, k_major, rows, terms), k_major,
-          core::has_aligned_rows(k_major ? operand : transposed(operand), core::chunk_bytes),
-          threads_log2(length), threads_log2(ceil_div(length * bytes, core::chunk_bytes))};
+  const ConstMatrix lines = k_major ? operand : transposed(operand);
+  const bool is_aligned = core::has_aligned_rows(lines, core::chunk_bytes);
+  const int overhang = is_aligned || bytes > 2 ? 0 : core::most_overhang;
+  return {core::fitted_tile(operand, rows, terms),
+          k_major,
+          is_aligned || (bytes == 2 && lines.col_stride == 1),
+          overhang,
+          span_bytes(operand),
+          threads_log2(length),
+          threads_log2(ceil_div(length * bytes + overhang, core::chunk_bytes))};
+}
+
+/// Whether the operand has whole, aligned chunks along its batch.
+bool has_chunks_along_batch(const ConstMatrix& operand) {
+  const auto is_aligned = [&](std::int64_t extent, std::int64_t stride) {
+    return extent == 1 || stride * size_bytes(operand.element) % core::chunk_bytes == 0;
+  };
+  return operand.batch > 1 && operand.batch_stride == 1 &&
+         offset_in_chunk(static_cast<const std::byte*>(operand.data)) == 0 &&
+         is_aligned(operand.rows, operand.row_stride) &&
+         is_aligned(operand.cols, operand.col_stride);
 }
 
 template <class Offset>
@@ -110,17 +128,21 @@ Launch::Launch(const core::StridedShape& shape, Element sums, const core::Multip
   arguments_.output.has_plain_columns = d.element == step.b.element && d.row_stride == 1 &&
                                         (!arguments_.output.reads_c || epilogue.c.row_stride == 1);
   arguments_.fit = fit;
-  const std::int64_t band_rows = shape.loop == StridedLoop::interleaved ? 4 : 16;
+  constexpr std::int64_t band_rows = 16;
   arguments_.tiles = tiles_of(ceil_div(d.batch, fit.matrices), ceil_div(d.rows, fit.rows),
                               ceil_div(d.cols, fit.cols), band_rows);
   if (shape.loop == StridedLoop::fitted) lay_out_stages(shape, step);
   if (shape.loop == StridedLoop::tiny) lay_out_matrices(shape, sums, step);
-  const int per_block =
-      shape.loop == StridedLoop::interleaved ? shape.threads / shape.row_threads : 1;
+  if (shape.loop == StridedLoop::interleaved) {
+    arguments_.neighbours = {std::countr_zero(static_cast<unsigned>(fit.matrices)),
+                             Divisor(fit.rows / shape.rows),
+                             has_chunks_along_batch(step.a) && has_chunks_along_batch(step.b)};
+    shared_bytes_ =
+        fit.stages * fit.terms * core::interleaved_term_bytes(fit, size_bytes(step.a.element));
+  }
   // HIP counts a grid's threads in 32 bits.
   constexpr int most_blocks = 1 << 22;
-  blocks_ = std::min(ceil_div(arguments_.tiles.count, per_block),
-                     fit.blocks > 0 ? fit.blocks : most_blocks);
+  blocks_ = std::min(arguments_.tiles.count, fit.blocks > 0 ? fit.blocks : most_blocks);
 }
 
 void Launch::lay_out_stages(const core::StridedShape& shape, const core::MultiplyStep& step) {
@@ -128,7 +150,8 @@ void Launch::lay_out_stages(const core::StridedShape& shape, const core::Multipl
   auto& [of_a, of_b] = arguments_.stagings;
   of_a = staging_of(step.a, fit.rows, fit.terms, shape.loading_threads);
   of_b = staging_of(step.b, fit.cols, fit.terms, shape.loading_threads);
-  shared_bytes_ = fit.stages * (of_a.tile.bytes + of_b.tile.bytes);
+  shared_bytes_ =
+      fit.stages * (of_a.tile.bytes + of_b.tile.bytes) + core::turning_bytes(shape, step.a.element);
 }
 
 void Launch::lay_out_matrices(const core::StridedShape& shape, Element sums,

@@ -54,8 +54,8 @@ POLYGEMM_DEVICE Number<Real, parts_of<E>> widened(Stored<E> stored, bool conjuga
   }
 }
 
-template <Element E>
-POLYGEMM_DEVICE Stored<E> rounded(Number<double, parts_of<E>> value) {
+template <Element E, class Real>
+POLYGEMM_DEVICE Stored<E> rounded(Number<Real, parts_of<E>> value) {
   if constexpr (E == Element::f16) {
     return {simt::to_f16(value.parts[0])};
   } else if constexpr (E == Element::bf16) {

@@ -26,21 +26,24 @@ class RegisterTile {
   Sum sums[Cols][Rows] = {};
 
   POLYGEMM_DEVICE void add(ThreadRows a, ThreadRows b, int terms, bool conjugates_b) {
+    // Each turn adds the terms that the last one loaded, and the first adds zeros. With the loads
+    // first, a compiler saves registers by issuing half of them after the others have been used.
+    Stored<E> from_a[Terms][Rows] = {};
+    Stored<E> from_b[Terms][Cols] = {};
     POLYGEMM_UNROLL_BY(1)
-    for (; terms > 0; terms -= Terms) {
-      Stored<E> from_a[Terms][Rows];
-      Stored<E> from_b[Terms][Cols];
-      POLYGEMM_UNROLL
-      for (int term = 0; term < Terms; ++term) {
-        read(a, term < terms, from_a[term]);
-        read(b, term < terms, from_b[term]);
-      }
+    for (;; terms -= Terms) {
       POLYGEMM_UNROLL
       for (int index = 0; index < Terms * Rows * Cols; ++index) {
         const int term = index / (Rows * Cols);
         add_product(sums[index / Rows % Cols][index % Rows],
                     widened<Real, E>(from_a[term][index % Rows]),
                     widened<Real, E>(from_b[term][index / Rows % Cols], conjugates_b));
+      }
+      if (terms <= 0) return;
+      POLYGEMM_UNROLL
+      for (int term = 0; term < Terms; ++term) {
+        read(a, term < terms, from_a[term]);
+        read(b, term < terms, from_b[term]);
       }
     }
   }

@@ -18,8 +18,8 @@ struct Entry {
   core::StridedShape shape{};
 };
 
-/// `tiny_bytes` is the shared memory that a block of the tiny loop may have.
-constexpr auto portable_entries(int tiny_bytes) {
+/// The arguments are the shared memory that a block of those loops may have.
+constexpr auto portable_entries(int tiny_bytes, int interleaved_bytes) {
   using enum core::StridedLoop;
   constexpr std::array elements{Element::f64, Element::f32, Element::c64,
                                 Element::c32, Element::f16, Element::bf16};
@@ -48,8 +48,13 @@ constexpr auto portable_entries(int tiny_bytes) {
                  .rows = is_complex(element) ? 2 : 4,
                  .cols = bytes > 4 ? 2 : 4,
                  .shared_bytes = tiny_bytes});
-    add("interleaved",
-        {interleaved, 256, 1, 4, bytes == 16 ? 2 : 4, bytes == 16 ? 2 : 4, bytes > 4 ? 16 : 32});
+    // Its sums fill 64 registers.
+    add("interleaved", {.loop = interleaved,
+                        .threads = 256,
+                        .per_processor = 2,
+                        .rows = bytes == 16 ? 4 : 8,
+                        .cols = bytes > 4 ? 4 : 8,
+                        .shared_bytes = interleaved_bytes});
   }
   return all;
 }

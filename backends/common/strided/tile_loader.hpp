@@ -56,46 +56,98 @@ class TileLoader {
     return true;
   }
 
+  /// One operand's share of a stage.
+  struct Lines {
+    const std::byte* from;
+    int to;
+    int count;
+    std::int64_t stride;
+    int pitch;
+  };
+
   template <Element E>
   static POLYGEMM_DEVICE void copy_tile(const Strides<const std::byte>& operand,
                                         const Staging& staging, const std::byte* from, int rows,
                                         int terms, simt::Shared shared, int to) {
     constexpr int per_chunk = core::chunk_bytes / size_bytes(E);
+    constexpr bool has_halves = size_bytes(E) == 2;
     const core::StagedTile& tile = staging.tile;
     const bool k_major = staging.is_k_major;
     const int length = k_major ? terms : rows;
-    const auto copy_lines = [&]<class Unit>(int units, std::int64_t unit_stride, int threads_log2) {
-      const int line = thread() >> threads_log2;
-      const int line_step = Threads >> threads_log2;
-      const int count =
-          ((((k_major ? rows : terms) - line - 1) << threads_log2) + Threads) / Threads;
-      const std::int64_t stride = k_major ? operand.row_stride : operand.col_stride;
-      const int pitch = k_major ? tile.row_pitch : tile.k_pitch;
-      POLYGEMM_UNROLL_BY(1)
-      for (int unit = thread() - (line << threads_log2); unit < units; unit += Threads) {
-        Copy next{from + unit * unit_stride + line * stride,
-                  to + unit * int{sizeof(Unit)} + line * pitch};
-        copy_units<Unit>(shared, count, [&] {
-          const Copy now = next;
-          next = {now.from + line_step * stride, now.to + line_step * pitch};
-          return now;
-        });
-      }
-    };
-    if (per_chunk > 1 && staging.has_chunks && length % per_chunk == 0) {
-      copy_lines.template operator()<simt::Chunk>(length / per_chunk, core::chunk_bytes,
-                                                  staging.chunk_threads_log2);
+    const Lines lines{from, has_halves ? to + offset_in_chunk(from) : to, k_major ? rows : terms,
+                      k_major ? operand.row_stride : operand.col_stride,
+                      k_major ? tile.row_pitch : tile.k_pitch};
+    const auto as_it_is = [](Copy copy, int /*unit*/, int /*line*/) { return copy; };
+    if (per_chunk == 1 || !staging.has_chunks || (!has_halves && length % per_chunk != 0)) {
+      copy_lines<Stored<E>>(lines, length, k_major ? operand.col_stride : operand.row_stride,
+                            staging.element_threads_log2, shared, as_it_is);
+    } else if constexpr (has_halves) {
+      copy_covering_chunks(lines, 2 * length, operand.data, staging, shared);
     } else {
-      copy_lines.template operator()<Stored<E>>(
-          length, k_major ? operand.col_stride : operand.row_stride, staging.element_threads_log2);
+      copy_lines<simt::Chunk>(lines, length / per_chunk, core::chunk_bytes,
+                              staging.chunk_threads_log2, shared, as_it_is);
     }
-    // The last instruction reads a few terms beyond K, which must be zeros.
-    if (terms % Terms == 0) return;
+    // The last instruction reads a few terms beyond K, which must be zeros. With 16 bits the
+    // copies may cover those, so the readers mask them.
+    if (has_halves || terms % Terms == 0) return;
     const int term = terms + thread() % Terms;
     if (term >= core::round_up(terms, Terms)) return;
     POLYGEMM_UNROLL_BY(1)
     for (int row = thread() / Terms; row < rows; row += Threads / Terms)
       shared.store(to + row * tile.row_pitch + term * tile.k_pitch, Stored<E>{});
+  }
+
+  /// `adjusted(copy, unit, line)` may change each copy. It also sees a few beyond the last line.
+  template <class Unit, class Adjusted>
+  static POLYGEMM_DEVICE void copy_lines(const Lines& lines, int units, std::int64_t unit_stride,
+                                         int threads_log2, simt::Shared shared,
+                                         const Adjusted& adjusted) {
+    const int first = thread() >> threads_log2;
+    const int step = Threads >> threads_log2;
+    const int count = (((lines.count - first - 1) << threads_log2) + Threads) / Threads;
+    POLYGEMM_UNROLL_BY(1)
+    for (int unit = thread() - (first << threads_log2); unit < units; unit += Threads) {
+      Copy next{lines.from + unit * unit_stride + first * lines.stride,
+                lines.to + unit * int{sizeof(Unit)} + first * lines.pitch};
+      int line = first - step;
+      copy_units<Unit>(shared, count, [&] {
+        const Copy now = next;
+        next = {now.from + step * lines.stride, now.to + step * lines.pitch};
+        return adjusted(now, unit, line += step);
+      });
+    }
+  }
+
+  /// Copies the aligned chunks that cover lines of `bytes` (see `core::congruent_pitch`).
+  static POLYGEMM_DEVICE void copy_covering_chunks(const Lines& lines, int bytes,
+                                                   const std::byte* operand, const Staging& staging,
+                                                   simt::Shared shared) {
+    const auto copy_all = [&](const auto& adjusted) {
+      copy_lines<simt::Chunk>(lines, core::ceil_div(bytes + staging.overhang, core::chunk_bytes),
+                              core::chunk_bytes, staging.chunk_threads_log2, shared, adjusted);
+    };
+    const auto covering = [&](Copy copy, int unit, int /*line*/) {
+      const int back = offset_in_chunk(copy.from);
+      return Copy{copy.from - back, copy.to - back, unit * core::chunk_bytes - bytes < back};
+    };
+    const auto is_inside = [&](const std::byte* byte) {
+      const std::int64_t start = byte - offset_in_chunk(byte) - operand;
+      return start >= 0 && start + core::chunk_bytes <= staging.span_bytes;
+    };
+    if (is_inside(lines.from) &&
+        is_inside(lines.from + (lines.count - 1) * lines.stride + bytes - 1))
+      return copy_all(covering);
+    // A chunk that reaches outside the operand must not be read, so its elements go one by one.
+    copy_all([&](Copy own, int unit, int line) {
+      const Copy copy = covering(own, unit, line);
+      if (!copy.is_wanted || line >= lines.count || is_inside(copy.from)) return copy;
+      const int before = unit * core::chunk_bytes - offset_in_chunk(own.from);
+      const int end = core::lesser(bytes - before, core::chunk_bytes);
+      POLYGEMM_UNROLL_BY(1)
+      for (int byte = core::greater(-before, 0); byte < end; byte += 2)
+        shared.store(copy.to + byte, core::load_global<std::uint16_t>(copy.from + byte, 0));
+      return Copy{copy.from, copy.to, false};
+    });
   }
 
   int next_tile_ = static_cast<int>(simt::block_index());

@@ -69,6 +69,8 @@ void add_overheads(core::KernelDescriptor& descriptor, const Family& family,
   const bool has_tma = family.copy == Copy::boxes;
   if (shape.per_processor >= 3 && outputs >= 64 * 64)
     descriptor.cycles_per_k_tile *= costs["mma.three_blocks_slowdown"];
+  if (!has_tma && outputs <= 32 * 64)
+    descriptor.cycles_per_k_tile *= costs["mma.small_tile_slowdown"];
   descriptor.cycles_per_epilogue =
       costs["mma.epilogue_cycles"] + outputs / costs["mma.outputs_per_cycle"];
   descriptor.cycles_per_f64_epilogue = descriptor.arithmetic.accumulator == Element::f64

@@ -3,7 +3,10 @@
 // one eight below, in two adjacent columns.
 #pragma once
 
+#include <cstdint>
+
 #include "backends/common/strided/fitted_loop.hpp"
+#include "backends/cuda/mma/atoms.cuh"
 
 namespace polygemm::strided {
 
@@ -51,6 +54,22 @@ struct MmaAtom : SixteenByEight<double> {
             : "d"(a[half]), "d"(b[0]));
       }
     }
+  }
+};
+
+/// The tensor cores for f16 or bf16. A word has terms four apart, where the instruction counts them
+/// as neighbours. That changes no bit, because it adds each eight or sixteen terms at once.
+template <Element E>
+struct HalfAtom : SixteenByEight<float> {
+  using Value = std::uint32_t;
+  static constexpr int terms = 16;
+  static constexpr int b_count = 1;
+
+  static POLYGEMM_DEVICE Place a_place() { return {group(), in_group()}; }
+  static POLYGEMM_DEVICE Place b_place() { return a_place(); }
+
+  static POLYGEMM_DEVICE void multiply(float (&sums)[4], const Value (&a)[4], const Value (&b)[2]) {
+    mma::mma_16x8<E, E>(sums, a, b);
   }
 };
 

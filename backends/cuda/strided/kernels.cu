@@ -13,14 +13,15 @@ namespace {
 
 constexpr Unit unit = Unit::POLYGEMM_UNIT;
 
-template <Element Sums>
-using AtomOf =
-    std::conditional_t<unit == Unit::fma, FmaAtom<RealOf<Sums>>, MmaAtom<unit == Unit::mma_m16>>;
+template <Element E, Element Sums>
+using AtomOf = std::conditional_t<
+    unit == Unit::fma, FmaAtom<RealOf<Sums>>,
+    std::conditional_t<unit == Unit::mma_halves, HalfAtom<E>, MmaAtom<unit == Unit::mma_m16>>>;
 
 /// The tests find kernels in the disassembly by this name.
 template <int Index>
 struct StridedKernel : Kernel<entries[Index].first, entries[Index].second, entries[Index].shape,
-                              AtomOf<entries[Index].sums>> {};
+                              AtomOf<entries[Index].second, entries[Index].sums>> {};
 
 template <int Index>
 const void* function_if_own() {

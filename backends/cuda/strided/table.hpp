@@ -10,11 +10,12 @@
 namespace polygemm::strided::nvidia {
 
 /// The instruction that a kernel multiplies with. The build compiles the kernels of one together.
-enum class Unit : std::uint8_t { fma, mma_m8, mma_m16 };
+enum class Unit : std::uint8_t { fma, mma_m8, mma_m16, mma_halves };
 
 constexpr Unit unit_of(const Entry& entry) {
   const std::string_view family = entry.family;
-  if (family == "mma-fitted") return Unit::mma_m16;
+  if (family == "mma-fitted")
+    return size_bytes(entry.first) == 2 ? Unit::mma_halves : Unit::mma_m16;
   return family == "mma-m8-fitted" ? Unit::mma_m8 : Unit::fma;
 }
 
@@ -22,8 +23,9 @@ constexpr Entry fitted(const char* family, Element first, Element second, Elemen
                        int cols) {
   constexpr int half_of_hoppers = 113 << 10;
   Entry entry{family, first, second, sums};
-  entry.shape =
-      fitted_shape(32, {16, 8, unit_of(entry) == Unit::fma ? 1 : 4}, rows, cols, half_of_hoppers);
+  const Unit unit = unit_of(entry);
+  const int terms = unit == Unit::fma ? 1 : unit == Unit::mma_halves ? 16 : 4;
+  entry.shape = fitted_shape(32, {16, 8, terms}, rows, cols, half_of_hoppers);
   return entry;
 }
 
@@ -37,6 +39,8 @@ inline constexpr std::array fitted_entries{
     fitted("mma-fitted", Element::c32, Element::c32, Element::f64, 32, 24),
     fitted("mma-fitted", Element::f64, Element::c64, Element::f64, 32, 24),
     fitted("mma-fitted", Element::f32, Element::c32, Element::f64, 32, 24),
+    fitted("mma-fitted", Element::f16, Element::f16, Element::f32, 48, 48),
+    fitted("mma-fitted", Element::bf16, Element::bf16, Element::f32, 48, 48),
     fitted("mma-m8-fitted", Element::f64, Element::f64, Element::f64, 32, 32),
     fitted("mma-m8-fitted", Element::c64, Element::c64, Element::f64, 32, 16),
     fitted("mma-m8-fitted", Element::f64, Element::c64, Element::f64, 32, 16),
@@ -47,7 +51,7 @@ inline constexpr std::array fitted_entries{
 };
 // clang-format on
 
-inline constexpr auto entries = joined(portable_entries(48 << 10), fitted_entries);
+inline constexpr auto entries = joined(portable_entries(48 << 10, 96 << 10), fitted_entries);
 
 /// The kernels of one `Unit`. Any other entry has a null function.
 struct Compiled {

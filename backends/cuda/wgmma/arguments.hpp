@@ -7,6 +7,7 @@
 
 #include "backends/cuda/cache_policy.hpp"
 #include "backends/cuda/wgmma/table.hpp"
+#include "core/base/divisor.hpp"
 #include "core/base/tiling.hpp"
 #include "core/steps/fused_post_ops.hpp"
 #include "core/steps/multiply.hpp"
@@ -86,6 +87,20 @@ struct Stages {
   int a_bytes;
 };
 
+/// A launch's `core::StreamK`, as the kernel reads it. The *items* of work are the whole tiles,
+/// then the first part of each shared tile, then the second part of each, and so on.
+struct SharedTiles {
+  std::uint32_t first_item;         ///< No item is this large if no tile is shared.
+  std::uint32_t first_helper_item;  ///< A worker stops after an earlier item of a shared tile.
+  std::uint32_t helpers;
+  core::Divisor tiles;
+  int parts;
+  int first_steps;
+  int steps;
+  std::uint64_t* arrivals;
+  uint4* sums;
+};
+
 struct Arguments {
   OperandMaps a_maps;
   OperandMaps b_maps;
@@ -98,8 +113,10 @@ struct Arguments {
   int busy_consumers;  ///< One, if no tile has rows for the second.
   Stages stages;
   int k_tiles;
-  int last_k_tiles;          ///< The tiles of K in the last split.
-  std::uint32_t last_split;  ///< The index of the last split's first tile of D.
+  std::uint32_t items;       ///< The tiles, with each split or part of one counted by itself.
+  int last_k_tiles;          ///< The tiles of K in the last split or part.
+  std::uint32_t last_split;  ///< The first item of those.
+  SharedTiles shared_tiles;
   int lead_stages;        ///< The stages by which the first consumer ends a tile before the second.
   int k_tiles_per_strip;  ///< One held strip of D is stored after each so many tiles of K.
   int d_element_bytes;

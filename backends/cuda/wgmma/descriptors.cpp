@@ -120,11 +120,16 @@ core::KernelDescriptor descriptor_of(const FamilyEntry& family, const TileEntry&
       .extensions = core::Extensions{}
                         .with(core::Extension::split_k,
                               scaling_of(family.family) == Scaling::none && !takes_parts)
+                        .with(core::Extension::stream_k, streams(family.family, tile.n))
                         .with(core::Extension::residues, reduces(family.family, tile.n))
                         .with(core::Extension::post_ops, fuses_post_ops(family.family))
                         .with(core::Extension::last_resort, takes_last_resort(family.family)),
       .overheads = {.start_cycles = costs["wgmma.start_cycles"],
                     .cycles_per_unaligned_output = costs["wgmma.cycles_per_unaligned_output"],
+                    .part_store_cycles = costs["wgmma.part_store_latency_cycles"] +
+                                         costs["wgmma.part_store_cycles_per_sum"] * tile.m * tile.n,
+                    .part_load_cycles = costs["wgmma.part_load_latency_cycles"] +
+                                        costs["wgmma.part_load_cycles_per_sum"] * tile.m * tile.n,
                     .share_at_half_height =
                         cycles_of(costs, family.family, tile.n, tile.m / 2) / cycles,
                     .load_cost = costs["wgmma.load_slowdown"],

@@ -27,6 +27,7 @@
 #include "backends/cuda/wgmma/producer.cuh"
 #include "backends/cuda/wgmma/stage_positions.cuh"
 #include "backends/cuda/wgmma/stage_scales.cuh"
+#include "backends/cuda/wgmma/stream_k.cuh"
 
 namespace polygemm::wgmma {
 
@@ -50,8 +51,8 @@ class Consumer {
     const bool goes_first = warp_ / 4 == 0;
     if (!goes_first) end_turn();
     const float factor = quick_factor<C::family>(arguments_);
-    for (tile_ = first_tile(arguments_); tile_ < arguments_.grid.count();
-         tile_ += tile_step(arguments_)) {
+    for (item_ = first_item(arguments_); item_ < arguments_.items;
+         item_ = next_item<C>(arguments_, item_)) {
       Sums sums = {};
 
       multiply(sums);
@@ -67,7 +68,12 @@ class Consumer {
         pin(sums);
         release_stage();
       }
-      epilogue.finish(sums, output_);
+      if (!is_of_shared_tile<C>(arguments_, item_) ||
+          WarpPart<C>(arguments_, item_, warp_).completes_tile(sums)) {
+        epilogue.finish(sums, output_);
+      } else {
+        output_.begin_tile({});
+      }
       output_.end_tile();
     }
     if (goes_first) wait_for_turn();
@@ -79,7 +85,7 @@ class Consumer {
   using Positions = StagePositions<element_bytes(C::family)>;
 
   __device__ __forceinline__ Corner own_corner() const {
-    Corner corner = corner_of<C>(arguments_, tile_);
+    Corner corner = corner_of<C>(arguments_, item_);
     corner.row += warp_ * strip_rows;
     return corner;
   }
@@ -189,7 +195,7 @@ class Consumer {
   /// all of its own, so that each runs its epilogue while the other has the tensor cores.
   template <class Start>
   __device__ __forceinline__ void run_accumulating(const Start& start) {
-    int stages_left = k_tiles_of(arguments_, tile_);
+    int stages_left = k_tiles_of<C>(arguments_, item_);
     ring_.wait_until_full();
     start(false);
     const int yields_at = warp_ / 4 == 0 ? 0 : arguments_.lead_stages;
@@ -214,7 +220,7 @@ class Consumer {
   /// The same for a sparse A. Each of the two stages in flight needs its own registers for
   /// positions.
   __device__ __forceinline__ void run_sparse(Sums& sums) {
-    int stages_left = k_tiles_of(arguments_, tile_);
+    int stages_left = k_tiles_of<C>(arguments_, item_);
     const int first = static_cast<int>(arguments_.split_k.of_matrix(own_corner().batch).first /
                                        static_cast<unsigned>(C::tile_k));
     const int yields_at = warp_ / 4 == 0 ? 0 : arguments_.lead_stages;
@@ -277,7 +283,7 @@ class Consumer {
       }
       pin(sums);
     };
-    int stages_left = k_tiles_of(arguments_, tile_);
+    int stages_left = k_tiles_of<C>(arguments_, item_);
     ring_.wait_until_full();
     start(0);
 #pragma unroll 1
@@ -327,7 +333,7 @@ class Consumer {
         sums[i] = __float_as_uint(__uint_as_float(sums[i]) + __uint_as_float(high[i]));
       pin(sums);
     };
-    int stages_left = k_tiles_of(arguments_, tile_);
+    int stages_left = k_tiles_of<C>(arguments_, item_);
     ring_.wait_until_full();
     add_stage(true);
 #pragma unroll 1
@@ -352,7 +358,7 @@ class Consumer {
   int signalled_rank_;
   bool signals_;
   WarpOutput<C::held_strips> output_;
-  std::uint32_t tile_ = 0;
+  std::uint32_t item_ = 0;
   SharedAddress in_flight_ = 0;  ///< The `empty` barrier of the stage still being read.
 };
 

@@ -10,6 +10,7 @@
 #include "core/base/layout.hpp"
 #include "core/steps/kernel_descriptor.hpp"
 #include "core/steps/portable/epilogue.hpp"
+#include "core/steps/stream_k.hpp"
 
 namespace polygemm::wgmma {
 namespace {
@@ -21,9 +22,6 @@ using cuda::follow;
 using cuda::is_batched;
 using cuda::is_mn_major;
 using cuda::tensor_map;
-
-// Tiles in flight then cover about 2048 x 2048 of D with the widest tile.
-constexpr int band_tiles = 16;
 
 const void* kernel_of(const core::KernelDescriptor& kernel, bool is_fused) {
   static constexpr auto finders = []<int... Index>(std::integer_sequence<int, Index...>) {
@@ -117,11 +115,32 @@ int k_tiles_per_strip(int k_tiles, const core::Tile& tile, const Matrix& d) {
 }
 
 Grid grid_of(const core::Tile& tile, const Matrix& d) {
-  const std::int64_t rows = ceil_div(d.rows, std::int64_t{tile.m} * tile.cluster_m);
-  const std::int64_t cols = ceil_div(d.cols, tile.n);
+  const auto [batch, rows, cols, band_rows] = core::cluster_grid(tile, d.rows, d.cols, d.batch);
   const auto count = [](std::int64_t value) { return static_cast<std::uint32_t>(value); };
-  return {count(d.batch), count(rows), count(cols),
-          count(std::min<std::int64_t>(rows, band_tiles / tile.cluster_m))};
+  return {count(batch), count(rows), count(cols), count(band_rows)};
+}
+
+SharedTiles shared_tiles_of(const core::StreamK& stream_k, const Grid& grid) {
+  SharedTiles shared{};
+  shared.first_item = ~0U;
+  if (stream_k.tiles == 0) return shared;
+  const int single_items =
+      std::min(stream_k.parts, stream_k.workers / stream_k.tiles) * stream_k.tiles;
+  shared.first_item = grid.count() - stream_k.tiles;
+  shared.first_helper_item = shared.first_item + single_items;
+  shared.helpers = stream_k.workers - single_items;
+  shared.tiles = core::Divisor(stream_k.tiles);
+  shared.parts = stream_k.parts;
+  shared.first_steps = stream_k.first_steps;
+  shared.steps = stream_k.steps;
+  return shared;
+}
+
+void place(SharedTiles& shared, const core::Tile& tile, void* workspace) {
+  if (workspace == nullptr) return;
+  shared.arrivals = static_cast<std::uint64_t*>(workspace);
+  shared.sums = static_cast<uint4*>(workspace) +
+                core::arrival_bytes / sizeof(uint4) * shared.tiles.value() * tile.cluster_m;
 }
 
 core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
@@ -138,8 +157,11 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
   };
   const core::SplitK& split_k = step.split_k;
   const int k_tiles = tiles_in(split_k.count > 1 ? split_k.depth : step.b.cols);
-  const int last_k_tiles = tiles_in(step.b.cols) - (split_k.count - 1) * k_tiles;
+  const core::StreamK& stream_k = step.stream_k;
+  const int last_k_tiles = tiles_in(step.b.cols) - (split_k.count - 1) * k_tiles -
+                           core::first_step_of(stream_k, stream_k.parts - 1);
   const Grid grid = grid_of(tile, epilogue.d);
+  const std::uint32_t items = grid.count() + (stream_k.parts - 1) * stream_k.tiles;
   const auto busy_consumers =
       static_cast<int>(ceil_div(std::min<std::int64_t>(step.a.rows, tile.m), consumer_rows));
   const Stages stages = stages_of(kernel, step.a, busy_consumers);
@@ -161,8 +183,10 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
       .busy_consumers = busy_consumers,
       .stages = stages,
       .k_tiles = k_tiles,
+      .items = items,
       .last_k_tiles = last_k_tiles,
-      .last_split = grid.count() - grid.count() / split_k.count,
+      .last_split = items - (stream_k.tiles > 0 ? stream_k.tiles : items / split_k.count),
+      .shared_tiles = shared_tiles_of(stream_k, grid),
       .lead_stages = busy_consumers > 1 ? lead_stages(stages, last_k_tiles) : 0,
       .k_tiles_per_strip = k_tiles_per_strip(k_tiles, tile, epilogue.d),
       .d_element_bytes = size_bytes(epilogue.d.element),
@@ -198,8 +222,8 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
   }
   const void* function = kernel_of(kernel, step.post_ops != nullptr);
   cuda::allow_shared_memory(function, shared_bytes);
-  const std::int64_t clusters =
-      std::min<std::int64_t>(arguments.grid.count(), stream.processors / tile.cluster_m);
+  const std::int64_t clusters = std::min<std::int64_t>(
+      items, stream_k.tiles > 0 ? stream_k.workers : stream.processors / tile.cluster_m);
   const cuda::Geometry geometry{clusters * tile.cluster_m, block_threads, shared_bytes,
                                 tile.cluster_m};
   return [=, a = step.a.data, b = step.b.data,
@@ -211,6 +235,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
     if (store != Store::by_lanes)
       follow(arguments.d_map, arguments.epilogue.d.data, now.epilogue.d.data);
     arguments.epilogue = now.epilogue;
+    place(arguments.shared_tiles, tile, now.stream_k.workspace);
     arguments.a_blocks.data = now.a_blocks.data;
     arguments.b_blocks.data = now.b_blocks.data;
     arguments.alpha = static_cast<float>(now.epilogue.alpha);

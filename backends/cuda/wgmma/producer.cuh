@@ -96,13 +96,14 @@ class TileLoads {
 
 template <class C>
 __device__ __forceinline__ void produce(const typename C::Arguments& arguments, Ring<C> ring) {
-  for (std::uint32_t index = first_tile(arguments); index < arguments.grid.count();
-       index += tile_step(arguments)) {
-    Corner corner = corner_of<C>(arguments, index);
-    const auto [batch, first] = arguments.split_k.of_matrix(corner.batch);
+  for (std::uint32_t item = first_item(arguments); item < arguments.items;
+       item = next_item<C>(arguments, item)) {
+    Corner corner = corner_of<C>(arguments, item);
+    auto [batch, first] = arguments.split_k.of_matrix(corner.batch);
     corner.batch = static_cast<int>(batch);
     const TileLoads<C> loads(arguments, corner);
-    const int end = first + k_tiles_of(arguments, index) * C::tile_k;
+    first += skipped_k_tiles<C>(arguments, item) * C::tile_k;
+    const int end = first + k_tiles_of<C>(arguments, item) * C::tile_k;
 #pragma unroll 1
     for (int k = first; k != end; k += C::tile_k, ring.advance()) {
       ring.wait_until_empty();
@@ -129,9 +130,9 @@ __device__ __forceinline__ void copy_scales(const Arguments& arguments, Ring<C> 
                                             int first_slot) {
   const core::BlockScales& scales = OfA ? arguments.a_blocks : arguments.b_blocks;
   const Matrix& d = arguments.epilogue.d;
-  for (std::uint32_t index = first_tile(arguments); index < arguments.grid.count();
-       index += tile_step(arguments)) {
-    const Corner corner = corner_of<C>(arguments, index);
+  for (std::uint32_t item = first_item(arguments); item < arguments.items;
+       item = next_item<C>(arguments, item)) {
+    const Corner corner = corner_of<C>(arguments, item);
     const float* from[Count];
 #pragma unroll
     for (int i = 0; i < Count; ++i) {

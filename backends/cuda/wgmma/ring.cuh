@@ -1,4 +1,4 @@
-// What the roles of the Hopper kernel share: its sizes, its ring of stages and its order of tiles.
+// What the roles of the Hopper kernel share: its sizes, its ring of stages and its order of work.
 #pragma once
 
 #include <algorithm>
@@ -21,6 +21,7 @@ struct Config {
   static constexpr bool is_sparse = wgmma::is_sparse(F);
   using Arguments = std::conditional_t<is_sparse, SparseArguments, wgmma::Arguments>;
   static constexpr int a_row_bytes = is_sparse ? kept_row_bytes : tile_k_bytes;
+  static constexpr bool streams = wgmma::streams(F, TileN);
   static constexpr bool promotes = wgmma::promotes(F);
   static constexpr bool takes_parts = F == Family::f32_parts;
   static constexpr bool takes_turns = promotes && !takes_parts;
@@ -85,22 +86,58 @@ __device__ __forceinline__ int rank_in_cluster(const Arguments& arguments) {
   return static_cast<int>(blockIdx.x) & (arguments.cluster_m - 1);
 }
 
-// Clusters take the grid's tiles round-robin. They have one or two blocks, so a shift divides.
-__device__ __forceinline__ std::uint32_t first_tile(const Arguments& arguments) {
-  return blockIdx.x >> arguments.cluster_m / 2U;
-}
-__device__ __forceinline__ std::uint32_t tile_step(const Arguments& arguments) {
-  return gridDim.x >> arguments.cluster_m / 2U;
+template <class C>
+__device__ __forceinline__ bool is_of_shared_tile(const Arguments& arguments, std::uint32_t item) {
+  return C::streams && __builtin_expect(item >= arguments.shared_tiles.first_item, 0);
 }
 
-__device__ __forceinline__ int k_tiles_of(const Arguments& arguments, std::uint32_t index) {
-  return index < arguments.last_split ? arguments.k_tiles : arguments.last_k_tiles;
+struct Part {
+  int tile;  ///< Among the shared ones.
+  int index;
+};
+
+__device__ __forceinline__ Part part_of(const SharedTiles& shared, std::uint32_t item) {
+  int tile = static_cast<int>(item - shared.first_item);
+  const int index = shared.tiles.take_from(tile);
+  return {tile, index};
+}
+
+// Clusters take the items round-robin. They have one or two blocks, so a shift divides.
+__device__ __forceinline__ std::uint32_t first_item(const Arguments& arguments) {
+  return blockIdx.x >> arguments.cluster_m / 2U;
+}
+template <class C>
+__device__ __forceinline__ std::uint32_t next_item(const Arguments& arguments, std::uint32_t item) {
+  const SharedTiles& shared = arguments.shared_tiles;
+  if (is_of_shared_tile<C>(arguments, item))
+    return item < shared.first_helper_item ? arguments.items : item + shared.helpers;
+  return item + (gridDim.x >> arguments.cluster_m / 2U);
+}
+
+/// The tiles of K before those of an item, apart from any earlier splits.
+template <class C>
+__device__ __forceinline__ int skipped_k_tiles(const Arguments& arguments, std::uint32_t item) {
+  if (!is_of_shared_tile<C>(arguments, item)) return 0;
+  const SharedTiles& shared = arguments.shared_tiles;
+  const int part = part_of(shared, item).index;
+  return part == 0 ? 0 : shared.first_steps + (part - 1) * shared.steps;
+}
+
+template <class C>
+__device__ __forceinline__ int k_tiles_of(const Arguments& arguments, std::uint32_t item) {
+  if (item >= arguments.last_split) return arguments.last_k_tiles;
+  if (!is_of_shared_tile<C>(arguments, item)) return arguments.k_tiles;
+  const SharedTiles& shared = arguments.shared_tiles;
+  return item < shared.first_item + shared.tiles.value() ? shared.first_steps : shared.steps;
 }
 
 /// A cluster's last tile may lie wholly past M: its block still loads its share of B.
 template <class C>
-__device__ __forceinline__ Corner corner_of(const Arguments& arguments, std::uint32_t index) {
-  const Grid::Tile tile = arguments.grid.at(index);
+__device__ __forceinline__ Corner corner_of(const Arguments& arguments, std::uint32_t item) {
+  const SharedTiles& shared = arguments.shared_tiles;
+  const Grid::Tile tile = arguments.grid.at(is_of_shared_tile<C>(arguments, item)
+                                                ? shared.first_item + part_of(shared, item).tile
+                                                : item);
   return {static_cast<int>(tile.batch),
           (static_cast<int>(tile.row) * arguments.cluster_m + rank_in_cluster(arguments)) *
               arguments.tile_rows,

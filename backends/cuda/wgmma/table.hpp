@@ -97,6 +97,12 @@ constexpr bool fuses_post_ops(Family family) {
   return family == f16 || family == bf16 || family == fp8 || family == fp8_fast;
 }
 
+/// Whether it has stream-K. A loop that promotes has registers to spare only with a narrow tile.
+constexpr bool streams(Family family, int tile_n) {
+  if (family == Family::fp8) return tile_n == 128;
+  return !promotes(family) && !is_sparse(family) && tile_n >= 128;
+}
+
 /// Whether the epilogue can reduce to residues, which it stores in whole strips of bytes.
 constexpr bool reduces(Family family, int tile_n) {
   return family == Family::int8 && tile_n % 128 == 0;

@@ -14,6 +14,7 @@ namespace polygemm::strided::amd {
 template <class Mfma>
 struct MfmaAtom {
   using Real = typename Mfma::Sum;
+  using Value = Real;  ///< 16-bit elements are widened, which no architecture flushes.
   static constexpr int rows = Mfma::side;
   static constexpr int cols = Mfma::side;
   static constexpr int terms = Mfma::depth;

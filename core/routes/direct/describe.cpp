@@ -46,8 +46,9 @@ std::string describe_strided(const Candidate& candidate) {
   return text("multiply: in place, ",
               loop == StridedLoop::fitted   ? text("in ", tiles, "x", fit.terms, " tiles")
               : loop == StridedLoop::vector ? text("in ", tiles, " tiles, streaming along K")
-              : loop == StridedLoop::tiny   ? text(fit.matrices, " whole matrices at a time")
-                                            : text("in ", tiles, " tiles, a matrix to each lane"),
+              : loop == StridedLoop::tiny
+                  ? text(fit.matrices, " whole matrices at a time")
+                  : text("in ", tiles, " tiles of ", fit.matrices, " neighbouring matrices"),
               candidate.swapped ? ", as the transpose" : "");
 }
 
@@ -130,6 +131,15 @@ void Direct::describe(const Site& /*site*/, Plan& plan) const {
                     text("combine: add the ", name(sums), " sums of ", candidate_.splits,
                          " slices of K, in a fixed order"),
                     'D', sums, candidate_.splits});
+  }
+  if (const StreamK& stream_k = candidate_.stream_k; stream_k.tiles > 0) {
+    const Element sums = candidate_.sums.matrix.element;
+    add_step(plan,
+             {Kind::split_k_reduction,
+              text("combine: in the kernel, add the ", name(sums), " sums of ", stream_k.parts,
+                   " parts of K for the last ", stream_k.tiles * kernel.tile.cluster_m,
+                   " tiles, in a fixed order (stream-K)"),
+              'D', sums, stream_k.parts});
   }
   if (!has_fallback_) describe_last_resort(plan);
 }

@@ -194,8 +194,10 @@ class DirectRun {
       if (window->least > 0)
         folding.least_exponent = std::max(folding.least_exponent, std::ilogb(window->least));
     }
+    BlockScales blocks = block_scales_of(source);
+    blocks.exponent_offset = static_cast<std::int8_t>(blocks.exponent_offset + folding.gain_bits);
     return {scaled_matrix_of(source).values,
-            block_scales_of(source),
+            blocks,
             placed(own.packed),
             placed(own.row_scales),
             folding.least_exponent,
@@ -265,9 +267,13 @@ class DirectRun {
     step.predicate = predicate_;
     step.last_resort = last_resort;
     step.fit = candidate_.fit;
+    step.stream_k = candidate_.stream_k;
+    if (step.stream_k.tiles > 0) step.stream_k.workspace = placed(candidate_.sums).data;
     step.positions = prepared_positions();
     for (const OperandFeed* side : {&candidate_.a, &candidate_.b}) {
       if (side->recoding == Recoding::halved) step.epilogue.alpha *= 2;
+      if (side->folding)
+        step.epilogue.alpha = std::ldexp(step.epilogue.alpha, -side->folding->gain_bits);
     }
     if (std::isinf(step.epilogue.alpha) && std::isfinite(problem_.alpha.real) &&
         !kernel.is(KernelKind::sparse)) {
@@ -283,8 +289,10 @@ class DirectRun {
     if (candidate_.splits > 1) return multiply_in_splits(step);
     Launch launch = placement_.backend().bind(kernel, step, placement_.queue());
     launch(step);
-    if (execution_.launch != nullptr && candidate_.workspace_bytes == 0)
-      *execution_.launch = {std::move(launch), step, candidate_.swapped};
+    const bool has_only_sums = step.stream_k.tiles > 0 && candidate_.sums.offset_bytes == 0;
+    if (execution_.launch == nullptr || (candidate_.workspace_bytes > 0 && !has_only_sums)) return;
+    *execution_.launch = {std::move(launch),          step,         candidate_.swapped, {}, {},
+                          candidate_.workspace_bytes, step.stream_k};
   }
 
   void multiply_fused(MultiplyStep step) const {

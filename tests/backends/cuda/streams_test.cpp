@@ -69,6 +69,22 @@ TEST_F(Cuda, AProductWhoseSumsLieInTheGraphsOwnMemoryCanBeCaptured) {
   }
 }
 
+TEST_F(Cuda, AGraphWithStreamKRunsAgainOnTheWorkspaceThatItLeft) {
+  constexpr std::int64_t depth = 4096;
+  const Matrix a = filled(384, depth, BFloat16(1));
+  const Matrix b = filled(depth, 512, BFloat16(0.5));
+  const Matrix d = filled(384, 512, 0.0F);
+  Options options{.kernel = "wgmma.bf16.128x256.c2/stream"};
+  if (plan(queue, a, b, d).kernel.find("wgmma") != 0) GTEST_SKIP() << "needs a Hopper GPU";
+  const std::size_t bytes = plan(queue, a, b, d, options).workspace_bytes;
+  ASSERT_GT(bytes, 0);
+  options.workspace = {filled(1, static_cast<std::int64_t>(bytes / sizeof(float)), 7.0F).data,
+                       bytes};
+  const auto replay = capture([&] { gemm(queue, 1, a, b, 1, d, options); });
+  for (int run = 0; run < 50; ++run) replay();
+  EXPECT_THAT(fetch(d), Each(50 * depth / 2));
+}
+
 TEST_F(Cuda, ACaptureTakesMemoryThatItsGraphAllocatesAndStillRefusesTheHosts) {
   auto* const stream = static_cast<cudaStream_t>(queue.stream);
   const Matrix ones = filled(64, 64, 1.0F);

@@ -39,6 +39,16 @@ TEST(StridedPlans, MemoryBoundProductsTakeNoPackOnAnyGpu) {
   }
 }
 
+TEST(StridedPlans, SixteenBitRowsOfAnOddLengthTakeNoPack) {
+  for (const char* target : {"a100", "h100", "b200"}) {
+    for (const Element element : {Element::f16, Element::bf16}) {
+      for (const Plan& chosen :
+           {plan_on(target, element, 83, 77, 225, 2500), plan_on(target, element, 900'001, 27, 27)})
+        EXPECT_EQ(chosen.workspace_bytes, 0) << chosen.explain();
+    }
+  }
+}
+
 TEST(StridedPlans, ARealMatrixTimesAComplexOneIsHalfTheWork) {
   const ConstMatrix complex = described(Element::c64, 1536, 1536);
   const auto seconds = [&](const ConstMatrix& a, const ConstMatrix& b) {

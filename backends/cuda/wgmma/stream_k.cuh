@@ -1,0 +1,112 @@
+// Joins the parts of a shared tile (see core/steps/stream_k.hpp). Each warp deals only with the
+// warps that have the same rows in the other parts, so no barrier is needed.
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cuda/wgmma/output.cuh"
+#include "backends/cuda/wgmma/ring.cuh"
+#include "core/steps/stream_k.hpp"
+
+namespace polygemm::wgmma {
+
+template <class C>
+class WarpPart {
+ public:
+  using Sums = std::uint32_t[C::tile_n / 2];
+
+  __device__ __forceinline__ WarpPart(const Arguments& arguments, std::uint32_t item, unsigned warp)
+      : shared_(arguments.shared_tiles), part_(part_of(shared_, item)) {
+    const int block = part_.tile * arguments.cluster_m + rank_in_cluster(arguments);
+    arrivals_ = shared_.arrivals + block * (core::arrival_bytes / sizeof *arrivals_) + warp;
+    const int strip = block * (arguments.tile_rows / strip_rows) + static_cast<int>(warp);
+    sums_ = shared_.sums + strip * shared_.parts * chunks * warp_lanes + fresh_lane();
+  }
+
+  /// If all other parts are done, adds them and returns true. Otherwise it leaves the sums for the
+  /// warp that is last.
+  __device__ __forceinline__ bool completes_tile(Sums& sums) const {
+    // The first part is the longest, so usually it finds the others done and stores nothing.
+    std::uint64_t seen = agreed(*static_cast<volatile std::uint64_t*>(arrivals_));
+    if (part_.index != 0 || count_in(seen) != shared_.parts - 1) {
+      store(sums);
+      // This orders the other lanes' stores before the first lane's release.
+      __syncwarp();
+      for (std::uint64_t expected = ~seen; seen != expected;) {
+        expected = seen;
+        seen = exchange_if(expected, count_base + count_in(expected) + 1);
+      }
+      if (count_in(seen) != shared_.parts - 1) return false;
+    }
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
+    __syncwarp();
+    // A graph runs again with the same workspace, and must not find this count there.
+    *static_cast<volatile std::uint64_t*>(arrivals_) = 0;
+    constexpr std::uint32_t adds_nothing = takes_integers(C::family) ? 0 : 0x80000000;
+#pragma unroll
+    for (std::uint32_t& sum : sums) sum = part_.index == 0 ? sum : adds_nothing;
+#pragma unroll 1
+    for (int part = part_.index == 0 ? 1 : 0; part < shared_.parts; ++part) add(part, sums);
+    return true;
+  }
+
+ private:
+  static constexpr int chunks = C::tile_n / 2 / 4;
+  /// A counter holds this plus its count, and any other value means zero. So the workspace needs no
+  /// clearing, which would cost a launch. Its halves are signalling NaNs, which no kernel makes.
+  static constexpr std::uint64_t count_base = 0xff9b'5e37'7fa4'c1d0;
+
+  __device__ __forceinline__ int count_in(std::uint64_t counter) const {
+    const std::uint64_t count = counter - count_base;
+    return count < static_cast<unsigned>(shared_.parts) ? static_cast<int>(count) : 0;
+  }
+
+  /// The first lane's value. If any branch here could part the lanes, the compiler would move the
+  /// whole main loop out of uniform registers, which costs 1 or 2%.
+  static __device__ __forceinline__ std::uint64_t agreed(std::uint64_t value) {
+    return __shfl_sync(~0U, value, 0);
+  }
+
+  /// One compare-and-swap for the warp, with release. Returns what the counter held.
+  __device__ __forceinline__ std::uint64_t exchange_if(std::uint64_t expected,
+                                                       std::uint64_t wanted) const {
+    std::uint64_t held = 0;
+    asm volatile(
+        "{ .reg .pred first; setp.eq.u32 first, %4, 0;\n"
+        "@first atom.release.gpu.global.cas.b64 %0, [%1], %2, %3; }"
+        : "+l"(held)
+        : "l"(arrivals_), "l"(expected), "l"(wanted), "r"(fresh_lane())
+        : "memory");
+    return agreed(held);
+  }
+
+  __device__ __forceinline__ void store(const Sums& sums) const {
+    uint4* const to = sums_ + part_.index * chunks * warp_lanes;
+#pragma unroll
+    for (int i = 0; i < chunks; ++i)
+      __stcg(to + i * warp_lanes, {sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]});
+  }
+
+  __device__ __forceinline__ void add(int part, Sums& sums) const {
+    const uint4* const from = sums_ + part * chunks * warp_lanes;
+#pragma unroll
+    for (int i = 0; i < chunks; ++i) {
+      const uint4 chunk = __ldcg(from + i * warp_lanes);
+      const std::uint32_t words[] = {chunk.x, chunk.y, chunk.z, chunk.w};
+#pragma unroll
+      for (int word = 0; word < 4; ++word) {
+        std::uint32_t& sum = sums[4 * i + word];
+        sum = takes_integers(C::family)
+                  ? sum + words[word]
+                  : __float_as_uint(__uint_as_float(sum) + __uint_as_float(words[word]));
+      }
+    }
+  }
+
+  const SharedTiles& shared_;
+  Part part_;
+  std::uint64_t* arrivals_;
+  uint4* sums_;  ///< This lane's first chunk of the first part.
+};
+
+}  // namespace polygemm::wgmma
