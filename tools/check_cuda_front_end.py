@@ -46,7 +46,7 @@ def is_checked(source: Path) -> bool:
     """The tables of kernels are compiled into the library, which never sees a toolkit."""
     if source.suffix == ".cu" or source == SOURCE / "verify/cuda_machine.cpp":
         return True
-    return source.is_relative_to(SOURCE / "backends/cuda") and source.name != "rows.cpp"
+    return source.is_relative_to(SOURCE / "backends/cuda") and source.name != "descriptors.cpp"
 
 
 def front_end_of(command: list[str]) -> list[str]:

@@ -100,7 +100,7 @@ void full_tiles_and_long_batches(const Subject& subject) {
 void contiguous_batch_index(const Subject& subject) {
   std::vector<std::array<std::int64_t, 4>> shapes{{5, 3, 4, 21}};
   if (is_family(subject.kernel, "interleaved"))
-    shapes = {{4, 4, 4, 517}, {13, 9, 21, 48}, {32, 32, 32, 19}, {41, 70, 3, 16}};
+    shapes = {{4, 4, 4, 517}, {13, 9, 21, 48}, {9, 7, 11, 333}, {32, 32, 32, 19}, {41, 70, 3, 16}};
   for (const auto& [m, n, k, batch] : shapes) {
     for (const Spacing spacing : {Spacing::aligned, Spacing::tight}) {
       Trial trial = strided_trial(subject.kernel, m, n, k);

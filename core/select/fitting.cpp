@@ -100,7 +100,9 @@ class Fitter {
         const auto across =
             static_cast<int>(ceil_div(all_across, ceil_div(all_across, threads / down)));
         Fit fit{.rows = down * shape_.rows, .cols = across * shape_.cols, .matrices = matrices};
-        const int room = shape_.shared_bytes / interleaved_term_bytes(fit, bytes);
+        const int term_bytes = interleaved_tile(first_, fit.rows, 1, matrices).bytes +
+                               interleaved_tile(second_, fit.cols, 1, matrices).bytes;
+        const int room = shape_.shared_bytes / term_bytes;
         // Each stage costs a barrier and its lines' addresses, so there are few and deep ones.
         const auto turns = ceil_div(k_, std::clamp(room / 2, 1, 8));
         fit.terms = static_cast<int>(ceil_div(k_, turns));

@@ -35,7 +35,7 @@ std::vector<Candidate> sorted_candidates(const Request& request, Refusals& refus
   const bool ranks_by_time = !is_a_chain(request.target);
   std::ranges::sort(candidates, {}, [&](const Candidate& candidate) {
     const bool packs = candidate.a.packed.is_used() || candidate.b.packed.is_used();
-    const double least_gain = packs ? gain_worth_workspace : 1;
+    const double least_gain = packs || candidate.splits > 1 ? gain_worth_workspace : 1;
     return std::tuple{avoids_widening && (candidate.a.widened || candidate.b.widened),
                       ranks_by_time ? candidate.cost.seconds * least_gain : 0, candidate.kernel};
   });

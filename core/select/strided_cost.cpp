@@ -265,7 +265,9 @@ class StridedMultiply {
     const double rows = rows_ / row_tiles();
     const double cols = cols_ / col_tiles();
     const double block = threads * k_ * per_term +
-                         fit_.matrices * ((rows + cols) * k_ * costs_.interleaved_cycles_per_input +
+                         fit_.matrices * ((rows + cols) * k_ *
+                                              (costs_.interleaved_cycles_per_input +
+                                               bytes * costs_.interleaved_cycles_per_loaded_byte) +
                                           rows * cols * costs_.interleaved_cycles_per_output);
     return overlapped(waves() * block, whole(waves(), shape_.per_processor) *
                                            (block + costs_.interleaved_latency_cycles));

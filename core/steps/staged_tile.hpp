@@ -30,14 +30,18 @@ struct StagedTile {
 /// The most bytes by which a chunk can start before a line of 16-bit elements, or end after it.
 inline constexpr int most_overhang = chunk_bytes - 2;
 
+/// The least pitch from `least` on that equals the stride modulo a chunk.
+constexpr int least_congruent(int least, std::int64_t stride_bytes) {
+  return least + static_cast<int>((stride_bytes - least) & (chunk_bytes - 1));
+}
+
 /// No copy is both asynchronous and as narrow as 16 bits. So such lines are copied in the aligned
 /// chunks that cover them, and each has the same offset in its chunk here as in global memory. The
 /// pitch must then equal their stride modulo 16. Of the least such pitches, this is the first that
 /// puts the reads of `lines` lines, `width` bytes each, on different banks.
 constexpr int congruent_pitch(int length_bytes, std::int64_t stride_bytes, int lines, int width) {
   constexpr int all_banks = 128;
-  const int least = length_bytes + most_overhang;
-  const int first = least + static_cast<int>((stride_bytes - least) & (chunk_bytes - 1));
+  const int first = least_congruent(length_bytes + most_overhang, stride_bytes);
   for (int pitch = first; pitch < first + 4 * chunk_bytes; pitch += chunk_bytes) {
     int nearest = all_banks;
     for (int line = 1; line < lines; ++line) {
@@ -73,10 +77,25 @@ POLYGEMM_HD constexpr int turning_bytes(const StridedShape& shape, Element eleme
                                   : 0;
 }
 
-/// In the interleaved loop a stage has, for each term, the rows of A and then those of B. Each is a
-/// line with one element for every matrix.
-POLYGEMM_HD constexpr int interleaved_term_bytes(const Fit& fit, int element_bytes) {
-  return (fit.rows + fit.cols) * fit.matrices * element_bytes;
+/// Whether the operand's elements lie side by side along its batch, in lines that do not all start
+/// on a chunk.
+inline bool has_shifted_lines(const ConstMatrix& operand) {
+  const std::int64_t strides =
+      (operand.rows > 1 ? operand.row_stride : 0) | (operand.cols > 1 ? operand.col_stride : 0);
+  return operand.batch_stride == 1 && strides * size_bytes(operand.element) % chunk_bytes != 0;
+}
+
+/// In the interleaved loop, each row and term has a line with one element of every matrix. Shifted
+/// lines are copied as `congruent_pitch` says.
+inline StagedTile interleaved_tile(const ConstMatrix& operand, int rows, int terms, int matrices) {
+  const int bytes = size_bytes(operand.element);
+  int row_pitch = matrices * bytes;
+  int k_pitch = rows * row_pitch;
+  if (has_shifted_lines(operand)) {
+    row_pitch = least_congruent(row_pitch + chunk_bytes - bytes, operand.row_stride * bytes);
+    k_pitch = least_congruent(rows * row_pitch, operand.col_stride * bytes);
+  }
+  return {row_pitch, k_pitch, round_up(terms * k_pitch + chunk_bytes - bytes, chunk_bytes)};
 }
 
 /// One matrix of each of A, B and D in the tiny loop. The sums take the place of the operands.

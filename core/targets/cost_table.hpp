@@ -89,6 +89,7 @@ struct StridedCosts {
   double interleaved_bytes_per_unaligned_piece = table["interleaved.bytes_per_unaligned_piece"];
   double interleaved_cycles_per_read_byte = table["interleaved.cycles_per_read_byte"];
   double interleaved_cycles_per_input = table["interleaved.cycles_per_input"];
+  double interleaved_cycles_per_loaded_byte = table["interleaved.cycles_per_loaded_byte"];
   double interleaved_cycles_per_output = table["interleaved.cycles_per_output"];
   double interleaved_latency_cycles = table["interleaved.latency_cycles"];
 };

@@ -101,11 +101,19 @@ struct Walk {
   Steps<std::int64_t> in_memory;
 };
 
+/// How the interleaved loop copies a tile of one operand. A *line* runs along the batch.
+struct BatchStaging {
+  core::StagedTile tile;
+  bool has_chunks;  ///< Its lines are contiguous, and either aligned or shifted.
+  bool is_shifted;  ///< See `core::has_shifted_lines`.
+  Divisor chunks;   ///< Those that cover a line.
+};
+
 /// How the interleaved loop shares its matrices among its threads.
 struct Neighbours {
   int matrices_log2;
-  Divisor down;     ///< A matrix's threads along its rows.
-  bool has_chunks;  ///< Both operands have whole, aligned chunks along the batch.
+  Divisor down;  ///< A matrix's threads along its rows.
+  BatchStaging stagings[2];
 };
 
 struct Arguments {

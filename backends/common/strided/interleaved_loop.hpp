@@ -2,12 +2,11 @@
 // LayoutLeft. A thread block takes the same tile of a few neighbouring matrices, and neighbouring
 // lanes take neighbouring matrices, so all loads and stores coalesce.
 //
-// Shared memory holds a ring of stages in the same layout (see `core::interleaved_term_bytes`).
+// Shared memory holds a ring of stages in the same layout (see `core::interleaved_tile`).
 // Each thread sums a small tile of its matrix by plain FMA. Its rows, and its columns, alternate
 // with those of the matrix's other threads, which keeps a warp's reads on different banks.
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -34,7 +33,7 @@ class InterleavedLoop {
     const int own_col = layout.down.take_from(own_row);
     const Corner own{simt::thread_index() & (fit.matrices - 1), own_row, own_col};
     const bool is_busy = own.col < fit.cols / Shape.cols;
-    const int stage_bytes = fit.terms * core::interleaved_term_bytes(fit, bytes);
+    const int stage_bytes = layout.stagings[0].tile.bytes + layout.stagings[1].tile.bytes;
     const int ring_bytes = fit.stages * stage_bytes;
     const auto after = [&](int stage) {
       return stage + stage_bytes == ring_bytes ? 0 : stage + stage_bytes;
@@ -53,13 +52,21 @@ class InterleavedLoop {
         simt::barrier();
       }
       const int terms_ahead = core::lesser(arguments.depth - first - lead, fit.terms);
-      if (terms_ahead > 0) fill(arguments, corner, first + lead, terms_ahead, shared, filling);
+      if (terms_ahead > 0) {
+        const auto [a, b] = stage_at(arguments, corner, first + lead, filling);
+        const int rows = core::lesser(arguments.rows - corner.row, fit.rows);
+        const int cols = core::lesser(arguments.cols - corner.col, fit.cols);
+        fill(arguments, arguments.a, layout.stagings[0], a, {corner.matrix, rows, terms_ahead},
+             shared);
+        fill(arguments, arguments.b, layout.stagings[1], b, {corner.matrix, cols, terms_ahead},
+             shared);
+      }
       simt::commit_copies();
       filling = after(filling);
       if (first < 0) continue;
       if (is_busy)
-        multiply(arguments, own, core::lesser(arguments.depth - first, fit.terms), shared, reading,
-                 sums);
+        multiply(arguments, stage_at(arguments, corner, first, reading), own,
+                 core::lesser(arguments.depth - first, fit.terms), shared, sums);
       reading = after(reading);
     }
     if (is_busy && corner.matrix + own.matrix < arguments.batch)
@@ -75,63 +82,81 @@ class InterleavedLoop {
     int col;
   };
 
-  static POLYGEMM_DEVICE void fill(const Arguments& arguments, Corner corner, int first, int terms,
-                                   simt::Shared shared, int stage) {
+  /// Where the first element of each operand's tile lies, in global and in shared memory.
+  struct Stage {
+    Copy a;
+    Copy b;
+  };
+
+  struct Lines {
+    int first_matrix;
+    int rows;
+    int terms;
+  };
+
+  static POLYGEMM_DEVICE Stage stage_at(const Arguments& arguments, Corner corner, int term,
+                                        int start) {
+    const std::byte* const a = arguments.a.at(corner.matrix, corner.row, term);
+    const std::byte* const b = arguments.b.at(corner.matrix, corner.col, term);
+    return {{a, start + offset_in_chunk(a)},
+            {b, start + arguments.neighbours.stagings[0].tile.bytes + offset_in_chunk(b)}};
+  }
+
+  static POLYGEMM_DEVICE void fill(const Arguments& arguments,
+                                   const Strides<const std::byte>& operand,
+                                   const BatchStaging& staging, Copy first, Lines lines,
+                                   simt::Shared shared) {
     constexpr int per_chunk = core::chunk_bytes / bytes;
-    const core::Fit& fit = arguments.fit;
-    const int matrices = core::lesser(arguments.batch - corner.matrix, fit.matrices);
-    const int term_bytes = core::interleaved_term_bytes(fit, bytes);
-    const auto copy_lines = [&]<class Unit> {
-      constexpr int unit_log2 = std::countr_zero(sizeof(Unit) / bytes);
-      const int units_log2 = arguments.neighbours.matrices_log2 - unit_log2;
-      const int matrix = (simt::thread_index() << unit_log2) & (fit.matrices - 1);
-      if (matrix >= matrices) return;
-      const int step = Shape.threads >> units_log2;
-      // The threads that are left over after A's lines go on with B's.
-      int line = simt::thread_index() >> units_log2;
-      int to = stage + simt::thread_index() * int{sizeof(Unit)};
-      const auto copy_operand = [&](const Strides<const std::byte>& operand, int start, int rows,
-                                    int extent) {
-        const std::byte* from = operand.at(corner.matrix + matrix, start + line, first);
-        POLYGEMM_UNROLL_BY(1)
-        for (; line < rows;
-             line += step, from += step * operand.row_stride, to += Shape.threads * sizeof(Unit)) {
-          if (start + line < extent)
-            copy_line<Unit>({from, to}, operand.col_stride, term_bytes, terms, shared);
-        }
-        line -= rows;
-      };
-      copy_operand(arguments.a, corner.row, fit.rows, arguments.rows);
-      copy_operand(arguments.b, corner.col, fit.cols, arguments.cols);
+    const int matrices = arguments.fit.matrices;
+    const int left = arguments.batch - lines.first_matrix;
+    const auto copy_terms = [&]<class Unit>(int row, std::int64_t from, int to,
+                                            const auto& adjusted) {
+      Copy next{first.from + row * operand.row_stride + from,
+                first.to + row * staging.tile.row_pitch + to};
+      copy_units<Unit, 4>(shared, lines.terms, [&] {
+        const Copy now = next;
+        next = {now.from + operand.col_stride, now.to + staging.tile.k_pitch};
+        return adjusted(now);
+      });
     };
-    if (per_chunk > 1 && arguments.neighbours.has_chunks && matrices % per_chunk == 0) {
-      copy_lines.template operator()<simt::Chunk>();
-    } else {
-      copy_lines.template operator()<Stored<E>>();
+    // The chunks that cover a shifted line reach into its neighbours, so it must have both.
+    const bool is_covered = staging.is_shifted
+                                ? lines.first_matrix > 0 && left >= matrices + per_chunk
+                                : left >= matrices;
+    if (per_chunk > 1 && staging.has_chunks && is_covered) {
+      POLYGEMM_UNROLL_BY(1)
+      for (int index = simt::thread_index(); index < lines.rows * staging.chunks.value();
+           index += Shape.threads) {
+        int chunk = index;
+        const int row = staging.chunks.take_from(chunk);
+        const int offset = chunk * core::chunk_bytes;
+        copy_terms.template operator()<simt::Chunk>(row, offset, offset, [&](Copy copy) {
+          const int back = offset_in_chunk(copy.from);
+          return Copy{copy.from - back, copy.to - back, offset - matrices * bytes < back};
+        });
+      }
+      return;
+    }
+    const int matrix = simt::thread_index() & (matrices - 1);
+    const int step = Shape.threads >> arguments.neighbours.matrices_log2;
+    POLYGEMM_UNROLL_BY(1)
+    for (int row = simt::thread_index() >> arguments.neighbours.matrices_log2;
+         matrix < left && row < lines.rows; row += step) {
+      copy_terms.template operator()<Stored<E>>(row, matrix * operand.batch_stride, matrix * bytes,
+                                                [](Copy copy) { return copy; });
     }
   }
 
-  template <class Unit>
-  static POLYGEMM_DEVICE void copy_line(Copy next, std::int64_t stride, int pitch, int terms,
-                                        simt::Shared shared) {
-    copy_units<Unit, 4>(shared, terms, [&] {
-      const Copy now = next;
-      next = {now.from + stride, now.to + pitch};
-      return now;
-    });
-  }
-
-  static POLYGEMM_DEVICE void multiply(const Arguments& arguments, Corner own, int terms,
-                                       simt::Shared shared, int stage, Sums& sums) {
-    const core::Fit& fit = arguments.fit;
-    const int line_bytes = fit.matrices * bytes;
-    const int a_step = fit.rows / Shape.rows * line_bytes;
-    const int b_step = fit.cols / Shape.cols * line_bytes;
-    const int term_bytes = core::interleaved_term_bytes(fit, bytes);
-    int a_at = stage + own.row * line_bytes + own.matrix * bytes;
-    int b_at = stage + (fit.rows + own.col) * line_bytes + own.matrix * bytes;
+  static POLYGEMM_DEVICE void multiply(const Arguments& arguments, const Stage& stage, Corner own,
+                                       int terms, simt::Shared shared, Sums& sums) {
+    const core::StagedTile& of_a = arguments.neighbours.stagings[0].tile;
+    const core::StagedTile& of_b = arguments.neighbours.stagings[1].tile;
+    const int a_step = arguments.fit.rows / Shape.rows * of_a.row_pitch;
+    const int b_step = arguments.fit.cols / Shape.cols * of_b.row_pitch;
+    int a_at = stage.a.to + own.row * of_a.row_pitch + own.matrix * bytes;
+    int b_at = stage.b.to + own.col * of_b.row_pitch + own.matrix * bytes;
     POLYGEMM_UNROLL_BY(1)
-    for (; terms > 0; --terms, a_at += term_bytes, b_at += term_bytes) {
+    for (; terms > 0; --terms, a_at += of_a.k_pitch, b_at += of_b.k_pitch) {
       Sum a[Shape.rows];
       POLYGEMM_UNROLL
       for (int row = 0; row < Shape.rows; ++row)

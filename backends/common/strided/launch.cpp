@@ -51,15 +51,13 @@ Staging staging_of(const ConstMatrix& operand, int rows, int terms, int threads)
           threads_log2(ceil_div(length * bytes + overhang, core::chunk_bytes))};
 }
 
-/// Whether the operand has whole, aligned chunks along its batch.
-bool has_chunks_along_batch(const ConstMatrix& operand) {
-  const auto is_aligned = [&](std::int64_t extent, std::int64_t stride) {
-    return extent == 1 || stride * size_bytes(operand.element) % core::chunk_bytes == 0;
-  };
-  return operand.batch > 1 && operand.batch_stride == 1 &&
-         offset_in_chunk(static_cast<const std::byte*>(operand.data)) == 0 &&
-         is_aligned(operand.rows, operand.row_stride) &&
-         is_aligned(operand.cols, operand.col_stride);
+BatchStaging batch_staging_of(const ConstMatrix& operand, int rows, const core::Fit& fit) {
+  const bool is_shifted = core::has_shifted_lines(operand);
+  const bool is_aligned = offset_in_chunk(static_cast<const std::byte*>(operand.data)) == 0;
+  const int chunks = fit.matrices * size_bytes(operand.element) / core::chunk_bytes;
+  return {core::interleaved_tile(operand, rows, fit.terms, fit.matrices),
+          operand.batch > 1 && operand.batch_stride == 1 && (is_shifted || is_aligned), is_shifted,
+          Divisor(is_shifted ? chunks + 1 : chunks)};
 }
 
 template <class Offset>
@@ -133,13 +131,7 @@ Launch::Launch(const core::StridedShape& shape, Element sums, const core::Multip
                               ceil_div(d.cols, fit.cols), band_rows);
   if (shape.loop == StridedLoop::fitted) lay_out_stages(shape, step);
   if (shape.loop == StridedLoop::tiny) lay_out_matrices(shape, sums, step);
-  if (shape.loop == StridedLoop::interleaved) {
-    arguments_.neighbours = {std::countr_zero(static_cast<unsigned>(fit.matrices)),
-                             Divisor(fit.rows / shape.rows),
-                             has_chunks_along_batch(step.a) && has_chunks_along_batch(step.b)};
-    shared_bytes_ =
-        fit.stages * fit.terms * core::interleaved_term_bytes(fit, size_bytes(step.a.element));
-  }
+  if (shape.loop == StridedLoop::interleaved) lay_out_neighbours(shape, step);
   // HIP counts a grid's threads in 32 bits.
   constexpr int most_blocks = 1 << 22;
   blocks_ = std::min(arguments_.tiles.count, fit.blocks > 0 ? fit.blocks : most_blocks);
@@ -152,6 +144,16 @@ void Launch::lay_out_stages(const core::StridedShape& shape, const core::Multipl
   of_b = staging_of(step.b, fit.cols, fit.terms, shape.loading_threads);
   shared_bytes_ =
       fit.stages * (of_a.tile.bytes + of_b.tile.bytes) + core::turning_bytes(shape, step.a.element);
+}
+
+void Launch::lay_out_neighbours(const core::StridedShape& shape, const core::MultiplyStep& step) {
+  const core::Fit& fit = step.fit;
+  const BatchStaging of_a = batch_staging_of(step.a, fit.rows, fit);
+  const BatchStaging of_b = batch_staging_of(step.b, fit.cols, fit);
+  arguments_.neighbours = {std::countr_zero(static_cast<unsigned>(fit.matrices)),
+                           Divisor(fit.rows / shape.rows),
+                           {of_a, of_b}};
+  shared_bytes_ = fit.stages * (of_a.tile.bytes + of_b.tile.bytes);
 }
 
 void Launch::lay_out_matrices(const core::StridedShape& shape, Element sums,

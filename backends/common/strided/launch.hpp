@@ -17,6 +17,7 @@ class Launch {
 
  private:
   void lay_out_stages(const core::StridedShape& shape, const core::MultiplyStep& step);
+  void lay_out_neighbours(const core::StridedShape& shape, const core::MultiplyStep& step);
   void lay_out_matrices(const core::StridedShape& shape, Element sums,
                         const core::MultiplyStep& step);
 

@@ -7,6 +7,7 @@
 #include <cstddef>
 
 #include "core/steps/strided_shape.hpp"
+#include "polygemm/element.hpp"
 
 namespace polygemm::strided {
 

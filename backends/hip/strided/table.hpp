@@ -16,17 +16,26 @@ constexpr Entry fitted(Element first, Element second, int rows) {
           fitted_shape(mfma::wave_lanes, {16, 16, 4}, rows, 32, 32 << 10)};
 }
 
-inline constexpr auto entries =
-    joined(portable_entries(20 << 10, 32 << 10), std::array{
-                                                     fitted(Element::f64, Element::f64, 48),
-                                                     fitted(Element::f32, Element::f32, 48),
-                                                     fitted(Element::c64, Element::c64, 32),
-                                                     fitted(Element::c32, Element::c32, 32),
-                                                     fitted(Element::f64, Element::c64, 32),
-                                                     fitted(Element::f32, Element::c32, 32),
-                                                     fitted(Element::f16, Element::f16, 48),
-                                                     fitted(Element::bf16, Element::bf16, 48),
-                                                 });
+inline constexpr auto fma_entries = [] {
+  auto all = portable_entries(20 << 10, 32 << 10);
+  // The compiler keeps an address for each load in flight, and so many leave no room for a third
+  // block.
+  for (Entry& entry : all) {
+    if (entry.shape.terms >= 16) entry.shape.per_processor = 2;
+  }
+  return all;
+}();
+
+inline constexpr auto entries = joined(fma_entries, std::array{
+                                                        fitted(Element::f64, Element::f64, 48),
+                                                        fitted(Element::f32, Element::f32, 48),
+                                                        fitted(Element::c64, Element::c64, 32),
+                                                        fitted(Element::c32, Element::c32, 32),
+                                                        fitted(Element::f64, Element::c64, 32),
+                                                        fitted(Element::f32, Element::c32, 32),
+                                                        fitted(Element::f16, Element::f16, 48),
+                                                        fitted(Element::bf16, Element::bf16, 48),
+                                                    });
 
 /// The place in `mfma::instances` of a kernel whose instruction multiplies that element.
 constexpr int instruction_for(const mfma::Architecture& architecture, Element element) {

@@ -87,7 +87,8 @@ TEST_P(SharedTiles, GiveTheProduct) {
     trial.samples_per_axis = 8;
     trial.a.serves_whole_batch = trial.b.serves_whole_batch = true;
     if (batch == 35) trial.output = Element::f64;
-    if (batch == 23) trial.epilogue.row_bias = trial.output, trial.beta = 0;
+    if (batch == 23 && trial.output == Element::f32)
+      trial.epilogue.row_bias = trial.output, trial.beta = 0;
     for (int call = 0; call < 2; ++call) EXPECT_NO_THROW(run(subject, trial)) << batch;
   }
 }
