@@ -11,7 +11,7 @@ namespace {
 
 using Policy = Kokkos::TeamPolicy<>;
 constexpr bool is_on_the_host =
-    Kokkos::SpaceAccessibility<Kokkos::DefaultExecutionSpace, Kokkos::HostSpace>::accessible;
+    Kokkos::SpaceAccessibility<Kokkos::DefaultExecutionSpace, Kokkos::HostSpace>::accessible != 0;
 
 /// One team takes each matrix of the batch.
 template <class Batch, bool IsPlain>

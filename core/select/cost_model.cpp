@@ -183,7 +183,8 @@ class Multiply {
     const bool has_launches =
         !kernel_.is(KernelKind::decoding) && request_.packing == Request::Packing::none;
     Cost cost{.seconds = with_host_time(rates_, effort.seconds, has_launches ? effort.launches : 0,
-                                        has_launches ? packs : 0),
+                                        has_launches ? packs : 0,
+                                        has_launches && (count > 1 || stream_k.tiles > 0)),
               .limited_by_memory = memory_seconds > math_seconds};
     const double terms = outputs * static_cast<double>(request_.k());
     if (terms > 0) {
@@ -380,10 +381,11 @@ double overlapped(double first, double second) {
   return std::sqrt(std::sqrt(first * first * first * first + second * second * second * second));
 }
 
-double with_host_time(const Rates& rates, double seconds, int launches, int packs) {
+double with_host_time(const Rates& rates, double seconds, int launches, int packs, bool has_sums) {
   const Costs& costs = *rates.costs;
   const double host_seconds = rates.launch_seconds * (costs.host_time_per_launch * launches +
-                                                      costs.host_time_per_pack * packs);
+                                                      costs.host_time_per_pack * packs +
+                                                      (has_sums ? costs.host_time_for_sums : 0));
   // Among candidates that the host's launches limit, this still favours the fastest on the device.
   const auto [shorter, longer] = std::minmax({seconds, host_seconds});
   return longer + costs.host_exposed_share * shorter;

@@ -30,8 +30,9 @@ double moved_bytes_of(const ConstMatrix& matrix);
 /// entirely, and two equal times take 1.19 times as long as one.
 double overlapped(double first, double second);
 
-/// The time of a call that takes `seconds` on the device, while the host makes its launches.
-double with_host_time(const Rates& rates, double seconds, int launches, int packs);
+/// The time of a call that takes `seconds` on the device, while the host makes its launches, and
+/// allocates any partial sums.
+double with_host_time(const Rates& rates, double seconds, int launches, int packs, bool has_sums);
 
 /// The pass that adds the partial sums of split-K.
 double reduction_seconds(const Rates& rates, Element sums, double outputs, double splits);

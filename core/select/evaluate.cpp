@@ -167,6 +167,17 @@ std::optional<Obstacle> check_sparsity(const Request& request, const KernelDescr
   return std::nullopt;
 }
 
+/// The name of a kernel may ask for split-K or stream-K.
+std::optional<Obstacle> check_named_cuts(const Request& request, const KernelDescriptor& kernel) {
+  if (request.splits <= 1 && !request.asks_for_stream_k) return std::nullopt;
+  if (request.packing != Request::Packing::none)
+    return Obstacle{Cause::limits, "K cannot be cut in an emulated or complex product"};
+  if (kernel.has(request.asks_for_stream_k ? Extension::stream_k : Extension::split_k))
+    return std::nullopt;
+  return Obstacle{Cause::limits,
+                  request.asks_for_stream_k ? "it has no stream-K" : "it cannot cut K"};
+}
+
 /// Whether the kernel takes B as its first operand, and so computes the transpose of D.
 bool swaps(const Request& request, const KernelDescriptor& kernel) {
   if (kernel.is(KernelKind::sparse)) return request.b.positions.has_value();
@@ -281,14 +292,7 @@ std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate) {
         Cause::limits,
         "it has never run, so it is used only by name until `polygemm selftest` passes"};
   }
-  if (request.splits > 1 && (takes_packs || !kernel.has(Extension::split_k))) {
-    return Obstacle{Cause::limits, takes_packs ? "K cannot be cut in an emulated or complex product"
-                                               : "it cannot cut K"};
-  }
-  if (request.asks_for_stream_k && (takes_packs || !kernel.has(Extension::stream_k))) {
-    return Obstacle{Cause::limits, takes_packs ? "an emulated or complex product has no stream-K"
-                                               : "it has no stream-K"};
-  }
+  if (auto obstacle = check_named_cuts(request, kernel)) return obstacle;
   if (!takes_packs) lay_out_workspace(request, candidate);
   if (is_strided && candidate.fit.rows == 0)
     return Obstacle{Cause::limits, "the matrices are too large for its thread blocks"};

@@ -8,6 +8,7 @@
 #include "core/select/error_bound.hpp"
 #include "core/select/widening.hpp"
 #include "core/steps/scale_windows.hpp"
+#include "polygemm/detail/scale_codec.hpp"
 
 namespace polygemm::core {
 namespace {

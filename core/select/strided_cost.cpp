@@ -59,7 +59,7 @@ class StridedMultiply {
     if (splits_ > 1) seconds += reduction_seconds(rates_, sums_element(), outputs, splits_);
     const double bytes =
         bytes_of(first_) + bytes_of(second_) + outputs * size_bytes(request_.output);
-    return {.seconds = with_host_time(rates_, seconds, splits_ > 1 ? 2 : 1, 0),
+    return {.seconds = with_host_time(rates_, seconds, splits_ > 1 ? 2 : 1, 0, splits_ > 1),
             .tile_efficiency = rows_ * cols_ /
                                (round_up_to(rows_, shape_.atom_rows, shape_.rows) *
                                 round_up_to(cols_, shape_.atom_cols, shape_.cols)),

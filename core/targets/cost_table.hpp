@@ -101,6 +101,7 @@ struct Costs {
 
   double host_time_per_launch = table["host.time_per_launch"];
   double host_time_per_pack = table["host.time_per_pack"];
+  double host_time_for_sums = table["host.time_for_sums"];
   double host_exposed_share = table["host.exposed_share"];
   double load_off_line_slowdown = table["load.off_line_slowdown"];
   double load_off_sector_slowdown = table["load.off_sector_slowdown"];

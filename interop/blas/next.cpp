@@ -175,7 +175,7 @@ Next NextFinder::search(std::uintptr_t caller) {
     lasting->earlier = known_;
     while (!known_.compare_exchange_weak(lasting->earlier, lasting)) continue;
   }
-  return found.next;
+  return found.next;  // NOLINT(clang-analyzer-unix.Malloc): the exchange put it in the list.
 }
 
 void* find_elsewhere(const char* name) {

@@ -14,6 +14,27 @@ struct Copy {
   bool is_wanted = true;
 };
 
+/// Several loads come before their stores, so that their latencies overlap.
+template <class Unit, class Next>
+POLYGEMM_DEVICE void copy_through_registers(simt::Shared shared, int count, Next& next) {
+  constexpr int at_once = sizeof(Unit) > 4 ? 4 : 8;
+  POLYGEMM_UNROLL_BY(1)
+  for (; count > 0; count -= at_once) {
+    Unit units[at_once] = {};
+    int places[at_once];
+    POLYGEMM_UNROLL
+    for (int index = 0; index < at_once; ++index) {
+      const Copy copy = next();
+      places[index] = index < count && copy.is_wanted ? copy.to : -1;
+      if (places[index] >= 0) units[index] = core::load_global<Unit>(copy.from, 0);
+    }
+    POLYGEMM_UNROLL
+    for (int index = 0; index < at_once; ++index) {
+      if (places[index] >= 0) shared.store(places[index], units[index]);
+    }
+  }
+}
+
 /// Makes `count` copies of a `Unit`, each of which the next call of `next` describes. Their data
 /// can be read only after `simt::commit_copies`, `simt::await_copies` and a barrier.
 template <class Unit, int Unrolled = 8, class Next>
@@ -25,23 +46,7 @@ POLYGEMM_DEVICE void copy_units(simt::Shared shared, int count, Next next) {
       if (copy.is_wanted) simt::copy_async<sizeof(Unit)>(shared, copy.to, copy.from);
     }
   } else {
-    // Several loads come before their stores, so that their latencies overlap.
-    constexpr int at_once = sizeof(Unit) > 4 ? 4 : 8;
-    POLYGEMM_UNROLL_BY(1)
-    for (; count > 0; count -= at_once) {
-      Unit units[at_once] = {};
-      int places[at_once];
-      POLYGEMM_UNROLL
-      for (int index = 0; index < at_once; ++index) {
-        const Copy copy = next();
-        places[index] = index < count && copy.is_wanted ? copy.to : -1;
-        if (places[index] >= 0) units[index] = core::load_global<Unit>(copy.from, 0);
-      }
-      POLYGEMM_UNROLL
-      for (int index = 0; index < at_once; ++index) {
-        if (places[index] >= 0) shared.store(places[index], units[index]);
-      }
-    }
+    copy_through_registers<Unit>(shared, count, next);
   }
 }
 
