@@ -258,7 +258,8 @@ class StridedMultiply {
   [[nodiscard]] double interleaved_cycles() const {
     const int bytes = size_bytes(first_.element);
     const double threads =
-        whole(fit_.rows / shape_.rows * (fit_.cols / shape_.cols) * fit_.matrices, 32) * 32;
+        whole(whole(fit_.rows, shape_.rows) * whole(fit_.cols, shape_.cols) * fit_.matrices, 32) *
+        32;
     const double per_term =
         shape_.rows * shape_.cols * cycles_per_term() +
         (shape_.rows + shape_.cols) * std::max(bytes, 4) * costs_.interleaved_cycles_per_read_byte;

@@ -75,7 +75,7 @@ TEST_F(Cuda, AGraphWithStreamKRunsAgainOnTheWorkspaceThatItLeft) {
   const Matrix b = filled(depth, 512, BFloat16(0.5));
   const Matrix d = filled(384, 512, 0.0F);
   Options options{.kernel = "wgmma.bf16.128x256.c2/stream"};
-  if (plan(queue, a, b, d).kernel.find("wgmma") != 0) GTEST_SKIP() << "needs a Hopper GPU";
+  if (!plan(queue, a, b, d).kernel.starts_with("wgmma")) GTEST_SKIP() << "needs a Hopper GPU";
   const std::size_t bytes = plan(queue, a, b, d, options).workspace_bytes;
   ASSERT_GT(bytes, 0);
   options.workspace = {filled(1, static_cast<std::int64_t>(bytes / sizeof(float)), 7.0F).data,
