@@ -189,6 +189,29 @@ TEST(Teams, MultiplyInsideAKernel) {
   expect_teams_exact<pg::Cores::ordinary, std::int8_t, float>();
 }
 
+/// A team of one thread takes another loop, so a serial Kokkos reaches this one only directly.
+template <int Side>
+void expect_squares_exact(bool goes_down) {
+  using Policy = Kokkos::TeamPolicy<Space>;
+  const auto a = filled<double>(7, 9);
+  const auto b = filled<double>(9, 5);
+  const auto c = filled<double>(7, 5);
+  Kokkos::parallel_for(
+      Policy(1, Kokkos::AUTO), KOKKOS_LAMBDA(const Policy::member_type& team) {
+        pg::detail::sum_in_squares<Side, double>(
+            team, {7, 5, 9}, goes_down, a, b,
+            [&](int row, int col, double sum) { c(row, col) += sum; });
+      });
+  expect_values(c, [](int row, int col) { return product(row, col, 9) + pattern(row, col); });
+}
+
+TEST(Teams, OfManyThreadsFinishEachElementOnce) {
+  for (const bool goes_down : {false, true}) {
+    expect_squares_exact<1>(goes_down);
+    expect_squares_exact<2>(goes_down);
+  }
+}
+
 TEST(Views, MayBeBlocksOfOneMatrix) {
   constexpr int panel = 8;
   const auto whole = filled<double, Kokkos::LayoutLeft>(30, 30);
