@@ -72,13 +72,15 @@ ScaleWindows scale_windows(const Request& request, const Candidate& candidate) {
 
 void raise_least_scales(const Request& request, Candidate& candidate) {
   const ScaleWindows windows = scale_windows(request, candidate);
+  const std::optional<ScaleWindow>& window_of_a = windows[0];
   // Only windows on both sides keep the raised sums from overflowing.
-  if (!windows[0] || !windows[1] || windows[0]->least > 0) return;
+  if (!window_of_a || !windows[1] || window_of_a->least > 0) return;
   for (const auto& [operand, side] :
        {std::pair{&request.a, &candidate.a}, {&request.b, &candidate.b}}) {
-    if (!side->is_guarded()) continue;
+    auto& folding = side->folding;
+    if (!folding || !folding->is_guarded) continue;
     const int least_exponent = exponent_offset_of(operand->used) - detail::e8m0_bias;
-    side->folding->gain_bits = std::max(side->folding->least_exponent - least_exponent, 0);
+    folding->gain_bits = std::max(folding->least_exponent - least_exponent, 0);
   }
 }
 
