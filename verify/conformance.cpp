@@ -10,6 +10,7 @@
 #include "verify/exact_number.hpp"
 #include "verify/range_checks.hpp"
 #include "verify/scale_checks.hpp"
+#include "verify/spread_checks.hpp"
 #include "verify/strided_checks.hpp"
 
 namespace polygemm::verify {
@@ -499,6 +500,9 @@ std::span<const Check> format_checks() {
       {"operands_of_two_formats", operands_of_two_formats},
       {"zero_blocks", zero_blocks},
       {"every_scale_code", every_scale_code},
+      {"scales_that_spread", scales_that_spread},
+      {"long_rows_of_spread_scales", long_rows_of_spread_scales},
+      {"shifted_rows_against_wide_numbers", shifted_rows_against_wide_numbers},
   });
   return checks;
 }

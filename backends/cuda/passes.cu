@@ -25,7 +25,8 @@ constexpr int least_blocks(const common::Pass& pass) {
       is_sweep(core::index_of_sweep<core::SplitIntoParts>()))
     return 4;
   if (pass.kind == Kind::row_statistics || pass.kind == Kind::split_k_reduction ||
-      pass.kind == Kind::shallow || is_sweep(core::index_of_sweep<core::Reconstruct>()))
+      pass.kind == Kind::shallow || pass.kind == Kind::repair || pass.kind == Kind::shift_rows ||
+      is_sweep(core::index_of_sweep<core::Reconstruct>()))
     return 3;
   // The others need more registers than that would leave them.
   const bool fits = pass.kind == Kind::quantize_runs

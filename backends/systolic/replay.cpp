@@ -19,8 +19,8 @@
 #include "core/base/tiling.hpp"
 #include "core/steps/portable/exact_product.hpp"
 #include "core/steps/stream_k.hpp"
+#include "core/steps/sweeps/copy_scales.hpp"
 #include "core/steps/sweeps/sparse.hpp"
-#include "core/steps/sweeps/widen.hpp"
 
 namespace polygemm::systolic {
 namespace {
@@ -42,7 +42,7 @@ struct Scratch {
   std::vector<double> sums;     ///< The sums of the current split.
   std::vector<double> mixed;    ///< The products of high parts with low ones.
   std::vector<double> totals;
-  std::vector<bool> is_guarded;  ///< For each strip, whether it failed the range check.
+  std::vector<bool> is_guarded;  ///< For each column, whether it failed the range check.
   std::vector<int> terms;        ///< Where in the tile each kept value of a sparse A lies.
 };
 
@@ -96,7 +96,7 @@ class Replay {
                      sums,
                      sums,
                      sums,
-                     std::vector<bool>(cols_ / lanes),
+                     std::vector<bool>(cols_),
                      std::vector<int>(rows_ * depth_ / 2)};
     };
     core::parallel_for(queue, grid.count(), make_scratch,
@@ -322,7 +322,7 @@ class Replay {
     });
   }
 
-  /// Scales down weights that are widened in registers, as the kernel does. A strip goes to double
+  /// Scales down weights that are widened in registers, as the kernel does. A column goes to double
   /// if a weight is then not a normal number, or is too large to be widened.
   void lower(const Window& window, Scratch& scratch) const {
     const double gain = std::ldexp(1.0, -sequence_.lowered_bits);
@@ -330,7 +330,7 @@ class Replay {
     for (std::int64_t index = 0; index < window.rows * depth_; ++index) {
       const double magnitude = std::abs(scratch.numbers[index] *= gain);
       const bool is_usual = magnitude >= std::numeric_limits<float>::min() && magnitude <= most;
-      if (magnitude != 0 && !is_usual) scratch.is_guarded[index / depth_ / lanes] = true;
+      if (magnitude != 0 && !is_usual) scratch.is_guarded[index / depth_] = true;
     }
   }
 
@@ -341,8 +341,7 @@ class Replay {
       double& total = scratch.totals[index];
       total = as_held(kernel_.arithmetic, gain == 1 ? total : static_cast<float>(total * gain));
       total = host::canonical(total);
-      if (scratch.is_guarded[(at.col - tile.corner.col) / lanes])
-        total = core::exact_sum(exact, at);
+      if (scratch.is_guarded[at.col - tile.corner.col]) total = core::exact_sum(exact, at);
     });
 
     for (std::int64_t col = 0; col < tile.cols; col += lanes) {
@@ -350,7 +349,8 @@ class Replay {
                          tile.rows,
                          std::min<std::int64_t>(lanes, tile.cols - col)};
       const double* const sums = &scratch.totals[index_of(0, col)];
-      if (scratch.is_guarded[col / lanes]) {
+      const auto first = scratch.is_guarded.begin() + col;
+      if (std::find(first, first + lanes, true) != first + lanes) {
         host::finish(epilogue_, strip, sums, lanes);
       } else {
         finish_as_kernel(kernel_, epilogue_, strip, sums, lanes);

@@ -44,7 +44,7 @@ class KernelRoute : public Route {
 
   /// The plan's step that says when the kernel named `fallback` takes over from this route.
   [[nodiscard]] virtual PlanStep guard_step(const std::string& fallback) const = 0;
-  /// Adds the plan's step for the plain loop in double, if any data can reach it.
+  /// Adds the plan's step for the repair in double, if any data can reach it.
   virtual void describe_last_resort(Plan& /*plan*/) const {}
 
   /// The part of the route that needs no fallback, and so accepts any data.

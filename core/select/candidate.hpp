@@ -34,14 +34,10 @@ inline Matrix placed(const Region& region, std::byte* workspace) {
 
 /// How a pack multiplies block scales into a wider element.
 struct Folding {
-  bool is_guarded = false;  ///< Exact only for E8M0 exponents between the two below.
-  int least_exponent = 0;
-  int most_exponent = 0;
-  /// The pack multiplies every scale by two to this power, and alpha undoes that. The two exponents
-  /// above include it.
-  int gain_bits = 0;
-  /// The exponents are relative to a scale per row, which the epilogue applies.
-  bool leaves_row_scales = false;
+  bool is_guarded = false;  ///< Exact only for E8M0 scales within `exact`.
+  Binades exact{};
+  /// The element is FP8, whose range is so narrow that real rows often spread beyond it.
+  bool is_narrow = false;
   bool rounds = false;  ///< The folded numbers are rounded to the kernel's element.
 };
 
@@ -57,12 +53,25 @@ struct OperandFeed {
   double least_kept = 0;        ///< A smaller nonzero number sends the product to the fallback.
   std::array<Region, 3> quantized{};  ///< Values, scales and tensor scale.
   Region packed;
-  Region positions;     ///< A copy of the 2:4 positions, aligned for the kernel.
-  Region row_scales;    ///< Scales per row or tensor that are found while packing.
+  Region positions;  ///< A copy of the 2:4 positions, aligned for the kernel.
+  /// Set if the kernel cannot take every block scale. The rows are then checked, and are shifted
+  /// too if `shifts_rows`.
+  std::optional<ShiftRule> shift_rule{};
+  bool shifts_rows = false;
+  Region row_scales;    ///< Scales per row or tensor that are found while packing or shifting.
+  Region excesses;      ///< One for each shifted row.
   Region block_scales;  ///< A copy of the block scales in the kernel's layout.
   Block kernel_block;   ///< The block that each scale of that copy covers.
 
   [[nodiscard]] bool is_guarded() const { return folding && folding->is_guarded; }
+};
+
+/// What a route and its fallback tell the device about their data, as for a `Predicate`.
+struct GuardWords {
+  std::uint64_t route;   ///< Says which of the two runs, or that neither does.
+  std::uint64_t repair;  ///< Says that the route runs, but that some elements need repair.
+  std::uint64_t excess;  ///< These two are those of a `ShiftReport`.
+  std::uint64_t doubt;
 };
 
 struct Cost {
@@ -89,8 +98,7 @@ struct Candidate {
   Fit fit{};           ///< For a `strided` kernel.
   Region sums;         ///< With stream-K it has only an offset and an element.
   bool may_wrap = false;
-  /// The word of the predicates that send unsuitable data to a fallback, and finally to a plain
-  /// loop in double.
+  /// The `GuardWords`, which send unsuitable data to a fallback, and finally to a repair in double.
   Region guard;
   std::size_t workspace_bytes = 0;
   ErrorBound bound;
@@ -111,9 +119,9 @@ inline Matrix sums_layout(const Request& request, const Candidate& candidate, st
   return {nullptr, element, rows, cols, stride, 1, splits * request.batch, rows * stride};
 }
 
-inline bool leaves_row_scales(const Candidate& candidate) {
-  return (candidate.a.folding && candidate.a.folding->leaves_row_scales) ||
-         (candidate.b.folding && candidate.b.folding->leaves_row_scales);
+inline bool folds_narrowly(const Candidate& candidate) {
+  return (candidate.a.folding && candidate.a.folding->is_narrow) ||
+         (candidate.b.folding && candidate.b.folding->is_narrow);
 }
 
 }  // namespace polygemm::core

@@ -35,10 +35,12 @@ void add_packing(const Rates& rates, const OperandRequest& operand, const Operan
   if (operand.original) effort.add_pass(rates, bytes_of(operand.original->first) + source_bytes);
   if (hides_non_finite(operand))
     effort.add_pass(rates, operand.original ? bytes_of(operand.original->first) : source_bytes);
-  if (side.block_scales.is_used()) effort.add_pass(rates, 2 * bytes_of(side.block_scales.matrix));
+  // The range check makes the copy of shifted scales.
+  if (side.block_scales.is_used() && !side.shifts_rows)
+    effort.add_pass(rates, 2 * bytes_of(side.block_scales.matrix));
   if (side.positions.is_used()) effort.add_pass(rates, 2 * bytes_of(side.positions.matrix));
   if (!side.packed.is_used()) return;
-  if (side.row_scales.is_used() && !side.folding) effort.add_pass(rates, source_bytes);
+  if (side.row_scales.is_used() && !side.shifts_rows) effort.add_pass(rates, source_bytes);
   const Costs& costs = *rates.costs;
   const double slowdown =
       side.folding && side.native.element == Element::f16 ? costs.pack_f16_folding_slowdown : 1;
@@ -440,6 +442,8 @@ Cost predict_cost(const Request& request, const Candidate& candidate) {
   } else if (candidate.guard.is_used() && !candidate.a.folding && !candidate.b.folding) {
     effort.seconds += rates.launch_seconds;
   }
+  // The fallback's pack and kernel are launched on any data.
+  if (folds_narrowly(candidate)) effort.seconds += 2 * rates.launch_seconds;
   return Multiply(request, candidate, reading_of)
       .cost(candidate.splits > 1 ? candidate.split_depth : request.k(), effort, candidate.stream_k);
 }

@@ -199,6 +199,20 @@ std::optional<Obstacle> choose_elements(const Request& request, Candidate& candi
   return a_obstacle;
 }
 
+/// Shifted copies of the scales are given up if the workspace has no room for them.
+void lay_out_with_shifts(const Request& request, Candidate& candidate) {
+  const auto lay_out = [&](bool may_copy_scales) {
+    choose_shift_rules(request, may_copy_scales, candidate);
+    lay_out_workspace(request, candidate);
+  };
+  if (!candidate.a.feeds_scales && !candidate.b.feeds_scales) return lay_out(false);
+  const Candidate bare = candidate;
+  lay_out(true);
+  if (candidate.workspace_bytes <= request.workspace_limit_bytes) return;
+  candidate = bare;
+  lay_out(false);
+}
+
 }  // namespace
 
 bool takes(const Target& target, const KernelDescriptor& kernel) {
@@ -255,7 +269,6 @@ std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate) {
   if (auto obstacle = (is_strided ? feed_strided : choose_elements)(request, candidate))
     return obstacle;
   if (auto obstacle = choose_summation(request, candidate)) return obstacle;
-  raise_least_scales(request, candidate);
   if (auto obstacle = keep_small_numbers(request, candidate)) return obstacle;
   if (kernel.feed.splits_tf32) {
     candidate.a.recoding = Recoding::first_in_parts;
@@ -293,7 +306,7 @@ std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate) {
         "it has never run, so it is used only by name until `polygemm selftest` passes"};
   }
   if (auto obstacle = check_named_cuts(request, kernel)) return obstacle;
-  if (!takes_packs) lay_out_workspace(request, candidate);
+  if (!takes_packs) lay_out_with_shifts(request, candidate);
   if (is_strided && candidate.fit.rows == 0)
     return Obstacle{Cause::limits, "the matrices are too large for its thread blocks"};
   if (candidate.workspace_bytes > request.workspace_limit_bytes) {

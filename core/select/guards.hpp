@@ -1,12 +1,7 @@
-// Decides which range checks a candidate runs on its operands, beyond those that its packs make
-// while folding scales.
+// Decides which range checks a candidate runs on its operands, and how it shifts their rows.
 #pragma once
 
-#include <array>
-#include <optional>
-
 #include "core/select/candidate.hpp"
-#include "core/steps/range_check_steps.hpp"
 
 namespace polygemm::core {
 
@@ -18,20 +13,22 @@ bool guards_small_numbers(const Candidate& candidate);
 /// of this operand that the kernel could flush, alone or in a product or sum.
 void guard_small_numbers(const KernelDescriptor& kernel, Element element, OperandFeed& side);
 
-/// The ranges within which the block scales of A and of B must lie, where the candidate needs any.
-using ScaleWindows = std::array<std::optional<ScaleWindow>, 2>;
-ScaleWindows scale_windows(const Request& request, const Candidate& candidate);
+/// Gives a `shift_rule` to each operand whose block scales could leave the kernel's range. A kernel
+/// that applies the scales itself needs a copy of them to have its rows shifted, and without
+/// `may_copy_scales` they are only checked.
+void choose_shift_rules(const Request& request, bool may_copy_scales, Candidate& candidate);
 
-inline bool guards_scales(const Request& request, const Candidate& candidate) {
-  return scale_windows(request, candidate) != ScaleWindows{};
+/// Whether some data would need a fallback or a repair, because of its block scales.
+inline bool guards_scales(const Candidate& candidate) {
+  return candidate.a.shift_rule || candidate.b.shift_rule;
 }
 
-/// Whether some scales are out of the candidate's range, and would go to the plain loop in double.
-bool has_last_resort(const Request& request, const Candidate& candidate);
+/// Whether the shifted rows of one operand meet numbers of any size, which a `PartnerCheck` must
+/// then look at.
+bool checks_partner(const Request& request, const Candidate& candidate);
 
-/// Under the least E8M0 scales, such as those of a softmax's tail, folded numbers would be
-/// subnormal, and so would send the product to the last resort. This gives each folding the gain
-/// that keeps them all normal, where the sums have room for it.
-void raise_least_scales(const Request& request, Candidate& candidate);
+/// Whether the kernel itself takes the product in double, by a plain loop, if the scales are out of
+/// range. That spares a launch, which only a small product would notice.
+bool repairs_in_kernel(const Request& request, const Candidate& candidate);
 
 }  // namespace polygemm::core

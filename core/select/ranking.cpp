@@ -43,14 +43,6 @@ std::vector<Candidate> sorted_candidates(const Request& request, Refusals& refus
   return candidates;
 }
 
-/// Folding MX scales into FP8 fails too often to leave such data to the plain loop in double. Only
-/// a small product does without a fallback, because two idle launches would slow it every time.
-bool gains_by_a_fallback(const Request& request, const Candidate& candidate) {
-  constexpr double launches_worth_two_more = 100;
-  return leaves_row_scales(candidate) &&
-         candidate.cost.seconds >= launches_worth_two_more * request.target.rates.launch_seconds;
-}
-
 // NOLINTNEXTLINE(misc-no-recursion): a fallback has none of its own.
 std::optional<Candidate> fallback_for(Request request, const Vetting& failure_of) {
   request.is_fallback = true;
@@ -74,7 +66,8 @@ Ranking rank_kernels(const Request& request, const Vetting& failure_of) {
       refusals.closest.push_back(refusals.withdrawn.back());
     } else {
       const bool needs_fallback = guards_small_numbers(candidate);
-      if (needs_fallback || gains_by_a_fallback(request, candidate))
+      // Folding into FP8 fails too often to leave such data to a repair in double.
+      if (needs_fallback || folds_narrowly(candidate))
         ranking.fallback = fallback_for(request, failure_of);
       if (ranking.fallback || !needs_fallback) {
         ranking.best = candidate;

@@ -52,16 +52,15 @@ std::optional<Folding> folding_into(Element native, const Format& format, bool a
                       most * scale.largest() <= detail::largest_value(native);
     return fits ? std::optional(Folding{}) : std::nullopt;
   }
-  const Folding folding{
-      .is_guarded = true,
-      .least_exponent = std::ilogb(least_normal(native)) - std::ilogb(least),
-      .most_exponent = std::ilogb(detail::largest_value(native)) - std::ilogb(most),
-      .leaves_row_scales = size_bytes(native) == 1};
-  // The window must be wide enough that real data seldom leaves it. With a scale per row, it need
-  // only span one row's scales.
-  const int least_binades = folding.leaves_row_scales ? 20 : 128;
-  if (folding.most_exponent - folding.least_exponent < least_binades ||
-      (folding.leaves_row_scales && !allows_fp8))
+  const Folding folding{.is_guarded = true,
+                        .exact = {std::ilogb(least_normal(native)) - std::ilogb(least),
+                                  std::ilogb(detail::largest_value(native)) - std::ilogb(most)},
+                        .is_narrow = size_bytes(native) == 1};
+  // The window must be wide enough that the scales of a real row seldom spread beyond it. FP8 has
+  // a fallback on the matrix cores, so it may fail more often.
+  const int least_binades = folding.is_narrow ? 20 : 128;
+  if (folding.exact.most - folding.exact.least < least_binades ||
+      (folding.is_narrow && !allows_fp8))
     return {};
   return folding;
 }

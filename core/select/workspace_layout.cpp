@@ -81,10 +81,16 @@ void lay_out_pack(const OperandRequest& operand, OperandFeed& side, Candidate& c
   if (operand.converts() && operand.used.scaled()) {
     side.row_scales =
         reserve(candidate, scales_layout(operand.used, values.rows, values.cols, values.batch));
-  } else if (side.folding && side.folding->leaves_row_scales) {
-    side.row_scales =
-        reserve(candidate, scales_layout(f32.per_row(), values.rows, values.cols, values.batch));
   }
+}
+
+void lay_out_shifts(const OperandRequest& operand, OperandFeed& side, Candidate& candidate) {
+  if (!side.shifts_rows) return;
+  const ConstMatrix& values = operand.values;
+  static_assert(sizeof(Excess) == sizeof(float));
+  const Matrix column{nullptr, Element::f32, values.rows, 1, 1, 1, values.batch, values.rows};
+  side.row_scales = reserve(candidate, column);
+  side.excesses = reserve(candidate, column);
 }
 
 void lay_out_positions(const OperandRequest& operand, OperandFeed& side, Candidate& candidate) {
@@ -116,7 +122,8 @@ void lay_out_block_scales(const OperandRequest& operand, OperandFeed& side, Cand
   using Order = ScaleFeed::Order;
   const ScaleFeed& feed = candidate.kernel->scales;
   const ConstMatrix& values = operand.values;
-  if (!side.feeds_scales || values.rows * values.cols == 0 || are_read_in_place(operand, feed))
+  if (!side.feeds_scales || values.rows * values.cols == 0 ||
+      (!side.shifts_rows && are_read_in_place(operand, feed)))
     return;
   const Block own = has_block_scales(operand.used) ? operand.used.block : Block{};
   side.kernel_block = {
@@ -220,10 +227,12 @@ void lay_out_workspace(const Request& request, Candidate& candidate) {
   // The quantised operands come first, so that a fallback finds them at the same offsets.
   lay_out_quantized(request.a, candidate.a, candidate);
   lay_out_quantized(request.b, candidate.b, candidate);
-  if (candidate.a.is_guarded() || candidate.b.is_guarded() || guards_small_numbers(candidate) ||
-      guards_scales(request, candidate) || request.is_fallback) {
-    candidate.guard = reserve(candidate, Matrix{nullptr, Element::f32, 1, 2, 2, 1});
+  if (guards_scales(candidate) || guards_small_numbers(candidate) || request.is_fallback) {
+    constexpr std::int64_t floats = sizeof(GuardWords) / sizeof(float);
+    candidate.guard = reserve(candidate, Matrix{nullptr, Element::f32, 1, floats, floats, 1});
   }
+  lay_out_shifts(request.a, candidate.a, candidate);
+  lay_out_shifts(request.b, candidate.b, candidate);
   lay_out_pack(request.a, candidate.a, candidate);
   lay_out_pack(request.b, candidate.b, candidate);
   lay_out_positions(request.a, candidate.a, candidate);

@@ -20,6 +20,7 @@
 #include "core/steps/launch.hpp"
 #include "core/steps/outer_steps.hpp"
 #include "core/steps/range_check_steps.hpp"
+#include "core/steps/row_shift_steps.hpp"
 #include "core/steps/sparse_steps.hpp"
 #include "polygemm/queue.hpp"
 #include "polygemm/systolic.hpp"
@@ -52,11 +53,11 @@ struct Location {
 /// Any unit of work that a backend runs, other than a GEMM kernel.
 using Step =
     std::variant<ScaleStep, PackStep, SplitKReduceStep, QuantizeStep, WidenBothStep, FillStep,
-                 TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ExactStep,
+                 TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ShiftRowsStep, RepairStep,
                  RowStatisticsStep, DecideStep, ResiduesStep, PartsStep, EmbedStep, ReduceStep,
                  ReconstructStep, GatherStep, ChainsStep, PostOpsStep, PointerBatchCopyStep,
                  PruneStep, ExpandStep, CheckSparsityStep, MirrorStep, RangeCheckStep<ElementCheck>,
-                 RangeCheckStep<ScaleCheck>>;
+                 RangeCheckStep<PartnerCheck>>;
 
 /// Every method that takes a queue is ordered on it, and acts in the current context. None
 /// disturbs a graph that is being captured on another stream.

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "core/steps/arguments.hpp"
+#include "core/steps/row_shift_steps.hpp"
 #include "polygemm/quantize.hpp"
 
 namespace polygemm::core {
@@ -87,20 +88,13 @@ struct QuantizeStep {
   double leeway = 0;
 };
 
-/// Multiplies codes by their block scales, into a wider element. The result is exact if the
-/// exponent of each E8M0 scale is from `least_exponent` to `most_exponent`, or its block is all
-/// zeros.
+/// Multiplies codes by their block scales, into a wider element. It finds and takes out the rows'
+/// shifts, if those are used. The result is exact in every row that is not `Excess::unfit`.
 struct WidenStep {
   ConstMatrix codes;
   BlockScales blocks;
   Matrix destination;
-  /// If set, each row is rescaled so that its largest scale has `most_exponent`, and the remaining
-  /// factor goes here for the epilogue to apply.
-  Matrix row_scales{};
-  int least_exponent = 0;
-  int most_exponent = 0;
-  std::uint64_t* guard = nullptr;  ///< Set to `alarm` if the result is not exact.
-  std::uint64_t alarm = 0;
+  RowShifts shifts{};
   Predicate predicate{};
 };
 
@@ -139,21 +133,6 @@ struct TallyStep {
   std::int64_t part_count = 0;
   Statistics* tallies = nullptr;
   std::int64_t count = 0;
-};
-
-/// Copies scales to another layout, block size or encoding. Each scale of `to` is the one that
-/// `from` has for the first element of its block, in an operand of `operand_rows` x `depth`. Scales
-/// beyond the operand are `padding`. Strides step over whole tiles.
-struct CopyScalesStep {
-  BlockScales from;
-  ScaleTiling from_tiling{};
-  Matrix to;
-  ScaleTiling to_tiling{};
-  Block block;
-  ScaleEncoding encoding;
-  std::int64_t operand_rows;
-  std::int64_t depth;
-  double padding = 1;
 };
 
 }  // namespace polygemm::core

@@ -15,21 +15,6 @@ struct ElementCheck {
   double least = 0;  ///< A power of two.
 };
 
-/// The magnitudes that a block scale may have.
-struct ScaleWindow {
-  double least = 0;
-  double most = 0;
-
-  friend bool operator==(const ScaleWindow&, const ScaleWindow&) = default;
-};
-
-/// Looks for a scale above the window, or for one below it whose block is not all zeros.
-struct ScaleCheck {
-  ConstMatrix codes{};
-  BlockScales blocks{};
-  ScaleWindow window{};
-};
-
 /// Sets `*word` to `alarm` if either operand fails its check. An empty check passes.
 template <class Check>
 struct RangeCheckStep {

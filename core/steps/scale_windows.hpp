@@ -3,18 +3,24 @@
 // Block scales are applied before the terms are added, so a term or a sum can leave FP32's range
 // although the result does not. That can happen in two ways. Huge terms, made by two large scales,
 // may cancel. Or an epilogue that widens or rescales may bring a sum that was too large or too
-// small back into range. A call checks that its scales are within a window that rules both out, and
-// multiplies in double if one is not.
+// small back into range. The windows here rule both out. The CPU multiplies in double if a scale is
+// outside its window, and a GPU first shifts each row into it, as row_shift_steps.hpp explains.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 #include <optional>
 
-#include "core/steps/range_check_steps.hpp"
 #include "polygemm/detail/codec.hpp"
+#include "polygemm/format.hpp"
 
 namespace polygemm::core {
+
+/// The magnitudes that a block scale may have.
+struct ScaleWindow {
+  double least = 0;
+  double most = 0;
+};
 
 /// Whether scales in this encoding span enough binades to take a sum out of FP32's range.
 inline bool spans_f32(ScaleEncoding encoding) {

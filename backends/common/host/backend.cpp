@@ -156,7 +156,7 @@ void HostBackend::run(const core::Step& step, const Queue& queue) const {
 core::Launch HostBackend::bind(const core::KernelDescriptor& kernel,
                                const core::MultiplyStep& /*step*/, const Queue& queue) const {
   return [this, &kernel, queue](const core::MultiplyStep& step) {
-    if (step.last_resort != nullptr) run(*step.last_resort, queue);
+    if (step.last_resort != nullptr) run(core::RepairStep{*step.last_resort}, queue);
     if (!core::holds(step.predicate)) return;
     try {
       multiply(kernel, step, queue);

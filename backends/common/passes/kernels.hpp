@@ -7,10 +7,12 @@
 #include "backends/common/passes/pack.hpp"
 #include "backends/common/passes/post_ops.hpp"
 #include "backends/common/passes/quantize_runs.hpp"
+#include "backends/common/passes/repair.hpp"
 #include "backends/common/passes/row_statistics.hpp"
 #include "backends/common/passes/scales.hpp"
 #include "backends/common/passes/shallow.hpp"
 #include "backends/common/passes/split_k.hpp"
+#include "backends/common/passes/warp_team.hpp"
 #include "backends/common/passes/widen_runs.hpp"
 
 namespace polygemm::common {
@@ -59,6 +61,11 @@ struct PassKernel {
       RunQuantizer<Index>(arguments.work<QuantizeRuns>(), shared).run_patch();
     } else if constexpr (kind == Kind::widen_runs) {
       widen_runs(arguments.work<WidenRunsOfTwo>());
+    } else if constexpr (kind == Kind::shift_rows) {
+      shift_rows_by_warps(arguments.work<core::ShiftRowsStep>());
+    } else if constexpr (kind == Kind::repair) {
+      const auto& step = arguments.work<core::RepairStep>();
+      if (holds(predicate_of(step))) SquareRepair(step, shared).run();
     } else if constexpr (kind == Kind::row_statistics) {
       run_row_statistics(arguments.work<RowStatisticsPlan>(), shared);
     } else if constexpr (kind == Kind::chains) {

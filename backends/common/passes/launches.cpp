@@ -89,11 +89,30 @@ struct StepLauncher {
   }
 
   void operator()(const core::WidenBothStep& step) const {
-    const auto done = widen_runs(step, launcher);
-    for (std::size_t side = 0; side < done.size(); ++side) {
-      if (done[side] == 0) (*this)(FindRowScales{step.sides[side]});
-      (*this)(WidenElements{step.sides[side], done[side]});
+    core::ShiftRowsStep shifts = shifts_of(step);
+    for (std::size_t side = 0; side < step.sides.size(); ++side) {
+      if (finds_shifts_while_widening(step.sides[side], launcher.lanes)) shifts.sides[side] = {};
     }
+    (*this)(shifts);
+    const auto done = widen_runs(step, launcher);
+    for (std::size_t side = 0; side < done.size(); ++side)
+      (*this)(WidenElements{step.sides[side], done[side]});
+  }
+
+  void operator()(const core::ShiftRowsStep& step) const {
+    launcher({Kind::shift_rows},
+             std::min(ceil_div(items_of(step), pass_threads / launcher.lanes),
+                      seldom_holds(step.predicate) ? most_predicated_blocks : most_blocks),
+             PassArguments(step));
+  }
+
+  void operator()(const core::RepairStep& step) const {
+    // A prime count of blocks cannot fall into step with the squares of one column.
+    constexpr std::int64_t most_repairing_blocks = 389;
+    const Matrix& d = step.product.epilogue.d;
+    const std::int64_t squares =
+        d.batch * ceil_div(d.rows, repair_side) * ceil_div(d.cols, repair_side);
+    launcher({Kind::repair}, std::min(squares, most_repairing_blocks), PassArguments(step));
   }
 
   void operator()(const core::ScaleStep& step) const {

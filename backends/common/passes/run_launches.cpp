@@ -91,7 +91,7 @@ std::optional<WidenRuns> plan_widening(const core::WidenStep& step, int lanes) {
   const Pass pass = widening_runs(step.codes.element, step.destination.element);
   if (std::ranges::count(passes, pass) == 0 || step.blocks.block.rows != 1 ||
       step.blocks.encoding == ScaleEncoding::f32 ||
-      (step.destination.element == Element::e5m2) != (step.row_scales.data != nullptr)) {
+      (step.destination.element == Element::e5m2 && !step.shifts.is_used())) {
     return std::nullopt;
   }
   const int run = widened_run(step.destination.element);
@@ -105,12 +105,16 @@ std::optional<WidenRuns> plan_widening(const core::WidenStep& step, int lanes) {
       !has_aligned_rows(step.destination, chunk_bytes)) {
     return std::nullopt;
   }
+  // Every piece of a row would read all of its scales, which is too many in a longer one.
+  constexpr std::int64_t most_scales = 512;
+  const std::int64_t scales = ceil_div(step.codes.cols, step.blocks.block.depth);
   return WidenRuns{step,
                    static_cast<int>(runs),
                    static_cast<std::uint32_t>(per_row),
                    static_cast<std::uint32_t>(pieces),
                    *block_bits,
-                   scale_float(step.blocks.encoding)};
+                   scale_float(step.blocks.encoding),
+                   step.shifts.is_used() && scales <= most_scales};
 }
 
 }  // namespace
@@ -176,6 +180,11 @@ std::optional<core::WidenStep> as_widening(const core::PackStep& step, int lanes
   const core::WidenStep widening{
       .codes = codes, .blocks = ones, .destination = step.destination, .predicate = step.predicate};
   return plan_widening(widening, lanes) ? std::optional(widening) : std::nullopt;
+}
+
+bool finds_shifts_while_widening(const core::WidenStep& step, int lanes) {
+  const std::optional<WidenRuns> plan = plan_widening(step, lanes);
+  return plan && plan->finds_shifts;
 }
 
 std::array<std::int64_t, 2> widen_runs(const core::WidenBothStep& step,

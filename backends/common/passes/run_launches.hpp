@@ -18,6 +18,9 @@ bool raise_largest_by_runs(const core::ScaleStep& step, const PassLauncher& laun
 /// Restates a pack as a widening that `widen_runs` can take, if it is one.
 std::optional<core::WidenStep> as_widening(const core::PackStep& step, int lanes);
 
+/// If not, a `ShiftRowsStep` must find them before `widen_runs`.
+bool finds_shifts_while_widening(const core::WidenStep& step, int lanes);
+
 /// Returns how many columns of each side it took.
 std::array<std::int64_t, 2> widen_runs(const core::WidenBothStep& step,
                                        const PassLauncher& launcher);

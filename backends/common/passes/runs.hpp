@@ -103,6 +103,8 @@ struct WidenRuns {
   std::uint32_t pieces;
   int block_bits;
   NarrowFloat scale;
+  /// Each piece finds its row's shift. Otherwise an earlier pass has recorded it.
+  bool finds_shifts;
 };
 
 /// One launch widens both operands if it can. Otherwise the second gets no thread blocks.

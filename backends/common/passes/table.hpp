@@ -91,6 +91,8 @@ struct Pass {
     post_ops,
     quantize_runs,
     widen_runs,
+    shift_rows,
+    repair,
     row_statistics,
     chains,
     shallow,
@@ -147,6 +149,8 @@ inline constexpr auto passes = [] {
       post_ops_in(Element::f64),
       {Kind::row_statistics},
       {Kind::chains},
+      {Kind::shift_rows},
+      {Kind::repair},
       shallow_product_of(Element::f64),
       shallow_product_of(Element::f32),
       shallow_product_of(Element::f16),
@@ -218,6 +222,14 @@ inline constexpr int chains_side = 64;
 inline constexpr int chains_depth = 16;
 inline constexpr int chains_shared_bytes = 2 * chains_side * chains_depth * 8 + chunk_bytes;
 
+/// A block of a repair takes a square of D, by this many terms at a time.
+inline constexpr int repair_side = 32;
+inline constexpr int repair_depth = 64;
+/// The padding spreads a column over the banks.
+inline constexpr int repair_row_bytes = repair_depth * 8 + chunk_bytes;
+inline constexpr int repair_codes = 256;  ///< The size of each operand's table of decoded codes.
+inline constexpr int repair_shared_bytes = 2 * (repair_side * repair_row_bytes + repair_codes * 8);
+
 /// The tile of a shallow product.
 POLYGEMM_HD constexpr int shallow_rows(Element input) { return input == Element::f64 ? 16 : 24; }
 inline constexpr int shallow_cols = 256;
@@ -229,6 +241,7 @@ constexpr int shared_bytes_of(const Pass& pass) {
   if (pass.kind == Pass::Kind::row_statistics) return statistics_shared_bytes;
   if (pass.kind == Pass::Kind::deep_split_k_reduction) return 4 * pass_threads * sizeof(double);
   if (pass.kind == Pass::Kind::chains) return chains_shared_bytes;
+  if (pass.kind == Pass::Kind::repair) return repair_shared_bytes;
   if (pass.kind == Pass::Kind::quantize_runs) return quantized_patch_bytes + pass_threads / 32 * 8;
   const bool turns = pass.kind == Pass::Kind::pack_turning;
   return turns ? square_side * square_row_bytes(pass.reader.code_bytes) : 0;

@@ -8,6 +8,7 @@
 #include "backends/common/core_names.hpp"
 #include "backends/common/passes/pieces.hpp"
 #include "backends/common/passes/runs.hpp"
+#include "backends/common/passes/warp_team.hpp"
 #include "backends/common/simt.hpp"
 #include "core/steps/sweeps/widen.hpp"
 
@@ -22,7 +23,7 @@ class RunWidener {
   static constexpr int words = ceil_div(run_bytes, 4);
   static constexpr int at_once = widened_runs_at_once;
   static constexpr bool gives_bytes = size_bytes(To) == 1;
-  static constexpr bool leaves_row_scales = To == Element::e5m2;
+  static constexpr bool may_shift = To == Element::e5m2 || To == Element::bf16;
   /// Gives FP32's exponent field the bias of a destination of one byte.
   static constexpr int rebias = gives_bytes ? detail::traits(To).bias - 127 : 0;
   static constexpr std::uint32_t least_special = From == Element::e4m3   ? 0x7f
@@ -55,7 +56,7 @@ class RunWidener {
   };
 
   [[nodiscard]] POLYGEMM_DEVICE bool lacks_scales() const {
-    return !leaves_row_scales && step_.blocks.data == nullptr;
+    return To != Element::e5m2 && step_.blocks.data == nullptr;
   }
 
   POLYGEMM_DEVICE void run_piece(std::uint32_t piece) const {
@@ -92,22 +93,46 @@ class RunWidener {
       POLYGEMM_UNROLL
       for (std::uint32_t& code : codes) code = detail::e8m0_bias;
     }
-    const int left = leaves_row_scales ? row_exponent(step_, top_of(scales)) : 0;
-    if (leaves_row_scales && first == 0) {
-      store_global(step_.row_scales.data, offset_of(step_.row_scales, start), power_of_two(left));
+    Shift shift;
+    const bool finds_shift = may_shift && plan_.finds_shifts;
+    const int count = (static_cast<int>(step_.codes.cols - 1) / run >> plan_.block_bits) + 1;
+    if (finds_shift) {
+      shift = shift_for(step_.shifts, span_of_scales<WarpTeam>(blocks_as_e8m0(), start, count));
+    } else if (may_shift) {
+      shift.bits = recorded_shift(step_.shifts, line);
     }
-    if (!widen_quickly(own, loaded, codes, left)) widen_carefully(own, left);
+    const bool needs_elements = finds_shift && !is_ordinary(shift);
+    const bool is_done = !needs_elements && widen_quickly(own, loaded, codes, shift.bits);
+    if (needs_elements) {
+      ConstMatrix elements = step_.codes;
+      elements.element = From;
+      shift = shift_for(step_.shifts,
+                        span_of_numbers<WarpTeam>(elements, blocks_as_e8m0(), start, count, true));
+    }
+    if (finds_shift && first == 0) {
+      record(step_.shifts, line, shift);
+      report(step_.shifts, shift.excess);
+    }
+    if (!is_done) widen_carefully(own, shift.bits);
+  }
+
+  /// Only E8M0 scales are shifted, and saying so spares the code for the others.
+  [[nodiscard]] POLYGEMM_DEVICE BlockScales blocks_as_e8m0() const {
+    BlockScales blocks = step_.blocks;
+    blocks.encoding = ScaleEncoding::e8m0;
+    return blocks;
   }
 
   /// The fast path. It returns false if it met a special code or a scale outside the window, and
   /// the piece must then be redone.
   [[nodiscard]] POLYGEMM_DEVICE bool widen_quickly(const Piece& own, const Run (&loaded)[at_once],
                                                    const std::uint32_t (&codes)[at_once],
-                                                   int left) const {
+                                                   int shift) const {
     const bool is_e8m0 = step_.blocks.encoding == ScaleEncoding::e8m0;
-    const int code_of_one = detail::e8m0_bias - step_.blocks.exponent_offset + left;
-    const int least = is_e8m0 ? greater(code_of_one + step_.least_exponent, 0) : 0;
-    const int most = is_e8m0 ? lesser(code_of_one + step_.most_exponent, 0xfe)
+    const int code_of_one = detail::e8m0_bias - step_.blocks.exponent_offset + shift;
+    const Binades& exact = step_.shifts.rule.exact;
+    const int least = is_e8m0 ? greater(code_of_one + exact.least, 0) : 0;
+    const int most = is_e8m0 ? lesser(code_of_one + exact.most, 0xfe)
                      : step_.blocks.encoding == ScaleEncoding::ue4m3 ? 0x7e
                                                                      : 0xfe;
     // One integer multiply-add and one FP32 multiply decode either kind of scale.
@@ -132,25 +157,16 @@ class RunWidener {
     return least <= most && farthest <= width && (carries & 0x80808080) == 0;
   }
 
-  POLYGEMM_DEVICE void widen_carefully(const Piece& own, int left) const {
+  POLYGEMM_DEVICE void widen_carefully(const Piece& own, int shift) const {
     POLYGEMM_UNROLL_BY(1)
     for (int i = 0; i < at_once && i * simt::lanes < own.runs_left; ++i) {
       const Run loaded = load(own.from + i * simt::lanes * run_bytes);
       const int code = lacks_scales() ? detail::e8m0_bias
                                       : load_global<std::uint8_t>(own.scales, i * own.scale_stride);
       float values[run];
-      // Zeros and NaNs come out right under any scale, and `fmaxf` passes over a NaN.
-      float largest = 0;
       POLYGEMM_UNROLL
-      for (int j = 0; j < run; ++j) {
-        values[j] = with_specials(loaded, j);
-        largest = fmaxf(largest, fabsf(values[j]));
-      }
-      if (step_.guard != nullptr && !is_in_window(step_, code, left) &&
-          (code == detail::e8m0_nan || largest > 0)) {
-        store_global(step_.guard, 0, step_.alarm);
-      }
-      store_global(own.to, i * simt::lanes, narrowed(values, scale_for(code, left)));
+      for (int j = 0; j < run; ++j) values[j] = with_specials(loaded, j);
+      store_global(own.to, i * simt::lanes, narrowed(values, scale_for(code, shift)));
     }
   }
 
@@ -177,23 +193,11 @@ class RunWidener {
     return loaded;
   }
 
-  [[nodiscard]] POLYGEMM_DEVICE int top_of(const std::uint8_t* scales) const {
-    const auto count = static_cast<int>(ceil_div(step_.codes.cols, run << plan_.block_bits));
-    std::uint32_t top = 0;
-    POLYGEMM_UNROLL_BY(4)
-    for (int index = simt::lane(); index < count; index += simt::lanes) {
-      top = greater(top, load_global<std::uint8_t>(scales, index * step_.blocks.col_stride));
-    }
-    for (int distance = simt::lanes / 2; distance > 0; distance /= 2)
-      top = greater(top, simt::shuffle_xor(top, distance));
-    return static_cast<int>(top);
-  }
-
-  [[nodiscard]] POLYGEMM_DEVICE float scale_for(int code, int left) const {
+  [[nodiscard]] POLYGEMM_DEVICE float scale_for(int code, int shift) const {
     const ScaleEncoding encoding = step_.blocks.encoding;
     if (encoding == ScaleEncoding::e8m0) {
       // Outside the window, only zeros and NaNs need come out right.
-      const int exponent = code - detail::e8m0_bias + step_.blocks.exponent_offset - left + rebias;
+      const int exponent = code - detail::e8m0_bias + step_.blocks.exponent_offset - shift + rebias;
       return code == detail::e8m0_nan ? as_float(nan_f32_bits)
                                       : power_of_two(lesser(greater(exponent, -127), 127));
     }

@@ -9,7 +9,7 @@
 //         `cp.async` while it multiplies the other. That pads the end of K with zeros. Rows beyond
 //         the edge are never filled, and the sums that they feed are never stored.
 // Range   An E8M0 scale can take a weight out of BF16's normal range, or exceed 2^17. A block that
-//         meets such a scale computes its tile again, in double.
+//         meets such a scale computes that column of its tile again, in double.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,8 @@
 #include "backends/cuda/skinny/copies.cuh"
 #include "backends/cuda/skinny/table.hpp"
 #include "backends/cuda/skinny/weights.cuh"
-#include "core/steps/portable/exact_product.hpp"
+#include "core/steps/portable/epilogue.hpp"
+#include "polygemm/detail/scale_codec.hpp"
 
 namespace polygemm::skinny {
 
@@ -36,6 +37,7 @@ template <int Index>
 class Kernel {
   static constexpr Instance instance = instances[Index];
   static constexpr ScaleEncoding encoding = instance.weights.scale;
+  static constexpr int block_depth = instance.weights.block.depth;
   static constexpr int rows = instance.rows;
   static constexpr int cols = instance.cols;
 
@@ -48,6 +50,8 @@ class Kernel {
   static constexpr int step_bytes = instance.step_bytes();
   static constexpr int row_floats =
       cols + 4;  // The padding spreads a warp's stores over the banks.
+  /// After the sums, a byte for each column says whether it must be computed again.
+  static constexpr int marks_offset = warps * rows * row_floats * sizeof(float);
   using Sums = float[atoms][groups][4];
   using Pairs = std::uint32_t[groups][4][4];
 
@@ -55,13 +59,14 @@ class Kernel {
   using Arguments = skinny::Arguments;
   static constexpr int threads = warps * simt::lanes;
   static constexpr int shared_bytes = instance.shared_bytes();
-  static_assert(warps * rows * row_floats * sizeof(float) <= shared_bytes);
+  static_assert(marks_offset + cols <= shared_bytes);
 
   static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
     if (!core::holds(arguments.step.predicate)) return;
     const Kernel kernel(arguments, shared);
     Sums sums = {};
-    const bool is_exact = __syncthreads_or(kernel.multiply(sums)) == 0;
+    const std::uint32_t inexact = kernel.multiply(sums);
+    const bool is_exact = __syncthreads_or(inexact != 0) == 0;
 #pragma unroll
     for (int index = 0; index < atoms * groups * 4; ++index) {
       const int atom = index / (groups * 4);
@@ -76,6 +81,7 @@ class Kernel {
                                : Element::f64;
     if (output == Element::bf16 && kernel.finish_as<Element::bf16>()) return;
     if (output == Element::f32 && kernel.finish_as<Element::f32>()) return;
+    if (!is_exact) kernel.repair_columns(inexact);
     kernel.finish_in_double(is_exact);
   }
 
@@ -123,14 +129,15 @@ class Kernel {
         lane % 16 * chunk);
   }
 
-  /// Returns whether some weight was out of the range that the loop can widen exactly.
-  POLYGEMM_DEVICE bool multiply(Sums& sums) const {
+  /// Returns a bit for each group of eight weight rows. It is set if the lane's row of that group
+  /// had a weight out of the range that the loop can widen exactly.
+  POLYGEMM_DEVICE std::uint32_t multiply(Sums& sums) const {
     const int warp = simt::same_in_warp(simt::warp());
     const auto step_count = static_cast<int>(core::ceil_div(step_.a.cols, step_depth));
     const auto slot_of = [&](int step) {
       return (2 * warp + (step + warps) / warps % 2) * step_bytes;
     };
-    bool is_inexact = false;
+    std::uint32_t inexact = 0;
     // The first iteration only fills a slot, so that the code for filling appears once.
 #pragma unroll 1
     for (int step = warp - warps; step < step_count; step += warps) {
@@ -164,9 +171,9 @@ class Kernel {
       if (oddity <= Weights<encoding>::usual) continue;
 #pragma unroll 1
       for (int eighth = 0; 8 * eighth + mma::group() < cols_; ++eighth)
-        is_inexact |= read_weights(slot, eighth).is_inexact();
+        inexact |= (read_weights(slot, eighth).is_inexact() ? 1U : 0U) << eighth;
     }
-    return is_inexact;
+    return inexact;
   }
 
   POLYGEMM_DEVICE void read_activations(int slot, Pairs& pairs) const {
@@ -249,15 +256,66 @@ class Kernel {
     return true;
   }
 
-  POLYGEMM_DEVICE void finish_in_double(bool sums_are_exact) const {
-    core::ExactStep exact{step_.a, step_.b, {}, step_.b_blocks, {}, {}};
-    exact.a.element = Element::bf16;
-    exact.b.element = Element::e2m1;
+  [[nodiscard]] POLYGEMM_DEVICE bool is_marked(int col) const {
+    return shared_.load<std::uint8_t>(marks_offset + col) != 0;
+  }
+
+  /// Marks the columns that some lane found `inexact`, and finishes them. A warp takes an element.
+  POLYGEMM_DEVICE void repair_columns(std::uint32_t inexact) const {
+    if (simt::thread_index() < cols) shared_.store(marks_offset + own_col(), std::uint8_t{0});
+    simt::barrier();
 #pragma unroll 1
-    for (int row = own_row(); row < rows_ && own_col() < cols_; row += rows_at_once) {
+    for (int col = mma::group(); inexact != 0; inexact >>= 1, col += 8) {
+      if (inexact % 2 != 0) shared_.store(marks_offset + col, std::uint8_t{1});
+    }
+    simt::barrier();
+    int element = 0;
+#pragma unroll 1
+    for (int col = 0; col < cols_; ++col) {
+#pragma unroll 1
+      for (int row = 0; row < rows_ && is_marked(col); ++row) {
+        if (element++ % warps != simt::warp()) continue;
+        const double sum = exact_sum(row, col);
+        const core::Position at{corner_.batch, corner_.row + row, corner_.col + col};
+        if (simt::lane() == 0)
+          core::finish_element(step_.epilogue, at, sum, core::load_c(step_.epilogue, at));
+      }
+    }
+  }
+
+  /// The lanes take runs of eight terms in turn, and all return the total.
+  [[nodiscard]] POLYGEMM_DEVICE double exact_sum(int row, int col) const {
+    constexpr int run = 8;
+    const std::uint8_t* const activations = activations_ + 2 * row * step_.a.row_stride;
+    const std::uint8_t* const weights = weights_ + col * step_.b.row_stride / 2;
+    const std::uint8_t* const scales = scales_ + col * step_.b_blocks.row_stride;
+    const auto depth = static_cast<int>(step_.a.cols);
+    double sum = 0;
+#pragma unroll 1
+    for (int first = simt::lane() * run; first < depth; first += simt::lanes * run) {
+      const double scale = detail::decode_scale(encoding, scales[first / block_depth]);
+#pragma unroll
+      for (int i = 0; i < run; ++i) {
+        // No load waits on a branch, so a term beyond K loads the last one, and is then left out.
+        const int k = min(first + i, depth - 1);
+        const double activation =
+            detail::decode(Element::bf16, core::load_global<std::uint16_t>(activations, k));
+        const double next = fma(activation, e2m1_value(weights[k / 2] >> k % 2 * 4) * scale, sum);
+        sum = first + i < depth ? next : sum;
+      }
+    }
+    for (int distance = simt::lanes / 2; distance > 0; distance /= 2)
+      sum += __shfl_xor_sync(~0U, sum, distance);
+    return sum;
+  }
+
+  POLYGEMM_DEVICE void finish_in_double(bool is_exact) const {
+    if (own_col() >= cols_ || (!is_exact && is_marked(own_col()))) return;
+#pragma unroll 1
+    for (int row = own_row(); row < rows_; row += rows_at_once) {
       const core::Position at{corner_.batch, corner_.row + row, corner_.col + own_col()};
-      const double sum = sums_are_exact ? sum_at(row, own_col()) : core::exact_sum(exact, at);
-      core::finish_element(step_.epilogue, at, sum, core::load_c(step_.epilogue, at));
+      core::finish_element(step_.epilogue, at, sum_at(row, own_col()),
+                           core::load_c(step_.epilogue, at));
     }
   }
 

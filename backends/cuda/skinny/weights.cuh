@@ -62,6 +62,11 @@ struct Weights {
   }
 };
 
+/// The weight whose code is the low four bits. In FP32's fields, those read as itself over 2^126.
+POLYGEMM_DEVICE float e2m1_value(std::uint32_t code) {
+  return __uint_as_float((code & 8) << 28 | (code & 7) << 22) * 0x1p126F;
+}
+
 /// Orders eight activations as `Weights::pair` does their weights.
 POLYGEMM_DEVICE void pair_up(uint4 eight, std::uint32_t (&pairs)[4]) {
   pairs[0] = __byte_perm(eight.x, eight.z, 0x5410);

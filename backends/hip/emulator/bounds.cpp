@@ -2,10 +2,11 @@
 
 #include <functional>
 #include <span>
+#include <utility>
 
 #include "backends/hip/mfma/table.hpp"
 #include "core/steps/group_post_ops.hpp"
-#include "core/steps/sweeps/widen.hpp"
+#include "core/steps/portable/source.hpp"
 #include "polygemm/batches.hpp"
 
 namespace polygemm::emulator {
@@ -92,11 +93,19 @@ struct Collector {
     allow_bytes(step.seen_largest, sizeof(float), true);
   }
 
+  void finds(const core::RowShifts& shifts, const ConstMatrix& codes) {
+    const std::int64_t rows = codes.batch * codes.rows;
+    allow_bytes(shifts.scales, rows * std::int64_t{sizeof(float)}, true);
+    allow_bytes(shifts.excesses, rows * std::int64_t{sizeof(core::Excess)}, true);
+    const core::ShiftReport& report = shifts.report;
+    for (const std::uint64_t* word : {report.excess, report.verdict, report.doubt})
+      allow_bytes(word, sizeof *word, true);
+  }
+
   void operator()(const core::WidenStep& step) {
     reads(core::Source{{step.codes, {}}, step.blocks});
     writes(step.destination);
-    writes(step.row_scales);
-    allow_bytes(step.guard, sizeof *step.guard, true);
+    finds(step.shifts, step.codes);
     reads(step.predicate);
   }
 
@@ -127,19 +136,33 @@ struct Collector {
     allow_tiled(step.to, step.to_tiling, true);
   }
 
-  void operator()(const core::ExactStep& step) {
-    reads(core::Source{{step.a, {}}, step.a_blocks});
-    reads(core::Source{{step.b, {}}, step.b_blocks});
-    finishes(step.epilogue);
+  void operator()(const core::ShiftRowsStep& step) {
+    for (const core::ShiftRowsStep::Side& side : step.sides) {
+      reads(core::Source{{side.codes, {}}, side.blocks});
+      finds(side.shifts, side.codes);
+      if (side.copy.to.data != nullptr) (*this)(side.copy);
+    }
     reads(step.predicate);
+  }
+
+  void operator()(const core::RepairStep& step) {
+    const core::ExactStep& product = step.product;
+    reads(core::Source{{product.a, {}}, product.a_blocks});
+    reads(core::Source{{product.b, {}}, product.b_blocks});
+    finishes(product.epilogue);
+    reads(product.predicate);
+    const Matrix& d = product.epilogue.d;
+    for (const auto& [side, lines] : {std::pair{step.of_rows, d.rows}, {step.of_cols, d.cols}})
+      reads(ConstMatrix{side.excesses, Element::i32, lines, 1, 1, 0, d.batch, side.batch_stride});
   }
 
   void reads(const core::ElementCheck& check) {
     reads(core::Source{check.source});
     reads(check.divisors, check.source.values.rows, check.source.values.batch);
   }
-  void reads(const core::ScaleCheck& check) {
-    reads(core::Source{{check.codes, {}}, check.blocks});
+  void reads(const core::PartnerCheck& check) {
+    reads(check.values);
+    allow_bytes(check.report.excess, sizeof *check.report.excess, false);
   }
 
   template <class Check>
@@ -147,6 +170,7 @@ struct Collector {
     reads(step.a);
     reads(step.b);
     allow_bytes(step.word, sizeof *step.word, true);
+    reads(step.predicate);
   }
 
   void reads(const core::Numbers& numbers) {

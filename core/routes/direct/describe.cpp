@@ -83,7 +83,7 @@ std::string pack_actions(const OperandRequest& operand, const OperandFeed& feed)
   }
   if (feed.folding) {
     actions += text("widen to ", name(packed.element), " with the block scales folded in",
-                    feed.folding->leaves_row_scales ? " but for one a row, " : ", ");
+                    feed.folding->is_narrow ? " but for one a row, " : ", ");
   } else if (feed.recoding == Recoding::halved) {
     actions += text("halve exactly to ", name(packed.element), ", ");
   } else if (is_in_parts(feed.recoding)) {
@@ -110,7 +110,8 @@ void describe_pack(char role, const OperandRequest& operand, const OperandFeed& 
   if (feed.positions.is_used())
     add_step(plan, {Kind::pack_metadata, text("pack the positions of ", role), role});
   if (!feed.packed.is_used()) return;
-  if (feed.row_scales.is_used() && !feed.folding) describe_scale_search(role, operand.used, plan);
+  if (feed.row_scales.is_used() && !feed.shifts_rows)
+    describe_scale_search(role, operand.used, plan);
   add_step(plan, {Kind::pack, text("pack ", role, ": ", pack_actions(operand, feed)), role,
                   feed.packed.matrix.element});
 }
@@ -155,13 +156,14 @@ PlanStep Direct::guard_step(const std::string& fallback) const {
 void Direct::describe_last_resort(Plan& plan) const {
   const KernelDescriptor& kernel = *candidate_.kernel;
   // A weight-only kernel looks at its scales itself.
-  if (has_last_resort(request_, candidate_) ||
+  if (guards_scales(candidate_) ||
       (kernel.is(KernelKind::weight_only) && kernel.scales.encoding == ScaleEncoding::e8m0)) {
-    add_step(
-        plan,
-        {Kind::guard,
-         "guard: if a scale takes a number out of the kernel's range, multiply in double instead, "
-         "far more slowly"});
+    add_step(plan,
+             {Kind::guard,
+              candidate_.a.shifts_rows || candidate_.b.shifts_rows
+                  ? "guard: if a row's scales spread too far for FP32, multiply in double instead"
+                  : "guard: if a scale takes a number out of the kernel's range, multiply in "
+                    "double instead"});
   }
 }
 

@@ -7,6 +7,7 @@
 #include <random>
 #include <utility>
 
+#include "core/base/overlap.hpp"
 #include "core/convert/quantizer.hpp"
 #include "core/operands/sparsity.hpp"
 #include "core/routes/direct/operands.hpp"
@@ -71,7 +72,7 @@ class DirectRun {
         workspace_(execution.workspace + from.workspace_offset),
         a_(quantized(kept_part(problem.a), request.a, candidate.a, from)),
         b_(quantized(kept_part(transposed(problem.b)), request.b, candidate.b, from)),
-        guard_(static_cast<std::uint64_t*>(placed(candidate.guard).data)),
+        guard_(static_cast<GuardWords*>(placed(candidate.guard).data)),
         predicate_(from.predicate) {}
 
   /// Returns the predicate that holds if the data failed the range check.
@@ -80,22 +81,35 @@ class DirectRun {
       multiply_as_stored();
       return {};
     }
-    const bool may_resort = !has_fallback && has_last_resort(request_, candidate_);
+    const bool may_resort = !has_fallback && guards_scales(candidate_);
     if (predicate_.word == nullptr && (has_fallback || may_resort)) {
-      // A graph uses the same token each time that it runs, so only there must the word be cleared.
+      // A graph uses the same token each time that it runs, so only there must the words be
+      // cleared.
       if (placement_.backend().may_replay(placement_.queue()))
-        run(FillStep{{guard_, Element::f32, 1, 2, 2, 1}, 0});
-      predicate_ = {guard_, new_token(), 0};
+        run(FillStep{placed(candidate_.guard), 0});
+      predicate_ = {&guard_->route, new_token(), 0};
+    } else if (guards_scales(candidate_) && predicate_.word != &guard_->route) {
+      // An emulation hands over a word of its own, and no token.
+      run(FillStep{placed(candidate_.guard), 0});
     }
     const Predicate next{predicate_.word, predicate_.token, predicate_.level + 1};
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the word lies in the workspace.
+    verdict_ = const_cast<std::uint64_t*>(predicate_.word);
     if (!may_resort) {
       multiply(nullptr);
       return next;
     }
-    const ExactStep exact = exact_step(next);
-    const bool is_in_kernel = candidate_.kernel->has(Extension::last_resort);
-    multiply(is_in_kernel ? &exact : nullptr);
-    if (!is_in_kernel) run(exact);
+    if (repairs_in_kernel(request_, candidate_)) {
+      const ExactStep exact = exact_step(next);
+      multiply(&exact);
+    } else if (can_repair_afterwards()) {
+      verdict_ = &guard_->repair;
+      multiply(nullptr);
+      run(repair_of_some());
+    } else {
+      multiply(nullptr);
+      run(RepairStep{exact_step(next)});
+    }
     return {};
   }
 
@@ -152,10 +166,69 @@ class DirectRun {
     return {whole.a, whole.b, whole.a_blocks, whole.b_blocks, whole.epilogue, when};
   }
 
-  /// Fails the predicate if the kernel would flush a number, or a scale would take its sums out of
-  /// range.
-  void check_operands() const {
-    const std::uint64_t alarm = predicate_.token + predicate_.level + 1;
+  /// The kernel may run on unsuitable rows too, if a repair can tell which they are and can still
+  /// read their C.
+  [[nodiscard]] bool can_repair_afterwards() const {
+    const auto is_listed = [](const OperandFeed& side) {
+      return side.shifts_rows || !side.shift_rule;
+    };
+    return is_listed(candidate_.a) && is_listed(candidate_.b) &&
+           (problem_.beta == 0 || !overlap(problem_.c, problem_.d));
+  }
+
+  [[nodiscard]] RepairStep repair_of_some() const {
+    const auto side_of = [&](const OperandFeed& feed) -> RepairStep::Side {
+      const Matrix excesses = placed(feed.excesses);
+      return {static_cast<const Excess*>(excesses.data),
+              excesses.batch > 1 ? excesses.batch_stride : 0};
+    };
+    RepairStep step{exact_step(once_set(verdict_)), side_of(candidate_.a), side_of(candidate_.b)};
+    if (candidate_.swapped) std::swap(step.of_rows, step.of_cols);
+    for (const OperandFeed* feed : {&candidate_.a, &candidate_.b}) {
+      if (feed->shift_rule) step.limit = feed->shift_rule->limit;
+    }
+    return step;
+  }
+
+  /// What this route's checks write to a word of the guard.
+  [[nodiscard]] std::uint64_t alarm() const { return predicate_.token + predicate_.level + 1; }
+  [[nodiscard]] Predicate once_set(const std::uint64_t* word) const {
+    return {word, alarm() - 1, 1};
+  }
+
+  [[nodiscard]] ShiftReport shift_report() const {
+    return {&guard_->excess, verdict_,
+            checks_partner(request_, candidate_) ? &guard_->doubt : nullptr, alarm()};
+  }
+
+  [[nodiscard]] RowShifts shifts_of(const OperandFeed& side) const {
+    if (!side.shift_rule) return {};
+    if (!side.shifts_rows) return {.rule = *side.shift_rule, .report = shift_report()};
+    return {*side.shift_rule, static_cast<float*>(placed(side.row_scales).data),
+            static_cast<Excess*>(placed(side.excesses).data), shift_report()};
+  }
+
+  /// Folds or copies the block scales, and sets the verdict if they are out of range. `a` and `b`
+  /// are as the kernel will read them.
+  void prepare_scales(const Side& a, const Side& b) const {
+    if (candidate_.a.folding || candidate_.b.folding)
+      run(WidenBothStep{{widening(a_, candidate_.a), widening(b_, candidate_.b)}});
+    const auto shifting = [&](const Operand& source,
+                              const OperandFeed& own) -> ShiftRowsStep::Side {
+      if (!own.shift_rule || own.folding) return {};
+      return {scaled_matrix_of(source).values, block_scales_of(source), shifts_of(own),
+              own.shifts_rows ? copy_of_scales(source, own) : CopyScalesStep{}};
+    };
+    const ShiftRowsStep step{{shifting(a_, candidate_.a), shifting(b_, candidate_.b)}, for_packs()};
+    if (step.sides[0].shifts.is_used() || step.sides[1].shifts.is_used()) run(step);
+    if (!checks_partner(request_, candidate_)) return;
+    const PartnerCheck check{(candidate_.a.shifts_rows ? b : a).matrix.values, shift_report()};
+    run(RangeCheckStep<PartnerCheck>{check, {}, verdict_, alarm(), once_set(&guard_->doubt)});
+  }
+
+  /// Fails the predicate if the kernel would flush a number.
+  void check_small_numbers() const {
+    if (!guards_small_numbers(candidate_)) return;
     const auto elements = [&](const Operand& source, const OperandRequest& operand,
                               const OperandFeed& side) -> ElementCheck {
       if (side.least_kept == 0 || side.folding) return {};
@@ -163,21 +236,8 @@ class DirectRun {
       return {operand.converts() ? matrix : ScaledMatrix{matrix.values, {}},
               row_scales_of(placed(side.row_scales)), side.least_kept};
     };
-    if (guards_small_numbers(candidate_)) {
-      run(RangeCheckStep<ElementCheck>{elements(a_, request_.a, candidate_.a),
-                                       elements(b_, request_.b, candidate_.b), guard_, alarm});
-    }
-    // A guarded folding already checks every scale.
-    const auto scales = [](const Operand& source, const OperandFeed& side,
-                           const std::optional<ScaleWindow>& window) {
-      return window && !side.is_guarded()
-                 ? ScaleCheck{scaled_matrix_of(source).values, block_scales_of(source), *window}
-                 : ScaleCheck{};
-    };
-    const auto [of_a, of_b] = scale_windows(request_, candidate_);
-    const RangeCheckStep<ScaleCheck> check{
-        scales(a_, candidate_.a, of_a), scales(b_, candidate_.b, of_b), guard_, alarm, for_packs()};
-    if (check.a.blocks.data != nullptr || check.b.blocks.data != nullptr) run(check);
+    run(RangeCheckStep<ElementCheck>{elements(a_, request_.a, candidate_.a),
+                                     elements(b_, request_.b, candidate_.b), verdict_, alarm()});
   }
 
   /// The primary route's packs always run, because they may be what finds the data unsuitable.
@@ -185,30 +245,14 @@ class DirectRun {
     return predicate_.level == 0 ? Predicate{} : predicate_;
   }
 
-  [[nodiscard]] WidenStep widening(const Operand& source, const OperandFeed& own,
-                                   const std::optional<ScaleWindow>& window) const {
+  [[nodiscard]] WidenStep widening(const Operand& source, const OperandFeed& own) const {
     if (!own.folding) return {};
-    Folding folding = *own.folding;
-    if (window && folding.is_guarded) {
-      folding.most_exponent = std::min(folding.most_exponent, std::ilogb(window->most));
-      if (window->least > 0)
-        folding.least_exponent = std::max(folding.least_exponent, std::ilogb(window->least));
-    }
-    BlockScales blocks = block_scales_of(source);
-    blocks.exponent_offset = static_cast<std::int8_t>(blocks.exponent_offset + folding.gain_bits);
-    return {scaled_matrix_of(source).values,
-            blocks,
-            placed(own.packed),
-            placed(own.row_scales),
-            folding.least_exponent,
-            folding.most_exponent,
-            folding.is_guarded ? guard_ : nullptr,
-            predicate_.token + predicate_.level + 1,
-            for_packs()};
+    return {scaled_matrix_of(source).values, block_scales_of(source), placed(own.packed),
+            shifts_of(own), for_packs()};
   }
 
-  /// Packs the operand if need be, and returns it as the kernel will read it. Folding is left to
-  /// `widening`.
+  /// Packs the operand if need be, and returns it as the kernel will read it. Folding and shifting
+  /// are left to `prepare_scales`.
   [[nodiscard]] Side prepared(const Operand& source, const OperandRequest& operand,
                               const OperandFeed& own, const KernelDescriptor& kernel) const {
     Side side = side_of(source);
@@ -218,7 +262,6 @@ class DirectRun {
       run(FillStep{last_spread_run(packed), 0});
     if (own.folding) {
       side.blocks = {};
-      if (own.row_scales.is_used()) side.matrix.scales = row_scales_of(row_scales);
     } else if (operand.converts() && own.packed.is_used()) {
       pack(placement_, side.matrix, operand.used.element, packed, row_scales, own.recoding,
            for_packs());
@@ -228,25 +271,27 @@ class DirectRun {
       pack(placement_, {side.matrix.values, {}}, operand.used.element, packed, {}, own.recoding,
            for_packs());
     }
-    if (own.block_scales.is_used())
-      side.blocks = copied_scales(side.blocks, operand.values, own, kernel.scales);
+    if (own.shifts_rows) side.matrix.scales = row_scales_of(row_scales);
+    if (own.block_scales.is_used()) {
+      const CopyScalesStep copy = copy_of_scales(source, own);
+      if (!own.shifts_rows) run(copy);
+      side.blocks = block_scales_of(copy.to, {Element::f32, copy.encoding, copy.block});
+    }
     if (own.packed.is_used()) side.matrix.values = packed;
     return side;
   }
 
-  [[nodiscard]] BlockScales copied_scales(const BlockScales& from, const ConstMatrix& matrix,
-                                          const OperandFeed& own, const ScaleFeed& feed) const {
+  [[nodiscard]] CopyScalesStep copy_of_scales(const Operand& source, const OperandFeed& own) const {
+    const ScaleFeed& feed = candidate_.kernel->scales;
     const bool is_tiled = feed.order == ScaleFeed::Order::tiled;
     const Matrix dense = placed(own.block_scales);
-    const Matrix grid = is_tiled ? in_tiles(dense, blackwell_tiling) : dense;
-    run(CopyScalesStep{.from = from,
-                       .to = grid,
-                       .to_tiling = is_tiled ? blackwell_tiling : ScaleTiling{},
-                       .block = own.kernel_block,
-                       .encoding = feed.encoding,
-                       .operand_rows = matrix.rows,
-                       .depth = matrix.cols});
-    return block_scales_of(grid, {Element::f32, feed.encoding, own.kernel_block});
+    return {.from = block_scales_of(source),
+            .to = is_tiled ? in_tiles(dense, blackwell_tiling) : dense,
+            .to_tiling = is_tiled ? blackwell_tiling : ScaleTiling{},
+            .block = own.kernel_block,
+            .encoding = feed.encoding,
+            .operand_rows = source.values.rows,
+            .depth = source.values.cols};
   }
 
   /// The 2:4 positions of the kernel's first operand, aligned as the kernel needs them.
@@ -272,19 +317,14 @@ class DirectRun {
     step.positions = prepared_positions();
     for (const OperandFeed* side : {&candidate_.a, &candidate_.b}) {
       if (side->recoding == Recoding::halved) step.epilogue.alpha *= 2;
-      if (side->folding)
-        step.epilogue.alpha = std::ldexp(step.epilogue.alpha, -side->folding->gain_bits);
     }
     if (std::isinf(step.epilogue.alpha) && std::isfinite(problem_.alpha.real) &&
         !kernel.is(KernelKind::sparse)) {
-      return run(exact_step(predicate_));
+      return run(RepairStep{exact_step(predicate_)});
     }
     // These may fail the predicate, so they follow the packs that the last resort reads.
-    if (candidate_.a.folding || candidate_.b.folding) {
-      const auto [of_a, of_b] = scale_windows(request_, candidate_);
-      run(WidenBothStep{{widening(a_, candidate_.a, of_a), widening(b_, candidate_.b, of_b)}});
-    }
-    check_operands();
+    prepare_scales(a, b);
+    check_small_numbers();
     if (problem_.fused_post_ops != nullptr) return multiply_fused(step);
     if (candidate_.splits > 1) return multiply_in_splits(step);
     Launch launch = placement_.backend().bind(kernel, step, placement_.queue());
@@ -349,8 +389,9 @@ class DirectRun {
   std::byte* workspace_;
   Operand a_;  ///< Both are rows x K, and already quantised.
   Operand b_;
-  std::uint64_t* guard_;
+  GuardWords* guard_;
   Predicate predicate_;
+  std::uint64_t* verdict_ = nullptr;  ///< The word that says whether the scales are out of range.
 };
 
 }  // namespace

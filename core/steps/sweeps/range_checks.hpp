@@ -6,21 +6,27 @@
 #include "core/base/layout.hpp"
 #include "core/steps/portable/source.hpp"
 #include "core/steps/range_check_steps.hpp"
+#include "core/steps/sweeps/excess.hpp"
 
 namespace polygemm::core {
 
-/// A part of an `ElementCheck` is a run of this many elements that are adjacent in memory.
+/// A part of a check is a run of this many elements that are adjacent in memory.
 inline constexpr int checked_run = 16;
 
-/// The operand's values, transposed if need be so that those runs lie along the rows.
-POLYGEMM_HD ConstMatrix lines_of(const ElementCheck& check) {
-  const ConstMatrix& values = check.source.values;
+/// The values, transposed if need be so that those runs lie along the rows.
+POLYGEMM_HD ConstMatrix lines_of(const ConstMatrix& values) {
   return runs_down_columns(values) ? transposed(values) : values;
 }
 
+/// Only the extents of the result mean anything.
+POLYGEMM_HD ConstMatrix runs_of(const ConstMatrix& values) {
+  ConstMatrix runs = lines_of(values);
+  runs.cols = ceil_div(runs.cols, checked_run);
+  return runs;
+}
+
 POLYGEMM_HD std::int64_t parts_of(const ElementCheck& check) {
-  const ConstMatrix lines = lines_of(check);
-  return lines.batch * lines.rows * ceil_div(lines.cols, checked_run);
+  return count_of(runs_of(check.source.values));
 }
 
 /// Unscaled 16-bit floats need no decoding, because a float's code grows with its magnitude.
@@ -37,10 +43,8 @@ POLYGEMM_HD bool has_small_code(const ConstMatrix& lines, Position first, int le
 }
 
 POLYGEMM_HD bool fails(const ElementCheck& check, std::int64_t part) {
-  const ConstMatrix lines = lines_of(check);
-  ConstMatrix runs = lines;
-  runs.cols = ceil_div(lines.cols, checked_run);
-  Position at = position_in(runs, part);
+  const ConstMatrix lines = lines_of(check.source.values);
+  Position at = position_in(runs_of(check.source.values), part);
   at.col *= checked_run;
   const auto length = static_cast<int>(lesser(lines.cols - at.col, checked_run));
   const bool is_scaled = check.source.scales.data != nullptr || check.divisors.data != nullptr;
@@ -59,37 +63,35 @@ POLYGEMM_HD bool fails(const ElementCheck& check, std::int64_t part) {
   return false;
 }
 
-/// A part of a `ScaleCheck` is one block. Only the extents of the result mean anything.
-POLYGEMM_HD ConstMatrix blocks_of(const ScaleCheck& check) {
-  ConstMatrix blocks = check.codes;
-  blocks.rows = blocks_along(blocks.rows, check.blocks.block.rows);
-  blocks.cols = blocks_along(blocks.cols, check.blocks.block.depth);
-  return blocks;
+POLYGEMM_HD std::int64_t parts_of(const PartnerCheck& check) {
+  return count_of(runs_of(check.values));
 }
 
-POLYGEMM_HD std::int64_t parts_of(const ScaleCheck& check) {
-  return check.blocks.data == nullptr ? 0 : count_of(blocks_of(check));
-}
-
-POLYGEMM_HD bool fails(const ScaleCheck& check, std::int64_t part) {
-  const BlockScales& scales = check.blocks;
-  const Position block = position_in(blocks_of(check), part);
-  const double scale = fabs(scale_value(scales, scale_code(scales, offset_of(scales, block))));
-  if (scale > check.window.most) return true;
-  const bool is_too_small = scale > 0 && scale < check.window.least;
-  if (!is_too_small) return false;
-  // Quantisers give a block of zeros their least scale, and padding is full of such blocks.
-  const auto end_of = [](std::int64_t index, std::int32_t extent, std::int64_t length) {
-    return extent == Block::whole ? length : lesser((index + 1) * extent, length);
-  };
-  const std::int64_t end_row = end_of(block.row, scales.block.rows, check.codes.rows);
-  const std::int64_t end_col = end_of(block.col, scales.block.depth, check.codes.cols);
-  for (std::int64_t row = block.row * scales.block.rows; row < end_row; ++row) {
-    for (std::int64_t col = block.col * scales.block.depth; col < end_col; ++col) {
-      if (load_packed(check.codes, {block.batch, row, col}) != 0) return true;
-    }
+POLYGEMM_HD bool fails(const PartnerCheck& check, std::int64_t part) {
+  const Excess excess =
+      excess_in(load_global<std::uint64_t>(check.report.excess, 0), check.report.alarm);
+  const int below = greater(excess.below_in_a, excess.below_in_b);
+  // These are exponent fields of FP32. No finite number has the field 0xff.
+  const int least = 127 + narrow_numbers.least - spare_for_wide_numbers + below;
+  const int beyond = 127 + narrow_numbers.most + spare_for_wide_numbers - excess.above;
+  const ConstMatrix lines = lines_of(check.values);
+  Position at = position_in(runs_of(check.values), part);
+  at.col *= checked_run;
+  const auto length = static_cast<int>(lesser(lines.cols - at.col, checked_run));
+  const std::int64_t offset = offset_of(lines, at);
+  bool found = false;
+  for (int i = 0; i < checked_run; ++i) {
+    const std::int64_t own = offset + lesser(i, length - 1) * lines.col_stride;
+    const std::uint32_t magnitude = lines.element == Element::bf16
+                                        ? std::uint32_t{load_global<std::uint16_t>(lines.data, own)}
+                                              << 17
+                                        : load_global<std::uint32_t>(lines.data, own) << 1;
+    const auto field = static_cast<int>(magnitude >> 24);
+    // A subnormal number counts as the least of them.
+    found |=
+        magnitude != 0 && field != 0xff && ((field == 0 ? -22 : field) < least || field >= beyond);
   }
-  return false;
+  return found;
 }
 
 template <class Check>

@@ -10,10 +10,13 @@
 
 #include "core/steps/emulation/parts.hpp"
 #include "core/steps/emulation/residues.hpp"
+#include "core/steps/sweeps/copy_scales.hpp"
 #include "core/steps/sweeps/mirror.hpp"
 #include "core/steps/sweeps/outer.hpp"
 #include "core/steps/sweeps/quantize.hpp"
 #include "core/steps/sweeps/range_checks.hpp"
+#include "core/steps/sweeps/repair.hpp"
+#include "core/steps/sweeps/row_shifts.hpp"
 #include "core/steps/sweeps/sparse.hpp"
 #include "core/steps/sweeps/widen.hpp"
 
@@ -30,11 +33,12 @@ struct Fill {
   }
 };
 
-using Sweeps = std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
-                          FindRowScales, WidenElements, CopyScales, MultiplyExactly, Decide,
-                          FindResidues, SplitIntoParts, Embed, ReduceSums, Reconstruct, Gather,
-                          ComplexPostOps, CopyPointerBatch, Prune, Expand, CheckSparsity, Mirror,
-                          CheckOperands<ElementCheck>, CheckOperands<ScaleCheck>>;
+/// Those that a GPU runs as they are.
+using Sweeps =
+    std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
+               WidenElements, CopyScales, Decide, FindResidues, SplitIntoParts, Embed, ReduceSums,
+               Reconstruct, Gather, ComplexPostOps, CopyPointerBatch, Prune, Expand, CheckSparsity,
+               Mirror, CheckOperands<ElementCheck>, CheckOperands<PartnerCheck>>;
 
 template <class Sweep, std::size_t Index = 0>
 constexpr int index_of_sweep() {
@@ -66,10 +70,8 @@ void break_down(const QuantizeStep& step, const auto& run) {
 }
 
 void break_down(const WidenBothStep& step, const auto& run) {
-  for (const WidenStep& side : step.sides) {
-    run(FindRowScales{side});
-    run(WidenElements{side});
-  }
+  run(shifts_of(step));
+  for (const WidenStep& side : step.sides) run(WidenElements{side});
 }
 
 void break_down(const FillStep& step, const auto& run) { run(Fill{step}); }
@@ -77,7 +79,8 @@ void break_down(const TensorScaleStep& step, const auto& run) { run(FinishTensor
 void break_down(const HistoryStep& step, const auto& run) { run(RollHistory{step}); }
 void break_down(const TallyStep& step, const auto& run) { run(Tally{step}); }
 void break_down(const CopyScalesStep& step, const auto& run) { run(CopyScales{step}); }
-void break_down(const ExactStep& step, const auto& run) { run(MultiplyExactly{step}); }
+void break_down(const ShiftRowsStep& step, const auto& run) { run(ShiftRows{step}); }
+void break_down(const RepairStep& step, const auto& run) { run(Repair{step}); }
 void break_down(const DecideStep& step, const auto& run) { run(Decide{step}); }
 void break_down(const ResiduesStep& step, const auto& run) { run(FindResidues{step}); }
 void break_down(const PartsStep& step, const auto& run) { run(SplitIntoParts{step}); }

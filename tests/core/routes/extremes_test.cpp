@@ -172,25 +172,5 @@ TEST_P(OnDevice, ListedProductsKeepSubnormals) {
   }
 }
 
-/// The last resort adds in double, so it would give other bits than the kernel's truncated sums.
-TEST(TheLeastMxScales, StayOnTheMatrixCores) {
-  const auto host = verify::open_machine(verify::find_device("systolic"));
-  KernelInfo kernel;
-  kernel.name = "wgmma.bf16.128x64";
-  kernel.elements = {Element::bf16};
-  const verify::Subject subject{*host, kernel, "systolic", "h200"};
-  const auto bytes_with = [&](int a_exponent, int b_exponent) {
-    Trial trial{.m = 9, .n = 5, .k = 256, .data = verify::Data::random};
-    trial.a.stored = trial.b.stored = mxfp8;
-    trial.a.scales = [=](std::int64_t /*row*/, std::int64_t block) {
-      return std::ldexp(1.0, a_exponent + 3 * static_cast<int>(block));
-    };
-    trial.b.scales = [=](auto... /*place*/) { return std::ldexp(1.0, b_exponent); };
-    return run(subject, trial).bytes;
-  };
-  EXPECT_TRUE(bytes_with(-127, 30) == bytes_with(-60, -37));
-  EXPECT_FALSE(bytes_with(-127, 60) == bytes_with(-60, -7));
-}
-
 }  // namespace
 }  // namespace polygemm::test
