@@ -68,7 +68,8 @@ class Replay {
                                                                         : 1)),
         k_tiles_(ceil_div(step.b.cols, depth_)),
         order_(sequence_.order),
-        rows_(std::min(most_rows, step.a.rows)),
+        rows_(std::min(step.stream_k.tiles > 0 ? std::gcd(most_rows, kernel.tile.m) : most_rows,
+                       step.a.rows)),
         cols_(core::round_up(std::min(most_cols, step.b.rows), lanes)) {
     if (from_c_) epilogue_.beta = 0;
     if (order_.empty()) {
@@ -156,9 +157,8 @@ class Replay {
         });
       }
       for (std::int64_t turn = turns.first; turn < turns.end; turn += sequence_.splits) {
-        add_tile(tile,
-                 (sequence_.cut_tile_first ? (turn + k_tiles_ - 1) % k_tiles_ : turn) * depth_,
-                 scratch);
+        const std::int64_t last_first = turn == turns.first ? turns.end - 1 : turn - 1;
+        add_tile(tile, (sequence_.cut_tile_first ? last_first : turn) * depth_, scratch);
       }
       if (turns.first == 0) {
         scratch.totals = scratch.sums;

@@ -143,13 +143,11 @@ class Multiply {
     const double launches = kernel_.has(Extension::split_k) ? 1 : splits;
     const double launched_tiles = tiles() * splits / launches;
     const double k_tiles = kernel_.is(KernelKind::shallow) ? k / tile_.k : std::ceil(k / tile_.k);
-    const double waves = waves_of(launched_tiles, k_tiles, stream_k);
+    const auto [waves, rounds] = waves_of(launched_tiles, k_tiles, stream_k);
     const Matrix sums = sums_layout(request_, candidate_, count);
 
-    // A round is as many waves as a processor holds blocks at once.
-    const double rounds = std::ceil(waves / tile_.per_processor);
     const double math_seconds =
-        launches * overlapped(wave_seconds(launched_tiles, waves, k_tiles,
+        launches * overlapped(wave_seconds(launched_tiles, {waves, rounds}, k_tiles,
                                            count > 1 ? sums.element : request_.output,
                                            count == 1 && has_unaligned_output()),
                               loading_seconds(launched_tiles, waves, k));
@@ -198,6 +196,11 @@ class Multiply {
   }
 
  private:
+  struct Waves {
+    double count;
+    double rounds;  ///< A round is as many waves as a processor holds blocks at once.
+  };
+
   [[nodiscard]] Reading side_of(decltype(&reading_of) reading, bool is_a, int tile_rows) const {
     const OperandRequest& operand = is_a ? request_.a : request_.b;
     return with_positions(operand, reading(costs_, operand, is_a ? candidate_.a : candidate_.b,
@@ -210,15 +213,19 @@ class Multiply {
            std::ceil(second_.rows / second_.rows_per_tile);
   }
 
-  /// With stream-K the last wave takes only a fraction of the others' time.
-  [[nodiscard]] double waves_of(double tiles, double k_tiles, const StreamK& stream_k) const {
-    const double waves = std::ceil(tiles / slots());
-    if (stream_k.tiles == 0) return waves;
-    const double step_cycles = kernel_.cycles_per_k_tile;
-    const double end_cycles = epilogue_cycles(request_.output);
-    return waves - 1 +
-           (shared_tile_cycles(stream_k, overheads_, k_tiles, step_cycles) + end_cycles) /
-               (k_tiles * step_cycles + end_cycles);
+  /// With stream-K the last round takes only a fraction of the others' time.
+  [[nodiscard]] Waves waves_of(double tiles, double k_tiles, const StreamK& stream_k) const {
+    const double waves = std::ceil((tiles - stream_k.tiles * tile_.cluster_m) / slots());
+    const double rounds = std::ceil(waves / tile_.per_processor);
+    if (stream_k.tiles == 0) return {waves, rounds};
+    const int on_a_processor = std::min(
+        ceil_div(stream_k.parts * stream_k.tiles * tile_.cluster_m, slots()), tile_.per_processor);
+    const double step_cycles = kernel_.cycles_per_k_tile * on_a_processor;
+    const double edge_cycles = overheads_.tile_latency_cycles + epilogue_cycles(request_.output);
+    const double fraction =
+        (shared_tile_cycles(stream_k, overheads_, k_tiles, step_cycles) + edge_cycles) /
+        (k_tiles * step_cycles + edge_cycles);
+    return {waves + fraction * on_a_processor, rounds + fraction};
   }
 
   /// Whether the epilogue must write single elements. D is taken to be dense, so that its real
@@ -240,8 +247,9 @@ class Multiply {
 
   /// The main loops and epilogues of all waves. A block is either busy or waits for its loads, and
   /// other blocks on its processor can fill those waits.
-  [[nodiscard]] double wave_seconds(double tiles, double waves, double k_tiles, Element output,
+  [[nodiscard]] double wave_seconds(double tiles, Waves all, double k_tiles, Element output,
                                     bool is_unaligned) const {
+    const auto [waves, rounds] = all;
     const double steps = k_tiles * (first_.step_slowdown + second_.step_slowdown) / 2;
     const double step_cycles = std::max(kernel_.cycles_per_k_tile, cycles_at_peak()) *
                                (2 * first_.rows <= tile_.m ? overheads_.share_at_half_height : 1);
@@ -265,10 +273,10 @@ class Multiply {
              rates_.cycles_per_second;
     }
     // A block that shares a processor also leaves gaps between its own matrix instructions.
-    const double waiting_cycles = std::ceil(waves / tile_.per_processor) *
-                                  (steps * std::max(overheads_.step_latency_cycles,
-                                                    costs_.block_least_wait_share * step_cycles) +
-                                   overheads_.tile_latency_cycles + end_cycles);
+    const double waiting_cycles =
+        rounds * (steps * std::max(overheads_.step_latency_cycles,
+                                   costs_.block_least_wait_share * step_cycles) +
+                  overheads_.tile_latency_cycles + end_cycles);
     return std::hypot(busy_cycles, waiting_cycles) / rates_.cycles_per_second;
   }
 

@@ -98,6 +98,7 @@ struct Tile {
   int per_block = 1;
   /// Thread blocks that one processor must hold for the kernel to reach its rate.
   int per_processor = 1;
+  int band_rows = 16;  ///< Of its `TileGrid`, which decides the tiles that stream-K shares.
 };
 
 /// What the cost model knows of a kernel beyond its rate on large, aligned products.

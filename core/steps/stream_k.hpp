@@ -22,11 +22,9 @@ namespace polygemm::core {
 /// The order of the tiles. It counts clusters, so each of its rows is `cluster_m` tiles high.
 inline TileGrid<std::int64_t> cluster_grid(const Tile& tile, std::int64_t rows, std::int64_t cols,
                                            std::int64_t batch) {
-  // Tiles in flight then cover about 2048 x 2048 of D with the widest tile.
-  constexpr int band_tiles = 16;
   const std::int64_t down = ceil_div(rows, std::int64_t{tile.m} * tile.cluster_m);
   return {batch, down, ceil_div(cols, tile.n),
-          std::min<std::int64_t>(down, band_tiles / tile.cluster_m)};
+          std::min<std::int64_t>(down, tile.band_rows / tile.cluster_m)};
 }
 
 /// The tile of K at which a part starts.

@@ -5,6 +5,7 @@
 #include "core/base/layout.hpp"
 #include "core/steps/kernel_descriptor.hpp"
 #include "core/steps/portable/epilogue.hpp"
+#include "core/steps/stream_k.hpp"
 
 namespace polygemm::warp {
 namespace {
@@ -49,6 +50,19 @@ void for_each_launch_of_groups(Arguments arguments, int per_block,
     const std::uint32_t now = std::min(ranges - arguments.first_tile, at_once);
     launch(static_cast<int>(now * arguments.blocks_per_range), arguments);
   }
+}
+
+SharedTiles shared_tiles_of(const core::StreamK& stream_k, std::uint32_t tiles) {
+  static_assert(counters_per_tile * sizeof(std::uint64_t) == core::arrival_bytes);
+  auto* const counters = static_cast<std::uint64_t*>(stream_k.workspace);
+  const auto count = static_cast<std::uint32_t>(stream_k.tiles);
+  return {.first = tiles - count,
+          .count = count,
+          .parts = stream_k.parts,
+          .first_steps = stream_k.first_steps,
+          .steps = stream_k.steps,
+          .counters = counters,
+          .sums = counters + std::size_t{count} * counters_per_tile};
 }
 
 bool suits_a_stream(const Arguments& arguments, const core::MultiplyStep& step) {
@@ -117,6 +131,7 @@ void for_each_launch(const core::KernelDescriptor& kernel, const core::MultiplyS
       .needs_group_epilogue = post_ops.row_bias.cols > 0 || post_ops.col_bias.cols > 0 ||
                               post_ops.activation != Activation::none || post_ops.amax != nullptr,
       .is_transposed = false,
+      .shared_tiles = {},
   };
   if (kernel.is(core::KernelKind::grouped))
     return for_each_launch_of_groups(arguments, kernel.tile.per_block, launch);
@@ -125,10 +140,11 @@ void for_each_launch(const core::KernelDescriptor& kernel, const core::MultiplyS
     arguments.grid.batch = core::ceil_div(arguments.grid.batch, arguments.matrices_per_warp);
   }
   const auto per_block = static_cast<std::uint32_t>(kernel.tile.per_block);
-  for (; arguments.first_tile < arguments.grid.count();
-       arguments.first_tile += most_blocks * per_block) {
-    const std::uint32_t blocks =
-        core::ceil_div(arguments.grid.count() - arguments.first_tile, per_block);
+  arguments.shared_tiles = shared_tiles_of(step.stream_k, arguments.grid.count());
+  const std::uint32_t items =
+      arguments.grid.count() + (step.stream_k.parts - 1) * step.stream_k.tiles;
+  for (; arguments.first_tile < items; arguments.first_tile += most_blocks * per_block) {
+    const std::uint32_t blocks = core::ceil_div(items - arguments.first_tile, per_block);
     launch(static_cast<int>(std::min(blocks, most_blocks)), arguments);
   }
 }

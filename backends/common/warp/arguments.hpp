@@ -42,6 +42,7 @@ struct BlockShape {
   Access access = Access::usual;
   /// The warps of the direct loop that share a tile, and take its tiles of K in turn.
   int splits = 1;
+  bool has_stream_k = false;
 
   /// A tile for one warp goes to the direct loop.
   [[nodiscard]] POLYGEMM_HD constexpr bool is_direct() const { return warps_m * warps_n == 1; }
@@ -61,6 +62,25 @@ struct BlockShape {
   [[nodiscard]] POLYGEMM_HD constexpr int split_bytes(int sum_bytes) const {
     return (splits - 1) * m * n * sum_bytes;
   }
+};
+
+/// Marks a tile in a table of kernels. Its code grows by a few percent, so only large ones have it.
+constexpr BlockShape with_stream_k(BlockShape shape) {
+  shape.has_stream_k = true;
+  return shape;
+}
+
+inline constexpr int counters_per_tile = 32;
+
+/// A launch's `core::StreamK`, as the kernel reads it.
+struct SharedTiles {
+  std::uint32_t first;  ///< The tiles before it are whole.
+  std::uint32_t count;
+  int parts;
+  int first_steps;
+  int steps;
+  std::uint64_t* counters;
+  void* sums;
 };
 
 struct ScaledMatrix {
@@ -102,9 +122,10 @@ struct Arguments {
   core::GroupPostOps post_ops;
   bool needs_group_epilogue;  ///< `post_ops` has more than factors.
   bool is_transposed;         ///< A grouped kernel sets this for a group whose C is column-major.
+  SharedTiles shared_tiles;
 };
 
-/// Calls `launch` until every tile of the step has had a block.
+/// Calls `launch` until every tile of the step, or each of its parts, has had a block.
 void for_each_launch(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                      core::Chiplets chiplets,
                      const std::function<void(int blocks, const Arguments&)>& launch);

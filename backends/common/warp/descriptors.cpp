@@ -63,6 +63,16 @@ void fit_to_gathering_loop(core::KernelDescriptor& descriptor, const BlockShape&
 
 }  // namespace
 
+void add_stream_k_costs(core::KernelDescriptor& descriptor) {
+  const core::CostTable& costs = core::costs_of(descriptor.architecture).table;
+  const double bytes =
+      descriptor.tile.m * descriptor.tile.n * size_bytes(descriptor.arithmetic.accumulator);
+  descriptor.overheads.part_store_cycles =
+      costs["warp.part_store_latency_cycles"] + costs["warp.part_store_cycles_per_byte"] * bytes;
+  descriptor.overheads.part_load_cycles =
+      costs["warp.part_load_latency_cycles"] + costs["warp.part_load_cycles_per_byte"] * bytes;
+}
+
 void fit_to_register_staging(core::KernelDescriptor& descriptor, const BlockShape& shape) {
   fit_to_gathering_loop(descriptor, shape,
                         std::max(size_bytes(descriptor.elements.front().element), 1));

@@ -26,13 +26,14 @@ core::KernelDescriptor descriptor_of(const Family& family, const Instance& insta
   descriptor.instruction = family.instruction;
   descriptor.elements = {family.elements.begin(), family.elements.end()};
   descriptor.feed = {.alignment_bytes = core::chunk_bytes};
-  descriptor.tile = {shape.m, shape.n, depth};
+  descriptor.tile = {.m = shape.m, .n = shape.n, .k = depth, .band_rows = tile_band_rows};
   descriptor.largest_extent = largest_extent;
   descriptor.cycles_per_k_tile = 2 * outputs * depth / rate;
   descriptor.variant = index;
   descriptor.kind = shape.takes_groups() ? core::KernelKind::grouped : core::KernelKind::dense;
   descriptor.extensions = core::Extensions{}
                               .with(core::Extension::split_k)
+                              .with(core::Extension::stream_k, shape.has_stream_k)
                               .with(core::Extension::residues, instance.a.element == Element::i8);
   return descriptor;
 }
@@ -40,6 +41,9 @@ core::KernelDescriptor descriptor_of(const Family& family, const Instance& insta
 /// Adjusts a complete descriptor for the direct loop, or for one that gathers its operands.
 core::KernelDescriptor fitted_to_its_loop(core::KernelDescriptor descriptor,
                                           const BlockShape& shape);
+
+/// Adds what it costs to join the parts of a tile that stream-K shares.
+void add_stream_k_costs(core::KernelDescriptor& descriptor);
 
 /// Adjusts a descriptor for a kernel that loads aligned operands through `GatherStaging`.
 void fit_to_register_staging(core::KernelDescriptor& descriptor, const BlockShape& shape);

@@ -23,7 +23,6 @@ class WarpEpilogue {
   using Sum = typename Atom::Sum;
   static constexpr int sum_bytes = sizeof(Sum);
   static constexpr int row_bytes = Geometry::warp_n * sum_bytes;
-  static constexpr int strip_bytes = Atom::m * row_bytes;
   static constexpr int width = core::chunk_bytes / sum_bytes;  ///< A lane's columns.
   static constexpr int lanes_per_row = Geometry::warp_n / width;
   static constexpr int rows_at_once = simt::lanes / lanes_per_row;
@@ -31,6 +30,8 @@ class WarpEpilogue {
   static_assert(lanes_per_row >= 8 && lanes_per_row <= simt::lanes);
 
  public:
+  using Sums = typename Atom::Sums[Geometry::atoms_m][Geometry::atoms_n];
+  static constexpr int strip_bytes = Atom::m * row_bytes;
   static constexpr int shared_bytes = Geometry::warps * strip_bytes;
 
   POLYGEMM_DEVICE WarpEpilogue(const Arguments& arguments, const BlockTile& tile,
@@ -44,12 +45,26 @@ class WarpEpilogue {
         end_row_(tile.a.first + tile.a.count),
         end_col_(tile.b.first + tile.b.count) {}
 
-  POLYGEMM_DEVICE void finish(
-      const typename Atom::Sums (&sums)[Geometry::atoms_m][Geometry::atoms_n]) {
+  POLYGEMM_DEVICE void finish(const Sums& sums) {
+    finish(sums, false, [](int /*strip*/) {});
+  }
+
+  /// If the sums are only a part of the tile's, `complete` adds the rest to each strip.
+  template <class Complete>
+  POLYGEMM_DEVICE void finish(const Sums& sums, bool are_partial, const Complete& complete) {
     if (col_ >= end_col_) return;
     if constexpr (sum_bytes == 8 && Atom::run == width) {
-      if (is_plain_and_whole()) return finish_from_registers(sums);
+      if (!are_partial && is_plain_and_whole()) return finish_from_registers(sums);
     }
+    for_each_strip(sums, [&](int strip) {
+      if (__builtin_expect(are_partial, 0)) complete(strip);
+      finish_strip();
+    });
+  }
+
+  /// Calls `body` for each strip that has rows of D, while that is in the warp's shared memory.
+  template <class Body>
+  POLYGEMM_DEVICE void for_each_strip(const Sums& sums, const Body& body) {
     // A rolled loop keeps one copy of the epilogue. Registers cannot be indexed, so each strip is
     // selected by comparisons.
     POLYGEMM_UNROLL_BY(1)
@@ -59,7 +74,7 @@ class WarpEpilogue {
         if (known == strip) write_strip(sums[known]);
       }
       simt::warp_barrier();
-      finish_strip();
+      body(strip);
       simt::warp_barrier();
     }
   }
@@ -90,8 +105,7 @@ class WarpEpilogue {
   }
 
   /// A lane's run of doubles is already a whole chunk, so it is stored without shared memory.
-  POLYGEMM_DEVICE void finish_from_registers(
-      const typename Atom::Sums (&sums)[Geometry::atoms_m][Geometry::atoms_n]) const {
+  POLYGEMM_DEVICE void finish_from_registers(const Sums& sums) const {
     using Codes = Vector<std::uint64_t, width>;
     constexpr int per_strip = Geometry::atoms_n * Atom::runs;
     using Doubles = ElementEpilogue<Element::f64>;
@@ -202,7 +216,7 @@ class WarpEpilogue {
     return simt::lane() / lanes_per_row + index * rows_at_once;
   }
   [[nodiscard]] static POLYGEMM_DEVICE int own_col() {
-    return simt::lane() % lanes_per_row * width;
+    return simt::anew(simt::lane()) % lanes_per_row * width;
   }
 
   /// A position beyond D's edge is clamped to the edge.

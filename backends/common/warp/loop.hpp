@@ -1,7 +1,8 @@
 // The warp-level main loop, for every matrix instruction that takes its operands from registers.
 //
-// A thread block computes one tile of D. Each warp keeps its accumulators in registers, and while
-// it multiplies the fragments of one step of K it reads those of the next from shared memory.
+// A thread block computes one tile of D, or with stream-K one part of a tile. Each warp keeps its
+// accumulators in registers, and while it multiplies the fragments of one step of K it reads those
+// of the next from shared memory.
 //
 // An *atom* is one instruction with its lane layouts:
 //   m, n, element_bytes, steps   its shape, and how many steps cover a tile's depth
@@ -26,10 +27,12 @@
 // The staging pads the end of K with zeros, so the loop itself has no edge cases.
 #pragma once
 
+#include <type_traits>
 #include <utility>
 
 #include "backends/common/warp/epilogue.hpp"
 #include "backends/common/warp/geometry.hpp"
+#include "backends/common/warp/stream_k.hpp"
 
 namespace polygemm::warp {
 
@@ -39,6 +42,8 @@ class TileLoop {
   static constexpr int atoms_m = Geometry::atoms_m;
   static constexpr int atoms_n = Geometry::atoms_n;
   static constexpr bool applies_scales = requires { &Staging::settle; };
+  using Epilogue =
+      std::conditional_t<Geometry::has_stream_k, JoiningEpilogue<Geometry>, WarpEpilogue<Geometry>>;
 
  public:
   using Arguments = typename Staging::Arguments;
@@ -50,7 +55,11 @@ class TileLoop {
 
   static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
     if (!core::holds(arguments.predicate)) return;
-    run_tile(arguments, tile_of_block(arguments), shared);
+    if constexpr (Geometry::has_stream_k) {
+      run_tile(arguments, tile_or_part_of_block<Geometry>(arguments), shared);
+    } else {
+      run_tile(arguments, tile_of_block(arguments), shared);
+    }
   }
 
   static POLYGEMM_DEVICE void run_tile(const Arguments& arguments, const BlockTile& tile,
@@ -86,7 +95,7 @@ class TileLoop {
         Atom::conclude(sums[atom / atoms_n][atom % atoms_n], arguments.terms);
     }
     staging.finish();
-    WarpEpilogue<Geometry>(arguments, tile, shared).finish(sums);
+    Epilogue(arguments, tile, shared).finish(sums);
   }
 
  private:

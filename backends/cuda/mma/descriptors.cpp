@@ -133,6 +133,7 @@ core::KernelDescriptor descriptor_of(const Generation& generation, const core::C
     warp::fit_to_register_staging(descriptor, shape);
   } else if (!shape.takes_any_operand()) {
     add_overheads(descriptor, family, shape, costs);
+    warp::add_stream_k_costs(descriptor);
   }
   if (family.atom == AtomKind::sparse) warp::make_sparse(descriptor);
   descriptor.epilogue_rounding = warp::epilogue_rounding_of(

@@ -28,7 +28,7 @@ Report multiply(const core::KernelDescriptor& kernel, const core::MultiplyStep& 
   const int instance = warp::instance_for(mfma::instances, kernel.variant, step);
   Report report;
   warp::for_each_launch(kernel, step, chiplets, [&](int blocks, const warp::Arguments& arguments) {
-    report += run(multiply_launch(instance, blocks, arguments), bounds_of(step), queue);
+    report += run(multiply_launch(instance, blocks, arguments), bounds_of(kernel, step), queue);
   });
   return report;
 }
@@ -41,7 +41,7 @@ Report multiply_strided(const core::KernelDescriptor& kernel, const core::Multip
   constexpr int most_blocks = 5;
   return run(strided_launch(kernel.architecture, kernel.variant,
                             std::min(prepared.blocks(), most_blocks), arguments),
-             bounds_of(step), queue);
+             bounds_of(kernel, step), queue);
 }
 
 common::PassLauncher pass_launcher(const Bounds& bounds, const Queue& queue) {
@@ -71,7 +71,7 @@ class EmulatedBackend final : public core::Backend {
                                   const Queue& queue) const override {
     return [&kernel, queue](const core::MultiplyStep& step) {
       if (kernel.is(core::KernelKind::shallow))
-        return common::bind_shallow(kernel, pass_launcher(bounds_of(step), queue))(step);
+        return common::bind_shallow(kernel, pass_launcher(bounds_of(kernel, step), queue))(step);
       const Report report =
           (kernel.is(core::KernelKind::strided) ? multiply_strided : multiply)(kernel, step, queue);
       if (!core::logs()) return;

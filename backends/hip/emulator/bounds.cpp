@@ -7,6 +7,7 @@
 #include "backends/hip/mfma/table.hpp"
 #include "core/steps/group_post_ops.hpp"
 #include "core/steps/portable/source.hpp"
+#include "core/steps/stream_k.hpp"
 #include "polygemm/batches.hpp"
 
 namespace polygemm::emulator {
@@ -354,8 +355,11 @@ Bounds bounds_of(const core::Step& step) {
   return collector.bounds;
 }
 
-Bounds bounds_of(const core::MultiplyStep& step) {
+Bounds bounds_of(const core::KernelDescriptor& kernel, const core::MultiplyStep& step) {
   Collector collector;
+  const std::size_t part_bytes =
+      core::stream_k_bytes(step.stream_k, kernel.tile, kernel.arithmetic.accumulator);
+  collector.allow_bytes(step.stream_k.workspace, static_cast<std::int64_t>(part_bytes), true);
   collector.multiplies(step.a, step.a_blocks);
   collector.multiplies(step.b, step.b_blocks);
   collector.reads(step.positions);

@@ -3,10 +3,11 @@
 
 #include "backends/hip/emulator/launch.hpp"
 #include "core/steps/backend.hpp"
+#include "core/steps/kernel_descriptor.hpp"
 
 namespace polygemm::emulator {
 
 Bounds bounds_of(const core::Step& step);
-Bounds bounds_of(const core::MultiplyStep& step);
+Bounds bounds_of(const core::KernelDescriptor& kernel, const core::MultiplyStep& step);
 
 }  // namespace polygemm::emulator

@@ -17,7 +17,8 @@ core::KernelDescriptor taking_tf32(core::KernelDescriptor bf16) {
   bf16.name.replace(bf16.name.find("bf16"), 4, "tf32-parts");
   bf16.elements = {{Element::tf32, "bf16"}};
   bf16.feed.splits_tf32 = true;
-  bf16.extensions = bf16.extensions.with(core::Extension::split_k, false);
+  bf16.extensions =
+      bf16.extensions.with(core::Extension::split_k, false).with(core::Extension::stream_k, false);
   bf16.tile.k /= core::tf32_parts;
   bf16.largest_extent /= core::tf32_parts;
   return bf16;
@@ -136,6 +137,10 @@ void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
           costs[family.scales == ScaleEncoding::f32 && !family.columns_share_scales
                     ? "mfma.row_scales_slowdown"
                     : "mfma.block_scales_slowdown"];
+    if (instance.shape.has_stream_k) {
+      descriptor.tile.per_processor = instance.shape.per_processor;
+      warp::add_stream_k_costs(descriptor);
+    }
     descriptors.push_back(descriptor);
     const bool has_xf32 = std::ranges::any_of(families, [&](const Family& other) {
       return other.architecture.name == descriptor.architecture &&

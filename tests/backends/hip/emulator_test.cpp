@@ -93,7 +93,7 @@ Outcome multiply(int instance, int k_tiles, const Launcher& launcher, int hidden
 
   Outcome outcome;
   warp::for_each_launch(row, step, {}, [&](int blocks, const warp::Arguments& arguments) {
-    outcome.report += emulator::run(launcher(blocks, arguments), emulator::bounds_of(allowed));
+    outcome.report += emulator::run(launcher(blocks, arguments), emulator::bounds_of(row, allowed));
   });
   for (int index = 0; index < std::ssize(d); index += 7) {
     int sum = 0;
