@@ -2,6 +2,7 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
@@ -17,6 +18,8 @@ enum class Cores : std::uint8_t {
 
 namespace detail {
 
+/// It keeps no reference to a view of plain numbers. One whose address reached Kokkos's loops would
+/// have to be built in memory, and for a subview that costs as much as a product of side three.
 template <View V, bool IsTurned>
 class TeamMatrix {
   static_assert(static_cast<int>(V::rank) == 2, "a team multiplies views of rank 2");
@@ -24,23 +27,39 @@ class TeamMatrix {
  public:
   using Value = typename V::non_const_value_type;
 
-  KOKKOS_INLINE_FUNCTION explicit TeamMatrix(const V& view) : view_(view) {}
+  KOKKOS_FORCEINLINE_FUNCTION explicit TeamMatrix(const V& view)
+      : view_(is_plain ? nullptr : &view),
+        data_(view.data()),
+        extents_{view.extent_int(0), view.extent_int(1)},
+        strides_{static_cast<std::size_t>(view.stride(0)),
+                 static_cast<std::size_t>(view.stride(1))} {}
 
-  [[nodiscard]] KOKKOS_INLINE_FUNCTION int rows() const {
-    return view_.extent_int(IsTurned ? 1 : 0);
-  }
-  [[nodiscard]] KOKKOS_INLINE_FUNCTION int cols() const {
-    return view_.extent_int(IsTurned ? 0 : 1);
-  }
+  [[nodiscard]] KOKKOS_INLINE_FUNCTION int rows() const { return extents_[IsTurned ? 1 : 0]; }
+  [[nodiscard]] KOKKOS_INLINE_FUNCTION int cols() const { return extents_[IsTurned ? 0 : 1]; }
   [[nodiscard]] KOKKOS_INLINE_FUNCTION bool runs_down_columns() const {
-    return (view_.stride(0) < view_.stride(1)) != IsTurned;
+    return (strides_[0] < strides_[1]) != IsTurned;
   }
-  KOKKOS_INLINE_FUNCTION decltype(auto) operator()(int row, int col) const {
-    return view_(IsTurned ? col : row, IsTurned ? row : col);
+  KOKKOS_FORCEINLINE_FUNCTION decltype(auto) operator()(int row, int col) const {
+    const int first = IsTurned ? col : row;
+    const int second = IsTurned ? row : col;
+    if constexpr (is_plain) {
+      return data_[first * (has_layout<Kokkos::LayoutLeft> ? 1 : strides_[0]) +
+                   second * (has_layout<Kokkos::LayoutRight> ? 1 : strides_[1])];
+    } else {
+      return (*view_)(first, second);
+    }
   }
 
  private:
-  const V& view_;
+  /// Not so an atomic view, for one.
+  static constexpr bool is_plain = std::is_lvalue_reference_v<typename V::reference_type>;
+  template <class Layout>
+  static constexpr bool has_layout = std::is_same_v<typename V::array_layout, Layout>;
+
+  const V* view_;
+  typename V::pointer_type data_;
+  int extents_[2];
+  std::size_t strides_[2];  // NOLINT(modernize-use-default-member-init): they are the view's.
 };
 
 template <View V>
@@ -66,8 +85,8 @@ KOKKOS_INLINE_FUNCTION Widened<T> widened(const T& value) {
 /// whole share of C apart, so that neighbouring items still touch neighbouring elements. One that
 /// would lie beyond an edge repeats the first, and is not finished.
 template <int Side, class Sum, class Team, class A, class B, class Finish>
-KOKKOS_INLINE_FUNCTION void sum_in_squares(const Team& team, ProductSize size, bool goes_down,
-                                           const A& a, const B& b, const Finish& finish) {
+KOKKOS_INLINE_FUNCTION void sum_in_squares(const Team& team, ProductSize size, bool goes_down, A a,
+                                           B b, Finish finish) {
   const int down = (size.m + Side - 1) / Side;
   const int across = (size.n + Side - 1) / Side;
   const unsigned length = goes_down ? down : across;
@@ -113,6 +132,8 @@ KOKKOS_FORCEINLINE_FUNCTION int sum_along_rows(int row, int col, ProductSize siz
 template <class Sum, class A, class B, class Finish>
 KOKKOS_FORCEINLINE_FUNCTION void sum_alone(ProductSize size, const A& a, const B& b,
                                            const Finish& finish) {
+  // In patches of two, this common size would start four loops for its nine sums.
+  if (size.m == 3 && size.n == 3) return void(sum_along_rows<3, 3, Sum>(0, 0, size, a, b, finish));
   int row = 0;
   for (; row + 2 <= size.m; row += 2)
     sum_along_rows<2, 1, Sum>(row, sum_along_rows<2, 2, Sum>(row, 0, size, a, b, finish), size, a,
@@ -159,7 +180,7 @@ template <Cores Using = Cores::ordinary, class Team, class Alpha, class A, class
   using Sum = decltype(detail::widened(first(0, 0)) * detail::widened(second(0, 0)));
   const detail::ProductSize size{result.rows(), result.cols(),
                                  alpha == Alpha(0) ? 0 : first.cols()};
-  const auto finish = [&](int row, int col, const Sum& sum) {
+  const auto finish = [=](int row, int col, const Sum& sum) {
     result(row, col) =
         beta == Beta(0)
             ? static_cast<Output>(alpha * sum)
