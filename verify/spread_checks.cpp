@@ -19,7 +19,8 @@ Exponents all_at(int exponent) {
 
 /// Line 1 has one odd place.
 Exponents one_at(double odd, int usual = -8) {
-  return [=](std::int64_t line, std::int64_t place) { return line == 1 && place == 1 ? odd : usual; };
+  return
+      [=](std::int64_t line, std::int64_t place) { return line == 1 && place == 1 ? odd : usual; };
 }
 
 /// Every line has the least scale but in its first place, as in the tail of a softmax.
@@ -62,8 +63,8 @@ void vary_epilogue(Trial& trial, int kind) {
 
 void scales_that_spread(const Subject& subject) {
   const std::vector<std::pair<Exponents, Exponents>> cases{
-      {one_at(100), all_at(-8)},       {one_at(-125), all_at(-8)}, {with_tails, all_at(-8)},
-      {with_tails, with_tails},        {all_at(-110), all_at(95)}, {one_at(95), one_at(-125)},
+      {one_at(100), all_at(-8)},       {one_at(-125), all_at(-8)},      {with_tails, all_at(-8)},
+      {with_tails, with_tails},        {all_at(-110), all_at(95)},      {one_at(95), one_at(-125)},
       {one_at(110, -120), all_at(-8)}, {all_at(-8), one_at(110, -120)}, {one_at(NAN), all_at(-8)}};
   const std::array<std::pair<Format, Format>, 5> formats{
       {{mxfp8, mxfp8},

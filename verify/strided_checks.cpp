@@ -156,7 +156,7 @@ void conjugates(const Subject& subject) {
 
 /// Both forms of the reduction, each with a last split that is cut short.
 void splits_of_k(const Subject& subject) {
-  if (takes_whole_matrices(subject.kernel)) return;
+  if (takes_whole_matrices(subject.kernel) || subject.kernel.takes_groups) return;
   const std::int64_t unit = std::max(subject.kernel.tile_k, 32);
   for (const int splits : {3, 35}) {
     Subject split = subject;
@@ -168,6 +168,19 @@ void splits_of_k(const Subject& subject) {
     trial.data = size_bytes(subject.native().element) == 2 ? Data::random : Data::exact;
     run(split, trial);
   }
+}
+
+/// Several tiles count their splits at once, and each has more than its last block loads at a time.
+void very_many_splits(const Subject& subject) {
+  if (!is_family(subject.kernel, "dot") && !is_family(subject.kernel, "axpy")) return;
+  const int splits = runs_on_a_stand_in(subject) ? 67 : 1100;
+  Subject split = subject;
+  split.kernel.name.append("/").append(std::to_string(splits));
+  Trial trial = strided_trial(subject.kernel, subject.kernel.tile_m + 1, 1, splits * 32 - 5);
+  trial.data = Data::random;
+  trial.samples_per_axis = 6;
+  // The second call finds the workspace as the first left it.
+  for (int call = 0; call < (runs_on_a_stand_in(subject) ? 1 : 2); ++call) run(split, trial);
 }
 
 void empty_products(const Subject& subject) {
@@ -262,6 +275,7 @@ std::span<const Check> strided_checks() {
       {"the_sums_own_element", the_sums_own_element},
       {"conjugates", conjugates},
       {"splits_of_k", splits_of_k},
+      {"very_many_splits", very_many_splits},
       {"empty_products", empty_products},
       {"special_values", special_values},
       {"strides_beyond_32_bits", strides_beyond_32_bits},

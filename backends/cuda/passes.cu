@@ -13,21 +13,24 @@ namespace {
 /// that some compute while others wait for memory.
 constexpr int least_blocks(const common::Pass& pass) {
   using Kind = common::Pass::Kind;
-  // On the older generations these would spill.
+  // On other generations these would spill.
 #if __CUDA_ARCH__ < 750
   if (pass.kind == Kind::row_statistics || pass.kind == Kind::shallow) return 2;
 #endif
-#if __CUDA_ARCH__ < 800
-  if (pass.kind == Kind::widen_runs) return 2;
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 900
+  if (pass.kind == Kind::widen_runs)
+    return __CUDA_ARCH__ >= 800 && pass.reader.to == Element::bf16 ? 3 : 2;
 #endif
   const auto is_sweep = [&](int index) { return pass.kind == Kind::sweep && pass.sweep == index; };
   if (is_sweep(core::index_of_sweep<core::FindResidues>()) ||
       is_sweep(core::index_of_sweep<core::SplitIntoParts>()))
     return 4;
   if (pass.kind == Kind::row_statistics || pass.kind == Kind::split_k_reduction ||
-      pass.kind == Kind::shallow || pass.kind == Kind::repair || pass.kind == Kind::shift_rows ||
+      pass.kind == Kind::shallow || pass.kind == Kind::shift_rows ||
       is_sweep(core::index_of_sweep<core::Reconstruct>()))
     return 3;
+  if (pass.kind == Kind::widen_runs && size_bits(pass.reader.from) == 6)
+    return pass.reader.to == Element::bf16 ? 3 : 2;
   // The others need more registers than that would leave them.
   const bool fits = pass.kind == Kind::quantize_runs
                         ? pass.reader.code_bytes < 8

@@ -17,6 +17,7 @@
 #include "backends/systolic/replayed_epilogue.hpp"
 #include "core/base/threads.hpp"
 #include "core/base/tiling.hpp"
+#include "core/steps/conversion_steps.hpp"
 #include "core/steps/portable/exact_product.hpp"
 #include "core/steps/stream_k.hpp"
 #include "core/steps/sweeps/copy_scales.hpp"
@@ -79,8 +80,10 @@ class Replay {
     const Matrix& d = epilogue_.d;
     const auto grid = core::cluster_grid(kernel.tile, d.rows, d.cols, d.batch);
     for (std::int64_t index = grid.count() - step.stream_k.tiles; index < grid.count(); ++index) {
-      const auto [batch, row, col] = grid.at(index);
-      shared_tiles_.insert({batch, row, col});
+      for (int rank = 0; rank < kernel.tile.cluster_m; ++rank) {
+        const auto tile = grid.at(index, rank);
+        shared_tiles_.insert({tile.batch, tile.row, tile.col});
+      }
     }
   }
 
@@ -136,8 +139,8 @@ class Replay {
   [[nodiscard]] std::vector<Turns> chains_of(core::Position corner) const {
     const core::Tile& tile = kernel_.tile;
     const core::StreamK& stream_k = step_.stream_k;
-    const bool is_shared = shared_tiles_.contains(
-        {corner.batch, corner.row / (std::int64_t{tile.m} * tile.cluster_m), corner.col / tile.n});
+    const bool is_shared =
+        shared_tiles_.contains({corner.batch, corner.row / tile.m, corner.col / tile.n});
     std::vector<Turns> chains;
     for (int index = 0; index < (is_shared ? stream_k.parts : sequence_.splits); ++index) {
       if (is_shared && index > 0) chains.back().end = core::first_step_of(stream_k, index);

@@ -56,7 +56,7 @@ int run_info(const Choices& choices) {
   for (const std::string& note : found.notes) fmt::print("  Note: {}\n", note);
   fmt::print("\nKernels\n");
   for (const KernelInfo& kernel : found.kernels) {
-    fmt::print("  {:32}{:13} {:10}{}\n", kernel.name,
+    fmt::print("  {:38} {:13} {:10}{}\n", kernel.name,
                fmt::format("{}", fmt::join(kernel.targets, " ")), kernel.evidence,
                kernel.instruction);
   }

@@ -41,13 +41,19 @@ ConstMatrix as_strided(const char* role, const ConstBatch& batch) {
   return matrices;
 }
 
+Operand conjugated_if(bool is_conjugated, const Operand& operand) {
+  return is_conjugated ? conjugated(operand) : operand;
+}
+
 Call batch_call(Scalar alpha, const ConstBatch& a, const ConstBatch& b, Scalar beta,
                 const ConstBatch& c, const Options& options) {
   const auto list_of = [](const ConstBatch& batch) {
     return batch.is_listed ? core::PointerList(batch.pointers) : std::nullopt;
   };
+  if (c.is_conjugated) core::throw_invalid_argument("C is conjugated, but only A and B can be");
   const ConstMatrix result = as_strided("C", c);
-  return {.problem = {alpha, as_strided("A", a), as_strided("B", b), beta, result,
+  return {.problem = {alpha, conjugated_if(a.is_conjugated, as_strided("A", a)),
+                      conjugated_if(b.is_conjugated, as_strided("B", b)), beta, result,
                       core::as_output(result)},
           .epilogue = options.epilogue,
           .lists = {list_of(a), list_of(b), list_of(c)}};
@@ -63,12 +69,13 @@ Call grouped_call(Scalar alpha, const Groups& groups, Scalar beta, const Options
   for (const auto& [rows, cols] : {std::pair{m, k}, {n, k}, {m, n}})
     core::validate_matrix("a batch of typical groups",
                           {nullptr, groups.input, rows, cols, 0, 0, groups.count});
+  const ConstMatrix a = core::aligned_layout(groups.input, m, k, groups.count);
+  const ConstMatrix b = core::aligned_layout(groups.input, n, k, groups.count);
   const Matrix c = core::aligned_layout(groups.output, m, n, groups.count);
-  return {
-      .problem = {alpha, core::aligned_layout(groups.input, m, k, groups.count),
-                  transposed(core::aligned_layout(groups.input, n, k, groups.count)), beta, c, c},
-      .epilogue = options.epilogue,
-      .groups = groups.list};
+  return {.problem = {alpha, conjugated_if(groups.conjugates_a, a),
+                      conjugated_if(groups.conjugates_b, transposed(b)), beta, c, c},
+          .epilogue = options.epilogue,
+          .groups = groups.list};
 }
 
 /// A plan without factors is for a beta of zero. But a beta in memory multiplies the call's, which

@@ -38,7 +38,7 @@ KernelInfo info_of(const core::KernelDescriptor& kernel) {
                   .tile_n = kernel.tile.n,
                   .tile_k = kernel.tile.k,
                   .block_format = block_format_of(kernel),
-                  .takes_groups = kernel.is(core::KernelKind::grouped),
+                  .takes_groups = kernel.takes_lists(),
                   .takes_sparse = kernel.is(core::KernelKind::sparse),
                   .is_strided = kernel.is(core::KernelKind::strided),
                   .takes_a_real_operand = is_complex(kernel.elements[0].element) &&

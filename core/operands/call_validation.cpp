@@ -13,7 +13,11 @@ namespace {
 void validate_vector(const Named& named, std::optional<std::int64_t> size, const ConstMatrix& d) {
   const ConstMatrix& column = named.operand.values;
   validate_matrix(named.role, column);
-  if (column.rows != size.value_or(column.rows) || (column.batch != 1 && column.batch != d.batch)) {
+  if (column.batch != 1 && column.batch != d.batch) {
+    throw_invalid_argument(named.role, " is a batch of ", column.batch, ", but the call has ",
+                           d.batch, " products; give one for each, or one for all");
+  }
+  if (column.rows != size.value_or(column.rows)) {
     throw_invalid_argument(named.role, " has ", column.rows, " numbers in a batch of ",
                            column.batch, ", but D is ", shape_of(d), ", so it needs ",
                            size.value_or(column.rows), ", for each matrix or for all");

@@ -32,6 +32,8 @@ Call call_of_group(const Call& all, std::int64_t index) {
                         result},
             .epilogue = epilogue_of_part(all.epilogue, index, 1),
             .continues_amax = true};
+  call.problem.a.is_conjugated = typical.a.is_conjugated;
+  call.problem.b.is_conjugated = typical.b.is_conjugated;
   // A bias is as long as the largest group needs. One that is too short fails validation.
   if (auto& bias = call.epilogue.row_bias) bias->size = std::min(bias->size, m);
   if (auto& bias = call.epilogue.col_bias) bias->size = std::min(bias->size, n);

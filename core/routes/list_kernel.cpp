@@ -22,8 +22,9 @@ GroupPostOps group_post_ops_of(const EpilogueOptions& epilogue) {
 Summary summary_with_post_ops(Summary summary, const Call& form) {
   if (!form.has_post_ops()) return summary;
   const Element output = form.problem.d.element;
-  summary.bound = bound_after_epilogue(summary.bound, form.epilogue.activation,
-                                       output == Element::f64 ? output : Element::f32, output);
+  summary.bound = bound_after_epilogue(
+      summary.bound, form.epilogue.activation,
+      component_of(output) == Element::f64 ? Element::f64 : Element::f32, component_of(output));
   return summary;
 }
 
@@ -43,6 +44,7 @@ class ListKernel final : public Route {
       return is_used && count_of(matrices) > 0 ? list.value_or(nullptr) : nullptr;
     };
     MultiplyStep step = unpacked_step(call.problem, candidate.swapped);
+    step.fit = candidate.fit;
     step.lists = {call.groups.value_or(nullptr),
                   list_if(multiplies, call.lists[0], call.problem.a.values),
                   list_if(multiplies, call.lists[1], call.problem.b.values),

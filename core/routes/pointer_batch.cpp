@@ -23,15 +23,17 @@ ConstMatrix matrices_of_side(const Call& call, std::size_t side) {
       .at(side);
 }
 
+/// Whether B lists the transposes of A's matrices.
+bool has_b_in_a(const Call& form) {
+  const auto& [a, b, c] = form.lists;
+  return a && *a != nullptr && a == b && form.problem.a.values == transposed(form.problem.b.values);
+}
+
 /// Strided copies of the operands that are given by pointers, for `count` products at a time.
 class StridedCopies {
  public:
-  StridedCopies(const Call& form, std::int64_t count) : count_(count) {
-    // If B lists the transposes of A's matrices, one copy serves both. That also lets the product
-    // see that it is symmetric.
-    const auto& [a, b, c] = form.lists;
-    is_b_in_a_ =
-        a && *a != nullptr && a == b && form.problem.a.values == transposed(form.problem.b.values);
+  StridedCopies(const Call& form, std::int64_t count)
+      : count_(count), is_b_in_a_(has_b_in_a(form)) {
     for (std::size_t side = 0; side < copies_.size(); ++side) {
       if (!form.lists.at(side)) continue;
       const ConstMatrix matrices = matrices_of_side(form, side);
@@ -69,8 +71,10 @@ class StridedCopies {
       return strided;
     };
     const ConstMatrix c = matrices(2);
-    return {.problem = {call.problem.alpha, matrices(0), matrices(1), call.problem.beta, c,
-                        as_output(c)},
+    Problem part{call.problem.alpha, matrices(0), matrices(1), call.problem.beta, c, as_output(c)};
+    part.a.is_conjugated = call.problem.a.is_conjugated;
+    part.b.is_conjugated = call.problem.b.is_conjugated;
+    return {.problem = part,
             .epilogue = epilogue_of_part(call.epilogue, first, count),
             .continues_amax = first > 0};
   }
@@ -96,6 +100,7 @@ class StridedCopies {
   }
 
   std::int64_t count_;
+  /// One copy then serves both, which also lets the product see that it is symmetric.
   bool is_b_in_a_;
   std::array<Region, 3> copies_{};
   std::size_t bytes_ = 0;
@@ -184,8 +189,10 @@ POLYGEMM_OWN_FRAME RoutePtr pointer_batch_route(const Site& site, const Call& fo
   require_not_offloaded(site);
   const Problem& problem = form.problem;
   if (is_empty(problem.d)) return plan_post_ops(site, {problem, form.epilogue}, options);
-  const bool may_read_in_place =
-      !site.is_the_host() && !form.has_post_ops() && !has_sparsity(problem, options);
+  // A complex kernel's own result is not exactly symmetric, and only a strided one can be mirrored.
+  const bool is_mirrored = is_complex(problem.d.element) && has_b_in_a(form);
+  const bool may_read_in_place = !site.is_the_host() && !form.has_post_ops() &&
+                                 !has_sparsity(problem, options) && !is_mirrored;
   const ProductPtr in_place =
       may_read_in_place ? product_if_any(site, list_request(site, problem, options), problem)
                         : nullptr;

@@ -21,7 +21,14 @@ void RepeatableLaunch::repeat(const Backend& backend, const Queue& queue, void* 
   }
   Matrix placed_sums = sums;
   placed_sums.data = workspace;
-  run(with_split_k(step, split_k, placed_sums));
+  MultiplyStep splitting = with_split_k(step, split_k, placed_sums);
+  if (joined_tiles > 0) {
+    std::byte* const end = static_cast<std::byte*>(workspace) +
+                           sums.batch * sums.batch_stride * size_bytes(sums.element);
+    splitting.join = {&step.epilogue, reinterpret_cast<std::uint64_t*>(end), joined_tiles};
+    return run(splitting);
+  }
+  run(splitting);
   backend.run(SplitKReduceStep{placed_sums, split_k.count, step.epilogue, step.predicate}, queue);
 }
 

@@ -17,7 +17,8 @@ struct RepeatableLaunch {
   Matrix sums{};  ///< The layout of the partial sums, with no pointer.
   std::size_t workspace_bytes = 0;
   StreamK stream_k{};
-  bool is_stacked = false;  ///< The call's batch became one product.
+  std::int64_t joined_tiles = 0;  ///< Zero unless the kernel adds its own splits.
+  bool is_stacked = false;        ///< The call's batch became one product.
 
   /// Runs `step`. A null `workspace` is drawn from the backend's pool.
   void repeat(const Backend& backend, const Queue& queue, void* workspace) const;

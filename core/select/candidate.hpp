@@ -70,8 +70,9 @@ struct OperandFeed {
 struct GuardWords {
   std::uint64_t route;   ///< Says which of the two runs, or that neither does.
   std::uint64_t repair;  ///< Says that the route runs, but that some elements need repair.
-  std::uint64_t excess;  ///< These two are those of a `ShiftReport`.
+  std::uint64_t excess;  ///< This and the rest are those of a `ShiftReport`.
   std::uint64_t doubt;
+  std::uint64_t shifted;
 };
 
 struct Cost {
@@ -117,6 +118,14 @@ inline Matrix sums_layout(const Request& request, const Candidate& candidate, st
   const std::int64_t cols = candidate.swapped ? request.m() : request.n();
   const std::int64_t stride = round_up(cols, chunk_bytes / size_bytes(element));
   return {nullptr, element, rows, cols, stride, 1, splits * request.batch, rows * stride};
+}
+
+/// The tiles that need a word each in `JoinSplits`. Those words follow the partial sums.
+inline std::int64_t joined_tiles(const Candidate& candidate) {
+  if (!candidate.kernel->has(Extension::joins_splits) || candidate.splits == 1) return 0;
+  const Matrix& sums = candidate.sums.matrix;
+  return sums.batch / candidate.splits * ceil_div(sums.rows, candidate.fit.rows) *
+         ceil_div(sums.cols, candidate.fit.cols);
 }
 
 inline bool folds_narrowly(const Candidate& candidate) {

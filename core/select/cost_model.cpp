@@ -128,7 +128,10 @@ class Multiply {
         second_(side_of(reading, candidate.swapped, tile_.n)) {}
 
   /// The tiles of one split of K, with the idle ones that fill up a cluster.
-  [[nodiscard]] double tiles() const { return tiles(tile_.cluster_m); }
+  [[nodiscard]] double tiles() const {
+    return static_cast<double>(request_.batch) * ((row_tiles() - lone_rows()) * col_tiles() +
+                                                  lone_rows() * 2 * std::ceil(col_tiles() / 2));
+  }
 
   /// The processors that whole clusters can use, and so the tiles of a full wave.
   [[nodiscard]] int slots() const {
@@ -207,11 +210,13 @@ class Multiply {
                                            kernel_.feed, tile_rows));
   }
 
-  [[nodiscard]] double tiles(int together) const {
-    return static_cast<double>(request_.batch) * together *
-           std::ceil(first_.rows / (first_.rows_per_tile * together)) *
-           std::ceil(second_.rows / second_.rows_per_tile);
-  }
+  [[nodiscard]] double row_tiles() const { return std::ceil(first_.rows / first_.rows_per_tile); }
+  [[nodiscard]] double col_tiles() const { return std::ceil(second_.rows / second_.rows_per_tile); }
+
+  /// The rows of tiles that share their loads with no other; see core/steps/cluster_grid.hpp.
+  [[nodiscard]] double lone_rows() const { return std::fmod(row_tiles(), tile_.cluster_m); }
+  /// How often each column of tiles loads the second operand.
+  [[nodiscard]] double second_loads() const { return std::ceil(row_tiles() / tile_.cluster_m); }
 
   /// With stream-K the last round takes only a fraction of the others' time.
   [[nodiscard]] Waves waves_of(double tiles, double k_tiles, const StreamK& stream_k) const {
@@ -265,7 +270,11 @@ class Multiply {
                              ? 1
                              : std::lerp(rates_.idle_boost, 1.0, tiles / (waves * slots()));
     const double busy_cycles = waves * (steps * step_cycles + end_cycles) / boost;
-    if (overheads_.step_latency_cycles == 0) return busy_cycles / rates_.cycles_per_second;
+    if (overheads_.step_latency_cycles == 0) {
+      // A persistent kernel waits only between its tiles.
+      return (busy_cycles + std::max(waves - 1, 0.0) * overheads_.tile_latency_cycles) /
+             rates_.cycles_per_second;
+    }
     if (tile_.per_processor == 1) {
       return waves *
              (steps * std::max(overheads_.step_latency_cycles, step_cycles / boost) +
@@ -302,16 +311,15 @@ class Multiply {
     // A processor can use only part of the bandwidth that idle ones leave.
     const double loading_tiles = tiles + costs_.load_stranded_share * (waves * slots() - tiles);
     return loading_tiles *
-           (bytes_of_side(first_, tile_.m) + bytes_of_side(second_, tile_.n) / tile_.cluster_m) *
+           (bytes_of_side(first_, tile_.m) +
+            bytes_of_side(second_, tile_.n) * second_loads() / std::max(row_tiles(), 1.0)) *
            overheads_.load_cost / rates_.cache_bytes_per_second;
   }
 
   /// What comes from memory again because several blocks load it at once. Beyond a few readers of
   /// a line, the others find it in the cache.
   [[nodiscard]] double missed_bytes(double k_tiles) const {
-    const double loaded_rows =
-        first_.rows * std::ceil(second_.rows / second_.rows_per_tile) +
-        second_.rows * std::ceil(first_.rows / (first_.rows_per_tile * tile_.cluster_m));
+    const double loaded_rows = first_.rows * col_tiles() + second_.rows * second_loads();
     const double repeats = std::clamp(loaded_rows / std::max(first_.rows + second_.rows, 1.0) - 1,
                                       0.0, costs_.memory_most_repeats);
     // Blocks on an edge load less and run ahead, until the cache cannot hold what lies between.
@@ -321,8 +329,16 @@ class Multiply {
     };
     const double drift =
         k_tiles * std::max(unevenness(first_), unevenness(second_)) / costs_.memory_drift_steps;
-    return (first_.bytes + second_.bytes) * repeats *
-           std::min(overheads_.missed_share * (1 + drift * drift), 1.0);
+    // A lone row of tiles reads all of its second operand before the other rows start.
+    const double reread =
+        row_tiles() > 1
+            ? lone_rows() * std::min(second_.bytes / static_cast<double>(request_.batch) /
+                                         costs_.memory_kept_bytes,
+                                     1.0)
+            : 0;
+    return reread * second_.bytes +
+           (first_.bytes + second_.bytes) * repeats *
+               std::min(overheads_.missed_share * (1 + drift * drift), 1.0);
   }
 
   /// The bandwidth that the kernel reaches, in bytes per second.
@@ -330,7 +346,10 @@ class Multiply {
     if (kernel_.is(KernelKind::decoding) || kernel_.is(KernelKind::weight_only))
       return rates_.memory_bytes_per_second;
     // Few blocks cannot keep enough loads in flight.
-    const double readers = std::max(tiles(1) * (kernel_.has(Extension::split_k) ? splits : 1), 1.0);
+    const double readers =
+        std::max(static_cast<double>(request_.batch) * row_tiles() * col_tiles() *
+                     (kernel_.has(Extension::split_k) ? splits : 1),
+                 1.0);
     // Rows that are a large power of two apart, all read at the same k, conflict on memory
     // channels.
     constexpr std::int64_t crowding_bits = 8 << 16;

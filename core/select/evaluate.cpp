@@ -141,8 +141,7 @@ bool demands_emulation(const Request& request) {
 }
 
 std::optional<Obstacle> check_lists(const Request& request, const KernelDescriptor& kernel) {
-  if (!kernel.is(KernelKind::grouped))
-    return Obstacle{Cause::elements, "it takes no lists of matrices"};
+  if (!kernel.takes_lists()) return Obstacle{Cause::elements, "it takes no lists of matrices"};
   const Format own{kernel.elements.front().element};
   for (const OperandRequest* operand : {&request.a, &request.b}) {
     if (operand->stored == own && !operand->converts() && !operand->original) continue;
@@ -256,7 +255,7 @@ bool is_a_candidate(const Request& request, const KernelDescriptor& kernel) {
       request.k() > std::int64_t{most_shallow_tiles} * kernel.tile.k)
     return false;
   // A grouped kernel is slower than a dense one on any product that both can take.
-  return kernel.is(KernelKind::grouped) == request.has_lists &&
+  return kernel.takes_lists() == request.has_lists &&
          kernel.is(KernelKind::sparse) == request.is_sparse();
 }
 

@@ -106,7 +106,7 @@ class Fitter {
         // Each stage costs a barrier and its lines' addresses, so there are few and deep ones.
         const auto turns = ceil_div(k_, std::clamp(room / 2, 1, 8));
         fit.terms = static_cast<int>(ceil_div(k_, turns));
-        fit.stages = static_cast<int>(std::min<std::int64_t>({room / fit.terms, turns + 1, 3}));
+        fit.stages = std::min(room / fit.terms, 4);
         if (fit.stages >= 2) try_fit(fit, k_);
       }
     }
@@ -128,6 +128,7 @@ class Fitter {
       return try_depth(fit, std::min(depth, k_));
     }
     try_depth(fit, k_);
+    if (!kernel_.has(Extension::split_k)) return;
     const double waves = tiles_of(fit) / request_.target.rates.processors;
     // Either a few splits even out the last wave, or many fill so many waves.
     constexpr double most_waves = 8;
@@ -139,7 +140,8 @@ class Fitter {
       const double bytes = static_cast<double>(ceil_div(k_, last)) *
                            static_cast<double>(request_.batch * rows_ * round_up(cols_, 4)) *
                            size_bytes(sums_element_of(request_, kernel_.arithmetic));
-      if (bytes <= most_bytes_) try_depth(fit, last);
+      const double arrivals = kernel_.has(Extension::joins_splits) ? tiles_of(fit) : 0;
+      if (bytes + arrivals * sizeof(std::uint64_t) <= most_bytes_) try_depth(fit, last);
     }
   }
 
@@ -240,6 +242,8 @@ std::optional<Obstacle> feed_strided(const Request& request, Candidate& candidat
 
 void fit_strided(const Request& request, Candidate& candidate, double most_bytes) {
   for (const bool swapped : {false, true}) {
+    // The groups of a list name their own A and B.
+    if (swapped && candidate.kernel->takes_lists()) break;
     if (has_own_operands(request, *candidate.kernel, swapped))
       Fitter(request, candidate, swapped, most_bytes).try_all();
   }

@@ -47,9 +47,9 @@ Binades delivered_binades(const OperandFeed& side) {
 }
 
 /// Two operands with wide scales share the range of the sums. A shift aims to leave this many
-/// binades of a row's share unused, so that the rows which it meets can take them. Ordinary data
-/// then has no excess to report, and needs a shift of only a few binades.
-constexpr int lent_binades = 48;
+/// binades of a row's share unused, so that the rows which it meets can take them. With more,
+/// ordinary data would need a shift, and so a slower epilogue.
+constexpr int lent_binades = 32;
 
 int binades_lent_by(const OperandFeed& side) { return side.shifts_rows ? lent_binades : 0; }
 
@@ -115,10 +115,14 @@ void choose_shift_rules(const Request& request, bool may_copy_scales, Candidate&
        {std::tuple{&a, &b, &candidate.a}, {&b, &a, &candidate.b}}) {
     const bool is_in_sums = is_wide(*own, *side) && (is_shared || is_rescaled || multiplies_scales);
     if (!is_in_sums && !side->is_guarded()) continue;
-    // The scale of a wide element says nothing of its number's size. And a copy of the scales would
-    // slow a weight-only kernel, which runs at the speed of memory.
-    side->shifts_rows = side->is_guarded() || (may_copy_scales && !has_wide_exponent(*own) &&
-                                               !kernel.is(KernelKind::weight_only));
+    // The scale of a wide element says nothing of its number's size. A copy of the scales would
+    // slow a weight-only kernel, which runs at the speed of memory. And FP32 scales that need only
+    // be kept from overflow are seldom huge enough to repay the tenth that their copy costs.
+    const bool is_worth_a_copy =
+        own->scale == ScaleEncoding::e8m0 || is_rescaled || multiplies_scales;
+    side->shifts_rows =
+        side->is_guarded() || (may_copy_scales && is_worth_a_copy && !has_wide_exponent(*own) &&
+                               !kernel.is(KernelKind::weight_only));
     const Binades needed = !is_in_sums   ? any_binades
                            : is_rescaled ? binades_of(window_for_sums(own->element, false, true))
                                          : binades_of(window_for_products);
@@ -142,7 +146,7 @@ bool checks_partner(const Request& request, const Candidate& candidate) {
 }
 
 bool repairs_in_kernel(const Request& request, const Candidate& candidate) {
-  constexpr double launches_worth_one_more = 10;
+  constexpr double launches_worth_one_more = 30;
   return candidate.kernel->has(Extension::last_resort) &&
          candidate.cost.seconds < launches_worth_one_more * request.target.rates.launch_seconds;
 }

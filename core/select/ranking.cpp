@@ -35,7 +35,12 @@ std::vector<Candidate> sorted_candidates(const Request& request, Refusals& refus
   const bool ranks_by_time = !is_a_chain(request.target);
   std::ranges::sort(candidates, {}, [&](const Candidate& candidate) {
     const bool packs = candidate.a.packed.is_used() || candidate.b.packed.is_used();
-    const double least_gain = packs || candidate.splits > 1 ? gain_worth_workspace : 1;
+    // What stream-K gains is predicted more finely than that, if math sets the pace and each block
+    // has a processor to itself.
+    const bool is_steady =
+        !candidate.cost.limited_by_memory && candidate.kernel->tile.per_processor == 1;
+    const bool splits = candidate.splits > 1 || (candidate.stream_k.tiles > 0 && !is_steady);
+    const double least_gain = packs || splits ? gain_worth_workspace : 1;
     return std::tuple{avoids_widening && (candidate.a.widened || candidate.b.widened),
                       ranks_by_time ? candidate.cost.seconds * least_gain : 0, candidate.kernel};
   });

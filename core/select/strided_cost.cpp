@@ -6,6 +6,7 @@
 
 #include "core/base/layout.hpp"
 #include "core/select/cost_model.hpp"
+#include "core/steps/split_order.hpp"
 #include "core/steps/staged_tile.hpp"
 
 namespace polygemm::core {
@@ -45,7 +46,8 @@ class StridedMultiply {
 
   [[nodiscard]] Cost cost() const {
     double cycles = 0;
-    if (shape_.loop == StridedLoop::fitted) cycles = fitted_cycles();
+    if (shape_.loop == StridedLoop::fitted)
+      cycles = fitted_cycles() * (shape_.takes_lists ? costs_.lists_slowdown : 1);
     if (shape_.loop == StridedLoop::vector) cycles = vector_cycles();
     if (shape_.loop == StridedLoop::tiny) cycles = tiny_cycles();
     if (shape_.loop == StridedLoop::interleaved) cycles = interleaved_cycles();
@@ -56,10 +58,14 @@ class StridedMultiply {
     double seconds = rates_.launch_seconds + own.start_cycles / rates_.cycles_per_second +
                      overlapped(work_seconds, memory_seconds);
     const double outputs = batch_ * rows_ * cols_;
-    if (splits_ > 1) seconds += reduction_seconds(rates_, sums_element(), outputs, splits_);
+    const bool reduces = splits_ > 1 && !kernel_.has(Extension::joins_splits);
+    if (splits_ > 1) {
+      seconds += reduces ? reduction_seconds(rates_, sums_element(), outputs, splits_)
+                         : joining_cycles() / rates_.cycles_per_second;
+    }
     const double bytes =
         bytes_of(first_) + bytes_of(second_) + outputs * size_bytes(request_.output);
-    return {.seconds = with_host_time(rates_, seconds, splits_ > 1 ? 2 : 1, 0, splits_ > 1),
+    return {.seconds = with_host_time(rates_, seconds, reduces ? 2 : 1, 0, splits_ > 1),
             .tile_efficiency = rows_ * cols_ /
                                (round_up_to(rows_, shape_.atom_rows, shape_.rows) *
                                 round_up_to(cols_, shape_.atom_cols, shape_.cols)),
@@ -231,6 +237,14 @@ class StridedMultiply {
                               costs_.vector_load_slowdown / rates_.cache_bytes_per_second *
                               rates_.cycles_per_second;
     return overlapped(overlapped(shared, alone), from_cache);
+  }
+
+  /// Every block counts its arrival, and the last of a tile then loads all of its partial sums.
+  [[nodiscard]] double joining_cycles() const {
+    const double sharers = std::min(shape_.threads / (fit_.rows * fit_.cols), split_totals);
+    return whole(waves(), shape_.per_processor) * costs_.vector_arrival_cycles +
+           costs_.vector_join_cycles +
+           splits_ / sharers * size_bytes(sums_element()) * costs_.vector_join_cycles_per_byte;
   }
 
   [[nodiscard]] double tiny_cycles() const {

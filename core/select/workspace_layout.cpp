@@ -187,10 +187,11 @@ void lay_out_splits(const Request& request, Candidate& candidate) {
   if (depth >= request.k()) return;
   candidate.split_depth = depth;
   candidate.splits = ceil_div(request.k(), depth);
-  const Matrix sums = sums_layout(request, candidate, candidate.splits);
-  candidate.sums = {sums, reserve_bytes(candidate, static_cast<double>(sums.batch) *
-                                                       static_cast<double>(sums.batch_stride) *
-                                                       size_bytes(sums.element))};
+  const Matrix& sums = candidate.sums.matrix = sums_layout(request, candidate, candidate.splits);
+  candidate.sums.offset_bytes = reserve_bytes(
+      candidate, static_cast<double>(sums.batch) * static_cast<double>(sums.batch_stride) *
+                         size_bytes(sums.element) +
+                     static_cast<double>(joined_tiles(candidate)) * sizeof(std::uint64_t));
 }
 
 }  // namespace

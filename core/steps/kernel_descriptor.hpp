@@ -98,7 +98,9 @@ struct Tile {
   int per_block = 1;
   /// Thread blocks that one processor must hold for the kernel to reach its rate.
   int per_processor = 1;
-  int band_rows = 16;  ///< Of its `TileGrid`, which decides the tiles that stream-K shares.
+  /// Of its `TileGrid`, which decides the tiles that stream-K shares. With 16, the tiles of 128 x
+  /// 256 in flight cover about 2048 x 2048 of D.
+  int band_rows = 16;
 };
 
 /// What the cost model knows of a kernel beyond its rate on large, aligned products.
@@ -137,11 +139,12 @@ enum class KernelKind : std::uint8_t {
 
 /// What a kernel can do beyond its plain product. Each saves a launch or some workspace.
 enum class Extension : std::uint8_t {
-  split_k,      ///< It takes all splits of K in one launch.
-  stream_k,     ///< It can share the tiles of its last wave along K; see `StreamK`.
-  residues,     ///< Its epilogue can reduce integer sums modulo `Moduli`.
-  post_ops,     ///< Its epilogue can apply `FusedPostOps`.
-  last_resort,  ///< It can run an `ExactStep` when its own predicate fails.
+  split_k,       ///< It takes all splits of K in one launch.
+  joins_splits,  ///< That launch can add them too; see `JoinSplits`.
+  stream_k,      ///< It can share the tiles of its last wave along K; see `StreamK`.
+  residues,      ///< Its epilogue can reduce integer sums modulo `Moduli`.
+  post_ops,      ///< Its epilogue can apply `FusedPostOps`.
+  last_resort,   ///< It can run an `ExactStep` when its own predicate fails.
 };
 
 class Extensions {
@@ -196,6 +199,7 @@ struct KernelDescriptor {
 
   [[nodiscard]] bool is(KernelKind wanted) const { return kind == wanted; }
   [[nodiscard]] bool has(Extension extension) const { return extensions.has(extension); }
+  [[nodiscard]] bool takes_lists() const { return is(KernelKind::grouped) || strided.takes_lists; }
 };
 
 /// Every backend's kernels.

@@ -73,6 +73,13 @@ struct SplitK {
   }
 };
 
+/// Asks a kernel with the extension `joins_splits` to add the partial sums of split-K too.
+struct JoinSplits {
+  const Epilogue* epilogue = nullptr;  ///< For the totals. It is a host pointer, or null for none.
+  std::uint64_t* arrivals = nullptr;   ///< A word for each tile of D, with any contents.
+  std::int64_t tiles = 0;
+};
+
 /// Asks a kernel with the extension `stream_k` to share the tiles of its last wave among all its
 /// workers, where they would otherwise leave some idle. core/steps/stream_k.hpp explains it.
 struct StreamK {
@@ -85,7 +92,7 @@ struct StreamK {
   void* workspace = nullptr;  ///< Of `stream_k_bytes`, with any contents.
 };
 
-/// Tells a kernel of the kind `grouped` where each matrix of the batch lies. A matrix that comes
+/// Tells a kernel that `takes_lists` where each matrix of the batch lies. A matrix that comes
 /// from a list has no pointer and no batch stride in the step, and such a D is also C.
 struct MatrixLists {
   const void* groups = nullptr;  ///< `Group`s, whose extents and strides replace the step's too.
@@ -104,12 +111,15 @@ struct MultiplyStep {
   BlockScales a_blocks{};  ///< As the kernel's `ScaleFeed` asks.
   BlockScales b_blocks{};
   Predicate predicate{};
+  /// Unless this holds, every row scale of the epilogue is one, and a kernel may pass them over.
+  Predicate has_row_scales{};
   /// A host pointer, for a kernel with the extension `last_resort`.
   const ExactStep* last_resort = nullptr;
   const Conversion* a_conversion = nullptr;
   const Conversion* b_conversion = nullptr;
   Moduli moduli{};
   SplitK split_k{};
+  JoinSplits join{};
   StreamK stream_k{};
   MatrixLists lists{};
   const GroupPostOps* group_post_ops = nullptr;  ///< A host pointer, for a list of `Group`s.

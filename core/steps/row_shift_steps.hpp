@@ -59,6 +59,7 @@ struct ShiftReport {
   std::uint64_t* verdict = nullptr;  ///< Set to `alarm` if some element of D could be wrong.
   /// If set, any excess goes here instead, and a `PartnerCheck` then gives the verdict.
   std::uint64_t* doubt = nullptr;
+  std::uint64_t* shifted = nullptr;  ///< Set to `alarm` if any row has a shift.
   std::uint64_t alarm = 0;
 };
 

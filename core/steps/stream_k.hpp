@@ -9,22 +9,19 @@
 // runs the epilogue. So nobody waits, and the bits do not depend on who was last.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
-#include "core/base/tiling.hpp"
+#include "core/steps/cluster_grid.hpp"
 #include "core/steps/kernel_descriptor.hpp"
 #include "core/steps/multiply.hpp"
 
 namespace polygemm::core {
 
-/// The order of the tiles. It counts clusters, so each of its rows is `cluster_m` tiles high.
-inline TileGrid<std::int64_t> cluster_grid(const Tile& tile, std::int64_t rows, std::int64_t cols,
-                                           std::int64_t batch) {
-  const std::int64_t down = ceil_div(rows, std::int64_t{tile.m} * tile.cluster_m);
-  return {batch, down, ceil_div(cols, tile.n),
-          std::min<std::int64_t>(down, tile.band_rows / tile.cluster_m)};
+inline ClusterGrid<std::int64_t> cluster_grid(const Tile& tile, std::int64_t rows,
+                                              std::int64_t cols, std::int64_t batch) {
+  return ClusterGrid<std::int64_t>::of(batch, ceil_div(rows, tile.m), ceil_div(cols, tile.n),
+                                       tile.cluster_m, tile.band_rows);
 }
 
 /// The tile of K at which a part starts.

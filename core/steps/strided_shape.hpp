@@ -34,7 +34,8 @@ struct StridedShape {
   int loading_threads = 0;
   int atom_rows = 0;
   int atom_cols = 0;
-  int shared_bytes = 0;  ///< The most that a thread block may use.
+  int shared_bytes = 0;      ///< The most that a thread block may use.
+  bool takes_lists = false;  ///< The fitted loop reads `MatrixLists`, like a `grouped` kernel.
 
   /// The threads of the vector loop that share one sum.
   [[nodiscard]] POLYGEMM_HD constexpr int slices() const {

@@ -66,6 +66,7 @@ struct StridedCosts {
   double copies_per_pass = table["fitted.copies_per_pass"];
   double load_latency_cycles = table["fitted.load_latency_cycles"];
   double ring_latency_cycles = table["fitted.ring_latency_cycles"];
+  double lists_slowdown = table["fitted.lists_slowdown"];
   double math_slowdown = table["fitted.math_slowdown"];
   double fma_slowdown = table["fitted.fma_slowdown"];
   double odd_wave_share = table["fitted.odd_wave_share"];
@@ -76,6 +77,9 @@ struct StridedCosts {
   double vector_cycles_per_word = table["vector.cycles_per_word"];
   double vector_block_cycles = table["vector.block_cycles"];
   double vector_latency_cycles = table["vector.latency_cycles"];
+  double vector_arrival_cycles = table["vector.arrival_cycles"];
+  double vector_join_cycles = table["vector.join_cycles"];
+  double vector_join_cycles_per_byte = table["vector.join_cycles_per_byte"];
   double vector_load_slowdown = table["vector.load_slowdown"];
   double uncoalesced_slowdown = table["vector.uncoalesced_slowdown"];
   double tiny_cycles_per_input = table["tiny.cycles_per_input"];
@@ -111,6 +115,7 @@ struct Costs {
   double load_stranded_share = table["load.stranded_share"];
   double memory_processors_per_reader = table["memory.processors_per_reader"];
   double memory_most_repeats = table["memory.most_repeats"];
+  double memory_kept_bytes = table["memory.kept_bytes"];
   double memory_drift_steps = table["memory.drift_steps"];
   double memory_channel_conflict_penalty = table["memory.channel_conflict_penalty"];
   double split_k_spilled_share = table["split_k.spilled_share"];

@@ -15,6 +15,7 @@ struct BasicBatch {
   Void* const* pointers = nullptr;  ///< To each matrix, if `is_listed`.
   BasicMatrix<Void> matrices;       ///< If `is_listed`, without a pointer or a batch stride.
   bool is_listed = false;
+  bool is_conjugated = false;
 
   constexpr BasicBatch(Void* const* list, const BasicMatrix<Void>& shape)
       : pointers(list), matrices(shape), is_listed(true) {}
@@ -23,11 +24,22 @@ struct BasicBatch {
   constexpr BasicBatch(const BasicMatrix<Other>& strided) : matrices(strided) {}
   template <std::same_as<void> Mutable>
   constexpr BasicBatch(const BasicBatch<Mutable>& other)
-      : pointers(other.pointers), matrices(other.matrices), is_listed(other.is_listed) {}
+      : pointers(other.pointers),
+        matrices(other.matrices),
+        is_listed(other.is_listed),
+        is_conjugated(other.is_conjugated) {}
 };
 
 using Batch = BasicBatch<void>;
 using ConstBatch = BasicBatch<const void>;
+
+/// For A or B. It leaves real matrices as they are.
+template <class Void>
+constexpr ConstBatch conjugated(const BasicBatch<Void>& batch) {
+  ConstBatch result = batch;
+  result.is_conjugated = is_complex(batch.matrices.element) && !batch.is_conjugated;
+  return result;
+}
 
 struct MatrixShape {
   std::int64_t rows;
@@ -76,6 +88,8 @@ struct Groups {
   Element input = Element::f32;
   Element output = Element::f32;
   TypicalSize typical{};
+  bool conjugates_a = false;  ///< These two hold for every group.
+  bool conjugates_b = false;
 };
 
 template <class Input, class Output>

@@ -314,7 +314,8 @@ TEST_P(StridedReplay, GivesTheKernelsBits) {
   if (venue.device() == nullptr) GTEST_SKIP() << "needs " << kernel.targets.front();
   const auto machine = verify::open_machine(*venue.device());
   const auto host = verify::open_machine(verify::find_device("systolic"));
-  const bool can_split = !kernel.name.starts_with("tiny") && !kernel.name.starts_with("inter");
+  const bool can_split =
+      !kernel.name.starts_with("tiny") && !kernel.name.starts_with("inter") && !kernel.takes_groups;
   for (int choice = 0; choice < 4; ++choice) {
     const int splits = !can_split || choice < 2 ? 1 : choice == 2 ? 2 : 33;
     verify::Trial trial = verify::strided_trial(kernel, choice < 2 ? 23 : 2, choice < 2 ? 11 : 1,

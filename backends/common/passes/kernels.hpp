@@ -38,12 +38,7 @@ struct PassKernel {
     const Pieces& pieces = arguments.pieces();
     if constexpr (kind == Kind::pack_straight || kind == Kind::pack_turning ||
                   kind == Kind::pack_realigning) {
-      const auto& step = arguments.work<core::PackStep>();
-      if (!holds(step.predicate)) return;
-      if constexpr (kind == Kind::pack_straight) pack_straight<PackReader<Index>>(step, pieces);
-      if constexpr (kind == Kind::pack_turning)
-        pack_turning<PackReader<Index>>(step, pieces, shared);
-      if constexpr (kind == Kind::pack_realigning) pack_realigning(step, pieces);
+      pack(arguments.work<core::PackStep>(), pieces, shared);
     } else if constexpr (kind == Kind::raise_scales) {
       auto step = arguments.work<core::ScaleStep>();
       if constexpr (knows_source) step.source.matrix.values.element = source;
@@ -87,6 +82,14 @@ struct PassKernel {
   static constexpr Element destination = passes[Index].reader.to;
 
   static constexpr int sweep = passes[Index].sweep;
+
+  static POLYGEMM_DEVICE void pack(const core::PackStep& step, const Pieces& pieces,
+                                   [[maybe_unused]] simt::Shared shared) {
+    if (!holds(step.predicate)) return;
+    if constexpr (kind == Kind::pack_straight) pack_straight<PackReader<Index>>(step, pieces);
+    if constexpr (kind == Kind::pack_turning) pack_turning<PackReader<Index>>(step, pieces, shared);
+    if constexpr (kind == Kind::pack_realigning) pack_realigning(step, pieces);
+  }
 
   static POLYGEMM_DEVICE void widen_runs(const WidenRunsOfTwo& both) {
     const bool is_first = simt::block_index() < both.first_blocks;

@@ -75,14 +75,21 @@ class SquareRepair {
     const int row = simt::thread_index() / half;
     const int col = simt::thread_index() % half;
     double sums[4] = {};
+    Run a = run_at(product_.a, product_.a_blocks, corner.batch, corner.row);
+    Run b = run_at(product_.b, product_.b_blocks, corner.batch, corner.col);
+    const auto depth = static_cast<int>(product_.a.cols);
+    // Each turn loads its terms, and adds those of the turn before while they arrive.
     POLYGEMM_UNROLL_BY(1)
-    for (std::int64_t k = 0; k < product_.a.cols; k += repair_depth) {
-      const Run a = load_run(product_.a, product_.a_blocks, {corner.batch, corner.row, k});
-      const Run b = load_run(product_.b, product_.b_blocks, {corner.batch, corner.col, k});
-      stage(0, product_.a, product_.a_blocks, a);
-      stage(1, product_.b, product_.b_blocks, b);
-      simt::barrier();
-      add_terms(row, col, sums);
+    for (int k = 0;; k += repair_depth) {
+      load(product_.a, product_.a_blocks, k, a);
+      load(product_.b, product_.b_blocks, k, b);
+      if (k > 0) {
+        add_terms(row, col, sums);
+        simt::barrier();
+      }
+      if (k >= depth) break;
+      stage(0, product_.a, product_.a_blocks, {corner.batch, corner.row, k}, a);
+      stage(1, product_.b, product_.b_blocks, {corner.batch, corner.col, k}, b);
       simt::barrier();
     }
     POLYGEMM_UNROLL_BY(1)
@@ -99,55 +106,74 @@ class SquareRepair {
 
   /// A thread's terms. Those of narrow elements under one scale are loaded ahead, all at once.
   struct Run {
-    Position first;
-    bool is_loaded;
+    std::int64_t row_offset;
+    std::int64_t scales_offset;
+    int bits;  ///< Of an element, or zero if the terms are not loaded ahead.
     std::uint32_t codes[run_terms];
     std::uint32_t scale_code;
+
+    [[nodiscard]] POLYGEMM_DEVICE bool is_loaded(const ConstMatrix& values, int k) const {
+      return bits != 0 && own_term(k) + run_terms <= values.cols;
+    }
+    [[nodiscard]] POLYGEMM_DEVICE std::int64_t offset(const ConstMatrix& values, int k) const {
+      return row_offset + own_term(k) * values.col_stride;
+    }
   };
 
-  static POLYGEMM_DEVICE Run load_run(const ConstMatrix& values, const BlockScales& scales,
-                                      Position corner) {
+  static POLYGEMM_DEVICE int own_term(int k) { return k + simt::thread_index() % runs * run_terms; }
+  static POLYGEMM_DEVICE std::int64_t own_row(const ConstMatrix& values, std::int64_t first) {
+    return lesser(first + simt::thread_index() / runs, values.rows - 1);
+  }
+
+  static POLYGEMM_DEVICE Run run_at(const ConstMatrix& values, const BlockScales& scales,
+                                    std::int64_t batch, std::int64_t first_row) {
+    const Position start{batch, own_row(values, first_row), 0};
     const int bits = size_bits(values.element);
-    Run run{};
-    run.first = {corner.batch, lesser(corner.row + simt::thread_index() / runs, values.rows - 1),
-                 corner.col + std::int64_t{simt::thread_index() % runs} * run_terms};
-    run.is_loaded = (bits == 4 || bits == 8 || values.element == Element::bf16) &&
-                    run.first.col + run_terms <= values.cols &&
-                    (scales.data == nullptr || scales.block.depth % run_terms == 0);
-    if (!run.is_loaded) return run;
-    const std::int64_t offset = offset_of(values, run.first);
+    const bool loads_ahead = (bits == 4 || bits == 8 || values.element == Element::bf16) &&
+                             (scales.data == nullptr || scales.block.depth % run_terms == 0);
+    return {offset_of(values, start),
+            scales.data == nullptr ? 0 : offset_of(scales, block_at(scales, start)),
+            loads_ahead ? bits : 0,
+            {},
+            0};
+  }
+
+  static POLYGEMM_DEVICE void load(const ConstMatrix& values, const BlockScales& scales, int k,
+                                   Run& run) {
+    if (!run.is_loaded(values, k)) return;
+    std::int64_t offset = run.offset(values, k);
     POLYGEMM_UNROLL
-    for (int i = 0; i < run_terms; ++i) {
-      const std::int64_t own = offset + i * values.col_stride;
-      run.codes[i] = bits == 16
-                         ? load_global<std::uint16_t>(values.data, own)
-                         : load_global<std::uint8_t>(values.data, bits == 4 ? own >> 1 : own);
+    for (int i = 0; i < run_terms; ++i, offset += values.col_stride) {
+      run.codes[i] = run.bits == 16 ? load_global<std::uint16_t>(values.data, offset)
+                                    : load_global<std::uint8_t>(
+                                          values.data, run.bits == 4 ? offset >> 1 : offset);
     }
-    if (scales.data != nullptr)
-      run.scale_code = scale_code(scales, offset_of(scales, block_at(scales, run.first)));
-    return run;
+    if (scales.data == nullptr) return;
+    const int block = scales.block.depth == Block::whole ? 0 : own_term(k) / scales.block.depth;
+    run.scale_code = scale_code(scales, run.scales_offset + block * scales.col_stride);
   }
 
   /// Terms beyond K are zeros.
   POLYGEMM_DEVICE void stage(int side, const ConstMatrix& values, const BlockScales& scales,
-                             const Run& run) const {
+                             Position corner, const Run& run) const {
+    const auto k = static_cast<int>(corner.col);
     const auto place_of = [side](int term) {
       return offset_of_pair(side, simt::thread_index() / runs, simt::thread_index() % runs,
                             term / 2) +
              term % 2 * 8;
     };
-    if (!run.is_loaded) {
+    if (!run.is_loaded(values, k)) {
       POLYGEMM_UNROLL_BY(1)
       for (int i = 0; i < run_terms; ++i) {
-        const Position at{run.first.batch, run.first.row, run.first.col + i};
+        const Position at{corner.batch, own_row(values, corner.row), own_term(k) + i};
         shared_.store(place_of(i),
                       at.col < values.cols ? load_packed(values, at) * scale_of(scales, at) : 0);
       }
       return;
     }
-    const int bits = size_bits(values.element);
+    const int bits = run.bits;
     const double scale = scales.data == nullptr ? 1 : scale_value(scales, run.scale_code);
-    const auto offset = static_cast<std::uint32_t>(offset_of(values, run.first));
+    const auto offset = static_cast<std::uint32_t>(run.offset(values, k));
     const auto number = [&](int i) {
       std::uint32_t code = run.codes[i];
       if (bits == 16) return detail::decode(Element::bf16, code) * scale;

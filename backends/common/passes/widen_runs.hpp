@@ -59,10 +59,21 @@ class RunWidener {
     return To != Element::e5m2 && step_.blocks.data == nullptr;
   }
 
-  POLYGEMM_DEVICE void run_piece(std::uint32_t piece) const {
-    const std::uint32_t line = piece / plan_.pieces_per_row;
+  /// The piece's row, counted through all matrices, and where that starts.
+  [[nodiscard]] POLYGEMM_DEVICE std::uint32_t line_of(std::uint32_t piece) const {
+    return piece / plan_.pieces_per_row;
+  }
+  [[nodiscard]] POLYGEMM_DEVICE Position start_of(std::uint32_t piece) const {
     const auto rows = static_cast<std::uint32_t>(step_.codes.rows);
-    const Position start{line / rows, line % rows, 0};
+    return {line_of(piece) / rows, line_of(piece) % rows, 0};
+  }
+
+  [[nodiscard]] POLYGEMM_DEVICE int scales_per_row() const {
+    return (static_cast<int>(step_.codes.cols - 1) / run >> plan_.block_bits) + 1;
+  }
+
+  [[nodiscard]] POLYGEMM_DEVICE Piece own_part_of(std::uint32_t piece) const {
+    const Position start = start_of(piece);
     const int first =
         static_cast<int>(piece % plan_.pieces_per_row) * at_once * simt::lanes + simt::lane();
     const auto* from = static_cast<const std::uint8_t*>(step_.codes.data) +
@@ -77,10 +88,14 @@ class RunWidener {
                offset_of(step_.destination, start) * size_bytes(To);
     // A block of scales is never longer than one run per lane, so a lane's scales are evenly
     // spaced.
-    const Piece own{from + std::int64_t{first} * run_bytes,
-                    scales + (first >> plan_.block_bits) * step_.blocks.col_stride,
-                    (simt::lanes >> plan_.block_bits) * step_.blocks.col_stride,
-                    to + std::int64_t{first} * chunk_bytes, plan_.runs - first};
+    return {from + std::int64_t{first} * run_bytes,
+            scales + (first >> plan_.block_bits) * step_.blocks.col_stride,
+            (simt::lanes >> plan_.block_bits) * step_.blocks.col_stride,
+            to + std::int64_t{first} * chunk_bytes, plan_.runs - first};
+  }
+
+  POLYGEMM_DEVICE void run_piece(std::uint32_t piece) const {
+    const Piece own = own_part_of(piece);
     Run loaded[at_once] = {};
     std::uint32_t codes[at_once] = {};
     POLYGEMM_UNROLL
@@ -95,25 +110,31 @@ class RunWidener {
     }
     Shift shift;
     const bool finds_shift = may_shift && plan_.finds_shifts;
-    const int count = (static_cast<int>(step_.codes.cols - 1) / run >> plan_.block_bits) + 1;
     if (finds_shift) {
-      shift = shift_for(step_.shifts, span_of_scales<WarpTeam>(blocks_as_e8m0(), start, count));
+      shift = shift_for(step_.shifts, span_of_scales<WarpTeam>(blocks_as_e8m0(), start_of(piece),
+                                                               scales_per_row()));
     } else if (may_shift) {
-      shift.bits = recorded_shift(step_.shifts, line);
+      shift.bits = recorded_shift(step_.shifts, line_of(piece));
     }
     const bool needs_elements = finds_shift && !is_ordinary(shift);
+    shift.excess = {};  // Either it is zero already, or it is found again below.
     const bool is_done = !needs_elements && widen_quickly(own, loaded, codes, shift.bits);
+    // What follows works its addresses out again, since the registers could not hold them too.
+    const auto again = [piece] {
+      return static_cast<std::uint32_t>(simt::anew(static_cast<int>(piece)));
+    };
     if (needs_elements) {
       ConstMatrix elements = step_.codes;
       elements.element = From;
       shift = shift_for(step_.shifts,
-                        span_of_numbers<WarpTeam>(elements, blocks_as_e8m0(), start, count, true));
+                        span_of_numbers<WarpTeam>(elements, blocks_as_e8m0(), start_of(again()),
+                                                  scales_per_row(), true));
     }
-    if (finds_shift && first == 0) {
-      record(step_.shifts, line, shift);
+    if (finds_shift && simt::lane() == 0 && again() % plan_.pieces_per_row == 0) {
+      record(step_.shifts, line_of(again()), shift);
       report(step_.shifts, shift.excess);
     }
-    if (!is_done) widen_carefully(own, shift.bits);
+    if (!is_done) widen_carefully(own_part_of(again()), shift.bits);
   }
 
   /// Only E8M0 scales are shifted, and saying so spares the code for the others.

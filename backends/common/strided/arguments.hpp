@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/base/divisor.hpp"
+#include "core/steps/group_post_ops.hpp"
 #include "core/steps/multiply.hpp"
 #include "core/steps/staged_tile.hpp"
 
@@ -14,6 +15,8 @@ namespace polygemm::strided {
 inline constexpr std::int64_t largest_extent = (std::int64_t{1} << 31) - (1 << 16);
 
 using core::Divisor;
+
+inline constexpr std::uint32_t band_rows = 16;
 
 /// Numbers the tiles of all matrices down the columns of bands, so that those in flight together
 /// cover a near-square patch of D and share their operands in cache.
@@ -27,15 +30,15 @@ struct Tiles {
   int count;
   Divisor per_matrix;
   Divisor per_band;
-  Divisor band_rows;
+  Divisor whole_band_rows;
   Divisor last_band_rows;
   int whole_bands;
 
   [[nodiscard]] POLYGEMM_HD Tile at(int index) const {
     const int matrix = per_matrix.take_from(index);
     const int band = per_band.take_from(index);
-    const int col = (band < whole_bands ? band_rows : last_band_rows).take_from(index);
-    return {matrix, band * band_rows.value() + index, col};
+    const int col = (band < whole_bands ? whole_band_rows : last_band_rows).take_from(index);
+    return {matrix, band * whole_band_rows.value() + index, col};
   }
 };
 
@@ -116,6 +119,21 @@ struct Neighbours {
   BatchStaging stagings[2];
 };
 
+/// How the vector loop adds its own splits of K.
+struct Join {
+  std::uint64_t* arrivals;  ///< Null if it only stores their sums.
+  int splits;
+  Output output;
+};
+
+/// For a kernel that takes lists.
+struct Listing {
+  core::MatrixLists lists;
+  core::GroupPostOps post_ops;
+  std::uint32_t blocks_per_range;
+  int c_bytes;  ///< Of an element.
+};
+
 struct Arguments {
   Strides<const std::byte> a;
   Strides<const std::byte> b;
@@ -135,6 +153,8 @@ struct Arguments {
   Walk walks[3];  ///< For A, B and D.
   Walk::Steps<std::int64_t> in_c;
   core::Predicate predicate;
+  Join join;
+  Listing listing;
 };
 
 /// One thread block's share of the product.

@@ -34,8 +34,8 @@ core::KernelDescriptor descriptor_of(const common::FmaTarget& target, const Entr
                                          (target.backend == "cuda" ? reserved_bytes : 0));
   }
   const int products = (is_complex(entry.first) ? 2 : 1) * (is_complex(entry.second) ? 2 : 1);
-  const bool splits =
-      shape.loop == core::StridedLoop::fitted || shape.loop == core::StridedLoop::vector;
+  const bool is_vector = shape.loop == core::StridedLoop::vector;
+  const bool splits = is_vector || (shape.loop == core::StridedLoop::fitted && !shape.takes_lists);
   return {
       .name = core::text(entry.family, ".",
                          entry.first == entry.second ? "" : core::text(name(entry.first), "-"),
@@ -55,7 +55,9 @@ core::KernelDescriptor descriptor_of(const common::FmaTarget& target, const Entr
       .variant = variant,
       .kind = core::KernelKind::strided,
       .first_element = {entry.first, name(entry.first)},
-      .extensions = core::Extensions().with(core::Extension::split_k, splits),
+      .extensions = core::Extensions()
+                        .with(core::Extension::split_k, splits)
+                        .with(core::Extension::joins_splits, is_vector),
       .strided = shape,
       .processor_shared_bytes = target.shared_bytes,
   };

@@ -17,8 +17,9 @@ struct Destination {
   const std::byte* c;
 };
 
-/// `E` is the operands' element, and `Real` the type of the accumulators.
-template <Element E, class Real, bool MayBeWide = true>
+/// `E` is the operands' element, and `Real` the type of the accumulators. Unless
+/// `IsAligned`, a complex C or D need be aligned only to its parts.
+template <Element E, class Real, bool MayBeWide = true, bool IsAligned = true>
 class Finish {
   static constexpr int parts = parts_of<E>;
   static constexpr bool is_double = sizeof(Real) == 8;
@@ -40,7 +41,39 @@ class Finish {
     store_rounded(output, values, destination_of);
   }
 
+  /// The same for an output that is not plain. `bias_of(index)` is added before the rounding.
+  template <int Count, class DestinationOf, class BiasOf>
+  static POLYGEMM_DEVICE void store(const Output& output, const Number<Real, parts> (&sums)[Count],
+                                    const DestinationOf& destination_of, const BiasOf& bias_of) {
+    Value values[Count];
+    POLYGEMM_UNROLL
+    for (int index = 0; index < Count; ++index) values[index] = widened<double, wide>(sums[index]);
+    apply_factors(output, values, destination_of);
+    POLYGEMM_UNROLL
+    for (int index = 0; index < Count; ++index) values[index] = values[index] + bias_of(index);
+    store_rounded(output, values, destination_of);
+  }
+
  private:
+  template <Element C>
+  static POLYGEMM_DEVICE Stored<C> read(const std::byte* from) {
+    if constexpr (IsAligned) {
+      return load<C>(from);
+    } else {
+      return {core::load_global<RealOf<C>>(from, 0), core::load_global<RealOf<C>>(from, 1)};
+    }
+  }
+
+  template <Element D>
+  static POLYGEMM_DEVICE void write(std::byte* to, Stored<D> number) {
+    if constexpr (IsAligned) {
+      core::store_global(to, 0, number);
+    } else {
+      core::store_global(to, 0, number.parts[0]);
+      core::store_global(to, 1, number.parts[1]);
+    }
+  }
+
   template <class Result, int Count, class DestinationOf>
   static POLYGEMM_DEVICE void store_rounded(const Output& output, const Result (&values)[Count],
                                             const DestinationOf& destination_of) {
@@ -49,7 +82,7 @@ class Finish {
       for (int index = 0; index < Count; ++index) {
         const Destination to = destination_of(index);
         const Stored<D> stored = rounded<D>(values[index]);
-        if (to.is_inside) core::store_global(to.d, 0, stored);
+        if (to.is_inside) write<D>(to.d, stored);
       }
     });
   }
@@ -69,7 +102,7 @@ class Finish {
       POLYGEMM_UNROLL
       for (int index = 0; index < Count; ++index) {
         const Destination to = destination_of(index);
-        if (output.reads_c && to.is_inside) stored[index] = load<C>(to.c);
+        if (output.reads_c && to.is_inside) stored[index] = read<C>(to.c);
       }
       POLYGEMM_UNROLL
       for (int index = 0; index < Count; ++index)

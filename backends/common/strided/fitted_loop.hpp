@@ -21,11 +21,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
+#include "backends/common/strided/batch_tiles.hpp"
 #include "backends/common/strided/copies.hpp"
 #include "backends/common/strided/finish.hpp"
 #include "backends/common/strided/fragments.hpp"
 #include "backends/common/strided/half_fragments.hpp"
+#include "backends/common/strided/listed_tiles.hpp"
 #include "backends/common/strided/tile_loader.hpp"
 #include "backends/common/strided/turned_finish.hpp"
 
@@ -40,6 +43,7 @@ class FittedLoop {
   static constexpr int most_down = Shape.rows / Atom::rows;
   static constexpr int most_across = Shape.cols / Atom::cols;
   using Sums = Real[most_across][most_down][parts][Atom::sum_count];
+  using Tiles = std::conditional_t<Shape.takes_lists, ListedTiles<Second>, BatchTiles>;
   static constexpr int loading_warps = Shape.loading_threads / simt::lanes;
   template <int Down>
   using AFragments = Fragments<First, Real, Down, Atom::rows, Atom::a_count, Atom::a_step>;
@@ -56,12 +60,12 @@ class FittedLoop {
     declare_padding<Shape.threads>(shared, ring_bytes + core::turning_bytes(Shape, Second));
     const int warp = simt::same_in_warp(simt::warp()) - loading_warps;
     if (warp < 0)
-      return TileLoader<First, Second, Shape.loading_threads, Atom::terms>::run(arguments, shared);
-    const auto count = static_cast<std::uint32_t>(arguments.tiles.count);
+      return TileLoader<First, Second, Shape.loading_threads, Atom::terms, Tiles>::run(arguments,
+                                                                                       shared);
     int reading = 0;
+    Tiles tiles;
     POLYGEMM_UNROLL_BY(1)
-    for (std::uint32_t index = simt::block_index(); index < count; index += simt::block_count()) {
-      const Work work = work_at(arguments, static_cast<int>(index));
+    for (Work work{}; tiles.advance(arguments, work);) {
       const Patch patch = patch_of(fit, work, warp);
       const int a_shift = has_halves ? offset_in_chunk(work.a) : 0;
       const int b_start =
@@ -78,6 +82,8 @@ class FittedLoop {
         const int own_bytes = core::turning_bytes(Shape, Second) / core::multiplying_warps;
         TurnedFinish<Second, Atom, Shape>::run(arguments.output, work, patch, sums, shared,
                                                ring_bytes + warp * own_bytes);
+      } else if constexpr (Tiles::are_listed) {
+        finish_listed(arguments, work, patch, sums);
       } else {
         finish(arguments.output, work, patch, sums);
       }
@@ -192,13 +198,42 @@ class FittedLoop {
                                      Sums& sums) {
     // The usual case gets a copy of the epilogue in which the distances between rows are constants.
     constexpr int bytes = size_bytes(Second);
-    if (output.has_plain_columns) return finish<false>(output, work, patch, sums, bytes, bytes);
-    finish<true>(output, work, patch, sums, output.d.row_stride, output.c.row_stride);
+    if (output.has_plain_columns)
+      return finish(output, work, patch, sums, bytes, bytes, Storing<false>{});
+    finish(output, work, patch, sums, output.d.row_stride, output.c.row_stride, Storing<true>{});
   }
 
   template <bool MayBeWide>
+  struct Storing {
+    template <class Own, class DestinationOf>
+    POLYGEMM_DEVICE void operator()(const Output& output, const Own& own,
+                                    const DestinationOf& destination_of, Place /*first*/) const {
+      Finish<Second, Real, MayBeWide>::store(output, own, destination_of);
+    }
+  };
+
+  static POLYGEMM_DEVICE void finish_listed(const Arguments& arguments, const Work& work,
+                                            const Patch& patch, Sums& sums) {
+    // If the compiler knew the group, it would keep its description through the main loop.
+    const int group = simt::anew(work.matrix);
+    const Output own_output = Tiles::product_at(arguments, group).output;
+    finish(own_output, work, patch, sums, own_output.d.row_stride, own_output.c.row_stride,
+           [&](const Output& output, const auto& own, const auto& destination_of, Place first) {
+             Finish<Second, Real, true, false>::store(output, own, destination_of, [&](int index) {
+               const Place offset = Atom::sum_offset(index);
+               // Adding a negative zero changes no number.
+               if (!Tiles::has_biases(arguments)) return Number<double, 2>{-0.0, -0.0};
+               return Tiles::bias_at(arguments, group, first.row + offset.row,
+                                     first.col + offset.col);
+             });
+           });
+  }
+
+  /// `store` takes the lane's sums of one atom, their destinations, and the place of the first.
+  template <class Store>
   static POLYGEMM_DEVICE void finish(const Output& output, const Work& work, const Patch& patch,
-                                     Sums& sums, std::int64_t d_stride, std::int64_t c_stride) {
+                                     Sums& sums, std::int64_t d_stride, std::int64_t c_stride,
+                                     const Store& store) {
     const int row = patch.row + Atom::sum_place().row;
     const int rows = core::lesser(work.rows, patch.row + patch.down * Atom::rows) - row;
     int col = patch.col + Atom::sum_place().col;
@@ -215,13 +250,15 @@ class FittedLoop {
         POLYGEMM_UNROLL
         for (int index = 0; index < Atom::sum_count * parts; ++index)
           own[index / parts].parts[index % parts] = sums[0][atom][index % parts][index / parts];
-        Finish<Second, Real, MayBeWide>::store(output, own, [&](int index) {
+        const auto destination_of = [&](int index) {
           const Place offset = Atom::sum_offset(index);
           const int down = atom * Atom::rows + offset.row;
           return Destination{down < rows && col + offset.col < work.cols,
                              d + offset.col * output.d.col_stride + down * d_stride,
                              c + offset.col * output.c.col_stride + down * c_stride};
-        });
+        };
+        store(output, own, destination_of,
+              Place{work.row + row + atom * Atom::rows, work.col + col});
       }
       if (left == 1) return;
       col += Atom::cols;

@@ -24,55 +24,35 @@ class InterleavedLoop {
 
  public:
   /// `Fit::matrices` consecutive matrices, a power of two, count as one in `Arguments::tiles`.
-  static POLYGEMM_DEVICE void run_tile(const Arguments& arguments, int index, simt::Shared shared) {
+  static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
     const core::Fit& fit = arguments.fit;
-    const Neighbours& layout = arguments.neighbours;
-    const Tiles::Tile at = arguments.tiles.at(index);
-    const Corner corner{at.matrix * fit.matrices, at.row * fit.rows, at.col * fit.cols};
-    int own_row = simt::thread_index() >> layout.matrices_log2;
-    const int own_col = layout.down.take_from(own_row);
-    const Corner own{simt::thread_index() & (fit.matrices - 1), own_row, own_col};
-    const bool is_busy = own.col < fit.cols / Shape.cols;
-    const int stage_bytes = layout.stagings[0].tile.bytes + layout.stagings[1].tile.bytes;
-    const int ring_bytes = fit.stages * stage_bytes;
-    const auto after = [&](int stage) {
-      return stage + stage_bytes == ring_bytes ? 0 : stage + stage_bytes;
-    };
-    declare_padding<Shape.threads>(shared, ring_bytes);
-
-    Sums sums = {};
-    int filling = 0;
-    int reading = 0;
-    const int lead = (fit.stages - 1) * fit.terms;
+    declare_padding<Shape.threads>(shared, fit.stages * stage_bytes(arguments));
+    Cursor filling;
     POLYGEMM_UNROLL_BY(1)
-    for (int first = -lead; first < arguments.depth; first += fit.terms) {
-      if (first >= 0) {
+    for (int ahead = 1; ahead < fit.stages; ++ahead) fill_next(arguments, filling, shared);
+    POLYGEMM_UNROLL_BY(1)
+    for (Cursor reading; reading.has_tile(arguments);) {
+      const Corner corner = corner_of(arguments, reading);
+      int own_row = simt::anew(simt::thread_index()) >> arguments.neighbours.matrices_log2;
+      const int own_col = arguments.neighbours.down.take_from(own_row);
+      const Corner own{simt::thread_index() & (fit.matrices - 1), own_row, own_col};
+      const bool is_busy = own.col < fit.cols / Shape.cols;
+      Sums sums = {};
+      POLYGEMM_UNROLL_BY(1)
+      do {
         simt::await_copies(fit.stages - 2);
         // The oldest stage is now ready, and the one before it has been read to its end.
         simt::barrier();
-      }
-      const int terms_ahead = core::lesser(arguments.depth - first - lead, fit.terms);
-      if (terms_ahead > 0) {
-        const auto [a, b] = stage_at(arguments, corner, first + lead, filling);
-        const int rows = core::lesser(arguments.rows - corner.row, fit.rows);
-        const int cols = core::lesser(arguments.cols - corner.col, fit.cols);
-        fill(arguments, arguments.a, layout.stagings[0], a, {corner.matrix, rows, terms_ahead},
-             shared);
-        fill(arguments, arguments.b, layout.stagings[1], b, {corner.matrix, cols, terms_ahead},
-             shared);
-      }
-      simt::commit_copies();
-      filling = after(filling);
-      if (first < 0) continue;
-      if (is_busy)
-        multiply(arguments, stage_at(arguments, corner, first, reading), own,
-                 core::lesser(arguments.depth - first, fit.terms), shared, sums);
-      reading = after(reading);
+        fill_next(arguments, filling, shared);
+        if (is_busy)
+          multiply(arguments, stage_at(arguments, corner, reading), own, reading.terms(arguments),
+                   shared, sums);
+        reading.advance(arguments);
+      } while (reading.term != 0);
+      if (is_busy && corner.matrix + own.matrix < arguments.batch)
+        finish(arguments, {corner.matrix + own.matrix, corner.row + own.row, corner.col + own.col},
+               sums);
     }
-    if (is_busy && corner.matrix + own.matrix < arguments.batch)
-      finish(arguments, {corner.matrix + own.matrix, corner.row + own.row, corner.col + own.col},
-             sums);
-    simt::barrier();
   }
 
  private:
@@ -94,8 +74,64 @@ class InterleavedLoop {
     int terms;
   };
 
-  static POLYGEMM_DEVICE Stage stage_at(const Arguments& arguments, Corner corner, int term,
-                                        int start) {
+  static POLYGEMM_DEVICE int stage_bytes(const Arguments& arguments) {
+    const auto& [of_a, of_b] = arguments.neighbours.stagings;
+    return of_a.tile.bytes + of_b.tile.bytes;
+  }
+
+  /// A place among the stages of the block's tiles. It has one tile unless the grid is at its
+  /// limit: blocks that took several would drift apart, and the cache could no longer join their
+  /// stores to the same sector.
+  struct Cursor {
+    std::uint32_t tile = simt::block_index();
+    int term = 0;
+    int stage = 0;
+
+    [[nodiscard]] POLYGEMM_DEVICE bool has_tile(const Arguments& arguments) const {
+      const auto count = static_cast<std::uint32_t>(arguments.tiles.count);
+      return tile < count;
+    }
+    [[nodiscard]] POLYGEMM_DEVICE int terms(const Arguments& arguments) const {
+      return core::lesser(arguments.depth - term, arguments.fit.terms);
+    }
+    POLYGEMM_DEVICE void advance(const Arguments& arguments) {
+      stage = stage + 1 == arguments.fit.stages ? 0 : stage + 1;
+      term += arguments.fit.terms;
+      if (term < arguments.depth) return;
+      term = 0;
+      tile += simt::block_count();
+    }
+  };
+
+  static POLYGEMM_DEVICE Corner corner_of(const Arguments& arguments, Cursor cursor) {
+    const core::Fit& fit = arguments.fit;
+    const Tiles::Tile at = arguments.tiles.at(static_cast<int>(cursor.tile));
+    return {at.matrix * fit.matrices, at.row * fit.rows, at.col * fit.cols};
+  }
+
+  static POLYGEMM_DEVICE void fill_next(const Arguments& arguments, Cursor& next,
+                                        simt::Shared shared) {
+    if (next.has_tile(arguments)) {
+      const auto& [of_a, of_b] = arguments.neighbours.stagings;
+      const Corner corner = corner_of(arguments, next);
+      const auto [a, b] = stage_at(arguments, corner, next);
+      const int rows = core::lesser(arguments.rows - corner.row, arguments.fit.rows);
+      const int cols = core::lesser(arguments.cols - corner.col, arguments.fit.cols);
+      // An operand often has work for only some of the threads, so B starts with those that A
+      // leaves.
+      const int thread = simt::thread_index();
+      fill(arguments, arguments.a, of_a, a, {corner.matrix, rows, next.terms(arguments)}, thread,
+           shared);
+      fill(arguments, arguments.b, of_b, b, {corner.matrix, cols, next.terms(arguments)},
+           (thread + Shape.threads / 2) % Shape.threads, shared);
+      next.advance(arguments);
+    }
+    simt::commit_copies();
+  }
+
+  static POLYGEMM_DEVICE Stage stage_at(const Arguments& arguments, Corner corner, Cursor cursor) {
+    const int term = cursor.term;
+    const int start = cursor.stage * stage_bytes(arguments);
     const std::byte* const a = arguments.a.at(corner.matrix, corner.row, term);
     const std::byte* const b = arguments.b.at(corner.matrix, corner.col, term);
     return {{a, start + offset_in_chunk(a)},
@@ -104,7 +140,7 @@ class InterleavedLoop {
 
   static POLYGEMM_DEVICE void fill(const Arguments& arguments,
                                    const Strides<const std::byte>& operand,
-                                   const BatchStaging& staging, Copy first, Lines lines,
+                                   const BatchStaging& staging, Copy first, Lines lines, int thread,
                                    simt::Shared shared) {
     constexpr int per_chunk = core::chunk_bytes / bytes;
     const int matrices = arguments.fit.matrices;
@@ -125,7 +161,7 @@ class InterleavedLoop {
                                 : left >= matrices;
     if (per_chunk > 1 && staging.has_chunks && is_covered) {
       POLYGEMM_UNROLL_BY(1)
-      for (int index = simt::thread_index(); index < lines.rows * staging.chunks.value();
+      for (int index = thread; index < lines.rows * staging.chunks.value();
            index += Shape.threads) {
         int chunk = index;
         const int row = staging.chunks.take_from(chunk);
@@ -137,11 +173,11 @@ class InterleavedLoop {
       }
       return;
     }
-    const int matrix = simt::thread_index() & (matrices - 1);
+    const int matrix = thread & (matrices - 1);
     const int step = Shape.threads >> arguments.neighbours.matrices_log2;
     POLYGEMM_UNROLL_BY(1)
-    for (int row = simt::thread_index() >> arguments.neighbours.matrices_log2;
-         matrix < left && row < lines.rows; row += step) {
+    for (int row = thread >> arguments.neighbours.matrices_log2; matrix < left && row < lines.rows;
+         row += step) {
       copy_terms.template operator()<Stored<E>>(row, matrix * operand.batch_stride, matrix * bytes,
                                                 [](Copy copy) { return copy; });
     }

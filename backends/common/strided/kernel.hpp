@@ -28,7 +28,7 @@ struct Kernel {
     } else if constexpr (Shape.loop == tiny) {
       run_tiles<TinyLoop<Second, Shape>>(arguments, shared);
     } else {
-      run_tiles<InterleavedLoop<Second, Shape>>(arguments, shared);
+      InterleavedLoop<Second, Shape>::run(arguments, shared);
     }
   }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "backends/common/group_ranges.hpp"
 #include "core/base/layout.hpp"
 #include "core/steps/portable/access.hpp"
 
@@ -16,19 +17,34 @@ using core::StridedLoop;
 template <class Byte, class Void>
 Strides<Byte> strides_of(const BasicMatrix<Void>& matrix) {
   const std::int64_t bytes = size_bytes(matrix.element);
-  return {nullptr, matrix.batch > 1 ? matrix.batch_stride * bytes : 0, matrix.row_stride * bytes,
-          matrix.col_stride * bytes};
+  return {static_cast<Byte*>(matrix.data), matrix.batch > 1 ? matrix.batch_stride * bytes : 0,
+          matrix.row_stride * bytes, matrix.col_stride * bytes};
 }
 
-Tiles tiles_of(std::int64_t matrices, std::int64_t rows, std::int64_t cols,
-               std::int64_t band_rows) {
-  band_rows = std::min(band_rows, rows);
+Output output_of(const core::Epilogue& epilogue, Element operands, Element sums, bool conjugates) {
+  const Matrix& d = epilogue.d;
+  const bool reads_c = epilogue.beta != 0 || epilogue.beta_imaginary != 0;
+  return {
+      .d = strides_of<std::byte>(d),
+      .c = strides_of<const std::byte>(epilogue.c),
+      .alpha = {epilogue.alpha, epilogue.alpha_imaginary},
+      .beta = {epilogue.beta, epilogue.beta_imaginary},
+      .reads_c = reads_c,
+      .is_wide = component_of(d.element) == sums,
+      .conjugates = conjugates,
+      .is_plain = epilogue.alpha == 1 && epilogue.alpha_imaginary == 0 && !reads_c && !conjugates,
+      .has_plain_columns =
+          d.element == operands && d.row_stride == 1 && (!reads_c || epilogue.c.row_stride == 1)};
+}
+
+Tiles tiles_of(std::int64_t matrices, std::int64_t rows, std::int64_t cols, std::int64_t band) {
+  band = std::min(band, rows);
   return {static_cast<int>(matrices * rows * cols),
           Divisor(rows * cols),
-          Divisor(band_rows * cols),
-          Divisor(band_rows),
-          Divisor(std::max<std::int64_t>(rows % band_rows, 1)),
-          static_cast<int>(rows / band_rows)};
+          Divisor(band * cols),
+          Divisor(band),
+          Divisor(std::max<std::int64_t>(rows % band, 1)),
+          static_cast<int>(rows / band)};
 }
 
 Staging staging_of(const ConstMatrix& operand, int rows, int terms, int threads) {
@@ -99,8 +115,9 @@ Walk walk_of(const ConstMatrix& matrix, const Strides<Byte>& strides,
 
 }  // namespace
 
-Launch::Launch(const core::StridedShape& shape, Element sums, const core::MultiplyStep& step)
-    : shared_bytes_(shape.shared_bytes) {
+Launch::Launch(const core::StridedShape& shape, Element sums, const core::MultiplyStep& step,
+               int most_blocks)
+    : sums_(sums), shared_bytes_(shape.shared_bytes) {
   const core::Epilogue& epilogue = step.epilogue;
   const Matrix& d = epilogue.d;
   const core::Fit& fit = step.fit;
@@ -114,27 +131,30 @@ Launch::Launch(const core::StridedShape& shape, Element sums, const core::Multip
   arguments_.per_split = Divisor(batch);
   arguments_.split_depth = step.split_k.count > 1 ? step.split_k.depth : arguments_.depth;
   arguments_.conjugates_b = step.conjugates_a != step.conjugates_b;
-  arguments_.output = {.d = strides_of<std::byte>(d),
-                       .c = strides_of<const std::byte>(epilogue.c),
-                       .alpha = {},
-                       .beta = {},
-                       .reads_c = epilogue.beta != 0 || epilogue.beta_imaginary != 0,
-                       .is_wide = component_of(d.element) == sums,
-                       .conjugates = step.conjugates_a,
-                       .is_plain = false,
-                       .has_plain_columns = false};
-  arguments_.output.has_plain_columns = d.element == step.b.element && d.row_stride == 1 &&
-                                        (!arguments_.output.reads_c || epilogue.c.row_stride == 1);
+  arguments_.output = output_of(epilogue, step.b.element, sums, step.conjugates_a);
   arguments_.fit = fit;
-  constexpr std::int64_t band_rows = 16;
   arguments_.tiles = tiles_of(ceil_div(d.batch, fit.matrices), ceil_div(d.rows, fit.rows),
                               ceil_div(d.cols, fit.cols), band_rows);
   if (shape.loop == StridedLoop::fitted) lay_out_stages(shape, step);
   if (shape.loop == StridedLoop::tiny) lay_out_matrices(shape, sums, step);
   if (shape.loop == StridedLoop::interleaved) lay_out_neighbours(shape, step);
-  // HIP counts a grid's threads in 32 bits.
-  constexpr int most_blocks = 1 << 22;
-  blocks_ = std::min(arguments_.tiles.count, fit.blocks > 0 ? fit.blocks : most_blocks);
+  blocks_ =
+      std::min({arguments_.tiles.count, fit.blocks > 0 ? fit.blocks : most_blocks, most_blocks});
+  if (shape.takes_lists) share_ranges(step, most_blocks);
+}
+
+void Launch::share_ranges(const core::MultiplyStep& step, int most_blocks) {
+  // A block loads its next tile while it stores one, so it takes several if there are plenty.
+  constexpr int least_waves = 8;
+  const int per_block = std::clamp(arguments_.tiles.count / least_waves / step.fit.blocks, 1, 16);
+  const auto each = static_cast<int>(std::min<std::int64_t>(
+      common::blocks_per_range(arguments_.batch, arguments_.tiles.per_matrix.value(), per_block,
+                               step.lists.groups != nullptr),
+      most_blocks));
+  arguments_.listing.blocks_per_range = each;
+  arguments_.listing.c_bytes = size_bytes(step.epilogue.d.element);
+  blocks_ =
+      each * std::min(ceil_div(arguments_.batch, common::groups_per_range), most_blocks / each);
 }
 
 void Launch::lay_out_stages(const core::StridedShape& shape, const core::MultiplyStep& step) {
@@ -177,19 +197,16 @@ void Launch::lay_out_matrices(const core::StridedShape& shape, Element sums,
 }
 
 Arguments Launch::arguments_for(const core::MultiplyStep& step) const {
-  const core::Epilogue& epilogue = step.epilogue;
   Arguments arguments = arguments_;
-  Output& output = arguments.output;
   arguments.a.data = static_cast<const std::byte*>(step.a.data);
   arguments.b.data = static_cast<const std::byte*>(step.b.data);
-  output.c.data = static_cast<const std::byte*>(epilogue.c.data);
-  output.d.data = static_cast<std::byte*>(epilogue.d.data);
-  output.alpha[0] = epilogue.alpha;
-  output.alpha[1] = epilogue.alpha_imaginary;
-  output.beta[0] = epilogue.beta;
-  output.beta[1] = epilogue.beta_imaginary;
-  output.is_plain =
-      epilogue.alpha == 1 && epilogue.alpha_imaginary == 0 && !output.reads_c && !output.conjugates;
+  arguments.output = output_of(step.epilogue, step.b.element, sums_, step.conjugates_a);
+  if (step.join.epilogue != nullptr) {
+    arguments.join = {step.join.arrivals, step.split_k.count,
+                      output_of(*step.join.epilogue, step.b.element, sums_, false)};
+  }
+  arguments.listing.lists = step.lists;
+  if (step.group_post_ops != nullptr) arguments.listing.post_ops = *step.group_post_ops;
   arguments.predicate = step.predicate;
   return arguments;
 }

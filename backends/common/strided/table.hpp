@@ -83,6 +83,13 @@ constexpr core::StridedShape fitted_shape(int lanes, AtomShape atom, int rows, i
           .shared_bytes = shared_bytes};
 }
 
+/// The same kernel for grouped GEMM and pointer batches. The warp-level loop has those for real
+/// numbers.
+constexpr Entry for_lists(Entry entry) {
+  entry.shape.takes_lists = true;
+  return entry;
+}
+
 template <std::size_t First, std::size_t Second>
 constexpr auto joined(const std::array<Entry, First>& first,
                       const std::array<Entry, Second>& second) {

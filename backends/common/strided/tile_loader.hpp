@@ -12,7 +12,7 @@
 namespace polygemm::strided {
 
 /// The block's first `Threads` threads run this. An instruction takes `Terms` terms.
-template <Element First, Element Second, int Threads, int Terms>
+template <Element First, Element Second, int Threads, int Terms, class Tiles>
 class TileLoader {
  public:
   static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
@@ -37,20 +37,27 @@ class TileLoader {
 
   /// Returns false if no stage was left.
   POLYGEMM_DEVICE bool fill_next(const Arguments& arguments, simt::Shared shared) {
-    if (work_.depth == 0) {
-      const int tiles_left = arguments.tiles.count - next_tile_;
-      if (tiles_left == 0) return false;
-      work_ = work_at(arguments, next_tile_);
-      next_tile_ += core::lesser(tiles_left, static_cast<int>(simt::block_count()));
+    if constexpr (Tiles::are_listed) {
+      // A group without terms has no stage.
+      POLYGEMM_UNROLL_BY(1)
+      while (work_.depth == 0) {
+        if (!tiles_.advance(arguments, work_)) return false;
+        const auto product = Tiles::product_at(arguments, work_.matrix);
+        listed_a_ = product.a;
+        listed_b_ = product.b;
+      }
+    } else {
+      if (work_.depth == 0 && !tiles_.advance(arguments, work_)) return false;
     }
     const int terms = core::lesser(work_.depth, arguments.fit.terms);
     const auto& [of_a, of_b] = arguments.stagings;
+    const auto& a = Tiles::are_listed ? listed_a_ : arguments.a;
+    const auto& b = Tiles::are_listed ? listed_b_ : arguments.b;
     const int start = stage_ * (of_a.tile.bytes + of_b.tile.bytes);
-    copy_tile<First>(arguments.a, of_a, work_.a, work_.rows, terms, shared, start);
-    copy_tile<Second>(arguments.b, of_b, work_.b, work_.cols, terms, shared,
-                      start + of_a.tile.bytes);
-    work_.a += terms * arguments.a.col_stride;
-    work_.b += terms * arguments.b.col_stride;
+    copy_tile<First>(a, of_a, work_.a, work_.rows, terms, shared, start);
+    copy_tile<Second>(b, of_b, work_.b, work_.cols, terms, shared, start + of_a.tile.bytes);
+    work_.a += terms * a.col_stride;
+    work_.b += terms * b.col_stride;
     work_.depth -= terms;
     stage_ = stage_ + 1 == arguments.fit.stages ? 0 : stage_ + 1;
     return true;
@@ -78,7 +85,9 @@ class TileLoader {
                       k_major ? operand.row_stride : operand.col_stride,
                       k_major ? tile.row_pitch : tile.k_pitch};
     const auto as_it_is = [](Copy copy, int /*unit*/, int /*line*/) { return copy; };
-    if (per_chunk == 1 || !staging.has_chunks || (!has_halves && length % per_chunk != 0)) {
+    if constexpr (Tiles::are_listed) {
+      copy_listed<E>(operand, tile, {from, to}, rows, terms, shared);
+    } else if (per_chunk == 1 || !staging.has_chunks || (!has_halves && length % per_chunk != 0)) {
       copy_lines<Stored<E>>(lines, length, k_major ? operand.col_stride : operand.row_stride,
                             staging.element_threads_log2, shared, as_it_is);
     } else if constexpr (has_halves) {
@@ -95,6 +104,41 @@ class TileLoader {
     POLYGEMM_UNROLL_BY(1)
     for (int row = thread() / Terms; row < rows; row += Threads / Terms)
       shared.store(to + row * tile.row_pitch + term * tile.k_pitch, Stored<E>{});
+  }
+
+  /// Shared memory has the launch's layout, whatever the matrix's own. Its complex numbers may be
+  /// aligned only to their parts.
+  template <Element E>
+  static POLYGEMM_DEVICE void copy_listed(const Strides<const std::byte>& operand,
+                                          const core::StagedTile& tile, Copy first, int rows,
+                                          int terms, simt::Shared shared) {
+    constexpr int along = 8;  // So many neighbouring threads copy neighbouring units of a line.
+    constexpr int step = Threads / along;
+    const bool k_major = operand.col_stride <= operand.row_stride;
+    const int line = thread() / along;
+    const std::int64_t stride = k_major ? operand.row_stride : operand.col_stride;
+    const int pitch = k_major ? tile.row_pitch : tile.k_pitch;
+    const auto copy_as = [&]<class Unit>() {
+      constexpr int per_element = size_bytes(E) / int{sizeof(Unit)};
+      POLYGEMM_UNROLL_BY(1)
+      for (int unit = thread() % along; unit < (k_major ? terms : rows) * per_element;
+           unit += along) {
+        const int element = unit / per_element;
+        const int byte = unit % per_element * int{sizeof(Unit)};
+        Copy next{
+            first.from + element * (k_major ? operand.col_stride : operand.row_stride) + byte +
+                line * stride,
+            first.to + element * (k_major ? tile.k_pitch : tile.row_pitch) + byte + line * pitch};
+        copy_units<Unit, 4>(shared, core::ceil_div((k_major ? rows : terms) - line, step), [&] {
+          const Copy now = next;
+          next = {now.from + step * stride, now.to + step * pitch};
+          return now;
+        });
+      }
+    };
+    if (offset_in_chunk(first.from) % size_bytes(E) == 0)
+      return copy_as.template operator()<Stored<E>>();
+    copy_as.template operator()<RealOf<E>>();
   }
 
   /// `adjusted(copy, unit, line)` may change each copy. It also sees a few beyond the last line.
@@ -150,7 +194,9 @@ class TileLoader {
     });
   }
 
-  int next_tile_ = static_cast<int>(simt::block_index());
+  Tiles tiles_;
+  Strides<const std::byte> listed_a_{};
+  Strides<const std::byte> listed_b_{};
   int stage_ = 0;
   Work work_{};  ///< What is left of the current tile.
 };

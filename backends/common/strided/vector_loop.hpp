@@ -9,6 +9,7 @@
 #pragma once
 
 #include "backends/common/strided/finish.hpp"
+#include "backends/common/strided/joining.hpp"
 #include "backends/common/strided/register_tile.hpp"
 
 namespace polygemm::strided {
@@ -25,7 +26,8 @@ class VectorLoop {
   static constexpr int in_warp = core::greater(simt::lanes / row_threads, 1);
   static constexpr int groups = slices / in_warp;
   static_assert(tile_sums <= Shape.threads);
-  static_assert(groups * tile_sums * sizeof(Sum) <= Shape.shared_bytes);
+  static_assert(core::greater(groups* tile_sums, Shape.threads) * sizeof(Sum) <=
+                Shape.shared_bytes);
 
  public:
   static POLYGEMM_DEVICE void run_tile(const Arguments& arguments, int index, simt::Shared shared) {
@@ -47,7 +49,9 @@ class VectorLoop {
         shared.store(place_of(slice / in_warp, own * row_threads + row), sum);
     }
     simt::barrier();
-    if (simt::thread_index() < tile_sums) finish(arguments.output, work, shared);
+    if (simt::thread_index() < tile_sums)
+      finish(arguments.output, work, added_groups<groups>(0, shared));
+    if (arguments.join.arrivals != nullptr) join(arguments, index, shared);
     simt::barrier();
   }
 
@@ -78,16 +82,33 @@ class VectorLoop {
     }
   }
 
-  /// Each thread finishes one element of the tile.
-  static POLYGEMM_DEVICE void finish(const Output& output, const Work& work, simt::Shared shared) {
-    const Sum total[] = {added_groups<groups>(0, shared)};
-    const int row = simt::thread_index() % (Shape.rows * row_threads);
-    const int col = simt::thread_index() / (Shape.rows * row_threads);
-    Finish<E, typename Tile::Real>::store(output, total, [&](int /*index*/) {
-      return Destination{row < work.rows && col < work.cols,
-                         output.d.at(work.matrix, work.row + row, work.col + col),
-                         output.c.at(work.matrix, work.row + row, work.col + col)};
-    });
+  /// The element of the tile that the thread finishes. Those beyond the tile's count repeat them.
+  static POLYGEMM_DEVICE Destination own_element(const Output& output, const Work& work) {
+    const int thread = simt::anew(simt::thread_index());
+    const int row = thread % (Shape.rows * row_threads);
+    const int col = thread % tile_sums / (Shape.rows * row_threads);
+    return {row < work.rows && col < work.cols,
+            output.d.at(work.matrix, work.row + row, work.col + col),
+            output.c.at(work.matrix, work.row + row, work.col + col)};
+  }
+
+  static POLYGEMM_DEVICE void finish(const Output& output, const Work& work, Sum sum) {
+    const Sum sums[] = {sum};
+    Finish<E, typename Tile::Real>::store(output, sums,
+                                          [&](int /*index*/) { return own_element(output, work); });
+  }
+
+  static POLYGEMM_DEVICE void join(const Arguments& arguments, int index, simt::Shared shared) {
+    using Joining = strided::Joining<Sum, tile_sums, Shape.threads>;
+    const Join& join = arguments.join;
+    // The tiles of the first split are those of the product.
+    const int tile = simt::anew(index) % (arguments.batch * arguments.tiles.per_matrix.value());
+    if (!Joining::arrives_last(join.arrivals + tile, join.splits, shared)) return;
+    const Work work = work_at(arguments, tile);
+    const Destination first = own_element(arguments.output, work);
+    const Sum total = Joining::total_of(first.d, arguments.batch * arguments.output.d.batch_stride,
+                                        first.is_inside ? join.splits : 0, shared);
+    if (simt::thread_index() < tile_sums) finish(join.output, work, total);
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/common/group_ranges.hpp"
 #include "core/base/layout.hpp"
 #include "core/steps/kernel_descriptor.hpp"
 #include "core/steps/portable/epilogue.hpp"
@@ -29,22 +30,14 @@ ScaledMatrix scaled_matrix_of(const ConstMatrix& matrix, int tile_rows, const co
           matrix.cols <= 1 || matrix.col_stride == 1 ? span_bytes(matrix) : 0};
 }
 
-/// The thread blocks for each range of groups: one for each tile, if the sizes are known. Otherwise
-/// the sizes are only typical, and a block that finds nothing to do ends at once.
-std::uint32_t blocks_per_range(const Arguments& arguments, std::uint32_t ranges, int per_block) {
-  constexpr std::int64_t to_fill_a_device = 1024;
-  const auto& grid = arguments.grid;
-  const std::int64_t needed = core::ceil_div(
-      std::min<std::int64_t>(grid.batch, groups_per_range) * grid.rows * grid.cols, per_block);
-  if (arguments.lists.groups == nullptr) return std::min<std::int64_t>(needed, most_blocks);
-  const std::int64_t to_spare = core::ceil_div(4 * to_fill_a_device, ranges);
-  return std::min(std::max(needed, to_spare), to_fill_a_device);
-}
-
 void for_each_launch_of_groups(Arguments arguments, int per_block,
                                const std::function<void(int, const Arguments&)>& launch) {
-  const std::uint32_t ranges = core::ceil_div(arguments.grid.batch, groups_per_range);
-  arguments.blocks_per_range = blocks_per_range(arguments, ranges, per_block);
+  const std::uint32_t ranges = core::ceil_div(arguments.grid.batch, common::groups_per_range);
+  arguments.blocks_per_range = std::min<std::int64_t>(
+      common::blocks_per_range(arguments.grid.batch,
+                               std::int64_t{arguments.grid.rows} * arguments.grid.cols, per_block,
+                               arguments.lists.groups != nullptr),
+      most_blocks);
   const std::uint32_t at_once = most_blocks / arguments.blocks_per_range;
   for (; arguments.first_tile < ranges; arguments.first_tile += at_once) {
     const std::uint32_t now = std::min(ranges - arguments.first_tile, at_once);

@@ -23,9 +23,6 @@ inline constexpr std::int64_t largest_extent = (std::int64_t{1} << 31) - 1024;
 
 inline constexpr std::uint32_t tile_band_rows = 8;
 
-/// A grouped kernel distributes the tiles of this many groups, one *range*, at a time.
-inline constexpr int groups_per_range = 32;
-
 /// How a thread block loads its operands.
 enum class Access : std::uint8_t {
   usual,     ///< By the vendor's staging, or directly for a tile of one warp.

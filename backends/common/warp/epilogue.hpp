@@ -40,8 +40,8 @@ class WarpEpilogue {
         epilogue_(arguments.epilogue),
         shared_(shared),
         batch_(tile.batch),
-        row_(tile.a.first + simt::warp() / Geometry::warps_n * Geometry::warp_m),
-        col_(tile.b.first + simt::warp() % Geometry::warps_n * Geometry::warp_n),
+        row_(tile.a.first + own_warp() / Geometry::warps_n * Geometry::warp_m),
+        col_(tile.b.first + own_warp() % Geometry::warps_n * Geometry::warp_n),
         end_row_(tile.a.first + tile.a.count),
         end_col_(tile.b.first + tile.b.count) {}
 
@@ -80,8 +80,14 @@ class WarpEpilogue {
   }
 
  private:
+  /// Stream-K leaves AMD's largest tiles no vector registers for what the lanes have in common.
+  static POLYGEMM_DEVICE int own_warp() {
+    return Geometry::has_stream_k && simt::lanes == 64 ? simt::same_in_warp(simt::warp())
+                                                       : simt::warp();
+  }
+
   static POLYGEMM_DEVICE int offset_of(int row, int col) {
-    return simt::warp() * strip_bytes + row * row_bytes +
+    return own_warp() * strip_bytes + row * row_bytes +
            (col * sum_bytes ^ (Geometry::is_opaque ? 0 : row & 7) * core::chunk_bytes);
   }
 
@@ -216,7 +222,10 @@ class WarpEpilogue {
     return simt::lane() / lanes_per_row + index * rows_at_once;
   }
   [[nodiscard]] static POLYGEMM_DEVICE int own_col() {
-    return simt::anew(simt::lane()) % lanes_per_row * width;
+    // With stream-K, a column that was kept through the main loop would not fit the registers.
+    const int lane = Geometry::has_stream_k ? simt::anew(simt::thread_index()) & (simt::lanes - 1)
+                                            : simt::lane();
+    return lane % lanes_per_row * width;
   }
 
   /// A position beyond D's edge is clamped to the edge.

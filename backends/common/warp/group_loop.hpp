@@ -1,14 +1,11 @@
 // The kernel for grouped GEMM and pointer batches, whose addresses, and perhaps sizes, only the
-// device knows.
-//
-// The list is cut into ranges of `groups_per_range`, and each range gets a fixed number of thread
-// blocks. Every warp counts the tiles of its range, one group to a lane, and the blocks then take
-// those tiles round-robin. So one launch distributes groups of any sizes, with no pass before it.
+// device knows. backends/common/group_ranges.hpp says who takes which tile.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
+#include "backends/common/range_tiles.hpp"
 #include "backends/common/warp/geometry.hpp"
 #include "core/steps/portable/epilogue.hpp"
 #include "polygemm/batches.hpp"
@@ -29,11 +26,13 @@ class GroupLoop {
     constexpr std::uint32_t per_block = Shape.tiles_per_block();
     const std::uint32_t blocks = arguments.blocks_per_range;
     const std::uint32_t first =
-        (arguments.first_tile + simt::block_index() / blocks) * groups_per_range;
-    const Range range(arguments, first);
+        (arguments.first_tile + simt::block_index() / blocks) * common::groups_per_range;
+    const std::uint32_t counted = first + common::RangeTiles::own_group();
+    const common::RangeTiles range(
+        counted < arguments.grid.batch ? grid_of(product_at(arguments, counted)).count() : 0);
     POLYGEMM_UNROLL_BY(1)
     for (std::uint64_t turn = simt::block_index() % blocks * per_block + simt::warp() % per_block;
-         turn < range.tiles; turn += blocks * per_block) {
+         turn < range.count(); turn += blocks * per_block) {
       const auto [group, tile] = range.find(turn);
       Arguments own = product_at(arguments, first + group);
       apply_factors(own, first + group);
@@ -45,41 +44,6 @@ class GroupLoop {
 
  private:
   static constexpr int element_bytes = Loop::element_bytes;
-
-  struct Found {
-    std::uint32_t group;
-    std::uint32_t tile;
-  };
-
-  struct Range {
-    std::uint64_t tiles = 0;
-    std::uint64_t before_own = 0;
-    std::uint32_t own_tiles = 0;
-
-    POLYGEMM_DEVICE Range(const Arguments& arguments, std::uint32_t first) {
-      if (first + own_group() < arguments.grid.batch)
-        own_tiles = grid_of(product_at(arguments, first + own_group())).count();
-      tiles = own_tiles;
-      POLYGEMM_UNROLL
-      for (int distance = 1; distance < groups_per_range; distance *= 2) {
-        const std::uint64_t others = simt::shuffle_xor(tiles, distance);
-        if ((own_group() & distance) != 0) before_own += others;
-        tiles += others;
-      }
-    }
-
-    [[nodiscard]] POLYGEMM_DEVICE Found find(std::uint64_t turn) const {
-      const std::uint64_t tile = turn - before_own;
-      std::uint64_t both = tile < own_tiles ? tile * groups_per_range + own_group() : 0;
-      POLYGEMM_UNROLL
-      for (int distance = 1; distance < groups_per_range; distance *= 2)
-        both |= simt::shuffle_xor(both, distance);
-      return {static_cast<std::uint32_t>(both % groups_per_range),
-              static_cast<std::uint32_t>(both / groups_per_range)};
-    }
-
-    static POLYGEMM_DEVICE std::uint32_t own_group() { return simt::lane() % groups_per_range; }
-  };
 
   static POLYGEMM_DEVICE core::TileGrid<std::uint32_t> grid_of(const Arguments& product) {
     const auto rows = static_cast<std::uint32_t>(core::ceil_div(product.a.rows, Shape.m));

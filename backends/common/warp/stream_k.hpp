@@ -12,9 +12,9 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "backends/common/arrivals.hpp"
 #include "backends/common/warp/epilogue.hpp"
 #include "backends/common/warp/geometry.hpp"
-#include "backends/common/warp/ordering.hpp"
 
 namespace polygemm::warp {
 
@@ -79,7 +79,7 @@ class JoiningEpilogue {
   using Chunk = Vector<Addend, width>;
   static constexpr int strip_chunks = Epilogue::strip_bytes / core::chunk_bytes;
   static constexpr int part_chunks = Geometry::atoms_m * strip_chunks;
-  static constexpr int loads_at_once = core::lesser(strip_chunks / simt::lanes, 8);
+  static constexpr int loads_at_once = core::lesser(strip_chunks / simt::lanes, 256 / simt::lanes);
 
   static_assert(Geometry::warps <= counters_per_tile);
   static_assert(strip_chunks % (loads_at_once * simt::lanes) == 0);
@@ -91,17 +91,13 @@ class JoiningEpilogue {
 
   POLYGEMM_DEVICE void finish(const typename Epilogue::Sums& sums) const {
     const bool is_part = item_of_block(arguments_) >= arguments_.shared_tiles.first;
-    if (__builtin_expect(is_part, 0) && !arrives_last(sums)) return;
+    if (__builtin_expect(static_cast<int>(is_part), 0) != 0 && !arrives_last(sums)) return;
     Epilogue(arguments_, tile_, shared_).finish(sums, is_part, [&](int strip) {
       add_parts(strip);
     });
   }
 
  private:
-  /// A counter holds this plus its count, and any other value means zero. So the workspace needs no
-  /// clearing, which would cost a launch. Its halves are signalling NaNs, which no kernel makes.
-  static constexpr std::uint64_t count_base = 0xff9b'5e37'7fa4'c1d0;
-
   /// This and the addresses below are worked out anew for each use. Otherwise they would hold
   /// registers throughout the main loop or the epilogue, which have none to spare.
   [[nodiscard]] POLYGEMM_DEVICE Part own_part() const {
@@ -109,28 +105,29 @@ class JoiningEpilogue {
                 simt::same_in_warp(simt::anew(static_cast<int>(item_of_block(arguments_)))));
   }
 
-  /// Leaves the warp's sums for the one that is last, which may be itself. That one empties the
-  /// counter, because a graph runs again on the same workspace.
-  POLYGEMM_DEVICE bool arrives_last(const typename Epilogue::Sums& sums) const {
+  /// Leaves the warp's sums for the one that is last, which may be itself.
+  [[nodiscard]] POLYGEMM_DEVICE bool arrives_last(const typename Epilogue::Sums& sums) const {
     const SharedTiles& shared = arguments_.shared_tiles;
     const Part part = own_part();
     std::uint64_t* const counter =
         shared.counters + part.tile * counters_per_tile + simt::same_in_warp(simt::warp());
-    const std::uint64_t others_done = count_base + shared.parts - 1;
+    const std::uint64_t others_done = common::count_base + shared.parts - 1;
     // The first part is the longest, so it usually finds the others done and stores nothing.
-    std::uint64_t seen = part.index == 0 ? exchange_if(counter, others_done, 0) : 0;
+    std::uint64_t seen = part.index == 0 ? common::exchange_if(counter, others_done, 0) : 0;
     if (seen != others_done) {
-      Epilogue(arguments_, tile_, shared_).for_each_strip(sums, [&](int strip) { store(part, strip); });
-      release_to_device();
+      Epilogue(arguments_, tile_, shared_).for_each_strip(sums, [&](int strip) {
+        store(part, strip);
+      });
+      common::release_to_device();
       for (std::uint64_t expected = ~seen; seen != expected;) {
         expected = seen;
-        const bool is_a_count = expected > count_base && expected < others_done;
-        const std::uint64_t raised = (is_a_count ? expected : count_base) + 1;
-        seen = exchange_if(counter, expected, expected == others_done ? 0 : raised);
+        const bool is_a_count = expected > common::count_base && expected < others_done;
+        const std::uint64_t raised = (is_a_count ? expected : common::count_base) + 1;
+        seen = common::exchange_if(counter, expected, expected == others_done ? 0 : raised);
       }
       if (seen != others_done) return false;
     }
-    acquire_from_device();
+    common::acquire_from_device();
     return true;
   }
 
@@ -138,7 +135,8 @@ class JoiningEpilogue {
   [[nodiscard]] POLYGEMM_DEVICE Chunk* stored(std::uint32_t tile, int part, int strip) const {
     const SharedTiles& shared = arguments_.shared_tiles;
     const int thread = simt::anew(simt::thread_index());
-    const std::uint32_t warp = (tile * shared.parts + part) * Geometry::warps + thread / simt::lanes;
+    const std::uint32_t warp =
+        (tile * shared.parts + part) * Geometry::warps + thread / simt::lanes;
     return static_cast<Chunk*>(shared.sums) +
            (warp * part_chunks + strip * strip_chunks + thread % simt::lanes);
   }
@@ -170,15 +168,15 @@ class JoiningEpilogue {
         Chunk chunks[loads_at_once];
         POLYGEMM_UNROLL
         for (int index = 0; index < loads_at_once; ++index)
-          chunks[index] =
-              core::load_global<Chunk>(from, index * simt::lanes);
+          chunks[index] = core::load_global<Chunk>(from, index * simt::lanes);
         POLYGEMM_UNROLL
         for (int index = 0; index < loads_at_once; ++index) {
           const int offset = own_offset + (first + index * simt::lanes) * core::chunk_bytes;
-          Chunk total = shared_.load<Chunk>(offset);
+          auto total = shared_.load<Chunk>(offset);
           // Adding to a negative zero changes no number.
           POLYGEMM_UNROLL
-          for (int i = 0; i < width; ++i) total.items[i] = (part == 0 ? -Addend{} : total.items[i]) + chunks[index].items[i];
+          for (int i = 0; i < width; ++i)
+            total.items[i] = (part == 0 ? -Addend{} : total.items[i]) + chunks[index].items[i];
           shared_.store(offset, total);
         }
       }

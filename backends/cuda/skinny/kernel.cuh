@@ -20,6 +20,7 @@
 #include "backends/cuda/skinny/table.hpp"
 #include "backends/cuda/skinny/weights.cuh"
 #include "core/steps/portable/epilogue.hpp"
+#include "core/steps/portable/source.hpp"
 #include "polygemm/detail/scale_codec.hpp"
 
 namespace polygemm::skinny {

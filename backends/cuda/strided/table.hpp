@@ -14,9 +14,9 @@ enum class Unit : std::uint8_t { fma, mma_m8, mma_m16, mma_halves };
 
 constexpr Unit unit_of(const Entry& entry) {
   const std::string_view family = entry.family;
-  if (family == "mma-fitted")
-    return size_bytes(entry.first) == 2 ? Unit::mma_halves : Unit::mma_m16;
-  return family == "mma-m8-fitted" ? Unit::mma_m8 : Unit::fma;
+  if (family.starts_with("mma-m8-")) return Unit::mma_m8;
+  if (!family.starts_with("mma-")) return Unit::fma;
+  return size_bytes(entry.first) == 2 ? Unit::mma_halves : Unit::mma_m16;
 }
 
 constexpr Entry fitted(const char* family, Element first, Element second, Element sums, int rows,
@@ -48,6 +48,10 @@ inline constexpr std::array fitted_entries{
     fitted("fma-fitted", Element::c64, Element::c64, Element::f64, 32, 16),
     fitted("fma-fitted", Element::c32, Element::c32, Element::f32, 32, 24),
     fitted("fma-fitted", Element::f32, Element::c32, Element::f32, 32, 24),
+    for_lists(fitted("mma-groups-fitted", Element::c64, Element::c64, Element::f64, 32, 16)),
+    for_lists(fitted("mma-groups-fitted", Element::c32, Element::c32, Element::f64, 32, 16)),
+    for_lists(fitted("fma-groups-fitted", Element::c64, Element::c64, Element::f64, 16, 16)),
+    for_lists(fitted("fma-groups-fitted", Element::c32, Element::c32, Element::f32, 32, 16)),
 };
 // clang-format on
 

@@ -8,7 +8,7 @@
 #include "backends/cuda/cache_policy.hpp"
 #include "backends/cuda/wgmma/table.hpp"
 #include "core/base/divisor.hpp"
-#include "core/base/tiling.hpp"
+#include "core/steps/cluster_grid.hpp"
 #include "core/steps/fused_post_ops.hpp"
 #include "core/steps/multiply.hpp"
 
@@ -53,7 +53,7 @@ constexpr int scale_bytes_of(Family family, int tile_n) {
                                              : (tile_m + b_scales_of(family, tile_n) + 1) / 2 * 8;
 }
 
-using Grid = core::TileGrid<std::uint32_t>;
+using Grid = core::ClusterGrid<std::uint32_t>;
 
 struct Corner {
   int batch;
@@ -107,7 +107,7 @@ struct Arguments {
   CUtensorMap d_map;         ///< Unused with `Store::by_lanes`.
   cuda::CachePolicy policy;  ///< For both operands.
   core::Epilogue epilogue;
-  Grid grid;  ///< It counts clusters: each of its rows is `cluster_m` tiles high.
+  Grid grid;
   int cluster_m;
   int tile_rows;
   int busy_consumers;  ///< One, if no tile has rows for the second.
@@ -132,6 +132,7 @@ struct Arguments {
   bool b_is_batched;
   bool has_one_factor;      ///< One factor scales all of D, which TMA stores with no C to load.
   bool is_unscaled;         ///< Like `has_one_factor`, and the factor is one.
+  bool is_plain;            ///< Like `is_unscaled`, but for the row scales.
   bool finishes_in_double;  ///< FP32 cannot do this epilogue.
   Store store;
   bool loads_c;
@@ -140,6 +141,7 @@ struct Arguments {
   core::BlockScales a_blocks;
   core::BlockScales b_blocks;
   core::Predicate predicate;
+  core::Predicate has_row_scales;
   core::Moduli moduli;
   core::SplitK split_k;
   core::ExactStep last_resort;  ///< Its D is empty if there is no last resort.

@@ -19,9 +19,11 @@ struct TileEntry {
 };
 
 constexpr auto tiles = std::to_array<TileEntry>({
+    {128, 320, 2},
     {128, 256, 2},
     {128, 256, 1},
     {128, 192, 2},
+    {128, 192, 1},
     {128, 128, 2},
     {128, 128, 1},
     {128, 64, 1},
@@ -125,6 +127,8 @@ core::KernelDescriptor descriptor_of(const FamilyEntry& family, const TileEntry&
                         .with(core::Extension::post_ops, fuses_post_ops(family.family))
                         .with(core::Extension::last_resort, takes_last_resort(family.family)),
       .overheads = {.start_cycles = costs["wgmma.start_cycles"],
+                    .tile_latency_cycles =
+                        costs[core::text("wgmma.n", to_string(tile.n), ".turnover_cycles")],
                     .cycles_per_unaligned_output = costs["wgmma.cycles_per_unaligned_output"],
                     .part_store_cycles = costs["wgmma.part_store_latency_cycles"] +
                                          costs["wgmma.part_store_cycles_per_sum"] * tile.m * tile.n,
@@ -134,6 +138,9 @@ core::KernelDescriptor descriptor_of(const FamilyEntry& family, const TileEntry&
                         cycles_of(costs, family.family, tile.n, tile.m / 2) / cycles,
                     .load_cost = costs["wgmma.load_slowdown"],
                     .cut_step_cost = costs["wgmma.partial_step_loads"],
+                    .memory_cost = tile.cluster_m == 1 && tile.n >= 128
+                                       ? costs["wgmma.unpaired_memory_slowdown"]
+                                       : 1,
                     .missed_share = costs["wgmma.missed_share"]},
   };
 }

@@ -39,6 +39,11 @@ constexpr bool expects_a_factor(Family family) {
   return family == Family::fp8 || family == Family::fp8_fast || family == Family::sparse_fp8;
 }
 
+constexpr Element usual_output(Family family) {
+  if (takes_integers(family)) return Element::i32;
+  return family == Family::tf32 || family == Family::f32_parts ? Element::f32 : Element::bf16;
+}
+
 /// The product of alpha and the two tensor scales, or zero if there is no such single factor or the
 /// family does not expect one. Loading the scales for each tile would leave the tensor cores
 /// waiting.
@@ -64,7 +69,8 @@ class WarpEpilogue {
       : arguments_(arguments),
         corner_(corner),
         post_ops_(arguments, corner),
-        quick_factor_(quick_factor) {
+        quick_factor_(quick_factor),
+        skips_scales_(skips_scales(arguments)) {
     if constexpr (Fused) post_ops_.load_biases();
     const core::Epilogue& epilogue = arguments.epilogue;
 
@@ -89,13 +95,14 @@ class WarpEpilogue {
   __device__ __forceinline__ void finish(Sums& sums, Output& output) const {
     // An epilogue runs too seldom to stay in the instruction cache, where every jump costs a miss.
     // So the usual one has a straight path of its own.
-    if constexpr (!has_integer_sums && !Fused) {
-      const bool is_usual =
-          is_quick() && corner_.row < rows() && arguments_.epilogue.d.element == Element::bf16;
+    if constexpr (!Fused) {
+      constexpr Element usual = usual_output(F);
+      const bool is_usual = (has_integer_sums ? arguments_.is_unscaled : is_quick()) &&
+                            corner_.row < rows() && arguments_.epilogue.d.element == usual;
       if (__builtin_expect(is_usual, 1)) {
         if constexpr (expects_a_factor(F)) scale_rows(sums, quick_factor_, quick_factor_);
         output.begin_tile(corner_);
-        return send_as<Element::bf16>(sums, output);
+        return send_as<usual>(sums, output);
       }
     }
     const bool reduces_sums = reduces(F, TileN) && arguments_.moduli.matrices_each > 0;
@@ -121,13 +128,24 @@ class WarpEpilogue {
   __device__ int cols() const { return static_cast<int>(arguments_.epilogue.d.cols); }
 
   __device__ bool is_quick() const {
-    return expects_a_factor(F) ? quick_factor_ != 0 : !has_integer_sums && arguments_.is_unscaled;
+    if constexpr (expects_a_factor(F)) return quick_factor_ != 0;
+    return !has_integer_sums && (arguments_.is_unscaled || (skips_scales_ && arguments_.is_plain));
   }
   __device__ bool is_scaled() const {
-    return arguments_.epilogue.a_scales.data != nullptr ||
-           arguments_.epilogue.b_scales.data != nullptr;
+    return !skips_scales_ && (arguments_.epilogue.a_scales.data != nullptr ||
+                              arguments_.epilogue.b_scales.data != nullptr);
   }
-  __device__ bool has_col_scales() const { return arguments_.epilogue.b_scales.row_stride != 0; }
+  __device__ bool has_col_scales() const {
+    return !skips_scales_ && arguments_.epilogue.b_scales.row_stride != 0;
+  }
+
+  /// Row scales that undo the shifts of block scales are all one, unless the data is extreme. Such
+  /// products have a last resort, and are never fused.
+  static __device__ __forceinline__ bool skips_scales(const Arguments& arguments) {
+    if (!takes_last_resort(F) || expects_a_factor(F) || Fused) return false;
+    return arguments.has_row_scales.word != nullptr &&
+           __all_sync(all_lanes, !core::holds(arguments.has_row_scales));
+  }
 
   __device__ __forceinline__ bool needs_double() const {
     return arguments_.finishes_in_double || !factors_are_normal();
@@ -298,6 +316,7 @@ class WarpEpilogue {
   Corner corner_;
   WarpPostOps<TileN> post_ops_;
   float quick_factor_;
+  bool skips_scales_;
   float row_scales_[2];
   float col_scales_[col_groups];  ///< Lane l holds columns l, l + 32 and so on.
 };

@@ -108,7 +108,7 @@ class Consumer {
       with_kinds<C::family>(arguments_, [&]<class Kinds>() { run_promoting<Kinds>(sums); });
     } else if constexpr (C::is_sparse) {
       run_sparse(sums);
-    } else if constexpr (C::tile_n == tile_widths[0] && !C::is_fused) {
+    } else if constexpr (C::tile_n >= widest_instruction && !C::is_fused) {
       with_kinds<C::family>(arguments_, [&]<class Kinds>() {
         run_accumulating([&](bool accumulate) { start_stage<Kinds>(sums, 0, accumulate); });
       });
@@ -141,8 +141,16 @@ class Consumer {
     begin_products();
 #pragma unroll
     for (int step = 0; step < tile_k_bytes / instruction_k_bytes; ++step) {
-      start_product<Kinds>(sums, (a + step * step_bytes<Kinds::a_major>).bits(),
-                           (b + step * step_bytes<Kinds::b_major>).bits(), accumulate || step > 0);
+      const auto start = [&]<int First, int End>() {
+        start_product<Kinds>(
+            reinterpret_cast<std::uint32_t (&)[(End - First) / 2]>(sums[First / 2]),
+            (a + step * step_bytes<Kinds::a_major>).bits(),
+            (b + (First * tile_k_bytes + step * step_bytes<Kinds::b_major>)).bits(),
+            accumulate || step > 0);
+      };
+      start.template operator()<0, C::instruction_width>();
+      if constexpr (is_wide(C::tile_n))
+        start.template operator()<C::instruction_width, C::tile_n>();
     }
     commit_products();
     end_turn();

@@ -115,9 +115,9 @@ int k_tiles_per_strip(int k_tiles, const core::Tile& tile, const Matrix& d) {
 }
 
 Grid grid_of(const core::Tile& tile, const Matrix& d) {
-  const auto [batch, rows, cols, band_rows] = core::cluster_grid(tile, d.rows, d.cols, d.batch);
   const auto count = [](std::int64_t value) { return static_cast<std::uint32_t>(value); };
-  return {count(batch), count(rows), count(cols), count(band_rows)};
+  return Grid::of(count(d.batch), count(ceil_div(d.rows, tile.m)), count(ceil_div(d.cols, tile.n)),
+                  tile.cluster_m, tile.band_rows);
 }
 
 SharedTiles shared_tiles_of(const core::StreamK& stream_k, const Grid& grid) {
@@ -168,6 +168,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
   const bool loads_c = epilogue.beta != 0 && !in_double && store != Store::add_by_tma;
   const bool has_one_factor = !loads_c && store != Store::by_lanes &&
                               epilogue.a_scales.is_uniform() && epilogue.b_scales.is_uniform();
+  const bool is_plain = !loads_c && store != Store::by_lanes && epilogue.alpha == 1;
   const bool wraps = epilogue.d.element == Element::i32;
   const Arguments shared{
       .a_maps = maps_of(step.a, tile.m, 1,
@@ -201,8 +202,9 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
       .a_is_batched = is_batched(step.a),
       .b_is_batched = is_batched(step.b),
       .has_one_factor = has_one_factor,
-      .is_unscaled = has_one_factor && epilogue.alpha == 1 && epilogue.a_scales.data == nullptr &&
-                     epilogue.b_scales.data == nullptr,
+      .is_unscaled =
+          is_plain && epilogue.a_scales.data == nullptr && epilogue.b_scales.data == nullptr,
+      .is_plain = is_plain,
       .finishes_in_double = in_double,
       .store = store,
       .loads_c = loads_c,
@@ -211,6 +213,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
       .a_blocks = step.a_blocks,
       .b_blocks = step.b_blocks,
       .predicate = step.predicate,
+      .has_row_scales = step.has_row_scales,
       .moduli = step.moduli,
       .split_k = step.split_k,
       .last_resort = step.last_resort != nullptr ? *step.last_resort : core::ExactStep{},

@@ -51,6 +51,11 @@ class WarpOutput {
   /// No strip may still be held. `corner` is where the warp's rows start in D.
   __device__ __forceinline__ void begin_tile(Corner corner) {
     next_ = corner;
+    if constexpr (MostHeld > 4) {
+      // The shuffles let these lie in uniform registers, since the others are all taken.
+      next_.batch = __shfl_sync(~0U, corner.batch, 0);
+      next_.row = __shfl_sync(~0U, corner.row, 0);
+    }
     held_count_ = sent_count_ = 0;
     free_held();
   }

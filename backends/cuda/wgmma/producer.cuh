@@ -21,6 +21,7 @@ class TileLoads {
     if (C::may_be_mn_major && arguments.b_is_mn_major) b_rows_ = in_whole_boxes(b_rows_);
   }
 
+  template <bool IsLone>
   __device__ __forceinline__ void fill(const Ring<C>& ring, int k) const {
     if constexpr (C::is_sparse) {
       arrive_expecting(ring.full(),
@@ -30,7 +31,13 @@ class TileLoads {
       arrive_expecting(ring.full(), (a_rows_ + b_rows_) * tile_k_bytes);
       load_a(ring, k);
     }
-    load_b(ring, k);
+    if constexpr (IsLone) {
+      // A lone tile's block loads the other block's share of B too, and multicasts neither.
+#pragma unroll 1
+      for (int share = 1; share >= 0; --share) load_b(ring, k, share, 1);
+    } else {
+      load_b(ring, k, rank_in_cluster(arguments_), arguments_.cluster_m);
+    }
   }
 
  private:
@@ -67,14 +74,12 @@ class TileLoads {
              ring.full(), CachePolicy::usual);
   }
 
-  __device__ __forceinline__ void load_b(const Ring<C>& ring, int k) const {
+  /// Clusters have one or two blocks, so the second share starts halfway.
+  __device__ __forceinline__ void load_b(const Ring<C>& ring, int k, int share, int blocks) const {
     const OperandMaps& maps = arguments_.b_maps;
     const int batch = arguments_.b_is_batched ? corner_.batch : 0;
-    const int blocks = arguments_.cluster_m;
-    // Clusters have one or two blocks, so the second one's share starts halfway.
-    const int rank = rank_in_cluster(arguments_);
     if (C::may_be_mn_major && arguments_.b_is_mn_major) {
-      const int first_k = rank * box_side / 2;
+      const int first_k = share * box_side / 2;
 #pragma unroll 1
       for (int row = 0; row < b_rows_; row += box_side) {
         load_box(ring.b() + (row + first_k) * tile_k_bytes, maps.whole,
@@ -82,7 +87,7 @@ class TileLoads {
       }
       return;
     }
-    const int first_row = rank * C::tile_n / 2;
+    const int first_row = share * C::tile_n / 2;
     if (first_row >= b_rows_) return;
     load_box(ring.b() + first_row * swizzle_bytes, maps.from(corner_.col + first_row),
              {k, corner_.col + first_row, batch}, ring.full(), arguments_.policy, blocks);
@@ -98,16 +103,25 @@ template <class C>
 __device__ __forceinline__ void produce(const typename C::Arguments& arguments, Ring<C> ring) {
   for (std::uint32_t item = first_item(arguments); item < arguments.items;
        item = next_item<C>(arguments, item)) {
-    Corner corner = corner_of<C>(arguments, item);
+    const Grid::Tile tile = tile_of<C>(arguments, item);
+    Corner corner = corner_of<C>(arguments, tile);
     auto [batch, first] = arguments.split_k.of_matrix(corner.batch);
     corner.batch = static_cast<int>(batch);
     const TileLoads<C> loads(arguments, corner);
     first += skipped_k_tiles<C>(arguments, item) * C::tile_k;
     const int end = first + k_tiles_of<C>(arguments, item) * C::tile_k;
+    // This loop sets the pace of narrow tiles, so each kind of tile has one without a choice in it.
+    const auto fill_stages = [&]<bool IsLone>(int k) {
 #pragma unroll 1
-    for (int k = first; k != end; k += C::tile_k, ring.advance()) {
-      ring.wait_until_empty();
-      loads.fill(ring, k);
+      for (; k != end; k += C::tile_k, ring.advance()) {
+        ring.wait_until_empty();
+        loads.template fill<IsLone>(ring, k);
+      }
+    };
+    if (tile.is_lone) {
+      fill_stages.template operator()<true>(first);
+    } else {
+      fill_stages.template operator()<false>(first);
     }
   }
   for (int stage = 0; stage < arguments.stages.count; ++stage, ring.advance())

@@ -37,10 +37,14 @@ struct Config {
 
   /// The strips of D that wait in registers: those of a 32-bit tile that shared memory cannot take,
   /// as far as the registers allow.
-  static constexpr int held_strips = takes_parts
-                                         ? 0
-                                         : std::min(TileN / warp_lanes - strips_per_warp,
-                                                    TileN > 128 && promotes ? (Fused ? 0 : 1) : 4);
+  static constexpr int spare_strips = [] {
+    if (is_wide(TileN)) return Fused ? 1 : 2;
+    if (TileN > 128 && promotes) return Fused ? 0 : 1;
+    // Integer products are the fastest that usually have a 32-bit D, so they gain most.
+    return F == Family::int8 && TileN == 256 ? 5 : 4;
+  }();
+  static constexpr int held_strips =
+      takes_parts ? 0 : std::min(TileN / warp_lanes - strips_per_warp, spare_strips);
 
   static constexpr int producer_registers = scaling == Scaling::rows ? 40 : 24;
   static constexpr int consumer_registers = scaling == Scaling::rows ? 232 : 240;
@@ -131,17 +135,23 @@ __device__ __forceinline__ int k_tiles_of(const Arguments& arguments, std::uint3
   return item < shared.first_item + shared.tiles.value() ? shared.first_steps : shared.steps;
 }
 
-/// A cluster's last tile may lie wholly past M: its block still loads its share of B.
+template <class C>
+__device__ __forceinline__ Grid::Tile tile_of(const Arguments& arguments, std::uint32_t item) {
+  const SharedTiles& shared = arguments.shared_tiles;
+  return arguments.grid.at(
+      is_of_shared_tile<C>(arguments, item) ? shared.first_item + part_of(shared, item).tile : item,
+      rank_in_cluster(arguments));
+}
+
+template <class C>
+__device__ __forceinline__ Corner corner_of(const Arguments& arguments, const Grid::Tile& tile) {
+  return {static_cast<int>(tile.batch), static_cast<int>(tile.row) * arguments.tile_rows,
+          static_cast<int>(tile.col) * C::tile_n};
+}
+
 template <class C>
 __device__ __forceinline__ Corner corner_of(const Arguments& arguments, std::uint32_t item) {
-  const SharedTiles& shared = arguments.shared_tiles;
-  const Grid::Tile tile = arguments.grid.at(is_of_shared_tile<C>(arguments, item)
-                                                ? shared.first_item + part_of(shared, item).tile
-                                                : item);
-  return {static_cast<int>(tile.batch),
-          (static_cast<int>(tile.row) * arguments.cluster_m + rank_in_cluster(arguments)) *
-              arguments.tile_rows,
-          static_cast<int>(tile.col) * C::tile_n};
+  return corner_of<C>(arguments, tile_of<C>(arguments, item));
 }
 
 }  // namespace polygemm::wgmma

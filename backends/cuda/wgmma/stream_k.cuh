@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "backends/common/arrivals.hpp"
 #include "backends/cuda/wgmma/output.cuh"
 #include "backends/cuda/wgmma/ring.cuh"
 #include "core/steps/stream_k.hpp"
@@ -34,13 +35,12 @@ class WarpPart {
       __syncwarp();
       for (std::uint64_t expected = ~seen; seen != expected;) {
         expected = seen;
-        seen = exchange_if(expected, count_base + count_in(expected) + 1);
+        seen = exchange_if(expected, common::count_base + count_in(expected) + 1);
       }
       if (count_in(seen) != shared_.parts - 1) return false;
     }
     asm volatile("fence.acq_rel.gpu;" ::: "memory");
     __syncwarp();
-    // A graph runs again with the same workspace, and must not find this count there.
     *static_cast<volatile std::uint64_t*>(arrivals_) = 0;
     constexpr std::uint32_t adds_nothing = takes_integers(C::family) ? 0 : 0x80000000;
 #pragma unroll
@@ -52,12 +52,9 @@ class WarpPart {
 
  private:
   static constexpr int chunks = C::tile_n / 2 / 4;
-  /// A counter holds this plus its count, and any other value means zero. So the workspace needs no
-  /// clearing, which would cost a launch. Its halves are signalling NaNs, which no kernel makes.
-  static constexpr std::uint64_t count_base = 0xff9b'5e37'7fa4'c1d0;
 
   __device__ __forceinline__ int count_in(std::uint64_t counter) const {
-    const std::uint64_t count = counter - count_base;
+    const std::uint64_t count = counter - common::count_base;
     return count < static_cast<unsigned>(shared_.parts) ? static_cast<int>(count) : 0;
   }
 

@@ -74,15 +74,21 @@ constexpr bool takes_last_resort(Family family) {
          family == Family::fp8_rows;
 }
 
-/// Promotion needs a second set of accumulators, and two sets of the widest tile do not fit in
-/// the registers, so that tile is multiplied in halves.
+/// No instruction is wider than this, so a *wide* tile takes two.
+inline constexpr int widest_instruction = 256;
+constexpr bool is_wide(int tile_n) { return tile_n > widest_instruction; }
+
+/// The width of a tile's first instruction. Promotion needs a second set of accumulators, and two
+/// sets of 256 columns do not fit in the registers, so that tile is multiplied in halves.
 constexpr int instruction_n(Family family, int tile_n) {
+  if (is_wide(tile_n)) return 192;
   return promotes(family) && tile_n == 256 ? 128 : tile_n;
 }
 
 /// Blocks of 128 would straddle an instruction of 192, and a scale for each column takes registers,
 /// as does a third set of accumulators.
 constexpr bool has_tile(Family family, int tile_n) {
+  if (is_wide(tile_n)) return family == Family::f16 || family == Family::bf16;
   if (scaling_of(family) == Scaling::rows || family == Family::f32_parts ||
       family == Family::sparse_fp8)
     return tile_n == 128;
@@ -108,6 +114,6 @@ constexpr bool reduces(Family family, int tile_n) {
   return family == Family::int8 && tile_n % 128 == 0;
 }
 
-inline constexpr std::array tile_widths{256, 192, 128, 64};
+inline constexpr std::array tile_widths{320, 256, 192, 128, 64};
 
 }  // namespace polygemm::wgmma

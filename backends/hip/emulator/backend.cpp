@@ -1,7 +1,6 @@
 // The `hip-emulated` module: AMD's kernels, run on host memory by the wave emulator.
 #include "core/steps/backend.hpp"
 
-#include <algorithm>
 #include <cstdio>
 #include <new>
 
@@ -35,12 +34,11 @@ Report multiply(const core::KernelDescriptor& kernel, const core::MultiplyStep& 
 
 Report multiply_strided(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                         const Queue& queue) {
-  const strided::Launch prepared(kernel.strided, kernel.arithmetic.accumulator, step);
-  const strided::Arguments arguments = prepared.arguments_for(step);
   // So few that each block of a small product takes several tiles.
   constexpr int most_blocks = 5;
-  return run(strided_launch(kernel.architecture, kernel.variant,
-                            std::min(prepared.blocks(), most_blocks), arguments),
+  const strided::Launch prepared(kernel.strided, kernel.arithmetic.accumulator, step, most_blocks);
+  const strided::Arguments arguments = prepared.arguments_for(step);
+  return run(strided_launch(kernel.architecture, kernel.variant, prepared.blocks(), arguments),
              bounds_of(kernel, step), queue);
 }
 

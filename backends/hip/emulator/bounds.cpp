@@ -99,7 +99,7 @@ struct Collector {
     allow_bytes(shifts.scales, rows * std::int64_t{sizeof(float)}, true);
     allow_bytes(shifts.excesses, rows * std::int64_t{sizeof(core::Excess)}, true);
     const core::ShiftReport& report = shifts.report;
-    for (const std::uint64_t* word : {report.excess, report.verdict, report.doubt})
+    for (const std::uint64_t* word : {report.excess, report.verdict, report.doubt, report.shifted})
       allow_bytes(word, sizeof *word, true);
   }
 
@@ -364,6 +364,9 @@ Bounds bounds_of(const core::KernelDescriptor& kernel, const core::MultiplyStep&
   collector.multiplies(step.b, step.b_blocks);
   collector.reads(step.positions);
   collector.finishes(step.epilogue);
+  if (step.join.epilogue != nullptr) collector.finishes(*step.join.epilogue);
+  collector.allow_bytes(step.join.arrivals,
+                        step.join.tiles * std::int64_t{sizeof *step.join.arrivals}, true);
   collector.reads(step.predicate);
   const Matrix& d = step.epilogue.d;
   collector.allow_groups(step.lists.groups, d.batch, step.a.element, d.element);

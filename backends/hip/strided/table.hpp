@@ -10,9 +10,9 @@
 namespace polygemm::strided::amd {
 
 /// Two blocks share the 64 KiB of LDS.
-constexpr Entry fitted(Element first, Element second, int rows) {
-  return {"mfma-fitted", first, second,
-          component_of(second) == Element::f64 ? Element::f64 : Element::f32,
+constexpr Entry fitted(Element first, Element second, int rows,
+                       const char* family = "mfma-fitted") {
+  return {family, first, second, component_of(second) == Element::f64 ? Element::f64 : Element::f32,
           fitted_shape(mfma::wave_lanes, {16, 16, 4}, rows, 32, 32 << 10)};
 }
 
@@ -26,16 +26,19 @@ inline constexpr auto fma_entries = [] {
   return all;
 }();
 
-inline constexpr auto entries = joined(fma_entries, std::array{
-                                                        fitted(Element::f64, Element::f64, 48),
-                                                        fitted(Element::f32, Element::f32, 48),
-                                                        fitted(Element::c64, Element::c64, 32),
-                                                        fitted(Element::c32, Element::c32, 32),
-                                                        fitted(Element::f64, Element::c64, 32),
-                                                        fitted(Element::f32, Element::c32, 32),
-                                                        fitted(Element::f16, Element::f16, 48),
-                                                        fitted(Element::bf16, Element::bf16, 48),
-                                                    });
+inline constexpr auto entries =
+    joined(fma_entries, std::array{
+                            fitted(Element::f64, Element::f64, 48),
+                            fitted(Element::f32, Element::f32, 48),
+                            fitted(Element::c64, Element::c64, 32),
+                            fitted(Element::c32, Element::c32, 32),
+                            fitted(Element::f64, Element::c64, 32),
+                            fitted(Element::f32, Element::c32, 32),
+                            fitted(Element::f16, Element::f16, 48),
+                            fitted(Element::bf16, Element::bf16, 48),
+                            for_lists(fitted(Element::c64, Element::c64, 16, "mfma-groups-fitted")),
+                            for_lists(fitted(Element::c32, Element::c32, 32, "mfma-groups-fitted")),
+                        });
 
 /// The place in `mfma::instances` of a kernel whose instruction multiplies that element.
 constexpr int instruction_for(const mfma::Architecture& architecture, Element element) {

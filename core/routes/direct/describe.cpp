@@ -39,7 +39,11 @@ void describe_decoding(const Request& request, const Candidate& candidate, Plan&
   }
 }
 
-std::string describe_strided(const Candidate& candidate) {
+const char* describe_lists(const Request& request) {
+  return request.has_lists ? ", from a list that the device reads" : "";
+}
+
+std::string describe_strided(const Request& request, const Candidate& candidate) {
   const Fit& fit = candidate.fit;
   const StridedLoop loop = candidate.kernel->strided.loop;
   const std::string tiles = text(fit.rows, "x", fit.cols);
@@ -49,7 +53,7 @@ std::string describe_strided(const Candidate& candidate) {
               : loop == StridedLoop::tiny
                   ? text(fit.matrices, " whole matrices at a time")
                   : text("in ", tiles, " tiles of ", fit.matrices, " neighbouring matrices"),
-              candidate.swapped ? ", as the transpose" : "");
+              describe_lists(request), candidate.swapped ? ", as the transpose" : "");
 }
 
 std::string describe_multiply(const Request& request, const Candidate& candidate) {
@@ -58,13 +62,12 @@ std::string describe_multiply(const Request& request, const Candidate& candidate
     return "multiply: one chain of instructions over K, which starts from C if alpha and beta are "
            "1 and nothing is scaled";
   }
-  if (kernel.is(KernelKind::strided)) return describe_strided(candidate);
+  if (kernel.is(KernelKind::strided)) return describe_strided(request, candidate);
   const Tile& tile = kernel.tile;
   return text(
       "multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
       tile.cluster_m > 1 ? text(" in clusters of ", tile.cluster_m) : "",
-      tile.per_block > 1 ? ", one for each warp" : "",
-      request.has_lists ? ", from a list that the device reads" : "",
+      tile.per_block > 1 ? ", one for each warp" : "", describe_lists(request),
       !candidate.swapped ? ""
       : kernel.is(KernelKind::weight_only) || kernel.is(KernelKind::sparse)
           ? ", as the transpose"
@@ -129,7 +132,8 @@ void Direct::describe(const Site& /*site*/, Plan& plan) const {
   if (candidate_.splits > 1) {
     const Element sums = candidate_.sums.matrix.element;
     add_step(plan, {Kind::split_k_reduction,
-                    text("combine: add the ", name(sums), " sums of ", candidate_.splits,
+                    text("combine: ", kernel.has(Extension::joins_splits) ? "in the kernel, " : "",
+                         "add the ", name(sums), " sums of ", candidate_.splits,
                          " slices of K, in a fixed order"),
                     'D', sums, candidate_.splits});
   }

@@ -198,7 +198,8 @@ class DirectRun {
 
   [[nodiscard]] ShiftReport shift_report() const {
     return {&guard_->excess, verdict_,
-            checks_partner(request_, candidate_) ? &guard_->doubt : nullptr, alarm()};
+            checks_partner(request_, candidate_) ? &guard_->doubt : nullptr, &guard_->shifted,
+            alarm()};
   }
 
   [[nodiscard]] RowShifts shifts_of(const OperandFeed& side) const {
@@ -206,6 +207,13 @@ class DirectRun {
     if (!side.shifts_rows) return {.rule = *side.shift_rule, .report = shift_report()};
     return {*side.shift_rule, static_cast<float*>(placed(side.row_scales).data),
             static_cast<Excess*>(placed(side.excesses).data), shift_report()};
+  }
+
+  [[nodiscard]] bool are_row_scales_only_shifts(const Side& a, const Side& b) const {
+    const bool shifts_a = candidate_.a.shifts_rows;
+    const bool shifts_b = candidate_.b.shifts_rows;
+    return (shifts_a || shifts_b) && (shifts_a || a.matrix.scales.data == nullptr) &&
+           (shifts_b || b.matrix.scales.data == nullptr);
   }
 
   /// Folds or copies the block scales, and sets the verdict if they are out of range. `a` and `b`
@@ -310,6 +318,7 @@ class DirectRun {
     const Side b = prepared(b_, request_.b, candidate_.b, kernel);
     MultiplyStep step = step_of(problem_, a, b, candidate_.swapped);
     step.predicate = predicate_;
+    if (are_row_scales_only_shifts(a, b)) step.has_row_scales = once_set(&guard_->shifted);
     step.last_resort = last_resort;
     step.fit = candidate_.fit;
     step.stream_k = candidate_.stream_k;
@@ -355,7 +364,9 @@ class DirectRun {
         candidate_.swapped,
         split_k,
         candidate_.sums.matrix,
-        candidate_.workspace_bytes};
+        candidate_.workspace_bytes,
+        {},
+        joined_tiles(candidate_)};
     launch.repeat(backend, placement_.queue(), sums.data);
     // The partial sums come last in the workspace, so an offset of zero means that it holds nothing
     // else.

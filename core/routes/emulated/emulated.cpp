@@ -317,7 +317,7 @@ Handover Emulated::multiply(const Execution& execution, const Problem& problem,
 
 KernelRoutePtr Emulated::within(std::size_t limit_bytes) const {
   if (KernelRoutePtr same = KernelRoute::within(limit_bytes)) return same;
-  std::optional<Scheme> smaller = fitted_within(request_, scheme_, limit_bytes);
+  const auto smaller = fitted_within(request_, scheme_, limit_bytes);
   return smaller ? std::make_shared<Emulated>(request_, std::move(*smaller)) : nullptr;
 }
 

@@ -185,20 +185,21 @@ void describe_product(Scheme& scheme, const Extents& block) {
   request.b.values = aligned_layout(request.b.used.element, block.cols, block.depth, request.batch);
 }
 
-std::optional<Scheme> fitted_within(const Request& request, const Scheme& scheme,
-                                    std::size_t limit_bytes) {
+std::unique_ptr<Scheme> fitted_within(const Request& request, const Scheme& scheme,
+                                      std::size_t limit_bytes) {
   Scheme trial = scheme;
   const Extents& whole = scheme.whole;
   const std::int64_t depth = block_depth(scheme);
   const auto fits = [&](const Extents& block) {
     return laid_out(request, trial, block).workspace_bytes <= limit_bytes;
   };
-  std::optional<Scheme> best;
+  std::unique_ptr<Scheme> best;
   const auto consider = [&](const Extents& block) {
     trial.overall = laid_out(request, trial, block);
     trial.overall.cost = cost_of(request, trial);
     trial.overall.bound = scheme.overall.bound;
-    if (!best || trial.overall.cost.seconds < best->overall.cost.seconds) best = trial;
+    if (!best || trial.overall.cost.seconds < best->overall.cost.seconds)
+      best = std::make_unique<Scheme>(trial);
   };
 
   const auto in_batches = [&](std::int64_t count) {
@@ -219,7 +220,7 @@ std::optional<Scheme> fitted_within(const Request& request, const Scheme& scheme
   return best;
 }
 
-Scheme within_usual_limit(const Request& request, const Scheme& scheme) {
+std::unique_ptr<Scheme> within_usual_limit(const Request& request, const Scheme& scheme) {
   constexpr double least_bytes = 1 << 20;
   const double outputs =
       static_cast<double>(request.m() * request.n()) * static_cast<double>(request.batch);
@@ -232,7 +233,7 @@ Scheme within_usual_limit(const Request& request, const Scheme& scheme) {
   auto limit = static_cast<std::size_t>(std::max({matrices, shared + matrices / 2, least_bytes})) -
                range_check_bytes;
   for (;; limit *= 2) {
-    if (const auto fitted = fitted_within(request, scheme, limit)) return *fitted;
+    if (auto fitted = fitted_within(request, scheme, limit)) return fitted;
   }
 }
 

@@ -63,7 +63,7 @@ std::string lack_of_workspace(const Request& request) {
               request.workspace_limit_bytes, " bytes; allow more");
 }
 
-std::optional<Scheme> within_limit(const Request& request, const Scheme& scheme) {
+std::unique_ptr<Scheme> within_limit(const Request& request, const Scheme& scheme) {
   return request.workspace_limit_bytes == no_limit
              ? within_usual_limit(request, scheme)
              : fitted_within(request, scheme, request.workspace_limit_bytes);
@@ -197,14 +197,14 @@ class Emulations {
     Scheme scheme = scheme_of(request_, bounded.method, Packing::own_element, Element::i8,
                               Element::i8, can_reduce() ? Element::u8 : Element::i32);
     if (!choose_kernel(scheme)) return;
-    const Scheme usual = within_usual_limit(request_, scheme);
-    describe_product(scheme, usual.block);
+    const auto usual = within_usual_limit(request_, scheme);
+    describe_product(scheme, usual->block);
     if (!choose_kernel(scheme)) return;
     Method& method = scheme.method;
     if (request_.emulation == Emulation::automatic && native_ != nullptr) {
       // With more moduli than these, the native product would win.
       const double affordable =
-          method.least_moduli * native_->summary().seconds / usual.overall.cost.seconds;
+          method.least_moduli * native_->summary().seconds / usual->overall.cost.seconds;
       method.most_moduli =
           static_cast<int>(std::clamp<double>(affordable, method.least_moduli, method.most_moduli));
     }

@@ -8,12 +8,9 @@
 #include "core/steps/outer_steps.hpp"
 #include "core/steps/portable/complex_result.hpp"
 #include "core/steps/portable/epilogue.hpp"
+#include "core/steps/split_order.hpp"
 
 namespace polygemm::core {
-
-/// This many totals take the splits in turn, and are then added in order. Up to this many splits
-/// are therefore simply added in order, and a GPU can load more than that side by side.
-inline constexpr int split_totals = 32;
 
 /// The GPU threads that share the totals of one real number of D, where there are many splits.
 constexpr int deep_threads_per_number(std::int64_t splits, double numbers) {

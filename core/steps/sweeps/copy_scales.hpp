@@ -26,6 +26,14 @@ struct Rescaling {
   double ceiling = detail::infinity();
 };
 
+POLYGEMM_HD std::uint32_t rescaled(const CopyScalesStep& step, std::uint32_t code,
+                                   const Rescaling& rescaling) {
+  const double scale = scale_value(step.from, code) * rescaling.factor;
+  const bool is_capped = fabs(scale) > rescaling.ceiling;
+  if (step.from.encoding == step.encoding && rescaling.factor == 1 && !is_capped) return code;
+  return detail::encode_scale(step.encoding, is_capped ? rescaling.ceiling : scale, false);
+}
+
 /// `at` counts the scales of the copy.
 POLYGEMM_HD void copy_scale(const CopyScalesStep& step, Position at, const Rescaling& rescaling) {
   const Position first{at.batch, at.row * step.block.rows, at.col * step.block.depth};
@@ -34,14 +42,27 @@ POLYGEMM_HD void copy_scale(const CopyScalesStep& step, Position at, const Resca
       first.row < greater(step.operand_rows, 1) && first.col < greater(step.depth, 1);
   std::uint32_t code = detail::encode_scale(step.encoding, is_inside ? 1 : step.padding, false);
   if (is_inside && from.data != nullptr) {
-    code = scale_code(from, tiled_offset(from, step.from_tiling, block_at(from, first)));
-    const double scale = scale_value(from, code) * rescaling.factor;
-    const bool is_capped = fabs(scale) > rescaling.ceiling;
-    if (from.encoding != step.encoding || rescaling.factor != 1 || is_capped)
-      code = detail::encode_scale(step.encoding, is_capped ? rescaling.ceiling : scale, false);
+    code = rescaled(step,
+                    scale_code(from, tiled_offset(from, step.from_tiling, block_at(from, first))),
+                    rescaling);
   }
   store_code(step.to.data, scale_size_bytes(step.encoding),
              tiled_offset(step.to, step.to_tiling, at), code);
+}
+
+/// Copies every `stride`th scale of a row, from `at` on. The source is not tiled.
+POLYGEMM_HD void copy_row_of_scales(const CopyScalesStep& step, Position at, int stride,
+                                    const Rescaling& rescaling) {
+  const BlockScales& from = step.from;
+  // The usual case needs none of the divisions, which would take a GPU longer than the copy.
+  if (from.block == step.block && step.to_tiling.tile_rows == 1 &&
+      at.row * step.block.rows < step.operand_rows) {
+    for (; at.col < step.to.cols && at.col * step.block.depth < step.depth; at.col += stride) {
+      store_code(step.to.data, scale_size_bytes(step.encoding), offset_of(step.to, at),
+                 rescaled(step, scale_code(from, offset_of(from, at)), rescaling));
+    }
+  }
+  for (; at.col < step.to.cols; at.col += stride) copy_scale(step, at, rescaling);
 }
 
 struct CopyScales {

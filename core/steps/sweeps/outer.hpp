@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "core/steps/outer_steps.hpp"
+#include "core/steps/portable/complex_terms.hpp"
 #include "core/steps/portable/epilogue.hpp"
 #include "core/steps/portable/source.hpp"
 
@@ -29,22 +30,6 @@ struct ComplexPostOps {
       store_code(step.d.data, size_bytes(component), 2 * offset_of(step.d, at) + part,
                  detail::encode(component, canonical(part == 0 ? sum.real : sum.imag)));
     }
-  }
-
- private:
-  static POLYGEMM_HD Scalar load_number(const ConstMatrix& matrix, Position at) {
-    if (!is_complex(matrix.element)) return load(matrix, at);
-    const std::int64_t real = 2 * offset_of(matrix, at);
-    if (matrix.element == Element::c32)
-      return {load_global<float>(matrix.data, real), load_global<float>(matrix.data, real + 1)};
-    return {load_global<double>(matrix.data, real), load_global<double>(matrix.data, real + 1)};
-  }
-
-  /// A real factor leaves an infinity infinite.
-  static POLYGEMM_HD Scalar multiply_add(Scalar factor, Scalar value, Scalar sum) {
-    sum = {fma(factor.real, value.real, sum.real), fma(factor.real, value.imag, sum.imag)};
-    if (factor.imag == 0) return sum;
-    return {fma(-factor.imag, value.imag, sum.real), fma(factor.imag, value.real, sum.imag)};
   }
 };
 

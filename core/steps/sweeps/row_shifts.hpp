@@ -148,6 +148,10 @@ POLYGEMM_HD void record(const RowShifts& shifts, std::int64_t row, const Shift& 
   if (shifts.scales == nullptr) return;
   store_global(shifts.scales, row, static_cast<float>(detail::power_of_two(shift.bits)));
   store_global(shifts.excesses, row, shift.excess);
+  // Reading first keeps thousands of stores from queueing at one address.
+  const ShiftReport& to = shifts.report;
+  if (shift.bits != 0 && load_contended(to.shifted) != to.alarm)
+    store_agreed(to.shifted, 0, to.alarm);
 }
 
 POLYGEMM_HD int recorded_shift(const RowShifts& shifts, std::int64_t row) {
@@ -176,7 +180,7 @@ POLYGEMM_HD void shift_item(const ShiftRowsStep& step, std::int64_t item) {
   const ConstMatrix& codes = side.codes;
   const bool copies = side.copy.to.data != nullptr;
   const std::int32_t height = (copies ? side.copy.block : side.blocks.block).rows;
-  Position at{item / scale_rows_of(side), item % scale_rows_of(side), 0};
+  const Position at{item / scale_rows_of(side), item % scale_rows_of(side), 0};
   const std::int64_t first_row = at.row * height;
   Shift shift;
   if (first_row < codes.rows) {
@@ -197,8 +201,7 @@ POLYGEMM_HD void shift_item(const ShiftRowsStep& step, std::int64_t item) {
   // Only a block of zeros, or one of an unfit row, can pass the ceiling.
   const Rescaling rescaling{detail::power_of_two(-shift.bits),
                             detail::power_of_two(side.shifts.rule.exact.most)};
-  for (at.col = Team::member(); at.col < side.copy.to.cols; at.col += Team::size)
-    copy_scale(side.copy, at, rescaling);
+  copy_row_of_scales(side.copy, {at.batch, at.row, Team::member()}, Team::size, rescaling);
 }
 
 struct ShiftRows {

@@ -1,6 +1,7 @@
 // Groups of products, and batches by arrays of pointers.
 #include <array>
 #include <cmath>
+#include <complex>
 #include <deque>
 
 #include "tests/support/emulated_products.hpp"
@@ -32,6 +33,11 @@ verify::Memory uploaded(const verify::Machine& machine, const std::vector<T>& li
   return memory;
 }
 
+struct Conjugates {
+  bool a = false;
+  bool b = false;
+};
+
 /// A, B and C of one product, on small integers.
 struct Member {
   TestMatrix a;
@@ -50,9 +56,14 @@ struct Member {
     return sum;
   }
 
-  void expect_exact(Scalar alpha, const ConstMatrix& second, Scalar beta, const Plan& chosen) {
-    const verify::Verdict verdict = verify::judge(
-        {alpha, a.original(), second, beta, c.original(), c.download()}, chosen, {true});
+  void expect_exact(Scalar alpha, const ConstMatrix& second, Scalar beta, const Plan& chosen,
+                    Conjugates conjugates = {}) {
+    Operand first = a.original();
+    Operand other = second;
+    first.is_conjugated = conjugates.a;
+    other.is_conjugated = conjugates.b;
+    const verify::Verdict verdict =
+        verify::judge({alpha, first, other, beta, c.original(), c.download()}, chosen, {true});
     EXPECT_TRUE(verdict.passed()) << chosen.kernel << ": " << verdict.first_failure;
     EXPECT_TRUE(c.guards_intact());
   }
@@ -102,18 +113,21 @@ class GroupList {
 
   Plan run(Scalar alpha, Scalar beta, const Options& options) {
     const verify::Memory memory = uploaded(machine_, list);
-    const Groups all{memory.get(), std::ssize(list), input_, output_, {16, 16, 16}};
+    const Groups all{memory.get(), std::ssize(list), input_,      output_,
+                     typical,      conjugates.a,     conjugates.b};
     gemm(machine_.queue(), alpha, all, beta, options);
     machine_.wait();
     return plan(machine_.queue(), all, options);
   }
 
-  void expect_exact(double alpha, double beta, const Options& options) {
+  void expect_exact(Scalar alpha, Scalar beta, const Options& options) {
     const Plan chosen = run(alpha, beta, options);
     for (std::size_t index = 0; index < members_.size(); ++index) {
       SCOPED_TRACE(testing::Message() << "group " << places_[index]);
       Member& member = members_[index];
-      member.expect_exact(alpha * list[places_[index]].scale, member.b.original(), beta, chosen);
+      const double scale = list[places_[index]].scale;
+      member.expect_exact({alpha.real * scale, alpha.imag * scale}, member.b.original(), beta,
+                          chosen, conjugates);
     }
   }
 
@@ -121,6 +135,8 @@ class GroupList {
   TestMatrix& c_of(std::size_t member) { return members_.at(member).c; }
 
   std::vector<Group<void>> list;
+  TypicalSize typical{16, 16, 16};
+  Conjugates conjugates;
 
  private:
   const verify::Machine& machine_;
@@ -144,6 +160,67 @@ TEST_P(OnDevice, GroupsOfAnySizeAndLayoutAreExact) {
         groups.add(index * 7 % 23, index * 11 % 37, index * 5 % 19 * (1 + index % 3));
       groups.expect_exact(2, input == Element::f16 ? 0 : -1, options);
     }
+  }
+}
+
+TEST_P(OnDevice, ComplexGroupsOfAnySizeAndLayoutAreExact) {
+  for (const Element element : {Element::c64, Element::c32}) {
+    for (const Options& options : each_way(device, planned(*machine).options(), element)) {
+      for (int choice = 0; choice < 4; ++choice) {
+        GroupList groups(*machine, element, element);
+        groups.conjugates = {choice % 2 != 0, choice >= 2};
+        groups.typical =
+            std::array<TypicalSize, 4>{{{16, 16, 16}, {1, 1, 1}, {300, 300, 300}, {900, 8, 40}}}.at(
+                choice);
+        groups.add(70, 67, 45);
+        for (std::int64_t index = 0; index < (choice == 0 ? 40 : 9); ++index)
+          groups.add(index * 7 % 23, index * 11 % 37, index * 5 % 19 * (1 + index % 3));
+        groups.expect_exact({2, -1}, choice == 1 ? Scalar{} : Scalar{1, 3}, options);
+      }
+    }
+  }
+}
+
+TEST_P(OnDevice, ComplexGroupsTakeFactorsAndBiases) {
+  using Number = std::complex<double>;
+  const auto number_at = [](const ConstMatrix& matrix, std::int64_t batch, std::int64_t row,
+                            std::int64_t col) {
+    const std::int64_t offset =
+        batch * matrix.batch_stride + row * matrix.row_stride + col * matrix.col_stride;
+    const double* const parts = static_cast<const double*>(matrix.data) + 2 * offset;
+    return Number(parts[0], parts[1]);
+  };
+  GroupList groups(*machine, Element::c64, Element::c64);
+  groups.add(19, 40, 7);
+  groups.add(33, 5, 0);
+  TestMatrix rows(*machine, {Element::c64, 33, 1, 2}, small_integers(101));
+  TestMatrix cols(*machine, {Element::f32, 40, 1}, small_integers(102));
+  TestMatrix alpha(*machine, {Element::c64, 1, 1, 2}, small_integers(103));
+  TestMatrix beta(*machine, {Element::f16, 1, 1, 2}, small_integers(104));
+  Options options = planned(*machine).options();
+  options.epilogue = {.alpha = alpha.as_vector(),
+                      .beta = beta.as_vector(),
+                      .row_bias = rows.as_vector(),
+                      .col_bias = cols.as_vector()};
+  EXPECT_LT(groups.run({2, 1}, {0, -3}, options).error_bound.relative, 1e-13);
+  for (const std::int64_t index : {0, 1}) {
+    Member& member = groups.member(index);
+    const ConstMatrix result = member.c.download();
+    for (std::int64_t at = 0; at < result.rows * result.cols; ++at) {
+      const auto [row, col] = std::div(at, result.cols);
+      Number sum;
+      for (std::int64_t term = 0; term < member.a.original().cols; ++term)
+        sum += number_at(member.a.original(), 0, row, term) *
+               number_at(member.b.original(), 0, term, col);
+      const Number exact = Number(2, 1) * number_at(alpha.original(), index, 0, 0) * sum +
+                           Number(0, -3) * verify::read(beta.original(), index, 0, 0) *
+                               number_at(member.c.original(), 0, row, col) +
+                           number_at(rows.original(), index, row, 0) +
+                           verify::read(cols.original(), 0, col, 0);
+      ASSERT_EQ(number_at(result, 0, row, col), exact)
+          << "group " << index << " at " << row << ", " << col;
+    }
+    EXPECT_TRUE(member.c.guards_intact());
   }
 }
 
@@ -291,26 +368,32 @@ TEST_P(OnDevice, ALargeGroupAmongManyEmptyOnesTakesItsBlocksSeveralTurns) {
 }
 
 TEST_P(OnDevice, GroupsWithAnAlphaOfZeroReadNoOperand) {
-  for (const Options& options : each_way(device, planned(*machine).options(), Element::f64)) {
-    GroupList groups(*machine, Element::f64, Element::f64);
-    groups.add(20, 20, 20);
-    groups.list[0].a.data = groups.list[0].b.data = nullptr;
-    groups.expect_exact(0, 3, options);
+  for (const Element element : {Element::f64, Element::c32}) {
+    for (const Options& options : each_way(device, planned(*machine).options(), element)) {
+      GroupList groups(*machine, element, element);
+      groups.add(20, 20, 20);
+      groups.list[0].a.data = groups.list[0].b.data = nullptr;
+      groups.expect_exact(0, 3, options);
+    }
   }
 }
 
 TEST_P(OnDevice, AGroupWithANegativeKIsNeverSilentlyWrong) {
-  for (const Options& options : each_way(device, planned(*machine).options(), Element::f32)) {
-    GroupList groups(*machine, Element::f32, Element::f32);
-    groups.add(4, 4, 4);
-    groups.add(4, 4, 4);
-    groups.list[1].k = -4;
-    if (options.kernel.empty()) {
-      EXPECT_THAT([&] { groups.run(1, 0, options); }, is_rejected("in group 1, A is 4x-4"));
-      EXPECT_TRUE(groups.c_of(0).unchanged());
-    } else {
-      groups.run(1, 0, options);
-      EXPECT_THAT(verify::read(groups.c_of(1).download(), 0, 3, 3), testing::IsNan());
+  for (const Element element : {Element::f32, Element::c32}) {
+    for (const Options& options : each_way(device, planned(*machine).options(), element)) {
+      GroupList groups(*machine, element, element);
+      groups.add(4, 4, 4);
+      groups.add(4, 4, 4);
+      groups.list[1].k = -4;
+      if (options.kernel.empty()) {
+        EXPECT_THAT([&] { groups.run(1, 0, options); }, is_rejected("in group 1, A is 4x-4"));
+        EXPECT_TRUE(groups.c_of(0).unchanged());
+      } else {
+        groups.run(1, 0, options);
+        ConstMatrix parts = groups.c_of(1).download();
+        parts.element = Element::f32;
+        EXPECT_THAT(verify::read(parts, 0, 0, 0), testing::IsNan());
+      }
     }
   }
 }
@@ -320,6 +403,7 @@ struct ListedTrial {
   Layout layout = Layout::right;
   bool shares_b = false;
   std::int64_t count = 37;
+  Conjugates conjugates{};
 };
 
 /// Every other matrix is off its alignment.
@@ -346,22 +430,30 @@ Plan expect_listed_exact(const verify::Machine& machine, const Options& options,
     return Batch(reinterpret_cast<void* const*>(list), first.on_machine().batched(trial.count, 0));
   };
   Member& first = members.front();
-  const Batch a = listed(0, first.a);
-  const Batch b = trial.shares_b ? Batch(first.b.on_machine()) : listed(1, first.b);
+  Batch a = listed(0, first.a);
+  Batch b = trial.shares_b ? Batch(first.b.on_machine()) : listed(1, first.b);
   const Batch c = listed(2, first.c);
+  a.is_conjugated = trial.conjugates.a;
+  b.is_conjugated = trial.conjugates.b;
   const Plan chosen = plan(machine.queue(), a, b, c, options);
   gemm(machine.queue(), -2, a, b, 3, c, options);
   for (Member& member : members)
-    member.expect_exact(-2, (trial.shares_b ? first : member).b.original(), 3, chosen);
+    member.expect_exact(-2, (trial.shares_b ? first : member).b.original(), 3, chosen,
+                        trial.conjugates);
   return chosen;
 }
 
 TEST_P(OnDevice, ABatchByPointersIsReadWhereItLies) {
-  for (const Element element : {Element::bf16, Element::f64}) {
+  for (const Element element : {Element::bf16, Element::f64, Element::c64, Element::c32}) {
     for (const Options& options : each_way(device, planned(*machine).options(), element)) {
       for (const Layout layout : layouts) {
-        const Plan chosen =
-            expect_listed_exact(*machine, options, {element, layout, layout == Layout::left});
+        const Plan chosen = expect_listed_exact(*machine, options,
+                                                {element,
+                                                 layout,
+                                                 layout == Layout::left,
+                                                 37,
+                                                 {is_complex(element) && layout != Layout::left,
+                                                  is_complex(element) && layout != Layout::right}});
         EXPECT_EQ(chosen.workspace_bytes == 0, !options.kernel.empty());
       }
     }
@@ -370,8 +462,6 @@ TEST_P(OnDevice, ABatchByPointersIsReadWhereItLies) {
 
 TEST_P(OnDevice, ABatchByPointersIsCopiedForAnyOtherFormatOrAccuracy) {
   Options options = planned(*machine).options();
-  expect_listed_exact(*machine, options, {Element::c32, Layout::left, false, 3});
-  expect_listed_exact(*machine, options, {Element::c64, Layout::strided, true, 3});
   options.workspace.bytes = 30'000;
   EXPECT_THAT(expect_listed_exact(*machine, options, {Element::i8}).steps,
               Contains(HasSubstr("5 at a time")));
@@ -380,6 +470,8 @@ TEST_P(OnDevice, ABatchByPointersIsCopiedForAnyOtherFormatOrAccuracy) {
   EXPECT_EQ(
       expect_listed_exact(*machine, options, {Element::f32, Layout::right, true, 3}).emulation,
       Emulation::residues);
+  expect_listed_exact(*machine, options, {Element::c32, Layout::left, false, 3, {.a = true}});
+  expect_listed_exact(*machine, options, {Element::c64, Layout::strided, true, 3, {.b = true}});
 }
 
 TEST(Lists, GetAKernelOfTheirTypicalSizeAndOnlyListsGetThose) {
@@ -404,6 +496,19 @@ TEST(Lists, GetAKernelOfTheirTypicalSizeAndOnlyListsGetThose) {
   };
   EXPECT_THAT(steps_for(16), Contains(HasSubstr("from a list that the device reads")));
   EXPECT_THAT(steps_for(4096), Contains(testing::StartsWith("copy")));
+}
+
+TEST(Lists, OfComplexMatricesTimesTheirOwnAdjointsAreCopiedAndSoStayHermitian) {
+  const std::array<const void*, 2> lists{};
+  const ConstMatrix each = described(Element::c64, 48, 48).batched(4000, 0);
+  const auto steps_for = [&](const void* const* list_of_b) {
+    return plan(Queue::host(), ConstBatch(lists.data(), each),
+                conjugated(ConstBatch(list_of_b, transposed(each))), ConstBatch(nullptr, each),
+                {.target = "h200"})
+        .steps;
+  };
+  EXPECT_THAT(steps_for(&lists[1]), Contains(HasSubstr("from a list that the device reads")));
+  EXPECT_THAT(steps_for(lists.data()), Contains(testing::StartsWith("copy")));
 }
 
 TEST(Lists, OperandsThatAreNotReadNeedNoAddressInAnyPart) {
