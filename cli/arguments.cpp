@@ -144,6 +144,7 @@ Json to_json(const Plan& plan) {
           {"warnings", plan.warnings},
           {"refused", refused},
           {"error_bound", bound.relative},
+          {"is_normwise", bound.is_normwise},
           {"output_rounding", bound.output_rounding},
           {"sum_underflow", bound.sum_underflow},
           {"output_underflow", bound.output_underflow},

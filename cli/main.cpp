@@ -37,8 +37,9 @@ void add_backend(CLI::App& command, Choices& choices) {
 
 void add_output_and_accuracy(CLI::App& command, Choices& choices) {
   command.add_option("--out-format", choices.out_format, "f32, f16, bf16, f64, i32, c32 or c64");
-  command.add_option("--accuracy", choices.accuracy,
-                     "pedantic, standard, fast, reproducible or a tolerance");
+  command.add_option(
+      "--accuracy", choices.accuracy,
+      "pedantic, standard, fast, reproducible, normwise, a tolerance, or normwise:TOLERANCE");
 }
 
 void add_emulation(CLI::App& command, Choices& choices) {

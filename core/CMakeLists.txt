@@ -50,7 +50,7 @@ add_library(polygemm SHARED
   operands/preferred_layout.cpp operands/problem.cpp
   operands/scales.cpp operands/spelling.cpp operands/validation.cpp
   targets/array_timing.cpp targets/catalogue.cpp
-  runtime/loader.cpp runtime/placement.cpp
+  runtime/counters.cpp runtime/loader.cpp runtime/placement.cpp
   convert/conversion.cpp convert/non_finite.cpp convert/pruning.cpp convert/quantizer.cpp
   convert/scale_layouts.cpp
   select/complex_blas.cpp select/cost_model.cpp select/error_bound.cpp select/evaluate.cpp select/guards.cpp
@@ -66,7 +66,8 @@ add_library(polygemm SHARED
   routes/emulated/methods.cpp routes/emulated/planner.cpp
   routes/offload/copy_channels.cpp routes/offload/cut.cpp routes/offload/offload.cpp
   routes/offload/pipeline.cpp routes/offload/transfer.cpp
-  api/dispatch.cpp api/explain.cpp api/first_use.cpp api/gemm.cpp api/inventory.cpp
+  api/dispatch.cpp api/emulation_counts.cpp api/explain.cpp api/first_use.cpp api/gemm.cpp
+  api/inventory.cpp
   api/plan_cache.cpp api/reachability.cpp api/recent_calls.cpp api/result_type.cpp api/step.cpp
   ../backends/registry.cpp
   ../backends/common/host/backend.cpp ../backends/common/host/post_ops.cpp

@@ -8,12 +8,16 @@ program schur
   real(real32) :: x(30, 8), y(30, 8)
   complex(real32) :: z(30, 8), overlaps(4, 8)
   type(polygemm_context) :: context
+  type(polygemm_counts) :: counts
   integer :: status
 
   call random_number(a)
   expected = a(p + 1:, p + 1:) - matmul(a(p + 1:, :p), a(:p, p + 1:))
   call polygemm_set_option(context, "accuracy", "reproducible")
+  call polygemm_count_emulation(.true.)
   call polygemm_gemm(-1d0, a(p + 1:, :p), a(:p, p + 1:), 1d0, a(p + 1:, p + 1:), context=context)
+  call polygemm_emulation_counts(counts)
+  if (counts%products(polygemm_emulated) /= 1 .or. sum(counts%elements) /= (n - p)**2) error stop 1
   call polygemm_destroy(context)
   call check("Schur complement", maxval(abs(a(p + 1:, p + 1:) - expected)), 1d-12)
 

@@ -78,6 +78,17 @@ double repeat_host_seconds_of(const verify::Machine& machine, const std::functio
   return alone.front().host_seconds();
 }
 
+/// Only this call is counted, so that no timed one pays for it.
+EmulationCounts outcome_of(const Queue& queue, const std::function<void()>& call) {
+  wait(queue);
+  const EmulationCounts before = emulation_counts();
+  const bool was_counting = count_emulation();
+  call();
+  count_emulation(was_counting);
+  wait(queue);
+  return emulation_counts() - before;
+}
+
 }  // namespace
 
 Element usual_output(const Format& a, const Format& b) {
@@ -149,7 +160,9 @@ Measurement measure(const verify::Machine& machine, const Task& task, Options op
   result.repeat_host_seconds =
       repeat_host_seconds_of(machine, [&] { multiply(sample); }, result.seconds);
 
-  const verify::Verdict verdict = workload.check(multiply, result.plan);
+  const verify::Verdict verdict = workload.check(
+      [&](const Call& call) { result.outcome = outcome_of(queue, [&] { multiply(call); }); },
+      result.plan);
   result.worst_error = verdict.worst_error;
   workload.refill(Fill::small_integers);
   result.failure = workload.check(multiply, result.plan).first_failure;

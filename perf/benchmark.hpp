@@ -31,6 +31,7 @@ struct Measurement {
   double repeat_host_seconds = 0;  ///< The same for a call that is repeated exactly.
   std::string failure;             ///< Empty if the results passed the oracle.
   double worst_error = 0;          ///< At the sampled elements, relative to |A||B|.
+  EmulationCounts outcome;         ///< Of one call on the data that was timed.
   std::optional<PeerMeasurement> peer;
 };
 

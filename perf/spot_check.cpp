@@ -169,8 +169,12 @@ struct Sum {
   Wide magnitude = 0;
   Wide flushed = 0;  ///< The size of the terms that the hardware may drop.
   Wide scale = 1;
+  Wide a_squares = 0;  ///< For a normwise bound, as is the next.
+  Wide b_squares = 0;
 
   void add(const Sum& other) {
+    a_squares += other.a_squares;
+    b_squares += other.b_squares;
     exact += other.exact;
     magnitude += other.magnitude;
     flushed += other.flushed;
@@ -178,7 +182,15 @@ struct Sum {
   }
 };
 
-Sum sum_of(const Piece& a, const Piece& b, std::int64_t count, bool has_two_parts, bool flushes) {
+Wide squares_of(const Piece& piece, std::int64_t count) {
+  Wide squares = 0;
+  for (std::int64_t k = 0; k < count; ++k) squares += Wide{piece.magnitude[k]} * piece.magnitude[k];
+  return squares;
+}
+
+Sum sum_of(const Piece& a, const Piece& b, std::int64_t count, bool has_two_parts,
+           const ErrorBound& bound) {
+  const bool flushes = bound.a_flushed_below > 0 || bound.b_flushed_below > 0;
   Wide real = 0;
   Wide imaginary = 0;
   double magnitude = 0;
@@ -195,7 +207,12 @@ Sum sum_of(const Piece& a, const Piece& b, std::int64_t count, bool has_two_part
     if (a.may_be_flushed[k] || b.may_be_flushed[k])
       flushed += std::hypot(a.real[k], a.imaginary[k]) * std::hypot(b.real[k], b.imaginary[k]);
   }
-  return {{real, imaginary}, magnitude, flushed, Wide{a.outer_scale} * b.outer_scale};
+  return {{real, imaginary},
+          magnitude,
+          flushed,
+          Wide{a.outer_scale} * b.outer_scale,
+          bound.is_normwise ? squares_of(a, count) : 0,
+          bound.is_normwise ? squares_of(b, count) : 0};
 }
 
 /// Threads share the work as split-K does. The slices depend on the shape alone, so the sums do
@@ -205,7 +222,6 @@ std::vector<Sum> sums_at(const Samples& samples, const Computed& product, const 
   const ErrorBound& bound = plan.error_bound;
   const UsedPanel a(product.a, plan.a_format, plan.rounding, bound.a_flushed_below);
   const UsedPanel b(product.b, plan.b_format, plan.rounding, bound.b_flushed_below);
-  const bool flushes = bound.a_flushed_below > 0 || bound.b_flushed_below > 0;
   const std::int64_t depth = product.a.values.shape().cols;
   const std::int64_t pieces = (depth + piece_terms - 1) / piece_terms;
   const std::int64_t matrices = std::ssize(samples.batches);
@@ -227,7 +243,7 @@ std::vector<Sum> sums_at(const Samples& samples, const Computed& product, const 
         b.read({batch, samples.cols[j], k}, count, b_quantizer, col);
         for (std::size_t i = 0; i < rows.size(); ++i) {
           sums[task * samples.per_matrix() + i * samples.cols.size() + j].add(
-              sum_of(rows[i], col, count, is_complex(product.d.element), flushes));
+              sum_of(rows[i], col, count, is_complex(product.d.element), bound));
         }
       }
     }
@@ -276,7 +292,7 @@ std::vector<WideComplex> fetched_at(const Samples& samples, const verify::Machin
 struct Expected {
   WideComplex exact;
   Wide allowed = 0;
-  Wide size = 0;  ///< |A||B| + |beta||C|.
+  Wide size = 0;  ///< |A||B| + |beta||C|, or the same in norms if the bound is.
 };
 
 Expected expected_of(const Sum& sum, const Computed& product, Place at, const ErrorBound& bound) {
@@ -288,7 +304,9 @@ Expected expected_of(const Sum& sum, const Computed& product, Place at, const Er
   // The library promises an `i32` result modulo 2^32.
   if (product.d.element == Element::i32)
     return {static_cast<Wide>(static_cast<std::int32_t>(static_cast<std::int64_t>(exact.real())))};
-  const Wide size = std::abs(sum.scale) * sum.magnitude + std::abs(addend);
+  const Wide magnitude =
+      bound.is_normwise ? std::sqrt(sum.a_squares) * std::sqrt(sum.b_squares) : sum.magnitude;
+  const Wide size = std::abs(sum.scale) * magnitude + std::abs(addend);
   return {exact,
           bound.relative * size + bound.output_rounding * std::abs(exact) +
               (bound.sum_underflow + sum.flushed) * std::abs(sum.scale) + bound.output_underflow,

@@ -31,6 +31,7 @@ add_library(drawn_calls STATIC support/drawn_call.cpp)
 target_link_libraries(drawn_calls PUBLIC polygemm_verify polygemm_internal GTest::gmock)
 
 polygemm_add_tests(library_tests
+  core/api/emulation_counts_test.cpp
   core/api/errors_test.cpp core/api/exit_test.cpp core/api/float_environment_test.cpp
   core/api/load_test.cpp core/api/property_test.cpp
   core/base/overlap_test.cpp
@@ -38,7 +39,8 @@ polygemm_add_tests(library_tests
   core/operands/codec_test.cpp core/operands/spelling_test.cpp
   core/routes/batches_test.cpp core/routes/complex_test.cpp core/routes/direct_test.cpp
   core/routes/emulation_planner_test.cpp core/routes/emulation_test.cpp
-  core/routes/extremes_test.cpp core/routes/offload_test.cpp core/routes/post_ops_test.cpp
+  core/routes/extremes_test.cpp core/routes/normwise_test.cpp
+  core/routes/offload_test.cpp core/routes/post_ops_test.cpp
   core/routes/reproducible_test.cpp core/routes/row_shifts_test.cpp
   core/routes/sparsity_test.cpp core/routes/split_k_test.cpp
   core/routes/stream_k_test.cpp core/routes/strided_test.cpp core/routes/structure_test.cpp core/routes/tree_test.cpp
@@ -85,10 +87,14 @@ if(TARGET polygemm::polygemm)
   target_link_libraries(kokkos_tests PRIVATE polygemm::polygemm polygemm_internal GTest::gmock)
   polygemm_register(kokkos_views kokkos_tests)
   # Built here too so that the linters and warnings see them.
-  foreach(example IN ITEMS block_update first_product)
+  foreach(example IN ITEMS block_update first_product purification)
     add_executable(${example} ../examples/${example}.cpp)
     target_link_libraries(${example} PRIVATE polygemm::polygemm polygemm_internal)
   endforeach()
+  # The native run is at the rounding error, and the emulated one must be too.
+  add_test(NAME purification_example COMMAND purification 6)
+  set_tests_properties(purification_example PROPERTIES
+    PASS_REGULAR_EXPRESSION "normwise[^\n]*trace 108.000000 +idempotency error [0-9.]+e-1[67]\n[^\n]* 100% of")
   add_executable(solver ../examples/solver/main.cpp)
   target_link_libraries(solver PRIVATE polygemm::polygemm polygemm_internal)
   find_program(samples_python python3 HINTS ${PROJECT_BINARY_DIR}/python/bin /usr/bin NO_CACHE)

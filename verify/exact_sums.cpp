@@ -5,6 +5,7 @@
 #include <bit>
 #include <cfloat>
 #include <cmath>
+#include <functional>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -68,6 +69,16 @@ double dot_in_any_order(const std::vector<double>& a, const std::vector<double>&
   return total[0] + total[1];
 }
 
+template <class Line>
+Wide norm_of(const Line& line) {
+  Wide squares = 0;
+  for (const auto& term : line.terms) {
+    const Wide magnitude = std::invoke(&Line::Term::magnitude, term);
+    squares += magnitude * magnitude;
+  }
+  return std::sqrt(squares);
+}
+
 }  // namespace
 
 std::vector<RealLine> real_lines_of(const Operand& panel, Format used, const Rounding& rounding,
@@ -89,6 +100,7 @@ std::vector<RealLine> real_lines_of(const Operand& panel, Format used, const Rou
           {element, element == 0 ? 0 : std::max(std::abs(element), floor), block_scale});
     }
     add_doubles(line);
+    line.norm = norm_of(line);
   }
   return lines;
 }
@@ -112,6 +124,7 @@ std::vector<ComplexLine> complex_lines_of(const Operand& panel, const Format& us
                                   std::abs(imag_is_least ? imag.element : real.element),
                                   std::hypot(real.magnitude(), imag.magnitude())});
     }
+    lines[row].norm = norm_of(lines[row]);
   }
   return lines;
 }

@@ -26,6 +26,7 @@ struct RealLine {
 
   std::vector<Term> terms;
   double scale = 1;
+  Wide norm = 0;  ///< Of the magnitudes.
   /// Of the elements that are not zero.
   double least = std::numeric_limits<double>::infinity();
 
@@ -47,6 +48,7 @@ struct ComplexLine {
 
   std::vector<Term> terms;
   double scale = 1;
+  Wide norm = 0;  ///< Of the magnitudes.
 };
 
 /// `panel` has K along its rows.

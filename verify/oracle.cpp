@@ -61,7 +61,7 @@ template <class Number>
 struct Expectation {
   Number exact;
   Wide allowed;
-  Wide size = 0;  ///< |alpha||A||B| + |beta||C|.
+  Wide size = 0;  ///< |alpha||A||B| + |beta||C|, or the same in norms if the bound is.
 };
 
 struct Biases {
@@ -100,7 +100,8 @@ Expectation<Number> expect(const Product& product, const ErrorBound& bound, cons
   } else {
     exact = {real, is_complex(product.d.element) ? exact.imag() : 0};
   }
-  const Wide size = (multiplies ? factor * sums.magnitudes : 0) + modulus(addend) +
+  const Wide magnitudes = bound.is_normwise ? a.norm * b.norm : sums.magnitudes;
+  const Wide size = (multiplies ? factor * magnitudes : 0) + modulus(addend) +
                     (Wide{std::abs(biases.of_row)} + std::abs(biases.of_col));
   return {exact,
           bound.relative * size + bound.output_rounding * modulus(exact) +

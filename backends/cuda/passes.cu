@@ -22,12 +22,13 @@ constexpr int least_blocks(const common::Pass& pass) {
     return __CUDA_ARCH__ >= 800 && pass.reader.to == Element::bf16 ? 3 : 2;
 #endif
   const auto is_sweep = [&](int index) { return pass.kind == Kind::sweep && pass.sweep == index; };
-  if (is_sweep(core::index_of_sweep<core::FindResidues>()) ||
+  if (is_sweep(core::index_of_sweep<core::FindResidues<false>>()) ||
       is_sweep(core::index_of_sweep<core::SplitIntoParts>()))
     return 4;
   if (pass.kind == Kind::row_statistics || pass.kind == Kind::split_k_reduction ||
       pass.kind == Kind::shallow || pass.kind == Kind::shift_rows ||
-      is_sweep(core::index_of_sweep<core::Reconstruct>()))
+      is_sweep(core::index_of_sweep<core::FindResidues<true>>()) ||
+      is_sweep(core::index_of_sweep<core::Reconstruct<false>>()))
     return 3;
   if (pass.kind == Kind::widen_runs && size_bits(pass.reader.from) == 6)
     return pass.reader.to == Element::bf16 ? 3 : 2;

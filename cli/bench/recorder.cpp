@@ -104,6 +104,12 @@ void Recorder::add(const Case& item, const perf::Measurement& measured) {
                    {"worst_error", measured.worst_error},
                    {"checked", measured.failure.empty()}});
   add_load(json, "", measured.load);
+  for (const EmulationOutcome outcome : emulation_outcomes) {
+    const std::uint64_t elements = measured.outcome[outcome].elements;
+    if (plan.emulation == Emulation::off || elements == 0) continue;
+    json["outcomes"][to_string(outcome)] =
+        static_cast<double>(elements) / static_cast<double>(measured.outcome.total().elements);
+  }
   if (measured.peer) {
     json["peer"] = measured.peer->name;
     json["peer_routine"] = measured.peer->routine;

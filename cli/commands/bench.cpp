@@ -35,6 +35,13 @@ void print_case(const Case& item, const perf::Measurement& measured) {
   if (measured.load.watts > 0) fmt::print("  {:.0f} W", measured.load.watts);
   const bool emulates = measured.plan.emulation != Emulation::off;
   if (emulates) fmt::print("  by {}", to_string(measured.plan.emulation));
+  for (const EmulationOutcome outcome : emulation_outcomes) {
+    const auto elements = static_cast<double>(measured.outcome[outcome].elements);
+    if (!emulates || outcome == EmulationOutcome::emulated || elements == 0) continue;
+    fmt::print(", but {:.3g}% {}",
+               100 * elements / static_cast<double>(measured.outcome.total().elements),
+               to_string(outcome));
+  }
   if (emulates || item.task.family != nullptr) {
     fmt::print("  error {:.1e}", measured.worst_error);
     if (measured.peer && measured.peer->worst_error)

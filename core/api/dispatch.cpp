@@ -15,6 +15,7 @@
 #include "core/routes/offload/cut.hpp"
 #include "core/routes/short_memory.hpp"
 #include "core/routes/tree.hpp"
+#include "core/runtime/counters.hpp"
 #include "core/select/unlocking.hpp"
 
 namespace polygemm::core {
@@ -41,13 +42,24 @@ Site named_site(const Options& options) {
           .unlocked = options.after_selftest ? all_unlocked() : unlocked_for(target)};
 }
 
-void log_tree(const Site& site, const Route& root, const Problem& problem) {
+/// Returns whether the tree has an emulation.
+bool log_tree(const Site& site, const Route& root, const Problem& problem) {
   Plan plan = describe_tree(site, root);
   plan.refused.clear();
   const std::string message =
       text("polygemm: ", problem.d.rows, "x", problem.d.cols, "x", problem.a.values.cols,
            ", batch ", problem.d.batch, "\n", plan.explain());
   std::fputs(message.c_str(), stderr);
+  return plan.emulation != Emulation::off;
+}
+
+/// A GPU decides as it runs, so this waits for it. A call that is only captured has no outcome yet.
+void log_outcome(const Placement& placement) {
+  if (const GpuBackend* const gpu = placement.gpu()) {
+    if (gpu->may_replay(placement.queue())) return;
+    gpu->wait(placement.queue());
+  }
+  std::fputs(text("polygemm: so far, ", emulation_counts().explain(), "\n").c_str(), stderr);
 }
 
 /// Such a call may come down to one multiply on the caller's own matrices.
@@ -58,7 +70,8 @@ bool is_plain(const Call& call) {
 }  // namespace
 
 void run_call(const Queue& queue, const Call& call, const Options& options) {
-  if (is_plain(call) && per_thread<RecentCalls>().repeat(queue, call.problem, options)) return;
+  if (is_plain(call) && per_thread<RecentCalls>().repeat(queue, call.problem, options))
+    return count_not_planned(call.problem.d);
   validate_call(call, options);
   // Even an empty result has an amax, and may have scales.
   if (is_empty(call.problem.d) && !call.has_post_ops()) return;
@@ -76,7 +89,7 @@ void run_placed(const Queue& queue, const Placement& placement, Call call, const
   // This reference keeps the tree alive if the caller's parallel-for calls the library again and
   // evicts it from the cache.
   const RoutePtr root = cached_tree(site, call, options);
-  if (logs()) log_tree(site, *root, call.problem);
+  const bool logs_outcome = logs() && log_tree(site, *root, call.problem) && is_counting();
 
   std::optional<RepeatableLaunch> launch;
   const bool may_repeat = is_plain(call) && site.gpu != nullptr && !site.is_offloaded && !logs();
@@ -91,6 +104,7 @@ void run_placed(const Queue& queue, const Placement& placement, Call call, const
   } else {
     run_from_pool(*root, execution, call, plan_call, options);
   }
+  if (logs_outcome) log_outcome(placement);
   if (launch)
     per_thread<RecentCalls>().remember(queue, call.problem, options, placement, std::move(*launch));
 }

@@ -37,8 +37,9 @@ std::string Plan::explain() const {
                  << ")\n";
   line("instruction") << instruction << '\n';
   for (const std::string& step : steps) line("step") << step << '\n';
-  line("error bound") << error_bound.relative << " (|alpha||A||B| + |beta||C|) + "
-                      << error_bound.output_rounding << " |D| + underflow"
+  line("error bound") << error_bound.relative << " (|alpha|"
+                      << (error_bound.is_normwise ? " norm(row of A) norm(column of B)" : "|A||B|")
+                      << " + |beta||C|) + " << error_bound.output_rounding << " |D| + underflow"
                       << (error_bound.a_flushed_below + error_bound.b_flushed_below > 0
                               ? " + flushed terms\n"
                               : "\n");

@@ -15,6 +15,7 @@
 #include "core/base/lifetime.hpp"
 #include "core/base/text.hpp"
 #include "core/base/tiling.hpp"
+#include "core/runtime/counters.hpp"
 #include "core/steps/portable/access.hpp"
 #include "polygemm/raw.hpp"
 
@@ -192,6 +193,7 @@ std::string failure_of_pair(const Bench& bench, const KernelDescriptor& kernel, 
 }
 
 std::string failure_of(const Bench& bench, const KernelDescriptor& kernel) {
+  const Uncounted uncounted;
   try {
     if (kernel.is(KernelKind::strided)) return strided_product_failure(bench, kernel);
     for (const NativeElement& a : kernel.elements) {

@@ -80,10 +80,12 @@ constexpr Names<ScaleEncoding, 2> other_scale_names{
     {{"float8_e8m0fnu", ScaleEncoding::e8m0}, {"float8_e4m3fn", ScaleEncoding::ue4m3}}};
 constexpr Names<Block, 2> whole_blocks{
     {{"tensor", {Block::whole, Block::whole}}, {"row", {1, Block::whole}}}};
-constexpr Names<Accuracy, 4> levels{{{"pedantic", pedantic},
+constexpr Names<Accuracy, 5> levels{{{"pedantic", pedantic},
                                      {"standard", standard},
                                      {"fast", fast},
-                                     {"reproducible", reproducible}}};
+                                     {"reproducible", reproducible},
+                                     {"normwise", normwise()}}};
+constexpr std::string_view normwise_prefix = "normwise:";
 constexpr Names<Emulation, 4> emulations{{{"automatic", Emulation::automatic},
                                           {"off", Emulation::off},
                                           {"parts", Emulation::parts},
@@ -223,18 +225,21 @@ std::string to_string(const Format& format) {
 Accuracy parse_accuracy(std::string_view spelling) {
   const core::DefaultFloatEnvironment environment;
   if (const auto level = value_named(levels, spelling)) return *level;
-  const auto bound = positive_number<double>(spelling);
+  const bool is_normwise = spelling.starts_with(normwise_prefix);
+  const auto bound =
+      positive_number<double>(spelling.substr(is_normwise ? normwise_prefix.size() : 0));
   if (!bound || !std::isfinite(*bound)) {
-    throw_invalid_argument(
-        "unknown accuracy '", spelling,
-        "'; use pedantic, standard, fast, reproducible or a positive tolerance such as 1e-4");
+    throw_invalid_argument("unknown accuracy '", spelling,
+                           "'; use pedantic, standard, fast, reproducible, normwise, a positive "
+                           "tolerance such as 1e-4, or one in norms such as normwise:1e-14");
   }
-  return tolerance(*bound);
+  return is_normwise ? normwise(*bound) : tolerance(*bound);
 }
 
 std::string to_string(const Accuracy& accuracy) {
   const core::DefaultFloatEnvironment environment;
-  return name_of(levels, accuracy).value_or(text(accuracy.tolerance));
+  return name_of(levels, accuracy)
+      .value_or(text(accuracy.is_normwise ? normwise_prefix : "", accuracy.tolerance));
 }
 
 Emulation parse_emulation(std::string_view spelling) {

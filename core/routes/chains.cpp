@@ -9,6 +9,7 @@
 #include "core/routes/emulated/emulated.hpp"
 #include "core/routes/non_finite_operands.hpp"
 #include "core/routes/symmetry.hpp"
+#include "core/runtime/counters.hpp"
 #include "polygemm/detail/codec.hpp"
 
 namespace polygemm::core {
@@ -60,7 +61,9 @@ class Chains final : public Route {
     step.post_ops = post_ops_of(call);
     execution.run(step);
     mirroring.finish();
-    if (problem.alpha != 0) mark_product(execution.placement, problem, request_);
+    if (problem.alpha == 0) return;
+    mark_product(execution.placement, problem, request_);
+    count_not_planned(problem.d);
   }
 
   void describe(const Site& /*site*/, Plan& plan) const override {

@@ -4,6 +4,7 @@
 
 #include "core/base/text.hpp"
 #include "core/routes/direct/operands.hpp"
+#include "core/runtime/counters.hpp"
 #include "core/select/error_bound.hpp"
 #include "core/steps/group_post_ops.hpp"
 #include "core/steps/portable/source.hpp"
@@ -61,6 +62,8 @@ class ListKernel final : public Route {
     if (has_post_ops_) step.group_post_ops = &post_ops;
     const Placement& placement = execution.placement;
     placement.backend().bind(*candidate.kernel, step, placement.queue())(step);
+    // Only the GPU knows the extents of groups, so each counts as the typical one.
+    if (multiplies) count_not_planned(call.problem.d);
   }
 
   void describe(const Site& site, Plan& plan) const override {

@@ -11,6 +11,7 @@
 #include "core/routes/non_finite_operands.hpp"
 #include "core/routes/product_facts.hpp"
 #include "core/routes/symmetry.hpp"
+#include "core/runtime/counters.hpp"
 #include "core/select/guards.hpp"
 #include "core/select/unlocking.hpp"
 #include "core/select/workspace_layout.hpp"
@@ -114,6 +115,7 @@ void Product::run(const Execution& execution, const Call& call) const {
                                 : Symmetry::none,
                             word);
   route.run(execution, call);
+  if (route.method() == nullptr || !route.method()->is_emulated()) count_not_planned(problem.d);
   // A launch must not be repeated without these. One that needs the marks also packs an operand,
   // and so is never left for that.
   if (mirroring.is_needed() && execution.launch != nullptr) execution.launch->reset();

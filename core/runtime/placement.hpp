@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <utility>
 
 #include "core/operands/problem.hpp"
 #include "core/steps/backend.hpp"
@@ -87,6 +88,8 @@ class Allocation {
   Allocation& operator=(const Allocation&) = delete;
 
   [[nodiscard]] void* data() const { return data_; }
+  /// The memory is then never returned.
+  [[nodiscard]] void* keep() { return std::exchange(data_, nullptr); }
 
  private:
   const Backend& backend_;

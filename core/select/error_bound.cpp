@@ -139,6 +139,8 @@ void widen(ErrorBound& bound, const ErrorBound& other) {
         &ErrorBound::a_flushed_below, &ErrorBound::b_flushed_below}) {
     bound.*term = std::max(bound.*term, other.*term);
   }
+  // By Cauchy-Schwarz, |A||B| is at most the product of the norms.
+  bound.is_normwise = bound.is_normwise || other.is_normwise;
 }
 
 }  // namespace polygemm::core

@@ -123,6 +123,9 @@ Request request_of(const Problem& problem, const Options& options, const Target&
   require_dense("A", problem.a.format.sparse() ? problem.a.format : a);
   require_dense("B", problem.b.format.sparse() ? problem.b.format : b);
   const Accuracy accuracy = accuracy_of(problem, options, target);
+  if (accuracy.is_normwise && accuracy != normwise() &&
+      accuracy.level != Accuracy::Level::tolerance)
+    throw_invalid_argument("only standard and a tolerance can be normwise; use pg::normwise");
   if (accuracy.level == Accuracy::Level::tolerance && !(accuracy.tolerance > 0)) {
     throw_invalid_argument("the tolerance is ", accuracy.tolerance, ", but must be positive");
   }

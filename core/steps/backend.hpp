@@ -55,9 +55,9 @@ using Step =
     std::variant<ScaleStep, PackStep, SplitKReduceStep, QuantizeStep, WidenBothStep, FillStep,
                  TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ShiftRowsStep, RepairStep,
                  RowStatisticsStep, DecideStep, ResiduesStep, PartsStep, EmbedStep, ReduceStep,
-                 ReconstructStep, GatherStep, ChainsStep, PostOpsStep, PointerBatchCopyStep,
-                 PruneStep, ExpandStep, CheckSparsityStep, MirrorStep, RangeCheckStep<ElementCheck>,
-                 RangeCheckStep<PartnerCheck>>;
+                 ReconstructStep, GatherStep, ChainsStep, CountProductsStep, CountMarksStep,
+                 PostOpsStep, PointerBatchCopyStep, PruneStep, ExpandStep, CheckSparsityStep,
+                 MirrorStep, RangeCheckStep<ElementCheck>, RangeCheckStep<PartnerCheck>>;
 
 /// Every method that takes a queue is ordered on it, and acts in the current context. None
 /// disturbs a graph that is being captured on another stream.

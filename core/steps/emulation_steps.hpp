@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "core/steps/multiply.hpp"
+#include "polygemm/emulation_counts.hpp"
 #include "polygemm/epilogue.hpp"
 
 namespace polygemm::core {
@@ -152,9 +153,10 @@ struct OperandPack {
 };
 
 /// Scales each row to integers, and writes one matrix like `packed` of their residues for each
-/// modulus.
+/// modulus. The 2M method writes two, whose rows and columns count complex numbers.
 struct ResiduesStep : OperandPack {
   const RangeCheckResult* range_check;
+  bool is_by_2m;
 };
 
 /// Scales each row by a power of two, and splits each number into `count` parts, one or two. The
@@ -188,14 +190,15 @@ struct ElementRangeCheck {
   Criterion criterion;
 };
 
-/// Reconstructs a block of D from one matrix of residues for each modulus, and applies the
-/// epilogue. It skips the elements that a `ChainsStep` has marked.
+/// Reconstructs a block of D from one matrix of residues for each modulus, or two by the 2M
+/// method, and applies the epilogue. It skips the elements that a `ChainsStep` has marked.
 struct ReconstructStep {
   ConstMatrix residues;
   Corner corner;
   ElementRangeCheck guard;
   Epilogue epilogue;
   Predicate predicate;
+  bool is_by_2m;
 };
 
 /// Adds `count` matrices of f32 or f64 partial products for a block of D, and applies the epilogue.
@@ -215,9 +218,9 @@ struct GatherStep {
 /// workspace. If `guard` is set, it computes only the elements that fail that range check, and
 /// marks them so that a `ReconstructStep` skips them.
 struct ChainsStep {
-  /// The mark replaces the element's residue under the second modulus. That modulus is 255, so no
-  /// true residue equals the mark.
-  static constexpr int marked_modulus = 1;
+  /// The mark replaces the element's byte in the second matrix of residues. That one's modulus is
+  /// at most 255, so no true residue equals the mark.
+  static constexpr int marked_plane = 1;
   static constexpr std::uint8_t mark = 255;
 
   /// The call's post-ops, for a real D. A matrix that the call lacks is null.
@@ -232,10 +235,29 @@ struct ChainsStep {
   std::array<Numbers, 2> sides;
   /// Has the block's extents in real numbers. Its pointer is null unless `guard` is set.
   Matrix marks;
+  bool marks_pairs = false;  ///< The two parts of a complex number share a byte, as by 2M.
   Corner corner;
   ElementRangeCheck guard;
   Epilogue epilogue;
   PostOps post_ops;
+  Predicate predicate;
+};
+
+/// Adds `count` to the one of `counts` that stands for the range check's outcome.
+struct CountProductsStep {
+  EmulationCounts::Count* counts;
+  EmulationCounts::Count count;
+  ElementRangeCheck guard;
+  bool guards_elements;  ///< All then counts as emulated, until a `CountMarksStep` corrects that.
+};
+
+/// Moves each element that a `ChainsStep` has marked from the emulated ones to its own outcome.
+struct CountMarksStep {
+  EmulationCounts::Count* counts;
+  ConstMatrix marks;  ///< One for each element of the block of D.
+  int width;          ///< The real columns of an element.
+  Corner corner;
+  ElementRangeCheck guard;
   Predicate predicate;
 };
 

@@ -17,6 +17,9 @@ struct Accuracy {
   enum class Level : std::uint8_t { pedantic, standard, fast, reproducible, tolerance };
   Level level = Level::standard;
   double tolerance = 0;
+  /// An element's error is measured against the norms of its row of A and its column of B, in place
+  /// of |A||B|. The level must then be `standard` or `tolerance`.
+  bool is_normwise = false;
 
   friend constexpr bool operator==(const Accuracy&, const Accuracy&) = default;
 };
@@ -29,7 +32,12 @@ inline constexpr Accuracy reproducible{Accuracy::Level::reproducible};
 /// The cheapest route whose `ErrorBound::relative` is at most `bound`.
 constexpr Accuracy tolerance(double bound) { return {Accuracy::Level::tolerance, bound}; }
 
-/// Reads a level's name or a positive number.
+/// As accurate as `standard` in norms, so that any spread of magnitudes can be emulated.
+constexpr Accuracy normwise() { return {Accuracy::Level::standard, 0, true}; }
+/// The cheapest route whose `ErrorBound::relative`, in norms, is at most `bound`.
+constexpr Accuracy normwise(double bound) { return {Accuracy::Level::tolerance, bound, true}; }
+
+/// Reads a level's name, a positive number, `normwise`, or `normwise:` and a positive number.
 Accuracy parse_accuracy(std::string_view spelling);
 std::string to_string(const Accuracy& accuracy);
 

@@ -22,6 +22,9 @@ namespace polygemm {
 /// The accuracy `fast` lets some hardware flush subnormal inputs. Any term whose element of A is
 /// smaller than `a_flushed_below`, or of B than `b_flushed_below`, before scaling, may then be lost
 /// as well. Both are zero at every other accuracy.
+///
+/// If the bound `is_normwise`, the 2-norm of the element's row of |A|, times that of its column of
+/// |B|, stands in place of |A| |B|. Only a normwise accuracy allows that.
 struct ErrorBound {
   double relative = 0;
   double output_rounding = 0;
@@ -29,6 +32,7 @@ struct ErrorBound {
   double output_underflow = 0;
   double a_flushed_below = 0;
   double b_flushed_below = 0;
+  bool is_normwise = false;
 };
 
 struct Refusal {

@@ -116,6 +116,26 @@ polygemm_status polygemm_plan(const polygemm_context* context, const polygemm_ma
                               const polygemm_matrix* b, const polygemm_matrix* d,
                               polygemm_summary* summary);
 
+/* How a product was computed. docs/emulation.md explains the reasons against emulating. */
+typedef enum polygemm_outcome {
+  POLYGEMM_EMULATED,
+  POLYGEMM_NOT_PLANNED,
+  POLYGEMM_OUT_OF_RANGE,
+  POLYGEMM_TOO_SPREAD,
+  POLYGEMM_NATIVE_BETTER,
+  POLYGEMM_OUTCOMES
+} polygemm_outcome;
+
+typedef struct polygemm_counts {
+  uint64_t products[POLYGEMM_OUTCOMES];
+  uint64_t elements[POLYGEMM_OUTCOMES]; /* Of D. */
+} polygemm_counts;
+
+/* Starts or stops counting the products of all threads. */
+void polygemm_count_emulation(int is_on);
+/* The totals so far. It waits for no queue, so a product that a GPU has not reached is missing. */
+polygemm_status polygemm_emulation_counts(polygemm_counts* counts);
+
 /* The cause of this thread's latest failure, valid until its next. */
 const char* polygemm_last_error(void);
 const char* polygemm_version(void);

@@ -6,6 +6,7 @@
 
 #include "polygemm/batches.hpp"
 #include "polygemm/catalogue.hpp"
+#include "polygemm/emulation_counts.hpp"
 #include "polygemm/error.hpp"
 #include "polygemm/inventory.hpp"
 #include "polygemm/operand.hpp"

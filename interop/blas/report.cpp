@@ -116,6 +116,20 @@ void note(std::initializer_list<std::string_view> parts) noexcept {
   });
 }
 
+void record_emulation() noexcept {
+  // A child inherits this with the library's totals, and so reports only its own products.
+  static EmulationCounts recorded;
+  try {
+    const EmulationCounts now = emulation_counts();
+    change_tally([&](Tally& all) {
+      // Another thread may have read later, and recorded first.
+      if (now.total().products < recorded.total().products) return;
+      all.emulation = all.emulation + (now - std::exchange(recorded, now));
+    });
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the product matters more.
+  }
+}
+
 void record_idle_call() noexcept {
   if (!saw_idle_call) saw_idle_call = true;
 }

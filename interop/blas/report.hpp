@@ -15,6 +15,10 @@ void record(const Call& call, std::string_view ran_on, std::chrono::nanoseconds 
 /// The parts are joined.
 void note(std::initializer_list<std::string_view> parts) noexcept;
 
+/// Brings the report's counts of emulation up to date. That is done after each call, because a GPU
+/// may no longer answer when the process exits.
+void record_emulation() noexcept;
+
 /// A call that changes nothing gets no row, but it shows that calls arrive.
 void record_idle_call() noexcept;
 

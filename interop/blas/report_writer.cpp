@@ -50,10 +50,15 @@ std::string lines_of(int rank, const Tally& tally, const Tally& before) {
   for (const auto& [kind, total] : rows) {
     if (total.calls > 0) lines += line_of(rank, kind, total);
   }
+  const auto add_note = [&](const std::string& words) {
+    lines += "# rank " + std::to_string(rank) + ": " + words + "\n";
+  };
   for (const std::string& words : tally.notes) {
-    if (!before.notes.contains(words))
-      lines += "# rank " + std::to_string(rank) + ": " + words + "\n";
+    if (!before.notes.contains(words)) add_note(words);
   }
+  const EmulationCounts& counts = tally.emulation;
+  if (counts != before.emulation && counts.total() != counts[EmulationOutcome::not_planned])
+    add_note(counts.explain());
   return lines;
 }
 

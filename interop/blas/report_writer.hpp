@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "interop/blas/call.hpp"
+#include "polygemm/emulation_counts.hpp"
 
 namespace polygemm::drop_in {
 
@@ -39,6 +40,7 @@ struct Total {
 struct Tally {
   std::map<Kind, Total> rows;
   std::set<std::string> notes;
+  EmulationCounts emulation;
 };
 
 class ReportWriter {

@@ -201,10 +201,7 @@ Place run_on_copies(Task task) {
   return place;
 }
 
-}  // namespace
-
-std::optional<std::string> take(const Task& task) noexcept {
-  const KeptProgramState kept;
+Place run_if_possible(const Task& task) {
   try {
     const char* const obstacle = obstacle_in(task.call);
     if (obstacle == nullptr) return run(task);
@@ -215,6 +212,17 @@ std::optional<std::string> take(const Task& task) noexcept {
     leave_to_next(task, cause_of(failure));
   }
   return {};
+}
+
+}  // namespace
+
+std::optional<std::string> take(const Task& task) noexcept {
+  const KeptProgramState kept;
+  const bool reports = !settings().report.empty();
+  if (reports) count_emulation();
+  Place place = run_if_possible(task);
+  if (reports && place) record_emulation();
+  return place;
 }
 
 }  // namespace polygemm::drop_in

@@ -23,6 +23,7 @@ using core::throw_invalid_argument;
 
 static_assert(POLYGEMM_PM1 + 1 == detail::element_count &&
               POLYGEMM_I32 == static_cast<int>(Element::i32));
+static_assert(POLYGEMM_OUTCOMES == emulation_outcomes.size());
 static_assert(POLYGEMM_HIP == static_cast<int>(Platform::hip));
 static_assert(POLYGEMM_OUT_OF_MEMORY == 1 + static_cast<int>(ErrorCode::memory));
 
@@ -247,6 +248,19 @@ polygemm_status polygemm_plan(const polygemm_context* context, const polygemm_ma
   constexpr std::array one{1.0, 0.0};
   constexpr std::array zero{0.0, 0.0};
   return polygemm_plan_gemm(context, one.data(), a, b, zero.data(), nullptr, d, summary);
+}
+
+void polygemm_count_emulation(int is_on) { count_emulation(is_on != 0); }
+
+polygemm_status polygemm_emulation_counts(polygemm_counts* counts) {
+  return status_of([&] {
+    polygemm_counts& result = required("the result", counts);
+    const EmulationCounts all = emulation_counts();
+    for (std::size_t outcome = 0; outcome < emulation_outcomes.size(); ++outcome) {
+      result.products[outcome] = all.by_outcome.at(outcome).products;
+      result.elements[outcome] = all.by_outcome.at(outcome).elements;
+    }
+  });
 }
 
 const char* polygemm_last_error() { return last_error.data(); }

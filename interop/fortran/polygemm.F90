@@ -7,16 +7,24 @@ module polygemm
 
   public :: polygemm_context, polygemm_gemm, polygemm_set_option, polygemm_set_queue
   public :: polygemm_destroy, polygemm_last_error
+  public :: polygemm_counts, polygemm_count_emulation, polygemm_emulation_counts
 
   integer, parameter, public :: polygemm_success = 0, polygemm_invalid_argument = 1, &
     polygemm_unsupported = 2, polygemm_device_failed = 3, polygemm_out_of_memory = 4
   integer, parameter, public :: polygemm_host = 0, polygemm_cuda = 1, polygemm_hip = 2
+  integer, parameter, public :: polygemm_emulated = 1, polygemm_not_planned = 2, &
+    polygemm_out_of_range = 3, polygemm_too_spread = 4, polygemm_native_better = 5
   integer(c_int32_t), parameter :: f64 = 0, f32 = 1, c32 = 17, c64 = 18
 
   !> Holds a queue and options. It is made when first set, and a copy shares it.
   type :: polygemm_context
     private
     type(c_ptr) :: handle = c_null_ptr
+  end type
+
+  !> The products, and the elements of their results, that had each outcome.
+  type, bind(c) :: polygemm_counts
+    integer(c_int64_t) :: products(polygemm_native_better) = 0, elements(polygemm_native_better) = 0
   end type
 
   type, bind(c) :: matrix
@@ -60,6 +68,14 @@ module polygemm
       type(c_ptr), value :: context, c
       complex(c_double), intent(in) :: alpha, beta
       type(matrix), intent(in) :: a, b, d
+    end function
+    subroutine c_count_emulation(is_on) bind(c, name="polygemm_count_emulation")
+      import
+      integer(c_int), value :: is_on
+    end subroutine
+    integer(c_int) function c_emulation_counts(counts) bind(c, name="polygemm_emulation_counts")
+      import
+      type(polygemm_counts), intent(out) :: counts
     end function
     type(c_ptr) function c_last_error() bind(c, name="polygemm_last_error")
       import
@@ -109,6 +125,19 @@ contains
     if (code == polygemm_success) &
       code = c_set_queue(context%handle, int(platform, c_int), own_stream, own_device)
     call conclude(code, status)
+  end subroutine
+
+  !> Starts or stops counting the products of all threads.
+  subroutine polygemm_count_emulation(is_on)
+    logical, intent(in) :: is_on
+    call c_count_emulation(merge(1_c_int, 0_c_int, is_on))
+  end subroutine
+
+  !> The totals so far, without a product that a GPU has not yet reached.
+  subroutine polygemm_emulation_counts(counts, status)
+    type(polygemm_counts), intent(out) :: counts
+    integer, intent(out), optional :: status
+    call conclude(c_emulation_counts(counts), status)
   end subroutine
 
   subroutine polygemm_destroy(context)

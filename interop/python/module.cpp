@@ -221,8 +221,35 @@ void bind_plan(nb::module_& module) {
       .def_prop_ro("error_bound", [](const Plan& self) { return self.error_bound.relative; })
       .def_prop_ro("output_rounding",
                    [](const Plan& self) { return self.error_bound.output_rounding; })
+      .def_prop_ro("is_normwise", [](const Plan& self) { return self.error_bound.is_normwise; })
       .def("explain", &Plan::explain)
       .def("__str__", &Plan::explain);
+}
+
+void bind_counts(nb::module_& module) {
+  const auto by_name = [](std::uint64_t EmulationCounts::Count::* unit) {
+    return [unit](const EmulationCounts& self) {
+      nb::dict counts;
+      for (const EmulationOutcome outcome : emulation_outcomes)
+        counts[to_string(outcome).c_str()] = self[outcome].*unit;
+      return counts;
+    };
+  };
+  nb::class_<EmulationCounts>(module, "EmulationCounts", "What was emulated, and why not the rest.")
+      .def_prop_ro("products", by_name(&EmulationCounts::Count::products))
+      .def_prop_ro("elements", by_name(&EmulationCounts::Count::elements))
+      .def(
+          "__sub__",
+          [](const EmulationCounts& self, const EmulationCounts& earlier) {
+            return self - earlier;
+          },
+          nb::is_operator())
+      .def("explain", &EmulationCounts::explain)
+      .def("__str__", &EmulationCounts::explain);
+  module.def("count_emulation", &count_emulation, "is_on"_a = true,
+             "Starts or stops counting products, and returns whether they were counted before.");
+  module.def("emulation_counts", &emulation_counts, nb::call_guard<nb::gil_scoped_release>(),
+             "The totals so far, without a product that a GPU has not yet reached.");
 }
 
 void bind_result_types(nb::module_& module) {
@@ -302,6 +329,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   bind_operands(module);
   bind_settings(module);
   bind_plan(module);
+  bind_counts(module);
   bind_result_types(module);
   bind_calls(module);
 }

@@ -182,6 +182,14 @@ class Results(BenchTest):
         for (name,) in self.rows("data"):
             self.assertIn(f"| `{name}` |", manual)
 
+    def test_it_says_where_the_data_kept_a_product_from_being_emulated(self):
+        line = "--shape 20x9x300 --format f64 --emulation residues --seconds 0.001 -o r.json"
+        printed = self.bench(f"{line} --data normal --data hamiltonian").stdout
+        self.assertEqual(printed.count("by residues, but 100% "), 1)
+        self.assertEqual([row.get("emulated", 0) for (row,) in self.rows("outcomes")], [1, 0])
+        self.bench(f"{line} --data hamiltonian --accuracy normwise:1e-14")
+        self.assertEqual(self.rows("outcomes", "checked"), [({"emulated": 1}, True)])
+
     def test_the_time_must_be_positive(self):
         for seconds in ("0", "-1", "nan", "1e9"):
             self.assert_rejected(f"bench --seconds {seconds} -o d.npy", "--seconds")

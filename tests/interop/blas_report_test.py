@@ -118,6 +118,18 @@ class Killed(PreloadedTest):
         self.wait_for({(0, 2): 2, (0, 3): 1, (7, 5): 4})
 
 
+class Emulated(PreloadedTest):
+    def test_the_report_and_the_log_say_what_was_emulated(self):
+        program = compile_c(self, PROGRAM, *LINKED)
+        settings = self.settings(ACCURACY="normwise", EMULATION="residues", LOG=1)
+        run = subprocess.run(
+            program, env=settings, input="9 10", text=True, capture_output=True, check=True
+        )
+        words = "emulated 2 of 2 products and 100% of the elements\n"
+        self.assertIn(f"# rank 0: {words}", self.report.read_text())
+        self.assertIn(f"polygemm: so far, {words}", run.stderr)
+
+
 class WithoutCalls(PreloadedTest):
     @classmethod
     def setUpClass(cls):

@@ -91,6 +91,26 @@ TEST(C, PlansWithTheOptionsOfItsContext) {
   EXPECT_LE(summary.workspace_bytes, 1 << 29);
 }
 
+TEST(C, CountsWhatANormwiseAccuracyEmulates) {
+  const auto context = new_context();
+  ASSERT_EQ(polygemm_set_option(context.get(), "accuracy", "normwise:1e-14"), POLYGEMM_SUCCESS);
+  std::vector<double> x(600, 0.5);
+  x[0] = HUGE_VAL;
+  std::vector<double> y(4);
+  const polygemm_matrix a = polygemm_row_major(x.data(), POLYGEMM_F64, 2, 300, 0);
+  const polygemm_matrix b = polygemm_col_major(x.data(), POLYGEMM_F64, 300, 2, 0);
+  const polygemm_matrix d = polygemm_row_major(y.data(), POLYGEMM_F64, 2, 2, 0);
+  polygemm_count_emulation(1);
+  EXPECT_EQ(polygemm_gemm(context.get(), 1, &a, &b, 0, nullptr, &d), POLYGEMM_SUCCESS);
+  polygemm_count_emulation(0);
+  EXPECT_THAT(y, testing::ElementsAre(HUGE_VAL, HUGE_VAL, HUGE_VAL, 75));
+  polygemm_counts counts;
+  ASSERT_EQ(polygemm_emulation_counts(&counts), POLYGEMM_SUCCESS);
+  EXPECT_THAT(counts.products, testing::ElementsAre(1, 0, 0, 0, 0));
+  EXPECT_THAT(counts.elements, testing::ElementsAre(1, 0, 3, 0, 0));
+  EXPECT_EQ(polygemm_emulation_counts(nullptr), POLYGEMM_INVALID_ARGUMENT);
+}
+
 TEST(C, GivesAStatusAndACauseAndLeavesTheOutput) {
   const auto context = new_context();
   const std::vector<float> x(4, 1);

@@ -253,6 +253,20 @@ class OnNumPy(unittest.TestCase):
         self.assertIn(plan.kernel, plan.explain())
         self.assertEqual(plan.backend, "hip")
 
+    def test_counts_show_that_only_a_normwise_accuracy_emulates_a_decaying_matrix(self):
+        a = np.exp(-np.abs(np.subtract.outer(np.arange(300), np.arange(300))))
+        self.addCleanup(pg.count_emulation, pg.count_emulation())
+        before = pg.emulation_counts()
+        results = [
+            pg.gemm(a, a, accuracy=accuracy, emulation="residues")
+            for accuracy in ("standard", "normwise")
+        ]
+        counts = pg.emulation_counts() - before
+        self.assertEqual((counts.products["emulated"], counts.products["too_spread"]), (1, 1))
+        self.assertIn("emulated 1 of 2 products and 50% of the elements", str(counts))
+        np.testing.assert_allclose(*results, rtol=0, atol=1e-14)
+        self.assertTrue(pg.plan(a, a, accuracy="normwise:1e-14").is_normwise)
+
     def test_bad_input_is_named_and_leaves_the_output(self):
         a, out = integers(4, 4), np.full((4, 4), 7, np.float32)
         for error, words, arguments, options in [

@@ -3,7 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
-
+#include <functional>
 #include <vector>
 
 #include "tests/support/on_device.hpp"
@@ -60,6 +60,15 @@ inline std::vector<std::uint64_t> codes_of(const verify::Subject& subject,
   std::vector<std::uint64_t> codes(m * n);
   for (std::int64_t i = 0; i < m * n; ++i) codes[i] = verify::read_code(result, 0, i / n, i % n);
   return codes;
+}
+
+/// What `work` multiplied. It must wait for its products.
+inline EmulationCounts counted(const std::function<void()>& work) {
+  const EmulationCounts before = emulation_counts();
+  const bool was_counting = count_emulation();
+  work();
+  count_emulation(was_counting);
+  return emulation_counts() - before;
 }
 
 inline verify::Subject with(verify::Subject subject, const Accuracy& accuracy,

@@ -223,7 +223,7 @@ struct Collector {
   }
 
   void operator()(const core::ResiduesStep& step) {
-    packs(step, step.range_check->moduli);
+    packs(step, step.range_check->moduli * (step.is_by_2m ? 2 : 1));
     allow_bytes(step.range_check, sizeof *step.range_check, false);
   }
 
@@ -237,7 +237,7 @@ struct Collector {
   }
 
   void operator()(const core::ReconstructStep& step) {
-    allow_blocks(step.residues, step.guard.range_check->moduli, false);
+    allow_blocks(step.residues, step.guard.range_check->moduli * (step.is_by_2m ? 2 : 1), false);
     allow_bytes(step.guard.range_check, sizeof *step.guard.range_check, false);
     finishes(step.epilogue, step.guard.statistics);
   }
@@ -250,12 +250,29 @@ struct Collector {
 
   void operator()(const core::ChainsStep& step) {
     for (const core::Numbers& side : step.sides) reads(side);
-    writes(step.marks);
+    Matrix marks = step.marks;
+    if (step.marks_pairs) marks.cols /= 2;
+    writes(marks);
     allow_bytes(step.guard.range_check, sizeof *step.guard.range_check, false);
     finishes(step.epilogue, step.guard.statistics);
     for (const ConstMatrix& bias : step.post_ops.biases) reads(bias);
     for (const ConstMatrix& factor : step.post_ops.factors) reads(factor);
     allow_bytes(step.post_ops.amax, sizeof *step.post_ops.amax, true);
+  }
+
+  void operator()(const core::CountProductsStep& step) {
+    allow_bytes(step.counts, sizeof(EmulationCounts), true);
+    allow_bytes(step.guard.range_check, sizeof *step.guard.range_check, false);
+  }
+
+  void operator()(const core::CountMarksStep& step) {
+    allow_bytes(step.counts, sizeof(EmulationCounts), true);
+    allow_bytes(step.guard.range_check, sizeof *step.guard.range_check, false);
+    reads(step.marks);
+    const std::int64_t matrices = step.corner.batch + step.marks.batch;
+    allow(step.guard.statistics[0], step.corner.row + step.marks.rows, matrices, false);
+    allow(step.guard.statistics[1], step.corner.col + step.width * step.marks.cols, matrices,
+          false);
   }
 
   void operator()(const core::MirrorStep& step) {

@@ -30,11 +30,12 @@ std::string multiply_step(const Scheme& scheme) {
   const Method& method = scheme.method;
   const Extents& whole = scheme.whole;
   const Extents& block = scheme.block;
+  const Extents plane = method.plane_of(block);
   const std::int64_t blocks = ceil_div(whole.batch, block.batch) *
                               ceil_div(whole.rows, block.rows) * ceil_div(whole.cols, block.cols);
   const Tile& tile = scheme.product.kernel->tile;
   return text("multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
-              blocks > 1 ? text(" in ", blocks, " panels of ", block.rows, "x", block.cols) : "",
+              blocks > 1 ? text(" in ", blocks, " panels of ", plane.rows, "x", plane.cols) : "",
               method.is_fused ? ", with three products in one kernel"
               : method.run_depth > 0
                   ? text(", summing the high parts in runs of ", method.run_depth)
@@ -54,8 +55,10 @@ void Emulated::describe(const Site& /*site*/, Plan& plan) const {
                     role, operand->used.element});
   }
   if (is_complex(request_)) {
-    add_step(plan, {embed, text("embed: as a real product of ", scheme_.whole.rows, "x",
-                                scheme_.whole.cols, "x", scheme_.whole.depth)});
+    const Extents plane = own.plane_of(scheme_.whole);
+    add_step(plan, {embed, text("embed: as ", own.is_by_2m ? "two real products" : "a real product",
+                                " of ", plane.rows, "x", plane.cols, "x", plane.depth,
+                                own.is_by_2m ? " for each modulus, by the 2M method" : "")});
   }
   if (own.is_emulated())
     add_step(plan, {row_statistics, "survey: profile each row of A and column of B"});
@@ -69,20 +72,21 @@ void Emulated::describe(const Site& /*site*/, Plan& plan) const {
     add_step(plan, {combine, "combine: finish the sums in double"});
   }
   if (own.guards_elements) {
-    add_step(
-        plan,
-        {guard,
-         "guard: sum an element term by term in double, more slowly, if its row or column is not "
-         "finite, or if residues would be less accurate than that"});
+    add_step(plan, {guard, text("guard: sum an element term by term in double, more slowly, if its "
+                                "row or column is not finite, or ",
+                                request_.accuracy.is_normwise
+                                    ? "is near the ends of f64's range"
+                                    : "if residues would be less accurate than that")});
   }
 }
 
 PlanStep Emulated::guard_step(const std::string& fallback) const {
   return {PlanStep::Kind::guard,
-          text("guard: take ", fallback,
-               " instead if any number is not finite, is subnormal or could overflow, "
-               "if a row spreads too far, or if the native product could be exact or "
-               "clearly more accurate")};
+          text("guard: take ", fallback, " instead if any number is not finite, ",
+               request_.accuracy.is_normwise
+                   ? "or if a whole row is near the ends of its format's range"
+                   : "is subnormal or could overflow, if a row spreads too far, or if the native "
+                     "product could be exact or clearly more accurate")};
 }
 
 }  // namespace polygemm::core

@@ -11,7 +11,9 @@
 #include "core/routes/direct/operands.hpp"
 #include "core/routes/emulated/layout.hpp"
 #include "core/routes/emulated/methods.hpp"
+#include "core/runtime/counters.hpp"
 #include "core/select/error_bound.hpp"
+#include "core/steps/emulation/moduli.hpp"
 #include "core/steps/portable/access.hpp"
 
 namespace polygemm::core {
@@ -80,6 +82,7 @@ class EmulatedRun {
         method_(scheme_.method),
         workspace_(workspace),
         range_check_(reinterpret_cast<RangeCheckResult*>(workspace)),
+        counts_(method_.is_emulated() ? counters_on(placement) : nullptr),
         predicate_(predicate),
         epilogue_(unscaled_epilogue_of(problem, scheme.overall.swapped)) {
     const Candidate& candidate = scheme.overall;
@@ -159,15 +162,16 @@ class EmulatedRun {
                       {method_.resolution}};
     for (int choice = 0; by_residues && choice < decide.choices; ++choice)
       decide.resolutions.at(choice) =
-          resolution_of(method_.least_moduli + choice, scheme_.whole.depth);
+          resolution_of(method_, method_.least_moduli + choice, scheme_.whole.depth);
     run(decide);
+    if (counts_ != nullptr)
+      run(CountProductsStep{counts_, products_in(epilogue_.d), guard(), method_.guards_elements});
     if (!method_.guards_elements) predicate_ = {&range_check_->is_refused, 0, 0};
   }
 
-  /// Views `count` of the region's blocks, from number `first` on, as a batch of `rows` x `cols`.
-  [[nodiscard]] Matrix blocks_in(const Region& region, const Extents& extents, std::int64_t rows,
-                                 std::int64_t cols, std::int64_t first = 0,
-                                 std::int64_t count = 1) const {
+  /// Views `count` of the region's planes, from number `first` on, as a batch of `rows` x `cols`.
+  [[nodiscard]] Matrix planes_in(const Region& region, const Extents& extents, std::int64_t rows,
+                                 std::int64_t cols, std::int64_t first, std::int64_t count) const {
     Matrix matrix = placed(region, workspace_);
     matrix.data = static_cast<std::byte*>(matrix.data) +
                   first * extents.batch * matrix.batch_stride * size_bytes(matrix.element);
@@ -179,13 +183,14 @@ class EmulatedRun {
 
   [[nodiscard]] Matrix pack_of(int side, const Extents& extents, std::int64_t first = 0,
                                std::int64_t count = 1) const {
-    return blocks_in(scheme_.packs.at(side), extents, side == 0 ? extents.rows : extents.cols,
-                     extents.depth, first, count);
+    const Extents plane = method_.plane_of(extents);
+    return planes_in(scheme_.packs.at(side), extents, side == 0 ? plane.rows : plane.cols,
+                     plane.depth, first, count);
   }
 
   [[nodiscard]] Matrix outputs_in(const Region& region, const Extents& extents,
                                   std::int64_t first = 0, std::int64_t count = 1) const {
-    return blocks_in(region, extents, extents.rows, extents.cols, first, count);
+    return planes_in(region, extents, extents.rows, method_.plane_of(extents).cols, first, count);
   }
 
   void pack(int side, const Corner& corner, const Extents& extents) {
@@ -193,7 +198,8 @@ class EmulatedRun {
       return;
     const OperandPack pack{sides_.at(side).numbers, sides_.at(side).statistics, corner,
                            pack_of(side, extents), predicate_};
-    if (method_.kind == Emulation::residues) return run(ResiduesStep{pack, range_check_});
+    if (method_.kind == Emulation::residues)
+      return run(ResiduesStep{pack, range_check_, method_.is_by_2m});
     if (method_.kind == Emulation::off) return run(EmbedStep{pack});
     // Without a two-part kernel, the first operand is packed low parts first and the second high
     // parts first. One product over both halves then gives the two cross terms.
@@ -223,25 +229,38 @@ class EmulatedRun {
     }
     if (method_.guards_elements) {
       run(ChainsStep{.sides = {sides_[0].numbers, sides_[1].numbers},
-                     .marks = outputs_in(scheme_.residues, extents, ChainsStep::marked_modulus),
+                     .marks = planes_in(scheme_.residues, extents, extents.rows, extents.cols,
+                                        ChainsStep::marked_plane, 1),
+                     .marks_pairs = method_.is_by_2m,
                      .corner = corner,
                      .guard = guard(),
                      .epilogue = epilogue_,
                      .post_ops = {},
                      .predicate = refused()});
+      if (counts_ != nullptr) count_marks(corner, extents);
     }
     run(ReconstructStep{outputs_in(scheme_.residues, extents), corner, guard(), epilogue_,
-                        predicate_});
+                        predicate_, method_.is_by_2m});
+  }
+
+  void count_marks(const Corner& corner, const Extents& extents) const {
+    const int width = is_complex(epilogue_.d.element) ? 2 : 1;
+    Matrix marks = planes_in(scheme_.residues, extents, extents.rows, extents.cols / width,
+                             ChainsStep::marked_plane, 1);
+    marks.col_stride = width / method_.planes_each();
+    run(CountMarksStep{counts_, marks, width, corner, guard(), refused()});
   }
 
   void multiply_residues(const Extents& extents, int first, int count, bool accumulates,
                          Predicate predicate) const {
-    const Matrix a = pack_of(0, extents, first, count);
-    const Matrix b = pack_of(1, extents, first, count);
-    const Matrix residues = outputs_in(scheme_.residues, extents, first, count);
-    const Moduli moduli{first, static_cast<int>(extents.batch)};
+    const std::int64_t each = method_.planes_each();
+    const Matrix a = pack_of(0, extents, each * first, each * count);
+    const Matrix b = pack_of(1, extents, each * first, each * count);
+    const Matrix residues = outputs_in(scheme_.residues, extents, each * first, each * count);
+    const Moduli moduli{(method_.is_by_2m ? first_complex_modulus : first_real_modulus) + first,
+                        static_cast<int>(each * extents.batch)};
     if (scheme_.reduces_in_kernel()) return multiply(a, b, residues, predicate, moduli);
-    const Matrix sums = outputs_in(scheme_.sums, extents, 0, count);
+    const Matrix sums = outputs_in(scheme_.sums, extents, 0, each * count);
     multiply(a, b, sums, predicate);
     run(ReduceStep{sums, residues, moduli, accumulates, predicate});
   }
@@ -297,6 +316,7 @@ class EmulatedRun {
   std::byte* workspace_;
   /// In the backend's memory, so the host may only take the addresses of its fields.
   RangeCheckResult* range_check_;
+  EmulationCounts::Count* counts_;  ///< Also in the backend's memory, or null.
   Predicate predicate_;
   Epilogue epilogue_;
   std::array<RowStatisticsStep::Side, 2> sides_{};

@@ -30,21 +30,21 @@ double stored_bytes(const OperandRequest& operand) {
 std::int64_t sums_matrices(const Scheme& scheme) {
   const Method& method = scheme.method;
   if (method.kind == Emulation::residues)
-    return scheme.reduces_in_kernel() ? 0 : method.least_moduli;
+    return scheme.reduces_in_kernel() ? 0 : method.least_planes();
   if (method.run_depth > 0) return 1 + ceil_div(scheme.whole.depth, method.run_depth);
   return scheme.is_direct ? 0 : 1;
 }
 
 Matrix pack_layout(const Scheme& scheme, int side) {
   const Method& method = scheme.method;
-  const Extents& block = scheme.block;
+  const Extents block = method.plane_of(scheme.block);
   const Element element = method.is_emulated() ? method.element
                           : side == 0          ? scheme.product.a.native.element
                                                : scheme.product.b.native.element;
   const std::int64_t depth =
       method.parts == 2 ? 2 * round_up(block.depth, parts_together_in(scheme)) : block.depth;
   return aligned_layout(element, rows_of(block, side), depth,
-                        block.batch * std::max(method.most_moduli, 1));
+                        block.batch * std::max(method.most_planes(), 1));
 }
 
 /// Reserves the regions that all blocks share.
@@ -74,16 +74,17 @@ Candidate laid_out(const Request& request, Scheme& scheme, const Extents& block)
   Candidate overall = shared_regions(request, scheme);
   for (int side = scheme.reads_first_in_place ? 1 : 0; side < 2; ++side)
     scheme.packs.at(side) = reserve(overall, pack_layout(scheme, side));
+  const Extents plane = scheme.method.plane_of(block);
   const auto reserve_outputs = [&](Element element, std::int64_t count) {
     return count == 0 ? Region{}
-                      : reserve(overall, aligned_layout(element, block.rows, block.cols,
-                                                        block.batch * count));
+                      : reserve(overall, aligned_layout(element, plane.rows, plane.cols,
+                                                        plane.batch * count));
   };
   scheme.sums = reserve_outputs(scheme.method.kind == Emulation::residues
                                     ? Element::i32
                                     : scheme.product.arithmetic.accumulator,
                                 sums_matrices(scheme));
-  scheme.residues = reserve_outputs(Element::u8, scheme.method.most_moduli);
+  scheme.residues = reserve_outputs(Element::u8, scheme.method.most_planes());
   return overall;
 }
 
@@ -171,18 +172,21 @@ std::optional<std::int64_t> least_count(std::int64_t most, const auto& fits) {
 
 std::int64_t block_depth(const Scheme& scheme) {
   constexpr std::int64_t tile_depth = 128;
-  const std::int64_t depth = scheme.whole.depth;
-  if (scheme.method.kind != Emulation::residues || depth <= longest_residue_sum) return depth;
-  return round_up(ceil_div(depth, ceil_div(depth, longest_residue_sum)), tile_depth);
+  const Method& method = scheme.method;
+  const std::int64_t depth = method.plane_of(scheme.whole).depth;
+  if (method.kind != Emulation::residues || depth <= longest_residue_sum) return scheme.whole.depth;
+  return method.planes_each() *
+         round_up(ceil_div(depth, ceil_div(depth, longest_residue_sum)), tile_depth);
 }
 
 }  // namespace
 
 void describe_product(Scheme& scheme, const Extents& block) {
   Request& request = scheme.request;
-  request.batch = block.batch * std::max(scheme.method.least_moduli, 1);
-  request.a.values = aligned_layout(request.a.used.element, block.rows, block.depth, request.batch);
-  request.b.values = aligned_layout(request.b.used.element, block.cols, block.depth, request.batch);
+  const Extents plane = scheme.method.plane_of(block);
+  request.batch = plane.batch * std::max(scheme.method.least_planes(), 1);
+  request.a.values = aligned_layout(request.a.used.element, plane.rows, plane.depth, request.batch);
+  request.b.values = aligned_layout(request.b.used.element, plane.cols, plane.depth, request.batch);
 }
 
 std::unique_ptr<Scheme> fitted_within(const Request& request, const Scheme& scheme,
@@ -209,11 +213,14 @@ std::unique_ptr<Scheme> fitted_within(const Request& request, const Scheme& sche
     consider(in_batches(*count));
     return best;
   }
+  // The kernel's tiles divide its own columns, each of which may stand for two of D's.
+  const std::int64_t cols = scheme.method.plane_of(whole).cols;
   for (std::int64_t down = 1; down <= whole.rows; down += std::max<std::int64_t>(down / 4, 1)) {
     const auto in_blocks = [&](std::int64_t across) {
-      return Extents{1, part_of(whole.rows, down), part_of(whole.cols, across), depth};
+      return Extents{1, part_of(whole.rows, down),
+                     scheme.method.planes_each() * part_of(cols, across), depth};
     };
-    const auto across = least_count(whole.cols, [&](auto n) { return fits(in_blocks(n)); });
+    const auto across = least_count(cols, [&](auto n) { return fits(in_blocks(n)); });
     if (across) consider(in_blocks(*across));
     if (across == 1) break;
   }

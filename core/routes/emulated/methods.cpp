@@ -10,6 +10,7 @@
 #include "core/select/widening.hpp"
 #include "core/steps/emulation/basis.hpp"
 #include "core/steps/emulation/range_check.hpp"
+#include "core/steps/emulation/row_statistics.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -21,6 +22,9 @@ constexpr double usable_share = 0.99;
 
 /// Reconstruction rounds once for each limb after the first.
 constexpr double reconstruction_error = (most_limbs - 1) * 0x1p-53;
+
+/// A method that guards each element keeps its marks among the residues.
+constexpr int fewest_with_marks = ChainsStep::marked_plane + 1;
 
 std::int64_t real_depth(const Request& request) {
   return std::max<std::int64_t>(is_complex(request) ? 2 * request.k() : request.k(), 1);
@@ -53,6 +57,27 @@ Method residues_within(const Request& request, Element sums, double sums_error) 
   imitate_native(request, method.criterion);
   method.criterion.most_loss = std::max(0.0, usable_share * (sums_error - reconstruction_error));
   return method;
+}
+
+/// The most that a sum can change, as a share of the product of its rows' norms, if each number
+/// moves by `resolution` times its row's norm. A row's 1-norm is at most its norm times root K.
+double normwise_loss(double resolution, std::int64_t depth) {
+  const double of_one_side = resolution * std::sqrt(static_cast<double>(depth));
+  return compound(of_one_side, of_one_side);
+}
+
+/// How far the row statistics may overstate a norm, since they round each magnitude to a step.
+double slack_of_norms(std::int64_t depth) {
+  return (1 + std::ldexp(std::sqrt(static_cast<double>(depth)), -SecondReading::step_bits)) *
+         (1 + 0x1p-19);
+}
+
+/// A normwise loss does not depend on the data, so the planner has already judged it. A row may
+/// then hold numbers of any size below its largest, subnormal ones included.
+void accept_any_spread(Method& method) {
+  method.criterion.most_loss = infinity;
+  method.criterion.native_roundoff = 0;
+  method.limits.least = std::ilogb(least_normal(Element::f64)) - 1;
 }
 
 /// The statistics of the worst of many rows of normally distributed numbers.
@@ -102,30 +127,48 @@ double allowed_sums_error(const Request& request) {
   return usable_share * (tolerance - finished_bound(0, output).relative);
 }
 
-double resolution_of(int count, std::int64_t depth) {
+double resolution_of(const Method& method, int count, std::int64_t depth) {
+  const Basis& basis = method.is_by_2m ? basis_of<Recovered::real_part>(count)
+                                       : basis_of<Recovered::real_number>(count);
   // By Cauchy-Schwarz, two rows of this norm give a sum below half the product of the moduli.
-  const double norm = std::sqrt(basis_of(count).product[0] / 2) * (1 - 0x1p-10);
+  const double norm = std::sqrt(basis.product[0] / 2) * (1 - 0x1p-10);
   const double before_rounding = norm - std::sqrt(static_cast<double>(depth)) / 2;
   return before_rounding > 0 ? 1 / before_rounding : infinity;
 }
 
 int parts_top_of(Element element) { return std::ilogb(detail::largest_value(element)) - 1; }
 
-std::optional<Bounded> by_residues(const Request& request, double allowed) {
+std::optional<Bounded> by_residues(const Request& request, double allowed, bool guards_elements) {
   const Element sums = native_sums_of(request);
   const std::int64_t depth = real_depth(request);
   Method method = residues_within(request, sums, allowed);
-  // A native sum's actual error grows only like the square root of its bound. These counts of
+  method.is_by_2m = is_complex(request);
+  method.guards_elements = guards_elements;
+  // A native sum's actual error grows only like the square root of its bound. These counts of real
   // moduli match that actual error too.
-  const int as_native = sums == Element::f64 ? 14 : 7;
+  const double coarsest = request.accuracy.level == Accuracy::Level::tolerance
+                              ? infinity
+                              : resolution_of({}, sums == Element::f64 ? 14 : 7, depth);
   const Spread usual = usual_spread(depth);
-  int count = request.accuracy.level == Accuracy::Level::tolerance ? 1 : as_native;
-  while (count <= most_moduli &&
-         !(loss_of(usual, usual, resolution_of(count, depth)) <= method.criterion.most_loss))
-    ++count;
+  const bool is_normwise = request.accuracy.is_normwise;
+  const auto is_enough = [&](double resolution) {
+    const double loss = is_normwise ? normwise_loss(resolution * slack_of_norms(depth), depth)
+                                    : loss_of(usual, usual, resolution);
+    return resolution <= coarsest && loss <= method.criterion.most_loss;
+  };
+  int count = guards_elements ? fewest_with_marks : 1;
+  while (count <= most_moduli && !is_enough(resolution_of(method, count, depth))) ++count;
   if (count > most_moduli) return {};
   method.least_moduli = count;
   method.most_moduli = std::min(count + RangeCheckResult::most_spare_moduli, most_moduli);
+  if (is_normwise) {
+    // The sums are integers until they are scaled in double, so any two fit rows may meet.
+    keep_within(Element::f64, method);
+    accept_any_spread(method);
+    method.criterion.most_exponent = 2 * Spread::exponent_bias;
+    method.criterion.least_exponent = -2 * Spread::exponent_bias;
+    method.most_moduli = count;
+  }
   return Bounded{method, allowed};
 }
 
@@ -142,8 +185,7 @@ Bounded reproducibly(const Request& request) {
   // Fewer moduli suffice if they represent every possible row of these formats exactly.
   const double over_safe =
       2.1 * std::max(range_of(a), range_of(b)) * std::sqrt(static_cast<double>(depth));
-  constexpr int fewest = ChainsStep::marked_modulus + 1;
-  while (count > fewest && resolution_of(count - 1, depth) * over_safe <= 1) --count;
+  while (count > fewest_with_marks && resolution_of({}, count - 1, depth) * over_safe <= 1) --count;
   if (is_integer(a.element) && is_integer(b.element) && std::isfinite(over_safe)) sums_error = 0;
 
   Method method = residues_within(request, Element::f64, sums_error);
@@ -163,8 +205,8 @@ double splitting_error(Element element, int parts) {
   return parts == 1 ? repeated(u, 2) : repeated(u * u, 3) * (1 + 4 * u);
 }
 
-Bounded by_parts(const Request& request, Method method, const Arithmetic& arithmetic,
-                 double least_error, double allowed) {
+std::optional<Bounded> by_parts(const Request& request, Method method, const Arithmetic& arithmetic,
+                                double least_error, double allowed) {
   keep_within(native_sums_of(request), method);
   imitate_native(request, method.criterion);
   method.criterion.is_by_parts = true;
@@ -183,7 +225,12 @@ Bounded by_parts(const Request& request, Method method, const Arithmetic& arithm
   const double usual = repeated(unit_roundoff(Element::f32), real_depth(request));
   const double sums_error = std::min(allowed, std::max(usual, 2 * least_error));
   method.criterion.most_loss = usable_share * (sums_error - least_error) / error_of_loss;
-  return {method, sums_error};
+  if (request.accuracy.is_normwise) {
+    if (normwise_loss(method.resolution, real_depth(request)) > method.criterion.most_loss)
+      return {};
+    accept_any_spread(method);
+  }
+  return Bounded{method, sums_error};
 }
 
 }  // namespace polygemm::core

@@ -15,9 +15,9 @@ Element native_sums_of(const Request& request);
 /// The most that a request allows its sums to err, relative to |A||B|.
 double allowed_sums_error(const Request& request);
 
-/// The resolution that the first `count` moduli give: one over the largest norm that a row's
-/// integers may have. It is infinite if rounding to integers could alone exceed that norm.
-double resolution_of(int count, std::int64_t depth);
+/// The resolution that the method's first `count` moduli give: one over the largest norm that a
+/// row's integers may have. It is infinite if rounding to integers could alone exceed that norm.
+double resolution_of(const Method& method, int count, std::int64_t depth);
 
 /// The exponent to which splitting scales the largest magnitude of each row.
 int parts_top_of(Element element);
@@ -29,8 +29,8 @@ struct Bounded {
 };
 
 /// Residues with as many moduli as well-scaled data needs for an error of `allowed`, and spare ones
-/// for other data.
-std::optional<Bounded> by_residues(const Request& request, double allowed);
+/// for other data. A normwise accuracy needs no spares.
+std::optional<Bounded> by_residues(const Request& request, double allowed, bool guards_elements);
 
 /// Residues with a count of moduli that depends only on the formats and on K.
 Bounded reproducibly(const Request& request);
@@ -39,8 +39,9 @@ Bounded reproducibly(const Request& request);
 double splitting_error(Element element, int parts);
 
 /// Adds the range check to a method whose parts are chosen. `least_error` is its error when no part
-/// underflows, and the check lets underflow raise that to at most `allowed`.
-Bounded by_parts(const Request& request, Method method, const Arithmetic& arithmetic,
-                 double least_error, double allowed);
+/// underflows, and the check lets underflow raise that to at most `allowed`. A normwise accuracy
+/// gets nothing if some data could raise it further.
+std::optional<Bounded> by_parts(const Request& request, Method method, const Arithmetic& arithmetic,
+                                double least_error, double allowed);
 
 }  // namespace polygemm::core

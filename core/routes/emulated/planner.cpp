@@ -72,7 +72,7 @@ std::unique_ptr<Scheme> within_limit(const Request& request, const Scheme& schem
 /// Gathers the emulations that suit a request, and the reasons against the others.
 class Emulations {
  public:
-  /// `native` is null for `reproducible`, which has no fallback.
+  /// Without a `native` route to fall back on, residues guard each element.
   Emulations(const Request& request, const Vetting& failure_of, KernelRoutePtr native)
       : request_(request),
         failure_of_(failure_of),
@@ -86,7 +86,8 @@ class Emulations {
   void try_reproducible() { try_residues(reproducibly(request_)); }
 
   void try_residues() {
-    if (const auto bounded = by_residues(request_, allowed_)) return try_residues(*bounded);
+    if (const auto bounded = by_residues(request_, allowed_, native_ == nullptr))
+      return try_residues(*bounded);
     note_refusal(Emulation::residues,
                  text("no count of moduli keeps a sum of ", depth_, " terms within ", allowed_));
   }
@@ -178,15 +179,19 @@ class Emulations {
   }
 
   void add_parts(Scheme& scheme, double least_error, double allowed) {
-    const Bounded bounded =
+    const auto bounded =
         by_parts(request_, scheme.method, scheme.product.arithmetic, least_error, allowed);
-    scheme.method = bounded.method;
+    if (!bounded) {
+      return note_refusal(Emulation::parts, text("underflow in ", name(scheme.method.element),
+                                                 " could lose more than ", allowed));
+    }
+    scheme.method = bounded->method;
     if (scheme.is_direct) scheme.request.output = component_of(request_.output);
-    add(scheme, finished_bound(bounded.sums_error, component_of(request_.output)));
+    add(scheme, finished_bound(bounded->sums_error, component_of(request_.output)));
   }
 
-  [[nodiscard]] bool can_reduce() const {
-    return depth_ <= longest_residue_sum &&
+  [[nodiscard]] bool can_reduce(const Method& method) const {
+    return method.plane_of(real_extents(request_)).depth <= longest_residue_sum &&
            std::ranges::any_of(kernel_table(), [&](const KernelDescriptor& kernel) {
              return kernel.has(Extension::residues) && takes(request_.target, kernel) &&
                     (request_.kernel.empty() || request_.kernel == kernel.name);
@@ -195,7 +200,7 @@ class Emulations {
 
   void try_residues(const Bounded& bounded) {
     Scheme scheme = scheme_of(request_, bounded.method, Packing::own_element, Element::i8,
-                              Element::i8, can_reduce() ? Element::u8 : Element::i32);
+                              Element::i8, can_reduce(bounded.method) ? Element::u8 : Element::i32);
     if (!choose_kernel(scheme)) return;
     const auto usual = within_usual_limit(request_, scheme);
     describe_product(scheme, usual->block);
@@ -218,6 +223,7 @@ class Emulations {
     auto fitted = within_limit(request_, scheme);
     if (!fitted) return note_refusal(scheme.method.kind, lack_of_workspace(request_));
     fitted->overall.bound = on_the_modulus(request_, bound);
+    fitted->overall.bound.is_normwise = request_.accuracy.is_normwise;
     const auto route = std::make_shared<Emulated>(request_, std::move(*fitted));
     // Predicates do not nest, so the fallback must take all data by itself.
     routes.push_back(native_ ? guarded(route, native_->unguarded(), range_check_bytes) : route);
@@ -352,6 +358,12 @@ bool needs_residues(const Request& request) {
   return request.accuracy.level == Level::reproducible && request.output != Element::i32;
 }
 
+/// Residues keep a normwise tolerance on any data, so it may be tighter than a native kernel's.
+bool may_go_beyond_native(const Request& request) {
+  return request.accuracy.is_normwise && request.accuracy.level == Level::tolerance &&
+         obstacle_to_emulation(request).empty();
+}
+
 Choice demanded_route(const Request& request, const Vetting& failure_of, Emulation wanted) {
   const bool is_reproducible = needs_residues(request);
   const std::string obstacle =
@@ -366,8 +378,10 @@ Choice demanded_route(const Request& request, const Vetting& failure_of, Emulati
     return choice_among(all);
   }
   Choice fallback = fallback_of(request, failure_of);
-  if (!fallback.route) return fallback;
-  return choice_among(emulations_of(request, failure_of, fallback.route, wanted));
+  if (fallback.route)
+    return choice_among(emulations_of(request, failure_of, fallback.route, wanted));
+  if (!may_go_beyond_native(request) || wanted == Emulation::parts) return fallback;
+  return choice_among(emulations_of(request, failure_of, nullptr, Emulation::residues));
 }
 
 }  // namespace
@@ -383,6 +397,8 @@ Choice choose_native_or_emulated(const Request& request, const Vetting& failure_
   }
 
   Choice choice = native_route(request, failure_of);
+  if (is_automatic && !choice.route && named == nullptr && may_go_beyond_native(request))
+    return demanded_route(request, failure_of, Emulation::residues);
   if (!is_automatic || !choice.route || !may_gain(request, choice.route->summary())) return choice;
   const KernelRoutePtr fallback = fallback_of(request, failure_of).route;
   if (!fallback) return choice;

@@ -30,6 +30,8 @@ struct Method {
   std::int64_t run_depth = 0;
   int least_moduli = 0;
   int most_moduli = 0;
+  /// Each modulus has two products of the complex product's own extents, in place of the embedding.
+  bool is_by_2m = false;
   /// The range check decides for each element. Otherwise one failure sends the whole product to the
   /// fallback.
   bool guards_elements = false;
@@ -38,8 +40,16 @@ struct Method {
   double resolution = 0;  ///< For parts only. That of residues depends on the count of moduli.
 
   [[nodiscard]] bool is_emulated() const { return kind != Emulation::off; }
+  /// A *plane* is one matrix of a block's pack, or of its residues. Each modulus has so many.
+  [[nodiscard]] int planes_each() const { return is_by_2m ? 2 : 1; }
+  [[nodiscard]] int least_planes() const { return least_moduli * planes_each(); }
+  [[nodiscard]] int most_planes() const { return most_moduli * planes_each(); }
   [[nodiscard]] int products() const {
-    return kind == Emulation::residues ? least_moduli : parts == 2 ? 3 : 1;
+    return kind == Emulation::residues ? least_planes() : parts == 2 ? 3 : 1;
+  }
+  /// The extents of each of the kernel's products for this block.
+  [[nodiscard]] Extents plane_of(const Extents& block) const {
+    return {block.batch, block.rows, block.cols / planes_each(), block.depth / planes_each()};
   }
 };
 

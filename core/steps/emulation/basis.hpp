@@ -11,13 +11,25 @@
 namespace polygemm::core {
 
 /// A wide integer is the sum of its limbs, each of which holds 40 of its bits in their place. Any
-/// sum of `most_moduli` bytes times such limbs is exact in a double.
+/// sum of such limbs times the residues, or pairs of residues, of one list is exact in a double.
 inline constexpr int limb_bits = 40;
 inline constexpr int most_limbs = 4;
 using Limbs = std::array<double, most_limbs>;
 
+/// The least square root of -1 under a modulus of the complex list.
+constexpr int root_of_minus_one(int modulus) {
+  int root = 1;
+  while ((root * root + 1) % modulus != 0) ++root;
+  return root;
+}
+
+/// What a basis recovers. The 2M method has two products under each modulus, whose sum is twice the
+/// real part, and whose difference is the imaginary part times twice the root of -1.
+enum class Recovered : std::uint8_t { real_number, real_part, imaginary_part };
+
 struct Basis {
-  /// Each is one modulo its own modulus, and zero modulo the others.
+  /// Each is zero modulo the other moduli. Modulo its own, it undoes the factor that the recovered
+  /// number has there.
   std::array<Limbs, most_moduli> weights;
   Limbs product;   ///< The product of the moduli. Its first limb has all 40 bits.
   Limbs shifters;  ///< Adding one rounds to a multiple of that limb's lowest bit.
@@ -62,10 +74,17 @@ class WideInteger {
   std::array<int, most_moduli + 1> bytes_{1};
 };
 
-constexpr Basis make_basis(int count) {
+constexpr int factor_of(Recovered recovered, int modulus) {
+  if (recovered == Recovered::real_number) return 1;
+  return recovered == Recovered::real_part ? 2 : 2 * root_of_minus_one(modulus);
+}
+
+constexpr Basis make_basis(Recovered recovered, int count) {
+  const int first =
+      recovered == Recovered::real_number ? first_real_modulus : first_complex_modulus;
   Basis basis{};
   WideInteger product;
-  for (int i = 0; i < count; ++i) product.multiply(moduli[i]);
+  for (int i = 0; i < count; ++i) product.multiply(moduli[first + i]);
   const int width = product.width();
   basis.product = product.limbs(width);
   basis.reciprocal = 1 / (basis.product[0] + basis.product[1]);
@@ -75,15 +94,16 @@ constexpr Basis make_basis(int count) {
     for (int bit = 0; bit < width - (limb + 1) * limb_bits; ++bit) basis.shifters[limb] *= 2;
   }
   for (int own = 0; own < count; ++own) {
+    const int modulus = moduli[first + own];
     WideInteger weight;
-    int residue = 1;
+    int residue = factor_of(recovered, modulus);
     for (int other = 0; other < count; ++other) {
       if (other == own) continue;
-      weight.multiply(moduli[other]);
-      residue = residue * moduli[other] % moduli[own];
+      weight.multiply(moduli[first + other]);
+      residue = residue * moduli[first + other] % modulus;
     }
     int inverse = 1;
-    while (inverse * residue % moduli[own] != 1) ++inverse;
+    while (inverse * residue % modulus != 1) ++inverse;
     weight.multiply(inverse);
     basis.weights[own] = weight.limbs(width);
   }
@@ -91,21 +111,31 @@ constexpr Basis make_basis(int count) {
 }
 
 // A separate constant for each count keeps every constant evaluation within the compilers' limits.
-template <int Count>
-inline constexpr Basis basis = make_basis(Count);
+template <Recovered R, int Count>
+inline constexpr Basis basis = make_basis(R, Count);
 
-template <int... Index>
+template <Recovered R, int... Index>
 constexpr std::array<Basis, most_moduli> all_bases(std::integer_sequence<int, Index...> /*all*/) {
-  return {basis<Index + 1>...};
+  return {basis<R, Index + 1>...};
 }
 
-inline constexpr auto bases = all_bases(std::make_integer_sequence<int, most_moduli>());
+template <Recovered R>
+inline constexpr auto bases = all_bases<R>(std::make_integer_sequence<int, most_moduli>());
 
 }  // namespace basis_detail
 
+template <Recovered R>
 POLYGEMM_HD const Basis& basis_of(int count) {
-  static constexpr auto table = basis_detail::bases;
+  static constexpr auto table = basis_detail::bases<R>;
   return table[count - 1];
 }
+
+/// The most moduli whose product fits `Count` limbs.
+template <Recovered R, int Count>
+inline constexpr int moduli_within_limbs = [] {
+  int count = 0;
+  for (const Basis& basis : basis_detail::bases<R>) count += basis.limbs <= Count ? 1 : 0;
+  return count;
+}();
 
 }  // namespace polygemm::core

@@ -83,9 +83,7 @@ class ChainedElements {
     for (int i = 0; (wanted >> i) != 0; ++i, neighbours = without_first(neighbours)) {
       if ((wanted >> i & 1) == 0) continue;
       const Position at{first.batch, first.row, first.col + i};
-      if (step_.marks.data != nullptr)
-        store_global(step_.marks.data, offset_of(step_.marks, in_block(at)),
-                     std::uint8_t{ChainsStep::mark});
+      if (step_.marks.data != nullptr) mark(in_block(at));
       if (wraps) finish_element(epilogue, at, neighbours.sums[0], load_c(epilogue, at));
       if (!step_.post_ops.is_used) continue;
       const double value = after_post_ops(at, neighbours.sums[0]);
@@ -103,6 +101,11 @@ class ChainedElements {
 
   [[nodiscard]] POLYGEMM_HD Position in_block(Position at) const {
     return {at.batch - step_.corner.batch, at.row - step_.corner.row, at.col - step_.corner.col};
+  }
+
+  POLYGEMM_HD void mark(Position at) const {
+    if (step_.marks_pairs) at.col >>= 1;
+    store_global(step_.marks.data, offset_of(step_.marks, at), std::uint8_t{ChainsStep::mark});
   }
 
   [[nodiscard]] POLYGEMM_HD const RowStatistics& statistics_of(int side, std::int64_t batch,

@@ -20,8 +20,9 @@ struct Neighbours {
 /// Numbers the groups of `Neighbours` in a block of D, so that each can be an item of a sweep.
 class BlockNeighbours {
  public:
-  explicit BlockNeighbours(const ConstMatrix& block)
-      : places_(block.batch, block.rows, ceil_div(block.cols, Neighbours::count)) {}
+  /// Each column of `block` stands for `width` real columns of D.
+  explicit BlockNeighbours(const ConstMatrix& block, int width = 1)
+      : places_(block.batch, block.rows, ceil_div(width * block.cols, Neighbours::count)) {}
 
   [[nodiscard]] POLYGEMM_HD std::int64_t count() const { return places_.count(); }
   [[nodiscard]] POLYGEMM_HD Position at(std::int64_t index) const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "core/steps/multiply.hpp"
@@ -14,10 +15,16 @@ inline constexpr int most_moduli = 18;
 /// A sum of this many products of residues fits an i32, with a margin of 2^21.
 inline constexpr std::int64_t longest_residue_sum = (1 << 17) - 128;
 
-/// The largest pairwise coprime numbers up to 256, chosen greedily. Changing them would change the
-/// bits of `reproducible` results.
-inline constexpr std::array<int, most_moduli> moduli{256, 255, 253, 251, 247, 241, 239, 233, 229,
-                                                     227, 223, 217, 211, 199, 197, 193, 191, 181};
+/// Two lists of `most_moduli`, each of pairwise coprime numbers that were chosen greedily.
+inline constexpr std::array<int, std::size_t{2} * most_moduli> moduli{
+    // The largest up to 256. Changing them would change the bits of `reproducible` results.
+    256, 255, 253, 251, 247, 241, 239, 233, 229, 227, 223, 217, 211, 199, 197, 193, 191, 181,
+    // The largest odd ones under which -1 has a square root, as the 2M method needs.
+    241, 233, 229, 221, 205, 197, 193, 181, 173, 157, 149, 137, 113, 109, 101, 97, 89, 73};
+
+/// Where each list starts.
+inline constexpr int first_real_modulus = 0;
+inline constexpr int first_complex_modulus = most_moduli;
 
 /// Device code cannot index the host's `moduli` at run time, so this keeps a copy.
 POLYGEMM_HD std::uint32_t modulus_at(int index) {

@@ -127,6 +127,12 @@ class RowReader {
   bool negates_;  ///< The imaginary part is negated.
 };
 
+/// The embedding turns a complex row into two real rows with the same magnitudes, so statistics are
+/// gathered for the first and stored for both.
+POLYGEMM_HD int copies_of_each_row(const Numbers& numbers) {
+  return numbers.embedding == Embedding::factors ? 2 : 1;
+}
+
 POLYGEMM_HD std::int64_t index_of(const RowStatisticsArray& statistics, std::int64_t batch,
                                   std::int64_t row) {
   return batch * statistics.batch_stride + row;
@@ -171,6 +177,8 @@ class Places {
 };
 
 /// Numbers the runs of a pack so that neighbouring threads read, and write, neighbouring memory.
+/// A run takes at least `RunBytes` of a packed row.
+template <int RunBytes = Run::length>
 class PackRuns {
  public:
   /// Each packed row has `depth` terms, which may be more than the operand has.
@@ -196,7 +204,7 @@ class PackRuns {
  private:
   /// If the source is column-major, this many consecutive items take runs of the same row, so that
   /// their writes fill a 32-byte sector.
-  static constexpr std::int64_t abreast = 4;
+  static constexpr std::int64_t abreast = 32 / RunBytes;
 
   std::int64_t depth_;
   bool goes_down_;

@@ -40,7 +40,7 @@ struct SplitIntoParts {
   PartsStep step;
 
   /// Zeros fill the last group of terms.
-  PackRuns places{step, round_up(step.packed.cols, step.together)};
+  PackRuns<> places{step, round_up(step.packed.cols, step.together)};
 
   [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return places.count(); }
 
@@ -80,7 +80,7 @@ struct SplitIntoParts {
 
 struct Embed {
   EmbedStep step;
-  PackRuns places{step, step.packed.cols};
+  PackRuns<> places{step, step.packed.cols};
 
   [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return places.count(); }
 

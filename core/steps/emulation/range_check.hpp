@@ -101,15 +101,16 @@ enum class Ruling : std::uint8_t {
   refused,
 };
 
+POLYGEMM_HD bool is_in_range(const Spread& a, const Spread& b, const Criterion& criterion) {
+  constexpr float biases = 2 * Spread::exponent_bias;
+  return a.reach + b.reach <= biases + static_cast<float>(criterion.most_exponent) &&
+         a.smallness + b.smallness <= biases - static_cast<float>(criterion.least_exponent);
+}
+
 POLYGEMM_HD Ruling ruling_on(const Spread& a, const Spread& b, double resolution,
                              const Criterion& criterion) {
-  constexpr float biases = 2 * Spread::exponent_bias;
   const double loss = loss_of(a, b, resolution);
-  const bool keeps_its_bound =
-      a.reach + b.reach <= biases + static_cast<float>(criterion.most_exponent) &&
-      a.smallness + b.smallness <= biases - static_cast<float>(criterion.least_exponent) &&
-      loss <= criterion.most_loss;
-  if (!keeps_its_bound) return Ruling::refused;
+  if (!is_in_range(a, b, criterion) || !(loss <= criterion.most_loss)) return Ruling::refused;
   // Residues have no error but the loss. A loss this small means that no input's last bit mattered.
   const bool is_harmless = !criterion.is_by_parts && 2 * loss <= criterion.native_roundoff;
   return criterion.native_roundoff == 0 || is_harmless ||

@@ -62,7 +62,8 @@ struct FirstReading {
 
   /// The key of half the geometric mean of the nonzero magnitudes. The row must be fit.
   [[nodiscard]] POLYGEMM_HD std::uint32_t typical_key() const {
-    return greater(static_cast<std::uint32_t>(key_sum / count) - (1U << key_fraction_bits), 1U);
+    constexpr std::uint32_t binade = 1U << key_fraction_bits;
+    return greater(static_cast<std::uint32_t>(key_sum / count), binade + 1) - binade;
   }
 };
 
@@ -146,12 +147,6 @@ POLYGEMM_HD RowStatistics statistics_of(const RowStatisticsStep& step,
   spread.coarseness = static_cast<float>(
       detail::power_of_two(greater(lesser(first.least() - top, 1 - digits), -1000)) / typical);
   return statistics;
-}
-
-/// The embedding turns a complex row into two real rows with the same magnitudes, so statistics are
-/// gathered for the first and stored for both.
-POLYGEMM_HD int copies_of_each_row(const Numbers& numbers) {
-  return numbers.embedding == Embedding::factors ? 2 : 1;
 }
 
 POLYGEMM_HD void store_statistics(const RowStatisticsStep& step,

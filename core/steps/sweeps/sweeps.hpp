@@ -8,7 +8,10 @@
 #include <tuple>
 #include <type_traits>
 
+#include "core/steps/emulation/count_outcomes.hpp"
 #include "core/steps/emulation/parts.hpp"
+#include "core/steps/emulation/range_check.hpp"
+#include "core/steps/emulation/reconstruction.hpp"
 #include "core/steps/emulation/residues.hpp"
 #include "core/steps/sweeps/copy_scales.hpp"
 #include "core/steps/sweeps/mirror.hpp"
@@ -36,9 +39,10 @@ struct Fill {
 /// Those that a GPU runs as they are.
 using Sweeps =
     std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
-               WidenElements, CopyScales, Decide, FindResidues, SplitIntoParts, Embed, ReduceSums,
-               Reconstruct, Gather, ComplexPostOps, CopyPointerBatch, Prune, Expand, CheckSparsity,
-               Mirror, CheckOperands<ElementCheck>, CheckOperands<PartnerCheck>>;
+               WidenElements, CopyScales, Decide, FindResidues<false>, FindResidues<true>,
+               SplitIntoParts, Embed, ReduceSums, Reconstruct<false>, Reconstruct<true>, Gather,
+               CountProducts, CountMarks, ComplexPostOps, CopyPointerBatch, Prune, Expand,
+               CheckSparsity, Mirror, CheckOperands<ElementCheck>, CheckOperands<PartnerCheck>>;
 
 template <class Sweep, std::size_t Index = 0>
 constexpr int index_of_sweep() {
@@ -82,12 +86,18 @@ void break_down(const CopyScalesStep& step, const auto& run) { run(CopyScales{st
 void break_down(const ShiftRowsStep& step, const auto& run) { run(ShiftRows{step}); }
 void break_down(const RepairStep& step, const auto& run) { run(Repair{step}); }
 void break_down(const DecideStep& step, const auto& run) { run(Decide{step}); }
-void break_down(const ResiduesStep& step, const auto& run) { run(FindResidues{step}); }
+void break_down(const ResiduesStep& step, const auto& run) {
+  step.is_by_2m ? run(FindResidues<true>{step}) : run(FindResidues<false>{step});
+}
 void break_down(const PartsStep& step, const auto& run) { run(SplitIntoParts{step}); }
 void break_down(const EmbedStep& step, const auto& run) { run(Embed{step}); }
 void break_down(const ReduceStep& step, const auto& run) { run(ReduceSums{step}); }
-void break_down(const ReconstructStep& step, const auto& run) { run(Reconstruct{step}); }
+void break_down(const ReconstructStep& step, const auto& run) {
+  step.is_by_2m ? run(Reconstruct<true>{step}) : run(Reconstruct<false>{step});
+}
 void break_down(const GatherStep& step, const auto& run) { run(Gather{step}); }
+void break_down(const CountProductsStep& step, const auto& run) { run(CountProducts{step}); }
+void break_down(const CountMarksStep& step, const auto& run) { run(CountMarks{step}); }
 void break_down(const PointerBatchCopyStep& step, const auto& run) { run(CopyPointerBatch{step}); }
 void break_down(const MirrorStep& step, const auto& run) { run(Mirror{step}); }
 void break_down(const PruneStep& step, const auto& run) { run(Prune{step}); }

@@ -27,12 +27,23 @@ from ._arrays import (
     view_of,
 )
 from ._compiler import as_operator, outside_graphs
-from ._core import Plan
+from ._core import EmulationCounts, Plan, count_emulation, emulation_counts
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["Options", "Plan", "Quantized", "dequantize", "gemm", "plan", "quantize"]
+__all__ = [
+    "EmulationCounts",
+    "Options",
+    "Plan",
+    "Quantized",
+    "count_emulation",
+    "dequantize",
+    "emulation_counts",
+    "gemm",
+    "plan",
+    "quantize",
+]
 __version__ = _core.version
 
 ScaleRule = Literal["floor", "up"]

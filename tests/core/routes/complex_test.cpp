@@ -61,6 +61,78 @@ TEST_P(OnDevice, ComplexProductsKeepEveryLevel) {
   }
 }
 
+/// The trial must be right, and by residues alone.
+void expect_residues(const verify::Subject& subject, const Trial& trial) {
+  const EmulationCounts counts = counted([&] { EXPECT_NO_THROW(run(subject, trial)); });
+  EXPECT_EQ(counts[EmulationOutcome::emulated].elements, trial.batch * trial.m * trial.n);
+}
+
+TEST_P(OnDevice, ComplexResiduesTakeEveryLayoutConjugationAndPartner) {
+  constexpr std::array each_layout{Layout::right, Layout::left, Layout::strided};
+  for (int index = 0; index < 27; index += emulated ? 5 : 1) {
+    SCOPED_TRACE(index);
+    const Format format = index % 2 == 0 ? c64 : c32;
+    Trial trial = complex_trial(format, 7, 9 + index % 4, 150 + index);
+    trial.data = index % 6 == 5 ? Data::exact : Data::random;
+    trial.a.layout = each_layout.at(index % 3);
+    trial.b.layout = each_layout.at(index / 3 % 3);
+    trial.d_layout = each_layout.at(index / 9);
+    trial.a.is_conjugated = index / 2 % 2 == 1;
+    trial.b.is_conjugated = index / 4 % 2 == 1;
+    if (index % 7 == 3) trial.a = {.stored = Format{component_of(format.element)}};
+    if (index % 7 == 6) trial.b = {.stored = Format{component_of(format.element)}};
+    trial.alpha = {2, index % 5 == 0 ? -3.0 : 0};
+    trial.beta = {index % 4 == 0 ? 0.0 : -1, index % 7 == 0 ? 2.0 : 0};
+    trial.spacing = static_cast<Spacing>(index / 2 % 3);
+    trial.batch = 1 + index % 4 / 3;
+    trial.b.serves_whole_batch = index % 8 == 3;
+    expect_residues(with(planned(*machine), normwise(), Emulation::residues), trial);
+  }
+}
+
+/// Equal numbers bring a part of a sum as near as it can be to half the product of the moduli.
+TEST_P(OnDevice, ComplexResiduesDoNotWrapWithAnyCountOfModuli) {
+  for (int step = 0; step < 32; step += emulated ? 7 : 1) {
+    Trial trial = complex_trial(c64, 2, 3, 64);
+    trial.data = Data::random;
+    trial.a.values = trial.b.values = [=](std::int64_t row, std::int64_t col) {
+      return std::exp2(step / 7.0) * ((row + col) % 2 == 0 ? 1 : -1);
+    };
+    // This moves the large sum between the real and the imaginary part.
+    trial.a.is_conjugated = step % 2 == 0;
+    const Accuracy accuracy = normwise(std::exp2(-1.45 * step - 2));
+    SCOPED_TRACE(to_string(accuracy));
+    expect_residues(with(planned(*machine), accuracy, Emulation::residues), trial);
+  }
+}
+
+TEST_P(OnDevice, ComplexResiduesTakeSpareModuliAndKeepTheirBitsInSmallerPanels) {
+  Trial trial = complex_trial(c64, 19, 23, 350);
+  trial.data = Data::random;
+  trial.beta = {0.5, 1};
+  trial.a.values = [next = one_after_another(1)](std::int64_t row, std::int64_t col) {
+    return col == 0 ? 0x1p12 : next(row, col);
+  };
+  trial.b.values = [next = one_after_another(2)](std::int64_t row, std::int64_t col) {
+    return row == 0 ? 0 : next(row, col);
+  };
+  verify::Subject subject = with(planned(*machine), standard, Emulation::residues);
+  expect_residues(subject, trial);
+  const verify::Outcome usual = run(subject, trial);
+  EXPECT_LT(usual.worst_error, 0x1p-50);
+  subject.workspace_limit_bytes = 300'000;
+  EXPECT_TRUE(run(subject, trial).bytes == usual.bytes);
+}
+
+TEST_P(OnDevice, ComplexSumsTooLongForAnI32AreTakenInRuns) {
+  if (emulated) GTEST_SKIP() << "the emulator would take minutes";
+  Trial trial = complex_trial(c32, 2, 3, 140001);
+  trial.a.values = trial.b.values = [](std::int64_t row, std::int64_t col) {
+    return 1 + static_cast<double>((row + col) % 3 == 0);
+  };
+  expect_residues(with(planned(*machine), normwise(), Emulation::residues), trial);
+}
+
 TEST_P(OnDevice, ComplexOperandsMixWithOthersAndAreRounded) {
   Trial trial = complex_trial(c64, 10, 12, 30);
   trial.data = Data::random;

@@ -17,7 +17,7 @@ Plan square_plan(Element element, std::int64_t side, std::int64_t k, Options opt
 
 TEST(EmulationPlanner, StandardEmulatesLargeProductsWithNoLargerABound) {
   for (const auto& [element, method] : {std::pair{Element::f32, Emulation::parts},
-                                        {Element::c32, Emulation::parts},
+                                        {Element::c32, Emulation::residues},
                                         {Element::f64, Emulation::residues},
                                         {Element::c64, Emulation::residues}}) {
     const Plan emulated = square_plan(element, 8192, 8192);
