@@ -43,7 +43,8 @@ polygemm_add_tests(library_tests
   core/routes/offload_test.cpp core/routes/post_ops_test.cpp
   core/routes/reproducible_test.cpp core/routes/row_shifts_test.cpp
   core/routes/sparsity_test.cpp core/routes/split_k_test.cpp
-  core/routes/stream_k_test.cpp core/routes/strided_test.cpp core/routes/structure_test.cpp core/routes/tree_test.cpp
+  core/routes/stream_k_test.cpp core/routes/strided_test.cpp core/routes/structure_test.cpp
+  core/routes/three_parts_test.cpp core/routes/tree_test.cpp
   core/select/generations_test.cpp core/select/planner_test.cpp
   core/targets/catalogue_test.cpp
   backends/conformance_test.cpp backends/panels_test.cpp backends/replay_test.cpp

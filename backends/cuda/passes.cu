@@ -28,6 +28,7 @@ constexpr int least_blocks(const common::Pass& pass) {
   if (pass.kind == Kind::row_statistics || pass.kind == Kind::split_k_reduction ||
       pass.kind == Kind::shallow || pass.kind == Kind::shift_rows ||
       is_sweep(core::index_of_sweep<core::FindResidues<true>>()) ||
+      is_sweep(core::index_of_sweep<core::SplitIntoThreeParts>()) ||
       is_sweep(core::index_of_sweep<core::Reconstruct<false>>()))
     return 3;
   if (pass.kind == Kind::widen_runs && size_bits(pass.reader.from) == 6)

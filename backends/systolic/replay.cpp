@@ -19,6 +19,7 @@
 #include "core/base/tiling.hpp"
 #include "core/steps/conversion_steps.hpp"
 #include "core/steps/portable/exact_product.hpp"
+#include "core/steps/splitting.hpp"
 #include "core/steps/stream_k.hpp"
 #include "core/steps/sweeps/copy_scales.hpp"
 #include "core/steps/sweeps/sparse.hpp"
@@ -64,8 +65,9 @@ class Replay {
         step_(step),
         epilogue_(step.epilogue),
         from_c_(starts_from_c(kernel, step.epilogue)),
+        splitting_(core::splitting_into(kernel.parts)),
         depth_(kernel.tile.k * (kernel.feed.splits_tf32                 ? core::tf32_parts
-                                : kernel.is(core::KernelKind::two_part) ? 2
+                                : kernel.is(core::KernelKind::in_parts) ? splitting_.slots
                                                                         : 1)),
         k_tiles_(ceil_div(step.b.cols, depth_)),
         order_(sequence_.order),
@@ -162,6 +164,7 @@ class Replay {
       for (std::int64_t turn = turns.first; turn < turns.end; turn += sequence_.splits) {
         const std::int64_t last_first = turn == turns.first ? turns.end - 1 : turn - 1;
         add_tile(tile, (sequence_.cut_tile_first ? last_first : turn) * depth_, scratch);
+        if (folds_after(turn + 1)) fold_mixed(scratch);
       }
       if (turns.first == 0) {
         scratch.totals = scratch.sums;
@@ -173,12 +176,24 @@ class Replay {
             });
       }
     }
-    if (!kernel_.is(core::KernelKind::two_part)) return;
+    if (!kernel_.is(core::KernelKind::in_parts)) return;
+    for (double& total : scratch.totals)
+      total = static_cast<float>(std::ldexp(total, -2 * splitting_.gain));
+  }
+
+  [[nodiscard]] bool folds_after(std::int64_t steps) const {
+    return kernel_.is(core::KernelKind::in_parts) &&
+           (steps == k_tiles_ ||
+            (splitting_.steps_per_fold > 0 && steps % splitting_.steps_per_fold == 0));
+  }
+
+  void fold_mixed(Scratch& scratch) const {
+    const float weight = std::ldexp(1.0F, -splitting_.low_gain);
     std::ranges::transform(
-        scratch.totals, scratch.mixed, scratch.totals.begin(), [](double total, double mixed) {
-          return std::fma(static_cast<float>(mixed), 1.0F / (1 << core::low_part_gain),
-                          static_cast<float>(total));
+        scratch.sums, scratch.mixed, scratch.sums.begin(), [&](double sum, double mixed) {
+          return std::fma(static_cast<float>(mixed), weight, static_cast<float>(sum));
         });
+    std::ranges::fill(scratch.mixed, 0);
   }
 
   void add_tile(const Window& tile, std::int64_t k, Scratch& scratch) const {
@@ -204,15 +219,16 @@ class Replay {
         }
       }
     };
-    const bool in_parts = kernel_.is(core::KernelKind::two_part);
+    const bool in_parts = kernel_.is(core::KernelKind::in_parts);
     for (int first = 0; first < (in_parts ? run : depth); first += run) {
       if (promotes) std::ranges::fill(sums, 0);
       add(first, first, sums);
       if (promotes) promote(tile, k + first, scratch);
     }
-    if (!in_parts) return;
-    add(core::parts_together, 0, scratch.mixed);
-    add(0, core::parts_together, scratch.mixed);
+    for (int index = 0; in_parts && index < splitting_.mixed_count; ++index) {
+      const core::Splitting::Pair pair = splitting_.mixed.at(index);
+      add(pair.a_slot * run, pair.b_slot * run, scratch.mixed);
+    }
   }
 
   void promote(const Window& tile, std::int64_t k, Scratch& scratch) const {
@@ -366,7 +382,8 @@ class Replay {
   const core::MultiplyStep& step_;
   core::Epilogue epilogue_;
   bool from_c_;
-  int depth_;  ///< The depth of one of the kernel's tiles.
+  core::Splitting splitting_;  ///< It counts only for a kernel `in_parts`.
+  int depth_;                  ///< The depth of one of the kernel's tiles.
   std::int64_t k_tiles_;
   std::vector<int> order_;
   std::int64_t rows_;  ///< The extents of the replay's own tiles, on which no bit depends.

@@ -40,8 +40,12 @@ class Guarded final : public KernelRoute {
 
   void describe(const Site& site, Plan& plan) const override {
     primary_->describe(site, plan);
+    describe_later_chances(plan);
+  }
+
+  void describe_later_chances(Plan& plan) const override {
     add_step(plan, primary_->guard_step(fallback_->summary().kernel->name));
-    fallback_->describe_last_resort(plan);
+    fallback_->describe_later_chances(plan);
   }
 
   [[nodiscard]] PlanStep guard_step(const std::string& fallback) const override {

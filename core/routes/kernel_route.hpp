@@ -44,8 +44,8 @@ class KernelRoute : public Route {
 
   /// The plan's step that says when the kernel named `fallback` takes over from this route.
   [[nodiscard]] virtual PlanStep guard_step(const std::string& fallback) const = 0;
-  /// Adds the plan's step for the repair in double, if any data can reach it.
-  virtual void describe_last_resort(Plan& /*plan*/) const {}
+  /// Adds the plan's steps for data that this route refuses: its fallbacks, or a repair in double.
+  virtual void describe_later_chances(Plan& /*plan*/) const {}
 
   /// The part of the route that needs no fallback, and so accepts any data.
   [[nodiscard]] virtual KernelRoutePtr unguarded() const { return shared(); }

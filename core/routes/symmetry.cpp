@@ -27,8 +27,8 @@ bool may_break_symmetry(const Request& request, const KernelRoute& route) {
   if (is_complex(request)) return true;
   if (route.method() == nullptr) return kernel.feed.splits_tf32 || kernel.backend == cpu_name;
   const Method& method = *route.method();
-  return method.kind == Emulation::parts || method.guards_elements ||
-         request.target.backend == cpu_name;
+  return method.kind == Emulation::parts || method.criterion.tries_three_parts ||
+         method.guards_elements || request.target.backend == cpu_name;
 }
 
 Mirroring::Mirroring(const Placement& placement, const Problem& problem, Symmetry symmetry,

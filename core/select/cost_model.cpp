@@ -246,7 +246,7 @@ class Multiply {
   /// fastest device, so this bounds them on the others.
   [[nodiscard]] double cycles_at_peak() const {
     const double peak = request_.target.peak_of(multiplied_format(candidate_));
-    if (peak == 0 || kernel_.is(KernelKind::two_part)) return 0;
+    if (peak == 0 || kernel_.is(KernelKind::in_parts)) return 0;
     return 2.0 * tile_.m * tile_.n * tile_.k * rates_.processors * rates_.cycles_per_second / peak;
   }
 

@@ -224,8 +224,8 @@ bool is_locked(const Request& request, const KernelDescriptor& kernel) {
 }
 
 Accuracy strictest_accuracy(const KernelDescriptor& kernel) {
-  // The error of splitting into two parts fits the standard bound only for a long K.
-  if (kernel.is(KernelKind::two_part)) return fast;
+  // The error of splitting into parts fits the standard bound only for a long K.
+  if (kernel.is(KernelKind::in_parts)) return fast;
   const Arithmetic& arithmetic = kernel.arithmetic;
   // A range check catches numbers that would be flushed, but cannot read lists of matrices.
   if (arithmetic.flushes()) return kernel.is(KernelKind::grouped) ? fast : standard;
@@ -239,9 +239,7 @@ Accuracy strictest_accuracy(const KernelDescriptor& kernel) {
 }
 
 bool is_a_candidate(const Request& request, const KernelDescriptor& kernel) {
-  if (!takes(request.target, kernel) ||
-      kernel.is(KernelKind::two_part) != (request.packing == Request::Packing::parts))
-    return false;
+  if (!takes(request.target, kernel) || kernel.parts != request.parts) return false;
   // Any other kernel takes a complex product only as the real one that embeds it.
   if (is_complex(request) && !kernel.is(KernelKind::strided) &&
       !is_for_complex_blas(request, kernel))

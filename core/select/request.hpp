@@ -61,6 +61,7 @@ struct Request {
   bool is_fallback = false;
   Emulation emulation = Emulation::automatic;
   Packing packing = Packing::none;
+  int parts = 0;  ///< Of each number, if the packing is in `parts`.
   /// A kernel's real epilogue cannot apply its complex alpha and beta, or read its C.
   bool needs_own_epilogue_step = false;
   /// The number of splits of K, if it was given with the kernel's name.

@@ -39,14 +39,17 @@ struct Numbers {
   }
 };
 
-/// What the range check knows of a row. In every field a larger value is worse and none is
-/// negative, so the maximum of each field describes many rows at once. Only the first two change
-/// when the row is scaled by a power of two. A row of zeros has all zeros.
+/// What the range check knows of a row. No field is negative, and the maximum of each describes
+/// many rows at once. In all but `terms`, a larger value is worse. Only the first three change when
+/// the row is scaled by a power of two. A row of zeros has all zeros.
 struct Spread {
-  static constexpr int fields = 10;
+  static constexpr int fields = 12;
   static constexpr int exponent_bias = 2048;
 
-  float reach;      ///< The biased exponent of a bound on its norm; infinite if the row is unfit.
+  float reach;  ///< The biased exponent of a bound on its norm; infinite if the row is unfit.
+  /// The biased exponent of its largest magnitude. An unfit row has this too, and `digits` and
+  /// `terms`.
+  float largest;
   float smallness;  ///< The bias less the exponent of its largest magnitude.
   // The next three are the row's reference divided by some magnitude. The reference is the row's
   // norm for residues, and the power of two of its largest number for parts.
@@ -60,6 +63,7 @@ struct Spread {
   /// A bound on the largest power of two that divides all its numbers, over the typical magnitude.
   /// It is far below one for numbers with full significands, and near one for small integers.
   float coarseness;
+  float terms;  ///< How many of its numbers are not zero.
 };
 
 struct RowStatistics {
@@ -82,7 +86,8 @@ struct RangeCheckResult {
 
   std::array<Spread, 2> worst;
   // The next two are the words of predicates whose token is zero.
-  std::uint64_t is_refused;  ///< One if some element of D fails the range check.
+  /// How many methods the data has failed, of those that the `Criterion` tries in turn.
+  std::uint64_t refusals;
   std::array<std::uint64_t, most_spare_moduli> is_unused;
   double resolution;
   std::int32_t moduli;
@@ -121,10 +126,18 @@ struct Criterion {
   double native_roundoff;
   double depth;  ///< K, in real numbers.
   bool is_by_parts;
+  /// The limits above are those of the first method, which is in fixed point. Three parts come
+  /// after it, or alone.
+  bool tries_fixed_point = true;
+  bool tries_three_parts = false;
+
+  [[nodiscard]] POLYGEMM_HD std::uint32_t methods() const {
+    return (tries_fixed_point ? 1 : 0) + (tries_three_parts ? 1 : 0);
+  }
 };
 
 /// The range check of a whole product. It takes the least count of moduli, from `least_moduli` on,
-/// with which every element passes, and refuses the product if there is none.
+/// with which every element passes. If there is none, it passes the product on.
 struct DecideStep {
   RangeCheckResult* range_check;
   Criterion criterion;
@@ -159,9 +172,10 @@ struct ResiduesStep : OperandPack {
   bool is_by_2m;
 };
 
-/// Scales each row by a power of two, and splits each number into `count` parts, one or two. The
-/// high parts of `together` terms are contiguous, and so are their low parts. That is either
-/// `parts_together` terms or a whole row.
+/// Splits each number into `count` parts. For one or two it first scales each row by a power of
+/// two, and the high parts of `together` terms are contiguous, and so are their low parts. That is
+/// either a step of `in_two_parts` or a whole row. Three are always packed as `in_three_parts`
+/// says.
 struct PartsStep : OperandPack {
   int count;
   int parts_top;

@@ -132,7 +132,7 @@ enum class KernelKind : std::uint8_t {
   sparse,       ///< Its first operand is 2:4, and comes compressed.
   grouped,      ///< It reads sizes or addresses from lists in device memory.
   weight_only,  ///< Widens quantised weights in registers; see `first_element`.
-  two_part,     ///< It takes each f32 as a high and a low f16, for emulation by parts.
+  in_parts,     ///< It takes each f32 as several narrow numbers; see `Splitting`.
   strided,      ///< Reads real or complex operands of its own element in place; see `strided`.
   decoding,     ///< For CPUs. It reads any format at any strides, and can round as it reads.
 };
@@ -196,6 +196,7 @@ struct KernelDescriptor {
   Overheads overheads{};
   StridedShape strided{};
   int processor_shared_bytes = 0;  ///< For a `strided` kernel, whose blocks vary in size.
+  int parts = 0;                   ///< For a kernel `in_parts`.
 
   [[nodiscard]] bool is(KernelKind wanted) const { return kind == wanted; }
   [[nodiscard]] bool has(Extension extension) const { return extensions.has(extension); }

@@ -48,12 +48,6 @@ struct Moduli {
   int matrices_each = 0;
 };
 
-/// A kernel of the kind `two_part` reads each number as a high and a low f16. The parts of
-/// `parts_together` terms lie side by side, the high ones first.
-inline constexpr int parts_together = 32;
-/// A low part is stored multiplied by two to this power, which keeps it from underflowing.
-inline constexpr int low_part_gain = 11;
-
 /// Asks a kernel with the extension `split_k` to split K, so that a small D can keep every
 /// processor busy. D then holds partial sums, in `count` times as many matrices as the product has.
 /// Those of the first split come first.

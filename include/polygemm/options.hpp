@@ -54,7 +54,7 @@ std::string to_string(Emulation emulation);
 
 /// Scratch memory for packed operands. With `data`, it is the caller's: `bytes` long, 256-byte
 /// aligned, and reachable from the queue. Without, `bytes` caps what the library's pool may lend.
-/// Unless `bytes` is set, products that work in panels keep to the size of A, B and D together.
+/// Unless `bytes` is set, products that work in panels keep within twice A, B and D together.
 struct Workspace {
   void* data = nullptr;
   std::size_t bytes = std::numeric_limits<std::size_t>::max();

@@ -20,7 +20,7 @@ using verify::Check;
 
 /// Adds the first kernel of each family that has never run, or whose packs only NVIDIA's need.
 std::vector<Venue> with_replays(std::vector<Venue> all) {
-  const std::regex has_own_packs(R"(^wmma|mma\.(sp-|int4|and|xor))");
+  const std::regex has_own_packs(R"(^wmma|mma\.(sp-|int4|and|xor)|^wgmma.*parts)");
   std::set<std::string> families;
   for (const Venue& venue : venues()) {
     const std::string& name = venue.kernel().name;

@@ -1,6 +1,7 @@
 // Data for the tests of emulation, and a product that hands back its numbers.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <functional>
@@ -76,6 +77,14 @@ inline verify::Subject with(verify::Subject subject, const Accuracy& accuracy,
   subject.kernel.accuracy = accuracy;
   subject.emulation = emulation;
   return subject;
+}
+
+/// Whether data that two parts refuse gets a second chance in three.
+inline bool has_three_parts(const DeviceInfo& device) {
+  return std::ranges::any_of(inventory().kernels, [&](const KernelInfo& kernel) {
+    return kernel.name.starts_with("wgmma.f32-three-parts") &&
+           verify::device_for({device}, kernel) != nullptr;
+  });
 }
 
 }  // namespace polygemm::test

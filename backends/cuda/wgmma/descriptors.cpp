@@ -7,6 +7,7 @@
 
 #include "backends/common/warp/descriptors.hpp"
 #include "backends/cuda/wgmma/table.hpp"
+#include "core/steps/splitting.hpp"
 #include "core/targets/cost_table.hpp"
 
 namespace polygemm::wgmma {
@@ -53,6 +54,7 @@ std::vector<FamilyEntry> families() {
       {Family::f16_rows, "f16-rows", {{Element::f16, "f16"}}},
       {Family::bf16_rows, "bf16-rows", {{Element::bf16, "bf16"}}},
       {Family::f32_parts, "f32-parts", {{Element::f32, "f16"}}},
+      {Family::f32_three_parts, "f32-three-parts", {{Element::f32, "bf16"}}},
       {Family::sparse_f16, "sp-f16", {{Element::f16, "f16"}}},
       {Family::sparse_bf16, "sp-bf16", {{Element::bf16, "bf16"}}},
       {Family::sparse_fp8, "sp-fp8", fp8},
@@ -73,7 +75,7 @@ double cycles_of(const core::CostTable& costs, Family family, int tile_n, int he
                            : promotes(family) ? ".promoting_step_cycles"
                                               : ".step_cycles";
   const double plain = costs[core::text("wgmma.n", std::to_string(tile_n), step)];
-  if (family == Family::f32_parts) return plain * costs["wgmma.two_part_slowdown"];
+  if (parts_of(family) > 0) return plain * costs["wgmma.parts_slowdown"];
   if (is_sparse(family)) return plain * costs["wgmma.sparse_slowdown"];
   if (scaling_of(family) == Scaling::none) return plain;
   return plain * costs[scaling_of(family) == Scaling::blocks ? "wgmma.block_scales_slowdown"
@@ -85,7 +87,10 @@ core::KernelDescriptor descriptor_of(const FamilyEntry& family, const TileEntry&
   const int bytes = size_bytes(family.elements.front().element);
   const core::CostTable& costs = core::costs_of("sm_90").table;
   const double cycles = cycles_of(costs, family.family, tile.n, tile.m);
-  const bool takes_parts = family.family == Family::f32_parts;
+  const int parts = parts_of(family.family);
+  const bool takes_parts = parts > 0;
+  const core::Splitting splitting = core::splitting_into(parts);
+  const int tile_k = takes_parts ? splitting.together : tile_k_bytes / bytes;
   return {
       .name = std::string("wgmma.") + family.name + "." + to_string(tile.m) + "x" +
               to_string(tile.n) + (tile.cluster_m > 1 ? ".c" + to_string(tile.cluster_m) : ""),
@@ -101,24 +106,24 @@ core::KernelDescriptor descriptor_of(const FamilyEntry& family, const TileEntry&
       .feed = {.alignment_bytes = tma_alignment_bytes,
                .rows_may_be_contiguous = bytes == 2 && !promotes(family.family),
                .rounds_f32 = family.family == Family::tf32},
-      .tile = {tile.m, tile.n, tile_k_bytes / bytes, tile.cluster_m},
+      .tile = {tile.m, tile.n, tile_k, tile.cluster_m},
       .arithmetic = core::arithmetic_of(
-          "sm_90", takes_parts ? Element::f16 : family.elements.front().element, "wgmma"),
-      .sequence = {.promote_terms = promotes(family.family) ? tile_k_bytes / bytes : 0},
+          "sm_90", takes_parts ? splitting.element : family.elements.front().element, "wgmma"),
+      .sequence = {.promote_terms = promotes(family.family) ? tile_k : 0},
       .epilogue_rounding = {.strip_rows = strip_rows,
                             .cols = tile.n,
                             .fuses_beta = true,
                             .needs_contiguous_c = true},
       // Coordinates are 32-bit, and the last cluster of tiles reaches past the extent.
-      .largest_extent = (std::int64_t{1} << 31) - 1024,
+      .largest_extent = ((std::int64_t{1} << 31) - 1024) / (takes_parts ? splitting.slots : 1),
       .cycles_per_k_tile = cycles,
       .cycles_per_epilogue = costs["wgmma.epilogue_cycles"] +
                              costs["wgmma.epilogue_cycles_per_column"] * tile.n +
                              (tile.cluster_m > 1 ? costs["wgmma.cluster_epilogue_cycles"] : 0),
       .cycles_per_f64_epilogue = costs["wgmma.f64_epilogue_cycles_per_column"] * tile.n,
       .variant = static_cast<int>(family.family),
-      .scales = scale_feed_of(family.family, tile.n, tile_k_bytes / bytes),
-      .kind = takes_parts ? core::KernelKind::two_part : core::KernelKind::dense,
+      .scales = scale_feed_of(family.family, tile.n, tile_k),
+      .kind = takes_parts ? core::KernelKind::in_parts : core::KernelKind::dense,
       .extensions = core::Extensions{}
                         .with(core::Extension::split_k,
                               scaling_of(family.family) == Scaling::none && !takes_parts)
@@ -142,6 +147,7 @@ core::KernelDescriptor descriptor_of(const FamilyEntry& family, const TileEntry&
                                        ? costs["wgmma.unpaired_memory_slowdown"]
                                        : 1,
                     .missed_share = costs["wgmma.missed_share"]},
+      .parts = parts,
   };
 }
 
@@ -151,7 +157,7 @@ void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
   for (const FamilyEntry& family : families()) {
     for (const TileEntry& tile : tiles) {
       const bool is_plain = scaling_of(family.family) == Scaling::none &&
-                            family.family != Family::f32_parts && !is_sparse(family.family);
+                            parts_of(family.family) == 0 && !is_sparse(family.family);
       if (!has_tile(family.family, tile.n) || (tile.m != tile_m && !is_plain)) continue;
       descriptors.push_back(descriptor_of(family, tile));
       if (is_sparse(family.family)) warp::make_sparse(descriptors.back());

@@ -41,7 +41,7 @@ constexpr bool expects_a_factor(Family family) {
 
 constexpr Element usual_output(Family family) {
   if (takes_integers(family)) return Element::i32;
-  return family == Family::tf32 || family == Family::f32_parts ? Element::f32 : Element::bf16;
+  return family == Family::tf32 || parts_of(family) > 0 ? Element::f32 : Element::bf16;
 }
 
 /// The product of alpha and the two tensor scales, or zero if there is no such single factor or the

@@ -309,29 +309,39 @@ class Consumer {
     promote(last_col);
   }
 
-  /// The loop for f32 in two f16 parts. A stage holds the high parts of its terms, then their low
-  /// parts. High by high is summed from zero for each stage and added in FP32, while the cross
-  /// terms are in flight. Those are so small that the tensor cores may sum them over all of K.
+  /// Starts the current stage's products of one slot of A with one of B.
+  template <int ASlot, int BSlot>
+  __device__ __forceinline__ void start_pair(Sums& to, bool accumulate) const {
+    constexpr int slot_bytes = tile_k_bytes / C::splitting.slots;
+    static_assert(slot_bytes == C::splitting.together * element_bytes(C::family));
+#pragma unroll
+    for (int byte = 0; byte < slot_bytes; byte += instruction_k_bytes) {
+      start_product<Operands<C::splitting.element, C::splitting.element>>(
+          to, (first_a_ + ring_.offset_bytes() + (ASlot * slot_bytes + byte)).bits(),
+          (first_b_ + ring_.offset_bytes() + (BSlot * slot_bytes + byte)).bits(),
+          accumulate || byte > 0);
+    }
+  }
+
+  template <int Index = 0>
+  __device__ __forceinline__ void start_mixed_pairs(Sums& to, bool accumulate) const {
+    constexpr core::Splitting::Pair pair = C::splitting.mixed[Index];
+    start_pair<pair.a_slot, pair.b_slot>(to, accumulate);
+    if constexpr (Index + 1 < C::splitting.mixed_count) start_mixed_pairs<Index + 1>(to, true);
+  }
+
+  /// The loop for f32 in parts, with a stage for each step of its `Splitting`. High by high is
+  /// added in FP32 while the mixed products are in flight.
   __device__ __forceinline__ void run_in_parts(Sums& sums) {
-    using Kinds = Operands<Element::f16, Element::f16>;
-    constexpr int low = 2 * core::parts_together;
-    static_assert(2 * low == tile_k_bytes);
+    constexpr int steps_per_fold = C::splitting.steps_per_fold;
+    constexpr float low_weight = 1.0F / (1 << C::splitting.low_gain);
     Sums high = {};
     Sums mixed = {};
-    const auto start_half = [&](Sums& to, int a_byte, int b_byte, bool accumulate) {
-#pragma unroll
-      for (int byte = 0; byte < low; byte += instruction_k_bytes) {
-        start_product<Kinds>(to, (first_a_ + ring_.offset_bytes() + (a_byte + byte)).bits(),
-                             (first_b_ + ring_.offset_bytes() + (b_byte + byte)).bits(),
-                             accumulate || byte > 0);
-      }
-    };
     const auto add_stage = [&](bool is_first) {
       begin_products();
-      start_half(high, 0, 0, false);
+      start_pair<0, 0>(high, false);
       commit_products();
-      start_half(mixed, low, 0, !is_first);
-      start_half(mixed, 0, low, true);
+      start_mixed_pairs(mixed, !is_first);
       commit_products();
       wait_for_products<1>();
       pin(high);
@@ -343,16 +353,28 @@ class Consumer {
     };
     int stages_left = k_tiles_of<C>(arguments_, item_);
     ring_.wait_until_full();
-    add_stage(true);
 #pragma unroll 1
-    while (next_stage(stages_left)) add_stage(false);
-    wait_for_products<0>();
-    pin(mixed);
-    release_stage();
+    do {
+      add_stage(true);
+      const int folds_at = stages_left - steps_per_fold;
+#pragma unroll 1
+      while (next_stage(stages_left) && (steps_per_fold == 0 || stages_left != folds_at))
+        add_stage(false);
+      wait_for_products<0>();
+      pin(mixed);
+      release_stage();
 #pragma unroll
-    for (int i = 0; i < C::tile_n / 2; ++i) {
-      sums[i] = __float_as_uint(fmaf(__uint_as_float(mixed[i]), 1.0F / (1 << core::low_part_gain),
-                                     __uint_as_float(sums[i])));
+      for (int i = 0; i < C::tile_n / 2; ++i) {
+        sums[i] =
+            __float_as_uint(fmaf(__uint_as_float(mixed[i]), low_weight, __uint_as_float(sums[i])));
+      }
+      if constexpr (steps_per_fold > 0) pin(sums);
+    } while (steps_per_fold > 0 && stages_left > 0);
+    if constexpr (C::splitting.gain > 0) {
+      constexpr float weight = 1.0F / (std::int64_t{1} << 2 * C::splitting.gain);
+#pragma unroll
+      for (std::uint32_t& sum : sums)
+        sum = __float_as_uint(__fmul_rn(__uint_as_float(sum), weight));
     }
   }
 

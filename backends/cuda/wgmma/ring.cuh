@@ -7,6 +7,7 @@
 
 #include "backends/cuda/async.cuh"
 #include "backends/cuda/wgmma/arguments.hpp"
+#include "core/steps/splitting.hpp"
 
 namespace polygemm::wgmma {
 
@@ -23,7 +24,8 @@ struct Config {
   static constexpr int a_row_bytes = is_sparse ? kept_row_bytes : tile_k_bytes;
   static constexpr bool streams = wgmma::streams(F, TileN);
   static constexpr bool promotes = wgmma::promotes(F);
-  static constexpr bool takes_parts = F == Family::f32_parts;
+  static constexpr bool takes_parts = parts_of(F) > 0;
+  static constexpr core::Splitting splitting = core::splitting_into(parts_of(F));
   static constexpr bool takes_turns = promotes && !takes_parts;
   static constexpr Scaling scaling = scaling_of(F);
   static constexpr int instruction_width = instruction_n(F, TileN);

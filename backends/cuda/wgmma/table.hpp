@@ -19,6 +19,7 @@ enum class Family : std::uint8_t {
   bf16_rows,
   f16_rows,
   f32_parts,
+  f32_three_parts,
   sparse_f16,
   sparse_bf16,
   sparse_fp8,
@@ -33,6 +34,11 @@ constexpr bool is_sparse(Family family) { return family >= Family::sparse_f16; }
 
 constexpr bool takes_integers(Family family) {
   return family == Family::int8 || family == Family::sparse_int8;
+}
+
+/// The narrow numbers that make up each f32, or zero for a family that emulates nothing.
+constexpr int parts_of(Family family) {
+  return family == Family::f32_parts ? 2 : family == Family::f32_three_parts ? 3 : 0;
 }
 
 /// The FP32 scales that a promotion applies. Every row of A may have its own.
@@ -52,13 +58,13 @@ constexpr Scaling scaling_of(Family family) {
 constexpr int element_bytes(Family family) {
   using enum Family;
   if (family == f16 || family == bf16 || family == bf16_blocks || family == bf16_rows ||
-      family == f16_rows || family == f32_parts || family == sparse_f16 || family == sparse_bf16)
+      family == f16_rows || parts_of(family) > 0 || family == sparse_f16 || family == sparse_bf16)
     return 2;
   return family == tf32 ? 4 : 1;
 }
 
 constexpr bool promotes(Family family) {
-  return family == Family::fp8 || family == Family::sparse_fp8 || family == Family::f32_parts ||
+  return family == Family::fp8 || family == Family::sparse_fp8 || parts_of(family) > 0 ||
          scaling_of(family) != Scaling::none;
 }
 
@@ -89,8 +95,7 @@ constexpr int instruction_n(Family family, int tile_n) {
 /// as does a third set of accumulators.
 constexpr bool has_tile(Family family, int tile_n) {
   if (is_wide(tile_n)) return family == Family::f16 || family == Family::bf16;
-  if (scaling_of(family) == Scaling::rows || family == Family::f32_parts ||
-      family == Family::sparse_fp8)
+  if (scaling_of(family) == Scaling::rows || parts_of(family) > 0 || family == Family::sparse_fp8)
     return tile_n == 128;
   if (is_sparse(family)) return tile_n % 128 == 0;
   return scaling_of(family) == Scaling::none || tile_n != 192;

@@ -146,7 +146,7 @@ void Direct::describe(const Site& /*site*/, Plan& plan) const {
                    " tiles, in a fixed order (stream-K)"),
               'D', sums, stream_k.parts});
   }
-  if (!has_fallback_) describe_last_resort(plan);
+  if (!has_fallback_) describe_later_chances(plan);
 }
 
 PlanStep Direct::guard_step(const std::string& fallback) const {
@@ -157,7 +157,7 @@ PlanStep Direct::guard_step(const std::string& fallback) const {
           text("guard: if a row's scales spread too far, take ", fallback, " instead")};
 }
 
-void Direct::describe_last_resort(Plan& plan) const {
+void Direct::describe_later_chances(Plan& plan) const {
   const KernelDescriptor& kernel = *candidate_.kernel;
   // A weight-only kernel looks at its scales itself.
   if (guards_scales(candidate_) ||

@@ -26,7 +26,7 @@ class Direct final : public KernelRoute {
 
   void describe(const Site& site, Plan& plan) const override;
   [[nodiscard]] PlanStep guard_step(const std::string& fallback) const override;
-  void describe_last_resort(Plan& plan) const override;
+  void describe_later_chances(Plan& plan) const override;
 
  private:
   Request request_;

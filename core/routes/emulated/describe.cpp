@@ -10,6 +10,8 @@ namespace {
 
 std::string pack_step(const Scheme& scheme) {
   const Method& method = scheme.method;
+  if (method.parts == 3)
+    return text("pack: split each number into three ", name(method.element), " parts");
   if (method.kind == Emulation::parts) {
     return text("pack: scale each row by a power of two, and ",
                 method.parts == 2 ? "split it into two " : "round it to ", name(method.element),
@@ -36,7 +38,8 @@ std::string multiply_step(const Scheme& scheme) {
   const Tile& tile = scheme.product.kernel->tile;
   return text("multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
               blocks > 1 ? text(" in ", blocks, " panels of ", plane.rows, "x", plane.cols) : "",
-              method.is_fused ? ", with three products in one kernel"
+              method.is_fused
+                  ? text(", with ", method.parts == 3 ? "six" : "three", " products in one kernel")
               : method.run_depth > 0
                   ? text(", summing the high parts in runs of ", method.run_depth)
               : scheme.reduces_in_kernel() ? ", reducing the sums in the epilogue"
@@ -81,6 +84,12 @@ void Emulated::describe(const Site& /*site*/, Plan& plan) const {
 }
 
 PlanStep Emulated::guard_step(const std::string& fallback) const {
+  if (scheme_.method.parts == 3) {
+    return {PlanStep::Kind::guard,
+            text("guard: take ", fallback,
+                 " instead if any number is not finite, if a sum could "
+                 "come near 2^80, or if all sums have fewer than three terms")};
+  }
   return {PlanStep::Kind::guard,
           text("guard: take ", fallback, " instead if any number is not finite, ",
                request_.accuracy.is_normwise

@@ -82,7 +82,7 @@ class EmulatedRun {
         method_(scheme_.method),
         workspace_(workspace),
         range_check_(reinterpret_cast<RangeCheckResult*>(workspace)),
-        counts_(method_.is_emulated() ? counters_on(placement) : nullptr),
+        counts_(method_.checks_range() ? counters_on(placement) : nullptr),
         predicate_(predicate),
         epilogue_(unscaled_epilogue_of(problem, scheme.overall.swapped)) {
     const Candidate& candidate = scheme.overall;
@@ -108,9 +108,8 @@ class EmulatedRun {
     }
   }
 
-  /// Returns the predicate that holds if the data failed the range check.
-  Predicate run() {
-    if (method_.is_emulated()) check_range();
+  void run() {
+    if (method_.checks_range()) check_range();
     const Extents& whole = scheme_.whole;
     const Extents& block = scheme_.block;
     const std::int64_t across = ceil_div(whole.cols, block.cols);
@@ -124,8 +123,10 @@ class EmulatedRun {
         }
       }
     }
-    return method_.is_emulated() ? refused() : Predicate{};
   }
+
+  /// Holds if the data failed the range check of the first method.
+  [[nodiscard]] Predicate refused() const { return {&range_check_->refusals, 0, 1}; }
 
  private:
   void run(const Step& step) const { placement_.backend().run(step, placement_.queue()); }
@@ -144,7 +145,10 @@ class EmulatedRun {
     multiply(step, predicate);
   }
 
-  [[nodiscard]] Predicate refused() const { return {&range_check_->is_refused, 0, 1}; }
+  /// The statistics that hold the scales of the packed rows, which are null without such scales.
+  [[nodiscard]] std::array<RowStatisticsArray, 2> row_scales() const {
+    return method_.scales_rows() ? guard().statistics : std::array<RowStatisticsArray, 2>{};
+  }
 
   [[nodiscard]] ElementRangeCheck guard() const {
     return {{sides_[0].statistics, sides_[1].statistics}, range_check_, method_.criterion};
@@ -166,7 +170,7 @@ class EmulatedRun {
     run(decide);
     if (counts_ != nullptr)
       run(CountProductsStep{counts_, products_in(epilogue_.d), guard(), method_.guards_elements});
-    if (!method_.guards_elements) predicate_ = {&range_check_->is_refused, 0, 0};
+    if (!method_.guards_elements) predicate_ = {&range_check_->refusals, 0, 0};
   }
 
   /// Views `count` of the region's planes, from number `first` on, as a batch of `rows` x `cols`.
@@ -271,8 +275,7 @@ class EmulatedRun {
                                     extents.batch, extents.rows, extents.depth)
                         : ConstMatrix(pack_of(0, extents));
     ConstMatrix b = pack_of(1, extents);
-    if (method_.parts == 2)
-      a.cols = b.cols = 2 * round_up(extents.depth, parts_together_in(scheme_));
+    a.cols = b.cols = packed_depth(scheme_, extents.depth);
     if (scheme_.is_direct) {
       return multiply(
           {without_unused_strides(a), without_unused_strides(b), direct_epilogue(corner, extents)},
@@ -287,7 +290,7 @@ class EmulatedRun {
                outputs_in(scheme_.sums, extents, count++), predicate_);
     }
     run(GatherStep{outputs_in(scheme_.sums, extents), count, method_.run_depth > 0, corner,
-                   guard().statistics, epilogue_, predicate_});
+                   row_scales(), epilogue_, predicate_});
   }
 
   [[nodiscard]] Epilogue direct_epilogue(const Corner& corner, const Extents& extents) const {
@@ -295,7 +298,7 @@ class EmulatedRun {
       return window_of(as_reals(matrix), corner, extents.batch, extents.rows, extents.cols);
     };
     const auto scales_of = [&](int side, std::int64_t row) -> RowScales {
-      const RowStatisticsArray& statistics = sides_.at(side).statistics;
+      const RowStatisticsArray statistics = row_scales().at(side);
       if (statistics.data == nullptr) return {};
       return {static_cast<const float*>(statistics.units) + corner.batch * statistics.batch_stride +
                   row,
@@ -330,9 +333,13 @@ class EmulatedRun {
 Handover Emulated::multiply(const Execution& execution, const Problem& problem,
                             const Handover& from) const {
   std::byte* const workspace = execution.workspace + from.workspace_offset;
-  return {
-      EmulatedRun(execution.placement, problem, request_, scheme_, workspace, from.predicate).run(),
-      from.workspace_offset + range_check_bytes};
+  EmulatedRun run(execution.placement, problem, request_, scheme_, workspace, from.predicate);
+  run.run();
+  if (scheme_.method.checks_range())
+    return {run.refused(), from.workspace_offset + range_check_bytes};
+  Handover next = from;
+  ++next.predicate.level;
+  return next;
 }
 
 KernelRoutePtr Emulated::within(std::size_t limit_bytes) const {

@@ -18,8 +18,8 @@ class Emulated final : public KernelRoute {
   [[nodiscard]] const Candidate& candidate() const override { return scheme_.overall; }
   [[nodiscard]] const Method* method() const override { return &scheme_.method; }
 
-  /// Predicates do not nest, so this can itself be a fallback only if it has no range check, as the
-  /// embedding of a complex product has none.
+  /// Predicates do not nest, so this can itself be a fallback only if it has no range check of its
+  /// own. The embedding of a complex product has none, and neither has a second method.
   Handover multiply(const Execution& execution, const Problem& problem,
                     const Handover& from) const override;
   void scale_c(const Execution& execution, const Problem& problem) const override;

@@ -41,9 +41,7 @@ Matrix pack_layout(const Scheme& scheme, int side) {
   const Element element = method.is_emulated() ? method.element
                           : side == 0          ? scheme.product.a.native.element
                                                : scheme.product.b.native.element;
-  const std::int64_t depth =
-      method.parts == 2 ? 2 * round_up(block.depth, parts_together_in(scheme)) : block.depth;
-  return aligned_layout(element, rows_of(block, side), depth,
+  return aligned_layout(element, rows_of(block, side), packed_depth(scheme, block.depth),
                         block.batch * std::max(method.most_planes(), 1));
 }
 
@@ -237,7 +235,7 @@ std::unique_ptr<Scheme> within_usual_limit(const Request& request, const Scheme&
   // With very short rows or a quantised operand, the shared regions may take most of the limit.
   const auto shared = static_cast<double>(shared_regions(request, trial).workspace_bytes);
   // A fallback shares the workspace with the result of the range check.
-  auto limit = static_cast<std::size_t>(std::max({matrices, shared + matrices / 2, least_bytes})) -
+  auto limit = static_cast<std::size_t>(std::max({2 * matrices, shared + matrices, least_bytes})) -
                range_check_bytes;
   for (;; limit *= 2) {
     if (auto fitted = fitted_within(request, scheme, limit)) return fitted;

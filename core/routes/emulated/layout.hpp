@@ -16,8 +16,8 @@ void describe_product(Scheme& scheme, const Extents& block);
 std::unique_ptr<Scheme> fitted_within(const Request& request, const Scheme& scheme,
                                       std::size_t limit_bytes);
 
-/// The same for the default limit, which is the size of A, B and D together. It grows if no block
-/// fits that.
+/// The same for the default limit, which is twice the size of A, B and D together. It grows if no
+/// block fits that.
 std::unique_ptr<Scheme> within_usual_limit(const Request& request, const Scheme& scheme);
 
 }  // namespace polygemm::core

@@ -84,6 +84,7 @@ void accept_any_spread(Method& method) {
 Spread usual_spread(std::int64_t depth) {
   constexpr auto unbounded = std::numeric_limits<float>::infinity();
   return {.reach = 0,
+          .largest = 0,
           .smallness = 0,
           .over_least = unbounded,
           .over_safe = unbounded,
@@ -92,7 +93,8 @@ Spread usual_spread(std::int64_t depth) {
           .small_share = 0.25F,
           .zero_share = 0,
           .digits = 0,
-          .coarseness = 0};
+          .coarseness = 0,
+          .terms = static_cast<float>(depth)};
 }
 
 int digits_of(const Format& format) {
@@ -231,6 +233,29 @@ std::optional<Bounded> by_parts(const Request& request, Method method, const Ari
     accept_any_spread(method);
   }
   return Bounded{method, sums_error};
+}
+
+Bounded by_three_parts(const Request& request, Method method, const Arithmetic& arithmetic,
+                       const Sequence& sequence) {
+  keep_within(Element::f32, method);
+  imitate_native(request, method.criterion);
+  method.criterion.tries_fixed_point = false;
+  method.criterion.tries_three_parts = true;
+  constexpr Splitting splitting = in_three_parts;
+  constexpr std::int64_t terms_per_fold =
+      std::int64_t{splitting.steps_per_fold} * splitting.together;
+  const std::int64_t depth = round_up(real_depth(request), splitting.together);
+  const double u = unit_roundoff(splitting.element);
+  // A middle part is at most 2u of its number and a low part u^2, and the nearest bf16 misses by u.
+  const double left_out = 2 * u * u * u * (1 + u);
+  const double mixed_share = 4 * u * (1 + 2 * u);
+  const double of_mixed =
+      mixed_share *
+      summation_error(arithmetic, {}, splitting.mixed_count * std::min(depth, terms_per_fold));
+  const double of_folds = repeated(unit_roundoff(Element::f32), ceil_div(depth, terms_per_fold));
+  // Middle parts are rounded, so the magnitudes of all parts add up to a little more than |A||B|.
+  const double of_sums = compound(summation_error(arithmetic, sequence, depth), of_folds) * (1 + u);
+  return {method, compound(left_out + of_mixed, of_sums)};
 }
 
 }  // namespace polygemm::core

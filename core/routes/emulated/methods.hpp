@@ -44,4 +44,8 @@ double splitting_error(Element element, int parts);
 std::optional<Bounded> by_parts(const Request& request, Method method, const Arithmetic& arithmetic,
                                 double least_error, double allowed);
 
+/// Three bf16 parts, in a kernel with these sums.
+Bounded by_three_parts(const Request& request, Method method, const Arithmetic& arithmetic,
+                       const Sequence& sequence);
+
 }  // namespace polygemm::core

@@ -69,6 +69,22 @@ std::unique_ptr<Scheme> within_limit(const Request& request, const Scheme& schem
              : fitted_within(request, scheme, request.workspace_limit_bytes);
 }
 
+/// The predicted speed-up that an emulation must reach, which is higher on a device that was never
+/// measured. For `f32` on an MI300X the model predicts 1.9, where published runs of the same method
+/// only match the native product.
+double least_gain_with(Evidence evidence) {
+  return evidence == Evidence::hardware ? 1.1 : evidence == Evidence::sibling ? 1.5 : 2;
+}
+
+/// The launches of a scheme by parts, which are wasted on data that another method takes.
+std::int64_t launches_of(const Scheme& scheme) {
+  const Extents& whole = scheme.whole;
+  const Extents& block = scheme.block;
+  const std::int64_t blocks = ceil_div(whole.batch, block.batch) *
+                              ceil_div(whole.rows, block.rows) * ceil_div(whole.cols, block.cols);
+  return 1 + blocks * (scheme.is_direct ? 2 : 3);
+}
+
 /// Gathers the emulations that suit a request, and the reasons against the others.
 class Emulations {
  public:
@@ -144,6 +160,33 @@ class Emulations {
                                         headroom * least, ", and the accuracy allows ", allowed_));
   }
 
+  /// Three parts as the only method, for a call that names their kernel.
+  void try_three_parts() {
+    const bool is_unbounded = request_.accuracy.level == Level::fast;
+    if (const auto scheme = three_parts_scheme(is_unbounded))
+      return add(*scheme, scheme->overall.bound);
+    note_refusal(
+        Emulation::parts,
+        text("three parts hold only f32, and their sums must err by no more than ", allowed_));
+  }
+
+  /// Lets the methods that are tried after this pass the data that they refuse to three parts.
+  void keep_three_parts_in_reserve() {
+    // The operands would have to be rounded a second time, and a normwise accuracy refuses little.
+    const auto is_copied = [](const OperandRequest& operand) {
+      return operand.original || operand.converts();
+    };
+    if (is_copied(request_.a) || is_copied(request_.b) || request_.accuracy.is_normwise) return;
+    const auto scheme = three_parts_scheme(false);
+    if (!scheme) return;
+    scheme->method.is_second = true;
+    scheme->overall.bound = on_the_modulus(request_, scheme->overall.bound);
+    const std::size_t limit = request_.workspace_limit_bytes;
+    second_ = limit == no_limit
+                  ? within_usual_limit(request_, *scheme)
+                  : fitted_within(request_, *scheme, limit - std::min(limit, range_check_bytes));
+  }
+
  private:
   /// The margin over a method's least error that lets well-scaled data pass its range check.
   static constexpr double least_headroom = 1.05;
@@ -159,7 +202,47 @@ class Emulations {
     Scheme scheme = scheme_of(request_, method, packing, taken, taken,
                               is_direct ? component_of(request_.output) : Element::f32);
     scheme.is_direct = is_direct;
+    if (method.is_fused) scheme.request.parts = method.parts;
     return scheme;
+  }
+
+  /// Null unless the device has the kernel, and that keeps the bound or `is_unbounded`.
+  [[nodiscard]] std::unique_ptr<Scheme> three_parts_scheme(bool is_unbounded) const {
+    const auto fits = [](const OperandRequest& operand) {
+      return significant_bits(component_of(operand.used.element)) <= significant_bits(Element::f32);
+    };
+    if (!fits(request_.a) || !fits(request_.b)) return nullptr;
+    auto scheme = std::make_unique<Scheme>(
+        parts_scheme({.element = in_three_parts.element, .parts = 3, .is_fused = true},
+                     Packing::parts, Element::f32));
+    scheme->request.accuracy = fast;
+    // A call that names the kernel of two parts has three in reserve too, as its tuned form does.
+    const KernelDescriptor* const named = find_kernel(request_.kernel);
+    if (named != nullptr && named->parts != 3) name_kernel({}, scheme->request);
+    const Ranking ranking = rank_kernels(scheme->request, failure_of_);
+    if (!ranking.best) return nullptr;
+    scheme->product = *ranking.best;
+    const auto [method, error] = by_three_parts(
+        request_, scheme->method, scheme->product.arithmetic, scheme->product.kernel->sequence);
+    if (error > allowed_ && !is_unbounded) return nullptr;
+    scheme->method = method;
+    ErrorBound& bound = scheme->overall.bound =
+        finished_bound(error, component_of(request_.output));
+    bound.sum_underflow = 2 * static_cast<double>(depth_) * least_positive(Element::f32);
+    return scheme;
+  }
+
+  /// Whether the second method should follow a first one that takes so long. Unless parts were
+  /// demanded, it must gain, and its idle launches may cost other data at most a hundredth.
+  [[nodiscard]] bool is_second_worth(double first_seconds) const {
+    if (!second_) return false;
+    if (request_.emulation == Emulation::parts) return true;
+    constexpr double most_idle_share = 0.01;
+    const double idle_seconds =
+        static_cast<double>(launches_of(*second_)) * request_.target.rates.launch_seconds;
+    return idle_seconds <= most_idle_share * first_seconds &&
+           native_->summary().seconds >=
+               least_gain_with(second_->product.kernel->evidence) * second_->overall.cost.seconds;
   }
 
   static double sums_error(const Scheme& scheme, std::int64_t depth) {
@@ -224,9 +307,14 @@ class Emulations {
     if (!fitted) return note_refusal(scheme.method.kind, lack_of_workspace(request_));
     fitted->overall.bound = on_the_modulus(request_, bound);
     fitted->overall.bound.is_normwise = request_.accuracy.is_normwise;
+    // Predicates do not nest, so the last fallback must take all data by itself.
+    KernelRoutePtr fallback = native_ ? native_->unguarded() : nullptr;
+    if (is_second_worth(fitted->overall.cost.seconds)) {
+      fitted->method.criterion.tries_three_parts = true;
+      fallback = guarded(std::make_shared<Emulated>(request_, *second_), fallback, 0);
+    }
     const auto route = std::make_shared<Emulated>(request_, std::move(*fitted));
-    // Predicates do not nest, so the fallback must take all data by itself.
-    routes.push_back(native_ ? guarded(route, native_->unguarded(), range_check_bytes) : route);
+    routes.push_back(fallback ? guarded(route, fallback, range_check_bytes) : route);
   }
 
   const Request& request_;
@@ -234,6 +322,7 @@ class Emulations {
   KernelRoutePtr native_;
   double allowed_;
   std::int64_t depth_;
+  std::unique_ptr<Scheme> second_;
 };
 
 /// Why no emulation but the reproducible one can serve, or nothing.
@@ -258,13 +347,6 @@ bool may_gain(const Request& request, const Summary& native) {
          request.k() <= deepest / 2 &&
          (request.accuracy.level == Level::tolerance || is_wide(request.a) || is_wide(request.b)) &&
          native.seconds > least_launches * request.target.rates.launch_seconds;
-}
-
-/// The predicted speed-up that an emulation must reach, which is higher on a device that was never
-/// measured. For `f32` on an MI300X the model predicts 1.9, where published runs of the same method
-/// only match the native product.
-double least_gain_with(Evidence evidence) {
-  return evidence == Evidence::hardware ? 1.1 : evidence == Evidence::sibling ? 1.5 : 2;
 }
 
 /// A complex product as a real one of twice the depth.
@@ -327,10 +409,15 @@ Emulations emulations_of(const Request& request, const Vetting& failure_of,
   Emulations all(request, failure_of, fallback);
   if (wanted != Emulation::residues) {
     const KernelDescriptor* named = find_kernel(request.kernel);
+    if (named != nullptr && named->parts == 3) {
+      all.try_three_parts();
+      return all;
+    }
+    all.keep_three_parts_in_reserve();
     for (const Element element : {Element::e4m3, Element::e4m3fnuz, Element::f16})
       all.try_one_part(element);
     const std::size_t before = all.routes.size() + all.refused.size();
-    if (named == nullptr || named->is(KernelKind::two_part))
+    if (named == nullptr || named->is(KernelKind::in_parts))
       all.try_two_parts(true, wanted == Emulation::parts);
     if (all.routes.size() + all.refused.size() == before)
       all.try_two_parts(false, wanted == Emulation::parts);
@@ -391,7 +478,7 @@ Choice choose_native_or_emulated(const Request& request, const Vetting& failure_
   const bool is_automatic = request.emulation == Emulation::automatic;
   if (request.names_an_emulation()) return demanded_route(request, failure_of, request.emulation);
   if (needs_residues(request)) return demanded_route(request, failure_of, Emulation::residues);
-  if (named != nullptr && named->is(KernelKind::two_part)) {
+  if (named != nullptr && named->is(KernelKind::in_parts)) {
     return is_automatic ? demanded_route(request, failure_of, Emulation::parts)
                         : refusal_of(named->name, "it emulates, and emulation is off");
   }

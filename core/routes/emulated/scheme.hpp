@@ -9,6 +9,7 @@
 
 #include "core/select/candidate.hpp"
 #include "core/steps/emulation/numbers.hpp"
+#include "core/steps/splitting.hpp"
 
 namespace polygemm::core {
 
@@ -25,7 +26,7 @@ struct Method {
   Emulation kind = Emulation::off;  ///< `off` means only the embedding of a complex product.
   Element element = Element::i8;    ///< The element of the parts or residues.
   int parts = 0;
-  bool is_fused = false;  ///< One `two_part` kernel computes all three products.
+  bool is_fused = false;  ///< One kernel computes all the products of parts.
   /// Otherwise the high parts are multiplied in runs of this many terms.
   std::int64_t run_depth = 0;
   int least_moduli = 0;
@@ -35,17 +36,23 @@ struct Method {
   /// The range check decides for each element. Otherwise one failure sends the whole product to the
   /// fallback.
   bool guards_elements = false;
+  /// It takes data that an earlier method has refused, whose range check decides for both.
+  bool is_second = false;
   RowLimits limits{};
   Criterion criterion{};
   double resolution = 0;  ///< For parts only. That of residues depends on the count of moduli.
 
   [[nodiscard]] bool is_emulated() const { return kind != Emulation::off; }
+  [[nodiscard]] bool checks_range() const { return is_emulated() && !is_second; }
+  [[nodiscard]] bool scales_rows() const { return is_emulated() && parts != 3; }
   /// A *plane* is one matrix of a block's pack, or of its residues. Each modulus has so many.
   [[nodiscard]] int planes_each() const { return is_by_2m ? 2 : 1; }
   [[nodiscard]] int least_planes() const { return least_moduli * planes_each(); }
   [[nodiscard]] int most_planes() const { return most_moduli * planes_each(); }
   [[nodiscard]] int products() const {
-    return kind == Emulation::residues ? least_planes() : parts == 2 ? 3 : 1;
+    return kind == Emulation::residues ? least_planes()
+           : parts > 1                 ? 1 + splitting_into(parts).mixed_count
+                                       : 1;
   }
   /// The extents of each of the kernel's products for this block.
   [[nodiscard]] Extents plane_of(const Extents& block) const {
@@ -84,7 +91,15 @@ struct Scheme {
 inline std::int64_t parts_together_in(const Scheme& scheme) {
   constexpr std::int64_t line_terms = 64;
   if (scheme.method.parts == 1) return Run::length;
-  return scheme.method.is_fused ? parts_together : round_up(scheme.whole.depth, line_terms);
+  return scheme.method.is_fused ? splitting_into(scheme.method.parts).together
+                                : round_up(scheme.whole.depth, line_terms);
+}
+
+/// The elements in a packed row of `depth` terms.
+inline std::int64_t packed_depth(const Scheme& scheme, std::int64_t depth) {
+  const int parts = scheme.method.parts;
+  return parts > 1 ? splitting_into(parts).slots * round_up(depth, parts_together_in(scheme))
+                   : depth;
 }
 
 }  // namespace polygemm::core

@@ -18,6 +18,11 @@ POLYGEMM_HD void add_atomically(std::uint64_t* word, std::uint64_t amount) {
 
 /// Why the range check did not pass this row and column.
 POLYGEMM_HD int reason_against(const Spread& a, const Spread& b, const ElementRangeCheck& guard) {
+  if (guard.criterion.tries_three_parts) {
+    return static_cast<int>(fits_three_parts(a, b, guard.criterion)
+                                ? EmulationOutcome::native_better
+                                : EmulationOutcome::out_of_range);
+  }
   const double resolution = load_field(guard.range_check->resolution);
   const EmulationOutcome reason = !is_in_range(a, b, guard.criterion)
                                       ? EmulationOutcome::out_of_range
@@ -35,7 +40,7 @@ struct CountProducts {
   POLYGEMM_HD void run(std::int64_t /*index*/) const {
     const RangeCheckResult& found = *step.guard.range_check;
     const int outcome =
-        step.guards_elements || load_field(found.is_refused) == 0
+        step.guards_elements || load_field(found.refusals) < step.guard.criterion.methods()
             ? static_cast<int>(EmulationOutcome::emulated)
             : reason_against(load_field(found.worst[0]), load_field(found.worst[1]), step.guard);
     add_atomically(&step.counts[outcome].products, step.count.products);

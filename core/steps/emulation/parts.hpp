@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/steps/emulation/complex_epilogue.hpp"
+#include "core/steps/splitting.hpp"
 
 namespace polygemm::core {
 
@@ -50,14 +51,16 @@ struct SplitIntoParts {
     Run rest = read_run(step, at);
     const double gain = detail::power_of_two(
         step.parts_top - load_field(step.statistics.data[statistics_index(step, at)].top));
-    if (step.count == 2 && step.together == parts_together) at.col += at.col & -parts_together;
+    constexpr int together = in_two_parts.together;
+    if (step.count == 2 && step.together == together) at.col += at.col & -together;
     const std::int64_t offset = offset_of(step.packed, at);
     if (step.packed.element != Element::f16) {
       return take_part<std::uint8_t>(step.packed.element, gain, rest, offset);
     }
     take_part<std::uint16_t>(Element::f16, gain, rest, offset + step.high_offset);
     if (step.count == 1) return;
-    take_part<std::uint16_t>(Element::f16, 1 << low_part_gain, rest, offset + step.low_offset);
+    constexpr int low_gain = in_two_parts.low_gain;
+    take_part<std::uint16_t>(Element::f16, 1 << low_gain, rest, offset + step.low_offset);
   }
 
  private:
@@ -75,6 +78,58 @@ struct SplitIntoParts {
       words.items[i / per_word] |= rounder.take(rest.terms[i]) << i % per_word * 8 * sizeof(Code);
     }
     store_global(static_cast<Code*>(step.packed.data) + offset, 0, words);
+  }
+};
+
+/// The range check has made sure that each number, times the gain, is a normal f32 or zero.
+struct SplitIntoThreeParts {
+  static constexpr int slots = in_three_parts.slots;
+  static constexpr int together = in_three_parts.together;
+
+  PartsStep step;
+  PackRuns<> places{step, round_up(step.packed.cols, together)};
+
+  [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return places.count(); }
+
+  POLYGEMM_HD void run(std::int64_t index) const {
+    Position at = places.at(index);
+    if (at.col < 0) return;
+    const Run numbers = read_run(step, at);
+    struct alignas(chunk_bytes) Words {
+      std::uint32_t items[Run::length / 2];
+    };
+    Words words[slots] = {};
+    POLYGEMM_UNROLLED
+    for (int i = 0; i < Run::length; ++i) {
+      constexpr double gain = 1 << in_three_parts.gain;
+      const auto number = static_cast<float>(numbers.terms[i] * gain);
+      const float high = cut(bits_of(number));
+      const float middle = nearest(number - high);
+      const float parts[slots] = {high, middle, number - high - middle, nearest(number)};
+      POLYGEMM_UNROLLED
+      for (int slot = 0; slot < slots; ++slot)
+        words[slot].items[i / 2] |= bits_of(parts[slot]) >> (i % 2 == 0 ? 16 : 0);
+    }
+    at.col += (slots - 1) * (at.col & -together);
+    POLYGEMM_UNROLLED
+    for (int slot = 0; slot < slots; ++slot) {
+      store_global(
+          static_cast<std::uint16_t*>(step.packed.data) +
+              offset_of(step.packed, {at.batch, at.row, at.col + std::int64_t{slot} * together}),
+          0, words[slot]);
+    }
+  }
+
+ private:
+  static POLYGEMM_HD std::uint32_t bits_of(float value) {
+    return detail::bit_cast<std::uint32_t>(value);
+  }
+  /// A bf16 is the upper half of an f32.
+  static POLYGEMM_HD float cut(std::uint32_t bits) {
+    return detail::bit_cast<float>(bits & 0xffff0000);
+  }
+  static POLYGEMM_HD float nearest(float value) {
+    return cut(bits_of(value) + 0x7fff + (bits_of(value) >> 16 & 1));
   }
 };
 
@@ -135,7 +190,8 @@ struct Gather {
     for (int part = 0; part < step.count; ++part) {
       const std::int64_t offset =
           offset_of(step.sums, {at.batch + part * step.sums.batch, at.row, at.col});
-      const double weight = part == 0 && step.first_is_low ? 1.0 / (1 << low_part_gain) : 1;
+      constexpr double low_weight = 1.0 / (1 << in_two_parts.low_gain);
+      const double weight = part == 0 && step.first_is_low ? low_weight : 1;
       POLYGEMM_UNROLLED
       for (int i = 0; i < Neighbours::count; ++i) {
         if ((wanted >> i & 1) == 0) continue;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/steps/emulation/numbers.hpp"
+#include "core/steps/splitting.hpp"
 
 namespace polygemm::core {
 
@@ -119,30 +120,55 @@ POLYGEMM_HD Ruling ruling_on(const Spread& a, const Spread& b, double resolution
              : Ruling::doubted;
 }
 
+/// Three parts hold every f32 exactly, so only their gain limits the range: neither a part nor a
+/// sum may overflow. A NaN or an infinity has an exponent beyond any limit.
+POLYGEMM_HD bool fits_three_parts(const Spread& a, const Spread& b, const Criterion& criterion) {
+  constexpr int gain = in_three_parts.gain;
+  constexpr int most = 126;
+  const int a_top = static_cast<int>(a.largest) - Spread::exponent_bias + gain;
+  const int b_top = static_cast<int>(b.largest) - Spread::exponent_bias + gain;
+  // Each factor, and K, may be twice its power of two.
+  return greater(a_top, b_top) <= most &&
+         a_top + b_top + detail::exponent_of(criterion.depth) + 3 <= most;
+}
+
+/// Three parts leave out up to two roundings' worth of each term, unless one factor is a bf16. A
+/// native sum of one or two terms may err by half as much. The error of a whole product is that
+/// of its worst element, so the fullest rows decide.
+POLYGEMM_HD bool three_parts_pass_for_native(const Spread& a, const Spread& b,
+                                             const Criterion& criterion) {
+  constexpr float digits_of_a_part = 8;
+  constexpr float fewest_terms = 3;
+  return criterion.native_roundoff == 0 || fminf(a.digits, b.digits) <= digits_of_a_part ||
+         fminf(a.terms, b.terms) >= fewest_terms;
+}
+
 struct Decide {
   DecideStep step;
 
   [[nodiscard]] static POLYGEMM_HD std::int64_t items() { return 1; }
 
   POLYGEMM_HD void run(std::int64_t /*index*/) const {
+    const Criterion& criterion = step.criterion;
     RangeCheckResult range_check{};
     range_check.worst = load_field(step.range_check->worst);
-    range_check.is_refused = 1;
+    const Spread& a = range_check.worst[0];
+    const Spread& b = range_check.worst[1];
+    bool passes = false;
     POLYGEMM_UNROLLED
     for (int spares = 0; spares <= RangeCheckResult::most_spare_moduli; ++spares) {
-      if (spares >= step.choices || range_check.is_refused == 0) continue;
+      if (spares >= step.choices || passes || !criterion.tries_fixed_point) continue;
       range_check.moduli = step.least_moduli + spares;
       range_check.resolution = step.resolutions[spares];
-      if (ruling_on(range_check.worst[0], range_check.worst[1], range_check.resolution,
-                    step.criterion) == Ruling::passed)
-        range_check.is_refused = 0;
+      passes = ruling_on(a, b, range_check.resolution, criterion) == Ruling::passed;
     }
+    const bool takes_three = criterion.tries_three_parts && fits_three_parts(a, b, criterion) &&
+                             three_parts_pass_for_native(a, b, criterion);
+    range_check.refusals = passes ? 0 : criterion.methods() - (takes_three ? 1 : 0);
     POLYGEMM_UNROLLED
-    for (int spare = 0; spare < RangeCheckResult::most_spare_moduli; ++spare) {
-      const bool is_used =
-          range_check.is_refused == 0 && step.least_moduli + spare < range_check.moduli;
-      range_check.is_unused[spare] = is_used ? 0 : 1;
-    }
+    for (int spare = 0; spare < RangeCheckResult::most_spare_moduli; ++spare)
+      range_check.is_unused[spare] =
+          passes && step.least_moduli + spare < range_check.moduli ? 0 : 1;
     store_global(step.range_check, 0, range_check);
   }
 };

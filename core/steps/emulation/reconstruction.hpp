@@ -28,7 +28,7 @@ struct Reconstruct {
         static_cast<const std::uint8_t*>(step.residues.data) +
         offset_of(step.residues, {at.batch, at.row, By2M ? at.col >> 1 : at.col});
     unsigned wanted = neighbours_inside(at.col, planes * step.residues.cols);
-    if (load_field(step.guard.range_check->is_refused) != 0) wanted &= ~marked_at(residues);
+    if (load_field(step.guard.range_check->refusals) != 0) wanted &= ~marked_at(residues);
     Neighbours neighbours = integers_at(residues);
     const int row_exponent = exponent_of_one(0, first.batch, first.row);
     POLYGEMM_UNROLLED

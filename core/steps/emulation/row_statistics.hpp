@@ -103,11 +103,19 @@ POLYGEMM_HD RowStatistics statistics_of(const RowStatisticsStep& step,
                                         const FirstReading& first, const SecondReading& second) {
   RowStatistics statistics{{}, 0, 1};
   Spread& spread = statistics.spread;
+  if (first.count == 0) return statistics;
+  const int top = first.top();
+  // Every number has at least the trailing zeros that all have in common.
+  const std::uint64_t significands = first.bits | std::uint64_t{1} << 52;
+  const int unused_bits = detail::exponent_of(static_cast<double>(significands & -significands));
+  const int digits = 53 - unused_bits;
+  spread.largest = static_cast<float>(Spread::exponent_bias + top);
+  spread.digits = static_cast<float>(digits);
+  spread.terms = static_cast<float>(first.count);
   if (!first.is_fit(step.limits)) {
-    if (first.count > 0) spread.reach = static_cast<float>(detail::infinity());
+    spread.reach = static_cast<float>(detail::infinity());
     return statistics;
   }
-  const int top = first.top();
   const auto depth = static_cast<double>(side.numbers.depth());
   const double one_step = detail::power_of_two(-SecondReading::step_bits);
   // Rounding took at most half a step from each number. The last factor covers the roundings here.
@@ -118,9 +126,6 @@ POLYGEMM_HD RowStatistics statistics_of(const RowStatisticsStep& step,
   statistics.top = top;
   statistics.norm = static_cast<float>(norm);
 
-  // Every number has at least the trailing zeros that all have in common.
-  const std::uint64_t significands = first.bits | std::uint64_t{1} << 52;
-  const int unused_bits = detail::exponent_of(static_cast<double>(significands & -significands));
   const int lowest_bit = greater(first.least() - 52 + unused_bits, side.least_bit);
   const double reference = step.refers_to_norm ? norm : 1;
   const auto in_top_binade = [&](std::uint32_t key) {
@@ -142,8 +147,6 @@ POLYGEMM_HD RowStatistics statistics_of(const RowStatisticsStep& step,
   spread.zero_share = static_cast<float>((depth - count) / depth);
   // The unit that divides all the numbers is at most the least of them, and at most the last bit
   // that the longest would have in the top binade.
-  const int digits = 53 - unused_bits;
-  spread.digits = static_cast<float>(digits);
   spread.coarseness = static_cast<float>(
       detail::power_of_two(greater(lesser(first.least() - top, 1 - digits), -1000)) / typical);
   return statistics;

@@ -40,9 +40,10 @@ struct Fill {
 using Sweeps =
     std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
                WidenElements, CopyScales, Decide, FindResidues<false>, FindResidues<true>,
-               SplitIntoParts, Embed, ReduceSums, Reconstruct<false>, Reconstruct<true>, Gather,
-               CountProducts, CountMarks, ComplexPostOps, CopyPointerBatch, Prune, Expand,
-               CheckSparsity, Mirror, CheckOperands<ElementCheck>, CheckOperands<PartnerCheck>>;
+               SplitIntoParts, SplitIntoThreeParts, Embed, ReduceSums, Reconstruct<false>,
+               Reconstruct<true>, Gather, CountProducts, CountMarks, ComplexPostOps,
+               CopyPointerBatch, Prune, Expand, CheckSparsity, Mirror, CheckOperands<ElementCheck>,
+               CheckOperands<PartnerCheck>>;
 
 template <class Sweep, std::size_t Index = 0>
 constexpr int index_of_sweep() {
@@ -89,7 +90,9 @@ void break_down(const DecideStep& step, const auto& run) { run(Decide{step}); }
 void break_down(const ResiduesStep& step, const auto& run) {
   step.is_by_2m ? run(FindResidues<true>{step}) : run(FindResidues<false>{step});
 }
-void break_down(const PartsStep& step, const auto& run) { run(SplitIntoParts{step}); }
+void break_down(const PartsStep& step, const auto& run) {
+  step.count == 3 ? run(SplitIntoThreeParts{step}) : run(SplitIntoParts{step});
+}
 void break_down(const EmbedStep& step, const auto& run) { run(Embed{step}); }
 void break_down(const ReduceStep& step, const auto& run) { run(ReduceSums{step}); }
 void break_down(const ReconstructStep& step, const auto& run) {

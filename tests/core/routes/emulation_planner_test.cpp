@@ -45,6 +45,14 @@ TEST(EmulationPlanner, NothingIsEmulatedWhereTheNativeProductWins) {
                              Field(&Refusal::reason, HasSubstr("native speed")))));
 }
 
+TEST(EmulationPlanner, ThreePartsStandByWhereTheirIdleLaunchesCostNextToNothing) {
+  const auto stand_by = Contains(HasSubstr("guard: take wgmma.f32-three-parts"));
+  EXPECT_THAT(square_plan(Element::f32, 8192, 8192).steps, stand_by);
+  EXPECT_THAT(square_plan(Element::c32, 8192, 8192).steps, stand_by);
+  EXPECT_THAT(square_plan(Element::f32, 2048, 2048).steps, testing::Not(stand_by));
+  EXPECT_THAT(square_plan(Element::f64, 8192, 8192).steps, testing::Not(stand_by));
+}
+
 TEST(EmulationPlanner, StandardNeverNarrowsHoweverLooseALongSumsBoundIs) {
   EXPECT_EQ(square_plan(Element::f32, 4096, 1 << 20).products, 3);
 }
@@ -64,12 +72,12 @@ TEST(EmulationPlanner, ATighterToleranceClimbsTheLadder) {
               HasSubstr("e4m3"));
 }
 
-TEST(EmulationPlanner, PanelsKeepToTheSizeOfTheMatricesOrToTheLimit) {
+TEST(EmulationPlanner, PanelsKeepToTwiceTheSizeOfTheMatricesOrToTheLimit) {
   for (const Element element : {Element::bf16, Element::f32, Element::f64, Element::c64}) {
     for (const Accuracy& accuracy : {standard, reproducible}) {
       for (const std::int64_t side : {1000, 16384}) {
         EXPECT_LE(square_plan(element, side, side, {.accuracy = accuracy}).workspace_bytes,
-                  3 * side * side * size_bytes(element));
+                  6 * side * side * size_bytes(element));
         constexpr std::size_t limit = 5 << 20;
         EXPECT_LE(
             square_plan(element, side, side, {.accuracy = accuracy, .workspace = {.bytes = limit}})

@@ -52,7 +52,8 @@ TEST(StridedPlans, SixteenBitRowsOfAnOddLengthTakeNoPack) {
 TEST(StridedPlans, ARealMatrixTimesAComplexOneIsHalfTheWork) {
   const ConstMatrix complex = described(Element::c64, 1536, 1536);
   const auto seconds = [&](const ConstMatrix& a, const ConstMatrix& b) {
-    return plan(Queue::host(), a, b, complex, {.target = "h100"}).predicted_seconds;
+    return plan(Queue::host(), a, b, complex, {.target = "h100", .emulation = Emulation::off})
+        .predicted_seconds;
   };
   const ConstMatrix real = described(Element::f64, 1536, 1536);
   EXPECT_LT(seconds(real, complex), 0.65 * seconds(complex, complex));
