@@ -34,7 +34,7 @@ void fail_as_not_built(const core::KernelDescriptor& kernel) {
   if (!kernel.is_only_by_name) fail_as_not_built();
   core::throw_unsupported(kernel.name,
                           " is an older generation's kernel, which is built for Hopper only with "
-                          "POLYGEMM_CLI or POLYGEMM_TESTS");
+                          "POLYGEMM_CUDA_SIBLINGS");
 }
 
 void check(cudaError_t status, const char* doing) {

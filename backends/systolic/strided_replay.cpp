@@ -94,9 +94,10 @@ class StridedReplay {
   [[nodiscard]] Complex result_at(Position at, Complex sum) const {
     const core::Epilogue& epilogue = step_.epilogue;
     const bool reads_c = epilogue.beta != 0 || epilogue.beta_imaginary != 0;
-    return core::complex_result({epilogue.alpha, epilogue.alpha_imaginary}, sum,
-                                {epilogue.beta, epilogue.beta_imaginary},
-                                reads_c ? number_at(epilogue.c, at) : Complex{0, 0});
+    const Complex result = core::complex_result(
+        {epilogue.alpha, epilogue.alpha_imaginary}, sum, {epilogue.beta, epilogue.beta_imaginary},
+        reads_c ? number_at(epilogue.c, at) : Complex{0, 0});
+    return {core::canonical(result.real), core::canonical(result.imaginary)};
   }
 
   const core::MultiplyStep& step_;

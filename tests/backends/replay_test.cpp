@@ -2,7 +2,9 @@
 // and for AMD in the emulator.
 #include <array>
 
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <cstring>
 #include <limits>
 #include <random>
@@ -331,6 +333,18 @@ TEST_P(StridedReplay, GivesTheKernelsBits) {
                 run({*host, named, "systolic", venue.device()->target}, trial).bytes)
         << "choice " << choice;
   }
+}
+
+/// An H200 gave this NaN, both for one that it read and for one that it made.
+TEST(StridedReplayOfHopper, GivesTheNanOfItsFp32Arithmetic) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  const std::array a{std::numeric_limits<float>::quiet_NaN(), 1.0F, infinity, -infinity};
+  const std::array b{1.0F, 1.0F};
+  std::array<float, 2> d{};
+  gemm(Queue::host(), 1, row_major(a.data(), 2, 2), col_major(b.data(), 2, 1), 0,
+       row_major(d.data(), 2, 1),
+       {.backend = "systolic", .target = "h200", .kernel = "dot.f32.4x4.sm90"});
+  for (const float result : d) EXPECT_EQ(std::bit_cast<std::uint32_t>(result), 0x7fffffffU);
 }
 
 INSTANTIATE_TEST_SUITE_P(EveryKernel, StridedReplay, testing::ValuesIn(replayed_venues(true)),

@@ -28,4 +28,5 @@ extern std::uint64_t seed, step;
 extern const double* const* a_list;
 extern double* const* c_list;
 extern float *a_data, *b_data, *d_data;
+extern const std::uint8_t *code_data, *scale_data;
 extern void* stream;

@@ -28,11 +28,11 @@ class ChainedElements {
     const unsigned inside = neighbours_inside(at.col, step_.marks.cols);
     if (step_.guard.range_check == nullptr) return {inside, 0};
     Rulings rulings{0, 0};
-    const Spread row = load_field(statistics_of(0, first.batch, first.row).spread);
+    const Spread row = load_field(statistics_of(0, first.batch, first.row)).spread;
     POLYGEMM_ROLLED
     for (int i = 0; (inside >> i) != 0; ++i) {
       const Ruling ruling =
-          ruling_on(row, load_field(statistics_of(1, first.batch, first.col + i).spread),
+          ruling_on(row, load_field(statistics_of(1, first.batch, first.col + i)).spread,
                     load_field(step_.guard.range_check->resolution), step_.guard.criterion);
       rulings.refused |= ruling == Ruling::refused ? 1U << i : 0;
       rulings.doubted |= ruling == Ruling::doubted ? 1U << i : 0;

@@ -83,7 +83,7 @@ struct CountMarks {
  private:
   [[nodiscard]] POLYGEMM_HD Spread spread_of(int side, std::int64_t batch, std::int64_t row) const {
     const RowStatisticsArray& statistics = step.guard.statistics[side];
-    return load_field(statistics.data[index_of(statistics, step.corner.batch + batch, row)].spread);
+    return load_field(statistics.data[index_of(statistics, step.corner.batch + batch, row)]).spread;
   }
 };
 
