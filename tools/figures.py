@@ -42,7 +42,8 @@ A *case* is one timed product. Its *ratio* is polygemm's speed over the peer's i
 ratio above 1 means that polygemm is faster. A set of cases is summed up by the geometric mean of
 its ratios, their 5th percentile and the least of them. With fewer than 20 cases the last two are
 the same. An *error* is the worst among the sampled elements, relative to that element of |A||B|,
-for operands that are already in their format.
+for operands that are already in their format. At a normwise accuracy it is relative to the norms of
+the element's row and column.
 
 The data is normal random numbers unless a table names other matrices. That suits
 [emulation](emulation.md), whose speed depends on the data.
