@@ -97,7 +97,7 @@ void run(const char* label, int side, const pg::Options& options) {
 int main(int argc, char** argv) {
   const Kokkos::ScopeGuard kokkos(argc, argv);
   // A CPU emulates slowly.
-  constexpr bool is_on_host = Kokkos::SpaceAccessibility<Space, Kokkos::HostSpace>::accessible;
+  constexpr bool is_on_host = Kokkos::SpaceAccessibility<Space, Kokkos::HostSpace>::accessible != 0;
   const long side = argc > 1 ? std::strtol(argv[1], nullptr, 10) : is_on_host ? 6 : 20;
   if (side < 2 || side > 40 || side % 2 != 0) {
     std::fputs("usage: purification [SIDE], an even number up to 40. X has SIDE cubed rows.\n",

@@ -5,6 +5,7 @@
 
 #include "core/base/float_environment.hpp"
 #include "core/base/log.hpp"
+#include "core/steps/portable/source.hpp"
 
 namespace polygemm {
 namespace core {

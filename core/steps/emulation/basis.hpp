@@ -110,6 +110,8 @@ constexpr Basis make_basis(Recovered recovered, int count) {
   return basis;
 }
 
+// NOLINTBEGIN(modernize-avoid-c-style-cast): the check takes the enum `R` for a cast.
+
 // A separate constant for each count keeps every constant evaluation within the compilers' limits.
 template <Recovered R, int Count>
 inline constexpr Basis basis = make_basis(R, Count);
@@ -137,5 +139,7 @@ inline constexpr int moduli_within_limbs = [] {
   for (const Basis& basis : basis_detail::bases<R>) count += basis.limbs <= Count ? 1 : 0;
   return count;
 }();
+
+// NOLINTEND(modernize-avoid-c-style-cast)
 
 }  // namespace polygemm::core

@@ -58,8 +58,8 @@ struct Reconstruct {
 
   /// A bit for each of the `Neighbours` that a `ChainsStep` has already stored.
   [[nodiscard]] POLYGEMM_HD unsigned marked_at(const std::uint8_t* residues) const {
-    const std::uint32_t bytes =
-        load_global<Bytes>(residues + ChainsStep::marked_plane * plane_stride(), 0);
+    const auto bytes = static_cast<std::uint32_t>(
+        load_global<Bytes>(residues + ChainsStep::marked_plane * plane_stride(), 0));
     unsigned marked = 0;
     POLYGEMM_UNROLLED
     for (int i = 0; i < Neighbours::count; ++i)
