@@ -63,11 +63,13 @@ add_library(polygemm SHARED
   routes/tree.cpp routes/tuned.cpp
   routes/direct/describe.cpp routes/direct/direct.cpp routes/direct/operands.cpp
   routes/emulated/describe.cpp routes/emulated/emulated.cpp routes/emulated/layout.cpp
-  routes/emulated/methods.cpp routes/emulated/planner.cpp
+  routes/emulated/float_run.cpp routes/emulated/methods.cpp routes/emulated/planner.cpp
+  routes/emulated/residue_run.cpp routes/emulated/scheme_cost.cpp routes/emulated/scheme_run.cpp
+  routes/emulated/verdict_plan.cpp
   routes/offload/copy_channels.cpp routes/offload/cut.cpp routes/offload/offload.cpp
   routes/offload/pipeline.cpp routes/offload/transfer.cpp
   api/dispatch.cpp api/emulation_counts.cpp api/explain.cpp api/first_use.cpp api/gemm.cpp
-  api/inventory.cpp
+  api/inventory.cpp api/keep_residues.cpp
   api/plan_cache.cpp api/reachability.cpp api/recent_calls.cpp api/result_type.cpp api/step.cpp
   ../backends/registry.cpp
   ../backends/common/host/backend.cpp ../backends/common/host/post_ops.cpp

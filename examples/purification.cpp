@@ -62,9 +62,10 @@ int purify(Matrix& x, Matrix& next, const pg::Options& options) {
   return steps;
 }
 
-/// The Frobenius norm of X * X - X over that of X, by a native product.
+/// The Frobenius norm of X * X - X over that of X. A native product would add as much error as it
+/// is to measure, so this one is far more accurate.
 double idempotency_error(const Matrix& x, const Matrix& scratch) {
-  pg::gemm(Space(), 1, x, x, -1, x, scratch, {.emulation = pg::Emulation::off});
+  pg::gemm(Space(), 1, x, x, -1, x, scratch, {.accuracy = pg::normwise(5e-16)});
   double squares = 0;
   Kokkos::parallel_reduce(
       EachElement({0, 0}, {x.extent_int(0), x.extent_int(1)}),

@@ -45,6 +45,8 @@ polygemm_add_tests(library_tests
   core/routes/sparsity_test.cpp core/routes/split_k_test.cpp
   core/routes/stream_k_test.cpp core/routes/strided_test.cpp core/routes/structure_test.cpp
   core/routes/three_parts_test.cpp core/routes/tree_test.cpp
+  core/routes/kept_residues_test.cpp core/routes/residue_forms_test.cpp
+  core/routes/tile_verdict_test.cpp
   core/select/generations_test.cpp core/select/planner_test.cpp
   core/targets/catalogue_test.cpp
   backends/conformance_test.cpp backends/panels_test.cpp backends/replay_test.cpp

@@ -15,21 +15,21 @@ constexpr int least_blocks(const common::Pass& pass) {
   using Kind = common::Pass::Kind;
   // On other generations these would spill.
 #if __CUDA_ARCH__ < 750
-  if (pass.kind == Kind::row_statistics || pass.kind == Kind::shallow) return 2;
+  if (pass.reads_rows() || pass.kind == Kind::shallow) return 2;
 #endif
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 900
   if (pass.kind == Kind::widen_runs)
     return __CUDA_ARCH__ >= 800 && pass.reader.to == Element::bf16 ? 3 : 2;
 #endif
   const auto is_sweep = [&](int index) { return pass.kind == Kind::sweep && pass.sweep == index; };
-  if (is_sweep(core::index_of_sweep<core::FindResidues<false>>()) ||
+  if (is_sweep(core::index_of_sweep<core::FindResidues<core::ResidueForm::plain>>()) ||
       is_sweep(core::index_of_sweep<core::SplitIntoParts>()))
     return 4;
   if (pass.kind == Kind::row_statistics || pass.kind == Kind::split_k_reduction ||
       pass.kind == Kind::shallow || pass.kind == Kind::shift_rows ||
-      is_sweep(core::index_of_sweep<core::FindResidues<true>>()) ||
-      is_sweep(core::index_of_sweep<core::SplitIntoThreeParts>()) ||
-      is_sweep(core::index_of_sweep<core::Reconstruct<false>>()))
+      is_sweep(core::index_of_sweep<core::FindResidues<core::ResidueForm::by_2m>>()) ||
+      is_sweep(core::index_of_sweep<core::SplitIntoThreeParts<true>>()) ||
+      is_sweep(core::index_of_sweep<core::Reconstruct<core::ResidueForm::plain>>()))
     return 3;
   if (pass.kind == Kind::widen_runs && size_bits(pass.reader.from) == 6)
     return pass.reader.to == Element::bf16 ? 3 : 2;

@@ -32,7 +32,8 @@ inline core::KernelDescriptor chain_of(const core::MatrixCore& core) {
       .cycles_per_k_tile = cycles_per_term * tile.m * tile.n * tile.k,
       .cycles_per_epilogue = host::epilogue_cycles_of(tile),
       .cycles_per_f64_epilogue = host::epilogue_cycles_of(tile),
-      .variant = 0};
+      .variant = 0,
+      .extensions = core::Extensions{}.with(core::Extension::spans)};
   // Sub-byte elements are widened to FP8, which holds them exactly.
   std::erase_if(descriptor.elements,
                 [](const core::NativeElement& native) { return size_bytes(native.element) == 0; });

@@ -65,14 +65,16 @@ struct TileGrid {
   [[nodiscard]] POLYGEMM_HD Index count() const { return batch * rows * cols; }
 
   [[nodiscard]] POLYGEMM_HD Tile at(Index index) const {
-    const Index in_matrix = index % (rows * cols);
+    return at(index / (rows * cols), index % (rows * cols));
+  }
+
+  [[nodiscard]] POLYGEMM_HD Tile at(Index matrix, Index in_matrix) const {
     const Index band = in_matrix / (band_rows * cols);
     const Index in_band = in_matrix % (band_rows * cols);
     const Index first_row = band * band_rows;
     const Index height = lesser(rows - first_row, band_rows);
     const Index col = in_band / height;
-    return {index / (rows * cols), first_row + in_band % height,
-            band % 2 == 0 ? col : cols - 1 - col};
+    return {matrix, first_row + in_band % height, band % 2 == 0 ? col : cols - 1 - col};
   }
 };
 

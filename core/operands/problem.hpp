@@ -27,9 +27,13 @@ struct Problem {
 template <class Visit>
 void for_each_matrix_of(Problem& problem, const Visit& visit) {
   for (Operand* operand : {&problem.a, &problem.b}) {
-    for (ConstMatrix* matrix : {&operand->values, &operand->scales, &operand->tensor_scale,
-                                &operand->compressed.kept, &operand->compressed.positions})
+    for (ConstMatrix* matrix :
+         {&operand->values, &operand->scales, &operand->tensor_scale, &operand->compressed.kept,
+          &operand->compressed.positions, &operand->residues.planes})
       visit(*matrix);
+    ConstMatrix source{operand->residues.source};
+    visit(source);
+    operand->residues.source = source.data;
   }
   visit(problem.c);
   visit(problem.d);
@@ -41,6 +45,16 @@ Format b_format_of(const Problem& problem, const Options& options);
 
 /// Whether A or B is 2:4, as stored or as the options name it.
 bool has_sparsity(const Problem& problem, const Options& options);
+
+/// Whether a rows x K operand comes with residues of its own values, along that K. The images of a
+/// conjugate would lie in each other's planes.
+inline bool has_residues(const Operand& operand) {
+  const auto& [planes, source, is_normwise] = operand.residues;
+  const ConstMatrix& values = operand.values;
+  return planes.rows > 0 && source == values.data && planes.rows == values.rows &&
+         planes.cols == values.cols && planes.col_stride == 1 && values.batch == 1 &&
+         !operand.is_conjugated;
+}
 
 /// Casts away const, for a D that is only planned for, or that the caller did pass as writable.
 inline Matrix as_output(const ConstMatrix& d) {

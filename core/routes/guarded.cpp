@@ -57,7 +57,9 @@ class Guarded final : public KernelRoute {
   [[nodiscard]] KernelRoutePtr within(std::size_t limit_bytes) const override {
     KernelRoutePtr primary = primary_->within(limit_bytes);
     KernelRoutePtr fallback = primary ? fallback_->within(limit_bytes - offset_bytes_) : nullptr;
-    return fallback ? guarded(std::move(primary), std::move(fallback), offset_bytes_) : nullptr;
+    if (!fallback || (fallback_->span_tile() && fallback->span_tile() != fallback_->span_tile()))
+      return nullptr;
+    return guarded(std::move(primary), std::move(fallback), offset_bytes_);
   }
 
  private:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -18,6 +19,18 @@ struct Handover {
   std::size_t workspace_offset = 0;
   /// The quantised operands are already in the fallback's regions.
   bool are_operands_quantized = false;
+  /// Which tiles of D are left to a fallback that has a `SpanTile`. Their rows and columns are D's
+  /// own.
+  TileSpans spans{};
+};
+
+/// How a route that can take single tiles of D wants their spans.
+struct SpanTile {
+  int rows;  ///< These two count elements of D.
+  int cols;
+  bool counts_real_terms;  ///< A complex term counts as two.
+
+  friend bool operator==(const SpanTile&, const SpanTile&) = default;
 };
 
 class KernelRoute;
@@ -46,6 +59,8 @@ class KernelRoute : public Route {
   [[nodiscard]] virtual PlanStep guard_step(const std::string& fallback) const = 0;
   /// Adds the plan's steps for data that this route refuses: its fallbacks, or a repair in double.
   virtual void describe_later_chances(Plan& /*plan*/) const {}
+
+  [[nodiscard]] virtual std::optional<SpanTile> span_tile() const { return {}; }
 
   /// The part of the route that needs no fallback, and so accepts any data.
   [[nodiscard]] virtual KernelRoutePtr unguarded() const { return shared(); }

@@ -22,13 +22,14 @@ Symmetry symmetry_of(const Problem& problem, const Format& a_used, const Format&
 bool may_break_symmetry(const Request& request, const KernelRoute& route) {
   const KernelDescriptor& kernel = *route.summary().kernel;
   // The two terms of an imaginary part change places in its mirror image. Residues of real
-  // numbers are exact, and a GPU's kernel sums all its elements alike. A BLAS has
-  // other loops for the edges of a matrix.
+  // numbers are exact, square tiles get symmetric verdicts, and a GPU's kernel sums all its
+  // elements alike. A BLAS has other loops for the edges of a matrix.
   if (is_complex(request)) return true;
   if (route.method() == nullptr) return kernel.feed.splits_tf32 || kernel.backend == cpu_name;
   const Method& method = *route.method();
   return method.kind == Emulation::parts || method.criterion.tries_three_parts ||
-         method.guards_elements || request.target.backend == cpu_name;
+         method.guards_elements || method.tile_sides[0] != method.tile_sides[1] ||
+         request.target.backend == cpu_name;
 }
 
 Mirroring::Mirroring(const Placement& placement, const Problem& problem, Symmetry symmetry,

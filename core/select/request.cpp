@@ -64,6 +64,12 @@ OperandRequest operand_request(const Operand& operand, const Format& used, const
           std::pair{values, operand.format}};
 }
 
+void note_residues(const Operand& operand, OperandRequest& request) {
+  if (!has_residues(operand) || request.used != operand.format) return;
+  request.kept_planes = operand.residues.planes.batch;
+  request.are_kept_normwise = operand.residues.is_normwise;
+}
+
 bool is_scattered(const Matrix& d) {
   return d.rows * d.cols > 1 && (d.rows == 1 || d.row_stride != 1) &&
          (d.cols == 1 || d.col_stride != 1);
@@ -92,15 +98,16 @@ void name_kernel(const std::string& spelling, Request& request) {
   request.kernel = spelling.substr(0, slash);
   request.splits = 0;
   request.asks_for_stream_k = !request.kernel.empty() && spelling == request.kernel + "/stream";
-  if (slash == std::string::npos || request.asks_for_stream_k) return;
+  request.asks_for_strassen = !request.kernel.empty() && spelling == request.kernel + "/strassen";
+  if (slash == std::string::npos || request.asks_for_stream_k || request.asks_for_strassen) return;
   constexpr std::int64_t most_splits = 1 << 20;
   const char* const end = spelling.data() + spelling.size();
   const auto [stop, error] = std::from_chars(&spelling[slash + 1], end, request.splits);
   if (slash == 0 || error != std::errc{} || stop != end || request.splits < 1 ||
       request.splits > most_splits)
     throw_invalid_argument("the kernel is '", spelling,
-                           "'; use a name, NAME/stream, or NAME/COUNT for 1 to ", most_splits,
-                           " slices of K");
+                           "'; use a name, NAME/stream, NAME/strassen, or NAME/COUNT for 1 to ",
+                           most_splits, " slices of K");
 }
 
 bool hides_non_finite(const OperandRequest& operand) {
@@ -149,6 +156,8 @@ Request request_of(const Problem& problem, const Options& options, const Target&
                   .needs_own_epilogue_step = needs_own_epilogue_step(problem),
                   .is_alpha_near_one = is_near_one(problem.alpha.real)};
   name_kernel(options.kernel, request);
+  note_residues(problem.a, request.a);
+  note_residues(transposed(problem.b), request.b);
   return request;
 }
 

@@ -26,6 +26,9 @@ struct OperandRequest {
   bool is_conjugated = false;
   /// If set, the operand goes to a sparse kernel, and all of the above is of its kept values.
   std::optional<ConstMatrix> positions{};
+  /// The planes of residues that the caller keeps of these very numbers along K, or zero.
+  std::int64_t kept_planes = 0;
+  bool are_kept_normwise = false;
 
   [[nodiscard]] bool converts() const { return used != stored; }
 };
@@ -67,6 +70,8 @@ struct Request {
   /// The number of splits of K, if it was given with the kernel's name.
   std::int64_t splits = 0;
   bool asks_for_stream_k = false;  ///< So does the kernel's name, and then it need not be faster.
+  bool asks_for_strassen =
+      false;  ///< The same for Strassen's method, wherever residues can take it.
   /// A grouped GEMM or pointer batch, whose matrices only the device can locate.
   bool has_lists = false;
   /// Otherwise alpha may bring a sum outside FP32's range back into it.
@@ -96,8 +101,8 @@ Emulation emulation_of(const Options& options);
 /// The environment supplies what `options` leave open.
 Request request_of(const Problem& problem, const Options& options, const Target& target);
 
-/// Sets the request's kernel from "NAME", "NAME/SPLITS" or "NAME/stream". An empty spelling names
-/// none.
+/// Sets the request's kernel from "NAME", "NAME/SPLITS", "NAME/stream" or "NAME/strassen". An empty
+/// spelling names none.
 void name_kernel(const std::string& spelling, Request& request);
 
 /// Whether rounding the operand on its way into the product could lose a NaN or an infinity.

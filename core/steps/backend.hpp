@@ -22,6 +22,7 @@
 #include "core/steps/range_check_steps.hpp"
 #include "core/steps/row_shift_steps.hpp"
 #include "core/steps/sparse_steps.hpp"
+#include "core/steps/tile_verdict_steps.hpp"
 #include "polygemm/queue.hpp"
 #include "polygemm/systolic.hpp"
 
@@ -54,10 +55,12 @@ struct Location {
 using Step =
     std::variant<ScaleStep, PackStep, SplitKReduceStep, QuantizeStep, WidenBothStep, FillStep,
                  TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ShiftRowsStep, RepairStep,
-                 RowStatisticsStep, DecideStep, ResiduesStep, PartsStep, EmbedStep, ReduceStep,
-                 ReconstructStep, GatherStep, ChainsStep, CountProductsStep, CountMarksStep,
-                 PostOpsStep, PointerBatchCopyStep, PruneStep, ExpandStep, CheckSparsityStep,
-                 MirrorStep, RangeCheckStep<ElementCheck>, RangeCheckStep<PartnerCheck>>;
+                 RowStatisticsStep, DecideStep, SampleStep, ScreenStep, RateTilesStep,
+                 ChooseModuliStep, MagnitudesStep, ScoreStep, SpansStep, CountTilesStep,
+                 ResiduesStep, PartsStep, EmbedStep, DigitsStep, ReduceStep, ReconstructStep,
+                 GatherStep, ChainsStep, CountProductsStep, CountMarksStep, PostOpsStep,
+                 PointerBatchCopyStep, PruneStep, ExpandStep, CheckSparsityStep, MirrorStep,
+                 RangeCheckStep<ElementCheck>, RangeCheckStep<PartnerCheck>>;
 
 /// Every method that takes a queue is ordered on it, and acts in the current context. None
 /// disturbs a graph that is being captured on another stream.

@@ -44,13 +44,13 @@ struct ClusterGrid {
   [[nodiscard]] POLYGEMM_HD Index count() const { return batch * per_matrix(); }
 
   [[nodiscard]] POLYGEMM_HD Tile at(Index item, Index rank) const {
-    const Index matrix = item / per_matrix();
-    const Index index = item % per_matrix();
+    const Index matrix = batch == 1 ? 0 : item / per_matrix();
+    const Index index = item - matrix * per_matrix();
     if (index < lone_items) {
       const Index idle = 2 * index + rank < stacked.cols ? 0 : 1;
       return {matrix, 2 * stacked.rows + idle, 2 * index + rank - idle, true};
     }
-    const auto tile = stacked.at(index - lone_items);
+    const auto tile = stacked.at(0, index - lone_items);
     return {matrix, tile.row * blocks + rank, tile.col, false};
   }
 };

@@ -43,7 +43,8 @@ struct Numbers {
 /// many rows at once. In all but `terms`, a larger value is worse. Only the first three change when
 /// the row is scaled by a power of two. A row of zeros has all zeros.
 struct Spread {
-  static constexpr int fields = 12;
+  static constexpr int fields = 14;
+  static constexpr int segment_terms = 128;
   static constexpr int exponent_bias = 2048;
 
   float reach;  ///< The biased exponent of a bound on its norm; infinite if the row is unfit.
@@ -64,9 +65,13 @@ struct Spread {
   /// It is far below one for numbers with full significands, and near one for small integers.
   float coarseness;
   float terms;  ///< How many of its numbers are not zero.
+  /// The *segments* of K up to its last non-zero. It is infinite if even the other operand's zeros
+  /// matter: they may meet a NaN, or follow a sum that has underflowed to a negative zero.
+  float from_start;
+  float to_end;  ///< The segments from its first non-zero on.
 };
 
-struct RowStatistics {
+struct alignas(16) RowStatistics {
   Spread spread;
   std::int32_t top;  ///< The exponent of its largest magnitude.
   float norm;        ///< An upper bound on its 2-norm, divided by 2^top.
@@ -85,12 +90,48 @@ struct RangeCheckResult {
   static constexpr int most_spare_moduli = 4;
 
   std::array<Spread, 2> worst;
-  // The next two are the words of predicates whose token is zero.
-  /// How many methods the data has failed, of those that the `Criterion` tries in turn.
+  // The next ones are the words of predicates whose token is zero.
+  /// How many methods some of the data has failed, of those that the `Criterion` tries in turn.
   std::uint64_t refusals;
+  std::uint64_t is_passed_over;  ///< The first method takes none of the product.
   std::array<std::uint64_t, most_spare_moduli> is_unused;
+  std::uint64_t is_hopeless;       ///< So a `ScreenStep` has found, and no row has been read.
+  std::uint64_t wants_magnitudes;  ///< A product of magnitudes is likely to pay.
+  std::uint64_t is_uneven;         ///< The tiles differ in their routes, or have zeros to skip.
+  std::uint64_t expects_spares;    ///< Early residues would be wasted, or have been lost.
+  std::uint64_t needs_no_packs;    ///< No step has to write residues over the early ones.
+  std::uint64_t takes_least;       ///< The method runs, and with the least count of moduli.
   double resolution;
   std::int32_t moduli;
+  std::int32_t spares;  ///< The moduli beyond the least count, or -1 if the method is passed over.
+};
+
+/// What a tile of D needs for residues to compute it. A lower value is a count of spare moduli.
+enum class Need : std::uint8_t {
+  // No count will do. These three are as in `EmulationOutcome`.
+  native_better = RangeCheckResult::most_spare_moduli + 1,
+  too_spread,
+  out_of_range,
+  nothing,  ///< All of its terms are zero.
+};
+
+struct TileVerdict {
+  /// The least `ScoreStep` score of its elements, as the complement of a float's bits.
+  std::uint32_t least_score;
+  Need need;
+  /// The scores rule out any element that passes the error bound but not for native.
+  bool has_no_doubts;
+};
+
+/// The tiles of D that each get a verdict of their own. A *band* is the rows of one operand that a
+/// row or a column of tiles takes. Arrays are for the first operand and the second.
+struct VerdictTiles {
+  TileVerdict* verdicts = nullptr;  ///< Row by row. It is null unless the method is residues.
+  std::array<Spread*, 2> bands{};   ///< The worst of each band's rows.
+  std::array<std::int64_t, 2> counts{};
+  std::array<std::int64_t, 2> sides{};  ///< In real numbers. A tile has whole complex ones.
+  std::array<double, 2> per_side{};     ///< Their reciprocals.
+  std::array<bool, 2> are_batched{};
 };
 
 /// Limits on the exponents of a row's least and largest magnitudes. A row is *unfit* for emulation
@@ -101,17 +142,45 @@ struct RowLimits {
   int most_top;
 };
 
+/// The products that each modulus has. Each has its own *plane*: a matrix in either pack, and one
+/// of residues for D.
+enum class ResidueForm : std::uint8_t {
+  plain,        ///< One.
+  by_2m,        ///< Two, whose columns and terms count complex numbers.
+  by_strassen,  ///< Seven, with half of the block's rows, columns and terms.
+};
+
+POLYGEMM_HD constexpr int planes_of(ResidueForm form) {
+  return form == ResidueForm::plain ? 1 : form == ResidueForm::by_2m ? 2 : 7;
+}
+
+/// Most data takes the least count of moduli, so those residues can be made before the range check:
+/// as the statistics are gathered, or ahead of the call.
+struct EarlyResidues {
+  int moduli = 0;
+  double resolution = 0;  ///< Zero unless the rows' units are wanted for that count.
+  ResidueForm form = ResidueForm::plain;
+  Predicate predicate{};  ///< Whether to write them.
+};
+
 struct RowStatisticsStep {
   struct Side {
     Numbers numbers;
     RowStatisticsArray statistics;
     int least_bit;  ///< The exponent of the least positive number of its format.
+    /// The first plane for the early residues of its first matrices and rows, if they are wanted.
+    Matrix packed{};
+    /// The statistics of each stored row, if they are known. The operand is then not read.
+    const RowStatistics* kept = nullptr;
   };
   std::array<Side, 2> sides;
   RangeCheckResult* range_check;  ///< Its `worst` is raised to cover every row.
+  VerdictTiles tiles;             ///< And so are any bands.
+  Predicate predicate;
   RowLimits limits;
   bool refers_to_norm;
   int parts_top;  ///< The exponent to which splitting scales a row's largest magnitude.
+  EarlyResidues early;
 };
 
 /// When an element of D passes the range check. A method changes each number by at most its
@@ -136,14 +205,11 @@ struct Criterion {
   }
 };
 
-/// The range check of a whole product. It takes the least count of moduli, from `least_moduli` on,
-/// with which every element passes. If there is none, it passes the product on.
+/// The range check of a whole product by parts.
 struct DecideStep {
   RangeCheckResult* range_check;
   Criterion criterion;
-  int least_moduli;
-  int choices;
-  std::array<double, 1 + RangeCheckResult::most_spare_moduli> resolutions;
+  double resolution;
 };
 
 /// Where a block starts in its operand, or in D.
@@ -165,30 +231,41 @@ struct OperandPack {
   Predicate predicate;
 };
 
-/// Scales each row to integers, and writes one matrix like `packed` of their residues for each
-/// modulus. The 2M method writes two, whose rows and columns count complex numbers.
+/// Scales each row to integers, and writes their residues. `packed` is the first plane.
 struct ResiduesStep : OperandPack {
   const RangeCheckResult* range_check;
-  bool is_by_2m;
+  ResidueForm form;
+  int side;
 };
 
 /// Splits each number into `count` parts. For one or two it first scales each row by a power of
 /// two, and the high parts of `together` terms are contiguous, and so are their low parts. That is
-/// either a step of `in_two_parts` or a whole row. Three are always packed as `in_three_parts`
-/// says.
+/// either a step of `in_two_parts` or a whole row. Three are packed as `in_three_parts` says if
+/// `together` is its step. Otherwise each run of so many terms has this side's factors of all six
+/// products, with the high parts last.
 struct PartsStep : OperandPack {
   int count;
   int parts_top;
   std::int64_t together;
   std::int64_t high_offset;
   std::int64_t low_offset;
+  int side;
 };
 
 /// Packs the real embedding of a complex operand, without scaling or splitting it.
 struct EmbedStep : OperandPack {};
 
-/// Reduces i32 sums modulo `moduli`, for a kernel that lacks the extension `residues`. If it
-/// `accumulates`, the residues that are already there are added first.
+/// Writes three e4m3 matrices for each of `residues`: all the high digits, then all the sums of
+/// digits, and then all the low digits. It may overwrite the padding of their rows.
+struct DigitsStep {
+  ConstMatrix residues;
+  Matrix digits;
+  Predicate predicate;
+};
+
+/// Reduces i32 sums modulo `moduli`, for a kernel that lacks the extension `residues`. Floating
+/// sums are those of a `DigitsStep`'s matrices, three for each residue. If it `accumulates`, the
+/// residues that are already there are added first.
 struct ReduceStep {
   ConstMatrix sums;
   Matrix residues;
@@ -202,17 +279,21 @@ struct ElementRangeCheck {
   std::array<RowStatisticsArray, 2> statistics;
   const RangeCheckResult* range_check;
   Criterion criterion;
+  VerdictTiles tiles;
+  bool guards_elements;  ///< A tile that fails goes to a `ChainsStep`, and not to a fallback.
 };
 
-/// Reconstructs a block of D from one matrix of residues for each modulus, or two by the 2M
-/// method, and applies the epilogue. It skips the elements that a `ChainsStep` has marked.
+/// Reconstructs a block of D from its planes of residues, and applies the epilogue. It skips the
+/// tiles that are left to a fallback, and the elements that a `ChainsStep` has marked.
 struct ReconstructStep {
-  ConstMatrix residues;
+  ConstMatrix residues;  ///< The first plane.
+  std::int64_t rows;
+  std::int64_t cols;  ///< In real numbers.
   Corner corner;
   ElementRangeCheck guard;
   Epilogue epilogue;
   Predicate predicate;
-  bool is_by_2m;
+  ResidueForm form;
 };
 
 /// Adds `count` matrices of f32 or f64 partial products for a block of D, and applies the epilogue.
@@ -220,7 +301,8 @@ struct ReconstructStep {
 struct GatherStep {
   ConstMatrix sums;
   int count;
-  bool first_is_low;  ///< The first matrix holds the products that involve low parts.
+  /// Powers of two that undo the parts' gains: in the first matrix, and in each of the others.
+  std::array<double, 2> weights;
   Corner corner;
   /// They supply the rows' scales, unless they are null.
   std::array<RowStatisticsArray, 2> statistics;
@@ -257,12 +339,12 @@ struct ChainsStep {
   Predicate predicate;
 };
 
-/// Adds `count` to the one of `counts` that stands for the range check's outcome.
+/// Adds `count` to the one of `counts` that stands for the range check's outcome. If any of it is
+/// emulated, all counts as that until a later step corrects it.
 struct CountProductsStep {
   EmulationCounts::Count* counts;
   EmulationCounts::Count count;
   ElementRangeCheck guard;
-  bool guards_elements;  ///< All then counts as emulated, until a `CountMarksStep` corrects that.
 };
 
 /// Moves each element that a `ChainsStep` has marked from the emulated ones to its own outcome.

@@ -143,6 +143,7 @@ enum class Extension : std::uint8_t {
   joins_splits,  ///< That launch can add them too; see `JoinSplits`.
   stream_k,      ///< It can share the tiles of its last wave along K; see `StreamK`.
   residues,      ///< Its epilogue can reduce integer sums modulo `Moduli`.
+  spans,         ///< It skips the tiles and terms that `TileSpans` rule out.
   post_ops,      ///< Its epilogue can apply `FusedPostOps`.
   last_resort,   ///< It can run an `ExactStep` when its own predicate fails.
 };

@@ -95,6 +95,29 @@ struct MatrixLists {
   void* const* d = nullptr;
 };
 
+/// The terms of K from `first` up to `end`.
+struct Span {
+  std::int32_t first = 0;
+  std::int32_t end = 0;
+
+  [[nodiscard]] POLYGEMM_HD bool is_empty() const { return first >= end; }
+};
+
+/// Tells a kernel with the extension `spans` what the device has found out about each of its tiles.
+/// It must leave a tile with an empty span alone. Any other tile has only terms of zero outside its
+/// span, which the kernel may leave out.
+struct TileSpans {
+  const Span* data = nullptr;  ///< Null if all tiles are whole.
+  Predicate applies{};         ///< They are whole too unless this holds.
+  /// The extents of D that share a span. They are multiples of a cluster's tiles.
+  int rows = 1;
+  int cols = 1;
+  int matrices = 1;  ///< Later matrices of the batch repeat the spans of so many.
+  int row_stride = 0;
+  int col_stride = 0;
+  int matrix_stride = 0;
+};
+
 struct FusedPostOps;
 struct GroupPostOps;
 
@@ -115,6 +138,7 @@ struct MultiplyStep {
   SplitK split_k{};
   JoinSplits join{};
   StreamK stream_k{};
+  TileSpans spans{};
   MatrixLists lists{};
   const GroupPostOps* group_post_ops = nullptr;  ///< A host pointer, for a list of `Group`s.
   /// A host pointer, for a kernel with the extension `post_ops`.

@@ -34,6 +34,16 @@ struct BasicCompressed {
   friend constexpr bool operator==(const BasicCompressed&, const BasicCompressed&) = default;
 };
 
+/// What `keep_residues` has worked out from an operand, so that an emulated product need not.
+struct KeptResidues {
+  ConstMatrix planes;  ///< Oriented as the values, with K contiguous. Empty if none are kept.
+  const void* source =
+      nullptr;  ///< The values' address. A product ignores the residues of any others.
+  bool is_normwise = false;
+
+  friend constexpr bool operator==(const KeptResidues&, const KeptResidues&) = default;
+};
+
 /// `scales` holds one entry per block and is oriented as `values` is: 1 x 1 for a scale per tensor,
 /// M x 1 for the rows of A, K/32 x N for an MX B. Scales of one byte are `u8`.
 template <class Void>
@@ -46,6 +56,7 @@ struct BasicOperand {
   Rotation rotation;  ///< What the values went through before they were rounded.
   bool is_conjugated = false;
   BasicCompressed<Void> compressed;  ///< In a sparse format.
+  KeptResidues residues;             ///< Not for an operand that is written.
 
   BasicOperand() = default;
   template <class Other>
@@ -84,6 +95,7 @@ constexpr BasicOperand<Void> transposed(BasicOperand<Void> operand) {
   operand.scales = transposed(operand.scales);
   operand.compressed = {transposed(operand.compressed.kept),
                         transposed(operand.compressed.positions)};
+  operand.residues.planes = transposed(operand.residues.planes);
   if (operand.k_axis != KAxis::by_role) {
     operand.k_axis = operand.k_axis == KAxis::along_rows ? KAxis::down_columns : KAxis::along_rows;
   }

@@ -65,6 +65,21 @@ inline void dequantize(const Queue& queue, const Operand& source, const Matrix& 
 /// K, or a sparse one has positions that do not ascend. It waits for the queue.
 void validate_sparsity(const Queue& queue, const Operand& operand, const std::string& backend = {});
 
+/// The products that kept residues are meant for. They serve no other accuracy.
+struct WithResidues {
+  std::optional<Accuracy> accuracy{};  ///< Without one, a product's default.
+  std::string backend{};               ///< An emulator, for a host queue.
+};
+
+/// What `keep_residues` needs for this operand: about three times its own size.
+std::size_t residue_bytes(const Operand& operand, const WithResidues& options = {});
+
+/// Copies one matrix of f64 or c64, and does an emulation's work on it ahead of its products, along
+/// its `k_axis`. Returns the copy with its residues. Both lie in `residue_bytes` of `memory`, which
+/// is aligned to 256 bytes, and must stay as it is while they are used.
+Operand keep_residues(const Queue& queue, const Operand& operand, void* memory,
+                      const WithResidues& options = {});
+
 /// How other libraries hold block scales. The matrices of a batch follow each other.
 enum class ScaleLayout : std::uint8_t {
   deepgemm_f32,

@@ -5,6 +5,7 @@
 #include <Kokkos_Core.hpp>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "polygemm/views.hpp"
@@ -80,6 +81,24 @@ Quantized<typename Space::memory_space> prepare(const Space& space, const Source
   const Operand operand = detail::operand_of(source);
   return quantize(space, source, operand.format,
                   {operand.k_axis == KAxis::by_role ? k_axis : operand.k_axis, operand.rotation});
+}
+
+/// The same for one matrix of f64 or c64, which also keeps what an emulated product would make of
+/// it.
+template <detail::ExecutionSpace Space, detail::ViewOperand Source>
+Prepared<typename Space::memory_space> prepare(const Space& space, const Source& source,
+                                               KAxis k_axis, const WithResidues& options) {
+  constexpr std::size_t alignment = 256;
+  Operand operand = detail::operand_of(source);
+  operand.k_axis = k_axis;
+  const std::size_t bytes = residue_bytes(operand, options);
+  const Kokkos::View<std::uint8_t*, typename Space::memory_space> residues(
+      Kokkos::view_alloc(space, "polygemm::residues", Kokkos::WithoutInitializing),
+      bytes + alignment);
+  void* memory = residues.data();
+  std::size_t room = residues.size();
+  std::align(alignment, bytes, memory, room);
+  return {keep_residues(detail::queue_of(space), operand, memory, options), residues};
 }
 
 /// Throws, naming the first place, unless `source` is 2:4 along K. It waits for the space.

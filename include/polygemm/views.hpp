@@ -4,6 +4,7 @@
 #include <Kokkos_Core.hpp>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "polygemm/detail/kokkos_adapters.hpp"
 #include "polygemm/raw.hpp"
@@ -50,6 +51,23 @@ struct Quantized {
   Rotation rotation;
   detail::DenseBatch<std::uint8_t, MemorySpace>
       positions{};  ///< Of the kept codes, in a sparse format.
+};
+
+/// A copy of an operand with its residues, as `prepare` makes it. The copy is out of reach, so the
+/// two always agree.
+template <class MemorySpace>
+class Prepared {
+ public:
+  Prepared() = default;
+  /// `operand` lies in `memory`, which is kept alive.
+  Prepared(const Operand& operand, Kokkos::View<std::uint8_t*, MemorySpace> memory)
+      : operand_(operand), memory_(std::move(memory)) {}
+
+  [[nodiscard]] const Operand& operand() const { return operand_; }
+
+ private:
+  Operand operand_;
+  Kokkos::View<std::uint8_t*, MemorySpace> memory_;
 };
 
 namespace detail {
@@ -130,6 +148,11 @@ MutableOperand mutable_operand_of(const Quantized<MemorySpace>& operand) {
 template <class MemorySpace>
 Operand operand_of(const Quantized<MemorySpace>& operand) {
   return mutable_operand_of(operand);
+}
+
+template <class MemorySpace>
+Operand operand_of(const Prepared<MemorySpace>& prepared) {
+  return prepared.operand();
 }
 
 template <class Inner>

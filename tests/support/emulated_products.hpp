@@ -79,7 +79,7 @@ inline verify::Subject with(verify::Subject subject, const Accuracy& accuracy,
   return subject;
 }
 
-/// Whether data that two parts refuse gets a second chance in three.
+/// Whether the device has the kernel that fuses three parts.
 inline bool has_three_parts(const DeviceInfo& device) {
   return std::ranges::any_of(inventory().kernels, [&](const KernelInfo& kernel) {
     return kernel.name.starts_with("wgmma.f32-three-parts") &&

@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-
+#include <complex>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <new>
 #include <string>
+#include <vector>
 
 #include "backends/common/host/emulation.hpp"
 #include "backends/common/host/largest.hpp"
@@ -18,6 +20,8 @@
 #include "core/base/text.hpp"
 #include "core/base/threads.hpp"
 #include "core/base/tiling.hpp"
+#include "core/operands/scales.hpp"
+#include "core/steps/portable/spans.hpp"
 #include "core/steps/portable/split_k.hpp"
 #include "core/steps/sweeps/sweeps.hpp"
 #include "core/targets/catalogue.hpp"
@@ -48,6 +52,31 @@ void for_each_position(const Queue& queue, const ConstMatrix& matrix, const Body
         body(down_columns ? Position{batch, along, across} : Position{batch, across, along});
       }
     }
+  });
+}
+
+/// Writes only the tiles whose spans are not empty. A product has its usual bits only as a whole,
+/// so `multiply` computes all of it aside.
+void multiply_tiles(const core::MultiplyStep& step, const Queue& queue, const auto& multiply) {
+  const Matrix& d = step.epilogue.d;
+  core::MultiplyStep whole = step;
+  Matrix& aside = whole.epilogue.d = core::aligned_like(d, d.element);
+  std::vector<std::complex<double>> memory(
+      ceil_div(span_bytes(aside), sizeof(std::complex<double>)));
+  aside.data = memory.data();
+  const auto copy = [&](const Matrix& from, const Matrix& to, Position at) {
+    const int bytes = size_bytes(d.element);
+    std::memcpy(static_cast<std::byte*>(to.data) + core::offset_of(to, at) * bytes,
+                static_cast<const std::byte*>(from.data) + core::offset_of(from, at) * bytes,
+                bytes);
+  };
+  if (step.epilogue.c.data == d.data) {
+    for_each_position(queue, d, [&](Position at) { copy(d, aside, at); });
+    whole.epilogue.c = aside;
+  }
+  multiply(whole);
+  for_each_position(queue, d, [&](Position at) {
+    if (!core::span_at(step.spans, at.batch, at.row, at.col).is_empty()) copy(aside, d, at);
   });
 }
 
@@ -159,7 +188,9 @@ core::Launch HostBackend::bind(const core::KernelDescriptor& kernel,
     if (step.last_resort != nullptr) run(core::RepairStep{*step.last_resort}, queue);
     if (!core::holds(step.predicate)) return;
     try {
-      multiply(kernel, step, queue);
+      if (!core::are_in_force(step.spans)) return multiply(kernel, step, queue);
+      multiply_tiles(step, queue,
+                     [&](const core::MultiplyStep& whole) { multiply(kernel, whole, queue); });
     } catch (const std::bad_alloc&) {
       throw Error(ErrorCode::memory, "the host has no memory left for the product's panels");
     }

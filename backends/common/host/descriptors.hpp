@@ -41,7 +41,8 @@ inline std::vector<core::KernelDescriptor> decoding_descriptors(const std::strin
                                   .cycles_per_epilogue = epilogue_cycles_of(tile),
                                   .cycles_per_f64_epilogue = epilogue_cycles_of(tile),
                                   .variant = 0,
-                                  .kind = core::KernelKind::decoding};
+                                  .kind = core::KernelKind::decoding,
+                                  .extensions = core::Extensions{}.with(core::Extension::spans)};
   };
   // A double holds every sum of 2^36 products of bytes exactly.
   return {describe("int8", {{Element::i8, "i8"}, {Element::u8, "u8"}},

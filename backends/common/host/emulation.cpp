@@ -19,19 +19,28 @@ using core::RowReader;
 using core::Run;
 
 POLYGEMM_VECTORIZED core::RowStatistics statistics_of_row(const core::RowStatisticsStep& step,
-                                                          const core::RowStatisticsStep::Side& side,
-                                                          std::int64_t batch,
+                                                          int index, std::int64_t batch,
                                                           std::int64_t stored_row) {
+  const core::RowStatisticsStep::Side& side = step.sides.at(index);
   const core::Numbers& numbers = side.numbers;
   const RowReader reader(numbers, batch, stored_row * core::copies_of_each_row(numbers));
   core::FirstReading first{};
-  for (std::int64_t k = 0; k < numbers.depth(); k += Run::length) first.add(reader.run(k));
+  for (std::int64_t k = 0; k < numbers.depth(); k += Run::length)
+    first.add(reader.run(k), static_cast<std::uint32_t>(k));
   core::SecondReading second{};
   if (first.is_fit(step.limits)) {
     const std::uint32_t typical_key = first.typical_key();
     for (std::int64_t k = 0; k < numbers.depth(); k += Run::length)
       second.add(reader.run(k), first.top(), typical_key);
   }
+  const auto write_early = [&]<core::ResidueForm Form>() {
+    if (!core::EarlyRow<Form>::is_wanted(step, index, batch, stored_row)) return;
+    const core::EarlyRow<Form> early(step, index, first, second);
+    for (std::int64_t k = 0; k < numbers.depth(); k += Run::length)
+      early.write(reader.run(k), {batch, stored_row, k});
+  };
+  using enum core::ResidueForm;
+  step.early.form == by_2m ? write_early.operator()<by_2m>() : write_early.operator()<plain>();
   return core::statistics_of(step, side, first, second);
 }
 
@@ -59,8 +68,8 @@ POLYGEMM_VECTORIZED Square sums_of_square(const core::ChainsStep& step, Position
   };
   Square sums{};
   std::array<Line, Run::length> b{};
-  const std::int64_t depth = step.sides[0].depth();
-  for (std::int64_t k = 0; k < depth; k += Run::length) {
+  const auto [first, depth] = core::ChainedElements(step).terms_of(corner, square_side);
+  for (std::int64_t k = first; k < depth; k += Run::length) {
     for (int col = 0; col < cols; ++col) {
       const Run run = read(1, corner.col + col, k);
       for (int term = 0; term < Run::length; ++term) b[term][col] = run.terms[term];
@@ -122,8 +131,9 @@ POLYGEMM_VECTORIZED void run_square(const core::ChainsStep& step, Position corne
 }  // namespace
 
 void find_row_statistics(const core::RowStatisticsStep& step, const Queue& queue) {
+  if (!core::holds(step.predicate)) return;
   constexpr std::int64_t terms_per_task = 1 << 15;
-  for (std::size_t index = 0; index < step.sides.size(); ++index) {
+  for (int index = 0; index < 2; ++index) {
     const core::RowStatisticsStep::Side& side = step.sides.at(index);
     const ConstMatrix& stored = side.numbers.stored;
     const std::int64_t lines = stored.batch * stored.rows;
@@ -132,9 +142,16 @@ void find_row_statistics(const core::RowStatisticsStep& step, const Queue& queue
       const std::int64_t end = std::min(lines, (task + 1) * per_task);
       for (std::int64_t line = task * per_task; line < end; ++line) {
         const core::RowStatistics statistics =
-            statistics_of_row(step, side, line / stored.rows, line % stored.rows);
+            side.kept != nullptr
+                ? side.kept[line]
+                : statistics_of_row(step, index, line / stored.rows, line % stored.rows);
         core::store_statistics(step, side, line / stored.rows, line % stored.rows, statistics);
         raise(step.range_check->worst.at(index), statistics.spread);
+        if (step.tiles.verdicts == nullptr) continue;
+        const std::int64_t row = line % stored.rows * core::copies_of_each_row(side.numbers);
+        raise(*core::band_at(step.tiles, index, line / stored.rows,
+                             core::band_of(step.tiles, index, row)),
+              statistics.spread);
       }
     });
   }

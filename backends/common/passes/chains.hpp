@@ -74,9 +74,10 @@ class Chains {
       const unsigned wanted = of_magnitudes ? doubted : refused;
       if (!holds_in_any_thread(wanted != 0)) continue;
       Neighbours rows[each] = {};
+      const auto [first, end] = elements.terms_of(corner, chains_side);
+      const std::int64_t stop = first + ((end - first) >> (round == 0 ? glance_bits : 0));
       POLYGEMM_UNROLL_BY(1)
-      for (std::int64_t k = 0; k < step_.sides[0].depth() >> (round == 0 ? glance_bits : 0);
-           k += chains_depth) {
+      for (std::int64_t k = first; k < stop; k += chains_depth) {
         stage(corner, k, of_magnitudes);
         simt::barrier();
         if (wanted != 0)

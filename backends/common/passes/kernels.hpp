@@ -62,7 +62,14 @@ struct PassKernel {
       const auto& step = arguments.work<core::RepairStep>();
       if (holds(predicate_of(step))) SquareRepair(step, shared).run();
     } else if constexpr (kind == Kind::row_statistics) {
-      run_row_statistics(arguments.work<RowStatisticsPlan>(), shared);
+      run_row_statistics<false>(arguments.work<RowStatisticsPlan>(), shared);
+    } else if constexpr (kind == Kind::row_statistics_and_residues) {
+      run_row_statistics<true>(arguments.work<RowStatisticsPlan>(), shared);
+    } else if constexpr (kind == Kind::row_statistics_and_2m_residues) {
+      run_row_statistics<true, core::ResidueForm::by_2m>(arguments.work<RowStatisticsPlan>(),
+                                                         shared);
+    } else if constexpr (kind == Kind::finish_row_statistics) {
+      finish_row_statistics(arguments.work<RowStatisticsPlan>());
     } else if constexpr (kind == Kind::chains) {
       const auto& step = arguments.work<core::ChainsStep>();
       if (holds(step.predicate)) Chains(step, shared).run();

@@ -1,6 +1,7 @@
 #include "backends/common/passes/launches.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "backends/common/passes/run_launches.hpp"
@@ -63,8 +64,11 @@ int statistics_rows_per_block(const core::Numbers& numbers) {
   return rows;
 }
 
-bool seldom_holds(const core::Predicate& predicate) {
-  return predicate.word != nullptr && predicate.level > 0;
+/// A launch whose predicate fails still takes about a microsecond for each thousand blocks.
+std::int64_t most_blocks_under(const core::Predicate& predicate) {
+  constexpr std::int64_t if_it_usually_holds = 1 << 13;
+  if (predicate.word == nullptr) return most_blocks;
+  return predicate.level > 0 ? most_predicated_blocks : if_it_usually_holds;
 }
 
 /// Takes each step by its fastest passes, and otherwise by sweeps.
@@ -76,9 +80,7 @@ struct StepLauncher {
     if constexpr (requires { work.items(); }) {
       const std::int64_t blocks = ceil_div(work.items(), pass_threads);
       launcher({.kind = Kind::sweep, .sweep = index_of_sweep<Work>()},
-               std::min(blocks, seldom_holds(predicate_of(work.step)) ? most_predicated_blocks
-                                                                      : most_blocks),
-               PassArguments(work));
+               std::min(blocks, most_blocks_under(predicate_of(work.step))), PassArguments(work));
     } else {
       break_down(work, *this);
     }
@@ -102,7 +104,7 @@ struct StepLauncher {
   void operator()(const core::ShiftRowsStep& step) const {
     launcher({Kind::shift_rows},
              std::min(ceil_div(items_of(step), pass_threads / launcher.lanes),
-                      seldom_holds(step.predicate) ? most_predicated_blocks : most_blocks),
+                      most_blocks_under(step.predicate)),
              PassArguments(step));
   }
 
@@ -145,16 +147,27 @@ struct StepLauncher {
   }
 
   void operator()(const core::RowStatisticsStep& step) const {
-    RowStatisticsPlan plan{step, {}, 0};
-    std::int64_t blocks = 0;
-    for (std::size_t side = 0; side < step.sides.size(); ++side) {
-      const ConstMatrix& stored = step.sides.at(side).numbers.stored;
-      plan.first_blocks = static_cast<std::uint32_t>(blocks);
-      plan.rows_together.at(side) = statistics_rows_per_block(step.sides.at(side).numbers);
-      blocks +=
-          std::min(ceil_div(stored.batch * stored.rows, plan.rows_together.at(side)), most_blocks);
-    }
-    launcher({Kind::row_statistics}, blocks, PassArguments(plan));
+    const auto launch_with = [&](Kind kind, const std::array<int, 2>& rows_together) {
+      const auto blocks_for = [&](int side) {
+        const ConstMatrix& stored = step.sides.at(side).numbers.stored;
+        const bool is_known =
+            kind != Kind::finish_row_statistics && step.sides.at(side).kept != nullptr;
+        return is_known ? 0
+                        : std::min(ceil_div(stored.batch * stored.rows, rows_together.at(side)),
+                                   most_blocks_under(step.predicate));
+      };
+      launcher({kind}, blocks_for(0) + blocks_for(1),
+               PassArguments(RowStatisticsPlan{step, rows_together,
+                                               static_cast<std::uint32_t>(blocks_for(0))}));
+    };
+    const bool packs = step.sides[0].packed.data != nullptr || step.sides[1].packed.data != nullptr;
+    const bool is_by_2m = step.early.form == core::ResidueForm::by_2m;
+    launch_with(!packs     ? Kind::row_statistics
+                : is_by_2m ? Kind::row_statistics_and_2m_residues
+                           : Kind::row_statistics_and_residues,
+                {statistics_rows_per_block(step.sides[0].numbers),
+                 statistics_rows_per_block(step.sides[1].numbers)});
+    launch_with(Kind::finish_row_statistics, {pass_threads, pass_threads});
   }
 
   void operator()(const core::ChainsStep& step) const {

@@ -1,5 +1,6 @@
 // Gathers the row statistics of both operands on a GPU. A thread block reads its few rows twice, so
-// the second pass finds them in cache.
+// the second pass finds them in cache. It leaves its readings for a second kernel, because turning
+// them into statistics takes one thread microseconds, while the others would wait.
 #pragma once
 
 #include <array>
@@ -9,15 +10,24 @@
 #include "backends/common/passes/table.hpp"
 #include "backends/common/simt.hpp"
 #include "core/steps/emulation/row_statistics.hpp"
+#include "core/steps/emulation/verdict_tiles.hpp"
 
 namespace polygemm::common {
 
+POLYGEMM_DEVICE void* place_of(const core::RowStatisticsStep::Side& side, std::int64_t batch,
+                               std::int64_t stored_row) {
+  return side.statistics.data +
+         index_of(side.statistics, batch, stored_row * copies_of_each_row(side.numbers));
+}
+
+/// With `Packs`, it reads each row a third time from cache, for its early residues in that form.
+template <bool Packs, core::ResidueForm Form>
 class RowStatisticsPass {
  public:
   POLYGEMM_DEVICE RowStatisticsPass(const RowStatisticsPlan& plan, int side, simt::Shared shared)
       : step_(plan.step),
         side_(plan.step.sides[side]),
-        worst_(reinterpret_cast<std::uint32_t*>(&plan.step.range_check->worst[side])),
+        index_(side),
         shared_(shared),
         together_(plan.rows_together[side]) {}
 
@@ -44,40 +54,28 @@ class RowStatisticsPass {
       POLYGEMM_UNROLL_BY(1)
       for (int k = simt::thread_index() / together_ * Run::length; k < side_.numbers.depth();
            k += step)
-        body(reader.run(k));
+        body(reader.run(k), k);
     };
     FirstReading first{};
-    for_each_run([&](const Run& run) { first.add(run); });
+    for_each_run([&](const Run& run, int k) { first.add(run, k); });
     share(first, 0);
     first = merged<FirstReading>(0);
+    const auto readings = [&] { return static_cast<core::Readings*>(place_of(side_, batch, row)); };
+    const bool stores = simt::thread_index() < together_ && is_inside;
+    if (stores) core::store_global(&readings()->first, 0, first);
     SecondReading second{};
     if (first.is_fit(step_.limits)) {
       const std::uint32_t typical_key = first.typical_key();
-      for_each_run([&](const Run& run) { second.add(run, first.top(), typical_key); });
+      for_each_run([&](const Run& run, int /*k*/) { second.add(run, first.top(), typical_key); });
     }
     share(second, statistics_shared_bytes / 2);
-    if (simt::warp() != 0) return;
-    const core::RowStatistics statistics =
-        statistics_of(step_, side_, first, merged<SecondReading>(statistics_shared_bytes / 2));
-    if (simt::lane() < together_ && is_inside)
-      store_statistics(step_, side_, batch, row, statistics);
-    raise_worst(statistics.spread);
-  }
-
-  /// Merges the block's rows into the operand's worst `Spread`. Each field goes to its own lane, so
-  /// that the atomics overlap.
-  POLYGEMM_DEVICE void raise_worst(const core::Spread& spread) const {
-    auto words = detail::bit_cast<std::array<std::uint32_t, core::Spread::fields>>(spread);
-    POLYGEMM_UNROLL_BY(1)
-    for (int distance = 1; distance < together_; distance *= 2) {
-      POLYGEMM_UNROLL
-      for (std::uint32_t& word : words) word = greater(word, simt::shuffle_xor(word, distance));
+    if (Packs || stores) second = merged<SecondReading>(statistics_shared_bytes / 2);
+    if (stores) core::store_global(&readings()->second, 0, second);
+    if constexpr (Packs) {
+      if (!is_inside || !core::EarlyRow<Form>::is_wanted(step_, index_, batch, row)) return;
+      const core::EarlyRow<Form> early(step_, index_, first, second);
+      for_each_run([&](const Run& run, int k) { early.write(run, {batch, row, k}); });
     }
-    std::uint32_t own = 0;
-    POLYGEMM_UNROLL
-    for (int field = 0; field < core::Spread::fields; ++field)
-      own = field == simt::lane() ? words[field] : own;
-    if (simt::lane() < core::Spread::fields) simt::raise_to(worst_ + simt::lane(), own);
   }
 
   template <class Reading>
@@ -131,17 +129,88 @@ class RowStatisticsPass {
 
   const core::RowStatisticsStep& step_;
   const core::RowStatisticsStep::Side& side_;
-  std::uint32_t* worst_;
+  int index_;
   simt::Shared shared_;
   /// The rows that the block takes at once, a power of two. Adjacent threads take different rows.
   int together_;
 };
 
+template <bool Packs, core::ResidueForm Form = core::ResidueForm::plain>
 POLYGEMM_DEVICE void run_row_statistics(const RowStatisticsPlan& plan, simt::Shared shared) {
+  if (!holds(plan.step.predicate)) return;
   const bool is_first = simt::block_index() < plan.first_blocks;
-  RowStatisticsPass(plan, is_first ? 0 : 1, shared)
+  RowStatisticsPass<Packs, Form>(plan, is_first ? 0 : 1, shared)
       .run(simt::block_index() - (is_first ? 0 : plan.first_blocks),
            is_first ? plan.first_blocks : simt::block_count() - plan.first_blocks);
+}
+
+using SpreadWords = std::array<std::uint32_t, core::Spread::fields>;
+
+/// The worst of a warp's rows, with one field in each of its first lanes, so that the atomics
+/// overlap.
+POLYGEMM_DEVICE std::uint32_t field_of_worst(const SpreadWords& words) {
+  std::uint32_t own = 0;
+  POLYGEMM_UNROLL
+  for (int field = 0; field < core::Spread::fields; ++field) {
+    std::uint32_t word = words[field];
+    POLYGEMM_UNROLL
+    for (int distance = 1; distance < simt::lanes; distance *= 2)
+      word = greater(word, simt::shuffle_xor(word, distance));
+    own = field == simt::lane() ? word : own;
+  }
+  return own;
+}
+
+/// The second kernel. Each thread takes a row, and a warp's rows are all of one operand.
+POLYGEMM_DEVICE void finish_row_statistics(const RowStatisticsPlan& plan) {
+  const core::RowStatisticsStep& step = plan.step;
+  if (!holds(step.predicate)) return;
+  const int index = simt::block_index() < plan.first_blocks ? 0 : 1;
+  const core::RowStatisticsStep::Side& side = step.sides[index];
+  const ConstMatrix& stored = side.numbers.stored;
+  const std::int64_t lines = stored.batch * stored.rows;
+  const std::int64_t blocks =
+      index == 0 ? plan.first_blocks : simt::block_count() - plan.first_blocks;
+  const std::int64_t block = simt::block_index() - (index == 0 ? 0 : plan.first_blocks);
+  const auto band_of_line = [&](std::int64_t line) {
+    const std::int64_t row = line % stored.rows * copies_of_each_row(side.numbers);
+    return reinterpret_cast<std::uint32_t*>(
+        band_at(step.tiles, index, line / stored.rows, band_of(step.tiles, index, row)));
+  };
+  POLYGEMM_UNROLL_BY(1)
+  for (std::int64_t first = block * pass_threads + simt::thread_index() - simt::lane();
+       first < lines; first += blocks * pass_threads) {
+    const std::int64_t line = first + simt::lane();
+    core::RowStatistics statistics{};
+    if (line < lines) {
+      const std::int64_t batch = line / stored.rows;
+      const std::int64_t row = line % stored.rows;
+      if (side.kept != nullptr) {
+        statistics = core::load_global<core::RowStatistics>(side.kept, line);
+      } else {
+        const auto readings = core::load_global<core::Readings>(place_of(side, batch, row), 0);
+        statistics = statistics_of(step, side, readings.first, readings.second);
+      }
+      store_statistics(step, side, batch, row, statistics);
+    }
+    const auto words = detail::bit_cast<SpreadWords>(statistics.spread);
+    const std::uint32_t worst = field_of_worst(words);
+    const bool has_field = simt::lane() < core::Spread::fields;
+    if (has_field) {
+      simt::raise_to(
+          reinterpret_cast<std::uint32_t*>(&step.range_check->worst[index]) + simt::lane(), worst);
+    }
+    if (step.tiles.verdicts == nullptr) continue;
+    std::uint32_t* const band = band_of_line(first);
+    if (band == band_of_line(lesser(first + simt::lanes, lines) - 1)) {
+      if (has_field) simt::raise_to(band + simt::lane(), worst);
+    } else if (line < lines) {
+      std::uint32_t* const own_band = band_of_line(line);
+      POLYGEMM_UNROLL
+      for (int field = 0; field < core::Spread::fields; ++field)
+        simt::raise_to(own_band + field, words[field]);
+    }
+  }
 }
 
 }  // namespace polygemm::common

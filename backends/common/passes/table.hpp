@@ -94,6 +94,9 @@ struct Pass {
     shift_rows,
     repair,
     row_statistics,
+    row_statistics_and_residues,
+    row_statistics_and_2m_residues,
+    finish_row_statistics,
     chains,
     shallow,
     sweep,
@@ -102,6 +105,11 @@ struct Pass {
   Reader reader{Reader::Method::convert, 0};
   int sweep = 0;  ///< An index into `Sweeps`.
   ScaleEncoding scales = ScaleEncoding::none;
+
+  [[nodiscard]] constexpr bool reads_rows() const {
+    return kind == Kind::row_statistics || kind == Kind::row_statistics_and_residues ||
+           kind == Kind::row_statistics_and_2m_residues;
+  }
 
   friend constexpr bool operator==(const Pass&, const Pass&) = default;
 };
@@ -148,6 +156,9 @@ inline constexpr auto passes = [] {
       post_ops_in(Element::f32),
       post_ops_in(Element::f64),
       {Kind::row_statistics},
+      {Kind::row_statistics_and_residues},
+      {Kind::row_statistics_and_2m_residues},
+      {Kind::finish_row_statistics},
       {Kind::chains},
       {Kind::shift_rows},
       {Kind::repair},
@@ -207,7 +218,7 @@ struct RowStatisticsPlan {
   std::uint32_t first_blocks;        ///< The thread blocks that take the first operand.
 };
 inline constexpr int most_statistics_rows = 16;
-inline constexpr int statistics_shared_bytes = 8192;
+inline constexpr int statistics_shared_bytes = 10240;
 
 struct DeepReduction {
   core::SplitKReduceStep step;
@@ -238,7 +249,7 @@ inline constexpr int shallow_shared_bytes = 1024;
 
 constexpr int shared_bytes_of(const Pass& pass) {
   if (pass.kind == Pass::Kind::shallow) return shallow_shared_bytes;
-  if (pass.kind == Pass::Kind::row_statistics) return statistics_shared_bytes;
+  if (pass.reads_rows()) return statistics_shared_bytes;
   if (pass.kind == Pass::Kind::deep_split_k_reduction) return 4 * pass_threads * sizeof(double);
   if (pass.kind == Pass::Kind::chains) return chains_shared_bytes;
   if (pass.kind == Pass::Kind::repair) return repair_shared_bytes;
@@ -272,7 +283,7 @@ class PassArguments {
 
  private:
   Pieces pieces_;
-  alignas(std::int64_t) unsigned char work_[1024] = {};
+  alignas(std::int64_t) unsigned char work_[1152] = {};
 };
 
 }  // namespace polygemm::common

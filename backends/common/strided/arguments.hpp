@@ -18,6 +18,12 @@ using core::Divisor;
 
 inline constexpr std::uint32_t band_rows = 16;
 
+/// Emulation needs spans in the kernels of doubles that it falls back on.
+POLYGEMM_HD constexpr bool takes_spans(const core::StridedShape& shape, Element element) {
+  return shape.loop == core::StridedLoop::fitted && !shape.takes_lists &&
+         (element == Element::f64 || element == Element::c64);
+}
+
 /// Numbers the tiles of all matrices down the columns of bands, so that those in flight together
 /// cover a near-square patch of D and share their operands in cache.
 struct Tiles {
@@ -155,6 +161,7 @@ struct Arguments {
   core::Predicate predicate;
   Join join;
   Listing listing;
+  core::TileSpans spans;
 };
 
 /// One thread block's share of the product.

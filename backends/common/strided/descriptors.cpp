@@ -57,6 +57,7 @@ core::KernelDescriptor descriptor_of(const common::FmaTarget& target, const Entr
       .first_element = {entry.first, name(entry.first)},
       .extensions = core::Extensions()
                         .with(core::Extension::split_k, splits)
+                        .with(core::Extension::spans, takes_spans(shape, entry.second))
                         .with(core::Extension::joins_splits, is_vector),
       .strided = shape,
       .processor_shared_bytes = target.shared_bytes,

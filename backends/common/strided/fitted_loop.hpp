@@ -43,7 +43,8 @@ class FittedLoop {
   static constexpr int most_down = Shape.rows / Atom::rows;
   static constexpr int most_across = Shape.cols / Atom::cols;
   using Sums = Real[most_across][most_down][parts][Atom::sum_count];
-  using Tiles = std::conditional_t<Shape.takes_lists, ListedTiles<Second>, BatchTiles>;
+  using Tiles = std::conditional_t<Shape.takes_lists, ListedTiles<Second>,
+                                   BatchTiles<takes_spans(Shape, Second)>>;
   static constexpr int loading_warps = Shape.loading_threads / simt::lanes;
   template <int Down>
   using AFragments = Fragments<First, Real, Down, Atom::rows, Atom::a_count, Atom::a_step>;

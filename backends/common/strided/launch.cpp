@@ -208,6 +208,7 @@ Arguments Launch::arguments_for(const core::MultiplyStep& step) const {
   arguments.listing.lists = step.lists;
   if (step.group_post_ops != nullptr) arguments.listing.post_ops = *step.group_post_ops;
   arguments.predicate = step.predicate;
+  arguments.spans = step.spans;
   return arguments;
 }
 

@@ -125,6 +125,7 @@ void for_each_launch(const core::KernelDescriptor& kernel, const core::MultiplyS
                               post_ops.activation != Activation::none || post_ops.amax != nullptr,
       .is_transposed = false,
       .shared_tiles = {},
+      .spans = step.spans,
   };
   if (kernel.is(core::KernelKind::grouped))
     return for_each_launch_of_groups(arguments, kernel.tile.per_block, launch);

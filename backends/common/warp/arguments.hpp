@@ -67,6 +67,13 @@ constexpr BlockShape with_stream_k(BlockShape shape) {
   return shape;
 }
 
+/// Emulation needs spans in the kernels of its residues, and in the f64 ones that it falls back on.
+POLYGEMM_HD constexpr bool takes_spans(const BlockShape& shape, int element_bytes,
+                                       bool has_integer_sums) {
+  return !shape.is_direct() && !shape.takes_groups() &&
+         (element_bytes == 8 || (element_bytes == 1 && has_integer_sums));
+}
+
 inline constexpr int counters_per_tile = 32;
 
 /// A launch's `core::StreamK`, as the kernel reads it.
@@ -120,6 +127,7 @@ struct Arguments {
   bool needs_group_epilogue;  ///< `post_ops` has more than factors.
   bool is_transposed;         ///< A grouped kernel sets this for a group whose C is column-major.
   SharedTiles shared_tiles;
+  core::TileSpans spans;
 };
 
 /// Calls `launch` until every tile of the step, or each of its parts, has had a block.

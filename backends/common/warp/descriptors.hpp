@@ -31,10 +31,13 @@ core::KernelDescriptor descriptor_of(const Family& family, const Instance& insta
   descriptor.cycles_per_k_tile = 2 * outputs * depth / rate;
   descriptor.variant = index;
   descriptor.kind = shape.takes_groups() ? core::KernelKind::grouped : core::KernelKind::dense;
+  const Element element = instance.a.element;
+  const bool has_spans = takes_spans(shape, size_bytes(element), element == Element::i8);
   descriptor.extensions = core::Extensions{}
+                              .with(core::Extension::spans, has_spans)
                               .with(core::Extension::split_k)
                               .with(core::Extension::stream_k, shape.has_stream_k)
-                              .with(core::Extension::residues, instance.a.element == Element::i8);
+                              .with(core::Extension::residues, element == Element::i8);
   return descriptor;
 }
 
@@ -52,7 +55,8 @@ void fit_to_register_staging(core::KernelDescriptor& descriptor, const BlockShap
 /// the dense ones would.
 inline void make_sparse(core::KernelDescriptor& descriptor) {
   descriptor.kind = core::KernelKind::sparse;
-  descriptor.extensions = descriptor.extensions.with(core::Extension::residues, false);
+  descriptor.extensions = descriptor.extensions.with(core::Extension::residues, false)
+                              .with(core::Extension::spans, false);
   if (descriptor.arithmetic.aligns())
     descriptor.arithmetic.basis = core::Arithmetic::Basis::assumed;
 }

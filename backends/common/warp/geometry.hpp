@@ -12,10 +12,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "backends/common/simt.hpp"
 #include "backends/common/warp/arguments.hpp"
 #include "core/steps/portable/access.hpp"
+#include "core/steps/portable/spans.hpp"
 
 namespace polygemm::warp {
 
@@ -52,6 +54,11 @@ struct Geometry {
   static constexpr int atoms_n = warp_n / Atom::n;
 
   static constexpr int tile_k = tile_k_bytes / Atom::element_bytes;
+  /// The terms by which a span narrows a tile, or zero for a kernel that takes no spans.
+  static constexpr int span_step =
+      !is_sparse && takes_spans(Shape, Atom::element_bytes, std::is_integral_v<typename Atom::Sum>)
+          ? tile_k
+          : 0;
   static constexpr int row_bytes = is_opaque ? padded_row_bytes : tile_k_bytes;
   static constexpr int a_bytes = tile_m * (is_sparse ? kept_row_bytes : row_bytes);
   static constexpr int stage_bytes = a_bytes + tile_n * row_bytes;
@@ -95,22 +102,46 @@ struct BlockTile {
   TileRows b;
 };
 
-POLYGEMM_DEVICE BlockTile tile_at(const Arguments& arguments,
-                                  core::TileGrid<std::uint32_t>::Tile at) {
-  const core::SplitK& split_k = arguments.split_k;
-  const core::SplitK::Split split = split_k.of_matrix(at.batch);
+/// The tile with `depth` terms of `split`, or what its span leaves of them. That is none for a tile
+/// which the kernel must leave alone.
+template <int SpanStep>
+POLYGEMM_DEVICE BlockTile tile_with(const Arguments& arguments,
+                                    core::TileGrid<std::uint32_t>::Tile at,
+                                    core::SplitK::Split split, int depth) {
+  if constexpr (SpanStep > 0) {
+    if (core::are_in_force(arguments.spans)) {
+      const core::Span span =
+          core::span_at(arguments.spans, at.batch, at.row * arguments.a.rows_per_tile,
+                        at.col * arguments.b.rows_per_tile);
+      const core::Span left = core::narrowed({split.first, split.first + depth}, span, SpanStep);
+      split.first = simt::same_in_warp(left.first);
+      depth = simt::same_in_warp(span.is_empty() ? 0 : left.end - left.first);
+    }
+  }
   return {static_cast<int>(at.batch),
           split,
-          split_k.count == 1 ? arguments.depth
-                             : core::lesser(arguments.depth - split.first, split_k.depth),
+          depth,
           {arguments.a, split, at.row},
           {arguments.b, split, at.col}};
 }
 
+template <int SpanStep = 0>
+POLYGEMM_DEVICE BlockTile tile_at(const Arguments& arguments,
+                                  core::TileGrid<std::uint32_t>::Tile at) {
+  const core::SplitK& split_k = arguments.split_k;
+  const core::SplitK::Split split = split_k.of_matrix(at.batch);
+  return tile_with<SpanStep>(arguments, at, split,
+                             split_k.count == 1
+                                 ? arguments.depth
+                                 : core::lesser(arguments.depth - split.first, split_k.depth));
+}
+
+template <int SpanStep = 0>
 POLYGEMM_DEVICE BlockTile tile_of_block(const Arguments& arguments) {
-  return tile_at(arguments, arguments.grid.at(arguments.first_tile +
-                                              arguments.chiplets.tile_of(simt::block_index(),
-                                                                         simt::block_count())));
+  return tile_at<SpanStep>(
+      arguments,
+      arguments.grid.at(arguments.first_tile +
+                        arguments.chiplets.tile_of(simt::block_index(), simt::block_count())));
 }
 
 /// Where an atom's lanes find their operands: the atom's rows of one stage.

@@ -55,11 +55,8 @@ class TileLoop {
 
   static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
     if (!core::holds(arguments.predicate)) return;
-    if constexpr (Geometry::has_stream_k) {
-      run_tile(arguments, tile_or_part_of_block<Geometry>(arguments), shared);
-    } else {
-      run_tile(arguments, tile_of_block(arguments), shared);
-    }
+    const BlockTile tile = own_tile(arguments);
+    if (Geometry::span_step == 0 || tile.depth > 0) run_tile(arguments, tile, shared);
   }
 
   static POLYGEMM_DEVICE void run_tile(const Arguments& arguments, const BlockTile& tile,
@@ -99,6 +96,14 @@ class TileLoop {
   }
 
  private:
+  static POLYGEMM_DEVICE BlockTile own_tile(const Arguments& arguments) {
+    if constexpr (Geometry::has_stream_k) {
+      return tile_or_part_of_block<Geometry>(arguments);
+    } else {
+      return tile_of_block<Geometry::span_step>(arguments);
+    }
+  }
+
   struct Stage {
     simt::Shared shared;
     int offset;

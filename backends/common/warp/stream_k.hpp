@@ -61,11 +61,7 @@ POLYGEMM_DEVICE BlockTile tile_or_part_of_block(const Arguments& arguments) {
   core::SplitK::Split split = split_k.of_matrix(at.batch);
   if (split_k.count > 1) end = core::lesser(end - split.first, split_k.depth);
   split.first += first;
-  return {static_cast<int>(at.batch),
-          split,
-          end - first,
-          {arguments.a, split, at.row},
-          {arguments.b, split, at.col}};
+  return tile_with<Geometry::span_step>(arguments, at, split, end - first);
 }
 
 /// The epilogue of a kernel that has stream-K.

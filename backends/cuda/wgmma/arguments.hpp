@@ -143,6 +143,7 @@ struct Arguments {
   core::Predicate predicate;
   core::Predicate has_row_scales;
   core::Moduli moduli;
+  core::TileSpans spans;
   core::SplitK split_k;
   core::ExactStep last_resort;  ///< Its D is empty if there is no last resort.
 };

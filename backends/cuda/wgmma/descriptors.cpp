@@ -129,6 +129,7 @@ core::KernelDescriptor descriptor_of(const FamilyEntry& family, const TileEntry&
                               scaling_of(family.family) == Scaling::none && !takes_parts)
                         .with(core::Extension::stream_k, streams(family.family, tile.n))
                         .with(core::Extension::residues, reduces(family.family, tile.n))
+                        .with(core::Extension::spans, reduces(family.family, tile.n))
                         .with(core::Extension::post_ops, fuses_post_ops(family.family))
                         .with(core::Extension::last_resort, takes_last_resort(family.family)),
       .overheads = {.start_cycles = costs["wgmma.start_cycles"],

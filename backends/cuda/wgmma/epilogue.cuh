@@ -11,7 +11,6 @@
 #include "backends/cuda/wgmma/columns.cuh"
 #include "backends/cuda/wgmma/fused_post_ops.cuh"
 #include "backends/cuda/wgmma/output.cuh"
-#include "core/steps/emulation/moduli.hpp"
 #include "core/steps/portable/epilogue.hpp"
 
 namespace polygemm::wgmma {
@@ -44,11 +43,19 @@ constexpr Element usual_output(Family family) {
   return family == Family::tf32 || parts_of(family) > 0 ? Element::f32 : Element::bf16;
 }
 
+/// Row scales that undo the shifts of block scales are all one, unless the data is extreme. Such
+/// products have a last resort.
+constexpr bool may_skip_scales(Family family) {
+  return takes_last_resort(family) && !expects_a_factor(family);
+}
+
 /// The product of alpha and the two tensor scales, or zero if there is no such single factor or the
-/// family does not expect one. Loading the scales for each tile would leave the tensor cores
-/// waiting.
+/// family does not expect one. A family that may skip its scales gets one if it does. Loading any
+/// of this for each tile would leave the tensor cores waiting.
 template <Family F>
 __device__ __forceinline__ float quick_factor(const Arguments& arguments) {
+  if constexpr (may_skip_scales(F))
+    return __all_sync(~0U, core::holds(arguments.has_row_scales)) != 0 ? 0 : 1;
   if (!expects_a_factor(F) || !arguments.has_one_factor) return 0;
   const float of_rows = arguments.alpha * core::scale_of(arguments.epilogue.a_scales, 0, 0);
   const float factor = of_rows * core::scale_of(arguments.epilogue.b_scales, 0, 0);
@@ -70,7 +77,7 @@ class WarpEpilogue {
         corner_(corner),
         post_ops_(arguments, corner),
         quick_factor_(quick_factor),
-        skips_scales_(skips_scales(arguments)) {
+        skips_scales_(may_skip_scales(F) && !Fused && quick_factor != 0) {
     if constexpr (Fused) post_ops_.load_biases();
     const core::Epilogue& epilogue = arguments.epilogue;
 
@@ -105,14 +112,10 @@ class WarpEpilogue {
         return send_as<usual>(sums, output);
       }
     }
-    const bool reduces_sums = reduces(F, TileN) && arguments_.moduli.matrices_each > 0;
     // Until the tile begins, the registers of the held strips are free for this.
-    const bool goes_by_tma = corner_.row < rows() && (reduces_sums || prepare(sums, output));
+    const bool goes_by_tma = corner_.row < rows() && prepare(sums, output);
     output.begin_tile(corner_);
     if (__builtin_expect(!goes_by_tma, 0)) return;
-    if constexpr (reduces(F, TileN)) {
-      if (reduces_sums) return reduce(sums, output);
-    }
     const Element element = arguments_.epilogue.d.element;
     if (__builtin_expect(element == Element::bf16, 1)) return send_as<Element::bf16>(sums, output);
     if (element == Element::f16) return send_as<Element::f16>(sums, output);
@@ -137,14 +140,6 @@ class WarpEpilogue {
   }
   __device__ bool has_col_scales() const {
     return !skips_scales_ && arguments_.epilogue.b_scales.row_stride != 0;
-  }
-
-  /// Row scales that undo the shifts of block scales are all one, unless the data is extreme. Such
-  /// products have a last resort, and are never fused.
-  static __device__ __forceinline__ bool skips_scales(const Arguments& arguments) {
-    if (!takes_last_resort(F) || expects_a_factor(F) || Fused) return false;
-    return arguments.has_row_scales.word != nullptr &&
-           __all_sync(all_lanes, !core::holds(arguments.has_row_scales));
   }
 
   __device__ __forceinline__ bool needs_double() const {
@@ -293,23 +288,6 @@ class WarpEpilogue {
       }
       output.template put<CodeOf<E>, strips>(words, strip);
     }
-  }
-
-  template <class Output>
-  __device__ __forceinline__ void reduce(const Sums& sums, Output& output) const {
-    constexpr int strips = TileN / swizzle_bytes;
-    const core::Reducer residue_of(arguments_.moduli, corner_.batch);
-#pragma unroll
-    for (int strip = 0; strip < strips; ++strip) {
-      StripWords words = {};
-#pragma unroll
-      for (int i = 0; i < 4 * strip_words; ++i)
-        words[i / 4] |= residue_of(static_cast<int>(sums[4 * strip_words * strip + i]))
-                        << i % 4 * 8;
-      output.template put<std::uint8_t, strips>(words, strip);
-    }
-    static_assert(strips <= strips_per_warp, "none may be held");
-    output.free_held();
   }
 
   const Arguments& arguments_;

@@ -25,6 +25,7 @@
 #include "backends/cuda/wgmma/instruction.cuh"
 #include "backends/cuda/wgmma/kinds.cuh"
 #include "backends/cuda/wgmma/producer.cuh"
+#include "backends/cuda/wgmma/residues.cuh"
 #include "backends/cuda/wgmma/stage_positions.cuh"
 #include "backends/cuda/wgmma/stage_scales.cuh"
 #include "backends/cuda/wgmma/stream_k.cuh"
@@ -51,30 +52,14 @@ class Consumer {
     const bool goes_first = warp_ / 4 == 0;
     if (!goes_first) end_turn();
     const float factor = quick_factor<C::family>(arguments_);
+    const bool has_spans = C::reduces && __any_sync(~0U, core::are_in_force(arguments_.spans));
     for (item_ = first_item(arguments_); item_ < arguments_.items;
          item_ = next_item<C>(arguments_, item_)) {
-      Sums sums = {};
-
-      multiply(sums);
-      // The last wgmma are still in flight, which hides the time that this takes.
-      output_.send_all_held();
-      if (arguments_.prefetches_c && !prefetches_early()) {
-        prefetch_c(arguments_, own_corner(), C::tile_n);
-      }
-      const WarpEpilogue<C::tile_n, C::family, C::is_fused> epilogue(arguments_, own_corner(),
-                                                                     factor);
-      if constexpr (!C::promotes) {
-        wait_for_products<0>();
-        pin(sums);
-        release_stage();
-      }
-      if (!is_of_shared_tile<C>(arguments_, item_) ||
-          WarpPart<C>(arguments_, item_, warp_).completes_tile(sums)) {
-        epilogue.finish(sums, output_);
+      if constexpr (C::reduces) {
+        take_residues(has_spans);
       } else {
-        output_.begin_tile({});
+        take_tile(factor);
       }
-      output_.end_tile();
     }
     if (goes_first) wait_for_turn();
     output_.send_all_held();
@@ -83,6 +68,48 @@ class Consumer {
 
  private:
   using Positions = StagePositions<element_bytes(C::family)>;
+
+  __device__ __forceinline__ void take_tile(float factor) {
+    Sums sums = {};
+    multiply(sums);
+    // The last wgmma are still in flight, which hides the time that this takes.
+    output_.send_all_held();
+    if (arguments_.prefetches_c && !prefetches_early()) {
+      prefetch_c(arguments_, own_corner(), C::tile_n);
+    }
+    const WarpEpilogue<C::tile_n, C::family, C::has_post_ops> epilogue(arguments_, own_corner(),
+                                                                       factor);
+    if constexpr (!C::promotes) await_last_stage(sums);
+    if (!is_of_shared_tile<C>(arguments_, item_) ||
+        WarpPart<C>(arguments_, item_, warp_).completes_tile(sums)) {
+      epilogue.finish(sums, output_);
+    } else {
+      output_.begin_tile({});
+    }
+    output_.end_tile();
+  }
+
+  __device__ __forceinline__ void take_residues(bool has_spans) {
+    int steps = arguments_.k_tiles;
+    if (has_spans) steps = steps_in_span<C>(arguments_, tile_of<C>(arguments_, item_)).count;
+    steps = __shfl_sync(~0U, steps, 0);
+    if (steps == 0) return;
+    Sums sums = {};
+    run_accumulating(steps, [&](bool accumulate) {
+      start_stage<Operands<Element::i8, Element::i8>>(sums, 0, accumulate);
+    });
+    const Corner corner = own_corner();
+    const core::Reducer residue_of(arguments_.moduli, corner.batch);
+    await_last_stage(sums);
+    store_residues(arguments_, corner, residue_of, sums, output_);
+    output_.end_tile();
+  }
+
+  __device__ __forceinline__ void await_last_stage(Sums& sums) const {
+    wait_for_products<0>();
+    pin(sums);
+    release_stage();
+  }
 
   __device__ __forceinline__ Corner own_corner() const {
     Corner corner = corner_of<C>(arguments_, item_);
@@ -108,12 +135,13 @@ class Consumer {
       with_kinds<C::family>(arguments_, [&]<class Kinds>() { run_promoting<Kinds>(sums); });
     } else if constexpr (C::is_sparse) {
       run_sparse(sums);
-    } else if constexpr (C::tile_n >= widest_instruction && !C::is_fused) {
+    } else if constexpr (C::tile_n >= widest_instruction && !C::has_post_ops) {
       with_kinds<C::family>(arguments_, [&]<class Kinds>() {
-        run_accumulating([&](bool accumulate) { start_stage<Kinds>(sums, 0, accumulate); });
+        run_accumulating(k_tiles_of<C>(arguments_, item_),
+                         [&](bool accumulate) { start_stage<Kinds>(sums, 0, accumulate); });
       });
     } else {
-      run_accumulating([&](bool accumulate) {
+      run_accumulating(k_tiles_of<C>(arguments_, item_), [&](bool accumulate) {
         with_kinds<C::family>(arguments_,
                               [&]<class Kinds>() { start_stage<Kinds>(sums, 0, accumulate); });
       });
@@ -202,8 +230,7 @@ class Consumer {
   /// the last in flight. The second consumer holds its last stages back until the first has started
   /// all of its own, so that each runs its epilogue while the other has the tensor cores.
   template <class Start>
-  __device__ __forceinline__ void run_accumulating(const Start& start) {
-    int stages_left = k_tiles_of<C>(arguments_, item_);
+  __device__ __forceinline__ void run_accumulating(int stages_left, const Start& start) {
     ring_.wait_until_full();
     start(false);
     const int yields_at = warp_ / 4 == 0 ? 0 : arguments_.lead_stages;
@@ -219,6 +246,7 @@ class Consumer {
   __device__ __forceinline__ void retire_older_stage(int stages_left) {
     wait_for_products<1>();
     release_stage();
+    if constexpr (C::reduces) return;
     send_if_due(stages_left);
     if (__builtin_expect(stages_left == prefetch_stages_left() && arguments_.prefetches_c, 0)) {
       prefetch_c(arguments_, own_corner(), C::tile_n);
@@ -428,7 +456,7 @@ __global__ void __launch_bounds__(block_threads, 1)
   publish_barriers();
   cuda::wait_for_earlier_kernels();
   if (!core::holds(arguments.predicate)) {
-    if constexpr (takes_last_resort(C::family) && !C::is_fused)
+    if constexpr (takes_last_resort(C::family) && !C::has_post_ops)
       run_last_resort(arguments.last_resort);
     return;
   }

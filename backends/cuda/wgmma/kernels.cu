@@ -28,7 +28,8 @@ const void* kernel_if_own() {
   constexpr Form form = form_at(Index);
   if constexpr (static_cast<int>(form.family) % units == POLYGEMM_UNIT &&
                 has_tile(form.family, form.tile_n) &&
-                (!form.is_fused || fuses_post_ops(form.family))) {
+                (!form.is_fused || fuses_post_ops(form.family) ||
+                 reduces(form.family, form.tile_n))) {
     return reinterpret_cast<const void*>(
         gemm_kernel<Config<form.family, form.tile_n, form.is_fused>>);
   } else {

@@ -215,6 +215,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
       .predicate = step.predicate,
       .has_row_scales = step.has_row_scales,
       .moduli = step.moduli,
+      .spans = step.spans,
       .split_k = step.split_k,
       .last_resort = step.last_resort != nullptr ? *step.last_resort : core::ExactStep{},
   };
@@ -223,7 +224,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
     arguments.positions_map =
         tensor_map(step.positions, bits_of(Element::u8), tile.m, position_row_bytes);
   }
-  const void* function = kernel_of(kernel, step.post_ops != nullptr);
+  const void* function = kernel_of(kernel, step.post_ops != nullptr || reduces);
   cuda::allow_shared_memory(function, shared_bytes);
   const std::int64_t clusters = std::min<std::int64_t>(
       items, stream_k.tiles > 0 ? stream_k.workers : stream.processors / tile.cluster_m);

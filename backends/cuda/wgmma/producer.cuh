@@ -101,15 +101,19 @@ class TileLoads {
 
 template <class C>
 __device__ __forceinline__ void produce(const typename C::Arguments& arguments, Ring<C> ring) {
+  const bool has_spans = C::reduces && core::are_in_force(arguments.spans);
   for (std::uint32_t item = first_item(arguments); item < arguments.items;
        item = next_item<C>(arguments, item)) {
     const Grid::Tile tile = tile_of<C>(arguments, item);
+    const Steps steps =
+        has_spans ? steps_in_span<C>(arguments, tile)
+                  : Steps{skipped_k_tiles<C>(arguments, item), k_tiles_of<C>(arguments, item)};
     Corner corner = corner_of<C>(arguments, tile);
     auto [batch, first] = arguments.split_k.of_matrix(corner.batch);
     corner.batch = static_cast<int>(batch);
     const TileLoads<C> loads(arguments, corner);
-    first += skipped_k_tiles<C>(arguments, item) * C::tile_k;
-    const int end = first + k_tiles_of<C>(arguments, item) * C::tile_k;
+    first += steps.first * C::tile_k;
+    const int end = first + steps.count * C::tile_k;
     // This loop sets the pace of narrow tiles, so each kind of tile has one without a choice in it.
     const auto fill_stages = [&]<bool IsLone>(int k) {
 #pragma unroll 1

@@ -7,22 +7,25 @@
 
 #include "backends/cuda/async.cuh"
 #include "backends/cuda/wgmma/arguments.hpp"
+#include "core/steps/portable/spans.hpp"
 #include "core/steps/splitting.hpp"
 
 namespace polygemm::wgmma {
 
 using namespace cuda;
 
-/// Fused post-ops get kernels of their own. As a mere branch, they would cost the others registers.
+/// A fused epilogue gets kernels of its own. As a mere branch, it would cost the others registers.
+/// For integers it is the reduction to residues, and otherwise the post-ops.
 template <Family F, int TileN, bool Fused>
 struct Config {
-  static constexpr bool is_fused = Fused;
+  static constexpr bool reduces = Fused && takes_integers(F);
+  static constexpr bool has_post_ops = Fused && !reduces;
   static constexpr Family family = F;
   static constexpr int tile_n = TileN;
   static constexpr bool is_sparse = wgmma::is_sparse(F);
   using Arguments = std::conditional_t<is_sparse, SparseArguments, wgmma::Arguments>;
   static constexpr int a_row_bytes = is_sparse ? kept_row_bytes : tile_k_bytes;
-  static constexpr bool streams = wgmma::streams(F, TileN);
+  static constexpr bool streams = wgmma::streams(F, TileN) && !reduces;
   static constexpr bool promotes = wgmma::promotes(F);
   static constexpr bool takes_parts = parts_of(F) > 0;
   static constexpr core::Splitting splitting = core::splitting_into(parts_of(F));
@@ -46,7 +49,7 @@ struct Config {
     return F == Family::int8 && TileN == 256 ? 5 : 4;
   }();
   static constexpr int held_strips =
-      takes_parts ? 0 : std::min(TileN / warp_lanes - strips_per_warp, spare_strips);
+      takes_parts || reduces ? 0 : std::min(TileN / warp_lanes - strips_per_warp, spare_strips);
 
   static constexpr int producer_registers = scaling == Scaling::rows ? 40 : 24;
   static constexpr int consumer_registers = scaling == Scaling::rows ? 232 : 240;
@@ -154,6 +157,28 @@ __device__ __forceinline__ Corner corner_of(const Arguments& arguments, const Gr
 template <class C>
 __device__ __forceinline__ Corner corner_of(const Arguments& arguments, std::uint32_t item) {
   return corner_of<C>(arguments, tile_of<C>(arguments, item));
+}
+
+/// Some tiles of K.
+struct Steps {
+  int first;
+  int count;
+};
+
+/// The steps that an item takes where the `TileSpans` are in force. They may be none. The blocks of
+/// a cluster must take as many as each other, so lone tiles, whose spans differ, take all.
+template <class C>
+__device__ __forceinline__ Steps steps_in_span(const Arguments& arguments, const Grid::Tile& tile) {
+  if (tile.is_lone) return {0, arguments.k_tiles};
+  const Corner corner = corner_of<C>(arguments, tile);
+  const core::Span span = core::span_at(arguments.spans, corner.batch, corner.row, corner.col);
+  if (span.is_empty()) return {0, 0};
+  const int first = span.first / C::tile_k;
+  // The lead of one consumer over the other needs more steps than there are stages.
+  const int count =
+      min(max(core::ceil_div(span.end, C::tile_k) - first, arguments.stages.count + 1),
+          arguments.k_tiles);
+  return {min(first, arguments.k_tiles - count), count};
 }
 
 }  // namespace polygemm::wgmma

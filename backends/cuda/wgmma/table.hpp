@@ -114,7 +114,8 @@ constexpr bool streams(Family family, int tile_n) {
   return !promotes(family) && !is_sparse(family) && tile_n >= 128;
 }
 
-/// Whether the epilogue can reduce to residues, which it stores in whole strips of bytes.
+/// Whether it has a fused form that reduces to residues, which it stores in whole strips of bytes.
+/// Only that form takes spans.
 constexpr bool reduces(Family family, int tile_n) {
   return family == Family::int8 && tile_n % 128 == 0;
 }

@@ -1,5 +1,6 @@
 #include "backends/hip/emulator/bounds.hpp"
 
+#include <algorithm>
 #include <functional>
 #include <span>
 #include <utility>
@@ -22,6 +23,11 @@ struct Collector {
   void writes(const ConstMatrix& matrix) { bounds.allow(matrix, true); }
   void allow_bytes(const void* data, std::int64_t bytes, bool written) {
     bounds.allow({data, Element::u8, 1, bytes, 0, 1}, written);
+  }
+
+  template <class Item>
+  void allow_items(const Item* items, std::int64_t count, bool written) {
+    allow_bytes(items, count * std::int64_t{sizeof(Item)}, written);
   }
 
   void reads(const core::Predicate& predicate) {
@@ -210,21 +216,88 @@ struct Collector {
     allow(statistics[1], is_complex(d.element) ? 2 * d.cols : d.cols, d.batch, false);
   }
 
+  /// The verdicts of `batch` matrices.
+  void allow(const core::VerdictTiles& tiles, std::int64_t batch, bool written) {
+    for (int side = 0; side < 2; ++side) {
+      const std::int64_t bands = tiles.counts.at(side) * (tiles.are_batched.at(side) ? batch : 1);
+      allow_items(tiles.bands.at(side), bands, written);
+    }
+    allow_items(tiles.verdicts, batch * tiles.counts[0] * tiles.counts[1], written);
+  }
+
+  void reads(const core::ElementRangeCheck& guard, std::int64_t batch) {
+    allow_items(guard.range_check, 1, false);
+    allow(guard.tiles, batch, false);
+  }
+
   void operator()(const core::RowStatisticsStep& step) {
     for (const core::RowStatisticsStep::Side& side : step.sides) {
       reads(side.numbers);
       allow(side.statistics, side.numbers.rows(), side.numbers.stored.batch, true);
+      allow_blocks(side.packed, std::int64_t{step.early.moduli} * planes_of(step.early.form), true);
+      allow_items(side.kept, side.numbers.stored.rows, false);
     }
-    allow_bytes(step.range_check, sizeof step.range_check->worst, true);
+    reads(step.early.predicate);
+    allow_items(&step.range_check->worst, 1, true);
+    allow(step.tiles,
+          std::max(step.sides[0].numbers.stored.batch, step.sides[1].numbers.stored.batch), true);
+    reads(step.predicate);
   }
 
-  void operator()(const core::DecideStep& step) {
-    allow_bytes(step.range_check, sizeof *step.range_check, true);
+  void operator()(const core::DecideStep& step) { allow_items(step.range_check, 1, true); }
+
+  void operator()(const core::SampleStep& step) {
+    for (const core::Numbers& side : step.sides) reads(side);
+    allow_items(step.totals, 1, true);
+  }
+
+  void operator()(const core::ScreenStep& step) {
+    allow_items(step.totals, 1, false);
+    allow_items(step.range_check, 1, true);
+  }
+
+  void operator()(const core::RateTilesStep& step) {
+    allow(step.guard.tiles, step.batch, true);
+    allow_items(step.totals, 1, true);
+    reads(step.predicate);
+  }
+
+  void operator()(const core::ChooseModuliStep& step) {
+    allow_items(step.totals, 1, false);
+    allow_items(step.range_check, 1, true);
+  }
+
+  void operator()(const core::MagnitudesStep& step) { packs(step, 1); }
+
+  void operator()(const core::ScoreStep& step) {
+    const std::int64_t matrices = step.corner.batch + step.sums.batch;
+    reads(step.sums);
+    allow(step.guard.tiles, matrices, true);
+    allow(step.guard.statistics[0], step.corner.row + step.sums.rows, matrices, false);
+    allow(step.guard.statistics[1], step.corner.col + step.sums.cols, matrices, false);
+    reads(step.predicate);
+  }
+
+  void operator()(const core::SpansStep& step) {
+    const int products = step.halves[0] > 0 ? planes_of(core::ResidueForm::by_strassen) : 1;
+    allow_items(step.spans, products * step.batch * step.counts[0] * step.counts[1], true);
+    reads(step.guard, step.corner.batch + step.batch);
+  }
+
+  void operator()(const core::CountTilesStep& step) {
+    allow_bytes(step.counts, sizeof(EmulationCounts), true);
+    reads(step.guard, step.d.batch);
   }
 
   void operator()(const core::ResiduesStep& step) {
-    packs(step, step.range_check->moduli * (step.is_by_2m ? 2 : 1));
-    allow_bytes(step.range_check, sizeof *step.range_check, false);
+    packs(step, std::int64_t{step.range_check->moduli} * planes_of(step.form));
+    allow_items(step.range_check, 1, false);
+  }
+
+  void operator()(const core::DigitsStep& step) {
+    allow_blocks(step.residues, 1, false);
+    allow_blocks(step.digits, 1, true);
+    reads(step.predicate);
   }
 
   void operator()(const core::PartsStep& step) { packs(step, 1); }
@@ -237,8 +310,9 @@ struct Collector {
   }
 
   void operator()(const core::ReconstructStep& step) {
-    allow_blocks(step.residues, step.guard.range_check->moduli * (step.is_by_2m ? 2 : 1), false);
-    allow_bytes(step.guard.range_check, sizeof *step.guard.range_check, false);
+    allow_blocks(step.residues, std::int64_t{step.guard.range_check->moduli} * planes_of(step.form),
+                 false);
+    reads(step.guard, step.epilogue.d.batch);
     finishes(step.epilogue, step.guard.statistics);
   }
 
@@ -253,7 +327,7 @@ struct Collector {
     Matrix marks = step.marks;
     if (step.marks_pairs) marks.cols /= 2;
     writes(marks);
-    allow_bytes(step.guard.range_check, sizeof *step.guard.range_check, false);
+    reads(step.guard, step.epilogue.d.batch);
     finishes(step.epilogue, step.guard.statistics);
     for (const ConstMatrix& bias : step.post_ops.biases) reads(bias);
     for (const ConstMatrix& factor : step.post_ops.factors) reads(factor);
@@ -267,9 +341,9 @@ struct Collector {
 
   void operator()(const core::CountMarksStep& step) {
     allow_bytes(step.counts, sizeof(EmulationCounts), true);
-    allow_bytes(step.guard.range_check, sizeof *step.guard.range_check, false);
     reads(step.marks);
     const std::int64_t matrices = step.corner.batch + step.marks.batch;
+    reads(step.guard, matrices);
     allow(step.guard.statistics[0], step.corner.row + step.marks.rows, matrices, false);
     allow(step.guard.statistics[1], step.corner.col + step.width * step.marks.cols, matrices,
           false);
@@ -386,6 +460,10 @@ Bounds bounds_of(const core::KernelDescriptor& kernel, const core::MultiplyStep&
                         step.join.tiles * std::int64_t{sizeof *step.join.arrivals}, true);
   collector.reads(step.predicate);
   const Matrix& d = step.epilogue.d;
+  collector.reads(step.spans.applies);
+  collector.allow_items(
+      step.spans.data,
+      std::min<std::int64_t>(step.spans.matrices, d.batch) * step.spans.matrix_stride, false);
   collector.allow_groups(step.lists.groups, d.batch, step.a.element, d.element);
   if (step.group_post_ops != nullptr) collector.applies(*step.group_post_ops);
   collector.allow_pointer_batch(step.lists.a, step.a, d.batch, false);

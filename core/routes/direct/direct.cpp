@@ -7,13 +7,16 @@
 #include <random>
 #include <utility>
 
+#include "core/base/layout.hpp"
 #include "core/base/overlap.hpp"
 #include "core/convert/quantizer.hpp"
+#include "core/operands/scales.hpp"
 #include "core/operands/sparsity.hpp"
 #include "core/routes/direct/operands.hpp"
 #include "core/select/cost_model.hpp"
 #include "core/select/guards.hpp"
 #include "core/steps/fused_post_ops.hpp"
+#include "core/steps/portable/spans.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -73,7 +76,8 @@ class DirectRun {
         a_(quantized(kept_part(problem.a), request.a, candidate.a, from)),
         b_(quantized(kept_part(transposed(problem.b)), request.b, candidate.b, from)),
         guard_(static_cast<GuardWords*>(placed(candidate.guard).data)),
-        predicate_(from.predicate) {}
+        predicate_(from.predicate),
+        spans_(candidate.swapped ? transposed(from.spans) : from.spans) {}
 
   /// Returns the predicate that holds if the data failed the range check.
   Predicate run(bool has_fallback) {
@@ -147,6 +151,7 @@ class DirectRun {
     if (candidate_.b.rounds_on_read) b.conversion = &b_conversion;
     MultiplyStep step = step_of(problem_, a, b, candidate_.swapped);
     step.predicate = predicate_;
+    step.spans = spans_;
     placement_.backend().bind(*candidate_.kernel, step, placement_.queue())(step);
   }
 
@@ -319,6 +324,7 @@ class DirectRun {
     MultiplyStep step = step_of(problem_, a, b, candidate_.swapped);
     step.predicate = predicate_;
     if (are_row_scales_only_shifts(a, b)) step.has_row_scales = once_set(&guard_->shifted);
+    step.spans = spans_;
     step.last_resort = last_resort;
     step.fit = candidate_.fit;
     step.stream_k = candidate_.stream_k;
@@ -402,6 +408,7 @@ class DirectRun {
   Operand b_;
   GuardWords* guard_;
   Predicate predicate_;
+  TileSpans spans_;
   std::uint64_t* verdict_ = nullptr;  ///< The word that says whether the scales are out of range.
 };
 
@@ -411,6 +418,29 @@ Handover Direct::multiply(const Execution& execution, const Problem& problem,
                           const Handover& from) const {
   return {DirectRun(execution, problem, request_, candidate_, from).run(has_fallback_),
           from.workspace_offset, true};
+}
+
+bool takes_spans(const Request& request, const KernelDescriptor& kernel) {
+  const int side = std::max(kernel.tile.m, kernel.tile.n);
+  const auto is_within_reach = [&](const OperandRequest& operand) {
+    const ConstMatrix& values = operand.values;
+    const ConstMatrix packed = aligned_layout(Element::c64, values.rows, values.cols, 1);
+    return rows_within_reach(values, side, kernel.feed.tile_reach_bytes) == side &&
+           rows_within_reach(packed, side, kernel.feed.tile_reach_bytes) == side;
+  };
+  return kernel.has(Extension::spans) && is_within_reach(request.a) && is_within_reach(request.b);
+}
+
+std::optional<SpanTile> Direct::span_tile() const {
+  const KernelDescriptor& kernel = *candidate_.kernel;
+  // A reduction or a repair would write all of D.
+  if (!takes_spans(request_, kernel) || candidate_.splits > 1 || candidate_.guard.is_used())
+    return {};
+  const bool is_fitted = kernel.is(KernelKind::strided);
+  SpanTile tile{is_fitted ? candidate_.fit.rows : kernel.tile.m,
+                is_fitted ? candidate_.fit.cols : kernel.tile.n, false};
+  if (candidate_.swapped) std::swap(tile.rows, tile.cols);
+  return tile;
 }
 
 void Direct::scale_c(const Execution& execution, const Problem& problem) const {
@@ -426,7 +456,7 @@ void scale_c_in_double(const Execution& execution, const Problem& problem, bool 
   const Matrix& d = epilogue.d;
   const ConstMatrix block{
       nullptr, Element::f64, d.rows, is_complex(d.element) ? 2 * d.cols : d.cols, 0, 0, d.batch};
-  execution.run(GatherStep{block, 0, false, {}, {}, epilogue, {}});
+  execution.run(GatherStep{block, 0, {}, {}, {}, epilogue, {}});
 }
 
 }  // namespace polygemm::core

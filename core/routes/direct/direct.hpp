@@ -2,6 +2,7 @@
 // K.
 #pragma once
 
+#include <optional>
 #include <utility>
 
 #include "core/routes/kernel_route.hpp"
@@ -28,11 +29,17 @@ class Direct final : public KernelRoute {
   [[nodiscard]] PlanStep guard_step(const std::string& fallback) const override;
   void describe_later_chances(Plan& plan) const override;
 
+  [[nodiscard]] std::optional<SpanTile> span_tile() const override;
+
  private:
   Request request_;
   Candidate candidate_;
   bool has_fallback_;
 };
+
+/// Whether the kernel takes spans, and all its tiles have their full height for these operands,
+/// packed or not.
+bool takes_spans(const Request& request, const KernelDescriptor& kernel);
 
 /// Leaves beta * C, real or complex, as an epilogue in double would round it.
 void scale_c_in_double(const Execution& execution, const Problem& problem, bool swapped);

@@ -8,6 +8,15 @@
 namespace polygemm::core {
 namespace {
 
+std::string survey_step(const Method& method) {
+  return text("survey: profile each row of A and column of B",
+              method.kind == Emulation::residues
+                  ? text(", and give a verdict on each tile of ", method.tile_sides[0], "x",
+                         method.tile_sides[1])
+                  : "",
+              method.may_score ? ", with a product of magnitudes if that is likely to pay" : "");
+}
+
 std::string pack_step(const Scheme& scheme) {
   const Method& method = scheme.method;
   if (method.parts == 3)
@@ -25,23 +34,27 @@ std::string pack_step(const Scheme& scheme) {
               method.least_moduli, " moduli",
               method.most_moduli > method.least_moduli
                   ? text(", or up to ", method.most_moduli, " if the data needs them")
-                  : "");
+                  : "",
+              scheme.takes_kept[0] && scheme.takes_kept[1]   ? "; both operands have theirs kept"
+              : scheme.takes_kept[0] || scheme.takes_kept[1] ? "; one operand has its own kept"
+                                                             : "");
 }
 
 std::string multiply_step(const Scheme& scheme) {
   const Method& method = scheme.method;
-  const Extents& whole = scheme.whole;
-  const Extents& block = scheme.block;
-  const Extents plane = method.plane_of(block);
-  const std::int64_t blocks = ceil_div(whole.batch, block.batch) *
-                              ceil_div(whole.rows, block.rows) * ceil_div(whole.cols, block.cols);
+  const std::int64_t blocks = scheme.block_count();
   const Tile& tile = scheme.product.kernel->tile;
   return text("multiply: ", tile.m, "x", tile.n, "x", tile.k, " tiles",
-              blocks > 1 ? text(" in ", blocks, " panels of ", plane.rows, "x", plane.cols) : "",
+              blocks > 1 ? text(" in ", blocks, " panels of ", scheme.block.rows, "x",
+                                scheme.block.cols / method.width())
+                         : "",
+              scheme.is_by_strassen ? ", by Strassen's seven products of quarters" : "",
+              method.digits() > 1 ? ", in three products of FP8 digits for each residue" : "",
               method.is_fused
                   ? text(", with ", method.parts == 3 ? "six" : "three", " products in one kernel")
               : method.run_depth > 0
-                  ? text(", summing the high parts in runs of ", method.run_depth)
+                  ? text(", summing ", method.has_all_in_runs() ? "six products" : "the high parts",
+                         " in runs of ", method.run_depth)
               : scheme.reduces_in_kernel() ? ", reducing the sums in the epilogue"
                                            : "");
 }
@@ -58,13 +71,12 @@ void Emulated::describe(const Site& /*site*/, Plan& plan) const {
                     role, operand->used.element});
   }
   if (is_complex(request_)) {
-    const Extents plane = own.plane_of(scheme_.whole);
+    const Extents plane = scheme_.plane_of(scheme_.whole);
     add_step(plan, {embed, text("embed: as ", own.is_by_2m ? "two real products" : "a real product",
                                 " of ", plane.rows, "x", plane.cols, "x", plane.depth,
                                 own.is_by_2m ? " for each modulus, by the 2M method" : "")});
   }
-  if (own.is_emulated())
-    add_step(plan, {row_statistics, "survey: profile each row of A and column of B"});
+  if (own.is_emulated()) add_step(plan, {row_statistics, survey_step(own)});
   add_step(plan, {pack, pack_step(scheme_), 0,
                   own.is_emulated() ? own.element : scheme_.product.b.native.element});
   add_step(plan, {multiply, multiply_step(scheme_)});
@@ -91,7 +103,8 @@ PlanStep Emulated::guard_step(const std::string& fallback) const {
                  "come near 2^80, or if all sums have fewer than three terms")};
   }
   return {PlanStep::Kind::guard,
-          text("guard: take ", fallback, " instead if any number is not finite, ",
+          text("guard: take ", fallback, scheme_.method.fallback_tile ? " for a tile" : " instead",
+               " if any number is not finite, ",
                request_.accuracy.is_normwise
                    ? "or if a whole row is near the ends of its format's range"
                    : "is subnormal or could overflow, if a row spreads too far, or if the native "

@@ -1,6 +1,7 @@
 // Runs its `Scheme`, one block of D at a time.
 #pragma once
 
+#include <optional>
 #include <utility>
 
 #include "core/routes/emulated/scheme.hpp"
@@ -27,6 +28,7 @@ class Emulated final : public KernelRoute {
   void describe(const Site& site, Plan& plan) const override;
   [[nodiscard]] PlanStep guard_step(const std::string& fallback) const override;
 
+  [[nodiscard]] std::optional<SpanTile> span_tile() const override;
   [[nodiscard]] KernelRoutePtr within(std::size_t limit_bytes) const override;
 
  private:

@@ -4,8 +4,9 @@
 #include <tuple>
 #include <utility>
 
+#include "core/base/layout.hpp"
 #include "core/operands/scales.hpp"
-#include "core/select/cost_model.hpp"
+#include "core/routes/emulated/scheme_cost.hpp"
 #include "core/select/error_bound.hpp"
 #include "core/select/workspace_layout.hpp"
 #include "core/steps/emulation/moduli.hpp"
@@ -13,36 +14,67 @@
 namespace polygemm::core {
 namespace {
 
-const OperandRequest& side_of(const Request& request, int side) {
-  return (side == 0) != request.swaps_operands() ? request.a : request.b;
-}
-
 std::int64_t rows_of(const Extents& extents, int side) {
   return side == 0 ? extents.rows : extents.cols;
 }
 
-double stored_bytes(const OperandRequest& operand) {
-  return operand.original ? bytes_of(operand.original->first)
-                          : bytes_of(operand.values) + bytes_of(operand.scales);
-}
-
-/// How many matrices of partial sums the kernel leaves for each block.
-std::int64_t sums_matrices(const Scheme& scheme) {
-  const Method& method = scheme.method;
-  if (method.kind == Emulation::residues)
-    return scheme.reduces_in_kernel() ? 0 : method.least_planes();
-  if (method.run_depth > 0) return 1 + ceil_div(scheme.whole.depth, method.run_depth);
-  return scheme.is_direct ? 0 : 1;
+/// The planes of each pack.
+int planes_in(const Scheme& scheme) {
+  return std::max(scheme.method.most_moduli * planes_of(scheme.form()), 1);
 }
 
 Matrix pack_layout(const Scheme& scheme, int side) {
   const Method& method = scheme.method;
-  const Extents block = method.plane_of(scheme.block);
-  const Element element = method.is_emulated() ? method.element
-                          : side == 0          ? scheme.product.a.native.element
-                                               : scheme.product.b.native.element;
+  const Extents block = scheme.plane_of(scheme.block);
+  const Element element = method.kind == Emulation::residues ? Element::i8
+                          : method.is_emulated()             ? method.element
+                          : side == 0                        ? scheme.product.a.native.element
+                                                             : scheme.product.b.native.element;
   return aligned_layout(element, rows_of(block, side), packed_depth(scheme, block.depth),
-                        block.batch * std::max(method.most_planes(), 1));
+                        block.batch * planes_in(scheme));
+}
+
+template <class Item>
+Region reserve_array(Candidate& overall, std::int64_t count) {
+  return reserve(overall, {nullptr, Element::u8, count, sizeof(Item), sizeof(Item), 1});
+}
+
+std::int64_t tiles_in(const Extents& extents, std::int64_t rows, std::int64_t cols) {
+  return extents.batch * ceil_div(extents.rows, rows) * ceil_div(extents.cols, cols);
+}
+
+void reserve_verdicts(const Request& request, Scheme& scheme, Candidate& overall) {
+  const Method& method = scheme.method;
+  VerdictRegions& regions = scheme.verdicts = {};
+  if (const auto& tile = method.fallback_tile)
+    regions.fallback_spans =
+        reserve_array<Span>(overall, tiles_in(scheme.whole, tile->rows, tile->cols));
+  regions.totals = reserve_array<VerdictTotals>(overall, 1);
+  for (int side = 0; side < 2; ++side) {
+    const std::int64_t bands = ceil_div(rows_of(scheme.whole, side), method.tile_sides.at(side));
+    regions.bands.at(side) =
+        reserve_array<Spread>(overall, bands * side_of(request, side).values.batch);
+  }
+  regions.verdicts = reserve_array<TileVerdict>(
+      overall, tiles_in(scheme.whole, method.tile_sides[0], method.tile_sides[1]));
+}
+
+/// Lays the product of magnitudes over the planes, which start at `overall`'s end. It is one block
+/// if that fits below `end_bytes`. Returns where it ends.
+std::size_t reserve_magnitudes(Scheme& scheme, Candidate overall, std::size_t end_bytes) {
+  VerdictRegions& regions = scheme.verdicts;
+  const std::size_t start_bytes = overall.workspace_bytes;
+  for (const Extents& block : {scheme.whole, scheme.block}) {
+    overall.workspace_bytes = start_bytes;
+    regions.block = block;
+    for (int side = 0; side < 2; ++side)
+      regions.magnitudes.at(side) = reserve(
+          overall, aligned_layout(Element::i8, rows_of(block, side), block.depth, block.batch));
+    regions.sums =
+        reserve(overall, aligned_layout(Element::i32, block.rows, block.cols, block.batch));
+    if (overall.workspace_bytes <= end_bytes) break;
+  }
+  return overall.workspace_bytes;
 }
 
 /// Reserves the regions that all blocks share.
@@ -52,6 +84,7 @@ Candidate shared_regions(const Request& request, Scheme& scheme) {
   if (overall.swapped) std::swap(overall.a, overall.b);
   overall.workspace_bytes = range_check_bytes;
   if (!scheme.method.is_emulated()) return overall;
+  if (scheme.method.kind == Emulation::residues) reserve_verdicts(request, scheme, overall);
   for (const auto& [operand, side] :
        {std::tie(request.a, overall.a), std::tie(request.b, overall.b)}) {
     if (!is_complex(request) && (operand.original || operand.converts()))
@@ -59,102 +92,75 @@ Candidate shared_regions(const Request& request, Scheme& scheme) {
   }
   for (int side = 0; side < 2; ++side) {
     const std::int64_t rows = rows_of(scheme.whole, side) * side_of(request, side).values.batch;
-    scheme.statistics.at(side) = reserve(
-        overall, {nullptr, Element::u8, rows, sizeof(RowStatistics), sizeof(RowStatistics), 1});
+    scheme.statistics.at(side) = reserve_array<RowStatistics>(overall, rows);
     scheme.units.at(side) = reserve(overall, {nullptr, Element::f32, rows, 1, 1, 1});
   }
   return overall;
 }
 
+void choose_early_residues(const Request& request, Scheme& scheme) {
+  const Method& method = scheme.method;
+  const bool has_rows_in_planes = method.kind == Emulation::residues && !scheme.is_by_strassen &&
+                                  is_complex(request) == method.is_by_2m;
+  for (int side = 0; side < 2; ++side) {
+    const OperandRequest& operand = side_of(request, side);
+    scheme.takes_kept.at(side) =
+        has_rows_in_planes && scheme.whole.batch == 1 &&
+        is_complex(operand.used.element) == method.is_by_2m &&
+        operand.kept_planes == std::int64_t{method.least_moduli} * method.width() &&
+        operand.are_kept_normwise == request.accuracy.is_normwise;
+    // Only a row that is contiguous is still in cache once its statistics are known.
+    scheme.packs_early.at(side) =
+        has_rows_in_planes && !scheme.takes_kept.at(side) && !runs_down_columns(operand.values) &&
+        operand.values.batch == scheme.whole.batch && scheme.block.depth == scheme.whole.depth;
+  }
+}
+
 /// Reserves all regions, and leaves the cost and the bound to the caller.
 Candidate laid_out(const Request& request, Scheme& scheme, const Extents& block) {
+  const Method& method = scheme.method;
+  const KernelDescriptor& kernel = *scheme.product.kernel;
   scheme.block = block;
+  choose_early_residues(request, scheme);
+  const Extents plane = scheme.plane_of(block);
   Candidate overall = shared_regions(request, scheme);
+  if (scheme.reduces_in_kernel() && kernel.has(Extension::spans)) {
+    const std::int64_t tiles =
+        tiles_in(plane, std::int64_t{kernel.tile.m} * kernel.tile.cluster_m, kernel.tile.n);
+    scheme.verdicts.spans = reserve_array<Span>(overall, tiles * planes_of(scheme.form()));
+  }
+  const Candidate before_planes = overall;
   for (int side = scheme.reads_first_in_place ? 1 : 0; side < 2; ++side)
     scheme.packs.at(side) = reserve(overall, pack_layout(scheme, side));
-  const Extents plane = scheme.method.plane_of(block);
+  for (int side = 0; side < 2 && method.digits() > 1; ++side) {
+    scheme.digits.at(side) =
+        reserve(overall, aligned_layout(method.element, rows_of(plane, side), plane.depth,
+                                        plane.batch * sums_matrices(scheme)));
+  }
   const auto reserve_outputs = [&](Element element, std::int64_t count) {
     return count == 0 ? Region{}
                       : reserve(overall, aligned_layout(element, plane.rows, plane.cols,
                                                         plane.batch * count));
   };
-  scheme.sums = reserve_outputs(scheme.method.kind == Emulation::residues
-                                    ? Element::i32
-                                    : scheme.product.arithmetic.accumulator,
-                                sums_matrices(scheme));
-  scheme.residues = reserve_outputs(Element::u8, scheme.method.most_planes());
+  const bool by_residues = method.kind == Emulation::residues;
+  scheme.sums =
+      reserve_outputs(by_residues ? scheme.request.output : scheme.product.arithmetic.accumulator,
+                      sums_matrices(scheme));
+  scheme.residues = reserve_outputs(Element::u8, by_residues ? planes_in(scheme) : 0);
+  if (method.may_score)
+    overall.workspace_bytes =
+        std::max(overall.workspace_bytes,
+                 reserve_magnitudes(scheme, before_planes, overall.workspace_bytes));
   return overall;
 }
 
-Cost cost_of(const Request& request, Scheme& scheme) {
-  const Method& method = scheme.method;
-  const Extents& whole = scheme.whole;
-  const Extents& block = scheme.block;
-  const Rates& rates = request.target.rates;
-  const auto count = [](std::int64_t all, std::int64_t each) {
-    return static_cast<double>(ceil_div(all, each));
-  };
-  const double down = count(whole.rows, block.rows);
-  const double across = count(whole.cols, block.cols);
-  const double deep = count(whole.depth, block.depth);
-  const double batches = count(whole.batch, block.batch);
-  const double blocks = batches * down * across;
-
-  describe_product(scheme, block);
-  Cost cost = predict_cost(scheme.request, scheme.product);
-  const double runs = method.run_depth > 0 ? static_cast<double>(sums_matrices(scheme)) : 0;
-  if (runs > 0) {
-    describe_product(scheme, {block.batch, block.rows, block.cols, method.run_depth});
-    cost.seconds =
-        2 * cost.seconds + (runs - 1) * predict_cost(scheme.request, scheme.product).seconds;
-  }
-  cost.seconds *= blocks * deep;
-  if (request.target.chip != nullptr) return cost;
-
-  // Only the moduli in use move any bytes.
-  const double used = method.most_moduli > 0 ? 1.0 * method.least_moduli / method.most_moduli : 1;
-  const std::array packs{deep > 1 ? blocks * deep : batches * down,
-                         deep > 1 ? blocks * deep : blocks - batches * (down - 1)};
-  double bytes = 0;
-  double launches = (method.most_moduli - method.least_moduli) * blocks * deep;
-  for (int side = 0; side < 2; ++side) {
-    if (!scheme.packs.at(side).is_used()) continue;
-    const OperandRequest& operand = side_of(request, side);
-    const double share =
-        1 / (side == 0 ? down : across) / deep * (operand.values.batch > 1 ? 1 / batches : 1);
-    bytes += packs.at(side) * rates.costs->emulation_pack_slowdown *
-             (share * stored_bytes(operand) + used * bytes_of(scheme.packs.at(side).matrix));
-    launches += packs.at(side);
-  }
-  if (!scheme.is_direct) {
-    const double outputs =
-        static_cast<double>(block.batch * block.rows) * static_cast<double>(block.cols);
-    bytes += blocks * rates.costs->emulation_combine_slowdown *
-             (deep * bytes_of(scheme.sums.matrix) + used * bytes_of(scheme.residues.matrix) +
-              outputs * size_bytes(component_of(request.output)));
-    launches += blocks;
-  }
-  if (method.is_emulated()) {
-    bytes += rates.costs->emulation_row_statistics_slowdown *
-             (stored_bytes(request.a) + stored_bytes(request.b));
-    // The row statistics, the steps before and after them, and the idle launches of a fallback.
-    launches += 6;
-    const double rows =
-        static_cast<double>(whole.batch) * static_cast<double>(whole.rows + whole.cols);
-    cost.seconds +=
-        rows * rates.costs->emulation_cycles_per_row / rates.processors / rates.cycles_per_second;
-  }
-  cost.seconds += launches * rates.costs->emulation_launch_slowdown * rates.launch_seconds +
-                  bytes / rates.memory_bytes_per_second;
-  return cost;
-}
-
-/// The size of `count` parts that are nearly equal, in whole tiles if they are large.
-std::int64_t part_of(std::int64_t extent, std::int64_t count) {
-  const std::int64_t size = ceil_div(extent, count);
-  // The two parts of a complex number stay together.
-  const std::int64_t multiple = size >= 1024 ? 256 : size >= 256 ? 128 : size >= 16 ? 16 : 2;
-  return std::min(extent, round_up(size, multiple));
+/// The size of `count` parts that are nearly equal, in whole tiles if they are large. Strassen's
+/// method wants whole tiles in each half.
+std::int64_t part_of(std::int64_t extent, std::int64_t count, bool is_halved, std::int64_t least) {
+  const std::int64_t pieces = is_halved ? 2 : 1;
+  const std::int64_t size = ceil_div(extent, count * pieces);
+  const std::int64_t multiple = size >= 1024 ? 256 : size >= 256 ? 128 : size >= 16 ? 16 : least;
+  return std::min(extent, pieces * round_up(size, multiple));
 }
 
 /// The least count up to `most` for which `fits` holds. It must hold for every greater count too.
@@ -171,24 +177,15 @@ std::optional<std::int64_t> least_count(std::int64_t most, const auto& fits) {
 std::int64_t block_depth(const Scheme& scheme) {
   constexpr std::int64_t tile_depth = 128;
   const Method& method = scheme.method;
-  const std::int64_t depth = method.plane_of(scheme.whole).depth;
+  const std::int64_t depth = scheme.whole.depth / method.width();
   if (method.kind != Emulation::residues || depth <= longest_residue_sum) return scheme.whole.depth;
-  return method.planes_each() *
+  return method.width() *
          round_up(ceil_div(depth, ceil_div(depth, longest_residue_sum)), tile_depth);
 }
 
-}  // namespace
-
-void describe_product(Scheme& scheme, const Extents& block) {
-  Request& request = scheme.request;
-  const Extents plane = scheme.method.plane_of(block);
-  request.batch = plane.batch * std::max(scheme.method.least_planes(), 1);
-  request.a.values = aligned_layout(request.a.used.element, plane.rows, plane.depth, request.batch);
-  request.b.values = aligned_layout(request.b.used.element, plane.cols, plane.depth, request.batch);
-}
-
-std::unique_ptr<Scheme> fitted_within(const Request& request, const Scheme& scheme,
-                                      std::size_t limit_bytes) {
+/// The fastest blocks with the scheme's own form of residues.
+std::unique_ptr<Scheme> best_blocks(const Request& request, const Scheme& scheme,
+                                    std::size_t limit_bytes) {
   Scheme trial = scheme;
   const Extents& whole = scheme.whole;
   const std::int64_t depth = block_depth(scheme);
@@ -212,17 +209,50 @@ std::unique_ptr<Scheme> fitted_within(const Request& request, const Scheme& sche
     return best;
   }
   // The kernel's tiles divide its own columns, each of which may stand for two of D's.
-  const std::int64_t cols = scheme.method.plane_of(whole).cols;
-  for (std::int64_t down = 1; down <= whole.rows; down += std::max<std::int64_t>(down / 4, 1)) {
+  const std::int64_t cols = whole.cols / scheme.method.width();
+  for (std::int64_t down = 0; down < whole.rows;) {
+    down = std::min(down + std::max<std::int64_t>(down / 4, 1), whole.rows);
     const auto in_blocks = [&](std::int64_t across) {
-      return Extents{1, part_of(whole.rows, down),
-                     scheme.method.planes_each() * part_of(cols, across), depth};
+      // The two parts of a complex number stay together.
+      return Extents{1, part_of(whole.rows, down, scheme.is_by_strassen, 1),
+                     scheme.method.width() * part_of(cols, across, scheme.is_by_strassen, 2),
+                     depth};
     };
     const auto across = least_count(cols, [&](auto n) { return fits(in_blocks(n)); });
     if (across) consider(in_blocks(*across));
     if (across == 1) break;
   }
   return best;
+}
+
+/// Marks need a byte for each element, and its sums of quarters need all of K in one block.
+bool may_take_strassen(const Scheme& scheme) {
+  const Method& method = scheme.method;
+  return method.kind == Emulation::residues && !method.is_by_2m && !method.guards_elements &&
+         scheme.whole.depth <= longest_residue_sum;
+}
+
+}  // namespace
+
+std::unique_ptr<Scheme> fitted_within(const Request& request, const Scheme& scheme,
+                                      std::size_t limit_bytes) {
+  // Below this the sums of quarters cost more than an eighth of the products on any device.
+  constexpr std::int64_t least_strassen_side = 2048;
+  const auto in_form = [&](bool is_by_strassen) {
+    const auto formed = std::make_unique<Scheme>(scheme);
+    formed->is_by_strassen = is_by_strassen;
+    return best_blocks(request, *formed, limit_bytes);
+  };
+  const Extents& whole = scheme.whole;
+  const bool is_large = std::min({whole.rows, whole.cols, whole.depth}) >= least_strassen_side;
+  const bool is_free = request.splits == 0 && is_large;
+  auto quartered =
+      may_take_strassen(scheme) && (request.asks_for_strassen || is_free) ? in_form(true) : nullptr;
+  if (quartered && request.asks_for_strassen) return quartered;
+  auto plain = in_form(false);
+  const bool gains =
+      quartered && (!plain || quartered->overall.cost.seconds < plain->overall.cost.seconds);
+  return std::move(gains ? quartered : plain);
 }
 
 std::unique_ptr<Scheme> within_usual_limit(const Request& request, const Scheme& scheme) {

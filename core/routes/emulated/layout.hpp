@@ -1,4 +1,4 @@
-// Sizes a scheme's blocks of D to fit its workspace, and predicts its time.
+// Sizes a scheme's blocks of D to fit its workspace.
 #pragma once
 
 #include <cstddef>
@@ -8,11 +8,9 @@
 
 namespace polygemm::core {
 
-/// Makes the scheme's inner request describe the kernel's work on a block of these extents.
-void describe_product(Scheme& scheme, const Extents& block);
-
-/// The scheme with the fastest blocks that fit `limit_bytes`, if any do. The size of the blocks
-/// does not change the result's bits. A scheme takes kilobytes, which a caller's stack may lack.
+/// The scheme with the fastest blocks that fit `limit_bytes`, if any do. Neither their size
+/// nor Strassen's method changes the result's bits. A scheme takes kilobytes, which a caller's
+/// stack may lack.
 std::unique_ptr<Scheme> fitted_within(const Request& request, const Scheme& scheme,
                                       std::size_t limit_bytes);
 

@@ -94,7 +94,9 @@ Spread usual_spread(std::int64_t depth) {
           .zero_share = 0,
           .digits = 0,
           .coarseness = 0,
-          .terms = static_cast<float>(depth)};
+          .terms = static_cast<float>(depth),
+          .from_start = 0,
+          .to_end = 0};
 }
 
 int digits_of(const Format& format) {
@@ -136,6 +138,37 @@ double resolution_of(const Method& method, int count, std::int64_t depth) {
   const double norm = std::sqrt(basis.product[0] / 2) * (1 - 0x1p-10);
   const double before_rounding = norm - std::sqrt(static_cast<double>(depth)) / 2;
   return before_rounding > 0 ? 1 / before_rounding : infinity;
+}
+
+Offers offers_of(const Method& method) {
+  const Criterion& criterion = method.criterion;
+  const auto depth = static_cast<std::int64_t>(criterion.depth);
+  Offers offers{method.least_moduli, 1 + method.most_moduli - method.least_moduli, {}};
+  for (int spares = 0; spares < offers.count; ++spares) {
+    const double resolution = resolution_of(method, method.least_moduli + spares, depth);
+    // The first is the rule of `ChainedElements::refused_among`, and the second keeps the bound. An
+    // element that has its own range check has passed that already.
+    const double for_native =
+        criterion.native_roundoff == 0 ? 0 : 2 * resolution / criterion.native_roundoff;
+    const double for_bound =
+        method.guards_elements ? 0 : normwise_loss(resolution, depth) / criterion.most_loss;
+    offers.by_spares.at(spares) = {resolution, std::max(for_native, for_bound)};
+  }
+  return offers;
+}
+
+EarlyResidues early_residues_of(const Method& method) {
+  return {method.least_moduli, offers_of(method).by_spares[0].resolution,
+          method.is_by_2m ? ResidueForm::by_2m : ResidueForm::plain};
+}
+
+int hopeless_binades(const Offers& offers) {
+  // A dominant diagonal falls short by this much, and its row statistics may still pass it.
+  constexpr int least = 11;
+  constexpr int for_the_other_terms = 2;
+  const double share =
+      std::clamp(offers.by_spares.at(offers.count - 1).least_share, 0x1p-1000, 1.0);
+  return std::max(least, for_the_other_terms - std::ilogb(share));
 }
 
 int parts_top_of(Element element) { return std::ilogb(detail::largest_value(element)) - 1; }
@@ -201,6 +234,16 @@ Bounded reproducibly(const Request& request) {
   return {method, sums_error};
 }
 
+bool sums_digits_exactly(const Candidate& product, std::int64_t depth) {
+  constexpr std::int64_t largest_term = std::int64_t{largest_digit} * largest_digit;
+  static_assert(largest_term * longest_residue_sum < 1 << 24, "an f32 holds the sums of a block");
+  const Arithmetic& arithmetic = product.arithmetic;
+  if (!arithmetic.aligns()) return true;
+  const int promoted = product.kernel->sequence.promote_terms;
+  const std::int64_t terms = promoted > 0 ? promoted : std::min(depth, longest_residue_sum);
+  return largest_term * terms < std::int64_t{2} << arithmetic.trusted_bits();
+}
+
 double splitting_error(Element element, int parts) {
   const double u = unit_roundoff(element);
   // Each operand's two parts miss up to u^2 of it, and the product of the low parts is left out.
@@ -249,6 +292,19 @@ Bounded by_three_parts(const Request& request, Method method, const Arithmetic& 
   // A middle part is at most 2u of its number and a low part u^2, and the nearest bf16 misses by u.
   const double left_out = 2 * u * u * u * (1 + u);
   const double mixed_share = 4 * u * (1 + 2 * u);
+  if (!method.is_fused) {
+    // A run's high parts come after its mixed products, which may share a block of the instruction
+    // with them.
+    const std::int64_t run = method.run_depth;
+    const double of_mixed =
+        mixed_share * summation_error(arithmetic, sequence, splitting.mixed_count * run);
+    const double of_high =
+        summation_error(arithmetic, sequence, run + arithmetic.block_terms) * (1 + mixed_share);
+    // The runs are added in double, but each is rounded to f32 first.
+    const double of_runs = compound(unit_roundoff(Element::f32),
+                                    repeated(unit_roundoff(Element::f64), ceil_div(depth, run)));
+    return {method, compound(left_out + of_mixed, compound(of_high, of_runs))};
+  }
   const double of_mixed =
       mixed_share *
       summation_error(arithmetic, {}, splitting.mixed_count * std::min(depth, terms_per_fold));

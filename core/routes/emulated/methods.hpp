@@ -9,6 +9,9 @@
 
 namespace polygemm::core {
 
+/// The row statistics count real terms in 32 bits.
+inline constexpr std::int64_t deepest_emulation = std::int64_t{1} << 29;
+
 /// The accumulator that a native product of these operands would use.
 Element native_sums_of(const Request& request);
 
@@ -18,6 +21,14 @@ double allowed_sums_error(const Request& request);
 /// The resolution that the method's first `count` moduli give: one over the largest norm that a
 /// row's integers may have. It is infinite if rounding to integers could alone exceed that norm.
 double resolution_of(const Method& method, int count, std::int64_t depth);
+
+/// What each count of the method's moduli offers.
+Offers offers_of(const Method& method);
+
+EarlyResidues early_residues_of(const Method& method);
+
+/// How far a sample's largest term must fall short for no offer to be likely to pass it.
+int hopeless_binades(const Offers& offers);
 
 /// The exponent to which splitting scales the largest magnitude of each row.
 int parts_top_of(Element element);
@@ -35,6 +46,10 @@ std::optional<Bounded> by_residues(const Request& request, double allowed, bool 
 /// Residues with a count of moduli that depends only on the formats and on K.
 Bounded reproducibly(const Request& request);
 
+/// Whether a kernel for FP8 adds products of digits without any rounding, over a block of a K of
+/// `depth`.
+bool sums_digits_exactly(const Candidate& product, std::int64_t depth);
+
 /// The error from rounding both operands to `parts` parts of `element`, before any summation.
 double splitting_error(Element element, int parts);
 
@@ -44,7 +59,8 @@ double splitting_error(Element element, int parts);
 std::optional<Bounded> by_parts(const Request& request, Method method, const Arithmetic& arithmetic,
                                 double least_error, double allowed);
 
-/// Three bf16 parts, in a kernel with these sums.
+/// Three bf16 parts, in a kernel with these sums. The method says whether that fuses them, or takes
+/// them in runs.
 Bounded by_three_parts(const Request& request, Method method, const Arithmetic& arithmetic,
                        const Sequence& sequence);
 

@@ -14,6 +14,8 @@
 #include "core/routes/emulated/emulated.hpp"
 #include "core/routes/emulated/layout.hpp"
 #include "core/routes/emulated/methods.hpp"
+#include "core/routes/emulated/scheme_cost.hpp"
+#include "core/routes/emulated/verdict_plan.hpp"
 #include "core/routes/guarded.hpp"
 #include "core/select/cost_model.hpp"
 #include "core/select/error_bound.hpp"
@@ -27,8 +29,6 @@ using Level = Accuracy::Level;
 using Packing = Request::Packing;
 
 constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
-/// The row statistics count terms in 32 bits.
-constexpr std::int64_t deepest = std::int64_t{1} << 30;
 
 Extents real_extents(const Request& request) {
   const std::int64_t each = is_complex(request) ? 2 : 1;
@@ -78,11 +78,7 @@ double least_gain_with(Evidence evidence) {
 
 /// The launches of a scheme by parts, which are wasted on data that another method takes.
 std::int64_t launches_of(const Scheme& scheme) {
-  const Extents& whole = scheme.whole;
-  const Extents& block = scheme.block;
-  const std::int64_t blocks = ceil_div(whole.batch, block.batch) *
-                              ceil_div(whole.rows, block.rows) * ceil_div(whole.cols, block.cols);
-  return 1 + blocks * (scheme.is_direct ? 2 : 3);
+  return 1 + scheme.block_count() * (scheme.is_direct ? 2 : 2 + sums_matrices(scheme));
 }
 
 /// Gathers the emulations that suit a request, and the reasons against the others.
@@ -141,13 +137,7 @@ class Emulations {
     const double headroom = has_tolerance ? least_headroom : 2;
     std::int64_t run = depth_;
     if (!is_fused) {
-      // Truncation is biased, so the typical error stays near a native sum's only if the
-      // accumulators are flushed to memory after short runs of K.
-      constexpr std::int64_t shortest = 64;
-      constexpr std::int64_t longest = 512;
-      const auto all = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(depth_)));
-      run = has_tolerance ? std::max(all, shortest) : std::clamp(all / 8, shortest, longest);
-      while (run > shortest && headroom * error_with(run) > allowed_) run /= 2;
+      run = longest_run([&](std::int64_t terms) { return headroom * error_with(terms); });
       scheme.method.run_depth = run;
       scheme.is_direct = false;
     }
@@ -163,7 +153,7 @@ class Emulations {
   /// Three parts as the only method, for a call that names their kernel.
   void try_three_parts() {
     const bool is_unbounded = request_.accuracy.level == Level::fast;
-    if (const auto scheme = three_parts_scheme(is_unbounded))
+    if (const auto scheme = three_parts_scheme(true, is_unbounded))
       return add(*scheme, scheme->overall.bound);
     note_refusal(
         Emulation::parts,
@@ -177,7 +167,8 @@ class Emulations {
       return operand.original || operand.converts();
     };
     if (is_copied(request_.a) || is_copied(request_.b) || request_.accuracy.is_normwise) return;
-    const auto scheme = three_parts_scheme(false);
+    auto scheme = three_parts_scheme(true, false);
+    if (!scheme) scheme = three_parts_scheme(false, false);
     if (!scheme) return;
     scheme->method.is_second = true;
     scheme->overall.bound = on_the_modulus(request_, scheme->overall.bound);
@@ -195,6 +186,19 @@ class Emulations {
     refused.push_back({text("emulation by ", to_string(kind)), reason});
   }
 
+  /// Truncation is biased, so the typical error stays near a native sum's only if the
+  /// accumulators are flushed to memory after short runs of K.
+  [[nodiscard]] std::int64_t longest_run(const auto& error_with) const {
+    constexpr std::int64_t shortest = 64;
+    constexpr std::int64_t longest = 512;
+    const auto all = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(depth_)));
+    std::int64_t run = request_.accuracy.level == Level::tolerance
+                           ? std::max(all, shortest)
+                           : std::clamp(all / 8, shortest, longest);
+    while (run > shortest && error_with(run) > allowed_) run /= 2;
+    return run;
+  }
+
   [[nodiscard]] Scheme parts_scheme(Method method, Packing packing, Element taken) const {
     method.kind = Emulation::parts;
     const bool is_direct =
@@ -207,14 +211,19 @@ class Emulations {
   }
 
   /// Null unless the device has the kernel, and that keeps the bound or `is_unbounded`.
-  [[nodiscard]] std::unique_ptr<Scheme> three_parts_scheme(bool is_unbounded) const {
+  [[nodiscard]] std::unique_ptr<Scheme> three_parts_scheme(bool is_fused, bool is_unbounded) const {
     const auto fits = [](const OperandRequest& operand) {
       return significant_bits(component_of(operand.used.element)) <= significant_bits(Element::f32);
     };
     if (!fits(request_.a) || !fits(request_.b)) return nullptr;
     auto scheme = std::make_unique<Scheme>(
-        parts_scheme({.element = in_three_parts.element, .parts = 3, .is_fused = true},
-                     Packing::parts, Element::f32));
+        parts_scheme({.element = in_three_parts.element, .parts = 3, .is_fused = is_fused},
+                     is_fused ? Packing::parts : Packing::own_element,
+                     is_fused ? Element::f32 : in_three_parts.element));
+    if (!is_fused) {
+      scheme->is_direct = false;
+      scheme->request.output = Element::f32;
+    }
     scheme->request.accuracy = fast;
     // A call that names the kernel of two parts has three in reserve too, as its tuned form does.
     const KernelDescriptor* const named = find_kernel(request_.kernel);
@@ -222,8 +231,14 @@ class Emulations {
     const Ranking ranking = rank_kernels(scheme->request, failure_of_);
     if (!ranking.best) return nullptr;
     scheme->product = *ranking.best;
-    const auto [method, error] = by_three_parts(
-        request_, scheme->method, scheme->product.arithmetic, scheme->product.kernel->sequence);
+    const auto with_runs_of = [&](std::int64_t terms) {
+      scheme->method.run_depth = terms;
+      return by_three_parts(request_, scheme->method, scheme->product.arithmetic,
+                            scheme->product.kernel->sequence);
+    };
+    const auto [method, error] = with_runs_of(is_fused ? 0 : longest_run([&](std::int64_t terms) {
+      return with_runs_of(terms).sums_error;
+    }));
     if (error > allowed_ && !is_unbounded) return nullptr;
     scheme->method = method;
     ErrorBound& bound = scheme->overall.bound =
@@ -274,28 +289,46 @@ class Emulations {
   }
 
   [[nodiscard]] bool can_reduce(const Method& method) const {
-    return method.plane_of(real_extents(request_)).depth <= longest_residue_sum &&
+    return depth_ / method.width() <= longest_residue_sum &&
            std::ranges::any_of(kernel_table(), [&](const KernelDescriptor& kernel) {
              return kernel.has(Extension::residues) && takes(request_.target, kernel) &&
                     (request_.kernel.empty() || request_.kernel == kernel.name);
            });
   }
 
+  /// Residues go to FP8 if the call names such a kernel, or the device's FP8 makes up for its three
+  /// products.
+  [[nodiscard]] Element element_of_residues() const {
+    const KernelDescriptor* const named = find_kernel(request_.kernel);
+    const bool takes_fp8 = named != nullptr ? named->elements.front().element == Element::e4m3
+                                            : request_.target.peak_of(e4m3) >
+                                                  2 * digit_products * request_.target.peak_of(i8);
+    return takes_fp8 ? Element::e4m3 : Element::i8;
+  }
+
+  bool choose_exact_kernel(Scheme& scheme) {
+    if (!choose_kernel(scheme)) return false;
+    if (scheme.method.digits() == 1 || sums_digits_exactly(scheme.product, depth_)) return true;
+    refused.push_back(
+        {scheme.product.kernel->name, "its accumulators cannot hold sums of residues exactly"});
+    return false;
+  }
+
   void try_residues(const Bounded& bounded) {
-    Scheme scheme = scheme_of(request_, bounded.method, Packing::own_element, Element::i8,
-                              Element::i8, can_reduce(bounded.method) ? Element::u8 : Element::i32);
+    Method method = bounded.method;
+    method.element = element_of_residues();
+    const Element output = method.digits() > 1  ? Element::f32
+                           : can_reduce(method) ? Element::u8
+                                                : Element::i32;
+    Scheme scheme =
+        scheme_of(request_, method, Packing::own_element, method.element, method.element, output);
     if (!choose_kernel(scheme)) return;
     const auto usual = within_usual_limit(request_, scheme);
+    scheme.is_by_strassen = usual->is_by_strassen;
     describe_product(scheme, usual->block);
-    if (!choose_kernel(scheme)) return;
-    Method& method = scheme.method;
-    if (request_.emulation == Emulation::automatic && native_ != nullptr) {
-      // With more moduli than these, the native product would win.
-      const double affordable =
-          method.least_moduli * native_->summary().seconds / usual->overall.cost.seconds;
-      method.most_moduli =
-          static_cast<int>(std::clamp<double>(affordable, method.least_moduli, method.most_moduli));
-    }
+    if (!choose_exact_kernel(scheme)) return;
+    scheme.method.criterion.tries_three_parts = is_second_worth(usual->overall.cost.seconds);
+    plan_verdicts(request_, *usual, native_ ? native_->unguarded().get() : nullptr, scheme.method);
     ErrorBound bound =
         finished_bound(bounded.sums_error, component_of(request_.output), Element::f64);
     bound.sum_underflow = 2 * static_cast<double>(depth_) * least_positive(Element::f64);
@@ -309,12 +342,16 @@ class Emulations {
     fitted->overall.bound.is_normwise = request_.accuracy.is_normwise;
     // Predicates do not nest, so the last fallback must take all data by itself.
     KernelRoutePtr fallback = native_ ? native_->unguarded() : nullptr;
-    if (is_second_worth(fitted->overall.cost.seconds)) {
-      fitted->method.criterion.tries_three_parts = true;
+    bool& has_second = fitted->method.criterion.tries_three_parts;
+    if (fitted->method.kind == Emulation::residues
+            ? has_second
+            : is_second_worth(fitted->overall.cost.seconds)) {
+      has_second = true;
       fallback = guarded(std::make_shared<Emulated>(request_, *second_), fallback, 0);
     }
+    const std::size_t kept_bytes = kept_bytes_of(*fitted);
     const auto route = std::make_shared<Emulated>(request_, std::move(*fitted));
-    routes.push_back(fallback ? guarded(route, fallback, range_check_bytes) : route);
+    routes.push_back(fallback ? guarded(route, fallback, kept_bytes) : route);
   }
 
   const Request& request_;
@@ -344,7 +381,7 @@ bool may_gain(const Request& request, const Summary& native) {
   };
   return request.kernel.empty() && request.target.backend != cpu_name &&
          request.target.backend != systolic_name && obstacle_to_emulation(request).empty() &&
-         request.k() <= deepest / 2 &&
+         request.k() <= deepest_emulation &&
          (request.accuracy.level == Level::tolerance || is_wide(request.a) || is_wide(request.b)) &&
          native.seconds > least_launches * request.target.rates.launch_seconds;
 }
@@ -454,7 +491,8 @@ bool may_go_beyond_native(const Request& request) {
 Choice demanded_route(const Request& request, const Vetting& failure_of, Emulation wanted) {
   const bool is_reproducible = needs_residues(request);
   const std::string obstacle =
-      request.k() > deepest / 2    ? text("it takes K up to ", deepest / 2, "; split the product")
+      request.k() > deepest_emulation
+          ? text("it takes K up to ", deepest_emulation, "; split the product")
       : !is_reproducible           ? obstacle_to_emulation(request)
       : wanted == Emulation::parts ? "its bits differ between devices, which reproducible forbids"
                                    : "";

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "core/base/tiling.hpp"
 #include "core/steps/emulation/moduli.hpp"
 
 namespace polygemm::core {
@@ -27,10 +28,14 @@ constexpr int root_of_minus_one(int modulus) {
 /// real part, and whose difference is the imaginary part times twice the root of -1.
 enum class Recovered : std::uint8_t { real_number, real_part, imaginary_part };
 
-struct Basis {
+struct alignas(16) Basis {
+  /// The reconstruction takes so many moduli without a branch, which lets a GPU have all their
+  /// loads in flight. Weights beyond the count are zero.
+  static constexpr int weights_at_once = 5;
+
   /// Each is zero modulo the other moduli. Modulo its own, it undoes the factor that the recovered
   /// number has there.
-  std::array<Limbs, most_moduli> weights;
+  std::array<Limbs, round_up(most_moduli, weights_at_once)> weights;
   Limbs product;   ///< The product of the moduli. Its first limb has all 40 bits.
   Limbs shifters;  ///< Adding one rounds to a multiple of that limb's lowest bit.
   double reciprocal;

@@ -7,6 +7,7 @@
 
 #include "core/steps/emulation/complex_epilogue.hpp"
 #include "core/steps/emulation/range_check.hpp"
+#include "core/steps/emulation/verdict_tiles.hpp"
 #include "core/steps/portable/post_ops.hpp"
 
 namespace polygemm::core {
@@ -31,13 +32,30 @@ class ChainedElements {
     const Spread row = load_field(statistics_of(0, first.batch, first.row)).spread;
     POLYGEMM_ROLLED
     for (int i = 0; (inside >> i) != 0; ++i) {
+      const TileVerdict verdict =
+          load_field(*verdict_on(step_.guard.tiles, {first.batch, first.row, first.col + i}));
+      if (fate_of(verdict.need, 0) != Fate::other) continue;
       const Ruling ruling =
           ruling_on(row, load_field(statistics_of(1, first.batch, first.col + i)).spread,
                     load_field(step_.guard.range_check->resolution), step_.guard.criterion);
       rulings.refused |= ruling == Ruling::refused ? 1U << i : 0;
-      rulings.doubted |= ruling == Ruling::doubted ? 1U << i : 0;
+      rulings.doubted |= ruling == Ruling::doubted && !verdict.has_no_doubts ? 1U << i : 0;
     }
     return rulings;
+  }
+
+  struct Terms {
+    std::int64_t first;
+    std::int64_t end;
+  };
+
+  /// The terms that can change a sum in the square of this side. They start at a whole segment.
+  [[nodiscard]] POLYGEMM_HD Terms terms_of(Position corner, int side) const {
+    if (step_.guard.range_check == nullptr) return {0, step_.sides[0].depth()};
+    const VerdictTiles& tiles = step_.guard.tiles;
+    const Span span = span_of(step_.guard, corner.batch, bands_over(tiles, 0, corner.row, side),
+                              bands_over(tiles, 1, corner.col, side));
+    return {span.first, greater(span.first, span.end)};
   }
 
   /// Returns which of the `doubted` elements need a chain, given their |A||B| in `magnitudes`. For

@@ -33,10 +33,12 @@ POLYGEMM_HD double from_high_word(std::uint32_t word) {
 }
 
 /// Consecutive terms along K, starting at a multiple of `length`. Terms beyond the row are zero.
-struct Run {
-  static constexpr int length = 8;
+template <int Length>
+struct RunOf {
+  static constexpr int length = Length;
   double terms[length];
 };
+using Run = RunOf<8>;
 
 class RowReader {
  public:
@@ -46,13 +48,14 @@ class RowReader {
         swaps_(numbers.embedding == Embedding::factors && row % 2 == 1),
         negates_(numbers.is_conjugated != (numbers.embedding == Embedding::factors && !swaps_)) {}
 
+  template <class Run = core::Run>
   [[nodiscard]] POLYGEMM_HD Run run(std::int64_t first) const {
     const Element element = numbers_.stored.element;
     const bool is_plain = numbers_.blocks.data == nullptr && numbers_.rounding == Element::f64 &&
                           is_embedded() == numbers_.has_imaginary;
-    if (is_plain && element == Element::f32) return plain_run<Element::f32>(first);
-    if (is_plain && element == Element::f64) return plain_run<Element::f64>(first);
-    if (is_plain && element == Element::bf16) return plain_run<Element::bf16>(first);
+    if (is_plain && element == Element::f32) return plain_run<Run, Element::f32>(first);
+    if (is_plain && element == Element::f64) return plain_run<Run, Element::f64>(first);
+    if (is_plain && element == Element::bf16) return plain_run<Run, Element::bf16>(first);
     Run run{};
     POLYGEMM_ROLLED
     for (int index = 0; index < Run::length; ++index) {
@@ -83,10 +86,10 @@ class RowReader {
         detail::encode(numbers_.rounding, is_imaginary && negates_ ? -value : value));
   }
 
-  template <Element E>
+  template <class Run, Element E>
   [[nodiscard]] POLYGEMM_HD Run plain_run(std::int64_t first) const {
     using Code = CodeOfSize<size_bytes(E)>;
-    struct alignas(chunk_bytes) Codes {
+    struct alignas(lesser<int>(Run::length * sizeof(Code), chunk_bytes)) Codes {
       Code items[Run::length];
     };
     const ConstMatrix& stored = numbers_.stored;
@@ -98,7 +101,7 @@ class RowReader {
     const std::int64_t to_even = is_embedded() ? stored.col_stride : 2 * stored.col_stride;
     Codes codes;
     if (inside >= Run::length && to_even == 2 &&
-        reinterpret_cast<std::uintptr_t>(from) % chunk_bytes == 0) {
+        reinterpret_cast<std::uintptr_t>(from) % alignof(Codes) == 0) {
       codes = load_global<Codes>(from, 0);
     } else {
       POLYGEMM_UNROLLED
@@ -144,6 +147,12 @@ POLYGEMM_HD T load_field(const T& field) {
   return load_global<T>(&field, 0);
 }
 
+/// Integer division is slow on a GPU. This is exact below 2^50, because adding a half keeps the
+/// product away from whole numbers.
+POLYGEMM_HD std::int64_t quotient(std::int64_t dividend, double reciprocal) {
+  return static_cast<std::int64_t>((static_cast<double>(dividend) + 0.5) * reciprocal);
+}
+
 /// Turns a flat index into a (batch, row, column) position. The column changes fastest.
 class Places {
  public:
@@ -163,12 +172,6 @@ class Places {
   }
 
  private:
-  /// Integer division is slow on a GPU. This is exact below 2^50, because adding a half keeps the
-  /// product away from whole numbers.
-  static POLYGEMM_HD std::int64_t quotient(std::int64_t dividend, double reciprocal) {
-    return static_cast<std::int64_t>((static_cast<double>(dividend) + 0.5) * reciprocal);
-  }
-
   std::int64_t count_;
   std::int64_t rows_;
   std::int64_t cols_;
@@ -177,8 +180,8 @@ class Places {
 };
 
 /// Numbers the runs of a pack so that neighbouring threads read, and write, neighbouring memory.
-/// A run takes at least `RunBytes` of a packed row.
-template <int RunBytes = Run::length>
+/// A run has `Length` terms, and takes at least `RunBytes` of a packed row.
+template <int RunBytes = Run::length, int Length = Run::length>
 class PackRuns {
  public:
   /// Each packed row has `depth` terms, which may be more than the operand has.
@@ -186,34 +189,35 @@ class PackRuns {
       : depth_(depth),
         goes_down_(pack.numbers.stored.rows > 1 &&
                    pack.numbers.stored.row_stride < pack.numbers.stored.col_stride),
-        places_(goes_down_
-                    ? Places(pack.packed.batch, ceil_div(depth, abreast * Run::length),
-                             abreast * pack.packed.rows)
-                    : Places(pack.packed.batch, pack.packed.rows, ceil_div(depth, Run::length))) {}
+        places_(goes_down_ ? Places(pack.packed.batch, ceil_div(depth, abreast * Length),
+                                    abreast * pack.packed.rows)
+                           : Places(pack.packed.batch, pack.packed.rows, ceil_div(depth, Length))) {
+  }
 
   [[nodiscard]] POLYGEMM_HD std::int64_t count() const { return places_.count(); }
 
   /// The place of the run's first term. Its column is negative for an index that has no run.
   [[nodiscard]] POLYGEMM_HD Position at(std::int64_t index) const {
     const auto [batch, line, place] = places_.at(index);
-    if (!goes_down_) return {batch, line, place * Run::length};
-    const std::int64_t col = (line * abreast + (place & (abreast - 1))) * Run::length;
+    if (!goes_down_) return {batch, line, place * Length};
+    const std::int64_t col = (line * abreast + (place & (abreast - 1))) * Length;
     return {batch, place / abreast, col < depth_ ? col : -1};
   }
 
  private:
   /// If the source is column-major, this many consecutive items take runs of the same row, so that
-  /// their writes fill a 32-byte sector.
-  static constexpr std::int64_t abreast = 32 / RunBytes;
+  /// their writes fill a cache line.
+  static constexpr std::int64_t abreast = 128 / RunBytes;
 
   std::int64_t depth_;
   bool goes_down_;
   Places places_;
 };
 
+template <class Run = core::Run>
 POLYGEMM_HD Run read_run(const OperandPack& pack, Position at) {
   return RowReader(pack.numbers, pack.corner.batch + at.batch, pack.corner.row + at.row)
-      .run(pack.corner.col + at.col);
+      .run<Run>(pack.corner.col + at.col);
 }
 
 /// The index of the statistics of the row that holds `at`.

@@ -82,12 +82,12 @@ struct SplitIntoParts {
 };
 
 /// The range check has made sure that each number, times the gain, is a normal f32 or zero.
+template <bool IsFused>
 struct SplitIntoThreeParts {
   static constexpr int slots = in_three_parts.slots;
-  static constexpr int together = in_three_parts.together;
 
   PartsStep step;
-  PackRuns<> places{step, round_up(step.packed.cols, together)};
+  PackRuns<> places{step, round_up(step.packed.cols, step.together)};
 
   [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return places.count(); }
 
@@ -95,9 +95,6 @@ struct SplitIntoThreeParts {
     Position at = places.at(index);
     if (at.col < 0) return;
     const Run numbers = read_run(step, at);
-    struct alignas(chunk_bytes) Words {
-      std::uint32_t items[Run::length / 2];
-    };
     Words words[slots] = {};
     POLYGEMM_UNROLLED
     for (int i = 0; i < Run::length; ++i) {
@@ -110,17 +107,40 @@ struct SplitIntoThreeParts {
       for (int slot = 0; slot < slots; ++slot)
         words[slot].items[i / 2] |= bits_of(parts[slot]) >> (i % 2 == 0 ? 16 : 0);
     }
-    at.col += (slots - 1) * (at.col & -together);
-    POLYGEMM_UNROLLED
-    for (int slot = 0; slot < slots; ++slot) {
-      store_global(
-          static_cast<std::uint16_t*>(step.packed.data) +
-              offset_of(step.packed, {at.batch, at.row, at.col + std::int64_t{slot} * together}),
-          0, words[slot]);
+    if constexpr (IsFused) {
+      at.col += (slots - 1) * (at.col & -in_three_parts.together);
+      POLYGEMM_UNROLLED
+      for (int slot = 0; slot < slots; ++slot) store(at, slot, words[slot]);
+    } else {
+      at.col += in_three_parts.mixed_count * (at.col & -step.together);
+      store_factors(at, words);
     }
   }
 
  private:
+  struct alignas(chunk_bytes) Words {
+    std::uint32_t items[Run::length / 2];
+  };
+
+  POLYGEMM_HD void store(Position at, int place, const Words& words) const {
+    at.col += place * (IsFused ? in_three_parts.together : step.together);
+    store_global(static_cast<std::uint16_t*>(step.packed.data) + offset_of(step.packed, at), 0,
+                 words);
+  }
+
+  /// The small products come first, so that the accumulators round them while they are still small.
+  template <int Product = 0>
+  POLYGEMM_HD void store_factors(Position at, const Words (&words)[slots]) const {
+    if constexpr (Product < in_three_parts.mixed_count) {
+      constexpr Splitting::Pair pair = in_three_parts.mixed[Product];
+      if (step.side == 0) store(at, Product, words[pair.a_slot]);
+      if (step.side != 0) store(at, Product, words[pair.b_slot]);
+      store_factors<Product + 1>(at, words);
+    } else {
+      store(at, Product, words[0]);
+    }
+  }
+
   static POLYGEMM_HD std::uint32_t bits_of(float value) {
     return detail::bit_cast<std::uint32_t>(value);
   }
@@ -190,8 +210,7 @@ struct Gather {
     for (int part = 0; part < step.count; ++part) {
       const std::int64_t offset =
           offset_of(step.sums, {at.batch + part * step.sums.batch, at.row, at.col});
-      constexpr double low_weight = 1.0 / (1 << in_two_parts.low_gain);
-      const double weight = part == 0 && step.first_is_low ? low_weight : 1;
+      const double weight = part == 0 ? step.weights[0] : step.weights[1];
       POLYGEMM_UNROLLED
       for (int i = 0; i < Neighbours::count; ++i) {
         if ((wanted >> i & 1) == 0) continue;

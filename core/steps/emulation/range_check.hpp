@@ -143,33 +143,30 @@ POLYGEMM_HD bool three_parts_pass_for_native(const Spread& a, const Spread& b,
          fminf(a.terms, b.terms) >= fewest_terms;
 }
 
+/// How many methods refuse a product whose worst rows are these, if one in fixed point does.
+POLYGEMM_HD std::uint64_t refusals_of(const std::array<Spread, 2>& worst,
+                                      const Criterion& criterion) {
+  const bool takes_three = criterion.tries_three_parts &&
+                           fits_three_parts(worst[0], worst[1], criterion) &&
+                           three_parts_pass_for_native(worst[0], worst[1], criterion);
+  return criterion.methods() - (takes_three ? 1 : 0);
+}
+
 struct Decide {
   DecideStep step;
 
   [[nodiscard]] static POLYGEMM_HD std::int64_t items() { return 1; }
 
   POLYGEMM_HD void run(std::int64_t /*index*/) const {
-    const Criterion& criterion = step.criterion;
-    RangeCheckResult range_check{};
-    range_check.worst = load_field(step.range_check->worst);
-    const Spread& a = range_check.worst[0];
-    const Spread& b = range_check.worst[1];
-    bool passes = false;
-    POLYGEMM_UNROLLED
-    for (int spares = 0; spares <= RangeCheckResult::most_spare_moduli; ++spares) {
-      if (spares >= step.choices || passes || !criterion.tries_fixed_point) continue;
-      range_check.moduli = step.least_moduli + spares;
-      range_check.resolution = step.resolutions[spares];
-      passes = ruling_on(a, b, range_check.resolution, criterion) == Ruling::passed;
-    }
-    const bool takes_three = criterion.tries_three_parts && fits_three_parts(a, b, criterion) &&
-                             three_parts_pass_for_native(a, b, criterion);
-    range_check.refusals = passes ? 0 : criterion.methods() - (takes_three ? 1 : 0);
-    POLYGEMM_UNROLLED
-    for (int spare = 0; spare < RangeCheckResult::most_spare_moduli; ++spare)
-      range_check.is_unused[spare] =
-          passes && step.least_moduli + spare < range_check.moduli ? 0 : 1;
-    store_global(step.range_check, 0, range_check);
+    RangeCheckResult& result = *step.range_check;
+    const std::array<Spread, 2> worst = load_field(result.worst);
+    const bool passes =
+        step.criterion.tries_fixed_point &&
+        ruling_on(worst[0], worst[1], step.resolution, step.criterion) == Ruling::passed;
+    const std::uint64_t refusals = passes ? 0 : refusals_of(worst, step.criterion);
+    store_global(&result.refusals, 0, refusals);
+    store_global(&result.is_passed_over, 0, lesser(refusals, 1));
+    store_global(&result.resolution, 0, step.resolution);
   }
 };
 

@@ -6,64 +6,109 @@
 
 #include "core/steps/emulation/basis.hpp"
 #include "core/steps/emulation/complex_epilogue.hpp"
+#include "core/steps/emulation/strassen.hpp"
+#include "core/steps/emulation/verdict_tiles.hpp"
 
 namespace polygemm::core {
 
 /// An item takes the `Neighbours` of one word of residues for each modulus. By the 2M method they
 /// are two complex numbers, and the word has two bytes from each of the modulus's two products.
-template <bool By2M>
+template <ResidueForm Form>
 struct Reconstruct {
-  static constexpr int planes = By2M ? 2 : 1;  ///< The matrices that each modulus has.
+  static constexpr bool by_2m = Form == ResidueForm::by_2m;
+  static constexpr bool by_strassen = Form == ResidueForm::by_strassen;
+  static constexpr int width = by_2m ? 2 : 1;  ///< The real columns of D in one of a plane.
+  /// So many items in turn take the same quarter of D. The next ones take the same place in
+  /// another, and find its products in cache.
+  static constexpr std::int64_t together = 64;
 
   ReconstructStep step;
-  BlockNeighbours places{step.residues, planes};
+  BlockNeighbours places{step.residues, width};
+  std::int64_t plane_stride = step.residues.batch * step.residues.batch_stride;
+  std::int64_t modulus_stride = planes_of(Form) * plane_stride;
 
-  [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return places.count(); }
+  [[nodiscard]] POLYGEMM_HD std::int64_t items() const {
+    return by_strassen ? quarters * round_up(places.count(), together) : places.count();
+  }
 
   POLYGEMM_HD void run(std::int64_t index) const {
+    const int quarter = by_strassen ? static_cast<int>(index / together % quarters) : 0;
+    if constexpr (by_strassen) index = index / (quarters * together) * together + index % together;
     const Position at = places.at(index);
-    const Position first{step.corner.batch + at.batch, step.corner.row + at.row,
-                         step.corner.col + at.col};
+    const std::int64_t row = at.row + quarter / 2 * step.residues.rows;
+    const std::int64_t col = at.col + quarter % 2 * step.residues.cols;
+    if (by_strassen && (index >= places.count() || row >= step.rows || col >= step.cols)) return;
+    const Position first{step.corner.batch + at.batch, step.corner.row + row,
+                         step.corner.col + col};
     const std::uint8_t* const residues =
         static_cast<const std::uint8_t*>(step.residues.data) +
-        offset_of(step.residues, {at.batch, at.row, By2M ? at.col >> 1 : at.col});
-    unsigned wanted = neighbours_inside(at.col, planes * step.residues.cols);
-    if (load_field(step.guard.range_check->refusals) != 0) wanted &= ~marked_at(residues);
-    Neighbours neighbours = integers_at(residues);
+        offset_of(step.residues, {at.batch, at.row, by_2m ? at.col >> 1 : at.col});
+    const unsigned inside = neighbours_inside(col, step.cols);
+    const Shares shares = load_field(step.guard.range_check->is_uneven) != 0
+                              ? shares_at(first, inside, residues)
+                              : Shares{inside, 0};
+    if ((shares.of_residues | shares.of_zeros) == 0) return;
+    Neighbours neighbours = shares.of_residues == 0 ? Neighbours{} : integers_at(residues, quarter);
     const int row_exponent = exponent_of_one(0, first.batch, first.row);
+    int exponents[Neighbours::count];
+    POLYGEMM_UNROLLED
+    for (int i = 0; i < Neighbours::count; ++i)
+      exponents[i] = exponent_of_one(1, first.batch, first.col + ((inside >> i & 1) == 0 ? 0 : i));
     POLYGEMM_UNROLLED
     for (int i = 0; i < Neighbours::count; ++i) {
-      if ((wanted >> i & 1) == 0) continue;
       // The power of two is applied in two halves, since it may be out of a double's range. Any sum
       // underflows to zero long before the least exponent.
       constexpr int least_exponent = -2000;
-      const int exponent =
-          greater(row_exponent + exponent_of_one(1, first.batch, first.col + i), least_exponent);
-      neighbours.sums[i] = neighbours.sums[i] * detail::power_of_two(exponent / 2) *
-                           detail::power_of_two(exponent - exponent / 2);
+      const int exponent = greater(row_exponent + exponents[i], least_exponent);
+      const double sum = neighbours.sums[i] * detail::power_of_two(exponent / 2) *
+                         detail::power_of_two(exponent - exponent / 2);
+      neighbours.sums[i] = (shares.of_residues >> i & 1) == 0 ? 0 : sum;
     }
-    NeighboursEpilogue(step.epilogue).finish(first, neighbours, wanted);
+    NeighboursEpilogue(step.epilogue)
+        .finish(first, neighbours, shares.of_residues | shares.of_zeros);
   }
 
  private:
   /// What the even and the odd ones of the `Neighbours` are.
-  static constexpr Recovered even = By2M ? Recovered::real_part : Recovered::real_number;
-  static constexpr Recovered odd = By2M ? Recovered::imaginary_part : Recovered::real_number;
+  static constexpr Recovered even = by_2m ? Recovered::real_part : Recovered::real_number;
+  static constexpr Recovered odd = by_2m ? Recovered::imaginary_part : Recovered::real_number;
   /// What one matrix of residues holds for the `Neighbours`.
-  using Bytes = CodeOfSize<Neighbours::count / planes>;
+  using Bytes = CodeOfSize<Neighbours::count / width>;
 
-  [[nodiscard]] POLYGEMM_HD std::int64_t plane_stride() const {
-    return step.residues.batch * step.residues.batch_stride;
+  /// A bit for each of the `Neighbours` that this step stores.
+  struct Shares {
+    unsigned of_residues;
+    unsigned of_zeros;
+  };
+
+  [[nodiscard]] POLYGEMM_HD Shares shares_at(Position first, unsigned inside,
+                                             const std::uint8_t* residues) const {
+    const int spares = load_field(step.guard.range_check->spares);
+    Shares shares{0, 0};
+    // No tile ends within a pair of columns.
+    POLYGEMM_UNROLLED
+    for (int i = 0; i < Neighbours::count; i += 2) {
+      const unsigned pair = inside & 0b11U << i;
+      if (pair == 0) break;
+      const TileVerdict& verdict =
+          *verdict_on(step.guard.tiles, {first.batch, first.row, first.col + i});
+      const Fate fate = fate_of(load_field(verdict.need), spares);
+      if (fate == Fate::zeros) shares.of_zeros |= pair;
+      if (fate == Fate::residues) shares.of_residues |= pair;
+      if (!by_strassen && fate == Fate::other && step.guard.guards_elements)
+        shares.of_residues |= pair & ~marked_at(residues);
+    }
+    return shares;
   }
 
   /// A bit for each of the `Neighbours` that a `ChainsStep` has already stored.
   [[nodiscard]] POLYGEMM_HD unsigned marked_at(const std::uint8_t* residues) const {
     const auto bytes = static_cast<std::uint32_t>(
-        load_global<Bytes>(residues + ChainsStep::marked_plane * plane_stride(), 0));
+        load_global<Bytes>(residues + ChainsStep::marked_plane * plane_stride, 0));
     unsigned marked = 0;
     POLYGEMM_UNROLLED
     for (int i = 0; i < Neighbours::count; ++i)
-      marked |= (bytes >> 8 * (i / planes) & 0xff) == ChainsStep::mark ? 1U << i : 0;
+      marked |= (bytes >> 8 * (i / width) & 0xff) == ChainsStep::mark ? 1U << i : 0;
     return marked;
   }
 
@@ -73,50 +118,69 @@ struct Reconstruct {
     return load_global<std::int32_t>(statistics.units, index_of(statistics, batch, row));
   }
 
-  [[nodiscard]] POLYGEMM_HD Neighbours integers_at(const std::uint8_t* from) const {
+  [[nodiscard]] POLYGEMM_HD std::uint32_t word_at(const std::uint8_t* from) const {
+    const std::uint32_t first = load_global<Bytes>(from, 0);
+    if constexpr (by_2m)
+      return first | std::uint32_t{load_global<Bytes>(from + plane_stride, 0)} << 16;
+    return first;
+  }
+
+  [[nodiscard]] POLYGEMM_HD Neighbours integers_at(const std::uint8_t* from, int quarter) const {
     const int count = load_field(step.guard.range_check->moduli);
-    std::uint32_t words[most_moduli];
-    POLYGEMM_UNROLLED
-    for (int modulus = 0; modulus < most_moduli; ++modulus) {
-      words[modulus] = modulus < count ? load_global<Bytes>(from, 0) : 0;
-      from += plane_stride();
-      if constexpr (By2M) {
-        const std::uint32_t second = modulus < count ? load_global<Bytes>(from, 0) : 0;
-        words[modulus] |= second << 16;
-        from += plane_stride();
-      }
-    }
-    const int limbs = basis_of<even>(count).limbs;
-    if (limbs <= 2) return integers_of<2>(words, count);
-    if (limbs == 3) return integers_of<3>(words, count);
-    return integers_of<most_limbs>(words, count);
+    if (count <= moduli_within_limbs<even, 2>) return integers_of<2>(from, quarter, count);
+    if (count <= moduli_within_limbs<even, 3>) return integers_of<3>(from, quarter, count);
+    return integers_of<most_limbs>(from, quarter, count);
   }
 
   /// What multiplies the modulus's weight, for neighbour number `i`.
   static POLYGEMM_HD double residue_in(std::uint32_t word, int i) {
-    const std::uint32_t first = word >> 8 * (i / planes) & 0xff;
-    const std::uint32_t second = By2M ? word >> (16 + 8 * (i / planes)) & 0xff : 0;
-    const std::uint32_t bias = By2M && i % 2 == 1 ? 256 : 0;
+    if constexpr (!by_2m) return static_cast<std::uint8_t>(word >> 8 * i);
+    const std::uint32_t first = word >> 8 * (i / 2) & 0xff;
+    const std::uint32_t second = word >> (16 + 8 * (i / 2)) & 0xff;
+    const std::uint32_t bias = i % 2 == 1 ? 256 : 0;
     const std::uint32_t biased = i % 2 == 1 ? bias + first - second : first + second;
     // A conversion would be slower than this subtraction.
     return detail::bit_cast<double>(std::uint64_t{0x433} << 52 | biased) - (0x1p52 + bias);
   }
 
   template <int Count>
-  static POLYGEMM_HD Neighbours integers_of(const std::uint32_t (&words)[most_moduli], int count) {
+  [[nodiscard]] POLYGEMM_HD Neighbours integers_of(const std::uint8_t* from, int quarter,
+                                                   int count) const {
+    constexpr int at_once = Basis::weights_at_once;
+    constexpr int terms = by_strassen ? 4 : 1;
+    const StrassenSum products = by_strassen ? strassen_sum(quarter) : StrassenSum{};
+    const std::uint8_t* places_of_terms[] = {
+        from + products.first * plane_stride, from + products.second * plane_stride,
+        from + products.added * plane_stride, from + products.subtracted * plane_stride};
     const Basis& of_even = basis_of<even>(count);
     const Basis& of_odd = basis_of<odd>(count);
     double limbs[Neighbours::count][Count] = {};
-    POLYGEMM_UNROLLED
-    for (int modulus = 0; modulus < moduli_within_limbs<even, Count>; ++modulus) {
-      if (modulus >= count) break;
+    POLYGEMM_ROLLED
+    for (int first = 0; first < count; first += at_once) {
+      std::uint32_t words[at_once][terms];
       POLYGEMM_UNROLLED
-      for (int i = 0; i < Neighbours::count; ++i) {
-        const double residue = residue_in(words[modulus], i);
-        const Limbs& weight = (i % 2 == 0 ? of_even : of_odd).weights[modulus];
+      for (int turn = 0; turn < at_once; ++turn) {
+        // Loading the last modulus again is cheaper than a choice for each load.
+        const std::int64_t to_next = first + turn + 1 < count ? modulus_stride : 0;
         POLYGEMM_UNROLLED
-        for (int limb = 0; limb < Count; ++limb)
-          limbs[i][limb] = fma(residue, weight[limb], limbs[i][limb]);
+        for (int term = 0; term < terms; ++term) {
+          words[turn][term] = word_at(places_of_terms[term]);
+          places_of_terms[term] += to_next;
+        }
+      }
+      POLYGEMM_UNROLLED
+      for (int turn = 0; turn < at_once; ++turn) {
+        std::uint32_t word = words[turn][0];
+        if constexpr (by_strassen)
+          word = summed_bytes(words[turn], modulus_at(first_real_modulus + first + turn));
+        POLYGEMM_UNROLLED
+        for (int i = 0; i < Neighbours::count; ++i) {
+          const double residue = residue_in(word, i);
+          const Limbs& weight = (i % 2 == 0 ? of_even : of_odd).weights[first + turn];
+          POLYGEMM_UNROLLED
+          for (int limb = 0; limb < Count; ++limb)
+            limbs[i][limb] = fma(residue, weight[limb], limbs[i][limb]);
+        }
       }
     }
     Neighbours integers;

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "core/steps/emulation/numbers.hpp"
+#include "core/steps/emulation/residue_writer.hpp"
 
 namespace polygemm::core {
 
@@ -24,13 +24,16 @@ struct FirstReading {
   std::uint64_t key_sum;
   std::uint64_t bits;  ///< The OR of all the numbers' bits.
   std::uint32_t most;
-  std::uint32_t
-      /// The least nonzero key, negated so that a maximum finds it and skips zeros.
-      minus_least;
-  std::uint32_t count;  ///< The number of nonzero terms.
+  /// The least nonzero key, negated so that a maximum finds it and skips zeros.
+  std::uint32_t minus_least;
+  std::uint32_t count;       ///< The number of nonzero terms.
+  std::uint32_t from_start;  ///< As in `Spread`, but never infinite.
+  std::uint32_t not_first;   ///< The complement of the first segment that has a non-zero.
   std::uint32_t padding;
 
-  POLYGEMM_HD void add(const Run& run) {
+  /// The run starts at term `k`.
+  POLYGEMM_HD void add(const Run& run, std::uint32_t k) {
+    const std::uint32_t before = count;
     POLYGEMM_UNROLLED
     for (int i = 0; i < Run::length; i += 2) {
       const std::uint32_t first = key_of(run.terms[i]);
@@ -42,6 +45,9 @@ struct FirstReading {
       minus_least = greater(minus_least, greater(-first, -second));
       count += lesser(first, 1U) + lesser(second, 1U);
     }
+    if (count == before) return;
+    from_start = greater(from_start, k / Spread::segment_terms + 1);
+    not_first = greater(not_first, ~(k / Spread::segment_terms));
   }
 
   POLYGEMM_HD void add(const FirstReading& other) {
@@ -50,6 +56,8 @@ struct FirstReading {
     most = greater(most, other.most);
     minus_least = greater(minus_least, other.minus_least);
     count += other.count;
+    from_start = greater(from_start, other.from_start);
+    not_first = greater(not_first, other.not_first);
   }
 
   [[nodiscard]] POLYGEMM_HD int top() const { return exponent_of_key(most); }
@@ -97,6 +105,22 @@ struct SecondReading {
   }
 };
 
+/// A GPU keeps these in the place of a row's statistics, until a later pass has a thread for each
+/// row.
+struct Readings {
+  FirstReading first;
+  SecondReading second;
+};
+static_assert(sizeof(Readings) <= sizeof(RowStatistics));
+
+/// An upper bound on the 2-norm of a fit row, over the power of two of its largest magnitude.
+POLYGEMM_HD double norm_of(const FirstReading& first, const SecondReading& second) {
+  // Rounding took at most half a step from each number. The last factor covers the roundings here.
+  return fma(0.5, sqrt(static_cast<double>(first.count)),
+             sqrt(static_cast<double>(second.square_sum))) *
+         (detail::power_of_two(-SecondReading::step_bits) * (1 + 0x1p-20));
+}
+
 /// Combines the two passes. The second is ignored unless the row is fit.
 POLYGEMM_HD RowStatistics statistics_of(const RowStatisticsStep& step,
                                         const RowStatisticsStep::Side& side,
@@ -113,16 +137,21 @@ POLYGEMM_HD RowStatistics statistics_of(const RowStatisticsStep& step,
   spread.digits = static_cast<float>(digits);
   spread.terms = static_cast<float>(first.count);
   if (!first.is_fit(step.limits)) {
-    spread.reach = static_cast<float>(detail::infinity());
+    spread.reach = spread.from_start = static_cast<float>(detail::infinity());
     return statistics;
   }
+  // The last bits of two numbers of this size still have a product that a double holds.
+  constexpr int least_without_underflow = -484;
+  spread.from_start = static_cast<float>(
+      first.least() < least_without_underflow ? detail::infinity() : first.from_start);
+  spread.to_end =
+      static_cast<float>(ceil_div(side.numbers.depth(), Spread::segment_terms) - ~first.not_first);
   const auto depth = static_cast<double>(side.numbers.depth());
   const double one_step = detail::power_of_two(-SecondReading::step_bits);
-  // Rounding took at most half a step from each number. The last factor covers the roundings here.
+  // Rounding took at most half a step from each number.
   const double count = first.count;
   const double sum = fma(0.5, count, static_cast<double>(second.step_sum)) * one_step;
-  const double norm = fma(0.5, sqrt(count), sqrt(static_cast<double>(second.square_sum))) *
-                      (one_step * (1 + 0x1p-20));
+  const double norm = norm_of(first, second);
   statistics.top = top;
   statistics.norm = static_cast<float>(norm);
 
@@ -159,10 +188,42 @@ POLYGEMM_HD void store_statistics(const RowStatisticsStep& step,
   for (int copy = 0; copy < copies; ++copy) {
     const std::int64_t index = index_of(side.statistics, batch, stored_row * copies + copy);
     store_global(side.statistics.data, index, statistics);
+    if (step.early.resolution > 0)
+      store_global<std::int32_t>(side.statistics.units, index,
+                                 statistics.top + unit_of(statistics.norm, step.early.resolution));
     if (step.refers_to_norm) continue;
     store_global(side.statistics.units, index,
                  static_cast<float>(detail::power_of_two(statistics.top - step.parts_top)));
   }
 }
+
+/// Writes the early residues of one row, a run at a time.
+template <ResidueForm Form>
+class EarlyRow {
+ public:
+  POLYGEMM_HD EarlyRow(const RowStatisticsStep& step, int side, const FirstReading& first,
+                       const SecondReading& second)
+      : writer_(step.sides[side].packed, side),
+        moduli_(step.early.moduli),
+        top_(first.is_fit(step.limits) ? first.top() : 0),
+        unit_(unit_of(first.is_fit(step.limits) ? static_cast<float>(norm_of(first, second)) : 1,
+                      step.early.resolution)) {}
+
+  static POLYGEMM_HD bool is_wanted(const RowStatisticsStep& step, int side, std::int64_t batch,
+                                    std::int64_t stored_row) {
+    const Matrix& packed = step.sides[side].packed;
+    return batch < packed.batch && stored_row < packed.rows && holds(step.early.predicate);
+  }
+
+  POLYGEMM_HD void write(const Run& run, Position at) const {
+    writer_.write({as_integers(run, top_, unit_)}, moduli_, at);
+  }
+
+ private:
+  ResidueWriter<Form> writer_;
+  int moduli_;
+  int top_;
+  int unit_;
+};
 
 }  // namespace polygemm::core

@@ -9,10 +9,13 @@
 #include <type_traits>
 
 #include "core/steps/emulation/count_outcomes.hpp"
+#include "core/steps/emulation/launch_spans.hpp"
 #include "core/steps/emulation/parts.hpp"
 #include "core/steps/emulation/range_check.hpp"
 #include "core/steps/emulation/reconstruction.hpp"
 #include "core/steps/emulation/residues.hpp"
+#include "core/steps/emulation/screen.hpp"
+#include "core/steps/emulation/tile_verdicts.hpp"
 #include "core/steps/sweeps/copy_scales.hpp"
 #include "core/steps/sweeps/mirror.hpp"
 #include "core/steps/sweeps/outer.hpp"
@@ -37,13 +40,15 @@ struct Fill {
 };
 
 /// Those that a GPU runs as they are.
-using Sweeps =
-    std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
-               WidenElements, CopyScales, Decide, FindResidues<false>, FindResidues<true>,
-               SplitIntoParts, SplitIntoThreeParts, Embed, ReduceSums, Reconstruct<false>,
-               Reconstruct<true>, Gather, CountProducts, CountMarks, ComplexPostOps,
-               CopyPointerBatch, Prune, Expand, CheckSparsity, Mirror, CheckOperands<ElementCheck>,
-               CheckOperands<PartnerCheck>>;
+using Sweeps = std::tuple<
+    Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally, WidenElements,
+    CopyScales, Decide, TakeSamples, Screen, RateTiles, ChooseModuli, PackMagnitudes, Score,
+    FindSpans, FindResidues<ResidueForm::plain>, FindResidues<ResidueForm::by_2m>,
+    FindResidues<ResidueForm::by_strassen>, SplitIntoParts, SplitIntoThreeParts<true>,
+    SplitIntoThreeParts<false>, Embed, SplitIntoDigits, ReduceSums, Reconstruct<ResidueForm::plain>,
+    Reconstruct<ResidueForm::by_2m>, Reconstruct<ResidueForm::by_strassen>, Gather, CountProducts,
+    CountTiles, CountMarks, ComplexPostOps, CopyPointerBatch, Prune, Expand, CheckSparsity, Mirror,
+    CheckOperands<ElementCheck>, CheckOperands<PartnerCheck>>;
 
 template <class Sweep, std::size_t Index = 0>
 constexpr int index_of_sweep() {
@@ -87,16 +92,33 @@ void break_down(const CopyScalesStep& step, const auto& run) { run(CopyScales{st
 void break_down(const ShiftRowsStep& step, const auto& run) { run(ShiftRows{step}); }
 void break_down(const RepairStep& step, const auto& run) { run(Repair{step}); }
 void break_down(const DecideStep& step, const auto& run) { run(Decide{step}); }
-void break_down(const ResiduesStep& step, const auto& run) {
-  step.is_by_2m ? run(FindResidues<true>{step}) : run(FindResidues<false>{step});
+void break_down(const SampleStep& step, const auto& run) { run(TakeSamples{step}); }
+void break_down(const ScreenStep& step, const auto& run) { run(Screen{step}); }
+void break_down(const RateTilesStep& step, const auto& run) { run(RateTiles{step}); }
+void break_down(const ChooseModuliStep& step, const auto& run) { run(ChooseModuli{step}); }
+void break_down(const MagnitudesStep& step, const auto& run) { run(PackMagnitudes{step}); }
+void break_down(const ScoreStep& step, const auto& run) { run(Score{step}); }
+void break_down(const SpansStep& step, const auto& run) { run(FindSpans{step}); }
+void break_down(const CountTilesStep& step, const auto& run) { run(CountTiles{step}); }
+
+template <template <ResidueForm> class Sweep>
+void run_form_of(const auto& step, const auto& run) {
+  using enum ResidueForm;
+  if (step.form == plain) return run(Sweep<plain>{step});
+  step.form == by_2m ? run(Sweep<by_2m>{step}) : run(Sweep<by_strassen>{step});
 }
+
+void break_down(const ResiduesStep& step, const auto& run) { run_form_of<FindResidues>(step, run); }
 void break_down(const PartsStep& step, const auto& run) {
-  step.count == 3 ? run(SplitIntoThreeParts{step}) : run(SplitIntoParts{step});
+  if (step.count < 3) return run(SplitIntoParts{step});
+  step.together == in_three_parts.together ? run(SplitIntoThreeParts<true>{step})
+                                           : run(SplitIntoThreeParts<false>{step});
 }
 void break_down(const EmbedStep& step, const auto& run) { run(Embed{step}); }
+void break_down(const DigitsStep& step, const auto& run) { run(SplitIntoDigits{step}); }
 void break_down(const ReduceStep& step, const auto& run) { run(ReduceSums{step}); }
 void break_down(const ReconstructStep& step, const auto& run) {
-  step.is_by_2m ? run(Reconstruct<true>{step}) : run(Reconstruct<false>{step});
+  run_form_of<Reconstruct>(step, run);
 }
 void break_down(const GatherStep& step, const auto& run) { run(Gather{step}); }
 void break_down(const CountProductsStep& step, const auto& run) { run(CountProducts{step}); }

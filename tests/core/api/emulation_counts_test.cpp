@@ -13,23 +13,27 @@ EmulationCounts only(EmulationOutcome outcome, std::uint64_t products, std::uint
 TEST_P(OnDevice, EachProductIsCountedUnderItsOutcome) {
   using enum EmulationOutcome;
   for (const Element element : {Element::f32, Element::f64}) {
-    const auto counts_for = [&](const Values& b, bool is_asked = true) {
+    const auto counts_for = [&](const Values& a, const Values& b, bool is_asked = true) {
       const Emulation method = element == Element::f32 ? Emulation::parts : Emulation::residues;
       const auto subject = with(planned(*machine), standard, is_asked ? method : Emulation::off);
-      return counted([&] { codes_of(subject, {element, 5, 9, 700, scattered(1), b}); });
+      return counted([&] { codes_of(subject, {element, 5, 9, 700, a, b}); });
     };
     const Values identity = [](std::int64_t row, std::int64_t col) { return row == col ? 1 : 0; };
-    const Values decaying = [](std::int64_t row, std::int64_t col) {
-      return std::ldexp(scattered(2)(row, col), static_cast<int>(-row / 6));
+    const Values growing = [](std::int64_t row, std::int64_t col) {
+      return std::ldexp(scattered(1)(row, col), static_cast<int>(col / 14));
     };
-    EXPECT_EQ(counts_for(scattered(2)), only(EmulationOutcome::emulated, 1, 45));
-    EXPECT_EQ(counts_for(scattered(2), false), only(not_planned, 1, 45));
-    EXPECT_EQ(counts_for(with_one(scattered(2), 3, 3, NAN)), only(out_of_range, 1, 45));
-    if (element == Element::f32 && has_three_parts(device)) continue;
-    EXPECT_EQ(counts_for(decaying), only(too_spread, 1, 45));
-    if (element == Element::f32) {
-      EXPECT_EQ(counts_for(identity), only(native_better, 1, 45));
-    }
+    const Values decaying = [](std::int64_t row, std::int64_t col) {
+      return std::ldexp(scattered(2)(row, col), static_cast<int>(-row / 14));
+    };
+    const Values a = scattered(1);
+    EXPECT_EQ(counts_for(a, scattered(2)), only(EmulationOutcome::emulated, 1, 45));
+    EXPECT_EQ(counts_for(a, scattered(2), false), only(not_planned, 1, 45));
+    EXPECT_EQ(counts_for(a, with_one(scattered(2), 3, 3, NAN)), only(out_of_range, 1, 45));
+    EXPECT_EQ(counts_for(a, decaying), only(EmulationOutcome::emulated, 1, 45));
+    // Three parts take the rest of f32.
+    if (element == Element::f32) continue;
+    EXPECT_EQ(counts_for(growing, decaying), only(too_spread, 1, 45));
+    EXPECT_EQ(counts_for(scattered(1, 22), identity), only(native_better, 1, 45));
   }
 }
 

@@ -332,6 +332,19 @@ TEST(Views, CanBeQuantizedToBlocksAlongEitherAxis) {
   EXPECT_THROW(pg::gemm(Space(), 1, across, across, 0, Matrix<float>("d", 4, 4)), pg::Error);
 }
 
+TEST(Views, CanBePreparedWithTheirResidues) {
+  const auto a = filled<double, Kokkos::LayoutLeft>(9, 300);
+  const auto kept_a = pg::prepare(Space(), a, pg::KAxis::along_rows, pg::WithResidues{});
+  const auto kept_b =
+      pg::prepare(Space(), filled<double>(300, 12), pg::KAxis::down_columns, pg::WithResidues{});
+  Kokkos::deep_copy(a, 0);
+  for (const pg::Emulation emulation : {pg::Emulation::residues, pg::Emulation::off}) {
+    const Matrix<double> y("y", 9, 12);
+    pg::gemm(Space(), 1, kept_a, kept_b, 0, y, {.emulation = emulation});
+    expect_values(y, [](int row, int col) { return product(row, col, 300); }, 1e-12);
+  }
+}
+
 TEST(Views, TakePackedCodesAndForeignScales) {
   const auto own = pg::quantize(Space(), filled<float>(6, 64), pg::nvfp4);
   const Matrix<std::uint8_t> scales("scales", 6, 4);

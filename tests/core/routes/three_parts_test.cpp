@@ -1,5 +1,5 @@
-// FP32 by three BF16 parts, which takes the data that two parts refuse. It runs on Hopper, and in
-// the replay of Hopper's kernels.
+// FP32 by three BF16 parts, which takes the data that two parts refuse. Hopper has a kernel for
+// them, and other devices take their products in runs.
 #include <limits>
 
 #include "tests/support/emulated_products.hpp"
@@ -154,6 +154,22 @@ TEST_P(ThreePartsOnDevice, TakeEveryLayoutFactorBatchAndBlock) {
       subject.workspace_limit_bytes = 600'000;
       EXPECT_EQ(run(subject, trial).bytes, wanted.bytes);
     }
+  }
+}
+
+/// `OnRealMatricesEmulationErrsAtMostTwiceAsMuchAsTheNativeProduct` judges their errors.
+TEST_P(OnDevice, PartsTakeEveryFamilyOfMatrices) {
+  constexpr std::int64_t lattice = 9;
+  constexpr std::int64_t k = lattice * lattice * lattice;
+  for (const MatrixFamily& family : matrix_families(lattice, setting("POLYGEMM_TEST_SEED", 0))) {
+    Trial trial = trial_of(
+        8, 8, k, [&](std::int64_t row, std::int64_t col) { return family.a(row * 104, col); },
+        [&](std::int64_t row, std::int64_t col) { return family.b(row, col * 104); });
+    trial.beta = 0.5;
+    const EmulationCounts counts =
+        counted([&] { run(with(planned(*machine), standard, Emulation::parts), trial); });
+    EXPECT_EQ(counts[EmulationOutcome::emulated].products, 1U)
+        << family.name << ": " << counts.explain();
   }
 }
 
