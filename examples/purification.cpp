@@ -65,7 +65,7 @@ int purify(Matrix& x, Matrix& next, const pg::Options& options) {
 /// The Frobenius norm of X * X - X over that of X. A native product would add as much error as it
 /// is to measure, so this one is far more accurate.
 double idempotency_error(const Matrix& x, const Matrix& scratch) {
-  pg::gemm(Space(), 1, x, x, -1, x, scratch, {.accuracy = pg::normwise(5e-16)});
+  pg::gemm(Space(), 1, x, x, -1, x, scratch, {.accuracy = pg::normwise(1.2e-15)});
   double squares = 0;
   Kokkos::parallel_reduce(
       EachElement({0, 0}, {x.extent_int(0), x.extent_int(1)}),
@@ -109,8 +109,7 @@ int main(int argc, char** argv) {
     pg::count_emulation();
     run("native", static_cast<int>(side), {.emulation = pg::Emulation::off});
     run("standard", static_cast<int>(side), {.accuracy = pg::standard});
-    // The idempotency error adds up that of every element, so each gets a tight bound.
-    run("normwise", static_cast<int>(side), {.accuracy = pg::normwise(2e-15)});
+    run("normwise", static_cast<int>(side), {.accuracy = pg::normwise(1e-14)});
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;

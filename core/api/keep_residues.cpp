@@ -84,16 +84,21 @@ Operand keep(const Placement& placement, Keeping keeping, std::byte* memory) {
   step.sides[0] = {numbers_of(kept, kept.format, keeping.numbers.embedding),
                    {reinterpret_cast<RowStatistics*>(memory + keeping.statistics_offset),
                     memory + keeping.units_offset, 0},
-                   least_bit_of(kept.format),
-                   keeping.planes.batched(1, keeping.planes.batch_stride)};
+                   least_bit_of(kept.format)};
   step.sides[1].numbers = step.sides[0].numbers;
   step.sides[1].numbers.stored.rows = 0;
   step.range_check = reinterpret_cast<RangeCheckResult*>(memory + keeping.range_check_offset);
   step.limits = method.limits;
   step.refers_to_norm = true;
-  step.early = early_residues_of(method);
   run(clearing_of(step.range_check));
   run(step);
+  const EarlyResidues early = early_residues_of(method);
+  const Matrix first_plane = keeping.planes.batched(1, keeping.planes.batch_stride);
+  run(ResiduesStep{{step.sides[0].numbers, step.sides[0].statistics, {}, first_plane, {}},
+                   nullptr,
+                   early.form,
+                   0,
+                   early});
   return kept;
 }
 

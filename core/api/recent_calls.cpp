@@ -18,8 +18,7 @@ constexpr std::size_t capacity = 32;
 /// Keeps of each address and factor only what a route or a launch may depend on.
 Problem launch_form_of(Problem problem) {
   const bool in_place = problem.c.data == problem.d.data;
-  const bool may_be_symmetric =
-      is_complex(problem.d.element) && problem.a.values.data == problem.b.values.data;
+  const bool may_be_symmetric = problem.a.values.data == problem.b.values.data;
   for_each_matrix_of(problem, [](auto& matrix) {
     // The marker tells an aligned pointer from a null one.
     if (matrix.data != nullptr) matrix.data = alignment_of(matrix.data, 1);

@@ -59,10 +59,12 @@ Choice choose_route(const Site& site, const Request& request) {
              : choose_native_or_emulated(request, site.failure_of);
 }
 
-/// An emulation has a word for `Mirroring` in its own workspace, but a complex kernel has none.
+/// An emulation has a word for `Mirroring` in its own workspace, but a kernel has none. Stream-K
+/// leaves room for it.
 bool needs_symmetry_word(const Request& request, const KernelRoute& route, const Problem& problem) {
-  return is_complex(request) && route.method() == nullptr && problem.beta != 0 &&
-         request.m() == request.n() &&
+  const bool streams = request.a.used == f64 && route.candidate().stream_k.tiles > 0;
+  return route.method() == nullptr && request.m() == request.n() &&
+         (streams || (is_complex(request) && problem.beta != 0)) &&
          route.summary().workspace_bytes + aligned_bytes(1) <= request.workspace_limit_bytes;
 }
 

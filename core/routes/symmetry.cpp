@@ -23,13 +23,16 @@ bool may_break_symmetry(const Request& request, const KernelRoute& route) {
   const KernelDescriptor& kernel = *route.summary().kernel;
   // The two terms of an imaginary part change places in its mirror image. Residues of real
   // numbers are exact, square tiles get symmetric verdicts, and a GPU's kernel sums all its
-  // elements alike. A BLAS has other loops for the edges of a matrix.
+  // elements alike, but for the tiles that stream-K shares. A BLAS has other loops for the edges of
+  // a matrix.
   if (is_complex(request)) return true;
-  if (route.method() == nullptr) return kernel.feed.splits_tf32 || kernel.backend == cpu_name;
+  if (route.method() == nullptr)
+    return kernel.feed.splits_tf32 || kernel.backend == cpu_name ||
+           route.candidate().stream_k.tiles > 0;
   const Method& method = *route.method();
   return method.kind == Emulation::parts || method.criterion.tries_three_parts ||
-         method.guards_elements || method.tile_sides[0] != method.tile_sides[1] ||
-         request.target.backend == cpu_name;
+         method.guards_elements || route.unguarded()->candidate().stream_k.tiles > 0 ||
+         method.tile_sides[0] != method.tile_sides[1] || request.target.backend == cpu_name;
 }
 
 Mirroring::Mirroring(const Placement& placement, const Problem& problem, Symmetry symmetry,

@@ -157,6 +157,9 @@ POLYGEMM_HD constexpr int planes_of(ResidueForm form) {
 /// Most data takes the least count of moduli, so those residues can be made before the range check:
 /// as the statistics are gathered, or ahead of the call.
 struct EarlyResidues {
+  /// The longest row that a GPU's thread block holds in its registers.
+  static constexpr int most_terms = 8192;
+
   int moduli = 0;
   double resolution = 0;  ///< Zero unless the rows' units are wanted for that count.
   ResidueForm form = ResidueForm::plain;
@@ -169,6 +172,8 @@ struct RowStatisticsStep {
     RowStatisticsArray statistics;
     int least_bit;  ///< The exponent of the least positive number of its format.
     /// The first plane for the early residues of its first matrices and rows, if they are wanted.
+    /// Its rows must then be contiguous pairs of doubles, aligned, and of at most
+    /// `EarlyResidues::most_terms`.
     Matrix packed{};
     /// The statistics of each stored row, if they are known. The operand is then not read.
     const RowStatistics* kept = nullptr;
@@ -236,6 +241,8 @@ struct ResiduesStep : OperandPack {
   const RangeCheckResult* range_check;
   ResidueForm form;
   int side;
+  EarlyResidues
+      early{};  ///< Has the count of moduli and their resolution if `range_check` is null.
 };
 
 /// Splits each number into `count` parts. For one or two it first scales each row by a power of

@@ -4,6 +4,7 @@
 #include "backends/common/core_names.hpp"
 #include "backends/common/passes/chains.hpp"
 #include "backends/common/passes/deep_split_k.hpp"
+#include "backends/common/passes/early_residues.hpp"
 #include "backends/common/passes/pack.hpp"
 #include "backends/common/passes/post_ops.hpp"
 #include "backends/common/passes/quantize_runs.hpp"
@@ -62,12 +63,13 @@ struct PassKernel {
       const auto& step = arguments.work<core::RepairStep>();
       if (holds(predicate_of(step))) SquareRepair(step, shared).run();
     } else if constexpr (kind == Kind::row_statistics) {
-      run_row_statistics<false>(arguments.work<RowStatisticsPlan>(), shared);
+      run_row_statistics<RowStatisticsPass>(arguments.work<RowStatisticsPlan>(), shared);
     } else if constexpr (kind == Kind::row_statistics_and_residues) {
-      run_row_statistics<true>(arguments.work<RowStatisticsPlan>(), shared);
+      run_row_statistics<EarlyResiduesPass<core::ResidueForm::plain>>(
+          arguments.work<RowStatisticsPlan>(), shared);
     } else if constexpr (kind == Kind::row_statistics_and_2m_residues) {
-      run_row_statistics<true, core::ResidueForm::by_2m>(arguments.work<RowStatisticsPlan>(),
-                                                         shared);
+      run_row_statistics<EarlyResiduesPass<core::ResidueForm::by_2m>>(
+          arguments.work<RowStatisticsPlan>(), shared);
     } else if constexpr (kind == Kind::finish_row_statistics) {
       finish_row_statistics(arguments.work<RowStatisticsPlan>());
     } else if constexpr (kind == Kind::chains) {

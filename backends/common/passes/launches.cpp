@@ -1,7 +1,7 @@
 #include "backends/common/passes/launches.hpp"
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <cstdint>
 
 #include "backends/common/passes/run_launches.hpp"
@@ -66,7 +66,7 @@ int statistics_rows_per_block(const core::Numbers& numbers) {
 
 /// A launch whose predicate fails still takes about a microsecond for each thousand blocks.
 std::int64_t most_blocks_under(const core::Predicate& predicate) {
-  constexpr std::int64_t if_it_usually_holds = 1 << 13;
+  constexpr std::int64_t if_it_usually_holds = 1 << 12;
   if (predicate.word == nullptr) return most_blocks;
   return predicate.level > 0 ? most_predicated_blocks : if_it_usually_holds;
 }
@@ -147,27 +147,35 @@ struct StepLauncher {
   }
 
   void operator()(const core::RowStatisticsStep& step) const {
-    const auto launch_with = [&](Kind kind, const std::array<int, 2>& rows_together) {
+    // An operand for which `rows_of` gives zero is left to another launch.
+    const auto launch_with = [&](Kind kind, const auto& rows_of) {
+      RowStatisticsPlan plan{step, {rows_of(step.sides[0]), rows_of(step.sides[1])}, 0};
       const auto blocks_for = [&](int side) {
         const ConstMatrix& stored = step.sides.at(side).numbers.stored;
-        const bool is_known =
-            kind != Kind::finish_row_statistics && step.sides.at(side).kept != nullptr;
-        return is_known ? 0
-                        : std::min(ceil_div(stored.batch * stored.rows, rows_together.at(side)),
-                                   most_blocks_under(step.predicate));
+        const int rows = plan.rows_together.at(side);
+        return rows == 0 ? 0
+                         : std::min(ceil_div(stored.batch * stored.rows, rows),
+                                    most_blocks_under(step.predicate));
       };
-      launcher({kind}, blocks_for(0) + blocks_for(1),
-               PassArguments(RowStatisticsPlan{step, rows_together,
-                                               static_cast<std::uint32_t>(blocks_for(0))}));
+      plan.first_blocks = static_cast<std::uint32_t>(blocks_for(0));
+      launcher({kind}, blocks_for(0) + blocks_for(1), PassArguments(plan));
     };
-    const bool packs = step.sides[0].packed.data != nullptr || step.sides[1].packed.data != nullptr;
+    using Side = core::RowStatisticsStep::Side;
+    launch_with(Kind::row_statistics, [](const Side& side) {
+      return side.kept != nullptr || side.packed.data != nullptr
+                 ? 0
+                 : statistics_rows_per_block(side.numbers);
+    });
     const bool is_by_2m = step.early.form == core::ResidueForm::by_2m;
-    launch_with(!packs     ? Kind::row_statistics
-                : is_by_2m ? Kind::row_statistics_and_2m_residues
-                           : Kind::row_statistics_and_residues,
-                {statistics_rows_per_block(step.sides[0].numbers),
-                 statistics_rows_per_block(step.sides[1].numbers)});
-    launch_with(Kind::finish_row_statistics, {pass_threads, pass_threads});
+    launch_with(is_by_2m ? Kind::row_statistics_and_2m_residues : Kind::row_statistics_and_residues,
+                [](const Side& side) {
+                  const auto fitting =
+                      static_cast<unsigned>(core::EarlyResidues::most_terms / side.numbers.depth());
+                  return side.packed.data == nullptr
+                             ? 0
+                             : std::min<int>(std::bit_floor(fitting), most_early_rows);
+                });
+    launch_with(Kind::finish_row_statistics, [](const Side& /*side*/) { return pass_threads; });
   }
 
   void operator()(const core::ChainsStep& step) const {

@@ -20,14 +20,30 @@ POLYGEMM_DEVICE void* place_of(const core::RowStatisticsStep::Side& side, std::i
          index_of(side.statistics, batch, stored_row * copies_of_each_row(side.numbers));
 }
 
-/// With `Packs`, it reads each row a third time from cache, for its early residues in that form.
-template <bool Packs, core::ResidueForm Form>
+template <class Reading>
+struct Words {
+  static constexpr int count = sizeof(Reading) / 8;
+  std::uint64_t items[count];
+};
+
+/// Adds up the readings of all lanes that are a multiple of `distance` apart.
+template <class Reading>
+POLYGEMM_DEVICE Reading across_warp(Reading reading, int distance) {
+  POLYGEMM_UNROLL_BY(1)
+  for (; distance < simt::lanes; distance *= 2) {
+    auto words = detail::bit_cast<Words<Reading>>(reading);
+    POLYGEMM_UNROLL
+    for (std::uint64_t& word : words.items) word = simt::shuffle_xor(word, distance);
+    reading.add(detail::bit_cast<Reading>(words));
+  }
+  return reading;
+}
+
 class RowStatisticsPass {
  public:
   POLYGEMM_DEVICE RowStatisticsPass(const RowStatisticsPlan& plan, int side, simt::Shared shared)
       : step_(plan.step),
         side_(plan.step.sides[side]),
-        index_(side),
         shared_(shared),
         together_(plan.rows_together[side]) {}
 
@@ -69,21 +85,10 @@ class RowStatisticsPass {
       for_each_run([&](const Run& run, int /*k*/) { second.add(run, first.top(), typical_key); });
     }
     share(second, statistics_shared_bytes / 2);
-    if (Packs || stores) second = merged<SecondReading>(statistics_shared_bytes / 2);
-    if (stores) core::store_global(&readings()->second, 0, second);
-    if constexpr (Packs) {
-      if (!is_inside || !core::EarlyRow<Form>::is_wanted(step_, index_, batch, row)) return;
-      const core::EarlyRow<Form> early(step_, index_, first, second);
-      for_each_run([&](const Run& run, int k) { early.write(run, {batch, row, k}); });
-    }
+    if (stores)
+      core::store_global(&readings()->second, 0,
+                         merged<SecondReading>(statistics_shared_bytes / 2));
   }
-
-  template <class Reading>
-  struct Words {
-    static constexpr int count = sizeof(Reading) / 8;
-    static_assert(2 * sizeof(Reading) * warps * most_statistics_rows <= statistics_shared_bytes);
-    std::uint64_t items[count];
-  };
 
   template <class Reading>
   [[nodiscard]] POLYGEMM_DEVICE int offset_of(int warp, int word) const {
@@ -95,14 +100,8 @@ class RowStatisticsPass {
   /// different bytes, so each pass's barrier also protects the other's bytes from the next row.
   template <class Reading>
   POLYGEMM_DEVICE void share(Reading reading, int first_byte) const {
-    POLYGEMM_UNROLL_BY(1)
-    for (int distance = together_; distance < simt::lanes; distance *= 2) {
-      auto words = detail::bit_cast<Words<Reading>>(reading);
-      POLYGEMM_UNROLL
-      for (std::uint64_t& word : words.items) word = simt::shuffle_xor(word, distance);
-      reading.add(detail::bit_cast<Reading>(words));
-    }
-    const auto words = detail::bit_cast<Words<Reading>>(reading);
+    static_assert(2 * sizeof(Reading) * warps * most_statistics_rows <= statistics_shared_bytes);
+    const auto words = detail::bit_cast<Words<Reading>>(across_warp(reading, together_));
     if (simt::lane() < together_) {
       POLYGEMM_UNROLL
       for (int word = 0; word < Words<Reading>::count; ++word)
@@ -129,17 +128,16 @@ class RowStatisticsPass {
 
   const core::RowStatisticsStep& step_;
   const core::RowStatisticsStep::Side& side_;
-  int index_;
   simt::Shared shared_;
   /// The rows that the block takes at once, a power of two. Adjacent threads take different rows.
   int together_;
 };
 
-template <bool Packs, core::ResidueForm Form = core::ResidueForm::plain>
+template <class Pass>
 POLYGEMM_DEVICE void run_row_statistics(const RowStatisticsPlan& plan, simt::Shared shared) {
   if (!holds(plan.step.predicate)) return;
   const bool is_first = simt::block_index() < plan.first_blocks;
-  RowStatisticsPass<Packs, Form>(plan, is_first ? 0 : 1, shared)
+  Pass(plan, is_first ? 0 : 1, shared)
       .run(simt::block_index() - (is_first ? 0 : plan.first_blocks),
            is_first ? plan.first_blocks : simt::block_count() - plan.first_blocks);
 }

@@ -218,6 +218,7 @@ struct RowStatisticsPlan {
   std::uint32_t first_blocks;        ///< The thread blocks that take the first operand.
 };
 inline constexpr int most_statistics_rows = 16;
+inline constexpr int most_early_rows = 4;
 inline constexpr int statistics_shared_bytes = 10240;
 
 struct DeepReduction {

@@ -290,7 +290,9 @@ struct Collector {
   }
 
   void operator()(const core::ResiduesStep& step) {
-    packs(step, std::int64_t{step.range_check->moduli} * planes_of(step.form));
+    const std::int64_t moduli =
+        step.range_check == nullptr ? step.early.moduli : step.range_check->moduli;
+    packs(step, moduli * planes_of(step.form));
     allow_items(step.range_check, 1, false);
   }
 

@@ -109,10 +109,14 @@ void choose_early_residues(const Request& request, Scheme& scheme) {
         is_complex(operand.used.element) == method.is_by_2m &&
         operand.kept_planes == std::int64_t{method.least_moduli} * method.width() &&
         operand.are_kept_normwise == request.accuracy.is_normwise;
-    // Only a row that is contiguous is still in cache once its statistics are known.
-    scheme.packs_early.at(side) =
-        has_rows_in_planes && !scheme.takes_kept.at(side) && !runs_down_columns(operand.values) &&
-        operand.values.batch == scheme.whole.batch && scheme.block.depth == scheme.whole.depth;
+    const bool has_plain_doubles =
+        operand.stored == (method.is_by_2m ? c64 : f64) && !operand.converts() && !operand.original;
+    const std::int64_t depth = scheme.whole.depth;
+    scheme.packs_early.at(side) = has_rows_in_planes && !scheme.takes_kept.at(side) &&
+                                  has_plain_doubles &&
+                                  has_aligned_rows(operand.values, chunk_bytes) &&
+                                  operand.values.batch == scheme.whole.batch && depth % 2 == 0 &&
+                                  depth <= EarlyResidues::most_terms;
   }
 }
 

@@ -71,8 +71,9 @@ void plan_verdicts(const Request& request, const Scheme& usual, const KernelRout
       static_cast<double>(whole.batch * ceil_div(whole.rows, method.tile_sides[0]) *
                           ceil_div(whole.cols, method.tile_sides[1]));
   prices.fallback_wave = prices.fallback * std::min(1.0, request.target.rates.processors / tiles);
-  // With more moduli than these, the native product would win.
-  const double affordable = method.least_moduli * prices.fallback / seconds;
+  // With more moduli than these, too little would be gained to pay for their workspace.
+  constexpr double least_gain = 1.05;
+  const double affordable = method.least_moduli * prices.fallback / seconds / least_gain;
   method.most_moduli =
       static_cast<int>(std::clamp<double>(affordable, method.least_moduli, method.most_moduli));
   method.screens = depends_on_data && !method.criterion.tries_three_parts;

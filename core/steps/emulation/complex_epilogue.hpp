@@ -94,12 +94,20 @@ class NeighboursEpilogue {
         element, load_code(epilogue_.c.data, size_bytes(element), real_offset(epilogue_.c, at)));
   }
 
+  [[nodiscard]] POLYGEMM_HD bool has_scales() const {
+    return epilogue_.a_scales.data != nullptr || epilogue_.b_scales.data != nullptr;
+  }
+
+  [[nodiscard]] POLYGEMM_HD double unscaled_result(double sum, double c) const {
+    return canonical(fma(epilogue_.beta, c, epilogue_.alpha * sum));
+  }
+
   [[nodiscard]] POLYGEMM_HD double real_result(Position at, double sum, double c) const {
-    if (epilogue_.a_scales.data != nullptr || epilogue_.b_scales.data != nullptr) {
+    if (has_scales()) {
       sum *= static_cast<double>(scale_of(epilogue_.a_scales, at.batch, at.row)) *
              scale_of(epilogue_.b_scales, at.batch, at.col);
     }
-    return canonical(fma(epilogue_.beta, c, epilogue_.alpha * sum));
+    return unscaled_result(sum, c);
   }
 
   [[nodiscard]] POLYGEMM_HD Pair complex_result(Pair sum, Pair c) const {
@@ -115,27 +123,40 @@ class NeighboursEpilogue {
     struct alignas(lesser<int>(sizeof(Code) * Neighbours::count, chunk_bytes)) Codes {
       Code items[Neighbours::count];
     };
-    double c[Neighbours::count] = {};
+    Codes codes{};
     if (reads_c()) {
-      POLYGEMM_UNROLLED
-      for (int i = 0; i < Neighbours::count; ++i) {
-        const std::int64_t offset =
-            real_offset(epilogue_.c, {first.batch, first.row, first.col + i});
-        c[i] = detail::decode(E, load_global<Code>(epilogue_.c.data, offset));
+      const ConstMatrix& c = epilogue_.c;
+      const Code* const from = static_cast<const Code*>(c.data) + real_offset(c, first);
+      if (c.col_stride == 1 && reinterpret_cast<std::uintptr_t>(from) % alignof(Codes) == 0) {
+        codes = load_global<Codes>(from, 0);
+      } else {
+        const std::int64_t to_odd = is_complex(c.element) ? 1 : c.col_stride;
+        POLYGEMM_UNROLLED
+        for (int i = 0; i < Neighbours::count; ++i)
+          codes.items[i] = load_global<Code>(from, i / 2 * 2 * c.col_stride + i % 2 * to_odd);
       }
     }
-    Codes codes;
-    POLYGEMM_UNROLLED
-    for (int i = 0; i < Neighbours::count; i += 2) {
-      const double* const sums = neighbours.sums;
-      const Pair result =
-          is_complex(epilogue_.d.element)
-              ? complex_result({sums[i], sums[i + 1]}, {c[i], c[i + 1]})
-              : Pair{real_result({first.batch, first.row, first.col + i}, sums[i], c[i]),
-                     real_result({first.batch, first.row, first.col + i + 1}, sums[i + 1],
-                                 c[i + 1])};
-      codes.items[i] = static_cast<Code>(detail::encode(E, result.first));
-      codes.items[i + 1] = static_cast<Code>(detail::encode(E, result.second));
+    const auto finish_pairs = [&](const auto& result_of) {
+      POLYGEMM_UNROLLED
+      for (int i = 0; i < Neighbours::count; i += 2) {
+        const Pair result = result_of(
+            i, Pair{neighbours.sums[i], neighbours.sums[i + 1]},
+            Pair{detail::decode(E, codes.items[i]), detail::decode(E, codes.items[i + 1])});
+        codes.items[i] = static_cast<Code>(detail::encode(E, result.first));
+        codes.items[i + 1] = static_cast<Code>(detail::encode(E, result.second));
+      }
+    };
+    if (is_complex(epilogue_.d.element)) {
+      finish_pairs([&](int /*i*/, Pair sum, Pair c) { return complex_result(sum, c); });
+    } else if (!has_scales()) {
+      finish_pairs([&](int /*i*/, Pair sum, Pair c) {
+        return Pair{unscaled_result(sum.first, c.first), unscaled_result(sum.second, c.second)};
+      });
+    } else {
+      finish_pairs([&](int i, Pair sum, Pair c) {
+        return Pair{real_result({first.batch, first.row, first.col + i}, sum.first, c.first),
+                    real_result({first.batch, first.row, first.col + i + 1}, sum.second, c.second)};
+      });
     }
     Code* const to = static_cast<Code*>(epilogue_.d.data) + real_offset(epilogue_.d, first);
     if (reinterpret_cast<std::uintptr_t>(to) % alignof(Codes) == 0)

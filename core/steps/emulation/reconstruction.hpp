@@ -72,6 +72,11 @@ struct Reconstruct {
   /// What the even and the odd ones of the `Neighbours` are.
   static constexpr Recovered even = by_2m ? Recovered::real_part : Recovered::real_number;
   static constexpr Recovered odd = by_2m ? Recovered::imaginary_part : Recovered::real_number;
+  /// Doubles mostly take so many moduli. That count has code of its own, whose weights are
+  /// constants.
+  static constexpr int usual_count = by_2m ? 15 : 14;
+  static_assert(usual_count > moduli_within_limbs<even, 2> &&
+                usual_count <= moduli_within_limbs<even, 3>);
   /// What one matrix of residues holds for the `Neighbours`.
   using Bytes = CodeOfSize<Neighbours::count / width>;
 
@@ -127,6 +132,7 @@ struct Reconstruct {
 
   [[nodiscard]] POLYGEMM_HD Neighbours integers_at(const std::uint8_t* from, int quarter) const {
     const int count = load_field(step.guard.range_check->moduli);
+    if (count == usual_count) return integers_of<3, usual_count>(from, quarter, usual_count);
     if (count <= moduli_within_limbs<even, 2>) return integers_of<2>(from, quarter, count);
     if (count <= moduli_within_limbs<even, 3>) return integers_of<3>(from, quarter, count);
     return integers_of<most_limbs>(from, quarter, count);
@@ -143,10 +149,9 @@ struct Reconstruct {
     return detail::bit_cast<double>(std::uint64_t{0x433} << 52 | biased) - (0x1p52 + bias);
   }
 
-  template <int Count>
+  template <int Count, int AtOnce = Basis::weights_at_once>
   [[nodiscard]] POLYGEMM_HD Neighbours integers_of(const std::uint8_t* from, int quarter,
                                                    int count) const {
-    constexpr int at_once = Basis::weights_at_once;
     constexpr int terms = by_strassen ? 4 : 1;
     const StrassenSum products = by_strassen ? strassen_sum(quarter) : StrassenSum{};
     const std::uint8_t* places_of_terms[] = {
@@ -156,10 +161,10 @@ struct Reconstruct {
     const Basis& of_odd = basis_of<odd>(count);
     double limbs[Neighbours::count][Count] = {};
     POLYGEMM_ROLLED
-    for (int first = 0; first < count; first += at_once) {
-      std::uint32_t words[at_once][terms];
+    for (int first = 0; first < count; first += AtOnce) {
+      std::uint32_t words[AtOnce][terms];
       POLYGEMM_UNROLLED
-      for (int turn = 0; turn < at_once; ++turn) {
+      for (int turn = 0; turn < AtOnce; ++turn) {
         // Loading the last modulus again is cheaper than a choice for each load.
         const std::int64_t to_next = first + turn + 1 < count ? modulus_stride : 0;
         POLYGEMM_UNROLLED
@@ -169,7 +174,7 @@ struct Reconstruct {
         }
       }
       POLYGEMM_UNROLLED
-      for (int turn = 0; turn < at_once; ++turn) {
+      for (int turn = 0; turn < AtOnce; ++turn) {
         std::uint32_t word = words[turn][0];
         if constexpr (by_strassen)
           word = summed_bytes(words[turn], modulus_at(first_real_modulus + first + turn));

@@ -30,10 +30,12 @@ struct FindResidues {
     for (int half = 0; half < runs; ++half)
       integers[half] = integers_at({at.batch, at.row + half * step.packed.rows, at.col});
     ResidueWriter<Form>(step.packed, step.side)
-        .write(integers, load_field(step.range_check->moduli), at);
+        .write(integers, is_early() ? step.early.moduli : load_field(step.range_check->moduli), at);
   }
 
  private:
+  [[nodiscard]] POLYGEMM_HD bool is_early() const { return step.range_check == nullptr; }
+
   /// The row's first run records its unit. An unfit row becomes zeros for Strassen's method, which
   /// adds it to another.
   [[nodiscard]] POLYGEMM_HD Run integers_at(Position at) const {
@@ -52,7 +54,9 @@ struct FindResidues {
     const std::int64_t index = statistics_index(step, at);
     const RowStatistics& statistics = step.statistics.data[index];
     const int top = load_field(statistics.top);
-    const int unit = unit_of(load_field(statistics.norm), load_field(step.range_check->resolution));
+    const int unit =
+        unit_of(load_field(statistics.norm),
+                is_early() ? step.early.resolution : load_field(step.range_check->resolution));
     if (at.col == 0) {
       for (int copy = 0; copy < copies; ++copy)
         store_agreed<std::int32_t>(step.statistics.units, index + copy, top + unit);

@@ -91,7 +91,8 @@ Trial odd_trial(Element element, Layout layout, std::int64_t m, std::int64_t n, 
           .b = {.stored = Format{element}, .layout = Layout::left},
           .output = element,
           .d_layout = layout,
-          .spacing = verify::Spacing::tight};
+          .spacing = verify::Spacing::tight,
+          .samples_per_axis = 32};
 }
 
 class ResidueForms : public OnDevice {

@@ -96,6 +96,29 @@ TEST_P(OnDevice, LargeProductsPassForNativeByDefault) {
   EXPECT_EQ(count_unmirrored(d.download(), false), 0);
 }
 
+TEST_P(OnDevice, DoublesStaySymmetricWithStreamK) {
+  if (device.target != "h100" && device.target != "h200")
+    GTEST_SKIP() << "it names a kernel of Hopper's";
+  constexpr std::int64_t side = 200;
+  verify::Subject subject = with(planned(*machine), standard, Emulation::off);
+  subject.kernel.name = "mma.f64-tma.128x64.sm90/stream";
+  const verify::TestMatrix x(*machine, {Element::f64, side, 640}, normal_numbers(1));
+  const verify::TestMatrix copy(*machine, {Element::f64, side, 640}, normal_numbers(1));
+  verify::TestMatrix d(*machine, {Element::f64, side, side});
+  ASSERT_THAT(plan(machine->queue(), x.on_machine(), transposed(x.on_machine()), d.on_machine(),
+                   subject.options())
+                  .explain(),
+              testing::HasSubstr("stream-K"));
+  // This launch is remembered, and must not stand for the next.
+  gemm(machine->queue(), 1, x.on_machine(), transposed(copy.on_machine()), 0, d.on_machine(),
+       subject.options());
+  for (const double beta : {0.0, 0.3}) {
+    gemm(machine->queue(), 1, x.on_machine(), transposed(x.on_machine()), beta, d.on_machine(),
+         subject.options());
+    EXPECT_EQ(count_unmirrored(d.download(), false), 0) << beta;
+  }
+}
+
 /// Among ordinary ones, which must not hide them.
 TEST_P(OnDevice, LinesThatOnlyPickANumberGiveItExactly) {
   std::mt19937_64 engine(setting("POLYGEMM_TEST_SEED", 0));

@@ -32,7 +32,8 @@ Trial doubles_of(std::int64_t m, std::int64_t n, std::int64_t k, Values a, Value
           .data = verify::Data::random,
           .a = {.stored = f64, .values = std::move(a)},
           .b = {.stored = f64, .layout = Layout::left, .values = std::move(b)},
-          .output = Element::f64};
+          .output = Element::f64,
+          .samples_per_axis = 32};
 }
 
 /// The native kernel of a small product may split K, or give a tile to each warp, and then takes
