@@ -18,6 +18,7 @@
 #include "core/base/threads.hpp"
 #include "core/base/tiling.hpp"
 #include "core/steps/conversion_steps.hpp"
+#include "core/steps/emulation/moduli.hpp"
 #include "core/steps/portable/exact_product.hpp"
 #include "core/steps/splitting.hpp"
 #include "core/steps/stream_k.hpp"
@@ -354,6 +355,12 @@ class Replay {
   }
 
   void finish(const Window& tile, Scratch& scratch) const {
+    if (step_.moduli.matrices_each > 0) {
+      const core::Reducer reduce(step_.moduli, static_cast<int>(tile.corner.batch));
+      return for_each_sum(tile, [&](core::Position at, std::int64_t index) {
+        core::store(epilogue_.d, at, reduce(static_cast<std::int32_t>(scratch.totals[index])));
+      });
+    }
     const double gain = std::ldexp(1.0, sequence_.lowered_bits);
     const core::ExactStep exact{step_.a, step_.b, {}, step_.b_blocks, {}, {}};
     for_each_sum(tile, [&](core::Position at, std::int64_t index) {

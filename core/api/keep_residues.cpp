@@ -114,10 +114,13 @@ Operand keep_residues(const Queue& queue, const Operand& operand, void* memory,
                       const WithResidues& options) {
   const core::DefaultFloatEnvironment environment;
   const core::Keeping keeping = core::keeping_of(operand, options);
-  const ConstMatrix bytes = core::checked_workspace({memory, residue_bytes(operand, options)});
-  core::require_present(
-      {{"the operand", operand},
-       {"the memory for its residues", ConstMatrix{memory, Element::u8, 1, 1, 1, 1}}});
+  core::require_present({{"the operand", operand}});
+  if (memory == nullptr || reinterpret_cast<std::uintptr_t>(memory) % core::aligned_bytes(1) != 0)
+    core::throw_invalid_argument("the memory for the residues is at ", memory,
+                                 ", but needs an address that is aligned to ",
+                                 core::aligned_bytes(1), " bytes");
+  const auto count = static_cast<std::int64_t>(residue_bytes(operand, options));
+  const ConstMatrix bytes{memory, Element::u8, 1, count, 0, 1};
   if (core::overlap(bytes, operand.values))
     core::throw_invalid_argument("the memory for the residues overlaps the operand");
   const core::Placement placement(queue, {.backend = options.backend});
@@ -126,7 +129,8 @@ Operand keep_residues(const Queue& queue, const Operand& operand, void* memory,
                             "; leave it out");
   placement.require_reachable("the operand", operand);
   placement.require_reachable("the memory for its residues", memory);
-  const Operand kept = core::keep(placement, keeping, static_cast<std::byte*>(memory));
+  Operand kept = core::keep(placement, keeping, static_cast<std::byte*>(memory));
+  kept.rotation = operand.rotation;
   return operand.k_axis == KAxis::down_columns ? transposed(kept) : kept;
 }
 

@@ -52,8 +52,8 @@ inline bool has_residues(const Operand& operand) {
   const auto& [planes, source, is_normwise] = operand.residues;
   const ConstMatrix& values = operand.values;
   return planes.rows > 0 && source == values.data && planes.rows == values.rows &&
-         planes.cols == values.cols && planes.col_stride == 1 && values.batch == 1 &&
-         !operand.is_conjugated;
+         planes.cols == values.cols && planes.col_stride == 1 && values.col_stride == 1 &&
+         values.batch == 1 && !operand.is_conjugated;
 }
 
 /// Casts away const, for a D that is only planned for, or that the caller did pass as writable.

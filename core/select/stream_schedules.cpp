@@ -15,13 +15,14 @@ constexpr int most_parts = 8;
 /// A view times its own transpose must be exactly symmetric, but a shared tile rounds differently
 /// from its mirror image. Addresses do not count, or a copy of the matrix would get other bits. A
 /// product of doubles takes so long that mirroring D afterwards costs less than an idle last wave.
+/// That is all or nothing, so it does not suit a batch in which only some C are symmetric.
 bool may_be_own_transpose(const Request& request) {
   const auto form_of = [](const OperandRequest& operand) {
     ConstMatrix matrix = operand.original ? operand.original->first : operand.values;
     matrix.data = nullptr;
     return matrix;
   };
-  return request.a.used != f64 && request.a.used == request.b.used &&
+  return (request.a.used != f64 || request.batch > 1) && request.a.used == request.b.used &&
          form_of(request.a) == form_of(request.b);
 }
 

@@ -73,6 +73,7 @@ struct Prices {
   double magnitudes;  ///< Everything that the scores take.
   double fallback;
   double fallback_wave;  ///< The least that the fallback takes if it has any tile.
+  bool kernel_skips;     ///< The product of residues takes only the time of its spans.
 };
 
 /// Chooses the count of moduli that is predicted to be fastest, with the tiles that need more left

@@ -132,6 +132,7 @@ struct Costs {
   double epilogue_residue_slowdown = table["epilogue.residue_slowdown"];
   double emulation_pack_slowdown = table["emulation.pack_slowdown"];
   double emulation_combine_slowdown = table["emulation.combine_slowdown"];
+  double emulation_strassen_slowdown = table["emulation.strassen_slowdown"];
   double emulation_row_statistics_slowdown = table["emulation.row_statistics_slowdown"];
   double emulation_cycles_per_row = table["emulation.cycles_per_row"];
   double emulation_launch_slowdown = table["emulation.launch_slowdown"];

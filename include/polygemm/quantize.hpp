@@ -65,7 +65,8 @@ inline void dequantize(const Queue& queue, const Operand& source, const Matrix& 
 /// K, or a sparse one has positions that do not ascend. It waits for the queue.
 void validate_sparsity(const Queue& queue, const Operand& operand, const std::string& backend = {});
 
-/// The products that kept residues are meant for. They serve no other accuracy.
+/// The products that kept residues are meant for. They serve another accuracy only if it has the
+/// same moduli.
 struct WithResidues {
   std::optional<Accuracy> accuracy{};  ///< Without one, a product's default.
   std::string backend{};               ///< An emulator, for a host queue.

@@ -21,7 +21,6 @@
 //   period, begin_iteration      how many iterations to unroll, and which of them begins
 //   reads_during(step)           the ticks (see geometry.hpp) that may read the next fragments
 //   at(tick), end_tick           its own work at a tick, and any fence for the compiler's scheduler
-//   spares_registers             only if it leaves the loop enough of them to prefetch C
 //   multiply, settle             only with block scales: issues each instruction, and applies the
 //                                last scales after the loop
 //
@@ -83,10 +82,6 @@ class TileLoop {
         iterate(staging, stage, fragments, sums,
                 std::make_integer_sequence<int, Geometry::ticks>());
         if (--k_tiles == 0) break;
-        if constexpr (element_bytes == 8 && per_processor == 1 &&
-                      requires { requires Staging::spares_registers; }) {
-          if (__builtin_expect(k_tiles == steps_to_fetch_c, 0)) prefetch_c(arguments, tile);
-        }
       }
     } while (k_tiles > 0);
 
@@ -106,27 +101,6 @@ class TileLoop {
       return tile_or_part_of_block<Geometry>(arguments);
     } else {
       return tile_of_block<Geometry::span_step>(arguments);
-    }
-  }
-
-  /// A tile of doubles has a processor to itself, which would idle while each strip's C came from
-  /// memory. Asked for any sooner, C could leave the cache again.
-  static constexpr int steps_to_fetch_c = 4;
-
-  static POLYGEMM_DEVICE void prefetch_c(const Arguments& arguments, const BlockTile& tile) {
-    constexpr int line_elements = 128 / element_bytes;
-    constexpr int across = core::ceil_div(Geometry::tile_n, line_elements);
-    if (arguments.epilogue.beta == 0 || arguments.epilogue.c.element != Element::f64) return;
-    const ConstMatrix& c = arguments.epilogue.c;
-    // An address that was worked out before the main loop would take registers throughout it.
-    const core::Position corner{simt::anew(tile.batch), simt::anew(tile.a.first),
-                                simt::anew(tile.b.first)};
-    POLYGEMM_UNROLL_BY(1)
-    for (int line = simt::anew(simt::thread_index()); line < Geometry::tile_m * across;
-         line += threads) {
-      const core::Position at{corner.batch, core::lesser(corner.row + line / across, c.rows - 1),
-                              core::lesser(corner.col + line % across * line_elements, c.cols - 1)};
-      simt::prefetch(static_cast<const double*>(c.data) + core::offset_of(c, at));
     }
   }
 

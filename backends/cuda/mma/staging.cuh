@@ -30,7 +30,6 @@ class RingStaging {
  public:
   using Arguments = typename Copies::Arguments;
   static constexpr int shared_bytes = ring_bytes + barrier_bytes;
-  static constexpr bool spares_registers = Copies::count == 1;
   /// Unrolled once round the ring, the loop has only constant addresses in shared memory. The FMA
   /// loop would then outgrow the instruction cache.
   static constexpr int period =

@@ -99,9 +99,9 @@ class Consumer {
       start_stage<Operands<Element::i8, Element::i8>>(sums, 0, accumulate);
     });
     const Corner corner = own_corner();
-    const core::Reducer residue_of(arguments_.moduli, corner.batch);
+    const FoldingReducer reducer(arguments_.moduli, corner.batch);
     await_last_stage(sums);
-    store_residues(arguments_, corner, residue_of, sums, output_);
+    store_residues(arguments_, corner, reducer, sums, output_);
     output_.end_tile();
   }
 

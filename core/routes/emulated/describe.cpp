@@ -99,8 +99,8 @@ PlanStep Emulated::guard_step(const std::string& fallback) const {
   if (scheme_.method.parts == 3) {
     return {PlanStep::Kind::guard,
             text("guard: take ", fallback,
-                 " instead if any number is not finite, if a sum could "
-                 "come near 2^80, or if all sums have fewer than three terms")};
+                 " instead of three bf16 parts if any number is not finite, if a sum could come "
+                 "near 2^78, or if all sums have fewer than three terms")};
   }
   return {PlanStep::Kind::guard,
           text("guard: take ", fallback, scheme_.method.fallback_tile ? " for a tile" : " instead",

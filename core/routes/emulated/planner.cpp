@@ -100,8 +100,11 @@ class Emulations {
   void try_residues() {
     if (const auto bounded = by_residues(request_, allowed_, native_ == nullptr))
       return try_residues(*bounded);
-    note_refusal(Emulation::residues,
-                 text("no count of moduli keeps a sum of ", depth_, " terms within ", allowed_));
+    note_refusal(Emulation::residues, allowed_ > 0
+                                          ? text("no count of moduli keeps a sum of ", depth_,
+                                                 " terms within ", allowed_)
+                                          : text("finishing a result in ", name(request_.output),
+                                                 " may alone err by more than the tolerance"));
   }
 
   /// Rounds the operands to one part, which only a tolerance allows.

@@ -98,6 +98,7 @@ Cost cost_of(const Request& request, Scheme& scheme) {
          outputs * size_bytes(component_of(request.output)));
     launches += blocks;
   }
+  if (scheme.is_by_strassen) bytes *= rates.costs->emulation_strassen_slowdown;
   if (method.is_emulated()) {
     for (int side = 0; side < 2; ++side) {
       if (!scheme.takes_kept.at(side))
@@ -105,7 +106,7 @@ Cost cost_of(const Request& request, Scheme& scheme) {
             rates.costs->emulation_row_statistics_slowdown * stored_bytes(side_of(request, side));
     }
     // The row statistics, the steps before and after them, and the idle launches of a fallback.
-    launches += 6;
+    launches += method.kind == Emulation::residues ? 10 : 6;
     const double rows =
         static_cast<double>(whole.batch) * static_cast<double>(whole.rows + whole.cols);
     cost.seconds +=

@@ -50,6 +50,7 @@ void plan_verdicts(const Request& request, const Scheme& usual, const KernelRout
   Prices& prices = method.prices;
   prices.product = usual.kernel_seconds / method.least_moduli;
   prices.passes = seconds / method.least_moduli - prices.product;
+  prices.kernel_skips = usual.has_spans();
   // The magnitudes are embedded, and their packs read the operands as all moduli together do.
   prices.magnitudes = method.width() * prices.product + 4 * prices.passes;
   if (fallback == nullptr) {
@@ -61,9 +62,14 @@ void plan_verdicts(const Request& request, const Scheme& usual, const KernelRout
     method.fallback_tile = tile_of(request, whole, *fallback);
   if (method.fallback_tile) method.tile_sides = sides_over(*method.fallback_tile);
   if (request.emulation != Emulation::automatic) {
-    // The caller wants residues wherever they are right, however slow they are.
-    prices.fallback_wave = 1e3 * seconds;
-    prices.fallback = 1e9 * seconds;
+    // The caller wants residues wherever they are right, with as few moduli as will do. No
+    // prediction enters, so neither the kernel nor the layout changes the count.
+    prices = {.product = 1,
+              .passes = 0,
+              .magnitudes = 1,
+              .fallback = 1e9,
+              .fallback_wave = 1e3,
+              .kernel_skips = false};
     return;
   }
   prices.fallback = fallback->summary().seconds;

@@ -3,7 +3,7 @@
 //
 //   (16 h + l)(16 H + L) = 240 h H + 16 (h + l)(H + L) - 15 l L.
 //
-// The moduli are the same as for INT8, and so is every bit of the result.
+// The moduli are the same as for INT8, so a given count of them gives the same bits.
 #pragma once
 
 #include <array>

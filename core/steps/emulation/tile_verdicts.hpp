@@ -135,8 +135,9 @@ struct ChooseModuli {
 
   [[nodiscard]] POLYGEMM_HD double seconds_with(int spares, std::uint64_t taken,
                                                 std::uint64_t left) const {
-    const double each =
-        fma(static_cast<double>(taken) / step.whole_work, step.prices.product, step.prices.passes);
+    const double share =
+        step.prices.kernel_skips ? static_cast<double>(taken) / step.whole_work : 1;
+    const double each = fma(share, step.prices.product, step.prices.passes);
     return fma(static_cast<double>(step.offers.least_moduli + spares), each,
                left == 0 ? 0 : fallback_seconds(left));
   }

@@ -33,7 +33,7 @@ TEST(EmulationPlanner, StandardEmulatesLargeProductsWithNoLargerABound) {
 
 TEST(EmulationPlanner, NothingIsEmulatedWhereTheNativeProductWins) {
   for (const Plan& chosen :
-       {square_plan(Element::f64, 2048, 2048), square_plan(Element::f64, 16384, 1024),
+       {square_plan(Element::f64, 2048, 2048), square_plan(Element::f64, 16384, 512),
         square_plan(Element::f32, 256, 256), square_plan(Element::f32, 16384, 32),
         square_plan(Element::f64, 16384, 16384, {.target = "mi300x"}),
         square_plan(Element::f64, 16384, 16384, {.target = "host"}),

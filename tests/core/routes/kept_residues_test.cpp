@@ -90,6 +90,9 @@ TEST_P(KeptOnDevice, ResiduesAreReadWhereTheyFitAndIgnoredElsewhere) {
   moved.values = plain.values;
   EXPECT_EQ(product(moved, b.on_machine(), options_at()),
             product(plain, b.on_machine(), options_at()));
+  moved.values = transposed(spoilt.values);
+  EXPECT_EQ(product(moved, b.on_machine(), options_at()),
+            product(transposed(plain), b.on_machine(), options_at()));
   const ConstMatrix d = described(Element::c64, k, n);
   EXPECT_THAT(plan(machine->queue(), spoilt, b.on_machine(), d, options_at()).explain(),
               HasSubstr("one operand has its own kept"));
@@ -102,6 +105,17 @@ TEST_P(KeptOnDevice, ARowThatIsNotFiniteStillGoesToTheNativeKernel) {
   const EmulationCounts counts =
       counted([&] { std::ignore = product(kept_a, b.on_machine(), options_at()); });
   EXPECT_EQ(counts[EmulationOutcome::out_of_range].products, 1U);
+}
+
+TEST_P(KeptOnDevice, ARotationIsKeptToo) {
+  const verify::TestMatrix a(*machine, {Element::f64, 5, 320}, scattered(1));
+  const verify::TestMatrix b(*machine, {Element::f64, 320, 6}, scattered(2));
+  Operand rotated_a = a.on_machine();
+  Operand rotated_b = b.on_machine();
+  rotated_a.rotation = rotated_b.rotation = {16, 1};
+  const Operand kept_a = kept(rotated_a, KAxis::along_rows);
+  EXPECT_EQ(product(kept_a, rotated_b, options_at()), product(rotated_a, rotated_b, options_at()));
+  EXPECT_THROW(std::ignore = product(kept_a, b.on_machine(), options_at()), Error);
 }
 
 TEST(KeptResidues, AreRefusedWhereNoProductCouldUseThem) {

@@ -141,6 +141,22 @@ TEST_P(ResidueForms, StrassensMethodChangesNoBit) {
   expect_the_same(trial);
 }
 
+/// Some reduce their sums themselves, and the others leave that to a pass.
+TEST_P(ResidueForms, EveryInt8KernelGivesTheSameBits) {
+  if (emulated || device.backend == "cpu") GTEST_SKIP() << "it is for a GPU, or its replay";
+  const Trial trial = odd_trial(Element::f64, Layout::right, 135, 19, 303);
+  const verify::Outcome wanted = run(by(""), trial);
+  int tried = 0;
+  for (const KernelInfo& kernel : inventory().kernels) {
+    if (kernel.name.find("mma.int8.") == std::string::npos ||
+        std::ranges::count(kernel.targets, device.target) == 0)
+      continue;
+    EXPECT_EQ(run(by(kernel.name), trial).bytes, wanted.bytes) << kernel.name;
+    ++tried;
+  }
+  if (tried == 0) GTEST_SKIP() << "it names NVIDIA's kernels";
+}
+
 TEST_P(ResidueForms, DigitsOnFp8ChangeNoBit) {
   if (device.backend == "cuda" ? !has_three_parts(device) : GetParam() != "sm_90")
     GTEST_SKIP() << "needs sm_90";
