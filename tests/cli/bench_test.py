@@ -183,7 +183,7 @@ class Results(BenchTest):
             self.assertIn(f"| `{name}` |", manual)
 
     def test_it_says_where_the_data_kept_a_product_from_being_emulated(self):
-        line = "--shape 20x9x300 --format f64 --emulation residues --seconds 0.001 -o r.json"
+        line = "--shape 60x60x1000 --format f64 --emulation residues --seconds 0.001 -o r.json"
         printed = self.bench(f"{line} --data normal --data hamiltonian").stdout
         self.assertEqual(printed.count("by residues, but 100% "), 1)
         self.assertEqual([row.get("emulated", 0) for (row,) in self.rows("outcomes")], [1, 0])

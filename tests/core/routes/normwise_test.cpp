@@ -139,7 +139,7 @@ TEST(Normwise, IsPlannedWithNoSparesAndSaysSoInItsBound) {
   EXPECT_THAT([&] { plan_for(Element::f64, 8192, normwise(1e-14), Emulation::off); },
               is_refused("exceeds the tolerance"));
   EXPECT_THAT([&] { plan_for(Element::f64, 8192, normwise(1e-17)); },
-              is_refused("no count of moduli"));
+              is_refused("may alone err by more than the tolerance"));
   EXPECT_THAT([&] { plan_for(Element::f64, 8192, {Accuracy::Level::pedantic, 0, true}); },
               is_rejected("can be normwise"));
 }
