@@ -8,7 +8,6 @@
 #include "core/base/layout.hpp"
 #include "core/base/tiling.hpp"
 #include "core/select/stream_schedules.hpp"
-#include "core/select/workspace_layout.hpp"
 #include "core/steps/portable/access.hpp"
 #include "core/steps/portable/split_k.hpp"
 #include "core/steps/sparse_steps.hpp"
@@ -513,9 +512,6 @@ StreamK fastest_stream_k(const Request& request, const Candidate& candidate,
   const Multiply multiply(request, candidate, dense_reading_of);
   double least_seconds =
       request.asks_for_stream_k ? HUGE_VAL : multiply.cost(split_depth, {}).seconds / least_gain;
-  // Such a product may be mirrored afterwards, which takes a word of workspace.
-  if (request.a.used == f64 && request.m() == request.n())
-    most_bytes -= static_cast<double>(aligned_bytes(1));
   StreamK best;
   for (const StreamK& own : schedules) {
     const double seconds = multiply.cost(request.k(), {}, own).seconds;

@@ -176,8 +176,12 @@ void lay_out_splits(const Request& request, Candidate& candidate) {
   const double room = static_cast<double>(limit - limit % region_alignment_bytes) -
                       static_cast<double>(candidate.workspace_bytes);
   const std::int64_t depth = split_depth_of(request, candidate, room);
+  // With stream-K such a product may be mirrored afterwards, which takes a word of workspace.
+  const std::size_t mirror_bytes =
+      request.a.used == f64 && request.m() == request.n() ? aligned_bytes(1) : 0;
   if (safe_depth(request, candidate) == request.k())
-    candidate.stream_k = fastest_stream_k(request, candidate, depth, room);
+    candidate.stream_k =
+        fastest_stream_k(request, candidate, depth, room - static_cast<double>(mirror_bytes));
   if (candidate.stream_k.tiles > 0) {
     const Element sums = candidate.arithmetic.accumulator;
     const std::size_t bytes = stream_k_bytes(candidate.stream_k, candidate.kernel->tile, sums);

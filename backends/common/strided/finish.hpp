@@ -7,6 +7,7 @@
 #include "backends/common/strided/arguments.hpp"
 #include "backends/common/strided/numbers.hpp"
 #include "core/steps/portable/complex_result.hpp"
+#include "core/steps/portable/epilogue.hpp"
 
 namespace polygemm::strided {
 
@@ -108,6 +109,14 @@ class Finish {
       for (int index = 0; index < Count; ++index)
         values[index] = result_of(output, values[index], widened<double, C>(stored[index]));
     });
+    if constexpr (E == wide && !is_double) {
+      // A NaN of C's, or one that this epilogue makes, must be the one that FP32 arithmetic gives.
+      POLYGEMM_UNROLL
+      for (int index = 0; index < Count * parts; ++index) {
+        double& part = values[index / parts].parts[index % parts];
+        part = core::canonical(part);
+      }
+    }
   }
 
   static POLYGEMM_DEVICE Value result_of(const Output& output, Value sum, Value c) {

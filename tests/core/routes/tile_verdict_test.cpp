@@ -185,7 +185,7 @@ TEST_P(TileVerdicts, SmallerBlocksChangeNoVerdict) {
 /// The sizes at which the planner itself chooses to emulate, and first looks at samples.
 TEST_P(TileVerdicts, LargeStructuredProductsAreEmulatedByDefault) {
   if (machine->queue().platform == Platform::host) GTEST_SKIP() << "only a GPU emulates by default";
-  constexpr std::int64_t side = 4608;
+  constexpr std::int64_t side = 6144;
   const auto counts_for = [&](const Values& a, const Values& b) {
     return counted(
         [&] { run(with(planned(*machine), standard), doubles_of(side, side, side, a, b)); });
