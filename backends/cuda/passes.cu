@@ -18,6 +18,9 @@ constexpr int least_blocks(const common::Pass& pass) {
   if (pass.reads_rows() || pass.kind == Kind::shallow) return 2;
 #endif
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 900
+  if (pass.kind == Kind::sweep &&
+      pass.sweep == core::index_of_sweep<core::Reconstruct<core::ResidueForm::plain>>())
+    return 2;
   if (pass.kind == Kind::widen_runs)
     return __CUDA_ARCH__ >= 800 && pass.reader.to == Element::bf16 ? 3 : 2;
 #endif

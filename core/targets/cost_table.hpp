@@ -133,6 +133,8 @@ struct Costs {
   double emulation_pack_slowdown = table["emulation.pack_slowdown"];
   double emulation_combine_slowdown = table["emulation.combine_slowdown"];
   double emulation_strassen_slowdown = table["emulation.strassen_slowdown"];
+  double emulation_2m_combine_slowdown = table["emulation.2m_combine_slowdown"];
+  double emulation_cycles_per_term = table["emulation.cycles_per_term"];
   double emulation_row_statistics_slowdown = table["emulation.row_statistics_slowdown"];
   double emulation_cycles_per_row = table["emulation.cycles_per_row"];
   double emulation_launch_slowdown = table["emulation.launch_slowdown"];

@@ -266,9 +266,15 @@ class Replay : public testing::TestWithParam<std::tuple<Venue, Kind>> {
     options.target = venue.device()->target;
     gemm(Queue::host(), variant.alpha, a.on_host(), transposed(b.on_host()), variant.beta,
          (in_place ? d : c).original(), replayed.on_machine(), options);
+    // An emulation gives a NaN to its fallback, which for f32 may have FP64 accumulators.
+    const std::string planned =
+        plan(Queue::host(), variant.alpha, a.on_host(), transposed(b.on_host()), variant.beta,
+             (in_place ? d : c).original(), replayed.on_machine(), options)
+            .explain();
+    const bool sums_doubles = formats[0].element == Element::f64 ||
+                              planned.find("take mma-fitted.f32") != std::string::npos;
     const std::string found =
-        differences(d.download(), replayed.download(),
-                    kernel.backend != "cuda" || formats[0].element == Element::f64);
+        differences(d.download(), replayed.download(), kernel.backend != "cuda" || sums_doubles);
     return found.empty()
                ? found
                : (std::ostringstream() << m << "x" << n << "x" << k << ": " << found).str();

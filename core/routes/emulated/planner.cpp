@@ -326,10 +326,13 @@ class Emulations {
     Scheme scheme =
         scheme_of(request_, method, Packing::own_element, method.element, method.element, output);
     if (!choose_kernel(scheme)) return;
-    const auto usual = within_usual_limit(request_, scheme);
+    auto usual = within_usual_limit(request_, scheme);
     scheme.is_by_strassen = usual->is_by_strassen;
     describe_product(scheme, usual->block);
     if (!choose_exact_kernel(scheme)) return;
+    // The device must weigh the kernel that will run, or it could undo the planner's choice.
+    if (scheme.product.kernel != usual->product.kernel)
+      usual = within_usual_limit(request_, scheme);
     scheme.method.criterion.tries_three_parts = is_second_worth(usual->overall.cost.seconds);
     plan_verdicts(request_, *usual, native_ ? native_->unguarded().get() : nullptr, scheme.method);
     ErrorBound bound =

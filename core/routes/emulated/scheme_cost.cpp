@@ -2,10 +2,35 @@
 
 #include <algorithm>
 
+#include "core/base/layout.hpp"
 #include "core/operands/scales.hpp"
 #include "core/select/cost_model.hpp"
 
 namespace polygemm::core {
+namespace {
+
+/// One thread block takes a row, or several that lie side by side, so a few long rows leave most of
+/// a GPU idle.
+double statistics_seconds(const Request& request, const Scheme& scheme) {
+  constexpr std::int64_t rows_side_by_side = 16;
+  const Rates& rates = request.target.rates;
+  double bytes = 0;
+  std::int64_t block_terms = 0;
+  for (int side = 0; side < 2; ++side) {
+    if (scheme.takes_kept.at(side)) continue;
+    const OperandRequest& operand = side_of(request, side);
+    bytes += stored_bytes(operand);
+    block_terms =
+        std::max(block_terms,
+                 scheme.whole.depth * (runs_down_columns(operand.values) ? rows_side_by_side : 1));
+  }
+  return std::max(
+      rates.costs->emulation_row_statistics_slowdown * bytes / rates.memory_bytes_per_second,
+      rates.costs->emulation_cycles_per_term * static_cast<double>(block_terms) /
+          rates.cycles_per_second);
+}
+
+}  // namespace
 
 const OperandRequest& side_of(const Request& request, int side) {
   return (side == 0) != request.swaps_operands() ? request.a : request.b;
@@ -94,17 +119,14 @@ Cost cost_of(const Request& request, Scheme& scheme) {
         static_cast<double>(block.batch * block.rows) * static_cast<double>(block.cols);
     bytes +=
         blocks * rates.costs->emulation_combine_slowdown *
+        (method.is_by_2m ? rates.costs->emulation_2m_combine_slowdown : 1) *
         (deep * turns * bytes_of(scheme.sums.matrix) + used * bytes_of(scheme.residues.matrix) +
          outputs * size_bytes(component_of(request.output)));
     launches += blocks;
   }
   if (scheme.is_by_strassen) bytes *= rates.costs->emulation_strassen_slowdown;
   if (method.is_emulated()) {
-    for (int side = 0; side < 2; ++side) {
-      if (!scheme.takes_kept.at(side))
-        bytes +=
-            rates.costs->emulation_row_statistics_slowdown * stored_bytes(side_of(request, side));
-    }
+    cost.seconds += statistics_seconds(request, scheme);
     // The row statistics, the steps before and after them, and the idle launches of a fallback.
     launches += method.kind == Emulation::residues ? 10 : 6;
     const double rows =

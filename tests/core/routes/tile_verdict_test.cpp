@@ -204,6 +204,21 @@ TEST_P(TileVerdicts, LargeStructuredProductsAreEmulatedByDefault) {
   EXPECT_EQ(counts_for(decaying, decaying)[EmulationOutcome::too_spread].elements, side * side);
 }
 
+/// Their kernel is chosen again for its blocks, and the first one would lose to the native product.
+TEST_P(TileVerdicts, TheDeviceEmulatesNormalDataWhereThePlanDoes) {
+  if (machine->queue().platform == Platform::host) GTEST_SKIP() << "only a GPU emulates by default";
+  for (const auto& [m, n, k] : {std::array<std::int64_t, 3>{557, 825, 5264}, {900, 1100, 3000}}) {
+    for (const Element element : {Element::f32, Element::c64}) {
+      Trial trial = doubles_of(m, n, k, {}, {});
+      trial.a.stored = trial.b.stored = Format{trial.output = element};
+      trial.samples_per_axis = 4;
+      const EmulationCounts counts =
+          counted([&] { run(with(planned(*machine), standard), trial); });
+      EXPECT_EQ(counts[EmulationOutcome::native_better].products, 0U) << m << " " << name(element);
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Backends, TileVerdicts,
                          testing::Values("cpu", "sm_90", "cuda", "hip", "gfx942"),
                          [](const auto& backend) { return backend.param; });
