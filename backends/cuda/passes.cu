@@ -13,18 +13,17 @@ namespace {
 /// that some compute while others wait for memory.
 constexpr int least_blocks(const common::Pass& pass) {
   using Kind = common::Pass::Kind;
+  const auto is_sweep = [&](int index) { return pass.kind == Kind::sweep && pass.sweep == index; };
   // On other generations these would spill.
 #if __CUDA_ARCH__ < 750
   if (pass.reads_rows() || pass.kind == Kind::shallow) return 2;
 #endif
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != 900
-  if (pass.kind == Kind::sweep &&
-      pass.sweep == core::index_of_sweep<core::Reconstruct<core::ResidueForm::plain>>())
-    return 2;
+  if (is_sweep(core::index_of_sweep<core::Reconstruct<core::ResidueForm::plain>>())) return 2;
+  if (is_sweep(core::index_of_sweep<core::Reconstruct<core::ResidueForm::by_2m>>())) return 1;
   if (pass.kind == Kind::widen_runs)
     return __CUDA_ARCH__ >= 800 && pass.reader.to == Element::bf16 ? 3 : 2;
 #endif
-  const auto is_sweep = [&](int index) { return pass.kind == Kind::sweep && pass.sweep == index; };
   if (is_sweep(core::index_of_sweep<core::FindResidues<core::ResidueForm::plain>>()) ||
       is_sweep(core::index_of_sweep<core::SplitIntoParts>()))
     return 4;
