@@ -173,7 +173,7 @@ struct StepLauncher {
                       static_cast<unsigned>(core::EarlyResidues::most_terms / side.numbers.depth());
                   return side.packed.data == nullptr
                              ? 0
-                             : std::min<int>(std::bit_floor(fitting), most_early_rows);
+                             : std::min(static_cast<int>(std::bit_floor(fitting)), most_early_rows);
                 });
     launch_with(Kind::finish_row_statistics, [](const Side& /*side*/) { return pass_threads; });
   }

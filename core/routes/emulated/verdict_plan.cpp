@@ -75,9 +75,8 @@ void plan_verdicts(const Request& request, const Scheme& usual, const KernelRout
   // With more workspace than usual, the planner may have taken residues that lose here.
   constexpr double least_gain = 1.05;
   prices.fallback = std::max(fallback->summary().seconds, least_gain * seconds);
-  const double tiles =
-      static_cast<double>(whole.batch * ceil_div(whole.rows, method.tile_sides[0]) *
-                          ceil_div(whole.cols, method.tile_sides[1]));
+  const auto tiles = static_cast<double>(whole.batch * ceil_div(whole.rows, method.tile_sides[0]) *
+                                         ceil_div(whole.cols, method.tile_sides[1]));
   prices.fallback_wave = prices.fallback * std::min(1.0, request.target.rates.processors / tiles);
   // With more moduli than these, too little would be gained to pay for their workspace.
   const double affordable = method.least_moduli * prices.fallback / seconds / least_gain;

@@ -72,7 +72,7 @@ struct Score {
     std::uint32_t of_next_band = 0;
     POLYGEMM_UNROLLED
     for (int turn = 0; turn < piece; ++turn) {
-      const std::int64_t row = lesser<std::int64_t>(turn, last);
+      const auto row = lesser<std::int64_t>(turn, last);
       const std::int64_t offset = offset_of(step.sums, {first.batch, first.row + row, first.col});
       const Line line = line_at(0, in_d.batch, in_d.row + row);
       const std::uint32_t both =

@@ -124,7 +124,7 @@ struct Reconstruct {
   }
 
   [[nodiscard]] POLYGEMM_HD std::uint32_t word_at(const std::uint8_t* from) const {
-    const std::uint32_t first = load_global<Bytes>(from, 0);
+    const auto first = static_cast<std::uint32_t>(load_global<Bytes>(from, 0));
     if constexpr (by_2m)
       return first | std::uint32_t{load_global<Bytes>(from + plane_stride, 0)} << 16;
     return first;
@@ -154,6 +154,7 @@ struct Reconstruct {
                                                    int count) const {
     constexpr int terms = by_strassen ? 4 : 1;
     const StrassenSum products = by_strassen ? strassen_sum(quarter) : StrassenSum{};
+    // NOLINTNEXTLINE(misc-const-correctness): the loop moves them, and the bytes are const.
     const std::uint8_t* places_of_terms[] = {
         from + products.first * plane_stride, from + products.second * plane_stride,
         from + products.added * plane_stride, from + products.subtracted * plane_stride};

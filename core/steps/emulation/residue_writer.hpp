@@ -49,6 +49,7 @@ class ResidueWriter {
     for (int first = 0; first < count; first += Group::size) {
       const Group& group = group_at(first / Group::size);
       // The bytes of the upper rows take fewer registers than what they are made from.
+      // NOLINTNEXTLINE(misc-const-correctness): only some forms write it.
       Bytes upper[Group::size] = {};
       if constexpr (by_strassen) {
         const ShortRun rest = reduced(integers[0], group);
