@@ -59,6 +59,8 @@ void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
 namespace polygemm::wave {
 struct Architecture;
 common::FmaTarget fma_target_of(const Architecture& architecture);
+/// Sets the cycles of the loop and the epilogue, from the disassembly where that has one pace.
+void add_loop_costs(core::KernelDescriptor& descriptor);
 void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
 }  // namespace polygemm::wave
 

@@ -43,9 +43,7 @@ class StridedReplay {
 
  public:
   StridedReplay(const core::StridedShape& shape, const core::MultiplyStep& step)
-      : step_(step),
-        together_(shape.loop == core::StridedLoop::fitted ? shape.terms : 1),
-        slices_(shape.slices()) {}
+      : step_(step), together_(shape.has_tiles() ? shape.terms : 1), slices_(shape.slices()) {}
 
   void finish_row(std::int64_t batch, std::int64_t row) {
     read(step_.a, batch, row, false, a_);

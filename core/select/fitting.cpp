@@ -44,6 +44,11 @@ class Fitter {
       case StridedLoop::vector: return try_splits({tile.m, tile.n}, tile.k);
       case StridedLoop::tiny: return try_matrices();
       case StridedLoop::interleaved: return try_neighbours();
+      case StridedLoop::tiled:
+        // Its lanes lie down the columns of D.
+        if (swapped_ == request_.output_runs_down_columns) return;
+        return try_splits({.rows = tile.m, .cols = tile.n, .terms = tile.k, .stages = 2},
+                          whole_sectors);
     }
   }
 
@@ -175,13 +180,23 @@ class Fitter {
     return 0;
   }
 
+  [[nodiscard]] Cost cost_of(const Fit& fit, std::int64_t depth) const {
+    if (shape_.loop != StridedLoop::tiled)
+      return strided_cost(request_, kernel_, swapped_, fit, depth);
+    Candidate dense = candidate_;
+    dense.swapped = swapped_;
+    dense.split_depth = depth;
+    dense.splits = ceil_div(k_, depth);
+    return predict_cost(request_, dense);
+  }
+
   void try_fit(const Fit& fit, std::int64_t depth) {
     const auto splits = static_cast<double>(ceil_div(k_, depth));
     const auto most = static_cast<double>(kernel_.largest_extent);
     const double numbers = 2.0 * static_cast<double>(request_.batch) * static_cast<double>(rows_) *
                            static_cast<double>(cols_);
     if (tiles_of(fit) * splits > most || (splits > 1 && numbers > most)) return;
-    const Cost cost = strided_cost(request_, kernel_, swapped_, fit, depth);
+    const Cost cost = cost_of(fit, depth);
     const auto weighed = [&](const Cost& own, std::int64_t own_depth) {
       return own.seconds * (own_depth < k_ ? gain_worth_workspace : 1);
     };

@@ -19,6 +19,14 @@ bool ranks_with_widening(const Candidate& candidate) {
           size_bytes(candidate.a.native.element) == 1 && kernel.scales.depth < kernel.tile.k);
 }
 
+/// That takes several times the workspace of any other way to apply block scales, so a near tie in
+/// a small product must not choose it.
+constexpr double gain_worth_doubles = 1.1;
+
+bool folds_into_doubles(const Candidate& candidate) {
+  return (candidate.a.folding || candidate.b.folding) && candidate.a.native.element == Element::f64;
+}
+
 /// The candidates that meet the request, with the preferred one first.
 std::vector<Candidate> sorted_candidates(const Request& request, Refusals& refusals) {
   std::vector<Candidate> candidates;
@@ -49,7 +57,9 @@ std::vector<Candidate> sorted_candidates(const Request& request, Refusals& refus
     const bool is_steady =
         !candidate.cost.limited_by_memory && candidate.kernel->tile.per_processor == 1;
     const bool splits = candidate.splits > 1 || (candidate.stream_k.tiles > 0 && !is_steady);
-    const double least_gain = packs || splits ? gain_worth_workspace : 1;
+    const double least_gain = folds_into_doubles(candidate) ? gain_worth_doubles
+                              : packs || splits             ? gain_worth_workspace
+                                                            : 1;
     return std::tuple{avoids_widening && ranks_with_widening(candidate),
                       ranks_by_time ? candidate.cost.seconds * least_gain : 0, candidate.kernel};
   });

@@ -13,20 +13,24 @@ enum class StridedLoop : std::uint8_t {
   vector,       ///< For a D of very few columns. It streams the first operand through registers.
   tiny,         ///< A thread block takes several whole matrices of a batch.
   interleaved,  ///< Neighbouring lanes take neighbouring matrices, which lie side by side.
+  tiled,        ///< One fixed tile, for large complex products. It is costed like a dense kernel.
 };
 
 /// The warps of the fitted loop that multiply.
 inline constexpr int multiplying_warps = 4;
+
+/// The bytes of K in a stage of the tiled loop, which has two warps by two.
+inline constexpr int tiled_line_bytes = 128;
 
 /// What is fixed when such a kernel is compiled.
 struct StridedShape {
   StridedLoop loop = StridedLoop::fitted;
   int threads = 0;
   int per_processor = 1;  ///< The thread blocks whose registers must fit one processor together.
-  /// The sums that one thread holds. In the fitted loop, the most that one warp holds.
+  /// The sums that one thread holds. With tiles, the most that one warp holds.
   int rows = 0;
   int cols = 0;
-  /// The terms of K that a thread loads at once. In the fitted loop, those of one instruction.
+  /// The terms of K that a thread loads at once. With tiles, those of one instruction.
   int terms = 1;
   /// The vector loop's threads that take different rows. The others take different terms.
   int row_threads = 1;
@@ -36,6 +40,10 @@ struct StridedShape {
   int atom_cols = 0;
   int shared_bytes = 0;      ///< The most that a thread block may use.
   bool takes_lists = false;  ///< The fitted loop reads `MatrixLists`, like a `grouped` kernel.
+
+  [[nodiscard]] POLYGEMM_HD constexpr bool has_tiles() const {
+    return loop == StridedLoop::fitted || loop == StridedLoop::tiled;
+  }
 
   /// The threads of the vector loop that share one sum.
   [[nodiscard]] POLYGEMM_HD constexpr int slices() const {

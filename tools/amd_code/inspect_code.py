@@ -59,8 +59,12 @@ def faults_of(row: Row, kernel: Kernel, code: list[Instruction]) -> Iterator[str
         yield "it has flat accesses, which would hold up those to LDS"
     if blocks_that_fit(row, kernel) < int(row["per_processor"]):
         yield f"fewer than {row['per_processor']} blocks fit a processor"
-    if not any(re.match(r"(global|buffer)_load_(dwordx4|b128)", each.mnemonic) for each in code):
-        yield "it has no loads of 16 bytes"
+    # A strided kernel loads single elements, which may have 8 bytes.
+    loads = r"(global|buffer)_load_" + (
+        "dwordx[24]" if row["part"] == "strided" else "(dwordx4|b128)"
+    )
+    if not any(re.match(loads, each.mnemonic) for each in code):
+        yield "it has no wide loads"
 
 
 def pace_of(row: Row, kernel: Kernel, code: list[Instruction], faults: list[str]) -> Pace:
@@ -75,7 +79,7 @@ def pace_of(row: Row, kernel: Kernel, code: list[Instruction], faults: list[str]
     after = [each for each in code if each.offset > loop[-1].offset]
     epilogue = pace.epilogue_cycles(after, block, int(row["outputs"]), int(row["output_bytes"]))
     # The shares are those at the matrix cores' full rate.
-    least = int(row["products"]) * block.product_cycles * block.waves / pace.SIMDS
+    least = sum(each.is_product for each in loop) * block.product_cycles * block.waves / pace.SIMDS
     l1 = block.waves * sum(map(pace.l1_bytes, loop)) / pace.L1_BYTES_PER_CYCLE / least
     lds = block.waves * sum(pace.lds_cycles(each, block.architecture) for each in loop) / least
     if int(row["outputs"]) >= LARGE_TILE and l1 > MOST_L1_SHARE:
@@ -128,9 +132,12 @@ def main() -> None:
             for symbol, kernel in kernels.items()
             if (used := kernel.resources["private_segment_fixed_size"]) > 0
         ]
-        if part == "wave":
-            rows = [row for row in declared if row["architecture"] == architecture]
-            faults += inspect(rows, kernels, paces) if rows else [f"{architecture} has no kernel"]
+        rows = [
+            row for row in declared if (row["architecture"], row["part"]) == (architecture, part)
+        ]
+        if part == "wave" and not rows:
+            faults.append(f"{architecture} has no kernel")
+        faults += inspect(rows, kernels, paces)
     if arguments.write:
         if missing := {row["name"] for row in declared if row["has_pace"] == "1"} - set(paces):
             sys.exit(

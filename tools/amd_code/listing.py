@@ -58,16 +58,13 @@ def kernels_of(code_object: Path, tools: Path) -> dict[str, Kernel]:
 
 
 def loop_of(code: list[Instruction]) -> list[Instruction]:
-    """From the target of a backward branch to that branch, around all the matrix instructions."""
-    products = [each.offset for each in code if each.is_product]
-    for each in code:
-        if (
-            products
-            and each.target is not None
-            and each.target <= products[0] <= products[-1] < each.offset
-        ):
-            return [other for other in code if each.target <= other.offset <= each.offset]
-    return []
+    """The shortest loop with matrix instructions, from the target of its branch to that branch."""
+    loops = [
+        [other for other in code if each.target <= other.offset <= each.offset]
+        for each in code
+        if each.target is not None
+    ]
+    return min((run for run in loops if any(each.is_product for each in run)), key=len, default=[])
 
 
 def blocks_of(code: list[Instruction]) -> list[list[Instruction]]:

@@ -20,7 +20,7 @@ inline constexpr std::uint32_t band_rows = 16;
 
 /// Emulation needs spans in the kernels of doubles that it falls back on.
 POLYGEMM_HD constexpr bool takes_spans(const core::StridedShape& shape, Element element) {
-  return shape.loop == core::StridedLoop::fitted && !shape.takes_lists &&
+  return shape.has_tiles() && !shape.takes_lists &&
          (element == Element::f64 || element == Element::c64);
 }
 

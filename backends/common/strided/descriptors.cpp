@@ -10,10 +10,12 @@ namespace polygemm::strided {
 namespace {
 
 /// For the fitted loop this is the tile of two warps by two, and for a batch that of one thread.
-core::Tile tile_of(const core::StridedShape& shape) {
+core::Tile tile_of(const core::StridedShape& shape, Element element) {
   constexpr int usual_terms = 16;
   core::Tile tile{shape.rows, shape.cols, shape.terms};
   if (shape.loop == core::StridedLoop::fitted) tile = {2 * shape.rows, 2 * shape.cols, usual_terms};
+  if (shape.loop == core::StridedLoop::tiled)
+    tile = {2 * shape.rows, 2 * shape.cols, core::tiled_line_bytes / size_bytes(element)};
   if (shape.loop == core::StridedLoop::vector)
     tile = {shape.rows * shape.row_threads, shape.cols, shape.slices() * shape.terms};
   tile.per_processor = shape.per_processor;
@@ -25,7 +27,7 @@ core::Tile tile_of(const core::StridedShape& shape) {
 core::KernelDescriptor descriptor_of(const common::FmaTarget& target, const Entry& entry,
                                      int variant, std::string instruction, double rate) {
   core::StridedShape shape = entry.shape;
-  const core::Tile tile = tile_of(shape);
+  const core::Tile tile = tile_of(shape, entry.second);
   if (shape.loop == core::StridedLoop::fitted || shape.loop == core::StridedLoop::interleaved) {
     // The hardware keeps a little shared memory for each block.
     constexpr int reserved_bytes = 1024;
@@ -35,7 +37,7 @@ core::KernelDescriptor descriptor_of(const common::FmaTarget& target, const Entr
   }
   const int products = (is_complex(entry.first) ? 2 : 1) * (is_complex(entry.second) ? 2 : 1);
   const bool is_vector = shape.loop == core::StridedLoop::vector;
-  const bool splits = is_vector || (shape.loop == core::StridedLoop::fitted && !shape.takes_lists);
+  const bool splits = is_vector || (shape.has_tiles() && !shape.takes_lists);
   return {
       .name = core::text(entry.family, ".",
                          entry.first == entry.second ? "" : core::text(name(entry.first), "-"),

@@ -22,6 +22,7 @@ void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
           wave::families.at(wave::instances.at(instance).family).shape;
       descriptors.push_back(descriptor_of(target, entry, index, wave::mnemonic_of(instance),
                                           8.0 * side * side * depth / cycles));
+      if (entry.shape.loop == core::StridedLoop::tiled) wave::add_loop_costs(descriptors.back());
     }
   }
 }

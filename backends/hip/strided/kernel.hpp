@@ -5,6 +5,7 @@
 
 #include "backends/common/strided/fma_atom.hpp"
 #include "backends/common/strided/kernel.hpp"
+#include "backends/hip/strided/complex_loop.hpp"
 #include "backends/hip/strided/table.hpp"
 #include "backends/hip/wave/atom.hpp"
 
@@ -57,11 +58,16 @@ struct MfmaAtom {
 
 /// `Instruction` is an index into `wave::instances`, which only a kernel of MFMA uses.
 template <int Index, int Instruction>
-using StridedKernel =
+using AtomOf = std::conditional_t<
+    uses_mfma(entries[Index]), MfmaAtom<wave::Instruction<Instruction>>,
+    FmaAtom<std::conditional_t<entries[Index].sums == Element::f64, double, float>>>;
+
+template <int Index, int Instruction>
+using StridedKernel = std::conditional_t<
+    entries[Index].shape.loop == core::StridedLoop::tiled,
+    ComplexLoop<entries[Index].second, AtomOf<Index, Instruction>, entries[Index].shape>,
     Kernel<entries[Index].first, entries[Index].second, entries[Index].shape,
-           std::conditional_t<
-               uses_mfma(entries[Index]), MfmaAtom<wave::Instruction<Instruction>>,
-               FmaAtom<std::conditional_t<entries[Index].sums == Element::f64, double, float>>>>;
+           AtomOf<Index, Instruction>>>;
 
 /// The other loops are the same on every architecture.
 constexpr int instruction_of(int index, const wave::Architecture& architecture) {

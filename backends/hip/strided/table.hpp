@@ -17,6 +17,22 @@ constexpr Entry fitted(Element first, Element second, int rows,
           fitted_shape(64, {16, 16, 4}, rows, 32, 32 << 10)};
 }
 
+constexpr Entry tiled(Element element) {
+  return {"mfma",
+          element,
+          element,
+          component_of(element),
+          {.loop = core::StridedLoop::tiled,
+           .threads = 256,
+           .per_processor = 2,
+           .rows = 32,
+           .cols = 32,
+           .terms = 4,
+           .atom_rows = 16,
+           .atom_cols = 16,
+           .shared_bytes = 32 << 10}};
+}
+
 /// For waves of 32 lanes.
 constexpr Entry fitted_by_fma(Element first, Element second, int cols,
                               const char* family = "fma-fitted") {
@@ -46,6 +62,8 @@ inline constexpr auto entries = joined(
                      fitted(Element::bf16, Element::bf16, 48),
                      for_lists(fitted(Element::c64, Element::c64, 16, "mfma-groups-fitted")),
                      for_lists(fitted(Element::c32, Element::c32, 32, "mfma-groups-fitted")),
+                     tiled(Element::c64),
+                     tiled(Element::c32),
                      fitted_by_fma(Element::c64, Element::c64, 16),
                      fitted_by_fma(Element::c32, Element::c32, 24),
                      for_lists(fitted_by_fma(Element::c64, Element::c64, 8, "fma-groups-fitted")),
@@ -57,7 +75,7 @@ constexpr bool uses_mfma(const Entry& entry) {
 }
 
 constexpr bool has(const wave::Architecture& architecture, const Entry& entry) {
-  return entry.shape.loop != core::StridedLoop::fitted ||
+  return !entry.shape.has_tiles() ||
          uses_mfma(entry) == (architecture.unit == wave::MatrixUnit::mfma);
 }
 

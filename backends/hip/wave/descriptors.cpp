@@ -91,7 +91,9 @@ constexpr Pace paces[] = {
     {},
 };
 
-void add_loop_costs(core::KernelDescriptor& descriptor, Element input) {
+}  // namespace
+
+void add_loop_costs(core::KernelDescriptor& descriptor) {
   const core::CostTable& costs = core::costs_of(descriptor.architecture).table;
   const Pace& pace = *std::ranges::find(paces, std::end(paces) - 1, descriptor.name, &Pace::kernel);
   if (pace.kernel.empty()) {
@@ -101,13 +103,12 @@ void add_loop_costs(core::KernelDescriptor& descriptor, Element input) {
     descriptor.feed.gathering_slowdown = pace.mn_major / pace.k_major;
   }
   const double outputs = descriptor.tile.m * descriptor.tile.n;
+  const bool widens = component_of(descriptor.elements.front().element) != Element::f64;
   descriptor.cycles_per_epilogue = costs["mfma.epilogue_cycles"] + pace.epilogue;
   descriptor.cycles_per_f64_epilogue =
       descriptor.cycles_per_epilogue +
-      (input == Element::f64 ? 0 : outputs * costs["mfma.cycles_per_widened_output"]);
+      (widens ? outputs * costs["mfma.cycles_per_widened_output"] : 0);
 }
-
-}  // namespace
 
 common::FmaTarget fma_target_of(const Architecture& architecture) {
   return {"hip",
@@ -133,7 +134,7 @@ void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
     descriptor.backend = "hip";
     descriptor.architecture = family.architecture.name;
     descriptor.evidence = core::Evidence::emulated;
-    add_loop_costs(descriptor, instance.a.element);
+    add_loop_costs(descriptor);
     if (has_pace(instance)) descriptor.feed.alignment_bytes = warp::word_bytes;
     descriptor.feed.tile_reach_bytes = tile_reach_bytes;
     descriptor.arithmetic =

@@ -67,6 +67,7 @@ class RegisterStaging {
   }
 
   POLYGEMM_DEVICE void move_at(int tick) {
+    copies_.template offset_at<9 * sixteenth>(tick);
     for_items_at<Copies::moves, 7 * sixteenth>(tick - emptied_tick,
                                                [&](int index) { copies_.move(index, 0); });
     if (tick == Geometry::ticks - 2) copies_.a.advance();

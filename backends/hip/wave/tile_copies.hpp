@@ -2,7 +2,8 @@
 // list of *moves*, each a single load or store, which a loop spreads among its matrix instructions.
 //
 // Where tiles pass through registers, those act as one more stage: a round of moves writes the tile
-// that the round before has loaded.
+// that the round before has loaded. With unsigned bytes, each word of a chunk must first get its
+// offset. That is a second list, so that no tick has more work than its instruction hides.
 #pragma once
 
 #include <cstdint>
@@ -26,6 +27,8 @@ POLYGEMM_DEVICE void for_items_at(int tick, const Body& body) {
   }
 }
 
+inline constexpr int chunk_words = core::chunk_bytes / warp::word_bytes;
+
 template <class Geometry, class Mfma, bool IsA>
 class OperandCopies {
   static constexpr int rows = IsA ? Geometry::tile_m : Geometry::tile_n;
@@ -45,6 +48,7 @@ class OperandCopies {
   /// The atoms whose fragments must be read together, and then go through `untangle`.
   static constexpr int atoms_together = is_mn_major && has_nibbles ? 2 : 1;
   static constexpr int moves = copies + (Mfma::loads_to_lds ? 0 : Layout::writes);
+  static constexpr int offsets = Mfma::has_unsigned ? chunk_words * copies : 0;
 
   POLYGEMM_DEVICE OperandCopies(const warp::Arguments& arguments, const warp::BlockTile& tile,
                                 simt::Shared shared)
@@ -75,6 +79,8 @@ class OperandCopies {
     for (int copy = 0; copy < copies; ++copy)
       last_[copy] = source_.cut(last_[copy], Layout::source_of(copy));
     POLYGEMM_UNROLL
+    for (int index = 0; index < offsets; ++index) offset(last_, index);
+    POLYGEMM_UNROLL
     for (int index = 0; index < Layout::writes; ++index) write(stage, last_, index);
     if constexpr (Mfma::loads_to_lds) {
       ready_ = simt::ReadyBuffer{source_.tile()};
@@ -82,6 +88,8 @@ class OperandCopies {
       advance();
     }
   }
+
+  POLYGEMM_DEVICE void offset(int index) { offset(held_, index); }
 
   POLYGEMM_DEVICE void move(int index, int stage) {
     if constexpr (Mfma::loads_to_lds) {
@@ -129,8 +137,13 @@ class OperandCopies {
         source_.tile(), simt::anew(first) + source_.offset_of({copy * Layout::lines_per_copy, 0}));
   }
 
+  POLYGEMM_DEVICE void offset(simt::Chunk (&chunks)[copies], int index) {
+    const int copy = index / chunk_words;
+    const int word = index % chunk_words;
+    chunks[copy][word] = simt::here(bytes_.take(chunks[copy][word], copy));
+  }
+
   POLYGEMM_DEVICE void write(int stage, simt::Chunk (&chunks)[copies], int index) {
-    if constexpr (Mfma::has_unsigned) chunks[index] = bytes_.take(chunks[index], index);
     Layout::write(shared_, {stage, 0, first_byte}, chunks, index);
   }
 
@@ -150,6 +163,7 @@ struct TileCopies {
   using A = OperandCopies<Geometry, Mfma, true>;
   using B = OperandCopies<Geometry, Mfma, false>;
   static constexpr int moves = A::moves + B::moves;
+  static constexpr int offsets = A::offsets + B::offsets;
 
   POLYGEMM_DEVICE TileCopies(const warp::Arguments& arguments, const warp::BlockTile& tile,
                              simt::Shared shared)
@@ -167,6 +181,14 @@ struct TileCopies {
 
   POLYGEMM_DEVICE void move(int index, int stage) {
     index < A::moves ? a.move(index, stage) : b.move(index - A::moves, stage);
+  }
+
+  /// Spreads the offsets over `Ticks` ticks. Those of each chunk must precede its write.
+  template <int Ticks>
+  POLYGEMM_DEVICE void offset_at(int tick) {
+    for_items_at<offsets, Ticks>(tick, [&](int index) {
+      index < A::offsets ? a.offset(index) : b.offset(index - A::offsets);
+    });
   }
 
   /// Once no wave needs the stages any more.

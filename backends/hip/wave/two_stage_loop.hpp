@@ -43,6 +43,12 @@ class TwoStageLoop {
   /// A fragment cannot be read again before its last use.
   static constexpr int b_lead = core::lesser(lead, ticks - step_ticks + row_ticks - Atom::parts);
   static constexpr int barrier_tick = ticks - lead - 1;
+  /// Unsigned bytes have more work, so their moves take longer, and follow one chunk's offsets.
+  static constexpr int moving_ticks = Mfma::has_unsigned ? ticks * 13 / 16 : ticks / 2;
+  static constexpr int first_move =
+      Mfma::has_unsigned ? core::ceil_div(2 * moving_ticks, Tiles::moves) : 0;
+  static constexpr int last_move = core::greater(first_move + moving_ticks - 1, ticks * 3 / 4 + 1);
+  static_assert(first_move + moving_ticks <= ticks);
 
  public:
   using Arguments = warp::Arguments;
@@ -136,13 +142,15 @@ class TwoStageLoop {
     if constexpr (next % step_ticks < row_ticks && next % b_ticks == 0)
       Tiles::B::untangle(&b_[next / step_ticks][next % step_ticks / Atom::parts]);
     constexpr int since_barrier = (Tick + ticks - barrier_tick) % ticks;
-    if constexpr (since_barrier == ticks * 5 / 8 + 1) tiles_.a.advance();
-    if constexpr (since_barrier == core::lesser(ticks * 3 / 4 + 1, ticks - 1)) tiles_.b.advance();
     const int writing = reading_ ^ stage_bytes;
-    for_items_at<Scales::moves + Tiles::moves, ticks / 2>(since_barrier, [&](int index) {
-      index < Scales::moves ? scales_.move(index, writing + Geometry::stage_bytes)
-                            : tiles_.move(index - Scales::moves, writing);
-    });
+    tiles_.template offset_at<moving_ticks>(since_barrier);
+    for_items_at<Scales::moves + Tiles::moves, moving_ticks>(
+        since_barrier - first_move, [&](int index) {
+          index < Scales::moves ? scales_.move(index, writing + Geometry::stage_bytes)
+                                : tiles_.move(index - Scales::moves, writing);
+        });
+    if constexpr (since_barrier == ticks * 5 / 8 + 1) tiles_.a.advance();
+    if constexpr (since_barrier == core::lesser(last_move, ticks - 1)) tiles_.b.advance();
   }
 
   template <bool IsA>

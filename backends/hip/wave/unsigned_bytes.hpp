@@ -28,23 +28,20 @@ class RowBytes {
   static constexpr int copies = Copies;
   static constexpr bool is_unsigned = IsUnsigned;
 
-  /// Returns the chunk as the instruction must see it.
-  POLYGEMM_DEVICE simt::Chunk take(simt::Chunk chunk, int copy) {
-    const simt::Chunk flipped = chunk ^ 0x80808080U;
-    if constexpr (MeetsUnsigned) {
-      POLYGEMM_UNROLL
-      for (int word = 0; word < 4; ++word)
-        totals_[copy] = simt::add_bytes(IsUnsigned ? chunk[word] : flipped[word], totals_[copy]);
-      // The instruction adds unsigned bytes, each of which was 128 too large.
-      if constexpr (!IsUnsigned) totals_[copy] -= byte_offset * core::chunk_bytes;
-    }
-    return IsUnsigned ? flipped : chunk;
+  /// Returns four bytes of a copy as the instruction must see them.
+  POLYGEMM_DEVICE std::uint32_t take(std::uint32_t word, int copy) {
+    const std::uint32_t flipped = word ^ 0x80808080U;
+    if constexpr (MeetsUnsigned)
+      totals_[copy] = simt::add_bytes(IsUnsigned ? word : flipped, totals_[copy]);
+    counts_[copy] += warp::word_bytes;
+    return IsUnsigned ? flipped : word;
   }
 
   /// What the copy's row adds to each of its sums, in all the lanes that share the row.
   [[nodiscard]] POLYGEMM_DEVICE std::uint32_t correction(int copy) const {
     if constexpr (!MeetsUnsigned) return 0;
-    std::uint32_t total = totals_[copy];
+    // Only unsigned bytes can be added, so each signed one was made 128 too large.
+    std::uint32_t total = totals_[copy] - (IsUnsigned ? 0 : byte_offset * counts_[copy]);
     POLYGEMM_UNROLL
     for (int distance = 1; distance < chunks_per_slot; distance *= 2)
       total += simt::shuffle_xor(total, distance);
@@ -53,6 +50,7 @@ class RowBytes {
 
  private:
   std::uint32_t totals_[Copies] = {};
+  std::uint32_t counts_[Copies] = {};  ///< Of bytes, with the zeros that are loaded beyond K.
 };
 
 /// The corrections pass through LDS, from the threads that copied a row to those that hold its

@@ -48,7 +48,7 @@ std::string describe_strided(const Request& request, const Candidate& candidate)
   const StridedLoop loop = candidate.kernel->strided.loop;
   const std::string tiles = text(fit.rows, "x", fit.cols);
   return text("multiply: in place, ",
-              loop == StridedLoop::fitted   ? text("in ", tiles, "x", fit.terms, " tiles")
+              candidate.kernel->strided.has_tiles() ? text("in ", tiles, "x", fit.terms, " tiles")
               : loop == StridedLoop::vector ? text("in ", tiles, " tiles, streaming along K")
               : loop == StridedLoop::tiny
                   ? text(fit.matrices, " whole matrices at a time")

@@ -1,6 +1,7 @@
 // Prints what the table declares of each kernel, for tools/amd_code to hold the code to.
 #include <iostream>
 
+#include "backends/hip/strided/table.hpp"
 #include "backends/hip/symbols.hpp"
 #include "backends/hip/wave/table.hpp"
 
@@ -25,11 +26,29 @@ int products_of(const warp::Instance& instance, const wave::InstructionShape& sh
          (2 * block.warps_m * block.warps_n);
 }
 
+void print_complex_kernel(const wave::Architecture& architecture, int index) {
+  const strided::Entry& entry = strided::amd::entries.at(index);
+  const core::StridedShape& shape = entry.shape;
+  const int instance = strided::amd::instruction_for(architecture, entry.sums);
+  const auto [side, depth, cycles] = wave::families.at(wave::instances.at(instance).family).shape;
+  const int bytes = size_bytes(entry.second);
+  // The last iterations have a copy of the loop.
+  const int products =
+      2 * 4 * (shape.rows / side) * (shape.cols / side) * (core::tiled_line_bytes / bytes / depth);
+  std::cout << "strided," << hip::strided_symbol(index) << ',' << architecture.name << ','
+            << architecture.registers << ',' << architecture.lds_bytes << ',' << entry.family << '.'
+            << name(entry.second) << '.' << 2 * shape.rows << 'x' << 2 * shape.cols << '.'
+            << architecture.name << ",any layout," << wave::mnemonic_of(instance) << ",," << cycles
+            << ',' << products << ',' << shape.threads / architecture.lanes << ','
+            << shape.per_processor << ',' << 4 * shape.rows * shape.cols << ',' << bytes << ",1\n";
+}
+
 }  // namespace
 
 int main() {
-  std::cout << "symbol,architecture,registers,lds_bytes,name,operands,mnemonic,modifiers,cycles,"
-               "products,waves,per_processor,outputs,output_bytes,has_pace\n";
+  std::cout
+      << "part,symbol,architecture,registers,lds_bytes,name,operands,mnemonic,modifiers,cycles,"
+         "products,waves,per_processor,outputs,output_bytes,has_pace\n";
   for (int index = 0; index < std::ssize(wave::instances); ++index) {
     const warp::Instance& instance = wave::instances[index];
     const wave::Family& family = wave::families[instance.family];
@@ -40,7 +59,7 @@ int main() {
     const bool has_formats = std::string_view(family.instruction).ends_with("f8f6f4");
     // The usual result of narrow floats is bf16.
     const int output_bytes = a == Element::f64 ? 8 : is_integer(a) || size_bytes(a) == 4 ? 4 : 2;
-    std::cout << hip::multiply_symbol(index) << ',' << architecture.name << ','
+    std::cout << "wave," << hip::multiply_symbol(index) << ',' << architecture.name << ','
               << architecture.registers << ',' << architecture.lds_bytes << ','
               << wave::name_of(instance) << ',' << name(a)
               << (instance.a_is_mn_major ? " MN x " : " x ") << name(b)
@@ -50,5 +69,12 @@ int main() {
               << (family.is_fma() ? 0 : products_of(instance, family.shape)) << ',' << block.warps()
               << ',' << block.per_processor << ',' << block.m * block.n << ',' << output_bytes
               << ',' << wave::has_pace(instance) << '\n';
+  }
+  for (const wave::Architecture& architecture : wave::architectures) {
+    for (int index = 0; index < std::ssize(strided::amd::entries); ++index) {
+      const strided::Entry& entry = strided::amd::entries.at(index);
+      if (entry.shape.loop == core::StridedLoop::tiled && strided::amd::has(architecture, entry))
+        print_complex_kernel(architecture, index);
+    }
   }
 }

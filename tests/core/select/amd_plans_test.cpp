@@ -47,8 +47,6 @@ TEST(AmdPlans, EveryBlasLayoutIsReadInPlaceWithNoWorkspace) {
         const Plan without = plan_with({.bytes = 0});
         EXPECT_EQ(without.workspace_bytes, 0);
         EXPECT_THAT(without.instruction, StartsWith("v_mfma"));
-        // Given room, a large complex product prefers the real kernels, for which it is copied.
-        if (is_complex(element)) continue;
         const Plan usual = plan_with({});
         EXPECT_THAT(usual.steps, Not(Contains(StartsWith("pack"))));
         // Only stream-K is lost.
@@ -78,6 +76,16 @@ TEST(AmdPlans, BlockScalesNeverFallToDoubles) {
          {e4m3.per_block(1, 128), e4m3.per_block(1, 32), i8.per_block(1, 128), mxfp8, mxfp4})
       EXPECT_THAT(k_major_plan(target, format, 8192, Element::f32).kernel, Not(HasSubstr("f64")))
           << target << ' ' << to_string(format);
+  }
+}
+
+TEST(AmdPlans, SmallMxProductsDoNotFallToDoublesEither) {
+  for (const std::int64_t side : {64, 256, 512}) {
+    const ConstMatrix x = described(Element::f32, side, side);
+    EXPECT_THAT(
+        plan(Queue::host(), x, transposed(x), x, {.operands = mxfp8, .target = "mi300x"}).kernel,
+        Not(HasSubstr("f64")))
+        << side;
   }
 }
 

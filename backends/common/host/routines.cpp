@@ -1,0 +1,201 @@
+#include "backends/common/host/routines.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "backends/common/host/vectors.hpp"
+#include "core/base/layout.hpp"
+#include "core/base/threads.hpp"
+#include "core/steps/portable/routine_elements.hpp"
+
+namespace polygemm::host {
+namespace {
+
+/// The side of the pieces that threads share.
+constexpr std::int64_t routine_piece = 64;
+
+template <class Value>
+struct Entries {
+  Matrix matrix;
+
+  Value operator()(std::int64_t row, std::int64_t col) const {
+    return Value::load(matrix.data, core::offset_of(matrix, {0, row, col}));
+  }
+  void set(std::int64_t row, std::int64_t col, Value value) const {
+    value.store(matrix.data, core::offset_of(matrix, {0, row, col}));
+  }
+};
+
+template <Element E>
+POLYGEMM_VECTORIZED void combine_piece(const core::CombineStep& step, core::Position first) {
+  const core::Combining<E> combining{step};
+  const bool goes_down = core::runs_down_columns(step.destination);
+  const std::int64_t rows = std::min(routine_piece, step.destination.rows - first.row);
+  const std::int64_t cols = std::min(routine_piece, step.destination.cols - first.col);
+  for (std::int64_t line = 0; line < (goes_down ? cols : rows); ++line) {
+    for (std::int64_t index = 0; index < (goes_down ? rows : cols); ++index) {
+      const core::Position at{first.batch, first.row + (goes_down ? index : line),
+                              first.col + (goes_down ? line : index)};
+      combining.finish(at, combining.own(at), combining.image(at), combining.before(at));
+    }
+  }
+}
+
+/// The columns of B that are taken side by side.
+constexpr int triangle_lanes = 8;
+
+template <class Value>
+POLYGEMM_VECTORIZED void apply_triangle(const core::TriangleStep& step, std::int64_t batch,
+                                        std::int64_t first_col) {
+  const core::TriangleAccess<Value> access{step, batch};
+  const int side = access.side();
+  const auto cols =
+      static_cast<int>(std::min<std::int64_t>(triangle_lanes, step.b.cols - first_col));
+  std::array<std::array<Value, triangle_lanes>, core::most_triangle_side> x;
+  for (int row = 0; row < side; ++row) {
+    x[row] = {};
+    for (int col = 0; col < cols; ++col)
+      x[row][col] =
+          Value::load(step.b.data, access.offset_in_b(row, first_col + col)).scaled(step.alpha);
+  }
+  for (int turn = 0; turn < side; ++turn) {
+    const int col = step.solves ? turn : side - 1 - turn;
+    const Value diagonal = access.a(col, col).conjugate(step.conjugates);
+    if (step.solves && !step.is_unit) {
+      const core::Reciprocal<Value> reciprocal(diagonal);
+      for (Value& value : x[col]) value = reciprocal.times(value);
+    }
+    const auto known = x[col];
+    if (!step.solves && !step.is_unit) {
+      for (Value& value : x[col]) value = value * diagonal;
+    }
+    for (int row = col + 1; row < side; ++row) {
+      const Value stored = access.a(row, col).conjugate(step.conjugates);
+      const Value factor = step.solves ? -stored : stored;
+      POLYGEMM_ACROSS_LANES
+      for (int lane = 0; lane < triangle_lanes; ++lane)
+        x[row][lane] = x[row][lane].plus(factor, known[lane]);
+    }
+  }
+  for (int row = 0; row < side; ++row) {
+    for (int col = 0; col < cols; ++col)
+      x[row][col].store(step.b.data, access.offset_in_b(row, first_col + col));
+  }
+}
+
+template <class Value>
+POLYGEMM_VECTORIZED void factor_by_cholesky(const core::CholeskyStep& step) {
+  if (core::has_failed(step.failure)) return;
+  const Entries<Value> a{step.a};
+  const auto side = static_cast<int>(step.a.rows);
+  for (int col = 0; col < side; ++col) a.set(col, col, Value::from(a(col, col).real()));
+  for (int col = 0; col < side; ++col) {
+    const auto pivot = a(col, col).real();
+    if (!(pivot > 0)) return core::record(step.failure, col);
+    const auto root = std::sqrt(pivot);
+    a.set(col, col, Value::from(root));
+    for (int row = col + 1; row < side; ++row) a.set(row, col, a(row, col) * (1 / root));
+    for (int later = col + 1; later < side; ++later) {
+      const Value factor = a(later, col).conjugate();
+      a.set(later, later, Value::from(a(later, later).minus(a(later, col), factor).real()));
+      for (int row = later + 1; row < side; ++row)
+        a.set(row, later, a(row, later).minus(a(row, col), factor));
+    }
+  }
+}
+
+template <class Value>
+void swap_rows(const core::SwapRowsStep& step, std::int64_t first_col, std::int64_t end_col) {
+  const Entries<Value> a{step.a};
+  for (std::int64_t turn = 0; turn < step.count; ++turn) {
+    const std::int64_t row = step.first + (step.reverses ? step.count - 1 - turn : turn);
+    const std::int64_t other = core::pivot_of(step, row);
+    for (std::int64_t col = first_col; col < end_col && other != row; ++col) {
+      const Value own = a(row, col);
+      a.set(row, col, a(other, col));
+      a.set(other, col, own);
+    }
+  }
+}
+
+template <class Value>
+POLYGEMM_VECTORIZED void factor_panel(const core::PanelStep& step) {
+  const Entries<Value> a{step.a};
+  for (int turn = 0; turn < step.cols; ++turn) {
+    const std::int64_t top = step.failure.first_col + turn;
+    const std::int64_t col = step.col + turn;
+    std::int64_t best = top;
+    for (std::int64_t row = top + 1; row < step.a.rows; ++row) {
+      if (core::pivot_key(a(row, col)) > core::pivot_key(a(best, col))) best = row;
+    }
+    core::set_pivot(step.pivots, top, best);
+    swap_rows<Value>({step.a, step.pivots, top, 1}, 0, step.a.cols);
+    if (a(top, col).is_zero()) {
+      core::record(step.failure, turn);
+    } else {
+      const core::Reciprocal<Value> reciprocal(a(top, col));
+      for (std::int64_t row = top + 1; row < step.a.rows; ++row)
+        a.set(row, col, reciprocal.times(a(row, col)));
+    }
+    for (std::int64_t later = col + 1; later < step.col + step.cols; ++later) {
+      const Value factor = a(top, later);
+      for (std::int64_t row = top + 1; row < step.a.rows; ++row)
+        a.set(row, later, a(row, later).minus(a(row, col), factor));
+    }
+  }
+}
+
+template <Element E>
+struct RoutineStepRunner {
+  using Value = core::EntryOf<E>;
+
+  const Queue& queue;
+
+  void operator()(const core::CombineStep& step) const {
+    const std::int64_t down = core::ceil_div(step.destination.rows, routine_piece);
+    const std::int64_t across = core::ceil_div(step.destination.cols, routine_piece);
+    core::parallel_for(queue, step.destination.batch * down * across, [&](std::int64_t index) {
+      combine_piece<E>(step, {index / (down * across), index % down * routine_piece,
+                              index / down % across * routine_piece});
+    });
+  }
+
+  void operator()(const core::TriangleStep& step) const {
+    const std::int64_t across = core::ceil_div(step.b.cols, triangle_lanes);
+    core::parallel_for(queue, step.b.batch * across, [&](std::int64_t index) {
+      apply_triangle<Value>(step, index / across, index % across * triangle_lanes);
+    });
+  }
+
+  void operator()(const core::CholeskyStep& step) const { factor_by_cholesky<Value>(step); }
+  void operator()(const core::PanelStep& step) const { factor_panel<Value>(step); }
+
+  void operator()(const core::SwapRowsStep& step) const {
+    constexpr std::int64_t cols = 16;
+    core::parallel_for(queue, core::ceil_div(step.a.cols, cols), [&](std::int64_t index) {
+      swap_rows<Value>(step, index * cols, std::min((index + 1) * cols, step.a.cols));
+    });
+  }
+
+  void operator()(const core::FoldStep& step) const {
+    const Matrix& totals = step.totals;
+    core::parallel_for(queue, core::ceil_div(totals.rows, routine_piece), [&](std::int64_t index) {
+      const std::int64_t end = std::min((index + 1) * routine_piece, totals.rows);
+      for (std::int64_t col = 0; col < totals.cols; ++col) {
+        for (std::int64_t row = index * routine_piece; row < end; ++row)
+          core::fold_into<E>(step, row, col);
+      }
+    });
+  }
+};
+
+}  // namespace
+
+void run_routine_step(const core::RoutineStep& step, const Queue& queue) {
+  core::with_entries(core::element_of_step(step),
+                     [&]<Element E> { std::visit(RoutineStepRunner<E>{queue}, step); });
+}
+
+}  // namespace polygemm::host

@@ -1,0 +1,47 @@
+// Instantiates the shared kernels of the routines.
+
+#include <array>
+#include <utility>
+
+#include "backends/common/routines/kernels.hpp"
+#include "backends/cuda/routines.hpp"
+
+namespace polygemm::cuda {
+namespace {
+
+struct Compiled {
+  const void* function;
+  int shared_bytes;
+};
+
+constexpr int least_blocks(const routines::Entry& entry) {
+  using Kind = routines::Entry::Kind;
+  return entry.kind == Kind::cholesky || entry.kind == Kind::panel ? 1 : 2;
+}
+
+template <int... Index>
+auto routine_kernels(std::integer_sequence<int, Index...> /*indices*/) {
+  return std::array{
+      Compiled{reinterpret_cast<const void*>(
+                   entry<routines::Kernel<Index>, least_blocks(routines::entries[Index])>),
+               routines::Kernel<Index>::shared_bytes}...};
+}
+
+}  // namespace
+
+routines::Launcher routine_launcher_on(const Stream& stream) {
+  static const auto kernels =
+      routine_kernels(std::make_integer_sequence<int, routines::entries.size()>());
+  return {stream.processors,
+          [stream](int index, routines::Grid grid, const routines::Arguments& arguments) {
+            const auto [function, shared_bytes] = kernels.at(index);
+            launch(function,
+                   {.blocks = grid.blocks,
+                    .threads = routines::block_threads,
+                    .shared_bytes = shared_bytes,
+                    .is_cooperative = grid.is_cooperative},
+                   stream, &arguments);
+          }};
+}
+
+}  // namespace polygemm::cuda

@@ -1,0 +1,46 @@
+#include "backends/hip/emulator/routine_kernels.hpp"
+
+#include <array>
+#include <utility>
+
+#include "backends/common/routines/kernels.hpp"
+
+namespace polygemm::emulator {
+
+Launch routine_launch(int index, int blocks, const routines::Arguments& arguments) {
+  static constexpr auto bodies = []<int... Index>(std::integer_sequence<int, Index...>) {
+    return std::array{
+        std::pair{&routines::Kernel<Index>::run, routines::Kernel<Index>::shared_bytes}...};
+  }(std::make_integer_sequence<int, routines::entries.size()>());
+  const auto [body, shared_bytes] = bodies.at(index);
+  return {"", blocks, routines::block_threads, shared_bytes,
+          [&arguments, body] { body(arguments, {}); }};
+}
+
+Bounds bounds_of(const core::RoutineStep& step) {
+  Bounds bounds;
+  const auto allow_bytes = [&](const void* data, std::int64_t bytes) {
+    bounds.allow({data, Element::u8, 1, bytes, 0, 1}, true);
+  };
+  const auto allow = [&]<class Void>(const BasicMatrix<Void>& matrix) {
+    bounds.allow(matrix, !std::is_const_v<Void>);
+  };
+  std::visit(
+      [&](const auto& own) {
+        if constexpr (requires { own.source; }) allow(own.source);
+        if constexpr (requires { own.destination; }) allow(own.destination);
+        if constexpr (requires { own.totals; }) allow(own.totals);
+        if constexpr (requires { own.a; }) allow(own.a);
+        if constexpr (requires { own.b; }) allow(own.b);
+        if constexpr (requires { own.failure; })
+          allow_bytes(own.failure.info, sizeof(std::int64_t));
+        if constexpr (requires { own.pivots; })
+          allow_bytes(own.pivots.data, own.a.rows * own.pivots.bytes_each);
+        if constexpr (requires { own.exchange; })
+          allow_bytes(own.exchange, core::panel_exchange_words(own.a.rows) * sizeof(std::uint64_t));
+      },
+      step);
+  return bounds;
+}
+
+}  // namespace polygemm::emulator

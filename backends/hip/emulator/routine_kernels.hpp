@@ -1,0 +1,14 @@
+// The kernels of the routines, compiled for the emulator.
+#pragma once
+
+#include "backends/common/routines/launches.hpp"
+#include "backends/hip/emulator/launch.hpp"
+
+namespace polygemm::emulator {
+
+/// The launch holds a reference to `arguments`.
+Launch routine_launch(int index, int blocks, const routines::Arguments& arguments);
+
+Bounds bounds_of(const core::RoutineStep& step);
+
+}  // namespace polygemm::emulator
