@@ -50,6 +50,7 @@ add_library(polygemm SHARED
   operands/call.cpp operands/call_validation.cpp operands/stacking.cpp
   operands/preferred_layout.cpp operands/problem.cpp
   operands/scales.cpp operands/spelling.cpp operands/validation.cpp
+  operands/routine_call.cpp
   targets/array_timing.cpp targets/catalogue.cpp
   runtime/counters.cpp runtime/loader.cpp runtime/placement.cpp
   convert/conversion.cpp convert/non_finite.cpp convert/pruning.cpp convert/quantizer.cpp
@@ -58,7 +59,7 @@ add_library(polygemm SHARED
   select/ranking.cpp select/request.cpp select/unlocking.cpp select/widening.cpp
   select/fitting.cpp select/stream_schedules.cpp select/strided_cost.cpp select/workspace_layout.cpp
   routes/chains.cpp routes/stacked.cpp routes/grouped.cpp routes/guarded.cpp
-  routes/list_kernel.cpp routes/non_finite_operands.cpp routes/part_routes.cpp
+  routes/list_kernel.cpp routes/lower_tiles.cpp routes/non_finite_operands.cpp routes/part_routes.cpp
   routes/pointer_batch.cpp routes/post_ops.cpp routes/product.cpp routes/product_facts.cpp
   routes/repeatable_launch.cpp routes/short_memory.cpp routes/sparse.cpp routes/symmetry.cpp
   routes/tree.cpp routes/tuned.cpp routes/vendor.cpp
@@ -69,13 +70,17 @@ add_library(polygemm SHARED
   routes/emulated/verdict_plan.cpp
   routes/offload/copy_channels.cpp routes/offload/cut.cpp routes/offload/offload.cpp
   routes/offload/pipeline.cpp routes/offload/transfer.cpp
-  api/dispatch.cpp api/emulation_counts.cpp api/explain.cpp api/first_use.cpp api/gemm.cpp
+  routes/offload/carried_routine.cpp
+  routes/routines/algorithms.cpp routes/routines/factorizations.cpp routes/routines/refinement.cpp
+  routes/routines/routine_route.cpp routes/routines/script.cpp routes/routines/side_queue.cpp
+  routes/routines/step_costs.cpp routes/routines/symmetric.cpp routes/routines/triangular.cpp
+  api/routines.cpp api/dispatch.cpp api/emulation_counts.cpp api/explain.cpp api/first_use.cpp api/gemm.cpp
   api/inventory.cpp api/keep_residues.cpp
   api/plan_cache.cpp api/reachability.cpp api/recent_calls.cpp api/result_type.cpp api/step.cpp
   ../backends/registry.cpp
   ../backends/common/host/backend.cpp ../backends/common/host/post_ops.cpp
   ../backends/common/host/emulation.cpp ../backends/common/host/finish.cpp ../backends/common/host/largest.cpp
-  ../backends/common/host/reader.cpp
+  ../backends/common/host/reader.cpp ../backends/common/host/routines.cpp
   ../backends/cpu/backend.cpp ../backends/cpu/blas_environment.cpp ../backends/cpu/complex_product.cpp
   ../backends/cpu/panel_memory.cpp ../backends/cpu/special_values.cpp
   ../backends/systolic/backend.cpp ../backends/systolic/cells.cpp ../backends/systolic/functional.cpp

@@ -80,6 +80,13 @@ foreach(architecture IN ITEMS gfx90a gfx942 gfx950 gfx1100 gfx1201 gfx1250 gfx12
   polygemm_register(conformance_emulated_${architecture} library_tests
                     --gtest_filter=*Conformance.*/emulated_*_${architecture}_*)
 endforeach()
+
+polygemm_add_tests(routine_tests core/routines/level3_test.cpp core/routines/solvers_test.cpp)
+polygemm_register(routines routine_tests --gtest_filter=-On/*)
+foreach(venue IN ITEMS cpu systolic cuda hip staged_cuda staged_hip gfx942 gfx1201)
+  polygemm_register(routines_${venue} routine_tests --gtest_filter=On/*/${venue})
+endforeach()
+
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/cuda)
 add_subdirectory(backends/hip)

@@ -24,8 +24,8 @@ function(polygemm_cuda_part name gencodes)
   endif()
 endfunction()
 
-add_library(polygemm_cuda MODULE backend.cpp runtime.cpp tensor_map.cpp passes.cu mma/multiply.cpp
-  strided/multiply.cpp)
+add_library(polygemm_cuda MODULE backend.cpp runtime.cpp tensor_map.cpp passes.cu routines.cu
+  mma/multiply.cpp strided/multiply.cpp)
 target_link_libraries(polygemm_cuda PRIVATE polygemm_gpu_common)
 find_path(POLYGEMM_CUBLASLT_INCLUDE_DIR cublasLt.h HINTS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
 if(POLYGEMM_CUBLASLT_INCLUDE_DIR)

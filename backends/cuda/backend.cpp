@@ -9,6 +9,7 @@
 #include "backends/cuda/built.hpp"
 #include "backends/cuda/generations.hpp"
 #include "backends/cuda/passes.hpp"
+#include "backends/cuda/routines.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "backends/cuda/strided/multiply.hpp"
 #include "backends/cuda/vendor.hpp"
@@ -167,6 +168,31 @@ class CudaBackend final : public common::WithPasses<core::GpuBackend> {
     auto stream = private_stream();
     auto buffer = pinned_memory(bytes);
     return {stream.release(), buffer.release()};
+  }
+
+  [[nodiscard]] core::SideStream open_side_stream() const override {
+    const OutsideCapture outside_capture;
+    int least = 0;
+    int greatest = 0;
+    check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "creating a stream");
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, greatest),
+          "creating a stream");
+    cudaEvent_t event = nullptr;
+    const cudaError_t status = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+    if (status != cudaSuccess) cudaStreamDestroy(stream);
+    check(status, "creating an event");
+    return {stream, event};
+  }
+
+  void order(const Queue& earlier, const Queue& later, void* event) const override {
+    auto* const own = static_cast<cudaEvent_t>(event);
+    check(cudaEventRecord(own, stream_of(earlier).handle), "ordering two streams");
+    check(cudaStreamWaitEvent(stream_of(later).handle, own), "ordering two streams");
+  }
+
+  void run_routine_step(const core::RoutineStep& step, const Queue& queue) const override {
+    routines::launch_step(step, routine_launcher_on(stream_of(queue)));
   }
 
   void with_pinned_memory(std::size_t bytes,

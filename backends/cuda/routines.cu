@@ -16,7 +16,11 @@ struct Compiled {
 
 constexpr int least_blocks(const routines::Entry& entry) {
   using Kind = routines::Entry::Kind;
-  return entry.kind == Kind::cholesky || entry.kind == Kind::panel ? 1 : 2;
+  const bool is_triangle = entry.kind == Kind::multiply || entry.kind == Kind::solve;
+  return entry.kind == Kind::cholesky || entry.kind == Kind::panel ||
+                 (is_triangle && entry.element == Element::c64)
+             ? 1
+             : 2;
 }
 
 template <int... Index>

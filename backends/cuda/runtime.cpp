@@ -107,7 +107,10 @@ void launch(const void* kernel, const Geometry& geometry, const Stream& stream,
             const void* argument) {
   std::array<cudaLaunchAttribute, 2> attributes{};
   unsigned count = 0;
-  if (stream.overlaps_launches) {
+  if (geometry.is_cooperative) {
+    attributes[count].id = cudaLaunchAttributeCooperative;
+    attributes[count++].val.cooperative = 1;
+  } else if (stream.overlaps_launches) {
     attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[count++].val.programmaticStreamSerializationAllowed = 1;
   }

@@ -61,7 +61,8 @@ struct Geometry {
   std::int64_t blocks;
   int threads;
   int shared_bytes = 0;
-  int cluster_blocks = 0;  ///< Zero for a kernel that knows nothing of clusters.
+  int cluster_blocks = 0;       ///< Zero for a kernel that knows nothing of clusters.
+  bool is_cooperative = false;  ///< All its blocks run at once.
 };
 
 /// A launch that overlaps its predecessor takes whichever slots come free first, and so crowds some

@@ -10,6 +10,7 @@
 
 #include "backends/common/device_pools.hpp"
 #include "backends/common/passes/launches.hpp"
+#include "backends/common/routines/launches.hpp"
 #include "backends/common/strided/launch.hpp"
 #include "backends/hip/code_objects.hpp"
 #include "backends/hip/symbols.hpp"
@@ -218,6 +219,44 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
     auto stream = private_stream();
     auto buffer = pinned_memory(bytes);
     return {stream.release(), buffer.release()};
+  }
+
+  [[nodiscard]] core::SideStream open_side_stream() const override {
+    const OutsideCapture outside_capture;
+    int least = 0;
+    int greatest = 0;
+    check(POLYGEMM_HIP(hipDeviceGetStreamPriorityRange)(&least, &greatest), "creating a stream");
+    hipStream_t stream = nullptr;
+    check(POLYGEMM_HIP(hipStreamCreateWithPriority)(&stream, hipStreamNonBlocking, greatest),
+          "creating a stream");
+    hipEvent_t event = nullptr;
+    const hipError_t status = POLYGEMM_HIP(hipEventCreateWithFlags)(&event, hipEventDisableTiming);
+    if (status != hipSuccess) static_cast<void>(POLYGEMM_HIP(hipStreamDestroy)(stream));
+    check(status, "creating an event");
+    return {stream, event};
+  }
+
+  void order(const Queue& earlier, const Queue& later, void* event) const override {
+    auto* const own = static_cast<hipEvent_t>(event);
+    check(POLYGEMM_HIP(hipEventRecord)(own, stream_of(earlier)), "ordering two streams");
+    check(POLYGEMM_HIP(hipStreamWaitEvent)(stream_of(later), own, 0), "ordering two streams");
+  }
+
+  void run_routine_step(const core::RoutineStep& step, const Queue& queue) const override {
+    const core::Device& device = machine_.devices.at(queue.device);
+    const auto launch_entry = [&](int index, routines::Grid grid,
+                                  const routines::Arguments& arguments) {
+      hipFunction_t function = find_kernel(queue.device, device.architecture, CodeObject::routines,
+                                           routine_symbol(index));
+      if (!grid.is_cooperative)
+        return launch(function, grid.blocks, routines::block_threads, queue, &arguments);
+      std::array<void*, 1> list{const_cast<routines::Arguments*>(&arguments)};
+      check(POLYGEMM_HIP(hipModuleLaunchCooperativeKernel)(function, grid.blocks, 1, 1,
+                                                           routines::block_threads, 1, 1, 0,
+                                                           stream_of(queue), list.data()),
+            "launching a kernel");
+    };
+    routines::launch_step(step, {device.processors, launch_entry});
   }
 
   void with_pinned_memory(std::size_t bytes,

@@ -19,7 +19,8 @@
       ".popsection");                                           \
   extern "C" __attribute__((visibility("hidden"))) const char polygemm_##part##_##name[];
 #define POLYGEMM_ARCHITECTURE(name) \
-  POLYGEMM_EMBED(wave, name) POLYGEMM_EMBED(passes, name) POLYGEMM_EMBED(strided, name)
+  POLYGEMM_EMBED(wave, name)        \
+  POLYGEMM_EMBED(passes, name) POLYGEMM_EMBED(strided, name) POLYGEMM_EMBED(routines, name)
 POLYGEMM_ARCHITECTURES
 #undef POLYGEMM_ARCHITECTURE
 
@@ -27,13 +28,15 @@ namespace polygemm::hip {
 namespace {
 
 /// In the order of `CodeObject`.
-using Images = std::array<const void*, 3>;
-using Modules = std::array<hipModule_t, 3>;
+using Images = std::array<const void*, 4>;
+using Modules = std::array<hipModule_t, 4>;
 
 /// All are loaded at once, so that no call fails for want of one after another has written to D.
 void load_missing(Modules& modules, std::string_view architecture) {
-#define POLYGEMM_ARCHITECTURE(name) \
-  {#name, {polygemm_wave_##name, polygemm_passes_##name, polygemm_strided_##name}},
+#define POLYGEMM_ARCHITECTURE(name)                                        \
+  {#name,                                                                  \
+   {polygemm_wave_##name, polygemm_passes_##name, polygemm_strided_##name, \
+    polygemm_routines_##name}},
   const std::map<std::string_view, Images> images{POLYGEMM_ARCHITECTURES};
   if (!images.contains(architecture)) {
     core::throw_unsupported("this build has no code for ", architecture,

@@ -11,7 +11,7 @@
 namespace polygemm::hip {
 
 /// The code objects that each architecture has.
-enum class CodeObject : std::uint8_t { wave, passes, strided };
+enum class CodeObject : std::uint8_t { wave, passes, strided, routines };
 
 /// `device` must be the selected one. Throws if this build has no code for its architecture.
 hipFunction_t find_kernel(int device, std::string_view architecture, CodeObject object,

@@ -19,4 +19,8 @@ inline std::string strided_symbol(int index) {
   return core::text("_ZN8polygemm3hip8in_placeILi", index, "EEEvNS_7strided9ArgumentsE");
 }
 
+inline std::string routine_symbol(int index) {
+  return core::text("_ZN8polygemm3hip7routineILi", index, "EEEvNS_8routines9ArgumentsE");
+}
+
 }  // namespace polygemm::hip

@@ -19,9 +19,7 @@
 #include "core/select/unlocking.hpp"
 
 namespace polygemm::core {
-namespace {
 
-/// The result holds a reference to the placement.
 Site site_of(const Placement& placement) {
   const GpuBackend* const gpu = placement.gpu();
   return {.target = placement.target(),
@@ -43,6 +41,8 @@ Site named_site(const Options& options) {
   return {.target = target,
           .unlocked = options.after_selftest ? all_unlocked() : unlocked_for(target)};
 }
+
+namespace {
 
 /// Returns whether the tree has an emulation.
 bool log_tree(const Site& site, const Route& root, const Problem& problem) {

@@ -5,10 +5,16 @@
 #pragma once
 
 #include "core/operands/call.hpp"
+#include "core/routes/site.hpp"
 #include "core/runtime/placement.hpp"
 #include "polygemm/plan.hpp"
 
 namespace polygemm::core {
+
+/// The result holds a reference to the placement.
+Site site_of(const Placement& placement);
+/// For the target that the options name, which need not be present.
+Site named_site(const Options& options);
 
 void run_call(const Queue& queue, const Call& call, const Options& options);
 

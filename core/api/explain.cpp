@@ -17,8 +17,9 @@ std::string to_string(PlanStep::Kind kind) {
                              "pack_metadata", "embed",           "row_statistics",
                              "multiply",      "scaled_multiply", "split_k_reduction",
                              "combine",       "subnormal_guard", "guard",
-                             "post_ops",      "tuned",           "stack"};
-  static_assert(names.size() == static_cast<std::size_t>(PlanStep::Kind::stack) + 1);
+                             "post_ops",      "tuned",           "stack",
+                             "routine"};
+  static_assert(names.size() == static_cast<std::size_t>(PlanStep::Kind::routine) + 1);
   return names.at(static_cast<std::size_t>(kind));
 }
 

@@ -19,6 +19,8 @@ struct Problem {
   ConstMatrix c;
   Matrix d;
   const FusedPostOps* fused_post_ops = nullptr;  ///< Only for a route that can fuse them.
+  /// What lies above D's diagonal may be left with any contents, so a route may skip those tiles.
+  bool needs_only_lower = false;
 
   friend bool operator==(const Problem&, const Problem&) = default;
 };

@@ -8,6 +8,7 @@
 #include "core/routes/emulated/planner.hpp"
 #include "core/routes/emulated/scheme.hpp"
 #include "core/routes/guarded.hpp"
+#include "core/routes/lower_tiles.hpp"
 #include "core/routes/non_finite_operands.hpp"
 #include "core/routes/product_facts.hpp"
 #include "core/routes/symmetry.hpp"
@@ -68,7 +69,7 @@ bool needs_symmetry_word(const Request& request, const KernelRoute& route, const
   const bool streams = request.a.used == f64 && route.candidate().stream_k.tiles > 0;
   const bool is_vendors_or_complex =
       is_complex(request) || route.summary().kernel->is(KernelKind::vendor);
-  return route.method() == nullptr && request.m() == request.n() &&
+  return route.method() == nullptr && request.m() == request.n() && !request.needs_only_lower &&
          (streams || (is_vendors_or_complex && problem.beta != 0)) &&
          route.summary().workspace_bytes + aligned_bytes(1) <= request.workspace_limit_bytes;
 }
@@ -81,6 +82,7 @@ Summary summary_of_product(const KernelRoute& route, bool multiplies, bool has_w
 }
 
 ProductPtr made_product(const Request& request, Choice choice, const Problem& problem) {
+  choice.route = on_lower_tiles(request, choice.route);
   const bool has_word = needs_symmetry_word(request, *choice.route, problem);
   return std::make_shared<Product>(request, std::move(choice), problem.alpha != 0, has_word);
 }
@@ -117,7 +119,7 @@ void Product::run(const Execution& execution, const Call& call) const {
   if (has_symmetry_word_)
     word = reinterpret_cast<std::uint64_t*>(execution.workspace + route.summary().workspace_bytes);
   const Mirroring mirroring(placement, problem,
-                            may_break_symmetry(request_, route)
+                            may_break_symmetry(request_, route) && !problem.needs_only_lower
                                 ? symmetry_of(problem, request_.a.used, request_.b.used)
                                 : Symmetry::none,
                             word);

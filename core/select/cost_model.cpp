@@ -129,8 +129,9 @@ class Multiply {
 
   /// The tiles of one split of K, with the idle ones that fill up a cluster.
   [[nodiscard]] double tiles() const {
-    return static_cast<double>(request_.batch) * ((row_tiles() - lone_rows()) * col_tiles() +
-                                                  lone_rows() * 2 * std::ceil(col_tiles() / 2));
+    const double all =
+        (row_tiles() - lone_rows()) * col_tiles() + lone_rows() * 2 * std::ceil(col_tiles() / 2);
+    return static_cast<double>(request_.batch) * std::ceil(all * computed_share(request_, kernel_));
   }
 
   /// The processors that whole clusters can use, and so the tiles of a full wave.

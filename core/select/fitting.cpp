@@ -62,6 +62,10 @@ class Fitter {
   }
 
   void try_tiles() {
+    // Blocks that took the tiles in turn would get uneven shares of a triangle.
+    const int blocks = computed_share(request_, kernel_) < 1
+                           ? 0
+                           : request_.target.rates.processors * shape_.per_processor;
     for (int down = 1; down <= multiplying_warps; down *= 2) {
       const int across = multiplying_warps / down;
       for (int rows = shape_.atom_rows; rows <= shape_.rows; rows += shape_.atom_rows) {
@@ -69,7 +73,7 @@ class Fitter {
           const Fit fit{.rows = evened(rows_, down * rows, shape_.atom_rows, down),
                         .cols = evened(cols_, across * cols, shape_.atom_cols, across),
                         .warps_down = down,
-                        .blocks = request_.target.rates.processors * shape_.per_processor};
+                        .blocks = blocks};
           if (fit.rows > 0 && fit.cols > 0) try_splits(fit, whole_sectors);
         }
       }

@@ -126,6 +126,17 @@ Accuracy accuracy_of(const Problem& problem, const Options& options, const Targe
   return default_accuracy(target, a_format_of(problem, options), b_format_of(problem, options));
 }
 
+double computed_share(const Request& request, const KernelDescriptor& kernel) {
+  if (!request.needs_only_lower || !kernel.has(Extension::spans) || kernel.backend == cpu_name ||
+      kernel.backend == systolic_name || request.m() == 0)
+    return 1;
+  const double tile_side = std::max(kernel.tile.m * kernel.tile.cluster_m, kernel.tile.n);
+  const double share = (1 + tile_side / static_cast<double>(request.m())) / 2;
+  // Less would not pay for the launch that writes the spans.
+  constexpr double most_share = 0.7;
+  return share <= most_share ? share : 1;
+}
+
 bool allows_vendor(const Options& options) {
   return options.vendor_library.value_or(
       from_environment<parse_switch>("POLYGEMM_VENDOR_LIBRARY").value_or(true));
@@ -166,6 +177,7 @@ Request request_of(const Problem& problem, const Options& options, const Target&
                   .emulation = emulation_of(options),
                   .needs_own_epilogue_step = needs_own_epilogue_step(problem),
                   .is_alpha_near_one = is_near_one(problem.alpha.real),
+                  .needs_only_lower = problem.needs_only_lower,
                   .allows_vendor = allows_vendor(options)};
   name_kernel(options.kernel, request);
   note_residues(problem.a, request.a);

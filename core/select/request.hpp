@@ -76,6 +76,7 @@ struct Request {
   bool has_lists = false;
   /// Otherwise alpha may bring a sum outside FP32's range back into it.
   bool is_alpha_near_one = true;
+  bool needs_only_lower = false;          ///< As in `Problem`.
   bool allows_vendor = true;              ///< The vendor's library may be chosen.
   const KernelNames* unlocked = nullptr;  ///< The `compiled` kernels that may be chosen.
 
@@ -94,6 +95,9 @@ struct Request {
 };
 
 inline bool is_complex(const Request& request) { return is_complex(request.output); }
+
+/// The share of D's tiles that the kernel computes. Only a GPU's can skip those above the diagonal.
+double computed_share(const Request& request, const KernelDescriptor& kernel);
 
 /// The accuracy that the options name, and else the environment's or the default.
 Accuracy accuracy_of(const Problem& problem, const Options& options, const Target& target);

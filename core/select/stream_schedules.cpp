@@ -50,7 +50,8 @@ int turns_of(const StreamK& stream_k) {
 std::vector<StreamK> stream_schedules(const Request& request, const Candidate& candidate) {
   const KernelDescriptor& kernel = *candidate.kernel;
   if (!kernel.has(Extension::stream_k) || request.splits > 0 || may_be_own_transpose(request) ||
-      request.m() * request.n() * request.batch == 0 || has_short_tiles(request, candidate))
+      request.needs_only_lower || request.m() * request.n() * request.batch == 0 ||
+      has_short_tiles(request, candidate))
     return {};
   const Tile& tile = kernel.tile;
   const int workers =

@@ -89,7 +89,8 @@ class StridedMultiply {
   [[nodiscard]] double row_tiles() const { return whole(rows_, fit_.rows); }
   [[nodiscard]] double col_tiles() const { return whole(cols_, fit_.cols); }
   [[nodiscard]] double tiles() const {
-    return whole(batch_, fit_.matrices) * row_tiles() * col_tiles() * splits_;
+    return whole(batch_, fit_.matrices) * splits_ *
+           std::ceil(row_tiles() * col_tiles() * computed_share(request_, kernel_));
   }
   [[nodiscard]] double waves() const { return whole(tiles(), rates_.processors); }
 

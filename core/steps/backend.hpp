@@ -21,6 +21,7 @@
 #include "core/steps/launch.hpp"
 #include "core/steps/outer_steps.hpp"
 #include "core/steps/range_check_steps.hpp"
+#include "core/steps/routine_steps.hpp"
 #include "core/steps/row_shift_steps.hpp"
 #include "core/steps/sparse_steps.hpp"
 #include "core/steps/tile_verdict_steps.hpp"
@@ -61,7 +62,7 @@ using Step =
                  ResiduesStep, PartsStep, EmbedStep, DigitsStep, ReduceStep, ReconstructStep,
                  GatherStep, ChainsStep, CountProductsStep, CountMarksStep, PostOpsStep,
                  PointerBatchCopyStep, PruneStep, ExpandStep, CheckSparsityStep, MirrorStep,
-                 RangeCheckStep<ElementCheck>, RangeCheckStep<PartnerCheck>>;
+                 LowerSpansStep, RangeCheckStep<ElementCheck>, RangeCheckStep<PartnerCheck>>;
 
 /// Every method that takes a queue is ordered on it, and acts in the current context. None
 /// disturbs a graph that is being captured on another stream.
@@ -83,6 +84,7 @@ class Backend {
   virtual void release(void* data, const Queue& queue) const noexcept = 0;
 
   virtual void run(const Step& step, const Queue& queue) const = 0;
+  virtual void run_routine_step(const RoutineStep& step, const Queue& queue) const = 0;
   [[nodiscard]] virtual Launch bind(const KernelDescriptor& kernel, const MultiplyStep& step,
                                     const Queue& queue) const = 0;
 };
@@ -100,6 +102,12 @@ struct Context {
   friend auto operator<=>(const Context&, const Context&) = default;
 };
 
+/// A non-blocking stream of high priority, and an event with which to order it.
+struct SideStream {
+  void* stream;
+  void* event;
+};
+
 class GpuBackend : public Backend {
  public:
   /// The calling thread's context. Asking does not initialise any device.
@@ -115,6 +123,10 @@ class GpuBackend : public Backend {
   virtual void wait(const Queue& queue) const = 0;
   /// Returns a non-blocking stream and `bytes` of pinned memory. Both last as long as the context.
   [[nodiscard]] virtual std::pair<void*, void*> open_copy_channel(std::size_t bytes) const = 0;
+  /// It lasts as long as the context.
+  [[nodiscard]] virtual SideStream open_side_stream() const = 0;
+  /// Makes what `later` gets from now on wait for what `earlier` has so far.
+  virtual void order(const Queue& earlier, const Queue& later, void* event) const = 0;
   /// Lends `work` pinned host memory, for when the device's pool is exhausted. The GPU can access
   /// it, but slowly.
   virtual void with_pinned_memory(std::size_t bytes,

@@ -48,6 +48,16 @@ struct MirrorStep {
   Predicate predicate{};
 };
 
+/// Writes `TileSpans`, row by row, that leave out the tiles which lie wholly above the diagonal.
+struct LowerSpansStep {
+  Span* spans;
+  std::int64_t down;  ///< These two count tiles.
+  std::int64_t across;
+  int tile_rows;
+  int tile_cols;
+  int depth;
+};
+
 /// Copies between the matrices that `pointers` lists and a strided batch of the same shape.
 struct PointerBatchCopyStep {
   const void* const* pointers;

@@ -106,6 +106,17 @@ struct ScoreStep {
   Predicate predicate;
 };
 
+/// The side of the diagonal that nobody needs.
+enum class Skipped : std::uint8_t { none, above, below };
+
+/// Whether a block lies wholly on that side. Its columns count real numbers, `col_width` to an
+/// element.
+POLYGEMM_HD bool is_beyond_diagonal(Skipped skipped, std::array<std::int64_t, 2> first,
+                                    std::array<std::int64_t, 2> sides, int col_width) {
+  if (skipped == Skipped::above) return (first[0] + sides[0]) * col_width <= first[1];
+  return skipped == Skipped::below && first[1] + sides[1] <= first[0] * col_width;
+}
+
 /// Writes the `TileSpans` of one launch: for each product of Strassen's method, each matrix of the
 /// batch, and then row by row. Extents are in real numbers, and arrays are for rows and columns.
 struct SpansStep {
@@ -118,7 +129,11 @@ struct SpansStep {
   /// Those of a quarter of the block, with K last. They are zero without Strassen's method.
   std::array<std::int64_t, 3> halves;
   int term_width;  ///< The real terms that one of the kernel's stands for.
+  int col_width;   ///< The real columns of one of D's.
   bool is_for_fallback;
+  Skipped skipped;
+  Predicate
+      is_uneven;  ///< Unless this holds, the verdicts may not exist, and leave all tiles whole.
   Predicate predicate;
 };
 

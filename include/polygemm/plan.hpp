@@ -65,6 +65,7 @@ struct PlanStep {
     post_ops,           ///< Applies the epilogue in `count` passes, so 0 if it is fused.
     tuned,              ///< Says that the tuning file chose the kernel.
     stack,              ///< Takes the `count` matrices of a batch that share an operand as one.
+    routine,            ///< Builds a routine other than GEMM from `count` products.
   };
 
   Kind kind;

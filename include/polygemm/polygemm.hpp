@@ -6,6 +6,7 @@
 
 #include "polygemm/quantize_views.hpp"
 #include "polygemm/raw.hpp"
+#include "polygemm/routine_views.hpp"
 #include "polygemm/team.hpp"
 #include "polygemm/views.hpp"
 

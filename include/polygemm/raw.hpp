@@ -14,6 +14,7 @@
 #include "polygemm/plan.hpp"
 #include "polygemm/quantize.hpp"
 #include "polygemm/queue.hpp"
+#include "polygemm/routines.hpp"
 #include "polygemm/scalar.hpp"
 #include "polygemm/systolic.hpp"
 

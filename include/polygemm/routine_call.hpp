@@ -1,6 +1,7 @@
 // One call of a routine other than GEMM, as data. routines.hpp has a function for each routine.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <string>
 

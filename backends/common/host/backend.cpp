@@ -15,6 +15,7 @@
 #include "backends/common/host/emulation.hpp"
 #include "backends/common/host/largest.hpp"
 #include "backends/common/host/post_ops.hpp"
+#include "backends/common/host/routines.hpp"
 #include "core/base/layout.hpp"
 #include "core/base/lifetime.hpp"
 #include "core/base/text.hpp"
@@ -180,6 +181,10 @@ void HostBackend::release(void* data, const Queue& /*queue*/) const noexcept { s
 
 void HostBackend::run(const core::Step& step, const Queue& queue) const {
   std::visit(StepRunner{queue}, step);
+}
+
+void HostBackend::run_routine_step(const core::RoutineStep& step, const Queue& queue) const {
+  host::run_routine_step(step, queue);
 }
 
 core::Launch HostBackend::bind(const core::KernelDescriptor& kernel,

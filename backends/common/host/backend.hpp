@@ -11,6 +11,7 @@ class HostBackend : public core::Backend {
   [[nodiscard]] void* allocate(std::size_t bytes, const Queue& queue) const final;
   void release(void* data, const Queue& queue) const noexcept final;
   void run(const core::Step& step, const Queue& queue) const final;
+  void run_routine_step(const core::RoutineStep& step, const Queue& queue) const final;
   [[nodiscard]] core::Launch bind(const core::KernelDescriptor& kernel,
                                   const core::MultiplyStep& step, const Queue& queue) const final;
 

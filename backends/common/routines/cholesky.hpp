@@ -70,8 +70,9 @@ class Cholesky {
     };
     if (col_ == col) {
       POLYGEMM_UNROLL
-      for (int down = tile; down < tiles; ++down)
-        store_entry(shared_, offset_of(down, row_), own_[down][tile]);
+      for (int down = 0; down < tiles; ++down) {
+        if (down >= tile) store_entry(shared_, offset_of(down, row_), own_[down][tile]);
+      }
     }
     simt::barrier();
     const Real pivot = load_entry<Value>(shared_, offset_of(tile, col)).real();
@@ -81,16 +82,19 @@ class Cholesky {
     }
     const Real root = std::sqrt(pivot);
     const Real inverse = 1 / root;
-    Value of_rows[tiles];
+    Value of_rows[tiles] = {};
     POLYGEMM_UNROLL
-    for (int down = tile; down < tiles; ++down)
-      of_rows[down] = load_entry<Value>(shared_, offset_of(down, row_)) * inverse;
+    for (int down = 0; down < tiles; ++down) {
+      if (down >= tile) of_rows[down] = load_entry<Value>(shared_, offset_of(down, row_)) * inverse;
+    }
     POLYGEMM_UNROLL
-    for (int across = tile; across < tiles; ++across) {
+    for (int across = 0; across < tiles; ++across) {
+      if (across < tile) continue;
       const Value of_col =
           (load_entry<Value>(shared_, offset_of(across, col_)) * inverse).conjugate();
       POLYGEMM_UNROLL
-      for (int down = across; down < tiles; ++down) {
+      for (int down = 0; down < tiles; ++down) {
+        if (down < across) continue;
         Value& own = own_[down][across];
         if (across > tile || col_ > col) {
           own = own.minus(of_rows[down], of_col);

@@ -220,8 +220,10 @@ class Panel {
     for (int first = 0; first < width; first += per_chunk) {
       const auto chunk = shared_.load<Chunk>(offset_in(record, first));
       POLYGEMM_UNROLL
-      for (int later = core::greater(first, 1); later < first + per_chunk; ++later)
-        values_[later - 1] = values_[later].minus(multiplier, chunk.values[later - first]);
+      for (int index = 0; index < per_chunk; ++index) {
+        const int later = first + index;
+        if (later > 0) values_[later - 1] = values_[later].minus(multiplier, chunk.values[index]);
+      }
     }
     if (is_open_) multiplier.store(step_.a.data, offset_of(row_, col));
     for_each_far_row(col, [&](int row) {

@@ -76,9 +76,11 @@ class SwapRows {
         32;  // So many neighbouring threads share a column, if that is contiguous.
     const bool goes_down = core::runs_down_columns(a);
     const auto for_each_own = [&](const auto& body) {
+      // Addresses that were kept across the barrier would not fit the registers.
+      const unsigned thread = simt::anew(simt::thread_index()) % block_threads;
       POLYGEMM_UNROLL
       for (int turn = 0; turn < cols; ++turn) {
-        const unsigned index = simt::thread_index() + turn * block_threads;
+        const unsigned index = thread + turn * block_threads;
         const int move =
             goes_down ? index / (together * cols) * together + index % together : index / cols;
         const std::int64_t col = first_col + (goes_down ? index / together : index) % cols;

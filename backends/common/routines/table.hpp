@@ -42,7 +42,7 @@ POLYGEMM_HD constexpr int triangle_cols(Element element) {
 }
 
 /// A block exchanges the rows of a strip of so many columns.
-POLYGEMM_HD constexpr int swapped_cols(Element element) { return 128 / size_bytes(element); }
+POLYGEMM_HD constexpr int swapped_cols(Element element) { return element == Element::c64 ? 8 : 16; }
 
 /// One type for every kernel, so that a backend can name and launch them all alike.
 class Arguments {

@@ -119,7 +119,7 @@ class Triangle {
         shared_,
         offset_of({band * group_lanes + first_lane + lane_ % slab_cols, lane_ % slab_cols}));
     const core::Reciprocal<Value> reciprocal(diagonal);
-    POLYGEMM_UNROLL_BY(2)
+    POLYGEMM_UNROLL_BY(1)
     for (int turn = 0; turn < count; ++turn) {
       const int col = Solves ? turn : count - 1 - turn;
       const int giver = first_lane + col;
@@ -133,7 +133,8 @@ class Triangle {
         if (!Solves && scales) own = own * diagonal;
       }
       POLYGEMM_UNROLL
-      for (int below = band; below < bands; ++below) {
+      for (int below = 0; below < bands; ++below) {
+        if (below < band) continue;
         const auto stored =
             load_entry<Value>(shared_, offset_of({below * group_lanes + lane_, col}));
         POLYGEMM_UNROLL

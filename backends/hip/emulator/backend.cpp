@@ -9,6 +9,7 @@
 #include "backends/hip/emulator/bounds.hpp"
 #include "backends/hip/emulator/kernels.hpp"
 #include "backends/hip/emulator/layout.hpp"
+#include "backends/hip/emulator/routine_kernels.hpp"
 #include "backends/hip/wave/table.hpp"
 #include "core/base/log.hpp"
 #include "core/base/text.hpp"
@@ -62,6 +63,16 @@ class EmulatedBackend final : public core::Backend {
 
   void run(const core::Step& step, const Queue& queue) const override {
     common::launch_passes(step, pass_launcher(bounds_of(step), queue));
+  }
+
+  void run_routine_step(const core::RoutineStep& step, const Queue& queue) const override {
+    // So few that a small panel has far rows.
+    constexpr int most_cooperating_blocks = 2;
+    const auto launch = [&](int index, routines::Grid grid, const routines::Arguments& arguments) {
+      (grid.is_cooperative ? run_at_once : emulator::run)(
+          routine_launch(index, grid.blocks, arguments), bounds_of(step), queue);
+    };
+    routines::launch_step(step, {most_cooperating_blocks, launch});
   }
 
   [[nodiscard]] core::Launch bind(const core::KernelDescriptor& kernel,

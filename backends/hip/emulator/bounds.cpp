@@ -283,6 +283,10 @@ struct Collector {
     reads(step.guard, step.corner.batch + step.batch);
   }
 
+  void operator()(const core::LowerSpansStep& step) {
+    allow_items(step.spans, step.down * step.across, true);
+  }
+
   void operator()(const core::CountTilesStep& step) {
     allow_bytes(step.counts, sizeof(EmulationCounts), true);
     reads(step.guard, step.d.batch);

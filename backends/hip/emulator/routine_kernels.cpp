@@ -1,7 +1,9 @@
 #include "backends/hip/emulator/routine_kernels.hpp"
 
 #include <array>
+#include <thread>
 #include <utility>
+#include <vector>
 
 #include "backends/common/routines/kernels.hpp"
 
@@ -15,6 +17,15 @@ Launch routine_launch(int index, int blocks, const routines::Arguments& argument
   const auto [body, shared_bytes] = bodies.at(index);
   return {"", blocks, routines::block_threads, shared_bytes,
           [&arguments, body] { body(arguments, {}); }};
+}
+
+Report run_at_once(const Launch& launch, const Bounds& bounds, const Queue& /*queue*/) {
+  const auto on_own_threads = [](const void* /*context*/, std::int64_t count,
+                                 ParallelFor::Body body, const void* state) {
+    std::vector<std::jthread> threads;
+    for (std::int64_t index = 0; index < count; ++index) threads.emplace_back(body, state, index);
+  };
+  return run(launch, bounds, Queue::host({on_own_threads}));
 }
 
 Bounds bounds_of(const core::RoutineStep& step) {

@@ -443,16 +443,21 @@ bool takes_spans(const Request& request, const KernelDescriptor& kernel) {
   return kernel.has(Extension::spans) && is_within_reach(request.a) && is_within_reach(request.b);
 }
 
+SpanTile span_tile_of(const Candidate& candidate) {
+  const KernelDescriptor& kernel = *candidate.kernel;
+  const bool is_fitted = kernel.is(KernelKind::strided);
+  SpanTile tile{is_fitted ? candidate.fit.rows : kernel.tile.m,
+                is_fitted ? candidate.fit.cols : kernel.tile.n, false};
+  if (candidate.swapped) std::swap(tile.rows, tile.cols);
+  return tile;
+}
+
 std::optional<SpanTile> Direct::span_tile() const {
   const KernelDescriptor& kernel = *candidate_.kernel;
   // A reduction or a repair would write all of D.
   if (!takes_spans(request_, kernel) || candidate_.splits > 1 || candidate_.guard.is_used())
     return {};
-  const bool is_fitted = kernel.is(KernelKind::strided);
-  SpanTile tile{is_fitted ? candidate_.fit.rows : kernel.tile.m,
-                is_fitted ? candidate_.fit.cols : kernel.tile.n, false};
-  if (candidate_.swapped) std::swap(tile.rows, tile.cols);
-  return tile;
+  return span_tile_of(candidate_);
 }
 
 void Direct::scale_c(const Execution& execution, const Problem& problem) const {

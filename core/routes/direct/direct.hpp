@@ -44,4 +44,6 @@ bool takes_spans(const Request& request, const KernelDescriptor& kernel);
 /// Leaves beta * C, real or complex, as an epilogue in double would round it.
 void scale_c_in_double(const Execution& execution, const Problem& problem, bool swapped);
 
+SpanTile span_tile_of(const Candidate& candidate);
+
 }  // namespace polygemm::core

@@ -49,6 +49,7 @@ Scheme scheme_of(const Request& request, const Method& method, Packing packing, 
   product.output = output;
   product.output_runs_down_columns = product.output_is_scattered = false;
   product.packing = packing;
+  product.needs_only_lower = false;
   if (method.is_emulated()) product.accuracy = standard;
   describe_product(scheme, scheme.whole);
   return scheme;

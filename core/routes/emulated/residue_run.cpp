@@ -34,6 +34,9 @@ class ResidueRun {
               &found_, scheme_.form(), side});
         },
         [&](const Corner& corner, std::int64_t k, const Extents& extents) {
+          if (is_beyond_diagonal(skipped(), {corner.row, corner.col}, {extents.rows, extents.cols},
+                                 is_complex(run_.epilogue.d.element) ? 2 : 1))
+            return;
           multiply(corner, k, extents);
           if (k + extents.depth == scheme_.whole.depth) reconstruct(corner, extents);
         });
@@ -42,6 +45,11 @@ class ResidueRun {
 
  private:
   [[nodiscard]] Predicate is_uneven() const { return {&found_.is_uneven, 0, 1}; }
+
+  [[nodiscard]] Skipped skipped() const {
+    if (!run_.needs_only_lower) return Skipped::none;
+    return scheme_.overall.swapped ? Skipped::below : Skipped::above;
+  }
 
   [[nodiscard]] Predicate takes_spare(int spare) const {
     return {found_.is_unused.data() + spare, 0, 0};
@@ -135,7 +143,10 @@ class ResidueRun {
                                         int col_width) const {
     step.counts = {ceil_div(extents[0], step.sides[0]), ceil_div(extents[1], step.sides[1])};
     step.guard = guard_;
-    step.predicate = is_uneven();
+    step.col_width = is_complex(run_.epilogue.d.element) ? 2 : 1;
+    step.skipped = step.halves[0] > 0 ? Skipped::none : skipped();
+    step.is_uneven = is_uneven();
+    if (step.skipped == Skipped::none) step.predicate = is_uneven();
     run_.run(step);
     return {.data = step.spans,
             .applies = step.predicate,

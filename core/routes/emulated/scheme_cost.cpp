@@ -90,6 +90,8 @@ Cost cost_of(const Request& request, Scheme& scheme) {
   }
   const double turns = method.digits() > 1 ? method.least_moduli : 1;
   cost.seconds *= blocks * deep * turns;
+  if (scheme.has_spans() && !scheme.is_by_strassen)
+    cost.seconds *= computed_share(request, *scheme.product.kernel);
   scheme.kernel_seconds = cost.seconds;
   if (request.target.chip != nullptr) return cost;
 

@@ -52,7 +52,8 @@ SchemeRun::SchemeRun(const Placement& where, const Problem& problem, const Reque
       workspace(memory),
       range_check(reinterpret_cast<RangeCheckResult*>(workspace)),
       counts(method.checks_range() ? counters_on(placement) : nullptr),
-      epilogue(unscaled_epilogue_of(problem, scheme.overall.swapped)) {
+      epilogue(unscaled_epilogue_of(problem, scheme.overall.swapped)),
+      needs_only_lower(problem.needs_only_lower) {
   const Candidate& candidate = scheme.overall;
   for (int side = 0; side < 2; ++side) {
     const bool is_a = (side == 0) != candidate.swapped;

@@ -98,6 +98,7 @@ class SchemeRun {
   EmulationCounts::Count* counts;  ///< Also in the backend's memory, or null.
   Epilogue epilogue;
   std::array<RowStatisticsStep::Side, 2> sides{};
+  bool needs_only_lower;
   ConstMatrix first_values;
   std::array<ConstMatrix, 2> kept{};  ///< The planes that the caller keeps, if this run takes them.
 };

@@ -32,14 +32,6 @@ Matrices matrices_of(const Problem& problem) {
   return all;
 }
 
-bool stays_in_place(const Placement& placement, const void* data) {
-  if (data == nullptr) return false;
-  // A kernel would cross the link to pinned memory again for each tile.
-  const Location location = placement.gpu()->locate(data);
-  return location.is_reached_by(placement.queue().device) &&
-         location.kind != Location::Kind::pinned;
-}
-
 /// The size of each of `count` parts of `extent`, rounded up to whole tiles if it is large.
 std::int64_t offloaded_part_of(std::int64_t extent, std::int64_t count) {
   const std::int64_t size = ceil_div(extent, count);
@@ -47,6 +39,14 @@ std::int64_t offloaded_part_of(std::int64_t extent, std::int64_t count) {
 }
 
 }  // namespace
+
+bool stays_in_place(const Placement& placement, const void* data) {
+  if (data == nullptr) return false;
+  // A kernel would cross the link to pinned memory again for each tile.
+  const Location location = placement.gpu()->locate(data);
+  return location.is_reached_by(placement.queue().device) &&
+         location.kind != Location::Kind::pinned;
+}
 
 std::array<bool, matrices_in_a_problem> residence_of(const Placement& placement,
                                                      const Problem& problem) {

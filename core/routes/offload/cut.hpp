@@ -61,4 +61,7 @@ class Cut {
   std::size_t bytes_;
 };
 
+/// Whether the GPU of an offloaded call uses the memory where it lies.
+bool stays_in_place(const Placement& placement, const void* data);
+
 }  // namespace polygemm::core

@@ -101,8 +101,11 @@ ConstMatrix layout_of_copy(const ConstMatrix& host) {
   return copy;
 }
 
-Transfer::Transfer(const ConstMatrix& host, const ConstMatrix& copy)
-    : host_(in_whole_bytes(host)), copy_(in_whole_bytes(copy)), order_(axes_of(host_)) {
+Transfer::Transfer(const ConstMatrix& host, const ConstMatrix& copy, std::optional<Triangle> only)
+    : host_(in_whole_bytes(host)),
+      copy_(in_whole_bytes(copy)),
+      order_(axes_of(host_)),
+      only_(only) {
   Triple size{};
   std::int64_t room = CopyChannel::buffer_bytes / size_bytes(host_.element);
   for (int level = 2; level >= 0; --level) {
@@ -113,22 +116,54 @@ Transfer::Transfer(const ConstMatrix& host, const ConstMatrix& copy)
   chunks_ = windows_of(extents_of(host_), size, order_);
 }
 
+template <class Visit>
+void Transfer::for_each_own_run(const Window& chunk, const Visit& visit) const {
+  const auto visit_all = [&](const Window& piece, std::int64_t offset) {
+    for_each_run(window_of(host_, piece), order_, [&](std::byte* run, std::size_t bytes) {
+      visit(run, std::exchange(offset, offset + bytes), bytes);
+    });
+  };
+  if (!only_) return visit_all(chunk, 0);
+  const int inner = order_[2] == 1 ? 1 : 2;
+  const int outer = 3 - inner;
+  const bool starts_at_diagonal = (*only_ == Triangle::lower) == (inner == 1);
+  const std::int64_t start = chunk.first.at(inner);
+  const std::int64_t length = chunk.size.at(inner);
+  Window piece = chunk;
+  piece.size.at(outer) = 1;
+  for (std::int64_t line = 0; line < chunk.size.at(outer); ++line) {
+    const std::int64_t diagonal = piece.first.at(outer) = chunk.first.at(outer) + line;
+    const std::int64_t first = starts_at_diagonal ? std::max(start, diagonal) : start;
+    const std::int64_t end =
+        starts_at_diagonal ? start + length : std::min(start + length, diagonal + 1);
+    piece.first.at(inner) = first;
+    piece.size.at(inner) = end - first;
+    if (first < end) visit_all(piece, (line * length + first - start) * size_bytes(host_.element));
+  }
+}
+
 void Transfer::upload(const Window& chunk, const CopyChannel& channel) const {
-  std::size_t filled = 0;
-  for_each_run(window_of(host_, chunk), order_, [&](const std::byte* run, std::size_t bytes) {
-    std::memcpy(channel.buffer + filled, run, bytes);
-    filled += bytes;
+  for_each_own_run(chunk, [&](const std::byte* run, std::int64_t offset, std::size_t bytes) {
+    std::memcpy(channel.buffer + offset, run, bytes);
   });
-  channel.copy(bytes_at(window_of(copy_, chunk)), channel.buffer, filled);
+  const ConstMatrix to = window_of(copy_, chunk);
+  channel.copy(bytes_at(to), channel.buffer, static_cast<std::size_t>(span_bytes(to)));
+}
+
+void Transfer::unpack(const Window& chunk, const std::byte* packed) const {
+  for_each_own_run(chunk, [&](std::byte* run, std::int64_t offset, std::size_t bytes) {
+    std::memcpy(run, packed + offset, bytes);
+  });
 }
 
 void Transfer::download(const Window& chunk, const CopyChannel& channel) const {
   const ConstMatrix from = window_of(copy_, chunk);
   channel.copy(channel.buffer, from.data, static_cast<std::size_t>(span_bytes(from)));
-  const std::byte* next = channel.buffer;
-  for_each_run(window_of(host_, chunk), order_, [&](std::byte* run, std::size_t bytes) {
-    std::memcpy(run, std::exchange(next, next + bytes), bytes);
-  });
+  unpack(chunk, channel.buffer);
+}
+
+void Transfer::deliver(const Window& chunk) const {
+  unpack(chunk, bytes_at(window_of(copy_, chunk)));
 }
 
 }  // namespace polygemm::core

@@ -4,11 +4,13 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "core/routes/offload/copy_channels.hpp"
 #include "polygemm/error.hpp"
 #include "polygemm/matrix.hpp"
+#include "polygemm/routine_call.hpp"
 
 namespace polygemm::core {
 
@@ -32,8 +34,9 @@ ConstMatrix layout_of_copy(const ConstMatrix& host);
 
 class Transfer {
  public:
-  /// `copy` is laid out by `layout_of_copy`.
-  Transfer(const ConstMatrix& host, const ConstMatrix& copy);
+  /// `copy` is laid out by `layout_of_copy`. With `only`, the host's other triangle is not touched,
+  /// and the copy's may hold anything.
+  Transfer(const ConstMatrix& host, const ConstMatrix& copy, std::optional<Triangle> only = {});
 
   /// Each chunk is contiguous in the copy, and fits a channel's buffer.
   [[nodiscard]] const std::vector<Window>& chunks() const { return chunks_; }
@@ -41,11 +44,20 @@ class Transfer {
   void upload(const Window& chunk, const CopyChannel& channel) const;
   /// Writes all of the chunk, or throws and writes none of it.
   void download(const Window& chunk, const CopyChannel& channel) const;
+  /// The same from a copy that is in host memory.
+  void deliver(const Window& chunk) const;
 
  private:
+  /// Calls `visit(memory, offset, bytes)` on each contiguous run that the host has of a chunk. The
+  /// offset is into the chunk's copy.
+  template <class Visit>
+  void for_each_own_run(const Window& chunk, const Visit& visit) const;
+  void unpack(const Window& chunk, const std::byte* packed) const;
+
   ConstMatrix host_;
   ConstMatrix copy_;
   std::array<int, 3> order_;
+  std::optional<Triangle> only_;
   std::vector<Window> chunks_;
 };
 

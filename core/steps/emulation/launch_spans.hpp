@@ -1,10 +1,12 @@
-// Turns the tiles' verdicts into the `TileSpans` of a launch, whose own tiles may lie across them.
+// Writes the `TileSpans` of a launch: from the tiles' verdicts, across which its own tiles may lie,
+// and from the triangle that the caller needs.
 #pragma once
 
 #include <cstdint>
 
 #include "core/steps/emulation/strassen.hpp"
 #include "core/steps/emulation/verdict_tiles.hpp"
+#include "core/steps/outer_steps.hpp"
 #include "core/steps/tile_verdict_steps.hpp"
 
 namespace polygemm::core {
@@ -21,14 +23,20 @@ struct FindSpans {
     const Position first{step.corner.batch + place.batch % step.batch,
                          step.corner.row + place.row * step.sides[0],
                          step.corner.col + place.col * step.sides[1]};
-    const Span span = step.halves[0] > 0
-                          ? of_product(first, static_cast<int>(place.batch / step.batch))
-                          : of_whole(first);
+    const Span span =
+        is_skipped(first)        ? Span{}
+        : !holds(step.is_uneven) ? Span{0, static_cast<int>(step.guard.criterion.depth)}
+        : step.halves[0] > 0     ? of_product(first, static_cast<int>(place.batch / step.batch))
+                                 : of_whole(first);
     store_global(step.spans, index,
                  Span{span.first / step.term_width, ceil_div(span.end, step.term_width)});
   }
 
  private:
+  [[nodiscard]] POLYGEMM_HD bool is_skipped(Position first) const {
+    return is_beyond_diagonal(step.skipped, {first.row, first.col}, step.sides, step.col_width);
+  }
+
   /// A tile that is wanted must be written even if it has no terms.
   static POLYGEMM_HD Span never_empty(Span span) { return span.is_empty() ? Span{0, 1} : span; }
 
@@ -85,6 +93,20 @@ struct FindSpans {
       return overlap_of({all.first - before, all.end - before}, {0, depth});
     };
     return hull_of(of_quarter(factor.first), of_quarter(factor.second));
+  }
+};
+
+struct FindLowerSpans {
+  LowerSpansStep step;
+
+  [[nodiscard]] POLYGEMM_HD std::int64_t items() const { return step.down * step.across; }
+
+  POLYGEMM_HD void run(std::int64_t index) const {
+    const bool is_skipped = is_beyond_diagonal(
+        Skipped::above,
+        {index / step.across * step.tile_rows, index % step.across * step.tile_cols},
+        {step.tile_rows, step.tile_cols}, 1);
+    store_global(step.spans, index, Span{0, is_skipped ? 0 : step.depth});
   }
 };
 

@@ -48,7 +48,7 @@ using Sweeps = std::tuple<
     SplitIntoThreeParts<false>, Embed, SplitIntoDigits, ReduceSums, Reconstruct<ResidueForm::plain>,
     Reconstruct<ResidueForm::by_2m>, Reconstruct<ResidueForm::by_strassen>, Gather, CountProducts,
     CountTiles, CountMarks, ComplexPostOps, CopyPointerBatch, Prune, Expand, CheckSparsity, Mirror,
-    CheckOperands<ElementCheck>, CheckOperands<PartnerCheck>>;
+    FindLowerSpans, CheckOperands<ElementCheck>, CheckOperands<PartnerCheck>>;
 
 template <class Sweep, std::size_t Index = 0>
 constexpr int index_of_sweep() {
@@ -125,6 +125,7 @@ void break_down(const CountProductsStep& step, const auto& run) { run(CountProdu
 void break_down(const CountMarksStep& step, const auto& run) { run(CountMarks{step}); }
 void break_down(const PointerBatchCopyStep& step, const auto& run) { run(CopyPointerBatch{step}); }
 void break_down(const MirrorStep& step, const auto& run) { run(Mirror{step}); }
+void break_down(const LowerSpansStep& step, const auto& run) { run(FindLowerSpans{step}); }
 void break_down(const PruneStep& step, const auto& run) { run(Prune{step}); }
 void break_down(const ExpandStep& step, const auto& run) { run(Expand{step}); }
 void break_down(const CheckSparsityStep& step, const auto& run) { run(CheckSparsity{step}); }

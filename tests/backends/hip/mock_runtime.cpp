@@ -28,18 +28,20 @@
 #include "backends/common/passes/table.hpp"
 #include "backends/hip/code_objects.hpp"
 #include "backends/hip/emulator/kernels.hpp"
+#include "backends/hip/emulator/routine_kernels.hpp"
 #include "backends/hip/symbols.hpp"
 #include "backends/hip/wave/table.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
 struct ihipStream_t {
   int device;
-  std::vector<std::function<void()>> work;
+  std::deque<std::function<void()>> work;
   bool is_blocking = true;
 };
 struct ihipEvent_t {
   hipStream_t stream = nullptr;
   std::chrono::steady_clock::time_point time;
+  std::shared_ptr<bool> has_passed;  ///< For its latest record.
 };
 struct ihipModule_t {
   int device;
@@ -181,8 +183,14 @@ hipError_t enqueue(hipStream_t stream, std::function<void()> work) {
   return hipSuccess;
 }
 
+void run_next_of(hipStream_t stream) {
+  const auto step = std::move(stream_of(stream).work.front());
+  stream_of(stream).work.pop_front();
+  step();
+}
+
 void run_work_of(hipStream_t stream) {
-  for (const auto& step : std::exchange(stream_of(stream).work, {})) step();
+  while (!stream_of(stream).work.empty()) run_next_of(stream);
 }
 
 hipError_t allocate(void** data, const Allocation& allocation) {
@@ -204,7 +212,7 @@ void release(void* data) {
     munmap(data, freed.mapped().bytes + 1);
 }
 
-void run_on(int device, const emulator::Launch& launch) {
+void run_on(int device, const emulator::Launch& launch, bool is_cooperative = false) {
   emulator::Bounds bounds;
   const auto allow = [&](const void* data, std::size_t bytes) {
     bounds.allow({data, Element::u8, 1, static_cast<std::int64_t>(bytes), 0, 1}, true);
@@ -215,7 +223,7 @@ void run_on(int device, const emulator::Launch& launch) {
       allow(data, core::round_up(allocation.bytes, core::chunk_bytes));
     }
   }
-  emulator::run(launch, bounds);
+  (is_cooperative ? emulator::run_at_once : emulator::run)(launch, bounds, {});
 }
 
 }  // namespace
@@ -411,6 +419,22 @@ hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
     return hipSuccess;
   });
 }
+hipError_t hipDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  *least = 1;
+  *greatest = -1;
+  return hipSuccess;
+}
+hipError_t hipStreamCreateWithPriority(hipStream_t* stream, unsigned flags, int /*priority*/) {
+  return hipStreamCreateWithFlags(stream, flags);
+}
+/// The other stream runs only as far as the event, and only once this one gets here.
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*flags*/) {
+  return fallible([&] {
+    return enqueue(stream, [other = event->stream, has_passed = event->has_passed] {
+      while (!*has_passed) run_next_of(other);
+    });
+  });
+}
 hipError_t hipStreamDestroy(hipStream_t stream) {
   return call([&] {
     // What it was given still runs.
@@ -446,6 +470,9 @@ hipError_t hipEventCreate(hipEvent_t* event) {
   *event = new ihipEvent_t();
   return hipSuccess;
 }
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned /*flags*/) {
+  return hipEventCreate(event);
+}
 hipError_t hipEventDestroy(hipEvent_t event) {
   delete event;
   return hipSuccess;
@@ -453,8 +480,11 @@ hipError_t hipEventDestroy(hipEvent_t event) {
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   return call([&] {
     event->stream = stream;
-    return enqueue(
-        stream, [event] { event->time = std::chrono::steady_clock::now() + state().clock_offset; });
+    event->has_passed = std::make_shared<bool>(false);
+    return enqueue(stream, [event, has_passed = event->has_passed] {
+      event->time = std::chrono::steady_clock::now() + state().clock_offset;
+      *has_passed = true;
+    });
   });
 }
 hipError_t hipEventSynchronize(hipEvent_t event) { return hipStreamSynchronize(event->stream); }
@@ -480,7 +510,7 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
     for (int index = 0; index < count; ++index) {
       // In the order of `CodeObject`.
       const std::array symbols{hip::multiply_symbol(index), hip::pass_symbol(index),
-                               hip::strided_symbol(index)};
+                               hip::strided_symbol(index), hip::routine_symbol(index)};
       const auto* const found = std::ranges::find(symbols, name);
       if (found == symbols.end()) continue;
       *function = &state().kernels.emplace_back(
@@ -515,10 +545,25 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned blocks, unsign
       return start(std::bind_front(emulator::strided_launch, target.substr(0, target.find(':'))),
                    *static_cast<strided::Arguments*>(*arguments));
     }
+    if (function->object == hip::CodeObject::routines)
+      return start(emulator::routine_launch, *static_cast<routines::Arguments*>(*arguments));
     if (function->object == hip::CodeObject::passes)
       return start(emulator::pass_launch, *static_cast<common::PassArguments*>(*arguments));
     if (is_broken(wave::mnemonic_of(index))) return hipSuccess;
     return start(emulator::multiply_launch, *static_cast<warp::Arguments*>(*arguments));
+  });
+}
+hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t function, unsigned blocks, unsigned /*y*/,
+                                            unsigned /*z*/, unsigned /*threads*/, unsigned /*y*/,
+                                            unsigned /*z*/, unsigned /*shared_bytes*/,
+                                            hipStream_t stream, void** arguments) {
+  return fallible([&] {
+    if (std::cmp_greater(blocks, model().processors)) return hipErrorCooperativeLaunchTooLarge;
+    ++state().launches;
+    return enqueue(stream, [=, copied = *static_cast<routines::Arguments*>(*arguments)] {
+      run_on(function->device,
+             emulator::routine_launch(function->index, static_cast<int>(blocks), copied), true);
+    });
   });
 }
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

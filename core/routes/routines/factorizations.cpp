@@ -1,0 +1,228 @@
+#include "core/routes/routines/factorizations.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/base/overlap.hpp"
+#include "core/base/tiling.hpp"
+#include "core/routes/routines/symmetric.hpp"
+#include "core/routes/routines/triangular.hpp"
+
+namespace polygemm::core {
+namespace {
+
+std::int64_t knob(const char* name, std::int64_t usual) {
+  const char* value = std::getenv(name);
+  return value ? std::atoll(value) : usual;
+}
+
+/// The words that a factorisation's steps share: `info`, and then any others. They start as zeros.
+class SharedWords {
+ public:
+  SharedWords(Work& work, std::int64_t others)
+      : work_(work), words_(work, {nullptr, Element::f64, 1, 1 + others, 0, 1}) {
+    work.clear(words_.matrix().data, span_bytes(words_.matrix()));
+  }
+
+  [[nodiscard]] FirstFailure failure_at(std::int64_t col) const {
+    return {static_cast<std::int64_t*>(words_.matrix().data), col};
+  }
+  [[nodiscard]] std::uint64_t* others() const {
+    return static_cast<std::uint64_t*>(words_.matrix().data) + 1;
+  }
+
+  [[nodiscard]] std::int64_t info() const {
+    std::int64_t info = 0;
+    work_.read(&info, words_.matrix().data, sizeof info);
+    return info;
+  }
+
+ private:
+  Work& work_;
+  Scratch words_;
+};
+
+/// Takes `cols` in blocks of `width`. `update(block, later)` applies a factorised block to some
+/// later columns, and `catch_up(block)` does what it owes to the earlier ones.
+template <class Factorise, class UpdateLater, class CatchUp>
+void with_look_ahead(Work& work, Range cols, std::int64_t width, const Factorise& factorise,
+                     const UpdateLater& update, const CatchUp& catch_up) {
+  const auto block_at = [&](std::int64_t first) {
+    return range_between(first, std::min(first + width, cols.end()));
+  };
+  Range block = block_at(cols.first);
+  factorise(block);
+  for (; block.end() < cols.end(); block = block_at(block.end())) {
+    const Range next = block_at(block.end());
+    const Range rest = range_between(next.end(), cols.end());
+    const auto advance = [&] {
+      update(block, next);
+      factorise(next);
+    };
+    if (rest.count == 0) {
+      catch_up(block);
+      advance();
+    } else {
+      work.beside(advance, [&] {
+        update(block, rest);
+        catch_up(block);
+      });
+    }
+  }
+  catch_up(block);
+}
+
+class Cholesky {
+ public:
+  Cholesky(Work& work, const Matrix& a) : work_(work), a_(a), words_(work, 0) {}
+
+  [[nodiscard]] std::int64_t run() const {
+    factorise({0, a_.rows});
+    return words_.info();
+  }
+
+ private:
+  /// The square of these columns.
+  // NOLINTNEXTLINE(misc-no-recursion): each level has narrower blocks.
+  void factorise(Range cols) const {
+    if (cols.count <= most_triangle_side)
+      return work_.run(CholeskyStep{block_of(a_, cols, cols), words_.failure_at(cols.first)});
+    if (cols.count > knob("CH_REC", 4096)) return by_halves(cols);
+    const std::int64_t wide = knob("CH_NB", 128);
+    const auto below = [&](Range block) { return range_between(block.end(), cols.end()); };
+    with_look_ahead(
+        work_, cols, cols.count > wide ? wide : most_triangle_side,
+        [&](Range block) {
+          factorise(block);
+          solve(block, below(block));
+        },
+        [&](Range block, Range later) {
+          update_lower(work_, square_update(block, later),
+                       std::min(later.count, knob("CH_LEAF", 4096)));
+          work_.multiply({-1,
+                          {block_of(a_, below(later), block)},
+                          Factor{block_of(a_, later, block)}.mirrored(true),
+                          1,
+                          block_of(a_, below(later), later)});
+        },
+        [](Range /*block*/) {});
+  }
+
+  // NOLINTNEXTLINE(misc-no-recursion): each level has narrower blocks.
+  void by_halves(Range cols) const {
+    const Range first{cols.first, round_up(cols.count / 2, 2 * most_triangle_side)};
+    const Range second = range_between(first.end(), cols.end());
+    factorise(first);
+    solve(first, second);
+    update_lower(work_, square_update(first, second));
+    factorise(second);
+  }
+
+  /// Finishes some rows below a factorised square.
+  void solve(Range block, Range rows) const {
+    solve_triangular(work_, 1, {{block_of(a_, block, block), true}},
+                     transposed(block_of(a_, rows, block)));
+  }
+
+  [[nodiscard]] RankUpdate square_update(Range block, Range later) const {
+    return {-1, {block_of(a_, later, block)}, {}, 1, block_of(a_, later, later), true};
+  }
+
+  Work& work_;
+  Matrix a_;
+  SharedWords words_;
+};
+
+class Lu {
+ public:
+  Lu(Work& work, const Matrix& a, const PivotList& pivots)
+      : work_(work), a_(a), pivots_(pivots), words_(work, panel_exchange_words(a.rows)) {}
+
+  [[nodiscard]] std::int64_t run() const {
+    const Range square{0, std::min(a_.rows, a_.cols)};
+    factorise(square);
+    update(square, range_between(square.end(), a_.cols));
+    return words_.info();
+  }
+
+ private:
+  /// These columns from the diagonal down. Rows are exchanged only within them.
+  // NOLINTNEXTLINE(misc-no-recursion): each level has narrower blocks.
+  void factorise(Range cols) const {
+    const std::int64_t narrow = knob("LU_IN", 128);
+    if (cols.count <= narrow) return by_panels(cols);
+    const std::int64_t wide = knob("LU_NB", 128);
+    const std::int64_t width = cols.count > knob("LU_REC", 4096)
+                                   ? round_up(cols.count / 2, 2 * most_triangle_side)
+                               : cols.count > wide ? wide
+                                                   : narrow;
+    with_look_ahead(
+        work_, cols, width, [&](Range block) { factorise(block); },
+        [&](Range block, Range later) { update(block, later); },
+        [&](Range block) { swap_rows(block, range_between(cols.first, block.first)); });
+  }
+
+  void by_panels(Range cols) const {
+    const int width = most_panel_cols(a_.element);
+    for (std::int64_t first = cols.first; first < cols.end(); first += width) {
+      const Range panel = range_between(first, std::min(first + width, cols.end()));
+      work_.run(PanelStep{cols_of(a_, cols), first - cols.first, static_cast<int>(panel.count),
+                          pivots_, words_.failure_at(first), words_.others()});
+      eliminate(panel, range_between(panel.end(), cols.end()));
+    }
+  }
+
+  void update(Range block, Range later) const {
+    swap_rows(block, later);
+    eliminate(block, later);
+  }
+
+  void swap_rows(Range block, Range cols) const {
+    if (cols.count > 0)
+      work_.run(SwapRowsStep{cols_of(a_, cols), pivots_, block.first, block.count});
+  }
+
+  void eliminate(Range block, Range later) const {
+    const Range below = range_between(block.end(), a_.rows);
+    const Matrix u = block_of(a_, block, later);
+    solve_triangular(work_, 1, {.factor = {block_of(a_, block, block)}, .is_unit = true}, u);
+    work_.multiply({-1, {block_of(a_, below, block)}, {u}, 1, block_of(a_, below, later)});
+  }
+
+  Work& work_;
+  Matrix a_;
+  PivotList pivots_;
+  SharedWords words_;
+};
+
+}  // namespace
+
+std::int64_t factor_by_cholesky(Work& work, const Matrix& a) { return Cholesky(work, a).run(); }
+
+void solve_by_cholesky(Work& work, const Factor& l, const Matrix& b) {
+  const TriangularMatrix lower{l};
+  solve_triangular(work, 1, lower, b);
+  solve_triangular(work, 1, lower.mirrored(true), b);
+}
+
+std::int64_t factor_by_lu(Work& work, const Matrix& a, const PivotList& pivots) {
+  return Lu(work, a, pivots).run();
+}
+
+void solve_by_lu(Work& work, Transpose transpose, const ConstMatrix& a, const PivotList& pivots,
+                 const Matrix& b) {
+  if (is_empty(b)) return;
+  const TriangularMatrix l{.factor = {a}, .is_unit = true};
+  const TriangularMatrix u{.factor = {a}, .is_upper = true};
+  if (transpose == Transpose::none) {
+    work.run(SwapRowsStep{b, pivots, 0, b.rows});
+    solve_triangular(work, 1, l, b);
+    solve_triangular(work, 1, u, b);
+    return;
+  }
+  solve_triangular(work, 1, u.mirrored(transpose == Transpose::adjoint), b);
+  solve_triangular(work, 1, l.mirrored(transpose == Transpose::adjoint), b);
+  work.run(SwapRowsStep{b, pivots, 0, b.rows, true});
+}
+
+}  // namespace polygemm::core

@@ -1,0 +1,26 @@
+// Cholesky and LU, and solving with their factors.
+//
+// Both take a range of columns in blocks, from left to right, and factorise each block in the same
+// way with narrower ones. The widest blocks are halves, so most of the work is in products with a
+// long K, which emulation speeds up. Further down they *look ahead*: the next block is updated
+// first, and is factorised beside the update of the rest.
+#pragma once
+
+#include <cstdint>
+
+#include "core/routes/routines/work.hpp"
+#include "polygemm/routine_call.hpp"
+
+namespace polygemm::core {
+
+/// Factorises the lower triangle, and waits for its `info`.
+std::int64_t factor_by_cholesky(Work& work, const Matrix& a);
+/// Solves A X = B, where A is L L^H.
+void solve_by_cholesky(Work& work, const Factor& l, const Matrix& b);
+
+/// Waits for its `info`.
+std::int64_t factor_by_lu(Work& work, const Matrix& a, const PivotList& pivots);
+void solve_by_lu(Work& work, Transpose transpose, const ConstMatrix& a, const PivotList& pivots,
+                 const Matrix& b);
+
+}  // namespace polygemm::core

@@ -1,0 +1,34 @@
+// The products with a symmetric or Hermitian matrix: the updates of one, and multiplying by one.
+//
+// What lies below the diagonal goes to ordinary products, in place. Only squares on the diagonal
+// pass through workspace, where they are whole. Their side is the planner's choice: small ones
+// waste less, and large ones need fewer launches.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/routes/routines/work.hpp"
+
+namespace polygemm::core {
+
+/// The lower triangle of C = alpha A A' + beta C, where A' is the transpose or the adjoint. With a
+/// B, it is alpha A B' plus its own transpose or adjoint.
+struct RankUpdate {
+  Scalar alpha;
+  Factor a;
+  std::optional<Factor> b;
+  Scalar beta;
+  Matrix c;
+  bool is_hermitian;
+};
+
+void update_lower(Work& work, const RankUpdate& update);
+
+/// The same with squares of a given side, which spares a plan its trials.
+void update_lower(Work& work, const RankUpdate& update, std::int64_t leaf);
+
+/// The same as `Work::multiply`, for an A of which only the lower triangle is stored.
+void multiply_symmetric(Work& work, const Update& update, bool is_hermitian);
+
+}  // namespace polygemm::core

@@ -1,0 +1,269 @@
+// The level-3 routines, against sums in extended precision. Whatever must not be read holds NaN.
+#include "tests/core/routines/fixture.hpp"
+
+namespace polygemm::test {
+namespace {
+
+INSTANTIATE_TEST_SUITE_P(On, Routines,
+                         testing::Values("cpu", "systolic", "cuda", "hip", "staged_cuda",
+                                         "staged_hip", "gfx942", "gfx1201"),
+                         [](const auto& venue) { return venue.param; });
+
+Dense unless_zero(Wide factor, const Dense& dense) {
+  return factor != Wide(0)
+             ? dense
+             : Dense::of(dense.rows, dense.cols, [](auto, auto) { return not_a_number; });
+}
+
+TEST_P(Routines, UpdatesOfOneTriangle) {
+  for (int trial = 0; trial < 2 * trials(); ++trial) {
+    const Element element = routine_elements.at(trial % 4);
+    const auto routine = static_cast<Routine>(trial / 4 % 4);
+    const bool is_hermitian = routine == Routine::herk || routine == Routine::her2k;
+    const bool has_b = routine >= Routine::syr2k;
+    const Transpose mirror = is_hermitian ? Transpose::adjoint : Transpose::transpose;
+    const Transpose transpose = any<bool>(2) ? mirror : Transpose::none;
+    const auto triangle = any<Triangle>(2);
+    const std::int64_t n = any_side();
+    const std::int64_t k = trial % 23 == 22 ? 0 : any_width();
+    const Wide alpha = any_factor(is_complex(element) && routine != Routine::herk);
+    const Wide beta = any_factor(is_complex(element) && !is_hermitian);
+    SCOPED_TRACE(testing::Message() << to_string(routine) << ' ' << name(element) << ' ' << n << 'x'
+                                    << k << ", trial " << trial);
+    const Dense a = Dense::drawn(engine, element, n, k);
+    const Dense b = has_b ? Dense::drawn(engine, element, n, k) : a;
+    const Dense c = Dense::drawn(engine, element, n, n);
+    const StoredMatrix own_a = stored(unless_zero(alpha, a.after(transpose)), element);
+    const StoredMatrix own_b = stored(unless_zero(alpha, b.after(transpose)), element);
+    const StoredMatrix own_c =
+        stored(triangle_of(unless_zero(beta, c), triangle, not_a_number), element);
+    run_routine(queue,
+                {.routine = routine,
+                 .triangle = triangle,
+                 .transpose = transpose,
+                 .alpha = scalar_of(alpha),
+                 .a = own_a.matrix(),
+                 .b = own_b.matrix(),
+                 .beta = scalar_of(beta),
+                 .c = own_c.matrix()},
+                options);
+
+    Dense product = alpha * (a * b.after(mirror));
+    Dense size = std::abs(alpha) * (a.magnitudes() * b.after(mirror).magnitudes());
+    if (has_b) product = product + product.after(mirror);
+    if (has_b) size = size + size.after(mirror);
+    const bool returns_at_once = (alpha == Wide(0) || k == 0) && beta == Wide(1);
+    const Dense expected = product + beta * filled(c, triangle, is_hermitian && !returns_at_once);
+    const Dense got = own_c.read();
+    expect_untouched_beyond(got, triangle);
+    ASSERT_TRUE(is_near(triangle_of(got, triangle), triangle_of(expected, triangle),
+                        size + std::abs(beta) * c.magnitudes(), allowed_for(element, 2 * k)));
+    for (std::int64_t row = 0; row < n && is_hermitian && !returns_at_once; ++row)
+      ASSERT_EQ(got(row, row).imag(), 0);
+  }
+}
+
+TEST_P(Routines, ProductsWithASymmetricMatrix) {
+  for (int trial = 0; trial < trials(); ++trial) {
+    const Element element = routine_elements.at(trial % 4);
+    const bool is_hermitian = trial / 4 % 2 == 1;
+    const auto side = any<Side>(2);
+    const auto triangle = any<Triangle>(2);
+    const std::int64_t n = any_side();
+    const std::int64_t width = any_width();
+    const Wide alpha = any_factor(is_complex(element));
+    const Wide beta = any_factor(is_complex(element));
+    SCOPED_TRACE(testing::Message()
+                 << name(element) << ' ' << n << 'x' << width << ", trial " << trial);
+    const Dense half = Dense::drawn(engine, element, n, n);
+    const Dense b = Dense::drawn(engine, element, side == Side::left ? n : width,
+                                 side == Side::left ? width : n);
+    const Dense c = Dense::drawn(engine, element, b.rows, b.cols);
+    const StoredMatrix own_a =
+        stored(triangle_of(unless_zero(alpha, half), triangle, not_a_number), element);
+    const StoredMatrix own_b = stored(unless_zero(alpha, b), element);
+    const StoredMatrix own_c = stored(unless_zero(beta, c), element);
+    Options own = options;
+    // So little that the squares on the diagonal must be small.
+    if (trial % 3 == 0 && !GetParam().starts_with("staged"))
+      own.workspace.bytes = (128 * n + 64) * size_bytes(element);
+    (is_hermitian ? hemm : symm)(queue, side, triangle, scalar_of(alpha), own_a.matrix(),
+                                 own_b.matrix(), scalar_of(beta), own_c.matrix(), own);
+
+    const Dense a = filled(half, triangle, is_hermitian);
+    const auto product = [&](const Dense& x, const Dense& y) {
+      return side == Side::left ? x * y : y * x;
+    };
+    ASSERT_TRUE(is_near(
+        own_c.read(), alpha * product(a, b) + beta * c,
+        std::abs(alpha) * product(a.magnitudes(), b.magnitudes()) + std::abs(beta) * c.magnitudes(),
+        allowed_for(element, n)));
+  }
+}
+
+// A solve is judged by its backward error, element by element, which holds however ill-conditioned
+// A is.
+TEST_P(Routines, ProductsAndSolvesWithATriangle) {
+  for (int trial = 0; trial < 2 * trials(); ++trial) {
+    const Element element = routine_elements.at(trial % 4);
+    const bool solves = trial / 4 % 2 == 1;
+    const auto side = any<Side>(2);
+    const auto triangle = any<Triangle>(2);
+    const auto transpose = any<Transpose>(3);
+    const auto diagonal = any<Diagonal>(2);
+    const std::int64_t n = any_side();
+    const std::int64_t width = any_width();
+    const Wide alpha = any_factor(is_complex(element));
+    SCOPED_TRACE(testing::Message() << (solves ? "trsm " : "trmm ") << name(element) << ' ' << n
+                                    << 'x' << width << ", trial " << trial);
+    Dense half = triangle_of(0.125 * Dense::drawn(engine, element, n, n), triangle);
+    Dense given = triangle_of(half, triangle, not_a_number);
+    for (std::int64_t row = 0; row < n; ++row) {
+      half(row, row) = diagonal == Diagonal::unit
+                           ? 1
+                           : Wide{0.5L + row % 3, is_complex(element) ? row % 5 - 2.0L : 0};
+      given(row, row) = diagonal == Diagonal::unit ? not_a_number : half(row, row);
+    }
+    const Dense b = Dense::drawn(engine, element, side == Side::left ? n : width,
+                                 side == Side::left ? width : n);
+    const StoredMatrix own_a = stored(unless_zero(alpha, given), element);
+    const StoredMatrix own_b = stored(unless_zero(alpha, b), element);
+    (solves ? trsm : trmm)(queue, side, triangle, transpose, diagonal, scalar_of(alpha),
+                           own_a.matrix(), own_b.matrix(), options);
+
+    const Dense a = half.after(transpose);
+    const auto product = [&](const Dense& x, const Dense& y) {
+      return side == Side::left ? x * y : y * x;
+    };
+    const Dense got = own_b.read();
+    if (solves) {
+      ASSERT_TRUE(is_near(product(a, got), alpha * b, product(a.magnitudes(), got.magnitudes()),
+                          2 * allowed_for(element, n)));
+    } else {
+      ASSERT_TRUE(is_near(got, alpha * product(a, b),
+                          std::abs(alpha) * product(a.magnitudes(), b.magnitudes()),
+                          allowed_for(element, n)));
+    }
+  }
+}
+
+TEST_P(Routines, ANaNInBSpoilsOnlyWhatItMeets) {
+  constexpr std::int64_t n = 300;
+  constexpr std::int64_t spoilt_row = 150;
+  for (const auto routine : {trmm, trsm}) {
+    Dense b = Dense::drawn(engine, Element::f64, n, 3);
+    b(spoilt_row, 1) = not_a_number;
+    const StoredMatrix own_a =
+        stored(0.03125 * Dense::drawn(engine, Element::f64, n, n), Element::f64);
+    const StoredMatrix own_b = stored(b, Element::f64);
+    routine(queue, Side::left, Triangle::lower, Transpose::none, Diagonal::unit, 1, own_a.matrix(),
+            own_b.matrix(), options);
+    const Dense got = own_b.read();
+    for (std::int64_t index = 0; index < 3 * n; ++index)
+      ASSERT_EQ(std::isnan(got.numbers[index].real()), index % 3 == 1 && index / 3 >= spoilt_row)
+          << index;
+  }
+}
+
+TEST_P(Routines, ASolveTakesADiagonalAtEitherEndOfTheRange) {
+  for (const Element element : routine_elements) {
+    const bool is_double = component_of(element) == Element::f64;
+    for (const long double size :
+         {is_double ? 0x1p-1070L : 0x1p-145L, is_double ? 0x1p1021L : 0x1p125L}) {
+      const Dense a{1, 1, {{size, is_complex(element) ? size : 0}}};
+      const StoredMatrix own_a = stored(a, element);
+      const StoredMatrix own_b = stored(3 * a, element);
+      trsm(queue, Side::left, Triangle::upper, Transpose::none, Diagonal::stored, 1, own_a.matrix(),
+           own_b.matrix(), options);
+      EXPECT_EQ(own_b.read()(0, 0), Wide(3)) << name(element) << ' ' << size;
+    }
+  }
+}
+
+// Here a GPU's kernels, native or emulated, leave out the tiles above the diagonal.
+TEST_P(Routines, LargeUpdatesSkipNoTileThatTheyNeed) {
+  if (is_slow && GetParam() != "gfx942") GTEST_SKIP() << "one emulator is enough";
+  const std::int64_t n = is_fast ? 1100 : 400;
+  const std::int64_t k = is_slow ? 6 : 40;
+  for (int trial = 0; trial < (is_slow ? 2 : 8); ++trial) {
+    const Element element = trial % 2 == 0 ? Element::f64 : Element::c64;
+    const Triangle triangle = trial / 2 % 2 == 0 ? Triangle::lower : Triangle::upper;
+    Dense a = Dense::drawn(engine, element, n, k);
+    // No emulation takes this row, so its tiles go to the native kernel.
+    if (trial % 3 == 0) a(n / 2, 1) *= 0x1p200L;
+    const StoredMatrix own_a(*machine, a, element);
+    const StoredMatrix own_c(*machine, unless_zero(0, Dense{n, n}), element);
+    Options own = options;
+    if (trial >= 4) own.emulation = Emulation::residues;
+    herk(queue, triangle, Transpose::none, 1, own_a.matrix(), 0, own_c.matrix(), own);
+    const Dense got = own_c.read();
+    expect_untouched_beyond(got, triangle);
+    ASSERT_TRUE(is_near(
+        triangle_of(got, triangle), triangle_of(a * a.after(Transpose::adjoint), triangle),
+        a.magnitudes() * a.magnitudes().after(Transpose::transpose), allowed_for(element, k)))
+        << trial;
+  }
+}
+
+TEST_P(Routines, OperandsAreRoundedAsForAProduct) {
+  const Dense a = Dense::of(40, 30, [](auto, auto) { return 1 + 0x1p-12L; });
+  const StoredMatrix own_a = stored(a, Element::f32);
+  const StoredMatrix own_c = stored(Dense{40, 40}, Element::f32);
+  options.operands = bf16;
+  syrk(queue, Triangle::lower, Transpose::none, 1, own_a.matrix(), 0, own_c.matrix(), options);
+  EXPECT_EQ(own_c.read()(39, 3), Wide(30));
+}
+
+TEST(RoutineErrors, NameTheMatrixAndTheRule) {
+  std::vector<double> numbers(64, 1);
+  const Matrix a = col_major(numbers.data(), 4, 4);
+  const Matrix b = col_major(numbers.data() + 16, 4, 3);
+  const Matrix c = col_major(numbers.data() + 32, 3, 3);
+  std::array pivots{1, 2, 0, 4};
+  const Queue host = Queue::host();
+  const auto lower = Triangle::lower;
+  const auto none = Transpose::none;
+  EXPECT_THAT([&] { syrk(host, lower, none, 1, b, 0, c); },
+              is_rejected("C is 3x3, but syrk needs it to be 4x4, as A is 4x3"));
+  EXPECT_THAT([&] { syrk(host, lower, none, 1, a, 0, a); }, is_rejected("C overlaps A"));
+  EXPECT_THAT([&] { syrk(host, lower, none, {1, 1}, b, 0, a); }, is_rejected("alpha is complex"));
+  EXPECT_THAT([&] { potrf(host, lower, b); },
+              is_rejected("A is 4x3, but potrf needs it to be 4x4"));
+  EXPECT_THAT([&] { trsm(host, Side::right, lower, none, Diagonal::unit, 1, a, b); },
+              is_rejected("needs it to be 4x4"));
+  EXPECT_THAT([&] { getrs(host, none, a, pivots.data(), b); },
+              is_rejected("the pivot at index 2 is 0"));
+  EXPECT_THAT([&] { getrf(host, a, static_cast<int*>(nullptr)); }, is_rejected("the pivots"));
+  EXPECT_THAT([&] { potrf(host, lower, c.batched(2, 9)); }, is_refused("single matrices"));
+  EXPECT_THAT([&] { potrs(host, lower, described(Element::f32, 4, 4), b); },
+              is_refused("one element for all"));
+  EXPECT_THAT([&] { syrk(host, lower, none, 1, b, 0, a, {.workspace = {.bytes = 0}}); },
+              is_refused("bytes of workspace"));
+  const ConstMatrix z = described(Element::c64, 4, 4);
+  EXPECT_THAT(
+      [&] {
+        plan_routine(host,
+                     {.routine = Routine::herk, .transpose = Transpose::transpose, .a = z, .c = z});
+      },
+      is_rejected("and not its transpose"));
+  EXPECT_THAT(numbers, testing::Each(1));
+}
+
+TEST(RoutinePlans, DoOnlyTheTrianglesWork) {
+  for (const char* target : {"h200", "mi300x"}) {
+    for (const Element element : routine_elements) {
+      const ConstMatrix x = described(element, 8192, 8192);
+      const Options options{.target = target, .emulation = Emulation::off};
+      const double whole = plan(Queue::host(), x, x, x, options).predicted_seconds;
+      for (const Routine routine : {Routine::syrk, Routine::trmm, Routine::trsm}) {
+        EXPECT_LT(plan_routine(Queue::host(), {.routine = routine, .a = x, .b = x, .c = x}, options)
+                      .predicted_seconds,
+                  0.7 * whole)
+            << target << ' ' << name(element) << ' ' << to_string(routine);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace polygemm::test
