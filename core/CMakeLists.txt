@@ -86,7 +86,8 @@ add_library(polygemm SHARED
   ../backends/systolic/backend.cpp ../backends/systolic/cells.cpp ../backends/systolic/functional.cpp
   ../backends/systolic/replay.cpp ../backends/systolic/replayed_epilogue.cpp ../backends/systolic/stepped.cpp
   ../backends/systolic/strided_replay.cpp
-  ../interop/c/api.cpp ../interop/matrix_market.cpp ../interop/text_input.cpp)
+  ../interop/c/api.cpp ../interop/matrix_market.cpp ../interop/text_input.cpp
+  ../interop/c/arguments.cpp ../interop/c/routines.cpp)
 add_library(polygemm::raw ALIAS polygemm)
 set_target_properties(polygemm PROPERTIES EXPORT_NAME raw)
 polygemm_set_up_library(polygemm ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -17,7 +17,8 @@ typedef enum polygemm_status {
   POLYGEMM_INVALID_ARGUMENT,
   POLYGEMM_UNSUPPORTED,
   POLYGEMM_DEVICE_FAILED,
-  POLYGEMM_OUT_OF_MEMORY
+  POLYGEMM_OUT_OF_MEMORY,
+  POLYGEMM_BAD_PIVOT /* A factorisation found A singular, or not positive definite. */
 } polygemm_status;
 
 typedef enum polygemm_element {
@@ -115,6 +116,105 @@ polygemm_status polygemm_plan_gemm(const polygemm_context* context, const double
 polygemm_status polygemm_plan(const polygemm_context* context, const polygemm_matrix* a,
                               const polygemm_matrix* b, const polygemm_matrix* d,
                               polygemm_summary* summary);
+
+/* The routines of docs/routines.md. Each has the arguments of its namesake in the BLAS or LAPACK,
+ * less the extents, and writes the same ones. `side` is 'L' or 'R', `uplo` is 'L' or 'U', `trans`
+ * is 'N', 'T' or 'C', and `diag` is 'N' or 'U'. For complex factors, use polygemm_run_routine. */
+polygemm_status polygemm_syrk(const polygemm_context* context, char uplo, char trans, double alpha,
+                              const polygemm_matrix* a, double beta, const polygemm_matrix* c);
+polygemm_status polygemm_herk(const polygemm_context* context, char uplo, char trans, double alpha,
+                              const polygemm_matrix* a, double beta, const polygemm_matrix* c);
+polygemm_status polygemm_syr2k(const polygemm_context* context, char uplo, char trans, double alpha,
+                               const polygemm_matrix* a, const polygemm_matrix* b, double beta,
+                               const polygemm_matrix* c);
+polygemm_status polygemm_her2k(const polygemm_context* context, char uplo, char trans, double alpha,
+                               const polygemm_matrix* a, const polygemm_matrix* b, double beta,
+                               const polygemm_matrix* c);
+polygemm_status polygemm_symm(const polygemm_context* context, char side, char uplo, double alpha,
+                              const polygemm_matrix* a, const polygemm_matrix* b, double beta,
+                              const polygemm_matrix* c);
+polygemm_status polygemm_hemm(const polygemm_context* context, char side, char uplo, double alpha,
+                              const polygemm_matrix* a, const polygemm_matrix* b, double beta,
+                              const polygemm_matrix* c);
+polygemm_status polygemm_trmm(const polygemm_context* context, char side, char uplo, char trans,
+                              char diag, double alpha, const polygemm_matrix* a,
+                              const polygemm_matrix* b);
+polygemm_status polygemm_trsm(const polygemm_context* context, char side, char uplo, char trans,
+                              char diag, double alpha, const polygemm_matrix* a,
+                              const polygemm_matrix* b);
+
+/* What a factorisation found. It is all zeros after any status but success or a bad pivot. */
+typedef struct polygemm_findings {
+  int64_t info;        /* As in LAPACK: zero, or the column of the bad pivot, counted from 1. */
+  int32_t refinements; /* The corrections that a mixed solve made. */
+  int32_t fell_back;   /* A mixed solve gave up, and factorised A itself in FP64. */
+} polygemm_findings;
+
+/* Those that take `findings`, which may be NULL, wait for the queue. The pivots are in the queue's
+ * memory, and count the rows from 1. */
+polygemm_status polygemm_potrf(const polygemm_context* context, char uplo, const polygemm_matrix* a,
+                               polygemm_findings* findings);
+polygemm_status polygemm_potrs(const polygemm_context* context, char uplo, const polygemm_matrix* a,
+                               const polygemm_matrix* b);
+polygemm_status polygemm_posv(const polygemm_context* context, char uplo, const polygemm_matrix* a,
+                              const polygemm_matrix* b, polygemm_findings* findings);
+polygemm_status polygemm_getrf(const polygemm_context* context, const polygemm_matrix* a,
+                               int32_t* pivots, polygemm_findings* findings);
+polygemm_status polygemm_getrs(const polygemm_context* context, char trans,
+                               const polygemm_matrix* a, const int32_t* pivots,
+                               const polygemm_matrix* b);
+polygemm_status polygemm_gesv(const polygemm_context* context, const polygemm_matrix* a,
+                              int32_t* pivots, const polygemm_matrix* b,
+                              polygemm_findings* findings);
+polygemm_status polygemm_posv_mixed(const polygemm_context* context, char uplo,
+                                    const polygemm_matrix* a, const polygemm_matrix* b,
+                                    const polygemm_matrix* x, polygemm_findings* findings);
+polygemm_status polygemm_gesv_mixed(const polygemm_context* context, const polygemm_matrix* a,
+                                    int32_t* pivots, const polygemm_matrix* b,
+                                    const polygemm_matrix* x, polygemm_findings* findings);
+
+typedef enum polygemm_routine {
+  POLYGEMM_SYRK,
+  POLYGEMM_HERK,
+  POLYGEMM_SYR2K,
+  POLYGEMM_HER2K,
+  POLYGEMM_SYMM,
+  POLYGEMM_HEMM,
+  POLYGEMM_TRMM,
+  POLYGEMM_TRSM,
+  POLYGEMM_POTRF,
+  POLYGEMM_POTRS,
+  POLYGEMM_POSV,
+  POLYGEMM_GETRF,
+  POLYGEMM_GETRS,
+  POLYGEMM_GESV,
+  POLYGEMM_POSV_MIXED,
+  POLYGEMM_GESV_MIXED
+} polygemm_routine;
+
+/* Any of those calls as data. Leave what the routine does not take as zero. */
+typedef struct polygemm_routine_call {
+  int32_t routine; /* A polygemm_routine. */
+  char side;
+  char uplo;
+  char trans;
+  char diag;
+  double alpha[2]; /* The real part, and then the imaginary one. */
+  const polygemm_matrix* a;
+  const polygemm_matrix* b;
+  double beta[2];
+  const polygemm_matrix* c; /* Or the X of a mixed solve. */
+  void* pivots;
+  int64_t pivot_count; /* Checked against A, unless it is zero. */
+  int32_t pivot_bytes; /* Of each pivot: 4 or 8. Zero stands for 4. */
+} polygemm_routine_call;
+
+polygemm_status polygemm_run_routine(const polygemm_context* context,
+                                     const polygemm_routine_call* call,
+                                     polygemm_findings* findings);
+/* Says what polygemm_run_routine would do. No element is read. */
+polygemm_status polygemm_plan_routine(const polygemm_context* context,
+                                      const polygemm_routine_call* call, polygemm_summary* summary);
 
 /* How a product was computed. docs/emulation.md explains the reasons against emulating. */
 typedef enum polygemm_outcome {

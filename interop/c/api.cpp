@@ -1,24 +1,19 @@
-// The C interface, over the C++ one.
+// The C interface's contexts, products and counts, over the C++ ones.
 #include <algorithm>
 #include <array>
-#include <new>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "core/base/lifetime.hpp"
 #include "core/base/text.hpp"
+#include "interop/c/arguments.hpp"
 #include "polygemm/polygemm.h"
 #include "polygemm/raw.hpp"
-
-struct polygemm_context {
-  polygemm::Queue queue;
-  polygemm::Options options;
-};
 
 namespace {
 
 using namespace polygemm;
+using namespace polygemm::c_api;
 using core::throw_invalid_argument;
 
 static_assert(POLYGEMM_PM1 + 1 == detail::element_count &&
@@ -26,72 +21,6 @@ static_assert(POLYGEMM_PM1 + 1 == detail::element_count &&
 static_assert(POLYGEMM_OUTCOMES == emulation_outcomes.size());
 static_assert(POLYGEMM_HIP == static_cast<int>(Platform::hip));
 static_assert(POLYGEMM_OUT_OF_MEMORY == 1 + static_cast<int>(ErrorCode::memory));
-
-/// Of a fixed size, so that running out of memory can be told too.
-thread_local std::array<char, 4096> last_error{};
-
-polygemm_status fail(polygemm_status status, std::string_view message) {
-  last_error.at(message.copy(last_error.data(), last_error.size() - 1)) = '\0';
-  return status;
-}
-
-template <class Work>
-polygemm_status status_of(const Work& work) noexcept {
-  try {
-    work();
-    return POLYGEMM_SUCCESS;
-  } catch (const Error& error) {
-    return fail(static_cast<polygemm_status>(1 + static_cast<int>(error.code())), error.what());
-  } catch (const std::bad_alloc&) {
-    return fail(POLYGEMM_OUT_OF_MEMORY, "the host has no memory left");
-  } catch (const std::exception& error) {
-    return fail(POLYGEMM_DEVICE_FAILED, error.what());
-  }
-}
-
-template <class T>
-T& required(const char* role, T* pointer) {
-  if (pointer == nullptr) throw_invalid_argument(role, " is NULL");
-  return *pointer;
-}
-
-const polygemm_context& or_default(const polygemm_context* context) {
-  static const auto& usual = core::immortal(polygemm_context{});
-  return context != nullptr ? *context : usual;
-}
-
-Matrix values_of(const char* role, const polygemm_matrix& given) {
-  if (given.element < 0 || given.element >= detail::element_count)
-    throw_invalid_argument(role, " has the element ", given.element,
-                           ", which is no polygemm_element");
-  if (given.is_transposed != 0 && given.is_transposed != 1)
-    throw_invalid_argument(
-        role, " has an unknown operation: is_transposed is 0 or 1, and a letter is N, T or C");
-  return {given.data,       static_cast<Element>(given.element),
-          given.rows,       given.cols,
-          given.row_stride, given.col_stride,
-          given.batch,      given.batch_stride};
-}
-
-Matrix plain(const char* role, const polygemm_matrix* pointer) {
-  const polygemm_matrix& given = required(role, pointer);
-  if (given.format != nullptr || given.is_conjugated != 0)
-    throw_invalid_argument(role, " has a format or is conjugated, but must be a plain matrix");
-  return given.is_transposed != 0 ? transposed(values_of(role, given)) : values_of(role, given);
-}
-
-MutableOperand operand_of(const char* role, const polygemm_matrix* pointer) {
-  const polygemm_matrix& given = required(role, pointer);
-  MutableOperand operand = values_of(role, given);
-  if (given.format != nullptr) operand.format = parse_format(given.format);
-  if (given.scales != nullptr && !operand.format.scaled())
-    throw_invalid_argument(role, " has scales, but no format that says what they cover");
-  if (operand.format.scaled()) operand.scales = plain("a matrix of scales", given.scales);
-  if (operand.format.tensor_scale)
-    operand.tensor_scale = plain("a tensor scale", given.tensor_scale);
-  operand.is_conjugated = given.is_conjugated != 0 && is_complex(operand.values.element);
-  return given.is_transposed != 0 ? transposed(operand) : operand;
-}
 
 bool is_second(std::string_view name, const char* value, const char* first, const char* second) {
   if (value == nullptr || value == std::string_view(first)) return false;
@@ -236,9 +165,7 @@ polygemm_status polygemm_plan_gemm(const polygemm_context* context, const double
     const Plan chosen = plan(queue, {required("alpha", alpha), alpha[1]}, operand_of("A", a),
                              operand_of("B", b), {required("beta", beta), beta[1]},
                              c == nullptr ? output : plain("C", c), output, options);
-    const std::string& explanation = core::per_thread<std::string>() = chosen.explain();
-    required("the summary", summary) = {chosen.error_bound.relative, chosen.predicted_seconds,
-                                        chosen.workspace_bytes, explanation.c_str()};
+    required("the summary", summary) = summary_of(chosen);
   });
 }
 
@@ -263,6 +190,6 @@ polygemm_status polygemm_emulation_counts(polygemm_counts* counts) {
   });
 }
 
-const char* polygemm_last_error() { return last_error.data(); }
+const char* polygemm_last_error() { return last_failure(); }
 
 const char* polygemm_version() { return version(); }
