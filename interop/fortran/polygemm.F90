@@ -1,219 +1,43 @@
-! The library for Fortran, over its C interface. docs/languages.md has an example.
-module polygemm
-  use, intrinsic :: iso_c_binding
-  use, intrinsic :: iso_fortran_env, only: error_unit
-  implicit none
-  private
+! The library for Fortran, over its C interface. docs/languages.md has an example. Programs use only
+! the last module, in which the generic names of the four types of number merge.
+module polygemm_base
+#include "polygemm_base.inc"
+end module
 
-  public :: polygemm_context, polygemm_gemm, polygemm_set_option, polygemm_set_queue
-  public :: polygemm_destroy, polygemm_last_error
-  public :: polygemm_counts, polygemm_count_emulation, polygemm_emulation_counts
-
-  integer, parameter, public :: polygemm_success = 0, polygemm_invalid_argument = 1, &
-    polygemm_unsupported = 2, polygemm_device_failed = 3, polygemm_out_of_memory = 4
-  integer, parameter, public :: polygemm_host = 0, polygemm_cuda = 1, polygemm_hip = 2
-  integer, parameter, public :: polygemm_emulated = 1, polygemm_not_planned = 2, &
-    polygemm_out_of_range = 3, polygemm_too_spread = 4, polygemm_native_better = 5
-  integer(c_int32_t), parameter :: f64 = 0, f32 = 1, c32 = 17, c64 = 18
-
-  !> Holds a queue and options. It is made when first set, and a copy shares it.
-  type :: polygemm_context
-    private
-    type(c_ptr) :: handle = c_null_ptr
-  end type
-
-  !> The products, and the elements of their results, that had each outcome.
-  type, bind(c) :: polygemm_counts
-    integer(c_int64_t) :: products(polygemm_native_better) = 0, elements(polygemm_native_better) = 0
-  end type
-
-  type, bind(c) :: matrix
-    type(c_ptr) :: data = c_null_ptr
-    integer(c_int64_t) :: rows = 0, cols = 0, row_stride = 1, col_stride = 1
-    integer(c_int64_t) :: batch = 1, batch_stride = 0
-    integer(c_int32_t) :: element = 0
-    integer(c_int16_t) :: is_transposed = 0, is_conjugated = 0
-    type(c_ptr) :: format = c_null_ptr, scales = c_null_ptr, tensor_scale = c_null_ptr
-  end type
-
-  !> C = alpha op(A) op(B) + beta C, on arrays or their sections, in place. Like every subroutine
-  !> here, it stops the program on a failure unless `status` is present.
-  interface polygemm_gemm
-    module procedure gemm_f32, gemm_f64, gemm_c32, gemm_c64
-  end interface
-
-  interface
-    integer(c_int) function c_create(context) bind(c, name="polygemm_create")
-      import
-      type(c_ptr), intent(inout) :: context
-    end function
-    subroutine c_destroy(context) bind(c, name="polygemm_destroy")
-      import
-      type(c_ptr), value :: context
-    end subroutine
-    integer(c_int) function c_set_queue(context, platform, stream, device) &
-        bind(c, name="polygemm_set_queue")
-      import
-      type(c_ptr), value :: context, stream
-      integer(c_int), value :: platform, device
-    end function
-    integer(c_int) function c_set_option(context, name, value) bind(c, name="polygemm_set_option")
-      import
-      type(c_ptr), value :: context
-      character(kind=c_char), intent(in) :: name(*), value(*)
-    end function
-    integer(c_int) function c_gemm(context, alpha, a, b, beta, c, d) &
-        bind(c, name="polygemm_gemm_complex")
-      import
-      type(c_ptr), value :: context, c
-      complex(c_double), intent(in) :: alpha, beta
-      type(matrix), intent(in) :: a, b, d
-    end function
-    subroutine c_count_emulation(is_on) bind(c, name="polygemm_count_emulation")
-      import
-      integer(c_int), value :: is_on
-    end subroutine
-    integer(c_int) function c_emulation_counts(counts) bind(c, name="polygemm_emulation_counts")
-      import
-      type(polygemm_counts), intent(out) :: counts
-    end function
-    type(c_ptr) function c_last_error() bind(c, name="polygemm_last_error")
-      import
-    end function
-    integer(c_size_t) function c_length(text) bind(c, name="strlen")
-      import
-      type(c_ptr), value :: text
-    end function
-  end interface
-
-contains
-
-  !> The cause of this thread's latest failure.
-  function polygemm_last_error() result(message)
-    character(:), allocatable :: message
-    character(kind=c_char), pointer :: letters(:)
-    call c_f_pointer(c_last_error(), letters, [c_length(c_last_error())])
-    message = transfer(letters, repeat(" ", size(letters)))
-  end function
-
-  !> Names and values are those of the C interface, such as "accuracy" and "reproducible".
-  subroutine polygemm_set_option(context, name, value, status)
-    type(polygemm_context), intent(inout) :: context
-    character(*), intent(in) :: name, value
-    integer, intent(out), optional :: status
-    integer(c_int) :: code
-    code = opened(context)
-    if (code == polygemm_success) &
-      code = c_set_option(context%handle, trim(name)//c_null_char, trim(value)//c_null_char)
-    call conclude(code, status)
-  end subroutine
-
-  !> For arrays on a GPU. By default it takes the default stream of the current device.
-  subroutine polygemm_set_queue(context, platform, stream, device, status)
-    type(polygemm_context), intent(inout) :: context
-    integer, intent(in) :: platform
-    type(c_ptr), intent(in), optional :: stream
-    integer, intent(in), optional :: device
-    integer, intent(out), optional :: status
-    type(c_ptr) :: own_stream
-    integer(c_int) :: code, own_device
-    own_stream = c_null_ptr
-    own_device = -1
-    if (present(stream)) own_stream = stream
-    if (present(device)) own_device = int(device, c_int)
-    code = opened(context)
-    if (code == polygemm_success) &
-      code = c_set_queue(context%handle, int(platform, c_int), own_stream, own_device)
-    call conclude(code, status)
-  end subroutine
-
-  !> Starts or stops counting the products of all threads.
-  subroutine polygemm_count_emulation(is_on)
-    logical, intent(in) :: is_on
-    call c_count_emulation(merge(1_c_int, 0_c_int, is_on))
-  end subroutine
-
-  !> The totals so far, without a product that a GPU has not yet reached.
-  subroutine polygemm_emulation_counts(counts, status)
-    type(polygemm_counts), intent(out) :: counts
-    integer, intent(out), optional :: status
-    call conclude(c_emulation_counts(counts), status)
-  end subroutine
-
-  subroutine polygemm_destroy(context)
-    type(polygemm_context), intent(inout) :: context
-    call c_destroy(context%handle)
-    context%handle = c_null_ptr
-  end subroutine
-
-  integer(c_int) function opened(context)
-    type(polygemm_context), intent(inout) :: context
-    opened = polygemm_success
-    if (.not. c_associated(context%handle)) opened = c_create(context%handle)
-  end function
-
-  subroutine conclude(code, status)
-    integer(c_int), intent(in) :: code
-    integer, intent(out), optional :: status
-    if (present(status)) then
-      status = code
-    else if (code /= polygemm_success) then
-      write (error_unit, "(2a)") "polygemm: ", polygemm_last_error()
-      error stop 2
-    end if
-  end subroutine
-
-  !> In elements of that many bits.
-  integer(c_int64_t) function distance(from, to, bits)
-    type(c_ptr), intent(in) :: from, to
-    integer, intent(in) :: bits
-    distance = (transfer(to, 0_c_intptr_t) - transfer(from, 0_c_intptr_t))/(bits/8)
-  end function
-
-  !> Returns false for a letter that names no operation.
-  logical function apply(operation, operand)
-    character, intent(in), optional :: operation
-    type(matrix), intent(inout) :: operand
-    apply = .true.
-    if (.not. present(operation)) return
-    apply = index("NnTtCc", operation) > 0
-    if (index("TtCc", operation) > 0) operand%is_transposed = 1
-    if (index("Cc", operation) > 0) operand%is_conjugated = 1
-  end function
-
-  subroutine multiply(alpha, a, b, beta, c, transa, transb, context, status)
-    complex(c_double), intent(in) :: alpha, beta
-    type(matrix), value :: a, b, c
-    character, intent(in), optional :: transa, transb
-    type(polygemm_context), intent(in), optional :: context
-    integer, intent(out), optional :: status
-    type(c_ptr) :: handle
-    handle = c_null_ptr
-    if (present(context)) handle = context%handle
-    ! The C interface then names the flag as the cause.
-    if (.not. apply(transa, a)) a%is_transposed = -1
-    if (.not. apply(transb, b)) b%is_transposed = -1
-    call conclude(c_gemm(handle, alpha, a, b, beta, c_null_ptr, c), status)
-  end subroutine
-
-#define GEMM gemm_f32
+module polygemm_for_f32
 #define NUMBER real(c_float)
+#define REAL_NUMBER real(c_float)
 #define ELEMENT f32
-#include "polygemm_gemm.inc"
+#include "polygemm_typed.inc"
+end module
 
-#define GEMM gemm_f64
+module polygemm_for_f64
 #define NUMBER real(c_double)
+#define REAL_NUMBER real(c_double)
 #define ELEMENT f64
-#include "polygemm_gemm.inc"
+#include "polygemm_typed.inc"
+end module
 
-#define GEMM gemm_c32
+module polygemm_for_c32
 #define NUMBER complex(c_float)
+#define REAL_NUMBER real(c_float)
 #define ELEMENT c32
-#include "polygemm_gemm.inc"
+#include "polygemm_typed.inc"
+end module
 
-#define GEMM gemm_c64
+module polygemm_for_c64
 #define NUMBER complex(c_double)
+#define REAL_NUMBER real(c_double)
 #define ELEMENT c64
-#include "polygemm_gemm.inc"
+#include "polygemm_typed.inc"
+end module
 
+module polygemm
+  use polygemm_base
+  use polygemm_for_f32
+  use polygemm_for_f64
+  use polygemm_for_c32
+  use polygemm_for_c64
+  implicit none
+  private :: f64, f32, c32, c64, matrix, distance, multiply, run_routine
 end module
