@@ -18,8 +18,11 @@
 #include <tuple>
 #include <vector>
 
+#include "polygemm/detail/bad_pivot.hpp"
+#include "polygemm/detail/letters.hpp"
 #include "polygemm/raw.hpp"
 #include "polygemm/result_type.hpp"
+#include "polygemm/routine_call.hpp"
 
 namespace {
 
@@ -321,6 +324,44 @@ void bind_calls(nb::module_& module) {
   module.def("wait", &polygemm::wait, "queue"_a, without_lock);
 }
 
+/// `to_string` refuses the first number past the last routine.
+Routine routine_named(const std::string& name) {
+  std::uint8_t index = 0;
+  while (to_string(static_cast<Routine>(index)) != name) ++index;
+  return static_cast<Routine>(index);
+}
+
+void bind_routines(nb::module_& module) {
+  module.def(
+      "run_routine",
+      [](const Queue& queue, const std::string& name, const std::string& letters, Factor alpha,
+         const Matrix& a, const std::optional<Matrix>& b, Factor beta,
+         const std::optional<Matrix>& c, const std::optional<Matrix>& pivots,
+         const Options& options) {
+        RoutineCall call{routine_named(name),
+                         detail::side_of(letters.at(0)),
+                         detail::triangle_of(letters.at(1)),
+                         detail::transpose_of(letters.at(2)),
+                         detail::diagonal_of(letters.at(3)),
+                         alpha,
+                         a,
+                         b.value_or(Matrix{}),
+                         beta,
+                         c.value_or(Matrix{})};
+        if (pivots) call.pivots = {static_cast<const std::int32_t*>(pivots->data), pivots->rows};
+        const Outcome outcome = run_routine(queue, call, options);
+        return std::tuple(outcome.info, outcome.refinements, outcome.fell_back);
+      },
+      "queue"_a, "name"_a, "letters"_a, "alpha"_a, "a"_a, "b"_a.none(), "beta"_a, "c"_a.none(),
+      "pivots"_a.none(), "options"_a, nb::call_guard<nb::gil_scoped_release>());
+  module.def(
+      "describe_bad_pivot",
+      [](const std::string& name, std::int64_t info) {
+        return detail::describe_bad_pivot(routine_named(name), info);
+      },
+      "name"_a, "info"_a);
+}
+
 }  // namespace
 
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nanobind's signature.
@@ -332,4 +373,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   bind_counts(module);
   bind_result_types(module);
   bind_calls(module);
+  bind_routines(module);
 }

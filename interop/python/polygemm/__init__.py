@@ -1,4 +1,4 @@
-"""One GEMM call for matrix cores, in any number format.
+"""One GEMM call for matrix cores, in any number format, and the routines that are built on it.
 
 It takes NumPy and ml_dtypes arrays, PyTorch tensors and any other DLPack array, without copying.
 Bad input raises ValueError or TypeError, and a product that no kernel can compute as it was asked
@@ -8,13 +8,14 @@ raises NotImplementedError.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal
 
 # In a conda environment, NumPy loads that environment's C++ runtime. Were `_core` to load the
 # system's older one first, PyTorch could not be imported afterwards.
 import numpy  # noqa: F401
 
 from . import _core, _torch
+from ._arguments import Options, ScaleRule, addend_of, factor_of, options_of
 from ._arrays import (
     HOST,
     Place,
@@ -28,6 +29,26 @@ from ._arrays import (
 )
 from ._compiler import as_operator, outside_graphs
 from ._core import EmulationCounts, Plan, count_emulation, emulation_counts
+from ._routine_call import PivotError
+from ._routines import (
+    Refined,
+    gesv,
+    gesv_mixed,
+    getrf,
+    getrs,
+    hemm,
+    her2k,
+    herk,
+    posv,
+    posv_mixed,
+    potrf,
+    potrs,
+    symm,
+    syr2k,
+    syrk,
+    trmm,
+    trsm,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -35,37 +56,38 @@ if TYPE_CHECKING:
 __all__ = [
     "EmulationCounts",
     "Options",
+    "PivotError",
     "Plan",
     "Quantized",
+    "Refined",
     "count_emulation",
     "dequantize",
     "emulation_counts",
     "gemm",
+    "gesv",
+    "gesv_mixed",
+    "getrf",
+    "getrs",
+    "hemm",
+    "her2k",
+    "herk",
     "plan",
+    "posv",
+    "posv_mixed",
+    "potrf",
+    "potrs",
     "quantize",
+    "symm",
+    "syr2k",
+    "syrk",
+    "trmm",
+    "trsm",
 ]
 __version__ = _core.version
 
-ScaleRule = Literal["floor", "up"]
 Activation = Literal["none", "relu", "gelu", "gelu-tanh", "silu"]
 
 COMPLEX = frozenset(("c32", "c64"))
-
-
-class Options(TypedDict, total=False):
-    """The keywords that `gemm` and `plan` share. Each is spelt as on the command line."""
-
-    operands: Any  # Rounds both operands to this format, or dtype, on the way in.
-    a_format: Any
-    b_format: Any
-    accuracy: str | float
-    emulation: str
-    saturate: bool
-    scale_rule: ScaleRule
-    backend: str  # With arrays on the host, "cuda" or "hip" stages them through a GPU.
-    target: str
-    kernel: str
-    workspace_limit: int  # In bytes.
 
 
 @dataclass(frozen=True)
@@ -104,47 +126,6 @@ def _operand_of(array: Any, role: str) -> Quantized:
     view = array if isinstance(array, View) else view_of(array, role)
     operand = _core.Operand(view.matrix(role), view.is_conjugated)
     return Quantized(operand, view.place, len(view.shape), view.owner)
-
-
-def _addend_of(array: Any, role: str) -> View | None:
-    if array is None:
-        return None
-    view = view_of(array, role)
-    return view_of(array.resolve_conj(), role) if view.is_conjugated else view
-
-
-def _factor_of(number: Any, role: str) -> complex:
-    if _torch.is_tensor(number):
-        _torch.require_untracked(number, role)
-    if isinstance(number, str):
-        raise TypeError(f"{role} is a str; pass a number")
-    return complex(number)
-
-
-def _format_of(given: Options, own: Literal["a_format", "b_format"]) -> str | None:
-    for role in (own, "operands"):
-        format = given.get(role)
-        if format is not None and (spelling := spelling_of(format, role)):
-            return spelling
-    return None
-
-
-def _options_of(given: Options) -> _core.Options:
-    for name in given.keys() - Options.__optional_keys__:
-        raise TypeError(f"there is no option '{name}'; use {', '.join(Options.__annotations__)}")
-    accuracy = given.get("accuracy")
-    return _core.Options(
-        _format_of(given, "a_format"),
-        _format_of(given, "b_format"),
-        None if accuracy is None else str(accuracy),
-        given.get("emulation"),
-        given.get("saturate", True),
-        given.get("scale_rule", "floor"),
-        given.get("backend"),
-        given.get("target"),
-        given.get("kernel"),
-        given.get("workspace_limit"),
-    )
 
 
 def _result_element(
@@ -190,7 +171,7 @@ def _fixed_element(
     """The element of `gemm`'s result for PyTorch's tensors, as far as their types tell it."""
     if out_dtype is not None:
         return element_named(out_dtype, "out_dtype")
-    settings = _options_of(options)
+    settings = options_of(options)
     rows, cols = (
         None if bias is None else outline_of(bias, role, (1,)).vectors(role)
         for bias, role in ((row_bias, "row_bias"), (col_bias, "col_bias"))
@@ -233,15 +214,15 @@ def gemm(
     wide as the widest input, a product of integers never wraps, and a result that would overflow
     comes in a wider type. To find that out, a product of f16 on a GPU waits for its stream.
     """
-    settings = _options_of(options)
+    settings = options_of(options)
     first, second = _operand_of(a, "a"), _operand_of(b, "b")
     places = {"a": first._place, "b": second._place}
     if c is None and beta:
         raise ValueError(f"beta is {beta}, but there is no c")
-    alpha = _factor_of(alpha, "alpha")
-    beta = _factor_of(c is not None if beta is None else beta, "beta")
-    added = _addend_of(c, "c")
-    rows, cols = _addend_of(row_bias, "row_bias"), _addend_of(col_bias, "col_bias")
+    alpha = factor_of(alpha, "alpha")
+    beta = factor_of(c is not None if beta is None else beta, "beta")
+    added = addend_of(c, "c")
+    rows, cols = addend_of(row_bias, "row_bias"), addend_of(col_bias, "col_bias")
     addends = {"c": added, "row_bias": rows, "col_bias": cols}
     place = shared_place(**places, **{role: view.place for role, view in addends.items() if view})
     queue = place.queue()
@@ -291,7 +272,7 @@ def plan(a: Any, b: Any, *, out_dtype: Any = None, **options: Unpack[Options]) -
     first, second = _operand_of(a, "a"), _operand_of(b, "b")
     place = shared_place(a=first._place, b=second._place)
     queue = place.queue()
-    settings = _options_of(options)
+    settings = options_of(options)
     element = (
         _result_element(queue, first, second, settings)
         if out_dtype is None

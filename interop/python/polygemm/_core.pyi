@@ -125,4 +125,17 @@ def quantize(
     scale_rule: str,
     seed: int | None,
 ) -> None: ...
+def run_routine(
+    queue: Queue,
+    name: str,
+    letters: str,
+    alpha: complex,
+    a: Matrix,
+    b: Matrix | None,
+    beta: complex,
+    c: Matrix | None,
+    pivots: Matrix | None,
+    options: Options,
+) -> tuple[int, int, bool]: ...
+def describe_bad_pivot(name: str, info: int) -> str: ...
 def wait(queue: Queue) -> None: ...
