@@ -96,7 +96,7 @@ add_executable(print_plans tools/print_plans.cpp)
 target_link_libraries(print_plans PRIVATE polygemm polygemm_internal)
 
 if(TARGET polygemm::polygemm)
-  add_executable(kokkos_tests core/api/kokkos_test.cpp)
+  add_executable(kokkos_tests core/api/kokkos_test.cpp core/api/kokkos_routines_test.cpp)
   target_link_libraries(kokkos_tests PRIVATE polygemm::polygemm polygemm_internal GTest::gmock)
   polygemm_register(kokkos_views kokkos_tests)
   # Built here too so that the linters and warnings see them.
