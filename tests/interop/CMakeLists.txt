@@ -1,4 +1,4 @@
-polygemm_add_tests(interop_tests c_test.cpp matrix_market_test.cpp)
+polygemm_add_tests(interop_tests c_test.cpp c_routines_test.cpp matrix_market_test.cpp)
 polygemm_register(c_and_files interop_tests)
 
 function(polygemm_add_script name python)
@@ -27,13 +27,15 @@ if(POLYGEMM_DROP_IN)
   endforeach()
 endif()
 
+polygemm_add_script(fortran ${POLYGEMM_PYTHON} POLYGEMM_LIBRARY=$<TARGET_FILE:polygemm>)
+
 if(TARGET solver)
   polygemm_add_script(solver ${POLYGEMM_PYTHON} SOLVER=$<TARGET_FILE:solver>)
 endif()
 
 if(TARGET polygemm_python)
   get_target_property(python polygemm_python INTERPRETER)
-  foreach(name IN ITEMS python torch)
+  foreach(name IN ITEMS python python_routines torch)
     polygemm_add_script(${name} ${python} PYTHONPATH=${PROJECT_BINARY_DIR}/lib/python)
   endforeach()
 endif()

@@ -144,7 +144,7 @@ class Samples(unittest.TestCase):
         names = """implicit none
             double precision :: a(9, 9)
             complex(kind(1d0)) :: one, zero, x(2, 2), y(2, 2), z(2, 2)
-            integer :: p, status
+            integer :: p, status, ipiv(9), info
             type(polygemm_context) :: context"""
         command = ["gfortran", ROOT / "interop/fortran/polygemm.F90"]
         self.assert_compiles(command, "samples.f90", f"{use}\n{names}\n{calls}end\n")
@@ -156,6 +156,7 @@ class Samples(unittest.TestCase):
         names["bias"] = np.ones(32, np.float32)
         exec(sample, names)  # noqa: S102
         np.testing.assert_array_equal(names["c"], -31)
+        np.testing.assert_allclose(names["z"], 1 / 1025, atol=1e-5)
 
 
 if __name__ == "__main__":
