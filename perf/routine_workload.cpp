@@ -46,23 +46,22 @@ RoutineCase drawn_case(Routine routine, std::mt19937_64& engine) {
   return own;
 }
 
-/// A column-major matrix on the host.
+/// A column-major matrix on the host, whose columns may lie anywhere.
 class HostMatrix {
  public:
-  explicit HostMatrix(const ConstMatrix& layout)
-      : layout_(layout), bytes_(std::make_unique_for_overwrite<std::byte[]>(span_bytes(layout))) {}
-  HostMatrix(const verify::Machine& machine, const ConstMatrix& layout, const std::byte* from)
-      : HostMatrix(layout) {
-    machine.copy(bytes_.get(), from, span_bytes(layout));
-  }
-
-  [[nodiscard]] const std::byte* data() const { return bytes_.get(); }
-
-  void set(std::int64_t row, std::int64_t col, Number number) {
-    with_parts(row, col, [&](auto* parts) {
-      parts[0] = number.real();
-      if (is_complex(layout_.element)) parts[1] = number.imag();
+  HostMatrix(const ConstMatrix& layout, const RoutineWorkload::Drawing& drawing)
+      : layout_(layout), drawing_(&drawing) {}
+  HostMatrix(const verify::Machine& machine, const ConstMatrix& on_device)
+      : layout_(on_device),
+        bytes_(std::make_unique_for_overwrite<std::byte[]>(span_bytes(on_device))) {
+    // Threads touch the pages sooner than the copy would.
+    constexpr std::int64_t piece = 1 << 22;
+    const std::int64_t bytes = span_bytes(on_device);
+    core::parallel_for({}, (bytes + piece - 1) / piece, [&](std::int64_t index) {
+      std::fill_n(bytes_.get() + index * piece, std::min(piece, bytes - index * piece),
+                  std::byte{});
     });
+    machine.copy(bytes_.get(), on_device.data, bytes);
   }
 
   enum class Shape : std::uint8_t { whole, triangle, unit_triangle, strict_triangle };
@@ -93,24 +92,47 @@ class HostMatrix {
   }
 
  private:
-  template <class Body>
-  void with_parts(std::int64_t row, std::int64_t col, const Body& body) const {
-    std::byte* const place =
-        bytes_.get() + (row + col * layout_.col_stride) * size_bytes(layout_.element);
-    component_of(layout_.element) == Element::f64 ? body(reinterpret_cast<double*>(place))
-                                                  : body(reinterpret_cast<float*>(place));
-  }
   [[nodiscard]] Number at(std::int64_t row, std::int64_t col) const {
-    Number number;
-    with_parts(row, col, [&](auto* parts) {
-      number = {parts[0], is_complex(layout_.element) ? parts[1] : 0};
-    });
-    return number;
+    const int bytes = size_bytes(layout_.element);
+    const std::byte* const place = drawing_ == nullptr
+                                       ? bytes_.get() + (row + col * layout_.col_stride) * bytes
+                                   : row == col && !drawing_->diagonal.empty()
+                                       ? &drawing_->diagonal[row * bytes]
+                                       : &drawing_->pool[(drawing_->starts[col] + row) * bytes];
+    const auto number_of = [&](const auto* parts) {
+      return Number{parts[0], is_complex(layout_.element) ? parts[1] : 0};
+    };
+    return component_of(layout_.element) == Element::f64
+               ? number_of(reinterpret_cast<const double*>(place))
+               : number_of(reinterpret_cast<const float*>(place));
   }
 
   ConstMatrix layout_;
+  const RoutineWorkload::Drawing* drawing_ = nullptr;
   std::unique_ptr<std::byte[]> bytes_;
 };
+
+std::vector<std::byte> normal_numbers(std::mt19937_64& engine, Element element, std::int64_t count,
+                                      double mean, double deviation, bool are_real) {
+  constexpr std::int64_t piece = 1 << 14;
+  const std::int64_t parts = is_complex(element) ? 2 : 1;
+  std::vector<std::byte> bytes(count * size_bytes(element));
+  const std::uint64_t seed = engine();
+  core::parallel_for({}, (count * parts + piece - 1) / piece, [&](std::int64_t first) {
+    std::mt19937_64 own(seed + first);
+    std::normal_distribution normal(0.0, deviation);
+    for (std::int64_t index = first * piece; index < std::min((first + 1) * piece, count * parts);
+         ++index) {
+      const double number = index % parts == 0 ? mean + normal(own) : are_real ? 0 : normal(own);
+      if (component_of(element) == Element::f64) {
+        reinterpret_cast<double*>(bytes.data())[index] = number;
+      } else {
+        reinterpret_cast<float*>(bytes.data())[index] = static_cast<float>(number);
+      }
+    }
+  });
+  return bytes;
+}
 
 Column plus(Column x, const Column& y, double factor = 1) {
   for (std::size_t index = 0; index < x.size(); ++index) x[index] += factor * y[index];
@@ -229,26 +251,31 @@ RoutineWorkload::RoutineWorkload(const verify::Machine& machine, const RoutineCa
   const std::array layouts{updates ? oblong : square, oblong, updates ? square : oblong};
   const bool is_triangular = own.routine == Routine::trmm || own.routine == Routine::trsm;
   const bool is_dominant = own.routine >= Routine::trmm && !has_pivots(own.routine);
+  const bool has_b =
+      own.routine > Routine::herk && own.routine != Routine::potrf && own.routine != Routine::getrf;
+  const bool has_c = own.routine <= Routine::hemm || own.routine >= Routine::posv_mixed;
+  std::mt19937_64 engine(seed);
   for (std::size_t index = 0; index < layouts.size(); ++index) {
-    const ConstMatrix& matrix = layouts.at(index);
+    Stored& stored = stored_.at(index);
+    const ConstMatrix& matrix = stored.matrix = layouts.at(index);
+    if (!std::array{true, has_b, has_c}.at(index)) continue;
     const bool is_square = index == (updates ? 2 : 0);
-    // The diagonal is then one, as a unit diagonal is.
-    const double scale = is_square && is_dominant ? 0.25 / std::sqrt(own.n) : 1;
-    HostMatrix host(matrix);
-    core::parallel_for({}, matrix.cols, [&](std::int64_t col) {
-      std::mt19937_64 engine(seed + 3 * col + index);
-      std::normal_distribution normal(0.0, scale);
-      for (std::int64_t row = 0; row < matrix.rows; ++row) {
-        const bool is_real =
-            !is_complex(own.element) || (is_square && row == col && !is_triangular);
-        const Number number{normal(engine), is_real ? 0 : normal(engine)};
-        host.set(row, col, is_square && is_dominant && row == col ? number + 1.0 : number);
-      }
-    });
-    Stored& stored = stored_.at(index) = {matrix, machine.allocate(span_bytes(matrix)),
-                                          machine.allocate(span_bytes(matrix))};
-    machine.copy(stored.original.get(), host.data(), span_bytes(matrix));
+    // The diagonal is then near one, as a unit diagonal is.
+    const double deviation = is_square && is_dominant ? 0.25 / std::sqrt(own.n) : 1;
+    const std::int64_t gap = std::min<std::int64_t>(matrix.rows, 251);
+    Drawing& drawing = stored.drawing;
+    drawing.pool =
+        normal_numbers(engine, own.element, matrix.cols * gap + matrix.rows, 0, deviation, false);
+    for (std::int64_t col = 0; col < matrix.cols; ++col) drawing.starts.push_back(col * gap);
+    std::ranges::shuffle(drawing.starts, engine);
+    if (is_square && !has_pivots(own.routine))
+      drawing.diagonal = normal_numbers(engine, own.element, own.n, is_dominant ? 1 : 0, deviation,
+                                        !is_triangular);
+    stored.is_written = index == 2 || (index == 1 ? own.routine >= Routine::trmm && !has_c
+                                                  : own.routine > Routine::trsm);
+    stored.current = machine.allocate(span_bytes(matrix));
     stored.matrix.data = stored.current.get();
+    fill(stored);
   }
   call_ = {own.routine,
            own.side,
@@ -263,9 +290,30 @@ RoutineWorkload::RoutineWorkload(const verify::Machine& machine, const RoutineCa
            reinterpret_cast<const std::int32_t*>(pivots_.get())};
 }
 
+void RoutineWorkload::fill(Stored& stored) const {
+  const auto& [pool, starts, diagonal] = stored.drawing;
+  const int bytes = size_bytes(stored.matrix.element);
+  const std::int64_t column_bytes = stored.matrix.rows * bytes;
+  const verify::Memory source = machine_.allocate(pool.size() + diagonal.size());
+  machine_.copy(source.get(), pool.data(), pool.size());
+  machine_.copy(source.get() + pool.size(), diagonal.data(), diagonal.size());
+  for (std::int64_t col = 0; col < stored.matrix.cols; ++col) {
+    std::byte* const column = stored.current.get() + col * column_bytes;
+    machine_.start_copy(column, source.get() + starts[col] * bytes, column_bytes);
+    if (!diagonal.empty())
+      machine_.start_copy(column + col * bytes, source.get() + pool.size() + col * bytes, bytes);
+  }
+  machine_.wait();
+  if (!stored.is_written) return;
+  stored.original = machine_.allocate(span_bytes(stored.matrix));
+  machine_.copy(stored.original.get(), stored.current.get(), span_bytes(stored.matrix));
+}
+
 double RoutineWorkload::time(const std::function<void()>& run, int calls) const {
-  for (const Stored& stored : stored_)
-    machine_.copy(stored.current.get(), stored.original.get(), span_bytes(stored.matrix));
+  for (const Stored& stored : stored_) {
+    if (stored.is_written)
+      machine_.copy(stored.current.get(), stored.original.get(), span_bytes(stored.matrix));
+  }
   return machine_.time([&] {
     for (int call = 0; call < calls; ++call) run();
   }) / calls;
@@ -275,8 +323,10 @@ double RoutineWorkload::error_share() const {
   std::vector<HostMatrix> before;
   std::vector<HostMatrix> after;
   for (const Stored& stored : stored_) {
-    before.emplace_back(machine_, stored.matrix, stored.original.get());
-    after.emplace_back(machine_, stored.matrix, stored.current.get());
+    before.emplace_back(stored.matrix, stored.drawing);
+    const bool is_checked = stored.is_written && (&stored != stored_.data() || !stored_[1].current);
+    after.push_back(is_checked ? HostMatrix(machine_, stored.matrix)
+                               : HostMatrix(stored.matrix, stored.drawing));
   }
   const bool is_square = is_update(call_.routine) || call_.routine == Routine::potrf ||
                          call_.routine == Routine::getrf;

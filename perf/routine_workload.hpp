@@ -33,6 +33,14 @@ std::vector<RoutineCase> routine_cases(const std::string& spelling, std::mt19937
 /// gets a diagonal that makes it well-conditioned.
 class RoutineWorkload {
  public:
+  /// Drawing billions of numbers would take far longer than the routine. So the columns are
+  /// stretches of one pool, which overlap at different shifts.
+  struct Drawing {
+    std::vector<std::byte> pool;
+    std::vector<std::int64_t> starts;
+    std::vector<std::byte> diagonal;  ///< Empty unless it is drawn apart.
+  };
+
   RoutineWorkload(const verify::Machine& machine, const RoutineCase& own, std::uint64_t seed);
 
   [[nodiscard]] const RoutineCall& call() const { return call_; }
@@ -47,9 +55,13 @@ class RoutineWorkload {
  private:
   struct Stored {
     ConstMatrix matrix;
+    Drawing drawing;
+    bool is_written = false;
     verify::Memory original{nullptr, nullptr};
     verify::Memory current{nullptr, nullptr};
   };
+
+  void fill(Stored& stored) const;
 
   const verify::Machine& machine_;
   RoutineCall call_;

@@ -16,11 +16,9 @@ struct Compiled {
 
 constexpr int least_blocks(const routines::Entry& entry) {
   using Kind = routines::Entry::Kind;
-  const bool is_triangle = entry.kind == Kind::multiply || entry.kind == Kind::solve;
-  return entry.kind == Kind::cholesky || entry.kind == Kind::panel ||
-                 (is_triangle && entry.element == Element::c64)
-             ? 1
-             : 2;
+  const bool is_large = entry.element == Element::c64 && entry.kind >= Kind::large_product &&
+                        entry.kind <= Kind::solve;
+  return entry.kind == Kind::cholesky || entry.kind == Kind::panel || is_large ? 1 : 2;
 }
 
 template <int... Index>

@@ -19,7 +19,7 @@ struct Problem {
   ConstMatrix c;
   Matrix d;
   const FusedPostOps* fused_post_ops = nullptr;  ///< Only for a route that can fuse them.
-  /// What lies above D's diagonal may be left with any contents, so a route may skip those tiles.
+  /// B is A's transpose or adjoint, and what lies above D's diagonal may be left with any contents.
   bool needs_only_lower = false;
 
   friend bool operator==(const Problem&, const Problem&) = default;

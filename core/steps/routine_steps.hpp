@@ -13,6 +13,10 @@ namespace polygemm::core {
 /// The largest triangle that one step solves with, multiplies by or factorises.
 inline constexpr int most_triangle_side = 128;
 
+/// Those steps take so many columns at a time. In a solve, each such *slab* of B's rows is added to
+/// what the earlier slabs have taken from it, and only then is substituted.
+inline constexpr int slab_side = 16;
+
 /// The columns of the widest panel that one step factorises by LU.
 POLYGEMM_HD constexpr int most_panel_cols(Element element) {
   return element == Element::c64 ? 16 : 32;
@@ -37,6 +41,22 @@ struct CombineStep {
   bool conjugates = false;    ///< The source is conjugated first.
 };
 
+/// C = alpha A B^T + beta C by plain multiply-adds, for a product so small that launches count
+/// most. Unlike a GEMM kernel, it can keep to a triangle.
+struct PlainProductStep {
+  ConstMatrix a;
+  ConstMatrix b;
+  Matrix c;
+  Scalar alpha = 1;
+  Scalar beta = 0;
+  bool conjugates_a = false;
+  bool conjugates_b = false;
+  bool writes_only_lower = false;
+  /// As in a `CombineStep`. It `fills` A, or `adds` the image of the whole product.
+  CombineStep::Mirror mirror = CombineStep::Mirror::none;
+  bool is_hermitian = false;
+};
+
 /// B becomes alpha A B, or the X of A X = alpha B by substitution. A is triangular.
 struct TriangleStep {
   ConstMatrix a;
@@ -54,8 +74,8 @@ struct FirstFailure {
   std::int64_t first_col;  ///< The step's first column in the whole matrix.
 };
 
-/// Overwrites the lower triangle with its Cholesky factor, unless a pivot has failed before. If one
-/// fails here, the columns from that one on keep the updates of those before.
+/// Overwrites the lower triangle with its Cholesky factor, unless a pivot has failed before. One
+/// that fails here stays on the diagonal, with zeros below it.
 struct CholeskyStep {
   Matrix a;
   FirstFailure failure;
@@ -112,8 +132,8 @@ struct FoldStep {
   bool has_only_lower = false;  ///< The upper triangle is the image of the lower.
 };
 
-using RoutineStep =
-    std::variant<CombineStep, TriangleStep, CholeskyStep, SwapRowsStep, PanelStep, FoldStep>;
+using RoutineStep = std::variant<CombineStep, PlainProductStep, TriangleStep, CholeskyStep,
+                                 SwapRowsStep, PanelStep, FoldStep>;
 
 /// The element that the step reads.
 inline Element element_of_step(const RoutineStep& step) {

@@ -53,35 +53,56 @@ POLYGEMM_VECTORIZED void apply_triangle(const core::TriangleStep& step, std::int
   const int side = access.side();
   const auto cols =
       static_cast<int>(std::min<std::int64_t>(triangle_lanes, step.b.cols - first_col));
-  std::array<std::array<Value, triangle_lanes>, core::most_triangle_side> x;
-  for (int row = 0; row < side; ++row) {
-    x[row] = {};
-    for (int col = 0; col < cols; ++col)
-      x[row][col] =
-          Value::load(step.b.data, access.offset_in_b(row, first_col + col)).scaled(step.alpha);
-  }
-  for (int turn = 0; turn < side; ++turn) {
-    const int col = step.solves ? turn : side - 1 - turn;
-    const Value diagonal = access.a(col, col).conjugate(step.conjugates);
-    if (step.solves && !step.is_unit) {
-      const core::Reciprocal<Value> reciprocal(diagonal);
-      for (Value& value : x[col]) value = reciprocal.times(value);
+  using Lanes = std::array<Value, triangle_lanes>;
+  // What the rows before have added to each row, or taken from it.
+  std::array<Lanes, core::most_triangle_side> sums;
+  std::fill_n(sums.begin(), side, Lanes{});
+  const auto given = [&](int row, int lane) {
+    return Value::load(step.b.data, access.offset_in_b(row, first_col + lane));
+  };
+  for (int col = 0; col < side; ++col) {
+    const int end_of_slab = std::min(col + core::slab_side, side);
+    for (int row = col; row < end_of_slab && step.solves && col % core::slab_side == 0; ++row) {
+      for (int lane = 0; lane < cols; ++lane)
+        sums[row][lane] = sums[row][lane].plus_scaled(step.alpha, given(row, lane));
     }
-    const auto known = x[col];
-    if (!step.solves && !step.is_unit) {
-      for (Value& value : x[col]) value = value * diagonal;
+    Lanes known = sums[col];
+    if (!step.solves) {
+      for (int lane = 0; lane < cols; ++lane) known[lane] = given(col, lane).scaled(step.alpha);
+    } else if (!step.is_unit) {
+      const core::Reciprocal<Value> reciprocal(access.a(col, col).conjugate(step.conjugates));
+      for (Value& value : known) value = reciprocal.times(value);
     }
-    for (int row = col + 1; row < side; ++row) {
+    for (int row = step.solves ? col + 1 : col; row < side; ++row) {
       const Value stored = access.a(row, col).conjugate(step.conjugates);
       const Value factor = step.solves ? -stored : stored;
       POLYGEMM_ACROSS_LANES
       for (int lane = 0; lane < triangle_lanes; ++lane)
-        x[row][lane] = x[row][lane].plus(factor, known[lane]);
+        sums[row][lane] = sums[row][lane].plus(factor, known[lane]);
     }
+    for (int lane = 0; lane < cols; ++lane)
+      (step.solves ? known : sums[col])[lane].store(step.b.data,
+                                                    access.offset_in_b(col, first_col + lane));
   }
-  for (int row = 0; row < side; ++row) {
-    for (int col = 0; col < cols; ++col)
-      x[row][col].store(step.b.data, access.offset_in_b(row, first_col + col));
+}
+
+template <Element E>
+POLYGEMM_VECTORIZED void multiply_plainly(const core::PlainProductStep& step, std::int64_t batch,
+                                          std::int64_t row) {
+  const core::PlainProduct<E> product{step};
+  const core::CombineStep ending = product.ending();
+  const core::Combining<E> combining{ending};
+  const auto factor = [&](bool is_first, int pass, core::Position at) {
+    return product.finished(is_first, pass, at, product.loaded(is_first, pass, at));
+  };
+  for (core::Position at{batch, row, 0}; combining.writes(at); ++at.col) {
+    core::EntryOf<E> sum{};
+    for (int pass = 0; pass < product.passes(); ++pass) {
+      for (std::int64_t k = 0; k < step.b.cols; ++k)
+        sum =
+            sum.plus(factor(true, pass, {batch, row, k}), factor(false, pass, {batch, at.col, k}));
+    }
+    combining.finish(at, sum, {}, combining.before(at));
   }
 }
 
@@ -90,17 +111,15 @@ POLYGEMM_VECTORIZED void factor_by_cholesky(const core::CholeskyStep& step) {
   if (core::has_failed(step.failure)) return;
   const Entries<Value> a{step.a};
   const auto side = static_cast<int>(step.a.rows);
-  for (int col = 0; col < side; ++col) a.set(col, col, Value::from(a(col, col).real()));
   for (int col = 0; col < side; ++col) {
     const auto pivot = a(col, col).real();
-    if (!(pivot > 0)) return core::record(step.failure, col);
-    const auto root = std::sqrt(pivot);
-    a.set(col, col, Value::from(root));
-    for (int row = col + 1; row < side; ++row) a.set(row, col, a(row, col) * (1 / root));
+    if (!(pivot > 0)) core::record(step.failure, col);
+    const core::Root root(pivot);
+    a.set(col, col, Value::from(root.diagonal));
+    for (int row = col + 1; row < side; ++row) a.set(row, col, a(row, col) * root.inverse);
     for (int later = col + 1; later < side; ++later) {
       const Value factor = a(later, col).conjugate();
-      a.set(later, later, Value::from(a(later, later).minus(a(later, col), factor).real()));
-      for (int row = later + 1; row < side; ++row)
+      for (int row = later; row < side; ++row)
         a.set(row, later, a(row, later).minus(a(row, col), factor));
     }
   }
@@ -159,6 +178,12 @@ struct RoutineStepRunner {
     core::parallel_for(queue, step.destination.batch * down * across, [&](std::int64_t index) {
       combine_piece<E>(step, {index / (down * across), index % down * routine_piece,
                               index / down % across * routine_piece});
+    });
+  }
+
+  void operator()(const core::PlainProductStep& step) const {
+    core::parallel_for(queue, step.c.batch * step.c.rows, [&](std::int64_t index) {
+      multiply_plainly<E>(step, index / step.c.rows, index % step.c.rows);
     });
   }
 

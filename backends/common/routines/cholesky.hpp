@@ -1,16 +1,14 @@
 // The kernel of a `CholeskyStep`: one thread block, with the triangle in its registers.
 //
-// The threads form a square of 16 x 16, which is laid over the triangle again and again, so each
-// has one entry of every *tile*. For each column, its owners put it in shared memory. After one
-// barrier, every thread scales what it needs of that, and updates its entries to the right. Columns
-// take two buffers in turn.
+// The square of threads is laid over the triangle again and again, so each has one entry of every
+// *tile*. For each slab of columns, those tiles go to shared memory, where each row is taken up by
+// one thread. Every group of 32 lanes holds the tile on the diagonal and one other, so it can
+// factorise them by shuffles alone. All threads then update the tiles to the right. The registers
+// shift by one slab each time, so the loop needs no unrolling.
 #pragma once
-
-#include <cmath>
 
 #include "backends/common/routines/lanes.hpp"
 #include "backends/common/routines/table.hpp"
-#include "core/base/layout.hpp"
 #include "core/steps/portable/routine_elements.hpp"
 
 namespace polygemm::routines {
@@ -18,15 +16,16 @@ namespace polygemm::routines {
 template <Element E>
 class Cholesky {
   using Value = core::EntryOf<E>;
-  using Real = typename Value::Real;
-  static constexpr int tile_side = 16;
-  static constexpr int tiles = core::most_triangle_side / tile_side;
-  static constexpr int column_bytes = core::most_triangle_side * size_bytes(E);
-  static_assert(tile_side * tile_side == block_threads);
+  static constexpr int slab = core::slab_side;
+  static constexpr int tiles = core::most_triangle_side / slab;
+  /// One more tile takes the factor of that on the diagonal, which other groups may still be
+  /// reading. The padding spreads a row over the banks.
+  static constexpr int pitch = (tiles + 1) * slab + 1;
+  static_assert(slab * slab == block_threads && tiles * 2 * slab == block_threads);
 
  public:
   using Step = core::CholeskyStep;
-  static constexpr int shared_bytes = 2 * column_bytes;
+  static constexpr int shared_bytes = slab * pitch * size_bytes(E);
 
   static POLYGEMM_DEVICE void run(const Step& step, simt::Shared shared) {
     if (!core::has_failed(step.failure)) Cholesky(step, shared).factor();
@@ -35,84 +34,120 @@ class Cholesky {
  private:
   POLYGEMM_DEVICE Cholesky(const Step& step, simt::Shared shared) : step_(step), shared_(shared) {}
 
-  template <class Body>
-  POLYGEMM_DEVICE void for_each_own(const Body& body) {
-    POLYGEMM_UNROLL
-    for (int index = 0; index < tiles * tiles; ++index) {
-      const int row = index / tiles * tile_side + row_;
-      const int col = index % tiles * tile_side + col_;
-      if (index % tiles <= index / tiles && col <= row && row < side_)
-        body(own_[index / tiles][index % tiles], core::offset_of(step_.a, {0, row, col}),
-             row == col);
-    }
+  static POLYGEMM_DEVICE int offset_of(int tile, int row, int col) {
+    return (col * pitch + tile * slab + row) * size_bytes(E);
   }
 
   POLYGEMM_DEVICE void factor() {
-    for_each_own([&](Value& value, std::int64_t offset, bool /*is_on_diagonal*/) {
-      value = Value::load(step_.a.data, offset);
-    });
-    bool goes_on = true;
     POLYGEMM_UNROLL
-    for (int tile = 0; tile < tiles; ++tile) {
-      const int count = core::lesser(side_ - tile * tile_side, tile_side);
-      POLYGEMM_UNROLL_BY(1)
-      for (int col = 0; col < count && goes_on; ++col) goes_on = eliminate(tile, col);
+    for (int index = 0; index < tiles * tiles; ++index) {
+      const int row = index / tiles * slab + place_.row;
+      const int col = index % tiles * slab + place_.col;
+      if (index % tiles > index / tiles) continue;
+      own_[index / tiles][index % tiles] =
+          col <= row && row < side_
+              ? Value::load(step_.a.data, core::offset_of(step_.a, {0, row, col}))
+              : Value{};
     }
-    for_each_own([&](Value& value, std::int64_t offset, bool is_on_diagonal) {
-      (is_on_diagonal ? Value::from(value.real()) : value).store(step_.a.data, offset);
-    });
+    POLYGEMM_UNROLL_BY(1)
+    for (int first = 0; first < side_; first += slab) {
+      const int left = core::ceil_div(side_ - first, slab);
+      POLYGEMM_UNROLL
+      for (int down = 0; down < tiles; ++down)
+        store_entry(shared_, offset_of(down, place_.row, place_.col), own_[down][0]);
+      simt::barrier();
+      if (simt::warp() * simt::lanes / (2 * slab) < core::greater(left - 1, 1)) factor_slab(first);
+      simt::barrier();
+      store_slab(first);
+      shift();
+      if (left > 5) {
+        update<7>();
+      } else if (left > 3) {
+        update<4>();
+      } else if (left > 1) {
+        update<2>();
+      }
+      simt::barrier();
+    }
   }
 
-  /// Returns false, in every thread, if the pivot is not positive.
-  POLYGEMM_DEVICE bool eliminate(int tile, int col) {
-    const auto offset_of = [&](int down, int row) {
-      return col % 2 * column_bytes + (down * tile_side + row) * size_bytes(E);
-    };
-    if (col_ == col) {
+  POLYGEMM_DEVICE void factor_slab(int first) const {
+    const int thread = simt::thread_index();
+    const int lane = thread % (2 * slab);
+    const int group = thread / (2 * slab);
+    const int tile = lane < slab ? 0 : core::lesser(group + 1, tiles - 1);
+    const bool has_own_tile = group + 1 < tiles;
+    Value row[slab];
+    POLYGEMM_UNROLL
+    for (int col = 0; col < slab; ++col)
+      row[col] = load_entry<Value>(shared_, offset_of(has_own_tile ? tile : 0, lane % slab, col));
+    int failed = slab;
+    POLYGEMM_UNROLL
+    for (int col = 0; col < slab; ++col) {
+      const auto pivot = shuffle_xor(row[col], lane ^ col).real();
+      if (!(pivot > 0)) failed = core::lesser(failed, col);
+      const core::Root root(pivot);
+      row[col] = lane == col ? Value::from(root.diagonal) : row[col] * root.inverse;
       POLYGEMM_UNROLL
-      for (int down = 0; down < tiles; ++down) {
-        if (down >= tile) store_entry(shared_, offset_of(down, row_), own_[down][tile]);
+      for (int later = 0; later < slab; ++later) {
+        if (later > col)
+          row[later] = row[later].minus(row[col], shuffle_xor(row[col], lane ^ later).conjugate());
       }
     }
-    simt::barrier();
-    const Real pivot = load_entry<Value>(shared_, offset_of(tile, col)).real();
-    if (!(pivot > 0)) {
-      if (simt::thread_index() == 0) core::record(step_.failure, tile * tile_side + col);
-      return false;
-    }
-    const Real root = std::sqrt(pivot);
-    const Real inverse = 1 / root;
-    Value of_rows[tiles] = {};
+    if (simt::thread_index() == 0 && first + failed < core::lesser(first + slab, side_))
+      core::record(step_.failure, first + failed);
+    if (lane < slab ? group > 0 : !has_own_tile) return;
+    POLYGEMM_UNROLL
+    for (int col = 0; col < slab; ++col)
+      store_entry(shared_, offset_of(lane < slab ? tiles : tile, lane % slab, col), row[col]);
+  }
+
+  POLYGEMM_DEVICE void store_slab(int first) const {
     POLYGEMM_UNROLL
     for (int down = 0; down < tiles; ++down) {
-      if (down >= tile) of_rows[down] = load_entry<Value>(shared_, offset_of(down, row_)) * inverse;
+      const int row = first + down * slab + place_.row;
+      const int col = first + place_.col;
+      if (col > row || row >= side_) continue;
+      load_entry<Value>(shared_, offset_of(down == 0 ? tiles : down, place_.row, place_.col))
+          .store(step_.a.data, core::offset_of(step_.a, {0, row, col}));
     }
+  }
+
+  POLYGEMM_DEVICE void shift() {
     POLYGEMM_UNROLL
-    for (int across = 0; across < tiles; ++across) {
-      if (across < tile) continue;
-      const Value of_col =
-          (load_entry<Value>(shared_, offset_of(across, col_)) * inverse).conjugate();
+    for (int index = 0; index < tiles * tiles; ++index) {
+      const int down = index / tiles;
+      const int across = index % tiles;
+      if (across <= down)
+        own_[down][across] = down + 1 < tiles ? own_[down + 1][across + 1] : Value{};
+    }
+  }
+
+  /// What it leaves beyond the triangle is never stored.
+  template <int Count>
+  POLYGEMM_DEVICE void update() {
+    POLYGEMM_UNROLL_BY(2)
+    for (int col = 0; col < slab; ++col) {
+      Value of_rows[Count];
       POLYGEMM_UNROLL
-      for (int down = 0; down < tiles; ++down) {
-        if (down < across) continue;
-        Value& own = own_[down][across];
-        if (across > tile || col_ > col) {
-          own = own.minus(of_rows[down], of_col);
-        } else if (col_ == col) {
-          own = down == tile && row_ == col ? Value::from(root) : of_rows[down];
+      for (int down = 0; down < Count; ++down)
+        of_rows[down] = load_entry<Value>(shared_, offset_of(down + 1, place_.row, col));
+      POLYGEMM_UNROLL
+      for (int across = 0; across < Count; ++across) {
+        const Value of_col =
+            load_entry<Value>(shared_, offset_of(across + 1, place_.col, col)).conjugate();
+        POLYGEMM_UNROLL
+        for (int down = 0; down < Count; ++down) {
+          if (down >= across) own_[down][across] = own_[down][across].minus(of_rows[down], of_col);
         }
       }
     }
-    return true;
   }
 
   const Step& step_;
   simt::Shared shared_;
   int side_ = static_cast<int>(step_.a.rows);
-  bool goes_down_ = core::runs_down_columns(step_.a);
-  /// The thread's place in each tile. What it holds above the diagonal is never stored.
-  int row_ = goes_down_ ? simt::thread_index() % tile_side : simt::thread_index() / tile_side;
-  int col_ = goes_down_ ? simt::thread_index() / tile_side : simt::thread_index() % tile_side;
+  SquarePlace place_ = place_in_square(step_.a);
   Value own_[tiles][tiles] = {};
 };
 

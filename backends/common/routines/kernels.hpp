@@ -6,6 +6,7 @@
 #include "backends/common/routines/cholesky.hpp"
 #include "backends/common/routines/combine.hpp"
 #include "backends/common/routines/panel.hpp"
+#include "backends/common/routines/plain_product.hpp"
 #include "backends/common/routines/swap_rows.hpp"
 #include "backends/common/routines/triangle.hpp"
 
@@ -32,8 +33,9 @@ struct Fold {
 
 /// In the order of `Entry::Kind`.
 template <Element E>
-using Bodies = std::tuple<Combine<E>, Triangle<E, false>, Triangle<E, true>, Cholesky<E>,
-                          SwapRows<E>, Panel<E>, Fold<E>>;
+using Bodies = std::tuple<Combine<E>, PlainProduct<E, small_product_side / 16>,
+                          PlainProduct<E, large_product_side / 16>, Triangle<E, false>,
+                          Triangle<E, true>, Cholesky<E>, SwapRows<E>, Panel<E>, Fold<E>>;
 
 template <int Index>
 struct Kernel {

@@ -9,6 +9,7 @@
 #endif
 
 #include "backends/common/simt.hpp"
+#include "core/base/layout.hpp"
 #include "core/base/tiling.hpp"
 #include "core/steps/portable/entries.hpp"
 
@@ -28,6 +29,21 @@ POLYGEMM_DEVICE Value load_entry(simt::Shared shared, int offset) {
 template <class Value>
 POLYGEMM_DEVICE void store_entry(simt::Shared shared, int offset, Value value) {
   shared.store(offset, Whole<Value>{value});
+}
+
+/// A block's threads form a square of 16 x 16.
+struct SquarePlace {
+  int row;
+  int col;
+};
+
+/// Neighbouring threads follow the matrix's contiguous axis.
+template <class Void>
+POLYGEMM_DEVICE SquarePlace place_in_square(const BasicMatrix<Void>& matrix) {
+  constexpr unsigned side = 16;
+  const auto along = static_cast<int>(simt::thread_index() % side);
+  const auto line = static_cast<int>(simt::thread_index() / side);
+  return core::runs_down_columns(matrix) ? SquarePlace{along, line} : SquarePlace{line, along};
 }
 
 /// The value of the lane whose number differs from this one's by the bits of `distance`.

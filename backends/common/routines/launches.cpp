@@ -33,6 +33,17 @@ struct StepLauncher {
            Arguments(step));
   }
 
+  void operator()(const core::PlainProductStep& step) const {
+    const Matrix& c = step.c;
+    const auto tiles = [&](int side) {
+      return c.batch * ceil_div(c.rows, side) * ceil_div(c.cols, side);
+    };
+    const bool is_large = tiles(large_product_side) >=
+                          (step.writes_only_lower ? 3 : 2) * std::int64_t{launcher.processors};
+    launch(is_large ? Kind::large_product : Kind::small_product,
+           grid_of(tiles(is_large ? large_product_side : small_product_side)), Arguments(step));
+  }
+
   void operator()(const core::TriangleStep& step) const {
     launch(step.solves ? Kind::solve : Kind::multiply,
            grid_of(step.b.batch * ceil_div(step.b.cols, triangle_cols(element))), Arguments(step));
@@ -49,9 +60,9 @@ struct StepLauncher {
   /// The panel's kernel leaves every row where it was.
   void operator()(const core::PanelStep& step) const {
     const std::int64_t top = step.failure.first_col;
-    const auto blocks = static_cast<int>(std::min<std::int64_t>(
-        ceil_div(step.a.rows - top, core::panel_block_rows),
-        std::min(launcher.most_cooperating_blocks, core::most_panel_blocks)));
+    const auto blocks = static_cast<int>(
+        std::min<std::int64_t>(ceil_div(step.a.rows - top, core::panel_block_rows),
+                               std::min(launcher.processors, core::most_panel_blocks)));
     launch(Kind::panel, {blocks, blocks > 1}, Arguments(step));
     (*this)(core::SwapRowsStep{step.a, step.pivots, top, step.cols});
   }

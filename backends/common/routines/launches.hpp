@@ -14,7 +14,7 @@ struct Grid {
 };
 
 struct Launcher {
-  int most_cooperating_blocks;
+  int processors;  ///< Each can hold one of the blocks that cooperate.
   std::function<void(int index, Grid grid, const Arguments& arguments)> launch;
 };
 

@@ -14,7 +14,17 @@ namespace polygemm::routines {
 inline constexpr int block_threads = 256;
 
 struct Entry {
-  enum class Kind : std::uint8_t { combine, multiply, solve, cholesky, swap_rows, panel, fold };
+  enum class Kind : std::uint8_t {
+    combine,
+    small_product,
+    large_product,
+    multiply,
+    solve,
+    cholesky,
+    swap_rows,
+    panel,
+    fold
+  };
 
   Kind kind;
   Element element;
@@ -34,11 +44,13 @@ inline constexpr auto entries = [] {
 /// A block combines a square of this side.
 inline constexpr int combined_side = 32;
 
-/// In a triangle's kernel, a group of so many lanes takes a few columns of B.
-inline constexpr int group_lanes = 32;
-POLYGEMM_HD constexpr int cols_per_group(Element element) { return is_complex(element) ? 2 : 4; }
+/// The tiles of the two kernels for a plain product.
+inline constexpr int small_product_side = 32;
+inline constexpr int large_product_side = 64;
+
+/// A block applies a triangle to so many columns of B.
 POLYGEMM_HD constexpr int triangle_cols(Element element) {
-  return block_threads / group_lanes * cols_per_group(element);
+  return element == Element::c64 ? 16 : 32;
 }
 
 /// A block exchanges the rows of a strip of so many columns.

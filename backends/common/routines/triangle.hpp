@@ -1,11 +1,10 @@
-// The kernel of a `TriangleStep`.
+// The kernel of a `TriangleStep`. A thread block takes a few whole columns of B.
 //
-// A group of 32 lanes holds a few whole columns of B in registers, with lane l on the rows l, l +
-// 32 and so on. For each column of A, the lane on the diagonal hands its row of B to the others,
-// and each updates its rows below. A solve takes A's columns from the first on. A product takes
-// them from the last, so that each row is handed out before anything is added to it.
-//
-// A passes through shared memory in *slabs* of columns, and each is loaded during the one before.
+// It goes through A a slab of columns at a time. The slab and its rows of B pass through shared
+// memory, and are loaded during the slab before. In a solve, one thread for each column of B then
+// substitutes within those rows. After that, all threads add the slab's terms to the sums of the
+// rows below, which they hold in registers. The registers shift by one slab each time, so the loop
+// needs no unrolling.
 #pragma once
 
 #include "backends/common/routines/lanes.hpp"
@@ -18,141 +17,188 @@ namespace polygemm::routines {
 template <Element E, bool Solves>
 class Triangle {
   using Value = core::EntryOf<E>;
-  using Access = core::TriangleAccess<Value>;
+  using Reciprocal = core::Reciprocal<Value>;
   static constexpr int side = core::most_triangle_side;
-  static constexpr int bands = side / group_lanes;  ///< The rows of a lane.
-  static constexpr int cols = cols_per_group(E);
-  static constexpr int slab_cols = size_bytes(E) == 16 ? 16 : 32;
-  static constexpr int slabs = side / slab_cols;
-  static constexpr int loads_per_band = group_lanes * slab_cols / block_threads;
+  static constexpr int slab = core::slab_side;
+  static constexpr int slabs = side / slab;
+  static constexpr int cols = triangle_cols(E);
+  static constexpr int own_cols = cols / slab;
+  // The padding of each pitch spreads the other axis over the banks.
+  static constexpr int b_offset = slab * (side + 1) * size_bytes(E);
+  static constexpr int reciprocals_offset = b_offset + slab * (cols + 1) * size_bytes(E);
+  static constexpr int scales_offset = reciprocals_offset + side * size_bytes(E);
+  static_assert(slab * slab == block_threads);
 
  public:
   using Step = core::TriangleStep;
-  /// The padding spreads a row over the banks.
-  static constexpr int shared_bytes = slab_cols * (side + 1) * size_bytes(E);
+  static constexpr int shared_bytes = scales_offset + side * size_bytes(E);
 
   static POLYGEMM_DEVICE void run(const Step& step, simt::Shared shared) {
-    const std::int64_t across = core::ceil_div(step.b.cols, triangle_cols(E));
+    const std::int64_t across = core::ceil_div(step.b.cols, cols);
     POLYGEMM_UNROLL_BY(1)
     for (std::int64_t index = simt::block_index(); index < step.b.batch * across;
          index += simt::block_count()) {
       const std::int64_t batch = step.b.batch == 1 ? 0 : index / across;
-      Triangle(step, batch, shared)
-          .run_columns((index - batch * across) * triangle_cols(E) +
-                       simt::thread_index() / group_lanes * cols);
+      Triangle(step, batch, (index - batch * across) * cols, shared).run_slabs();
     }
   }
 
  private:
-  POLYGEMM_DEVICE Triangle(const Step& step, std::int64_t batch, simt::Shared shared)
-      : step_(step), access_{step, batch}, shared_(shared) {}
+  POLYGEMM_DEVICE Triangle(const Step& step, std::int64_t batch, std::int64_t first_col,
+                           simt::Shared shared)
+      : step_(step), access_{step, batch}, first_col_(first_col), shared_(shared) {}
 
-  POLYGEMM_DEVICE void run_columns(std::int64_t first_col) {
-    const auto for_each_own = [&](const auto& body) {
-      POLYGEMM_UNROLL
-      for (int index = 0; index < bands * cols; ++index) {
-        const int row = index / cols * group_lanes + lane_;
-        const std::int64_t col = first_col + index % cols;
-        if (row < access_.side() && col < step_.b.cols)
-          body(x_[index / cols][index % cols], access_.offset_in_b(row, col));
-      }
-    };
-    for_each_own(
-        [&](Value& value, std::int64_t offset) { value = Value::load(step_.b.data, offset); });
-    const int last = (access_.side() - 1) / slab_cols;
-    load(Solves ? 0 : last);
-    POLYGEMM_UNROLL
-    for (int index = 0; index < bands * cols; ++index)
-      x_[index / cols][index % cols] = x_[index / cols][index % cols].scaled(step_.alpha);
-    POLYGEMM_UNROLL
-    for (int turn = 0; turn < slabs; ++turn) {
-      const int slab = Solves ? turn : slabs - 1 - turn;
-      if (slab > last) continue;
-      write(slab);
-      simt::barrier();
-      if (Solves ? slab < last : slab > 0) load(Solves ? slab + 1 : slab - 1);
-      if (first_col - simt::lane() / group_lanes * cols < step_.b.cols) apply(slab);
-      simt::barrier();
+  POLYGEMM_DEVICE void run_slabs() {
+    load(0);
+    const int thread = simt::thread_index();
+    if (Solves && !step_.is_unit && thread < side) {
+      const Reciprocal reciprocal(access_.a(thread, thread).conjugate(step_.conjugates));
+      store_entry(shared_, reciprocals_offset + thread * size_bytes(E), reciprocal.inverse);
+      shared_.store(scales_offset + thread * size_bytes(E), reciprocal.scale);
     }
-    for_each_own([&](Value& value, std::int64_t offset) { value.store(step_.b.data, offset); });
-  }
-
-  struct Place {
-    int row;
-    int col;  ///< Within the slab.
-  };
-
-  [[nodiscard]] POLYGEMM_DEVICE Place place_of(int band, int turn) const {
-    const int index = simt::thread_index() + turn * block_threads;
-    return goes_down_ ? Place{band * group_lanes + index % group_lanes, index / group_lanes}
-                      : Place{band * group_lanes + index / slab_cols, index % slab_cols};
-  }
-  static POLYGEMM_DEVICE int offset_of(Place place) {
-    return (place.col * (side + 1) + place.row) * size_bytes(E);
-  }
-  static POLYGEMM_DEVICE int band_of(int slab) { return slab * slab_cols / group_lanes; }
-
-  POLYGEMM_DEVICE void load(int slab) {
-    POLYGEMM_UNROLL
-    for (int index = 0; index < bands * loads_per_band; ++index) {
-      const Place place = place_of(index / loads_per_band, index % loads_per_band);
-      if (index / loads_per_band >= band_of(slab))
-        held_[index] = access_.a(place.row, slab * slab_cols + place.col);
-    }
-  }
-
-  POLYGEMM_DEVICE void write(int slab) const {
-    POLYGEMM_UNROLL
-    for (int index = 0; index < bands * loads_per_band; ++index) {
-      if (index / loads_per_band < band_of(slab)) continue;
-      store_entry(shared_, offset_of(place_of(index / loads_per_band, index % loads_per_band)),
-                  held_[index].conjugate(step_.conjugates));
-    }
-  }
-
-  POLYGEMM_DEVICE void apply(int slab) {
-    const int band = band_of(slab);
-    const int first_lane = slab * slab_cols % group_lanes;
-    const int count = core::lesser(access_.side() - slab * slab_cols, slab_cols);
-    // Only the lanes on the slab's diagonal use theirs.
-    const auto diagonal = load_entry<Value>(
-        shared_,
-        offset_of({band * group_lanes + first_lane + lane_ % slab_cols, lane_ % slab_cols}));
-    const core::Reciprocal<Value> reciprocal(diagonal);
     POLYGEMM_UNROLL_BY(1)
-    for (int turn = 0; turn < count; ++turn) {
-      const int col = Solves ? turn : count - 1 - turn;
-      const int giver = first_lane + col;
-      const bool scales = lane_ == giver && !step_.is_unit;
-      Value known[cols];
-      POLYGEMM_UNROLL
-      for (int index = 0; index < cols; ++index) {
-        Value& own = x_[band][index];
-        if (Solves && scales) own = reciprocal.times(own);
-        known[index] = shuffle_xor(own, lane_ ^ giver);
-        if (!Solves && scales) own = own * diagonal;
+    for (int first = 0; first < access_.side(); first += slab) {
+      const int left = core::ceil_div(access_.side() - first, slab);
+      write();
+      simt::barrier();
+      if (left > 1) load(first + slab);
+      if constexpr (Solves) {
+        if (thread < cols) substitute(first);
+        simt::barrier();
+      }
+      finish_rows(first);
+      add_to_rows_below(left);
+      simt::barrier();
+    }
+  }
+
+  static POLYGEMM_DEVICE int in_a(int row, int col) {
+    return (col * (side + 1) + row) * size_bytes(E);
+  }
+  static POLYGEMM_DEVICE int in_b(int row, int col) {
+    return b_offset + (row * (cols + 1) + col) * size_bytes(E);
+  }
+
+  /// Calls `body` for those of the thread's columns of B that have its row of a slab.
+  template <class Body>
+  POLYGEMM_DEVICE void for_each_in_b(int first, const Body& body) const {
+    POLYGEMM_UNROLL
+    for (int index = 0; index < own_cols; ++index) {
+      const std::int64_t col = first_col_ + of_b_.col + index * slab;
+      if (first + of_b_.row < access_.side() && col < step_.b.cols)
+        body(index, access_.offset_in_b(first + of_b_.row, col));
+    }
+  }
+
+  POLYGEMM_DEVICE void load(int first) {
+    POLYGEMM_UNROLL
+    for (Value& value : held_b_) value = {};
+    for_each_in_b(first, [&](int index, std::int64_t offset) {
+      held_b_[index] = Value::load(step_.b.data, offset);
+    });
+    held_a_[0] = access_.a(first + of_a_.row, first + of_a_.col);
+    const std::int64_t corner = access_.offset_in_a(first + of_a_.row, first + of_a_.col);
+    const std::int64_t step = (step_.is_upper ? -slab : slab) * step_.a.row_stride;
+    POLYGEMM_UNROLL
+    for (int below = 1; below < slabs; ++below) {
+      if (first + below * slab + of_a_.row < access_.side())
+        held_a_[below] = Value::load(step_.a.data, corner + below * step);
+    }
+  }
+
+  POLYGEMM_DEVICE void write() const {
+    POLYGEMM_UNROLL
+    for (int below = 0; below < slabs; ++below) {
+      const Value value = held_a_[below].conjugate(step_.conjugates);
+      store_entry(shared_, in_a(below * slab + of_a_.row, of_a_.col), Solves ? -value : value);
+    }
+    POLYGEMM_UNROLL
+    for (int index = 0; index < own_cols; ++index) {
+      store_entry(shared_, in_b(of_b_.row, of_b_.col + index * slab),
+                  Solves ? sums_[0][index].plus_scaled(step_.alpha, held_b_[index])
+                         : held_b_[index].scaled(step_.alpha));
+    }
+  }
+
+  POLYGEMM_DEVICE void substitute(int first) const {
+    const int own = simt::thread_index();
+    Value x[slab];
+    POLYGEMM_UNROLL
+    for (int row = 0; row < slab; ++row) x[row] = load_entry<Value>(shared_, in_b(row, own));
+    POLYGEMM_UNROLL
+    for (int col = 0; col < slab; ++col) {
+      if (!step_.is_unit) {
+        const int at = (first + col) * size_bytes(E);
+        x[col] = Reciprocal(load_entry<Value>(shared_, reciprocals_offset + at),
+                            shared_.load<typename Value::Real>(scales_offset + at))
+                     .times(x[col]);
       }
       POLYGEMM_UNROLL
-      for (int below = 0; below < bands; ++below) {
-        if (below < band) continue;
-        const auto stored =
-            load_entry<Value>(shared_, offset_of({below * group_lanes + lane_, col}));
+      for (int row = 0; row < slab; ++row) {
+        if (row > col) x[row] = x[row].plus(load_entry<Value>(shared_, in_a(row, col)), x[col]);
+      }
+    }
+    POLYGEMM_UNROLL
+    for (int row = 0; row < slab; ++row) store_entry(shared_, in_b(row, own), x[row]);
+  }
+
+  [[nodiscard]] POLYGEMM_DEVICE Value known(int row, int index) const {
+    return load_entry<Value>(shared_, in_b(row, of_b_.col + index * slab));
+  }
+
+  POLYGEMM_DEVICE void finish_rows(int first) {
+    if constexpr (!Solves) {
+      POLYGEMM_UNROLL
+      for (int col = 0; col < slab; ++col) {
+        const auto factor = load_entry<Value>(shared_, in_a(of_b_.row, col));
         POLYGEMM_UNROLL
-        for (int index = 0; index < cols; ++index) {
-          if (below > band || lane_ > giver)
-            x_[below][index] = x_[below][index].plus(Solves ? -stored : stored, known[index]);
+        for (int index = 0; index < own_cols; ++index) {
+          const Value sum = sums_[0][index].plus(factor, known(col, index));
+          if (col <= of_b_.row) sums_[0][index] = sum;
         }
+      }
+    }
+    for_each_in_b(first, [&](int index, std::int64_t offset) {
+      (Solves ? known(of_b_.row, index) : sums_[0][index]).store(step_.b.data, offset);
+    });
+  }
+
+  /// The rows beyond the triangle get sums too, which are never stored.
+  POLYGEMM_DEVICE void add_to_rows_below(int slabs_left) {
+    POLYGEMM_UNROLL
+    for (int index = 0; index < (slabs - 1) * own_cols; ++index)
+      sums_[index / own_cols][index % own_cols] = sums_[index / own_cols + 1][index % own_cols];
+    if (slabs_left > 5) return add_to_slabs<7>();
+    if (slabs_left > 3) return add_to_slabs<4>();
+    if (slabs_left > 1) add_to_slabs<2>();
+  }
+
+  template <int Count>
+  POLYGEMM_DEVICE void add_to_slabs() {
+    POLYGEMM_UNROLL_BY(4)
+    for (int col = 0; col < slab; ++col) {
+      Value x[own_cols];
+      POLYGEMM_UNROLL
+      for (int index = 0; index < own_cols; ++index) x[index] = known(col, index);
+      POLYGEMM_UNROLL
+      for (int below = 0; below < Count; ++below) {
+        const auto factor = load_entry<Value>(shared_, in_a((below + 1) * slab + of_b_.row, col));
+        POLYGEMM_UNROLL
+        for (int index = 0; index < own_cols; ++index)
+          sums_[below][index] = sums_[below][index].plus(factor, x[index]);
       }
     }
   }
 
   const Step& step_;
-  Access access_;
+  core::TriangleAccess<Value> access_;
+  std::int64_t first_col_;
   simt::Shared shared_;
-  int lane_ = simt::thread_index() % group_lanes;
-  bool goes_down_ = core::runs_down_columns(step_.a);
-  Value x_[bands][cols] = {};
-  Value held_[bands * loads_per_band] = {};
+  SquarePlace of_a_ = place_in_square(step_.a);
+  SquarePlace of_b_ = place_in_square(step_.b);
+  Value sums_[slabs][own_cols] = {};
+  Value held_a_[slabs] = {};
+  Value held_b_[own_cols] = {};
 };
 
 }  // namespace polygemm::routines

@@ -66,13 +66,13 @@ class EmulatedBackend final : public core::Backend {
   }
 
   void run_routine_step(const core::RoutineStep& step, const Queue& queue) const override {
-    // So few that a small panel has far rows.
-    constexpr int most_cooperating_blocks = 2;
+    // So few that a small panel has far rows, and a small product gets large tiles.
+    constexpr int processors = 2;
     const auto launch = [&](int index, routines::Grid grid, const routines::Arguments& arguments) {
       (grid.is_cooperative ? run_at_once : emulator::run)(
           routine_launch(index, grid.blocks, arguments), bounds_of(step), queue);
     };
-    routines::launch_step(step, {most_cooperating_blocks, launch});
+    routines::launch_step(step, {processors, launch});
   }
 
   [[nodiscard]] core::Launch bind(const core::KernelDescriptor& kernel,

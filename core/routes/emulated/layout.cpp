@@ -126,6 +126,11 @@ Candidate laid_out(const Request& request, Scheme& scheme, const Extents& block)
   const KernelDescriptor& kernel = *scheme.product.kernel;
   scheme.block = block;
   choose_early_residues(request, scheme);
+  scheme.shares_packs = request.needs_only_lower && method.kind == Emulation::residues &&
+                        !is_complex(request) && !scheme.is_by_strassen &&
+                        request.a.used == request.b.used && block.rows == scheme.whole.rows &&
+                        block.cols == scheme.whole.cols;
+  if (scheme.shares_packs) scheme.packs_early[1] = false;
   const Extents plane = scheme.plane_of(block);
   Candidate overall = shared_regions(request, scheme);
   if (scheme.reduces_in_kernel() && kernel.has(Extension::spans)) {
@@ -135,7 +140,9 @@ Candidate laid_out(const Request& request, Scheme& scheme, const Extents& block)
   }
   const Candidate before_planes = overall;
   for (int side = scheme.reads_first_in_place ? 1 : 0; side < 2; ++side)
-    scheme.packs.at(side) = reserve(overall, pack_layout(scheme, side));
+    scheme.packs.at(side) = side == 1 && scheme.shares_packs
+                                ? scheme.packs[0]
+                                : reserve(overall, pack_layout(scheme, side));
   for (int side = 0; side < 2 && method.digits() > 1; ++side) {
     scheme.digits.at(side) =
         reserve(overall, aligned_layout(method.element, rows_of(plane, side), plane.depth,

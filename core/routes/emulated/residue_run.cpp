@@ -29,6 +29,7 @@ class ResidueRun {
     run_.for_each_block(
         scheme_.block,
         [&](int side, const Corner& corner, const Extents& extents) {
+          if (side == 1 && scheme_.shares_packs) return;
           run_.run(ResiduesStep{
               run_.operand_pack(side, corner, first_plane_of(side, extents), when_to_pack(side)),
               &found_, scheme_.form(), side});

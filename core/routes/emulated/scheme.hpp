@@ -143,6 +143,9 @@ struct Scheme {
            ceil_div(whole.cols, block.cols);
   }
   /// The kernel's tiles are told what to skip.
+  /// Both operands are the same rows, and one block holds them, so the first's residues serve both.
+  bool shares_packs = false;
+
   [[nodiscard]] bool has_spans() const { return verdicts.spans.is_used(); }
   [[nodiscard]] bool reduces_in_kernel() const { return request.output == Element::u8; }
 };

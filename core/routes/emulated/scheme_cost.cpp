@@ -102,7 +102,9 @@ Cost cost_of(const Request& request, Scheme& scheme) {
   double bytes = 0;
   double launches = (method.most_moduli - method.least_moduli) * blocks * deep;
   for (int side = 0; side < 2; ++side) {
-    if (!scheme.packs.at(side).is_used() || scheme.takes_kept.at(side)) continue;
+    if (!scheme.packs.at(side).is_used() || scheme.takes_kept.at(side) ||
+        (side == 1 && scheme.shares_packs))
+      continue;
     const OperandRequest& operand = side_of(request, side);
     const double share =
         1 / (side == 0 ? down : across) / deep * (operand.values.batch > 1 ? 1 / batches : 1);

@@ -9,8 +9,8 @@
 namespace polygemm::core {
 
 struct CopyChannels::Stock {
-  /// This many channels saturate any link to a GPU.
-  static constexpr std::size_t enough = 16;
+  /// Sixteen channels saturate any link to a GPU, and one more lends its stream to the kernels.
+  static constexpr std::size_t enough = 17;
 
   std::vector<CopyChannel> idle;
   std::size_t made = 0;
@@ -45,6 +45,18 @@ CopyChannels::CopyChannels(const Placement& placement, std::int64_t wanted)
 CopyChannels::~CopyChannels() {
   const std::scoped_lock lock(Stock::mutex);
   stock_.idle.insert(stock_.idle.end(), channels_.begin(), channels_.end());
+}
+
+OwnStream::OwnStream(const Placement& shared)
+    : channel_(shared, 1), own_(channel_.all().front().queue, {}) {
+  shared.gpu()->wait(shared.queue());
+}
+
+OwnStream::~OwnStream() {
+  try {
+    own_.gpu()->wait(own_.queue());
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the call's work has ended.
+  }
 }
 
 }  // namespace polygemm::core

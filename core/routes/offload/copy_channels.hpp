@@ -42,4 +42,21 @@ class CopyChannels {
   std::vector<CopyChannel> channels_;
 };
 
+/// A stream for one offloaded call, on which it overlaps the calls of other threads.
+class OwnStream {
+ public:
+  /// Waits for the queue of `shared`, whose work may still be writing the call's matrices.
+  explicit OwnStream(const Placement& shared);
+  /// Waits too, so that the pool has the call's memory back when another stream asks for it.
+  ~OwnStream();
+  OwnStream(const OwnStream&) = delete;
+  OwnStream& operator=(const OwnStream&) = delete;
+
+  [[nodiscard]] const Placement& placement() const { return own_; }
+
+ private:
+  CopyChannels channel_;
+  Placement own_;
+};
+
 }  // namespace polygemm::core

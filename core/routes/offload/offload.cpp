@@ -6,6 +6,7 @@
 #include "core/base/overlap.hpp"
 #include "core/base/text.hpp"
 #include "core/convert/pruning.hpp"
+#include "core/routes/offload/copy_channels.hpp"
 #include "core/routes/offload/pipeline.hpp"
 #include "core/routes/part_routes.hpp"
 #include "core/routes/short_memory.hpp"
@@ -50,7 +51,8 @@ class Offload final : public Route {
   void run(const Execution& execution, const Call& call) const override {
     if (is_empty(call.problem.d)) return;
     const Problem host = expanded(execution, call.problem);
-    const Placement& gpu = *execution.offload_to;
+    const OwnStream stream(*execution.offload_to);
+    const Placement& gpu = stream.placement();
     // Blocks of different shapes may round differently, so a symmetric D is mirrored on the host.
     std::uint64_t word = 0;
     const Mirroring mirroring(execution.placement, host, symmetry_on_the_host(host), &word);

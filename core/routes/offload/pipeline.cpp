@@ -32,6 +32,7 @@ class Pipeline {
       const Matrices ready = latest_;
       moves_.clear();
       transfers_.clear();
+      moved_bytes_ = 0;
       if (step < count) prepare(cut_.blocks()[step]);
       placement_.gpu()->wait(placement_.queue());
       note_idle();
@@ -124,6 +125,7 @@ class Pipeline {
 
   void add_moves(const ConstMatrix& host, const ConstMatrix& copy, bool is_download) {
     const Transfer& transfer = transfers_.emplace_back(host, copy);
+    moved_bytes_ += span_bytes(copy);
     for (const Window& chunk : transfer.chunks()) moves_.push_back({&transfer, chunk, is_download});
   }
 
@@ -134,10 +136,10 @@ class Pipeline {
     const auto pairs = std::min(uploads, std::ssize(moves_) - uploads);
     for (std::int64_t i = 0; i < pairs; i += 2) std::swap(moves_[i], moves_[uploads + i]);
 
-    constexpr std::int64_t least_chunks_each = 2;
+    // A thread is worth waking for each full buffer.
     const CopyChannels channels(
         placement_,
-        std::clamp<std::int64_t>(std::ssize(moves_) / least_chunks_each - 1, 1, plain_threads()));
+        std::clamp<std::int64_t>(moved_bytes_ / CopyChannel::buffer_bytes, 1, plain_threads()));
     std::vector<std::exception_ptr> failures(channels.all().size());
     std::atomic<std::size_t> next = 0;
     parallel_for({}, std::ssize(failures), [&](std::int64_t worker) {
@@ -172,7 +174,8 @@ class Pipeline {
   ConstMatrix result_;  ///< The device's D of the block that was started last.
   std::deque<Transfer> transfers_;
   std::vector<Move> moves_;  ///< The copies of the current step.
-  bool is_busy_ = false;     ///< A product may have begun, and is not known to have ended.
+  std::int64_t moved_bytes_ = 0;
+  bool is_busy_ = false;  ///< A product may have begun, and is not known to have ended.
   std::size_t started_ = 0;
   std::size_t finished_ = 0;  ///< Blocks that are complete in the caller's D.
 };

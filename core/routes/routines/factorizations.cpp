@@ -97,13 +97,8 @@ class Cholesky {
           solve(block, below(block));
         },
         [&](Range block, Range later) {
-          update_lower(work_, square_update(block, later),
-                       std::min(later.count, knob("CH_LEAF", 4096)));
-          work_.multiply({-1,
-                          {block_of(a_, below(later), block)},
-                          Factor{block_of(a_, later, block)}.mirrored(true),
-                          1,
-                          block_of(a_, below(later), later)});
+          const Range rows = range_between(later.first, cols.end());
+          update_first_columns(work_, update_of(block, rows, later));
         },
         [](Range /*block*/) {});
   }
@@ -114,7 +109,7 @@ class Cholesky {
     const Range second = range_between(first.end(), cols.end());
     factorise(first);
     solve(first, second);
-    update_lower(work_, square_update(first, second));
+    update_lower(work_, update_of(first, second, second));
     factorise(second);
   }
 
@@ -124,8 +119,8 @@ class Cholesky {
                      transposed(block_of(a_, rows, block)));
   }
 
-  [[nodiscard]] RankUpdate square_update(Range block, Range later) const {
-    return {-1, {block_of(a_, later, block)}, {}, 1, block_of(a_, later, later), true};
+  [[nodiscard]] RankUpdate update_of(Range block, Range rows, Range cols) const {
+    return {-1, {block_of(a_, rows, block)}, {}, 1, block_of(a_, rows, cols), true};
   }
 
   Work& work_;

@@ -13,6 +13,7 @@
 #include "core/routes/tree.hpp"
 #include "core/select/error_bound.hpp"
 #include "core/select/workspace_layout.hpp"
+#include "core/steps/scale_windows.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -33,10 +34,13 @@ class ScriptedWork : public Work {
  public:
   void pop(std::size_t bytes) noexcept final { top_ -= aligned_bytes(bytes); }
 
+  [[nodiscard]] bool may_multiply_plainly() const final { return may_multiply_plainly_; }
+
  protected:
   enum class Lane : std::uint8_t { alone, urgent, other };
 
-  explicit ScriptedWork(std::size_t room_bytes) : room_bytes_(room_bytes) {}
+  explicit ScriptedWork(const Script& script)
+      : room_bytes_(script.room_bytes), may_multiply_plainly_(script.may_multiply_plainly) {}
 
   [[nodiscard]] Lane lane() const { return lane_; }
   [[nodiscard]] std::size_t top() const { return top_; }
@@ -62,11 +66,10 @@ class ScriptedWork : public Work {
   }
 
   [[nodiscard]] Script::Key key_of(const Update& update) const {
-    const Problem form = form_of(Call{problem_of(update)}).problem;
-    return key_of(
-        {update.a.matrix, update.b.matrix, update.c},
-        {form.alpha.real > 1, form.alpha.imag != 0, form.beta != 0, form.beta.imag != 0,
-         form.a.is_conjugated, form.b.is_conjugated, update.needs_only_lower, update.is_residual});
+    return key_of({update.a.matrix, update.b.matrix, update.c},
+                  {update.alpha.real == 0, is_near_one(update.alpha.real), update.alpha.imag != 0,
+                   update.beta != 0, update.beta.imag != 0, update.a.is_conjugated,
+                   update.b.is_conjugated, update.needs_only_lower, update.is_residual});
   }
   [[nodiscard]] Script::Key key_of(const Question& question) const {
     Script::Key key = key_of({question.matrices[0], question.matrices[1], {}}, {});
@@ -94,6 +97,7 @@ class ScriptedWork : public Work {
   }
 
   std::size_t room_bytes_;
+  bool may_multiply_plainly_;
   Lane lane_ = Lane::alone;
   std::size_t top_ = 0;
 };
@@ -101,7 +105,7 @@ class ScriptedWork : public Work {
 class ScriptWriter final : public ScriptedWork {
  public:
   ScriptWriter(const Site& site, const Options& options, Script& script)
-      : ScriptedWork(script.room_bytes),
+      : ScriptedWork(script),
         site_(site),
         options_(options),
         script_(script),
@@ -223,7 +227,7 @@ class ScriptWriter final : public ScriptedWork {
 class ScriptRunner final : public ScriptedWork {
  public:
   ScriptRunner(const Script& script, const Execution& execution)
-      : ScriptedWork(script.room_bytes), script_(script), execution_(execution) {}
+      : ScriptedWork(script), script_(script), execution_(execution) {}
 
   void multiply(const Update& update) override {
     if (is_empty(update.c)) return;
@@ -291,7 +295,17 @@ class ScriptRunner final : public ScriptedWork {
 
 Script plan_script(const Site& site, const Options& options, std::size_t room_bytes,
                    const Algorithm& algorithm) {
-  Script script{.room_bytes = room_bytes, .routes = {}, .answers = {}, .totals = {}};
+  const Emulation emulation = emulation_of(options);
+  const Accuracy::Level level = accuracy_of({}, options, site.target).level;
+  const bool is_open = !options.operands && !options.a_format && !options.b_format &&
+                       options.kernel.empty() && emulation != Emulation::parts &&
+                       emulation != Emulation::residues && level != Accuracy::Level::reproducible &&
+                       level != Accuracy::Level::tolerance;
+  Script script{.room_bytes = room_bytes,
+                .may_multiply_plainly = is_open,
+                .routes = {},
+                .answers = {},
+                .totals = {}};
   ScriptWriter writer(site, options, script);
   algorithm(writer);
   script.totals.other_bytes = aligned_bytes(script.totals.other_bytes);

@@ -37,6 +37,7 @@ struct Script {
 
   /// Products are planned to fit this, together with the scratch matrices around them.
   std::size_t room_bytes = 0;
+  bool may_multiply_plainly = false;
   std::map<Key, RoutePtr> routes;
   std::map<Key, int> answers;
   Totals totals;

@@ -10,6 +10,7 @@ namespace polygemm::core {
 namespace {
 
 struct StepCosts {
+  const Target& target;
   const Rates& rates;
   const CostTable& costs;
 
@@ -28,6 +29,27 @@ struct StepCosts {
     const double bytes =
         sources * bytes_of(step.source) + (step.beta == 0 ? 1 : 2) * bytes_of(step.destination);
     return pass_seconds(rates, step.writes_only_lower ? bytes / 2 : bytes);
+  }
+
+  double operator()(const PlainProductStep& step) const {
+    const Element element = step.c.element;
+    const auto depth =
+        static_cast<double>(step.b.cols * (step.mirror == CombineStep::Mirror::adds ? 2 : 1));
+    const auto rows = static_cast<double>(step.c.rows);
+    const auto cols = static_cast<double>(step.c.cols);
+    const double outputs = static_cast<double>(step.c.batch) * cols *
+                           (step.writes_only_lower ? rows - cols / 2 : rows);
+    const double products = is_complex(element) ? 4 : 1;
+    const double width = component_of(element) == Element::f64 ? 1 : costs["routine.f32_share"];
+    const double cycles =
+        costs["routine.start_cycles"] +
+        overlapped(costs["routine.product_cycles_per_depth"] * depth * std::sqrt(products),
+                   costs["routine.product_cycles_per_term"] * outputs * depth * products * width /
+                       rates.processors);
+    const double peak = target.peak_of(Format{component_of(element)});
+    return std::max(cycles / rates.cycles_per_second,
+                    peak > 0 ? 2 * products * outputs * depth / peak : 0) +
+           pass_seconds(rates, (step.beta == 0 ? 1 : 2) * outputs * size_bytes(element));
   }
 
   double operator()(const TriangleStep& step) const {
@@ -66,7 +88,8 @@ struct StepCosts {
 double step_seconds(const Site& site, const RoutineStep& step) {
   const Rates& rates = site.target.rates;
   if (rates.costs == nullptr || rates.cycles_per_second == 0) return 0;
-  return std::visit(StepCosts{rates, rates.costs->table}, step);
+  return with_host_time(rates, std::visit(StepCosts{site.target, rates, rates.costs->table}, step),
+                        1, 0, false);
 }
 
 double waiting_seconds(const Site& site) {

@@ -1,6 +1,8 @@
 #include "core/routes/routines/symmetric.hpp"
 
-#include <vector>
+#include <algorithm>
+#include <array>
+#include <cstdint>
 
 #include "core/base/overlap.hpp"
 #include "core/base/tiling.hpp"
@@ -9,55 +11,124 @@
 namespace polygemm::core {
 namespace {
 
-/// The sides to try for the squares on a diagonal: all of it, a half, a quarter and so on.
-std::vector<std::int64_t> leaves_for(std::int64_t side) {
-  constexpr std::int64_t least = 128;
-  constexpr std::int64_t aligned = 32;
-  std::vector leaves{side};
-  for (std::int64_t parts = 2; side / parts >= least / 2; parts *= 2)
-    leaves.push_back(round_up(ceil_div(side, parts), side / parts > 4 * least ? least : aligned));
-  return leaves;
+using Image = CombineStep::Mirror;
+
+/// The squares on a diagonal.
+struct Squares {
+  std::int64_t side;
+  bool are_plain;
+};
+
+/// The ways to try: all of the diagonal, its halves, its quarters and so on. Plain ones come first.
+class Ways {
+ public:
+  Ways(const Work& work, std::int64_t side) : side_(side), has_plain_(work.may_multiply_plainly()) {
+    while (side >> cuts_ >= least_side) ++cuts_;
+  }
+
+  [[nodiscard]] int count() const { return (has_plain_ ? 2 : 1) * (cuts_ + 1); }
+
+  [[nodiscard]] Squares at(int way) const {
+    const std::int64_t side = ceil_div(side_, std::int64_t{1} << way % (cuts_ + 1));
+    return {std::min(round_up(side, side > 4 * least_side ? least_side : 32), side_),
+            has_plain_ && way <= cuts_};
+  }
+
+ private:
+  static constexpr std::int64_t least_side = 128;
+
+  std::int64_t side_;
+  bool has_plain_;
+  int cuts_ = 0;
+};
+
+void update_plainly(Work& work, const RankUpdate& update, const Stairs& stairs) {
+  const Factor& a = update.a;
+  work.run(PlainProductStep{stairs.at_rows(a.matrix), stairs.at_cols(update.b.value_or(a).matrix),
+                            stairs.blocks_of(update.c), update.alpha, update.beta, a.is_conjugated,
+                            a.is_conjugated != update.is_hermitian, true,
+                            update.b ? Image::adds : Image::none, update.is_hermitian});
+}
+
+Update product_of(const RankUpdate& update, const Stairs& stairs, const Factor& first,
+                  const Factor& second) {
+  return {update.alpha, first.with(stairs.at_rows(first.matrix)),
+          second.with(stairs.at_cols(second.matrix)).mirrored(update.is_hermitian), update.beta,
+          stairs.blocks_of(update.c)};
+}
+
+void update_through_workspace(Work& work, const RankUpdate& update, const Stairs& stairs) {
+  Update product = product_of(update, stairs, update.a, update.b.value_or(update.a));
+  const Matrix squares = product.c;
+  const Scratch whole(work, aligned_like(squares, squares.element));
+  product.beta = 0;
+  product.c = whole.matrix();
+  product.needs_only_lower = !update.b;
+  work.multiply(product);
+  work.run(CombineStep{.source = whole.matrix(),
+                       .destination = squares,
+                       .beta = update.beta,
+                       .writes_only_lower = true,
+                       .mirror = update.b ? Image::adds : Image::none,
+                       .is_hermitian = update.is_hermitian});
+}
+
+void update_in_place(Work& work, const RankUpdate& update, const Stairs& stairs) {
+  work.multiply(product_of(update, stairs, update.a, update.b.value_or(update.a)));
+  if (!update.b) return;
+  Update image = product_of(update, stairs, *update.b, update.a);
+  if (update.is_hermitian) image.alpha = conjugate_of(image.alpha);
+  image.beta = 1;
+  work.multiply(image);
+}
+
+void update_with(Work& work, const RankUpdate& update, Squares squares) {
+  const Matrix& c = update.c;
+  if (squares.are_plain && squares.side >= c.rows)
+    return update_plainly(work, update, {{0, c.rows}, {0, c.cols}, 1, 0});
+  for_each_diagonal(c.cols, squares.side, [&](const Stairs& stairs) {
+    (squares.are_plain ? update_plainly : update_through_workspace)(work, update, stairs);
+  });
+  for_each_below_diagonal(c.cols, squares.side,
+                          [&](const Stairs& stairs) { update_in_place(work, update, stairs); });
+  if (c.rows > c.cols)
+    update_in_place(work, update, {range_between(c.cols, c.rows), {0, c.cols}, 1, 0});
+}
+
+void multiply_with(Work& work, const Update& update, bool is_hermitian, Squares squares) {
+  const Factor& a = update.a;
+  const auto multiply = [&](const Stairs& stairs, const Factor& blocks, Scalar beta) {
+    work.multiply({.alpha = update.alpha,
+                   .a = blocks,
+                   .b = update.b.with(stairs.at_cols(update.b.matrix)),
+                   .beta = beta,
+                   .c = stairs.at_rows(update.c),
+                   .is_residual = update.is_residual});
+  };
+  for_each_diagonal(a.matrix.rows, squares.side, [&](const Stairs& stairs) {
+    const ConstMatrix stored = stairs.blocks_of(a.matrix);
+    if (squares.are_plain) {
+      return work.run(PlainProductStep{stored, transposed(stairs.at_cols(update.b.matrix)),
+                                       stairs.at_rows(update.c), update.alpha, update.beta,
+                                       a.is_conjugated, update.b.is_conjugated, false, Image::fills,
+                                       is_hermitian});
+    }
+    const Scratch whole(work, aligned_like(stored, stored.element));
+    work.run(CombineStep{.source = stored,
+                         .destination = whole.matrix(),
+                         .mirror = Image::fills,
+                         .is_hermitian = is_hermitian,
+                         .conjugates = a.is_conjugated});
+    multiply(stairs, {whole.matrix()}, update.beta);
+  });
+  for_each_below_diagonal(a.matrix.rows, squares.side, [&](const Stairs& stairs) {
+    const Factor below = a.with(stairs.blocks_of(a.matrix));
+    multiply(stairs, below, 1);
+    multiply(stairs.mirrored(), below.mirrored(is_hermitian), 1);
+  });
 }
 
 }  // namespace
-
-void update_lower(Work& work, const RankUpdate& update, std::int64_t leaf) {
-  const Matrix& c = update.c;
-  const bool has_two = update.b.has_value();
-  const Factor b = update.b.value_or(update.a);
-  const auto product_of = [&update](const Stairs& stairs, const Factor& first,
-                                    const Factor& second) {
-    return Update{1, first.with(stairs.at_rows(first.matrix)),
-                  second.with(stairs.at_cols(second.matrix)).mirrored(update.is_hermitian), 0,
-                  stairs.blocks_of(update.c)};
-  };
-  for_each_diagonal(c.rows, leaf, [&](const Stairs& stairs) {
-    Update product = product_of(stairs, update.a, b);
-    const Matrix squares = product.c;
-    const Scratch whole(work, aligned_like(squares, squares.element));
-    product.alpha = update.alpha;
-    product.c = whole.matrix();
-    product.needs_only_lower = !has_two;
-    work.multiply(product);
-    work.run(CombineStep{.source = whole.matrix(),
-                         .destination = squares,
-                         .beta = update.beta,
-                         .writes_only_lower = true,
-                         .mirror = has_two ? CombineStep::Mirror::adds : CombineStep::Mirror::none,
-                         .is_hermitian = update.is_hermitian});
-  });
-  for_each_below_diagonal(c.rows, leaf, [&](const Stairs& stairs) {
-    Update product = product_of(stairs, update.a, b);
-    product.alpha = update.alpha;
-    product.beta = update.beta;
-    work.multiply(product);
-    if (!has_two) return;
-    product = product_of(stairs, b, update.a);
-    product.alpha = update.is_hermitian ? conjugate_of(update.alpha) : update.alpha;
-    product.beta = 1;
-    work.multiply(product);
-  });
-}
 
 void update_lower(Work& work, const RankUpdate& update) {
   const Matrix& c = update.c;
@@ -69,45 +140,27 @@ void update_lower(Work& work, const RankUpdate& update) {
                                 .writes_only_lower = true,
                                 .is_hermitian = update.is_hermitian});
   }
-  const std::vector leaves = leaves_for(c.rows);
+  const Ways ways(work, c.rows);
   work.choose(
       {update.b ? Question::Kind::double_update : Question::Kind::update, {update.a.matrix, c}},
-      static_cast<int>(leaves.size()),
-      [&](int way) { update_lower(work, update, leaves.at(way)); });
+      ways.count(), [&](int way) { update_with(work, update, ways.at(way)); });
+}
+
+void update_first_columns(Work& work, const RankUpdate& update) {
+  const std::array<Squares, 3> ways{
+      {{update.c.rows, true}, {1024, true}, {most_triangle_side, false}}};
+  if (!work.may_multiply_plainly()) return update_with(work, update, ways.back());
+  work.choose({Question::Kind::short_update, {update.a.matrix, update.c}}, ways.size(),
+              [&](int way) { update_with(work, update, ways.at(way)); });
 }
 
 void multiply_symmetric(Work& work, const Update& update, bool is_hermitian) {
-  const Factor& a = update.a;
   if (update.alpha == 0)
     return work.run(
         CombineStep{.source = update.c, .destination = update.c, .alpha = 0, .beta = update.beta});
-  const auto multiply = [&](const Stairs& stairs, const Factor& blocks, Scalar beta) {
-    work.multiply({.alpha = update.alpha,
-                   .a = blocks,
-                   .b = update.b.with(stairs.at_cols(update.b.matrix)),
-                   .beta = beta,
-                   .c = stairs.at_rows(update.c),
-                   .is_residual = update.is_residual});
-  };
-  const std::vector leaves = leaves_for(a.matrix.rows);
-  work.choose({Question::Kind::symmetric, {a.matrix, update.c}}, static_cast<int>(leaves.size()),
-              [&](int way) {
-                for_each_diagonal(a.matrix.rows, leaves.at(way), [&](const Stairs& stairs) {
-                  const ConstMatrix squares = stairs.blocks_of(a.matrix);
-                  const Scratch whole(work, aligned_like(squares, squares.element));
-                  work.run(CombineStep{.source = squares,
-                                       .destination = whole.matrix(),
-                                       .mirror = CombineStep::Mirror::fills,
-                                       .is_hermitian = is_hermitian,
-                                       .conjugates = a.is_conjugated});
-                  multiply(stairs, {whole.matrix()}, update.beta);
-                });
-                for_each_below_diagonal(a.matrix.rows, leaves.at(way), [&](const Stairs& stairs) {
-                  const Factor below = a.with(stairs.blocks_of(a.matrix));
-                  multiply(stairs, below, 1);
-                  multiply(stairs.mirrored(), below.mirrored(is_hermitian), 1);
-                });
-              });
+  const Ways ways(work, update.c.rows);
+  work.choose({Question::Kind::symmetric, {update.a.matrix, update.c}}, ways.count(),
+              [&](int way) { multiply_with(work, update, is_hermitian, ways.at(way)); });
 }
 
 }  // namespace polygemm::core

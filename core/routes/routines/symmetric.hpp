@@ -1,11 +1,11 @@
 // The products with a symmetric or Hermitian matrix: the updates of one, and multiplying by one.
 //
-// What lies below the diagonal goes to ordinary products, in place. Only squares on the diagonal
-// pass through workspace, where they are whole. Their side is the planner's choice: small ones
-// waste less, and large ones need fewer launches.
+// What lies below the diagonal goes to ordinary products, in place. The squares on the diagonal
+// either pass through workspace, where they are whole, or go to a plain step that keeps to a
+// triangle. That and their side are the planner's choice: small ones waste less, and large ones
+// need fewer launches.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 
 #include "core/routes/routines/work.hpp"
@@ -25,8 +25,9 @@ struct RankUpdate {
 
 void update_lower(Work& work, const RankUpdate& update);
 
-/// The same with squares of a given side, which spares a plan its trials.
-void update_lower(Work& work, const RankUpdate& update, std::int64_t leaf);
+/// The same for a small rank and no B, where C may be only the first columns of its square. It has
+/// few ways to try, since a factorisation plans many of these.
+void update_first_columns(Work& work, const RankUpdate& update);
 
 /// The same as `Work::multiply`, for an A of which only the lower triangle is stored.
 void multiply_symmetric(Work& work, const Update& update, bool is_hermitian);

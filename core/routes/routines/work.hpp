@@ -22,14 +22,14 @@ struct Update {
   Factor b;
   Scalar beta;
   Matrix c;
-  bool needs_only_lower = false;  ///< The rest of C may be left with any contents.
+  bool needs_only_lower = false;  ///< As in `Problem`.
   /// It measures the error of other products, so the options may not make it any less accurate.
   bool is_residual = false;
 };
 
 /// Tells apart the places where an algorithm has a choice.
 struct Question {
-  enum class Kind : std::uint8_t { update, double_update, symmetric, triangular };
+  enum class Kind : std::uint8_t { update, double_update, short_update, symmetric, triangular };
 
   Kind kind;
   std::array<ConstMatrix, 2> matrices;
@@ -46,6 +46,9 @@ class Work {
 
   virtual void multiply(const Update& update) = 0;
   virtual void run(const RoutineStep& step) = 0;
+
+  /// Whether the options leave the arithmetic of a product open, so that a step may compute it.
+  [[nodiscard]] virtual bool may_multiply_plainly() const = 0;
 
   /// Runs two tasks that touch different memory. A GPU runs them at once, and favours the first.
   virtual void beside(const Task& urgent, const Task& other) = 0;

@@ -71,12 +71,22 @@ struct Entry {
     }
     return sum;
   }
+  [[nodiscard]] POLYGEMM_HD Entry plus(Real factor, Entry other) const {
+    Entry sum{{std::fma(factor, other.real(), real())}};
+    if constexpr (Parts == 2) sum.part[1] = std::fma(factor, other.imag(), imag());
+    return sum;
+  }
   [[nodiscard]] POLYGEMM_HD Entry minus(Entry a, Entry b) const { return plus(-a, b); }
 
   /// A real factor must not turn an infinite part into NaN in the other.
   [[nodiscard]] POLYGEMM_HD Entry scaled(Scalar factor) const {
     return factor.imag == 0 ? *this * static_cast<Real>(factor.real)
                             : *this * from(factor.real, factor.imag);
+  }
+
+  [[nodiscard]] POLYGEMM_HD Entry plus_scaled(Scalar factor, Entry other) const {
+    return factor.imag == 0 ? plus(static_cast<Real>(factor.real), other)
+                            : plus(from(factor.real, factor.imag), other);
   }
 
   /// What LAPACK compares to choose a pivot.
@@ -101,37 +111,34 @@ decltype(auto) with_entries(Element element, const Body& body) {
 /// Divides by a multiplication, as optimised BLAS libraries do. A divisor near an end of the range
 /// is scaled first, since its own reciprocal would overflow or lose bits.
 template <class Value>
-class Reciprocal {
+struct Reciprocal {
   using Real = typename Value::Real;
 
- public:
+  Value inverse{};
+  Real scale = 1;
+
+  POLYGEMM_HD Reciprocal(Value known_inverse, Real known_scale)
+      : inverse(known_inverse), scale(known_scale) {}
   explicit POLYGEMM_HD Reciprocal(Value divisor) {
     constexpr Real far = sizeof(Real) == 8 ? 0x1p1000 : 0x1p120;
     constexpr Real step = sizeof(Real) == 8 ? 0x1p64 : 0x1p32;
     const Real size = divisor.magnitude();
-    scale_ = size > far ? 1 / step : size < 1 / far ? step : 1;
-    divisor = divisor * scale_;
+    scale = size > far ? 1 / step : size < 1 / far ? step : 1;
+    divisor = divisor * scale;
     if constexpr (Value::parts == 1) {
-      inverse_ = {{1 / divisor.real()}};
+      inverse = {{1 / divisor.real()}};
     } else {
       // Smith's method, which squares nothing.
       const bool is_steep = std::fabs(divisor.imag()) > std::fabs(divisor.real());
       const Real larger = is_steep ? divisor.imag() : divisor.real();
       const Real smaller = is_steep ? divisor.real() : divisor.imag();
       const Real slope = smaller == 0 ? 0 : smaller / larger;
-      const Real inverse = 1 / std::fma(smaller, slope, larger);
-      inverse_ = is_steep ? Value{{slope * inverse, -inverse}} : Value{{inverse, -slope * inverse}};
+      const Real part = 1 / std::fma(smaller, slope, larger);
+      inverse = is_steep ? Value{{slope * part, -part}} : Value{{part, -slope * part}};
     }
   }
 
-  [[nodiscard]] POLYGEMM_HD Value times(Value dividend) const {
-    const Value quotient = dividend * inverse_;
-    return scale_ == 1 ? quotient : quotient * scale_;
-  }
-
- private:
-  Value inverse_{};
-  Real scale_ = 1;
+  [[nodiscard]] POLYGEMM_HD Value times(Value dividend) const { return dividend * inverse * scale; }
 };
 
 }  // namespace polygemm::core

@@ -75,11 +75,69 @@ struct Combining {
     const Scalar beta = step.beta;
     if (is_zero(step.alpha)) return is_zero(beta) ? Wide{} : before.scaled(beta);
     const Wide term = source.scaled(step.alpha);
-    if (is_zero(beta)) return term;
-    if (beta.imag != 0) return term.plus(Wide::from(beta.real, beta.imag), before);
-    return Wide::from(std::fma(beta.real, before.real(), term.real()),
-                      std::fma(beta.real, before.imag(), term.imag()));
+    return is_zero(beta) ? term : term.plus_scaled(beta, before);
   }
+};
+
+/// For a `PlainProductStep`. If it adds an image, a second *pass* over K has A and B exchanged.
+template <Element E>
+struct PlainProduct {
+  using Value = EntryOf<E>;
+  using Mirror = CombineStep::Mirror;
+
+  const PlainProductStep& step;
+
+  [[nodiscard]] POLYGEMM_HD int passes() const { return step.mirror == Mirror::adds ? 2 : 1; }
+
+  /// What lies beyond the matrix is zero. A factor must then go through `finished`.
+  [[nodiscard]] POLYGEMM_HD Value loaded(bool is_first, int pass, Position at) const {
+    const ConstMatrix& matrix = is_first == (pass == 0) ? step.a : step.b;
+    if (at.row >= matrix.rows || at.col >= matrix.cols) return {};
+    const bool is_image = is_first && step.mirror == Mirror::fills && at.col > at.row;
+    return Value::load(matrix.data,
+                       offset_of(matrix, is_image ? Position{at.batch, at.col, at.row} : at));
+  }
+
+  [[nodiscard]] POLYGEMM_HD Value finished(bool is_first, int pass, Position at,
+                                           Value value) const {
+    if (!is_first) return value.conjugate(step.conjugates_b);
+    if (step.mirror == Mirror::fills && step.is_hermitian)
+      value = at.col == at.row ? Value::from(value.real()) : value.conjugate(at.col > at.row);
+    value = value.conjugate(step.conjugates_a);
+    return scales_first()
+               ? value * Value::from(step.alpha.real, step.alpha.imag).conjugate(pass == 1)
+               : value;
+  }
+
+  /// The step that takes the sums to C.
+  [[nodiscard]] POLYGEMM_HD CombineStep ending() const {
+    Matrix c = step.c;
+    // The compiler then knows the element.
+    c.element = E;
+    return {.source = {},
+            .destination = c,
+            .alpha = scales_first() ? Scalar(1) : step.alpha,
+            .beta = step.beta,
+            .writes_only_lower = step.writes_only_lower,
+            .is_hermitian = step.is_hermitian && step.writes_only_lower};
+  }
+
+ private:
+  /// The two passes then have different factors.
+  [[nodiscard]] POLYGEMM_HD bool scales_first() const {
+    return Value::parts == 2 && step.mirror == Mirror::adds && step.is_hermitian &&
+           step.alpha.imag != 0;
+  }
+};
+
+/// The factors by which a column of a Cholesky factor is finished.
+template <class Real>
+struct Root {
+  Real diagonal;
+  Real inverse;
+
+  explicit POLYGEMM_HD Root(Real pivot)
+      : diagonal(pivot > 0 ? std::sqrt(pivot) : pivot), inverse(pivot > 0 ? 1 / diagonal : 0) {}
 };
 
 /// Writes one of the totals of a `FoldStep`.
@@ -152,7 +210,10 @@ struct TriangleAccess {
   [[nodiscard]] POLYGEMM_HD Value a(int row, int col) const {
     if (row >= side() || col > row || (col == row && step.is_unit))
       return Value::from(row == col ? 1 : 0);
-    return Value::load(step.a.data, offset_of(step.a, {batch, stored(row), stored(col)}));
+    return Value::load(step.a.data, offset_in_a(row, col));
+  }
+  [[nodiscard]] POLYGEMM_HD std::int64_t offset_in_a(int row, int col) const {
+    return offset_of(step.a, {batch, stored(row), stored(col)});
   }
   [[nodiscard]] POLYGEMM_HD std::int64_t offset_in_b(int row, std::int64_t col) const {
     return offset_of(step.b, {batch, stored(row), col});

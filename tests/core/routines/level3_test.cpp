@@ -37,6 +37,8 @@ TEST_P(Routines, UpdatesOfOneTriangle) {
     const StoredMatrix own_b = stored(unless_zero(alpha, b.after(transpose)), element);
     const StoredMatrix own_c =
         stored(triangle_of(unless_zero(beta, c), triangle, not_a_number), element);
+    // With a tolerance, no square on the diagonal goes to the plain step.
+    options.accuracy = trial % 3 == 0 ? tolerance(allowed_for(element, 2 * k + 4)) : standard;
     run_routine(queue,
                 {.routine = routine,
                  .triangle = triangle,
@@ -237,7 +239,7 @@ TEST(RoutineErrors, NameTheMatrixAndTheRule) {
   EXPECT_THAT([&] { potrf(host, lower, c.batched(2, 9)); }, is_refused("single matrices"));
   EXPECT_THAT([&] { potrs(host, lower, described(Element::f32, 4, 4), b); },
               is_refused("one element for all"));
-  EXPECT_THAT([&] { syrk(host, lower, none, 1, b, 0, a, {.workspace = {.bytes = 0}}); },
+  EXPECT_THAT([&] { syrk(host, lower, none, 1, b, 0, a, {.accuracy = reproducible, .workspace = {.bytes = 0}}); },
               is_refused("bytes of workspace"));
   const ConstMatrix z = described(Element::c64, 4, 4);
   EXPECT_THAT(
