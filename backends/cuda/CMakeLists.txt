@@ -3,7 +3,8 @@ function(polygemm_cuda_target target)
   target_compile_definitions(${target} PRIVATE POLYGEMM_SIMT_HEADER="backends/cuda/simt.cuh")
   set(options --expt-relaxed-constexpr -Xptxas=--warn-on-spills ${ARGN})
   # Hopper's PTX spills a little on Blackwell, as it would if the driver compiled it.
-  if(options MATCHES "compute_90,code=sm_1")
+  # So does the Cholesky kernel of c64, by a few words.
+  if(options MATCHES "compute_90,code=sm_1" OR target STREQUAL polygemm_routines)
     list(FILTER options EXCLUDE REGEX "--warn-on-")
   endif()
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${options}>")
@@ -24,8 +25,8 @@ function(polygemm_cuda_part name gencodes)
   endif()
 endfunction()
 
-add_library(polygemm_cuda MODULE backend.cpp runtime.cpp tensor_map.cpp passes.cu routines.cu
-  mma/multiply.cpp strided/multiply.cpp)
+add_library(polygemm_cuda MODULE backend.cpp runtime.cpp tensor_map.cpp passes.cu mma/multiply.cpp
+  strided/multiply.cpp)
 target_link_libraries(polygemm_cuda PRIVATE polygemm_gpu_common)
 find_path(POLYGEMM_CUBLASLT_INCLUDE_DIR cublasLt.h HINTS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
 if(POLYGEMM_CUBLASLT_INCLUDE_DIR)
@@ -38,6 +39,7 @@ else()
 endif()
 polygemm_gencodes(everywhere 70 999)
 polygemm_cuda_target(polygemm_cuda ${everywhere})
+polygemm_cuda_part(routines "${everywhere}" SOURCES routines.cu)
 
 set(built ${POLYGEMM_CUDA_SMS})
 if(POLYGEMM_CUDA_EMBEDS_PTX)

@@ -28,17 +28,35 @@ struct Entries {
   }
 };
 
-template <Element E>
+template <class Value, class Result>
 POLYGEMM_VECTORIZED void combine_piece(const core::CombineStep& step, core::Position first) {
-  const core::Combining<E> combining{step};
-  const bool goes_down = core::runs_down_columns(step.destination);
-  const std::int64_t rows = std::min(routine_piece, step.destination.rows - first.row);
-  const std::int64_t cols = std::min(routine_piece, step.destination.cols - first.col);
+  using Mirror = core::CombineStep::Mirror;
+  using Wide = core::WideOf<Value>;
+  const core::Factors factors{step.alpha, step.beta};
+  const Matrix& d = step.destination;
+  const auto source_at = [&](bool is_read, core::Position at) {
+    return is_read && factors.reads_source
+               ? Value::load(step.source.data, core::offset_of(step.source, at))
+               : Value{};
+  };
+  const bool goes_down = core::runs_down_columns(d);
+  const std::int64_t rows = std::min(routine_piece, d.rows - first.row);
+  const std::int64_t cols = std::min(routine_piece, d.cols - first.col);
   for (std::int64_t line = 0; line < (goes_down ? cols : rows); ++line) {
     for (std::int64_t index = 0; index < (goes_down ? rows : cols); ++index) {
       const core::Position at{first.batch, first.row + (goes_down ? index : line),
                               first.col + (goes_down ? line : index)};
-      combining.finish(at, combining.own(at), combining.image(at), combining.before(at));
+      const std::int64_t below = at.row - at.col;
+      if (step.writes_only_lower && below < 0) continue;
+      const bool is_image = step.mirror == Mirror::fills && below < 0;
+      const Wide source = core::source_of(
+          step, source_at(!is_image, at),
+          source_at(is_image || step.mirror == Mirror::adds, {at.batch, at.col, at.row}), below);
+      const Result before =
+          factors.reads_destination ? Result::load(d.data, core::offset_of(d, at)) : Result{};
+      core::converted<Result>(
+          factors.apply(source, core::converted<Wide>(before), step.is_hermitian && below == 0))
+          .store(d.data, core::offset_of(d, at));
     }
   }
 }
@@ -69,7 +87,7 @@ POLYGEMM_VECTORIZED void apply_triangle(const core::TriangleStep& step, std::int
     Lanes known = sums[col];
     if (!step.solves) {
       for (int lane = 0; lane < cols; ++lane) known[lane] = given(col, lane).scaled(step.alpha);
-    } else if (!step.is_unit) {
+    } else {
       const core::Reciprocal<Value> reciprocal(access.a(col, col).conjugate(step.conjugates));
       for (Value& value : known) value = reciprocal.times(value);
     }
@@ -86,23 +104,29 @@ POLYGEMM_VECTORIZED void apply_triangle(const core::TriangleStep& step, std::int
   }
 }
 
-template <Element E>
+template <class Value>
 POLYGEMM_VECTORIZED void multiply_plainly(const core::PlainProductStep& step, std::int64_t batch,
                                           std::int64_t row) {
-  const core::PlainProduct<E> product{step};
-  const core::CombineStep ending = product.ending();
-  const core::Combining<E> combining{ending};
-  const auto factor = [&](bool is_first, int pass, core::Position at) {
-    return product.finished(is_first, pass, at, product.loaded(is_first, pass, at));
+  using Wide = core::WideOf<Value>;
+  const core::PlainProduct<Value> product{step};
+  const core::Factors factors = product.factors();
+  const auto at = [&](const ConstMatrix& matrix, std::int64_t down, std::int64_t across) {
+    return Value::load(matrix.data, core::offset_of(matrix, {batch, down, across}));
   };
-  for (core::Position at{batch, row, 0}; combining.writes(at); ++at.col) {
-    core::EntryOf<E> sum{};
+  for (std::int64_t col = 0; col < step.c.cols && (col <= row || !step.writes_only_lower); ++col) {
+    Value sum{};
     for (int pass = 0; pass < product.passes(); ++pass) {
-      for (std::int64_t k = 0; k < step.b.cols; ++k)
-        sum =
-            sum.plus(factor(true, pass, {batch, row, k}), factor(false, pass, {batch, at.col, k}));
+      for (std::int64_t k = 0; k < step.b.cols; ++k) {
+        const bool is_image = step.mirror == core::CombineStep::Mirror::fills && k > row;
+        const Value first = is_image ? at(step.a, k, row) : at(pass == 0 ? step.a : step.b, row, k);
+        sum = sum.plus(product.first_factor(first, pass, row - k),
+                       at(pass == 0 ? step.b : step.a, col, k).conjugate(step.conjugates_b));
+      }
     }
-    combining.finish(at, sum, {}, combining.before(at));
+    const Value before = factors.reads_destination ? at(step.c, row, col) : Value{};
+    core::converted<Value>(factors.apply(core::converted<Wide>(sum), core::converted<Wide>(before),
+                                         product.has_real_diagonal() && row == col))
+        .store(step.c.data, core::offset_of(step.c, {batch, row, col}));
   }
 }
 
@@ -111,16 +135,24 @@ POLYGEMM_VECTORIZED void factor_by_cholesky(const core::CholeskyStep& step) {
   if (core::has_failed(step.failure)) return;
   const Entries<Value> a{step.a};
   const auto side = static_cast<int>(step.a.rows);
-  for (int col = 0; col < side; ++col) {
-    const auto pivot = a(col, col).real();
-    if (!(pivot > 0)) core::record(step.failure, col);
-    const core::Root root(pivot);
-    a.set(col, col, Value::from(root.diagonal));
-    for (int row = col + 1; row < side; ++row) a.set(row, col, a(row, col) * root.inverse);
-    for (int later = col + 1; later < side; ++later) {
-      const Value factor = a(later, col).conjugate();
-      for (int row = later; row < side; ++row)
-        a.set(row, later, a(row, later).minus(a(row, col), factor));
+  for (int first = 0; first < side; first += core::slab_side) {
+    const int end = std::min(first + core::slab_side, side);
+    for (int col = first; col < end; ++col) {
+      const auto pivot = a(col, col).real();
+      if (!(pivot > 0)) core::record(step.failure, col);
+      for (int row = col + 1; row < side; ++row) {
+        const Value ratio = core::over_pivot(a(row, col), pivot);
+        for (int later = col + 1; later < std::min(row + 1, end); ++later)
+          a.set(row, later, a(row, later).minus(ratio, a(later, col).conjugate()));
+      }
+      const auto root = core::Root<typename Value::Real>::of(pivot);
+      a.set(col, col, Value::from(root.diagonal));
+      for (int row = col + 1; row < side; ++row) a.set(row, col, a(row, col) * root.inverse);
+      for (int later = end; later < side; ++later) {
+        const Value factor = a(later, col).conjugate();
+        for (int row = later; row < side; ++row)
+          a.set(row, later, a(row, later).minus(a(row, col), factor));
+      }
     }
   }
 }
@@ -176,14 +208,17 @@ struct RoutineStepRunner {
     const std::int64_t down = core::ceil_div(step.destination.rows, routine_piece);
     const std::int64_t across = core::ceil_div(step.destination.cols, routine_piece);
     core::parallel_for(queue, step.destination.batch * down * across, [&](std::int64_t index) {
-      combine_piece<E>(step, {index / (down * across), index % down * routine_piece,
-                              index / down % across * routine_piece});
+      const auto combine = component_of(step.destination.element) == Element::f64
+                               ? combine_piece<Value, core::WideOf<Value>>
+                               : combine_piece<Value, core::Entry<float, Value::parts>>;
+      combine(step, {index / (down * across), index % down * routine_piece,
+                     index / down % across * routine_piece});
     });
   }
 
   void operator()(const core::PlainProductStep& step) const {
     core::parallel_for(queue, step.c.batch * step.c.rows, [&](std::int64_t index) {
-      multiply_plainly<E>(step, index / step.c.rows, index % step.c.rows);
+      multiply_plainly<Value>(step, index / step.c.rows, index % step.c.rows);
     });
   }
 

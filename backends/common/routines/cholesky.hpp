@@ -3,8 +3,8 @@
 // The square of threads is laid over the triangle again and again, so each has one entry of every
 // *tile*. For each slab of columns, those tiles go to shared memory, where each row is taken up by
 // one thread. Every group of 32 lanes holds the tile on the diagonal and one other, so it can
-// factorise them by shuffles alone. All threads then update the tiles to the right. The registers
-// shift by one slab each time, so the loop needs no unrolling.
+// factorise them without waiting for another. All threads then update the tiles to the right. The
+// registers shift by one slab each time, so the loop needs no unrolling.
 #pragma once
 
 #include "backends/common/routines/lanes.hpp"
@@ -16,16 +16,22 @@ namespace polygemm::routines {
 template <Element E>
 class Cholesky {
   using Value = core::EntryOf<E>;
+  using Root = core::Root<typename Value::Real>;
   static constexpr int slab = core::slab_side;
   static constexpr int tiles = core::most_triangle_side / slab;
   /// One more tile takes the factor of that on the diagonal, which other groups may still be
   /// reading. The padding spreads a row over the banks.
   static constexpr int pitch = (tiles + 1) * slab + 1;
+  /// Each group hands round the columns of the diagonal's tile in two lines, and then their roots.
+  static constexpr int lines_offset =
+      core::round_up(slab * pitch * size_bytes(E), core::chunk_bytes);
+  static constexpr int line_bytes = 2 * slab * size_bytes(E);
+  static constexpr int group_bytes = 3 * line_bytes;
   static_assert(slab * slab == block_threads && tiles * 2 * slab == block_threads);
 
  public:
   using Step = core::CholeskyStep;
-  static constexpr int shared_bytes = slab * pitch * size_bytes(E);
+  static constexpr int shared_bytes = lines_offset + tiles * group_bytes;
 
   static POLYGEMM_DEVICE void run(const Step& step, simt::Shared shared) {
     if (!core::has_failed(step.failure)) Cholesky(step, shared).factor();
@@ -38,16 +44,21 @@ class Cholesky {
     return (col * pitch + tile * slab + row) * size_bytes(E);
   }
 
+  /// The offset of the thread's entry in a tile on the diagonal.
+  [[nodiscard]] POLYGEMM_DEVICE std::int64_t corner_at(int first) const {
+    return core::offset_of(step_.a, {0, first + place_.row, first + place_.col});
+  }
+
   POLYGEMM_DEVICE void factor() {
     POLYGEMM_UNROLL
     for (int index = 0; index < tiles * tiles; ++index) {
       const int row = index / tiles * slab + place_.row;
       const int col = index % tiles * slab + place_.col;
       if (index % tiles > index / tiles) continue;
-      own_[index / tiles][index % tiles] =
-          col <= row && row < side_
-              ? Value::load(step_.a.data, core::offset_of(step_.a, {0, row, col}))
-              : Value{};
+      if (col <= row && row < side_)
+        own_[index / tiles][index % tiles] = Value::load(
+            step_.a.data, corner_at(0) + core::offset_of(step_.a, {0, index / tiles * slab,
+                                                                   index % tiles * slab}));
     }
     POLYGEMM_UNROLL_BY(1)
     for (int first = 0; first < side_; first += slab) {
@@ -72,7 +83,8 @@ class Cholesky {
   }
 
   POLYGEMM_DEVICE void factor_slab(int first) const {
-    const int thread = simt::thread_index();
+    // If all that follows from it were kept through the loop, it would not fit the registers.
+    const int thread = simt::anew(simt::thread_index()) & (block_threads - 1);
     const int lane = thread % (2 * slab);
     const int group = thread / (2 * slab);
     const int tile = lane < slab ? 0 : core::lesser(group + 1, tiles - 1);
@@ -81,18 +93,31 @@ class Cholesky {
     POLYGEMM_UNROLL
     for (int col = 0; col < slab; ++col)
       row[col] = load_entry<Value>(shared_, offset_of(has_own_tile ? tile : 0, lane % slab, col));
-    int failed = slab;
+    const int lines = lines_offset + group * group_bytes;
+    const int own_root_at = lines + 2 * line_bytes + lane % slab * int{sizeof(Root)};
     POLYGEMM_UNROLL
     for (int col = 0; col < slab; ++col) {
-      const auto pivot = shuffle_xor(row[col], lane ^ col).real();
-      if (!(pivot > 0)) failed = core::lesser(failed, col);
-      const core::Root root(pivot);
-      row[col] = lane == col ? Value::from(root.diagonal) : row[col] * root.inverse;
-      POLYGEMM_UNROLL
-      for (int later = 0; later < slab; ++later) {
-        if (later > col)
-          row[later] = row[later].minus(row[col], shuffle_xor(row[col], lane ^ later).conjugate());
-      }
+      const int line = lines + col % 2 * line_bytes;
+      store_entry(shared_, line + lane * size_bytes(E), row[col]);
+      simt::warp_barrier();
+      const auto pivot = load_entry<Value>(shared_, line + col * size_bytes(E)).real();
+      if (lane == col) shared_.store(own_root_at, pivot);
+      // What lies above the diagonal is never used, and a zero would take the division's slow path.
+      const Value ratio = core::over_pivot(lane > col ? row[col] : Value::from(1, 1), pivot);
+      for_each_in_line<Value, slab>(shared_, line, col + 1, [&](int later, Value entry) {
+        row[later] = row[later].minus(ratio, entry.conjugate());
+      });
+    }
+    const auto own_pivot = lane < slab ? shared_.load<typename Value::Real>(own_root_at) : 1;
+    const int failed = slab - static_cast<int>(largest_in_warp(own_pivot > 0 ? 0 : slab - lane));
+    const Root own_root = Root::of(own_pivot);
+    if (lane < slab) shared_.store(own_root_at, own_root);
+    simt::warp_barrier();
+    POLYGEMM_UNROLL
+    for (int col = 0; col < slab; ++col) {
+      const Value scaled =
+          row[col] * shared_.load<Root>(lines + 2 * line_bytes + col * int{sizeof(Root)}).inverse;
+      row[col] = lane == col ? Value::from(own_root.diagonal) : scaled;
     }
     if (simt::thread_index() == 0 && first + failed < core::lesser(first + slab, side_))
       core::record(step_.failure, first + failed);
@@ -103,13 +128,14 @@ class Cholesky {
   }
 
   POLYGEMM_DEVICE void store_slab(int first) const {
+    const std::int64_t corner = corner_at(first);
     POLYGEMM_UNROLL
     for (int down = 0; down < tiles; ++down) {
       const int row = first + down * slab + place_.row;
       const int col = first + place_.col;
       if (col > row || row >= side_) continue;
       load_entry<Value>(shared_, offset_of(down == 0 ? tiles : down, place_.row, place_.col))
-          .store(step_.a.data, core::offset_of(step_.a, {0, row, col}));
+          .store(step_.a.data, corner + down * slab * step_.a.row_stride);
     }
   }
 
@@ -126,7 +152,7 @@ class Cholesky {
   /// What it leaves beyond the triangle is never stored.
   template <int Count>
   POLYGEMM_DEVICE void update() {
-    POLYGEMM_UNROLL_BY(2)
+    POLYGEMM_UNROLL_BY(1)
     for (int col = 0; col < slab; ++col) {
       Value of_rows[Count];
       POLYGEMM_UNROLL

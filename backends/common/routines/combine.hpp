@@ -1,5 +1,6 @@
-// The kernel of a `CombineStep`. A square of the source, and one of its mirror image, pass through
-// shared memory, so that the lanes follow the contiguous axis of each matrix.
+// The kernel of a `CombineStep`. The lanes follow the contiguous axis of each matrix, so a tile of
+// the source, or of its mirror image, passes through shared memory where the destination runs the
+// other way.
 #pragma once
 
 #include "backends/common/routines/lanes.hpp"
@@ -11,79 +12,102 @@ namespace polygemm::routines {
 
 template <Element E>
 class Combine {
-  using Combining = core::Combining<E>;
-  using Value = typename Combining::Value;
+  using Value = core::EntryOf<E>;
+  using Wide = core::WideOf<Value>;
+  using Mirror = core::CombineStep::Mirror;
   static constexpr int side = combined_side;
-  static constexpr int each = side * side / block_threads;
-  /// The padding spreads a column over the banks.
-  static constexpr int square_bytes = side * (side + 1) * size_bytes(E);
+  static constexpr int lines_at_once = block_threads / side;
+  static constexpr int each = side / lines_at_once;
 
  public:
   using Step = core::CombineStep;
-  static constexpr int shared_bytes = 2 * square_bytes;
+  /// The padding spreads a column over the banks.
+  static constexpr int shared_bytes = side * (side + 1) * size_bytes(E);
 
   static POLYGEMM_DEVICE void run(const Step& step, simt::Shared shared) {
-    const Matrix& d = step.destination;
-    const std::int64_t down = core::ceil_div(d.rows, side);
-    const std::int64_t across = core::ceil_div(d.cols, side);
-    POLYGEMM_UNROLL_BY(1)
-    for (std::int64_t index = simt::block_index(); index < d.batch * down * across;
-         index += simt::block_count()) {
-      const std::int64_t column = index / down;
-      const std::int64_t batch = d.batch == 1 ? 0 : column / across;
-      const core::Position first{batch, (index - column * down) * side,
-                                 (column - batch * across) * side};
-      if (!step.writes_only_lower || first.col <= first.row) run_square(step, first, shared);
-    }
+    const bool is_wide = step.destination.element == (is_complex(E) ? Element::c64 : Element::f64);
+    for_each_tile<side>(step.destination, step.writes_only_lower, [&](const Tile& tile) {
+      const Combine combine(step, tile, shared);
+      is_wide ? combine.finish<Wide>() : combine.finish<core::Entry<float, Value::parts>>();
+    });
   }
 
  private:
-  struct Place {
-    int row;
-    int col;
+  POLYGEMM_DEVICE Combine(const Step& step, const Tile& tile, simt::Shared shared)
+      : step_(step), tile_(tile), shared_(shared) {}
 
-    [[nodiscard]] POLYGEMM_DEVICE int offset() const {
-      return (row * (side + 1) + col) * size_bytes(E);
+  /// Calls `body(turn, offset, below)` for the thread's elements of the tile that are written.
+  template <class Body>
+  POLYGEMM_DEVICE void for_each_own(const ConstMatrix& matrix, bool goes_down,
+                                    const Body& body) const {
+    const int row = goes_down ? along_ : line_;
+    const int col = goes_down ? line_ : along_;
+    std::int64_t offset =
+        core::offset_of(matrix, {tile_.first.batch, tile_.first.row + row, tile_.first.col + col});
+    const std::int64_t stride = lines_at_once * (goes_down ? matrix.col_stride : matrix.row_stride);
+    const int lines = along_ >= (goes_down ? tile_.rows : tile_.cols) ? 0
+                      : goes_down                                     ? tile_.cols
+                                                                      : tile_.rows;
+    POLYGEMM_UNROLL
+    for (int turn = 0; turn < each; ++turn, offset += stride) {
+      const int below =
+          tile_.below + row - col + turn * (goes_down ? -lines_at_once : lines_at_once);
+      if (line_ + turn * lines_at_once < lines && (below >= 0 || !step_.writes_only_lower))
+        body(turn, offset, below);
     }
-    [[nodiscard]] POLYGEMM_DEVICE core::Position from(core::Position first) const {
-      return {first.batch, first.row + row, first.col + col};
-    }
-  };
-
-  static POLYGEMM_DEVICE Place place_of(int turn, bool goes_down) {
-    const int along = simt::thread_index() % side;
-    const int line = simt::thread_index() / side + turn * (block_threads / side);
-    return goes_down ? Place{along, line} : Place{line, along};
   }
 
-  static POLYGEMM_DEVICE void run_square(const Step& step, core::Position first,
-                                         simt::Shared shared) {
-    const Combining combining{step};
-    const bool reads_down = core::runs_down_columns(step.source);
-    const bool writes_down = core::runs_down_columns(step.destination);
-    Value own[each];
-    Value image[each];
-    typename Combining::Wide before[each];
+  /// Leaves them in the order of the destination.
+  template <class IsRead>
+  POLYGEMM_DEVICE void load(Value (&values)[each], const ConstMatrix& matrix,
+                            const IsRead& is_read) const {
+    const bool goes_down = core::runs_down_columns(matrix);
+    for_each_own(matrix, goes_down, [&](int turn, std::int64_t offset, int below) {
+      if (is_read(below)) values[turn] = Value::load(matrix.data, offset);
+    });
+    if (goes_down == writes_down_) return;
     POLYGEMM_UNROLL
-    for (int turn = 0; turn < each; ++turn) {
-      own[turn] = combining.own(place_of(turn, reads_down).from(first));
-      image[turn] = combining.image(place_of(turn, !reads_down).from(first));
-      before[turn] = combining.before(place_of(turn, writes_down).from(first));
-    }
-    POLYGEMM_UNROLL
-    for (int turn = 0; turn < each; ++turn) {
-      store_entry(shared, place_of(turn, reads_down).offset(), own[turn]);
-      store_entry(shared, square_bytes + place_of(turn, !reads_down).offset(), image[turn]);
-    }
+    for (int turn = 0; turn < each; ++turn)
+      store_entry(shared_, ((line_ + turn * lines_at_once) * (side + 1) + along_) * size_bytes(E),
+                  values[turn]);
     simt::barrier();
     POLYGEMM_UNROLL
-    for (int turn = 0; turn < each; ++turn) {
-      const Place place = place_of(turn, writes_down);
-      combining.finish(place.from(first), load_entry<Value>(shared, place.offset()),
-                       load_entry<Value>(shared, square_bytes + place.offset()), before[turn]);
-    }
+    for (int turn = 0; turn < each; ++turn)
+      values[turn] = load_entry<Value>(
+          shared_, (along_ * (side + 1) + line_ + turn * lines_at_once) * size_bytes(E));
     simt::barrier();
   }
+
+  template <class Result>
+  POLYGEMM_DEVICE void finish() const {
+    const core::Factors factors{step_.alpha, step_.beta};
+    const Matrix& d = step_.destination;
+    const bool fills = step_.mirror == Mirror::fills;
+    Result before[each] = {};
+    Value own[each] = {};
+    Value image[each] = {};
+    if (factors.reads_destination)
+      for_each_own(d, writes_down_, [&](int turn, std::int64_t offset, int /*below*/) {
+        before[turn] = Result::load(d.data, offset);
+      });
+    if (factors.reads_source)
+      load(own, step_.source, [&](int below) { return !fills || below >= 0; });
+    if (factors.reads_source && step_.mirror != Mirror::none)
+      load(image, transposed(step_.source), [&](int below) { return !fills || below < 0; });
+    for_each_own(d, writes_down_, [&](int turn, std::int64_t offset, int below) {
+      core::converted<Result>(factors.apply(core::source_of(step_, own[turn], image[turn], below),
+                                            core::converted<Wide>(before[turn]),
+                                            step_.is_hermitian && below == 0))
+          .store(d.data, offset);
+    });
+  }
+
+  const Step& step_;
+  Tile tile_;
+  simt::Shared shared_;
+  bool writes_down_ = core::runs_down_columns(step_.destination);
+  int along_ = simt::thread_index() & (side - 1);
+  int line_ = static_cast<int>(static_cast<unsigned>(simt::thread_index()) / side);
 };
 
 }  // namespace polygemm::routines

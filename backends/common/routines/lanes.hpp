@@ -31,6 +31,61 @@ POLYGEMM_DEVICE void store_entry(simt::Shared shared, int offset, Value value) {
   shared.store(offset, Whole<Value>{value});
 }
 
+/// As many entries as one access to shared memory can move.
+template <class Value>
+struct alignas(core::chunk_bytes) EntryChunk {
+  static constexpr int count = core::chunk_bytes / sizeof(Value);
+
+  Value values[count];
+};
+
+/// Calls `body(index, entry)` for the entries of an aligned line of shared memory from `first` on.
+template <class Value, int Count, class Body>
+POLYGEMM_DEVICE void for_each_in_line(simt::Shared shared, int offset, int first,
+                                      const Body& body) {
+  using Chunk = EntryChunk<Value>;
+  POLYGEMM_UNROLL
+  for (int start = 0; start < Count; start += Chunk::count) {
+    if (start + Chunk::count <= first) continue;
+    const auto chunk = shared.load<Chunk>(offset + start * int{sizeof(Value)});
+    POLYGEMM_UNROLL
+    for (int index = 0; index < Chunk::count; ++index) {
+      if (start + index >= first) body(start + index, chunk.values[index]);
+    }
+  }
+}
+
+/// A square tile of a batch of matrices.
+struct Tile {
+  core::Position first;
+  int rows;  ///< These two leave out what lies beyond the matrix.
+  int cols;
+  int below;  ///< The rows by which its corner lies below the diagonal, cut off at a side either
+              ///< way.
+};
+
+/// Calls `body` for the thread block's tiles. Their count must fit 32 bits.
+template <int Side, class Body>
+POLYGEMM_DEVICE void for_each_tile(const Matrix& matrix, bool only_lower, const Body& body) {
+  const auto down = static_cast<std::uint32_t>(core::ceil_div(matrix.rows, Side));
+  const auto across = static_cast<std::uint32_t>(core::ceil_div(matrix.cols, Side));
+  const std::int64_t count = matrix.batch * down * across;
+  POLYGEMM_UNROLL_BY(1)
+  for (std::int64_t next = simt::block_index(); next < count; next += simt::block_count()) {
+    const auto index = static_cast<std::uint32_t>(next);
+    const std::uint32_t batch = matrix.batch == 1 ? 0 : index / down / across;
+    const std::int64_t row = std::int64_t{index % down} * Side;
+    const std::int64_t col = std::int64_t{index / down - batch * across} * Side;
+    if (only_lower && col > row) continue;
+    body(Tile{{batch, row, col},
+              static_cast<int>(core::lesser<std::int64_t>(matrix.rows - row, Side)),
+              static_cast<int>(core::lesser<std::int64_t>(matrix.cols - col, Side)),
+              row == col  ? 0
+              : row > col ? Side
+                          : -Side});
+  }
+}
+
 /// A block's threads form a square of 16 x 16.
 struct SquarePlace {
   int row;
@@ -44,16 +99,6 @@ POLYGEMM_DEVICE SquarePlace place_in_square(const BasicMatrix<Void>& matrix) {
   const auto along = static_cast<int>(simt::thread_index() % side);
   const auto line = static_cast<int>(simt::thread_index() / side);
   return core::runs_down_columns(matrix) ? SquarePlace{along, line} : SquarePlace{line, along};
-}
-
-/// The value of the lane whose number differs from this one's by the bits of `distance`.
-template <class Real, int Parts>
-POLYGEMM_DEVICE core::Entry<Real, Parts> shuffle_xor(core::Entry<Real, Parts> value, int distance) {
-  using Bits = core::CodeOfSize<sizeof(Real)>;
-  POLYGEMM_UNROLL
-  for (Real& part : value.part)
-    part = detail::bit_cast<Real>(simt::shuffle_xor(detail::bit_cast<Bits>(part), distance));
-  return value;
 }
 
 POLYGEMM_DEVICE std::uint32_t largest_in_warp(std::uint32_t value) {

@@ -25,7 +25,8 @@ template <Element E>
 class Panel {
   using Value = core::EntryOf<E>;
   static constexpr int width = core::most_panel_cols(E);
-  static constexpr int per_chunk = core::chunk_bytes / size_bytes(E);
+  using Chunk = EntryChunk<Value>;
+  static constexpr int per_chunk = Chunk::count;
   static constexpr int row_words = width * size_bytes(E) / 4;
   static constexpr int header_words = 4;
   static constexpr int warps = block_threads / simt::lanes;
@@ -46,10 +47,6 @@ class Panel {
       if (key_high != other.key_high) return key_high > other.key_high;
       return key_low != other.key_low ? key_low > other.key_low : rank > other.rank;
     }
-  };
-
-  struct alignas(core::chunk_bytes) Chunk {
-    Value values[per_chunk];
   };
 
  public:
@@ -85,10 +82,14 @@ class Panel {
   }
 
   [[nodiscard]] POLYGEMM_DEVICE std::int64_t offset_of(int row, int col) const {
-    return core::offset_of(step_.a, {0, step_.failure.first_col + row, step_.col + col});
+    return corner_ + row * step_.a.row_stride + col * step_.a.col_stride;
   }
   [[nodiscard]] POLYGEMM_DEVICE Value load(int row, int col) const {
     return Value::load(step_.a.data, offset_of(row, col));
+  }
+  [[nodiscard]] POLYGEMM_DEVICE int block_of(int row) const {
+    const auto turn = static_cast<int>(static_cast<unsigned>(row) / block_threads);
+    return turn < blocks_ ? turn : turn % blocks_;
   }
   static POLYGEMM_DEVICE int offset_in(int record, int col) {
     return record + 4 * header_words + col * size_bytes(E);
@@ -195,8 +196,7 @@ class Panel {
     }
     const bool wins = wins_in_warp(best);
     if (wins) shared_.store(winners_record, best);
-    const auto winner =
-        static_cast<int>(largest_in_warp(wins ? best.row : 0) / block_threads % blocks_);
+    const auto winner = block_of(static_cast<int>(largest_in_warp(wins ? best.row : 0)));
     std::uint32_t words[each];
     receive(words, tag, [&](int index) { return in_row_of(winner, index); });
     POLYGEMM_UNROLL
@@ -216,15 +216,9 @@ class Panel {
     is_open_ &= row_ != last_chosen_;
     if (position_ == col) position_ = position;
     const Value multiplier = multiplier_of(values_[0]);
-    POLYGEMM_UNROLL
-    for (int first = 0; first < width; first += per_chunk) {
-      const auto chunk = shared_.load<Chunk>(offset_in(record, first));
-      POLYGEMM_UNROLL
-      for (int index = 0; index < per_chunk; ++index) {
-        const int later = first + index;
-        if (later > 0) values_[later - 1] = values_[later].minus(multiplier, chunk.values[index]);
-      }
-    }
+    for_each_in_line<Value, width>(shared_, offset_in(record, 0), 1, [&](int later, Value factor) {
+      values_[later - 1] = values_[later].minus(multiplier, factor);
+    });
     if (is_open_) multiplier.store(step_.a.data, offset_of(row_, col));
     for_each_far_row(col, [&](int row) {
       const Value own = multiplier_of(load(row, col));
@@ -238,11 +232,11 @@ class Panel {
     });
     // The last warp has the least else to do.
     const int helper = block_threads - 1 - simt::thread_index();
+    if (helper >= width) return;
     if (helper == 0) shared_.store(chosen_offset + 4 * col, last_chosen_);
     // Only the block that read a row may write to it, since no fence orders one block after
     // another.
-    const bool owns_row =
-        last_chosen_ / block_threads % blocks_ == static_cast<int>(simt::block_index());
+    const bool owns_row = block_of(last_chosen_) == static_cast<int>(simt::block_index());
     if (owns_row && helper < step_.cols - col) {
       load_entry<Value>(shared_, offset_in(record, helper))
           .store(step_.a.data, offset_of(last_chosen_, col + helper));
@@ -259,6 +253,7 @@ class Panel {
   /// Rows and positions count from the panel's first.
   int rows_ = static_cast<int>(step_.a.rows - step_.failure.first_col);
   int row_ = static_cast<int>(simt::block_index()) * block_threads + simt::thread_index();
+  std::int64_t corner_ = core::offset_of(step_.a, {0, step_.failure.first_col, step_.col});
   int position_ = row_;
   bool is_open_ = row_ < rows_;  ///< The row has not been a pivot.
   /// The list in shared memory may not have this one yet.

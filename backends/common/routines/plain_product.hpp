@@ -14,53 +14,105 @@ namespace polygemm::routines {
 template <Element E, int Each>
 class PlainProduct {
   using Value = core::EntryOf<E>;
+  using Wide = core::WideOf<Value>;
   static constexpr int square = 16;
   static constexpr int side = Each * square;
   static constexpr int loads = 4;  ///< By each thread, of each operand.
   static constexpr int stage_terms = loads / Each * square;
-  /// The padding spreads a row over the banks.
-  static constexpr int operand_bytes = stage_terms * (side + 1) * size_bytes(E);
+  /// In shared memory, the rows of one thread lie side by side, so that it reads them together. The
+  /// padding spreads a row's terms over the banks.
+  static constexpr int together = core::lesser(Each, EntryChunk<Value>::count);
+  static constexpr int term_bytes = (side + together) * size_bytes(E);
+  static constexpr int operand_bytes = stage_terms * term_bytes;
 
  public:
   using Step = core::PlainProductStep;
   static constexpr int shared_bytes = 2 * operand_bytes;
 
   static POLYGEMM_DEVICE void run(const Step& step, simt::Shared shared) {
-    const Matrix& c = step.c;
-    const std::int64_t down = core::ceil_div(c.rows, side);
-    const std::int64_t across = core::ceil_div(c.cols, side);
-    POLYGEMM_UNROLL_BY(1)
-    for (std::int64_t index = simt::block_index(); index < c.batch * down * across;
-         index += simt::block_count()) {
-      const std::int64_t column = index / down;
-      const std::int64_t batch = c.batch == 1 ? 0 : column / across;
-      const core::Position first{batch, (index - column * down) * side,
-                                 (column - batch * across) * side};
-      if (!step.writes_only_lower || first.col <= first.row)
-        PlainProduct(step, first, shared).run_tile();
-    }
+    for_each_tile<side>(step.c, step.writes_only_lower,
+                        [&](const Tile& tile) { PlainProduct(step, tile, shared).run_tile(); });
   }
 
  private:
-  POLYGEMM_DEVICE PlainProduct(const Step& step, core::Position first, simt::Shared shared)
-      : step_(step), product_{step}, first_(first), shared_(shared) {}
+  POLYGEMM_DEVICE PlainProduct(const Step& step, const Tile& tile, simt::Shared shared)
+      : step_(step), product_{step}, tile_(tile), shared_(shared) {}
+
+  static POLYGEMM_DEVICE int offset_of(int row, int turn) {
+    return (turn / together * square * together + row * together + turn % together) * size_bytes(E);
+  }
+
+  /// A thread's share of one operand. Rows beyond the edge repeat the last, and are never stored.
+  struct Loader {
+    const ConstMatrix& matrix;
+    SquarePlace place;
+    std::int64_t rows[Each];
+    std::int64_t offsets[Each];
+    Value held[loads];
+
+    POLYGEMM_DEVICE Loader(const ConstMatrix& own, std::int64_t batch, std::int64_t first_row,
+                           int count)
+        : matrix(own), place(place_in_square(own)) {
+      POLYGEMM_UNROLL
+      for (int turn = 0; turn < Each; ++turn) {
+        rows[turn] = first_row + core::lesser(place.row + turn * square, count - 1);
+        offsets[turn] = core::offset_of(own, {batch, rows[turn], place.col});
+      }
+    }
+
+    [[nodiscard]] POLYGEMM_DEVICE std::int64_t below(std::int64_t k, int index) const {
+      return rows[index % Each] - (k + index / Each * square + place.col);
+    }
+
+    /// Terms beyond K are zeros.
+    template <bool Fills>
+    POLYGEMM_DEVICE void load(std::int64_t k) {
+      const auto left = static_cast<int>(core::lesser<std::int64_t>(matrix.cols - k, stage_terms));
+      POLYGEMM_UNROLL
+      for (int index = 0; index < loads; ++index) {
+        std::int64_t offset =
+            offsets[index % Each] + (k + index / Each * square) * matrix.col_stride;
+        if (Fills && below(k, index) < 0)
+          offset += below(k, index) * (matrix.col_stride - matrix.row_stride);
+        held[index] = {};
+        if (index / Each * square + place.col < left)
+          held[index] = Value::load(matrix.data, offset);
+      }
+    }
+
+    template <class Change>
+    POLYGEMM_DEVICE void write(simt::Shared shared, int start, const Change& change) const {
+      POLYGEMM_UNROLL
+      for (int index = 0; index < loads; ++index)
+        store_entry(shared,
+                    start + (index / Each * square + place.col) * term_bytes +
+                        offset_of(place.row, index % Each),
+                    change(index));
+    }
+  };
 
   POLYGEMM_DEVICE void run_tile() {
     POLYGEMM_UNROLL_BY(1)
     for (int pass = 0; pass < product_.passes(); ++pass) {
+      const ConstMatrix first = pass == 0 ? step_.a : step_.b;
+      const ConstMatrix second = pass == 0 ? step_.b : step_.a;
+      Loader a(first, tile_.first.batch, tile_.first.row, tile_.rows);
+      Loader b(second, tile_.first.batch, tile_.first.col, tile_.cols);
+      const auto load = [&](std::int64_t k) {
+        step_.mirror == core::CombineStep::Mirror::fills ? a.template load<true>(k)
+                                                         : a.template load<false>(k);
+        b.template load<false>(k);
+      };
+      load(0);
       POLYGEMM_UNROLL_BY(1)
-      for (std::int64_t k = -stage_terms; k < step_.b.cols; k += stage_terms) {
-        if (k >= 0) {
-          for_each_held(k, [&](bool is_first, Value& held, core::Position at, int offset) {
-            store_entry(shared_, offset, product_.finished(is_first, pass, at, held));
-          });
-          simt::barrier();
-        }
-        for_each_held(k + stage_terms,
-                      [&](bool is_first, Value& held, core::Position at, int /*offset*/) {
-                        held = product_.loaded(is_first, pass, at);
-                      });
-        if (k < 0) continue;
+      for (std::int64_t k = 0; k < second.cols; k += stage_terms) {
+        a.write(shared_, 0, [&](int index) {
+          return product_.first_factor(a.held[index], pass, a.below(k, index));
+        });
+        b.write(shared_, operand_bytes,
+                [&](int index) { return b.held[index].conjugate(step_.conjugates_b); });
+        simt::barrier();
+        load(k + stage_terms);
         add_stage();
         simt::barrier();
       }
@@ -68,68 +120,72 @@ class PlainProduct {
     finish();
   }
 
-  static POLYGEMM_DEVICE int offset_of(bool is_first, int row, int term) {
-    return (is_first ? 0 : operand_bytes) + (term * (side + 1) + row) * size_bytes(E);
-  }
-
-  template <class Body>
-  POLYGEMM_DEVICE void for_each_held(std::int64_t k, const Body& body) {
+  POLYGEMM_DEVICE void read(Value (&values)[Each], int start, int row) const {
+    struct alignas(together * sizeof(Value)) Neighbours {
+      Value values[together];
+    };
     POLYGEMM_UNROLL
-    for (int index = 0; index < 2 * loads; ++index) {
-      const bool is_first = index < loads;
-      const SquarePlace place = place_in_square(is_first ? step_.a : step_.b);
-      const int row = index % Each * square + place.row;
-      const int term = index % loads / Each * square + place.col;
-      body(is_first, held_[index],
-           {first_.batch, (is_first ? first_.row : first_.col) + row, k + term},
-           offset_of(is_first, row, term));
+    for (int turn = 0; turn < Each; turn += together) {
+      const auto neighbours = shared_.load<Neighbours>(start + offset_of(row, turn));
+      POLYGEMM_UNROLL
+      for (int index = 0; index < together; ++index)
+        values[turn + index] = neighbours.values[index];
     }
   }
 
   POLYGEMM_DEVICE void add_stage() {
-    POLYGEMM_UNROLL_BY(4)
-    for (int term = 0; term < stage_terms; ++term) {
-      Value of_rows[Each];
+    constexpr int unrolled = Value::parts == 2 && Each > 2 ? 2 : 8;
+    POLYGEMM_UNROLL_BY(1)
+    for (int first = 0; first < stage_terms; first += unrolled) {
       POLYGEMM_UNROLL
-      for (int down = 0; down < Each; ++down)
-        of_rows[down] =
-            load_entry<Value>(shared_, offset_of(true, down * square + place_.row, term));
-      POLYGEMM_UNROLL
-      for (int across = 0; across < Each; ++across) {
-        const auto of_col =
-            load_entry<Value>(shared_, offset_of(false, across * square + place_.col, term));
+      for (int term = 0; term < unrolled; ++term) {
+        Value of_rows[Each];
+        Value of_cols[Each];
+        read(of_rows, (first + term) * term_bytes, place_.row);
+        read(of_cols, operand_bytes + (first + term) * term_bytes, place_.col);
         POLYGEMM_UNROLL
-        for (int down = 0; down < Each; ++down)
-          sums_[across][down] = sums_[across][down].plus(of_rows[down], of_col);
+        for (int index = 0; index < Each * Each; ++index)
+          sums_[index] = sums_[index].plus(of_rows[index % Each], of_cols[index / Each]);
       }
     }
   }
 
   POLYGEMM_DEVICE void finish() const {
-    const core::CombineStep ending = product_.ending();
-    const core::Combining<E> combining{ending};
-    POLYGEMM_UNROLL
-    for (int across = 0; across < Each; ++across) {
-      const auto at = [&](int down) {
-        return core::Position{first_.batch, first_.row + down * square + place_.row,
-                              first_.col + across * square + place_.col};
-      };
-      typename core::Combining<E>::Wide before[Each];
+    const Matrix& c = step_.c;
+    const core::Factors factors = product_.factors();
+    const std::int64_t corner = core::offset_of(
+        c, {tile_.first.batch, tile_.first.row + place_.row, tile_.first.col + place_.col});
+    const auto for_each_own = [&](const auto& body) {
       POLYGEMM_UNROLL
-      for (int down = 0; down < Each; ++down) before[down] = combining.before(at(down));
-      POLYGEMM_UNROLL
-      for (int down = 0; down < Each; ++down)
-        combining.finish(at(down), sums_[across][down], {}, before[down]);
-    }
+      for (int index = 0; index < Each * Each; ++index) {
+        const int row = index % Each * square + place_.row;
+        const int col = index / Each * square + place_.col;
+        const int below = tile_.below + row - col;
+        if (row < tile_.rows && col < tile_.cols && (below >= 0 || !step_.writes_only_lower))
+          body(index,
+               corner + index % Each * square * c.row_stride + index / Each * square * c.col_stride,
+               below);
+      }
+    };
+    Value before[Each * Each] = {};
+    if (factors.reads_destination)
+      for_each_own([&](int index, std::int64_t offset, int /*below*/) {
+        before[index] = Value::load(c.data, offset);
+      });
+    for_each_own([&](int index, std::int64_t offset, int below) {
+      core::converted<Value>(factors.apply(core::converted<Wide>(sums_[index]),
+                                           core::converted<Wide>(before[index]),
+                                           product_.has_real_diagonal() && below == 0))
+          .store(c.data, offset);
+    });
   }
 
   const Step& step_;
-  core::PlainProduct<E> product_;
-  core::Position first_;
+  core::PlainProduct<Value> product_;
+  Tile tile_;
   simt::Shared shared_;
   SquarePlace place_ = place_in_square(step_.c);
-  Value held_[2 * loads] = {};
-  Value sums_[Each][Each] = {};
+  Value sums_[Each * Each] = {};
 };
 
 }  // namespace polygemm::routines

@@ -24,14 +24,14 @@ class Triangle {
   static constexpr int cols = triangle_cols(E);
   static constexpr int own_cols = cols / slab;
   // The padding of each pitch spreads the other axis over the banks.
-  static constexpr int b_offset = slab * (side + 1) * size_bytes(E);
+  static constexpr int a_pitch = side + EntryChunk<Value>::count;
+  static constexpr int b_offset = slab * a_pitch * size_bytes(E);
   static constexpr int reciprocals_offset = b_offset + slab * (cols + 1) * size_bytes(E);
-  static constexpr int scales_offset = reciprocals_offset + side * size_bytes(E);
   static_assert(slab * slab == block_threads);
 
  public:
   using Step = core::TriangleStep;
-  static constexpr int shared_bytes = scales_offset + side * size_bytes(E);
+  static constexpr int shared_bytes = reciprocals_offset + side * sizeof(Reciprocal);
 
   static POLYGEMM_DEVICE void run(const Step& step, simt::Shared shared) {
     const std::int64_t across = core::ceil_div(step.b.cols, cols);
@@ -51,21 +51,19 @@ class Triangle {
   POLYGEMM_DEVICE void run_slabs() {
     load(0);
     const int thread = simt::thread_index();
-    if (Solves && !step_.is_unit && thread < side) {
-      const Reciprocal reciprocal(access_.a(thread, thread).conjugate(step_.conjugates));
-      store_entry(shared_, reciprocals_offset + thread * size_bytes(E), reciprocal.inverse);
-      shared_.store(scales_offset + thread * size_bytes(E), reciprocal.scale);
-    }
+    if (Solves && thread < side)
+      shared_.store(reciprocals_offset + thread * int{sizeof(Reciprocal)},
+                    Reciprocal(access_.a(thread, thread).conjugate(step_.conjugates)));
     POLYGEMM_UNROLL_BY(1)
     for (int first = 0; first < access_.side(); first += slab) {
       const int left = core::ceil_div(access_.side() - first, slab);
       write();
       simt::barrier();
-      if (left > 1) load(first + slab);
       if constexpr (Solves) {
         if (thread < cols) substitute(first);
         simt::barrier();
       }
+      if (left > 1) load(first + slab);
       finish_rows(first);
       add_to_rows_below(left);
       simt::barrier();
@@ -73,7 +71,7 @@ class Triangle {
   }
 
   static POLYGEMM_DEVICE int in_a(int row, int col) {
-    return (col * (side + 1) + row) * size_bytes(E);
+    return (col * a_pitch + row) * size_bytes(E);
   }
   static POLYGEMM_DEVICE int in_b(int row, int col) {
     return b_offset + (row * (cols + 1) + col) * size_bytes(E);
@@ -84,9 +82,8 @@ class Triangle {
   POLYGEMM_DEVICE void for_each_in_b(int first, const Body& body) const {
     POLYGEMM_UNROLL
     for (int index = 0; index < own_cols; ++index) {
-      const std::int64_t col = first_col_ + of_b_.col + index * slab;
-      if (first + of_b_.row < access_.side() && col < step_.b.cols)
-        body(index, access_.offset_in_b(first + of_b_.row, col));
+      if (first + of_b_.row < side_ && of_b_.col + index * slab < cols_)
+        body(index, b_corner_ + first * b_down_ + index * slab * step_.b.col_stride);
     }
   }
 
@@ -96,13 +93,15 @@ class Triangle {
     for_each_in_b(first, [&](int index, std::int64_t offset) {
       held_b_[index] = Value::load(step_.b.data, offset);
     });
-    held_a_[0] = access_.a(first + of_a_.row, first + of_a_.col);
-    const std::int64_t corner = access_.offset_in_a(first + of_a_.row, first + of_a_.col);
-    const std::int64_t step = (step_.is_upper ? -slab : slab) * step_.a.row_stride;
+    std::int64_t offset = a_corner_ + first * a_diagonal_;
+    const int rows_left = side_ - first - of_a_.row;
+    held_a_[0] = Value::from(of_a_.row == of_a_.col ? 1 : 0);
+    if (rows_left > 0 && of_a_.col + (step_.is_unit ? 1 : 0) <= of_a_.row)
+      held_a_[0] = Value::load(step_.a.data, offset);
     POLYGEMM_UNROLL
     for (int below = 1; below < slabs; ++below) {
-      if (first + below * slab + of_a_.row < access_.side())
-        held_a_[below] = Value::load(step_.a.data, corner + below * step);
+      offset += a_slab_down_;
+      if (below * slab < rows_left) held_a_[below] = Value::load(step_.a.data, offset);
     }
   }
 
@@ -127,16 +126,12 @@ class Triangle {
     for (int row = 0; row < slab; ++row) x[row] = load_entry<Value>(shared_, in_b(row, own));
     POLYGEMM_UNROLL
     for (int col = 0; col < slab; ++col) {
-      if (!step_.is_unit) {
-        const int at = (first + col) * size_bytes(E);
-        x[col] = Reciprocal(load_entry<Value>(shared_, reciprocals_offset + at),
-                            shared_.load<typename Value::Real>(scales_offset + at))
-                     .times(x[col]);
-      }
-      POLYGEMM_UNROLL
-      for (int row = 0; row < slab; ++row) {
-        if (row > col) x[row] = x[row].plus(load_entry<Value>(shared_, in_a(row, col)), x[col]);
-      }
+      x[col] =
+          shared_.load<Reciprocal>(reciprocals_offset + (first + col) * int{sizeof(Reciprocal)})
+              .times(x[col]);
+      for_each_in_line<Value, slab>(shared_, in_a(0, col), col + 1, [&](int row, Value factor) {
+        x[row] = x[row].plus(factor, x[col]);
+      });
     }
     POLYGEMM_UNROLL
     for (int row = 0; row < slab; ++row) store_entry(shared_, in_b(row, own), x[row]);
@@ -196,6 +191,15 @@ class Triangle {
   simt::Shared shared_;
   SquarePlace of_a_ = place_in_square(step_.a);
   SquarePlace of_b_ = place_in_square(step_.b);
+  int side_ = access_.side();
+  int cols_ = static_cast<int>(core::lesser<std::int64_t>(step_.b.cols - first_col_, cols));
+  /// The offsets of the thread's first entries, and the strides from there on.
+  int direction_ = step_.is_upper ? -1 : 1;
+  std::int64_t a_corner_ = access_.offset_in_a(of_a_.row, of_a_.col);
+  std::int64_t a_diagonal_ = direction_ * (step_.a.row_stride + step_.a.col_stride);
+  std::int64_t a_slab_down_ = direction_ * step_.a.row_stride * slab;
+  std::int64_t b_corner_ = access_.offset_in_b(of_b_.row, first_col_ + of_b_.col);
+  std::int64_t b_down_ = direction_ * step_.b.row_stride;
   Value sums_[slabs][own_cols] = {};
   Value held_a_[slabs] = {};
   Value held_b_[own_cols] = {};

@@ -79,9 +79,9 @@ class Refinement {
                         .a = {system_.a, system_.conjugates_a},
                         .b = {system_.x},
                         .beta = 1,
-                        .c = residual,
-                        .is_residual = true};
-    system_.pivots ? work_.multiply(update) : multiply_symmetric(work_, update, true);
+                        .c = residual};
+    work_.in_full_precision(
+        [&] { system_.pivots ? work_.multiply(update) : multiply_symmetric(work_, update, true); });
     const std::vector residuals = fold_rows(work_, {transposed(residual), {}, true});
     const std::vector solutions = fold_rows(work_, {transposed(system_.x), {}, true});
     const double allowed = norm_ * 0x1p-53 * std::sqrt(static_cast<double>(system_.a.rows));
@@ -157,12 +157,13 @@ Outcome solve_mixed(Work& work, const LinearSystem& system) {
   Outcome outcome;
   if (converges(work, system, outcome.refinements)) return outcome;
   outcome.fell_back = true;
-  work.expect(0, [&] {
+  const auto fall_back = [&] {
     outcome.info = factorise(work, system, system.a);
     if (outcome.info != 0) return;
     work.run(CombineStep{system.b, system.x});
     solve_with(work, system, system.a, system.x);
-  });
+  };
+  work.expect(0, [&] { work.in_full_precision(fall_back); });
   return outcome;
 }
 

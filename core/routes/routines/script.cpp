@@ -36,12 +36,19 @@ class ScriptedWork : public Work {
 
   [[nodiscard]] bool may_multiply_plainly() const final { return may_multiply_plainly_; }
 
+  void in_full_precision(const Task& task) final {
+    is_in_full_precision_ = true;
+    task();
+    is_in_full_precision_ = false;
+  }
+
  protected:
   enum class Lane : std::uint8_t { alone, urgent, other };
 
   explicit ScriptedWork(const Script& script)
       : room_bytes_(script.room_bytes), may_multiply_plainly_(script.may_multiply_plainly) {}
 
+  [[nodiscard]] bool is_in_full_precision() const { return is_in_full_precision_; }
   [[nodiscard]] Lane lane() const { return lane_; }
   [[nodiscard]] std::size_t top() const { return top_; }
   std::size_t raise_top(std::size_t bytes) {
@@ -69,11 +76,12 @@ class ScriptedWork : public Work {
     return key_of({update.a.matrix, update.b.matrix, update.c},
                   {update.alpha.real == 0, is_near_one(update.alpha.real), update.alpha.imag != 0,
                    update.beta != 0, update.beta.imag != 0, update.a.is_conjugated,
-                   update.b.is_conjugated, update.needs_only_lower, update.is_residual});
+                   update.b.is_conjugated, update.needs_only_lower, is_in_full_precision_});
   }
   [[nodiscard]] Script::Key key_of(const Question& question) const {
-    Script::Key key = key_of({question.matrices[0], question.matrices[1], {}}, {});
-    key.back() = static_cast<std::int64_t>(question.kind);
+    Script::Key key =
+        key_of({question.matrices[0], question.matrices[1], {}}, {is_in_full_precision_});
+    key.back() += 2 * static_cast<std::int64_t>(question.kind);
     return key;
   }
 
@@ -98,6 +106,7 @@ class ScriptedWork : public Work {
 
   std::size_t room_bytes_;
   bool may_multiply_plainly_;
+  bool is_in_full_precision_ = false;
   Lane lane_ = Lane::alone;
   std::size_t top_ = 0;
 };
@@ -186,12 +195,13 @@ class ScriptWriter final : public ScriptedWork {
   [[nodiscard]] RoutePtr plan_update(const Update& update) const {
     Options own = options_;
     own.workspace = {nullptr, room()};
-    if (update.is_residual) {
+    if (is_in_full_precision()) {
       const Accuracy asked = accuracy_of_options();
-      own = {.accuracy = asked == reproducible || asked == pedantic ? asked : standard,
-             .workspace = own.workspace,
-             .emulation = Emulation::off,
-             .vendor_library = own.vendor_library};
+      own = {
+          .accuracy = asked == reproducible || asked == pedantic ? asked : standard,
+          .workspace = own.workspace,
+          .emulation = emulation_of(own) == Emulation::off ? Emulation::off : Emulation::automatic,
+          .vendor_library = own.vendor_library};
     }
     const Call form = form_of(Call{problem_of(update)});
     if (RoutePtr route = unless_refused([&] { return plan_call(site_, form, own); })) return route;

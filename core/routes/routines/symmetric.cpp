@@ -102,8 +102,7 @@ void multiply_with(Work& work, const Update& update, bool is_hermitian, Squares 
                    .a = blocks,
                    .b = update.b.with(stairs.at_cols(update.b.matrix)),
                    .beta = beta,
-                   .c = stairs.at_rows(update.c),
-                   .is_residual = update.is_residual});
+                   .c = stairs.at_rows(update.c)});
   };
   for_each_diagonal(a.matrix.rows, squares.side, [&](const Stairs& stairs) {
     const ConstMatrix stored = stairs.blocks_of(a.matrix);

@@ -23,8 +23,6 @@ struct Update {
   Scalar beta;
   Matrix c;
   bool needs_only_lower = false;  ///< As in `Problem`.
-  /// It measures the error of other products, so the options may not make it any less accurate.
-  bool is_residual = false;
 };
 
 /// Tells apart the places where an algorithm has a choice.
@@ -56,6 +54,9 @@ class Work {
   /// Runs one of `count` ways to do the same thing: that which is predicted to be fastest, of those
   /// that fit the workspace. Where the bits must be the same on every backend, it is the last.
   virtual void choose(const Question& question, int count, const std::function<void(int)>& way) = 0;
+
+  /// Runs a task whose products keep the usual accuracy, even if the options ask for less.
+  virtual void in_full_precision(const Task& task) = 0;
 
   /// Waits for the work so far, and copies from the backend's memory. A plan reads zeros.
   virtual void read(void* to, const void* from, std::size_t bytes) = 0;

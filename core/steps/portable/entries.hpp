@@ -80,13 +80,13 @@ struct Entry {
 
   /// A real factor must not turn an infinite part into NaN in the other.
   [[nodiscard]] POLYGEMM_HD Entry scaled(Scalar factor) const {
-    return factor.imag == 0 ? *this * static_cast<Real>(factor.real)
-                            : *this * from(factor.real, factor.imag);
+    return Parts == 1 || factor.imag == 0 ? *this * static_cast<Real>(factor.real)
+                                          : *this * from(factor.real, factor.imag);
   }
 
   [[nodiscard]] POLYGEMM_HD Entry plus_scaled(Scalar factor, Entry other) const {
-    return factor.imag == 0 ? plus(static_cast<Real>(factor.real), other)
-                            : plus(from(factor.real, factor.imag), other);
+    return Parts == 1 || factor.imag == 0 ? plus(static_cast<Real>(factor.real), other)
+                                          : plus(from(factor.real, factor.imag), other);
   }
 
   /// What LAPACK compares to choose a pivot.
@@ -111,14 +111,13 @@ decltype(auto) with_entries(Element element, const Body& body) {
 /// Divides by a multiplication, as optimised BLAS libraries do. A divisor near an end of the range
 /// is scaled first, since its own reciprocal would overflow or lose bits.
 template <class Value>
-struct Reciprocal {
+struct alignas(2 * sizeof(Value) < chunk_bytes ? 2 * sizeof(Value) : chunk_bytes) Reciprocal {
   using Real = typename Value::Real;
 
   Value inverse{};
   Real scale = 1;
 
-  POLYGEMM_HD Reciprocal(Value known_inverse, Real known_scale)
-      : inverse(known_inverse), scale(known_scale) {}
+  Reciprocal() = default;
   explicit POLYGEMM_HD Reciprocal(Value divisor) {
     constexpr Real far = sizeof(Real) == 8 ? 0x1p1000 : 0x1p120;
     constexpr Real step = sizeof(Real) == 8 ? 0x1p64 : 0x1p32;

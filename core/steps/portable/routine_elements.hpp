@@ -9,135 +9,91 @@
 
 namespace polygemm::core {
 
-/// For a `CombineStep` whose source has the element `Source`.
-template <Element Source>
-struct Combining {
-  using Value = EntryOf<Source>;
-  using Wide = Entry<double, Value::parts>;
-  using Narrow = Entry<float, Value::parts>;
-  using Mirror = CombineStep::Mirror;
+template <class Value>
+using WideOf = Entry<double, Value::parts>;
 
-  const CombineStep& step;
+template <class To, class From>
+POLYGEMM_HD To converted(From value) {
+  return To::from(value.real(), value.imag());
+}
 
-  [[nodiscard]] POLYGEMM_HD bool writes(Position at) const {
-    return at.row < step.destination.rows && at.col < step.destination.cols &&
-           (!step.writes_only_lower || at.col <= at.row);
-  }
-  [[nodiscard]] POLYGEMM_HD bool reads_own(Position at) const {
-    return !is_zero(step.alpha) && writes(at) && (step.mirror != Mirror::fills || at.col <= at.row);
-  }
-  [[nodiscard]] POLYGEMM_HD bool reads_image(Position at) const {
-    return !is_zero(step.alpha) && writes(at) &&
-           (step.mirror == Mirror::adds || (step.mirror == Mirror::fills && at.col > at.row));
-  }
+/// alpha S + beta D for one element. What is not read may be given as anything.
+struct Factors {
+  Scalar alpha;
+  Scalar beta;
+  bool reads_source = alpha.real != 0 || alpha.imag != 0;
+  bool reads_destination = beta.real != 0 || beta.imag != 0;
 
-  /// These three give zero for what is not read.
-  [[nodiscard]] POLYGEMM_HD Value own(Position at) const {
-    return reads_own(at) ? Value::load(step.source.data, offset_of(step.source, at)) : Value{};
-  }
-  [[nodiscard]] POLYGEMM_HD Value image(Position at) const {
-    if (!reads_image(at)) return {};
-    return Value::load(step.source.data, offset_of(step.source, {at.batch, at.col, at.row}));
-  }
-  [[nodiscard]] POLYGEMM_HD Wide before(Position at) const {
-    if (is_zero(step.beta) || !writes(at)) return {};
-    const std::int64_t offset = offset_of(step.destination, at);
-    if (is_wide()) return Wide::load(step.destination.data, offset);
-    return widened(Narrow::load(step.destination.data, offset));
-  }
-
-  POLYGEMM_HD void finish(Position at, Value own, Value image, Wide before) const {
-    if (!writes(at)) return;
-    const bool is_real = step.is_hermitian && at.row == at.col;
-    const Wide mirrored = widened(image).conjugate(step.is_hermitian);
-    Wide source = reads_own(at) ? widened(own) : mirrored;
-    if (step.mirror == Mirror::adds)
-      source = Wide::from(source.real() + mirrored.real(), source.imag() + mirrored.imag());
-    source = is_real ? Wide::from(source.real()) : source.conjugate(step.conjugates);
+  template <class Wide>
+  [[nodiscard]] POLYGEMM_HD Wide apply(Wide source, Wide before, bool is_real) const {
+    if (is_real) source = Wide::from(source.real());
     if (is_real) before = Wide::from(before.real());
-    const Wide result = sum_of(source, before);
-    const std::int64_t offset = offset_of(step.destination, at);
-    if (is_wide()) return result.store(step.destination.data, offset);
-    Narrow::from(result.real(), result.imag()).store(step.destination.data, offset);
-  }
-
- private:
-  static POLYGEMM_HD bool is_zero(Scalar factor) { return factor.real == 0 && factor.imag == 0; }
-  template <class Any>
-  static POLYGEMM_HD Wide widened(Any value) {
-    return Wide::from(value.real(), value.imag());
-  }
-  [[nodiscard]] POLYGEMM_HD bool is_wide() const {
-    return component_of(step.destination.element) == Element::f64;
-  }
-
-  [[nodiscard]] POLYGEMM_HD Wide sum_of(Wide source, Wide before) const {
-    const Scalar beta = step.beta;
-    if (is_zero(step.alpha)) return is_zero(beta) ? Wide{} : before.scaled(beta);
-    const Wide term = source.scaled(step.alpha);
-    return is_zero(beta) ? term : term.plus_scaled(beta, before);
+    if (!reads_source) return reads_destination ? before.scaled(beta) : Wide{};
+    const Wide term = source.scaled(alpha);
+    return reads_destination ? term.plus_scaled(beta, before) : term;
   }
 };
 
+/// The S of a `CombineStep`, for an element that lies `below` rows below the diagonal.
+template <class Value>
+POLYGEMM_HD WideOf<Value> source_of(const CombineStep& step, Value own, Value image,
+                                    std::int64_t below) {
+  using Wide = WideOf<Value>;
+  const Wide mirrored = converted<Wide>(image).conjugate(step.is_hermitian);
+  Wide source =
+      step.mirror == CombineStep::Mirror::fills && below < 0 ? mirrored : converted<Wide>(own);
+  if (step.mirror == CombineStep::Mirror::adds) source = source.plus(1.0, mirrored);
+  return source.conjugate(step.conjugates);
+}
+
 /// For a `PlainProductStep`. If it adds an image, a second *pass* over K has A and B exchanged.
-template <Element E>
+template <class Value>
 struct PlainProduct {
-  using Value = EntryOf<E>;
   using Mirror = CombineStep::Mirror;
 
   const PlainProductStep& step;
+  /// The two passes then have different factors.
+  bool scales_first =
+      Value::parts == 2 && step.mirror == Mirror::adds && step.is_hermitian && step.alpha.imag != 0;
 
   [[nodiscard]] POLYGEMM_HD int passes() const { return step.mirror == Mirror::adds ? 2 : 1; }
 
-  /// What lies beyond the matrix is zero. A factor must then go through `finished`.
-  [[nodiscard]] POLYGEMM_HD Value loaded(bool is_first, int pass, Position at) const {
-    const ConstMatrix& matrix = is_first == (pass == 0) ? step.a : step.b;
-    if (at.row >= matrix.rows || at.col >= matrix.cols) return {};
-    const bool is_image = is_first && step.mirror == Mirror::fills && at.col > at.row;
-    return Value::load(matrix.data,
-                       offset_of(matrix, is_image ? Position{at.batch, at.col, at.row} : at));
-  }
-
-  [[nodiscard]] POLYGEMM_HD Value finished(bool is_first, int pass, Position at,
-                                           Value value) const {
-    if (!is_first) return value.conjugate(step.conjugates_b);
+  /// What a number of the first operand becomes, which lies `below` rows below its diagonal.
+  [[nodiscard]] POLYGEMM_HD Value first_factor(Value stored, int pass, std::int64_t below) const {
     if (step.mirror == Mirror::fills && step.is_hermitian)
-      value = at.col == at.row ? Value::from(value.real()) : value.conjugate(at.col > at.row);
-    value = value.conjugate(step.conjugates_a);
-    return scales_first()
-               ? value * Value::from(step.alpha.real, step.alpha.imag).conjugate(pass == 1)
-               : value;
+      stored = below == 0 ? Value::from(stored.real()) : stored.conjugate(below < 0);
+    stored = stored.conjugate(step.conjugates_a);
+    return scales_first
+               ? stored * Value::from(step.alpha.real, step.alpha.imag).conjugate(pass == 1)
+               : stored;
   }
 
-  /// The step that takes the sums to C.
-  [[nodiscard]] POLYGEMM_HD CombineStep ending() const {
-    Matrix c = step.c;
-    // The compiler then knows the element.
-    c.element = E;
-    return {.source = {},
-            .destination = c,
-            .alpha = scales_first() ? Scalar(1) : step.alpha,
-            .beta = step.beta,
-            .writes_only_lower = step.writes_only_lower,
-            .is_hermitian = step.is_hermitian && step.writes_only_lower};
+  [[nodiscard]] POLYGEMM_HD Factors factors() const {
+    return {scales_first ? Scalar(1) : step.alpha, step.beta};
   }
-
- private:
-  /// The two passes then have different factors.
-  [[nodiscard]] POLYGEMM_HD bool scales_first() const {
-    return Value::parts == 2 && step.mirror == Mirror::adds && step.is_hermitian &&
-           step.alpha.imag != 0;
+  [[nodiscard]] POLYGEMM_HD bool has_real_diagonal() const {
+    return step.is_hermitian && step.writes_only_lower;
   }
 };
 
-/// The factors by which a column of a Cholesky factor is finished.
+/// Within a slab, Cholesky divides by its pivots and takes no root, which is left for when the slab
+/// is done. A pivot that fails has no effect on later columns.
+template <class Value>
+POLYGEMM_HD Value over_pivot(Value value, typename Value::Real pivot) {
+  for (auto& part : value.part) part = pivot > 0 ? part / pivot : 0;
+  return value;
+}
+
 template <class Real>
-struct Root {
+struct alignas(2 * sizeof(Real)) Root {
   Real diagonal;
   Real inverse;
 
-  explicit POLYGEMM_HD Root(Real pivot)
-      : diagonal(pivot > 0 ? std::sqrt(pivot) : pivot), inverse(pivot > 0 ? 1 / diagonal : 0) {}
+  static POLYGEMM_HD Root of(Real pivot) {
+    if (!(pivot > 0)) return {pivot, 0};
+    const Real root = std::sqrt(pivot);
+    return {root, 1 / root};
+  }
 };
 
 /// Writes one of the totals of a `FoldStep`.

@@ -239,8 +239,11 @@ TEST(RoutineErrors, NameTheMatrixAndTheRule) {
   EXPECT_THAT([&] { potrf(host, lower, c.batched(2, 9)); }, is_refused("single matrices"));
   EXPECT_THAT([&] { potrs(host, lower, described(Element::f32, 4, 4), b); },
               is_refused("one element for all"));
-  EXPECT_THAT([&] { syrk(host, lower, none, 1, b, 0, a, {.accuracy = reproducible, .workspace = {.bytes = 0}}); },
-              is_refused("bytes of workspace"));
+  EXPECT_THAT(
+      [&] {
+        syrk(host, lower, none, 1, b, 0, a, {.accuracy = reproducible, .workspace = {.bytes = 0}});
+      },
+      is_refused("bytes of workspace"));
   const ConstMatrix z = described(Element::c64, 4, 4);
   EXPECT_THAT(
       [&] {

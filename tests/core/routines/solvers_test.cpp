@@ -201,6 +201,21 @@ TEST_P(Routines, MixedSolvesFallBackToFp64) {
   }
 }
 
+TEST_P(Routines, TheFallbackOfAMixedSolveRoundsNoOperand) {
+  constexpr std::int64_t n = 70;
+  const Dense a = 0x1p200L * Dense::drawn(engine, Element::f64, n, n);
+  const Dense b = Dense::drawn(engine, Element::f64, n, 1);
+  const StoredMatrix own_a = stored(a, Element::f64);
+  const StoredMatrix own_b = stored(b, Element::f64);
+  const StoredMatrix own_x = stored(b, Element::f64);
+  const StoredPivots<std::int32_t> pivots(*machine, n);
+  options.operands = bf16;
+  EXPECT_TRUE(
+      gesv_mixed(queue, own_a.matrix(), pivots.data(), own_b.matrix(), own_x.matrix(), options)
+          .fell_back);
+  EXPECT_TRUE(is_solution(a, own_x.read(), b, Element::f64));
+}
+
 TEST_P(Routines, ReproducibleFactorsAreThoseOfTheCpu) {
   const auto host = verify::open_machine(verify::find_device("systolic"));
   for (const Element element : routine_elements) {
