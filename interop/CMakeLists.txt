@@ -8,8 +8,9 @@ if(POLYGEMM_DROP_IN)
   set_target_properties(polygemm_next_blas PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
   add_library(polygemm_blas_engine MODULE
-    blas/dispatch.cpp blas/engine.cpp blas/gpu.cpp blas/matrices.cpp blas/owner.cpp blas/report.cpp
-    blas/report_writer.cpp blas/settings.cpp blas/silence.cpp blas/take.cpp)
+    blas/cost.cpp blas/decision.cpp blas/dispatch.cpp blas/engine.cpp blas/gpu.cpp blas/host.cpp
+    blas/matrices.cpp blas/owner.cpp blas/report.cpp blas/report_writer.cpp
+    blas/settings.cpp blas/silence.cpp blas/take.cpp)
   target_link_libraries(polygemm_blas_engine PRIVATE
     polygemm polygemm_internal polygemm_next_blas polygemm_tested_parts)
   # With an RPATH and no RUNPATH, the C++ library is also sought where the program keeps its own.
@@ -22,7 +23,7 @@ if(POLYGEMM_DROP_IN)
 
   # The two differ in the integers that the plain names take.
   function(polygemm_add_blas name integer)
-    add_library(polygemm_${name} SHARED blas/engine_loader.cpp blas/symbols.cpp)
+    add_library(polygemm_${name} SHARED blas/engine_loader.cpp blas/entry.cpp blas/symbols.cpp)
     add_library(polygemm::${name} ALIAS polygemm_${name})
     add_dependencies(polygemm_${name} polygemm_blas_engine)
     target_compile_definitions(polygemm_${name} PRIVATE POLYGEMM_BLAS_INTEGER=${integer}

@@ -1,4 +1,4 @@
-// A GEMM call of the BLAS, whichever symbol it came through.
+// A call of the BLAS or of LAPACK, whichever symbol it came through.
 #pragma once
 
 #include <array>
@@ -7,6 +7,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "interop/blas/signatures.hpp"
 #include "polygemm/element.hpp"
 
 namespace polygemm::drop_in {
@@ -28,23 +29,72 @@ constexpr bool conjugates(Operation operation) {
   return operation == Operation::adjoint || operation == Operation::conjugate;
 }
 
-/// Column-major, as in Fortran.
+/// Column-major, as in Fortran. What its routine does not take keeps the value that it has here.
 struct Call {
+  const Signature* signature;
   Element element;
-  Operation a_operation;
-  Operation b_operation;
-  std::int64_t m;
-  std::int64_t n;
-  std::int64_t k;
-  const void* alpha;
-  const void* a;
-  std::int64_t lda;
-  const void* b;
-  std::int64_t ldb;
-  const void* beta;
-  void* c;
-  std::int64_t ldc;
+  int integer_bytes = 4;  ///< Of each pivot, and of `info`.
+  char side = 'L';        ///< These three are capitals.
+  char triangle = 'L';
+  char diagonal = 'N';
+  Operation a_operation = Operation::none;
+  Operation b_operation = Operation::none;
+  /// Every routine has all three. The result is m x n, and k is the length of its sums: the order
+  /// of a square A, or the number of pivots.
+  std::int64_t m = 0;
+  std::int64_t n = 0;
+  std::int64_t k = 0;
+  const void* alpha = nullptr;
+  const void* a = nullptr;
+  std::int64_t lda = 1;
+  const void* b = nullptr;
+  std::int64_t ldb = 1;
+  const void* beta = nullptr;
+  const void* c = nullptr;
+  std::int64_t ldc = 1;
+  const void* pivots = nullptr;
+  void* info = nullptr;
+
+  [[nodiscard]] Family family() const { return signature->family; }
+  [[nodiscard]] Element alpha_element() const {
+    return signature->routine == Routine::herk ? component_of(element) : element;
+  }
+  [[nodiscard]] Element beta_element() const {
+    return signature->is_hermitian_update() ? component_of(element) : element;
+  }
 };
+
+/// Where a call keeps one of its matrices.
+struct Role {
+  char letter;
+  const void* Call::* data;
+  std::int64_t Call::* leading;
+};
+
+inline constexpr std::array<Role, 3> roles{
+    {{'A', &Call::a, &Call::lda}, {'B', &Call::b, &Call::ldb}, {'C', &Call::c, &Call::ldc}}};
+
+struct Extents {
+  std::int64_t rows = 0;
+  std::int64_t cols = 0;
+};
+
+/// Those of A, B or C as it is stored. They are zero if the routine has no such matrix.
+inline Extents extents_of(const Call& call, char matrix) {
+  const auto stored = [](Operation operation, std::int64_t rows, std::int64_t cols) {
+    return transposes(operation) ? Extents{cols, rows} : Extents{rows, cols};
+  };
+  if (!call.signature->has(matrix)) return {};
+  if (matrix == 'C') return {call.m, call.n};
+  switch (call.family()) {
+    case Family::general:
+      return matrix == 'A' ? stored(call.a_operation, call.m, call.k)
+                           : stored(call.b_operation, call.k, call.n);
+    case Family::update: return stored(call.a_operation, call.n, call.k);
+    case Family::factorisation: return {call.m, call.n};
+    default: return matrix == 'A' ? Extents{call.k, call.k} : Extents{call.m, call.n};
+  }
+}
 
 /// The values of CBLAS's enumerations.
 namespace cblas {
@@ -52,6 +102,9 @@ inline constexpr int row_major = 101;
 inline constexpr int col_major = 102;
 inline constexpr int first_operation = 111;
 inline constexpr std::string_view operations = "NTCR";
+inline constexpr int first_triangle = 121;
+inline constexpr int first_diagonal = 131;
+inline constexpr int first_side = 141;
 }  // namespace cblas
 
 /// The letter in its routines' names.
@@ -80,16 +133,33 @@ bool factor_is(const void* factor, Element element) {
              : has_value<std::uint64_t>(factor, is_complex(element), double{Value});
 }
 
-/// Otherwise A and B are not read, and need not exist.
+/// Otherwise the matrices that are only read are not read at all, and need not exist.
 inline bool has_terms(const Call& call) {
-  return call.k > 0 && !factor_is<0>(call.alpha, call.element);
+  return call.k > 0 &&
+         !(call.signature->has('x') && factor_is<0>(call.alpha, call.alpha_element()));
 }
 
-inline bool reads_c(const Call& call) { return !factor_is<0>(call.beta, call.element); }
+inline bool is_used(const Call& call, char matrix) {
+  return call.signature->writes(matrix) || (call.signature->has(matrix) && has_terms(call));
+}
 
-/// The reference BLAS then reads no matrix.
+/// Whether the call needs the values that it overwrites.
+inline bool reads_output(const Call& call) {
+  return !call.signature->has('y') || !factor_is<0>(call.beta, call.beta_element());
+}
+
+/// The reference then reads no matrix. It factorises even for a solve without a right-hand side.
 inline bool changes_nothing(const Call& call) {
-  return call.m == 0 || call.n == 0 || (!has_terms(call) && factor_is<1>(call.beta, call.element));
+  if (call.signature->writes('A')) return call.k == 0;
+  return call.m == 0 || call.n == 0 ||
+         (call.signature->has('y') && !has_terms(call) &&
+          factor_is<1>(call.beta, call.beta_element()));
+}
+
+/// On a little-endian machine, the first bytes of a wide integer are the narrow one.
+inline void set_info(const Call& call, std::int64_t value) {
+  if (call.info != nullptr)
+    std::memcpy(call.info, &value, static_cast<std::size_t>(call.integer_bytes));
 }
 
 }  // namespace polygemm::drop_in

@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <cstdio>
 #include <cstring>
-#include <utility>
+#include <string_view>
 
 #include "interop/blas/next.hpp"
 
@@ -28,16 +28,20 @@ namespace {
 
 using Name = std::array<char, sizeof "cblas_xerbla_64_">;
 
-Name joined(const char* first, char letter, const char* last) {
+Name name_of(const char* prefix, const Call& call) {
   Name name{};
-  std::snprintf(name.data(), name.size(), "%s%c%s", first, letter, last);
+  const std::string_view stem = call.signature->name;
+  std::snprintf(name.data(), name.size(), "%s%c%.*s", prefix, letter_of(call.element),
+                static_cast<int>(stem.size()), stem.data());
   return name;
 }
 
+/// `suffix` is null if the routine's name has none for 64 bits.
 template <class Function>
 Function* handler(Function* linked, const char* name, const char* suffix) {
-  if (std::strstr(suffix, "64") != nullptr) {
-    const Name suffixed = joined(name, suffix[0], &suffix[1]);
+  if (suffix != nullptr) {
+    Name suffixed{};
+    std::snprintf(suffixed.data(), suffixed.size(), "%s%s", name, suffix);
     void* found = dlsym(RTLD_DEFAULT, suffixed.data());
     if (found == nullptr) found = find_elsewhere(suffixed.data());
     if (found != nullptr) return reinterpret_cast<Function*>(found);
@@ -45,40 +49,44 @@ Function* handler(Function* linked, const char* name, const char* suffix) {
   return linked != nullptr ? linked : reinterpret_cast<Function*>(find_elsewhere(name));
 }
 
-const char* after(const char* stem, const char* called) {
-  return std::strstr(called, stem) + std::strlen(stem);
-}
-
-void print(const Name& routine, int position) {
-  std::fprintf(stderr, "polygemm: argument %d of %s has an illegal value\n", position,
-               routine.data());
+void print(const Name& routine, std::int64_t position) {
+  std::fprintf(stderr, "polygemm: argument %d of %s has an illegal value\n",
+               static_cast<int>(position), routine.data());
 }
 
 /// Between a row-major CBLAS call and its column-major equal.
-int mirrored(int position) {
-  for (const auto& [first, second] : std::array<std::pair<int, int>, 2>{{{4, 5}, {9, 11}}}) {
-    if (position == first || position == second) return first + second - position;
-  }
-  return position;
+char mirrored(const Call& call, char argument) {
+  const std::string_view pairs = call.family() == Family::general  ? "mnab"
+                                 : call.family() == Family::update ? ""
+                                                                   : "mn";
+  const std::size_t index = pairs.find(argument);
+  return index == std::string_view::npos ? argument : pairs[index ^ 1U];
 }
 
 }  // namespace
 
-void complain_as_fortran(const char* called, Element element, int position) {
-  const auto letter = static_cast<char>(std::toupper(letter_of(element)));
-  const auto complain = handler(xerbla_, "xerbla_", after("gemm_", called));
-  if (complain == nullptr) return print(joined("", letter, "GEMM"), position);
-  const Name routine = joined("", letter, "GEMM ");
-  const std::int64_t wide = position;
-  complain(routine.data(), &wide, std::strlen(routine.data()));
+void complain_as_fortran(const char* called, const Call& call, char argument) {
+  const std::int64_t position = call.signature->position_of(argument);
+  set_info(call, -position);
+  Name routine = name_of("", call);
+  for (char& letter : routine) letter = static_cast<char>(std::toupper(letter));
+  const auto complain = handler(xerbla_, "xerbla_", std::strstr(called, "64"));
+  if (complain == nullptr) return print(routine, position);
+  // The reference pads its names with blanks.
+  constexpr std::size_t length = 6;
+  if (routine[length - 1] == '\0') routine[length - 1] = ' ';
+  complain(routine.data(), &position, length);
 }
 
-void complain_as_cblas(const char* called, Element element, int position, bool is_row_major) {
-  const Name routine = joined("cblas_", letter_of(element), "gemm");
+void complain_as_cblas(const char* called, const Call& call, char argument, bool is_row_major) {
+  const Name routine = name_of("cblas_", call);
   // The reference's handler mirrors a position by itself while this variable is set.
   const bool is_mirrored_later = &RowMajorStrg != nullptr && RowMajorStrg != 0;
-  if (is_row_major != is_mirrored_later) position = mirrored(position);
-  const auto complain = handler(cblas_xerbla, "cblas_xerbla", after("gemm", called));
+  if (is_row_major != is_mirrored_later) argument = mirrored(call, argument);
+  const int position = 1 + (argument == 0 ? 0 : call.signature->position_of(argument));
+  const char* suffix = std::strstr(called, "_64");
+  if (suffix == nullptr) suffix = std::strstr(called, "64");
+  const auto complain = handler(cblas_xerbla, "cblas_xerbla", suffix);
   if (complain == nullptr) return print(routine, position);
   complain(position, routine.data(), "");
 }

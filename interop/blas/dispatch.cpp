@@ -1,5 +1,5 @@
-// Most calls are small and go straight on, so this file takes nothing from the heap, and does no
-// floating-point arithmetic, which could raise a flag or a trap of the program's.
+// Most calls are small and go straight on, and for those this file takes nothing from the heap and
+// does no floating-point arithmetic, which could raise a flag or a trap of the program's.
 #include "interop/blas/dispatch.hpp"
 
 #include <algorithm>
@@ -9,6 +9,9 @@
 #include <string>
 
 #include "interop/blas/checks.hpp"
+#include "interop/blas/cost.hpp"
+#include "interop/blas/decision.hpp"
+#include "interop/blas/host.hpp"
 #include "interop/blas/owner.hpp"
 #include "interop/blas/report.hpp"
 #include "interop/blas/settings.hpp"
@@ -19,7 +22,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// Another BLAS may build one of its routines on another, and so come back here.
+/// Another BLAS or LAPACK may build one of its routines on another, and so come back here.
 thread_local bool is_inside = false;
 
 struct Inside {
@@ -29,18 +32,9 @@ struct Inside {
   Inside& operator=(const Inside&) = delete;
 };
 
-/// A shape counts as the cube that does as much work for each element that it moves.
-bool is_worth_taking(const Call& call, std::int64_t threshold) {
-  // The side of that cube is at most three times the least extent.
-  if (std::min({call.m, call.n, call.k}) < (threshold + 2) / 3) return false;
-  // Capping changes the side very little, and keeps the products in range.
-  const auto capped = [](std::int64_t extent) -> __int128_t {
-    return std::min(extent, std::int64_t{1} << 32);
-  };
-  const __int128_t m = capped(call.m);
-  const __int128_t n = capped(call.n);
-  const __int128_t k = capped(call.k);
-  return 3 * m * n * k >= threshold * (m * n + m * k + n * k);
+bool is_worth_a_gpu(const Call& call, const Next& next, const Settings& asked) {
+  if (asked.threshold) return reaches_side(call, *asked.threshold);
+  return !is_tiny(call) && gains_from_gpu(call, host_of(next));
 }
 
 const Settings* settings_if_readable() {
@@ -59,18 +53,22 @@ void dispatch(const Call& call, const Next& next, const PassOn& pass_on) {
     note({"a call went to a plain loop: POLYGEMM_BLAS names a BLAS that calls this one"});
   if (asked == nullptr) return hand_over(call, next, pass_on);
   const Inside inside;
-  const bool is_large = is_worth_taking(call, asked->threshold);
-  const bool is_wanted = is_large || asked->must_reproduce() || !next.exists();
+  const bool is_needed = asked->threshold == 0 || asked->must_reproduce() || !next.exists();
   if (changes_nothing(call)) {
     record_idle_call();
-    // A BLAS may read the matrices though alpha is zero, which it cannot do in a GPU's memory.
+    set_info(call, 0);
+    // A BLAS may read the matrices though alpha is zero, which it cannot do in a GPU's memory. And
+    // only LAPACK knows how wide its info is.
     const bool is_empty = call.m == 0 || call.n == 0;
-    if (!is_wanted && next.is_namesake && (is_empty || !owner_of(call))) pass_on();
+    if (next.is_namesake && (!is_needed || call.info != nullptr) && (is_empty || !owner_of(call)))
+      pass_on();
     return;
   }
   const bool reports = !asked->report.empty();
   const Clock::time_point start = reports ? Clock::now() : Clock::time_point();
   const std::optional<Queue> owner = owner_of(call);
+  const bool is_large = !owner && is_worth_a_gpu(call, next, *asked);
+  const bool is_wanted = is_large || is_needed;
   const std::optional<std::string> ran_on =
       is_wanted || owner ? take({call, next, owner, is_large}) : std::nullopt;
   if (!ran_on) {
@@ -83,7 +81,7 @@ void dispatch(const Call& call, const Next& next, const PassOn& pass_on) {
 
 bool take_invalid(const Call& call, const Next& next, const PassOn& pass_on) {
   if (!is_inside) note({"some calls of ", next.name, " failed the reference BLAS's checks"});
-  if (call.k != 0 || !owner_of(call)) return false;
+  if (call.k != 0 || !call.signature->has('k') || !owner_of(call)) return false;
   // Some take any leading dimension for an empty matrix, but cannot write C in a GPU's memory.
   Call lenient = call;
   lenient.lda = lenient.ldb = std::max<std::int64_t>({call.m, call.n, 1});

@@ -2,11 +2,14 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
+#include <memory>
 #include <vector>
 
 #include "interop/blas/report.hpp"
 #include "interop/blas/settings.hpp"
+#include "polygemm/catalogue.hpp"
 #include "polygemm/inventory.hpp"
 
 namespace polygemm::drop_in {
@@ -23,6 +26,18 @@ Gpu gpu_named(const std::string& backend, int device) {
   return gpu;
 }
 
+/// A product reaches about two thirds of the peak. A GPU that the catalogue lacks may be a slow
+/// one.
+std::int64_t rate_of(const DeviceInfo& device, Element element) {
+  for (const TargetInfo& target : targets()) {
+    const Peak* const peak =
+        target.name == device.target ? target.peak_of(Format{element}) : nullptr;
+    if (peak != nullptr)
+      return std::max<std::int64_t>(static_cast<std::int64_t>(peak->rate() / 1.5e9), 1);
+  }
+  return element == Element::f32 ? 5000 : 200;
+}
+
 const Gpu* find_own_gpu() {
   const Inventory found = inventory();
   std::vector<DeviceInfo> gpus = found.devices;
@@ -35,11 +50,14 @@ const Gpu* find_own_gpu() {
     return nullptr;
   }
   const DeviceInfo& device = gpus[settings().local_rank % gpus.size()];
-  auto* const gpu = new Gpu(gpu_named(device.backend, device.index));
+  auto gpu = std::make_unique<Gpu>(gpu_named(device.backend, device.index));
   const auto sharers = (settings().local_ranks + std::ssize(gpus) - 1) / std::ssize(gpus);
+  gpu->rates = settings().rates.applied_to({.f32 = rate_of(device, Element::f32),
+                                            .f64 = rate_of(device, Element::f64),
+                                            .sharers = std::max(static_cast<int>(sharers), 1)});
   if (sharers > 1 && gpu->options.workspace == Workspace{})
     gpu->options.workspace.bytes = static_cast<std::size_t>(device.memory_bytes / 2 / sharers);
-  return gpu;
+  return gpu.release();
 }
 
 [[gnu::constructor]] void watch_forks() {

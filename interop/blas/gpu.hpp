@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "interop/blas/cost.hpp"
 #include "polygemm/options.hpp"
 #include "polygemm/queue.hpp"
 
@@ -12,6 +13,7 @@ struct Gpu {
   Queue queue;  ///< A host queue, so that calls return when they are done.
   Options options;
   std::string label;
+  GpuRates rates{};
 };
 
 /// The one that a queue is on.

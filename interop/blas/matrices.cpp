@@ -11,15 +11,14 @@
 namespace polygemm::drop_in {
 namespace {
 
-ConstMatrix stored(const Call& call, const void* data, Operation operation, std::int64_t rows,
-                   std::int64_t cols, std::int64_t leading) {
-  if (transposes(operation)) std::swap(rows, cols);
-  return {data, call.element, rows, cols, 1, leading};
-}
-
 Operand operand_of(const ConstMatrix& matrix, Operation operation) {
   const Operand laid = transposes(operation) ? transposed(matrix) : matrix;
   return conjugates(operation) ? conjugated(laid) : laid;
+}
+
+Transpose transpose_of(Operation operation) {
+  if (operation == Operation::none) return Transpose::none;
+  return operation == Operation::adjoint ? Transpose::adjoint : Transpose::transpose;
 }
 
 /// A factor is as likely to be misaligned as the arrays beside it.
@@ -36,7 +35,7 @@ Scalar factor_at(const void* factor, Element element) {
 }
 
 /// Either may be in a GPU's memory, and misaligned.
-void copy_matrix(const ConstMatrix& from, const Matrix& to) {
+void copy_matrix(const ConstMatrix& from, const Matrix& to, char only) {
   const std::int64_t bytes = size_bytes(to.element);
   for (const void* data : {from.data, static_cast<const void*>(to.data)}) {
     const std::optional<Queue> owner = owner_of(data);
@@ -53,30 +52,32 @@ void copy_matrix(const ConstMatrix& from, const Matrix& to) {
         {.backend = gpu.options.backend});
   }
   for (std::int64_t col = 0; col < to.cols; ++col) {
-    std::memcpy(static_cast<std::byte*>(to.data) + col * to.col_stride * bytes,
-                static_cast<const std::byte*>(from.data) + col * from.col_stride * bytes,
-                static_cast<std::size_t>(to.rows * bytes));
+    const std::int64_t first = only == 'L' ? col : 0;
+    const std::int64_t end = only == 'U' ? col + 1 : to.rows;
+    std::memcpy(static_cast<std::byte*>(to.data) + (first + col * to.col_stride) * bytes,
+                static_cast<const std::byte*>(from.data) + (first + col * from.col_stride) * bytes,
+                static_cast<std::size_t>((end - first) * bytes));
   }
 }
 
 }  // namespace
 
-ConstMatrix a_of(const Call& call) {
-  return stored(call, call.a, call.a_operation, call.m, call.k, call.lda);
+Matrix matrix_of(const Call& call, const Role& role) {
+  const auto [rows, cols] = extents_of(call, role.letter);
+  return {const_cast<void*>(call.*role.data), call.element, rows, cols, 1, call.*role.leading};
 }
 
-ConstMatrix b_of(const Call& call) {
-  return stored(call, call.b, call.b_operation, call.k, call.n, call.ldb);
+char triangle_of(const Call& call, const Role& role) {
+  const char square = call.family() == Family::update ? 'C' : 'A';
+  return call.signature->has('u') && role.letter == square ? call.triangle : '\0';
 }
-
-Matrix c_of(const Call& call) { return {call.c, call.element, call.m, call.n, 1, call.ldc}; }
 
 Call block_of(Call call, const Window& window) {
   const auto [matrix, row, col] = window.first;
   const std::int64_t bytes = size_bytes(call.element);
   call.m = window.size[1];
   call.n = window.size[2];
-  call.c = static_cast<char*>(call.c) + bytes * (row + col * call.ldc);
+  call.c = static_cast<const char*>(call.c) + bytes * (row + col * call.ldc);
   if (!has_terms(call)) return call;
   call.a = static_cast<const char*>(call.a) +
            bytes * row * (transposes(call.a_operation) ? call.lda : 1);
@@ -91,33 +92,61 @@ bool is_aligned(const ConstMatrix& matrix) {
 }
 
 const char* obstacle_in(const Call& call) {
-  const Matrix c = c_of(call);
-  if (!is_aligned(c)) return "C is misaligned";
-  if (!has_terms(call)) return nullptr;
-  if (!is_aligned(a_of(call)) || !is_aligned(b_of(call))) return "A or B is misaligned";
-  const bool overlaps = core::overlap(c, a_of(call)) || core::overlap(c, b_of(call));
-  return overlaps ? "C overlaps A or B" : nullptr;
+  for (const Role& role : roles) {
+    if (!is_used(call, role.letter)) continue;
+    const Matrix matrix = matrix_of(call, role);
+    if (!is_aligned(matrix)) return "a matrix is misaligned";
+    for (const Role& other : roles) {
+      if (&other != &role && call.signature->writes(other.letter) &&
+          core::overlap(matrix, matrix_of(call, other)))
+        return "the result overlaps another matrix";
+    }
+  }
+  return nullptr;
 }
 
-void multiply(const Queue& queue, const Call& call, const Options& options) {
+void compute(const Queue& queue, const Call& call, const Options& options) {
   // Arrays that are not read may be anything, and the library would still check them.
   Call used = call;
-  if (!has_terms(call)) {
-    used.a = used.b = nullptr;
-    used.k = 0;
+  for (const Role& role : roles) {
+    if (!is_used(call, role.letter)) used.*role.data = nullptr;
   }
-  gemm(queue, has_terms(call) ? factor_at(call.alpha, call.element) : 0,
-       operand_of(a_of(used), call.a_operation), operand_of(b_of(used), call.b_operation),
-       factor_at(call.beta, call.element), c_of(call), options);
+  if (!has_terms(call) && call.signature->has('k')) used.k = 0;
+  const auto& [a, b, c] = roles;
+  const Scalar alpha = !has_terms(call)           ? 0
+                       : call.signature->has('x') ? factor_at(call.alpha, call.alpha_element())
+                                                  : 1;
+  const Scalar beta = call.signature->has('y') ? factor_at(call.beta, call.beta_element()) : 0;
+  const std::optional<Routine> routine = call.signature->routine;
+  if (!routine) {
+    return gemm(queue, alpha, operand_of(matrix_of(used, a), call.a_operation),
+                operand_of(matrix_of(used, b), call.b_operation), beta, matrix_of(used, c),
+                options);
+  }
+  RoutineCall whole{.routine = *routine,
+                    .side = call.side == 'L' ? Side::left : Side::right,
+                    .triangle = call.triangle == 'L' ? Triangle::lower : Triangle::upper,
+                    .transpose = transpose_of(call.a_operation),
+                    .diagonal = call.diagonal == 'U' ? Diagonal::unit : Diagonal::stored,
+                    .alpha = alpha,
+                    .a = matrix_of(used, a),
+                    .b = matrix_of(used, b),
+                    .beta = beta,
+                    .c = matrix_of(used, c)};
+  whole.pivots.data = call.pivots;
+  whole.pivots.bytes_each = call.integer_bytes;
+  set_info(call, run_routine(queue, whole, options).info);
 }
 
-Copy::Copy(const ConstMatrix& original, bool keeps_values)
+Copy::Copy(const ConstMatrix& original, bool keeps_values, char only)
     : memory_(std::make_unique_for_overwrite<std::byte[]>(
           static_cast<std::size_t>(original.rows * original.cols * size_bytes(original.element)))),
-      matrix_{memory_.get(), original.element, original.rows, original.cols, 1, original.rows} {
-  if (keeps_values) copy_matrix(original, matrix_);
+      matrix_{memory_.get(), original.element, original.rows, original.cols, 1, original.rows},
+      only_(only) {
+  // A GPU copies both triangles back, so the other one must keep its values.
+  if (keeps_values || only != 0) copy_matrix(original, matrix_, only);
 }
 
-void Copy::copy_to(const Matrix& destination) const { copy_matrix(matrix_, destination); }
+void Copy::copy_to(const Matrix& destination) const { copy_matrix(matrix_, destination, only_); }
 
 }  // namespace polygemm::drop_in

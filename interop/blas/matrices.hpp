@@ -12,25 +12,28 @@
 
 namespace polygemm::drop_in {
 
-/// These are column-major, as they are stored and before any transposition.
-ConstMatrix a_of(const Call& call);
-ConstMatrix b_of(const Call& call);
-Matrix c_of(const Call& call);
+/// It is column-major, as it is stored and before any transposition.
+Matrix matrix_of(const Call& call, const Role& role);
 
-/// The call that computes only that window of C.
+/// The GEMM that computes only that window of C.
 Call block_of(Call call, const Window& window);
+
+/// L or U if the call uses only that triangle of the matrix, and otherwise zero.
+char triangle_of(const Call& call, const Role& role);
 
 bool is_aligned(const ConstMatrix& matrix);
 
 /// What a BLAS may put up with in these arrays and the library does not, or null.
 const char* obstacle_in(const Call& call);
 
-void multiply(const Queue& queue, const Call& call, const Options& options);
+/// Has the library compute it, and sets its `info`.
+void compute(const Queue& queue, const Call& call, const Options& options);
 
 /// Aligned host memory for a column-major matrix, without gaps.
 class Copy {
  public:
-  Copy(const ConstMatrix& original, bool keeps_values);
+  /// With `only`, which is L or U, the other triangle of a matrix on the host is never touched.
+  Copy(const ConstMatrix& original, bool keeps_values, char only);
 
   [[nodiscard]] const Matrix& matrix() const { return matrix_; }
   /// It cannot fail for host memory.
@@ -39,6 +42,7 @@ class Copy {
  private:
   std::unique_ptr<std::byte[]> memory_;
   Matrix matrix_;
+  char only_;
 };
 
 }  // namespace polygemm::drop_in

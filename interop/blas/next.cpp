@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
@@ -16,6 +17,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <tuple>
 
 #include "core/base/blocked_signals.hpp"
 #include "interop/blas/plain_loop.hpp"
@@ -107,9 +109,9 @@ Region region_around(std::uintptr_t address) {
 /// have the first two names, for the builds of OpenBLAS that have threads.
 void* find_in_system(const char* name, bool is_wide) {
   constexpr std::array narrow{"libopenblasp.so.0", "libopenblaso.so.0", "libopenblas.so.0",
-                              "libblas.so.3"};
+                              "libblas.so.3", "liblapack.so.3"};
   constexpr std::array wide{"libopenblasp64.so.0", "libopenblaso64.so.0", "libopenblas64.so.0",
-                            "libblas64.so.3"};
+                            "libblas64.so.3", "liblapack64.so.3"};
   const core::BlockedSignals blocked;
   for (const char* library : is_wide ? wide : narrow) {
     if (void* const symbol = find_in(library, 0, name)) return symbol;
@@ -123,19 +125,66 @@ void call_cblas(void* routine, const Call& call, Factor alpha, Factor beta) {
     return cblas::first_operation +
            static_cast<int>(cblas::operations.find(static_cast<char>(operation)));
   };
-  reinterpret_cast<CblasRoutine<Factor>>(routine)(
-      cblas::col_major, code_of(call.a_operation), code_of(call.b_operation), call.m, call.n,
-      call.k, alpha, call.a, call.lda, call.b, call.ldb, beta, call.c, call.ldc);
+  using Gemm = void (*)(int, int, int, Slot, Slot, Slot, Factor, const void*, Slot, const void*,
+                        Slot, Factor, const void*, Slot);
+  reinterpret_cast<Gemm>(routine)(cblas::col_major, code_of(call.a_operation),
+                                  code_of(call.b_operation), call.m, call.n, call.k, alpha, call.a,
+                                  call.lda, call.b, call.ldb, beta, call.c, call.ldc);
+}
+
+const void* address_of(const Call& call, char role) {
+  switch (role) {
+    case 's': return &call.side;
+    case 'u': return &call.triangle;
+    case 't': return &call.a_operation;
+    case 'o': return &call.b_operation;
+    case 'd': return &call.diagonal;
+    case 'm': return &call.m;
+    case 'n': return &call.n;
+    case 'k': return &call.k;
+    case 'x': return call.alpha;
+    case 'y': return call.beta;
+    case 'A': return call.a;
+    case 'B': return call.b;
+    case 'C': return call.c;
+    case 'a': return &call.lda;
+    case 'b': return &call.ldb;
+    case 'c': return &call.ldc;
+    case 'P': return call.pivots;
+    default: return call.info;
+  }
 }
 
 }  // namespace
 
+void Next::operator()(const Signature& signature, Addresses arguments) const {
+  std::fill(arguments.begin() + signature.arguments.size(), arguments.end(),
+            std::bit_cast<const void*>(std::size_t{1}));
+  std::apply([&](auto... each) { reinterpret_cast<void (*)(decltype(each)...)>(routine)(each...); },
+             arguments);
+}
+
+int Next::integer_bytes(const Call& call) const {
+  if (!exists()) return call.integer_bytes;
+  // A call without elements only clears its info, and so shows how wide that is.
+  std::int64_t info = -1;
+  (*this)({.signature = call.signature,
+           .element = call.element,
+           .a = call.a,
+           .b = call.b,
+           .pivots = call.pivots,
+           .info = &info});
+  if (info == -1) return call.integer_bytes;
+  return info == 0 ? 8 : 4;
+}
+
 void Next::operator()(const Call& call) const {
   if (!exists()) return multiply_in_plain_loop(call);
   if (!is_namesake || std::string_view(name).find("cblas") == std::string_view::npos) {
-    return reinterpret_cast<FortranRoutine>(routine)(
-        &call.a_operation, &call.b_operation, &call.m, &call.n, &call.k, call.alpha, call.a,
-        &call.lda, call.b, &call.ldb, call.beta, call.c, &call.ldc, 1, 1);
+    Addresses arguments{};
+    std::ranges::transform(call.signature->arguments, arguments.begin(),
+                           [&](char role) { return address_of(call, role); });
+    return (*this)(*call.signature, arguments);
   }
   if (is_complex(call.element)) return call_cblas(routine, call, call.alpha, call.beta);
   const auto by_value = [&]<class Real>(const Real* alpha) {
@@ -152,13 +201,20 @@ Next NextFinder::search_from(const char* library) const {
   if (void* const loaded = find_elsewhere(name_)) return {name_, loaded, true};
   if (void* const fortran = find_elsewhere(fortran_name_)) return {name_, fortran};
   // The system's libraries have the plain names, whichever width their integers have.
-  const std::string_view full = fortran_name_;
-  std::array<char, sizeof "dgemm_"> plain{};
-  std::memcpy(plain.data(), &full[full.find("gemm_") - 1], plain.size() - 1);
-  if (full == plain.data()) {
+  if (std::strcmp(fortran_name_, plain_name_) == 0) {
     if (void* const system = find_in_system(name_, is_wide_)) return {name_, system, true};
   }
-  return {name_, find_in_system(plain.data(), is_wide_)};
+  return {name_, find_in_system(plain_name_, is_wide_)};
+}
+
+/// A BLAS that has a name without an underscore has the usual one too.
+bool NextFinder::is_a_stranger(const Next& next) const {
+  if (!next.is_namesake || std::strchr(name_, '_') != nullptr) return false;
+  Dl_info own{};
+  Dl_info usual{};
+  return dladdr(next.routine, &own) == 0 ||
+         dladdr(find_beside(next.routine, fortran_name_), &usual) == 0 ||
+         own.dli_fbase != usual.dli_fbase;
 }
 
 Next NextFinder::search(std::uintptr_t caller) {
@@ -169,6 +225,7 @@ Next NextFinder::search(std::uintptr_t caller) {
     const Region region = region_around(caller);
     found = {region.begin, region.end, search_from(region.library.data())};
   }
+  found.next.is_a_stranger = is_a_stranger(found.next);
   // `new` would need the C++ library.
   if (auto* const lasting = static_cast<Known*>(std::malloc(sizeof(Known)))) {
     std::construct_at(lasting, found);
@@ -187,6 +244,12 @@ void* find_elsewhere(const char* name) {
     if (library->front() == '\0') continue;
     if (void* const symbol = find_in(library->data(), RTLD_NOLOAD, name)) return symbol;
   }
+}
+
+void* find_beside(const void* address, const char* name) {
+  const Region region = region_around(reinterpret_cast<std::uintptr_t>(address));
+  return region.library.front() == '\0' ? nullptr
+                                        : find_in(region.library.data(), RTLD_NOLOAD, name);
 }
 
 }  // namespace polygemm::drop_in

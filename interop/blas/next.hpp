@@ -1,6 +1,7 @@
 // The BLAS that would have served a call if this library were not there.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -16,45 +17,49 @@ inline constexpr std::string_view own_stem = "libpolygemm_blas";
 /// An integer argument. On a little-endian machine a wide one serves a BLAS of either width.
 using Slot = std::int64_t;
 
-/// Fortran passes the length of each string at the end.
-using FortranRoutine = void (*)(const void* trans_a, const void* trans_b, const void* m,
-                                const void* n, const void* k, const void* alpha, const void* a,
-                                const void* lda, const void* b, const void* ldb, const void* beta,
-                                void* c, const void* ldc, std::size_t, std::size_t);
-template <class Factor>
-using CblasRoutine = void (*)(int layout, int trans_a, int trans_b, Slot m, Slot n, Slot k,
-                              Factor alpha, const void* a, Slot lda, const void* b, Slot ldb,
-                              Factor beta, void* c, Slot ldc);
+/// A Fortran routine's arguments are all addresses. Those that it does not have are ignored.
+using Addresses = std::array<const void*, most_arguments>;
 
 struct Next {
   const char* name;  ///< Of the routine that was called.
   void* routine = nullptr;
   /// It has that name too. Otherwise it is a Fortran routine that stands in for one.
   bool is_namesake = false;
+  /// A name without an underscore may be that of any function, and this one is not a BLAS's.
+  bool is_a_stranger = false;
+  const void* caller = nullptr;  ///< An address in the code that made the call.
 
   [[nodiscard]] bool exists() const { return routine != nullptr; }
   /// How the report names it.
   [[nodiscard]] const char* place() const { return exists() ? "next" : "cpu"; }
   /// For a valid call that is not the program's own as it came, such as one block of it. If there
-  /// is no routine, a plain loop serves.
+  /// is no routine, a plain loop serves. A namesake in CBLAS must be a GEMM.
   void operator()(const Call& call) const;
+  /// For a Fortran routine. It adds the lengths of the strings.
+  void operator()(const Signature& signature, Addresses arguments) const;
+  /// The width of the integers that its LAPACK writes, which a plain name does not tell.
+  [[nodiscard]] int integer_bytes(const Call& call) const;
 };
 
 /// Finds, and remembers, the next routine for one exported name. It takes no lock of its own,
 /// because a library's constructor may multiply while it holds the dynamic linker's.
 class NextFinder {
  public:
-  constexpr NextFinder(const char* name, const char* fortran_name, bool is_wide)
-      : name_(name), fortran_name_(fortran_name), is_wide_(is_wide) {}
+  /// `fortran_name` is the routine's in a BLAS of the same kind, and `plain_name` the reference's.
+  constexpr NextFinder(const char* name, const char* fortran_name, const char* plain_name,
+                       bool is_wide)
+      : name_(name), fortran_name_(fortran_name), plain_name_(plain_name), is_wide_(is_wide) {}
 
   /// `caller` is an address in the code that made the call. It matters where libraries that were
   /// opened apart, such as Python's extensions, each bring a BLAS of their own.
   Next next_for(const void* caller) {
     const auto address = reinterpret_cast<std::uintptr_t>(caller);
-    for (const Known* known = known_; known != nullptr; known = known->earlier) {
-      if (address >= known->begin && address < known->end) return known->next;
-    }
-    return search(address);
+    const Known* known = known_;
+    while (known != nullptr && (address < known->begin || address >= known->end))
+      known = known->earlier;
+    Next next = known != nullptr ? known->next : search(address);
+    next.caller = caller;
+    return next;
   }
 
  private:
@@ -68,9 +73,11 @@ class NextFinder {
 
   Next search(std::uintptr_t caller);
   [[nodiscard]] Next search_from(const char* library) const;
+  [[nodiscard]] bool is_a_stranger(const Next& next) const;
 
   const char* name_;
   const char* fortran_name_;
+  const char* plain_name_;
   bool is_wide_;  ///< Its integers have 64 bits.
   std::atomic<const Known*> known_ = nullptr;
 };
@@ -78,5 +85,8 @@ class NextFinder {
 /// The first definition of `name` outside this library: later in the program's own search, or else
 /// in any loaded library. An extension of Python's, such as NumPy, keeps its BLAS out of the first.
 void* find_elsewhere(const char* name);
+
+/// The definition of `name` in the library that holds `address`, or in one that it depends on.
+void* find_beside(const void* address, const char* name);
 
 }  // namespace polygemm::drop_in

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <ranges>
 
 #include "interop/blas/engine.hpp"
 #include "interop/blas/gpu.hpp"
@@ -63,8 +64,6 @@ class HostBlocks {
 
 thread_local HostBlocks host_blocks;
 
-std::array<const void*, 3> matrices_of(const Call& call) { return {call.c, call.a, call.b}; }
-
 }  // namespace
 
 std::optional<Queue> owner_of(const void* data) {
@@ -83,14 +82,15 @@ std::optional<Queue> owner_of(const Call& call) {
   HostBlocks& known = host_blocks;
   const bool multiplies = has_terms(call);
   std::optional<Clock::time_point> now;
-  for (const void* data : matrices_of(call)) {
-    if (is_below_the_break(data)) continue;
+  for (const Role& role : std::views::reverse(roles)) {
+    const void* const data = call.*role.data;
+    if (data == nullptr || is_below_the_break(data)) continue;
     if (!now) now = Clock::now();
     if (!known.has(data, *now)) {
       if (const std::optional<Queue> owner = owner_of(data)) return owner;
     }
     // A and B need not exist if they are not read, and then say nothing of their blocks.
-    if (multiplies || data == call.c) known.note(data, *now);
+    if (multiplies || call.signature->writes(role.letter)) known.note(data, *now);
   }
   return {};
 }
@@ -104,8 +104,13 @@ void note_end_on_host(const Call& call) {
   if (capped(call.m) * capped(call.n) * capped(call.k) < fewest_terms || !has_terms(call) ||
       has_lost_runtime())
     return;
-  const Clock::time_point now = Clock::now();
-  for (const void* data : matrices_of(call)) host_blocks.note(data, now);
+  std::optional<Clock::time_point> now;
+  for (const Role& role : roles) {
+    const void* const data = call.*role.data;
+    if (data == nullptr || is_below_the_break(data)) continue;
+    if (!now) now = Clock::now();
+    host_blocks.note(data, *now);
+  }
 }
 
 }  // namespace polygemm::drop_in

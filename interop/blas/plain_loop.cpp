@@ -2,6 +2,8 @@
 
 #include <complex>
 #include <cstddef>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <type_traits>
 
@@ -38,16 +40,26 @@ void multiply_numbers(const Call& call) {
       }
       if (multiplies) sum *= number_at<Number>(call.alpha, 0);
       const std::int64_t index = row + col * call.ldc;
-      if (reads_c(call)) sum += number_at<Number>(call.beta, 0) * number_at<Number>(call.c, index);
-      std::memcpy(static_cast<std::byte*>(call.c) + index * sizeof sum, &sum, sizeof sum);
+      if (reads_output(call))
+        sum += number_at<Number>(call.beta, 0) * number_at<Number>(call.c, index);
+      std::memcpy(static_cast<std::byte*>(const_cast<void*>(call.c)) + index * sizeof sum, &sum,
+                  sizeof sum);
     }
   }
 }
 
 }  // namespace
 
+void give_up(const Call& call, const char* cause) noexcept {
+  const std::string_view stem = call.signature->name;
+  std::fprintf(stderr, "polygemm: %c%.*s cannot compute its result, and has no way to say so: %s\n",
+               letter_of(call.element), static_cast<int>(stem.size()), stem.data(), cause);
+  std::abort();
+}
+
 void multiply_in_plain_loop(const Call& call) noexcept {
-  if (changes_nothing(call)) return;
+  if (changes_nothing(call)) return set_info(call, 0);
+  if (call.family() != Family::general) give_up(call, "the process has no other BLAS or LAPACK");
   switch (call.element) {
     case Element::f32: return multiply_numbers<float>(call);
     case Element::f64: return multiply_numbers<double>(call);

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <array>
 #include <atomic>
 #include <cstdio>
 #include <memory>
@@ -95,12 +96,26 @@ void change_tally(const Change& change) noexcept {
   }
 }
 
+std::array<char, 4> other_choices_of(const Call& call) {
+  std::array<char, 4> letters{};
+  std::size_t count = 0;
+  for (const auto& [role, letter] : {std::pair{'o', static_cast<char>(call.b_operation)},
+                                     {'s', call.side},
+                                     {'u', call.triangle},
+                                     {'d', call.diagonal}}) {
+    if (call.signature->has(role)) letters[count++] = letter;
+  }
+  return letters;
+}
+
 }  // namespace
 
 void record(const Call& call, std::string_view ran_on, std::chrono::nanoseconds time) noexcept {
   change_tally([&](Tally& all) {
-    Kind kind{call.element, call.a_operation, call.b_operation,   call.m,
-              call.n,       call.k,           std::string(ran_on)};
+    Kind kind{call.element,     call.signature->name,
+              call.a_operation, other_choices_of(call),
+              call.m,           call.n,
+              call.k,           std::string(ran_on)};
     if (all.rows.size() >= most_rows && !all.rows.contains(kind)) kind.m = kind.n = kind.k = 0;
     Total& total = all.rows[kind];
     ++total.calls;

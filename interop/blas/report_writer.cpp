@@ -19,7 +19,7 @@ namespace polygemm::drop_in {
 namespace {
 
 constexpr std::string_view heading =
-    "# polygemm BLAS report, version 1\n"
+    "# polygemm BLAS report, version 2\n"
     "rank,routine,trans_a,trans_b,m,n,k,ran_on,calls,seconds\n";
 
 constexpr int longest_row = 256;
@@ -30,11 +30,12 @@ std::string line_of(int rank, const Kind& kind, const Total& total) {
   const std::int64_t nanoseconds = total.time.count();
   std::array<char, longest_row> line{};
   std::snprintf(line.data(), line.size(),
-                "%d,%cgemm,%c,%c,%" PRId64 ",%" PRId64 ",%" PRId64 ",%s,%" PRId64 ",%" PRId64
+                "%d,%c%.*s,%c,%s,%" PRId64 ",%" PRId64 ",%" PRId64 ",%s,%" PRId64 ",%" PRId64
                 ".%09" PRId64 "\n",
-                rank, letter_of(kind.element), static_cast<char>(kind.a_operation),
-                static_cast<char>(kind.b_operation), kind.m, kind.n, kind.k, kind.ran_on.c_str(),
-                total.calls, nanoseconds / per_second, nanoseconds % per_second);
+                rank, letter_of(kind.element), static_cast<int>(kind.stem.size()), kind.stem.data(),
+                static_cast<char>(kind.a_operation), kind.other_choices.data(), kind.m, kind.n,
+                kind.k, kind.ran_on.c_str(), total.calls, nanoseconds / per_second,
+                nanoseconds % per_second);
   return line.data();
 }
 

@@ -6,6 +6,7 @@
 // overwritten, and gets the calls since the last write instead.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -22,9 +23,10 @@ namespace polygemm::drop_in {
 
 struct Kind {
   Element element;
+  std::string_view stem;
   Operation a_operation;
-  Operation b_operation;
-  std::int64_t m;  ///< Zero for the shapes that found no row of their own.
+  std::array<char, 4> other_choices;  ///< Their letters, ended by a zero.
+  std::int64_t m;                     ///< Zero for the shapes that found no row of their own.
   std::int64_t n;
   std::int64_t k;
   std::string ran_on;

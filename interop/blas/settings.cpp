@@ -56,22 +56,44 @@ double parse_amount(std::string_view spelling, std::string_view units, const cha
   return std::min(std::ldexp(number, 10 * static_cast<int>(power)), 1e18);
 }
 
-/// Where a GPU, with its copies, overtakes a BLAS on this many of the host's threads.
-double usual_threshold() {
-  const int threads = first_count({"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"})
-                          .value_or(static_cast<int>(std::thread::hardware_concurrency()));
-  return 160 * std::sqrt(std::max(threads, 1));
+std::optional<std::int64_t> parse_threshold(std::string_view spelling) {
+  return static_cast<std::int64_t>(std::ceil(parse_amount(spelling, "", "512")));
+}
+
+GivenRates parse_rates(std::string_view spelling) {
+  GivenRates rates;
+  while (!spelling.empty()) {
+    const std::string_view item = spelling.substr(0, spelling.find(','));
+    spelling.remove_prefix(std::min(item.size() + 1, spelling.size()));
+    const std::string_view name = item.substr(0, item.find('='));
+    std::optional<std::int64_t>* const rate = name == "thread" ? &rates.thread
+                                              : name == "gpu"  ? &rates.gpu
+                                              : name == "link" ? &rates.link
+                                                               : nullptr;
+    if (name == item || (rate == nullptr && name != "start")) {
+      throw Error(ErrorCode::invalid_argument,
+                  "it has '" + std::string(item) +
+                      "', but must be some of thread=50,gpu=45000,link=35,start=0.5");
+    }
+    const double value = std::min(parse_amount(item.substr(name.size() + 1), "", "50"), 1e9);
+    if (rate != nullptr) {
+      *rate = std::max<std::int64_t>(std::llround(value), 1);
+    } else {
+      rates.start = std::chrono::nanoseconds(std::llround(1e9 * value));
+    }
+  }
+  return rates;
 }
 
 Settings read_settings() {
-  const double threshold = read(
-      "POLYGEMM_BLAS_THRESHOLD",
-      [](std::string_view value) { return parse_amount(value, "", "512"); }, usual_threshold());
   const double delay_seconds = read(
       "POLYGEMM_REPORT_SECONDS",
       [](std::string_view value) { return parse_amount(value, "", "30"); }, 30.0);
   Settings found{
-      .threshold = static_cast<std::int64_t>(std::ceil(threshold)),
+      .threshold = read("POLYGEMM_BLAS_THRESHOLD", parse_threshold, std::optional<std::int64_t>()),
+      .rates = read("POLYGEMM_BLAS_RATES", parse_rates, GivenRates{}),
+      .threads = first_count({"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"})
+                     .value_or(static_cast<int>(std::thread::hardware_concurrency())),
       .options = {.accuracy = read("POLYGEMM_ACCURACY", parse_accuracy, standard),
                   .emulation = read("POLYGEMM_EMULATION", parse_emulation, Emulation::automatic)},
       .report = std::string(value_of("POLYGEMM_REPORT")),

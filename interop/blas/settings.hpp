@@ -6,12 +6,29 @@
 #include <optional>
 #include <string>
 
+#include "interop/blas/cost.hpp"
 #include "polygemm/options.hpp"
 
 namespace polygemm::drop_in {
 
+/// What the user says of the machine, in place of the cost model's own figures.
+struct GivenRates {
+  std::optional<std::int64_t> thread;
+  std::optional<std::int64_t> gpu;
+  std::optional<std::int64_t> link;
+  std::chrono::nanoseconds start = std::chrono::milliseconds(500);
+
+  [[nodiscard]] GpuRates applied_to(const GpuRates& usual) const {
+    return {gpu.value_or(usual.f32), gpu.value_or(usual.f64), link.value_or(usual.link),
+            usual.sharers};
+  }
+};
+
 struct Settings {
-  std::int64_t threshold;  ///< The side of the smallest cube that is worth taking.
+  /// The side of the smallest cube that is taken. Without it, the cost model decides.
+  std::optional<std::int64_t> threshold;
+  GivenRates rates;
+  int threads;  ///< Those of a BLAS that cannot be asked.
   Options options;
   std::string report;                      ///< Empty for none, `1` for standard error, or a path.
   std::chrono::milliseconds report_delay;  ///< After which a call is in the report at the latest.

@@ -63,7 +63,7 @@ void explain_silence(ReportWriter& writer, bool saw_idle_call) {
   const bool is_all_that_ran =
       is_outermost() && (!has_run_children() || (writer.is_file() && writer.is_empty()));
   if (!is_all_that_ran && !has_a_blas()) return;
-  writer.remark("no call of sgemm, dgemm, cgemm or zgemm was seen in " + program +
+  writer.remark("no call of a level-3 routine, LU or Cholesky was seen in " + program +
                 ". It may have made none, linked its BLAS statically or ahead of this library, "
                 "or taken the routines from one library by dlsym.");
 }

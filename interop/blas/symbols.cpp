@@ -1,130 +1,188 @@
-// The exported routines, under each name that a BLAS gives them. POLYGEMM_BLAS_INTEGER is the type
-// that the plain names take.
+// The exported routines, under each name that a BLAS or a LAPACK gives them. POLYGEMM_BLAS_INTEGER
+// is the type that the plain names take.
 #include <cstdint>
-#include <utility>
+#include <tuple>
+#include <type_traits>
 
-#include "interop/blas/checks.hpp"
-#include "interop/blas/engine_loader.hpp"
+#include "interop/blas/entry.hpp"
 
 namespace polygemm::drop_in {
 namespace {
 
-Operation operation_of(char letter) {
-  switch (letter) {
-    case 'N':
-    case 'n': return Operation::none;
-    case 'T':
-    case 't': return Operation::transpose;
-    case 'C':
-    case 'c': return Operation::adjoint;
-    case 'R':
-    case 'r': return Operation::conjugate;
-    default: return Operation::invalid;
+using Address = const void*;
+
+/// CBLAS passes integers and real factors by value.
+Address address_of(Address pointer) { return pointer; }
+template <class Value>
+  requires std::is_arithmetic_v<Value>
+Address address_of(const Value& value) {
+  return &value;
+}
+
+template <class... Arguments>
+[[gnu::noinline]] void enter_fortran(Symbol& symbol, Address caller, Arguments... arguments) {
+  from_fortran(symbol, symbol.finder.next_for(caller), {arguments...});
+}
+
+/// Each integer arrives in a whole register or stack slot. It is passed on whole, so that a call
+/// goes through unchanged even if the program's integers are wider than the symbol's.
+template <class... Arguments>
+[[gnu::noinline]] void enter_cblas(Symbol& symbol, Address caller, int layout,
+                                   Arguments... arguments) {
+  const Next next = symbol.finder.next_for(caller);
+  const auto as_it_came = [&] {
+    reinterpret_cast<void (*)(int, Arguments...)>(next.routine)(layout, arguments...);
+  };
+  from_cblas(symbol, next, layout, {address_of(arguments)...}, PassOn(&as_it_came));
+}
+
+}  // namespace
+
+/// On x86-64, these are the two registers in which a function may return a number.
+struct AnyResult {
+  Address integer;
+  double real;
+};
+
+namespace {
+
+/// A program's own function may be called `dgemm` too, and take anything. So it gets all of the
+/// registers, and more of the stack than any routine here.
+template <class... Rest>
+[[gnu::noinline]] AnyResult enter_bare(Symbol& symbol, Address caller, const Addresses& first,
+                                       Rest... rest) {
+  const Next next = symbol.finder.next_for(caller);
+  if (!next.is_a_stranger) {
+    from_fortran(symbol, next, first);
+    return {};
   }
+  const auto forward = [&](auto... each) {
+    return reinterpret_cast<AnyResult (*)(decltype(each)..., Rest...)>(next.routine)(each...,
+                                                                                     rest...);
+  };
+  return std::apply(forward, first);
 }
-
-Operation operation_of_code(int code) {
-  const unsigned index = static_cast<unsigned>(code) - cblas::first_operation;
-  return index < cblas::operations.size() ? operation_of(cblas::operations[index])
-                                          : Operation::invalid;
-}
-
-/// The program's own BLAS may well accept the call. Returns false if nothing took it.
-bool dispatch_invalid(const Call& call, const Next& next, const PassOn& pass_on) {
-  if (engine().take_invalid(call, next, pass_on)) return true;
-  // No state is held, as the handler of bad arguments may leave by `longjmp`.
-  if (next.is_namesake) pass_on();
-  return next.is_namesake;
-}
-
-void from_fortran(const Call& call, const Next& next, const PassOn& pass_on) {
-  const int position = first_bad_argument(call);
-  if (position == 0) return engine().dispatch(call, next, pass_on);
-  if (!dispatch_invalid(call, next, pass_on))
-    complain_as_fortran(next.name, call.element, position);
-}
-
-void from_cblas(int layout, Call call, const Next& next, const PassOn& pass_on) {
-  const bool is_row_major = layout == cblas::row_major;
-  const bool has_layout = is_row_major || layout == cblas::col_major;
-  // The operations are checked in the caller's order.
-  const bool has_operations =
-      call.a_operation != Operation::invalid && call.b_operation != Operation::invalid;
-  if (is_row_major && has_operations) {
-    std::swap(call.a_operation, call.b_operation);
-    std::swap(call.m, call.n);
-    std::swap(call.a, call.b);
-    std::swap(call.lda, call.ldb);
-  }
-  // Without a layout, the operations mean nothing.
-  if (!has_layout) call.a_operation = Operation::invalid;
-  const int position = first_bad_argument(call);
-  if (position == 0) return engine().dispatch(call, next, pass_on);
-  if (!dispatch_invalid(call, next, pass_on))
-    complain_as_cblas(next.name, call.element, has_layout ? position + 1 : 1, is_row_major);
-}
-
-/// CBLAS passes real factors by value, and complex ones by address.
-const void* address_of(const float& factor) { return &factor; }
-const void* address_of(const double& factor) { return &factor; }
-const void* address_of(const void* factor) { return factor; }
 
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses, bugprone-reserved-identifier): types, and given names.
-#define POLYGEMM_FORTRAN(name, Int, element)                                                      \
-  extern "C" [[gnu::visibility("default")]] void name(                                            \
-      const char* trans_a, const char* trans_b, const Int* m, const Int* n, const Int* k,         \
-      const void* alpha, const void* a, const Int* lda, const void* b, const Int* ldb,            \
-      const void* beta, void* c, const Int* ldc) {                                                \
-    static constinit NextFinder finder(#name, #name, sizeof(Int) == 8);                           \
-    const Next next = finder.next_for(__builtin_return_address(0));                               \
-    const auto pass_on = [&] {                                                                    \
-      reinterpret_cast<FortranRoutine>(next.routine)(trans_a, trans_b, m, n, k, alpha, a, lda, b, \
-                                                     ldb, beta, c, ldc, 1, 1);                    \
-    };                                                                                            \
-    from_fortran({Element::element, operation_of(*trans_a), operation_of(*trans_b), *m, *n, *k,   \
-                  alpha, a, *lda, b, *ldb, beta, c, *ldc},                                        \
-                 next, PassOn(&pass_on));                                                         \
+
+// A list of parameters applies `p` to each type and name, so that it both declares and passes them.
+#define POLYGEMM_DECLARE(Type, name) Type name
+#define POLYGEMM_PASS(Type, name) name
+
+#define POLYGEMM_5(p) p(Address, a1), p(Address, a2), p(Address, a3), p(Address, a4), p(Address, a5)
+#define POLYGEMM_6(p) POLYGEMM_5(p), p(Address, a6)
+#define POLYGEMM_8(p) POLYGEMM_6(p), p(Address, a7), p(Address, a8)
+#define POLYGEMM_9(p) POLYGEMM_8(p), p(Address, a9)
+#define POLYGEMM_10(p) POLYGEMM_9(p), p(Address, a10)
+#define POLYGEMM_11(p) POLYGEMM_10(p), p(Address, a11)
+#define POLYGEMM_12(p) POLYGEMM_11(p), p(Address, a12)
+#define POLYGEMM_13(p) POLYGEMM_12(p), p(Address, a13)
+#define POLYGEMM_15(p) POLYGEMM_13(p), p(Address, a14), p(Address, a15)
+#define POLYGEMM_BEYOND(p)                                                                        \
+  p(Address, a16), p(Address, a17), p(Address, a18), p(double, r1), p(double, r2), p(double, r3), \
+      p(double, r4), p(double, r5), p(double, r6), p(double, r7), p(double, r8)
+
+#define POLYGEMM_MATRIX(p, name) p(Address, name), p(Slot, ld##name)
+#define POLYGEMM_LIKE_GEMM(p, Alpha, Beta)                                               \
+  p(int, trans_a), p(int, trans_b), p(Slot, m), p(Slot, n), p(Slot, k), p(Alpha, alpha), \
+      POLYGEMM_MATRIX(p, a), POLYGEMM_MATRIX(p, b), p(Beta, beta), POLYGEMM_MATRIX(p, c)
+#define POLYGEMM_LIKE_SYRK(p, Alpha, Beta)                                                     \
+  p(int, uplo), p(int, trans), p(Slot, n), p(Slot, k), p(Alpha, alpha), POLYGEMM_MATRIX(p, a), \
+      p(Beta, beta), POLYGEMM_MATRIX(p, c)
+#define POLYGEMM_LIKE_SYMM(p, Alpha, Beta)                                                    \
+  p(int, side), p(int, uplo), p(Slot, m), p(Slot, n), p(Alpha, alpha), POLYGEMM_MATRIX(p, a), \
+      POLYGEMM_MATRIX(p, b), p(Beta, beta), POLYGEMM_MATRIX(p, c)
+#define POLYGEMM_LIKE_TRMM(p, Alpha, Beta)                                         \
+  p(int, side), p(int, uplo), p(int, trans), p(int, diag), p(Slot, m), p(Slot, n), \
+      p(Alpha, alpha), POLYGEMM_MATRIX(p, a), POLYGEMM_MATRIX(p, b)
+
+#define POLYGEMM_EXPORTED extern "C" [[gnu::visibility("default")]]
+#define POLYGEMM_SYMBOL(name, fortran_name, Int, x, stem, element)       \
+  static constinit Symbol symbol {                                       \
+    &signatures::stem, Element::element, sizeof(Int),                    \
+        NextFinder(#name, #fortran_name, #x #stem "_", sizeof(Int) == 8) \
   }
 
-// Each integer arrives in a whole register or stack slot. It is passed on whole, so that a call
-// goes through unchanged even if the program's integers are wider than `Int`.
-#define POLYGEMM_CBLAS(name, fortran_name, Int, element, Factor)                                 \
-  extern "C" [[gnu::visibility("default")]] void name(                                           \
-      int layout, int trans_a, int trans_b, Slot m, Slot n, Slot k, Factor alpha, const void* a, \
-      Slot lda, const void* b, Slot ldb, Factor beta, void* c, Slot ldc) {                       \
-    static constinit NextFinder finder(#name, #fortran_name, sizeof(Int) == 8);                  \
-    const Next next = finder.next_for(__builtin_return_address(0));                              \
-    const auto pass_on = [&] {                                                                   \
-      reinterpret_cast<CblasRoutine<Factor>>(next.routine)(layout, trans_a, trans_b, m, n, k,    \
-                                                           alpha, a, lda, b, ldb, beta, c, ldc); \
-    };                                                                                           \
-    const auto in = [](Slot slot) { return static_cast<Int>(slot); };                            \
-    from_cblas(                                                                                  \
-        layout,                                                                                  \
-        {Element::element, operation_of_code(trans_a), operation_of_code(trans_b), in(m), in(n), \
-         in(k), address_of(alpha), a, in(lda), b, in(ldb), address_of(beta), c, in(ldc)},        \
-        next, PassOn(&pass_on));                                                                 \
+#define POLYGEMM_FORTRAN(name, fortran_name, Int, x, stem, element, count)               \
+  POLYGEMM_EXPORTED void name(POLYGEMM_##count(POLYGEMM_DECLARE)) {                      \
+    static_assert(signatures::stem.arguments.size() == count);                           \
+    POLYGEMM_SYMBOL(name, fortran_name, Int, x, stem, element);                          \
+    enter_fortran(symbol, __builtin_return_address(0), POLYGEMM_##count(POLYGEMM_PASS)); \
   }
 
-// The suffixes are those of the reference and of OpenBLAS. The wheels of NumPy and SciPy add a
-// prefix.
-#define POLYGEMM_ROUTINE(gemm, element, Factor)                                      \
-  POLYGEMM_FORTRAN(gemm##_, POLYGEMM_BLAS_INTEGER, element)                          \
-  POLYGEMM_FORTRAN(gemm##_64_, std::int64_t, element)                                \
-  POLYGEMM_FORTRAN(scipy_##gemm##_, std::int32_t, element)                           \
-  POLYGEMM_FORTRAN(scipy_##gemm##_64_, std::int64_t, element)                        \
-  POLYGEMM_CBLAS(cblas_##gemm, gemm##_, POLYGEMM_BLAS_INTEGER, element, Factor)      \
-  POLYGEMM_CBLAS(cblas_##gemm##_64, gemm##_64_, std::int64_t, element, Factor)       \
-  POLYGEMM_CBLAS(cblas_##gemm##64_, gemm##_64_, std::int64_t, element, Factor)       \
-  POLYGEMM_CBLAS(scipy_cblas_##gemm, scipy_##gemm##_, std::int32_t, element, Factor) \
-  POLYGEMM_CBLAS(scipy_cblas_##gemm##64_, scipy_##gemm##_64_, std::int64_t, element, Factor)
+#define POLYGEMM_BARE(name, x, stem, element)                                            \
+  POLYGEMM_EXPORTED AnyResult name(POLYGEMM_15(POLYGEMM_DECLARE),                        \
+                                   POLYGEMM_BEYOND(POLYGEMM_DECLARE)) {                  \
+    POLYGEMM_SYMBOL(name, x##stem##_, POLYGEMM_BLAS_INTEGER, x, stem, element);          \
+    return enter_bare(symbol, __builtin_return_address(0), {POLYGEMM_15(POLYGEMM_PASS)}, \
+                      POLYGEMM_BEYOND(POLYGEMM_PASS));                                   \
+  }
+
+#define POLYGEMM_CBLAS(name, fortran_name, Int, x, stem, element, like, Alpha, Beta)             \
+  POLYGEMM_EXPORTED void name(int layout, POLYGEMM_LIKE_##like(POLYGEMM_DECLARE, Alpha, Beta)) { \
+    POLYGEMM_SYMBOL(name, fortran_name, Int, x, stem, element);                                  \
+    enter_cblas(symbol, __builtin_return_address(0), layout,                                     \
+                POLYGEMM_LIKE_##like(POLYGEMM_PASS, Alpha, Beta));                               \
+  }
+
+// The first suffixes are those of the reference and of OpenBLAS. The wheels of NumPy and SciPy add
+// a prefix. MKL also has the names without the last underscore, in either case.
+#define POLYGEMM_IN_FORTRAN(x, X, element, stem, STEM, count)                                     \
+  POLYGEMM_FORTRAN(x##stem##_, x##stem##_, POLYGEMM_BLAS_INTEGER, x, stem, element, count)        \
+  POLYGEMM_FORTRAN(x##stem##_64_, x##stem##_64_, std::int64_t, x, stem, element, count)           \
+  POLYGEMM_FORTRAN(scipy_##x##stem##_, scipy_##x##stem##_, std::int32_t, x, stem, element, count) \
+  POLYGEMM_FORTRAN(scipy_##x##stem##_64_, scipy_##x##stem##_64_, std::int64_t, x, stem, element,  \
+                   count)                                                                         \
+  POLYGEMM_FORTRAN(x##stem##_64, x##stem##_64_, std::int64_t, x, stem, element, count)            \
+  POLYGEMM_FORTRAN(X##STEM##_64, x##stem##_64_, std::int64_t, x, stem, element, count)            \
+  POLYGEMM_BARE(x##stem, x, stem, element)                                                        \
+  POLYGEMM_BARE(X##STEM, x, stem, element)
+
+#define POLYGEMM_IN_BOTH(x, X, element, Alpha, Beta, stem, STEM, count, like)                      \
+  POLYGEMM_IN_FORTRAN(x, X, element, stem, STEM, count)                                            \
+  POLYGEMM_CBLAS(cblas_##x##stem, x##stem##_, POLYGEMM_BLAS_INTEGER, x, stem, element, like,       \
+                 Alpha, Beta)                                                                      \
+  POLYGEMM_CBLAS(cblas_##x##stem##_64, x##stem##_64_, std::int64_t, x, stem, element, like, Alpha, \
+                 Beta)                                                                             \
+  POLYGEMM_CBLAS(cblas_##x##stem##64_, x##stem##_64_, std::int64_t, x, stem, element, like, Alpha, \
+                 Beta)                                                                             \
+  POLYGEMM_CBLAS(scipy_cblas_##x##stem, scipy_##x##stem##_, std::int32_t, x, stem, element, like,  \
+                 Alpha, Beta)                                                                      \
+  POLYGEMM_CBLAS(scipy_cblas_##x##stem##64_, scipy_##x##stem##_64_, std::int64_t, x, stem,         \
+                 element, like, Alpha, Beta)
+
+#define POLYGEMM_BLAS(...)                                   \
+  POLYGEMM_IN_BOTH(s, S, f32, float, float, __VA_ARGS__)     \
+  POLYGEMM_IN_BOTH(d, D, f64, double, double, __VA_ARGS__)   \
+  POLYGEMM_IN_BOTH(c, C, c32, Address, Address, __VA_ARGS__) \
+  POLYGEMM_IN_BOTH(z, Z, c64, Address, Address, __VA_ARGS__)
+
+#define POLYGEMM_LAPACK(...)                  \
+  POLYGEMM_IN_FORTRAN(s, S, f32, __VA_ARGS__) \
+  POLYGEMM_IN_FORTRAN(d, D, f64, __VA_ARGS__) \
+  POLYGEMM_IN_FORTRAN(c, C, c32, __VA_ARGS__) \
+  POLYGEMM_IN_FORTRAN(z, Z, c64, __VA_ARGS__)
 // NOLINTEND(bugprone-macro-parentheses, bugprone-reserved-identifier)
 
-POLYGEMM_ROUTINE(sgemm, f32, float)
-POLYGEMM_ROUTINE(dgemm, f64, double)
-POLYGEMM_ROUTINE(cgemm, c32, const void*)
-POLYGEMM_ROUTINE(zgemm, c64, const void*)
+POLYGEMM_BLAS(gemm, GEMM, 13, GEMM)
+POLYGEMM_BLAS(syrk, SYRK, 10, SYRK)
+POLYGEMM_BLAS(syr2k, SYR2K, 12, SYMM)
+POLYGEMM_BLAS(symm, SYMM, 12, SYMM)
+POLYGEMM_BLAS(trmm, TRMM, 11, TRMM)
+POLYGEMM_BLAS(trsm, TRSM, 11, TRMM)
+POLYGEMM_IN_BOTH(c, C, c32, float, float, herk, HERK, 10, SYRK)
+POLYGEMM_IN_BOTH(z, Z, c64, double, double, herk, HERK, 10, SYRK)
+POLYGEMM_IN_BOTH(c, C, c32, Address, float, her2k, HER2K, 12, SYMM)
+POLYGEMM_IN_BOTH(z, Z, c64, Address, double, her2k, HER2K, 12, SYMM)
+POLYGEMM_IN_BOTH(c, C, c32, Address, Address, hemm, HEMM, 12, SYMM)
+POLYGEMM_IN_BOTH(z, Z, c64, Address, Address, hemm, HEMM, 12, SYMM)
+POLYGEMM_LAPACK(potrf, POTRF, 5)
+POLYGEMM_LAPACK(potrs, POTRS, 8)
+POLYGEMM_LAPACK(posv, POSV, 8)
+POLYGEMM_LAPACK(getrf, GETRF, 6)
+POLYGEMM_LAPACK(getrs, GETRS, 9)
+POLYGEMM_LAPACK(gesv, GESV, 8)
 
 }  // namespace polygemm::drop_in

@@ -1,8 +1,9 @@
 // A place's name is short enough for a string to hold without the heap, so nothing can throw
-// between the end of a product and the return from `take`.
+// between the end of a call's work and the return from `take`.
 #include "interop/blas/take.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -10,6 +11,7 @@
 
 #include "interop/blas/gpu.hpp"
 #include "interop/blas/matrices.hpp"
+#include "interop/blas/plain_loop.hpp"
 #include "interop/blas/program_state.hpp"
 #include "interop/blas/report.hpp"
 #include "interop/blas/settings.hpp"
@@ -30,25 +32,29 @@ bool is_of_the_device(const std::exception& failure) {
   return error != nullptr && error->code() == ErrorCode::device;
 }
 
-/// For data that is gone, or that only a GPU can reach. A BLAS has no status to return.
-[[noreturn]] void give_up(const Call& call, const char* cause) {
-  std::fprintf(stderr,
-               "polygemm: %cgemm cannot compute its product, and has no way to say so: %s\n",
-               letter_of(call.element), cause);
-  std::abort();
-}
-
 void warn_of_accuracy(const Call& call, const char* cause) {
   static std::atomic<bool> has_warned = false;
   if (has_warned.exchange(true)) return;
-  std::fprintf(stderr, "polygemm: %cgemm has only a BLAS's usual accuracy, and is not %s: %s\n",
-               letter_of(call.element),
+  std::fprintf(stderr, "polygemm: %c%.*s has only a BLAS's usual accuracy, and is not %s: %s\n",
+               letter_of(call.element), static_cast<int>(call.signature->name.size()),
+               call.signature->name.data(),
                settings().must_reproduce() ? "reproducible" : "as POLYGEMM_ACCURACY asks", cause);
+}
+
+using Copies = std::array<std::optional<Copy>, roles.size()>;
+
+void copy_outputs_back(const Copies& copies, const Call& call) {
+  for (std::size_t index = 0; index < roles.size(); ++index) {
+    const std::optional<Copy>& copy = copies[index];
+    if (copy && call.signature->writes(roles[index].letter))
+      copy->copy_to(matrix_of(call, roles[index]));
+  }
 }
 
 /// Says why the next BLAS gets work that polygemm wanted, unless it cannot do that work.
 void leave_to_next(const Task& task, const char* cause) {
-  if (task.owner) give_up(task.call, cause);
+  const bool has_no_heir = !task.next.exists() && task.call.family() != Family::general;
+  if (task.owner || has_no_heir) give_up(task.call, cause);
   note({"a call went to ", task.next.exists() ? "the next BLAS: " : "a plain loop: ", cause});
   if (settings().must_reproduce()) warn_of_accuracy(task.call, cause);
 }
@@ -67,28 +73,36 @@ Queue cpu_queue() {
   return is_named ? Queue::host({in_turn}) : Queue::host();
 }
 
-/// Returns whether it succeeded. The backend may run out of memory with C half written, so what is
-/// still needed of C is saved first.
+/// Returns whether it succeeded. The backend may run out of memory with a result half written, so
+/// what is still needed of the old values is saved first.
 bool run_on_cpu(const Task& task, const Call& block) {
-  std::optional<Copy> saved;
+  Copies saved;
   try {
-    if (reads_c(block)) saved.emplace(c_of(block), true);
+    for (std::size_t index = 0; index < roles.size(); ++index) {
+      const Role& role = roles[index];
+      if (block.signature->writes(role.letter) && reads_output(block))
+        saved[index].emplace(matrix_of(block, role), true, triangle_of(block, role));
+    }
     Options options = settings().options;
     options.workspace = {};
-    multiply(cpu_queue(), block, options);
+    compute(cpu_queue(), block, options);
     return true;
   } catch (const std::exception& failure) {
-    if (saved) saved->copy_to(c_of(block));
+    copy_outputs_back(saved, block);
     leave_to_next(task, cause_of(failure));
     return false;
   }
 }
 
-/// Computes a window of C on the host. If `may_decline`, and the next BLAS would have to do all of
-/// it, this returns null instead.
+bool prefers_next(const Task& task, bool prefers_cpu) {
+  return !prefers_cpu && !settings().must_reproduce() && task.next.exists();
+}
+
+/// Computes a window of a GEMM's C on the host. If `may_decline`, and the next BLAS would have to
+/// do all of it, this returns null instead.
 const char* run_on_host(const Task& task, const Window& window, bool prefers_cpu,
                         bool may_decline) {
-  if (!prefers_cpu && !settings().must_reproduce() && task.next.exists()) {
+  if (prefers_next(task, prefers_cpu)) {
     if (may_decline) return nullptr;
     finish_in_next(task, block_of(task.call, window));
     return "next";
@@ -111,9 +125,17 @@ const char* run_on_host(const Task& task, const Window& window, bool prefers_cpu
 }
 
 Place run_all_on_host(const Task& task, bool prefers_cpu) {
+  if (task.call.family() != Family::general)
+    return !prefers_next(task, prefers_cpu) && run_on_cpu(task, task.call) ? "cpu" : Place();
   const char* const place =
       run_on_host(task, {{}, {1, task.call.m, task.call.n}}, prefers_cpu, true);
   return place == nullptr ? Place() : place;
+}
+
+/// Only a GEMM can be taken up where it stopped. Another routine is interrupted only in place.
+void require_the_rest(const Call& call, const Interrupted& failure) {
+  if (call.family() != Family::general || (failure.is_spoilt() && reads_output(call)))
+    give_up(call, failure.what());
 }
 
 Place run_on_own_gpu(const Gpu& gpu, const Task& task) {
@@ -122,10 +144,10 @@ Place run_on_own_gpu(const Gpu& gpu, const Task& task) {
     if (is_of_the_device(failure)) give_up_own_gpu();
   };
   try {
-    multiply(gpu.queue, task.call, gpu.options);
+    compute(gpu.queue, task.call, gpu.options);
     return gpu.label;
   } catch (const Interrupted& failure) {
-    if (failure.is_spoilt() && reads_c(task.call)) give_up(task.call, failure.what());
+    require_the_rest(task.call, failure);
     take_over(failure);
     const char* rest = "next";
     for (const Window& window : failure.unfinished())
@@ -156,9 +178,9 @@ Gpu with_less_asked(Gpu gpu, const Call& call, const std::exception& failure) {
 // NOLINTNEXTLINE(misc-no-recursion): there is less to ask for only twice.
 void run_on_owner(const Gpu& gpu, const Call& call) {
   try {
-    multiply(gpu.queue, call, gpu.options);
+    compute(gpu.queue, call, gpu.options);
   } catch (const Interrupted& failure) {
-    if (failure.is_spoilt() && reads_c(call)) give_up(call, failure.what());
+    require_the_rest(call, failure);
     const Gpu again = with_less_asked(gpu, call, failure);
     for (const Window& window : failure.unfinished()) run_on_owner(again, block_of(call, window));
   } catch (const std::exception& failure) {
@@ -178,30 +200,27 @@ Place run(const Task& task) {
   return run_all_on_host(task, settings().threshold == 0 && !has_lost_runtime());
 }
 
-/// The result is that of reading A and B before any of C is written.
-Place run_on_copies(Task task) {
-  const Matrix c = c_of(task.call);
-  std::optional<Copy> a;
-  std::optional<Copy> b;
-  if (has_terms(task.call) && !is_aligned(a_of(task.call))) {
-    const Matrix& copy = a.emplace(a_of(task.call), true).matrix();
-    task.call.a = copy.data;
-    task.call.lda = copy.col_stride;
+/// The result is that of reading every input before anything is written.
+Place run_on_copies(const Task& given) {
+  Task task = given;
+  Copies copies;
+  for (std::size_t index = 0; index < roles.size(); ++index) {
+    const Role& role = roles[index];
+    const Matrix matrix = matrix_of(given.call, role);
+    const bool is_written = given.call.signature->writes(role.letter);
+    if (!is_used(given.call, role.letter) || (!is_written && is_aligned(matrix))) continue;
+    const Copy& copy = copies[index].emplace(matrix, !is_written || reads_output(given.call),
+                                             triangle_of(given.call, role));
+    task.call.*role.data = copy.matrix().data;
+    task.call.*role.leading = copy.matrix().col_stride;
   }
-  if (has_terms(task.call) && !is_aligned(b_of(task.call))) {
-    const Matrix& copy = b.emplace(b_of(task.call), true).matrix();
-    task.call.b = copy.data;
-    task.call.ldb = copy.col_stride;
-  }
-  const Copy result(c, reads_c(task.call));
-  task.call.c = result.matrix().data;
-  task.call.ldc = result.matrix().col_stride;
   Place place = run(task);
-  if (place) result.copy_to(c);
+  if (place) copy_outputs_back(copies, given.call);
   return place;
 }
 
-Place run_if_possible(const Task& task) {
+Place run_if_possible(Task task) {
+  if (task.call.info != nullptr) task.call.integer_bytes = task.next.integer_bytes(task.call);
   try {
     const char* const obstacle = obstacle_in(task.call);
     if (obstacle == nullptr) return run(task);

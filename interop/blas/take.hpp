@@ -11,13 +11,14 @@
 namespace polygemm::drop_in {
 
 struct Task {
-  Call call;  ///< It is valid, and C is not empty.
+  Call call;  ///< It is valid, and changes something.
   Next next;
   std::optional<Queue> owner;  ///< The GPU in whose own memory any of the matrices lies.
   bool is_large;               ///< It is worth the copies to a GPU.
 };
 
-/// Returns where the call ran, or nothing if C is untouched and the next BLAS must compute it.
+/// Returns where the call ran, or nothing if all that it reads is untouched and the next BLAS must
+/// compute it.
 std::optional<std::string> take(const Task& task) noexcept;
 
 }  // namespace polygemm::drop_in

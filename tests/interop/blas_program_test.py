@@ -53,7 +53,7 @@ class InFrontOfABlas:
 
     def test_a_product_in_place_is_the_blas_own_unless_it_must_be_reproducible(self):
         self.assert_unchanged("in_place", ["passed on", "taken"])
-        self.assertIn("C overlaps A or B", self.report.read_text())
+        self.assertIn("the result overlaps another matrix", self.report.read_text())
         expected = self.alone("from_a_copy")
         self.assertEqual(self.preloaded("in_place", **WAYS["reproducible"]).stdout, expected)
         self.assertEqual(self.places(), {"cpu"})

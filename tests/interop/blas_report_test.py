@@ -21,7 +21,7 @@ PROGRAM = """
         dgemm_("N", "N", &n, &n, &n, &one, a, &n, a, &n, &one, c, &n);
     }
 """
-SILENCE = "no call of sgemm, dgemm, cgemm or zgemm was seen in"
+SILENCE = "no call of a level-3 routine, LU or Cholesky was seen in"
 
 
 def calls_in(text):

@@ -173,7 +173,7 @@ class DropIn(PreloadedTest):
         result = self.call(
             "on_device_memory", mock="mi300x", MOCK_HIP_COPIES=0, status=-signal.SIGABRT
         )
-        self.assertIn("dgemm cannot compute its product", result.stderr)
+        self.assertIn("dgemm cannot compute its result", result.stderr)
 
     def test_threads(self):
         self.call("on_threads")
@@ -213,7 +213,7 @@ class DropIn(PreloadedTest):
         self.assertIn("0,dgemm,N,N,20,30,10,", self.call("product", REPORT=1).stderr)
         unwritable = self.call("product", REPORT="missing/report.csv").stderr
         self.assertRegex(unwritable, r"(?s)cannot write '/.*/missing/report.csv'.*dgemm,N,N")
-        for name in ("BLAS_THRESHOLD", "BLAS_MEMORY", "ACCURACY"):
+        for name in ("BLAS_THRESHOLD", "BLAS_RATES", "BLAS_MEMORY", "ACCURACY"):
             self.assertIn(f"{name} is ignored", self.call("product", **{name: "1x"}).stderr)
 
 

@@ -1,4 +1,4 @@
-"""ScaLAPACK and HPL on two ranks of this host, with polygemm as each rank's GEMM.
+"""ScaLAPACK and HPL on two ranks of this host, with polygemm as each rank's BLAS.
 
 SCALAPACK_CHECK names the program of scalapack_check.cpp.
 """
@@ -34,9 +34,11 @@ class OnTwoRanks(PreloadedTest):
         self.run_program([*launcher, *command], OPEN_MPI)
         self.assertEqual({row["rank"] for row in self.rows()}, {"0", "1"})
 
-    def test_pdgemm_and_an_lu_solve(self):
+    def test_pdgemm_lu_and_cholesky(self):
         self.launch([os.environ.get("SCALAPACK_CHECK") or "ScaLAPACK", 500])
         self.assert_all_taken(least_calls=20)
+        routines = {row["routine"] for row in self.rows()}
+        self.assertLessEqual({"dgemm", "dsyrk", "dtrsm"}, routines)
 
     def test_ranks_take_the_gpus_in_turn(self):
         self.launch([os.environ.get("SCALAPACK_CHECK") or "ScaLAPACK", 48], mock="mi250x")

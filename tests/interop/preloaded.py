@@ -67,7 +67,7 @@ class PreloadedTest(unittest.TestCase):
 
     def rows(self):
         lines = self.report.read_text().splitlines()
-        self.assertEqual(lines[0], "# polygemm BLAS report, version 1")
+        self.assertEqual(lines[0], "# polygemm BLAS report, version 2")
         return list(csv.DictReader(line for line in lines if not line.startswith("#")))
 
     def places(self):

@@ -1,4 +1,4 @@
-// Checks ScaLAPACK's pdgemm and an LU solve on a row of ranks. It knows nothing of polygemm.
+// Checks ScaLAPACK's pdgemm, LU and Cholesky on a row of ranks. It knows nothing of polygemm.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -18,6 +18,8 @@ void pdgemm_(const char*, const char*, const int*, const int*, const int*, const
              const int*, const int*, const double*, double*, const int*, const int*, const int*);
 void pdgesv_(const int*, const int*, double*, const int*, const int*, const int*, int*, double*,
              const int*, const int*, const int*, int*);
+void pdposv_(const char*, const int*, const int*, double*, const int*, const int*, const int*,
+             double*, const int*, const int*, const int*, int*);
 }
 // NOLINTEND(readability-identifier-naming, readability-named-parameter)
 
@@ -27,6 +29,11 @@ namespace {
 double entry(int row, int col) {
   const unsigned mixed = (static_cast<unsigned>(row) * 2654435761U + col) * 2246822519U;
   return static_cast<double>((mixed ^ mixed >> 15) * 3266489917U >> 28) - 7;
+}
+
+/// It is positive definite up to an order of a few thousand.
+double symmetric_entry(int row, int col) {
+  return row == col ? 1000 : entry(std::min(row, col), std::max(row, col)) - 0.5;
 }
 
 double solution(int row, int col) { return (row + 3 * col) % 7 - 3; }
@@ -93,7 +100,19 @@ int main(int argc, char** argv) {
   pdgesv_(&order, &order, a.numbers.data(), &first, &first, a.description.data(), pivots.data(),
           b.numbers.data(), &first, &first, b.description.data(), &info);
   const double solve_error = b.worst_difference(solution);
-  std::printf("rank %d: pdgemm errs by %g, and pdgesv by %g\n", rank, product_error, solve_error);
+
+  Distributed definite(context, rank, ranks, order, symmetric_entry);
+  pdgemm_("N", "N", &order, &order, &order, &one, definite.numbers.data(), &first, &first,
+          definite.description.data(), x.numbers.data(), &first, &first, x.description.data(),
+          &zero, b.numbers.data(), &first, &first, b.description.data());
+  int cholesky_info = 0;
+  pdposv_("L", &order, &order, definite.numbers.data(), &first, &first, definite.description.data(),
+          b.numbers.data(), &first, &first, b.description.data(), &cholesky_info);
+  const double cholesky_error = b.worst_difference(solution);
+  std::printf("rank %d: pdgemm errs by %g, pdgesv by %g, and pdposv by %g\n", rank, product_error,
+              solve_error, cholesky_error);
   Cblacs_exit(0);
-  return product_error == 0 && info == 0 && solve_error < 1e-8 ? 0 : 1;
+  const bool has_solved =
+      info == 0 && cholesky_info == 0 && solve_error < 1e-8 && cholesky_error < 1e-8;
+  return product_error == 0 && has_solved ? 0 : 1;
 }

@@ -1,0 +1,97 @@
+#include "interop/blas/cost.hpp"
+
+#include <limits>
+
+namespace polygemm::drop_in {
+namespace {
+
+using Wide = __int128_t;
+
+/// The waits for the uploads, the kernels and the downloads of a call that has next to no work.
+constexpr Wide round_trip_ns = 100'000;
+/// GB/s at which one thread fills or empties a pinned buffer and has it copied, and the size of
+/// that.
+constexpr Wide thread_copy_rate = 6;
+constexpr Wide buffer_bytes = 2 << 20;
+/// A BLAS spreads a call no thinner than this.
+constexpr Wide least_operations_of_a_thread = 4'000'000;
+
+/// Capping changes no decision, and keeps the products in range.
+Wide capped(std::int64_t extent) { return std::min(extent, std::int64_t{1} << 32); }
+
+Wide operations_of(const Call& call) {
+  const Work& work = call.signature->work;
+  const Wide k = capped(call.k);
+  const Wide sixths =
+      work.sixths_of_mnk * capped(call.m) * capped(call.n) * k + work.sixths_of_k_cubed * k * k * k;
+  return sixths * (is_complex(call.element) ? 8 : 2) / 6;
+}
+
+struct Traffic {
+  Wide up = 0;
+  Wide down = 0;
+};
+
+Traffic traffic_of(const Call& call) {
+  Traffic traffic;
+  for (const Role& role : roles) {
+    const auto [rows, cols] = extents_of(call, role.letter);
+    const Wide bytes = capped(rows) * capped(cols) * size_bytes(call.element);
+    const bool is_written = call.signature->writes(role.letter);
+    if (!is_written || reads_output(call)) traffic.up += bytes;
+    // A routine's result that replaces an input is held back, and so copied twice.
+    if (is_written)
+      traffic.down += call.family() != Family::general && reads_output(call) ? 2 * bytes : bytes;
+  }
+  return traffic;
+}
+
+bool is_single(const Call& call) { return component_of(call.element) == Element::f32; }
+
+Wide host_ns(const Call& call, const Host& host, Wide operations) {
+  const Wide threads = std::clamp<Wide>(operations / least_operations_of_a_thread, 1, host.threads);
+  const Wide rate = threads * host.thread_rate * (is_single(call) ? 2 : 1);
+  return 100 * operations / (rate * call.signature->work.percent_of_gemm);
+}
+
+Wide gpu_ns(const Call& call, const Host& host, const GpuRates& gpu, Wide operations) {
+  const Wide callers = Wide{host.team} * gpu.sharers;
+  const auto copy_ns = [&](Wide bytes) {
+    const Wide threads = std::clamp<Wide>(bytes / buffer_bytes, 1, host.threads);
+    return std::max(bytes * callers / gpu.link, bytes / (threads * thread_copy_rate));
+  };
+  const Work& work = call.signature->work;
+  const auto [up, down] = traffic_of(call);
+  const Wide rate = is_single(call) ? gpu.f32 : gpu.f64;
+  // The driver serves one thread at a time, for about a quarter of a round trip.
+  return round_trip_ns * (3 + callers) / 4 + copy_ns(up) + copy_ns(down) +
+         work.gpu_ns_per_column * capped(call.k) +
+         100 * operations * callers / (rate * work.percent_of_gemm);
+}
+
+}  // namespace
+
+std::chrono::nanoseconds saving_of(const Call& call, const Host& host, const GpuRates& gpu) {
+  if (!has_terms(call)) return {};
+  const Wide operations = operations_of(call);
+  const Wide on_host = host_ns(call, host, operations);
+  if (on_host < round_trip_ns) return {};
+  const Wide on_gpu = gpu_ns(call, host, gpu, operations);
+  // The rates are rough, and the program that ran well without this library must not get slower.
+  if (4 * on_host < 5 * on_gpu) return {};
+  constexpr Wide most = std::numeric_limits<std::int64_t>::max() / 2;
+  return std::chrono::nanoseconds(static_cast<std::int64_t>(std::min(on_host - on_gpu, most)));
+}
+
+bool reaches_side(const Call& call, std::int64_t side) {
+  // A solve that factorises has that work to do, however few its right-hand sides are.
+  const std::int64_t cols = call.signature->writes('A') ? std::max(call.n, call.k) : call.n;
+  // The side of that cube is at most three times the least extent.
+  if (std::min({call.m, cols, call.k}) < (side + 2) / 3) return false;
+  const Wide m = capped(call.m);
+  const Wide n = capped(cols);
+  const Wide k = capped(call.k);
+  return 3 * m * n * k >= side * (m * n + m * k + n * k);
+}
+
+}  // namespace polygemm::drop_in
