@@ -2,8 +2,11 @@
 // needs a process of its own.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
+#include <utility>
+#include <vector>
 
 #include "tests/backends/hip/mock_runtime.hpp"
 #include "tests/faults/failing_heap.hpp"
@@ -46,6 +49,40 @@ TEST_F(FailingHip, RoutesOfManySteps) {
 TEST_F(FailingHip, AStagedCall) {
   const Options options{.backend = "hip", .kernel = "mfma.f32.16x16.gfx90a"};
   fail_calls_and_heap(product_on(machine, options), staged_product(options));
+}
+
+// The matrix is large enough for a second stream, and its factors are all ones.
+TEST_F(FailingHip, AStagedSolveLosesNothing) {
+  constexpr std::int64_t n = 260;
+  std::vector<float> given(n * (n + 1));
+  for (std::int64_t index = 0; index < n * n; ++index)
+    given[index] = static_cast<float>(std::min(index % n, index / n) + 1);
+  std::fill_n(given.begin() + n * n, n, 1.0F);
+  std::vector<float> numbers = given;
+  const auto solve = [&] {
+    posv(Queue::host(), Triangle::lower, col_major(numbers.data(), n, n),
+         col_major(numbers.data() + n * n, n, 1), {.backend = "hip"});
+  };
+  solve();
+  const std::vector solved = std::exchange(numbers, given);
+  ASSERT_EQ(solved[n - 1], 1);
+  ASSERT_EQ(solved[n * n], 1);
+  const int resources = mock::resources();
+  int failures = 0;
+  for (bool has_failed = true; has_failed; ++failures) {
+    numbers = given;
+    mock::fail_call(failures + 1);
+    try {
+      solve();
+      EXPECT_TRUE(numbers == solved) << failures;
+    } catch (const Error& error) {
+      EXPECT_TRUE(numbers == given) << failures << ": " << error.what();
+    }
+    has_failed = mock::fail_call(0);
+  }
+  EXPECT_GT(failures, 20);
+  // The stand-in frees memory only when its stream is next waited for.
+  EXPECT_LE(mock::resources(), resources + 2);
 }
 
 }  // namespace

@@ -62,6 +62,13 @@ if(TARGET polygemm_emulator AND NOT missing_of_cdna)
   include(GoogleTest)
   gtest_add_tests(TARGET hip_host_tests SOURCES host_test.cpp)
 
+  # The stand-in runs a stream only when something waits for it, so a missing order shows.
+  foreach(venue IN ITEMS hip staged_hip)
+    polygemm_register(routines_mock_${venue} routine_tests --gtest_filter=On/*/${venue})
+    set_tests_properties(routines_mock_${venue} PROPERTIES ENVIRONMENT
+      "LD_PRELOAD=$<TARGET_FILE:mock_hip>;POLYGEMM_MOCK_HIP=mi250x;ASAN_OPTIONS=verify_asan_link_order=0")
+  endforeach()
+
   if(EXISTS ${POLYGEMM_ROCM}/include/rocblas/rocblas.h)
     add_library(mock_rocblas SHARED mock_rocblas.cpp)
     set_target_properties(mock_rocblas PROPERTIES

@@ -216,6 +216,38 @@ TEST_P(Routines, TheFallbackOfAMixedSolveRoundsNoOperand) {
   EXPECT_TRUE(is_solution(a, own_x.read(), b, Element::f64));
 }
 
+// Only so large a matrix is cut into halves. Its factors are all ones, and every sum is exact.
+TEST_P(Routines, FactorsALargeMatrixOfIntegersExactly) {
+  if (!is_fast && GetParam() != "cpu") GTEST_SKIP() << "it would take minutes";
+  constexpr std::int64_t n = 4300;
+  for (const Routine routine : {Routine::potrf, Routine::getrf}) {
+    std::vector<float> numbers(n * n);
+    for (std::int64_t index = 0; index < n * n; ++index)
+      numbers[index] = static_cast<float>(std::min(index % n, index / n) + 1);
+    // For LU, the last row is halved and put first, so that every step has an exchange to make.
+    if (routine == Routine::getrf) {
+      for (std::int64_t col = 0; col < n; ++col) numbers[col * n + n - 1] /= 2;
+      for (std::int64_t col = 0; col < n; ++col)
+        std::rotate(&numbers[col * n], &numbers[col * n + n - 1], &numbers[col * n + n - 1] + 1);
+    }
+    const verify::Memory memory = machine->allocate(numbers.size() * sizeof(float));
+    machine->copy(memory.get(), numbers.data(), numbers.size() * sizeof(float));
+    const StoredPivots<std::int32_t> pivots(*machine, n);
+    const Matrix a = col_major(reinterpret_cast<float*>(memory.get()), n, n);
+    ASSERT_EQ(
+        run_routine(queue, {.routine = routine, .a = a, .pivots = pivots.data()}, options).info, 0);
+    machine->copy(numbers.data(), memory.get(), numbers.size() * sizeof(float));
+    for (std::int64_t index = 0; index < n * n; ++index) {
+      const float expected = routine == Routine::potrf
+                                 ? (index % n >= index / n ? 1 : static_cast<float>(index % n + 1))
+                             : index % n == n - 1 ? 0.5F
+                                                  : 1;
+      if (numbers[index] != expected)
+        FAIL() << to_string(routine) << " left " << numbers[index] << " at " << index;
+    }
+  }
+}
+
 TEST_P(Routines, ReproducibleFactorsAreThoseOfTheCpu) {
   const auto host = verify::open_machine(verify::find_device("systolic"));
   for (const Element element : routine_elements) {
