@@ -3,7 +3,7 @@ function(polygemm_cuda_target target)
   target_compile_definitions(${target} PRIVATE POLYGEMM_SIMT_HEADER="backends/cuda/simt.cuh")
   set(options --expt-relaxed-constexpr -Xptxas=--warn-on-spills ${ARGN})
   # Hopper's PTX spills a little on Blackwell, as it would if the driver compiled it.
-  # So does the Cholesky kernel of c64, by a few words.
+  # So do some of the routines' kernels, by a few words, which costs less than a block fewer would.
   if(options MATCHES "compute_90,code=sm_1" OR target STREQUAL polygemm_routines)
     list(FILTER options EXCLUDE REGEX "--warn-on-")
   endif()

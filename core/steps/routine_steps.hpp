@@ -10,8 +10,12 @@
 
 namespace polygemm::core {
 
-/// The largest triangle that one step solves with, multiplies by or factorises.
+/// The largest triangle that one step solves with or multiplies by, and the largest that it
+/// factorises.
 inline constexpr int most_triangle_side = 128;
+POLYGEMM_HD constexpr int most_cholesky_side(Element element) {
+  return element == Element::c64 ? 64 : 128;
+}
 
 /// Those steps take so many columns at a time. In a solve, each such *slab* of B's rows is added to
 /// what the earlier slabs have taken from it, and only then is substituted.

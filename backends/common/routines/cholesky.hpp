@@ -18,7 +18,7 @@ class Cholesky {
   using Value = core::EntryOf<E>;
   using Root = core::Root<typename Value::Real>;
   static constexpr int slab = core::slab_side;
-  static constexpr int tiles = core::most_triangle_side / slab;
+  static constexpr int tiles = core::most_cholesky_side(E) / slab;
   /// One more tile takes the factor of that on the diagonal, which other groups may still be
   /// reading. The padding spreads a row over the banks.
   static constexpr int pitch = (tiles + 1) * slab + 1;
@@ -27,7 +27,7 @@ class Cholesky {
       core::round_up(slab * pitch * size_bytes(E), core::chunk_bytes);
   static constexpr int line_bytes = 2 * slab * size_bytes(E);
   static constexpr int group_bytes = 3 * line_bytes;
-  static_assert(slab * slab == block_threads && tiles * 2 * slab == block_threads);
+  static_assert(slab * slab == block_threads && tiles * 2 * slab <= block_threads);
 
  public:
   using Step = core::CholeskyStep;
@@ -72,9 +72,9 @@ class Cholesky {
       store_slab(first);
       shift();
       if (left > 5) {
-        update<7>();
+        update<tiles - 1>();
       } else if (left > 3) {
-        update<4>();
+        update<core::lesser(4, tiles - 1)>();
       } else if (left > 1) {
         update<2>();
       }
@@ -83,8 +83,7 @@ class Cholesky {
   }
 
   POLYGEMM_DEVICE void factor_slab(int first) const {
-    // If all that follows from it were kept through the loop, it would not fit the registers.
-    const int thread = simt::anew(simt::thread_index()) & (block_threads - 1);
+    const int thread = simt::thread_index();
     const int lane = thread % (2 * slab);
     const int group = thread / (2 * slab);
     const int tile = lane < slab ? 0 : core::lesser(group + 1, tiles - 1);
@@ -152,7 +151,7 @@ class Cholesky {
   /// What it leaves beyond the triangle is never stored.
   template <int Count>
   POLYGEMM_DEVICE void update() {
-    POLYGEMM_UNROLL_BY(1)
+    POLYGEMM_UNROLL_BY(4)
     for (int col = 0; col < slab; ++col) {
       Value of_rows[Count];
       POLYGEMM_UNROLL

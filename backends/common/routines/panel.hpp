@@ -4,10 +4,11 @@
 // that the exchanges would have given it, and a later kernel makes them. After each column the
 // registers shift by one, so the current column is always the first.
 //
-// For each column, every warp puts its best row in shared memory, as a *record*. With several
-// thread blocks, the first warp of each then sends the block's best record to all the others, reads
-// the headers of theirs, and fetches the winner's row. Columns take two sets of records in turn. A
-// block cannot get two columns ahead of another, since it needs that one's header for each.
+// For each column, every warp puts the *header* of its best row in shared memory. The warp with the
+// best of those adds that row's numbers, which makes a *record*. With several thread blocks, it
+// sends the record to all the others, reads the headers of theirs, and fetches the winner's
+// numbers. Columns take two sets of records in turn. A block cannot get two columns ahead of
+// another, since it needs that one's header for each.
 //
 // A panel may have more rows than a GPU has threads. Those *far* rows stay in global memory. They
 // lie below the panel's square, so their position is their own until they are chosen.
@@ -30,10 +31,10 @@ class Panel {
   static constexpr int row_words = width * size_bytes(E) / 4;
   static constexpr int header_words = 4;
   static constexpr int warps = block_threads / simt::lanes;
-  static constexpr int record_bytes = 4 * (header_words + row_words);
-  /// The last record of a set is that of the winner among the blocks.
-  static constexpr int set_bytes = (warps + 1) * record_bytes;
-  static constexpr int chosen_offset = 2 * set_bytes;
+  /// Shared memory has the pivot's record, the warps' headers, and the rows that have been pivots.
+  static constexpr int header_bytes = 4 * header_words;
+  static constexpr int headers_offset = header_bytes + 4 * row_words;
+  static constexpr int chosen_offset = headers_offset + warps * header_bytes;
   static_assert(block_threads == core::panel_block_rows &&
                 header_words + row_words <= core::panel_record_words);
 
@@ -67,17 +68,13 @@ class Panel {
     }
     POLYGEMM_UNROLL_BY(1)
     for (int col = 0; col < step_.cols; ++col) {
-      const int set = col % 2 * set_bytes;
-      offer(col, set + simt::warp() * record_bytes);
+      const Header own = candidate(col);
+      const bool leads = wins_in_warp(own) && (own.rank != 0 || simt::lane() == 0);
+      if (leads) shared_.store(headers_offset + simt::warp() * header_bytes, own);
       simt::barrier();
-      int record = set + warps * record_bytes;
-      if (blocks_ == 1) {
-        record = best_in(set);
-      } else {
-        if (simt::warp() == 0) meet_other_blocks(col, best_in(set), record);
-        simt::barrier();
-      }
-      eliminate(col, record);
+      if (is_best_warp()) find_pivot(col, own, leads);
+      simt::barrier();
+      eliminate(col);
     }
   }
 
@@ -91,9 +88,7 @@ class Panel {
     const auto turn = static_cast<int>(static_cast<unsigned>(row) / block_threads);
     return turn < blocks_ ? turn : turn % blocks_;
   }
-  static POLYGEMM_DEVICE int offset_in(int record, int col) {
-    return record + 4 * header_words + col * size_bytes(E);
-  }
+  static POLYGEMM_DEVICE int in_record(int col) { return header_bytes + col * size_bytes(E); }
 
   static POLYGEMM_DEVICE Header header_of(Value value, int position, int row) {
     const std::uint64_t key = core::pivot_key(value);
@@ -122,39 +117,47 @@ class Panel {
       POLYGEMM_UNROLL_BY(1)
       for (int col = 0; col < cols; ++col)
         is_open &= shared_.load<int>(chosen_offset + 4 * col) != row;
-      if (is_open && row != last_chosen_) body(row);
+      if (is_open) body(row);
     }
   }
 
-  POLYGEMM_DEVICE void offer(int col, int record) const {
+  [[nodiscard]] POLYGEMM_DEVICE Header candidate(int col) const {
     Header best = is_open_ ? header_of(values_[0], position_, row_) : Header{};
-    for_each_far_row(col - 1, [&](int row) {
+    for_each_far_row(col, [&](int row) {
       const Header own = header_of(load(row, col), row, row);
       if (own.beats(best)) best = own;
     });
-    if (!wins_in_warp(best) || (best.rank == 0 && simt::lane() != 0)) return;
-    shared_.store(record, best);
+    return best;
+  }
+
+  /// If no warp has a candidate, it is the first.
+  [[nodiscard]] POLYGEMM_DEVICE bool is_best_warp() const {
+    const int rival = simt::lane() % warps;
+    const auto own = shared_.load<Header>(headers_offset + simt::warp() * header_bytes);
+    const auto other = shared_.load<Header>(headers_offset + rival * header_bytes);
+    return largest_in_warp(other.beats(own) || (rival < simt::warp() && own.rank == 0) ? 1 : 0) ==
+           0;
+  }
+
+  POLYGEMM_DEVICE void write_record(int col, const Header& header) const {
+    shared_.store(0, header);
+    shared_.store(chosen_offset + 4 * col, header.row);
     POLYGEMM_UNROLL
     for (int first = 0; first < width; first += per_chunk) {
       Chunk chunk;
       POLYGEMM_UNROLL
       for (int index = 0; index < per_chunk; ++index) chunk.values[index] = values_[first + index];
-      shared_.store(offset_in(record, first), chunk);
+      shared_.store(in_record(first), chunk);
     }
-    if (best.rank == 0 || static_cast<int>(best.row) == row_) return;
+    if (header.rank == 0 || static_cast<int>(header.row) == row_) return;
     POLYGEMM_UNROLL_BY(1)
     for (int later = col; later < step_.cols; ++later)
-      store_entry(shared_, offset_in(record, later - col), load(static_cast<int>(best.row), later));
+      store_entry(shared_, in_record(later - col), load(static_cast<int>(header.row), later));
   }
 
-  [[nodiscard]] POLYGEMM_DEVICE int best_in(int set) const {
-    const int own = set + simt::lane() % warps * record_bytes;
-    return static_cast<int>(largest_in_warp(wins_in_warp(shared_.load<Header>(own)) ? own : 0));
-  }
-
-  /// Word w of the record of block b lies at w * blocks + b for a header, so that the lanes of a
-  /// warp read neighbours. The rows follow those, one after the other.
-  POLYGEMM_DEVICE void meet_other_blocks(int col, int own_record, int winners_record) const {
+  /// Leaves the pivot's record in shared memory. In global memory, word w of the header of block b
+  /// lies at w * blocks + b, so that the lanes of a warp read neighbours. The rows follow those.
+  POLYGEMM_DEVICE void find_pivot(int col, const Header& own, bool leads) const {
     constexpr int each = core::ceil_div(row_words, simt::lanes);
     const auto tag = static_cast<std::uint32_t>(step_.failure.first_col + col + 1);
     std::uint64_t* const headers = step_.exchange + col % 2 * blocks_ * core::panel_record_words;
@@ -164,13 +167,17 @@ class Panel {
       return headers + header_words * blocks_ + block * row_words + word_of(index);
     };
     const auto block = static_cast<int>(simt::block_index());
-    if (lane < header_words)
+    if (blocks_ > 1 && lane < header_words) {
       send(headers + lane * blocks_ + block, tag,
-           shared_.load<std::uint32_t>(own_record + 4 * lane));
+           shared_.load<std::uint32_t>(headers_offset + simt::warp() * header_bytes + 4 * lane));
+    }
+    if (leads) write_record(col, own);
+    if (blocks_ == 1) return;
+    simt::warp_barrier();
     POLYGEMM_UNROLL
     for (int index = 0; index < each; ++index)
       send(in_row_of(block, index), tag,
-           shared_.load<std::uint32_t>(offset_in(own_record, 0) + 4 * word_of(index)));
+           shared_.load<std::uint32_t>(in_record(0) + 4 * word_of(index)));
     simt::warp_barrier();
 
     Header best{};
@@ -195,51 +202,53 @@ class Panel {
         compare.template operator()<at_once / simt::lanes>(first);
     }
     const bool wins = wins_in_warp(best);
-    if (wins) shared_.store(winners_record, best);
+    if (wins) {
+      shared_.store(0, best);
+      shared_.store(chosen_offset + 4 * col, best.row);
+    }
     const auto winner = block_of(static_cast<int>(largest_in_warp(wins ? best.row : 0)));
     std::uint32_t words[each];
     receive(words, tag, [&](int index) { return in_row_of(winner, index); });
     POLYGEMM_UNROLL
     for (int index = 0; index < each; ++index)
-      shared_.store(offset_in(winners_record, 0) + 4 * word_of(index), words[index]);
+      shared_.store(in_record(0) + 4 * word_of(index), words[index]);
   }
 
-  POLYGEMM_DEVICE void eliminate(int col, int record) {
-    const auto header = shared_.load<Header>(record);
+  POLYGEMM_DEVICE void eliminate(int col) {
+    const auto header = shared_.load<Header>(0);
     const auto position = static_cast<int>(~header.rank);
-    const auto pivot = load_entry<Value>(shared_, offset_in(record, 0));
+    const auto pivot = load_entry<Value>(shared_, in_record(0));
     const core::Reciprocal<Value> reciprocal(pivot);
     const auto multiplier_of = [&](Value value) {
       return pivot.is_zero() ? value : reciprocal.times(value);
     };
-    last_chosen_ = static_cast<int>(header.row);
-    is_open_ &= row_ != last_chosen_;
+    const auto chosen = static_cast<int>(header.row);
+    is_open_ &= row_ != chosen;
     if (position_ == col) position_ = position;
     const Value multiplier = multiplier_of(values_[0]);
-    for_each_in_line<Value, width>(shared_, offset_in(record, 0), 1, [&](int later, Value factor) {
+    for_each_in_line<Value, width>(shared_, in_record(0), 1, [&](int later, Value factor) {
       values_[later - 1] = values_[later].minus(multiplier, factor);
     });
     if (is_open_) multiplier.store(step_.a.data, offset_of(row_, col));
-    for_each_far_row(col, [&](int row) {
+    for_each_far_row(col + 1, [&](int row) {
       const Value own = multiplier_of(load(row, col));
       own.store(step_.a.data, offset_of(row, col));
       POLYGEMM_UNROLL_BY(4)
       for (int later = col + 1; later < step_.cols; ++later) {
         load(row, later)
-            .minus(own, load_entry<Value>(shared_, offset_in(record, later - col)))
+            .minus(own, load_entry<Value>(shared_, in_record(later - col)))
             .store(step_.a.data, offset_of(row, later));
       }
     });
     // The last warp has the least else to do.
     const int helper = block_threads - 1 - simt::thread_index();
     if (helper >= width) return;
-    if (helper == 0) shared_.store(chosen_offset + 4 * col, last_chosen_);
     // Only the block that read a row may write to it, since no fence orders one block after
     // another.
-    const bool owns_row = block_of(last_chosen_) == static_cast<int>(simt::block_index());
+    const bool owns_row = block_of(chosen) == static_cast<int>(simt::block_index());
     if (owns_row && helper < step_.cols - col) {
-      load_entry<Value>(shared_, offset_in(record, helper))
-          .store(step_.a.data, offset_of(last_chosen_, col + helper));
+      load_entry<Value>(shared_, in_record(helper))
+          .store(step_.a.data, offset_of(chosen, col + helper));
     }
     if (helper != 0 || simt::block_index() != 0) return;
     core::set_pivot(step_.pivots, step_.failure.first_col + col,
@@ -256,8 +265,6 @@ class Panel {
   std::int64_t corner_ = core::offset_of(step_.a, {0, step_.failure.first_col, step_.col});
   int position_ = row_;
   bool is_open_ = row_ < rows_;  ///< The row has not been a pivot.
-  /// The list in shared memory may not have this one yet.
-  int last_chosen_ = -1;
   Value values_[width] = {};
 };
 

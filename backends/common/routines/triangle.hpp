@@ -59,11 +59,11 @@ class Triangle {
       const int left = core::ceil_div(access_.side() - first, slab);
       write();
       simt::barrier();
+      if (left > 1) load(first + slab);
       if constexpr (Solves) {
         if (thread < cols) substitute(first);
         simt::barrier();
       }
-      if (left > 1) load(first + slab);
       finish_rows(first);
       add_to_rows_below(left);
       simt::barrier();

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "core/runtime/placement.hpp"
@@ -34,6 +35,10 @@ class CopyChannels {
   CopyChannels& operator=(const CopyChannels&) = delete;
 
   [[nodiscard]] const std::vector<CopyChannel>& all() const { return channels_; }
+
+  /// Calls `body` with the index of each channel that finds a thread in time, and with 0 at least.
+  /// So the calls must share their work out among themselves. They must not throw.
+  void share(const std::function<void(std::int64_t)>& body) const;
 
  private:
   struct Stock;

@@ -142,7 +142,7 @@ class Pipeline {
         std::clamp<std::int64_t>(moved_bytes_ / CopyChannel::buffer_bytes, 1, plain_threads()));
     std::vector<std::exception_ptr> failures(channels.all().size());
     std::atomic<std::size_t> next = 0;
-    parallel_for({}, std::ssize(failures), [&](std::int64_t worker) {
+    channels.share([&](std::int64_t worker) {
       const CopyChannel& channel = channels.all()[worker];
       try {
         channel.gpu->make_current(placement_.context());

@@ -42,36 +42,6 @@ class SharedWords {
   Scratch words_;
 };
 
-/// Takes `cols` in blocks of `width`. `update(block, later)` applies a factorised block to some
-/// later columns, and `catch_up(block)` does what it owes to the earlier ones.
-template <class Factorise, class UpdateLater, class CatchUp>
-void with_look_ahead(Work& work, Range cols, std::int64_t width, const Factorise& factorise,
-                     const UpdateLater& update, const CatchUp& catch_up) {
-  const auto block_at = [&](std::int64_t first) {
-    return range_between(first, std::min(first + width, cols.end()));
-  };
-  Range block = block_at(cols.first);
-  factorise(block);
-  for (; block.end() < cols.end(); block = block_at(block.end())) {
-    const Range next = block_at(block.end());
-    const Range rest = range_between(next.end(), cols.end());
-    const auto advance = [&] {
-      update(block, next);
-      factorise(next);
-    };
-    if (rest.count == 0) {
-      catch_up(block);
-      advance();
-    } else {
-      work.beside(advance, [&] {
-        update(block, rest);
-        catch_up(block);
-      });
-    }
-  }
-  catch_up(block);
-}
-
 class Cholesky {
  public:
   Cholesky(Work& work, const Matrix& a) : work_(work), a_(a), words_(work, 0) {}
@@ -85,22 +55,36 @@ class Cholesky {
   /// The square of these columns.
   // NOLINTNEXTLINE(misc-no-recursion): each level has narrower blocks.
   void factorise(Range cols) const {
-    if (cols.count <= most_triangle_side)
-      return work_.run(CholeskyStep{block_of(a_, cols, cols), words_.failure_at(cols.first)});
     if (cols.count > knob("CH_REC", 4096)) return by_halves(cols);
-    const std::int64_t wide = knob("CH_NB", 128);
-    const auto below = [&](Range block) { return range_between(block.end(), cols.end()); };
-    with_look_ahead(
-        work_, cols, cols.count > wide ? wide : most_triangle_side,
-        [&](Range block) {
-          factorise(block);
-          solve(block, below(block));
-        },
-        [&](Range block, Range later) {
-          const Range rows = range_between(later.first, cols.end());
-          update_first_columns(work_, update_of(block, rows, later));
-        },
-        [](Range /*block*/) {});
+    const int width = most_cholesky_side(a_.element);
+    const auto block_at = [&](std::int64_t first) {
+      return range_between(first, std::min(first + width, cols.end()));
+    };
+    Range last{cols.first, 0};
+    for (Range block = block_at(cols.first); block.count > 0; block = block_at(block.end())) {
+      const Range done = range_between(cols.first, block.first);
+      const Range below = range_between(block.end(), cols.end());
+      const auto factorise_square = [&] {
+        update_square(last, block);
+        work_.run(CholeskyStep{block_of(a_, block, block), words_.failure_at(block.first)});
+      };
+      if (done.count == 0 || below.count == 0) {
+        factorise_square();
+      } else {
+        // A block's columns get all their updates at once, in a product with a long K. Only that of
+        // its square by the block before must precede the square's factorisation.
+        work_.beside(factorise_square, [&] {
+          work_.multiply({-1,
+                          {block_of(a_, below, done)},
+                          Factor{block_of(a_, block, done)}.mirrored(true),
+                          1,
+                          block_of(a_, below, block)});
+          update_square(done, block_at(block.end()));
+        });
+      }
+      solve(block, below);
+      last = block;
+    }
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): each level has narrower blocks.
@@ -109,7 +93,7 @@ class Cholesky {
     const Range second = range_between(first.end(), cols.end());
     factorise(first);
     solve(first, second);
-    update_lower(work_, update_of(first, second, second));
+    update_square(first, second);
     factorise(second);
   }
 
@@ -119,8 +103,10 @@ class Cholesky {
                      transposed(block_of(a_, rows, block)));
   }
 
-  [[nodiscard]] RankUpdate update_of(Range block, Range rows, Range cols) const {
-    return {-1, {block_of(a_, rows, block)}, {}, 1, block_of(a_, rows, cols), true};
+  void update_square(Range done, Range square) const {
+    if (done.count > 0)
+      update_lower(work_,
+                   {-1, {block_of(a_, square, done)}, {}, 1, block_of(a_, square, square), true});
   }
 
   Work& work_;
@@ -151,10 +137,33 @@ class Lu {
                                    ? round_up(cols.count / 2, 2 * most_triangle_side)
                                : cols.count > wide ? wide
                                                    : narrow;
-    with_look_ahead(
-        work_, cols, width, [&](Range block) { factorise(block); },
-        [&](Range block, Range later) { update(block, later); },
-        [&](Range block) { swap_rows(block, range_between(cols.first, block.first)); });
+    const auto block_at = [&](std::int64_t first) {
+      return range_between(first, std::min(first + width, cols.end()));
+    };
+    const auto swap_earlier = [&](Range block) {
+      swap_rows(block, range_between(cols.first, block.first));
+    };
+    Range block = block_at(cols.first);
+    factorise(block);
+    for (; block.end() < cols.end(); block = block_at(block.end())) {
+      const Range next = block_at(block.end());
+      const Range rest = range_between(next.end(), cols.end());
+      // NOLINTNEXTLINE(misc-no-recursion): each level has narrower blocks.
+      const auto advance = [&] {
+        update(block, next);
+        factorise(next);
+      };
+      if (rest.count == 0) {
+        swap_earlier(block);
+        advance();
+      } else {
+        work_.beside(advance, [&] {
+          update(block, rest);
+          swap_earlier(block);
+        });
+      }
+    }
+    swap_earlier(block);
   }
 
   void by_panels(Range cols) const {

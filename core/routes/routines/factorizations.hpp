@@ -1,9 +1,9 @@
 // Cholesky and LU, and solving with their factors.
 //
-// Both take a range of columns in blocks, from left to right, and factorise each block in the same
-// way with narrower ones. The widest blocks are halves, so most of the work is in products with a
-// long K, which emulation speeds up. Further down they *look ahead*: the next block is updated
-// first, and is factorised beside the update of the rest.
+// Both halve their columns down to a few thousand, so most of the work is in products with a long
+// K, which emulation speeds up. From there they take narrow blocks from left to right, and *look
+// ahead*: what waits from column to column, and so leaves a GPU nearly idle, runs beside the
+// products.
 #pragma once
 
 #include <cstdint>

@@ -60,11 +60,12 @@ class Refinement {
   /// Returns false if A cannot be factorised in FP32.
   [[nodiscard]] bool start() {
     const bool is_triangle = !system_.pivots;
-    for (const double sum : fold_rows(work_, {system_.a, {}, false, is_triangle}))
-      norm_ = worse_of(norm_, sum);
-    if (!(norm_ <= std::numeric_limits<float>::max())) return false;
     work_.run(CombineStep{
         .source = system_.a, .destination = factors_.matrix(), .writes_only_lower = is_triangle});
+    // The copy is read sooner than A, and shows whether a number has overflowed.
+    for (const double sum : fold_rows(work_, {factors_.matrix(), {}, false, is_triangle}))
+      norm_ = worse_of(norm_, sum);
+    if (!(norm_ <= std::numeric_limits<float>::max())) return false;
     if (factorise(work_, system_, factors_.matrix()) != 0) return false;
     if (system_.x.cols > 0) add_solution_for(system_.b, 1, 0);
     return true;

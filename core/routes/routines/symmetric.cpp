@@ -1,7 +1,6 @@
 #include "core/routes/routines/symmetric.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 
 #include "core/base/overlap.hpp"
@@ -84,15 +83,11 @@ void update_in_place(Work& work, const RankUpdate& update, const Stairs& stairs)
 
 void update_with(Work& work, const RankUpdate& update, Squares squares) {
   const Matrix& c = update.c;
-  if (squares.are_plain && squares.side >= c.rows)
-    return update_plainly(work, update, {{0, c.rows}, {0, c.cols}, 1, 0});
   for_each_diagonal(c.cols, squares.side, [&](const Stairs& stairs) {
     (squares.are_plain ? update_plainly : update_through_workspace)(work, update, stairs);
   });
   for_each_below_diagonal(c.cols, squares.side,
                           [&](const Stairs& stairs) { update_in_place(work, update, stairs); });
-  if (c.rows > c.cols)
-    update_in_place(work, update, {range_between(c.cols, c.rows), {0, c.cols}, 1, 0});
 }
 
 void multiply_with(Work& work, const Update& update, bool is_hermitian, Squares squares) {
@@ -143,14 +138,6 @@ void update_lower(Work& work, const RankUpdate& update) {
   work.choose(
       {update.b ? Question::Kind::double_update : Question::Kind::update, {update.a.matrix, c}},
       ways.count(), [&](int way) { update_with(work, update, ways.at(way)); });
-}
-
-void update_first_columns(Work& work, const RankUpdate& update) {
-  const std::array<Squares, 3> ways{
-      {{update.c.rows, true}, {1024, true}, {most_triangle_side, false}}};
-  if (!work.may_multiply_plainly()) return update_with(work, update, ways.back());
-  work.choose({Question::Kind::short_update, {update.a.matrix, update.c}}, ways.size(),
-              [&](int way) { update_with(work, update, ways.at(way)); });
 }
 
 void multiply_symmetric(Work& work, const Update& update, bool is_hermitian) {

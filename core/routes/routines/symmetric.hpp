@@ -25,10 +25,6 @@ struct RankUpdate {
 
 void update_lower(Work& work, const RankUpdate& update);
 
-/// The same for a small rank and no B, where C may be only the first columns of its square. It has
-/// few ways to try, since a factorisation plans many of these.
-void update_first_columns(Work& work, const RankUpdate& update);
-
 /// The same as `Work::multiply`, for an A of which only the lower triangle is stored.
 void multiply_symmetric(Work& work, const Update& update, bool is_hermitian);
 

@@ -27,7 +27,7 @@ struct Update {
 
 /// Tells apart the places where an algorithm has a choice.
 struct Question {
-  enum class Kind : std::uint8_t { update, double_update, short_update, symmetric, triangular };
+  enum class Kind : std::uint8_t { update, double_update, symmetric, triangular };
 
   Kind kind;
   std::array<ConstMatrix, 2> matrices;
