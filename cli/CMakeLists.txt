@@ -5,9 +5,9 @@ find_package(ZLIB REQUIRED)
 
 # The fuzzer links this too.
 add_library(polygemm_commands STATIC
-  advice.cpp arguments.cpp cases.cpp check.cpp chip.cpp isolated.cpp product.cpp
+  advice.cpp arguments.cpp call_summary.cpp cases.cpp check.cpp child.cpp chip.cpp isolated.cpp product.cpp
   commands/bench.cpp commands/demo.cpp commands/formats.cpp commands/gemm.cpp commands/info.cpp
-  commands/ladder.cpp commands/plan.cpp commands/quantize.cpp commands/report.cpp
+  commands/ladder.cpp commands/plan.cpp commands/quantize.cpp commands/report.cpp commands/run.cpp
   commands/selftest.cpp commands/systolic.cpp commands/targets.cpp commands/tune.cpp
   plots/ladder.cpp plots/svg.cpp plots/wavefront.cpp
   bench/baseline.cpp bench/recorder.cpp bench/summary.cpp

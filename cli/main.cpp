@@ -2,12 +2,15 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
 #include <new>
+#include <string_view>
 
+#include "cli/bad_input.hpp"
 #include "cli/chip.hpp"
 #include "cli/commands/commands.hpp"
 #include "core/targets/device_file.hpp"
@@ -25,6 +28,7 @@ struct Parsed {
   LadderArguments ladder;
   SystolicArguments systolic;
   QuantizeArguments quantize;
+  RunArguments run;
   std::string value;
   double patience_seconds = 300;
   int status = success;
@@ -276,6 +280,30 @@ void add_ladder(CLI::App& app, Parsed& parsed) {
   command.callback([&] { parsed.status = run_ladder(parsed.ladder, parsed.choices); });
 }
 
+/// The words after `--` are the program's, whatever they look like, so the parser never sees them.
+/// Returns the number that are left.
+int take_program(int argc, char** argv, RunArguments& arguments) {
+  if (argc < 2 || std::string_view(argv[1]) != "run") return argc;
+  char** const end = argv + argc;
+  char** const dashes = std::find(argv, end, std::string_view("--"));
+  if (dashes != end) arguments.command.assign(dashes + 1, end);
+  return static_cast<int>(dashes - argv);
+}
+
+void add_run(CLI::App& app, Parsed& parsed) {
+  CLI::App& command = *app.add_subcommand(
+      "run", "Run the program after -- with the drop-in BLAS, and sum up its calls");
+  command.add_option("--report", parsed.run.report, "The CSV file to add the calls to");
+  command.add_flag("--int64", parsed.run.has_wide_integers,
+                   "The program's dgemm_ takes integers of 64 bits");
+  command.allow_extras();
+  command.callback([&] {
+    if (parsed.run.command.empty() || !command.remaining().empty())
+      bad_input("run takes its own flags, and then -- and a program, as in: polygemm run -- ./app");
+    parsed.status = run_program(parsed.run);
+  });
+}
+
 void add_small_commands(CLI::App& app, Parsed& parsed) {
   CLI::App& info = *app.add_subcommand("info", "List the devices and kernels");
   add_json(info, parsed.choices);
@@ -313,6 +341,7 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", version());
   app.require_subcommand(0, 1);
   Parsed parsed;
+  add_run(app, parsed);
   add_gemm(app, parsed);
   add_plan(app, parsed);
   add_systolic(app, parsed);
@@ -333,7 +362,7 @@ int run(int argc, char** argv) {
     }
   }
   try {
-    app.parse(argc, argv);
+    app.parse(take_program(argc, argv, parsed.run), argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   }

@@ -115,6 +115,12 @@ struct LadderArguments {
   std::string output;
 };
 
+struct RunArguments {
+  std::vector<std::string> command;
+  std::string report;
+  bool has_wide_integers = false;
+};
+
 int run_gemm(const GemmArguments& arguments, const Choices& choices);
 int run_plan(const PlanArguments& arguments, const Choices& choices);
 int run_formats(const std::string& spelling, const Choices& choices);
@@ -129,5 +135,6 @@ int run_targets(const std::string& name, const Choices& choices);
 int run_tune(const BenchArguments& arguments, const Choices& choices);
 int run_ladder(const LadderArguments& arguments, const Choices& choices);
 int run_demo(const Choices& choices);
+int run_program(const RunArguments& arguments);
 
 }  // namespace polygemm::cli

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <map>
 #include <regex>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -201,10 +202,16 @@ std::vector<Product> listed_products(const Sheet& sheet, const std::string& path
 std::vector<Product> called_products(const Sheet& sheet, const std::string& path) {
   const std::map<std::string, const char*> formats{
       {"sgemm", "f32"}, {"dgemm", "f64"}, {"cgemm", "c32"}, {"zgemm", "c64"}};
+  const std::regex not_a_product("[sdcz]((sy|he)(rk|r2k|mm)|tr[ms]m|(po|ge)(trf|trs|sv))");
+  std::set<std::string> others;
   std::map<std::string, std::pair<double, Product>> by_name;
   for (const Sheet::Line& line : sheet.lines) {
     const Cells cells(sheet, line, path);
     const std::string routine = cells.word("routine");
+    if (routine.size() < 8 && std::regex_match(routine, not_a_product)) {
+      others.insert(routine);
+      continue;
+    }
     if (!formats.contains(routine))
       bad_input("{}: the routine is '{}', and not sgemm, dgemm, cgemm or zgemm", cells.place,
                 routine);
@@ -214,6 +221,12 @@ std::vector<Product> called_products(const Sheet& sheet, const std::string& path
     auto& [seconds, known] = by_name[routine + product.layout + spell_shape(product.shape)];
     seconds += std::max(0.0, std::strtod(cells.text("seconds").c_str(), nullptr));
     known = product;
+  }
+  if (!others.empty()) {
+    if (by_name.empty())
+      bad_input("'{}' has no GEMM to time, but only {}", path, fmt::join(others, ", "));
+    fmt::print(stderr, "polygemm: only GEMM is timed, so {} in '{}' is left out\n",
+               fmt::join(others, ", "), path);
   }
   std::multimap<double, Product, std::greater<>> by_cost;
   for (const auto& [name, entry] : by_name) by_cost.insert(entry);

@@ -125,6 +125,15 @@ class Shapes(BenchTest):
         self.bench("--shapes s.csv --first 1 --format bf16 --stored-format f32 -o r.json")
         self.assertEqual(self.rows("m", "format", "stored_format"), [(9, "bf16", "f32")])
 
+    def test_the_other_routines_of_a_report_are_left_out(self):
+        heading = "".join(CALLS.replace("version 1", "version 2").splitlines(keepends=True)[:2])
+        others = "0,dtrsm,T,LUN,5,6,5,cuda:0,2,9\n0,zgetrf,N,,7,7,7,next,1,8\n"
+        (self.folder / "s.csv").write_text(heading + others + "0,dgemm,N,T,20,12,8,next,4,1\n")
+        self.assertIn("dtrsm, zgetrf", self.bench("--shapes s.csv -o r.json").stderr)
+        self.assertEqual(self.rows("m", "format"), [(20, "f64")])
+        (self.folder / "s.csv").write_text(heading + others)
+        self.assertIn("no GEMM to time", self.bench("--shapes s.csv", status=2).stderr)
+
 
 class Results(BenchTest):
     def test_each_shape_in_each_format(self):
