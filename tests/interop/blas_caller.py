@@ -122,6 +122,12 @@ def in_panels():
     product(70, 90, 12, letters=sys.argv[2])
 
 
+def in_many_chunks():
+    """One thread at a time gets the threads that stay awake, and the other those of the pool."""
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda rows: product(rows, 700, 1), (800, 801, 802)))
+
+
 def on_threads():
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda side: product(side, 9, 11), range(1, 33)))

@@ -182,6 +182,10 @@ class DropIn(PreloadedTest):
         self.assertEqual(len(self.rows()), 32)
         self.assertRegex(" ".join(self.places()), r"^(cuda|hip):0$")
 
+    def test_threads_share_the_copies_of_a_large_call(self):
+        self.call("in_many_chunks", environment={"OMP_NUM_THREADS": "4"}, **GPU)
+        self.assertRegex(" ".join(self.places()), r"^(cuda|hip):0$")
+
     def test_a_child_leaves_its_parents_gpu_alone_and_counts_its_own_calls(self):
         self.call("around_a_fork", **GPU)
         places = self.places_by_m()
