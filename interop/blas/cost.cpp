@@ -13,6 +13,8 @@ constexpr Wide round_trip_ns = 100'000;
 /// that.
 constexpr Wide thread_copy_rate = 6;
 constexpr Wide buffer_bytes = 2 << 20;
+/// GB/s at which a thread of the BLAS reads and packs its matrices.
+constexpr Wide thread_read_rate = 10;
 /// A BLAS spreads a call no thinner than this.
 constexpr Wide least_operations_of_a_thread = 4'000'000;
 
@@ -30,6 +32,7 @@ Wide operations_of(const Call& call) {
 struct Traffic {
   Wide up = 0;
   Wide down = 0;
+  Wide held = 0;  ///< A routine holds back a result that replaces an input, and so copies it again.
 };
 
 Traffic traffic_of(const Call& call) {
@@ -39,32 +42,35 @@ Traffic traffic_of(const Call& call) {
     const Wide bytes = capped(rows) * capped(cols) * size_bytes(call.element);
     const bool is_written = call.signature->writes(role.letter);
     if (!is_written || reads_output(call)) traffic.up += bytes;
-    // A routine's result that replaces an input is held back, and so copied twice.
-    if (is_written)
-      traffic.down += call.family() != Family::general && reads_output(call) ? 2 * bytes : bytes;
+    if (is_written) traffic.down += bytes;
+    if (is_written && reads_output(call) && call.family() != Family::general) traffic.held += bytes;
   }
   return traffic;
 }
 
 bool is_single(const Call& call) { return component_of(call.element) == Element::f32; }
 
-Wide host_ns(const Call& call, const Host& host, Wide operations) {
+Wide host_ns(const Call& call, const Host& host, Wide operations, const Traffic& traffic) {
   const Wide threads = std::clamp<Wide>(operations / least_operations_of_a_thread, 1, host.threads);
   const Wide rate = threads * host.thread_rate * (is_single(call) ? 2 : 1);
-  return 100 * operations / (rate * call.signature->work.percent_of_gemm);
+  return 100 * operations / (rate * call.signature->work.percent_of_gemm) +
+         (traffic.up + traffic.down) / (threads * thread_read_rate);
 }
 
-Wide gpu_ns(const Call& call, const Host& host, const GpuRates& gpu, Wide operations) {
+Wide gpu_ns(const Call& call, const Host& host, const GpuRates& gpu, Wide operations,
+            const Traffic& traffic) {
   const Wide callers = Wide{host.team} * gpu.sharers;
   const auto copy_ns = [&](Wide bytes) {
     const Wide threads = std::clamp<Wide>(bytes / buffer_bytes, 1, host.threads);
     return std::max(bytes * callers / gpu.link, bytes / (threads * thread_copy_rate));
   };
   const Work& work = call.signature->work;
-  const auto [up, down] = traffic_of(call);
+  const auto [up, down, held] = traffic;
   const Wide rate = is_single(call) ? gpu.f32 : gpu.f64;
-  // The driver serves one thread at a time, for about a quarter of a round trip.
-  return round_trip_ns * (3 + callers) / 4 + copy_ns(up) + copy_ns(down) +
+  // The driver serves one thread at a time, for about a quarter of a round trip. A routine asks
+  // more of it than a product does.
+  const Wide trips = call.family() == Family::general ? 1 : 3;
+  return trips * round_trip_ns * (3 + callers) / 4 + copy_ns(up) + copy_ns(down + held) +
          work.gpu_ns_per_column * capped(call.k) +
          100 * operations * callers / (rate * work.percent_of_gemm);
 }
@@ -74,9 +80,10 @@ Wide gpu_ns(const Call& call, const Host& host, const GpuRates& gpu, Wide operat
 std::chrono::nanoseconds saving_of(const Call& call, const Host& host, const GpuRates& gpu) {
   if (!has_terms(call)) return {};
   const Wide operations = operations_of(call);
-  const Wide on_host = host_ns(call, host, operations);
+  const Traffic traffic = traffic_of(call);
+  const Wide on_host = host_ns(call, host, operations, traffic);
   if (on_host < round_trip_ns) return {};
-  const Wide on_gpu = gpu_ns(call, host, gpu, operations);
+  const Wide on_gpu = gpu_ns(call, host, gpu, operations, traffic);
   // The rates are rough, and the program that ran well without this library must not get slower.
   if (4 * on_host < 5 * on_gpu) return {};
   constexpr Wide most = std::numeric_limits<std::int64_t>::max() / 2;

@@ -155,6 +155,13 @@ const void* address_of(const Call& call, char role) {
   }
 }
 
+Addresses arguments_of(const Call& call) {
+  Addresses arguments{};
+  std::ranges::transform(call.signature->arguments, arguments.begin(),
+                         [&](char role) { return address_of(call, role); });
+  return arguments;
+}
+
 }  // namespace
 
 void Next::operator()(const Signature& signature, Addresses arguments) const {
@@ -168,24 +175,21 @@ int Next::integer_bytes(const Call& call) const {
   if (!exists()) return call.integer_bytes;
   // A call without elements only clears its info, and so shows how wide that is.
   std::int64_t info = -1;
-  (*this)({.signature = call.signature,
-           .element = call.element,
-           .a = call.a,
-           .b = call.b,
-           .pivots = call.pivots,
-           .info = &info});
+  const Call empty{.signature = call.signature,
+                   .element = call.element,
+                   .a = call.a,
+                   .b = call.b,
+                   .pivots = call.pivots,
+                   .info = &info};
+  (*this)(*call.signature, arguments_of(empty));
   if (info == -1) return call.integer_bytes;
   return info == 0 ? 8 : 4;
 }
 
 void Next::operator()(const Call& call) const {
   if (!exists()) return multiply_in_plain_loop(call);
-  if (!is_namesake || std::string_view(name).find("cblas") == std::string_view::npos) {
-    Addresses arguments{};
-    std::ranges::transform(call.signature->arguments, arguments.begin(),
-                           [&](char role) { return address_of(call, role); });
-    return (*this)(*call.signature, arguments);
-  }
+  if (!is_namesake || std::string_view(name).find("cblas") == std::string_view::npos)
+    return (*this)(*call.signature, arguments_of(call));
   if (is_complex(call.element)) return call_cblas(routine, call, call.alpha, call.beta);
   const auto by_value = [&]<class Real>(const Real* alpha) {
     call_cblas(routine, call, *alpha, *static_cast<const Real*>(call.beta));

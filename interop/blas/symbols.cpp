@@ -39,7 +39,7 @@ template <class... Arguments>
 }  // namespace
 
 /// On x86-64, these are the two registers in which a function may return a number.
-struct AnyResult {
+struct AnyResult {  // NOLINT(misc-use-internal-linkage): exported functions return it.
   Address integer;
   double real;
 };

@@ -52,6 +52,15 @@ class Routines(PreloadedTest):
         command = [compile_c(self, program, compile_c(self, own, "-shared", "-fPIC"))]
         self.run_program(command, self.settings(), status=37)
 
+    def test_a_bad_argument_is_named_where_no_lapack_has_the_name(self):
+        source = """
+            #include <stdio.h>
+            void xerbla_64(const char* name, long* index) { printf("%.6s|%ld", name, *index); }
+        """
+        handler = compile_c(self, source, "-shared", "-fPIC")
+        result = self.call("a_short_leading_dimension_without_a_namesake", handler)
+        self.assertEqual(result.stdout, "DGESV |7")
+
     def test_pivots_are_as_wide_as_those_of_the_programs_lapack(self):
         source = "void dgesv_(long*n,long*r,void*a,long*l,long*p,void*b,long*m,long*i) { *i = 0; }"
         library = compile_c(self, source, "-shared", "-fPIC")

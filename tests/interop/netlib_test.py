@@ -1,4 +1,4 @@
-"""Netlib's level-3 testers and LAPACK's linear-equation tests, with every call forced through polygemm.
+"""Netlib's level-3 testers and LAPACK's linear-equation tests, with every call taken.
 
 NETLIB_TESTERS names the folder that holds Debian's blas/, blas64/ and lapack/.
 """

@@ -75,8 +75,9 @@ class PreloadedTest(unittest.TestCase):
 
     def assert_all_taken(self, least_calls):
         self.assertGreaterEqual(sum(int(row["calls"]) for row in self.rows()), least_calls)
+        notes = [line for line in self.report.read_text().splitlines() if line.startswith("# rank")]
         for place in self.places():
-            self.assertTrue(place.startswith(OURS) and "+" not in place, place)
+            self.assertTrue(place.startswith(OURS) and "+" not in place, (place, notes))
 
 
 def main():

@@ -83,6 +83,13 @@ def with_a_wide_lapack():
     solve(integer=ctypes.c_int64)
 
 
+def a_short_leading_dimension_without_a_namesake():
+    ctypes.CDLL(sys.argv[2])
+    a, pivots, info = definite(3), np.zeros(3, np.int64), np.zeros(1, np.int64)
+    fortran("DGESV_64", 3, 1, a, 3, pivots, a, 2, info, integer=ctypes.c_int64)
+    assert info == -7
+
+
 def one_solve():
     solve(side=int(sys.argv[2]))
 
