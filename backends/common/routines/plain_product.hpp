@@ -25,6 +25,8 @@ class PlainProduct {
   static constexpr int term_bytes = (side + together) * size_bytes(E);
   static constexpr int operand_bytes = stage_terms * term_bytes;
 
+  static constexpr bool uses_tensor_cores = has_f64_tensor_cores && E == Element::f64 && Each == 4;
+
  public:
   using Step = core::PlainProductStep;
   static constexpr int shared_bytes = 2 * operand_bytes;
@@ -113,7 +115,11 @@ class PlainProduct {
                 [&](int index) { return b.held[index].conjugate(step_.conjugates_b); });
         simt::barrier();
         load(k + stage_terms);
-        add_stage();
+        if constexpr (uses_tensor_cores) {
+          add_stage_on_tensor_cores();
+        } else {
+          add_stage();
+        }
         simt::barrier();
       }
     }
@@ -150,6 +156,41 @@ class PlainProduct {
     }
   }
 
+  /// On tensor cores, a warp has 32 rows, and two runs of 8 columns that lie 16 apart. One chunk of
+  /// shared memory holds two lines 16 apart. The lanes take the lines of a run in the order 0, 4,
+  /// 1, 5 and so on, so that their chunks lie in different banks.
+  static POLYGEMM_DEVICE int lane() { return simt::thread_index() % 32; }
+  static POLYGEMM_DEVICE int warp() { return simt::thread_index() / 32; }
+  static POLYGEMM_DEVICE int line_in_run() { return lane() / 4 % 2 * 4 + lane() / 8; }
+
+  POLYGEMM_DEVICE void add_stage_on_tensor_cores() {
+    using Pair = EntryChunk<double>;
+    const int rows_at = lane() % 4 * term_bytes + offset_of(line_in_run(), warp() % 2 * 2);
+    const int cols_at = operand_bytes + lane() % 4 * term_bytes +
+                        offset_of(warp() / 2 % 2 * 8 + line_in_run(), warp() / 4 * 2);
+    POLYGEMM_UNROLL
+    for (int term = 0; term < stage_terms; term += 4) {
+      const auto cols = shared_.load<Pair>(cols_at + term * term_bytes);
+      POLYGEMM_UNROLL
+      for (int run = 0; run < 2; ++run) {
+        const auto rows = shared_.load<Pair>(rows_at + term * term_bytes + offset_of(8 * run, 0));
+        POLYGEMM_UNROLL
+        for (int col_run = 0; col_run < 2; ++col_run)
+          add_four_terms(sums_ + 8 * run + 4 * col_run, rows.values, cols.values[col_run]);
+      }
+    }
+  }
+
+  /// Where in the tile the thread's first sum lies, and how far from that each other one.
+  [[nodiscard]] POLYGEMM_DEVICE SquarePlace first_place() const {
+    if (!uses_tensor_cores) return place_in_square(step_.c);
+    return {warp() % 2 * 32 + line_in_run(), warp() / 4 * 32 + warp() / 2 % 2 * 8 + lane() % 4};
+  }
+  static POLYGEMM_DEVICE SquarePlace distance_of(int sum) {
+    if (!uses_tensor_cores) return {sum % Each * square, sum / Each * square};
+    return {sum / 8 * 8 + sum / 2 % 2 * 16, sum / 4 % 2 * 16 + sum % 2 * 4};
+  }
+
   POLYGEMM_DEVICE void finish() const {
     const Matrix& c = step_.c;
     const core::Factors factors = product_.factors();
@@ -158,13 +199,12 @@ class PlainProduct {
     const auto for_each_own = [&](const auto& body) {
       POLYGEMM_UNROLL
       for (int index = 0; index < Each * Each; ++index) {
-        const int row = index % Each * square + place_.row;
-        const int col = index / Each * square + place_.col;
+        const SquarePlace distance = distance_of(index);
+        const int row = distance.row + place_.row;
+        const int col = distance.col + place_.col;
         const int below = tile_.below + row - col;
         if (row < tile_.rows && col < tile_.cols && (below >= 0 || !step_.writes_only_lower))
-          body(index,
-               corner + index % Each * square * c.row_stride + index / Each * square * c.col_stride,
-               below);
+          body(index, corner + distance.row * c.row_stride + distance.col * c.col_stride, below);
       }
     };
     Value before[Each * Each] = {};
@@ -184,7 +224,7 @@ class PlainProduct {
   core::PlainProduct<Value> product_;
   Tile tile_;
   simt::Shared shared_;
-  SquarePlace place_ = place_in_square(step_.c);
+  SquarePlace place_ = first_place();
   Value sums_[Each * Each] = {};
 };
 

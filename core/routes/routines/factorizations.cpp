@@ -1,7 +1,6 @@
 #include "core/routes/routines/factorizations.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "core/base/overlap.hpp"
 #include "core/base/tiling.hpp"
@@ -11,17 +10,18 @@
 namespace polygemm::core {
 namespace {
 
-std::int64_t knob(const char* name, std::int64_t usual) {
-  const char* value = std::getenv(name);
-  return value ? std::atoll(value) : usual;
-}
+/// More columns than these are halved, which gives the products a long K. Fewer go block by block,
+/// which lets the next block be factorised beside an update. Both were tuned on an H200.
+constexpr std::int64_t most_cholesky_cols_by_blocks = 8192;
+constexpr std::int64_t most_lu_cols_by_blocks = 4096;
+constexpr std::int64_t lu_block_cols = 256;
 
 /// The words that a factorisation's steps share: `info`, and then any others. They start as zeros.
 class SharedWords {
  public:
   SharedWords(Work& work, std::int64_t others)
       : work_(work), words_(work, {nullptr, Element::f64, 1, 1 + others, 0, 1}) {
-    work.clear(words_.matrix().data, span_bytes(words_.matrix()));
+    work.clear(words_.matrix());
   }
 
   [[nodiscard]] FirstFailure failure_at(std::int64_t col) const {
@@ -55,7 +55,7 @@ class Cholesky {
   /// The square of these columns.
   // NOLINTNEXTLINE(misc-no-recursion): each level has narrower blocks.
   void factorise(Range cols) const {
-    if (cols.count > knob("CH_REC", 4096)) return by_halves(cols);
+    if (cols.count > most_cholesky_cols_by_blocks) return by_halves(cols);
     const int width = most_cholesky_side(a_.element);
     const auto block_at = [&](std::int64_t first) {
       return range_between(first, std::min(first + width, cols.end()));
@@ -130,13 +130,10 @@ class Lu {
   /// These columns from the diagonal down. Rows are exchanged only within them.
   // NOLINTNEXTLINE(misc-no-recursion): each level has narrower blocks.
   void factorise(Range cols) const {
-    const std::int64_t narrow = knob("LU_IN", 128);
-    if (cols.count <= narrow) return by_panels(cols);
-    const std::int64_t wide = knob("LU_NB", 128);
-    const std::int64_t width = cols.count > knob("LU_REC", 4096)
-                                   ? round_up(cols.count / 2, 2 * most_triangle_side)
-                               : cols.count > wide ? wide
-                                                   : narrow;
+    if (cols.count <= lu_block_cols) return by_panels(cols);
+    const std::int64_t width = cols.count > most_lu_cols_by_blocks
+                                   ? round_up(cols.count / 2, lu_block_cols)
+                                   : lu_block_cols;
     const auto block_at = [&](std::int64_t first) {
       return range_between(first, std::min(first + width, cols.end()));
     };

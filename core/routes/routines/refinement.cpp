@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "core/operands/scales.hpp"
 #include "core/routes/routines/factorizations.hpp"
 #include "core/routes/routines/symmetric.hpp"
+#include "core/routes/routines/triangular.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -48,6 +50,44 @@ std::vector<double> fold_rows(Work& work, FoldStep step) {
 /// Unlike `std::max`, this keeps a NaN.
 double worse_of(double one, double other) { return std::isnan(one) || one > other ? one : other; }
 
+/// Solves with the factors of a large matrix, for so few columns that launches would count most.
+class ThinSolver {
+ public:
+  static bool suits(const Matrix& x) {
+    constexpr std::int64_t most_cols = 64;
+    return x.rows >= 8 * InvertedBlocks::side && x.cols <= most_cols;
+  }
+
+  ThinSolver(Work& work, const LinearSystem& system, const ConstMatrix& factors, const Matrix& b)
+      : work_(work),
+        pivots_(system.pivots),
+        b_(b),
+        halfway_(work, b),
+        lower_(work, lower_factor(system, factors)),
+        upper_(work, pivots_ ? TriangularMatrix{.factor = {factors}, .is_upper = true}
+                             : lower_factor(system, factors).mirrored(true)) {}
+
+  /// B becomes the solution.
+  void solve() const {
+    if (pivots_) work_.run(SwapRowsStep{b_, *pivots_, 0, b_.rows});
+    lower_.solve(b_, halfway_.matrix());
+    upper_.solve(halfway_.matrix(), b_);
+  }
+
+ private:
+  static TriangularMatrix lower_factor(const LinearSystem& system, const ConstMatrix& factors) {
+    if (system.pivots) return {.factor = {factors}, .is_unit = true};
+    return {{factors, system.conjugates_a}};
+  }
+
+  Work& work_;
+  std::optional<PivotList> pivots_;
+  Matrix b_;
+  Scratch halfway_;
+  InvertedBlocks lower_;
+  InvertedBlocks upper_;
+};
+
 class Refinement {
  public:
   Refinement(Work& work, const LinearSystem& system)
@@ -67,7 +107,11 @@ class Refinement {
       norm_ = worse_of(norm_, sum);
     if (!(norm_ <= std::numeric_limits<float>::max())) return false;
     if (factorise(work_, system_, factors_.matrix()) != 0) return false;
-    if (system_.x.cols > 0) add_solution_for(system_.b, 1, 0);
+    if (system_.x.cols == 0) return true;
+    if (ThinSolver::suits(system_.x))
+      work_.in_full_precision(
+          [&] { thin_.emplace(work_, system_, factors_.matrix(), correction_.matrix()); });
+    add_solution_for(system_.b, 1, 0);
     return true;
   }
 
@@ -115,7 +159,9 @@ class Refinement {
 
   void add_solution_for(const ConstMatrix& b, double scale, double kept) const {
     work_.run(CombineStep{b, correction_.matrix(), scale});
-    solve_with(work_, system_, factors_.matrix(), correction_.matrix());
+    work_.in_full_precision([&] {
+      thin_ ? thin_->solve() : solve_with(work_, system_, factors_.matrix(), correction_.matrix());
+    });
     work_.run(CombineStep{correction_.matrix(), system_.x, 1 / scale, kept});
   }
 
@@ -124,6 +170,7 @@ class Refinement {
   Scratch factors_;
   Scratch correction_;
   Scratch residual_;
+  std::optional<ThinSolver> thin_;
   double norm_ = 0;
   double largest_residual_ = 0;
 };

@@ -163,7 +163,7 @@ class ScriptWriter final : public ScriptedWork {
     std::memset(to, 0, bytes);
     totals_.seconds += weight_ * waiting_seconds(site_);
   }
-  void clear(void* /*data*/, std::size_t /*bytes*/) override {
+  void fill(const Matrix& /*matrix*/, float /*value*/) override {
     totals_.seconds += weight_ * site_.target.rates.launch_seconds;
   }
 
@@ -269,10 +269,8 @@ class ScriptRunner final : public ScriptedWork {
     if (gpu != nullptr) return gpu->copy(to, from, bytes, placement().queue());
     std::memcpy(to, from, bytes);
   }
-  void clear(void* data, std::size_t bytes) override {
-    const auto words = static_cast<std::int64_t>(bytes / sizeof(float));
-    placement().backend().run(FillStep{row_major(static_cast<float*>(data), 1, words), 0},
-                              placement().queue());
+  void fill(const Matrix& matrix, float value) override {
+    placement().backend().run(FillStep{matrix, value}, placement().queue());
   }
 
   [[nodiscard]] bool is_planning() const override { return false; }

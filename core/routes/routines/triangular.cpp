@@ -1,5 +1,7 @@
 #include "core/routes/routines/triangular.hpp"
 
+#include <utility>
+
 #include "core/base/overlap.hpp"
 #include "core/base/tiling.hpp"
 #include "core/operands/scales.hpp"
@@ -9,6 +11,13 @@ namespace {
 
 TriangleStep step_of(Scalar alpha, const TriangularMatrix& a, const Matrix& b, bool solves) {
   return {a.factor.matrix, b, alpha, solves, a.is_upper, a.is_unit, a.factor.is_conjugated};
+}
+
+/// The rows that a solve finds first, and the others. The cut is at a multiple of `leaf`.
+std::pair<Range, Range> early_and_late(Range rows, bool is_upper, std::int64_t leaf) {
+  const Range top{rows.first, round_up(ceil_div(rows.count, 2), leaf)};
+  const Range bottom = range_between(top.end(), rows.end());
+  return is_upper ? std::pair{bottom, top} : std::pair{top, bottom};
 }
 
 /// A triangle cut in two. The rows of `late` depend on those of `early`, through `between`.
@@ -23,9 +32,7 @@ struct Halves {
   Factor between;
 
   Halves(const TriangularMatrix& a, const Matrix& b) {
-    const std::int64_t cut = round_up(ceil_div(b.rows, 2), most_triangle_side);
-    const Range first = a.is_upper ? range_between(cut, b.rows) : Range{0, cut};
-    const Range second = a.is_upper ? Range{0, cut} : range_between(cut, b.rows);
+    const auto [first, second] = early_and_late({0, b.rows}, a.is_upper, most_triangle_side);
     const auto block = [&](Range rows, Range cols) {
       return a.factor.with(block_of(a.factor.matrix, rows, cols));
     };
@@ -80,6 +87,44 @@ void multiply_triangular(Work& work, Scalar alpha, const TriangularMatrix& a, co
   work.choose({Question::Kind::triangular, {a.factor.matrix, b}}, 2, [&](int way) {
     (way == 0 ? multiply_from_copy : multiply_in_place)(work, alpha, a, b);
   });
+}
+
+InvertedBlocks::InvertedBlocks(Work& work, const TriangularMatrix& a)
+    : work_(work),
+      a_(a),
+      inverses_(work, {nullptr, a.factor.matrix.element, a.factor.matrix.rows, side, side, 1}) {
+  const Matrix& inverses = inverses_.matrix();
+  work.clear(inverses);
+  for_each_diagonal(inverses.rows, side, [&](const Stairs& stairs) {
+    const Matrix squares = cols_of(stairs.at_rows(inverses), {0, stairs.rows.count});
+    const std::int64_t parts = is_complex(inverses.element) ? 2 : 1;
+    work.fill({squares.data, Element::f32, stairs.count, squares.rows, side * side * parts,
+               (side + 1) * parts},
+              1);
+    // Only an inverse that solves X A = I is sure to be accurate as a factor on the left.
+    const TriangularMatrix blocks{a.factor.with(stairs.blocks_of(a.factor.matrix)), a.is_upper,
+                                  a.is_unit};
+    solve_triangular(work, 1, blocks.mirrored(false), transposed(squares));
+  });
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): each level halves the rows.
+void InvertedBlocks::solve(Range rows, const Matrix& b, const Matrix& x) const {
+  if (rows.count <= side) {
+    return work_.multiply({1,
+                           {block_of(inverses_.matrix(), rows, {0, rows.count})},
+                           {rows_of(b, rows)},
+                           0,
+                           rows_of(x, rows)});
+  }
+  const auto [early, late] = early_and_late(rows, a_.is_upper, side);
+  solve(early, b, x);
+  work_.multiply({-1,
+                  a_.factor.with(block_of(a_.factor.matrix, late, early)),
+                  {rows_of(x, early)},
+                  1,
+                  rows_of(b, late)});
+  solve(late, b, x);
 }
 
 }  // namespace polygemm::core

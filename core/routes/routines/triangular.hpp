@@ -1,6 +1,6 @@
 // Solving with a triangular matrix, and multiplying by one, from the left.
 //
-// Both halve the triangle until one step takes it, and leave the blocks between to ordinary
+// The routines halve the triangle until one step takes it, and leave the blocks between to ordinary
 // products. That step substitutes and inverts nothing, so a solve is backward stable. It also
 // multiplies by no zero of the other triangle, so a NaN spoils only what it meets.
 #pragma once
@@ -25,5 +25,25 @@ void solve_triangular(Work& work, Scalar alpha, const TriangularMatrix& a, const
 
 /// B becomes alpha A B.
 void multiply_triangular(Work& work, Scalar alpha, const TriangularMatrix& a, const Matrix& b);
+
+/// A triangle of `f32` or `c32`, with the inverses of the squares on its diagonal. A solve with few
+/// columns then needs far fewer launches. Its X is as close to the true one as by substitution, but
+/// its residual may be larger, so it is only for corrections that are checked afterwards.
+class InvertedBlocks {
+ public:
+  static constexpr std::int64_t side = 512;
+
+  InvertedBlocks(Work& work, const TriangularMatrix& a);
+
+  /// X solves A X = B. B is spoilt.
+  void solve(const Matrix& b, const Matrix& x) const { solve({0, b.rows}, b, x); }
+
+ private:
+  void solve(Range rows, const Matrix& b, const Matrix& x) const;
+
+  Work& work_;
+  TriangularMatrix a_;
+  Scratch inverses_;  ///< Each lies in the rows of its square.
+};
 
 }  // namespace polygemm::core

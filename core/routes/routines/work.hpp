@@ -60,7 +60,14 @@ class Work {
 
   /// Waits for the work so far, and copies from the backend's memory. A plan reads zeros.
   virtual void read(void* to, const void* from, std::size_t bytes) = 0;
-  virtual void clear(void* data, std::size_t bytes) = 0;
+  /// Sets each element of an `f32` matrix.
+  virtual void fill(const Matrix& matrix, float value) = 0;
+
+  /// Zeroes a matrix of any element, and any padding in it.
+  void clear(const Matrix& matrix) {
+    const auto words = static_cast<std::int64_t>(span_bytes(matrix) / sizeof(float));
+    fill(row_major(static_cast<float*>(matrix.data), 1, words), 0);
+  }
 
   /// While this holds, an algorithm whose course depends on the data must visit all of its parts.
   [[nodiscard]] virtual bool is_planning() const = 0;

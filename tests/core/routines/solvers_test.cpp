@@ -216,11 +216,48 @@ TEST_P(Routines, TheFallbackOfAMixedSolveRoundsNoOperand) {
   EXPECT_TRUE(is_solution(a, own_x.read(), b, Element::f64));
 }
 
+// Only so large a matrix is corrected with inverted blocks, of which the last is smaller.
+TEST_P(Routines, MixedSolvesOfALargeMatrixConverge) {
+  if (!is_fast && GetParam() != "cpu") GTEST_SKIP() << "it would take minutes";
+  constexpr std::int64_t n = 4200;
+  for (int trial = 0; trial < (is_fast ? 4 : 2); ++trial) {
+    const Element element = trial % 3 == 0 ? Element::f64 : Element::c64;
+    const bool is_general = trial % 2 == 0;
+    SCOPED_TRACE(testing::Message() << name(element) << ", trial " << trial);
+    const Dense drawn = Dense::drawn(engine, element, 300, 301);
+    const auto any_at = [&](auto row, auto col) {
+      return drawn((row + col * col) % 300, (col + row * row) % 301);
+    };
+    const Dense a = Dense::of(n, n, [&](auto row, auto col) {
+      const Wide heavy = 2.0L * n;
+      if (is_general) return row == (col + 5) % n ? heavy : any_at(row, col);
+      return row == col ? heavy : row > col ? any_at(row, col) : std::conj(any_at(col, row));
+    });
+    const Dense b = Dense::drawn(engine, element, n, 2);
+    const StoredMatrix own_a = stored(a, element);
+    const StoredMatrix own_b = stored(b, element);
+    const StoredMatrix own_x = stored(not_a_number * b, element);
+    const StoredPivots<std::int32_t> pivots(*machine, n);
+    const Outcome outcome =
+        run_routine(queue,
+                    {.routine = is_general ? Routine::gesv_mixed : Routine::posv_mixed,
+                     .triangle = any<Triangle>(2),
+                     .a = own_a.matrix(),
+                     .b = own_b.matrix(),
+                     .c = own_x.matrix(),
+                     .pivots = pivots.data()},
+                    options);
+    EXPECT_FALSE(outcome.fell_back);
+    EXPECT_LE(outcome.refinements, 3);
+    EXPECT_TRUE(is_solution(a, own_x.read(), b, element));
+  }
+}
+
 // Only so large a matrix is cut into halves. Its factors are all ones, and every sum is exact.
 TEST_P(Routines, FactorsALargeMatrixOfIntegersExactly) {
   if (!is_fast && GetParam() != "cpu") GTEST_SKIP() << "it would take minutes";
-  constexpr std::int64_t n = 4300;
   for (const Routine routine : {Routine::potrf, Routine::getrf}) {
+    const std::int64_t n = routine == Routine::potrf ? 8300 : 4300;
     std::vector<float> numbers(n * n);
     for (std::int64_t index = 0; index < n * n; ++index)
       numbers[index] = static_cast<float>(std::min(index % n, index / n) + 1);
