@@ -55,23 +55,21 @@ class ThinSolver {
  public:
   static bool suits(const Matrix& x) {
     constexpr std::int64_t most_cols = 64;
-    return x.rows >= 8 * InvertedBlocks::side && x.cols <= most_cols;
+    return x.rows > 8 * InvertedBlocks::side && x.cols <= most_cols;
   }
 
-  ThinSolver(Work& work, const LinearSystem& system, const ConstMatrix& factors, const Matrix& b)
+  ThinSolver(Work& work, const LinearSystem& system, const ConstMatrix& factors)
       : work_(work),
         pivots_(system.pivots),
-        b_(b),
-        halfway_(work, b),
         lower_(work, lower_factor(system, factors)),
         upper_(work, pivots_ ? TriangularMatrix{.factor = {factors}, .is_upper = true}
                              : lower_factor(system, factors).mirrored(true)) {}
 
   /// B becomes the solution.
-  void solve() const {
-    if (pivots_) work_.run(SwapRowsStep{b_, *pivots_, 0, b_.rows});
-    lower_.solve(b_, halfway_.matrix());
-    upper_.solve(halfway_.matrix(), b_);
+  void solve(const Matrix& b) const {
+    if (pivots_) work_.run(SwapRowsStep{b, *pivots_, 0, b.rows});
+    lower_.solve(b);
+    upper_.solve(b);
   }
 
  private:
@@ -82,8 +80,6 @@ class ThinSolver {
 
   Work& work_;
   std::optional<PivotList> pivots_;
-  Matrix b_;
-  Scratch halfway_;
   InvertedBlocks lower_;
   InvertedBlocks upper_;
 };
@@ -109,8 +105,7 @@ class Refinement {
     if (factorise(work_, system_, factors_.matrix()) != 0) return false;
     if (system_.x.cols == 0) return true;
     if (ThinSolver::suits(system_.x))
-      work_.in_full_precision(
-          [&] { thin_.emplace(work_, system_, factors_.matrix(), correction_.matrix()); });
+      work_.in_full_precision([&] { thin_.emplace(work_, system_, factors_.matrix()); });
     add_solution_for(system_.b, 1, 0);
     return true;
   }
@@ -160,7 +155,8 @@ class Refinement {
   void add_solution_for(const ConstMatrix& b, double scale, double kept) const {
     work_.run(CombineStep{b, correction_.matrix(), scale});
     work_.in_full_precision([&] {
-      thin_ ? thin_->solve() : solve_with(work_, system_, factors_.matrix(), correction_.matrix());
+      thin_ ? thin_->solve(correction_.matrix())
+            : solve_with(work_, system_, factors_.matrix(), correction_.matrix());
     });
     work_.run(CombineStep{correction_.matrix(), system_.x, 1 / scale, kept});
   }

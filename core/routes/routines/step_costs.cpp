@@ -40,7 +40,9 @@ struct StepCosts {
     const double outputs = static_cast<double>(step.c.batch) * cols *
                            (step.writes_only_lower ? rows - cols / 2 : rows);
     const double products = is_complex(element) ? 4 : 1;
-    const double width = component_of(element) == Element::f64 ? 1 : costs["routine.f32_share"];
+    const double width = element == Element::f64   ? costs["routine.f64_share"]
+                         : element == Element::c64 ? 1
+                                                   : costs["routine.f32_share"];
     const double cycles =
         costs["routine.start_cycles"] +
         overlapped(costs["routine.product_cycles_per_depth"] * depth * std::sqrt(products),

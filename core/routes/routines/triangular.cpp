@@ -68,6 +68,22 @@ void multiply_from_copy(Work& work, Scalar alpha, const TriangularMatrix& a, con
   });
 }
 
+/// Of a batch of square matrices.
+void set_diagonals_to_one(Work& work, const Matrix& squares) {
+  const Scratch one(
+      work, aligned_layout(is_complex(squares.element) ? Element::c32 : Element::f32, 1, 1, 1));
+  work.clear(one.matrix());
+  work.fill(real_parts(one.matrix()), 1);
+  const Matrix diagonals{squares.data,
+                         squares.element,
+                         squares.rows,
+                         squares.batch,
+                         squares.row_stride + squares.col_stride,
+                         squares.batch_stride};
+  work.run(CombineStep{
+      {one.matrix().data, one.matrix().element, diagonals.rows, diagonals.cols, 0, 0}, diagonals});
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(misc-no-recursion): each level halves the triangle.
@@ -92,39 +108,47 @@ void multiply_triangular(Work& work, Scalar alpha, const TriangularMatrix& a, co
 InvertedBlocks::InvertedBlocks(Work& work, const TriangularMatrix& a)
     : work_(work),
       a_(a),
-      inverses_(work, {nullptr, a.factor.matrix.element, a.factor.matrix.rows, side, side, 1}) {
+      inverses_(work, {nullptr, is_complex(a.factor.matrix.element) ? Element::c64 : Element::f64,
+                       a.factor.matrix.rows, side, side, 1}) {
   const Matrix& inverses = inverses_.matrix();
+  const Scratch widened(work, inverses);
   work.clear(inverses);
   for_each_diagonal(inverses.rows, side, [&](const Stairs& stairs) {
-    const Matrix squares = cols_of(stairs.at_rows(inverses), {0, stairs.rows.count});
-    const std::int64_t parts = is_complex(inverses.element) ? 2 : 1;
-    work.fill({squares.data, Element::f32, stairs.count, squares.rows, side * side * parts,
-               (side + 1) * parts},
-              1);
-    // Only an inverse that solves X A = I is sure to be accurate as a factor on the left.
-    const TriangularMatrix blocks{a.factor.with(stairs.blocks_of(a.factor.matrix)), a.is_upper,
-                                  a.is_unit};
-    solve_triangular(work, 1, blocks.mirrored(false), transposed(squares));
+    const auto squares_of = [&](const Matrix& all) {
+      return cols_of(stairs.at_rows(all), {0, stairs.rows.count});
+    };
+    const Matrix squares = squares_of(widened.matrix());
+    const auto as_lower = [&](const auto& matrix) {
+      return a.is_upper ? transposed(matrix) : matrix;
+    };
+    work.run(CombineStep{.source = as_lower(stairs.blocks_of(a.factor.matrix)),
+                         .destination = as_lower(squares),
+                         .writes_only_lower = true});
+    const Matrix identity = squares_of(inverses);
+    set_diagonals_to_one(work, identity);
+    solve_triangular(work, 1, {a.factor.with(squares), a.is_upper, a.is_unit}, identity);
   });
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): each level halves the rows.
-void InvertedBlocks::solve(Range rows, const Matrix& b, const Matrix& x) const {
+void InvertedBlocks::solve(Range rows, const Matrix& b) const {
   if (rows.count <= side) {
-    return work_.multiply({1,
-                           {block_of(inverses_.matrix(), rows, {0, rows.count})},
-                           {rows_of(b, rows)},
-                           0,
-                           rows_of(x, rows)});
+    const Matrix inverse = block_of(inverses_.matrix(), rows, {0, rows.count});
+    const Matrix own = rows_of(b, rows);
+    const Scratch widened(work_, aligned_like(own, inverse.element));
+    const Scratch solution(work_, widened.matrix());
+    work_.run(CombineStep{own, widened.matrix()});
+    work_.multiply({1, {inverse}, {widened.matrix()}, 0, solution.matrix()});
+    return work_.run(CombineStep{solution.matrix(), own});
   }
   const auto [early, late] = early_and_late(rows, a_.is_upper, side);
-  solve(early, b, x);
+  solve(early, b);
   work_.multiply({-1,
                   a_.factor.with(block_of(a_.factor.matrix, late, early)),
-                  {rows_of(x, early)},
+                  {rows_of(b, early)},
                   1,
                   rows_of(b, late)});
-  solve(late, b, x);
+  solve(late, b);
 }
 
 }  // namespace polygemm::core

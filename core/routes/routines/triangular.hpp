@@ -27,19 +27,19 @@ void solve_triangular(Work& work, Scalar alpha, const TriangularMatrix& a, const
 void multiply_triangular(Work& work, Scalar alpha, const TriangularMatrix& a, const Matrix& b);
 
 /// A triangle of `f32` or `c32`, with the inverses of the squares on its diagonal. A solve with few
-/// columns then needs far fewer launches. Its X is as close to the true one as by substitution, but
-/// its residual may be larger, so it is only for corrections that are checked afterwards.
+/// columns then needs far fewer launches. The inverses are found and applied in FP64. In FP32, a
+/// square's condition number would multiply the residual, and slow a refinement.
 class InvertedBlocks {
  public:
   static constexpr std::int64_t side = 512;
 
   InvertedBlocks(Work& work, const TriangularMatrix& a);
 
-  /// X solves A X = B. B is spoilt.
-  void solve(const Matrix& b, const Matrix& x) const { solve({0, b.rows}, b, x); }
+  /// B becomes the X of A X = B.
+  void solve(const Matrix& b) const { solve({0, b.rows}, b); }
 
  private:
-  void solve(Range rows, const Matrix& b, const Matrix& x) const;
+  void solve(Range rows, const Matrix& b) const;
 
   Work& work_;
   TriangularMatrix a_;
