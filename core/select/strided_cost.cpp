@@ -92,7 +92,12 @@ class StridedMultiply {
     return whole(batch_, fit_.matrices) * splits_ *
            std::ceil(row_tiles() * col_tiles() * computed_share(request_, kernel_));
   }
-  [[nodiscard]] double waves() const { return whole(tiles(), rates_.processors); }
+  /// Blocks that skip their tile upset the order in which the others start, and some processors
+  /// then get a tile more than their share.
+  [[nodiscard]] double waves() const {
+    const double all = whole(batch_, fit_.matrices) * splits_ * row_tiles() * col_tiles();
+    return std::min(whole(tiles(), rates_.processors) + 1, whole(all, rates_.processors));
+  }
 
   /// A processor's cycles for one term of one sum. The kernel's own rate is that of its
   /// architecture's fastest device, so the peak bounds it on the others.

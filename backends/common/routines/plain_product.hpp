@@ -25,7 +25,7 @@ class PlainProduct {
   static constexpr int term_bytes = (side + together) * size_bytes(E);
   static constexpr int operand_bytes = stage_terms * term_bytes;
 
-  static constexpr bool uses_tensor_cores = has_f64_tensor_cores && E == Element::f64 && Each == 4;
+  static constexpr bool uses_tensor_cores = has_f64_tensor_cores && E == Element::f64;
 
  public:
   using Step = core::PlainProductStep;
@@ -156,26 +156,34 @@ class PlainProduct {
     }
   }
 
-  /// On tensor cores, a warp has 32 rows, and two runs of 8 columns that lie 16 apart. One chunk of
-  /// shared memory holds two lines 16 apart. The lanes take the lines of a run in the order 0, 4,
-  /// 1, 5 and so on, so that their chunks lie in different banks.
+  /// On tensor cores, a thread's sums come in fours. Their rows lie 16 apart, as do the two lines
+  /// in a chunk of shared memory. The lanes take 8 lines in the order 0, 4, 1, 5 and so on, so that
+  /// their chunks lie in different banks. A warp has 16 x 8 sums of a small tile, or 32 x 16.
+  static constexpr int runs = Each / 2;
   static POLYGEMM_DEVICE int lane() { return simt::thread_index() % 32; }
-  static POLYGEMM_DEVICE int warp() { return simt::thread_index() / 32; }
-  static POLYGEMM_DEVICE int line_in_run() { return lane() / 4 % 2 * 4 + lane() / 8; }
+  static POLYGEMM_DEVICE int own_line() { return lane() / 4 % 2 * 4 + lane() / 8; }
+  static POLYGEMM_DEVICE SquarePlace warp_corner() {
+    const int warp = simt::thread_index() / 32;
+    return {warp % 2 * (runs == 1 ? 8 : 32), warp / 4 * 16 * runs + warp / 2 % 2 * 8};
+  }
 
   POLYGEMM_DEVICE void add_stage_on_tensor_cores() {
     using Pair = EntryChunk<double>;
-    const int rows_at = lane() % 4 * term_bytes + offset_of(line_in_run(), warp() % 2 * 2);
-    const int cols_at = operand_bytes + lane() % 4 * term_bytes +
-                        offset_of(warp() / 2 % 2 * 8 + line_in_run(), warp() / 4 * 2);
+    const auto start_of = [](int corner) {
+      return lane() % 4 * term_bytes + offset_of(corner % square + own_line(), corner / square);
+    };
+    const int rows_at = start_of(warp_corner().row);
+    const int cols_at = operand_bytes + start_of(warp_corner().col);
     POLYGEMM_UNROLL
     for (int term = 0; term < stage_terms; term += 4) {
-      const auto cols = shared_.load<Pair>(cols_at + term * term_bytes);
+      const int cols_now = cols_at + term * term_bytes;
+      const Pair cols =
+          runs == 1 ? Pair{{shared_.load<double>(cols_now)}} : shared_.load<Pair>(cols_now);
       POLYGEMM_UNROLL
-      for (int run = 0; run < 2; ++run) {
+      for (int run = 0; run < runs; ++run) {
         const auto rows = shared_.load<Pair>(rows_at + term * term_bytes + offset_of(8 * run, 0));
         POLYGEMM_UNROLL
-        for (int col_run = 0; col_run < 2; ++col_run)
+        for (int col_run = 0; col_run < runs; ++col_run)
           add_four_terms(sums_ + 8 * run + 4 * col_run, rows.values, cols.values[col_run]);
       }
     }
@@ -184,7 +192,7 @@ class PlainProduct {
   /// Where in the tile the thread's first sum lies, and how far from that each other one.
   [[nodiscard]] POLYGEMM_DEVICE SquarePlace first_place() const {
     if (!uses_tensor_cores) return place_in_square(step_.c);
-    return {warp() % 2 * 32 + line_in_run(), warp() / 4 * 32 + warp() / 2 % 2 * 8 + lane() % 4};
+    return {warp_corner().row + own_line(), warp_corner().col + lane() % 4};
   }
   static POLYGEMM_DEVICE SquarePlace distance_of(int sum) {
     if (!uses_tensor_cores) return {sum % Each * square, sum / Each * square};

@@ -43,7 +43,7 @@ Bounds bounds_of(const core::RoutineStep& step) {
         if constexpr (requires { own.totals; }) allow(own.totals);
         if constexpr (requires { own.a; }) allow(own.a);
         if constexpr (requires { own.b; }) allow(own.b);
- if constexpr (requires { own.c; }) allow(own.c);
+        if constexpr (requires { own.c; }) allow(own.c);
         if constexpr (requires { own.failure; })
           allow_bytes(own.failure.info, sizeof(std::int64_t));
         if constexpr (requires { own.pivots; })
