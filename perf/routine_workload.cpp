@@ -72,6 +72,8 @@ class HostMatrix {
     constexpr std::int64_t piece = 512;
     const bool is_plain = transpose == Transpose::none;
     Column y(is_plain ? layout_.rows : layout_.cols);
+    // By Kahan's method. A plain sum along a wide B would err more than the routine may.
+    Column lost(y.size());
     core::parallel_for({}, (std::ssize(y) + piece - 1) / piece, [&](std::int64_t index) {
       const std::int64_t end = std::min((index + 1) * piece, std::ssize(y));
       for (std::int64_t col = is_plain ? 0 : index * piece; col < (is_plain ? layout_.cols : end);
@@ -82,9 +84,11 @@ class HostMatrix {
             continue;
           Number number = at(row, col);
           if (row == col && shape > Shape::triangle) number = shape == Shape::unit_triangle ? 1 : 0;
-          y[is_plain ? row : col] +=
-              (transpose == Transpose::adjoint ? std::conj(number) : number) *
-              x[is_plain ? col : row];
+          if (transpose == Transpose::adjoint) number = std::conj(number);
+          const std::int64_t own = is_plain ? row : col;
+          const Number term = number * x[is_plain ? col : row] + lost[own];
+          const Number before = std::exchange(y[own], y[own] + term);
+          lost[own] = term - (y[own] - before);
         }
       }
     });

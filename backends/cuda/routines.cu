@@ -5,6 +5,19 @@
 
 #include "backends/common/routines/kernels.hpp"
 #include "backends/cuda/routines.hpp"
+#include "backends/cuda/strided/atoms.cuh"
+
+#ifdef __CUDA_ARCH__
+template <class Value>
+struct polygemm::routines::TensorCores {
+  static POLYGEMM_DEVICE void add_four_terms(Value* sums, const double (&a)[2], double b) {
+    double own[4] = {sums[0].part[0], sums[1].part[0], sums[2].part[0], sums[3].part[0]};
+    strided::MmaAtom<(__CUDA_ARCH__ >= 900)>::multiply(own, a, {b});
+    POLYGEMM_UNROLL
+    for (int index = 0; index < 4; ++index) sums[index].part[0] = own[index];
+  }
+};
+#endif
 
 namespace polygemm::cuda {
 namespace {

@@ -13,10 +13,6 @@
 #include "core/base/tiling.hpp"
 #include "core/steps/portable/entries.hpp"
 
-#ifdef __CUDACC__
-#include "backends/cuda/strided/atoms.cuh"
-#endif
-
 namespace polygemm::routines {
 
 /// Shared memory moves a whole entry in one access, unlike global memory.
@@ -116,25 +112,17 @@ POLYGEMM_DEVICE std::uint32_t largest_in_warp(std::uint32_t value) {
 #endif
 }
 
-/// A warp adds four terms to 16 x 8 sums of doubles, with the bits of four multiply-adds in turn.
-/// Lane 4g + t gives term t of the rows g and g + 8 and of column g, and has those rows' sums in
-/// the columns 2t and 2t + 1.
-template <class Value>
-POLYGEMM_DEVICE void add_four_terms(Value* sums, const double (&a)[2], double b);
-
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
 inline constexpr bool has_f64_tensor_cores = true;
-
-template <class Value>
-POLYGEMM_DEVICE void add_four_terms(Value* sums, const double (&a)[2], double b) {
-  double own[4] = {sums[0].part[0], sums[1].part[0], sums[2].part[0], sums[3].part[0]};
-  strided::MmaAtom<__CUDA_ARCH__ >= 900>::multiply(own, a, {b});
-  POLYGEMM_UNROLL
-  for (int index = 0; index < 4; ++index) sums[index].part[0] = own[index];
-}
 #else
 inline constexpr bool has_f64_tensor_cores = false;
 #endif
+
+/// A backend that has those defines this. A warp adds four terms to 16 x 8 sums, with the bits of
+/// four multiply-adds in turn. Lane 4g + t gives term t of the rows g and g + 8 and of column g,
+/// and has those rows' sums in the columns 2t and 2t + 1.
+template <class Value>
+struct TensorCores;
 
 /// A *message* is 32 bits of data beside a tag, in one word of global memory. The word is written
 /// whole, so a thread block that sees the tag has the data too, and needs no fence.

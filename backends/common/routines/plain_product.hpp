@@ -184,7 +184,8 @@ class PlainProduct {
         const auto rows = shared_.load<Pair>(rows_at + term * term_bytes + offset_of(8 * run, 0));
         POLYGEMM_UNROLL
         for (int col_run = 0; col_run < runs; ++col_run)
-          add_four_terms(sums_ + 8 * run + 4 * col_run, rows.values, cols.values[col_run]);
+          TensorCores<Value>::add_four_terms(sums_ + 8 * run + 4 * col_run, rows.values,
+                                             cols.values[col_run]);
       }
     }
   }

@@ -43,11 +43,13 @@ struct StepCosts {
     const double width = element == Element::f64   ? costs["routine.f64_share"]
                          : element == Element::c64 ? 1
                                                    : costs["routine.f32_share"];
+    const double slowdown =
+        step.mirror == CombineStep::Mirror::fills ? costs["routine.filling_slowdown"] : 1;
     const double cycles =
         costs["routine.start_cycles"] +
         overlapped(costs["routine.product_cycles_per_depth"] * depth * std::sqrt(products),
-                   costs["routine.product_cycles_per_term"] * outputs * depth * products * width /
-                       rates.processors);
+                   costs["routine.product_cycles_per_term"] * outputs * depth * products * width *
+                       slowdown / rates.processors);
     const double peak = target.peak_of(Format{component_of(element)});
     return std::max(cycles / rates.cycles_per_second,
                     peak > 0 ? 2 * products * outputs * depth / peak : 0) +
