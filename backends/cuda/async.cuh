@@ -143,8 +143,10 @@ __device__ __forceinline__ void wait_for_copies() {
   asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
-/// Every thread that wrote part of a box must run this fence before TMA stores the box.
-__device__ __forceinline__ void show_writes_to_tma() {
+/// Orders a thread's own accesses to shared memory before those of TMA. It must run this after it
+/// wrote part of a box that TMA will store, and after reads of a stage that TMA will refill, unless
+/// it has used what they read.
+__device__ __forceinline__ void fence_before_tma() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 

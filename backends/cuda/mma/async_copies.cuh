@@ -154,6 +154,9 @@ class AsyncCopies {
     if (index == count - 1) end_tile(full);
   }
 
+  /// These copies take the path of ordinary accesses, so the barrier orders them after the reads.
+  static POLYGEMM_DEVICE void finish_reading() {}
+
   /// No asynchronous arrival may still be pending when the thread block exits.
   static POLYGEMM_DEVICE void finish() { cuda::wait_for_copies(); }
 

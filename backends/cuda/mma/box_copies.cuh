@@ -24,7 +24,7 @@ class BoxCopies {
   POLYGEMM_DEVICE BoxCopies(const Arguments& arguments, const warp::BlockTile& tile)
       : arguments_(arguments), tile_(tile), warp_(simt::same_in_warp(simt::warp())) {}
 
-  static POLYGEMM_DEVICE void publish_barriers() { cuda::show_writes_to_tma(); }
+  static POLYGEMM_DEVICE void publish_barriers() { cuda::fence_before_tma(); }
 
   POLYGEMM_DEVICE void copy_first(simt::Shared shared, std::uint32_t full) {
     copy(0, shared.address_of(0), full);
@@ -44,6 +44,9 @@ class BoxCopies {
     }
     k_ += Geometry::tile_k;
   }
+
+  /// A barrier alone does not keep TMA from overwriting a stage whose last reads are in flight.
+  static POLYGEMM_DEVICE void finish_reading() { cuda::fence_before_tma(); }
 
   static POLYGEMM_DEVICE void finish() {}
 

@@ -86,6 +86,7 @@ class RingStaging {
       if (burst >= 0 && copy < Copies::count) copies_.copy(copy, stage(writing_), full(writing_));
     }
     if (tick != last_step_tick) return;
+    Copies::finish_reading();
     simt::warp_barrier();
     cuda::arrive_if(cuda::every_thread_releases || simt::lane() == 0, empty(reading_));
     writing_ = reading_;

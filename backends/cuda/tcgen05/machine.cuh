@@ -37,7 +37,7 @@ class Gpu {
     if (threadIdx.x < Barriers::count) {
       const int barrier = Barriers::at(static_cast<int>(threadIdx.x));
       cuda::init_barrier(shared(barrier), Barriers::arrivals(barrier));
-      cuda::show_writes_to_tma();
+      cuda::fence_before_tma();
     }
     if (threadIdx.x / warp_lanes == issuing_warp) {
       asm volatile(

@@ -165,7 +165,7 @@ class WarpOutput {
     wait_for_stores<strips_per_warp - 1>();
     __syncwarp();
     fill_strip<Code>(words);
-    show_writes_to_tma();
+    fence_before_tma();
     __syncwarp();
     store_strip<Code>();
   }
@@ -180,7 +180,7 @@ class WarpOutput {
     turn_to_next_strip();
     fill_strip<Code>(words);
     if (index == 0) return;
-    show_writes_to_tma();
+    fence_before_tma();
     __syncwarp();
 #pragma unroll
     for (int strip = 0; strip < strips_per_warp; ++strip) {

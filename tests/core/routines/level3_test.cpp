@@ -207,6 +207,49 @@ TEST_P(Routines, LargeUpdatesSkipNoTileThatTheyNeed) {
   }
 }
 
+// With a short K and a beta, some thread blocks store while their neighbours multiply. A stage of
+// shared memory that is refilled too soon then spoils a few sums, but only once in many calls.
+TEST_P(Routines, ManyUpdatesWithAShortKAddUpExactly) {
+  if (GetParam() != "cuda" && GetParam() != "cpu") GTEST_SKIP() << "it would take minutes";
+  using Number = std::complex<double>;
+  const std::int64_t n = is_fast ? 7058 : 150;
+  const int calls = is_fast ? 1000 : 3;
+  constexpr std::int64_t k = 205;
+  constexpr std::int64_t period = 7;
+  const auto integer = [&] { return static_cast<double>(engine() % 9) - 4; };
+  std::vector<Number> both(2 * k * n);
+  for (std::int64_t index = 0; index < 2 * k * n; ++index)
+    both[index] =
+        index % (k * n) < k * period ? Number(integer(), integer()) : both[index - k * period];
+  std::vector<Number> sums(n * n);
+  const auto copy_of = [&](const std::vector<Number>& numbers) {
+    verify::Memory memory = machine->allocate(numbers.size() * sizeof(Number));
+    machine->copy(memory.get(), numbers.data(), numbers.size() * sizeof(Number));
+    return memory;
+  };
+  const verify::Memory operands = copy_of(both);
+  const verify::Memory result = copy_of(sums);
+  const auto* const first = reinterpret_cast<const Number*>(operands.get());
+  for (int call = 0; call < calls; ++call)
+    her2k(queue, Triangle::upper, Transpose::adjoint, 1, col_major(first, k, n),
+          col_major(first + k * n, k, n), 1,
+          col_major(reinterpret_cast<Number*>(result.get()), n, n), options);
+  machine->copy(sums.data(), result.get(), sums.size() * sizeof(Number));
+  std::array<std::array<Number, period>, period> products{};
+  for (std::int64_t row = 0; row < period; ++row) {
+    for (std::int64_t index = 0; index < period * k; ++index)
+      products.at(row).at(index / k) += std::conj(both[row * k + index % k]) * both[k * n + index];
+  }
+  for (std::int64_t col = 0; col < n; ++col) {
+    for (std::int64_t row = 0; row <= col; ++row) {
+      const Number once =
+          products[row % period][col % period] + std::conj(products[col % period][row % period]);
+      if (sums[col * n + row] != static_cast<double>(calls) * once)
+        FAIL() << "at " << row << ", " << col;
+    }
+  }
+}
+
 TEST_P(Routines, OperandsAreRoundedAsForAProduct) {
   const Dense a = Dense::of(40, 30, [](auto, auto) { return 1 + 0x1p-12L; });
   const StoredMatrix own_a = stored(a, Element::f32);
