@@ -6,6 +6,7 @@
 #include <memory>
 #include <regex>
 #include <stdexcept>
+#include <utility>
 
 #include "core/base/text.hpp"
 #include "core/base/threads.hpp"
