@@ -110,7 +110,7 @@ std::string next_step(const CallTotals& totals, double wall_seconds, const std::
   if (totals.on_gpu.calls == 0 && totals.mentions("backend"))
     return "no GPU could be used; `polygemm info` says why.";
   if (totals.on_gpu.calls == 0 && totals.mentions("earned the start"))
-    return "a longer run would move calls to a GPU, as POLYGEMM_BLAS_RATES=start=0 does at once.";
+    return "a longer run would look for a GPU, as POLYGEMM_BLAS_RATES=start=0 does at once.";
   if (seconds < 0.1 * wall_seconds * static_cast<double>(totals.ranks.size()))
     return "profile the rest of the program, as these routines take under a tenth of its time.";
   if (totals.on_host.seconds > totals.on_gpu.seconds) {

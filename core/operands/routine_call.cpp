@@ -137,7 +137,7 @@ Uses uses_of(const RoutineCall& call) {
   Uses uses{{{"A", call.a},
              {"B", call.b},
              {is_mixed(call.routine) ? "X" : "C", call.c},
-             {"the pivots", pivots}}};
+             {"the list of pivots", pivots}}};
   for (std::size_t index = 0; index < uses.size(); ++index) {
     Use& use = uses.at(index);
     const char access = row.access[index];

@@ -41,9 +41,14 @@ class Solver(unittest.TestCase):
         corrections = self.corrections_of(result)
         self.assertEqual(corrections["f64"], 0)
         self.assertTrue(
-            0 < corrections["f32"] < corrections["f16"] <= corrections["bf16"] < 10, corrections
+            0 < corrections["f32"] <= corrections["f16"] < corrections["bf16"] < 10, corrections
         )
         self.corrections_of(run(1))
+
+    def test_a_harder_matrix_needs_more_refining_after_f16_than_after_f32(self):
+        matrix = np.random.default_rng(3).standard_normal((300, 300)) + 20 * np.eye(300)
+        corrections = self.corrections_of(run_on(matrix, "f16", "f32"))
+        self.assertTrue(0 < corrections["f32"] < corrections["f16"] < 10, corrections)
 
     def test_a_general_matrix_with_rows_far_out_of_range(self):
         matrix = RANDOM.standard_normal((200, 200)) * np.exp2(RANDOM.integers(-200, 200, (200, 1)))

@@ -38,7 +38,7 @@ if readelf --dynamic "$folder"/*.so | grep -E 'NEEDED.*lib(cu|amdhip|hip|roc|ope
 fi
 nm --dynamic --defined-only --demangle "$library" | sed -n 's/^[0-9a-f]* [^A] \([^[(@]*\).*/\1/p' |
   while read -r name; do
-    [[ $name =~ polygemm(_|::(Plan::~?|EmulationCounts::|systolic::)?)([A-Za-z_]+|operator[-+])$ ]] &&
+    [[ $name =~ polygemm(_|::(Plan::~?|EmulationCounts::|systolic::)?)([A-Za-z0-9_]+|operator[-+])$ ]] &&
       grep -rqw "${name##*[:~]}" "$work/moved/include" && continue
     echo "The library exports $name, which its headers do not declare." >&2
     exit 1

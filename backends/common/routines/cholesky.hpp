@@ -105,6 +105,8 @@ class Cholesky {
       const Value ratio = core::over_pivot(lane > col ? row[col] : Value::from(1, 1), pivot);
       for_each_in_line<Value, slab>(shared_, line, col + 1, [&](int later, Value entry) {
         row[later] = row[later].minus(ratio, entry.conjugate());
+        // A compiler that put this off would have to keep every line, and would spill them.
+        for (auto& part : row[later].part) part = simt::here(part);
       });
     }
     const auto own_pivot = lane < slab ? shared_.load<typename Value::Real>(own_root_at) : 1;

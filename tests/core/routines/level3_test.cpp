@@ -278,7 +278,7 @@ TEST(RoutineErrors, NameTheMatrixAndTheRule) {
               is_rejected("needs it to be 4x4"));
   EXPECT_THAT([&] { getrs(host, none, a, pivots.data(), b); },
               is_rejected("the pivot at index 2 is 0"));
-  EXPECT_THAT([&] { getrf(host, a, static_cast<int*>(nullptr)); }, is_rejected("the pivots"));
+  EXPECT_THAT([&] { getrf(host, a, static_cast<int*>(nullptr)); }, is_rejected("list of pivots"));
   EXPECT_THAT([&] { potrf(host, lower, c.batched(2, 9)); }, is_refused("single matrices"));
   EXPECT_THAT([&] { potrs(host, lower, described(Element::f32, 4, 4), b); },
               is_refused("one element for all"));

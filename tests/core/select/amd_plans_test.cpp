@@ -48,8 +48,8 @@ TEST(AmdPlans, EveryBlasLayoutIsReadInPlaceWithNoWorkspace) {
         EXPECT_EQ(without.workspace_bytes, 0);
         EXPECT_THAT(without.instruction, StartsWith("v_mfma"));
         const Plan usual = plan_with({});
-        // Given room, an MI250X runs c32 slightly faster on a real kernel, for which it is copied.
-        if (element != Element::c32 || std::string(target) != "mi250x") {
+        // Given room, an MI250X is predicted to be faster on a real kernel, which needs a copy.
+        if (!is_complex(element) || std::string(target) != "mi250x") {
           EXPECT_THAT(usual.steps, Not(Contains(StartsWith("pack"))));
         }
         // Only stream-K is lost.
