@@ -75,28 +75,32 @@ class HostMatrix {
     Column y(is_plain ? layout_.rows : layout_.cols);
     // By Kahan's method. A plain sum along a wide B would err more than the routine may.
     Column lost(y.size());
+    const auto add = [&](std::int64_t row, std::int64_t col) {
+      if (shape != Shape::whole && (triangle == Triangle::lower ? row < col : row > col)) return;
+      const Number number = entry_of(shape, row, col);
+      const auto [own, other] = is_plain ? std::pair{row, col} : std::pair{col, row};
+      const Number term =
+          (transpose == Transpose::adjoint ? std::conj(number) : number) * x[other] + lost[own];
+      const Number before = std::exchange(y[own], y[own] + term);
+      lost[own] = term - (y[own] - before);
+    };
     core::parallel_for({}, (std::ssize(y) + piece - 1) / piece, [&](std::int64_t index) {
-      const std::int64_t end = std::min((index + 1) * piece, std::ssize(y));
-      for (std::int64_t col = is_plain ? 0 : index * piece; col < (is_plain ? layout_.cols : end);
-           ++col) {
-        for (std::int64_t row = is_plain ? index * piece : 0; row < (is_plain ? end : layout_.rows);
-             ++row) {
-          if (shape != Shape::whole && (triangle == Triangle::lower ? row < col : row > col))
-            continue;
-          Number number = at(row, col);
-          if (row == col && shape > Shape::triangle) number = shape == Shape::unit_triangle ? 1 : 0;
-          if (transpose == Transpose::adjoint) number = std::conj(number);
-          const std::int64_t own = is_plain ? row : col;
-          const Number term = number * x[is_plain ? col : row] + lost[own];
-          const Number before = std::exchange(y[own], y[own] + term);
-          lost[own] = term - (y[own] - before);
-        }
+      const std::pair own{index * piece, std::min((index + 1) * piece, std::ssize(y))};
+      const std::pair all{std::int64_t{0}, std::ssize(x)};
+      const auto [rows, cols] = is_plain ? std::pair{own, all} : std::pair{all, own};
+      for (std::int64_t col = cols.first; col < cols.second; ++col) {
+        for (std::int64_t row = rows.first; row < rows.second; ++row) add(row, col);
       }
     });
     return y;
   }
 
  private:
+  [[nodiscard]] Number entry_of(Shape shape, std::int64_t row, std::int64_t col) const {
+    if (row != col || shape <= Shape::triangle) return at(row, col);
+    return shape == Shape::unit_triangle ? 1 : 0;
+  }
+
   [[nodiscard]] Number at(std::int64_t row, std::int64_t col) const {
     const int bytes = size_bytes(layout_.element);
     const std::byte* const place = drawing_ == nullptr
@@ -264,7 +268,7 @@ RoutineWorkload::RoutineWorkload(const verify::Machine& machine, const RoutineCa
     Stored& stored = stored_.at(index);
     const ConstMatrix& matrix = stored.matrix = layouts.at(index);
     if (!std::array{true, has_b, has_c}.at(index)) continue;
-    const bool is_square = index == (updates ? 2 : 0);
+    const bool is_square = index == (updates ? 2U : 0U);
     // The diagonal is then near one, as a unit diagonal is.
     const double deviation = is_square && is_dominant ? 0.25 / std::sqrt(own.n) : 1;
     const std::int64_t gap = std::min<std::int64_t>(matrix.rows, 251);

@@ -20,7 +20,7 @@ using perf::RoutineCase;
 
 /// Returns the ratio of the peer's time to ours, or zero if our result is wrong.
 double race(const verify::Machine& machine, const RoutineCase& own, std::uint64_t seed) {
-  perf::RoutineWorkload workload(machine, own, seed);
+  const perf::RoutineWorkload workload(machine, own, seed);
   const RoutineCall& call = workload.call();
   perf::RoutinePeer peer(machine, call, false);
   Outcome outcome;

@@ -29,7 +29,7 @@ These are our own. Except on Hopper, [the vendor's library](vendor-library.md) m
 | `hardware` | The kernel passed the conformance suite on that target. |
 | `sibling` | The same source passed on another generation. |
 | `emulated` | It passed in an [emulator](amd.md), and is checked on your device at first use. |
-| `compiled` | It never ran. It is used only by name, or once [`selftest`](nvidia.md) has passed. [The vendor's library](vendor-library.md) is the exception. |
+| `compiled` | It never ran. It is used only by name, or once [`selftest`](nvidia.md) has passed. |
 """
 
 CONCLUSION = """## On the CPU

@@ -52,8 +52,8 @@ struct Dense {
 
   [[nodiscard]] Dense after(Transpose transpose) const {
     if (transpose == Transpose::none) return *this;
-    return of(cols, rows, [&](auto row, auto col) {
-      return transpose == Transpose::adjoint ? std::conj((*this)(col, row)) : (*this)(col, row);
+    return of(cols, rows, [&](auto i, auto j) {
+      return transpose == Transpose::adjoint ? std::conj((*this)(j, i)) : (*this)(j, i);
     });
   }
 

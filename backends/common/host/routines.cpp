@@ -78,12 +78,15 @@ POLYGEMM_VECTORIZED void apply_triangle(const core::TriangleStep& step, std::int
   const auto given = [&](int row, int lane) {
     return Value::load(step.b.data, access.offset_in_b(row, first_col + lane));
   };
-  for (int col = 0; col < side; ++col) {
-    const int end_of_slab = std::min(col + core::slab_side, side);
-    for (int row = col; row < end_of_slab && step.solves && col % core::slab_side == 0; ++row) {
+  const int first_below = step.solves ? 1 : 0;  // A solve has used the diagonal already.
+  const auto add_slab_of_b = [&](int first) {
+    for (int row = first; row < std::min(first + core::slab_side, side); ++row) {
       for (int lane = 0; lane < cols; ++lane)
         sums[row][lane] = sums[row][lane].plus_scaled(step.alpha, given(row, lane));
     }
+  };
+  for (int col = 0; col < side; ++col) {
+    if (step.solves && col % core::slab_side == 0) add_slab_of_b(col);
     Lanes known = sums[col];
     if (!step.solves) {
       for (int lane = 0; lane < cols; ++lane) known[lane] = given(col, lane).scaled(step.alpha);
@@ -91,7 +94,7 @@ POLYGEMM_VECTORIZED void apply_triangle(const core::TriangleStep& step, std::int
       const core::Reciprocal<Value> reciprocal(access.a(col, col).conjugate(step.conjugates));
       for (Value& value : known) value = reciprocal.times(value);
     }
-    for (int row = step.solves ? col + 1 : col; row < side; ++row) {
+    for (int row = col + first_below; row < side; ++row) {
       const Value stored = access.a(row, col).conjugate(step.conjugates);
       const Value factor = step.solves ? -stored : stored;
       POLYGEMM_ACROSS_LANES

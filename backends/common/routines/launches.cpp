@@ -61,8 +61,8 @@ struct StepLauncher {
   void operator()(const core::PanelStep& step) const {
     const std::int64_t top = step.failure.first_col;
     const auto blocks = static_cast<int>(
-        std::min<std::int64_t>(ceil_div(step.a.rows - top, core::panel_block_rows),
-                               std::min(launcher.processors, core::most_panel_blocks)));
+        std::min<std::int64_t>({ceil_div(step.a.rows - top, core::panel_block_rows),
+                                launcher.processors, core::most_panel_blocks}));
     launch(Kind::panel, {blocks, blocks > 1}, Arguments(step));
     (*this)(core::SwapRowsStep{step.a, step.pivots, top, step.cols});
   }

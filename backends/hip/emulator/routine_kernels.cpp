@@ -23,6 +23,7 @@ Report run_at_once(const Launch& launch, const Bounds& bounds, const Queue& /*qu
   const auto on_own_threads = [](const void* /*context*/, std::int64_t count,
                                  ParallelFor::Body body, const void* state) {
     std::vector<std::jthread> threads;
+    threads.reserve(count);
     for (std::int64_t index = 0; index < count; ++index) threads.emplace_back(body, state, index);
   };
   return run(launch, bounds, Queue::host({on_own_threads}));

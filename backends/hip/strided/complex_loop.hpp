@@ -48,43 +48,47 @@ class ComplexLoop {
     BatchTiles<takes_spans(Shape, E)> tiles;
     int stage = 0;
     POLYGEMM_UNROLL_BY(1)
-    for (Work work{}; tiles.advance(arguments, work);) {
-      Copies a(arguments.a, work.a, work.rows, work.depth);
-      Copies b(arguments.b, work.b, work.cols, work.depth);
-      Sums sums = {};
-      const auto move = [&](int index, int terms) {
-        if (index < copies) return a.move(index, shared, stage, false, terms);
-        b.move(index - copies, shared, stage + operand_bytes, arguments.conjugates_b, terms);
-      };
-      int left = simt::same_in_warp(work.depth);
-      stage ^= stage_bytes;
-      POLYGEMM_UNROLL
-      for (int index = 0; index < 2 * copies; ++index) move(index, left - stage_terms);
-      simt::barrier();
-      Fragments steps[2] = {};
-      POLYGEMM_UNROLL
-      for (int index = 0; index < reads; ++index) read(steps[0], index, shared, stage, 0);
-      const auto iterate = [&](int terms) {
-        multiply(steps[0], sums, [&](int tick) {
-          if (tick < reads) read(steps[1], tick, shared, stage, 1);
-          if (tick == reads - 1) stage ^= stage_bytes;
-          if (tick >= reads && tick % 2 == 0 && (tick - reads) / 2 < 2 * copies)
-            move((tick - reads) / 2, terms);
-        });
-        multiply(steps[1], sums, [&](int tick) {
-          if (tick == 0) simt::barrier();
-          if (tick < reads) read(steps[0], tick, shared, stage, 0);
-        });
-      };
-      POLYGEMM_UNROLL_BY(1)
-      for (; left >= 3 * stage_terms; left -= stage_terms) iterate(stage_terms);
-      POLYGEMM_UNROLL_BY(1)
-      for (; left > 0; left -= stage_terms) iterate(left - 2 * stage_terms);
-      finish(arguments.output, work, sums);
-    }
+    for (Work work{}; tiles.advance(arguments, work);) run_tile(arguments, work, shared, stage);
   }
 
  private:
+  /// `stage` is the offset of the stage that was read last.
+  static POLYGEMM_DEVICE void run_tile(const Arguments& arguments, const Work& work,
+                                       simt::Shared shared, int& stage) {
+    Copies a(arguments.a, work.a, work.rows, work.depth);
+    Copies b(arguments.b, work.b, work.cols, work.depth);
+    Sums sums = {};
+    const auto move = [&](int index, int terms) {
+      if (index < copies) return a.move(index, shared, stage, false, terms);
+      b.move(index - copies, shared, stage + operand_bytes, arguments.conjugates_b, terms);
+    };
+    int left = simt::same_in_warp(work.depth);
+    stage ^= stage_bytes;
+    POLYGEMM_UNROLL
+    for (int index = 0; index < 2 * copies; ++index) move(index, left - stage_terms);
+    simt::barrier();
+    Fragments steps[2] = {};
+    POLYGEMM_UNROLL
+    for (int index = 0; index < reads; ++index) read(steps[0], index, shared, stage, 0);
+    const auto iterate = [&](int terms) {
+      multiply(steps[0], sums, [&](int tick) {
+        if (tick < reads) read(steps[1], tick, shared, stage, 1);
+        if (tick == reads - 1) stage ^= stage_bytes;
+        if (tick >= reads && tick % 2 == 0 && (tick - reads) / 2 < 2 * copies)
+          move((tick - reads) / 2, terms);
+      });
+      multiply(steps[1], sums, [&](int tick) {
+        if (tick == 0) simt::barrier();
+        if (tick < reads) read(steps[0], tick, shared, stage, 0);
+      });
+    };
+    POLYGEMM_UNROLL_BY(1)
+    for (; left >= 3 * stage_terms; left -= stage_terms) iterate(stage_terms);
+    POLYGEMM_UNROLL_BY(1)
+    for (; left > 0; left -= stage_terms) iterate(left - 2 * stage_terms);
+    finish(arguments.output, work, sums);
+  }
+
   /// A row has a line of LDS, whose chunks are swizzled against bank conflicts.
   static POLYGEMM_DEVICE int offset_of(int row, int chunk) {
     return row * core::tiled_line_bytes + (chunk ^ row % line_chunks) * core::chunk_bytes;

@@ -62,6 +62,8 @@ void describe_product(Scheme& scheme, const Extents& block) {
   request.b.values = aligned_layout(request.b.used.element, plane.cols, plane.depth, request.batch);
 }
 
+int packed_sides(const Scheme& scheme) { return scheme.shares_packs ? 1 : 2; }
+
 Cost cost_of(const Request& request, Scheme& scheme) {
   const Method& method = scheme.method;
   const Extents& whole = scheme.whole;
@@ -101,10 +103,8 @@ Cost cost_of(const Request& request, Scheme& scheme) {
                          deep > 1 ? blocks * deep : blocks - batches * (down - 1)};
   double bytes = 0;
   double launches = (method.most_moduli - method.least_moduli) * blocks * deep;
-  for (int side = 0; side < 2; ++side) {
-    if (!scheme.packs.at(side).is_used() || scheme.takes_kept.at(side) ||
-        (side == 1 && scheme.shares_packs))
-      continue;
+  for (int side = 0; side < packed_sides(scheme); ++side) {
+    if (!scheme.packs.at(side).is_used() || scheme.takes_kept.at(side)) continue;
     const OperandRequest& operand = side_of(request, side);
     const double share =
         1 / (side == 0 ? down : across) / deep * (operand.values.batch > 1 ? 1 / batches : 1);

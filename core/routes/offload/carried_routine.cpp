@@ -70,8 +70,10 @@ class Carrier {
   Carrier(const Placement& placement, const RoutineCall& call)
       : copies_(call, &placement),
         uses_(uses_of(call)),
-        channels_(placement, std::clamp<std::int64_t>(copies_.bytes() / CopyChannel::buffer_bytes,
-                                                      1, plain_threads())),
+        channels_(placement,
+                  std::clamp<std::int64_t>(
+                      static_cast<std::int64_t>(copies_.bytes() / CopyChannel::buffer_bytes), 1,
+                      plain_threads())),
         // On a stream of its own, the call overlaps those of other threads.
         own_(channels_.all().front().queue, {}),
         memory_(own_, copies_.bytes()),

@@ -33,7 +33,7 @@ void run_update(Work& work, const RoutineCall& call, bool is_hermitian, bool has
 
 void run_symmetric(Work& work, const RoutineCall& call, bool is_hermitian) {
   Factor a = by_lower_triangle(call.a, call.triangle, is_hermitian);
-  a.is_conjugated ^= is_hermitian && call.side == Side::right;
+  if (is_hermitian && call.side == Side::right) a.is_conjugated = !a.is_conjugated;
   multiply_symmetric(work,
                      {call.alpha,
                       a,

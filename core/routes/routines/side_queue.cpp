@@ -31,7 +31,8 @@ SideQueue::SideQueue(const Placement& main) : main_(main), stock_(Stock::of(main
     ++stock_.made;
   }
   stream_ = stock_.idle.back();
-  own_.emplace(Queue{main.queue().platform, stream_.stream, main.queue().device}, Options{});
+  own_ = std::make_unique<Placement>(
+      Queue{main.queue().platform, stream_.stream, main.queue().device}, Options{});
   stock_.idle.pop_back();
 }
 

@@ -1,7 +1,7 @@
 // A second stream of high priority, on which a factorisation looks ahead.
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "core/runtime/placement.hpp"
 
@@ -29,7 +29,7 @@ class SideQueue {
   const Placement& main_;
   Stock& stock_;
   SideStream stream_{};
-  std::optional<Placement> own_;
+  std::unique_ptr<Placement> own_;
   bool is_forked_ = false;
 };
 

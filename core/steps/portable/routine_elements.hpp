@@ -139,7 +139,7 @@ template <class Value>
 POLYGEMM_HD std::uint64_t pivot_key(Value value) {
   using Bits = CodeOfSize<sizeof(typename Value::Real)>;
   const auto size = value.magnitude();
-  return size == size ? detail::bit_cast<Bits>(size) + 1 : ~Bits{0};
+  return size >= 0 ? detail::bit_cast<Bits>(size) + 1 : ~Bits{0};
 }
 
 POLYGEMM_HD bool has_failed(const FirstFailure& failure) {

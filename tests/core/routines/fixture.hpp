@@ -74,11 +74,10 @@ inline double allowed_for(Element element, std::int64_t terms) {
 
 /// All of a symmetric or Hermitian matrix.
 inline Dense filled(const Dense& a, Triangle triangle, bool is_hermitian) {
+  const Dense image = a.after(is_hermitian ? Transpose::adjoint : Transpose::transpose);
   return Dense::of(a.rows, a.cols, [&](auto row, auto col) {
     if (is_hermitian && row == col) return Wide(a(row, col).real());
-    return is_in(triangle, row, col) ? a(row, col)
-           : is_hermitian            ? std::conj(a(col, row))
-                                     : a(col, row);
+    return is_in(triangle, row, col) ? a(row, col) : image(row, col);
   });
 }
 

@@ -225,9 +225,7 @@ TEST_P(Routines, MixedSolvesOfALargeMatrixConverge) {
     const bool is_general = trial % 2 == 0;
     SCOPED_TRACE(testing::Message() << name(element) << ", trial " << trial);
     const Dense drawn = Dense::drawn(engine, element, 300, 301);
-    const auto any_at = [&](auto row, auto col) {
-      return drawn((row + col * col) % 300, (col + row * row) % 301);
-    };
+    const auto any_at = [&](auto i, auto j) { return drawn((i + j * j) % 300, (j + i * i) % 301); };
     const Dense a = Dense::of(n, n, [&](auto row, auto col) {
       const Wide heavy = 2.0L * n;
       if (is_general) return row == (col + 5) % n ? heavy : any_at(row, col);
@@ -253,20 +251,26 @@ TEST_P(Routines, MixedSolvesOfALargeMatrixConverge) {
   }
 }
 
+/// A lower triangle of ones times its transpose. For LU, the last row is halved and put first, so
+/// that every step has an exchange to make.
+std::vector<float> product_of_ones(std::int64_t n, bool is_for_lu) {
+  std::vector<float> numbers(n * n);
+  for (std::int64_t index = 0; index < n * n; ++index)
+    numbers[index] = static_cast<float>(std::min(index % n, index / n) + 1);
+  for (std::int64_t col = 0; col < n && is_for_lu; ++col) {
+    float* const last = &numbers[col * n + n - 1];
+    *last /= 2;
+    std::rotate(&numbers[col * n], last, last + 1);
+  }
+  return numbers;
+}
+
 // Only so large a matrix is cut into halves. Its factors are all ones, and every sum is exact.
 TEST_P(Routines, FactorsALargeMatrixOfIntegersExactly) {
   if (!is_fast && GetParam() != "cpu") GTEST_SKIP() << "it would take minutes";
   for (const Routine routine : {Routine::potrf, Routine::getrf}) {
     const std::int64_t n = routine == Routine::potrf ? 8300 : 4300;
-    std::vector<float> numbers(n * n);
-    for (std::int64_t index = 0; index < n * n; ++index)
-      numbers[index] = static_cast<float>(std::min(index % n, index / n) + 1);
-    // For LU, the last row is halved and put first, so that every step has an exchange to make.
-    if (routine == Routine::getrf) {
-      for (std::int64_t col = 0; col < n; ++col) numbers[col * n + n - 1] /= 2;
-      for (std::int64_t col = 0; col < n; ++col)
-        std::rotate(&numbers[col * n], &numbers[col * n + n - 1], &numbers[col * n + n - 1] + 1);
-    }
+    std::vector numbers = product_of_ones(n, routine == Routine::getrf);
     const verify::Memory memory = machine->allocate(numbers.size() * sizeof(float));
     machine->copy(memory.get(), numbers.data(), numbers.size() * sizeof(float));
     const StoredPivots<std::int32_t> pivots(*machine, n);
