@@ -78,7 +78,10 @@ POLYGEMM_VECTORIZED void apply_triangle(const core::TriangleStep& step, std::int
   const auto given = [&](int row, int lane) {
     return Value::load(step.b.data, access.offset_in_b(row, first_col + lane));
   };
-  const int first_below = step.solves ? 1 : 0;  // A solve has used the diagonal already.
+  const auto factor_at = [&](int row, int col) {
+    const Value stored = access.a(row, col).conjugate(step.conjugates);
+    return step.solves ? -stored : stored;
+  };
   const auto add_slab_of_b = [&](int first) {
     for (int row = first; row < std::min(first + core::slab_side, side); ++row) {
       for (int lane = 0; lane < cols; ++lane)
@@ -94,16 +97,15 @@ POLYGEMM_VECTORIZED void apply_triangle(const core::TriangleStep& step, std::int
       const core::Reciprocal<Value> reciprocal(access.a(col, col).conjugate(step.conjugates));
       for (Value& value : known) value = reciprocal.times(value);
     }
-    for (int row = col + first_below; row < side; ++row) {
-      const Value stored = access.a(row, col).conjugate(step.conjugates);
-      const Value factor = step.solves ? -stored : stored;
+    for (int row = step.solves ? col + 1 : col; row < side; ++row) {
+      const Value factor = factor_at(row, col);
       POLYGEMM_ACROSS_LANES
       for (int lane = 0; lane < triangle_lanes; ++lane)
         sums[row][lane] = sums[row][lane].plus(factor, known[lane]);
     }
+    const Lanes& results = step.solves ? known : sums[col];
     for (int lane = 0; lane < cols; ++lane)
-      (step.solves ? known : sums[col])[lane].store(step.b.data,
-                                                    access.offset_in_b(col, first_col + lane));
+      results[lane].store(step.b.data, access.offset_in_b(col, first_col + lane));
   }
 }
 

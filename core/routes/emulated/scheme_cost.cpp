@@ -62,8 +62,6 @@ void describe_product(Scheme& scheme, const Extents& block) {
   request.b.values = aligned_layout(request.b.used.element, plane.cols, plane.depth, request.batch);
 }
 
-int packed_sides(const Scheme& scheme) { return scheme.shares_packs ? 1 : 2; }
-
 Cost cost_of(const Request& request, Scheme& scheme) {
   const Method& method = scheme.method;
   const Extents& whole = scheme.whole;
@@ -103,7 +101,8 @@ Cost cost_of(const Request& request, Scheme& scheme) {
                          deep > 1 ? blocks * deep : blocks - batches * (down - 1)};
   double bytes = 0;
   double launches = (method.most_moduli - method.least_moduli) * blocks * deep;
-  for (int side = 0; side < packed_sides(scheme); ++side) {
+  const int sides = scheme.shares_packs ? 1 : 2;
+  for (int side = 0; side < sides; ++side) {
     if (!scheme.packs.at(side).is_used() || scheme.takes_kept.at(side)) continue;
     const OperandRequest& operand = side_of(request, side);
     const double share =
