@@ -64,6 +64,14 @@ POLYGEMM_VECTORIZED void combine_piece(const core::CombineStep& step, core::Posi
 /// The columns of B that are taken side by side.
 constexpr int triangle_lanes = 8;
 
+/// What multiplies a known row of B on its way to a later one.
+template <class Value>
+Value factor_at(const core::TriangleAccess<Value>& access, const core::TriangleStep& step, int row,
+                int col) {
+  const Value stored = access.a(row, col).conjugate(step.conjugates);
+  return step.solves ? -stored : stored;
+}
+
 template <class Value>
 POLYGEMM_VECTORIZED void apply_triangle(const core::TriangleStep& step, std::int64_t batch,
                                         std::int64_t first_col) {
@@ -77,10 +85,6 @@ POLYGEMM_VECTORIZED void apply_triangle(const core::TriangleStep& step, std::int
   std::fill_n(sums.begin(), side, Lanes{});
   const auto given = [&](int row, int lane) {
     return Value::load(step.b.data, access.offset_in_b(row, first_col + lane));
-  };
-  const auto factor_at = [&](int row, int col) {
-    const Value stored = access.a(row, col).conjugate(step.conjugates);
-    return step.solves ? -stored : stored;
   };
   const auto add_slab_of_b = [&](int first) {
     for (int row = first; row < std::min(first + core::slab_side, side); ++row) {
@@ -98,7 +102,7 @@ POLYGEMM_VECTORIZED void apply_triangle(const core::TriangleStep& step, std::int
       for (Value& value : known) value = reciprocal.times(value);
     }
     for (int row = step.solves ? col + 1 : col; row < side; ++row) {
-      const Value factor = factor_at(row, col);
+      const Value factor = factor_at(access, step, row, col);
       POLYGEMM_ACROSS_LANES
       for (int lane = 0; lane < triangle_lanes; ++lane)
         sums[row][lane] = sums[row][lane].plus(factor, known[lane]);

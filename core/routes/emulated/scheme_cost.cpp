@@ -9,6 +9,11 @@
 namespace polygemm::core {
 namespace {
 
+bool is_packed_anew(const Scheme& scheme, int side) {
+  return scheme.packs.at(side).is_used() && !scheme.takes_kept.at(side) &&
+         (side == 0 || !scheme.shares_packs);
+}
+
 /// One thread block takes a row, or several that lie side by side, so a few long rows leave most of
 /// a GPU idle.
 double statistics_seconds(const Request& request, const Scheme& scheme) {
@@ -101,9 +106,8 @@ Cost cost_of(const Request& request, Scheme& scheme) {
                          deep > 1 ? blocks * deep : blocks - batches * (down - 1)};
   double bytes = 0;
   double launches = (method.most_moduli - method.least_moduli) * blocks * deep;
-  const int sides = scheme.shares_packs ? 1 : 2;
-  for (int side = 0; side < sides; ++side) {
-    if (!scheme.packs.at(side).is_used() || scheme.takes_kept.at(side)) continue;
+  for (int side = 0; side < 2; ++side) {
+    if (!is_packed_anew(scheme, side)) continue;
     const OperandRequest& operand = side_of(request, side);
     const double share =
         1 / (side == 0 ? down : across) / deep * (operand.values.batch > 1 ? 1 / batches : 1);
