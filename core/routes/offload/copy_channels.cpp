@@ -3,7 +3,6 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <map>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -91,29 +90,17 @@ class Crew {
   std::int64_t members_ = 0;
 };
 
+/// Sixteen channels saturate any link to a GPU, and one more lends its stream to the kernels.
+constexpr std::size_t enough_channels = 17;
+
 }  // namespace
 
-struct CopyChannels::Stock {
-  /// Sixteen channels saturate any link to a GPU, and one more lends its stream to the kernels.
-  static constexpr std::size_t enough = 17;
-
-  std::vector<CopyChannel> idle;
-  std::size_t made = 0;
-
-  static inline std::mutex mutex;
-
-  static Stock& of(const Placement& placement) {
-    static auto& all = immortal(std::map<std::pair<const GpuBackend*, Context>, Stock>());
-    const std::scoped_lock lock(mutex);
-    return all[{placement.gpu(), placement.context()}];
-  }
-};
-
 CopyChannels::CopyChannels(const Placement& placement, std::int64_t wanted)
-    : stock_(Stock::of(placement)) {
+    : stock_(Stock<CopyChannel>::of(placement)) {
   const GpuBackend& gpu = *placement.gpu();
-  const std::scoped_lock lock(Stock::mutex);
-  while (std::ssize(stock_.idle) < wanted && (stock_.made < Stock::enough || stock_.idle.empty())) {
+  const std::scoped_lock lock(Stock<CopyChannel>::mutex);
+  while (std::ssize(stock_.idle) < wanted &&
+         (stock_.made < enough_channels || stock_.idle.empty())) {
     // The destructor must be able to return channels without allocating.
     stock_.idle.reserve(stock_.made + 1);
     const auto [stream, buffer] = gpu.open_copy_channel(CopyChannel::buffer_bytes);
@@ -128,7 +115,7 @@ CopyChannels::CopyChannels(const Placement& placement, std::int64_t wanted)
 }
 
 CopyChannels::~CopyChannels() {
-  const std::scoped_lock lock(Stock::mutex);
+  const std::scoped_lock lock(Stock<CopyChannel>::mutex);
   stock_.idle.insert(stock_.idle.end(), channels_.begin(), channels_.end());
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/runtime/placement.hpp"
+#include "core/runtime/stock.hpp"
 
 namespace polygemm::core {
 
@@ -41,9 +42,7 @@ class CopyChannels {
   void share(const std::function<void(std::int64_t)>& body) const;
 
  private:
-  struct Stock;
-
-  Stock& stock_;
+  Stock<CopyChannel>& stock_;
   std::vector<CopyChannel> channels_;
 };
 

@@ -1,29 +1,11 @@
 #include "core/routes/routines/side_queue.hpp"
 
-#include <map>
 #include <mutex>
-#include <utility>
-#include <vector>
-
-#include "core/base/lifetime.hpp"
 
 namespace polygemm::core {
 
-struct SideQueue::Stock {
-  std::vector<SideStream> idle;
-  std::size_t made = 0;
-
-  static inline std::mutex mutex;
-
-  static Stock& of(const Placement& placement) {
-    static auto& all = immortal(std::map<std::pair<const GpuBackend*, Context>, Stock>());
-    const std::scoped_lock lock(mutex);
-    return all[{placement.gpu(), placement.context()}];
-  }
-};
-
-SideQueue::SideQueue(const Placement& main) : main_(main), stock_(Stock::of(main)) {
-  const std::scoped_lock lock(Stock::mutex);
+SideQueue::SideQueue(const Placement& main) : main_(main), stock_(Stock<SideStream>::of(main)) {
+  const std::scoped_lock lock(Stock<SideStream>::mutex);
   if (stock_.idle.empty()) {
     // The destructor must be able to return a stream without allocating.
     stock_.idle.reserve(stock_.made + 1);
@@ -41,7 +23,7 @@ SideQueue::~SideQueue() {
     if (is_forked_) main_.gpu()->wait(own_->queue());
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the first failure says more.
   }
-  const std::scoped_lock lock(Stock::mutex);
+  const std::scoped_lock lock(Stock<SideStream>::mutex);
   stock_.idle.push_back(stream_);
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/runtime/placement.hpp"
+#include "core/runtime/stock.hpp"
 
 namespace polygemm::core {
 
@@ -24,10 +25,8 @@ class SideQueue {
   void join();
 
  private:
-  struct Stock;
-
   const Placement& main_;
-  Stock& stock_;
+  Stock<SideStream>& stock_;
   SideStream stream_{};
   std::unique_ptr<Placement> own_;
   bool is_forked_ = false;
