@@ -34,7 +34,7 @@ polygemm_add_tests(library_tests
   core/api/emulation_counts_test.cpp
   core/api/errors_test.cpp core/api/exit_test.cpp core/api/float_environment_test.cpp
   core/api/load_test.cpp core/api/property_test.cpp
-  core/base/overlap_test.cpp
+  core/base/overlap_test.cpp core/steps/folded_tiles_test.cpp
   core/convert/non_finite_test.cpp core/convert/quantize_test.cpp core/convert/scale_layout_test.cpp
   core/operands/codec_test.cpp core/operands/spelling_test.cpp
   core/routes/batches_test.cpp core/routes/complex_test.cpp core/routes/direct_test.cpp

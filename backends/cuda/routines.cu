@@ -30,8 +30,8 @@ struct Compiled {
 constexpr int least_blocks(const routines::Entry& entry) {
   using Kind = routines::Entry::Kind;
   if (entry.kind == Kind::combine) return 4;
-  const bool is_large = entry.element == Element::c64 && entry.kind >= Kind::large_product &&
-                        entry.kind <= Kind::solve;
+  const bool is_large =
+      entry.element == Element::c64 && (entry.kind == Kind::multiply || entry.kind == Kind::solve);
   return entry.kind == Kind::cholesky || entry.kind == Kind::panel || is_large ? 1 : 2;
 }
 

@@ -97,6 +97,44 @@ void require_pivots_in_range(const RoutineCall& call) {
   }
 }
 
+/// The checks take as long as a small routine does, so they are not repeated for the very call that
+/// this thread made last on a GPU's queue.
+class LastCall {
+ public:
+  [[nodiscard]] bool is(const Queue& queue, const RoutineCall& call, const Options& options) const {
+    return queue.platform != Platform::host && queue.platform == queue_.platform &&
+           queue.stream == queue_.stream && queue.device == queue_.device && call == call_ &&
+           options == options_;
+  }
+  [[nodiscard]] bool ran_in(const Placement& placement) const {
+    return placement.context() == context_;
+  }
+
+  void become(const Queue& queue, const Placement& placement, const RoutineCall& call,
+              const Options& options) {
+    queue_ = Queue::host();
+    options_ = options;
+    call_ = call;
+    context_ = placement.context();
+    queue_ = queue;
+  }
+
+ private:
+  Queue queue_ = Queue::host();
+  Context context_;
+  RoutineCall call_{};
+  Options options_;
+};
+
+void require_reachable(const Placement& placement, const RoutineCall& call,
+                       const Options& options) {
+  for (const Use& use : uses_of(call)) {
+    if ((use.is_read || use.is_written) && !is_empty(use.matrix))
+      placement.require_reachable(use.role, use.matrix.data);
+  }
+  placement.require_reachable("the workspace", options.workspace.data);
+}
+
 }  // namespace
 }  // namespace polygemm::core
 
@@ -104,15 +142,18 @@ namespace polygemm {
 
 Outcome run_routine(const Queue& queue, const RoutineCall& call, const Options& options) {
   const core::DefaultFloatEnvironment environment;
-  core::validate_routine(call, options);
-  if (core::changes_nothing(call)) return {};
-  core::validate_routine_memory(call, options.workspace);
-  const core::Placement placement(queue, options);
-  for (const core::Use& use : core::uses_of(call)) {
-    if ((use.is_read || use.is_written) && !core::is_empty(use.matrix))
-      placement.require_reachable(use.role, use.matrix.data);
+  auto& last = core::per_thread<core::LastCall>();
+  const bool is_known = last.is(queue, call, options);
+  if (!is_known) {
+    core::validate_routine(call, options);
+    if (core::changes_nothing(call)) return {};
+    core::validate_routine_memory(call, options.workspace);
   }
-  placement.require_reachable("the workspace", options.workspace.data);
+  const core::Placement placement(queue, options);
+  if (!is_known || !last.ran_in(placement)) {
+    core::require_reachable(placement, call, options);
+    if (queue.platform != Platform::host) last.become(queue, placement, call, options);
+  }
   if (queue.platform == Platform::host) core::require_pivots_in_range(call);
   if (placement.offload_gpu() != nullptr) {
     const Options own = core::options_beside(core::RoutineCopies(call, &placement), options);

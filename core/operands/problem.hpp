@@ -21,6 +21,9 @@ struct Problem {
   const FusedPostOps* fused_post_ops = nullptr;  ///< Only for a route that can fuse them.
   /// B is A's transpose or adjoint, and what lies above D's diagonal may be left with any contents.
   bool needs_only_lower = false;
+  /// A, or C and D, of which only the lower triangle may be touched. Only `product_if_any` heeds
+  /// it.
+  StoredHalf half{};
 
   friend bool operator==(const Problem&, const Problem&) = default;
 };

@@ -34,7 +34,7 @@ Problem transposed_problem(const Problem& problem) {
 }
 
 bool can_stack_rows(const Problem& problem) {
-  const auto& [alpha, a, b, beta, c, d, fused, needs_only_lower] = problem;
+  const auto& [alpha, a, b, beta, c, d, fused, needs_only_lower, half] = problem;
   // Rows of elements narrower than a byte might not start on one.
   return d.batch > 1 && !is_empty(d) && size_bytes(a.values.element) > 0 && is_by_rows(a.format) &&
          !b.format.sparse() && is_shared(b.values) && is_shared(b.scales) &&

@@ -59,9 +59,13 @@ Choice choose_route(const Site& site, const Request& request) {
   if (const KernelDescriptor* const named = find_kernel(request.kernel);
       named != nullptr && named->is(KernelKind::vendor))
     return choose_named_vendor(site, request, *named);
-  if (request.has_lists || request.is_sparse()) return choose_direct(request, site.failure_of);
+  if (request.has_lists || request.is_sparse() || request.has_half())
+    return choose_direct(request, site.failure_of);
   return prefer_vendor(site, request, choose_native_or_emulated(request, site.failure_of));
 }
+
+/// Otherwise a product that looks symmetric must not be made so.
+bool is_whole(const Request& request) { return !request.needs_only_lower && !request.has_half(); }
 
 /// An emulation has a word for `Mirroring` in its own workspace, but a kernel has none. Stream-K
 /// leaves room for it.
@@ -69,7 +73,7 @@ bool needs_symmetry_word(const Request& request, const KernelRoute& route, const
   const bool streams = request.a.used == f64 && route.candidate().stream_k.tiles > 0;
   const bool is_vendors_or_complex =
       is_complex(request) || route.summary().kernel->is(KernelKind::vendor);
-  return route.method() == nullptr && request.m() == request.n() && !request.needs_only_lower &&
+  return route.method() == nullptr && request.m() == request.n() && is_whole(request) &&
          (streams || (is_vendors_or_complex && problem.beta != 0)) &&
          route.summary().workspace_bytes + aligned_bytes(1) <= request.workspace_limit_bytes;
 }
@@ -119,7 +123,7 @@ void Product::run(const Execution& execution, const Call& call) const {
   if (has_symmetry_word_)
     word = reinterpret_cast<std::uint64_t*>(execution.workspace + route.summary().workspace_bytes);
   const Mirroring mirroring(placement, problem,
-                            may_break_symmetry(request_, route) && !problem.needs_only_lower
+                            may_break_symmetry(request_, route) && is_whole(request_)
                                 ? symmetry_of(problem, request_.a.used, request_.b.used)
                                 : Symmetry::none,
                             word);

@@ -166,6 +166,15 @@ std::optional<Obstacle> check_sparsity(const Request& request, const KernelDescr
   return std::nullopt;
 }
 
+std::optional<Obstacle> check_half(const Request& request) {
+  if (!request.has_half()) return std::nullopt;
+  if (demands_emulation(request) || request.target.stand_in == systolic_name)
+    return Obstacle{Cause::accuracy, "emulated and replayed products take whole matrices"};
+  if (request.splits > 1 && request.half.matrix == StoredHalf::Of::output)
+    return Obstacle{Cause::limits, "the reduction of split-K would write all of D"};
+  return std::nullopt;
+}
+
 /// The name of a kernel may ask for split-K or stream-K.
 std::optional<Obstacle> check_named_cuts(const Request& request, const KernelDescriptor& kernel) {
   if (request.splits <= 1 && !request.asks_for_stream_k) return std::nullopt;
@@ -242,6 +251,7 @@ bool is_a_candidate(const Request& request, const KernelDescriptor& kernel) {
   if (!takes(request.target, kernel) || kernel.parts != request.parts ||
       kernel.is(KernelKind::vendor))
     return false;
+  if (request.has_half() && !takes_triangles(kernel)) return false;
   // Any other kernel takes a complex product only as the real one that embeds it.
   if (is_complex(request) && !kernel.is(KernelKind::strided) &&
       !is_for_complex_blas(request, kernel))
@@ -264,6 +274,7 @@ std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate) {
   if (auto obstacle = request.has_lists ? check_lists(request, kernel) : std::nullopt)
     return obstacle;
   if (auto obstacle = check_sparsity(request, kernel)) return obstacle;
+  if (auto obstacle = check_half(request)) return obstacle;
   const bool is_strided = kernel.is(KernelKind::strided);
   if (auto obstacle = (is_strided ? feed_strided : choose_elements)(request, candidate))
     return obstacle;

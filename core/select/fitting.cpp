@@ -62,10 +62,10 @@ class Fitter {
   }
 
   void try_tiles() {
-    // Blocks that took the tiles in turn would get uneven shares of a triangle.
-    const int blocks = computed_share(request_, kernel_) < 1
-                           ? 0
-                           : request_.target.rates.processors * shape_.per_processor;
+    const int blocks = request_.target.rates.processors * shape_.per_processor;
+    StoredHalf half = request_.half;
+    if (request_.needs_only_lower && takes_triangles(kernel_)) half.matrix = StoredHalf::Of::output;
+    half.is_upper = swapped_;
     for (int down = 1; down <= multiplying_warps; down *= 2) {
       const int across = multiplying_warps / down;
       for (int rows = shape_.atom_rows; rows <= shape_.rows; rows += shape_.atom_rows) {
@@ -73,7 +73,8 @@ class Fitter {
           const Fit fit{.rows = evened(rows_, down * rows, shape_.atom_rows, down),
                         .cols = evened(cols_, across * cols, shape_.atom_cols, across),
                         .warps_down = down,
-                        .blocks = blocks};
+                        .blocks = blocks,
+                        .half = half};
           if (fit.rows > 0 && fit.cols > 0) try_splits(fit, whole_sectors);
         }
       }
@@ -123,8 +124,7 @@ class Fitter {
 
   [[nodiscard]] double tiles_of(const Fit& fit) const {
     return static_cast<double>(ceil_div(std::max<std::int64_t>(request_.batch, 1), fit.matrices)) *
-           static_cast<double>(ceil_div(rows_, fit.rows)) *
-           static_cast<double>(ceil_div(cols_, fit.cols));
+           tiles_in_matrix(rows_, cols_, fit);
   }
 
   /// Each split is a multiple of `unit` terms.
@@ -137,7 +137,8 @@ class Fitter {
       return try_depth(fit, std::min(depth, k_));
     }
     try_depth(fit, k_);
-    if (!kernel_.has(Extension::split_k)) return;
+    // The reduction would write all of D.
+    if (!kernel_.has(Extension::split_k) || request_.half.matrix == StoredHalf::Of::output) return;
     const double waves = tiles_of(fit) / request_.target.rates.processors;
     // Either a few splits even out the last wave, or many fill so many waves.
     constexpr double most_waves = 8;
@@ -263,6 +264,7 @@ void fit_strided(const Request& request, Candidate& candidate, double most_bytes
   for (const bool swapped : {false, true}) {
     // The groups of a list name their own A and B.
     if (swapped && candidate.kernel->takes_lists()) break;
+    if (swapped && request.half.matrix == StoredHalf::Of::first_operand) break;
     if (has_own_operands(request, *candidate.kernel, swapped))
       Fitter(request, candidate, swapped, most_bytes).try_all();
   }

@@ -11,6 +11,7 @@
 #include "core/convert/quantizer.hpp"
 #include "core/operands/validation.hpp"
 #include "core/steps/scale_windows.hpp"
+#include "core/steps/staged_tile.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -126,9 +127,15 @@ Accuracy accuracy_of(const Problem& problem, const Options& options, const Targe
   return default_accuracy(target, a_format_of(problem, options), b_format_of(problem, options));
 }
 
+bool takes_triangles(const KernelDescriptor& kernel) {
+  return kernel.is(KernelKind::strided) &&
+         takes_triangles(kernel.strided, kernel.first_element.element,
+                         kernel.elements.front().element);
+}
+
 double computed_share(const Request& request, const KernelDescriptor& kernel) {
   if (!request.needs_only_lower || !kernel.has(Extension::spans) || kernel.backend == cpu_name ||
-      kernel.backend == systolic_name || request.m() == 0)
+      kernel.backend == systolic_name || takes_triangles(kernel) || request.m() == 0)
     return 1;
   const double tile_side = std::max(kernel.tile.m * kernel.tile.cluster_m, kernel.tile.n);
   const double share = (1 + tile_side / static_cast<double>(request.m())) / 2;
@@ -178,6 +185,7 @@ Request request_of(const Problem& problem, const Options& options, const Target&
                   .needs_own_epilogue_step = needs_own_epilogue_step(problem),
                   .is_alpha_near_one = is_near_one(problem.alpha.real),
                   .needs_only_lower = problem.needs_only_lower,
+                  .half = problem.half,
                   .allows_vendor = allows_vendor(options)};
   name_kernel(options.kernel, request);
   note_residues(problem.a, request.a);

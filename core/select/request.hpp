@@ -76,7 +76,8 @@ struct Request {
   bool has_lists = false;
   /// Otherwise alpha may bring a sum outside FP32's range back into it.
   bool is_alpha_near_one = true;
-  bool needs_only_lower = false;          ///< As in `Problem`.
+  bool needs_only_lower = false;  ///< This and the next are as in `Problem`.
+  StoredHalf half{};
   bool allows_vendor = true;              ///< The vendor's library may be chosen.
   const KernelNames* unlocked = nullptr;  ///< The `compiled` kernels that may be chosen.
 
@@ -84,6 +85,7 @@ struct Request {
   [[nodiscard]] std::int64_t n() const { return b.values.rows; }
   [[nodiscard]] std::int64_t k() const { return (a.positions ? b : a).values.cols; }
   [[nodiscard]] bool is_sparse() const { return a.positions || b.positions; }
+  [[nodiscard]] bool has_half() const { return half.matrix != StoredHalf::Of::neither; }
   [[nodiscard]] bool names_an_emulation() const {
     return emulation == Emulation::parts || emulation == Emulation::residues;
   }
@@ -96,7 +98,11 @@ struct Request {
 
 inline bool is_complex(const Request& request) { return is_complex(request.output); }
 
-/// The share of D's tiles that the kernel computes. Only a GPU's can skip those above the diagonal.
+/// Whether the kernel can keep to a `StoredHalf`.
+bool takes_triangles(const KernelDescriptor& kernel);
+
+/// The share of D's tiles that spans leave to the kernel. Only a GPU's can skip those above the
+/// diagonal, and one that takes triangles needs no spans for that.
 double computed_share(const Request& request, const KernelDescriptor& kernel);
 
 /// The accuracy that the options name, and else the environment's or the default.

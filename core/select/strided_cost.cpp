@@ -6,6 +6,7 @@
 
 #include "core/base/layout.hpp"
 #include "core/select/cost_model.hpp"
+#include "core/steps/folded_tiles.hpp"
 #include "core/steps/split_order.hpp"
 #include "core/steps/staged_tile.hpp"
 
@@ -48,6 +49,7 @@ class StridedMultiply {
     double cycles = 0;
     if (shape_.loop == StridedLoop::fitted)
       cycles = fitted_cycles() * (shape_.takes_lists ? costs_.lists_slowdown : 1);
+    if (fit_.half.matrix == StoredHalf::Of::first_operand) cycles *= costs_.mirrored_slowdown;
     if (shape_.loop == StridedLoop::vector) cycles = vector_cycles();
     if (shape_.loop == StridedLoop::tiny) cycles = tiny_cycles();
     if (shape_.loop == StridedLoop::interleaved) cycles = interleaved_cycles();
@@ -89,15 +91,9 @@ class StridedMultiply {
   [[nodiscard]] double row_tiles() const { return whole(rows_, fit_.rows); }
   [[nodiscard]] double col_tiles() const { return whole(cols_, fit_.cols); }
   [[nodiscard]] double tiles() const {
-    return whole(batch_, fit_.matrices) * splits_ *
-           std::ceil(row_tiles() * col_tiles() * computed_share(request_, kernel_));
+    return whole(batch_, fit_.matrices) * splits_ * tiles_each_;
   }
-  /// Blocks that skip their tile upset the order in which the others start, and some processors
-  /// then get a tile more than their share.
-  [[nodiscard]] double waves() const {
-    const double all = whole(batch_, fit_.matrices) * splits_ * row_tiles() * col_tiles();
-    return std::min(whole(tiles(), rates_.processors) + 1, whole(all, rates_.processors));
-  }
+  [[nodiscard]] double waves() const { return whole(tiles(), rates_.processors); }
 
   /// A processor's cycles for one term of one sum. The kernel's own rate is that of its
   /// architecture's fastest device, so the peak bounds it on the others.
@@ -134,6 +130,7 @@ class StridedMultiply {
     const double repeats =
         std::min((col_tiles() * rows_ + row_tiles() * cols_) / (rows_ + cols_) - 1,
                  rates_.costs->memory_most_repeats);
+    const double stored_share = fit_.half.matrix == StoredHalf::Of::output ? 0.5 : 1;
     const bool is_scattered = shape_.loop == StridedLoop::interleaved
                                   ? !request_.output_is_interleaved
                                   : request_.output_is_scattered;
@@ -142,7 +139,7 @@ class StridedMultiply {
                                     ? interleaved_bytes(request_.output)
                                     : size_bytes(request_.output);
     return (bytes(first_) + bytes(second_)) * (1 + repeats * missed_share) +
-           (splits_ > 1 ? 0 : batch_ * rows_ * cols_ * output_bytes);
+           (splits_ > 1 ? 0 : batch_ * rows_ * cols_ * output_bytes * stored_share);
   }
 
   /// What the loading warps do for one stage of one operand.
@@ -200,7 +197,14 @@ class StridedMultiply {
         rows_ / row_tiles() * cols_ / col_tiles() * (output_bytes + straddled);
 
     const double stage_terms = std::min<double>(fit_.terms, depth_);
-    const Loading a = loading_of(first_, fit_.rows, stage_terms);
+    Loading a = loading_of(first_, fit_.rows, stage_terms);
+    if (fit_.half.matrix == StoredHalf::Of::first_operand) {
+      // Half of the stages go one element at a time.
+      const double elements = fit_.rows * stage_terms / shape_.loading_threads;
+      a.copies = (a.copies + elements * (fit_.half.is_hermitian ? costs_.hermitian_copies
+                                                                : costs_.mirrored_copies)) /
+                 2;
+    }
     const Loading b = loading_of(second_, fit_.cols, stage_terms);
     const double loads = depth_ / stage_terms;
     const double shared =
@@ -307,12 +311,21 @@ class StridedMultiply {
   double cols_ = std::max(static_cast<double>(second_.rows), 1.0);
   double k_ = std::max(static_cast<double>(request_.k()), 1.0);
   double batch_ = std::max(static_cast<double>(request_.batch), 1.0);
+  double tiles_each_ =
+      tiles_in_matrix(static_cast<std::int64_t>(rows_), static_cast<std::int64_t>(cols_), fit_);
   double depth_;
   double splits_;
   bool has_plain_columns_;
 };
 
 }  // namespace
+
+double tiles_in_matrix(std::int64_t rows, std::int64_t cols, const Fit& fit) {
+  if (fit.half.matrix == StoredHalf::Of::output)
+    return static_cast<double>(FoldedTiles(rows, fit).slots());
+  return static_cast<double>(ceil_div(rows, fit.rows)) *
+         static_cast<double>(ceil_div(cols, fit.cols));
+}
 
 Cost strided_cost(const Request& request, const KernelDescriptor& kernel, bool swapped,
                   const Fit& fit, std::int64_t depth) {

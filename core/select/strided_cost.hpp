@@ -12,4 +12,7 @@ namespace polygemm::core {
 Cost strided_cost(const Request& request, const KernelDescriptor& kernel, bool swapped,
                   const Fit& fit, std::int64_t depth);
 
+/// The tiles that the fit visits in one matrix of D, as the kernel sees it.
+double tiles_in_matrix(std::int64_t rows, std::int64_t cols, const Fit& fit);
+
 }  // namespace polygemm::core

@@ -12,6 +12,13 @@
 
 namespace polygemm::core {
 
+/// Whether a kernel for these elements can keep to a `StoredHalf`.
+POLYGEMM_HD constexpr bool takes_triangles(const StridedShape& shape, Element first,
+                                           Element second) {
+  return shape.loop == StridedLoop::fitted && !shape.takes_lists && first == second &&
+         size_bytes(first) > 2;
+}
+
 /// An operand is rows x K. It is copied along whichever axis has the shorter stride.
 inline bool is_k_major(const ConstMatrix& operand) {
   return operand.rows == 1 || (operand.cols > 1 && operand.col_stride <= operand.row_stride);

@@ -51,6 +51,18 @@ struct StridedShape {
   }
 };
 
+/// Says that one matrix of a product is symmetric or Hermitian, and has only one triangle in
+/// memory. Only the fitted loop can keep to that.
+struct StoredHalf {
+  enum class Of : std::uint8_t { neither, output, first_operand };
+
+  Of matrix = Of::neither;
+  bool is_hermitian = false;  ///< The diagonal is real, whatever its imaginary parts hold.
+  bool is_upper = false;      ///< Only for the output.
+
+  friend bool operator==(const StoredHalf&, const StoredHalf&) = default;
+};
+
 /// What the planner chooses for one product. It changes no bit of the result.
 struct Fit {
   int rows = 0;  ///< A thread block's tile of D.
@@ -61,6 +73,7 @@ struct Fit {
   int matrices = 1;    ///< Those of the batch that a thread block takes at once.
   /// The thread blocks that take the tiles in turn, or zero for one block to each tile.
   int blocks = 0;
+  StoredHalf half{};  ///< As the kernel sees it, which may have B as its first operand.
 };
 
 }  // namespace polygemm::core

@@ -71,6 +71,9 @@ struct StridedCosts {
   double fma_slowdown = table["fitted.fma_slowdown"];
   double odd_wave_share = table["fitted.odd_wave_share"];
   double cycles_per_stored_byte = table["fitted.cycles_per_stored_byte"];
+  double mirrored_copies = table["fitted.mirrored_copies"];
+  double hermitian_copies = table["fitted.hermitian_copies"];
+  double mirrored_slowdown = table["fitted.mirrored_slowdown"];
   double strided_store_bytes = table["fitted.strided_store_bytes"];
   double vector_cycles_per_load = table["vector.cycles_per_load"];
   double vector_math_slowdown = table["vector.math_slowdown"];

@@ -33,9 +33,8 @@ struct Fold {
 
 /// In the order of `Entry::Kind`.
 template <Element E>
-using Bodies = std::tuple<Combine<E>, PlainProduct<E, small_product_side / 16>,
-                          PlainProduct<E, large_product_side / 16>, Triangle<E, false>,
-                          Triangle<E, true>, Cholesky<E>, SwapRows<E>, Panel<E>, Fold<E>>;
+using Bodies = std::tuple<Combine<E>, PlainProduct<E>, Triangle<E, false>, Triangle<E, true>,
+                          Cholesky<E>, SwapRows<E>, Panel<E>, Fold<E>>;
 
 template <int Index>
 struct Kernel {

@@ -35,13 +35,9 @@ struct StepLauncher {
 
   void operator()(const core::PlainProductStep& step) const {
     const Matrix& c = step.c;
-    const auto tiles = [&](int side) {
-      return c.batch * ceil_div(c.rows, side) * ceil_div(c.cols, side);
-    };
-    const bool is_large = tiles(large_product_side) >=
-                          (step.writes_only_lower ? 3 : 2) * std::int64_t{launcher.processors};
-    launch(is_large ? Kind::large_product : Kind::small_product,
-           grid_of(tiles(is_large ? large_product_side : small_product_side)), Arguments(step));
+    launch(Kind::product,
+           grid_of(c.batch * ceil_div(c.rows, product_side) * ceil_div(c.cols, product_side)),
+           Arguments(step));
   }
 
   void operator()(const core::TriangleStep& step) const {

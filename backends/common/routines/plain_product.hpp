@@ -1,4 +1,4 @@
-// The kernel of a `PlainProductStep`. The square of threads is laid `Each` times each way over a
+// The kernel of a `PlainProductStep`. The square of threads is laid twice each way over a
 // tile of C. Each stage of K is loaded to registers during the one before, and passes through
 // shared memory.
 #pragma once
@@ -11,17 +11,18 @@
 
 namespace polygemm::routines {
 
-template <Element E, int Each>
+template <Element E>
 class PlainProduct {
   using Value = core::EntryOf<E>;
   using Wide = core::WideOf<Value>;
   static constexpr int square = 16;
-  static constexpr int side = Each * square;
+  static constexpr int side = product_side;
+  static constexpr int each = side / square;
   static constexpr int loads = 4;  ///< By each thread, of each operand.
-  static constexpr int stage_terms = loads / Each * square;
+  static constexpr int stage_terms = loads / each * square;
   /// In shared memory, the rows of one thread lie side by side, so that it reads them together. The
   /// padding spreads a row's terms over the banks.
-  static constexpr int together = core::lesser(Each, EntryChunk<Value>::count);
+  static constexpr int together = core::lesser(each, EntryChunk<Value>::count);
   static constexpr int term_bytes = (side + together) * size_bytes(E);
   static constexpr int operand_bytes = stage_terms * term_bytes;
 
@@ -48,22 +49,22 @@ class PlainProduct {
   struct Loader {
     const ConstMatrix& matrix;
     SquarePlace place;
-    std::int64_t rows[Each];
-    std::int64_t offsets[Each];
+    std::int64_t rows[each];
+    std::int64_t offsets[each];
     Value held[loads];
 
     POLYGEMM_DEVICE Loader(const ConstMatrix& own, std::int64_t batch, std::int64_t first_row,
                            int count)
         : matrix(own), place(place_in_square(own)) {
       POLYGEMM_UNROLL
-      for (int turn = 0; turn < Each; ++turn) {
+      for (int turn = 0; turn < each; ++turn) {
         rows[turn] = first_row + core::lesser(place.row + turn * square, count - 1);
         offsets[turn] = core::offset_of(own, {batch, rows[turn], place.col});
       }
     }
 
     [[nodiscard]] POLYGEMM_DEVICE std::int64_t below(std::int64_t k, int index) const {
-      return rows[index % Each] - (k + index / Each * square + place.col);
+      return rows[index % each] - (k + index / each * square + place.col);
     }
 
     /// Terms beyond K are zeros.
@@ -73,11 +74,11 @@ class PlainProduct {
       POLYGEMM_UNROLL
       for (int index = 0; index < loads; ++index) {
         std::int64_t offset =
-            offsets[index % Each] + (k + index / Each * square) * matrix.col_stride;
+            offsets[index % each] + (k + index / each * square) * matrix.col_stride;
         if (Fills && below(k, index) < 0)
           offset += below(k, index) * (matrix.col_stride - matrix.row_stride);
         held[index] = {};
-        if (index / Each * square + place.col < left)
+        if (index / each * square + place.col < left)
           held[index] = Value::load(matrix.data, offset);
       }
     }
@@ -87,8 +88,8 @@ class PlainProduct {
       POLYGEMM_UNROLL
       for (int index = 0; index < loads; ++index)
         store_entry(shared,
-                    start + (index / Each * square + place.col) * term_bytes +
-                        offset_of(place.row, index % Each),
+                    start + (index / each * square + place.col) * term_bytes +
+                        offset_of(place.row, index % each),
                     change(index));
     }
   };
@@ -126,12 +127,12 @@ class PlainProduct {
     finish();
   }
 
-  POLYGEMM_DEVICE void read(Value (&values)[Each], int start, int row) const {
+  POLYGEMM_DEVICE void read(Value (&values)[each], int start, int row) const {
     struct alignas(together * sizeof(Value)) Neighbours {
       Value values[together];
     };
     POLYGEMM_UNROLL
-    for (int turn = 0; turn < Each; turn += together) {
+    for (int turn = 0; turn < each; turn += together) {
       const auto neighbours = shared_.load<Neighbours>(start + offset_of(row, turn));
       POLYGEMM_UNROLL
       for (int index = 0; index < together; ++index)
@@ -140,35 +141,33 @@ class PlainProduct {
   }
 
   POLYGEMM_DEVICE void add_stage() {
-    constexpr int unrolled = Value::parts == 2 && Each > 2 ? 2 : 8;
+    constexpr int unrolled = 8;
     POLYGEMM_UNROLL_BY(1)
     for (int first = 0; first < stage_terms; first += unrolled) {
       POLYGEMM_UNROLL
       for (int term = 0; term < unrolled; ++term) {
-        Value of_rows[Each];
-        Value of_cols[Each];
+        Value of_rows[each];
+        Value of_cols[each];
         read(of_rows, (first + term) * term_bytes, place_.row);
         read(of_cols, operand_bytes + (first + term) * term_bytes, place_.col);
         POLYGEMM_UNROLL
-        for (int index = 0; index < Each * Each; ++index)
-          sums_[index] = sums_[index].plus(of_rows[index % Each], of_cols[index / Each]);
+        for (int index = 0; index < each * each; ++index)
+          sums_[index] = sums_[index].plus(of_rows[index % each], of_cols[index / each]);
       }
     }
   }
 
-  /// On tensor cores, a thread's sums come in fours. Their rows lie 16 apart, as do the two lines
-  /// in a chunk of shared memory. The lanes take 8 lines in the order 0, 4, 1, 5 and so on, so that
-  /// their chunks lie in different banks. A warp has 16 x 8 sums of a small tile, or 32 x 16.
-  static constexpr int runs = Each / 2;
+  /// On tensor cores, a thread's rows lie 16 apart, as do the two lines in a chunk of shared
+  /// memory. The lanes take 8 lines in the order 0, 4, 1, 5 and so on, so that their chunks lie in
+  /// different banks. A warp has 16 x 8 sums.
   static POLYGEMM_DEVICE int lane() { return simt::thread_index() % 32; }
   static POLYGEMM_DEVICE int own_line() { return lane() / 4 % 2 * 4 + lane() / 8; }
   static POLYGEMM_DEVICE SquarePlace warp_corner() {
     const int warp = simt::thread_index() / 32;
-    return {warp % 2 * (runs == 1 ? 8 : 32), warp / 4 * 16 * runs + warp / 2 % 2 * 8};
+    return {warp % 2 * 8, warp / 2 * 8};
   }
 
   POLYGEMM_DEVICE void add_stage_on_tensor_cores() {
-    using Pair = EntryChunk<double>;
     const auto start_of = [](int corner) {
       return lane() % 4 * term_bytes + offset_of(corner % square + own_line(), corner / square);
     };
@@ -176,17 +175,9 @@ class PlainProduct {
     const int cols_at = operand_bytes + start_of(warp_corner().col);
     POLYGEMM_UNROLL
     for (int term = 0; term < stage_terms; term += 4) {
-      const int cols_now = cols_at + term * term_bytes;
-      const Pair cols =
-          runs == 1 ? Pair{{shared_.load<double>(cols_now)}} : shared_.load<Pair>(cols_now);
-      POLYGEMM_UNROLL
-      for (int run = 0; run < runs; ++run) {
-        const auto rows = shared_.load<Pair>(rows_at + term * term_bytes + offset_of(8 * run, 0));
-        POLYGEMM_UNROLL
-        for (int col_run = 0; col_run < runs; ++col_run)
-          TensorCores<Value>::add_four_terms(sums_ + 8 * run + 4 * col_run, rows.values,
-                                             cols.values[col_run]);
-      }
+      const auto rows = shared_.load<EntryChunk<double>>(rows_at + term * term_bytes);
+      TensorCores<Value>::add_four_terms(sums_, rows.values,
+                                         shared_.load<double>(cols_at + term * term_bytes));
     }
   }
 
@@ -196,8 +187,8 @@ class PlainProduct {
     return {warp_corner().row + own_line(), warp_corner().col + lane() % 4};
   }
   static POLYGEMM_DEVICE SquarePlace distance_of(int sum) {
-    if (!uses_tensor_cores) return {sum % Each * square, sum / Each * square};
-    return {sum / 8 * 8 + sum / 2 % 2 * 16, sum / 4 % 2 * 16 + sum % 2 * 4};
+    if (!uses_tensor_cores) return {sum % each * square, sum / each * square};
+    return {sum / 2 * 16, sum % 2 * 4};
   }
 
   POLYGEMM_DEVICE void finish() const {
@@ -207,7 +198,7 @@ class PlainProduct {
         c, {tile_.first.batch, tile_.first.row + place_.row, tile_.first.col + place_.col});
     const auto for_each_own = [&](const auto& body) {
       POLYGEMM_UNROLL
-      for (int index = 0; index < Each * Each; ++index) {
+      for (int index = 0; index < each * each; ++index) {
         const SquarePlace distance = distance_of(index);
         const int row = distance.row + place_.row;
         const int col = distance.col + place_.col;
@@ -216,7 +207,7 @@ class PlainProduct {
           body(index, corner + distance.row * c.row_stride + distance.col * c.col_stride, below);
       }
     };
-    Value before[Each * Each] = {};
+    Value before[each * each] = {};
     if (factors.reads_destination)
       for_each_own([&](int index, std::int64_t offset, int /*below*/) {
         before[index] = Value::load(c.data, offset);
@@ -234,7 +225,7 @@ class PlainProduct {
   Tile tile_;
   simt::Shared shared_;
   SquarePlace place_ = first_place();
-  Value sums_[Each * Each] = {};
+  Value sums_[each * each] = {};
 };
 
 }  // namespace polygemm::routines

@@ -16,8 +16,7 @@ inline constexpr int block_threads = 256;
 struct Entry {
   enum class Kind : std::uint8_t {
     combine,
-    small_product,
-    large_product,
+    product,
     multiply,
     solve,
     cholesky,
@@ -44,9 +43,8 @@ inline constexpr auto entries = [] {
 /// A block combines a square of this side.
 inline constexpr int combined_side = 32;
 
-/// The tiles of the two kernels for a plain product.
-inline constexpr int small_product_side = 32;
-inline constexpr int large_product_side = 64;
+/// The tile of a plain product.
+inline constexpr int product_side = 32;
 
 /// A block applies a triangle to so many columns of B.
 POLYGEMM_HD constexpr int triangle_cols(Element element) {

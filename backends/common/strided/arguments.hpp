@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/base/divisor.hpp"
+#include "core/steps/folded_tiles.hpp"
 #include "core/steps/group_post_ops.hpp"
 #include "core/steps/multiply.hpp"
 #include "core/steps/staged_tile.hpp"
@@ -162,7 +163,12 @@ struct Arguments {
   Join join;
   Listing listing;
   core::TileSpans spans;
+  core::FoldedTiles folded;  ///< If only one triangle of D is stored, `tiles` numbers these slots.
 };
+
+POLYGEMM_HD bool has_half_of(const Arguments& arguments, core::StoredHalf::Of matrix) {
+  return arguments.fit.half.matrix == matrix;
+}
 
 /// One thread block's share of the product.
 struct Work {
@@ -174,10 +180,10 @@ struct Work {
   int depth;
   const std::byte* a;
   const std::byte* b;
+  int term = 0;  ///< The one at which `a` and `b` point.
 };
 
-POLYGEMM_HD Work work_at(const Arguments& arguments, int index) {
-  const Tiles::Tile tile = arguments.tiles.at(index);
+POLYGEMM_HD Work work_at(const Arguments& arguments, Tiles::Tile tile) {
   const core::Fit& fit = arguments.fit;
   int batch = tile.matrix;
   const int first = arguments.per_split.take_from(batch) * arguments.split_depth;
@@ -188,7 +194,11 @@ POLYGEMM_HD Work work_at(const Arguments& arguments, int index) {
           core::lesser(arguments.depth - first, arguments.split_depth),
           arguments.a.at(batch, row, first),
           // NOLINTNEXTLINE(readability-suspicious-call-argument): B's rows are D's columns.
-          arguments.b.at(batch, col, first)};
+          arguments.b.at(batch, col, first), first};
+}
+
+POLYGEMM_HD Work work_at(const Arguments& arguments, int index) {
+  return work_at(arguments, arguments.tiles.at(index));
 }
 
 }  // namespace polygemm::strided

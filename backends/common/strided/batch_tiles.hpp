@@ -10,7 +10,7 @@
 
 namespace polygemm::strided {
 
-template <bool TakesSpans>
+template <bool TakesSpans, bool MayFold = false>
 class BatchTiles {
  public:
   static constexpr bool are_listed = false;
@@ -19,12 +19,17 @@ class BatchTiles {
   POLYGEMM_DEVICE bool advance(const Arguments& arguments, Work& work) {
     const auto count = static_cast<std::uint32_t>(arguments.tiles.count);
     POLYGEMM_UNROLL_BY(1)
-    do {
-      if (next_ >= count) return false;
-      work = work_at(arguments, static_cast<int>(next_));
+    while (next_ < count) {
+      Tiles::Tile tile = arguments.tiles.at(static_cast<int>(next_));
       next_ += simt::block_count();
-    } while (TakesSpans && core::are_in_force(arguments.spans) && !narrow_to_span(arguments, work));
-    return true;
+      if (MayFold && has_half_of(arguments, core::StoredHalf::Of::output) &&
+          !arguments.folded.unfold(tile.row, tile.col))
+        continue;
+      work = work_at(arguments, tile);
+      if (!TakesSpans || !core::are_in_force(arguments.spans) || narrow_to_span(arguments, work))
+        return true;
+    }
+    return false;
   }
 
  private:
@@ -35,6 +40,7 @@ class BatchTiles {
     const core::Span left = core::narrowed({0, work.depth}, span, arguments.fit.terms);
     work.a += left.first * arguments.a.col_stride;
     work.b += left.first * arguments.b.col_stride;
+    work.term += left.first;
     work.depth = span.is_empty() ? 0 : left.end - left.first;
     return work.depth > 0;
   }

@@ -16,6 +16,7 @@ struct Destination {
   bool is_inside;
   std::byte* d;
   const std::byte* c;
+  bool is_real = false;  ///< It lies on a Hermitian diagonal.
 };
 
 /// `E` is the operands' element, and `Real` the type of the accumulators. Unless
@@ -56,6 +57,13 @@ class Finish {
   }
 
  private:
+  template <class Part>
+  static POLYGEMM_DEVICE Number<Part, parts> as_it_counts(Number<Part, parts> number,
+                                                          const Destination& at) {
+    if (parts == 2 && at.is_real) number.parts[parts - 1] = 0;
+    return number;
+  }
+
   template <Element C>
   static POLYGEMM_DEVICE Stored<C> read(const std::byte* from) {
     if constexpr (IsAligned) {
@@ -82,7 +90,7 @@ class Finish {
       POLYGEMM_UNROLL
       for (int index = 0; index < Count; ++index) {
         const Destination to = destination_of(index);
-        const Stored<D> stored = rounded<D>(values[index]);
+        const Stored<D> stored = as_it_counts(rounded<D>(values[index]), to);
         if (to.is_inside) write<D>(to.d, stored);
       }
     });
@@ -106,8 +114,10 @@ class Finish {
         if (output.reads_c && to.is_inside) stored[index] = read<C>(to.c);
       }
       POLYGEMM_UNROLL
-      for (int index = 0; index < Count; ++index)
-        values[index] = result_of(output, values[index], widened<double, C>(stored[index]));
+      for (int index = 0; index < Count; ++index) {
+        const Stored<C> c = as_it_counts(stored[index], destination_of(index));
+        values[index] = result_of(output, values[index], widened<double, C>(c));
+      }
     });
     if constexpr (E == wide && !is_double) {
       // A NaN of C's, or one that this epilogue makes, must be the one that FP32 arithmetic gives.

@@ -9,6 +9,8 @@
 // Four warps multiply, and the block's other warps fill a ring of stages for them. The ring runs on
 // from tile to tile, so the copies for the next one are in flight during the epilogue of this one.
 //
+// It can keep to one triangle of D, or read a symmetric A from one (see `core::StoredHalf`).
+//
 // An *atom* is one instruction with its lane layouts:
 //   Real, rows, cols, terms      its accumulators' type, and its shape
 //   Value                        only for 16-bit elements: the type of its operands' registers
@@ -43,8 +45,11 @@ class FittedLoop {
   static constexpr int most_down = Shape.rows / Atom::rows;
   static constexpr int most_across = Shape.cols / Atom::cols;
   using Sums = Real[most_across][most_down][parts][Atom::sum_count];
+  static constexpr bool takes_triangles = core::takes_triangles(Shape, First, Second);
   using Tiles = std::conditional_t<Shape.takes_lists, ListedTiles<Second>,
-                                   BatchTiles<takes_spans(Shape, Second)>>;
+                                   BatchTiles<takes_spans(Shape, Second), takes_triangles>>;
+  using Loader =
+      TileLoader<First, Second, Shape.loading_threads, Atom::terms, Tiles, takes_triangles>;
   static constexpr int loading_warps = Shape.loading_threads / simt::lanes;
   template <int Down>
   using AFragments = Fragments<First, Real, Down, Atom::rows, Atom::a_count, Atom::a_step>;
@@ -60,9 +65,7 @@ class FittedLoop {
     const int ring_bytes = fit.stages * stage_bytes;
     declare_padding<Shape.threads>(shared, ring_bytes + core::turning_bytes(Shape, Second));
     const int warp = simt::same_in_warp(simt::warp()) - loading_warps;
-    if (warp < 0)
-      return TileLoader<First, Second, Shape.loading_threads, Atom::terms, Tiles>::run(arguments,
-                                                                                       shared);
+    if (warp < 0) return Loader::run(arguments, shared);
     int reading = 0;
     Tiles tiles;
     POLYGEMM_UNROLL_BY(1)
@@ -86,7 +89,7 @@ class FittedLoop {
       } else if constexpr (Tiles::are_listed) {
         finish_listed(arguments, work, patch, sums);
       } else {
-        finish(arguments.output, work, patch, sums);
+        finish(arguments, work, patch, sums);
       }
     }
   }
@@ -195,23 +198,35 @@ class FittedLoop {
     }
   }
 
-  static POLYGEMM_DEVICE void finish(const Output& output, const Work& work, const Patch& patch,
-                                     Sums& sums) {
+  static POLYGEMM_DEVICE void finish(const Arguments& arguments, const Work& work,
+                                     const Patch& patch, Sums& sums) {
+    const Output& output = arguments.output;
+    const bool has_half = takes_triangles && has_half_of(arguments, core::StoredHalf::Of::output);
+    const bool meets_diagonal =
+        has_half && work.row < work.col + work.cols && work.col < work.row + work.rows;
     // The usual case gets a copy of the epilogue in which the distances between rows are constants.
     constexpr int bytes = size_bytes(Second);
-    if (output.has_plain_columns)
-      return finish(output, work, patch, sums, bytes, bytes, Storing<false>{});
-    finish(output, work, patch, sums, output.d.row_stride, output.c.row_stride, Storing<true>{});
-  }
-
-  template <bool MayBeWide>
-  struct Storing {
-    template <class Own, class DestinationOf>
-    POLYGEMM_DEVICE void operator()(const Output& output, const Own& own,
-                                    const DestinationOf& destination_of, Place /*first*/) const {
-      Finish<Second, Real, MayBeWide>::store(output, own, destination_of);
+    if (output.has_plain_columns && !meets_diagonal) {
+      return finish(output, work, patch, sums, bytes, bytes,
+                    [&](const Output& /*same*/, const auto& own, const auto& destination_of,
+                        Place /*first*/) {
+                      Finish<Second, Real, false>::store(output, own, destination_of);
+                    });
     }
-  };
+    const core::StoredHalf& half = arguments.fit.half;
+    const int side = !has_half ? 0 : half.is_upper ? -1 : 1;
+    finish(output, work, patch, sums, output.d.row_stride, output.c.row_stride,
+           [&](const Output& /*same*/, const auto& own, const auto& destination_of, Place first) {
+             Finish<Second, Real>::store(output, own, [&](int index) {
+               const Place offset = Atom::sum_offset(index);
+               const int below = first.row + offset.row - first.col - offset.col;
+               Destination to = destination_of(index);
+               to.is_inside = to.is_inside && side * below >= 0;
+               to.is_real = has_half && half.is_hermitian && below == 0;
+               return to;
+             });
+           });
+  }
 
   static POLYGEMM_DEVICE void finish_listed(const Arguments& arguments, const Work& work,
                                             const Patch& patch, Sums& sums) {

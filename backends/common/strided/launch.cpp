@@ -135,12 +135,21 @@ Launch::Launch(const core::StridedShape& shape, Element sums, const core::Multip
   arguments_.fit = fit;
   arguments_.tiles = tiles_of(ceil_div(d.batch, fit.matrices), ceil_div(d.rows, fit.rows),
                               ceil_div(d.cols, fit.cols), band_rows);
+  if (has_half_of(arguments_, core::StoredHalf::Of::output)) fold_tiles(d);
   if (shape.loop == StridedLoop::fitted) lay_out_stages(shape, step);
   if (shape.loop == StridedLoop::tiny) lay_out_matrices(shape, sums, step);
   if (shape.loop == StridedLoop::interleaved) lay_out_neighbours(shape, step);
   blocks_ =
       std::min({arguments_.tiles.count, fit.blocks > 0 ? fit.blocks : most_blocks, most_blocks});
   if (shape.takes_lists) share_ranges(step, most_blocks);
+}
+
+void Launch::fold_tiles(const Matrix& d) {
+  const core::FoldedTiles& folded = arguments_.folded = {d.rows, arguments_.fit};
+  arguments_.tiles =
+      tiles_of(1, folded.height(), ceil_div(folded.slots(), folded.height()), folded.height());
+  arguments_.tiles.per_matrix = Divisor(folded.slots());
+  arguments_.tiles.count = static_cast<int>(d.batch * folded.slots());
 }
 
 void Launch::share_ranges(const core::MultiplyStep& step, int most_blocks) {

@@ -18,6 +18,7 @@ class Launch {
   [[nodiscard]] Arguments arguments_for(const core::MultiplyStep& step) const;
 
  private:
+  void fold_tiles(const Matrix& d);
   void share_ranges(const core::MultiplyStep& step, int most_blocks);
   void lay_out_stages(const core::StridedShape& shape, const core::MultiplyStep& step);
   void lay_out_neighbours(const core::StridedShape& shape, const core::MultiplyStep& step);

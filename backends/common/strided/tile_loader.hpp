@@ -7,12 +7,13 @@
 
 #include "backends/common/strided/arguments.hpp"
 #include "backends/common/strided/copies.hpp"
+#include "backends/common/strided/mirrored_stage.hpp"
 #include "backends/common/strided/numbers.hpp"
 
 namespace polygemm::strided {
 
 /// The block's first `Threads` threads run this. An instruction takes `Terms` terms.
-template <Element First, Element Second, int Threads, int Terms, class Tiles>
+template <Element First, Element Second, int Threads, int Terms, class Tiles, bool MayMirror>
 class TileLoader {
  public:
   static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
@@ -21,11 +22,19 @@ class TileLoader {
     int unread = 0;
     POLYGEMM_UNROLL_BY(1)
     for (int ahead = 2 - stages;; ++ahead) {
+      loader.before_ = loader.newest_;
+      loader.newest_.rows = 0;
       unread += loader.fill_next(arguments, shared) ? 1 : 0;
       simt::commit_copies();
       if (ahead < 0) continue;
       if (unread-- == 0) return;
       simt::await_copies(stages - 2);
+      if constexpr (MayMirror && is_complex(First)) {
+        // A ring has two or three stages.
+        if (arguments.fit.half.is_hermitian)
+          Mirrored(stages == 2 ? loader.newest_ : loader.before_)
+              .make_hermitian(arguments.stagings[0], shared);
+      }
       // The oldest stage is now ready, and the one before it has been read to its end.
       simt::barrier();
       ahead = 0;
@@ -33,6 +42,8 @@ class TileLoader {
   }
 
  private:
+  using Mirrored = MirroredStage<First, Threads>;
+
   static POLYGEMM_DEVICE int thread() { return simt::thread_index(); }
 
   /// Returns false if no stage was left.
@@ -48,19 +59,45 @@ class TileLoader {
       }
     } else {
       if (work_.depth == 0 && !tiles_.advance(arguments, work_)) return false;
+      if (arguments.output.reads_c && work_.depth <= arguments.fit.terms) prefetch_c(arguments);
     }
     const int terms = core::lesser(work_.depth, arguments.fit.terms);
     const auto& [of_a, of_b] = arguments.stagings;
     const auto& a = Tiles::are_listed ? listed_a_ : arguments.a;
     const auto& b = Tiles::are_listed ? listed_b_ : arguments.b;
     const int start = stage_ * (of_a.tile.bytes + of_b.tile.bytes);
-    copy_tile<First>(a, of_a, work_.a, work_.rows, terms, shared, start);
+    if (MayMirror && has_half_of(arguments, core::StoredHalf::Of::first_operand) &&
+        work_.row < work_.term + terms) {
+      newest_ = {work_.row - work_.term, work_.rows, terms, start};
+      newest_.copy(arguments, work_.a, shared);
+      pad_terms<First>(of_a.tile, work_.rows, terms, shared, start);
+    } else {
+      copy_tile<First>(a, of_a, work_.a, work_.rows, terms, shared, start);
+    }
     copy_tile<Second>(b, of_b, work_.b, work_.cols, terms, shared, start + of_a.tile.bytes);
     work_.a += terms * a.col_stride;
     work_.b += terms * b.col_stride;
+    work_.term += terms;
     work_.depth -= terms;
     stage_ = stage_ + 1 == arguments.fit.stages ? 0 : stage_ + 1;
     return true;
+  }
+
+  /// The epilogue waits for C once for each atom, so that must not be for main memory.
+  POLYGEMM_DEVICE void prefetch_c(const Arguments& arguments) const {
+    constexpr int line_bytes = 128;
+    const Strides<const std::byte>& c = arguments.output.c;
+    const bool goes_down = c.row_stride <= c.col_stride;
+    if ((goes_down ? c.row_stride : c.col_stride) != size_bytes(Second)) return;
+    const int last = (goes_down ? work_.rows : work_.cols) * size_bytes(Second) - 1;
+    POLYGEMM_UNROLL_BY(1)
+    for (int line = thread(); line < (goes_down ? work_.cols : work_.rows); line += Threads) {
+      const std::byte* const first = c.at(work_.matrix, work_.row + (goes_down ? 0 : line),
+                                          work_.col + (goes_down ? line : 0));
+      POLYGEMM_UNROLL_BY(1)
+      for (int byte = 0; byte < last + line_bytes; byte += line_bytes)
+        simt::prefetch(first + core::lesser(byte, last));
+    }
   }
 
   /// One operand's share of a stage.
@@ -96,9 +133,15 @@ class TileLoader {
       copy_lines<simt::Chunk>(lines, length / per_chunk, core::chunk_bytes,
                               staging.chunk_threads_log2, shared, as_it_is);
     }
-    // The last instruction reads a few terms beyond K, which must be zeros. With 16 bits the
-    // copies may cover those, so the readers mask them.
-    if (has_halves || terms % Terms == 0) return;
+    pad_terms<E>(tile, rows, terms, shared, to);
+  }
+
+  /// The last instruction reads a few terms beyond K, which must be zeros. With 16 bits the copies
+  /// may cover those, so the readers mask them.
+  template <Element E>
+  static POLYGEMM_DEVICE void pad_terms(const core::StagedTile& tile, int rows, int terms,
+                                        simt::Shared shared, int to) {
+    if (size_bytes(E) == 2 || terms % Terms == 0) return;
     const int term = terms + thread() % Terms;
     if (term >= core::round_up(terms, Terms)) return;
     POLYGEMM_UNROLL_BY(1)
@@ -198,6 +241,8 @@ class TileLoader {
   Strides<const std::byte> listed_a_{};
   Strides<const std::byte> listed_b_{};
   int stage_ = 0;
+  Mirrored newest_;
+  Mirrored before_;
   Work work_{};  ///< What is left of the current tile.
 };
 

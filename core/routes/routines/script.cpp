@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "core/base/overlap.hpp"
+#include "core/routes/direct/operands.hpp"
+#include "core/routes/product.hpp"
 #include "core/routes/routines/side_queue.hpp"
 #include "core/routes/routines/step_costs.hpp"
 #include "core/routes/tree.hpp"
@@ -25,6 +27,7 @@ Problem problem_of(const Update& update) {
   Problem problem{update.alpha, operand_of(update.a), operand_of(update.b), update.beta, update.c,
                   update.c};
   problem.needs_only_lower = update.needs_only_lower;
+  problem.half = update.half;
   return problem;
 }
 
@@ -73,10 +76,13 @@ class ScriptedWork : public Work {
   }
 
   [[nodiscard]] Script::Key key_of(const Update& update) const {
-    return key_of({update.a.matrix, update.b.matrix, update.c},
-                  {update.alpha.real == 0, is_near_one(update.alpha.real), update.alpha.imag != 0,
-                   update.beta != 0, update.beta.imag != 0, update.a.is_conjugated,
-                   update.b.is_conjugated, update.needs_only_lower, is_in_full_precision_});
+    return key_of(
+        {update.a.matrix, update.b.matrix, update.c},
+        {update.alpha.real == 0, is_near_one(update.alpha.real), update.alpha.imag != 0,
+         update.beta != 0, update.beta.imag != 0, update.a.is_conjugated, update.b.is_conjugated,
+         update.needs_only_lower, update.half.matrix == StoredHalf::Of::output,
+         update.half.matrix == StoredHalf::Of::first_operand, update.half.is_hermitian,
+         is_in_full_precision_});
   }
   [[nodiscard]] Script::Key key_of(const Question& question) const {
     Script::Key key =
@@ -124,6 +130,7 @@ class ScriptWriter final : public ScriptedWork {
     if (is_empty(update.c)) return;
     RoutePtr& route = script_.routes[key_of(update)];
     if (!route) route = plan_update(update);
+    if (!route) return void(totals_.seconds = HUGE_VAL);
     const Summary& summary = route->summary();
     reach(top() + summary.workspace_bytes);
     totals_.seconds += weight_ * summary.seconds;
@@ -192,6 +199,7 @@ class ScriptWriter final : public ScriptedWork {
     most = std::max(most, bytes);
   }
 
+  /// Null if no kernel can keep to its triangle.
   [[nodiscard]] RoutePtr plan_update(const Update& update) const {
     Options own = options_;
     own.workspace = {nullptr, room()};
@@ -204,6 +212,8 @@ class ScriptWriter final : public ScriptedWork {
           .vendor_library = own.vendor_library};
     }
     const Call form = form_of(Call{problem_of(update)});
+    if (update.half.matrix != StoredHalf::Of::neither)
+      return product_if_any(site_, request_at(site_, form.problem, own), form.problem);
     if (RoutePtr route = unless_refused([&] { return plan_call(site_, form, own); })) return route;
     // Whether that much may be had is judged for the whole call.
     own.workspace = {};
@@ -218,6 +228,7 @@ class ScriptWriter final : public ScriptedWork {
     for (int index = 0; index < count; ++index) {
       totals_ = {};
       way(index);
+      if (std::isinf(totals_.seconds)) continue;
       const std::size_t bytes = totals_.workspace_bytes();
       const std::pair cost{bytes - std::min(bytes, top() + room()), totals_.seconds};
       if (cost < least) std::tie(best, least) = std::pair{index, cost};
@@ -241,9 +252,21 @@ class ScriptRunner final : public ScriptedWork {
 
   void multiply(const Update& update) override {
     if (is_empty(update.c)) return;
-    planned(script_.routes, key_of(update))
-        ->run({execution_.site, placement(), nullptr, base() + top(), execution_.lent},
-              {problem_of(update)});
+    const Route& route = *planned(script_.routes, key_of(update));
+    const Problem problem = problem_of(update);
+    Execution own{execution_.site, placement(), nullptr, base() + top(), execution_.lent};
+    if (update.half.matrix != StoredHalf::Of::neither && placement().gpu() != nullptr) {
+      auto& [stream, context, launch] = script_.launches[&route];
+      if (launch && stream == placement().queue().stream && context == placement().context()) {
+        launch->step = unpacked_step(problem, launch->swapped);
+        return launch->repeat(placement().backend(), placement().queue(), own.workspace);
+      }
+      launch.reset();
+      stream = placement().queue().stream;
+      context = placement().context();
+      own.launch = &launch;
+    }
+    route.run(own, {problem});
   }
 
   void run(const RoutineStep& step) override {

@@ -7,7 +7,9 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 
+#include "core/routes/repeatable_launch.hpp"
 #include "core/routes/route.hpp"
 #include "core/routes/routines/work.hpp"
 
@@ -35,12 +37,21 @@ struct Script {
     }
   };
 
+  struct BoundLaunch {
+    void* stream = nullptr;
+    Context context;
+    std::optional<RepeatableLaunch> launch;
+  };
+
   /// Products are planned to fit this, together with the scratch matrices around them.
   std::size_t room_bytes = 0;
   bool may_multiply_plainly = false;
   std::map<Key, RoutePtr> routes;
   std::map<Key, int> answers;
   Totals totals;
+  /// The last launch of each product that keeps to a triangle. That is often all of a small
+  /// routine, whose time is then the host's. A script is run by one thread only.
+  mutable std::map<const Route*, BoundLaunch> launches{};
 };
 
 Script plan_script(const Site& site, const Options& options, std::size_t room_bytes,

@@ -12,33 +12,40 @@ namespace {
 
 using Image = CombineStep::Mirror;
 
-/// The squares on a diagonal.
+/// The squares on a diagonal, and how their other triangle is left alone.
 struct Squares {
+  enum class Method : std::uint8_t { plain_step, triangle_kernel, through_workspace };
+
   std::int64_t side;
-  bool are_plain;
+  Method method;
 };
 
-/// The ways to try: all of the diagonal, its halves, its quarters and so on. Plain ones come first.
+using Method = Squares::Method;
+
+/// The ways to try: each method on all of the diagonal, its halves, its quarters and so on. The
+/// first method ignores the options, and only the last is open to every backend and arithmetic.
 class Ways {
  public:
-  Ways(const Work& work, std::int64_t side) : side_(side), has_plain_(work.may_multiply_plainly()) {
-    while (side >> cuts_ >= least_side) ++cuts_;
+  Ways(const Work& work, std::int64_t side)
+      : side_(side), methods_(work.may_multiply_plainly() ? all_methods : all_methods - 1) {
+    while (side >> (sides_ - 1) >= least_side) ++sides_;
   }
 
-  [[nodiscard]] int count() const { return (has_plain_ ? 2 : 1) * (cuts_ + 1); }
+  [[nodiscard]] int count() const { return methods_ * sides_; }
 
   [[nodiscard]] Squares at(int way) const {
-    const std::int64_t side = ceil_div(side_, std::int64_t{1} << way % (cuts_ + 1));
+    const std::int64_t side = ceil_div(side_, std::int64_t{1} << way % sides_);
     return {std::min(round_up(side, side > 4 * least_side ? least_side : 32), side_),
-            has_plain_ && way <= cuts_};
+            static_cast<Method>(all_methods - methods_ + way / sides_)};
   }
 
  private:
   static constexpr std::int64_t least_side = 128;
+  static constexpr int all_methods = static_cast<int>(Method::through_workspace) + 1;
 
   std::int64_t side_;
-  bool has_plain_;
-  int cuts_ = 0;
+  int methods_;
+  int sides_ = 1;
 };
 
 void update_plainly(Work& work, const RankUpdate& update, const Stairs& stairs) {
@@ -72,19 +79,28 @@ void update_through_workspace(Work& work, const RankUpdate& update, const Stairs
                        .is_hermitian = update.is_hermitian});
 }
 
-void update_in_place(Work& work, const RankUpdate& update, const Stairs& stairs) {
-  work.multiply(product_of(update, stairs, update.a, update.b.value_or(update.a)));
+void update_in_place(Work& work, const RankUpdate& update, const Stairs& stairs,
+                     StoredHalf half = {}) {
+  Update product = product_of(update, stairs, update.a, update.b.value_or(update.a));
+  product.half = half;
+  work.multiply(product);
   if (!update.b) return;
   Update image = product_of(update, stairs, *update.b, update.a);
   if (update.is_hermitian) image.alpha = conjugate_of(image.alpha);
   image.beta = 1;
+  image.half = half;
   work.multiply(image);
 }
 
 void update_with(Work& work, const RankUpdate& update, Squares squares) {
   const Matrix& c = update.c;
   for_each_diagonal(c.cols, squares.side, [&](const Stairs& stairs) {
-    (squares.are_plain ? update_plainly : update_through_workspace)(work, update, stairs);
+    switch (squares.method) {
+      case Method::plain_step: return update_plainly(work, update, stairs);
+      case Method::triangle_kernel:
+        return update_in_place(work, update, stairs, {StoredHalf::Of::output, update.is_hermitian});
+      case Method::through_workspace: return update_through_workspace(work, update, stairs);
+    }
   });
   for_each_below_diagonal(c.cols, squares.side,
                           [&](const Stairs& stairs) { update_in_place(work, update, stairs); });
@@ -92,16 +108,21 @@ void update_with(Work& work, const RankUpdate& update, Squares squares) {
 
 void multiply_with(Work& work, const Update& update, bool is_hermitian, Squares squares) {
   const Factor& a = update.a;
-  const auto multiply = [&](const Stairs& stairs, const Factor& blocks, Scalar beta) {
+  const auto multiply = [&](const Stairs& stairs, const Factor& blocks, Scalar beta,
+                            StoredHalf half = {}) {
     work.multiply({.alpha = update.alpha,
                    .a = blocks,
                    .b = update.b.with(stairs.at_cols(update.b.matrix)),
                    .beta = beta,
-                   .c = stairs.at_rows(update.c)});
+                   .c = stairs.at_rows(update.c),
+                   .half = half});
   };
   for_each_diagonal(a.matrix.rows, squares.side, [&](const Stairs& stairs) {
     const ConstMatrix stored = stairs.blocks_of(a.matrix);
-    if (squares.are_plain) {
+    if (squares.method == Method::triangle_kernel)
+      return multiply(stairs, a.with(stored), update.beta,
+                      {StoredHalf::Of::first_operand, is_hermitian});
+    if (squares.method == Method::plain_step) {
       return work.run(PlainProductStep{stored, transposed(stairs.at_cols(update.b.matrix)),
                                        stairs.at_rows(update.c), update.alpha, update.beta,
                                        a.is_conjugated, update.b.is_conjugated, false, Image::fills,

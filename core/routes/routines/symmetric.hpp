@@ -1,9 +1,9 @@
 // The products with a symmetric or Hermitian matrix: the updates of one, and multiplying by one.
 //
 // What lies below the diagonal goes to ordinary products, in place. The squares on the diagonal
-// either pass through workspace, where they are whole, or go to a plain step that keeps to a
-// triangle. That and their side are the planner's choice: small ones waste less, and large ones
-// need fewer launches.
+// either pass through workspace, where they are whole, or go to a kernel or a plain step that keeps
+// to a triangle. That and their side are the planner's choice: small ones leave more to the fastest
+// kernels, and large ones need fewer launches.
 #pragma once
 
 #include <optional>

@@ -12,6 +12,7 @@
 
 #include "core/routes/routines/blocks.hpp"
 #include "core/steps/routine_steps.hpp"
+#include "core/steps/strided_shape.hpp"
 
 namespace polygemm::core {
 
@@ -23,6 +24,7 @@ struct Update {
   Scalar beta;
   Matrix c;
   bool needs_only_lower = false;  ///< As in `Problem`.
+  StoredHalf half{};  ///< So is this. A backend may have no kernel for it, so it must be a choice.
 };
 
 /// Tells apart the places where an algorithm has a choice.

@@ -23,6 +23,7 @@ class Routines : public testing::TestWithParam<std::string> {
       if (queue.platform == Platform::host) options.backend = device.backend;
       if (name.starts_with("gfx")) options.target = device.target;
       is_slow = device.backend.starts_with("hip-") || std::getenv("POLYGEMM_MOCK_HIP") != nullptr;
+      target = device.target;
       is_fast = device.backend == "cuda";
     } catch (const Error& error) {
       GTEST_SKIP() << error.what();
@@ -55,10 +56,26 @@ class Routines : public testing::TestWithParam<std::string> {
     return {real, may_be_complex && engine() % 2 == 0 ? 0.5 : 0};
   }
 
+  /// The first of the device's kernels that can keep to a triangle, or an empty name.
+  [[nodiscard]] std::string fitted_kernel(Element element) const {
+    static const Inventory all = inventory();
+    for (const KernelInfo& kernel : all.kernels) {
+      if (kernel.name.find(std::string("a-fitted.") + name(element) + '.') != std::string::npos &&
+          std::ranges::count(kernel.targets, target) > 0)
+        return kernel.name;
+    }
+    return {};
+  }
+
+  /// Each draws the rest of a call, runs it, and checks the result.
+  void check_update(Routine routine, Element element, std::int64_t n, std::int64_t k);
+  void check_symmetric(Routine routine, Element element, std::int64_t n, std::int64_t width);
+
   std::mt19937_64 engine{setting("POLYGEMM_ROUTINE_SEED", 1)};
   std::unique_ptr<verify::Machine> machine;
   Queue queue;
   Options options;
+  std::string target;
   bool is_slow = false;
   bool is_fast = false;
 };

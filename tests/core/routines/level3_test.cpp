@@ -15,91 +15,157 @@ Dense unless_zero(Wide factor, const Dense& dense) {
              : Dense::of(dense.rows, dense.cols, [](auto, auto) { return not_a_number; });
 }
 
+}  // namespace
+
+void Routines::check_update(Routine routine, Element element, std::int64_t n, std::int64_t k) {
+  const bool is_hermitian = routine == Routine::herk || routine == Routine::her2k;
+  const bool has_b = routine >= Routine::syr2k;
+  const Transpose mirror = is_hermitian ? Transpose::adjoint : Transpose::transpose;
+  const Transpose transpose = any<bool>(2) ? mirror : Transpose::none;
+  const auto triangle = any<Triangle>(2);
+  const Wide alpha = any_factor(is_complex(element) && routine != Routine::herk);
+  const Wide beta = any_factor(is_complex(element) && !is_hermitian);
+  SCOPED_TRACE(testing::Message() << to_string(routine) << ' ' << name(element) << ' ' << n << 'x'
+                                  << k);
+  const Dense a = Dense::drawn(engine, element, n, k);
+  const Dense b = has_b ? Dense::drawn(engine, element, n, k) : a;
+  const Dense c = Dense::drawn(engine, element, n, n);
+  const StoredMatrix own_a = stored(unless_zero(alpha, a.after(transpose)), element);
+  const StoredMatrix own_b = stored(unless_zero(alpha, b.after(transpose)), element);
+  const StoredMatrix own_c =
+      stored(triangle_of(unless_zero(beta, c), triangle, not_a_number), element);
+  const RoutineCall call{.routine = routine,
+                         .triangle = triangle,
+                         .transpose = transpose,
+                         .alpha = scalar_of(alpha),
+                         .a = own_a.matrix(),
+                         .b = own_b.matrix(),
+                         .beta = scalar_of(beta),
+                         .c = own_c.matrix()};
+  run_routine(queue, call, options);
+
+  Dense product = alpha * (a * b.after(mirror));
+  Dense size = std::abs(alpha) * (a.magnitudes() * b.after(mirror).magnitudes());
+  if (has_b) product = product + product.after(mirror);
+  if (has_b) size = size + size.after(mirror);
+  const bool returns_at_once = (alpha == Wide(0) || k == 0) && beta == Wide(1);
+  const Dense expected = product + beta * filled(c, triangle, is_hermitian && !returns_at_once);
+  const Dense got = own_c.read();
+  expect_untouched_beyond(got, triangle);
+  EXPECT_TRUE(is_near(triangle_of(got, triangle), triangle_of(expected, triangle),
+                      size + std::abs(beta) * c.magnitudes(), allowed_for(element, 2 * k)));
+  for (std::int64_t row = 0; row < n && is_hermitian && !returns_at_once; ++row)
+    EXPECT_EQ(got(row, row).imag(), 0);
+}
+
+void Routines::check_symmetric(Routine routine, Element element, std::int64_t n,
+                               std::int64_t width) {
+  const auto side = any<Side>(2);
+  const auto triangle = any<Triangle>(2);
+  const Wide alpha = any_factor(is_complex(element));
+  const Wide beta = any_factor(is_complex(element));
+  SCOPED_TRACE(testing::Message() << to_string(routine) << ' ' << name(element) << ' ' << n << 'x'
+                                  << width);
+  const Dense half = Dense::drawn(engine, element, n, n);
+  const Dense b =
+      Dense::drawn(engine, element, side == Side::left ? n : width, side == Side::left ? width : n);
+  const Dense c = Dense::drawn(engine, element, b.rows, b.cols);
+  const StoredMatrix own_a =
+      stored(triangle_of(unless_zero(alpha, half), triangle, not_a_number), element);
+  const StoredMatrix own_b = stored(unless_zero(alpha, b), element);
+  const StoredMatrix own_c = stored(unless_zero(beta, c), element);
+  const RoutineCall call{.routine = routine,
+                         .side = side,
+                         .triangle = triangle,
+                         .alpha = scalar_of(alpha),
+                         .a = own_a.matrix(),
+                         .b = own_b.matrix(),
+                         .beta = scalar_of(beta),
+                         .c = own_c.matrix()};
+  run_routine(queue, call, options);
+
+  const Dense a = filled(half, triangle, routine == Routine::hemm);
+  const auto product = [&](const Dense& x, const Dense& y) {
+    return side == Side::left ? x * y : y * x;
+  };
+  EXPECT_TRUE(is_near(
+      own_c.read(), alpha * product(a, b) + beta * c,
+      std::abs(alpha) * product(a.magnitudes(), b.magnitudes()) + std::abs(beta) * c.magnitudes(),
+      allowed_for(element, n)));
+}
+
+namespace {
+
 TEST_P(Routines, UpdatesOfOneTriangle) {
-  for (int trial = 0; trial < 2 * trials(); ++trial) {
+  for (int trial = 0; trial < 2 * trials() && !HasFailure(); ++trial) {
     const Element element = routine_elements.at(trial % 4);
-    const auto routine = static_cast<Routine>(trial / 4 % 4);
-    const bool is_hermitian = routine == Routine::herk || routine == Routine::her2k;
-    const bool has_b = routine >= Routine::syr2k;
-    const Transpose mirror = is_hermitian ? Transpose::adjoint : Transpose::transpose;
-    const Transpose transpose = any<bool>(2) ? mirror : Transpose::none;
-    const auto triangle = any<Triangle>(2);
-    const std::int64_t n = any_side();
     const std::int64_t k = trial % 23 == 22 ? 0 : any_width();
-    const Wide alpha = any_factor(is_complex(element) && routine != Routine::herk);
-    const Wide beta = any_factor(is_complex(element) && !is_hermitian);
-    SCOPED_TRACE(testing::Message() << to_string(routine) << ' ' << name(element) << ' ' << n << 'x'
-                                    << k << ", trial " << trial);
-    const Dense a = Dense::drawn(engine, element, n, k);
-    const Dense b = has_b ? Dense::drawn(engine, element, n, k) : a;
-    const Dense c = Dense::drawn(engine, element, n, n);
-    const StoredMatrix own_a = stored(unless_zero(alpha, a.after(transpose)), element);
-    const StoredMatrix own_b = stored(unless_zero(alpha, b.after(transpose)), element);
-    const StoredMatrix own_c =
-        stored(triangle_of(unless_zero(beta, c), triangle, not_a_number), element);
     // With a tolerance, no square on the diagonal goes to the plain step.
     options.accuracy = trial % 3 == 0 ? tolerance(allowed_for(element, 2 * k + 4)) : standard;
-    run_routine(queue,
-                {.routine = routine,
-                 .triangle = triangle,
-                 .transpose = transpose,
-                 .alpha = scalar_of(alpha),
-                 .a = own_a.matrix(),
-                 .b = own_b.matrix(),
-                 .beta = scalar_of(beta),
-                 .c = own_c.matrix()},
-                options);
-
-    Dense product = alpha * (a * b.after(mirror));
-    Dense size = std::abs(alpha) * (a.magnitudes() * b.after(mirror).magnitudes());
-    if (has_b) product = product + product.after(mirror);
-    if (has_b) size = size + size.after(mirror);
-    const bool returns_at_once = (alpha == Wide(0) || k == 0) && beta == Wide(1);
-    const Dense expected = product + beta * filled(c, triangle, is_hermitian && !returns_at_once);
-    const Dense got = own_c.read();
-    expect_untouched_beyond(got, triangle);
-    ASSERT_TRUE(is_near(triangle_of(got, triangle), triangle_of(expected, triangle),
-                        size + std::abs(beta) * c.magnitudes(), allowed_for(element, 2 * k)));
-    for (std::int64_t row = 0; row < n && is_hermitian && !returns_at_once; ++row)
-      ASSERT_EQ(got(row, row).imag(), 0);
+    check_update(static_cast<Routine>(trial / 4 % 4), element, any_side(), k);
   }
 }
 
 TEST_P(Routines, ProductsWithASymmetricMatrix) {
-  for (int trial = 0; trial < trials(); ++trial) {
+  for (int trial = 0; trial < trials() && !HasFailure(); ++trial) {
     const Element element = routine_elements.at(trial % 4);
-    const bool is_hermitian = trial / 4 % 2 == 1;
-    const auto side = any<Side>(2);
-    const auto triangle = any<Triangle>(2);
     const std::int64_t n = any_side();
-    const std::int64_t width = any_width();
-    const Wide alpha = any_factor(is_complex(element));
-    const Wide beta = any_factor(is_complex(element));
-    SCOPED_TRACE(testing::Message()
-                 << name(element) << ' ' << n << 'x' << width << ", trial " << trial);
-    const Dense half = Dense::drawn(engine, element, n, n);
-    const Dense b = Dense::drawn(engine, element, side == Side::left ? n : width,
-                                 side == Side::left ? width : n);
-    const Dense c = Dense::drawn(engine, element, b.rows, b.cols);
-    const StoredMatrix own_a =
-        stored(triangle_of(unless_zero(alpha, half), triangle, not_a_number), element);
-    const StoredMatrix own_b = stored(unless_zero(alpha, b), element);
-    const StoredMatrix own_c = stored(unless_zero(beta, c), element);
-    Options own = options;
+    options.workspace = {};
     // So little that the squares on the diagonal must be small.
     if (trial % 3 == 0 && !GetParam().starts_with("staged"))
-      own.workspace.bytes = (128 * n + 64) * size_bytes(element);
-    (is_hermitian ? hemm : symm)(queue, side, triangle, scalar_of(alpha), own_a.matrix(),
-                                 own_b.matrix(), scalar_of(beta), own_c.matrix(), own);
+      options.workspace.bytes = (128 * n + 64) * size_bytes(element);
+    check_symmetric(trial / 4 % 2 == 1 ? Routine::hemm : Routine::symm, element, n, any_width());
+  }
+}
 
-    const Dense a = filled(half, triangle, is_hermitian);
-    const auto product = [&](const Dense& x, const Dense& y) {
-      return side == Side::left ? x * y : y * x;
+// Without room for a square of workspace, a kernel that is named must keep to the triangle itself.
+TEST_P(Routines, FittedKernelsKeepToATriangle) {
+  if (GetParam() == "cpu" || GetParam() == "systolic" || GetParam().starts_with("staged"))
+    GTEST_SKIP() << "it has no such kernel, or needs workspace";
+  int calls = 0;
+  for (int trial = 0; trial < 6 * trials() && !HasFailure(); ++trial) {
+    const Element element = routine_elements.at(trial % 4);
+    const auto routine = static_cast<Routine>(trial / 4 % 6);
+    options.kernel = fitted_kernel(element);
+    if (options.kernel.empty()) continue;
+    ++calls;
+    const std::int64_t n = 1 + any<std::int64_t>(is_fast ? 500 : 150);
+    options.workspace.bytes = 0;
+    if (routine < Routine::symm) {
+      check_update(routine, element, n, 1 + any<std::int64_t>(90));
+      continue;
+    }
+    // This has room for the partial sums of two splits, but seldom for a square.
+    if (n > 64 && any<bool>(2)) {
+      options.kernel += "/2";
+      options.workspace.bytes = 3 * (n + 4) * 8 * size_bytes(Element::c64);
+    }
+    check_symmetric(routine, element, n, options.workspace.bytes > 0 ? 5 : any_width());
+  }
+  EXPECT_GE(calls, 3 * trials());
+}
+
+// A launch is kept from one call to the next, and so are the checks of the last call.
+TEST_P(Routines, ACallOfAKnownFormUsesItsOwnMatricesAndFactors) {
+  constexpr std::int64_t n = 40;
+  constexpr std::int64_t k = 50;
+  options.kernel = fitted_kernel(Element::c64);
+  if (!GetParam().starts_with("staged")) options.workspace.bytes = 0;
+  for (const double alpha : {2.0, 3.0}) {
+    const Dense a = Dense::of(n, k, [&](auto, auto) { return Wide(any<int>(5), any<int>(3)); });
+    const StoredMatrix own_a(*machine, a, Element::c64, Order{}, 0);
+    const StoredMatrix own_c(*machine, Dense{n, n}, Element::c64, Order{}, 0);
+    const auto update = [&](const Matrix& c) {
+      syrk(queue, Triangle::lower, Transpose::none, alpha, own_a.matrix(), 1, c, options);
     };
-    ASSERT_TRUE(is_near(
-        own_c.read(), alpha * product(a, b) + beta * c,
-        std::abs(alpha) * product(a.magnitudes(), b.magnitudes()) + std::abs(beta) * c.magnitudes(),
-        allowed_for(element, n)));
+    update(own_c.matrix());
+    update(own_c.matrix());
+    EXPECT_EQ(
+        own_c.read().numbers,
+        triangle_of(2 * alpha * (a * a.after(Transpose::transpose)), Triangle::lower).numbers);
+    Matrix inside_a = own_c.matrix();
+    inside_a.data = own_a.matrix().data;
+    EXPECT_THROW(update(inside_a), Error);
   }
 }
 
@@ -211,6 +277,8 @@ TEST_P(Routines, LargeUpdatesSkipNoTileThatTheyNeed) {
 // shared memory that is refilled too soon then spoils a few sums, but only once in many calls.
 TEST_P(Routines, ManyUpdatesWithAShortKAddUpExactly) {
   if (GetParam() != "cuda" && GetParam() != "cpu") GTEST_SKIP() << "it would take minutes";
+  if (is_fast) options.kernel = "mma.f64-tma.64x64.sm90";
+  if (is_fast && !target.starts_with("h")) GTEST_SKIP() << "it needs a Hopper";
   using Number = std::complex<double>;
   const std::int64_t n = is_fast ? 7058 : 150;
   const int calls = is_fast ? 1000 : 3;
