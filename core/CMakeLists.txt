@@ -4,7 +4,7 @@ set(vector_options -fno-math-errno -fno-trapping-math)
 
 # The wave emulator, the command and the tests link this too. Whatever holds its code must outlive
 # any dlclose, since the workers may still be running it.
-add_library(polygemm_threads STATIC base/thread_pool.cpp)
+add_library(polygemm_threads STATIC base/crew.cpp base/thread_pool.cpp)
 target_link_libraries(polygemm_threads PRIVATE polygemm_internal PUBLIC Threads::Threads)
 target_link_options(polygemm_threads INTERFACE LINKER:-z,nodelete)
 set_target_properties(polygemm_threads PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -10,9 +10,9 @@ if(POLYGEMM_DROP_IN)
   add_library(polygemm_blas_engine MODULE
     blas/cost.cpp blas/decision.cpp blas/dispatch.cpp blas/engine.cpp blas/gpu.cpp blas/host.cpp
     blas/matrices.cpp blas/owner.cpp blas/report.cpp blas/report_writer.cpp
-    blas/settings.cpp blas/silence.cpp blas/take.cpp)
+    blas/settings.cpp blas/silence.cpp blas/take.cpp blas/transposition.cpp)
   target_link_libraries(polygemm_blas_engine PRIVATE
-    polygemm polygemm_internal polygemm_next_blas polygemm_tested_parts)
+    polygemm polygemm_internal polygemm_next_blas polygemm_tested_parts polygemm_threads)
   # With an RPATH and no RUNPATH, the C++ library is also sought where the program keeps its own.
   set(engine_exports ${CMAKE_CURRENT_SOURCE_DIR}/blas/engine.map)
   target_link_options(polygemm_blas_engine PRIVATE
@@ -23,7 +23,8 @@ if(POLYGEMM_DROP_IN)
 
   # The two differ in the integers that the plain names take.
   function(polygemm_add_blas name integer)
-    add_library(polygemm_${name} SHARED blas/engine_loader.cpp blas/entry.cpp blas/symbols.cpp)
+    add_library(polygemm_${name} SHARED
+      blas/copy_symbols.cpp blas/engine_loader.cpp blas/entry.cpp blas/symbols.cpp)
     add_library(polygemm::${name} ALIAS polygemm_${name})
     add_dependencies(polygemm_${name} polygemm_blas_engine)
     target_compile_definitions(polygemm_${name} PRIVATE POLYGEMM_BLAS_INTEGER=${integer}

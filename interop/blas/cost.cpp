@@ -13,8 +13,10 @@ constexpr Wide round_trip_ns = 100'000;
 /// that.
 constexpr Wide thread_copy_rate = 6;
 constexpr Wide buffer_bytes = 2 << 20;
-/// GB/s at which a thread of the BLAS reads and packs its matrices.
+/// GB/s at which a thread of the BLAS goes through its matrices. Threads share the operands that
+/// they pack, and wait for each other, so there each further one adds much less.
 constexpr Wide thread_read_rate = 10;
+constexpr Wide further_thread_pack_rate = 2;
 /// A BLAS spreads a call no thinner than this.
 constexpr Wide least_operations_of_a_thread = 4'000'000;
 
@@ -32,6 +34,7 @@ Wide operations_of(const Call& call) {
 struct Traffic {
   Wide up = 0;
   Wide down = 0;
+  Wide packed = 0;  ///< What is only read.
   Wide held = 0;  ///< A routine holds back a result that replaces an input, and so copies it again.
 };
 
@@ -42,7 +45,7 @@ Traffic traffic_of(const Call& call) {
     const Wide bytes = capped(rows) * capped(cols) * size_bytes(call.element);
     const bool is_written = call.signature->writes(role.letter);
     if (!is_written || reads_output(call)) traffic.up += bytes;
-    if (is_written) traffic.down += bytes;
+    (is_written ? traffic.down : traffic.packed) += bytes;
     if (is_written && reads_output(call) && call.family() != Family::general) traffic.held += bytes;
   }
   return traffic;
@@ -54,7 +57,8 @@ Wide host_ns(const Call& call, const Host& host, Wide operations, const Traffic&
   const Wide threads = std::clamp<Wide>(operations / least_operations_of_a_thread, 1, host.threads);
   const Wide rate = threads * host.thread_rate * (is_single(call) ? 2 : 1);
   return 100 * operations / (rate * call.signature->work.percent_of_gemm) +
-         (traffic.up + traffic.down) / (threads * thread_read_rate);
+         (traffic.up + traffic.down - traffic.packed) / (threads * thread_read_rate) +
+         traffic.packed / (thread_read_rate + (threads - 1) * further_thread_pack_rate);
 }
 
 Wide gpu_ns(const Call& call, const Host& host, const GpuRates& gpu, Wide operations,
@@ -65,7 +69,7 @@ Wide gpu_ns(const Call& call, const Host& host, const GpuRates& gpu, Wide operat
     return std::max(bytes * callers / gpu.link, bytes / (threads * thread_copy_rate));
   };
   const Work& work = call.signature->work;
-  const auto [up, down, held] = traffic;
+  const auto [up, down, packed, held] = traffic;
   const Wide rate = is_single(call) ? gpu.f32 : gpu.f64;
   // The driver serves one thread at a time, for about a quarter of a round trip. A routine asks
   // more of it than a product does.

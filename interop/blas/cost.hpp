@@ -26,13 +26,13 @@ struct GpuRates {
 };
 
 /// Such a call is over before a GPU could answer. This is quick, as most calls are like that.
-inline bool is_tiny(const Call& call) {
+inline bool is_tiny(std::int64_t m, std::int64_t n, std::int64_t k) {
   constexpr std::int64_t most_terms = std::int64_t{1} << 20;
   const auto capped = [](std::int64_t extent) {
     return std::min(extent, std::int64_t{most_terms});
   };
   // A solve may factorise, however few its right-hand sides are.
-  return capped(call.m) * capped(std::max(call.n, call.k)) * capped(call.k) < most_terms;
+  return capped(m) * capped(std::max(n, k)) * capped(k) < most_terms;
 }
 
 /// The time that the program would save with the GPU. It is zero unless the gain is clear.

@@ -4,6 +4,7 @@
 
 #include "interop/blas/dispatch.hpp"
 #include "interop/blas/report.hpp"
+#include "interop/blas/transposition.hpp"
 
 namespace polygemm::drop_in {
 namespace {
@@ -18,7 +19,7 @@ extern "C" [[gnu::visibility("default")]] const Engine* polygemm_blas_engine(
     const ProgramStart& start) {
   static std::once_flag once;
   std::call_once(once, [&] { known_start = start; });
-  static constexpr Engine engine{dispatch, take_invalid, finish_report};
+  static constexpr Engine engine{dispatch, take_invalid, copy_vector, finish_report, &open_heap};
   return &engine;
 }
 

@@ -5,10 +5,12 @@
 
 #include <sys/resource.h>
 
+#include <atomic>
 #include <cstdint>
 
 #include "interop/blas/call.hpp"
 #include "interop/blas/next.hpp"
+#include "interop/blas/vector_copy.hpp"
 
 namespace polygemm::drop_in {
 
@@ -50,8 +52,13 @@ struct Engine {
   void (*dispatch)(const Call& call, const Next& next, const PassOn& pass_on);
   /// For any other. Returns whether it took the call all the same.
   bool (*take_invalid)(const Call& call, const Next& next, const PassOn& pass_on);
+  /// For a long, strided copy that has a namesake.
+  void (*copy)(const VectorCopy& copy, const Next& next, const PassOn& pass_on);
   /// For the end of the process.
   void (*finish_report)();
+  /// Where `malloc`'s main heap starts, once it is known that tiny calls on it are only passed on.
+  /// It is zero until then.
+  const std::atomic<std::uintptr_t>* open_heap;
 };
 
 /// The engine's module exports a function of this type and name.

@@ -17,8 +17,10 @@
 namespace polygemm::drop_in {
 namespace {
 
+const std::atomic<std::uintptr_t> no_heap = 0;
 constexpr Engine no_engine{hand_over, [](const Call&, const Next&, const PassOn&) { return false; },
-                           [] {}};
+                           [](const VectorCopy&, const Next&, const PassOn& pass_on) { pass_on(); },
+                           [] {}, &no_heap};
 
 std::atomic<const Engine*> loaded = nullptr;
 pid_t first_process = 0;

@@ -1,4 +1,4 @@
-// Most calls are small and go straight on, so decoding takes few steps and no floating point.
+// Most calls are small and are passed on, so decoding takes few steps and no floating point.
 #include "interop/blas/entry.hpp"
 
 #include <algorithm>

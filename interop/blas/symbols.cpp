@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "interop/blas/entry.hpp"
+#include "interop/blas/shortcut.hpp"
 
 namespace polygemm::drop_in {
 namespace {
@@ -21,7 +22,13 @@ Address address_of(const Value& value) {
 
 template <class... Arguments>
 [[gnu::noinline]] void enter_fortran(Symbol& symbol, Address caller, Arguments... arguments) {
-  from_fortran(symbol, symbol.finder.next_for(caller), {arguments...});
+  const Next next = symbol.finder.next_for(caller);
+  const Addresses addresses{arguments...};
+  if (!goes_straight_on(symbol, next, addresses)) return from_fortran(symbol, next, addresses);
+  // No routine has more than four strings, whose lengths follow its arguments.
+  constexpr std::size_t one = 1;
+  reinterpret_cast<void (*)(Arguments..., std::size_t, std::size_t, std::size_t, std::size_t)>(
+      next.routine)(arguments..., one, one, one, one);
 }
 
 /// Each integer arrives in a whole register or stack slot. It is passed on whole, so that a call
@@ -33,7 +40,9 @@ template <class... Arguments>
   const auto as_it_came = [&] {
     reinterpret_cast<void (*)(int, Arguments...)>(next.routine)(layout, arguments...);
   };
-  from_cblas(symbol, next, layout, {address_of(arguments)...}, PassOn(&as_it_came));
+  const Addresses addresses{address_of(arguments)...};
+  if (goes_straight_on(symbol, next, addresses)) return as_it_came();
+  from_cblas(symbol, next, layout, addresses, PassOn(&as_it_came));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 """The drop-in's routines other than GEMM. netlib_test.py tries all of their arguments."""
 
 import importlib.util
+import os
 import sys
 import sysconfig
 from pathlib import Path
@@ -28,6 +29,25 @@ class Routines(PreloadedTest):
             self.assertNotIn("next", self.places())
         self.call("numpy_routines", BLAS_THRESHOLD=None)
         self.assertEqual(self.places(), {"next"})
+
+    def test_the_shortcut_for_small_calls_leaves_out_a_gpus_memory(self):
+        if HAS_GPU and not importlib.util.find_spec("torch"):
+            self.skipTest("needs PyTorch to allocate on the GPU")
+        result = self.call(
+            "small_solves_in_both_memories", BLAS_THRESHOLD=None, REPORT=None, LOG=1, **GPU
+        )
+        self.assertEqual(result.stderr.count("polygemm: gesv"), 2)
+
+    def test_threads_share_a_slow_transposition_if_the_blas_has_them(self):
+        if len(os.sched_getaffinity(0)) < 2:
+            self.skipTest("needs two processors")
+        for threads, is_shared in (("2", True), ("1", False)):
+            environment = {"OPENBLAS_NUM_THREADS": threads, "OMP_NUM_THREADS": threads}
+            self.call("transposes_around_a_fork", environment=environment)
+            self.assertEqual("threads shared" in self.report.read_text(), is_shared)
+
+    def test_a_copy_means_what_it_does_in_the_reference(self):
+        self.call("copies_under_every_name")
 
     def test_every_name_is_taken_or_passed_on(self):
         self.call("every_name")

@@ -4,6 +4,7 @@ The data are small integers, and the checks use no BLAS.
 """
 
 import ctypes
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -123,6 +124,50 @@ def a_triangular_solve_and_an_update():
     expected = c + np.tril(exact(x, x.T))
     fortran("dsyrk_", "L", "N", 3, 5, 1.0, b, 3, 1.0, c, 3)
     assert_close(c, expected)
+
+
+def small_solves_in_both_memories():
+    """The first ones open the shortcut for small calls, which must not take the others."""
+    solve()
+    solve()
+    solve_on_device_memory()
+
+
+def transposes_by_copies(name="dcopy_", kind=np.float64):
+    """Its lines are so long and so far apart that one thread is slow on any machine."""
+    rows, pitch, cols = 1 << 15, 512, 40
+    wide = np.zeros((rows, pitch), kind)
+    wide[:, :cols] = expected = np.arange(rows * cols).reshape(rows, cols)
+    turned = np.zeros((cols, rows), kind)
+    for col in range(cols):
+        fortran(name, rows, wide[:, col:], pitch, turned[col], 1)
+    np.testing.assert_array_equal(turned.T, expected)
+    for col in range(cols):
+        fortran(name, rows, turned[col], 1, wide[:, cols + col :], pitch)
+    np.testing.assert_array_equal(wide[:, cols : 2 * cols], expected)
+    assert not wide[:, 2 * cols :].any()
+
+
+def copies_under_every_name():
+    for name, kind, integer in (
+        ("scopy_64_", np.float32, ctypes.c_long),
+        ("scipy_ccopy_", np.complex64, ctypes.c_int),
+        ("scipy_dcopy_64_", np.float64, ctypes.c_long),
+        ("zcopy_", np.complex128, ctypes.c_int),
+    ):
+        x, y = np.arange(1, 7).astype(kind), np.zeros(7, kind)
+        fortran(name, 3, x, -2, y, 3, integer=integer)
+        fortran(name, 0, x, 1, y, 1, integer=integer)
+        fortran(name, 2, x, 0, y[1:], 1, integer=integer)
+        assert list(y) == [5, 1, 1, 3, 0, 0, 1], (name, y)
+
+
+def transposes_around_a_fork():
+    transposes_by_copies()
+    if (child := os.fork()) == 0:
+        transposes_by_copies("zcopy_", np.complex128)
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
 
 
 if __name__ == "__main__":

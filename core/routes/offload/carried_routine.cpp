@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <atomic>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -50,13 +49,11 @@ class ChunkList {
     for (const Window& chunk : transfer.chunks()) chunks_.emplace_back(&transfer, chunk);
   }
 
-  /// Calls `body(transfer, chunk, worker)` for each.
+  /// Calls `body(transfer, chunk, channel)` for each, with a thread for each channel.
   template <class Body>
-  void share(std::int64_t workers, const Body& body) const {
-    std::atomic<std::size_t> next = 0;
-    parallel_for({}, std::min(workers, std::ssize(chunks_)), [&](std::int64_t worker) {
-      for (std::size_t index = next++; index < chunks_.size(); index = next++)
-        body(*chunks_[index].first, chunks_[index].second, worker);
+  void share(const CopyChannels& channels, const Body& body) const {
+    channels.share(chunks_.size(), [&](std::size_t index, const CopyChannel& channel) {
+      body(*chunks_[index].first, chunks_[index].second, channel);
     });
   }
 
@@ -128,9 +125,8 @@ class Carrier {
   }
 
   void move(const ChunkList& chunks, decltype(&Transfer::upload) way) const {
-    chunks.share(std::ssize(channels_.all()),
-                 [&](const Transfer& transfer, const Window& chunk, std::int64_t worker) {
-                   const CopyChannel& channel = channels_.all()[worker];
+    chunks.share(channels_,
+                 [&](const Transfer& transfer, const Window& chunk, const CopyChannel& channel) {
                    channel.gpu->make_current(own_.context());
                    (transfer.*way)(chunk, channel);
                  });
@@ -157,8 +153,8 @@ class Carrier {
       downloads.add(first_stop, copies[index].matrix, use.only);
     }
     move(downloads, &Transfer::download);
-    deliveries.share(plain_threads(), [](const Transfer& transfer, const Window& chunk,
-                                         std::int64_t /*worker*/) { transfer.deliver(chunk); });
+    deliveries.share(channels_, [](const Transfer& transfer, const Window& chunk,
+                                   const CopyChannel& /*unused*/) { transfer.deliver(chunk); });
   }
 
   RoutineCopies copies_;

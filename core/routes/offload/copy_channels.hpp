@@ -37,9 +37,10 @@ class CopyChannels {
 
   [[nodiscard]] const std::vector<CopyChannel>& all() const { return channels_; }
 
-  /// Calls `body` with the index of each channel that finds a thread in time, and with 0 at least.
-  /// So the calls must share their work out among themselves. They must not throw.
-  void share(const std::function<void(std::int64_t)>& body) const;
+  /// Calls `body` for each index below `count`, with a thread for each channel. If one throws, the
+  /// calls that have not begun are left out, and the exception comes out of here.
+  void share(std::size_t count,
+             const std::function<void(std::size_t, const CopyChannel&)>& body) const;
 
  private:
   Stock<CopyChannel>& stock_;

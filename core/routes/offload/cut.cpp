@@ -159,11 +159,13 @@ Triple Cut::block_size(std::int64_t most_bytes) const {
     return smaller;
   };
 
-  // Several blocks let copies overlap the products, but thin blocks would slow the products.
-  constexpr std::int64_t worth_overlapping_bytes = 64 << 20;
-  constexpr std::int64_t strips = 8;
+  // Several blocks let copies overlap the products. But thin blocks would slow the products, and
+  // small ones would leave most of the copying threads idle.
+  constexpr std::int64_t least_strip_bytes = 48 << 20;
+  constexpr std::int64_t most_strips = 8;
   constexpr std::int64_t thinnest_strip = 1024;
-  if (bytes_with(size) > worth_overlapping_bytes) {
+  if (const std::int64_t strips = std::min(bytes_with(size) / least_strip_bytes, most_strips);
+      strips > 1) {
     const int axis = size[0] > 1 ? 0 : streamed_axis_;
     const std::int64_t strip =
         std::max(offloaded_part_of(size.at(axis), strips), axis == 0 ? 1 : thinnest_strip);

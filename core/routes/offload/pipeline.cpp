@@ -1,7 +1,6 @@
 #include "core/routes/offload/pipeline.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <deque>
 #include <exception>
 #include <iterator>
@@ -140,26 +139,13 @@ class Pipeline {
     const CopyChannels channels(
         placement_,
         std::clamp<std::int64_t>(moved_bytes_ / CopyChannel::buffer_bytes, 1, plain_threads()));
-    std::vector<std::exception_ptr> failures(channels.all().size());
-    std::atomic<std::size_t> next = 0;
-    channels.share([&](std::int64_t worker) {
-      const CopyChannel& channel = channels.all()[worker];
-      try {
-        channel.gpu->make_current(placement_.context());
-        for (std::size_t index = next++; index < moves_.size(); index = next++) {
-          Move& move = moves_[index];
-          (move.transfer->*(move.is_download ? &Transfer::download : &Transfer::upload))(move.chunk,
-                                                                                         channel);
-          move.is_done = true;
-        }
-      } catch (...) {
-        failures[worker] = std::current_exception();
-        next = moves_.size();
-      }
+    channels.share(moves_.size(), [&](std::size_t index, const CopyChannel& channel) {
+      channel.gpu->make_current(placement_.context());
+      Move& move = moves_[index];
+      (move.transfer->*(move.is_download ? &Transfer::download : &Transfer::upload))(move.chunk,
+                                                                                     channel);
+      move.is_done = true;
     });
-    for (const std::exception_ptr& failure : failures) {
-      if (failure) std::rethrow_exception(failure);
-    }
   }
 
   const Placement& placement_;
