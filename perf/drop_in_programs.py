@@ -63,7 +63,7 @@ def in_pyscf() -> Iterator[Result]:
 
 def small_calls() -> Iterator[Result]:
     def work(a: np.ndarray, definite: np.ndarray) -> object:
-        for _ in range(20_000 // len(a)):
+        for _ in range(5000 // len(a)):
             result = np.linalg.solve(definite, a @ np.linalg.cholesky(definite) + a.T @ a)
         return result
 
@@ -109,8 +109,15 @@ def compare(library: Path, name: str) -> None:
     def usual(seconds: list[float]) -> float:
         return statistics.median(seconds[len(seconds) // 2 :])
 
-    # The second run finds the machine warm, and that must not favour the drop-in.
-    pairs = zip(results(LD_PRELOAD=str(library)), results(), strict=True)
+    def fastest(runs: list[list[Result]]) -> list[Result]:
+        return [min(each, key=lambda run: usual(run[1])) for each in zip(*runs, strict=True)]
+
+    # One process differs from the next by more than small calls do, so the best of several counts.
+    # The second of a pair finds the machine warm, and that must not favour the drop-in.
+    runs = [
+        (results(LD_PRELOAD=str(library)), results()) for _ in range(7 if name == "small" else 1)
+    ]
+    pairs = zip(fastest([run[0] for run in runs]), fastest([run[1] for run in runs]), strict=True)
     for (label, ours, found), (_, alone, expected) in pairs:
         print(
             f"{label:24} {usual(alone):9.4f} s alone {usual(ours):9.4f} s preloaded, "

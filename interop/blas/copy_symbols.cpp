@@ -9,6 +9,15 @@ namespace polygemm::drop_in {
 namespace {
 
 constexpr std::int64_t fewest_elements = 2048;
+constexpr std::int64_t least_increment = 512;
+
+template <class Int>
+using CopyRoutine = void (*)(const Int*, const std::byte*, const Int*, std::byte*, const Int*);
+
+template <class Int>
+bool is_long_and_wide(const Int* n, const Int* incx, const Int* incy) {
+  return *n >= fewest_elements && std::max(*incx, *incy) >= least_increment;
+}
 
 template <class Int>
 [[gnu::noinline]] void enter_copy(NextFinder& finder, const void* caller, int bytes, const Int* n,
@@ -16,11 +25,9 @@ template <class Int>
                                   const Int* incy) {
   const Next next = finder.next_for(caller);
   const auto as_it_came = [&] {
-    reinterpret_cast<void (*)(const Int*, const void*, const Int*, void*, const Int*)>(
-        next.routine)(n, x, incx, y, incy);
+    reinterpret_cast<CopyRoutine<Int>>(next.routine)(n, x, incx, y, incy);
   };
-  if (next.is_namesake && (*n < fewest_elements || std::max(*incx, *incy) < fewest_elements / 4))
-    return as_it_came();
+  if (next.is_namesake && !is_long_and_wide(n, incx, incy)) return as_it_came();
   if (*n <= 0) return;
   // A negative increment starts at the far end.
   const auto start_of = [&](std::int64_t increment) {
@@ -43,6 +50,9 @@ template <class Int>
   extern "C" [[gnu::visibility("default")]] void name(                                    \
       const Int* n, const std::byte* x, const Int* incx, std::byte* y, const Int* incy) { \
     static constinit NextFinder finder(#name, #name, #letter "copy_", sizeof(Int) == 8);  \
+    void* const known = finder.known_namesake(__builtin_return_address(0));               \
+    if (known != nullptr && !is_long_and_wide(n, incx, incy))                             \
+      return reinterpret_cast<CopyRoutine<Int>>(known)(n, x, incx, y, incy);              \
     enter_copy(finder, __builtin_return_address(0), bytes, n, x, incx, y, incy);          \
   }
 

@@ -43,7 +43,7 @@ inline long faults_of_children() {
 
 /// What the engine comes too late to see.
 struct ProgramStart {
-  std::uintptr_t heap = 0;
+  std::uintptr_t heap = 0;  ///< From here to the break lie static arrays and `malloc`'s main heap.
   long faults_of_children = 0;  ///< A program inherits those of the shell that became it.
 };
 
@@ -56,7 +56,7 @@ struct Engine {
   void (*copy)(const VectorCopy& copy, const Next& next, const PassOn& pass_on);
   /// For the end of the process.
   void (*finish_report)();
-  /// Where `malloc`'s main heap starts, once it is known that tiny calls on it are only passed on.
+  /// `ProgramStart::heap`, once it is known that tiny calls on that memory are only passed on.
   /// It is zero until then.
   const std::atomic<std::uintptr_t>* open_heap;
 };

@@ -3,8 +3,10 @@
 
 #include <dlfcn.h>
 #include <libgen.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <climits>
@@ -33,7 +35,10 @@ std::array<char, PATH_MAX> engine_path{};
   if (first_process != 0) return;
   const KeptErrno kept;
   first_process = getpid();
-  start = {reinterpret_cast<std::uintptr_t>(sbrk(0)), faults_of_children()};
+  // An executable lies just below its heap, unless the dynamic linker was run in its place.
+  const auto heap = reinterpret_cast<std::uintptr_t>(sbrk(0));
+  start = {getauxval(AT_BASE) == 0 ? heap : std::min<std::uintptr_t>(getauxval(AT_PHDR), heap),
+           faults_of_children()};
   Dl_info own{};
   std::array<char, PATH_MAX> path{};
   const bool is_found =

@@ -53,13 +53,16 @@ class NextFinder {
   /// `caller` is an address in the code that made the call. It matters where libraries that were
   /// opened apart, such as Python's extensions, each bring a BLAS of their own.
   Next next_for(const void* caller) {
-    const auto address = reinterpret_cast<std::uintptr_t>(caller);
-    const Known* known = known_;
-    while (known != nullptr && (address < known->begin || address >= known->end))
-      known = known->earlier;
-    Next next = known != nullptr ? known->next : search(address);
+    const Known* const known = known_for(caller);
+    Next next = known != nullptr ? known->next : search(reinterpret_cast<std::uintptr_t>(caller));
     next.caller = caller;
     return next;
+  }
+
+  /// The same in a few instructions, if it is a namesake and has been found before. Otherwise null.
+  [[nodiscard]] void* known_namesake(const void* caller) const {
+    const Known* const known = known_for(caller);
+    return known != nullptr && known->next.is_namesake ? known->next.routine : nullptr;
   }
 
  private:
@@ -70,6 +73,14 @@ class NextFinder {
     Next next;
     const Known* earlier = nullptr;
   };
+
+  [[nodiscard]] const Known* known_for(const void* caller) const {
+    const auto address = reinterpret_cast<std::uintptr_t>(caller);
+    const Known* known = known_;
+    while (known != nullptr && (address < known->begin || address >= known->end))
+      known = known->earlier;
+    return known;
+  }
 
   Next search(std::uintptr_t caller);
   [[nodiscard]] Next search_from(const char* library) const;

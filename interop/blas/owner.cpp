@@ -22,7 +22,8 @@ using Clock = std::chrono::steady_clock;
 
 std::uintptr_t address_of(const void* data) { return reinterpret_cast<std::uintptr_t>(data); }
 
-/// This is where `malloc` puts small blocks. No driver maps anything there.
+/// This is where static arrays lie, and where `malloc` puts small blocks. No driver maps anything
+/// there.
 bool is_below_the_break(const void* data) {
   return address_of(data) >= program_start().heap && address_of(data) < address_of(sbrk(0));
 }
