@@ -32,8 +32,10 @@ struct RoutineTotal {
 
 struct CallTotals {
   std::map<std::string, RoutineTotal> routines;
+  Spent all;
   Spent on_host;
   Spent on_gpu;
+  Spent with_vendor;
   std::set<std::string> ranks;
   std::set<std::string> notes;
 
@@ -47,6 +49,7 @@ struct CallTotals {
       m,
       n,
       k,
+      batch,
       ran_on,
       calls,
       seconds,
@@ -61,7 +64,10 @@ struct CallTotals {
     ranks.insert(cells[rank]);
     routines[cells[routine]].all.add(spent);
     routines[cells[routine]].by_place[cells[ran_on]].add(spent);
-    (cells[ran_on].find(':') == std::string::npos ? on_host : on_gpu).add(spent);
+    const std::string& place = cells[ran_on];
+    const bool is_ours = place.starts_with("cuda") || place.starts_with("hip");
+    (is_ours ? on_gpu : place.ends_with("blas") ? with_vendor : on_host).add(spent);
+    all.add(spent);
   }
 
   /// The ranks of a job mostly say the same.
@@ -86,7 +92,9 @@ std::string routine_lines(const CallTotals& totals) {
     places.reserve(total.by_place.size());
     for (const auto& [place, spent] : total.by_place) {
       places.push_back(fmt::format("{} {} ({:.3f} s)", spent.calls,
-                                   place == "next" ? "in the program's BLAS" : "on " + place,
+                                   place == "next"
+                                       ? "in the program's BLAS"
+                                       : (place.ends_with("blas") ? "in " : "on ") + place,
                                    spent.seconds));
     }
     by_cost.emplace(total.all.seconds, fmt::format("  {:<7}{:>10.3f} s  {}\n", name,
@@ -102,7 +110,7 @@ std::string routine_lines(const CallTotals& totals) {
 }
 
 std::string next_step(const CallTotals& totals, double wall_seconds, const std::string& path) {
-  const double seconds = totals.on_host.seconds + totals.on_gpu.seconds;
+  const double seconds = totals.all.seconds;
   if (totals.routines.empty())
     return "check with ldd that the program loads its BLAS as a shared library.";
   if (totals.mentions("the host took over"))
@@ -113,6 +121,10 @@ std::string next_step(const CallTotals& totals, double wall_seconds, const std::
     return "a longer run would look for a GPU, as POLYGEMM_BLAS_RATES=start=0 does at once.";
   if (seconds < 0.1 * wall_seconds * static_cast<double>(totals.ranks.size()))
     return "profile the rest of the program, as these routines take under a tenth of its time.";
+  if (totals.with_vendor.seconds > totals.on_host.seconds + totals.on_gpu.seconds) {
+    return "most of that time is in calls that stayed with the vendor. With --report FILE, "
+           "`polygemm bench --peer --shapes FILE` measures whether any would gain.";
+  }
   if (totals.on_host.seconds > totals.on_gpu.seconds) {
     return "most of that time is in calls that stayed on the host. Larger blocks would move them, "
            "and POLYGEMM_BLAS_THRESHOLD=200 shows whether these gain after all.";
@@ -132,8 +144,7 @@ std::string summary_of_calls(std::istream& report, double wall_seconds, const st
   for (std::string line; std::getline(report, line);) totals.add_line(line);
   std::string lines = fmt::format(
       "polygemm: the program ran for {:.3f} s, and its threads spent {:.3f} s in {} calls\n",
-      wall_seconds, totals.on_host.seconds + totals.on_gpu.seconds,
-      totals.on_host.calls + totals.on_gpu.calls);
+      wall_seconds, totals.all.seconds, totals.all.calls);
   lines += routine_lines(totals);
   int count = 0;
   for (const std::string& note : totals.notes) {

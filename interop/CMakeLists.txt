@@ -10,7 +10,9 @@ if(POLYGEMM_DROP_IN)
   add_library(polygemm_blas_engine MODULE
     blas/cost.cpp blas/decision.cpp blas/dispatch.cpp blas/engine.cpp blas/gpu.cpp blas/host.cpp
     blas/matrices.cpp blas/owner.cpp blas/report.cpp blas/report_writer.cpp
-    blas/settings.cpp blas/silence.cpp blas/take.cpp blas/transposition.cpp)
+    blas/settings.cpp blas/silence.cpp blas/take.cpp blas/transposition.cpp
+    blas/vendor/call.cpp blas/vendor/cost.cpp blas/vendor/dispatch.cpp blas/vendor/handle.cpp
+    blas/vendor/request.cpp blas/vendor/verdict.cpp)
   target_link_libraries(polygemm_blas_engine PRIVATE
     polygemm polygemm_internal polygemm_next_blas polygemm_tested_parts polygemm_threads)
   # With an RPATH and no RUNPATH, the C++ library is also sought where the program keeps its own.
@@ -24,7 +26,7 @@ if(POLYGEMM_DROP_IN)
   # The two differ in the integers that the plain names take.
   function(polygemm_add_blas name integer)
     add_library(polygemm_${name} SHARED
-      blas/copy_symbols.cpp blas/engine_loader.cpp blas/entry.cpp blas/symbols.cpp)
+      blas/copy_symbols.cpp blas/engine_loader.cpp blas/entry.cpp blas/symbols.cpp blas/vendor/symbols.cpp)
     add_library(polygemm::${name} ALIAS polygemm_${name})
     add_dependencies(polygemm_${name} polygemm_blas_engine)
     target_compile_definitions(polygemm_${name} PRIVATE POLYGEMM_BLAS_INTEGER=${integer}

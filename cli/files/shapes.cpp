@@ -200,8 +200,9 @@ std::vector<Product> listed_products(const Sheet& sheet, const std::string& path
 }
 
 std::vector<Product> called_products(const Sheet& sheet, const std::string& path) {
-  const std::map<std::string, const char*> formats{
-      {"sgemm", "f32"}, {"dgemm", "f64"}, {"cgemm", "c32"}, {"zgemm", "c64"}};
+  const std::map<std::string, const char*> formats{{"sgemm", "f32"}, {"dgemm", "f64"},
+                                                   {"cgemm", "c32"}, {"zgemm", "c64"},
+                                                   {"hgemm", "f16"}, {"bgemm", "bf16"}};
   const std::regex not_a_product("[sdcz]((sy|he)(rk|r2k|mm)|tr[ms]m|(po|ge)(trf|trs|sv))");
   std::set<std::string> others;
   std::map<std::string, std::pair<double, Product>> by_name;
@@ -213,8 +214,7 @@ std::vector<Product> called_products(const Sheet& sheet, const std::string& path
       continue;
     }
     if (!formats.contains(routine))
-      bad_input("{}: the routine is '{}', and not sgemm, dgemm, cgemm or zgemm", cells.place,
-                routine);
+      bad_input("{}: the routine is '{}', which is none of the drop-in's", cells.place, routine);
     const Product product{
         .shape = cells.shape(routine), .format = formats.at(routine), .layout = cells.layout()};
     if (std::min({product.shape.m, product.shape.n, product.shape.k}) == 0) continue;

@@ -1,6 +1,7 @@
 // A call of the BLAS or of LAPACK, whichever symbol it came through.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -64,6 +65,19 @@ struct Call {
   }
 };
 
+/// Sets the extents that are not among its routine's arguments.
+inline void complete_extents(Call& call) {
+  switch (call.family()) {
+    case Family::general: break;
+    case Family::update: call.m = call.n; break;
+    case Family::factorisation:
+      if (!call.signature->has('n')) call.n = call.m;
+      call.k = std::min(call.m, call.n);
+      break;
+    default: call.k = call.side == 'L' ? call.m : call.n;
+  }
+}
+
 /// Where a call keeps one of its matrices.
 struct Role {
   char letter;
@@ -110,6 +124,7 @@ inline constexpr int first_side = 141;
 /// The letter in its routines' names.
 constexpr char letter_of(Element element) {
   if (is_complex(element)) return element == Element::c32 ? 'c' : 'z';
+  if (size_bytes(element) == 2) return element == Element::f16 ? 'h' : 'b';
   return element == Element::f32 ? 's' : 'd';
 }
 

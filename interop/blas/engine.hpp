@@ -11,6 +11,7 @@
 #include "interop/blas/call.hpp"
 #include "interop/blas/next.hpp"
 #include "interop/blas/vector_copy.hpp"
+#include "interop/blas/vendor/entry.hpp"
 
 namespace polygemm::drop_in {
 
@@ -54,6 +55,9 @@ struct Engine {
   bool (*take_invalid)(const Call& call, const Next& next, const PassOn& pass_on);
   /// For a long, strided copy that has a namesake.
   void (*copy)(const VectorCopy& copy, const Next& next, const PassOn& pass_on);
+  /// For a routine of cuBLAS or rocBLAS that has a namesake. It returns the status.
+  int (*dispatch_vendor)(const VendorSymbol& symbol, const Next& next, const Slots& slots);
+  void (*note_workspace)(Slot handle, void* data, std::size_t bytes);
   /// For the end of the process.
   void (*finish_report)();
   /// `ProgramStart::heap`, once it is known that tiny calls on that memory are only passed on.

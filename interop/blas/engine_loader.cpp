@@ -20,9 +20,15 @@ namespace polygemm::drop_in {
 namespace {
 
 const std::atomic<std::uintptr_t> no_heap = 0;
-constexpr Engine no_engine{hand_over, [](const Call&, const Next&, const PassOn&) { return false; },
+constexpr Engine no_engine{hand_over,
+                           [](const Call&, const Next&, const PassOn&) { return false; },
                            [](const VectorCopy&, const Next&, const PassOn& pass_on) { pass_on(); },
-                           [] {}, &no_heap};
+                           [](const VendorSymbol&, const Next& next, const Slots& slots) {
+                             return call_vendor(next, slots);
+                           },
+                           [](Slot, void*, std::size_t) {},
+                           [] {},
+                           &no_heap};
 
 std::atomic<const Engine*> loaded = nullptr;
 pid_t first_process = 0;

@@ -37,18 +37,6 @@ Operation operation_of(char letter) {
   return exists ? static_cast<Operation>(letter) : Operation::invalid;
 }
 
-void complete_extents(Call& call) {
-  switch (call.family()) {
-    case Family::general: break;
-    case Family::update: call.m = call.n; break;
-    case Family::factorisation:
-      if (!call.signature->has('n')) call.n = call.m;
-      call.k = std::min(call.m, call.n);
-      break;
-    default: call.k = call.side == 'L' ? call.m : call.n;
-  }
-}
-
 template <auto ChoiceAt>
 Call decoded(const Symbol& symbol, const Addresses& arguments) {
   const Signature& signature = *symbol.signature;

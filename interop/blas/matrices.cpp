@@ -11,11 +11,6 @@
 namespace polygemm::drop_in {
 namespace {
 
-Operand operand_of(const ConstMatrix& matrix, Operation operation) {
-  const Operand laid = transposes(operation) ? transposed(matrix) : matrix;
-  return conjugates(operation) ? conjugated(laid) : laid;
-}
-
 Transpose transpose_of(Operation operation) {
   if (operation == Operation::none) return Transpose::none;
   return operation == Operation::adjoint ? Transpose::adjoint : Transpose::transpose;
@@ -23,15 +18,29 @@ Transpose transpose_of(Operation operation) {
 
 /// A factor is as likely to be misaligned as the arrays beside it.
 template <class Real>
-Scalar factor_at(const void* factor, Element element) {
+Scalar parts_at(const void* factor, Element element) {
   std::array<Real, 2> parts{};
   std::memcpy(parts.data(), factor, static_cast<std::size_t>(size_bytes(element)));
   return {parts[0], parts[1]};
 }
 
-Scalar factor_at(const void* factor, Element element) {
-  return component_of(element) == Element::f32 ? factor_at<float>(factor, element)
-                                               : factor_at<double>(factor, element);
+Scalar alpha_of(const Call& call) {
+  if (!has_terms(call)) return 0;
+  return call.signature->has('x') ? factor_at(call.alpha, call.alpha_element()) : 1;
+}
+
+Scalar beta_of(const Call& call) {
+  return call.signature->has('y') ? factor_at(call.beta, call.beta_element()) : 0;
+}
+
+/// Arrays that are not read may be anything, and the library would still check them.
+Call with_used_arrays(const Call& call) {
+  Call used = call;
+  for (const Role& role : roles) {
+    if (!is_used(call, role.letter)) used.*role.data = nullptr;
+  }
+  if (!has_terms(call) && call.signature->has('k')) used.k = 0;
+  return used;
 }
 
 /// Either may be in a GPU's memory, and misaligned.
@@ -61,6 +70,21 @@ void copy_matrix(const ConstMatrix& from, const Matrix& to, char only) {
 }
 
 }  // namespace
+
+Operand operand_of(const ConstMatrix& matrix, Operation operation) {
+  const Operand laid = transposes(operation) ? transposed(matrix) : matrix;
+  return conjugates(operation) ? conjugated(laid) : laid;
+}
+
+Scalar factor_at(const void* factor, Element element) {
+  if (element == Element::f16) {
+    std::uint16_t code = 0;
+    std::memcpy(&code, factor, sizeof code);
+    return detail::decode(element, code);
+  }
+  return component_of(element) == Element::f32 ? parts_at<float>(factor, element)
+                                               : parts_at<double>(factor, element);
+}
 
 Matrix matrix_of(const Call& call, const Role& role) {
   const auto [rows, cols] = extents_of(call, role.letter);
@@ -105,37 +129,32 @@ const char* obstacle_in(const Call& call) {
   return nullptr;
 }
 
-void compute(const Queue& queue, const Call& call, const Options& options) {
-  // Arrays that are not read may be anything, and the library would still check them.
-  Call used = call;
-  for (const Role& role : roles) {
-    if (!is_used(call, role.letter)) used.*role.data = nullptr;
-  }
-  if (!has_terms(call) && call.signature->has('k')) used.k = 0;
+RoutineCall routine_of(const Call& call) {
+  const Call used = with_used_arrays(call);
   const auto& [a, b, c] = roles;
-  const Scalar alpha = !has_terms(call)           ? 0
-                       : call.signature->has('x') ? factor_at(call.alpha, call.alpha_element())
-                                                  : 1;
-  const Scalar beta = call.signature->has('y') ? factor_at(call.beta, call.beta_element()) : 0;
-  const std::optional<Routine> routine = call.signature->routine;
-  if (!routine) {
-    return gemm(queue, alpha, operand_of(matrix_of(used, a), call.a_operation),
-                operand_of(matrix_of(used, b), call.b_operation), beta, matrix_of(used, c),
-                options);
-  }
-  RoutineCall whole{.routine = *routine,
+  RoutineCall whole{.routine = call.signature->routine.value(),
                     .side = call.side == 'L' ? Side::left : Side::right,
                     .triangle = call.triangle == 'L' ? Triangle::lower : Triangle::upper,
                     .transpose = transpose_of(call.a_operation),
                     .diagonal = call.diagonal == 'U' ? Diagonal::unit : Diagonal::stored,
-                    .alpha = alpha,
+                    .alpha = alpha_of(call),
                     .a = matrix_of(used, a),
                     .b = matrix_of(used, b),
-                    .beta = beta,
+                    .beta = beta_of(call),
                     .c = matrix_of(used, c)};
   whole.pivots.data = call.pivots;
   whole.pivots.bytes_each = call.integer_bytes;
-  set_info(call, run_routine(queue, whole, options).info);
+  return whole;
+}
+
+void compute(const Queue& queue, const Call& call, const Options& options) {
+  if (call.signature->routine)
+    return set_info(call, run_routine(queue, routine_of(call), options).info);
+  const Call used = with_used_arrays(call);
+  const auto& [a, b, c] = roles;
+  gemm(queue, alpha_of(call), operand_of(matrix_of(used, a), call.a_operation),
+       operand_of(matrix_of(used, b), call.b_operation), beta_of(call), matrix_of(used, c),
+       options);
 }
 
 Copy::Copy(const ConstMatrix& original, bool keeps_values, char only)

@@ -7,6 +7,7 @@
 #include "interop/blas/call.hpp"
 #include "polygemm/error.hpp"
 #include "polygemm/matrix.hpp"
+#include "polygemm/operand.hpp"
 #include "polygemm/options.hpp"
 #include "polygemm/queue.hpp"
 
@@ -14,6 +15,14 @@ namespace polygemm::drop_in {
 
 /// It is column-major, as it is stored and before any transposition.
 Matrix matrix_of(const Call& call, const Role& role);
+
+Operand operand_of(const ConstMatrix& matrix, Operation operation);
+
+/// An alpha or a beta in host memory.
+Scalar factor_at(const void* factor, Element element);
+
+/// For any routine but GEMM.
+RoutineCall routine_of(const Call& call);
 
 /// The GEMM that computes only that window of C.
 Call block_of(Call call, const Window& window);

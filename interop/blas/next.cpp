@@ -203,6 +203,7 @@ Next NextFinder::search_from(const char* library) const {
     if (void* const own = find_in(library, RTLD_NOLOAD, name_)) return {name_, own, true};
   }
   if (void* const loaded = find_elsewhere(name_)) return {name_, loaded, true};
+  if (fortran_name_ == nullptr) return {name_};
   if (void* const fortran = find_elsewhere(fortran_name_)) return {name_, fortran};
   // The system's libraries have the plain names, whichever width their integers have.
   if (std::strcmp(fortran_name_, plain_name_) == 0) {
@@ -213,7 +214,8 @@ Next NextFinder::search_from(const char* library) const {
 
 /// A BLAS that has a name without an underscore has the usual one too.
 bool NextFinder::is_a_stranger(const Next& next) const {
-  if (!next.is_namesake || std::strchr(name_, '_') != nullptr) return false;
+  if (!next.is_namesake || fortran_name_ == nullptr || std::strchr(name_, '_') != nullptr)
+    return false;
   Dl_info own{};
   Dl_info usual{};
   return dladdr(next.routine, &own) == 0 ||
@@ -224,7 +226,9 @@ bool NextFinder::is_a_stranger(const Next& next) const {
 Next NextFinder::search(std::uintptr_t caller) {
   const KeptProgramState kept;
   // As for the dynamic linker, the program's own search comes before that of the caller's library.
-  Known found{0, last_address, {name_, find_later(name_), true}};
+  // But a handle belongs to one version of a GPU's library, which the caller's own knows best.
+  Known found{
+      0, last_address, {name_, fortran_name_ == nullptr ? nullptr : find_later(name_), true}};
   if (!found.next.exists()) {
     const Region region = region_around(caller);
     found = {region.begin, region.end, search_from(region.library.data())};

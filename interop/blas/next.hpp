@@ -50,6 +50,9 @@ class NextFinder {
                        bool is_wide)
       : name_(name), fortran_name_(fortran_name), plain_name_(plain_name), is_wide_(is_wide) {}
 
+  /// For a routine of a GPU's library, which nothing can stand in for.
+  constexpr explicit NextFinder(const char* name) : NextFinder(name, nullptr, nullptr, false) {}
+
   /// `caller` is an address in the code that made the call. It matters where libraries that were
   /// opened apart, such as Python's extensions, each bring a BLAS of their own.
   Next next_for(const void* caller) {

@@ -108,18 +108,35 @@ std::array<char, 4> other_choices_of(const Call& call) {
   return letters;
 }
 
+void add_row(Tally& all, const Call& call, std::int64_t batch, std::string_view ran_on,
+             std::chrono::nanoseconds time) {
+  Kind kind{call.element,
+            call.signature->name,
+            call.a_operation,
+            other_choices_of(call),
+            call.m,
+            call.n,
+            call.k,
+            batch,
+            std::string(ran_on)};
+  if (all.rows.size() >= most_rows && !all.rows.contains(kind))
+    kind.m = kind.n = kind.k = kind.batch = 0;
+  Total& total = all.rows[kind];
+  ++total.calls;
+  total.time += time;
+}
+
 }  // namespace
 
 void record(const Call& call, std::string_view ran_on, std::chrono::nanoseconds time) noexcept {
+  change_tally([&](Tally& all) { add_row(all, call, 1, ran_on, time); });
+}
+
+void record_enqueued(const Call& call, std::int64_t batch, std::string_view ran_on,
+                     std::chrono::nanoseconds predicted) noexcept {
   change_tally([&](Tally& all) {
-    Kind kind{call.element,     call.signature->name,
-              call.a_operation, other_choices_of(call),
-              call.m,           call.n,
-              call.k,           std::string(ran_on)};
-    if (all.rows.size() >= most_rows && !all.rows.contains(kind)) kind.m = kind.n = kind.k = 0;
-    Total& total = all.rows[kind];
-    ++total.calls;
-    total.time += time;
+    add_row(all, call, batch, ran_on, predicted);
+    all.has_predictions = true;
   });
 }
 

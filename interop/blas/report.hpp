@@ -12,6 +12,9 @@ namespace polygemm::drop_in {
 
 /// These do nothing unless a report was asked for, or if there is no memory to add to it.
 void record(const Call& call, std::string_view ran_on, std::chrono::nanoseconds time) noexcept;
+/// For a call that returns before its work is done, and so cannot be timed.
+void record_enqueued(const Call& call, std::int64_t batch, std::string_view ran_on,
+                     std::chrono::nanoseconds predicted) noexcept;
 /// The parts are joined.
 void note(std::initializer_list<std::string_view> parts) noexcept;
 

@@ -20,7 +20,7 @@ namespace {
 
 constexpr std::string_view heading =
     "# polygemm BLAS report, version 2\n"
-    "rank,routine,trans_a,trans_b,m,n,k,ran_on,calls,seconds\n";
+    "rank,routine,trans_a,trans_b,m,n,k,batch,ran_on,calls,seconds\n";
 
 constexpr int longest_row = 256;
 
@@ -30,11 +30,11 @@ std::string line_of(int rank, const Kind& kind, const Total& total) {
   const std::int64_t nanoseconds = total.time.count();
   std::array<char, longest_row> line{};
   std::snprintf(line.data(), line.size(),
-                "%d,%c%.*s,%c,%s,%" PRId64 ",%" PRId64 ",%" PRId64 ",%s,%" PRId64 ",%" PRId64
-                ".%09" PRId64 "\n",
+                "%d,%c%.*s,%c,%s,%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%s,%" PRId64
+                ",%" PRId64 ".%09" PRId64 "\n",
                 rank, letter_of(kind.element), static_cast<int>(kind.stem.size()), kind.stem.data(),
                 static_cast<char>(kind.a_operation), kind.other_choices.data(), kind.m, kind.n,
-                kind.k, kind.ran_on.c_str(), total.calls, nanoseconds / per_second,
+                kind.k, kind.batch, kind.ran_on.c_str(), total.calls, nanoseconds / per_second,
                 nanoseconds % per_second);
   return line.data();
 }
@@ -57,6 +57,8 @@ std::string lines_of(int rank, const Tally& tally, const Tally& before) {
   for (const std::string& words : tally.notes) {
     if (!before.notes.contains(words)) add_note(words);
   }
+  if (tally.has_predictions && !before.has_predictions)
+    add_note("the seconds of calls to cuBLAS and rocBLAS are predicted, as those do not wait");
   const EmulationCounts& counts = tally.emulation;
   if (counts != before.emulation && counts.total() != counts[EmulationOutcome::not_planned])
     add_note(counts.explain());

@@ -29,6 +29,7 @@ struct Kind {
   std::int64_t m;                     ///< Zero for the shapes that found no row of their own.
   std::int64_t n;
   std::int64_t k;
+  std::int64_t batch;
   std::string ran_on;
 
   friend auto operator<=>(const Kind&, const Kind&) = default;
@@ -43,6 +44,7 @@ struct Tally {
   std::map<Kind, Total> rows;
   std::set<std::string> notes;
   EmulationCounts emulation;
+  bool has_predictions = false;
 };
 
 class ReportWriter {

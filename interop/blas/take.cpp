@@ -32,15 +32,6 @@ bool is_of_the_device(const std::exception& failure) {
   return error != nullptr && error->code() == ErrorCode::device;
 }
 
-void warn_of_accuracy(const Call& call, const char* cause) {
-  static std::atomic<bool> has_warned = false;
-  if (has_warned.exchange(true)) return;
-  std::fprintf(stderr, "polygemm: %c%.*s has only a BLAS's usual accuracy, and is not %s: %s\n",
-               letter_of(call.element), static_cast<int>(call.signature->name.size()),
-               call.signature->name.data(),
-               settings().must_reproduce() ? "reproducible" : "as POLYGEMM_ACCURACY asks", cause);
-}
-
 using Copies = std::array<std::optional<Copy>, roles.size()>;
 
 void copy_outputs_back(const Copies& copies, const Call& call) {
@@ -234,6 +225,15 @@ Place run_if_possible(Task task) {
 }
 
 }  // namespace
+
+void warn_of_accuracy(const Call& call, const char* cause) {
+  static std::atomic<bool> has_warned = false;
+  if (has_warned.exchange(true)) return;
+  std::fprintf(stderr, "polygemm: %c%.*s has only a BLAS's usual accuracy, and is not %s: %s\n",
+               letter_of(call.element), static_cast<int>(call.signature->name.size()),
+               call.signature->name.data(),
+               settings().must_reproduce() ? "reproducible" : "as POLYGEMM_ACCURACY asks", cause);
+}
 
 std::optional<std::string> take(const Task& task) noexcept {
   const KeptProgramState kept;

@@ -21,4 +21,7 @@ struct Task {
 /// compute it.
 std::optional<std::string> take(const Task& task) noexcept;
 
+/// Says on standard error, once, that a call fell short of the accuracy that was asked for.
+void warn_of_accuracy(const Call& call, const char* cause);
+
 }  // namespace polygemm::drop_in
