@@ -18,6 +18,7 @@
 #include <tuple>
 #include <vector>
 
+#include "interop/python/addresses.hpp"
 #include "polygemm/detail/bad_pivot.hpp"
 #include "polygemm/detail/letters.hpp"
 #include "polygemm/raw.hpp"
@@ -29,14 +30,11 @@ namespace {
 namespace nb = nanobind;
 using namespace nb::literals;
 using namespace polygemm;
+using namespace polygemm::python;
 
 using Factor = std::complex<double>;
 using Triple = std::array<std::int64_t, 3>;
 using Spelling = std::optional<std::string>;
-
-void* pointer_to(std::uintptr_t address) {
-  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
 
 template <class Parse>
 auto parsed(const Spelling& spelling, Parse parse) {
@@ -58,6 +56,17 @@ std::optional<ConstVector> vector_of(const std::optional<Matrix>& rows) {
   vector.size = rows->cols;
   vector.stride = rows->col_stride;
   return vector;
+}
+
+/// `count` matrices of a batch, `step` apart. Scales that serve the whole batch stay as they are.
+MutableOperand part_of(MutableOperand operand, std::int64_t first, std::int64_t count,
+                       std::int64_t step) {
+  for (Matrix* matrix : {&operand.values, &operand.scales, &operand.tensor_scale}) {
+    if (matrix->batch == 1) continue;
+    shift(matrix->data, first * matrix->batch_stride * size_bits(matrix->element) / 8);
+    *matrix = matrix->batched(count, step * matrix->batch_stride);
+  }
+  return operand;
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -136,7 +145,17 @@ void bind_operands(nb::module_& module) {
       .def_rw("tensor_scale", &MutableOperand::tensor_scale)
       .def_prop_ro("format", [](const MutableOperand& self) { return to_string(self.format); })
       .def_prop_ro("is_scaled", [](const MutableOperand& self) { return self.format.scaled(); })
-      .def("transposed", [](const MutableOperand& self) { return transposed(self); });
+      .def_prop_rw(
+          "rotation",
+          [](const MutableOperand& self) {
+            return std::pair(self.rotation.size, self.rotation.seed);
+          },
+          [](MutableOperand& self, std::pair<std::int32_t, std::uint64_t> rotation) {
+            self.rotation = {rotation.first, rotation.second};
+          })
+      .def("transposed", [](const MutableOperand& self) { return transposed(self); })
+      .def("shifted", &shifted, "bytes"_a)
+      .def("part", &part_of, "first"_a, "count"_a, "step"_a);
 
   module.def(
       "preferred_layout",
@@ -153,6 +172,11 @@ void bind_operands(nb::module_& module) {
   module.def(
       "format_named", [](const std::string& spelling) { return to_string(parse_format(spelling)); },
       "spelling"_a);
+
+  module.def(
+      "size_bits",
+      [](const std::string& element) { return size_bits(parse_format(element).element); },
+      "element"_a);
 
   module.def("read_dlpack", &read_dlpack<nb::ndarray<nb::ro>>, "capsule"_a.noconvert());
   module.def("write_dlpack", &read_dlpack<nb::ndarray<>>, "capsule"_a.noconvert());
@@ -257,7 +281,15 @@ void bind_counts(nb::module_& module) {
 
 void bind_result_types(nb::module_& module) {
   const nb::call_guard<nb::gil_scoped_release> without_lock;
-  const nb::class_<NumberRange> range(module, "NumberRange");
+  nb::class_<NumberRange>(module, "NumberRange")
+      .def(
+          "__init__",
+          [](NumberRange* self, const std::string& element) {
+            new (self) NumberRange{parse_format(element).element};
+          },
+          "element"_a)
+      .def_prop_ro("element", [](const NumberRange& self) { return name(self.element); })
+      .def_prop_ro("largest", [](const NumberRange& self) { return self.largest.value_or(0); });
   module.def(
       "number_range",
       [](const Queue& queue, const MutableOperand& x) { return number_range(queue, x); }, "queue"_a,
@@ -307,6 +339,21 @@ void bind_calls(nb::module_& module) {
          Factor beta, const Matrix& c, const Matrix& d,
          const Options& options) { gemm(queue, alpha, a, b, beta, c, d, options); },
       "queue"_a, "alpha"_a, "a"_a, "b"_a, "beta"_a, "c"_a, "d"_a, "options"_a, without_lock);
+  static_assert(sizeof(Group<float>) == 13 * sizeof(std::int64_t), "_grouped.py writes these");
+  module.def(
+      "gemm_groups",
+      [](const Queue& queue, Factor alpha, std::uintptr_t list, std::int64_t count,
+         const std::string& input, const std::string& output, Triple typical,
+         const Options& options) {
+        const Groups all{pointer_to(list),
+                         count,
+                         parse_format(input).element,
+                         parse_format(output).element,
+                         {typical[0], typical[1], typical[2]}};
+        gemm(queue, alpha, all, 0, options);
+      },
+      "queue"_a, "alpha"_a, "list"_a, "count"_a, "input"_a, "output"_a, "typical"_a, "options"_a,
+      without_lock);
   module.def(
       "plan",
       [](const Queue& queue, const MutableOperand& a, const MutableOperand& b, const Matrix& d,
@@ -365,6 +412,9 @@ void bind_routines(nb::module_& module) {
 }  // namespace
 
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nanobind's signature.
+  // PyTorch keeps its operators, and so the package's caches, until after the interpreter has
+  // ended.
+  nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.attr("version") = version();
   bind_operands(module);

@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib.util
+import itertools
 import unittest
 
 import ml_dtypes
@@ -173,7 +174,7 @@ class OnNumPy(unittest.TestCase):
         expected = np.maximum(exact(a, b) + rows[..., None] + cols, 0)
         np.testing.assert_array_equal(d, expected.astype(ml_dtypes.float8_e5m2))
         self.assertRaisesRegex(ValueError, "column bias has 5", pg.gemm, a, b, col_bias=rows)
-        self.assertRaisesRegex(ValueError, "row_bias has rank 3", pg.gemm, a, b, row_bias=a)
+        self.assertRaisesRegex(ValueError, "row_bias has a batch", pg.gemm, a, b, row_bias=a)
         self.assertRaisesRegex(ValueError, "gelu-tanh", pg.gemm, a, b, activation="tanh")
 
     def test_views_batches_and_empty_matrices(self):
@@ -271,7 +272,7 @@ class OnNumPy(unittest.TestCase):
         a, out = integers(4, 4), np.full((4, 4), 7, np.float32)
         for error, words, arguments, options in [
             (ValueError, "A is 4x4 and B is 3x4", (a, a[1:]), {}),
-            (ValueError, "b has rank 1", (a, a[0]), {}),
+            (ValueError, "b has rank 0", (a, a[0, 0, ...]), {}),
             (TypeError, "b is a list", (a, [[1.0]]), {}),
             (TypeError, "a has the dtype int64", (a.astype(np.int64), a), {}),
             (TypeError, "masked", (np.ma.array(a), a), {}),
@@ -288,6 +289,98 @@ class OnNumPy(unittest.TestCase):
         for frozen in (out, OnlyDLPack(out)):
             self.assertRaisesRegex(ValueError, "writable", pg.gemm, a, a, out=frozen)
         np.testing.assert_array_equal(out, 7)
+
+
+class Shapes(unittest.TestCase):
+    def test_every_pair_of_shapes_is_taken_or_refused_as_by_matmul(self):
+        batches = [(), (1,), (3,), (2, 1), (2, 3), (4, 1, 3), (0, 1), (2, 1, 2, 1)]
+        for left, right in itertools.product(
+            [(5,), *((*batch, 4, 5) for batch in batches)],
+            [(5,), (6,), *((*batch, 5, 2) for batch in batches)],
+        ):
+            a, b = integers(*left), integers(*right)
+            with self.subTest(a=left, b=right):
+                try:
+                    expected = np.asarray(a @ b)
+                except ValueError:
+                    self.assertRaises(ValueError, pg.gemm, a, b)
+                    continue
+                np.testing.assert_array_equal(pg.gemm(a, b), expected, strict=True)
+                before = np.asarray(integers(*expected.shape))
+                out = before.copy(order="F")
+                pg.gemm(a, b, out, alpha=2, out=out)
+                np.testing.assert_array_equal(out, 2 * expected + before)
+                self.assertTrue(pg.plan(a, b).backend)
+
+    def test_c_and_the_biases_broadcast(self):
+        a, b = integers(2, 4, 3, 5).swapaxes(1, 2), integers(3, 5, 6)
+        rows, cols = integers(2, 1, 4), integers(3, 6)
+        for shape in ((), (6,), (4, 1), (3, 1, 6), (1, 2, 1, 4, 6)):
+            c = np.asarray(integers(*shape))
+            d = pg.gemm(a, b, c, row_bias=rows, col_bias=cols)
+            expected = a @ b + c + rows[..., None] + cols[:, None]
+            np.testing.assert_array_equal(d, expected.reshape(2, 3, 4, 6), strict=True)
+        x, v = a[0, 0], b[0, :, 0]
+        np.testing.assert_array_equal(pg.gemm(x, v, rows[0, 0]), x @ v + rows[0, 0])
+        np.testing.assert_array_equal(pg.gemm(v, b, cols), v @ b + cols)
+        self.assertRaisesRegex(ValueError, "c has a batch of", pg.gemm, a, b, integers(2, 4, 6))
+
+    def test_quantized_batches_of_any_rank(self):
+        x, w = integers(2, 1, 4, 40), integers(3, 2, 5, 40).swapaxes(0, 1)
+        w = w * np.float32(2) ** np.arange(6, dtype=np.float32).reshape(2, 3, 1, 1)
+        for name in ("mxfp4", "nvfp4", "e4m3:tensor", "i4:1x32"):
+            stored = pg.quantize(w, name)
+            numbers = pg.dequantize(stored)
+            for at in np.ndindex(2, 3):
+                np.testing.assert_array_equal(numbers[at], pg.dequantize(pg.quantize(w[at], name)))
+            for a in (x, x[0, 0, 0]):
+                expected = exact(a, numbers.swapaxes(-1, -2))
+                np.testing.assert_allclose(pg.gemm(a, stored.T), expected, rtol=1e-5, atol=1e-3)
+
+    def test_one_matrix_of_a_batch_widens_the_whole_result(self):
+        a, b = np.ones((2, 1, 1, 1), np.float16), np.ones((3, 1, 1), np.float16)
+        a[1], b[2] = 300, 300
+        np.testing.assert_array_equal(pg.gemm(a, b), exact(a, b).astype(np.float32), strict=True)
+
+    def test_out_may_not_overlap_what_another_part_of_the_batch_uses(self):
+        x, b = integers(3, 3, 4, 4), integers(3, 4, 4)
+        before = x.copy()
+        self.assertRaisesRegex(ValueError, "overlaps a", pg.gemm, x[:2, :1], b, out=x[1:])
+        same = np.lib.stride_tricks.as_strided(x, (2, 3, 4, 4), (0, *x.strides[1:]))
+        self.assertRaisesRegex(ValueError, "may overlap", pg.gemm, before[:2, :1], b, out=same)
+        np.testing.assert_array_equal(x, before)
+
+
+class Groups(unittest.TestCase):
+    def test_lists_of_matrices(self):
+        sizes = [(3, 4, 5), (0, 2, 3), (7, 1, 0), (20, 9, 33)]
+        for dtype, result in [("f4", "f4"), ("f2", "f4"), ("i1", "i4"), ("c16", "c16")]:
+            a = [integers(m, k, dtype=dtype) for m, _, k in sizes]
+            b = [integers(n, k, dtype=dtype).T for _, n, k in sizes]
+            for d, x, y in zip(pg.grouped_gemm(a, b, alpha=2), a, b, strict=True):
+                expected = 2 * x.astype(result) @ y.astype(result)
+                np.testing.assert_array_equal(d, expected, strict=True)
+        self.assertEqual(pg.grouped_gemm([], []), [])
+
+    def test_rows_that_offsets_divide(self):
+        a, b = integers(10, 12)[:, ::2], integers(3, 4, 6).swapaxes(1, 2)
+        expected = np.concatenate([a[:3] @ b[0], a[3:8] @ b[2], np.zeros((2, 4))])
+        d = pg.grouped_gemm(a, b, [3, 3, 8], out_dtype="f64")
+        np.testing.assert_array_equal(d, expected, strict=True)
+
+    def test_bad_groups(self):
+        a, b = integers(4, 4), integers(2, 4, 4)
+        for error, words, arguments in [
+            (ValueError, "as many", ([a], b)),
+            (ValueError, "columns of one", ([a], [a[1:]])),
+            (ValueError, r"b\[0\] has rank 3", ([a], [b])),
+            (TypeError, "one dtype", ([a], [a.astype(float)])),
+            (ValueError, "must ascend", (a, b, [3, 2])),
+            (ValueError, "must ascend", (a, b, [3, 5])),
+            (ValueError, "b has 2 matrices", (a, b, [4])),
+            (TypeError, "pass integers", (a, b, [1.0, 4.0])),
+        ]:
+            self.assertRaisesRegex(error, words, pg.grouped_gemm, *arguments)
 
 
 def has_gpu_in(name):

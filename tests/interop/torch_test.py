@@ -168,6 +168,28 @@ class Views(unittest.TestCase):
         self.assertRaisesRegex(ValueError, "b has no memory", pg.gemm, x, freed)
 
 
+class Groups(unittest.TestCase):
+    @on_each_device
+    def test_lists_and_offsets(self, device):
+        a, b = (integers(*s, device=device, dtype=torch.bfloat16) for s in ((9, 8), (3, 8, 5)))
+        parts = [a[:2], a[2:2], a[2:]]
+        expected = torch.cat([x @ y for x, y in zip(parts, b, strict=True)])
+        torch.testing.assert_close(torch.cat(pg.grouped_gemm(parts, b)), expected, rtol=0, atol=0)
+        for offsets in ([2, 2, 9], torch.tensor([2, 2, 9], dtype=torch.int32, device=device)):
+            torch.testing.assert_close(pg.grouped_gemm(a, b, offsets), expected, rtol=0, atol=0)
+        self.assertRaisesRegex(ValueError, "gradient", pg.grouped_gemm, [a], b[:1].requires_grad_())
+
+    @unittest.skipUnless(torch.cuda.is_available(), "needs a GPU")
+    def test_a_graph_reads_its_offsets_anew(self):
+        a, b = integers(9, 8, device="cuda"), integers(2, 8, 5, device="cuda")
+        offsets, graph = torch.tensor([2, 9], device="cuda"), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            d = pg.grouped_gemm(a, b, offsets)
+        offsets.copy_(torch.tensor([6, 100]))
+        graph.replay()
+        self.assertTrue(torch.equal(d, torch.cat([a[:6] @ b[0], a[6:] @ b[1]])))
+
+
 class Compiler(unittest.TestCase):
     def setUp(self):
         torch.compiler.reset()

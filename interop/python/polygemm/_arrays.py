@@ -33,6 +33,7 @@ ELEMENTS = (
     Element("c64", "complex128", (5, 128)),
 )
 DTYPE_OF = {element.name: element.dtype for element in ELEMENTS}
+BYTES_OF = {element.name: element.dlpack[1] // 8 for element in ELEMENTS}
 BY_DTYPE = {element.dtype: element.name for element in ELEMENTS}
 BY_DLPACK = {(*element.dlpack, 1): element.name for element in ELEMENTS}
 
@@ -128,21 +129,31 @@ class View(NamedTuple):
     owner: object
     is_conjugated: bool = False
 
-    def vectors(self, role: str) -> _core.Matrix:
-        """As the rows of a matrix."""
-        if len(self.shape) not in (1, 2):
-            raise ValueError(f"{role} has rank {len(self.shape)}; use 1, or 2 for a batch")
-        shape, strides = (1, 1, *self.shape)[-3:], (0, 0, *self.strides)[-3:]
-        return _core.Matrix(self.address, self.element, shape, strides)
+    @property
+    def element_bytes(self) -> int:
+        return BYTES_OF[self.element]
 
-    def matrix(self, role: str) -> _core.Matrix:
-        if len(self.shape) == 3:
-            return _core.Matrix(self.address, self.element, self.shape, self.strides)
-        if len(self.shape) != 2:
-            raise ValueError(
-                f"{role} has rank {len(self.shape)}; a matrix has rank 2, and a batch rank 3"
-            )
-        return _core.Matrix(self.address, self.element, (1, *self.shape), (0, *self.strides))
+    def transposed(self) -> "View":
+        shape, strides = ((*x[:-2], x[-1], x[-2]) for x in (self.shape, self.strides))
+        return self._replace(shape=shape, strides=strides)
+
+    def overlaps(self, other: "View") -> bool:
+        """Whether the ranges from their first bytes to their last ones do."""
+        return max(self.address, other.address) < min(self._end(), other._end())
+
+    def _end(self) -> int:
+        last = sum((n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True))
+        return self.address + (0 if 0 in self.shape else last + 1) * self.element_bytes
+
+    def vectors(self, first: int, count: int, step: int) -> _core.Matrix:
+        """Along the last axis, as the rows of a matrix. `first` and `step` are in elements."""
+        shape, strides = (1, count, self.shape[-1]), (0, step, self.strides[-1])
+        return _core.Matrix(self.address + first * self.element_bytes, self.element, shape, strides)
+
+    def matrices(self, first: int, count: int, step: int) -> _core.Matrix:
+        """The same for the last two axes."""
+        shape, strides = (count, *self.shape[-2:]), (step, *self.strides[-2:])
+        return _core.Matrix(self.address + first * self.element_bytes, self.element, shape, strides)
 
 
 def spelling_of(format: Any, role: str) -> str:

@@ -80,9 +80,8 @@ class Call:
         order, is_lower = view.shape[0] - 1, self.letters[1] == "L"
         if order < 1:
             return
-        itemsize = np.dtype(DTYPE_OF[self.element]).itemsize
-        address = view.address + view.strides[1 if is_lower else 0] * itemsize
-        c = view._replace(address=address, shape=(order, order)).matrix(role)
+        address = view.address + view.strides[1 if is_lower else 0] * view.element_bytes
+        c = view._replace(address=address, shape=(order, order)).matrices(0, 1, 0)
         a, letters = self._nothing(order, 0), "LUNN" if is_lower else "LLNN"
         _core.run_routine(self.queue, "syrk", letters, 0, a, None, 0, c, None, options_of({}))
         self.place.finish()
