@@ -27,8 +27,8 @@ set_target_properties(polygemm_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib"
   INTERPRETER ${Python_EXECUTABLE})
 set(sources
-  __init__.py _arguments.py _arrays.py _compiler.py _core.pyi _grouped.py _product.py _quantized.py
-  _routine_call.py _routines.py _shapes.py _torch.py py.typed)
+  __init__.py _arguments.py _arrays.py _compiler.py _core.pyi _gradients.py _grouped.py _operator.py
+  _product.py _quantized.py _routine_call.py _routines.py _shapes.py _torch.py py.typed)
 foreach(source IN LISTS sources)
   configure_file(polygemm/${source} ${package}/${source} COPYONLY)
   if(SKBUILD)

@@ -410,7 +410,6 @@ class OnPyTorch(unittest.TestCase):
             self.assertTrue(
                 torch.equal(pg.gemm(z, z.mH, (z @ z.T).conj()), z @ z.mH + (z @ z.T).conj())
             )
-            self.assertRaisesRegex(ValueError, "detach", pg.gemm, a.clone().requires_grad_(), b.T)
 
     def test_work_is_ordered_on_the_current_stream_and_can_be_captured(self):
         torch = self.torch

@@ -107,11 +107,12 @@ class Autograd(unittest.TestCase):
         for role, tensor in plain.items():
             tracked = tensor.clone().requires_grad_()
             with self.assertRaisesRegex(ValueError, f"^{role} requires a gradient"):
-                pg.gemm(**{**plain, role: tracked})
+                pg.gemm(**{**plain, role: tracked})  # There is an `out`.
             with forward_ad.dual_level(), self.assertRaisesRegex(ValueError, f"^{role} has a tan"):
                 pg.gemm(**{**plain, role: forward_ad.make_dual(tensor.clone(), tensor.clone())})
         self.assertRaisesRegex(ValueError, "gradient", pg.quantize, torch.nn.Parameter(a), "bf16")
-        self.assertRaisesRegex(ValueError, "gradient", torch.func.grad(lambda x: pg.gemm(x, a)), a)
+        self.assertRaisesRegex(ValueError, "^alpha", pg.gemm, a, a, alpha=tracked)
+        self.assertRaisesRegex(RuntimeError, "functorch", torch.func.grad(pg.gemm), a[0], a[0])
 
     @on_each_device
     def test_parameters_serve_where_no_gradient_is_recorded(self, device):
@@ -134,6 +135,61 @@ class Autograd(unittest.TestCase):
             pg.gemm(a, a, d, out=d)
         self.assertRaisesRegex(ValueError, "inference tensor", pg.gemm, a, a, out=d)
         self.assertTrue(torch.equal(pg.gemm(d, a), 2 * a @ a @ a))
+
+
+class Gradients(unittest.TestCase):
+    def check(self, function, shapes, device, dtypes=None):
+        torch.manual_seed(1)
+        inputs = [
+            torch.randn(shape, dtype=dtype, device=device, requires_grad=True)
+            for shape, dtype in zip(shapes, dtypes or [torch.double] * len(shapes), strict=True)
+        ]
+        self.assertTrue(torch.autograd.gradcheck(function, inputs))
+        self.assertTrue(torch.autograd.gradgradcheck(function, inputs, fast_mode=True))
+
+    @on_each_device
+    def test_each_kind_of_shape(self, device):
+        for left in ((3,), (2, 3), (2, 1, 2, 3)):
+            for right in ((3,), (3, 2), (3, 3, 2)):
+                self.check(pg.gemm, (left, right), device)
+
+    @on_each_device
+    def test_addends_and_activations(self, device):
+        for name in ("none", "relu", "gelu", "gelu-tanh", "silu"):
+
+            def layer(a, b, c, rows, cols, name=name):
+                biases = {"row_bias": rows, "col_bias": cols}
+                return pg.gemm(a, b, c, alpha=0.5, beta=-2, activation=name, **biases)
+
+            self.check(layer, ((2, 2, 3), (3, 4), (2, 1), (2, 2), (4,)), device)
+            self.check(layer, ((3,), (3, 4), (4,), (1,), (1, 4)), device)
+
+    @on_each_device
+    def test_complex_and_real_numbers_together(self, device):
+        def update(a, b, c):
+            return pg.gemm(a, b.mH, c, alpha=1 + 2j, beta=3j)
+
+        z, x = torch.cdouble, torch.double
+        for dtypes in ((z, z, z), (x, z, x), (z, x, z)):
+            self.check(update, ((2, 3), (4, 3), (2, 4)), device, dtypes)
+
+    @on_each_device
+    def test_rounding_passes_gradients_straight_through(self, device):
+        a, b = (integers(*s, device=device) for s in ((3, 32), (32, 5)))
+        a, b = (a + 8.25).bfloat16().requires_grad_(), b.requires_grad_()
+        d = pg.gemm(a, b, operands="mxfp4")
+        with torch.no_grad():
+            self.assertTrue(torch.equal(d, pg.gemm(a, b, operands="mxfp4")))
+        expected = torch.autograd.grad((a.float() @ b).sum(), (a, b))
+        torch.testing.assert_close(torch.autograd.grad(d.sum(), (a, b)), expected, rtol=0, atol=0)
+
+    @on_each_device
+    def test_a_result_with_a_gradient_widens_as_any_other(self, device):
+        for value, dtype in ((200, torch.half), (300, torch.float)):
+            x = torch.full((1,), value, dtype=torch.half, device=device, requires_grad=True)
+            d = pg.gemm(x, x)
+            d.backward()
+            self.assertEqual((d.dtype, d.item(), x.grad.item()), (dtype, value**2, 2 * value))
 
 
 class Views(unittest.TestCase):
@@ -239,7 +295,7 @@ class Compiler(unittest.TestCase):
             narrow = x.to(torch.int8)
             return (
                 y + out + before,
-                pg.gemm(x.half()[None], torch.stack([w, -w]).half().mT),
+                pg.gemm(x.half()[None], torch.stack([w, -w]).half().mT, out_dtype=torch.half),
                 pg.gemm(narrow, narrow.T),
                 pg.gemm(x, w.T, y, beta=2j),
                 pg.gemm(x, w.T, out_dtype="float64", accuracy="pedantic"),
@@ -267,7 +323,7 @@ class Compiler(unittest.TestCase):
         loss = (weights * saved).sum()
         compiled(a, a, out=saved)
         self.assertRaisesRegex(RuntimeError, "modified by an inplace", loss.backward)
-        self.assertRaisesRegex(ValueError, "a requires a gradient", compiled, weights, a)
+        self.assertRaisesRegex(ValueError, "a requires a gradient", compiled, weights, a, out=saved)
         self.assertRaisesRegex(ValueError, "unknown format", compiled, a, a, operands="f17")
 
     def test_a_graph_on_the_host_names_the_type_that_an_overflow_needs(self):
@@ -288,11 +344,66 @@ class Compiler(unittest.TestCase):
             )
             subprocess.run([sys.executable, "-c", program], check=True)
 
-    def test_a_trace_that_would_leave_the_product_out_is_refused(self):
-        for trace in (torch.jit.trace, lambda function, x: make_fx(function)(x)):
-            with warnings.catch_warnings(), self.assertRaisesRegex(ValueError, "cannot record"):
-                warnings.simplefilter("ignore")
-                trace(lambda x: pg.gemm(x, x), torch.ones(2, 2))
+    def test_a_trace_has_the_product_or_is_refused(self):
+        class Square(torch.nn.Module):
+            def forward(self, x):
+                return pg.gemm(x, x, alpha=2)
+
+        x, ones = integers(2, 2, device="cpu"), torch.ones(2, 2)
+        for traced in (make_fx(Square())(ones), torch.export.export(Square(), (ones,)).module()):
+            self.assertTrue(torch.equal(traced(x), 2 * x @ x))
+        with warnings.catch_warnings(), self.assertRaisesRegex(ValueError, "cannot record"):
+            warnings.simplefilter("ignore")
+            torch.jit.trace(Square(), ones)
+        with self.assertRaisesRegex(ValueError, "cannot record"):
+            make_fx(lambda x: pg.dequantize(pg.quantize(x, "bf16")))(ones)
+
+    @on_each_device
+    def test_a_training_step_with_a_quantized_operand_is_one_graph(self, device):
+        frozen = pg.quantize(integers(6, 32, device=device), "mxfp4")
+
+        def loss(x, w, bias):
+            y = pg.gemm(x, frozen.T, col_bias=bias, activation="relu")
+            return pg.gemm(y, w, alpha=0.5).sum() * frozen.shape[0]
+
+        compiled = torch.compile(loss, fullgraph=True)
+        for rows in (3, 5, 7):
+            shapes = (2, rows, 32), (6,), (6,)
+            inputs = [integers(*shape, device=device).requires_grad_() for shape in shapes]
+            x, w, bias = inputs
+            expected = ((x @ pg.dequantize(frozen).T + bias).relu() @ w).sum() * 3
+            got = compiled(*inputs)
+            self.assertEqual(got, expected)
+            gradients = (torch.autograd.grad(each, inputs) for each in (got, expected))
+            torch.testing.assert_close(*gradients, rtol=0, atol=0)
+
+    @on_each_device
+    def test_the_operator_passes_the_checks_of_pytorch(self, device):
+        a, b = (integers(*s, device=device).requires_grad_() for s in ((2, 3, 4), (4, 5)))
+        pg.gemm(a, b)
+        for inputs in (
+            (a, b),
+            (a, b, b[0].detach(), 2.0, -1, None, None, '{"activation": "silu"}'),
+        ):
+            results = torch.library.opcheck(torch.ops.polygemm.gemm.default, inputs)
+            self.assertEqual(set(results.values()), {"SUCCESS"})
+
+    @unittest.skipUnless(torch.cuda.is_available(), "needs a GPU")
+    def test_a_compiled_step_never_waits_and_runs_as_a_cuda_graph(self):
+        frozen = pg.quantize(integers(64, 64, device="cuda"), "mxfp8")
+        numbers = pg.dequantize(frozen)
+
+        def step(x):
+            return pg.gemm(x, frozen.T), pg.gemm(x * 64, x.T * 64)
+
+        compiled = torch.compile(step, fullgraph=True, mode="reduce-overhead")
+        for offset in range(4):
+            x = (integers(8, 64, device="cuda") + offset).half().requires_grad_()
+            y, large = compiled(x)
+            self.assertTrue(torch.equal(y, x.float() @ numbers.T))
+            self.assertTrue(torch.equal(large, 4096 * x.float() @ x.float().T))
+            y.sum().backward()
+            self.assertTrue(torch.equal(x.grad, numbers.sum(0).half().expand(8, 64)))
 
 
 if __name__ == "__main__":

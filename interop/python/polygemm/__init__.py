@@ -7,18 +7,19 @@ raises NotImplementedError.
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any, Literal
 
 # In a conda environment, NumPy loads that environment's C++ runtime. Were `_core` to load the
 # system's older one first, PyTorch could not be imported afterwards.
 import numpy  # noqa: F401
 
-from . import _core
+from . import _core, _operator
 from ._arguments import Options
-from ._compiler import as_operator, outside_graphs
+from ._compiler import outside_graphs
 from ._core import EmulationCounts, Plan, count_emulation, emulation_counts
 from ._grouped import grouped_gemm
-from ._product import Arguments, fixed_element, multiply, plan_of
+from ._product import Arguments, plan_of
 from ._quantized import Quantized, dequantize, quantize
 from ._routine_call import PivotError
 from ._routines import (
@@ -80,24 +81,10 @@ __version__ = _core.version
 Activation = Literal["none", "relu", "gelu", "gelu-tanh", "silu"]
 
 
-def _fixed_element(
-    a: Any,
-    b: Any,
-    c: Any,
-    alpha: Any,
-    beta: Any,
-    row_bias: Any,
-    col_bias: Any,
-    activation: Activation = "none",
-    out_dtype: Any = None,
-    **options: Unpack[Options],
-) -> str:
-    return fixed_element(
-        Arguments(a, b, c, row_bias, col_bias, None, alpha, beta, activation, out_dtype, options)
-    )
+if _operator.has_operators():
+    _operator.register()
 
 
-@as_operator(_fixed_element)
 def gemm(
     a: Any,
     b: Any,
@@ -120,9 +107,16 @@ def gemm(
     it is as wide as the widest input, a product of integers never wraps, and a result that would
     overflow comes in a wider type. To find that out, an f16 product on a GPU waits for its stream.
     """
-    return multiply(
-        Arguments(a, b, c, row_bias, col_bias, out, alpha, beta, activation, out_dtype, options)
-    )
+    given = Arguments(a, b, c, row_bias, col_bias, out, alpha, beta, activation, out_dtype, options)
+    if _operator.has_operators() and sys.modules["torch"].compiler.is_dynamo_compiling():
+        recorded = _operator.record(given)
+        if recorded is not None:
+            return recorded
+    # `outside_graphs` says what the `try` is for.
+    try:
+        return _operator.multiply_or_record(given)
+    finally:
+        pass
 
 
 @outside_graphs

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from . import _core, _torch
 from ._arguments import Options, addend_of, factor_of, options_of
 from ._arrays import HOST, View, complex_view_of, element_named, outline_of, shared_place, view_of
-from ._quantized import Stack, stack_of
+from ._quantized import Quantized, Stack, outline_of_codes, stack_of
 from ._shapes import (
     Part,
     as_matrices,
@@ -185,6 +185,11 @@ def plan_of(given: Arguments) -> _core.Plan:
     return _core.plan(product.queue, a, b, out.matrices(*call["out"]), product.settings)
 
 
+def _known(factor: Any) -> complex:
+    """Asking for a symbolic number's value makes the compiler keep to it."""
+    return factor if isinstance(factor, complex) else float(factor)
+
+
 def fixed_element(given: Arguments) -> str:
     """The element of the result for PyTorch's tensors, as far as their types tell it."""
     if given.out_dtype is not None:
@@ -196,16 +201,23 @@ def fixed_element(given: Arguments) -> str:
     )
     settings.set_epilogue(rows, cols, given.activation)
     # Reading K ties a graph to its value, and it matters only to the sums of integers.
-    has_floats = any(x.element_size() > 1 and x.is_floating_point() for x in given[:2])
+    plain = [x for x in (given.a, given.b) if not isinstance(x, Quantized)]
+    has_floats = any(x.element_size() > 1 and x.is_floating_point() for x in plain)
     depth = 1 if has_floats else int(given.a.shape[-1])
+    (a, a_range), (b, b_range) = (
+        outline_of_codes(x)
+        if isinstance(x, Quantized)
+        else (Stack(outline_of(x, role, shape)).whole(), None)
+        for x, role, shape in ((given.a, "a", (1, depth)), (given.b, "b", (depth, 1)))
+    )
     return _core.result_element(
         HOST.queue(),
-        complex(given.alpha),
-        Stack(outline_of(given.a, "a", (1, depth))).whole(),
-        Stack(outline_of(given.b, "b", (depth, 1))).whole(),
-        complex(given.c is not None if given.beta is None else given.beta),
+        _known(given.alpha),
+        a,
+        b,
+        _known(given.c is not None if given.beta is None else given.beta),
         None if given.c is None else outline_of(given.c, "c", (1, 1)).matrices(0, 1, 0),
         settings,
-        None,
-        None,
+        a_range,
+        b_range,
     )

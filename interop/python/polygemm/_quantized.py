@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from . import _core
 from ._arguments import ScaleRule
 from ._arrays import Place, View, element_named, spelling_of, view_of
-from ._compiler import outside_graphs
+from ._compiler import outside_graphs, run_while_tracing
 from ._shapes import Part, Shape, calls_for, dense_strides
 
 PARTS = ("values", "scales", "tensor_scale")
@@ -49,6 +49,17 @@ def _arranged(layout: Layout) -> tuple[_core.Operand, int]:
     return operand, end
 
 
+@run_while_tracing
+def _format_in(layout: str) -> str:
+    return layout_spelt(layout).format
+
+
+@run_while_tracing
+def _shape_in(layout: str, is_turned: bool) -> Shape:
+    *batch, rows, depth = layout_spelt(layout).shape
+    return (*batch, depth, rows) if is_turned else (*batch, rows, depth)
+
+
 @dataclass(frozen=True, eq=False)
 class Quantized:
     """Codes and scales in the layout that kernels read. It serves as an operand."""
@@ -60,15 +71,12 @@ class Quantized:
     _range: _core.NumberRange | None = None  # Of the source, if the format has scales.
 
     @property
-    @outside_graphs
     def format(self) -> str:
-        return layout_spelt(self._layout).format
+        return _format_in(self._layout)
 
     @property
-    @outside_graphs
     def shape(self) -> Shape:
-        *batch, rows, depth = layout_spelt(self._layout).shape
-        return (*batch, depth, rows) if self._is_turned else (*batch, rows, depth)
+        return _shape_in(self._layout, self._is_turned)
 
     @property
     def T(self) -> Quantized:
@@ -114,6 +122,13 @@ def stack_of(x: Any, role: str) -> Stack:
         strides=(*dense_strides(batch), 0, 0),
     )
     return Stack(view, codes, x._range or _range_of(layout, codes))
+
+
+def outline_of_codes(x: Quantized) -> tuple[_core.Operand, _core.NumberRange | None]:
+    """Its operand with no memory, and its range as far as its source's type tells it."""
+    layout = layout_spelt(x._layout)
+    codes = _arranged(layout)[0]
+    return codes.transposed() if x._is_turned else codes, _range_of(layout, codes)
 
 
 def _range_of(layout: Layout, codes: _core.Operand) -> _core.NumberRange | None:

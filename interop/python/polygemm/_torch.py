@@ -18,20 +18,24 @@ def require_untracked(tensor: Any, role: str) -> None:
     torch = sys.modules["torch"]
     if tensor.requires_grad and torch.is_grad_enabled():
         raise ValueError(
-            f"{role} requires a gradient, which polygemm does not give; "
+            f"{role} requires a gradient, which this call cannot give; "
             "detach it, or call under torch.no_grad()"
         )
     if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
         raise ValueError(f"{role} has a tangent, which polygemm does not carry forward; detach it")
 
 
-def require_no_trace() -> None:
-    """A trace would record that the result was allocated, and nothing of how it was filled."""
+def is_in_make_fx() -> bool:
+    """That is also how `torch.export` traces."""
     proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
     get_proxy_mode = getattr(proxies, "get_proxy_mode", None)
-    is_in_make_fx = get_proxy_mode is not None and get_proxy_mode() is not None
-    if is_in_make_fx or sys.modules["torch"].jit.is_tracing():
-        raise ValueError("a trace cannot record polygemm's work; use torch.compile")
+    return get_proxy_mode is not None and get_proxy_mode() is not None
+
+
+def require_no_trace() -> None:
+    """A trace would record that the result was allocated, and nothing of how it was filled."""
+    if is_in_make_fx() or sys.modules["torch"].jit.is_tracing():
+        raise ValueError("a trace cannot record this call of polygemm; use torch.compile")
 
 
 def require_plain(tensor: Any, role: str) -> None:
