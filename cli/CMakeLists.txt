@@ -11,15 +11,13 @@ add_library(polygemm_commands STATIC
   commands/selftest.cpp commands/systolic.cpp commands/targets.cpp commands/tune.cpp
   plots/ladder.cpp plots/svg.cpp plots/wavefront.cpp
   bench/baseline.cpp bench/recorder.cpp bench/summary.cpp
-  files/archive.cpp files/checkpoint.cpp files/description.cpp files/file.cpp files/gzip.cpp
-  files/json_text.cpp files/layer.cpp files/marks.cpp files/npy.cpp files/npz.cpp files/operand.cpp
-  files/results.cpp files/safetensors.cpp files/scale_grid.cpp files/scipy_sparse.cpp files/shapes.cpp
-  files/sheet.cpp files/words.cpp files/zip.cpp
+  files/gzip.cpp files/npy.cpp files/npz.cpp files/operand.cpp files/results.cpp
+  files/scipy_sparse.cpp files/shapes.cpp files/sheet.cpp files/zip.cpp
   report/charts.cpp report/comparison.cpp report/documents.cpp report/plot.cpp report/ratios.cpp
   report/tables.cpp)
 polygemm_embed_text(polygemm_commands report/page.html cli/report/page.hpp polygemm::cli::report page)
 target_link_libraries(polygemm_commands PUBLIC
-  polygemm_perf fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)
+  polygemm_files polygemm_perf fmt::fmt-header-only nlohmann_json::nlohmann_json ZLIB::ZLIB)
 polygemm_compile_together(polygemm_commands)
 
 add_executable(polygemm_cli main.cpp)

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "cli/bad_input.hpp"
+#include "interop/files/bad_input.hpp"
 #include "polygemm/result_type.hpp"
 #include "verify/machine.hpp"
 

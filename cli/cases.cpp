@@ -5,9 +5,9 @@
 #include <optional>
 #include <tuple>
 
-#include "cli/bad_input.hpp"
 #include "cli/files/shapes.hpp"
-#include "cli/files/words.hpp"
+#include "interop/files/bad_input.hpp"
+#include "interop/files/words.hpp"
 
 namespace polygemm::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "cli/bad_input.hpp"
+#include "interop/files/bad_input.hpp"
 
 namespace polygemm::cli {
 namespace {

@@ -10,10 +10,10 @@
 #include <new>
 #include <string_view>
 
-#include "cli/bad_input.hpp"
 #include "cli/chip.hpp"
 #include "cli/commands/commands.hpp"
 #include "core/targets/device_file.hpp"
+#include "interop/files/bad_input.hpp"
 #include "polygemm/inventory.hpp"
 
 namespace polygemm::cli {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "cli/arguments.hpp"
-#include "cli/bad_input.hpp"
+#include "interop/files/bad_input.hpp"
 #include "perf/benchmark.hpp"
 
 namespace polygemm::cli {

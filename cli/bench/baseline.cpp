@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/bad_input.hpp"
+#include "interop/files/bad_input.hpp"
 
 namespace polygemm::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <ctime>
 #include <filesystem>
 
-#include "cli/files/file.hpp"
 #include "cli/files/results.hpp"
+#include "interop/files/file.hpp"
 
 namespace polygemm::cli {
 namespace {

@@ -5,12 +5,12 @@
 #include <new>
 #include <optional>
 
-#include "cli/bad_input.hpp"
 #include "cli/bench/baseline.hpp"
 #include "cli/bench/recorder.hpp"
 #include "cli/bench/summary.hpp"
 #include "cli/cases.hpp"
 #include "cli/progress.hpp"
+#include "interop/files/bad_input.hpp"
 #include "perf/turns.hpp"
 
 namespace polygemm::cli {

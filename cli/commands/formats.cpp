@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "cli/arguments.hpp"
-#include "cli/bad_input.hpp"
+#include "interop/files/bad_input.hpp"
 #include "polygemm/detail/scale_codec.hpp"
 
 namespace polygemm::cli {

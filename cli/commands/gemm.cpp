@@ -6,13 +6,13 @@
 #include <utility>
 
 #include "cli/arguments.hpp"
-#include "cli/bad_input.hpp"
 #include "cli/check.hpp"
 #include "cli/chip.hpp"
-#include "cli/files/file.hpp"
 #include "cli/files/npy.hpp"
 #include "cli/files/operand.hpp"
 #include "cli/progress.hpp"
+#include "interop/files/bad_input.hpp"
+#include "interop/files/file.hpp"
 #include "polygemm/result_type.hpp"
 #include "verify/machine.hpp"
 

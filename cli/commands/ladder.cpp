@@ -6,11 +6,11 @@
 #include <optional>
 
 #include "cli/arguments.hpp"
-#include "cli/bad_input.hpp"
-#include "cli/files/file.hpp"
 #include "cli/files/shapes.hpp"
 #include "cli/plots/ladder.hpp"
 #include "cli/progress.hpp"
+#include "interop/files/bad_input.hpp"
+#include "interop/files/file.hpp"
 
 namespace polygemm::cli {
 namespace {

@@ -4,33 +4,15 @@
 #include <utility>
 
 #include "cli/arguments.hpp"
-#include "cli/files/checkpoint.hpp"
 #include "cli/files/npy.hpp"
 #include "cli/files/operand.hpp"
 #include "cli/progress.hpp"
+#include "interop/files/checkpoint.hpp"
 #include "polygemm/result_type.hpp"
 #include "verify/machine.hpp"
 
 namespace polygemm::cli {
 namespace {
-
-/// Zeroed host memory in `format`, of the source's rank.
-StoredOperand storage_for(const ConstMatrix& source, bool is_batch, const Format& format,
-                          const std::string& path) {
-  const auto tensor_like = [&](const Matrix& layout) {
-    Tensor tensor{layout.element, {layout.rows, layout.cols}};
-    if (is_batch) tensor.shape.insert(tensor.shape.begin(), layout.batch);
-    tensor.row_padding = row_padding_of(layout.element, layout.cols);
-    const Extents padded{layout.batch, layout.rows, layout.cols + tensor.row_padding};
-    tensor.bytes.resize(bytes_of(padded, size_bits(layout.element), path) / 8);
-    return tensor;
-  };
-  const MutableOperand layout = preferred_layout(format, source.rows, source.cols, source.batch);
-  StoredOperand result{tensor_like(layout.values), format};
-  if (format.scaled()) result.scales = tensor_like(layout.scales);
-  if (format.tensor_scale) result.tensor_scale = tensor_like(layout.tensor_scale);
-  return result;
-}
 
 /// Converts host memory on the device that `choices` names.
 Statistics convert(MutableOperand source, const MutableOperand& result, QuantizeOptions options,

@@ -3,13 +3,13 @@
 #include <map>
 #include <set>
 
-#include "cli/bad_input.hpp"
 #include "cli/cases.hpp"
-#include "cli/files/file.hpp"
-#include "cli/files/words.hpp"
 #include "cli/progress.hpp"
 #include "cli/report/documents.hpp"
 #include "cli/report/ratios.hpp"
+#include "interop/files/bad_input.hpp"
+#include "interop/files/file.hpp"
+#include "interop/files/words.hpp"
 
 namespace polygemm::cli {
 namespace {

@@ -12,11 +12,11 @@
 #include <fstream>
 #include <string>
 
-#include "cli/bad_input.hpp"
 #include "cli/call_summary.hpp"
 #include "cli/child.hpp"
 #include "cli/commands/commands.hpp"
 #include "core/base/module_path.hpp"
+#include "interop/files/bad_input.hpp"
 
 namespace polygemm::cli {
 namespace {

@@ -8,11 +8,11 @@
 #include <set>
 
 #include "cli/arguments.hpp"
-#include "cli/bad_input.hpp"
-#include "cli/files/file.hpp"
 #include "cli/isolated.hpp"
 #include "cli/progress.hpp"
 #include "core/runtime/selftest_file.hpp"
+#include "interop/files/bad_input.hpp"
+#include "interop/files/file.hpp"
 #include "perf/vendor_race.hpp"
 #include "verify/conformance.hpp"
 #include "verify/vendor_checks.hpp"

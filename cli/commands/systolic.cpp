@@ -6,12 +6,12 @@
 #include <optional>
 
 #include "cli/arguments.hpp"
-#include "cli/bad_input.hpp"
 #include "cli/chip.hpp"
-#include "cli/files/file.hpp"
 #include "cli/files/shapes.hpp"
 #include "cli/plots/wavefront.hpp"
 #include "cli/progress.hpp"
+#include "interop/files/bad_input.hpp"
+#include "interop/files/file.hpp"
 #include "perf/arrays.hpp"
 
 namespace polygemm::cli {

@@ -4,11 +4,11 @@
 #include <filesystem>
 
 #include "cli/arguments.hpp"
-#include "cli/bad_input.hpp"
 #include "cli/cases.hpp"
-#include "cli/files/file.hpp"
 #include "cli/progress.hpp"
 #include "core/runtime/tuning_file.hpp"
+#include "interop/files/bad_input.hpp"
+#include "interop/files/file.hpp"
 #include "perf/tuner.hpp"
 
 namespace polygemm::cli {

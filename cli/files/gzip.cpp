@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "cli/bad_input.hpp"
+#include "interop/files/bad_input.hpp"
 
 namespace polygemm::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "cli/files/file.hpp"
+#include "interop/files/file.hpp"
 
 namespace polygemm::cli {
 

@@ -1,8 +1,8 @@
 // NumPy's .npy files, versions 1 to 3.
 #pragma once
 
-#include "cli/files/file.hpp"
-#include "cli/files/tensor.hpp"
+#include "interop/files/file.hpp"
+#include "interop/files/tensor.hpp"
 
 namespace polygemm::cli {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "cli/files/layer.hpp"
 #include "cli/files/npy.hpp"
 #include "cli/files/scipy_sparse.hpp"
-#include "cli/files/words.hpp"
 #include "cli/files/zip.hpp"
+#include "interop/files/layer.hpp"
+#include "interop/files/words.hpp"
 
 namespace polygemm::cli {
 

@@ -5,11 +5,11 @@
 #include <span>
 #include <utility>
 
-#include "cli/files/checkpoint.hpp"
 #include "cli/files/gzip.hpp"
 #include "cli/files/npy.hpp"
 #include "cli/files/npz.hpp"
-#include "cli/files/words.hpp"
+#include "interop/files/checkpoint.hpp"
+#include "interop/files/words.hpp"
 #include "polygemm/matrix_market.hpp"
 
 namespace polygemm::cli {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "cli/files/tensor.hpp"
+#include "interop/files/tensor.hpp"
 
 namespace polygemm::cli {
 

@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cli/bad_input.hpp"
-#include "cli/files/file.hpp"
-#include "cli/files/json_text.hpp"
 #include "cli/files/shapes.hpp"
+#include "interop/files/bad_input.hpp"
+#include "interop/files/file.hpp"
+#include "interop/files/json_text.hpp"
 
 namespace polygemm::cli {
 namespace {

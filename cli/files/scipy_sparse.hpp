@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "cli/files/file.hpp"
-#include "cli/files/tensor.hpp"
+#include "interop/files/file.hpp"
+#include "interop/files/tensor.hpp"
 
 namespace polygemm::cli {
 

@@ -14,8 +14,8 @@
 #include <utility>
 
 #include "cli/files/sheet.hpp"
-#include "cli/files/tensor.hpp"
-#include "cli/files/words.hpp"
+#include "interop/files/tensor.hpp"
+#include "interop/files/words.hpp"
 
 namespace polygemm::cli {
 namespace {

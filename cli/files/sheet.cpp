@@ -6,9 +6,9 @@
 #include <array>
 #include <charconv>
 
-#include "cli/bad_input.hpp"
 #include "cli/files/gzip.hpp"
-#include "cli/files/words.hpp"
+#include "interop/files/bad_input.hpp"
+#include "interop/files/words.hpp"
 
 namespace polygemm::cli {
 namespace {

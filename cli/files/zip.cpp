@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "cli/bad_input.hpp"
+#include "interop/files/bad_input.hpp"
 
 namespace polygemm::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/files/file.hpp"
+#include "interop/files/file.hpp"
 
 namespace polygemm::cli {
 

@@ -4,8 +4,8 @@
 #include <filesystem>
 #include <utility>
 
-#include "cli/bad_input.hpp"
 #include "core/base/threads.hpp"
+#include "interop/files/bad_input.hpp"
 
 namespace polygemm::cli::report {
 namespace {

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <vector>
 
-#include "cli/bad_input.hpp"
 #include "cli/plots/svg.hpp"
 #include "cli/report/plot.hpp"
+#include "interop/files/bad_input.hpp"
 
 namespace polygemm::cli::report {
 namespace {

@@ -21,14 +21,20 @@ endif()
 
 nanobind_add_module(polygemm_python NB_SUPPRESS_WARNINGS module.cpp)
 target_link_libraries(polygemm_python PRIVATE polygemm polygemm_internal)
+if(TARGET polygemm_files)
+  target_sources(polygemm_python PRIVATE checkpoints.cpp)
+  target_link_libraries(polygemm_python PRIVATE polygemm_files)
+  target_compile_definitions(polygemm_python PRIVATE POLYGEMM_HAS_FILES)
+endif()
 # With this folder's parent on PYTHONPATH, a build is used in place.
 set(package ${PROJECT_BINARY_DIR}/lib/python/polygemm)
 set_target_properties(polygemm_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib"
   INTERPRETER ${Python_EXECUTABLE})
 set(sources
-  __init__.py _arguments.py _arrays.py _compiler.py _core.pyi _gradients.py _grouped.py _operator.py
-  _product.py _quantized.py _routine_call.py _routines.py _shapes.py _torch.py py.typed)
+  __init__.py _arguments.py _arrays.py _checkpoints.py _codes.py _compiler.py _core.pyi _gradients.py
+  _grouped.py _operator.py _product.py _quantized.py _routine_call.py _routines.py _shapes.py _torch.py
+  py.typed)
 foreach(source IN LISTS sources)
   configure_file(polygemm/${source} ${package}/${source} COPYONLY)
   if(SKBUILD)

@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "interop/python/addresses.hpp"
+#include "interop/python/checkpoints.hpp"
 #include "polygemm/detail/bad_pivot.hpp"
 #include "polygemm/detail/letters.hpp"
 #include "polygemm/raw.hpp"
@@ -67,6 +68,15 @@ MutableOperand part_of(MutableOperand operand, std::int64_t first, std::int64_t 
     *matrix = matrix->batched(count, step * matrix->batch_stride);
   }
   return operand;
+}
+
+/// For each level of scales, its encoding or else None.
+nb::dict scale_encodings_of(const MutableOperand& operand) {
+  const std::array<Spelling, 5> names{std::nullopt, "f32", "e8m0", "ue4m3", "ue5m3"};
+  nb::dict encodings;
+  encodings["scales"] = names.at(static_cast<std::size_t>(operand.format.scale));
+  encodings["tensor_scale"] = operand.format.tensor_scale ? Spelling("f32") : std::nullopt;
+  return encodings;
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
@@ -145,6 +155,7 @@ void bind_operands(nb::module_& module) {
       .def_rw("tensor_scale", &MutableOperand::tensor_scale)
       .def_prop_ro("format", [](const MutableOperand& self) { return to_string(self.format); })
       .def_prop_ro("is_scaled", [](const MutableOperand& self) { return self.format.scaled(); })
+      .def_prop_ro("scale_encodings", &scale_encodings_of)
       .def_prop_rw(
           "rotation",
           [](const MutableOperand& self) {
@@ -424,4 +435,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   bind_result_types(module);
   bind_calls(module);
   bind_routines(module);
+#ifdef POLYGEMM_HAS_FILES
+  bind_checkpoints(module);
+#endif
 }

@@ -8,7 +8,6 @@
 #include <string>
 
 #include "cli/arguments.hpp"
-#include "cli/files/checkpoint.hpp"
 #include "cli/files/npy.hpp"
 #include "cli/files/npz.hpp"
 #include "cli/files/results.hpp"
@@ -16,6 +15,7 @@
 #include "core/runtime/selftest_file.hpp"
 #include "core/runtime/tuning_file.hpp"
 #include "core/targets/device_file.hpp"
+#include "interop/files/checkpoint.hpp"
 #include "polygemm/matrix_market.hpp"
 #include "polygemm/raw.hpp"
 

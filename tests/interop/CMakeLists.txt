@@ -60,4 +60,8 @@ if(TARGET polygemm_python)
   foreach(name IN ITEMS python python_routines torch)
     polygemm_add_script(${name} ${python} PYTHONPATH=${PROJECT_BINARY_DIR}/lib/python)
   endforeach()
+  if(POLYGEMM_CLI)
+    polygemm_add_script(python_codes ${python} PYTHONPATH=${PROJECT_BINARY_DIR}/lib/python
+      POLYGEMM=$<TARGET_FILE:polygemm_cli> POLYGEMM_RELEASED_FILES=${POLYGEMM_RELEASED_FILES})
+  endif()
 endif()

@@ -16,6 +16,8 @@ import numpy  # noqa: F401
 
 from . import _core, _operator
 from ._arguments import Options
+from ._checkpoints import load, save
+from ._codes import Codes, from_codes, to_codes
 from ._compiler import outside_graphs
 from ._core import EmulationCounts, Plan, count_emulation, emulation_counts
 from ._grouped import grouped_gemm
@@ -46,6 +48,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 __all__ = [
+    "Codes",
     "EmulationCounts",
     "Options",
     "PivotError",
@@ -55,6 +58,7 @@ __all__ = [
     "count_emulation",
     "dequantize",
     "emulation_counts",
+    "from_codes",
     "gemm",
     "gesv",
     "gesv_mixed",
@@ -64,15 +68,18 @@ __all__ = [
     "hemm",
     "her2k",
     "herk",
+    "load",
     "plan",
     "posv",
     "posv_mixed",
     "potrf",
     "potrs",
     "quantize",
+    "save",
     "symm",
     "syr2k",
     "syrk",
+    "to_codes",
     "trmm",
     "trsm",
 ]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import json
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from . import _core
+from . import _core, _torch
 from ._arguments import ScaleRule
 from ._arrays import Place, View, element_named, spelling_of, view_of
 from ._compiler import outside_graphs, run_while_tracing
@@ -83,6 +84,15 @@ class Quantized:
         """Swaps the last two axes without moving data."""
         return Quantized(self._memory, self._layout, not self._is_turned, self._range)
 
+    @outside_graphs
+    def to(self, device: Any) -> Quantized:
+        """The same operand in PyTorch's memory on that device, such as "cuda"."""
+        torch = importlib.import_module("torch")
+        memory = self._memory if _torch.is_tensor(self._memory) else torch.from_dlpack(self._memory)
+        return Quantized(
+            memory.to(torch.device(device)), self._layout, self._is_turned, self._range
+        )
+
     def __repr__(self) -> str:
         place = view_of(self._memory, "x").place
         return f"Quantized(format={self.format!r}, shape={self.shape}, on {place})"
@@ -140,6 +150,24 @@ def allocated(place: Place, layout: Layout, range: _core.NumberRange | None) -> 
     range = range if operand.is_scaled else None
     layout = layout._replace(format=operand.format, source=range.element if range else "f32")
     return Quantized(place.empty((size,), "u8"), json.dumps(layout), False, range)
+
+
+def copied(source: _core.Operand, layout: Layout, place: Place) -> Quantized:
+    """`source` has the layout's format and rotation already, so its bits are kept."""
+    queue = place.queue()
+    result = allocated(
+        place, layout, _core.number_range(queue, source) if source.is_scaled else None
+    )
+    _core.quantize(queue, source, stack_of(result, "the result").whole(), True, "floor", None)
+    place.finish()
+    return result
+
+
+def require_k_last(x: object, role: str = "x") -> None:
+    if not isinstance(x, Quantized):
+        raise TypeError(f"{role} is a {type(x).__name__}; pass what quantize returned")
+    if x._is_turned:
+        raise ValueError(f"K must be the last axis of {role}, but is the one before; pass {role}.T")
 
 
 def _with_k_last(x: Any, axis: int) -> tuple[Stack, bool]:

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "cli/files/safetensors.hpp"
+#include "interop/files/safetensors.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 /// Opens a shard only when one of its tensors is wanted, so the others may be absent.
 class Archive {
@@ -46,4 +46,4 @@ class Archive {
   Metadata metadata_;
 };
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

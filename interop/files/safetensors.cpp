@@ -1,14 +1,14 @@
-#include "cli/files/safetensors.hpp"
+#include "interop/files/safetensors.hpp"
 
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "cli/files/json_text.hpp"
-#include "cli/files/words.hpp"
+#include "interop/files/json_text.hpp"
+#include "interop/files/words.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 namespace {
 
 using nlohmann::json;
@@ -191,4 +191,4 @@ void write_safetensors(const std::map<std::string, Tensor>& tensors, const Metad
   }
 }
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

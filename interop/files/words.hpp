@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 std::string in_small_letters(std::string words);
 
@@ -25,4 +25,4 @@ bool speaks_of_quantisation(std::string_view name);
 /// Whether a key of a file's metadata may be about how its quantised weights are stored.
 bool may_mark_weights(std::string_view key);
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

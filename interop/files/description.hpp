@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "cli/files/archive.hpp"
+#include "interop/files/archive.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 struct Description {
   Format format;
@@ -18,4 +18,4 @@ struct Description {
 std::optional<Description> read_description(const Archive& archive, const std::string& name);
 Metadata describing(const std::string& name, const Description& description);
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

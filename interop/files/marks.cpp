@@ -1,4 +1,4 @@
-#include "cli/files/marks.hpp"
+#include "interop/files/marks.hpp"
 
 #include <algorithm>
 #include <array>
@@ -6,11 +6,11 @@
 #include <nlohmann/json.hpp>
 #include <regex>
 
-#include "cli/files/conventions.hpp"
-#include "cli/files/json_text.hpp"
-#include "cli/files/words.hpp"
+#include "interop/files/conventions.hpp"
+#include "interop/files/json_text.hpp"
+#include "interop/files/words.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 namespace {
 
 using nlohmann::json;
@@ -274,4 +274,4 @@ class MarkReader {
 
 Marks read_marks(Archive& archive, const Layer& layer) { return MarkReader(archive, layer).read(); }
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

@@ -1,13 +1,13 @@
-#include "cli/files/layer.hpp"
+#include "interop/files/layer.hpp"
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
-#include "cli/files/conventions.hpp"
-#include "cli/files/words.hpp"
+#include "interop/files/conventions.hpp"
+#include "interop/files/words.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 namespace {
 
 /// The last two are what PyTorch's pruning and weight norms leave of one, beside their own tensors.
@@ -109,4 +109,4 @@ bool Layer::is_bystander(const std::string& other) const {
   });
 }
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

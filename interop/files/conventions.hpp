@@ -8,7 +8,7 @@
 
 #include "polygemm/format.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 /// The kinds of dtype that conventions tell apart. Each is a bit, so that a row can allow several.
 namespace dtypes {
@@ -106,4 +106,4 @@ inline constexpr auto bystanders = std::to_array<std::string_view>({
     "_extra_state",
 });
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

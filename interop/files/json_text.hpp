@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "cli/files/file.hpp"
+#include "interop/files/file.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 /// Whether text is nested shallowly enough to be parsed, and closes its brackets.
 bool is_sound_json(std::string_view text);
@@ -16,4 +16,4 @@ bool is_sound_json(std::string_view text);
 std::string read_json_text(InputFile& file, std::uint64_t offset, std::uint64_t count,
                            std::string_view what);
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

@@ -1,8 +1,8 @@
-#include "cli/files/scale_grid.hpp"
+#include "interop/files/scale_grid.hpp"
 
 #include <algorithm>
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 namespace {
 
 std::int64_t blocks_in(std::int64_t extent, std::int64_t size) {
@@ -74,4 +74,4 @@ std::vector<Format> likely_formats(const Tensor& values, ScaleEncoding encoding,
   return formats;
 }
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

@@ -1,4 +1,4 @@
-#include "cli/files/checkpoint.hpp"
+#include "interop/files/checkpoint.hpp"
 
 #include <fmt/ranges.h>
 
@@ -7,15 +7,15 @@
 #include <cstring>
 #include <utility>
 
-#include "cli/files/conventions.hpp"
-#include "cli/files/description.hpp"
-#include "cli/files/layer.hpp"
-#include "cli/files/marks.hpp"
-#include "cli/files/scale_grid.hpp"
-#include "cli/files/words.hpp"
+#include "interop/files/conventions.hpp"
+#include "interop/files/description.hpp"
+#include "interop/files/layer.hpp"
+#include "interop/files/marks.hpp"
+#include "interop/files/scale_grid.hpp"
+#include "interop/files/words.hpp"
 #include "polygemm/raw.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 namespace {
 
 constexpr std::int64_t mx_block_bytes = 16;
@@ -432,4 +432,4 @@ void write_checkpoint(StoredOperand operand, OutputFile& file) {
   write_safetensors(tensors, describing(operand.name, {format, depth, operand.rotation}), file);
 }
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

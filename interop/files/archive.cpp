@@ -1,4 +1,4 @@
-#include "cli/files/archive.hpp"
+#include "interop/files/archive.hpp"
 
 #include <algorithm>
 #include <filesystem>
@@ -6,10 +6,10 @@
 #include <regex>
 #include <utility>
 
-#include "cli/files/json_text.hpp"
-#include "cli/files/words.hpp"
+#include "interop/files/json_text.hpp"
+#include "interop/files/words.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 namespace {
 
 /// The shard of each tensor.
@@ -92,4 +92,4 @@ Safetensors& Archive::file_with(const std::string& name) {
   return file;
 }
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

@@ -1,4 +1,4 @@
-#include "cli/files/words.hpp"
+#include "interop/files/words.hpp"
 
 #include <fmt/ranges.h>
 
@@ -6,7 +6,7 @@
 #include <array>
 #include <cctype>
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 std::string in_small_letters(std::string words) {
   for (char& letter : words)
@@ -57,4 +57,4 @@ bool may_mark_weights(std::string_view key) {
   return key == "format" || speaks_of_quantisation(key) || has_one_of(key, words);
 }
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

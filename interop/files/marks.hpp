@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "cli/files/archive.hpp"
-#include "cli/files/layer.hpp"
+#include "interop/files/archive.hpp"
+#include "interop/files/layer.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 /// The tensor of a layer in which ComfyUI keeps JSON.
 inline constexpr std::string_view comfy_tensor = "comfy_quant";
@@ -24,4 +24,4 @@ struct Marks {
 /// Throws, naming it, for a setting that is not known to leave the conventions as they are.
 Marks read_marks(Archive& archive, const Layer& layer);
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

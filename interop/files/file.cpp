@@ -1,4 +1,4 @@
-#include "cli/files/file.hpp"
+#include "interop/files/file.hpp"
 
 #include <unistd.h>
 
@@ -7,9 +7,9 @@
 #include <system_error>
 #include <utility>
 
-#include "cli/bad_input.hpp"
+#include "interop/files/bad_input.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 namespace fs = std::filesystem;
 
@@ -105,4 +105,4 @@ void OutputFile::fail() const {
   bad_input("cannot write '{}': {}", path_.string(), std::strerror(errno));
 }
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

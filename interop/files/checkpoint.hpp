@@ -5,9 +5,9 @@
 
 #include <string>
 
-#include "cli/files/archive.hpp"
+#include "interop/files/archive.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 /// Reads one tensor, and the scales that stand beside it. An empty `name` means the file's only
 /// matrix. No other layer is read. `may_lack_scales` lets a tensor with none stand for its own
@@ -18,4 +18,4 @@ StoredOperand read_checkpoint(const std::string& path, const std::string& name,
 /// `operand` must be row-major, with K along its rows.
 void write_checkpoint(StoredOperand operand, OutputFile& file);
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

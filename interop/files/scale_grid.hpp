@@ -3,10 +3,10 @@
 
 #include <vector>
 
-#include "cli/files/marks.hpp"
-#include "cli/files/tensor.hpp"
+#include "interop/files/marks.hpp"
+#include "interop/files/tensor.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 /// The shape that the scales of `values` have in that format.
 Extents scales_shape(const Extents& values, const Format& format);
@@ -20,4 +20,4 @@ bool fit_scales(Tensor& scales, const Extents& needed);
 std::vector<Format> likely_formats(const Tensor& values, ScaleEncoding encoding,
                                    const Marks& marks);
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

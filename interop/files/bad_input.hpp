@@ -6,7 +6,7 @@
 
 #include "polygemm/error.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 template <class... Arguments>
 [[noreturn]] void bad_input(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
@@ -14,4 +14,4 @@ template <class... Arguments>
               fmt::format(message, std::forward<Arguments>(arguments)...));
 }
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

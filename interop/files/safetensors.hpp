@@ -8,10 +8,10 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/files/file.hpp"
-#include "cli/files/tensor.hpp"
+#include "interop/files/file.hpp"
+#include "interop/files/tensor.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 using Metadata = std::map<std::string, std::string>;
 inline constexpr std::string_view own_metadata_prefix = "polygemm";
@@ -62,4 +62,4 @@ bool has_common_dtype(Element element);
 void write_safetensors(const std::map<std::string, Tensor>& tensors, const Metadata& metadata,
                        OutputFile& file);
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

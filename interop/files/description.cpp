@@ -1,10 +1,10 @@
-#include "cli/files/description.hpp"
+#include "interop/files/description.hpp"
 
 #include <nlohmann/json.hpp>
 
 #include "polygemm/error.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 namespace {
 
 using nlohmann::json;
@@ -62,4 +62,4 @@ Metadata describing(const std::string& name, const Description& description) {
   return {{"format", "pt"}, {version_key, version}, {key_of(name), fields.dump()}};
 }
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/files/archive.hpp"
+#include "interop/files/archive.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 class Layer {
  public:
@@ -44,4 +44,4 @@ class Layer {
 /// The tensor that holds the values of `weight`, under any convention. Empty if there is none.
 std::string values_of(const Archive& archive, const std::string& weight);
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

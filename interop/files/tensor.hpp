@@ -8,10 +8,10 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/bad_input.hpp"
+#include "interop/files/bad_input.hpp"
 #include "polygemm/raw.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 using Extents = std::vector<std::int64_t>;
 
@@ -74,6 +74,24 @@ inline std::size_t bytes_of(const Extents& shape, int element_bytes, std::string
   return bytes;
 }
 
+/// Zeroed host memory in `format`, of the source's rank.
+inline StoredOperand storage_for(const ConstMatrix& source, bool is_batch, const Format& format,
+                                 const std::string& path) {
+  const auto tensor_like = [&](const Matrix& layout) {
+    Tensor tensor{layout.element, {layout.rows, layout.cols}};
+    if (is_batch) tensor.shape.insert(tensor.shape.begin(), layout.batch);
+    tensor.row_padding = row_padding_of(layout.element, layout.cols);
+    const Extents padded{layout.batch, layout.rows, layout.cols + tensor.row_padding};
+    tensor.bytes.resize(bytes_of(padded, size_bits(layout.element), path) / 8);
+    return tensor;
+  };
+  const MutableOperand layout = preferred_layout(format, source.rows, source.cols, source.batch);
+  StoredOperand result{tensor_like(layout.values), format};
+  if (format.scaled()) result.scales = tensor_like(layout.scales);
+  if (format.tensor_scale) result.tensor_scale = tensor_like(layout.tensor_scale);
+  return result;
+}
+
 /// The same numbers in `element`, which must hold them.
 inline Tensor widened(const Tensor& tensor, Element element) {
   const auto count = static_cast<std::int64_t>(bytes_of(tensor.shape, 1, ""));
@@ -90,4 +108,4 @@ inline void require_matrix(const Tensor& tensor, std::string_view owner) {
             tensor.shape.size());
 }
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

@@ -1,11 +1,11 @@
-#include "cli/files/json_text.hpp"
+#include "interop/files/json_text.hpp"
 
 #include <algorithm>
 #include <utility>
 
-#include "cli/bad_input.hpp"
+#include "interop/files/bad_input.hpp"
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 namespace {
 
 constexpr int deepest_nesting = 64;
@@ -54,4 +54,4 @@ std::string read_json_text(InputFile& file, std::uint64_t offset, std::uint64_t 
   return file.read_text(offset, count, what);
 }
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-namespace polygemm::cli {
+namespace polygemm::inline files {
 
 /// Bytes of a known number: a file, or a member of an archive.
 class Input {
@@ -75,4 +75,4 @@ class OutputFile {
   std::ofstream stream_;
 };
 
-}  // namespace polygemm::cli
+}  // namespace polygemm::inline files
