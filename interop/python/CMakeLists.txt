@@ -34,7 +34,7 @@ set_target_properties(polygemm_python PROPERTIES
 set(sources
   __init__.py _arguments.py _arrays.py _checkpoints.py _codes.py _compiler.py _core.pyi _gradients.py
   _grouped.py _operator.py _product.py _quantized.py _routine_call.py _routines.py _shapes.py _torch.py
-  py.typed)
+  nn.py py.typed)
 foreach(source IN LISTS sources)
   configure_file(polygemm/${source} ${package}/${source} COPYONLY)
   if(SKBUILD)

@@ -57,7 +57,7 @@ endif()
 
 if(TARGET polygemm_python)
   get_target_property(python polygemm_python INTERPRETER)
-  foreach(name IN ITEMS python python_routines torch)
+  foreach(name IN ITEMS python python_routines torch torch_nn)
     polygemm_add_script(${name} ${python} PYTHONPATH=${PROJECT_BINARY_DIR}/lib/python)
   endforeach()
   if(POLYGEMM_CLI)

@@ -7,6 +7,7 @@ raises NotImplementedError.
 
 from __future__ import annotations
 
+import importlib
 import sys
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -46,6 +47,8 @@ from ._routines import (
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from . import nn as nn
 
 __all__ = [
     "Codes",
@@ -130,3 +133,12 @@ def gemm(
 def plan(a: Any, b: Any, *, out_dtype: Any = None, **options: Unpack[Options]) -> Plan:
     """Says what `gemm` would do, or raises its refusal. With `target`, for any device."""
     return plan_of(Arguments(a, b, out_dtype=out_dtype, options=options))
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        """`nn` imports PyTorch, so it waits until it is used."""
+        if name != "nn":
+            raise AttributeError(f"module 'polygemm' has no attribute '{name}'")
+        return importlib.import_module(".nn", __name__)
