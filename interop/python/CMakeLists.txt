@@ -19,7 +19,7 @@ if(NOT nanobind_FOUND)
   return()
 endif()
 
-nanobind_add_module(polygemm_python NB_SUPPRESS_WARNINGS module.cpp)
+nanobind_add_module(polygemm_python NB_SUPPRESS_WARNINGS module.cpp recent_calls.cpp)
 target_link_libraries(polygemm_python PRIVATE polygemm polygemm_internal)
 if(TARGET polygemm_files)
   target_sources(polygemm_python PRIVATE checkpoints.cpp)
@@ -33,8 +33,8 @@ set_target_properties(polygemm_python PROPERTIES
   INTERPRETER ${Python_EXECUTABLE})
 set(sources
   __init__.py _arguments.py _arrays.py _checkpoints.py _codes.py _compiler.py _core.pyi _gradients.py
-  _grouped.py _operator.py _product.py _quantized.py _routine_call.py _routines.py _shapes.py _torch.py
-  nn.py py.typed)
+  _grouped.py _operator.py _product.py _quantized.py _recent.py _routine_call.py _routines.py _shapes.py
+  _torch.py nn.py py.typed)
 foreach(source IN LISTS sources)
   configure_file(polygemm/${source} ${package}/${source} COPYONLY)
   if(SKBUILD)

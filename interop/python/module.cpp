@@ -20,6 +20,7 @@
 
 #include "interop/python/addresses.hpp"
 #include "interop/python/checkpoints.hpp"
+#include "interop/python/recent_calls.hpp"
 #include "polygemm/detail/bad_pivot.hpp"
 #include "polygemm/detail/letters.hpp"
 #include "polygemm/raw.hpp"
@@ -435,6 +436,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   bind_result_types(module);
   bind_calls(module);
   bind_routines(module);
+  bind_recent_calls(module);
 #ifdef POLYGEMM_HAS_FILES
   bind_checkpoints(module);
 #endif

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import unittest
 import warnings
+from unittest import mock
 
 import polygemm as pg
 
@@ -244,6 +245,88 @@ class Groups(unittest.TestCase):
         offsets.copy_(torch.tensor([6, 100]))
         graph.replay()
         self.assertTrue(torch.equal(d, torch.cat([a[:6] @ b[0], a[6:] @ b[1]])))
+
+
+class RepeatedCalls(unittest.TestCase):
+    """A call that is like an earlier one skips its description, but none of its checks."""
+
+    @on_each_device
+    def test_new_tensors_reuse_a_description(self, device):
+        def call(shift):
+            a, c = (integers(*s, device=device) + shift for s in ((2, 3, 32), (3, 4)))
+            w = pg.quantize(integers(4, 32, device=device).roll(shift, 0), "mxfp8")
+            rows, cols = c[:, 0] * 2, c[0] * 3
+            expected = 2 * a @ pg.dequantize(w).T + c + rows[:, None] + cols
+            d = pg.gemm(a, w.T, c, alpha=2, row_bias=rows, col_bias=cols, saturate=True)
+            self.assertTrue(torch.equal(d, expected))
+            return a, c, w, rows, cols, d
+
+        held = [call(0)]
+        with mock.patch("polygemm._operator.multiply", side_effect=AssertionError):
+            held += [call(1), call(2)]
+
+    @on_each_device
+    def test_any_difference_is_noticed(self, device):
+        a = integers(4, 4, device=device)
+        z, odd = torch.complex(a, a.T), torch.full_like(a, 257)
+        for arguments, keywords, expected in 2 * [
+            ((a, a), {}, a @ a),
+            ((a, a.T), {}, a @ a.T),
+            ((a[:3], a), {}, a[:3] @ a),
+            ((a, a), {"alpha": 2}, 2 * a @ a),
+            ((a, a), {"alpha": 3}, 3 * a @ a),
+            ((a, a), {"out_dtype": torch.double}, (a @ a).double()),
+            ((a, a), {"row_bias": a[0]}, a @ a + a[0, :, None]),
+            ((a, a), {"col_bias": a[0]}, a @ a + a[0]),
+            ((a, odd), {"b_format": "bf16"}, a @ (odd - 1)),
+            ((a, odd), {"a_format": "bf16"}, a @ odd),
+            ((z, z), {}, z @ z),
+            ((z, z, a), {}, z @ z + a),
+            ((z.conj(), z), {}, z.conj() @ z),
+            ((z.imag, a), {}, a.T @ a),
+            ((z.conj().imag, a), {}, -a.T @ a),
+        ]:
+            torch.testing.assert_close(pg.gemm(*arguments, **keywords), expected, rtol=0, atol=0)
+
+    @on_each_device
+    def test_the_checks_hold(self, device):
+        a, out = integers(4, 4, device=device), torch.empty(4, 4, device=device)
+        pg.gemm(a, a)
+        pg.gemm(a, a, out=out)
+        version = out._version
+        self.assertIs(pg.gemm(a, a, out=out), out)
+        self.assertGreater(out._version, version)
+        self.assertTrue(pg.gemm(a, a.clone().requires_grad_()).requires_grad)
+        self.assertRaisesRegex(ValueError, "overlaps", pg.gemm, a, out, out=out)
+        with forward_ad.dual_level():
+            self.assertRaisesRegex(ValueError, "tangent", pg.gemm, a, forward_ad.make_dual(out, a))
+        with torch.inference_mode():
+            frozen = a.clone()
+        self.assertRaisesRegex(ValueError, "inference", pg.gemm, a, a, out=frozen)
+        self.assertIn("polygemm.gemm", make_fx(lambda x: pg.gemm(x, x))(a).code)
+        freed = torch.ones(8, 4, device=device)[4:]
+        freed.untyped_storage().resize_(0)
+        self.assertRaisesRegex(ValueError, "no memory", pg.gemm, a, freed)
+
+    def test_a_type_that_follows_the_numbers_still_does(self):
+        one = torch.ones(1, 1, dtype=torch.int8)
+        for value, dtype in ((1, torch.int32), (2**31 - 1, torch.double)):
+            d = pg.gemm(one, one, torch.full((1, 1), value, dtype=torch.int32))
+            self.assertEqual((d.dtype, d.item()), (dtype, value + 1))
+
+    @unittest.skipUnless(torch.cuda.is_available(), "needs a GPU")
+    def test_the_stream_and_its_capture_are_asked_anew(self):
+        x = torch.zeros(64, 64, dtype=torch.half, device="cuda")
+        pg.gemm(x, x)
+        pg.gemm(x, x, out_dtype=torch.half)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            results = pg.gemm(x, x), pg.gemm(x, x, out_dtype=torch.half)
+        x.fill_(1)
+        graph.replay()
+        self.assertEqual([d.dtype for d in results], [torch.float, torch.half])
+        self.assertTrue(all((d == 64).all() for d in results))
+        self.assertEqual(pg.gemm(x, x).dtype, torch.half)
 
 
 class Compiler(unittest.TestCase):

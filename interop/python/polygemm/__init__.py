@@ -24,6 +24,7 @@ from ._core import EmulationCounts, Plan, count_emulation, emulation_counts
 from ._grouped import grouped_gemm
 from ._product import Arguments, plan_of
 from ._quantized import Quantized, dequantize, quantize
+from ._recent import repeat
 from ._routine_call import PivotError
 from ._routines import (
     Refined,
@@ -117,14 +118,18 @@ def gemm(
     it is as wide as the widest input, a product of integers never wraps, and a result that would
     overflow comes in a wider type. To find that out, an f16 product on a GPU waits for its stream.
     """
-    given = Arguments(a, b, c, row_bias, col_bias, out, alpha, beta, activation, out_dtype, options)
-    if _operator.has_operators() and sys.modules["torch"].compiler.is_dynamo_compiling():
-        recorded = _operator.record(given)
-        if recorded is not None:
-            return recorded
+    given = (a, b, c, row_bias, col_bias, out, alpha, beta, activation, out_dtype, options)
+    is_compiling = (
+        "torch._dynamo" in sys.modules
+        and _operator.has_operators()
+        and sys.modules["torch"].compiler.is_dynamo_compiling()
+    )
+    d = _operator.record(Arguments(*given)) if is_compiling else repeat(given)
+    if d is not None:
+        return d
     # `outside_graphs` says what the `try` is for.
     try:
-        return _operator.multiply_or_record(given)
+        return _operator.multiply_or_record(Arguments(*given))
     finally:
         pass
 

@@ -24,9 +24,7 @@ class Options(TypedDict, total=False):
     workspace_limit: int  # In bytes.
 
 
-def addend_of(array: Any, role: str) -> View | None:
-    if array is None:
-        return None
+def addend_of(array: Any, role: str) -> View:
     view = view_of(array, role)
     return view_of(array.resolve_conj(), role) if view.is_conjugated else view
 

@@ -1,5 +1,6 @@
 """Describes each library's arrays without copying them, and makes new ones of the same kind."""
 
+import functools
 import importlib
 import sys
 from collections.abc import Sequence
@@ -137,6 +138,10 @@ class View(NamedTuple):
         shape, strides = ((*x[:-2], x[-1], x[-2]) for x in (self.shape, self.strides))
         return self._replace(shape=shape, strides=strides)
 
+    def has_elements_of(self, other: "View") -> bool:
+        own, others = ((x.address, x.element, *x.shape, *x.strides) for x in (self, other))
+        return own == others
+
     def overlaps(self, other: "View") -> bool:
         """Whether the ranges from their first bytes to their last ones do."""
         return max(self.address, other.address) < min(self._end(), other._end())
@@ -152,7 +157,8 @@ class View(NamedTuple):
 
     def matrices(self, first: int, count: int, step: int) -> _core.Matrix:
         """The same for the last two axes."""
-        shape, strides = (count, *self.shape[-2:]), (step, *self.strides[-2:])
+        shape = count, self.shape[-2], self.shape[-1]
+        strides = step, self.strides[-2], self.strides[-1]
         return _core.Matrix(self.address + first * self.element_bytes, self.element, shape, strides)
 
 
@@ -188,6 +194,12 @@ def _stored_element(dtype: str, role: str) -> str:
     return BY_DTYPE[dtype]
 
 
+@functools.lru_cache(maxsize=64)
+def _name_of(dtype: Any) -> str:
+    """NumPy builds this anew each time, which takes about as long as a tiny product."""
+    return str(dtype.name)
+
+
 def _numpy_view(array: Any, role: str, is_written: bool) -> View:
     if isinstance(array, np.ma.MaskedArray):
         raise TypeError(f"{role} is a masked array; fill it first")
@@ -198,12 +210,12 @@ def _numpy_view(array: Any, role: str, is_written: bool) -> View:
     )
     if is_written and not (is_usable and array.flags.writeable):
         raise ValueError(f"{role} must be writable, aligned, in native byte order and not reversed")
-    if array.dtype.name in WIDER and not is_written:
+    if _name_of(array.dtype) in WIDER and not is_written:
         array = array.astype(np.float32).astype(WIDER[array.dtype.name])
     elif not is_usable:
         array = array.astype(array.dtype.newbyteorder("="), order="C")
     strides = [stride // array.itemsize for stride in array.strides]
-    element = _stored_element(array.dtype.name, role)
+    element = _stored_element(_name_of(array.dtype), role)
     return View(array.ctypes.data, element, array.shape, strides, HOST, array)
 
 

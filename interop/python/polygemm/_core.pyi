@@ -1,5 +1,5 @@
-from collections.abc import Sequence
-from typing import final
+from collections.abc import Callable, Sequence
+from typing import Any, final
 
 version: str
 _Described = tuple[int, tuple[int, int, int], list[int], list[int], object]
@@ -73,6 +73,34 @@ class Options:
     def set_epilogue(
         self, row_bias: Matrix | None, col_bias: Matrix | None, activation: str
     ) -> None: ...
+
+@final
+class Description:
+    def __init__(
+        self,
+        queue: Queue,
+        alpha: complex,
+        a: Operand,
+        b: Operand,
+        beta: complex,
+        c: Matrix | None,
+        d: Matrix,
+        options: Options,
+        is_searched: bool,
+    ) -> None: ...
+
+@final
+class RecentCalls:
+    def connect(self, hooks: dict[str, Any]) -> None: ...
+    def remember(
+        self,
+        given: tuple[Any, ...],
+        description: Description,
+        allocate: Callable[[], Any],
+        stream: Callable[[], int] | None,
+        is_capturing: Callable[[], bool] | None,
+    ) -> None: ...
+    def repeat(self, given: tuple[Any, ...], /) -> Any: ...
 
 @final
 class Plan:

@@ -16,6 +16,7 @@ from ._compiler import outside_graphs, run_while_tracing
 from ._gradients import gradients_of, through_activation
 from ._product import Arguments, fixed_element, multiply
 from ._quantized import Quantized, dequantize
+from ._recent import repeat
 from ._shapes import product_shape
 
 ROLES = ("a", "b", "c", "alpha", "beta", "row_bias", "col_bias", "keywords")
@@ -69,14 +70,19 @@ def _describe(*inputs: Any) -> Any:
     return inputs[0].new_empty(product_shape(given.a.shape, given.b.shape), dtype=dtype)
 
 
+def _multiply(given: Arguments) -> Any:
+    d = repeat(given)
+    return multiply(given) if d is None else d
+
+
 def _run(*inputs: Any) -> Any:
     given, is_eager = _unpacked(*inputs)
     if is_eager or given.out_dtype is not None:
-        return multiply(given)
+        return _multiply(given)
     dtype = _fixed_dtype(given, inputs[0].is_cuda)
     if inputs[0].is_cuda:
-        return multiply(given._replace(out_dtype=dtype))
-    d = multiply(given)
+        return _multiply(given._replace(out_dtype=dtype))
+    d = _multiply(given)
     if d.dtype != dtype and sys.modules["torch"].promote_types(d.dtype, dtype) != dtype:
         raise ValueError(
             f"the result may not fit {dtype}, and a compiled graph cannot change its type; "

@@ -5,11 +5,21 @@ from __future__ import annotations
 import math
 from typing import Any, NamedTuple
 
-from . import _core, _torch
+from . import _core, _recent, _torch
 from ._arguments import Options, addend_of, factor_of, options_of
-from ._arrays import HOST, View, complex_view_of, element_named, outline_of, shared_place, view_of
+from ._arrays import (
+    BYTES_OF,
+    HOST,
+    View,
+    complex_view_of,
+    element_named,
+    outline_of,
+    shared_place,
+    view_of,
+)
 from ._quantized import Quantized, Stack, outline_of_codes, stack_of
 from ._shapes import (
+    ONE_MATRIX,
     Part,
     as_matrices,
     calls_for,
@@ -20,11 +30,23 @@ from ._shapes import (
 )
 
 COMPLEX = frozenset(("c32", "c64"))
+WIDE_FLOATS = COMPLEX | {"f16", "bf16", "f32", "f64"}
 BIASES = ("row_bias", "col_bias")
+
+LibraryCall = tuple[
+    _core.Queue,
+    complex,
+    _core.Operand,
+    _core.Operand,
+    complex,
+    _core.Matrix | None,
+    _core.Matrix,
+    _core.Options,
+]
 
 
 class Arguments(NamedTuple):
-    """Those of `gemm`, with the arrays first."""
+    """Those of `gemm`, in the order in which `recent_calls.cpp` reads them."""
 
     a: Any
     b: Any
@@ -55,47 +77,50 @@ class Product:
         self.b = b._replace(view=as_matrices(b.view, False, True)) if self.lacks[1] else b
         self.rows, self.cols = self.a.view.shape[-2], self.b.view.shape[-1]
         self.views = {"a": self.a.view, "b": self.b.view}
-        for role in ("c", *BIASES):
-            self.set_addend(role, addend_of(getattr(given, role), role))
+        self.has_batch = len(a.view.shape) > 2 or len(b.view.shape) > 2
+        for role, array in zip(("c", *BIASES), given[2:5], strict=True):
+            if array is not None:
+                self.set_addend(role, addend_of(array, role))
         self.place = shared_place(**{role: view.place for role, view in self.views.items()})
         self.queue = self.place.queue()
 
-    def set_addend(self, role: str, view: View | None) -> None:
-        if view is None:
-            return
+    def set_addend(self, role: str, view: View) -> None:
         if role == "c":
             view = stretched(as_matrices(view, *self.lacks), self.rows, self.cols)
         elif not view.shape:
             raise ValueError(f"{role} has rank 0; pass a vector, or a batch of them")
         self.views[role] = view
+        self.has_batch |= len(view.shape) > (2 if role == "c" else 1)
 
     def outline(self, element: str = "f32") -> View:
         """A dense result that has no memory."""
         return View(0, element, self.shape, dense_strides(self.shape), self.place, None)
 
-    def calls_into(self, out: View) -> tuple[View, list[dict[str, Part]]]:
-        """Also returns `out` as a batch of matrices."""
-        if len(out.shape) < 2 - sum(self.lacks):
-            raise ValueError(f"out has the shape {tuple(out.shape)}, but the result {self.shape}")
-        out = as_matrices(out, *self.lacks)
+    def calls_into(self, out: View | None) -> list[dict[str, Part]]:
+        """`out` is a batch of matrices, or None for a new result."""
+        rank = len(self.shape) + sum(self.lacks) if out is None else len(out.shape)
+        if rank == 2 and not self.has_batch:
+            return [dict.fromkeys((*self.views, "out"), ONE_MATRIX)]
+        out = out or as_matrices(self.outline(), *self.lacks)
         batch, strides = tuple(out.shape[:-2]), {}
         for role, view in (self.views | {"out": out}).items():
             end = -1 if role in BIASES else -2
             strides[role] = strides_in(batch, view.shape[:end], view.strides[:end], role)
-        return out, calls_for(batch, strides)
+        return calls_for(batch, strides)
 
     def inputs_of(
         self, call: dict[str, Part]
     ) -> tuple[_core.Operand, _core.Operand, _core.Matrix | None]:
         """A, B and C. It also points the settings at the call's biases."""
-        rows, cols = (self.views[r].vectors(*call[r]) if r in call else None for r in BIASES)
+        rows = self.views["row_bias"].vectors(*call["row_bias"]) if "row_bias" in call else None
+        cols = self.views["col_bias"].vectors(*call["col_bias"]) if "col_bias" in call else None
         self.settings.set_epilogue(rows, cols, self.activation)
         c = self.views["c"].matrices(*call["c"]) if "c" in call else None
         return self.a.operand(call["a"]), self.b.operand(call["b"]), c
 
     def result_element(self) -> str:
         elements = set()
-        for call in self.calls_into(self.outline())[1]:
+        for call in self.calls_into(None):
             a, b, c = self.inputs_of(call)
             ranges = self.a.range, self.b.range
             elements.add(
@@ -103,7 +128,7 @@ class Product:
                     self.queue, self.alpha, a, b, self.beta, c, self.settings, *ranges
                 )
             )
-        return max(elements, key=_core.size_bits)
+        return max(elements, key=BYTES_OF.__getitem__)
 
     def allow_real_operands(self, result: str) -> None:
         """The library wants a complex operand for a complex result, and converts one if asked."""
@@ -111,14 +136,26 @@ class Product:
         if result in COMPLEX and COMPLEX.isdisjoint(stored) and self.settings.a_format is None:
             self.settings.a_format = "c64" if stored[0] == "f64" else result
 
-    def run(self, out: View) -> None:
-        out, calls = self.calls_into(out)
+    def run(self, out: View) -> LibraryCall | None:
+        """Returns the library's arguments, if one call was enough."""
+        if len(out.shape) < 2 - sum(self.lacks):
+            raise ValueError(f"out has the shape {tuple(out.shape)}, but the result {self.shape}")
+        out = as_matrices(out, *self.lacks)
+        calls = self.calls_into(out)
         if len(calls) > 1:
             self._require_apart(out)
         for call in calls:
             a, b, c = self.inputs_of(call)
             d = out.matrices(*call["out"])
             _core.gemm(self.queue, self.alpha, a, b, self.beta, c or d, d, self.settings)
+        arguments = self.queue, self.alpha, a, b, self.beta, c, d, self.settings
+        return arguments if len(calls) == 1 else None
+
+    def type_may_follow_numbers(self) -> bool:
+        """On the host, the choice of a result reads an `i32`, and what is rounded to integers."""
+        has_i32 = any(view.element == "i32" for view in self.views.values())
+        has_floats = not WIDE_FLOATS.isdisjoint((self.a.view.element, self.b.view.element))
+        return self.place.platform == "host" and (has_i32 or not has_floats)
 
     def _require_apart(self, out: View) -> None:
         """The library checks each call, but cannot see that one writes what another uses."""
@@ -128,7 +165,7 @@ class Product:
                 raise ValueError("the elements of out may overlap; give it storage of its own")
             reach += max(extent - 1, 0) * stride
         for role, view in self.views.items():
-            is_out = role == "c" and view[:4] == out[:4]
+            is_out = role == "c" and view.has_elements_of(out)
             is_plain = {"a": self.a.codes, "b": self.b.codes}.get(role) is None
             if is_plain and not is_out and view.overlaps(out):
                 raise ValueError(f"out overlaps {role} in memory; give it storage of its own")
@@ -141,7 +178,7 @@ class Product:
             return out
         wide = self.place.empty(self.shape, wider)
         view = view_of(wide, "out")
-        self.settings = _core.options_to_retry(self.settings, self.a.operand(Part(0, 1, 0)), wider)
+        self.settings = _core.options_to_retry(self.settings, self.a.operand(ONE_MATRIX), wider)
         self.run(view)
         return wide if _core.retry_has_helped(self.queue, d, _flat(view)) else out
 
@@ -164,9 +201,16 @@ def multiply(given: Arguments) -> Any:
 
     product.allow_real_operands(result.element)
     c = product.views.get("c")
-    if c and product.beta and result.element in COMPLEX and c.element not in COMPLEX:
+    copies_c = c and product.beta and result.element in COMPLEX and c.element not in COMPLEX
+    if copies_c:
         product.set_addend("c", complex_view_of(given.c, "c"))
-    product.run(result)
+    arguments = product.run(result)
+    is_named = wanted is not None or given.out is not None
+    is_repeatable = not copies_c and (is_named or not product.type_may_follow_numbers())
+    if arguments and is_repeatable and _torch.is_tensor(out):
+        _recent.remember(
+            given, _core.Description(*arguments, is_searched=not is_named), result, is_named
+        )
     if given.out is not None:
         _torch.mark_written(out)
     elif wanted is None:
@@ -180,8 +224,9 @@ def plan_of(given: Arguments) -> _core.Plan:
     is_named = given.out_dtype is not None
     element = element_named(given.out_dtype, "out_dtype") if is_named else product.result_element()
     product.allow_real_operands(element)
-    out, (call, *_) = product.calls_into(product.outline(element))
-    a, b, _c = product.inputs_of(call)
+    out = as_matrices(product.outline(element), *product.lacks)
+    call = product.calls_into(out)[0]
+    a, b, _ = product.inputs_of(call)
     return _core.plan(product.queue, a, b, out.matrices(*call["out"]), product.settings)
 
 

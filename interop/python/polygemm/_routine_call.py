@@ -131,9 +131,9 @@ def _checked_view(array: Any, role: str) -> View:
         if view.shape[0] > 1 and view.strides[0] != 1:
             raise ValueError("pivots has gaps; pass a contiguous copy")
         return view
-    view = addend_of(array, role)
-    if view is None:
+    if array is None:
         raise TypeError(f"{role} is None; pass a NumPy or DLPack array")
+    view = addend_of(array, role)
     if view.element not in ELEMENTS:
         dtypes = ", ".join(DTYPE_OF[element] for element in ELEMENTS)
         raise TypeError(f"{role} has the dtype {DTYPE_OF[view.element]}; use one of {dtypes}")

@@ -17,8 +17,13 @@ class Part(NamedTuple):
     step: int
 
 
+ONE_MATRIX = Part(0, 1, 0)
+
+
 def product_shape(a: Sequence[int], b: Sequence[int]) -> Shape:
     """It also serves the symbolic extents of PyTorch's compiler."""
+    if len(a) == 2 and len(b) == 2:
+        return a[0], b[1]
     for role, shape in (("a", a), ("b", b)):
         if len(shape) == 0:
             raise ValueError(f"{role} has rank 0; pass a vector, a matrix or a batch")
@@ -34,6 +39,8 @@ def product_shape(a: Sequence[int], b: Sequence[int]) -> Shape:
 
 def as_matrices(view: View, lacks_rows: bool, lacks_cols: bool) -> View:
     """Gives a vector, or a product with one, the axes of one element that `matmul` leaves out."""
+    if len(view.shape) > 1 and not lacks_rows and not lacks_cols:
+        return view
     shape, strides = [*view.shape], [*view.strides]
     if lacks_cols:
         shape, strides = [*shape, 1], [*strides, 1]
