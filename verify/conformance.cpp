@@ -21,7 +21,9 @@ constexpr std::array all_layouts{Layout::right, Layout::left, Layout::strided};
 constexpr std::array all_spacings{Spacing::aligned, Spacing::shifted, Spacing::tight};
 constexpr std::array both_data{Data::exact, Data::random};
 
-bool multiplies_integers(const Subject& subject) { return is_integer(subject.native().element); }
+bool multiplies_integers(const Subject& subject) {
+  return is_integer(subject.for_a(subject.native()).element);
+}
 
 TestMatrix::Values constant(double value) {
   return [value](std::int64_t /*row*/, std::int64_t /*col*/) { return value; };
@@ -352,12 +354,13 @@ void subnormals_count(const Subject& subject) {
 
 /// Small terms after a large one are where narrow accumulators lose the most.
 void small_terms_after_a_large_one(const Subject& subject) {
-  if (multiplies_integers(subject)) return;
+  if (is_integer(subject.native().element)) return;
   Trial trial{.m = 1, .n = 1, .k = 8192, .data = Data::random};
   // The FNUZ elements end below 256.
   const bool holds_256 = rounded(subject.native().element, 256) == 256;
   const double large = rounded(subject.native().element, holds_256 ? 256 : 128);
-  trial.a.stored = trial.b.stored = holds_256 ? e4m3 : subject.native();
+  trial.a.stored = trial.b.stored =
+      holds_256 && !subject.widens_weights() ? e4m3 : subject.native();
   trial.a.values = trial.b.values = [=](std::int64_t row, std::int64_t col) {
     return row + col == 0 ? large : 1;
   };
@@ -415,8 +418,9 @@ void offsets_beyond_32_bits(const Subject& subject) {
   constexpr std::int64_t d_offset_bytes = 256;
   const Machine& machine = subject.machine;
   // Elements of two bytes keep the buffer at 4 GiB. Kernels for wider ones take them too.
-  const Element element =
+  const Element of_b =
       size_bytes(subject.native().element) > 2 ? Element::f16 : subject.native().element;
+  const Element element = subject.for_a({of_b}).element;
   // Checks may run side by side, and a small device has room for only one such buffer.
   const std::scoped_lock lock(large_buffer_mutex());
   const Memory far = machine.allocate((rows - 1) * stride * 2 + 2 * d_offset_bytes);
@@ -424,7 +428,7 @@ void offsets_beyond_32_bits(const Subject& subject) {
     return static_cast<double>(row % 4 + col % 3);
   };
   TestMatrix a(machine, {element, rows, side, 1, Layout::right, Spacing::tight}, by_place);
-  TestMatrix b(machine, {element, side, side, 1, Layout::left}, by_place);
+  TestMatrix b(machine, {of_b, side, side, 1, Layout::left}, by_place);
   const auto bytes_of = [&](std::int64_t count) { return count * size_bits(element) / 8; };
   for (const int shift : {0, 1}) {
     std::byte* const far_a = far.get() + shift * std::max<std::int64_t>(bytes_of(1), 1);

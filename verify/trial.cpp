@@ -153,7 +153,9 @@ class TestEpilogue {
 
 }  // namespace
 
-Outcome run(const Subject& subject, const Trial& trial) {
+Outcome run(const Subject& subject, Trial trial) {
+  trial.a.stored = subject.for_a(trial.a.stored.value_or(subject.native()));
+  if (trial.a.named) trial.a.named = subject.for_a(*trial.a.named);
   Draw draw(trial);
   TestOperand a(subject, trial, true, draw);
   TestOperand b(subject, trial, false, draw);

@@ -33,6 +33,14 @@ struct Subject {
   Gemm call = [](const auto&... arguments) { polygemm::gemm(arguments...); };
 
   [[nodiscard]] Format native() const { return {kernel.elements.front()}; }
+  /// Such a kernel reads a BF16 A in place, and its elements are only B's.
+  [[nodiscard]] bool widens_weights() const { return kernel.name.starts_with("skinny"); }
+  /// What stands in for A's format. Floating-point sums cannot serve a product of two integers.
+  [[nodiscard]] Format for_a(Format format) const {
+    if (widens_weights() && is_integer(format.element) && format.block.depth == Block::whole)
+      format.element = Element::bf16;
+    return format;
+  }
   /// A sparse kernel's A is pruned on the way in.
   [[nodiscard]] Options options() const {
     return {.a_format = kernel.takes_sparse ? std::optional(native().two_of_four()) : std::nullopt,
@@ -98,6 +106,6 @@ struct Outcome {
 };
 
 /// Throws `Nonconformance` unless D is right, every guard is intact and no input has changed.
-Outcome run(const Subject& subject, const Trial& trial);
+Outcome run(const Subject& subject, Trial trial);
 
 }  // namespace polygemm::verify

@@ -329,10 +329,11 @@ class Replay {
 
   void load_b(const Window& window, Scratch& scratch) const {
     const bool widens = kernel_.is(core::KernelKind::weight_only);
+    const bool folds = widens && sequence_.promote_terms == 0;
     const Element element =
-        read(host::Reader(step_.b, widens ? step_.b_blocks : core::BlockScales{}), window,
+        read(host::Reader(step_.b, folds ? step_.b_blocks : core::BlockScales{}), window,
              scratch.numbers);
-    if (widens) lower(window, scratch);
+    if (folds) lower(window, scratch);
     for (std::int64_t col = 0; col < cols_; ++col) {
       double* const to = &scratch.b.values[col / lanes * lanes * depth_ + col % lanes];
       for (std::ptrdiff_t term = 0; term < depth_; ++term)

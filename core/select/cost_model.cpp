@@ -8,6 +8,7 @@
 #include "core/base/layout.hpp"
 #include "core/base/tiling.hpp"
 #include "core/select/stream_schedules.hpp"
+#include "core/steps/balanced_tiles.hpp"
 #include "core/steps/portable/access.hpp"
 #include "core/steps/portable/split_k.hpp"
 #include "core/steps/sparse_steps.hpp"
@@ -176,7 +177,8 @@ class Multiply {
     const int packs = effort.launches;
     effort.seconds +=
         launches * (rates_.launch_seconds + overheads_.start_cycles / rates_.cycles_per_second) +
-        overlapped(math_seconds, memory_seconds);
+        (kernel_.is(KernelKind::weight_only) ? weight_only_seconds(count, k_tiles, memory_seconds)
+                                             : overlapped(math_seconds, memory_seconds));
     effort.launches += static_cast<int>(launches);
     if (count > 1) {
       effort.seconds += reduction_seconds(rates_, sums.element, outputs, splits);
@@ -249,6 +251,28 @@ class Multiply {
     const double peak = request_.target.peak_of(multiplied_format(candidate_));
     if (peak == 0 || kernel_.is(KernelKind::in_parts)) return 0;
     return 2.0 * tile_.m * tile_.n * tile_.k * rates_.processors * rates_.cycles_per_second / peak;
+  }
+
+  /// Such a kernel narrows its tiles to fill the device, and its teams of warps take whole steps in
+  /// turn. Little overlaps the start and the end of a tile.
+  [[nodiscard]] double weight_only_seconds(std::int64_t splits, double k_tiles,
+                                           double memory_seconds) const {
+    if (std::min({request_.m(), request_.n(), request_.batch}) == 0) return 0;
+    const std::int64_t down = request_.batch * splits * static_cast<std::int64_t>(row_tiles());
+    const auto all_cols = static_cast<std::int64_t>(second_.rows);
+    const int cols = balanced_cols(all_cols, tile_.n, down, rates_.processors);
+    const auto waves =
+        static_cast<double>(ceil_div(down * ceil_div(all_cols, cols), rates_.processors));
+    const double width = static_cast<double>(round_up(cols, 32)) / tile_.n;
+    const double teams = kernel_.sequence.splits;
+    const double step_cycles = std::max(kernel_.cycles_per_k_tile, cycles_at_peak()) *
+                               std::lerp(width, 1.0, costs_.skinny_fixed_share);
+    const double loop_cycles = waves * std::ceil(k_tiles / teams) * teams * step_cycles;
+    const double edge_cycles =
+        overheads_.tile_latency_cycles +
+        kernel_.cycles_per_epilogue * width * std::min(first_.rows / tile_.m, 1.0);
+    return std::ceil(waves / tile_.per_processor) * edge_cycles / rates_.cycles_per_second +
+           overlapped(loop_cycles / rates_.cycles_per_second, memory_seconds);
   }
 
   /// The main loops and epilogues of all waves. A block is either busy or waits for its loads, and
@@ -345,7 +369,7 @@ class Multiply {
   /// The bandwidth that the kernel reaches, in bytes per second.
   [[nodiscard]] double memory_rate(double splits) const {
     if (kernel_.is(KernelKind::decoding) || kernel_.is(KernelKind::weight_only))
-      return rates_.memory_bytes_per_second;
+      return rates_.memory_bytes_per_second / overheads_.memory_cost;
     // Few blocks cannot keep enough loads in flight.
     const double readers =
         std::max(static_cast<double>(request_.batch) * row_tiles() * col_tiles() *

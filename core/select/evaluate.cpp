@@ -40,7 +40,11 @@ std::optional<Obstacle> choose_element(const char* role, const OperandRequest& o
   const bool has_own_element = kernel.is(KernelKind::weight_only) && !is_second;
   const auto natives =
       has_own_element ? std::span(&kernel.first_element, 1) : std::span(kernel.elements);
-  side.feeds_scales = kernel.scales.encoding != ScaleEncoding::none && !has_own_element;
+  const bool needs_no_scales = kernel.is(KernelKind::weight_only) &&
+                               kernel.scales.encoding == ScaleEncoding::f32 &&
+                               !has_block_scales(operand.used);
+  side.feeds_scales =
+      kernel.scales.encoding != ScaleEncoding::none && !has_own_element && !needs_no_scales;
   if (has_block_scales(operand.used) && !side.feeds_scales) {
     const bool allows_fp8 = allows_shortcuts(request) && !request.is_fallback;
     if (!kernel.feed.splits_tf32 &&

@@ -114,15 +114,16 @@ void lay_out_positions(const OperandRequest& operand, OperandFeed& side, Candida
   side.positions = reserve(candidate, aligned_layout(own.element, own.rows, own.cols, own.batch));
 }
 
-bool are_read_in_place(const OperandRequest& operand, const ScaleFeed& feed) {
+bool are_read_in_place(const OperandRequest& operand, const KernelDescriptor& kernel) {
+  const ScaleFeed& feed = kernel.scales;
   const Format& format = operand.used;
   if (!has_block_scales(format) || format.scale != feed.encoding ||
       format.block.depth != feed.depth)
     return false;
   // If B too has a scale for each column, gathering strided scales costs more in the main loop than
-  // in a pack.
-  const bool is_gathered =
-      feed.second_rows == 1 && format.block.rows == 1 && operand.scales.row_stride > 1;
+  // in a pack. A weight-only kernel has the time.
+  const bool is_gathered = !kernel.is(KernelKind::weight_only) && feed.second_rows == 1 &&
+                           format.block.rows == 1 && operand.scales.row_stride > 1;
   if (feed.order != ScaleFeed::Order::k_major)
     return feed.order == ScaleFeed::Order::any && !is_gathered;
   // Kernels reach the scales of a tile's rows by 32-bit offsets.
@@ -136,7 +137,7 @@ void lay_out_block_scales(const OperandRequest& operand, OperandFeed& side, Cand
   const ScaleFeed& feed = candidate.kernel->scales;
   const ConstMatrix& values = operand.values;
   if (!side.feeds_scales || values.rows * values.cols == 0 ||
-      (!side.shifts_rows && are_read_in_place(operand, feed)))
+      (!side.shifts_rows && are_read_in_place(operand, *candidate.kernel)))
     return;
   const Block own = has_block_scales(operand.used) ? operand.used.block : Block{};
   side.kernel_block = {

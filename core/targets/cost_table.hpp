@@ -133,6 +133,7 @@ struct Costs {
   double block_least_wait_share = table["block.least_wait_share"];
   double epilogue_empty_rows_share = table["epilogue.empty_rows_share"];
   double epilogue_residue_slowdown = table["epilogue.residue_slowdown"];
+  double skinny_fixed_share = table["skinny.fixed_share"];
   double emulation_pack_slowdown = table["emulation.pack_slowdown"];
   double emulation_combine_slowdown = table["emulation.combine_slowdown"];
   double emulation_strassen_slowdown = table["emulation.strassen_slowdown"];

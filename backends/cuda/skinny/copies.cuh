@@ -61,7 +61,6 @@ POLYGEMM_DEVICE void end_copy_group() { asm volatile("cp.async.commit_group;" ::
 template <int StillInFlight>
 POLYGEMM_DEVICE void wait_for_copy_groups() {
   asm volatile("cp.async.wait_group %0;" ::"n"(StillInFlight) : "memory");
-  __syncwarp();
 }
 
 }  // namespace polygemm::skinny

@@ -27,46 +27,70 @@ std::vector<int> order_of_terms() {
   return order;
 }
 
+core::ScaleFeed scale_feed_of(const Instance& instance) {
+  using Order = core::ScaleFeed::Order;
+  return {instance.weights.scale, instance.weights.block.depth,
+          instance.folds() ? Order::k_major : Order::any,
+          instance.folds() ? instance.scale_bytes() : 1};
+}
+
+core::KernelDescriptor descriptor_of(const mma::Generation& generation, int index) {
+  const Instance& instance = instances.at(index);
+  const core::CostTable& costs = core::costs_of(generation.architecture).table;
+  const Element element = instance.weights.element;
+  const int cols = instance.cols();
+  const std::string tile = core::text(instance.rows, "x", cols);
+  const double step_cycles =
+      costs[core::text("skinny.", size_bits(element), "bit.", tile, ".step_cycles")] +
+      (instance.folds() ? costs["skinny.folding_cycles_per_col"] * cols : 0);
+  const double epilogue_cycles = instance.rows * cols / costs["skinny.outputs_per_cycle"];
+  return {
+      .name = core::text(prefix_of(instance.uses_wgmma), instance.name, ".", tile, ".",
+                         generation.suffix()),
+      .backend = "cuda",
+      .architecture = generation.architecture,
+      .instruction = instance.uses_wgmma ? "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16"
+                                         : "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32",
+      .evidence = generation.evidence,
+      .elements = {{element, name(element)}},
+      .feed = {.alignment_bytes = core::chunk_bytes},
+      .tile = {.m = instance.rows,
+               .n = cols,
+               .k = step_depth,
+               .per_processor = instance.per_processor},
+      .arithmetic = core::arithmetic_of(generation.architecture, Element::bf16),
+      .sequence = {.order = order_of_terms(),
+                   .promote_terms = instance.folds() ? 0 : step_depth,
+                   .splits = instance.teams,
+                   .lowered_bits = instance.lowered_bits()},
+      .epilogue_rounding = {.strip_rows = instance.rows,
+                            .row_step = instance.warps() * mma::lanes / cols,
+                            .writes_f16 = false},
+      .largest_extent = std::int64_t{1} << 29,
+      .cycles_per_k_tile = step_cycles,
+      .cycles_per_epilogue = epilogue_cycles,
+      .cycles_per_f64_epilogue = epilogue_cycles,
+      .variant = index,
+      .scales = scale_feed_of(instance),
+      .kind = core::KernelKind::weight_only,
+      .first_element = {Element::bf16, "bf16"},
+      .extensions = core::Extensions().with(core::Extension::split_k),
+      .overheads = {.tile_latency_cycles = costs["skinny.tile_latency_cycles"],
+                    .memory_cost = costs["skinny.memory_slowdown"]},
+  };
+}
+
 }  // namespace
 
 void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
   for (const mma::Generation& generation : mma::generations) {
-    const core::CostTable& costs = core::costs_of(generation.architecture).table;
     for (int index = 0; index < std::ssize(instances); ++index) {
       const Instance& instance = instances.at(index);
-      if (!mma::reaches::from_ampere.has(generation.sm) ||
-          instance.shared_bytes() > generation.shared_bytes)
-        continue;
-      const int depth = instance.weights.block.depth;
-      const std::string tile = core::text(instance.rows, "x", instance.cols);
-      const double step_cycles = costs[core::text("skinny.", tile, ".step_cycles")];
-      const double epilogue_cycles = costs["skinny.epilogue_cycles"];
-      descriptors.push_back({
-          .name = core::text("skinny.", instance.name, ".", tile, ".", generation.suffix()),
-          .backend = "cuda",
-          .architecture = generation.architecture,
-          .instruction = "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32",
-          .evidence = generation.evidence,
-          .elements = {{Element::e2m1, "e2m1"}},
-          .feed = {.alignment_bytes = core::chunk_bytes},
-          .tile = {instance.rows, instance.cols, step_depth},
-          .arithmetic = core::arithmetic_of(generation.architecture, Element::bf16),
-          .sequence = {.order = order_of_terms(),
-                       .splits = instance.warps,
-                       .lowered_bits = lowered_bits},
-          .epilogue_rounding = {.strip_rows = instance.rows,
-                                .row_step = instance.warps * mma::lanes / instance.cols,
-                                .writes_f16 = false},
-          .largest_extent = std::int64_t{1} << 29,
-          .cycles_per_k_tile = step_cycles,
-          .cycles_per_epilogue = epilogue_cycles,
-          .cycles_per_f64_epilogue = epilogue_cycles,
-          .variant = index,
-          .scales = {instance.weights.scale, depth, core::ScaleFeed::Order::k_major,
-                     instance.scale_bytes()},
-          .kind = core::KernelKind::weight_only,
-          .first_element = {Element::bf16, "bf16"},
-      });
+      const bool has_instruction = instance.uses_wgmma
+                                       ? generation.architecture == "sm_90"
+                                       : mma::reaches::from_ampere.has(generation.sm);
+      if (has_instruction && instance.shared_bytes() <= generation.shared_bytes)
+        descriptors.push_back(descriptor_of(generation, index));
     }
   }
 }

@@ -1,26 +1,29 @@
-// Instantiates and launches the skinny kernels.
-#include <algorithm>
+// Instantiates and launches the skinny kernels that use wgmma, or the others, as
+// POLYGEMM_USES_WGMMA says.
 #include <array>
 #include <utility>
 
 #include "backends/cuda/built.hpp"
 #include "backends/cuda/skinny/kernel.cuh"
+#include "core/steps/balanced_tiles.hpp"
 #include "core/steps/kernel_descriptor.hpp"
 
 namespace polygemm::skinny {
 namespace {
 
-template <int... Index>
-auto kernels_of(std::integer_sequence<int, Index...> /*indices*/) {
-  return std::array{reinterpret_cast<const void*>(cuda::entry<Kernel<Index>, 1>)...};
+template <int Index>
+const void* kernel_if_own() {
+  if constexpr (instances[Index].uses_wgmma == POLYGEMM_USES_WGMMA) {
+    return reinterpret_cast<const void*>(
+        cuda::entry<Kernel<Index>, instances[Index].per_processor>);
+  } else {
+    return nullptr;
+  }
 }
 
-/// Narrows the tiles so that every processor gets a share, as far as that adds no wave.
-int balanced_cols(std::int64_t cols, int tile_cols, std::int64_t tiles_down, int processors) {
-  const std::int64_t waves =
-      core::ceil_div(tiles_down * core::ceil_div(cols, tile_cols), processors);
-  const std::int64_t even = core::ceil_div(cols, waves * processors / tiles_down);
-  return static_cast<int>(std::min<std::int64_t>(core::round_up(even, atom_rows), tile_cols));
+template <int... Index>
+auto kernels_of(std::integer_sequence<int, Index...> /*indices*/) {
+  return std::array{kernel_if_own<Index>()...};
 }
 
 core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
@@ -32,11 +35,11 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
 
   const auto down = static_cast<std::uint32_t>(core::ceil_div(step.a.rows, instance.rows));
   const int cols =
-      balanced_cols(step.b.rows, instance.cols, epilogue.d.batch * down, stream.processors);
+      core::balanced_cols(step.b.rows, instance.cols(), epilogue.d.batch * down, stream.processors);
   const auto across = static_cast<std::uint32_t>(core::ceil_div(step.b.rows, cols));
   const bool in_double = !core::factors_fit_f32(epilogue) ||
                          (epilogue.beta != 0 && epilogue.c.element != epilogue.d.element);
-  const cuda::Geometry geometry{epilogue.d.batch * down * across, instance.warps * simt::lanes,
+  const cuda::Geometry geometry{epilogue.d.batch * down * across, instance.warps() * simt::lanes,
                                 instance.shared_bytes()};
   cuda::allow_shared_memory(function, geometry.shared_bytes);
   return [=](const core::MultiplyStep& now) {
@@ -45,7 +48,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
   };
 }
 
-const cuda::Built<cuda::Binder> binder({"skinny.", bind});
+const cuda::Built<cuda::Binder> binder({prefix_of(POLYGEMM_USES_WGMMA), bind});
 
 }  // namespace
 }  // namespace polygemm::skinny

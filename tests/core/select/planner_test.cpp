@@ -146,6 +146,18 @@ TEST(Planner, HopperAppliesF32BlockScalesAsItPromotes) {
   EXPECT_THAT(ask_stored(e4m3.per_block(1, 24), e4m3).warnings, ElementsAre(HasSubstr("f64")));
 }
 
+TEST(Planner, AFewRowsReadNarrowWeightsAndTheirScalesInPlace) {
+  for (const Format& format : {i4.per_block(1, 128), i8.per_block(1, 128), i8.per_row(),
+                               e4m3.per_row(), e4m3.per_block(128, 128), e5m2.per_tensor()}) {
+    for (const std::int64_t rows : {1, 16, 32}) {
+      const Plan plan = ask_stored(bf16, format, {.workspace = {nullptr, 0}}, rows);
+      EXPECT_THAT(plan.kernel, StartsWith("skinny")) << to_string(format);
+      EXPECT_THAT(ask_stored(bf16, format, {}, rows).kernel, StartsWith("skinny"));
+    }
+    EXPECT_THAT(ask_stored(bf16, format).kernel, StartsWith("wgmma."));
+  }
+}
+
 TEST(Planner, HopperHasThreeRoutesForMx) {
   for (const Format& format : {mxfp8, mxfp6, mxfp4, mxint8, nvfp4}) {
     const Plan widened = ask_stored(format, format);
@@ -155,7 +167,8 @@ TEST(Planner, HopperHasThreeRoutesForMx) {
   for (const Format& format : {mxfp4, nvfp4}) {
     const Plan skinny = ask_stored(bf16, format, {}, 16);
     EXPECT_THAT(skinny.kernel, StartsWith("skinny."));
-    EXPECT_EQ(skinny.workspace_bytes, 0);
+    EXPECT_THAT(ask_stored(bf16, format, {.workspace = {nullptr, 0}}, 16).kernel,
+                StartsWith("skinny."));
     EXPECT_THAT(ask_stored(bf16, format).kernel, StartsWith("wgmma.bf16."));
   }
   const Plan folded = ask_stored(mxfp4, mxfp4, {.accuracy = fast});
