@@ -111,7 +111,7 @@ def in_torch(path: Path) -> Iterator[Result]:
     for row in csv.DictReader(path.read_text().splitlines()):
         m, n, k, batch = (int(row[extent]) for extent in ("m", "n", "k", "batch"))
         drawn = partial(torch.randn, dtype=types[row["format"]], device="cuda")
-        a_is, b_is = row["layout"]
+        a_is, b_is = row["layout"][0], row["layout"][1]
         # PyTorch's matrices are row-major, so it is given the transpose of the product.
         a = drawn(batch, m, k).mT if a_is == "t" else drawn(batch, k, m)
         b = drawn(batch, k, n).mT if b_is == "t" else drawn(batch, n, k)

@@ -132,6 +132,7 @@ const char* obstacle_in(const Call& call) {
 RoutineCall routine_of(const Call& call) {
   const Call used = with_used_arrays(call);
   const auto& [a, b, c] = roles;
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only GEMM has none, and never comes here.
   RoutineCall whole{.routine = call.signature->routine.value(),
                     .side = call.side == 'L' ? Side::left : Side::right,
                     .triangle = call.triangle == 'L' ? Triangle::lower : Triangle::upper,

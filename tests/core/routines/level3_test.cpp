@@ -277,8 +277,8 @@ TEST_P(Routines, LargeUpdatesSkipNoTileThatTheyNeed) {
 // shared memory that is refilled too soon then spoils a few sums, but only once in many calls.
 TEST_P(Routines, ManyUpdatesWithAShortKAddUpExactly) {
   if (GetParam() != "cuda" && GetParam() != "cpu") GTEST_SKIP() << "it would take minutes";
-  // With so little workspace, nearly all of C is updated in place.
-  if (is_fast) options = {.workspace = {nullptr, 8 << 20}, .kernel = "mma.f64-tma.64x64.sm90"};
+  // This workspace holds little but the operands' real forms, so C is updated in place.
+  if (is_fast) options = {.workspace = {nullptr, 64 << 20}, .kernel = "mma.f64-tma.64x64.sm90"};
   if (is_fast && !target.starts_with("h")) GTEST_SKIP() << "it needs a Hopper";
   using Number = std::complex<double>;
   const std::int64_t n = is_fast ? 7058 : 150;

@@ -11,7 +11,7 @@ namespace polygemm::core {
 namespace {
 
 TEST(FoldedTiles, EachTileThatMeetsTheTriangleHasOneSlot) {
-  std::mt19937 engine(1);
+  std::mt19937 engine(1);  // NOLINT(bugprone-random-generator-seed): failures must repeat.
   for (int trial = 0; trial < 500; ++trial) {
     const auto up_to = [&](unsigned most) { return static_cast<int>(1 + engine() % most); };
     const int side = up_to(700);
