@@ -113,7 +113,7 @@ class Killed(PreloadedTest):
         self.wait_for({(0, 2): 1, (0, 3): 1})
         heading = "".join(self.report.read_text().splitlines(keepends=True)[:2])
         # The last writer was killed in the middle of a row.
-        self.report.write_text(heading + "7,dgemm,N,N,5,5,5,next,4,0.5\n7,dgemm,N,N,6")
+        self.report.write_text(heading + "7,dgemm,N,N,5,5,5,1,next,4,0.5\n7,dgemm,N,N,6")
         process.stdin.write(b"2\n")
         self.wait_for({(0, 2): 2, (0, 3): 1, (7, 5): 4})
 

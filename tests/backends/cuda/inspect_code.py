@@ -60,13 +60,15 @@ def mma_code(instruction, a, b, sm):
 def code_of(kernel, sm):
     """A pattern for the machine's instruction."""
     instruction, a, b = kernel["instruction"], kernel["a"], kernel["b"]
+    if "skinny" in kernel["name"]:
+        a = b = "bf16"  # The weights are widened in registers.
     if instruction.startswith("fma"):
         return "DFMA" if "f64" in instruction else "FFMA"
     if instruction.startswith("tcgen05"):
         return tcgen05_code(instruction)
     if instruction.startswith("wgmma"):
         return wgmma_code(instruction, a)
-    return mma_code(instruction, *(("bf16",) * 2 if "skinny" in kernel["name"] else (a, b)), sm)
+    return mma_code(instruction, a, b, sm)
 
 
 def cuobjdump(*arguments, folder=None):
