@@ -149,14 +149,47 @@ class Samples(unittest.TestCase):
         command = ["gfortran", ROOT / "interop/fortran/polygemm.F90"]
         self.assert_compiles(command, "samples.f90", f"{use}\n{names}\n{calls}end\n")
 
-    @unittest.skipUnless(importlib.util.find_spec("polygemm"), "needs the Python module")
-    def test_python(self):
-        names = {name: np.ones((32, 32), np.float32) for name in ("a", "b", "c", "x", "weights")}
-        (sample,) = samples_in("python")
-        names["bias"] = np.ones(32, np.float32)
+
+@unittest.skipUnless(importlib.util.find_spec("polygemm"), "needs the Python module")
+class Python(unittest.TestCase):
+    def setUp(self):
+        self.products, self.groups, self.codes, self.models = samples_in("python")
+        self.pg = importlib.import_module("polygemm")
+        self.ones = np.ones((32, 32), np.float32)
+        self.addCleanup(os.chdir, Path.cwd())
+        os.chdir(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def names_after(self, sample, **names):
+        names["pg"] = self.pg
         exec(sample, names)  # noqa: S102
+        return names
+
+    def test_products(self):
+        arrays = {name: self.ones.copy() for name in ("a", "b", "c", "x", "weights")}
+        names = self.names_after(self.products, bias=self.ones[0], **arrays)
         np.testing.assert_array_equal(names["c"], -31)
         np.testing.assert_allclose(names["z"], 1 / 1025, atol=1e-5)
+
+    def test_groups(self):
+        arrays = dict.fromkeys(("a0", "a1", "b0", "b1", "tokens"), self.ones)
+        experts = np.stack([self.ones, 2 * self.ones])
+        names = self.names_after(self.groups, experts=experts, offsets=np.array([2, 32]), **arrays)
+        np.testing.assert_array_equal(names["ds"], 32)
+        np.testing.assert_array_equal(names["y"][:3, 0], [32, 32, 64])
+
+    def test_codes(self):
+        ones, twos = np.full((4, 16), 0x22, np.uint8), np.full((4, 1), 128, np.uint8)
+        names = self.names_after(self.codes, codes=ones, scales=twos)
+        np.testing.assert_array_equal(self.pg.gemm(self.ones, names["w"].T), 64)
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "needs PyTorch")
+    def test_models(self):
+        torch = importlib.import_module("torch")
+        self.pg.save("model.safetensors", self.pg.quantize(self.ones, "mxfp4"), "up.weight")
+        models = {name: torch.nn.Sequential(torch.nn.Linear(32, 32)) for name in ("model", "other")}
+        names = self.names_after(self.models, bias=torch.ones(32), **models)
+        self.assertIsInstance(names["model"][0], self.pg.nn.Linear)
+        np.testing.assert_array_equal(names["layer"](torch.ones(1, 32)).detach(), 33)
 
 
 if __name__ == "__main__":
