@@ -186,9 +186,13 @@ class Python(unittest.TestCase):
     def test_models(self):
         torch = importlib.import_module("torch")
         self.pg.save("model.safetensors", self.pg.quantize(self.ones, "mxfp4"), "up.weight")
-        models = {name: torch.nn.Sequential(torch.nn.Linear(32, 32)) for name in ("model", "other")}
-        names = self.names_after(self.models, bias=torch.ones(32), **models)
-        self.assertIsInstance(names["model"][0], self.pg.nn.Linear)
+        model = torch.nn.Sequential(torch.nn.Linear(32, 32))
+        block = torch.nn.ModuleDict({name: torch.nn.Linear(32, 32) for name in ("gate", "up")})
+        other = torch.nn.Sequential(block)
+        names = self.names_after(self.models, bias=torch.ones(32), model=model, other=other)
+        self.assertIsInstance(model[0], self.pg.nn.Linear)
+        self.assertIsInstance(block["up"], self.pg.nn.Linear)
+        self.assertIs(type(block["gate"]), torch.nn.Linear)
         np.testing.assert_array_equal(names["layer"](torch.ones(1, 32)).detach(), 33)
 
 
