@@ -1,17 +1,14 @@
 #include "core/base/crew.hpp"
 
-#include <pthread.h>
-
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <mutex>
-#include <new>
 #include <thread>
 
 #include "core/base/blocked_signals.hpp"
+#include "core/base/per_process.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -87,23 +84,12 @@ class Crew {
   std::int64_t members_ = 0;
 };
 
-/// Its threads may outlive the program's own destructors, so it is never destroyed.
-std::atomic<Crew*> the_crew = nullptr;
-
-/// The child of a fork has none of the members, and one of them may have held the mutex.
-void make_new_crew() {
-  alignas(Crew) static std::array<std::byte, sizeof(Crew)> storage;
-  the_crew = new (storage.data()) Crew();
-}
-
-[[gnu::constructor]] void make_first_crew() {
-  if (pthread_atfork(nullptr, nullptr, make_new_crew) == 0) make_new_crew();
-}
+[[gnu::constructor]] void start_crew() { PerProcess<Crew>::start(); }
 
 }  // namespace
 
 bool run_with_crew(std::int64_t count, const std::function<void(std::int64_t)>& body) {
-  Crew* const crew = the_crew;
+  Crew* const crew = PerProcess<Crew>::get();
   return crew != nullptr && crew->try_run(count, body);
 }
 

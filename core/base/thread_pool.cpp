@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -11,10 +10,10 @@
 #include <cstdint>
 #include <cstdlib>
 #include <mutex>
-#include <new>
 #include <thread>
 
 #include "core/base/blocked_signals.hpp"
+#include "core/base/per_process.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -114,18 +113,7 @@ class ThreadPool {
   int busy_ = 0;
 };
 
-/// It is never destroyed, and is null until this file's constructor has run.
-std::atomic<ThreadPool*> the_pool = nullptr;
-
-/// The child of a fork has none of the workers, and one of them may have held the mutex.
-void make_new_pool() {
-  alignas(ThreadPool) static std::array<std::byte, sizeof(ThreadPool)> storage;
-  the_pool = new (storage.data()) ThreadPool();
-}
-
-[[gnu::constructor]] void make_first_pool() {
-  if (pthread_atfork(nullptr, nullptr, make_new_pool) == 0) make_new_pool();
-}
+[[gnu::constructor]] void start_pool() { PerProcess<ThreadPool>::start(); }
 
 }  // namespace
 
@@ -144,7 +132,8 @@ ParallelFor thread_pool() {
   return {
       [](const void* /*context*/, std::int64_t count, ParallelFor::Body body, const void* state) {
         Loop loop{count, body, state};
-        ThreadPool* const pool = count > 1 && plain_threads() > 1 ? the_pool.load() : nullptr;
+        ThreadPool* const pool =
+            count > 1 && plain_threads() > 1 ? PerProcess<ThreadPool>::get() : nullptr;
         pool != nullptr ? pool->run(loop) : loop.work();
       }};
 }
