@@ -151,11 +151,12 @@ class Multiply {
     const auto [waves, rounds] = waves_of(launched_tiles, k_tiles, stream_k);
     const Matrix sums = sums_layout(request_, candidate_, count);
 
+    const double cache_seconds = loading_seconds(launched_tiles, waves, k);
     const double math_seconds =
         launches * overlapped(wave_seconds(launched_tiles, {waves, rounds}, k_tiles,
                                            count > 1 ? sums.element : request_.output,
                                            count == 1 && has_unaligned_output()),
-                              loading_seconds(launched_tiles, waves, k));
+                              cache_seconds);
 
     const double outputs = static_cast<double>(request_.batch) * first_.rows * second_.rows;
     const double bytes = first_.bytes + second_.bytes + outputs * size_bytes(request_.output);
@@ -177,8 +178,9 @@ class Multiply {
     const int packs = effort.launches;
     effort.seconds +=
         launches * (rates_.launch_seconds + overheads_.start_cycles / rates_.cycles_per_second) +
-        (kernel_.is(KernelKind::weight_only) ? weight_only_seconds(count, k_tiles, memory_seconds)
-                                             : overlapped(math_seconds, memory_seconds));
+        (kernel_.is(KernelKind::weight_only)
+             ? weight_only_seconds(count, k_tiles, memory_seconds, cache_seconds)
+             : overlapped(math_seconds, memory_seconds));
     effort.launches += static_cast<int>(launches);
     if (count > 1) {
       effort.seconds += reduction_seconds(rates_, sums.element, outputs, splits);
@@ -254,9 +256,10 @@ class Multiply {
   }
 
   /// Such a kernel narrows its tiles to fill the device, and its teams of warps take whole steps in
-  /// turn. Little overlaps the start and the end of a tile.
+  /// turn. Little overlaps the start and the end of a tile. Each row of tiles loads all the weights
+  /// again, so with many rows the cache sets the pace.
   [[nodiscard]] double weight_only_seconds(std::int64_t splits, double k_tiles,
-                                           double memory_seconds) const {
+                                           double memory_seconds, double cache_seconds) const {
     if (std::min({request_.m(), request_.n(), request_.batch}) == 0) return 0;
     const std::int64_t down = request_.batch * splits * static_cast<std::int64_t>(row_tiles());
     const auto all_cols = static_cast<std::int64_t>(second_.rows);
@@ -272,7 +275,8 @@ class Multiply {
         overheads_.tile_latency_cycles +
         kernel_.cycles_per_epilogue * width * std::min(first_.rows / tile_.m, 1.0);
     return std::ceil(waves / tile_.per_processor) * edge_cycles / rates_.cycles_per_second +
-           overlapped(loop_cycles / rates_.cycles_per_second, memory_seconds);
+           std::max(overlapped(loop_cycles / rates_.cycles_per_second, memory_seconds),
+                    row_tiles() > 1 ? cache_seconds : 0);
   }
 
   /// The main loops and epilogues of all waves. A block is either busy or waits for its loads, and

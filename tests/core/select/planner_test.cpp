@@ -158,6 +158,14 @@ TEST(Planner, AFewRowsReadNarrowWeightsAndTheirScalesInPlace) {
   }
 }
 
+TEST(Planner, ManyRowsDoNotLoadTheWeightsAgainForEachFew) {
+  for (const char* target : {"a100", "l40s", "rtx4090", "rtx5090", "h200", "b200"}) {
+    EXPECT_THAT(ask_stored(bf16, mxfp4, {.target = target}, 8192).kernel,
+                testing::Not(StartsWith("skinny")))
+        << target;
+  }
+}
+
 TEST(Planner, HopperHasThreeRoutesForMx) {
   for (const Format& format : {mxfp8, mxfp6, mxfp4, mxint8, nvfp4}) {
     const Plan widened = ask_stored(format, format);
