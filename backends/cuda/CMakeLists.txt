@@ -91,7 +91,7 @@ polygemm_strided_part(mma_m16 90 999)
 polygemm_strided_part(mma_halves 80 999)
 
 if(90 IN_LIST POLYGEMM_CUDA_SMS)
-  target_sources(polygemm_cuda PRIVATE wgmma/multiply.cpp)
+  target_sources(polygemm_cuda PRIVATE wgmma/multiply.cpp wgmma/schedule.cpp)
   polygemm_cuda_part(skinny_wgmma -gencode=arch=compute_90a,code=sm_90a
     SOURCES skinny/kernels.cu DEFINITIONS POLYGEMM_USES_WGMMA=true)
   # As many as `units` in wgmma/table.hpp.

@@ -65,6 +65,14 @@ CUtensorMap tensor_map(const ConstMatrix& matrix, CUtensorMapDataType type, int 
   return map;
 }
 
+OperandMaps operand_maps(const ConstMatrix& operand, CUtensorMapDataType type, int box_rows,
+                         int box_bytes) {
+  const CUtensorMap whole = tensor_map(operand, type, box_rows, box_bytes);
+  const auto edge_rows = static_cast<int>(operand.rows % box_rows);
+  return {whole, edge_rows == 0 ? whole : tensor_map(operand, type, edge_rows, box_bytes),
+          static_cast<int>(operand.rows) - edge_rows};
+}
+
 CUtensorMap operand_map(const ConstMatrix& operand, const core::Feed& feed, int box_rows) {
   if (feed.rounds_f32 && operand.element == Element::f32)
     return tensor_map(operand, CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, box_rows);
@@ -84,6 +92,11 @@ void follow(CUtensorMap& map, const void* from, const void* to) {
   check(driver().move_tensor_map(&map, const_cast<void*>(to)),
         "describing a matrix to the copy engine");
   map.opaque[1] &= allowed;
+}
+
+void follow(OperandMaps& maps, const void* from, const void* to) {
+  follow(maps.whole, from, to);
+  follow(maps.edge, from, to);
 }
 
 bool is_mn_major(const ConstMatrix& operand) {

@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 
+#include "backends/cuda/operand_maps.hpp"
 #include "core/steps/kernel_descriptor.hpp"
 #include "polygemm/matrix.hpp"
 
@@ -21,11 +22,16 @@ CUtensorMapDataType bits_of(Element element);
 CUtensorMap tensor_map(const ConstMatrix& matrix, CUtensorMapDataType type, int box_rows,
                        int box_bytes = 128);
 
+/// The same for a K-major operand whose last box may be shorter.
+OperandMaps operand_maps(const ConstMatrix& operand, CUtensorMapDataType type, int box_rows,
+                         int box_bytes);
+
 /// For a K-major operand that meets `feed`, which says whether f32 is rounded and codes are
 /// unpacked.
 CUtensorMap operand_map(const ConstMatrix& operand, const core::Feed& feed, int box_rows);
 
 /// Moves a map from the matrix at `from` to one of the same layout at `to`.
 void follow(CUtensorMap& map, const void* from, const void* to);
+void follow(OperandMaps& maps, const void* from, const void* to);
 
 }  // namespace polygemm::cuda

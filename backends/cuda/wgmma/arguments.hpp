@@ -6,9 +6,9 @@
 #include <cstdint>
 
 #include "backends/cuda/cache_policy.hpp"
+#include "backends/cuda/operand_maps.hpp"
+#include "backends/cuda/wgmma/schedule.hpp"
 #include "backends/cuda/wgmma/table.hpp"
-#include "core/base/divisor.hpp"
-#include "core/steps/cluster_grid.hpp"
 #include "core/steps/fused_post_ops.hpp"
 #include "core/steps/multiply.hpp"
 
@@ -53,31 +53,10 @@ constexpr int scale_bytes_of(Family family, int tile_n) {
                                              : (tile_m + b_scales_of(family, tile_n) + 1) / 2 * 8;
 }
 
-using Grid = core::ClusterGrid<std::uint32_t>;
-
-struct Corner {
-  int batch;
-  int row;
-  int col;
-};
-
 enum class Store : std::uint8_t {
   by_lanes,    ///< For any layout.
   by_tma,      ///< For aligned rows, in D and in any C.
   add_by_tma,  ///< For D += alpha A B in 32 bits, which then needs no loads of C.
-};
-
-/// TMA takes three times as long to pad a row with zeros as to load one, so no box reaches beyond
-/// an operand's last row. A stage keeps stale data there, which feeds no stored sum.
-struct OperandMaps {
-  CUtensorMap whole;
-  /// For the last box of a K-major operand, if that has fewer rows than the others.
-  CUtensorMap edge;
-  int edge_row;  ///< The first row that no whole box holds.
-
-  [[nodiscard]] POLYGEMM_HD const CUtensorMap& from(int row) const {
-    return row < edge_row ? whole : edge;
-  }
 };
 
 /// How the ring divides its memory. The fewer rows a tile has, the more stages are in flight.
@@ -87,36 +66,15 @@ struct Stages {
   int a_bytes;
 };
 
-/// A launch's `core::StreamK`, as the kernel reads it. The *items* of work are the whole tiles,
-/// then the first part of each shared tile, then the second part of each, and so on.
-struct SharedTiles {
-  std::uint32_t first_item;         ///< No item is this large if no tile is shared.
-  std::uint32_t first_helper_item;  ///< A worker stops after an earlier item of a shared tile.
-  std::uint32_t helpers;
-  core::Divisor tiles;
-  int parts;
-  int first_steps;
-  int steps;
-  std::uint64_t* arrivals;
-  uint4* sums;
-};
-
 struct Arguments {
-  OperandMaps a_maps;
-  OperandMaps b_maps;
+  cuda::OperandMaps a_maps;
+  cuda::OperandMaps b_maps;
   CUtensorMap d_map;         ///< Unused with `Store::by_lanes`.
   cuda::CachePolicy policy;  ///< For both operands.
   core::Epilogue epilogue;
-  Grid grid;
-  int cluster_m;
-  int tile_rows;
+  Schedule schedule;
   int busy_consumers;  ///< One, if no tile has rows for the second.
   Stages stages;
-  int k_tiles;
-  std::uint32_t items;       ///< The tiles, with each split or part of one counted by itself.
-  int last_k_tiles;          ///< The tiles of K in the last split or part.
-  std::uint32_t last_split;  ///< The first item of those.
-  SharedTiles shared_tiles;
   int lead_stages;        ///< The stages by which the first consumer ends a tile before the second.
   int k_tiles_per_strip;  ///< One held strip of D is stored after each so many tiles of K.
   int d_element_bytes;

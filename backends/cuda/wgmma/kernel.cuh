@@ -44,8 +44,8 @@ class Consumer {
         warp_(warp),
         first_a_(ring.a() + warp / 4 * consumer_rows * C::a_row_bytes),
         first_b_(ring.b()),
-        signalled_rank_(warp & (arguments.cluster_m - 1)),
-        signals_(lane() == 0 && warp % 4 < arguments.cluster_m),
+        signalled_rank_(warp & (arguments.schedule.cluster_m - 1)),
+        signals_(lane() == 0 && warp % 4 < arguments.schedule.cluster_m),
         output_(arguments, strips + warp * strips_per_warp * strip_bytes) {}
 
   __device__ __forceinline__ void consume() {
@@ -53,8 +53,8 @@ class Consumer {
     if (!goes_first) end_turn();
     const float factor = quick_factor<C::family>(arguments_);
     const bool has_spans = C::reduces && __any_sync(~0U, core::are_in_force(arguments_.spans));
-    for (item_ = first_item(arguments_); item_ < arguments_.items;
-         item_ = next_item<C>(arguments_, item_)) {
+    for (item_ = first_item(arguments_.schedule); item_ < arguments_.schedule.items;
+         item_ = next_item<C>(arguments_.schedule, item_)) {
       if constexpr (C::reduces) {
         take_residues(has_spans);
       } else {
@@ -80,8 +80,10 @@ class Consumer {
     const WarpEpilogue<C::tile_n, C::family, C::has_post_ops> epilogue(arguments_, own_corner(),
                                                                        factor);
     if constexpr (!C::promotes) await_last_stage(sums);
-    if (!is_of_shared_tile<C>(arguments_, item_) ||
-        WarpPart<C>(arguments_, item_, warp_).completes_tile(sums)) {
+    if (!is_of_shared_tile<C>(arguments_.schedule, item_) ||
+        WarpPart<C::tile_n / 2, takes_integers(C::family)>(
+            arguments_.schedule, item_, warp_, arguments_.schedule.tile_rows / strip_rows)
+            .completes_tile(sums)) {
       epilogue.finish(sums, output_);
     } else {
       output_.begin_tile({});
@@ -90,8 +92,9 @@ class Consumer {
   }
 
   __device__ __forceinline__ void take_residues(bool has_spans) {
-    int steps = arguments_.k_tiles;
-    if (has_spans) steps = steps_in_span<C>(arguments_, tile_of<C>(arguments_, item_)).count;
+    int steps = arguments_.schedule.k_tiles;
+    if (has_spans)
+      steps = steps_in_span<C>(arguments_, tile_of<C>(arguments_.schedule, item_)).count;
     steps = __shfl_sync(~0U, steps, 0);
     if (steps == 0) return;
     Sums sums = {};
@@ -112,7 +115,7 @@ class Consumer {
   }
 
   __device__ __forceinline__ Corner own_corner() const {
-    Corner corner = corner_of<C>(arguments_, item_);
+    Corner corner = corner_of<C>(arguments_.schedule, item_);
     corner.row += warp_ * strip_rows;
     return corner;
   }
@@ -121,7 +124,7 @@ class Consumer {
   // promoting loop has no registers to spare for it.
   __device__ int prefetch_stages_left() const { return 4 + 2 * warp_; }
   __device__ bool prefetches_early() const {
-    return !C::promotes && prefetch_stages_left() < arguments_.last_k_tiles;
+    return !C::promotes && prefetch_stages_left() < arguments_.schedule.last_k_tiles;
   }
 
   /// Accumulates one tile over all of K. One kernel serves all of a family's elements and layouts,
@@ -137,11 +140,11 @@ class Consumer {
       run_sparse(sums);
     } else if constexpr (C::tile_n >= widest_instruction && !C::has_post_ops) {
       with_kinds<C::family>(arguments_, [&]<class Kinds>() {
-        run_accumulating(k_tiles_of<C>(arguments_, item_),
+        run_accumulating(k_tiles_of<C>(arguments_.schedule, item_),
                          [&](bool accumulate) { start_stage<Kinds>(sums, 0, accumulate); });
       });
     } else {
-      run_accumulating(k_tiles_of<C>(arguments_, item_), [&](bool accumulate) {
+      run_accumulating(k_tiles_of<C>(arguments_.schedule, item_), [&](bool accumulate) {
         with_kinds<C::family>(arguments_,
                               [&]<class Kinds>() { start_stage<Kinds>(sums, 0, accumulate); });
       });
@@ -202,8 +205,9 @@ class Consumer {
   __device__ __forceinline__ void release_stage() const {
     if constexpr (every_thread_releases) {
       arrive_if(true, in_flight_);
-      arrive_in_block(in_flight_, arguments_.cluster_m - 1 - rank_in_cluster(arguments_),
-                      arguments_.cluster_m > 1);
+      arrive_in_block(in_flight_,
+                      arguments_.schedule.cluster_m - 1 - rank_in_cluster(arguments_.schedule),
+                      arguments_.schedule.cluster_m > 1);
     } else {
       arrive_in_block(in_flight_, signalled_rank_, signals_);
     }
@@ -256,7 +260,7 @@ class Consumer {
   /// The same for a sparse A. Each of the two stages in flight needs its own registers for
   /// positions.
   __device__ __forceinline__ void run_sparse(Sums& sums) {
-    int stages_left = k_tiles_of<C>(arguments_, item_);
+    int stages_left = k_tiles_of<C>(arguments_.schedule, item_);
     const int first = static_cast<int>(arguments_.split_k.of_matrix(own_corner().batch).first /
                                        static_cast<unsigned>(C::tile_k));
     const int yields_at = warp_ / 4 == 0 ? 0 : arguments_.lead_stages;
@@ -319,7 +323,7 @@ class Consumer {
       }
       pin(sums);
     };
-    int stages_left = k_tiles_of<C>(arguments_, item_);
+    int stages_left = k_tiles_of<C>(arguments_.schedule, item_);
     ring_.wait_until_full();
     start(0);
 #pragma unroll 1
@@ -379,7 +383,7 @@ class Consumer {
         sums[i] = __float_as_uint(__uint_as_float(sums[i]) + __uint_as_float(high[i]));
       pin(sums);
     };
-    int stages_left = k_tiles_of<C>(arguments_, item_);
+    int stages_left = k_tiles_of<C>(arguments_.schedule, item_);
     ring_.wait_until_full();
 #pragma unroll 1
     do {
@@ -449,7 +453,7 @@ __global__ void __launch_bounds__(block_threads, 1)
   if (warp == 1 && lane() < most_stages) {
     init_barrier(ring.full() + lane() * barrier_bytes, 1 + C::scale_threads);
     init_barrier(ring.empty() + lane() * barrier_bytes,
-                 arguments.busy_consumers * arguments.cluster_m *
+                 arguments.busy_consumers * arguments.schedule.cluster_m *
                      (every_thread_releases ? warpgroup_threads : 1));
   }
   __syncwarp();

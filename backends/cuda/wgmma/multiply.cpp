@@ -10,7 +10,6 @@
 #include "core/base/layout.hpp"
 #include "core/steps/kernel_descriptor.hpp"
 #include "core/steps/portable/epilogue.hpp"
-#include "core/steps/stream_k.hpp"
 
 namespace polygemm::wgmma {
 namespace {
@@ -32,7 +31,7 @@ const void* kernel_of(const core::KernelDescriptor& kernel, bool is_fused) {
 }
 
 /// Each of `sharers` blocks loads an equal part of a tile of `tile_rows`.
-OperandMaps maps_of(const ConstMatrix& operand, int tile_rows, int sharers, int row_bytes) {
+cuda::OperandMaps maps_of(const ConstMatrix& operand, int tile_rows, int sharers, int row_bytes) {
   // wgmma would truncate f32, which is biased. Loading it as TFLOAT32 rounds it first.
   const CUtensorMapDataType type =
       operand.element == Element::f32 ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : bits_of(operand.element);
@@ -40,15 +39,7 @@ OperandMaps maps_of(const ConstMatrix& operand, int tile_rows, int sharers, int 
     const CUtensorMap squares = tensor_map(transposed(operand), type, box_side / sharers);
     return {squares, squares, 0};
   }
-  const CUtensorMap whole = tensor_map(operand, type, tile_rows / sharers, row_bytes);
-  const auto edge_rows = static_cast<int>(operand.rows % (tile_rows / sharers));
-  return {whole, edge_rows == 0 ? whole : tensor_map(operand, type, edge_rows, row_bytes),
-          static_cast<int>(operand.rows) - edge_rows};
-}
-
-void follow(OperandMaps& maps, const void* from, const void* to) {
-  follow(maps.whole, from, to);
-  follow(maps.edge, from, to);
+  return cuda::operand_maps(operand, type, tile_rows / sharers, row_bytes);
 }
 
 Stages stages_of(const core::KernelDescriptor& kernel, const ConstMatrix& a, int busy_consumers) {
@@ -114,35 +105,6 @@ int k_tiles_per_strip(int k_tiles, const core::Tile& tile, const Matrix& d) {
       std::bit_floor(static_cast<unsigned>(std::clamp(k_tiles / strips, 1, slowest))));
 }
 
-Grid grid_of(const core::Tile& tile, const Matrix& d) {
-  const auto count = [](std::int64_t value) { return static_cast<std::uint32_t>(value); };
-  return Grid::of(count(d.batch), count(ceil_div(d.rows, tile.m)), count(ceil_div(d.cols, tile.n)),
-                  tile.cluster_m, tile.band_rows);
-}
-
-SharedTiles shared_tiles_of(const core::StreamK& stream_k, const Grid& grid) {
-  SharedTiles shared{};
-  shared.first_item = ~0U;
-  if (stream_k.tiles == 0) return shared;
-  const int single_items =
-      std::min(stream_k.parts, stream_k.workers / stream_k.tiles) * stream_k.tiles;
-  shared.first_item = grid.count() - stream_k.tiles;
-  shared.first_helper_item = shared.first_item + single_items;
-  shared.helpers = stream_k.workers - single_items;
-  shared.tiles = core::Divisor(stream_k.tiles);
-  shared.parts = stream_k.parts;
-  shared.first_steps = stream_k.first_steps;
-  shared.steps = stream_k.steps;
-  return shared;
-}
-
-void place(SharedTiles& shared, const core::Tile& tile, void* workspace) {
-  if (workspace == nullptr) return;
-  shared.arrivals = static_cast<std::uint64_t*>(workspace);
-  shared.sums = static_cast<uint4*>(workspace) +
-                core::arrival_bytes / sizeof(uint4) * shared.tiles.value() * tile.cluster_m;
-}
-
 core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                   const cuda::Stream& stream) {
   const core::Tile& tile = kernel.tile;
@@ -155,13 +117,8 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
   const auto tiles_in = [&](std::int64_t depth) {
     return static_cast<int>(ceil_div(depth * size_bytes(step.a.element), tile_k_bytes));
   };
-  const core::SplitK& split_k = step.split_k;
-  const int k_tiles = tiles_in(split_k.count > 1 ? split_k.depth : step.b.cols);
-  const core::StreamK& stream_k = step.stream_k;
-  const int last_k_tiles = tiles_in(step.b.cols) - (split_k.count - 1) * k_tiles -
-                           core::first_step_of(stream_k, stream_k.parts - 1);
-  const Grid grid = grid_of(tile, epilogue.d);
-  const std::uint32_t items = grid.count() + (stream_k.parts - 1) * stream_k.tiles;
+  const Schedule schedule = schedule_of(tile, step, tiles_in(step.b.cols),
+                                        tiles_in(step.split_k.depth), stream.processors);
   const auto busy_consumers =
       static_cast<int>(ceil_div(std::min<std::int64_t>(step.a.rows, tile.m), consumer_rows));
   const Stages stages = stages_of(kernel, step.a, busy_consumers);
@@ -176,20 +133,13 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
       .b_maps = maps_of(step.b, tile.n, tile.cluster_m, tile_k_bytes),
       .d_map = output_map(stored, store),
       .policy = cuda::cache_policy_for(
-          step, std::cmp_less_equal(grid.count(), stream.processors / tile.cluster_m)),
+          step, std::cmp_less_equal(schedule.grid.count(), stream.processors / tile.cluster_m)),
       .epilogue = epilogue,
-      .grid = grid,
-      .cluster_m = tile.cluster_m,
-      .tile_rows = tile.m,
+      .schedule = schedule,
       .busy_consumers = busy_consumers,
       .stages = stages,
-      .k_tiles = k_tiles,
-      .items = items,
-      .last_k_tiles = last_k_tiles,
-      .last_split = items - (stream_k.tiles > 0 ? stream_k.tiles : items / split_k.count),
-      .shared_tiles = shared_tiles_of(stream_k, grid),
-      .lead_stages = busy_consumers > 1 ? lead_stages(stages, last_k_tiles) : 0,
-      .k_tiles_per_strip = k_tiles_per_strip(k_tiles, tile, epilogue.d),
+      .lead_stages = busy_consumers > 1 ? lead_stages(stages, schedule.last_k_tiles) : 0,
+      .k_tiles_per_strip = k_tiles_per_strip(schedule.k_tiles, tile, epilogue.d),
       .d_element_bytes = size_bytes(epilogue.d.element),
       .alpha = static_cast<float>(epilogue.alpha),
       .beta = static_cast<float>(epilogue.beta),
@@ -226,10 +176,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
   }
   const void* function = kernel_of(kernel, step.post_ops != nullptr || reduces);
   cuda::allow_shared_memory(function, shared_bytes);
-  const std::int64_t clusters = std::min<std::int64_t>(
-      items, stream_k.tiles > 0 ? stream_k.workers : stream.processors / tile.cluster_m);
-  const cuda::Geometry geometry{clusters * tile.cluster_m, block_threads, shared_bytes,
-                                tile.cluster_m};
+  const cuda::Geometry geometry{schedule.blocks, block_threads, shared_bytes, tile.cluster_m};
   return [=, a = step.a.data, b = step.b.data,
           positions = step.positions.data](const core::MultiplyStep& now) mutable {
     follow(arguments.a_maps, std::exchange(a, now.a.data), now.a.data);
@@ -239,7 +186,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
     if (store != Store::by_lanes)
       follow(arguments.d_map, arguments.epilogue.d.data, now.epilogue.d.data);
     arguments.epilogue = now.epilogue;
-    place(arguments.shared_tiles, tile, now.stream_k.workspace);
+    place(arguments.schedule, now.stream_k.workspace);
     arguments.a_blocks.data = now.a_blocks.data;
     arguments.b_blocks.data = now.b_blocks.data;
     arguments.alpha = static_cast<float>(now.epilogue.alpha);

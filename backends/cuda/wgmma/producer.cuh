@@ -15,7 +15,7 @@ class TileLoads {
   __device__ __forceinline__ TileLoads(const typename C::Arguments& arguments, Corner corner)
       : arguments_(arguments),
         corner_(corner),
-        a_rows_(rows_inside(arguments.epilogue.d.rows, corner.row, arguments.tile_rows)),
+        a_rows_(rows_inside(arguments.epilogue.d.rows, corner.row, arguments.schedule.tile_rows)),
         b_rows_(rows_inside(arguments.epilogue.d.cols, corner.col, C::tile_n)) {
     if (C::may_be_mn_major && arguments.a_is_mn_major) a_rows_ = in_whole_boxes(a_rows_);
     if (C::may_be_mn_major && arguments.b_is_mn_major) b_rows_ = in_whole_boxes(b_rows_);
@@ -36,7 +36,7 @@ class TileLoads {
 #pragma unroll 1
       for (int share = 1; share >= 0; --share) load_b(ring, k, share, 1);
     } else {
-      load_b(ring, k, rank_in_cluster(arguments_), arguments_.cluster_m);
+      load_b(ring, k, rank_in_cluster(arguments_.schedule), arguments_.schedule.cluster_m);
     }
   }
 
@@ -102,13 +102,13 @@ class TileLoads {
 template <class C>
 __device__ __forceinline__ void produce(const typename C::Arguments& arguments, Ring<C> ring) {
   const bool has_spans = C::reduces && core::are_in_force(arguments.spans);
-  for (std::uint32_t item = first_item(arguments); item < arguments.items;
-       item = next_item<C>(arguments, item)) {
-    const Grid::Tile tile = tile_of<C>(arguments, item);
-    const Steps steps =
-        has_spans ? steps_in_span<C>(arguments, tile)
-                  : Steps{skipped_k_tiles<C>(arguments, item), k_tiles_of<C>(arguments, item)};
-    Corner corner = corner_of<C>(arguments, tile);
+  for (std::uint32_t item = first_item(arguments.schedule); item < arguments.schedule.items;
+       item = next_item<C>(arguments.schedule, item)) {
+    const Grid::Tile tile = tile_of<C>(arguments.schedule, item);
+    const Steps steps = has_spans ? steps_in_span<C>(arguments, tile)
+                                  : Steps{skipped_k_tiles<C>(arguments.schedule, item),
+                                          k_tiles_of<C>(arguments.schedule, item)};
+    Corner corner = corner_of<C>(arguments.schedule, tile);
     auto [batch, first] = arguments.split_k.of_matrix(corner.batch);
     corner.batch = static_cast<int>(batch);
     const TileLoads<C> loads(arguments, corner);
@@ -148,9 +148,9 @@ __device__ __forceinline__ void copy_scales(const Arguments& arguments, Ring<C> 
                                             int first_slot) {
   const core::BlockScales& scales = OfA ? arguments.a_blocks : arguments.b_blocks;
   const Matrix& d = arguments.epilogue.d;
-  for (std::uint32_t item = first_item(arguments); item < arguments.items;
-       item = next_item<C>(arguments, item)) {
-    const Corner corner = corner_of<C>(arguments, item);
+  for (std::uint32_t item = first_item(arguments.schedule); item < arguments.schedule.items;
+       item = next_item<C>(arguments.schedule, item)) {
+    const Corner corner = corner_of<C>(arguments.schedule, item);
     const float* from[Count];
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
@@ -158,7 +158,7 @@ __device__ __forceinline__ void copy_scales(const Arguments& arguments, Ring<C> 
       from[i] = first_scale(scales, corner.batch, row, OfA ? d.rows : d.cols);
     }
 #pragma unroll 1
-    for (int left = arguments.k_tiles; left > 0; --left, ring.advance()) {
+    for (int left = arguments.schedule.k_tiles; left > 0; --left, ring.advance()) {
       ring.wait_until_empty();
 #pragma unroll
       for (int i = 0; i < Count; ++i) {

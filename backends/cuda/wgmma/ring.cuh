@@ -1,4 +1,4 @@
-// What the roles of the Hopper kernel share: its sizes, its ring of stages and its order of work.
+// What the roles of the Hopper kernel share: its sizes, its ring of stages and their steps of K.
 #pragma once
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 
 #include "backends/cuda/async.cuh"
 #include "backends/cuda/wgmma/arguments.hpp"
+#include "backends/cuda/wgmma/schedule.cuh"
 #include "core/steps/portable/spans.hpp"
 #include "core/steps/splitting.hpp"
 
@@ -91,74 +92,6 @@ class Ring {
   std::uint32_t parity_ = 0;
 };
 
-__device__ __forceinline__ int rank_in_cluster(const Arguments& arguments) {
-  return static_cast<int>(blockIdx.x) & (arguments.cluster_m - 1);
-}
-
-template <class C>
-__device__ __forceinline__ bool is_of_shared_tile(const Arguments& arguments, std::uint32_t item) {
-  return C::streams && __builtin_expect(item >= arguments.shared_tiles.first_item, 0);
-}
-
-struct Part {
-  int tile;  ///< Among the shared ones.
-  int index;
-};
-
-__device__ __forceinline__ Part part_of(const SharedTiles& shared, std::uint32_t item) {
-  int tile = static_cast<int>(item - shared.first_item);
-  const int index = shared.tiles.take_from(tile);
-  return {tile, index};
-}
-
-// Clusters take the items round-robin. They have one or two blocks, so a shift divides.
-__device__ __forceinline__ std::uint32_t first_item(const Arguments& arguments) {
-  return blockIdx.x >> arguments.cluster_m / 2U;
-}
-template <class C>
-__device__ __forceinline__ std::uint32_t next_item(const Arguments& arguments, std::uint32_t item) {
-  const SharedTiles& shared = arguments.shared_tiles;
-  if (is_of_shared_tile<C>(arguments, item))
-    return item < shared.first_helper_item ? arguments.items : item + shared.helpers;
-  return item + (gridDim.x >> arguments.cluster_m / 2U);
-}
-
-/// The tiles of K before those of an item, apart from any earlier splits.
-template <class C>
-__device__ __forceinline__ int skipped_k_tiles(const Arguments& arguments, std::uint32_t item) {
-  if (!is_of_shared_tile<C>(arguments, item)) return 0;
-  const SharedTiles& shared = arguments.shared_tiles;
-  const int part = part_of(shared, item).index;
-  return part == 0 ? 0 : shared.first_steps + (part - 1) * shared.steps;
-}
-
-template <class C>
-__device__ __forceinline__ int k_tiles_of(const Arguments& arguments, std::uint32_t item) {
-  if (item >= arguments.last_split) return arguments.last_k_tiles;
-  if (!is_of_shared_tile<C>(arguments, item)) return arguments.k_tiles;
-  const SharedTiles& shared = arguments.shared_tiles;
-  return item < shared.first_item + shared.tiles.value() ? shared.first_steps : shared.steps;
-}
-
-template <class C>
-__device__ __forceinline__ Grid::Tile tile_of(const Arguments& arguments, std::uint32_t item) {
-  const SharedTiles& shared = arguments.shared_tiles;
-  return arguments.grid.at(
-      is_of_shared_tile<C>(arguments, item) ? shared.first_item + part_of(shared, item).tile : item,
-      rank_in_cluster(arguments));
-}
-
-template <class C>
-__device__ __forceinline__ Corner corner_of(const Arguments& arguments, const Grid::Tile& tile) {
-  return {static_cast<int>(tile.batch), static_cast<int>(tile.row) * arguments.tile_rows,
-          static_cast<int>(tile.col) * C::tile_n};
-}
-
-template <class C>
-__device__ __forceinline__ Corner corner_of(const Arguments& arguments, std::uint32_t item) {
-  return corner_of<C>(arguments, tile_of<C>(arguments, item));
-}
-
 /// Some tiles of K.
 struct Steps {
   int first;
@@ -169,16 +102,16 @@ struct Steps {
 /// a cluster must take as many as each other, so lone tiles, whose spans differ, take all.
 template <class C>
 __device__ __forceinline__ Steps steps_in_span(const Arguments& arguments, const Grid::Tile& tile) {
-  if (tile.is_lone) return {0, arguments.k_tiles};
-  const Corner corner = corner_of<C>(arguments, tile);
+  if (tile.is_lone) return {0, arguments.schedule.k_tiles};
+  const Corner corner = corner_of<C>(arguments.schedule, tile);
   const core::Span span = core::span_at(arguments.spans, corner.batch, corner.row, corner.col);
   if (span.is_empty()) return {0, 0};
   const int first = span.first / C::tile_k;
   // The lead of one consumer over the other needs more steps than there are stages.
   const int count =
       min(max(core::ceil_div(span.end, C::tile_k) - first, arguments.stages.count + 1),
-          arguments.k_tiles);
-  return {min(first, arguments.k_tiles - count), count};
+          arguments.schedule.k_tiles);
+  return {min(first, arguments.schedule.k_tiles - count), count};
 }
 
 }  // namespace polygemm::wgmma

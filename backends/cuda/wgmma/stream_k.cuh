@@ -6,21 +6,24 @@
 
 #include "backends/common/arrivals.hpp"
 #include "backends/cuda/wgmma/output.cuh"
-#include "backends/cuda/wgmma/ring.cuh"
+#include "backends/cuda/wgmma/schedule.cuh"
 #include "core/steps/stream_k.hpp"
 
 namespace polygemm::wgmma {
 
-template <class C>
+/// Each lane has `Count` sums.
+template <int Count, bool AreIntegers>
 class WarpPart {
  public:
-  using Sums = std::uint32_t[C::tile_n / 2];
+  using Sums = std::uint32_t[Count];
 
-  __device__ __forceinline__ WarpPart(const Arguments& arguments, std::uint32_t item, unsigned warp)
-      : shared_(arguments.shared_tiles), part_(part_of(shared_, item)) {
-    const int block = part_.tile * arguments.cluster_m + rank_in_cluster(arguments);
+  /// `warps` are those of the block that have sums.
+  __device__ __forceinline__ WarpPart(const Schedule& schedule, std::uint32_t item, unsigned warp,
+                                      int warps)
+      : shared_(schedule.shared_tiles), part_(part_of(shared_, item)) {
+    const int block = part_.tile * schedule.cluster_m + rank_in_cluster(schedule);
     arrivals_ = shared_.arrivals + block * (core::arrival_bytes / sizeof *arrivals_) + warp;
-    const int strip = block * (arguments.tile_rows / strip_rows) + static_cast<int>(warp);
+    const int strip = block * warps + static_cast<int>(warp);
     sums_ = shared_.sums + strip * shared_.parts * chunks * warp_lanes + fresh_lane();
   }
 
@@ -42,16 +45,24 @@ class WarpPart {
     asm volatile("fence.acq_rel.gpu;" ::: "memory");
     __syncwarp();
     *static_cast<volatile std::uint64_t*>(arrivals_) = 0;
-    constexpr std::uint32_t adds_nothing = takes_integers(C::family) ? 0 : 0x80000000;
 #pragma unroll
     for (std::uint32_t& sum : sums) sum = part_.index == 0 ? sum : adds_nothing;
 #pragma unroll 1
-    for (int part = part_.index == 0 ? 1 : 0; part < shared_.parts; ++part) add(part, sums);
+    for (int part = part_.index == 0 ? 1 : 0; part < shared_.parts; part += parts_at_once) {
+#pragma unroll
+      for (int later = 0; later < parts_at_once; ++later) {
+        const bool exists = later == 0 || part + later < shared_.parts;
+        add(exists ? part + later : part, exists, sums);
+      }
+    }
     return true;
   }
 
  private:
-  static constexpr int chunks = C::tile_n / 2 / 4;
+  static constexpr int chunks = Count / 4;
+  static constexpr std::uint32_t adds_nothing = AreIntegers ? 0 : 0x80000000;
+  /// Small parts are loaded several at a time, so that their latencies overlap.
+  static constexpr int parts_at_once = Count <= 16 ? 3 : Count <= 32 ? 2 : 1;
 
   __device__ __forceinline__ int count_in(std::uint64_t counter) const {
     const std::uint64_t count = counter - common::count_base;
@@ -84,7 +95,7 @@ class WarpPart {
       __stcg(to + i * warp_lanes, {sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]});
   }
 
-  __device__ __forceinline__ void add(int part, Sums& sums) const {
+  __device__ __forceinline__ void add(int part, bool exists, Sums& sums) const {
     const uint4* const from = sums_ + part * chunks * warp_lanes;
 #pragma unroll
     for (int i = 0; i < chunks; ++i) {
@@ -93,9 +104,9 @@ class WarpPart {
 #pragma unroll
       for (int word = 0; word < 4; ++word) {
         std::uint32_t& sum = sums[4 * i + word];
-        sum = takes_integers(C::family)
-                  ? sum + words[word]
-                  : __float_as_uint(__uint_as_float(sum) + __uint_as_float(words[word]));
+        const std::uint32_t term = exists ? words[word] : adds_nothing;
+        sum = AreIntegers ? sum + term
+                          : __float_as_uint(__uint_as_float(sum) + __uint_as_float(term));
       }
     }
   }
