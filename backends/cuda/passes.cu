@@ -28,7 +28,8 @@ constexpr int least_blocks(const common::Pass& pass) {
       is_sweep(core::index_of_sweep<core::SplitIntoParts>()))
     return 4;
   if (pass.kind == Kind::row_statistics || pass.kind == Kind::split_k_reduction ||
-      pass.kind == Kind::shallow || pass.kind == Kind::shift_rows ||
+      pass.kind == Kind::split_k_post_ops || pass.kind == Kind::shallow ||
+      pass.kind == Kind::shift_rows ||
       is_sweep(core::index_of_sweep<core::FindResidues<core::ResidueForm::by_2m>>()) ||
       is_sweep(core::index_of_sweep<core::SplitIntoThreeParts<true>>()) ||
       is_sweep(core::index_of_sweep<core::Reconstruct<core::ResidueForm::plain>>()))

@@ -56,6 +56,19 @@ ConstMatrix column_of(const std::optional<ConstVector>& vector) {
           vector->batch, vector->batch_stride};
 }
 
+FusedPostOps fused_post_ops_of(const EpilogueOptions& epilogue, Element accumulator) {
+  const auto column = [](const std::optional<ConstVector>& vector) {
+    return without_unused_strides(column_of(vector));
+  };
+  return {.alpha = column(epilogue.alpha),
+          .beta = column(epilogue.beta),
+          .row_bias = column(epilogue.row_bias),
+          .col_bias = column(epilogue.col_bias),
+          .activation = epilogue.activation,
+          .is_in_double = component_of(accumulator) == Element::f64,
+          .amax = epilogue.amax};
+}
+
 Matrix accumulators_of(const Problem& problem, const Options& options) {
   const bool is_double =
       std::ranges::any_of(std::array{a_format_of(problem, options).element,

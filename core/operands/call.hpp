@@ -55,6 +55,9 @@ Call form_of(Call call);
 /// One of an epilogue's vectors as a matrix of one column, which is empty if there is none.
 ConstMatrix column_of(const std::optional<ConstVector>& vector);
 
+/// The call's epilogue, for a kernel or a step that applies it in the precision of `accumulator`.
+FusedPostOps fused_post_ops_of(const EpilogueOptions& epilogue, Element accumulator);
+
 /// A row or a column, repeated to the extents of `d`.
 inline ConstMatrix broadcast(ConstMatrix line, const ConstMatrix& d) {
   line = without_unused_strides(line);

@@ -30,18 +30,6 @@ bool chains_are_accurate(const Request& request) {
          roundings * unit_roundoff(Element::f64) <= request.accuracy.tolerance;
 }
 
-ChainsStep::PostOps post_ops_of(const Call& call) {
-  const EpilogueOptions& epilogue = call.epilogue;
-  const Matrix& d = call.problem.d;
-  return {{broadcast(column_of(epilogue.row_bias), d),
-           broadcast(transposed(column_of(epilogue.col_bias)), d)},
-          {without_unused_strides(column_of(epilogue.alpha)),
-           without_unused_strides(column_of(epilogue.beta))},
-          epilogue.activation,
-          epilogue.amax,
-          call.has_post_ops()};
-}
-
 /// It is planned only while a call runs, and is slower than any kernel.
 class Chains final : public Route {
  public:
@@ -58,7 +46,7 @@ class Chains final : public Route {
                               nullptr);
     start_amax(execution, call);
     ChainsStep step = chains_of_all(problem, request_);
-    step.post_ops = post_ops_of(call);
+    step.post_ops = fused_post_ops_of(call.epilogue, Element::f64);
     execution.run(step);
     mirroring.finish();
     if (problem.alpha == 0) return;

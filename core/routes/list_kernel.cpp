@@ -6,19 +6,10 @@
 #include "core/routes/direct/operands.hpp"
 #include "core/runtime/counters.hpp"
 #include "core/select/error_bound.hpp"
-#include "core/steps/group_post_ops.hpp"
 #include "core/steps/portable/source.hpp"
 
 namespace polygemm::core {
 namespace {
-
-GroupPostOps group_post_ops_of(const EpilogueOptions& epilogue) {
-  const auto column = [](const std::optional<ConstVector>& vector) {
-    return without_unused_strides(column_of(vector));
-  };
-  return {column(epilogue.alpha),    column(epilogue.beta), column(epilogue.row_bias),
-          column(epilogue.col_bias), epilogue.activation,   epilogue.amax};
-}
 
 Summary summary_with_post_ops(Summary summary, const Call& form) {
   if (!form.has_post_ops()) return summary;
@@ -58,8 +49,7 @@ class ListKernel final : public Route {
     unstride(step.a);
     unstride(step.b);
     unstride(step.epilogue.d);
-    const GroupPostOps post_ops = group_post_ops_of(call.epilogue);
-    if (has_post_ops_) step.group_post_ops = &post_ops;
+    step.post_ops = fused_post_ops_of(call.epilogue, call.problem.d.element);
     const Placement& placement = execution.placement;
     placement.backend().bind(*candidate.kernel, step, placement.queue())(step);
     // Only the GPU knows the extents of groups, so each counts as the typical one.

@@ -14,7 +14,6 @@
 #include "core/select/cost_model.hpp"
 #include "core/select/error_bound.hpp"
 #include "core/select/workspace_layout.hpp"
-#include "core/steps/fused_post_ops.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -22,8 +21,9 @@ namespace {
 /// Where the product is written, and how the post-ops are applied to it.
 struct PostOpsPlan {
   Matrix sums;           ///< The product's layout, without a pointer.
-  bool is_in_d = false;  ///< The product goes straight to D, and adds C itself.
+  bool is_in_d = false;  ///< The product goes straight to D.
   bool is_fused = false;
+  bool is_split = false;  ///< What fuses them is the split-K reduction.
   bool has_pass = false;
   std::optional<Format> quantized_format;
   /// What the post-ops add to the summary of the product.
@@ -42,27 +42,11 @@ struct PostOpsPlan {
   }
 };
 
-/// The bias of a call that has no more than one, with the extents of D.
-ConstMatrix only_bias_of(const Call& call) {
-  const EpilogueOptions& epilogue = call.epilogue;
-  return broadcast(
-      epilogue.col_bias ? transposed(column_of(epilogue.col_bias)) : column_of(epilogue.row_bias),
-      call.problem.d);
-}
-
-/// Whether `FusedPostOps` can express all of the call's post-ops.
-bool fits_a_kernel(const Call& call, const Options& options) {
-  const EpilogueOptions& epilogue = call.epilogue;
-  return epilogue != EpilogueOptions{} && !epilogue.alpha && !epilogue.beta &&
-         !(epilogue.row_bias && epilogue.col_bias) && call.problem.beta == 0 &&
-         !is_empty(call.problem.d) && !has_sparsity(call.problem, options) &&
-         only_bias_of(call).element != Element::f64;
-}
-
-/// The product alone, which goes to `sums` unless it `is_in_d`.
-Call product_of(const Call& call, bool is_in_d, const Matrix& sums) {
+/// The product alone, which goes to `sums` unless it `is_in_d`. It adds C unless a pass does.
+Call product_of(const Call& call, const PostOpsPlan& post_ops, const Matrix& sums) {
   const Problem& whole = call.problem;
-  if (is_in_d) return {whole};
+  if (post_ops.is_in_d) return {whole};
+  if (post_ops.is_fused) return {{whole.alpha, whole.a, whole.b, whole.beta, whole.c, sums}};
   Call product{.problem = {whole.alpha, whole.a, whole.b, 0, {}, sums},
                .is_resident = call.is_resident};
   // C and D come last in this array, and the sums of an offloaded call are on the host.
@@ -85,8 +69,8 @@ class PostOps final : public Route {
       conversion.emplace(sums, call.quantized->d, call.quantized->options)
           .require_reachable(execution.placement);
 
-    const FusedPostOps fused{only_bias_of(call), call.epilogue.activation, call.epilogue.amax};
-    Call product = product_of(call, post_ops_.is_in_d, sums);
+    const FusedPostOps fused = fused_post_ops_of(call.epilogue, post_ops_.precision);
+    Call product = product_of(call, post_ops_, sums);
     if (post_ops_.is_fused) {
       product.problem.fused_post_ops = &fused;
       start_amax(execution, call);
@@ -107,8 +91,14 @@ class PostOps final : public Route {
     using Kind = PlanStep::Kind;
     product_->describe(site, plan);
     const Element sums = post_ops_.sums.element;
-    if (post_ops_.is_fused)
-      add_step(plan, {Kind::post_ops, "epilogue: fused into the multiply", 'D', {}, 0});
+    if (post_ops_.is_fused) {
+      add_step(plan, {Kind::post_ops,
+                      text("epilogue: fused into the ",
+                           post_ops_.is_split ? "split-K reduction" : "multiply"),
+                      'D',
+                      {},
+                      0});
+    }
     if (post_ops_.has_pass) {
       add_step(plan, {Kind::post_ops,
                       text("epilogue: one pass over the ", name(sums), " product",
@@ -174,6 +164,47 @@ RoutePtr post_ops_after(RoutePtr product, PostOpsPlan post_ops, const Site& site
   return std::make_shared<PostOps>(post_ops, std::move(product));
 }
 
+/// The product that fuses `post_ops`, or null. The vendor's library fuses nothing, so it is charged
+/// for the pass.
+ProductPtr fusing_product(const Site& site, const Problem& problem, const Options& options,
+                          const FusedPostOps& post_ops) {
+  if (!post_ops.is_used() || site.is_the_host() || site.is_offloaded || is_empty(problem.d) ||
+      has_sparsity(problem, options) || can_stack_batch(problem, options))
+    return nullptr;
+  Request request = request_at(site, problem, options);
+  ProductPtr product = product_if_any(site, request, problem);
+  if (product && product->summary().kernel->is(KernelKind::vendor)) {
+    const double unfused_seconds =
+        product->summary().seconds +
+        pass_seconds(site.target.rates,
+                     bytes_of(accumulators_of(problem, options)) + bytes_of(problem.d));
+    request.allows_vendor = false;
+    product = product_if_any(site, request, problem);
+    if (product && product->summary().seconds > unfused_seconds) return nullptr;
+  }
+  return product && product->can_fuse(post_ops, problem) ? product : nullptr;
+}
+
+/// The options for the product. The workspace limit of an offloaded call applies to the GPU, and
+/// its sums are on the host.
+Options options_of_product(const Site& site, const Options& options, const PostOpsPlan& post_ops) {
+  return with_less_workspace(options, site.is_offloaded ? 0 : post_ops.bytes(),
+                             "the product's sums");
+}
+
+POLYGEMM_OWN_FRAME RoutePtr fused_route(const Site& site, const Call& form, const Options& options,
+                                        PostOpsPlan post_ops) {
+  post_ops.is_fused = true;
+  post_ops.is_in_d = !form.quantized_format;
+  if (!post_ops.is_in_d && site.scarcity == Scarcity::no_workspace) return nullptr;
+  const ProductPtr product = fusing_product(site, product_of(form, post_ops, post_ops.sums).problem,
+                                            options_of_product(site, options, post_ops),
+                                            fused_post_ops_of(form.epilogue, post_ops.precision));
+  if (!product) return nullptr;
+  post_ops.is_split = product->candidate().splits > 1;
+  return post_ops_after(product, post_ops, site, form);
+}
+
 POLYGEMM_OWN_FRAME RoutePtr post_ops_route(const Site& site, const Call& form,
                                            const Options& options) {
   const Problem& problem = form.problem;
@@ -182,29 +213,16 @@ POLYGEMM_OWN_FRAME RoutePtr post_ops_route(const Site& site, const Call& form,
                        .quantized_format = form.quantized_format,
                        .activation = form.epilogue.activation,
                        .precision = component_of(sums.element)};
+  if (RoutePtr fused = fused_route(site, form, options, post_ops)) return fused;
   // An offloaded product that fails has written some of its output, which must then not be D.
-  const bool may_write_d = !form.quantized_format && !site.is_offloaded;
-  const auto fusing = [&](const Problem& own, const Options& inner) -> RoutePtr {
-    if (sums.element != Element::f32 || site.is_offloaded || !fits_a_kernel(form, options) ||
-        can_stack_batch(own, options))
-      return nullptr;
-    const ProductPtr product = product_if_any(site, request_at(site, own, inner), own);
-    return product && product->can_fuse_post_ops() ? product : nullptr;
-  };
-
-  RoutePtr product = may_write_d ? fusing(problem, options) : nullptr;
-  post_ops.is_in_d = product != nullptr || (may_write_d && problem.d.element == sums.element &&
-                                            !form.epilogue.alpha && !form.epilogue.beta);
+  post_ops.is_in_d = !form.quantized_format && !site.is_offloaded &&
+                     problem.d.element == sums.element && !form.epilogue.alpha &&
+                     !form.epilogue.beta;
   if (!post_ops.is_in_d && site.scarcity == Scarcity::no_workspace)
     return plan_chains(request_at(site, problem, options), form);
-  const Call inner = product_of(form, post_ops.is_in_d, sums);
-  // The workspace limit of an offloaded call applies to the GPU, and these sums are on the host.
-  const Options inner_options =
-      with_less_workspace(options, site.is_offloaded ? 0 : post_ops.bytes(), "the product's sums");
-  if (form.quantized_format) product = fusing(inner.problem, inner_options);
-  post_ops.is_fused = product != nullptr;
-  return post_ops_after(product ? product : plan_offload(site, inner, inner_options), post_ops,
-                        site, form);
+  return post_ops_after(plan_offload(site, product_of(form, post_ops, sums),
+                                     options_of_product(site, options, post_ops)),
+                        post_ops, site, form);
 }
 
 }  // namespace

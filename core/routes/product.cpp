@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/base/layout.hpp"
 #include "core/base/overlap.hpp"
 #include "core/base/text.hpp"
 #include "core/routes/chains.hpp"
@@ -17,6 +18,7 @@
 #include "core/select/guards.hpp"
 #include "core/select/unlocking.hpp"
 #include "core/select/workspace_layout.hpp"
+#include "core/steps/portable/access.hpp"
 
 namespace polygemm::core {
 namespace {
@@ -91,6 +93,26 @@ ProductPtr made_product(const Request& request, Choice choice, const Problem& pr
   return std::make_shared<Product>(request, std::move(choice), problem.alpha != 0, has_word);
 }
 
+/// Whether anything but the kernel and its reduction may write D, which would skip fused post-ops.
+bool may_rewrite_d(const Request& request, const Candidate& candidate) {
+  // Making up for halved operands can overflow alpha, and a repair then replaces the kernel.
+  const bool is_halved =
+      candidate.a.recoding == Recoding::halved || candidate.b.recoding == Recoding::halved;
+  const bool may_be_mirrored = candidate.kernel->feed.splits_tf32 && request.m() == request.n();
+  return candidate.guard.is_used() || hides_non_finite(request.a) || hides_non_finite(request.b) ||
+         (is_halved && !request.is_alpha_near_one) || may_be_mirrored;
+}
+
+/// A kernel takes any other C so slowly that a pass is quicker.
+bool moves_c_in_chunks(const Problem& form, bool swapped) {
+  const auto is_in_chunks = [&](const ConstMatrix& given) {
+    const ConstMatrix matrix = swapped ? transposed(given) : given;
+    return has_aligned_rows(matrix, chunk_bytes) &&
+           matrix.cols * size_bytes(matrix.element) % chunk_bytes == 0;
+  };
+  return form.c.element == form.d.element && is_in_chunks(form.c) && is_in_chunks(form.d);
+}
+
 }  // namespace
 
 Product::Product(Request request, Choice choice, bool multiplies, bool has_symmetry_word)
@@ -100,13 +122,14 @@ Product::Product(Request request, Choice choice, bool multiplies, bool has_symme
       multiplies_(multiplies),
       has_symmetry_word_(has_symmetry_word) {}
 
-bool Product::can_fuse_post_ops() const {
+bool Product::can_fuse(const FusedPostOps& post_ops, const Problem& form) const {
   const Candidate& own = candidate();
-  // Anything that writes D after the kernel, or in its place, would skip the post-ops.
-  return own.kernel->has(Extension::post_ops) && choice_.route->method() == nullptr &&
-         own.splits == 1 && !own.guard.is_used() && request_.target.stand_in.empty() &&
-         multiplies_ && request_.k() > 0 && !hides_non_finite(request_.a) &&
-         !hides_non_finite(request_.b);
+  if (is_complex(request_) || !multiplies_ || request_.k() == 0 ||
+      choice_.route->method() != nullptr || may_rewrite_d(request_, own))
+    return false;
+  if (own.splits > 1) return !own.kernel->has(Extension::joins_splits);
+  return own.kernel->has(Extension::post_ops) && post_ops.fits_f32() &&
+         (form.beta == 0 || moves_c_in_chunks(form, own.swapped));
 }
 
 void Product::run(const Execution& execution, const Call& call) const {

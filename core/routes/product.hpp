@@ -16,8 +16,9 @@ class Product final : public Route {
   Product(Request request, Choice choice, bool multiplies, bool has_symmetry_word);
 
   [[nodiscard]] const Candidate& candidate() const { return choice_.route->candidate(); }
-  /// Whether `run` applies the `fused_post_ops` of its problem.
-  [[nodiscard]] bool can_fuse_post_ops() const;
+  /// Whether `run` on a GPU would apply these as the `fused_post_ops` of a problem of this form: in
+  /// the reduction if K is split, and otherwise in the kernel.
+  [[nodiscard]] bool can_fuse(const FusedPostOps& post_ops, const Problem& form) const;
 
   void run(const Execution& execution, const Call& call) const override;
   void describe(const Site& site, Plan& plan) const override;

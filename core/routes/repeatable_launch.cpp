@@ -5,6 +5,7 @@ namespace polygemm::core {
 MultiplyStep with_split_k(MultiplyStep step, const SplitK& split_k, const Matrix& sums) {
   step.epilogue = {};
   step.epilogue.d = sums;
+  step.post_ops = {};
   step.split_k = split_k;
   return step;
 }
@@ -29,7 +30,9 @@ void RepeatableLaunch::repeat(const Backend& backend, const Queue& queue, void* 
     return run(splitting);
   }
   run(splitting);
-  backend.run(SplitKReduceStep{placed_sums, split_k.count, step.epilogue, step.predicate}, queue);
+  backend.run(
+      SplitKReduceStep{placed_sums, split_k.count, step.epilogue, step.predicate, step.post_ops},
+      queue);
 }
 
 }  // namespace polygemm::core

@@ -326,15 +326,6 @@ struct ChainsStep {
   static constexpr int marked_plane = 1;
   static constexpr std::uint8_t mark = 255;
 
-  /// The call's post-ops, for a real D. A matrix that the call lacks is null.
-  struct PostOps {
-    std::array<ConstMatrix, 2> biases{};   ///< With D's extents.
-    std::array<ConstMatrix, 2> factors{};  ///< 1 x 1. They multiply alpha and beta.
-    Activation activation = Activation::none;
-    float* amax = nullptr;
-    bool is_used = false;
-  };
-
   std::array<Numbers, 2> sides;
   /// Has the block's extents in real numbers. Its pointer is null unless `guard` is set.
   Matrix marks;
@@ -342,7 +333,7 @@ struct ChainsStep {
   Corner corner;
   ElementRangeCheck guard;
   Epilogue epilogue;
-  PostOps post_ops;
+  FusedPostOps post_ops;  ///< Only for a real D.
   Predicate predicate;
 };
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/steps/arguments.hpp"
+#include "core/steps/fused_post_ops.hpp"
 #include "core/steps/strided_shape.hpp"
 
 namespace polygemm::core {
@@ -118,9 +119,6 @@ struct TileSpans {
   int matrix_stride = 0;
 };
 
-struct FusedPostOps;
-struct GroupPostOps;
-
 struct MultiplyStep {
   ConstMatrix a;
   ConstMatrix b;
@@ -140,9 +138,7 @@ struct MultiplyStep {
   StreamK stream_k{};
   TileSpans spans{};
   MatrixLists lists{};
-  const GroupPostOps* group_post_ops = nullptr;  ///< A host pointer, for a list of `Group`s.
-  /// A host pointer, for a kernel with the extension `post_ops`.
-  const FusedPostOps* post_ops = nullptr;
+  FusedPostOps post_ops{};  ///< For a kernel with the extension `post_ops`, or a list of `Group`s.
   ConstMatrix positions{};  ///< For a kernel of the kind `sparse`. `a` then has the kept values.
   Fit fit{};                ///< This and the rest are for a kernel of the kind `strided`.
   bool conjugates_a = false;

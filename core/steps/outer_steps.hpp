@@ -11,14 +11,15 @@
 
 namespace polygemm::core {
 
-/// Adds the partial sums of `count` splits of K, and applies the epilogue. With a count of zero, it
-/// leaves beta * C.
+/// Adds the partial sums of `count` splits of K, and applies the epilogue and any post-ops. With a
+/// count of zero, it leaves beta * C.
 struct SplitKReduceStep {
   /// In the order of `SplitK`: i32, f32, f64, c32 or c64, in rows padded to 16 bytes.
   ConstMatrix sums;
   std::int64_t count = 0;
   Epilogue epilogue;
   Predicate predicate{};
+  FusedPostOps post_ops{};  ///< Only for a real, floating-point D.
 };
 
 /// D = activation(the sum of the terms). They are added in order, in double, and one whose factor

@@ -145,8 +145,11 @@ struct StepRunner {
 
   void operator()(const core::SplitKReduceStep& step) const {
     if (!core::holds(step.predicate)) return;
-    for_each_position(queue, step.epilogue.d,
-                      [&](Position at) { core::reduce_splits_at(step, at); });
+    auto* const amax = reinterpret_cast<std::uint32_t*>(step.post_ops.amax);
+    for_each_position(queue, step.epilogue.d, [&](Position at) {
+      const std::uint32_t magnitude = core::reduce_splits_at(step, at);
+      if (amax != nullptr) core::raise_to(*amax, magnitude);
+    });
   }
 };
 

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "backends/common/core_names.hpp"
+#include "backends/common/fused_terms.hpp"
 #include "backends/common/passes/table.hpp"
 #include "backends/common/simt.hpp"
 #include "core/steps/emulation/chained_elements.hpp"
@@ -95,9 +96,8 @@ class Chains {
           const unsigned left = elements.refused_among(first_of(row), rows[0], own, round == 1);
           doubted &= ~((own & ~left) << row * each);
           if (round == 1) refused |= left << row * each;
-        } else if (const std::uint32_t largest = elements.finish(first_of(row), rows[0], own);
-                   step_.post_ops.amax != nullptr) {
-          simt::raise_to(reinterpret_cast<std::uint32_t*>(step_.post_ops.amax), largest);
+        } else {
+          raise_amax(step_.post_ops.amax, elements.finish(first_of(row), rows[0], own));
         }
         // Registers cannot be indexed at run time.
         rows[0] = rows[1];

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "backends/common/core_names.hpp"
+#include "backends/common/fused_terms.hpp"
 #include "backends/common/passes/table.hpp"
 #include "backends/common/simt.hpp"
 #include "core/steps/portable/split_k.hpp"
@@ -80,7 +81,7 @@ POLYGEMM_DEVICE void reduce_deep_splits_of(const DeepReduction& plan, simt::Shar
         totals[0] += shared.load<Sum>(place_of(total, 0));
         totals[1] += shared.load<Sum>(place_of(total, parts - 1));
       }
-      finish_totals(step.epilogue, at, {totals[0], totals[1]});
+      raise_amax(step.post_ops.amax, finish_totals(step, at, {totals[0], totals[1]}));
     }
     simt::barrier();
   }

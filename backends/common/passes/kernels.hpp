@@ -46,8 +46,9 @@ struct PassKernel {
       raise_scales<knows_source>(step, pieces);
     } else if constexpr (kind == Kind::finish_scales) {
       finish_scales(arguments.work<core::ScaleStep>(), pieces);
-    } else if constexpr (kind == Kind::split_k_reduction) {
-      reduce_splits(arguments.work<core::SplitKReduceStep>(), pieces);
+    } else if constexpr (kind == Kind::split_k_reduction || kind == Kind::split_k_post_ops) {
+      reduce_splits<kind == Kind::split_k_post_ops>(arguments.work<core::SplitKReduceStep>(),
+                                                    pieces);
     } else if constexpr (kind == Kind::deep_split_k_reduction) {
       reduce_deep_splits(arguments.work<DeepReduction>(), shared);
     } else if constexpr (kind == Kind::post_ops) {

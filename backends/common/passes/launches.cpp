@@ -204,11 +204,14 @@ struct StepLauncher {
                       std::min(ceil_div(plan.numbers, plan.width), most_blocks),
                       PassArguments(plan));
     }
-    // A small D needs all of its elements in flight at once.
-    constexpr std::int64_t few_elements = 1 << 15;
+    // A small D needs all of its elements in flight at once. Post-ops take long enough for that to
+    // pay until the elements fill a large GPU.
+    const bool has_post_ops = step.post_ops.is_used();
+    const std::int64_t few_elements = has_post_ops ? 1 << 18 : 1 << 15;
     const bool in_chunks = step.count > 0 && count_of(d) > few_elements;
     const Pieces pieces(d, false, in_chunks ? chunk_bytes / size_bytes(step.sums.element) : 1);
-    launcher({Kind::split_k_reduction}, std::min(ceil_div(pieces.count, pass_threads), most_blocks),
+    launcher({has_post_ops ? Kind::split_k_post_ops : Kind::split_k_reduction},
+             std::min(ceil_div(pieces.count, pass_threads), most_blocks),
              PassArguments(step, pieces));
   }
 };

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "backends/common/core_names.hpp"
+#include "backends/common/fused_terms.hpp"
 #include "backends/common/passes/table.hpp"
 #include "backends/common/passes/walk.hpp"
 #include "core/steps/portable/post_ops.hpp"
@@ -101,10 +102,7 @@ POLYGEMM_DEVICE void apply_post_ops(const core::PostOpsStep& step, const Pieces&
     for (const core::PostOpsStep::Term& term : step.terms) elements.add(term);
     largest = greater(largest, elements.finish<Real>(step));
   });
-  if (step.amax == nullptr) return;
-  for (int distance = simt::lanes / 2; distance > 0; distance /= 2)
-    largest = greater(largest, simt::shuffle_xor(largest, distance));
-  if (simt::lane() == 0) simt::raise_to(reinterpret_cast<std::uint32_t*>(step.amax), largest);
+  raise_amax_together(step.amax, largest);
 }
 
 }  // namespace polygemm::common

@@ -3,7 +3,11 @@
 // is tuned for latency: a thread takes a whole chunk of sums, and has many splits' loads in flight.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+
 #include "backends/common/core_names.hpp"
+#include "backends/common/fused_terms.hpp"
 #include "backends/common/passes/table.hpp"
 #include "backends/common/simt.hpp"
 #include "core/steps/portable/split_k.hpp"
@@ -54,9 +58,15 @@ class Totals {
       if (output == Element::f64 && finish_as<Element::f64>(epilogue)) return;
       if (output == Element::f16 && finish_as<Element::f16>(epilogue)) return;
     }
+    for_each_total([&](Position at, double total) { finish_total(epilogue, at, total); });
+  }
+
+  /// It uses up the totals.
+  template <class Body>
+  POLYGEMM_DEVICE void for_each_total(const Body& body) {
     POLYGEMM_UNROLL_BY(1)
     for (int offset = 0; offset < piece_.length; ++offset) {
-      finish_total(epilogue, piece_.at(offset), totals_[0]);
+      body(piece_.at(offset), totals_[0]);
       // Registers cannot be indexed, so the next total is shifted into the first place.
       POLYGEMM_UNROLL
       for (int own = 1; own < most; ++own) totals_[own - 1] = totals_[own];
@@ -106,9 +116,20 @@ class Totals {
   double totals_[most] = {};
 };
 
-/// Each piece is one element or one chunk of sums, and is for one thread.
+/// A bias is seldom in the cache, and its load would otherwise start only after the last sum's.
+POLYGEMM_DEVICE void prefetch_bias(const ConstMatrix& bias, std::int64_t batch,
+                                   std::int64_t index) {
+  if (bias.cols == 0) return;
+  simt::prefetch(static_cast<const std::byte*>(bias.data) +
+                 offset_of(bias, {batch, index, 0}) * size_bytes(bias.element));
+}
+
+/// Each piece is one element or one chunk of sums, and is for one thread. Post-ops have a kernel of
+/// their own, so that they cost the plain one no registers.
+template <bool HasPostOps>
 POLYGEMM_DEVICE void reduce_splits(const core::SplitKReduceStep& step, const Pieces& pieces) {
   if (!holds(step.predicate)) return;
+  std::uint32_t largest = 0;
   POLYGEMM_UNROLL_BY(1)
   for (std::int64_t index = std::int64_t{simt::block_index()} * pass_threads + simt::thread_index();
        index < pieces.count; index += std::int64_t{simt::block_count()} * pass_threads) {
@@ -116,14 +137,25 @@ POLYGEMM_DEVICE void reduce_splits(const core::SplitKReduceStep& step, const Pie
     // As a constant, this folds away.
     piece.down_columns = false;
     Totals totals(step.epilogue, piece);
+    if constexpr (HasPostOps) {
+      prefetch_bias(step.post_ops.row_bias, piece.batch, piece.line);
+      prefetch_bias(step.post_ops.col_bias, piece.batch, piece.first);
+    }
     with_sum_type(step, [&](auto zero) {
       using Sum = decltype(zero);
       if (pieces.piece_length > 1)
         return totals.add_splits<Sum, chunk_bytes / sizeof(Sum), 8>(step);
       totals.add_splits<Sum, 1, 16>(step);
     });
-    totals.finish(step.epilogue);
+    if constexpr (HasPostOps) {
+      totals.for_each_total([&](Position at, double total) {
+        largest = greater(largest, finish_with_post_ops(step.epilogue, step.post_ops, at, total));
+      });
+    } else {
+      totals.finish(step.epilogue);
+    }
   }
+  if constexpr (HasPostOps) raise_amax_together(step.post_ops.amax, largest);
 }
 
 }  // namespace polygemm::common

@@ -6,7 +6,7 @@
 
 #include "core/base/divisor.hpp"
 #include "core/steps/folded_tiles.hpp"
-#include "core/steps/group_post_ops.hpp"
+#include "core/steps/fused_post_ops.hpp"
 #include "core/steps/multiply.hpp"
 #include "core/steps/staged_tile.hpp"
 
@@ -136,7 +136,7 @@ struct Join {
 /// For a kernel that takes lists.
 struct Listing {
   core::MatrixLists lists;
-  core::GroupPostOps post_ops;
+  core::FusedPostOps post_ops;
   std::uint32_t blocks_per_range;
   int c_bytes;  ///< Of an element.
 };

@@ -215,7 +215,7 @@ Arguments Launch::arguments_for(const core::MultiplyStep& step) const {
                       output_of(*step.join.epilogue, step.b.element, sums_, false)};
   }
   arguments.listing.lists = step.lists;
-  if (step.group_post_ops != nullptr) arguments.listing.post_ops = *step.group_post_ops;
+  arguments.listing.post_ops = step.post_ops;
   arguments.predicate = step.predicate;
   arguments.spans = step.spans;
   return arguments;

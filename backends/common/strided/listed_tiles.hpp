@@ -86,14 +86,14 @@ class ListedTiles {
   }
 
   static POLYGEMM_DEVICE bool has_biases(const Arguments& arguments) {
-    const core::GroupPostOps& post_ops = arguments.listing.post_ops;
+    const core::FusedPostOps& post_ops = arguments.listing.post_ops;
     return post_ops.row_bias.cols > 0 || post_ops.col_bias.cols > 0;
   }
 
   /// The sum of both biases at one element of a group's C.
   static POLYGEMM_DEVICE Number<double, 2> bias_at(const Arguments& arguments, int group, int row,
                                                    int col) {
-    const core::GroupPostOps& post_ops = arguments.listing.post_ops;
+    const core::FusedPostOps& post_ops = arguments.listing.post_ops;
     Number<double, 2> sum{};
     POLYGEMM_UNROLL_BY(1)
     for (int side = 0; side < 2; ++side) {

@@ -80,7 +80,7 @@ bool suits_a_stream(const Arguments& arguments, const core::MultiplyStep& step) 
   const std::int64_t depth_bytes = step.a.cols * size_bytes(step.a.element);
   return step.a.element != Element::f64 && epilogue.d.batch > 1 &&
          arguments.grid.count() >= fewest_tiles && step.split_k.count == 1 &&
-         arguments.a.is_in_chunks && arguments.b.is_in_chunks &&
+         !arguments.has_post_ops && arguments.a.is_in_chunks && arguments.b.is_in_chunks &&
          is_near(arguments.a.row_stride_bytes) && is_near(arguments.b.row_stride_bytes) &&
          depth_bytes % core::chunk_bytes == 0 && depth_bytes <= tile_k_bytes &&
          epilogue.a_scales.row_stride == 0 && epilogue.b_scales.row_stride == 0 &&
@@ -105,8 +105,6 @@ void for_each_launch(const core::KernelDescriptor& kernel, const core::MultiplyS
                                 ? terms
                                 : core::ceil_div(terms * tile_k_bytes, kernel.tile.k));
   };
-  const core::GroupPostOps post_ops =
-      step.group_post_ops != nullptr ? *step.group_post_ops : core::GroupPostOps{};
   Arguments arguments{
       .a = a,
       .b = b,
@@ -133,9 +131,8 @@ void for_each_launch(const core::KernelDescriptor& kernel, const core::MultiplyS
       .positions = static_cast<const std::byte*>(step.positions.data),
       .positions_row_stride = step.positions.row_stride,
       .positions_batch_stride = step.positions.batch_stride,
-      .post_ops = post_ops,
-      .needs_group_epilogue = post_ops.row_bias.cols > 0 || post_ops.col_bias.cols > 0 ||
-                              post_ops.activation != Activation::none || post_ops.amax != nullptr,
+      .post_ops = step.post_ops,
+      .has_post_ops = step.post_ops.has_more_than_factors(),
       .is_transposed = false,
       .shared_tiles = {},
       .spans = step.spans,

@@ -7,7 +7,7 @@
 #include <functional>
 
 #include "core/base/tiling.hpp"
-#include "core/steps/group_post_ops.hpp"
+#include "core/steps/fused_post_ops.hpp"
 #include "core/steps/launch.hpp"
 
 namespace polygemm::warp {
@@ -84,6 +84,11 @@ POLYGEMM_HD constexpr bool takes_spans(const BlockShape& shape, int element_byte
          (element_bytes == 8 || (element_bytes == 1 && has_integer_sums));
 }
 
+/// Whether a kernel has `FusedEpilogue`. The kernels for groups apply post-ops in their own way.
+POLYGEMM_HD constexpr bool fuses_post_ops(const BlockShape& shape, int element_bytes) {
+  return !shape.takes_groups() && element_bytes < 8;
+}
+
 inline constexpr int counters_per_tile = 32;
 
 /// A launch's `core::StreamK`, as the kernel reads it.
@@ -133,9 +138,9 @@ struct Arguments {
   const std::byte* positions;  ///< The 2:4 positions of a sparse A, in aligned rows.
   std::int64_t positions_row_stride;
   std::int64_t positions_batch_stride;
-  core::GroupPostOps post_ops;
-  bool needs_group_epilogue;  ///< `post_ops` has more than factors.
-  bool is_transposed;         ///< A grouped kernel sets this for a group whose C is column-major.
+  core::FusedPostOps post_ops;
+  bool has_post_ops;   ///< `post_ops` has more than factors.
+  bool is_transposed;  ///< A grouped kernel sets this for a group whose C is column-major.
   SharedTiles shared_tiles;
   core::TileSpans spans;
 };

@@ -28,11 +28,13 @@ core::KernelDescriptor descriptor_of(const Family& family, const Instance& insta
   descriptor.kind = shape.takes_groups() ? core::KernelKind::grouped : core::KernelKind::dense;
   const Element element = instance.a.element;
   const bool has_spans = takes_spans(shape, size_bytes(element), element == Element::i8);
-  descriptor.extensions = core::Extensions{}
-                              .with(core::Extension::spans, has_spans)
-                              .with(core::Extension::split_k)
-                              .with(core::Extension::stream_k, shape.has_stream_k)
-                              .with(core::Extension::residues, element == Element::i8);
+  descriptor.extensions =
+      core::Extensions{}
+          .with(core::Extension::spans, has_spans)
+          .with(core::Extension::split_k)
+          .with(core::Extension::post_ops, fuses_post_ops(shape, size_bytes(element)))
+          .with(core::Extension::stream_k, shape.has_stream_k)
+          .with(core::Extension::residues, element == Element::i8);
   return descriptor;
 }
 
@@ -51,7 +53,8 @@ void fit_to_register_staging(core::KernelDescriptor& descriptor, const BlockShap
 inline void make_sparse(core::KernelDescriptor& descriptor) {
   descriptor.kind = core::KernelKind::sparse;
   descriptor.extensions = descriptor.extensions.with(core::Extension::residues, false)
-                              .with(core::Extension::spans, false);
+                              .with(core::Extension::spans, false)
+                              .with(core::Extension::post_ops, false);
   if (descriptor.arithmetic.aligns())
     descriptor.arithmetic.basis = core::Arithmetic::Basis::assumed;
 }

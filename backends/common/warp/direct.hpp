@@ -131,12 +131,15 @@ class DirectLoop {
   static POLYGEMM_DEVICE void finish(const Arguments& arguments, const BlockTile& tile,
                                      const typename Atom::Sums& sums) {
     if constexpr (Shape.takes_groups()) {
-      if (arguments.needs_group_epilogue) {
+      if (arguments.has_post_ops) {
         GroupEpilogue group_epilogue(arguments);
         for_each_sum_left<Atom>(
             tile, sums, 0, [&](core::Position at, Sum sum) { group_epilogue.finish(at, sum); });
         return group_epilogue.raise_amax();
       }
+    }
+    if constexpr (fuses_post_ops(Shape, element_bytes)) {
+      if (arguments.has_post_ops) return finish_with_post_ops<Atom>(arguments, tile, sums);
     }
     const core::Epilogue& epilogue = arguments.epilogue;
     const Element output = epilogue.d.element;

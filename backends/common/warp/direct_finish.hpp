@@ -1,8 +1,10 @@
-// The direct loop's slow path: the epilogue in double, which takes every output and factor.
+// The direct loop's rolled epilogues: the one in double, which takes every output and factor, and
+// the one with post-ops.
 #pragma once
 
 #include <cstdint>
 
+#include "backends/common/warp/fused_epilogue.hpp"
 #include "backends/common/warp/geometry.hpp"
 #include "core/steps/portable/epilogue.hpp"
 
@@ -35,6 +37,26 @@ POLYGEMM_DEVICE void finish_in_double(const core::Epilogue& epilogue, const Bloc
   for_each_sum_left<Atom>(tile, sums, done, [&](core::Position at, typename Atom::Sum sum) {
     core::finish_element(epilogue, at, sum, core::load_c(epilogue, at));
   });
+}
+
+template <class Atom>
+POLYGEMM_DEVICE void finish_with_post_ops(const Arguments& arguments, const BlockTile& tile,
+                                          const typename Atom::Sums& sums) {
+  POLYGEMM_UNROLL_BY(1)
+  for (int run = 0; run < Atom::runs; ++run) {
+    const Place place = Atom::place_of(run);
+    if (place.row >= tile.a.count || place.col >= tile.b.count) continue;
+    typename Atom::Sum neighbours[Atom::run] = {};
+    POLYGEMM_UNROLL
+    for (int known = 0; known < Atom::runs * Atom::run; ++known) {
+      if (known / Atom::run == run) neighbours[known % Atom::run] = sums[known];
+    }
+    FusedEpilogue<Atom::run> fused(arguments.epilogue, arguments.post_ops, tile.batch,
+                                   tile.b.first + place.col, tile.b.count - place.col,
+                                   arguments.moves_vectors);
+    fused.finish(fused.load(tile.a.first + place.row), neighbours);
+    fused.raise_amax();
+  }
 }
 
 }  // namespace polygemm::warp

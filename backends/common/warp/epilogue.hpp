@@ -4,13 +4,14 @@
 //
 // The epilogue works in the accumulators' precision, or in FP32 if they are integers. Whatever that
 // cannot do (a D or C of another width, factors outside FP32's normal range) takes
-// `core::finish_element`, in double.
+// `core::finish_element`, in double. Post-ops take `FusedEpilogue`.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
 
 #include "backends/common/warp/element_epilogue.hpp"
+#include "backends/common/warp/fused_epilogue.hpp"
 #include "backends/common/warp/geometry.hpp"
 #include "backends/common/warp/group_epilogue.hpp"
 #include "core/steps/emulation/moduli.hpp"
@@ -56,10 +57,18 @@ class WarpEpilogue {
     if constexpr (sum_bytes == 8 && Atom::run == width) {
       if (!are_partial && is_plain_and_whole()) return finish_from_registers(sums);
     }
-    for_each_strip(sums, [&](int strip) {
-      if (__builtin_expect(are_partial, 0)) complete(strip);
-      finish_strip();
-    });
+    const auto for_each_whole_strip = [&](const auto& body) {
+      for_each_strip(sums, [&](int strip) {
+        if (__builtin_expect(are_partial, 0)) complete(strip);
+        body();
+      });
+    };
+    // Post-ops have a loop of their own. What compilers hoist out of a shared one would spill.
+    if constexpr (Geometry::fuses) {
+      if (__builtin_expect(arguments_.has_post_ops, 0))
+        return for_each_whole_strip([&] { finish_with_post_ops(); });
+    }
+    for_each_whole_strip([&] { finish_strip(); });
   }
 
   /// Calls `body` for each strip that has rows of D, while that is in the warp's shared memory.
@@ -92,7 +101,7 @@ class WarpEpilogue {
   }
 
   [[nodiscard]] POLYGEMM_DEVICE bool needs_group_epilogue() const {
-    return Geometry::takes_groups && arguments_.needs_group_epilogue;
+    return Geometry::takes_groups && arguments_.has_post_ops;
   }
 
   [[nodiscard]] POLYGEMM_DEVICE bool is_scaled() const {
@@ -197,6 +206,27 @@ class WarpEpilogue {
     for_each_own_sum([&](core::Position at, Sum sum) {
       core::finish_element(epilogue_, at, sum, core::load_c(epilogue_, at));
     });
+  }
+
+  POLYGEMM_DEVICE void finish_with_post_ops() const {
+    // If they were hoisted out of the loop over strips, the lane's addresses would take registers
+    // from the accumulators.
+    const int lane = simt::anew(simt::thread_index()) & (simt::lanes - 1);
+    const int col = lane % lanes_per_row * width;
+    const int height = core::lesser(end_row_ - row_, Atom::m);
+    int row = lane / lanes_per_row;
+    if (col_ + col >= end_col_ || row >= height) return;
+    FusedEpilogue<width> fused(epilogue_, arguments_.post_ops, simt::anew(batch_), col_ + col,
+                               end_col_ - col_ - col, arguments_.moves_vectors);
+    auto next = fused.load(row_ + row);
+    POLYGEMM_UNROLL_BY(1)
+    for (; row < height; row += rows_at_once) {
+      const auto own = next;
+      if (row + rows_at_once < height) next = fused.load(row_ + row + rows_at_once);
+      if (row_ + row + Atom::m < end_row_) fused.prefetch(row_ + row + Atom::m);
+      fused.finish(own, shared_.load<Vector<Sum, width>>(offset_of(row, col)).items);
+    }
+    fused.raise_amax();
   }
 
   POLYGEMM_DEVICE void reduce_strip() const {

@@ -41,6 +41,7 @@ struct Geometry {
   static constexpr bool is_opaque = requires { Atom::is_opaque; };
   static constexpr bool is_sparse = requires { Atom::is_sparse; };
   static constexpr bool takes_groups = Shape.takes_groups();
+  static constexpr bool fuses = !is_sparse && fuses_post_ops(Shape, Atom::element_bytes);
   static constexpr bool has_stream_k = Shape.has_stream_k;
   static constexpr int tile_m = Shape.m;
   static constexpr int tile_n = Shape.n;

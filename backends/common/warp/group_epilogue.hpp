@@ -4,9 +4,9 @@
 
 #include <cstdint>
 
+#include "backends/common/fused_terms.hpp"
 #include "backends/common/warp/geometry.hpp"
-#include "core/steps/portable/activation.hpp"
-#include "core/steps/portable/epilogue.hpp"
+#include "core/steps/portable/fused_post_ops.hpp"
 
 namespace polygemm::warp {
 
@@ -16,32 +16,20 @@ class GroupEpilogue {
 
   POLYGEMM_DEVICE void finish(core::Position at, double sum) {
     const core::Epilogue& epilogue = arguments_.epilogue;
-    const core::GroupPostOps& post_ops = arguments_.post_ops;
-    const bool is_turned = arguments_.is_transposed;
-    const double total = bias_at(post_ops.row_bias, at.batch, is_turned ? at.col : at.row) +
-                         bias_at(post_ops.col_bias, at.batch, is_turned ? at.row : at.col) +
+    const core::FusedPostOps& post_ops = arguments_.post_ops;
+    const core::Position in_c =
+        arguments_.is_transposed ? core::Position{at.batch, at.col, at.row} : at;
+    const double total = core::biases_at(post_ops, in_c) +
                          core::finished(epilogue, 1, sum, core::load_c(epilogue, at));
-    const double value = epilogue.d.element == Element::f64
-                             ? core::activated<double>(post_ops.activation, total)
-                             : core::activated<float>(post_ops.activation, total);
-    largest_ = core::greater(largest_, core::amax_bits(value));
-    core::store_d(epilogue.d, at, value);
+    largest_ = core::greater(largest_, core::store_activated(epilogue.d, post_ops, at, total));
   }
 
   /// Call this after the last `finish`.
   POLYGEMM_DEVICE void raise_amax() const {
-    if (float* const amax = arguments_.post_ops.amax)
-      simt::raise_to(reinterpret_cast<std::uint32_t*>(amax), largest_);
+    common::raise_amax(arguments_.post_ops.amax, largest_);
   }
 
  private:
-  /// A kernel cannot throw, so an element beyond the end of a bias becomes NaN.
-  static POLYGEMM_DEVICE double bias_at(const ConstMatrix& bias, std::int64_t group,
-                                        std::int64_t index) {
-    if (bias.cols == 0) return 0;
-    return index < bias.rows ? core::load_real(bias, {group, index, 0}) : detail::quiet_nan();
-  }
-
   const Arguments& arguments_;
   std::uint32_t largest_ = 0;
 };

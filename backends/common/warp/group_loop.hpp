@@ -7,7 +7,7 @@
 
 #include "backends/common/range_tiles.hpp"
 #include "backends/common/warp/geometry.hpp"
-#include "core/steps/portable/epilogue.hpp"
+#include "core/steps/portable/fused_post_ops.hpp"
 #include "polygemm/batches.hpp"
 
 namespace polygemm::warp {
@@ -83,11 +83,10 @@ class GroupLoop {
   /// Multiplies alpha and beta by the factors that lie in memory, if any. A factor of zero hides
   /// any NaN in its term.
   static POLYGEMM_DEVICE void apply_factors(Arguments& own, std::uint32_t index) {
-    const core::GroupPostOps& post_ops = own.post_ops;
+    const core::FusedPostOps& post_ops = own.post_ops;
     core::Epilogue& epilogue = own.epilogue;
-    if (post_ops.alpha.cols > 0 && epilogue.alpha != 0)
-      epilogue.alpha *= core::load_real(post_ops.alpha, {index, 0, 0});
-    if (post_ops.beta.cols > 0) epilogue.beta *= core::load_real(post_ops.beta, {index, 0, 0});
+    epilogue.alpha = core::whole_factor(epilogue.alpha, post_ops.alpha, index);
+    epilogue.beta = core::whole_factor(epilogue.beta, post_ops.beta, index);
     if (epilogue.alpha == 0) own.depth = 0;
     own.needs_double = !core::factors_fit_f32(epilogue);
   }

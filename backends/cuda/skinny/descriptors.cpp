@@ -74,7 +74,10 @@ core::KernelDescriptor descriptor_of(const mma::Generation& generation, int inde
       .scales = scale_feed_of(instance),
       .kind = core::KernelKind::weight_only,
       .first_element = {Element::bf16, "bf16"},
-      .extensions = core::Extensions().with(core::Extension::split_k),
+      // The repair of folded scales applies no post-ops.
+      .extensions = core::Extensions()
+                        .with(core::Extension::split_k)
+                        .with(core::Extension::post_ops, !instance.folds()),
       .overheads = {.tile_latency_cycles = costs["skinny.tile_latency_cycles"],
                     .memory_cost = costs["skinny.memory_slowdown"]},
   };

@@ -23,7 +23,7 @@
 #include "backends/cuda/skinny/copies.cuh"
 #include "backends/cuda/skinny/table.hpp"
 #include "backends/cuda/skinny/weights.cuh"
-#include "core/steps/portable/epilogue.hpp"
+#include "core/steps/portable/fused_post_ops.hpp"
 #include "core/steps/portable/source.hpp"
 #include "polygemm/detail/scale_codec.hpp"
 
@@ -302,12 +302,32 @@ class Kernel {
   static POLYGEMM_DEVICE int own_row() { return simt::thread_index() / cols; }
   static POLYGEMM_DEVICE int own_col() { return simt::thread_index() % cols; }
 
+  POLYGEMM_DEVICE void finish_with_post_ops() const {
+    if (own_row() >= rows_) return;
+    const auto first_row = static_cast<int>(corner_.row);
+    warp::FusedEpilogue<1> fused(step_.epilogue, step_.post_ops, static_cast<int>(corner_.batch),
+                                 static_cast<int>(corner_.col) + own_col(), 1, false);
+    auto next = fused.load(first_row + own_row());
+#pragma unroll 1
+    for (int row = own_row(); row < rows_; row += rows_at_once) {
+      const auto own = next;
+      if (row + rows_at_once < rows_) next = fused.load(first_row + row + rows_at_once);
+      const float sums[] = {sum_at(row, own_col())};
+      fused.finish(own, sums);
+    }
+    fused.raise_amax();
+  }
+
   /// Returns false, having stored nothing, if one of the thread's factors is out of range.
   template <Element E>
   [[nodiscard]] POLYGEMM_DEVICE bool finish_as() const {
     const core::Epilogue& epilogue = step_.epilogue;
     const warp::ElementEpilogue<E> element_epilogue{epilogue};
     if (own_col() >= cols_) return true;
+    if (!folds && step_.post_ops.has_more_than_factors()) {
+      finish_with_post_ops();
+      return true;
+    }
     const auto factor_at = [&](int row) {
       return element_epilogue.factor_of(
           core::scale_of(epilogue.a_scales, corner_.batch, corner_.row + min(row, rows_ - 1)),
@@ -389,10 +409,17 @@ class Kernel {
     if (own_col() >= cols_ || (!is_exact && is_marked(own_col()))) return;
 #pragma unroll 1
     for (int row = own_row(); row < rows_; row += rows_at_once) {
-      const core::Position at{corner_.batch, corner_.row + row, corner_.col + own_col()};
-      core::finish_element(step_.epilogue, at, sum_at(row, own_col()),
-                           core::load_c(step_.epilogue, at));
+      finish_element({corner_.batch, corner_.row + row, corner_.col + own_col()},
+                     sum_at(row, own_col()));
     }
+  }
+
+  POLYGEMM_DEVICE void finish_element(core::Position at, double sum) const {
+    const core::FusedPostOps& post_ops = step_.post_ops;
+    if (folds || !post_ops.has_more_than_factors())
+      return core::finish_element(step_.epilogue, at, sum, core::load_c(step_.epilogue, at));
+    common::raise_amax(post_ops.amax,
+                       core::finish_with_post_ops(step_.epilogue, post_ops, at, sum));
   }
 
   const core::MultiplyStep& step_;

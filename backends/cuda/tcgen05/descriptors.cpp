@@ -96,6 +96,7 @@ core::KernelDescriptor descriptor_of(const Family& family, int tile_n,
       .scales = scale_feed_of(family),
       .extensions = core::Extensions{}
                         .with(core::Extension::split_k, !is_scaled)
+                        .with(core::Extension::post_ops)
                         .with(core::Extension::residues, family.kind == Kind::i8),
       .overheads = {.start_cycles = costs["tcgen05.start_cycles"] +
                                     costs["tcgen05.start_cycles_per_column"] * tile_n,

@@ -149,8 +149,8 @@ class WarpColumns {
       const core::Position at{corner_.batch, corner_.row + row, col};
       const Sum sum = output.template read_strip<Sum>(row, lane());
       if constexpr (Fused) {
-        const auto product =
-            static_cast<float>(core::finished(epilogue, core::scale_at(epilogue, at), sum, 0));
+        const auto product = static_cast<float>(core::finished(
+            epilogue, core::scale_at(epilogue, at), sum, core::load_c(epilogue, at)));
         const float value = post_ops_.applied(product, row, col - corner_.col);
         with_output_element<false>(arguments_, [&]<Element E>() {
           core::store_global(epilogue.d.data, core::offset_of(epilogue.d, at),

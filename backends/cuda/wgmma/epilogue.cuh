@@ -157,9 +157,7 @@ class WarpEpilogue {
       in_double = true;
     } else {
       scale(sums);
-      if constexpr (!Fused) {
-        if (arguments_.loads_c && arguments_.store != Store::by_lanes) add_c(sums);
-      }
+      if (arguments_.loads_c && arguments_.store != Store::by_lanes) add_c(sums);
     }
     if constexpr (Fused) {
       if (!in_double) post_ops_.apply(sums);

@@ -2,25 +2,29 @@
 // gives their layout.
 #pragma once
 
-#include <cuda_fp16.h>
-
 #include <cstdint>
 
+#include "backends/common/fused_terms.hpp"
 #include "backends/cuda/wgmma/output.cuh"
 #include "core/steps/portable/activation.hpp"
 
 namespace polygemm::wgmma {
 
-/// Rounds as IEEE does, for a divisor from 1 to 32 and a dividend that is tiny only if the divisor
-/// is 1. The compiler's own division makes a call for the other cases, which would serialise the
-/// wgmma.
-struct InlineDivision {
-  static __device__ __forceinline__ float of(float dividend, float divisor) {
+struct QuickOperations {
+  static __device__ __forceinline__ float positive_part(float x) {
+    asm("max.NaN.f32 %0, %0, 0f00000000;" : "+f"(x));
+    return x;
+  }
+
+  /// Rounds as IEEE does, for a divisor from 1 to 2 and a dividend that is tiny only if the divisor
+  /// is 1. The compiler's own division makes a call for the other cases, which would serialise the
+  /// wgmma.
+  static __device__ __forceinline__ float quotient(float dividend, float divisor) {
     float rough;
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(rough) : "f"(divisor));
     const float inverse = fmaf(rough, fmaf(-divisor, rough, 1), rough);
-    const float quotient = __fmul_rn(dividend, inverse);
-    return fmaf(fmaf(-divisor, quotient, dividend), inverse, quotient);
+    const float estimate = __fmul_rn(dividend, inverse);
+    return fmaf(fmaf(-divisor, estimate, dividend), inverse, estimate);
   }
 };
 
@@ -28,7 +32,7 @@ template <int TileN>
 class WarpPostOps {
   static constexpr int count = TileN / 2;
   static constexpr int col_groups = TileN / warp_lanes;
-  using Activations = core::Activations<float, InlineDivision>;
+  using Activations = core::Activations<float, QuickOperations>;
 
  public:
   /// `corner` is where the warp's rows start in D.
@@ -41,21 +45,18 @@ class WarpPostOps {
   /// Only issues the loads. Nothing waits for them before `apply`.
   __device__ __forceinline__ void load_biases() {
     const auto own = static_cast<int>(fresh_lane());
-    const auto load_as = [&](auto code) {
+    row_bias_ = row_bias_at(own % strip_rows);
+    if (post_ops_.col_bias.cols == 0) return;
 #pragma unroll
-      for (int i = 0; i < col_groups; ++i)
-        biases_[i] = load<decltype(code)>(own / 4 + 8 * i, own + i * warp_lanes);
-    };
-    if (post_ops_.bias.data == nullptr) return;
-    if (post_ops_.bias.element == Element::f32) return load_as(std::uint32_t{});
-    load_as(std::uint16_t{});
+    for (int i = 0; i < col_groups; ++i) col_biases_[i] = col_bias_at(own + i * warp_lanes);
   }
 
   __device__ __forceinline__ void apply(std::uint32_t (&sums)[count]) const {
-    add_bias(sums);
+    if (post_ops_.row_bias.cols > 0 || post_ops_.col_bias.cols == 0) add_row_bias(sums);
+    if (post_ops_.col_bias.cols > 0) add_col_bias(sums);
     if (post_ops_.activation == Activation::relu) {
 #pragma unroll
-      for (std::uint32_t& sum : sums) asm("max.NaN.f32 %0, %0, 0f00000000;" : "+r"(sum));
+      for (std::uint32_t& sum : sums) activate(Activation::relu, sum);
     } else if (post_ops_.activation != Activation::none) {
       activate_smoothly(sums);
     }
@@ -64,11 +65,9 @@ class WarpPostOps {
 
   /// The same for one element, counted from the corner.
   __device__ __forceinline__ float applied(float product, int row, int col) const {
-    const std::uint32_t bias = post_ops_.bias.data == nullptr ? 0
-                               : post_ops_.bias.element == Element::f32
-                                   ? load<std::uint32_t>(row, col)
-                                   : load<std::uint16_t>(row, col);
-    const float value = Activations::of(post_ops_.activation, __fadd_rn(product, widened(bias)));
+    const float total = __fadd_rn(__fadd_rn(product, widened(post_ops_.row_bias, row_bias_at(row))),
+                                  widened(post_ops_.col_bias, col_bias_at(col)));
+    const float value = Activations::of(post_ops_.activation, total);
     if (post_ops_.amax != nullptr) raise_amax_to(magnitude(__float_as_uint(value)));
     return value;
   }
@@ -82,36 +81,39 @@ class WarpPostOps {
     sum = __float_as_uint(__fadd_rn(__uint_as_float(sum), term));
   }
 
-  /// A position beyond D's edge is clamped to the edge.
-  template <class Code>
-  __device__ __forceinline__ std::uint32_t load(int row, int col) const {
-    return core::load_global<Code>(
-        post_ops_.bias.data,
-        core::offset_of(post_ops_.bias, {corner_.batch, corner_.row + min(row, rows_ - 1),
-                                         corner_.col + min(col, cols_ - 1)}));
+  static __device__ __forceinline__ void activate(Activation known, std::uint32_t& value) {
+    value = __float_as_uint(Activations::of(known, __uint_as_float(value)));
+  }
+
+  // A position beyond D's edge is clamped to the edge.
+  __device__ __forceinline__ std::uint32_t row_bias_at(int row) const {
+    return common::bias_code_at(post_ops_.row_bias, corner_.batch,
+                                corner_.row + min(row, rows_ - 1));
+  }
+  __device__ __forceinline__ std::uint32_t col_bias_at(int col) const {
+    return common::bias_code_at(post_ops_.col_bias, corner_.batch,
+                                corner_.col + min(col, cols_ - 1));
   }
 
   /// Adding zero turns a negative zero positive, to match the separate pass, whose total starts
-  /// from +0.
-  __device__ __forceinline__ float widened(std::uint32_t code) const {
-    const Element element = post_ops_.bias.element;
-    return __fadd_rn(element == Element::f16
-                         ? __half2float(__ushort_as_half(code))
-                         : __uint_as_float(element == Element::bf16 ? code << 16 : code),
-                     0);
+  /// from +0. For the same reason a call without biases adds one of zeros.
+  static __device__ __forceinline__ float widened(const ConstMatrix& bias, std::uint32_t code) {
+    return __fadd_rn(common::widened(bias.element, code), 0);
   }
 
-  __device__ __forceinline__ void add_bias(std::uint32_t (&sums)[count]) const {
-    if (post_ops_.bias.col_stride == 0) {
-      const float of_rows[] = {widened(biases_[0]), widened(biases_[1])};
+  __device__ __forceinline__ void add_row_bias(std::uint32_t (&sums)[count]) const {
+    const float own = widened(post_ops_.row_bias, row_bias_);
+    const float of_rows[] = {__shfl_sync(~0U, own, row_of(0)), __shfl_sync(~0U, own, row_of(2))};
 #pragma unroll
-      for (int i = 0; i < count; ++i) add(sums[i], of_rows[i / 2 % 2]);
-      return;
-    }
+    for (int i = 0; i < count; ++i) add(sums[i], of_rows[i / 2 % 2]);
+  }
+
+  __device__ __forceinline__ void add_col_bias(std::uint32_t (&sums)[count]) const {
     const auto own = static_cast<int>(fresh_lane());
     float of_cols[col_groups];
 #pragma unroll
-    for (int group = 0; group < col_groups; ++group) of_cols[group] = widened(biases_[group]);
+    for (int group = 0; group < col_groups; ++group)
+      of_cols[group] = widened(post_ops_.col_bias, col_biases_[group]);
 #pragma unroll
     for (int i = 0; i < count; ++i) {
       if (i % 4 >= 2) continue;
@@ -123,32 +125,32 @@ class WarpPostOps {
     }
   }
 
-  /// Unrolled, this would not fit the instruction cache.
+  /// Unrolled, this would not fit the instruction cache. Each turn puts back the values of the turn
+  /// before, and takes out its own.
   __device__ __forceinline__ void activate_smoothly(std::uint32_t (&sums)[count]) const {
-    constexpr int at_once = 16;
+    constexpr int at_once = 32;
+    std::uint32_t values[at_once] = {};
 #pragma unroll 1
-    for (int first = 0; first < count; first += at_once) {
-      std::uint32_t values[at_once];
-      with_constant<0, count, at_once>(first, [&](int known) {
+    for (int first = 0;; first += at_once) {
+      with_constant<0, count + at_once, at_once>(first, [&](int known) {
 #pragma unroll
-        for (int i = 0; i < at_once; ++i) copy(values[i], sums[known + i]);
+        for (int i = 0; i < at_once; ++i) {
+          if (known > 0) copy(sums[known - at_once + i], values[i]);
+          if (known < count) copy(values[i], sums[known + i]);
+        }
       });
-      const auto activate = [&](Activation known) {
+      if (first == count) return;
+      const auto activate_all = [&](Activation known) {
 #pragma unroll
-        for (std::uint32_t& value : values)
-          value = __float_as_uint(Activations::of(known, __uint_as_float(value)));
+        for (std::uint32_t& value : values) activate(known, value);
       };
       if (post_ops_.activation == Activation::gelu) {
-        activate(Activation::gelu);
+        activate_all(Activation::gelu);
       } else if (post_ops_.activation == Activation::silu) {
-        activate(Activation::silu);
+        activate_all(Activation::silu);
       } else {
-        activate(Activation::gelu_tanh);
+        activate_all(Activation::gelu_tanh);
       }
-      with_constant<0, count, at_once>(first, [&](int known) {
-#pragma unroll
-        for (int i = 0; i < at_once; ++i) copy(sums[known + i], values[i]);
-      });
     }
   }
 
@@ -179,8 +181,8 @@ class WarpPostOps {
   Corner corner_;
   int rows_;  ///< The rows, and next the columns, from the corner to D's edge.
   int cols_;
-  /// The biases of the lane's two rows, or of columns l, l + 32 and so on.
-  std::uint32_t biases_[col_groups] = {};
+  std::uint32_t row_bias_ = 0;  ///< Lane l holds that of row l, modulo the warp's rows.
+  std::uint32_t col_biases_[col_groups] = {};  ///< Lane l holds columns l, l + 32 and so on.
 };
 
 }  // namespace polygemm::wgmma

@@ -74,7 +74,7 @@ bool needs_double(const core::Epilogue& epilogue) {
          !core::factors_fit_f32(epilogue);
 }
 
-Store store_of(const core::Epilogue& epilogue) {
+Store store_of(const core::Epilogue& epilogue, bool has_post_ops) {
   const Matrix& d = epilogue.d;
   // TMA clips a store at 16-byte granularity, and would overwrite the neighbours of a shorter row.
   if (needs_double(epilogue) || !has_aligned_rows(d, tma_alignment_bytes) ||
@@ -84,8 +84,8 @@ Store store_of(const core::Epilogue& epilogue) {
   }
   // Adding in 16 bits would round twice. Validation ensures that a C which starts at D is the same
   // view.
-  const bool accumulates =
-      epilogue.beta == 1 && epilogue.c.data == d.data && size_bytes(d.element) == 4;
+  const bool accumulates = !has_post_ops && epilogue.beta == 1 && epilogue.c.data == d.data &&
+                           size_bytes(d.element) == 4;
   return accumulates ? Store::add_by_tma : Store::by_tma;
 }
 
@@ -109,9 +109,11 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
                   const cuda::Stream& stream) {
   const core::Tile& tile = kernel.tile;
   const core::Epilogue& epilogue = step.epilogue;
-  const bool in_double = needs_double(epilogue);
   const bool reduces = step.moduli.matrices_each > 0;
-  const Store store = reduces ? Store::by_tma : store_of(epilogue);
+  const Store store = reduces ? Store::by_tma : store_of(epilogue, step.post_ops.is_used());
+  // Lanes that store D add C last, which is too late for post-ops.
+  const bool in_double = needs_double(epilogue) || (step.post_ops.is_used() && epilogue.beta != 0 &&
+                                                    store == Store::by_lanes);
   Matrix stored = epilogue.d;
   if (reduces) stored.cols = core::round_up(stored.cols, tma_alignment_bytes);
   const auto tiles_in = [&](std::int64_t depth) {
@@ -159,7 +161,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
       .store = store,
       .loads_c = loads_c,
       .prefetches_c = epilogue.beta != 0 && c_is_like_d(epilogue),
-      .post_ops = step.post_ops != nullptr ? *step.post_ops : core::FusedPostOps{},
+      .post_ops = step.post_ops,
       .a_blocks = step.a_blocks,
       .b_blocks = step.b_blocks,
       .predicate = step.predicate,
@@ -174,7 +176,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
     arguments.positions_map =
         tensor_map(step.positions, bits_of(Element::u8), tile.m, position_row_bytes);
   }
-  const void* function = kernel_of(kernel, step.post_ops != nullptr || reduces);
+  const void* function = kernel_of(kernel, step.post_ops.is_used() || reduces);
   cuda::allow_shared_memory(function, shared_bytes);
   const cuda::Geometry geometry{schedule.blocks, block_threads, shared_bytes, tile.cluster_m};
   return [=, a = step.a.data, b = step.b.data,

@@ -5,7 +5,6 @@
 #include <span>
 #include <utility>
 
-#include "core/steps/group_post_ops.hpp"
 #include "core/steps/portable/source.hpp"
 #include "core/steps/stream_k.hpp"
 #include "polygemm/batches.hpp"
@@ -71,6 +70,13 @@ struct Collector {
     reads(epilogue.b_scales, epilogue.d.cols, epilogue.d.batch);
   }
 
+  void applies(const core::FusedPostOps& post_ops) {
+    for (const ConstMatrix& column :
+         {post_ops.alpha, post_ops.beta, post_ops.row_bias, post_ops.col_bias})
+      reads(column);
+    allow_bytes(post_ops.amax, sizeof *post_ops.amax, true);
+  }
+
   void operator()(const core::ScaleStep& step) {
     reads(step.source);
     writes(step.scales);
@@ -87,6 +93,7 @@ struct Collector {
     ConstMatrix in_whole_chunks = step.sums;
     in_whole_chunks.cols = step.sums.row_stride;
     reads(in_whole_chunks);
+    applies(step.post_ops);
     reads(step.predicate);
     finishes(step.epilogue);
   }
@@ -334,9 +341,7 @@ struct Collector {
     writes(marks);
     reads(step.guard, step.epilogue.d.batch);
     finishes(step.epilogue, step.guard.statistics);
-    for (const ConstMatrix& bias : step.post_ops.biases) reads(bias);
-    for (const ConstMatrix& factor : step.post_ops.factors) reads(factor);
-    allow_bytes(step.post_ops.amax, sizeof *step.post_ops.amax, true);
+    applies(step.post_ops);
   }
 
   void operator()(const core::CountProductsStep& step) {
@@ -417,13 +422,6 @@ struct Collector {
     }
   }
 
-  void applies(const core::GroupPostOps& post_ops) {
-    for (const ConstMatrix& column :
-         {post_ops.alpha, post_ops.beta, post_ops.row_bias, post_ops.col_bias})
-      reads(column);
-    allow_bytes(post_ops.amax, sizeof *post_ops.amax, true);
-  }
-
   /// Operands are read in aligned chunks and scales by tiles, and the last of either may reach into
   /// padding.
   void multiplies(const core::KernelDescriptor& kernel, const ConstMatrix& operand,
@@ -466,7 +464,7 @@ Bounds bounds_of(const core::KernelDescriptor& kernel, const core::MultiplyStep&
       step.spans.data,
       std::min<std::int64_t>(step.spans.matrices, d.batch) * step.spans.matrix_stride, false);
   collector.allow_groups(step.lists.groups, d.batch, step.a.element, d.element);
-  if (step.group_post_ops != nullptr) collector.applies(*step.group_post_ops);
+  collector.applies(step.post_ops);
   collector.allow_pointer_batch(step.lists.a, step.a, d.batch, false);
   collector.allow_pointer_batch(step.lists.b, step.b, d.batch, false);
   collector.allow_pointer_batch(step.lists.d, d, d.batch, true);

@@ -1,6 +1,7 @@
 // A shorter epilogue for the commonest narrow products: a whole tile of an f16 or bf16 D, with no
-// C. It gives the bits of `warp::WarpEpilogue`, but rounds before the sums pass through LDS. So
-// half as many bytes go that way, and each lane stores 16 of them, in whole lines of the cache.
+// C and no post-ops. It gives the bits of `warp::WarpEpilogue`, but rounds before the sums pass
+// through LDS. So half as many bytes go that way, and each lane stores 16 of them, in whole lines
+// of the cache.
 #pragma once
 
 #include <cmath>
@@ -132,7 +133,7 @@ POLYGEMM_DEVICE bool finish_in_halves(const warp::Arguments& arguments, const wa
     const int row = first_row_of<Geometry, true>(wave);
     const int col = first_row_of<Geometry, false>(wave);
     if ((output != Element::bf16 && output != Element::f16) || epilogue.beta != 0 ||
-        arguments.needs_double || !arguments.moves_vectors ||
+        arguments.has_post_ops || arguments.needs_double || !arguments.moves_vectors ||
         row + Geometry::warp_m > tile.a.count || col + Geometry::warp_n > tile.b.count ||
         (Geometry::has_stream_k && warp::is_a_part(arguments)))
       return false;

@@ -15,7 +15,6 @@
 #include "core/routes/direct/operands.hpp"
 #include "core/select/cost_model.hpp"
 #include "core/select/guards.hpp"
-#include "core/steps/fused_post_ops.hpp"
 #include "core/steps/portable/source.hpp"
 #include "core/steps/portable/spans.hpp"
 
@@ -350,7 +349,6 @@ class DirectRun {
     // These may fail the predicate, so they follow the packs that the last resort reads.
     prepare_scales(a, b);
     check_small_numbers();
-    if (problem_.fused_post_ops != nullptr) return multiply_fused(step);
     if (candidate_.splits > 1) return multiply_in_splits(step);
     Launch launch = placement_.backend().bind(kernel, step, placement_.queue());
     launch(step);
@@ -358,13 +356,6 @@ class DirectRun {
     if (execution_.launch == nullptr || (candidate_.workspace_bytes > 0 && !has_only_sums)) return;
     *execution_.launch = {std::move(launch),          step,         candidate_.swapped, {}, {},
                           candidate_.workspace_bytes, step.stream_k};
-  }
-
-  void multiply_fused(MultiplyStep step) const {
-    FusedPostOps post_ops = *problem_.fused_post_ops;
-    if (candidate_.swapped) post_ops.bias = transposed(post_ops.bias);
-    step.post_ops = &post_ops;
-    placement_.backend().bind(*candidate_.kernel, step, placement_.queue())(step);
   }
 
   void multiply_in_splits(const MultiplyStep& whole) const {
@@ -407,7 +398,7 @@ class DirectRun {
                              split * request_.batch * sums.batch_stride * size_bytes(sums.element);
       placement_.backend().bind(*candidate_.kernel, step, placement_.queue())(step);
     }
-    run(SplitKReduceStep{sums, candidate_.splits, whole.epilogue, whole.predicate});
+    run(SplitKReduceStep{sums, candidate_.splits, whole.epilogue, whole.predicate, whole.post_ops});
   }
 
   const Execution& execution_;

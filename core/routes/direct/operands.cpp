@@ -22,6 +22,8 @@ MultiplyStep step_of(const Problem& problem, Side a, Side b, bool swapped) {
   if (problem.beta != 0)
     epilogue.c = without_unused_strides(swapped ? transposed(problem.c) : problem.c);
   epilogue.d = swapped ? transposed(problem.d) : problem.d;
+  const FusedPostOps post_ops =
+      problem.fused_post_ops != nullptr ? *problem.fused_post_ops : FusedPostOps{};
   return {.a = a.matrix.values,
           .b = b.matrix.values,
           .epilogue = epilogue,
@@ -29,6 +31,7 @@ MultiplyStep step_of(const Problem& problem, Side a, Side b, bool swapped) {
           .b_blocks = b.blocks,
           .a_conversion = a.conversion,
           .b_conversion = b.conversion,
+          .post_ops = swapped ? post_ops.turned() : post_ops,
           .positions = a.positions,
           .conjugates_a = a.is_conjugated,
           .conjugates_b = b.is_conjugated};

@@ -8,7 +8,7 @@
 #include "core/steps/emulation/complex_epilogue.hpp"
 #include "core/steps/emulation/range_check.hpp"
 #include "core/steps/emulation/verdict_tiles.hpp"
-#include "core/steps/portable/post_ops.hpp"
+#include "core/steps/portable/fused_post_ops.hpp"
 
 namespace polygemm::core {
 
@@ -94,7 +94,7 @@ class ChainedElements {
                                                  unsigned wanted) const {
     const Epilogue& epilogue = step_.epilogue;
     const bool wraps = epilogue.d.element == Element::i32;
-    if (!wraps && !step_.post_ops.is_used)
+    if (!wraps && !step_.post_ops.is_used())
       NeighboursEpilogue(step_.epilogue).finish(first, neighbours, wanted);
     std::uint32_t largest = 0;
     POLYGEMM_ROLLED
@@ -103,10 +103,9 @@ class ChainedElements {
       const Position at{first.batch, first.row, first.col + i};
       if (step_.marks.data != nullptr) mark(in_block(at));
       if (wraps) finish_element(epilogue, at, neighbours.sums[0], load_c(epilogue, at));
-      if (!step_.post_ops.is_used) continue;
-      const double value = after_post_ops(at, neighbours.sums[0]);
-      store_d(epilogue.d, at, value);
-      largest = greater(largest, amax_bits(value));
+      if (!step_.post_ops.is_used()) continue;
+      largest =
+          greater(largest, finish_with_post_ops(epilogue, step_.post_ops, at, neighbours.sums[0]));
     }
     return largest;
   }
@@ -130,21 +129,6 @@ class ChainedElements {
                                                                std::int64_t row) const {
     const RowStatisticsArray& statistics = step_.guard.statistics[side];
     return statistics.data[index_of(statistics, batch, row)];
-  }
-
-  [[nodiscard]] POLYGEMM_HD double after_post_ops(Position at, double sum) const {
-    const Epilogue& epilogue = step_.epilogue;
-    const ChainsStep::PostOps& post_ops = step_.post_ops;
-    const auto value_or = [](const ConstMatrix& matrix, Position place, double absent) {
-      return matrix.data == nullptr ? absent : load(matrix, place);
-    };
-    const double alpha = epilogue.alpha * value_or(post_ops.factors[0], {at.batch, 0, 0}, 1);
-    const double beta = epilogue.beta * value_or(post_ops.factors[1], {at.batch, 0, 0}, 1);
-    double total = value_or(post_ops.biases[0], at, 0) + value_or(post_ops.biases[1], at, 0);
-    // A factor of zero hides any NaN in its term.
-    if (beta != 0) total = fma(beta, load_c(epilogue, at), total);
-    if (alpha != 0) total = fma(alpha, scale_at(epilogue, at) * sum, total);
-    return activated<double>(post_ops.activation, total);
   }
 
   const ChainsStep& step_;

@@ -16,22 +16,30 @@
 
 namespace polygemm::core {
 
-struct IeeeDivision {
+/// The operations for which a kernel may have a quicker form with the same result.
+struct PlainOperations {
   template <class Real>
-  static POLYGEMM_HD Real of(Real dividend, Real divisor) {
+  static POLYGEMM_HD Real quotient(Real dividend, Real divisor) {
     return dividend / divisor;
+  }
+
+  /// A NaN stays NaN.
+  template <class Real>
+  static POLYGEMM_HD Real positive_part(Real x) {
+    return x < 0 ? 0 : x;
   }
 };
 
-template <class Real, class Quotient = IeeeDivision>
+template <class Real, class Operations = PlainOperations>
 class Activations {
  public:
   /// A NaN stays NaN.
   static POLYGEMM_HD Real of(Activation activation, Real x) {
     if (activation == Activation::none) return x;
-    const Real positive_part = x < 0 ? 0 : x;
+    const Real positive_part = Operations::positive_part(x);
     if (activation == Activation::relu) return positive_part;
-    const Real size = at_most_negligible(x < 0 ? -x : x);
+    const Real size =
+        at_most(std::fabs(x), activation == Activation::gelu ? normal_end : decay_end);
     const Real tail = activation == Activation::gelu
                           ? normal_tail(size)
                           : logistic_tail(activation == Activation::silu ? size : cubic(size));
@@ -42,6 +50,10 @@ class Activations {
   static constexpr bool is_double = std::is_same_v<Real, double>;
   using Bits = CodeOfSize<sizeof(Real)>;
 
+  /// At these arguments `decay` and `normal_tail` give zero, and they take no larger one.
+  static constexpr Real decay_end = is_double ? 750 : 88;
+  static constexpr Real normal_end = is_double ? 750 : 13;
+
   static POLYGEMM_HD Real fused(Real first, Real second, Real addend) {
     if constexpr (is_double) {
       return fma(first, second, addend);
@@ -49,6 +61,9 @@ class Activations {
       return fmaf(first, second, addend);
     }
   }
+
+  /// A NaN gives the limit.
+  static POLYGEMM_HD Real at_most(Real y, Real limit) { return y < limit ? y : limit; }
 
   /// Horner's rule. The coefficient of the highest power comes first.
   template <class... Lower>
@@ -58,75 +73,96 @@ class Activations {
     return sum;
   }
 
-  /// Clamps y to a value at which exp(-y) already rounds to zero.
-  static POLYGEMM_HD Real at_most_negligible(Real y) {
-    constexpr Real negligible = is_double ? 750 : 110;
-    return y < negligible ? y : negligible;
+  /// Two to the power of a product from -127 to 0, in FP32. It is zero below -126.5.
+  static POLYGEMM_HD Real power_of_two(Real first, Real second) {
+    // Adding this leaves the nearest whole number in the lowest bits, with the exponent's bias.
+    constexpr Real shift = 0x1.8p23 + 127;
+    const Real shifted = fused(first, second, shift);
+    const Real rest = fused(first, second, shift - shifted);
+    return polynomial(rest, 0.00132694317, 0.00967129692, 0.0555071123, 0.240222469, 0.693147004,
+                      1) *
+           detail::bit_cast<Real>(detail::bit_cast<Bits>(shifted) << 23);
   }
 
   static POLYGEMM_HD Real power_of_half(Bits exponent) {
-    return detail::bit_cast<Real>(((is_double ? 1023 : 127) - exponent) << (is_double ? 52 : 23));
+    return detail::bit_cast<Real>((1023 - exponent) << 52);
   }
 
-  /// exp(-y - low), where y is not negative and `low` is below its last place.
+  /// exp(-y - low) in double, where y is not negative and `low` is below its last place.
   static POLYGEMM_HD Real decay(Real y, Real low) {
-    constexpr auto log2_e = static_cast<Real>(std::numbers::log2e);
-    constexpr auto ln_2 = static_cast<Real>(std::numbers::ln2);
-    constexpr auto ln_2_low = static_cast<Real>(std::numbers::ln2 - ln_2 + 0x1.abc9e3b39803fp-56);
+    constexpr Real ln_2_low = 0x1.abc9e3b39803fp-56;
     // Adding this leaves a whole number in the lowest bits.
-    constexpr Real shift = is_double ? 0x1.8p52 : 0x1.8p23;
-    y = at_most_negligible(y);
-    const Real shifted = fused(y, log2_e, shift);
+    constexpr Real shift = 0x1.8p52;
+    const Real shifted = fused(y, std::numbers::log2e, shift);
     const Real halvings = shifted - shift;
-    const Real rest = fused(halvings, ln_2_low, fused(halvings, ln_2, -y)) - low;
-    Real series = 1.0 / 5040;
-    if constexpr (is_double) {
-      series = polynomial(rest, 1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800,
-                          1.0 / 362880, 1.0 / 40320, series);
-    }
-    series = polynomial(rest, series, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1, 1);
+    const Real rest = fused(halvings, ln_2_low, fused(halvings, std::numbers::ln2, -y)) - low;
+    const Real series = polynomial(rest, 1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800,
+                                   1.0 / 3628800, 1.0 / 362880, 1.0 / 40320, 1.0 / 5040, 1.0 / 720,
+                                   1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1, 1);
     // The power of two is applied in two halves, so that the result can be subnormal.
     const Bits count = detail::bit_cast<Bits>(shifted) - detail::bit_cast<Bits>(shift);
     return series * power_of_half(count / 2) * power_of_half(count - count / 2);
   }
 
   static POLYGEMM_HD Real logistic_tail(Real y) {
-    const Real small = decay(y, 0);
-    return Quotient::of(small, 1 + small);
+    Real small = 0;
+    if constexpr (is_double) {
+      small = decay(y, 0);
+    } else {
+      small = power_of_two(y, -std::numbers::log2e_v<Real>);
+    }
+    return Operations::quotient(small, 1 + small);
   }
 
   /// Twice the argument of the tanh in GELU's approximation, since (1 + tanh(y / 2)) / 2 is the
   /// logistic function of y.
   static POLYGEMM_HD Real cubic(Real size) {
     constexpr double root_of_8_over_pi = 1.5957691216057308;
-    return size * polynomial(size * size, 0.044715 * root_of_8_over_pi, root_of_8_over_pi);
+    return at_most(size * polynomial(size * size, 0.044715 * root_of_8_over_pi, root_of_8_over_pi),
+                   decay_end);
   }
 
-  /// The tail of the normal distribution, as exp(-size^2 / 2) t p(2 t - 1) with t = 1 / (1 + size /
-  /// 4). The polynomial p is fitted over the range in which the exponential is not zero.
+  /// The tail of the normal distribution.
+  ///
+  /// In FP32 one polynomial gives its logarithm. The fit is weighted by the tail itself, so its
+  /// absolute error is even, while its relative error grows as the tail vanishes.
+  ///
+  /// In double it is exp(-size^2 / 2) t p(2 t - 1) with t = 1 / (1 + size / 4). The polynomial p is
+  /// fitted over the range in which the exponential is not zero.
   static POLYGEMM_HD Real normal_tail(Real size) {
-    const Real half = size / 2;
-    const Real half_square = half * size;
-    const Real t = Quotient::of(Real{1}, fused(size, 0.25, 1));
-    const Real s = fused(2, t, -1);
-    Real fitted = 0;
-    if constexpr (is_double) {
-      fitted = polynomial(s, -2.497656040005819e-10, 2.538239294124045e-12, 3.4941320389877053e-09,
-                          -3.710597518187836e-09, -1.9086782108602714e-08, 3.86549204780548e-08,
-                          6.588577640171114e-08, -2.5501783481421163e-07, -1.5624767488424463e-07,
-                          1.479753296538511e-06, 1.7873270813696003e-07, -8.78605374206445e-06,
-                          -4.769608514812176e-07, 5.777370603749276e-05, 3.333606244589607e-05,
-                          -0.00040770461062014716, -0.0008699230904510149, 0.0018850472414062543,
-                          0.015099143722669163, 0.04663046448992335, 0.09678435018555484,
-                          0.15197416049297294, 0.18882128260393788);
+    if constexpr (!is_double) {
+      return power_of_two(
+          polynomial(size, 6.14477287e-08, -2.1698313e-06, 2.71861591e-05, -0.000126429615,
+                     -0.000273013109, 0.00722250948, -0.0525900722, -0.459183335, -1.15110731, -1),
+          1);
     } else {
-      fitted = polynomial(s, 3.13895964e-05, 4.72491299e-05, -0.000391720422, -0.000880243206,
-                          0.0018813506, 0.0151015464, 0.0466308267, 0.0967841708, 0.151974149,
-                          0.188821285);
+      const Real half = size / 2;
+      const Real half_square = half * size;
+      const Real t = 1 / fused(size, 0.25, 1);
+      const Real fitted =
+          polynomial(fused(2, t, -1), -2.497656040005819e-10, 2.538239294124045e-12,
+                     3.4941320389877053e-09, -3.710597518187836e-09, -1.9086782108602714e-08,
+                     3.86549204780548e-08, 6.588577640171114e-08, -2.5501783481421163e-07,
+                     -1.5624767488424463e-07, 1.479753296538511e-06, 1.7873270813696003e-07,
+                     -8.78605374206445e-06, -4.769608514812176e-07, 5.777370603749276e-05,
+                     3.333606244589607e-05, -0.00040770461062014716, -0.0008699230904510149,
+                     0.0018850472414062543, 0.015099143722669163, 0.04663046448992335,
+                     0.09678435018555484, 0.15197416049297294, 0.18882128260393788);
+      return decay(at_most(half_square, decay_end), fused(half, size, -half_square)) * (t * fitted);
     }
-    return decay(half_square, fused(half, size, -half_square)) * (t * fitted);
   }
 };
+
+/// Calls `use` with the activation as a constant, unless there is none. A loop within `use` then
+/// has no branches, and its iterations overlap.
+template <class Use>
+POLYGEMM_HD void with_known(Activation activation, const Use& use) {
+  if (activation == Activation::none) return;
+  if (activation == Activation::relu) return use(Activation::relu);
+  if (activation == Activation::gelu) return use(Activation::gelu);
+  if (activation == Activation::silu) return use(Activation::silu);
+  use(Activation::gelu_tanh);
+}
 
 template <class Real>
 POLYGEMM_HD Real activated(Activation activation, double sum) {

@@ -1,5 +1,5 @@
 // The split-K reduction for one element: adds the partial sums in a fixed order, and applies the
-// epilogue in double.
+// epilogue and any post-ops in double.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 #include "core/steps/outer_steps.hpp"
 #include "core/steps/portable/complex_result.hpp"
 #include "core/steps/portable/epilogue.hpp"
+#include "core/steps/portable/fused_post_ops.hpp"
 #include "core/steps/split_order.hpp"
 
 namespace polygemm::core {
@@ -55,14 +56,23 @@ POLYGEMM_HD void finish_complex(const Epilogue& epilogue, Position at, Complex t
   store_as<Part>(epilogue.d.data, to + 1, canonical(result.imaginary));
 }
 
-/// The imaginary part is ignored if D is real.
-POLYGEMM_HD void finish_totals(const Epilogue& epilogue, Position at, Complex total) {
-  if (epilogue.d.element == Element::c64) return finish_complex<Element::f64>(epilogue, at, total);
-  if (epilogue.d.element == Element::c32) return finish_complex<Element::f32>(epilogue, at, total);
-  finish_total(epilogue, at, total.real);
+/// The imaginary part is ignored if D is real. With post-ops, it returns the result's `amax_bits`.
+POLYGEMM_HD std::uint32_t finish_totals(const SplitKReduceStep& step, Position at, Complex total) {
+  const Epilogue& epilogue = step.epilogue;
+  if (step.post_ops.is_used()) return finish_with_post_ops(epilogue, step.post_ops, at, total.real);
+  if (epilogue.d.element == Element::c64) {
+    finish_complex<Element::f64>(epilogue, at, total);
+  } else if (epilogue.d.element == Element::c32) {
+    finish_complex<Element::f32>(epilogue, at, total);
+  } else {
+    finish_total(epilogue, at, total.real);
+  }
+  return 0;
 }
 
-POLYGEMM_HD void reduce_splits_at(const SplitKReduceStep& step, Position at) {
+/// Returns what `finish_totals` does.
+POLYGEMM_HD std::uint32_t reduce_splits_at(const SplitKReduceStep& step, Position at) {
+  Complex totals{0, 0};
   with_sum_type(step, [&](auto zero) {
     using Sum = decltype(zero);
     const int parts = is_complex(step.sums.element) ? 2 : 1;
@@ -79,8 +89,9 @@ POLYGEMM_HD void reduce_splits_at(const SplitKReduceStep& step, Position at) {
       }
       return static_cast<double>(total);
     };
-    finish_totals(step.epilogue, at, {total_of(0), parts == 2 ? total_of(1) : 0});
+    totals = {total_of(0), parts == 2 ? total_of(1) : 0};
   });
+  return finish_totals(step, at, totals);
 }
 
 }  // namespace polygemm::core
