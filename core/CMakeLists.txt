@@ -58,7 +58,7 @@ add_library(polygemm SHARED
   select/complex_blas.cpp select/cost_model.cpp select/error_bound.cpp select/evaluate.cpp select/guards.cpp
   select/ranking.cpp select/request.cpp select/unlocking.cpp select/widening.cpp
   select/fitting.cpp select/stream_schedules.cpp select/strided_cost.cpp select/workspace_layout.cpp
-  routes/chains.cpp routes/stacked.cpp routes/grouped.cpp routes/guarded.cpp
+  routes/chains.cpp routes/exact_groups.cpp routes/stacked.cpp routes/grouped.cpp routes/guarded.cpp
   routes/list_kernel.cpp routes/lower_tiles.cpp routes/non_finite_operands.cpp routes/part_routes.cpp
   routes/pointer_batch.cpp routes/post_ops.cpp routes/product.cpp routes/product_facts.cpp
   routes/repeatable_launch.cpp routes/short_memory.cpp routes/sparse.cpp routes/symmetry.cpp
@@ -75,7 +75,7 @@ add_library(polygemm SHARED
   routes/routines/routine_route.cpp routes/routines/script.cpp routes/routines/side_queue.cpp
   routes/routines/step_costs.cpp routes/routines/symmetric.cpp routes/routines/triangular.cpp
   api/routines.cpp api/dispatch.cpp api/emulation_counts.cpp api/explain.cpp api/first_use.cpp api/gemm.cpp
-  api/inventory.cpp api/keep_residues.cpp
+  api/divide_rows.cpp api/inventory.cpp api/keep_residues.cpp
   api/plan_cache.cpp api/reachability.cpp api/recent_calls.cpp api/result_type.cpp api/step.cpp
   ../backends/registry.cpp
   ../backends/common/host/backend.cpp ../backends/common/host/post_ops.cpp

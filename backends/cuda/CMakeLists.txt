@@ -94,6 +94,8 @@ if(90 IN_LIST POLYGEMM_CUDA_SMS)
   target_sources(polygemm_cuda PRIVATE wgmma/multiply.cpp wgmma/schedule.cpp)
   polygemm_cuda_part(skinny_wgmma -gencode=arch=compute_90a,code=sm_90a
     SOURCES skinny/kernels.cu DEFINITIONS POLYGEMM_USES_WGMMA=true)
+  polygemm_cuda_part(wgmma_groups -gencode=arch=compute_90a,code=sm_90a
+    SOURCES wgmma_groups/kernels.cu)
   # As many as `units` in wgmma/table.hpp.
   foreach(unit RANGE 3)
     polygemm_cuda_part(wgmma_${unit} -gencode=arch=compute_90a,code=sm_90a

@@ -6,6 +6,7 @@
 #include "core/base/float_environment.hpp"
 #include "core/base/text.hpp"
 #include "core/base/tiling.hpp"
+#include "core/operands/call_validation.hpp"
 #include "core/operands/validation.hpp"
 #include "core/steps/portable/access.hpp"
 #include "polygemm/raw.hpp"
@@ -69,13 +70,19 @@ Call grouped_call(Scalar alpha, const Groups& groups, Scalar beta, const Options
   for (const auto& [rows, cols] : {std::pair{m, k}, {n, k}, {m, n}})
     core::validate_matrix("a batch of typical groups",
                           {nullptr, groups.input, rows, cols, 0, 0, groups.count});
-  const ConstMatrix a = core::aligned_layout(groups.input, m, k, groups.count);
-  const ConstMatrix b = core::aligned_layout(groups.input, n, k, groups.count);
+  core::validate_group_format("A", groups.a_scales.format, groups.input);
+  core::validate_group_format("B", groups.b_scales.format, groups.input);
+  const Operand a = core::with_group_scales(core::aligned_layout(groups.input, m, k, groups.count),
+                                            groups.a_scales.format, false, {});
+  const Operand b =
+      core::with_group_scales(transposed(core::aligned_layout(groups.input, n, k, groups.count)),
+                              groups.b_scales.format, true, {});
   const Matrix c = core::aligned_layout(groups.output, m, n, groups.count);
   return {.problem = {alpha, conjugated_if(groups.conjugates_a, a),
-                      conjugated_if(groups.conjugates_b, transposed(b)), beta, c, c},
+                      conjugated_if(groups.conjugates_b, b), beta, c, c},
           .epilogue = options.epilogue,
-          .groups = groups.list};
+          .groups = groups.list,
+          .group_scales = {groups.a_scales.list, groups.b_scales.list}};
 }
 
 /// A plan without factors is for a beta of zero. But a beta in memory multiplies the call's, which

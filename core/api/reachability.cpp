@@ -48,6 +48,10 @@ void require_reachable(const Site& site, const Placement& placement,
   if (!has_work) return;
   if (call.groups) require_list(placement, "the list of groups", *call.groups);
   const bool multiplies = problem.alpha != 0;
+  if (call.groups && problem.a.format.scaled())
+    require_list(placement, "the list of A's scales", call.group_scales[0]);
+  if (call.groups && problem.b.format.scaled())
+    require_list(placement, "the list of B's scales", call.group_scales[1]);
   for (const auto& [role, matrices, list, is_used] :
        {std::tuple{"A", problem.a.values, call.lists[0], multiplies},
         {"B", problem.b.values, call.lists[1], multiplies},

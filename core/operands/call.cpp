@@ -39,6 +39,7 @@ Call form_of(Call call) {
   call.continues_amax = false;
   call.quantized = nullptr;
   if (call.groups) call.groups = nullptr;
+  call.group_scales = {};
 
   // The form records that A and B share one list, because that saves a copy.
   auto& [a, b, c] = call.lists;
@@ -48,6 +49,17 @@ Call form_of(Call call) {
   }
   if (is_shared) a = b = static_cast<const void* const*>(alignment_of(nullptr, 1));
   return call;
+}
+
+Operand with_group_scales(const ConstMatrix& values, const Format& format, bool is_b,
+                          const Strided<const float>& scales) {
+  if (!format.scaled()) return values;
+  ConstMatrix grid = is_b ? transposed(scales_layout(format, values.cols, values.rows, 1))
+                          : scales_layout(format, values.rows, values.cols, 1);
+  grid.data = scales.data;
+  grid.row_stride = scales.row_stride;
+  grid.col_stride = scales.col_stride;
+  return {values, format, grid};
 }
 
 ConstMatrix column_of(const std::optional<ConstVector>& vector) {

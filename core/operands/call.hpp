@@ -35,6 +35,8 @@ struct Call {
   /// The lists of A, B and C. A C that has a list is D too.
   std::array<PointerList, 3> lists{};
   std::optional<const void*> groups{};  ///< An array of `Group`, one for each matrix of the batch.
+  /// The lists of the groups' scales, for A and for B if their formats have scales.
+  std::array<const Strided<const float>*, 2> group_scales{};
 
   /// In a call that is offloaded from the host, the matrices that are on the GPU already.
   std::array<bool, matrices_in_a_problem> is_resident{};
@@ -51,6 +53,10 @@ struct Call {
 /// whether each factor is zero or complex, and whether alpha is far from one. Calls of one form can
 /// share a tree of routes.
 Call form_of(Call call);
+
+/// One group's A or B, or a batch of them, in a format that may have FP32 scales.
+Operand with_group_scales(const ConstMatrix& values, const Format& format, bool is_b,
+                          const Strided<const float>& scales);
 
 /// One of an epilogue's vectors as a matrix of one column, which is empty if there is none.
 ConstMatrix column_of(const std::optional<ConstVector>& vector);

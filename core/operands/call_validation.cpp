@@ -82,6 +82,18 @@ void validate_lists(const Call& call) {
 
 }  // namespace
 
+void validate_group_format(const char* role, const Format& format, Element input) {
+  validate_format(role, format);
+  require_dense(role, format);
+  if (!format.scaled()) return;
+  if (format.element != input) {
+    throw_invalid_argument("the scales of ", role, " are for ", to_string(format),
+                           ", but the groups hold ", name(input));
+  }
+  if (format.scale != ScaleEncoding::f32)
+    throw_unsupported(role, " is ", to_string(format), ", but groups take only FP32 scales");
+}
+
 void validate_call(const Call& call, const Options& options) {
   Problem problem = call.problem;
   if (call.has_post_ops()) validate_epilogue(call);

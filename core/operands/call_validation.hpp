@@ -32,4 +32,7 @@ void at_index(const char* entry, std::int64_t index, const Check& check) {
   }
 }
 
+/// Checks the format of the A or the B of groups whose elements are `input`.
+void validate_group_format(const char* role, const Format& format, Element input);
+
 }  // namespace polygemm::core

@@ -7,6 +7,7 @@
 #include "core/base/overlap.hpp"
 #include "core/base/text.hpp"
 #include "core/operands/call_validation.hpp"
+#include "core/routes/exact_groups.hpp"
 #include "core/routes/list_kernel.hpp"
 #include "core/routes/pointer_batch.hpp"
 #include "core/routes/post_ops.hpp"
@@ -24,9 +25,14 @@ Call call_of_group(const Call& all, std::int64_t index) {
   const Problem& typical = all.problem;
   const Element input = typical.a.values.element;
   const Matrix result{c.data, typical.d.element, m, n, c.row_stride, c.col_stride};
+  const auto scaled = [&](const ConstMatrix& values, bool is_b) {
+    const Format& format = (is_b ? typical.b : typical.a).format;
+    if (!format.scaled() || group.k == 0) return Operand(values);
+    return with_group_scales(values, format, is_b, all.group_scales.at(is_b ? 1 : 0)[index]);
+  };
   Call call{.problem = {{typical.alpha.real * scale, typical.alpha.imag * scale},
-                        ConstMatrix{a.data, input, m, k, a.row_stride, a.col_stride},
-                        ConstMatrix{b.data, input, k, n, b.row_stride, b.col_stride},
+                        scaled({a.data, input, m, k, a.row_stride, a.col_stride}, false),
+                        scaled({b.data, input, k, n, b.row_stride, b.col_stride}, true),
                         typical.beta,
                         result,
                         result},
@@ -125,7 +131,10 @@ POLYGEMM_OWN_FRAME RoutePtr grouped_route(const Site& site, const Call& form,
   if (request.accuracy.level == Accuracy::Level::tolerance)
     throw_unsupported(
         "a tolerance needs the K of each group, which only the GPU knows; name a level");
-  return list_kernel(product_for(site, request, form.problem), form);
+  if (!may_take_exact_groups(request))
+    return list_kernel(product_for(site, request, form.problem), form);
+  ProductPtr product = product_if_any(site, request, form.problem);
+  return product ? list_kernel(std::move(product), form) : exact_groups(request, form);
 }
 
 }  // namespace

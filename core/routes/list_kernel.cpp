@@ -11,19 +11,17 @@
 namespace polygemm::core {
 namespace {
 
-Summary summary_with_post_ops(Summary summary, const Call& form) {
-  if (!form.has_post_ops()) return summary;
-  const Element output = form.problem.d.element;
-  summary.bound = bound_after_epilogue(
-      summary.bound, form.epilogue.activation,
-      component_of(output) == Element::f64 ? Element::f64 : Element::f32, component_of(output));
-  return summary;
+/// A kernel needs its scratch even to scale C, for which a `Product` would launch none.
+Summary summary_of_list_kernel(const Product& product, const Call& form) {
+  Summary summary = product.summary();
+  summary.workspace_bytes = product.candidate().workspace_bytes;
+  return summary_with_group_post_ops(summary, form);
 }
 
 class ListKernel final : public Route {
  public:
   ListKernel(ProductPtr product, const Call& form)
-      : Route(summary_with_post_ops(product->summary(), form)),
+      : Route(summary_of_list_kernel(*product, form)),
         product_(std::move(product)),
         has_post_ops_(form.has_post_ops()) {}
 
@@ -41,6 +39,10 @@ class ListKernel final : public Route {
                   list_if(multiplies, call.lists[0], call.problem.a.values),
                   list_if(multiplies, call.lists[1], call.problem.b.values),
                   const_cast<void* const*>(call.lists[2].value_or(nullptr))};
+    const std::array scales = listed_scales_of(call);
+    step.a_listed_scales = scales.at(candidate.swapped ? 1 : 0);
+    step.b_listed_scales = scales.at(candidate.swapped ? 0 : 1);
+    step.scratch = placed(candidate.scratch, execution.workspace).data;
     if (candidate.swapped) std::swap(step.lists.a, step.lists.b);
     // The kernel adds a matrix's batch stride to the address from its list.
     const auto unstride = [](auto& matrix) {
@@ -69,6 +71,24 @@ class ListKernel final : public Route {
 
 }  // namespace
 
+Summary summary_with_group_post_ops(Summary summary, const Call& form) {
+  if (!form.has_post_ops()) return summary;
+  const Element output = form.problem.d.element;
+  summary.bound = bound_after_epilogue(
+      summary.bound, form.epilogue.activation,
+      component_of(output) == Element::f64 ? Element::f64 : Element::f32, component_of(output));
+  return summary;
+}
+
+std::array<ListedScales, 2> listed_scales_of(const Call& call) {
+  const auto of_side = [&](const Format& format, bool is_b) {
+    return call.groups && format.scaled()
+               ? ListedScales{call.group_scales.at(is_b ? 1 : 0), format.block, is_b}
+               : ListedScales{};
+  };
+  return {of_side(call.problem.a.format, false), of_side(call.problem.b.format, true)};
+}
+
 void require_not_offloaded(const Site& site) {
   if (!site.is_offloaded) return;
   throw_unsupported(
@@ -79,7 +99,8 @@ void require_not_offloaded(const Site& site) {
 Request list_request(const Site& site, const Problem& problem, const Options& options) {
   Request request = request_at(site, problem, options);
   request.has_lists = true;
-  request.workspace_limit_bytes = 0;
+  // Scaling C takes the same kernel here, so it is held to the limit too.
+  request.workspace_limit_bytes = site.scarcity == Scarcity::none ? options.workspace.bytes : 0;
   return request;
 }
 

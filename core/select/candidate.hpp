@@ -101,6 +101,7 @@ struct Candidate {
   bool may_wrap = false;
   /// The `GuardWords`, which send unsuitable data to a fallback, and finally to a repair in double.
   Region guard;
+  Region scratch;  ///< What the kernel itself asks for.
   std::size_t workspace_bytes = 0;
   ErrorBound bound;
   Cost cost;

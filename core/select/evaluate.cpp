@@ -144,14 +144,27 @@ bool demands_emulation(const Request& request) {
   return request.accuracy == reproducible || request.names_an_emulation();
 }
 
+/// Whether the kernel applies the scales of a listed operand, if that has any.
+bool takes_listed_scales(const KernelDescriptor& kernel, const Format& format, bool is_second) {
+  if (!format.scaled()) return true;
+  if (!kernel.has(Extension::listed_scales)) return false;
+  return !has_block_scales(format) ||
+         (kernel.scales.depth > 0 && format.block.depth == kernel.scales.depth &&
+          takes_scales(kernel.scales, format, is_second));
+}
+
 std::optional<Obstacle> check_lists(const Request& request, const KernelDescriptor& kernel) {
   if (!kernel.takes_lists()) return Obstacle{Cause::elements, "it takes no lists of matrices"};
-  const Format own{kernel.elements.front().element};
   for (const OperandRequest* operand : {&request.a, &request.b}) {
-    if (operand->stored == own && !operand->converts() && !operand->original) continue;
-    return Obstacle{Cause::elements,
-                    text("it reads listed matrices where they lie, and so takes only ",
-                         to_string(own), " as it is")};
+    const Format& stored = operand->stored;
+    if (std::ranges::count(kernel.elements, stored.element, &NativeElement::element) == 0 ||
+        operand->converts() || operand->original) {
+      return Obstacle{Cause::elements,
+                      text("it reads listed matrices where they lie, and so takes only ",
+                           name(kernel.elements.front().element), " as it is")};
+    }
+    if (!takes_listed_scales(kernel, stored, operand == &request.b))
+      return Obstacle{Cause::elements, text("it cannot apply the scales of ", to_string(stored))};
   }
   if (demands_emulation(request))
     return Obstacle{Cause::accuracy,
@@ -320,7 +333,9 @@ std::optional<Obstacle> evaluate(const Request& request, Candidate& candidate) {
         "it has never run, so it is used only by name until `polygemm selftest` passes"};
   }
   if (auto obstacle = check_named_cuts(request, kernel)) return obstacle;
-  if (!takes_packs) lay_out_with_shifts(request, candidate);
+  if (request.has_lists && !lay_out_for_lists(request, candidate))
+    return Obstacle{Cause::limits, "it would need a pack for these strides, and lists get none"};
+  if (!takes_packs && !request.has_lists) lay_out_with_shifts(request, candidate);
   if (is_strided && candidate.fit.rows == 0)
     return Obstacle{Cause::limits, "the matrices are too large for its thread blocks"};
   if (candidate.workspace_bytes > request.workspace_limit_bytes) {

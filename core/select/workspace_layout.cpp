@@ -156,6 +156,12 @@ void lay_out_block_scales(const OperandRequest& operand, OperandFeed& side, Cand
   side.block_scales = reserve(candidate, grid);
 }
 
+void lay_out_scratch(const Request& request, Candidate& candidate) {
+  const std::int64_t bytes =
+      std::int64_t{candidate.kernel->scratch_bytes_per_processor} * request.target.rates.processors;
+  if (bytes > 0) candidate.scratch = reserve(candidate, Matrix{nullptr, Element::u8, 1, bytes, 0, 1});
+}
+
 /// The most terms whose sum is sure to fit an i32 accumulator, or all of K.
 std::int64_t safe_depth(const Request& request, Candidate& candidate) {
   if (candidate.arithmetic.rule != Arithmetic::Rule::integer) return request.k();
@@ -257,7 +263,17 @@ void lay_out_workspace(const Request& request, Candidate& candidate) {
   lay_out_positions(request.b, candidate.b, candidate);
   lay_out_block_scales(request.a, candidate.a, candidate);
   lay_out_block_scales(request.b, candidate.b, candidate);
+  lay_out_scratch(request, candidate);
   lay_out_splits(request, candidate);
+}
+
+bool lay_out_for_lists(const Request& request, Candidate& candidate) {
+  lay_out_pack(request.a, candidate.a, candidate);
+  lay_out_pack(request.b, candidate.b, candidate);
+  if (candidate.workspace_bytes > 0) return false;
+  lay_out_scratch(request, candidate);
+  lay_out_splits(request, candidate);
+  return true;
 }
 
 }  // namespace polygemm::core

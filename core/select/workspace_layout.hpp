@@ -24,4 +24,8 @@ Region reserve(Candidate& candidate, const Matrix& matrix);
 std::array<Region, 3> reserve_quantized(Candidate& candidate, const OperandRequest& operand,
                                         bool with_values = true);
 
+/// The same for a request that `has_lists`, whose matrices and scales no pack or check can read.
+/// Returns false if the kernel would need a pack.
+bool lay_out_for_lists(const Request& request, Candidate& candidate);
+
 }  // namespace polygemm::core

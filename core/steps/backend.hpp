@@ -17,6 +17,7 @@
 #include "core/steps/blas_call.hpp"
 #include "core/steps/conversion_steps.hpp"
 #include "core/steps/emulation_steps.hpp"
+#include "core/steps/group_steps.hpp"
 #include "core/steps/kernel_descriptor.hpp"
 #include "core/steps/launch.hpp"
 #include "core/steps/outer_steps.hpp"
@@ -62,7 +63,7 @@ using Step =
                  ResiduesStep, PartsStep, EmbedStep, DigitsStep, ReduceStep, ReconstructStep,
                  GatherStep, ChainsStep, CountProductsStep, CountMarksStep, PostOpsStep,
                  PointerBatchCopyStep, PruneStep, ExpandStep, CheckSparsityStep, MirrorStep,
-                 LowerSpansStep, RangeCheckStep<ElementCheck>, RangeCheckStep<PartnerCheck>>;
+                 LowerSpansStep, DivideRowsStep, ExactGroupsStep, RangeCheckStep<ElementCheck>, RangeCheckStep<PartnerCheck>>;
 
 /// Every method that takes a queue is ordered on it, and acts in the current context. None
 /// disturbs a graph that is being captured on another stream.

@@ -150,6 +150,7 @@ enum class Extension : std::uint8_t {
   spans,         ///< It skips the tiles and terms that `TileSpans` rule out.
   post_ops,      ///< Its epilogue can apply `FusedPostOps`.
   last_resort,   ///< It can run an `ExactStep` when its own predicate fails.
+  listed_scales,  ///< It applies the `ListedScales` of groups.
 };
 
 class Extensions {
@@ -202,6 +203,8 @@ struct KernelDescriptor {
   StridedShape strided{};
   int processor_shared_bytes = 0;  ///< For a `strided` kernel, whose blocks vary in size.
   int parts = 0;                   ///< For a kernel `in_parts`.
+  /// The workspace that the kernel itself needs, whatever the product.
+  int scratch_bytes_per_processor = 0;
 
   [[nodiscard]] bool is(KernelKind wanted) const { return kind == wanted; }
   [[nodiscard]] bool has(Extension extension) const { return extensions.has(extension); }

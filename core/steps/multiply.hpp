@@ -96,6 +96,13 @@ struct MatrixLists {
   void* const* d = nullptr;
 };
 
+/// The FP32 scales of one operand of each `Group`, in place of any that the step has.
+struct ListedScales {
+  const void* list = nullptr;  ///< Of `Strided<const float>`, or null for no scales.
+  Block block{};
+  bool is_of_b = false;  ///< The strides are then those of K x rows.
+};
+
 /// The terms of K from `first` up to `end`.
 struct Span {
   std::int32_t first = 0;
@@ -138,6 +145,9 @@ struct MultiplyStep {
   StreamK stream_k{};
   TileSpans spans{};
   MatrixLists lists{};
+  ListedScales a_listed_scales{};
+  ListedScales b_listed_scales{};
+  void* scratch = nullptr;  ///< As much as the kernel's descriptor asks for, with any contents.
   FusedPostOps post_ops{};  ///< For a kernel with the extension `post_ops`, or a list of `Group`s.
   ConstMatrix positions{};  ///< For a kernel of the kind `sparse`. `a` then has the kept values.
   Fit fit{};                ///< This and the rest are for a kernel of the kind `strided`.

@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstdint>
 
+#include "polygemm/format.hpp"
 #include "polygemm/matrix.hpp"
 
 namespace polygemm {
@@ -82,6 +83,12 @@ struct TypicalSize {
   std::int64_t k = 256;
 };
 
+/// The FP32 scales of each group's A, or of its B. They are oriented as their values are.
+struct GroupScales {
+  Format format{};  ///< Such as `e4m3.per_row()`. The operand has no scales unless this has.
+  const Strided<const float>* list = nullptr;  ///< One entry for each group.
+};
+
 struct Groups {
   const void* list = nullptr;  ///< Of `Group<Input, Output>`, which have these elements.
   std::int64_t count = 0;
@@ -90,12 +97,29 @@ struct Groups {
   TypicalSize typical{};
   bool conjugates_a = false;  ///< These two hold for every group.
   bool conjugates_b = false;
+  GroupScales a_scales{};
+  GroupScales b_scales{};
 };
 
 template <class Input, class Output>
 constexpr Groups groups(const Group<Input, Output>* list, std::int64_t count,
                         const TypicalSize& typical = {}) {
   return {list, count, element_of<Input>, element_of<Output>, typical};
+}
+
+/// For each group, the row at which it ends and the next one starts.
+struct RowOffsets {
+  const void* data;
+  int bytes_each;
+
+  template <std::signed_integral Integer>
+    requires(sizeof(Integer) == 4 || sizeof(Integer) == 8)
+  constexpr RowOffsets(const Integer* offsets) : data(offsets), bytes_each(sizeof(Integer)) {}
+};
+
+/// The memory that `divide_rows` needs for the lists of `count` groups.
+constexpr std::int64_t divided_rows_bytes(std::int64_t count) {
+  return (count + 1) * std::int64_t{sizeof(Group<void>) + 2 * sizeof(Strided<const float>)};
 }
 
 }  // namespace polygemm

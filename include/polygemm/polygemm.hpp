@@ -70,6 +70,15 @@ void gemm(const Space& space, Scalar alpha, const Groups& groups, Scalar beta,
   gemm(detail::queue_of(space), alpha, groups, beta, options);
 }
 
+/// The groups that `ends` divides the rows of A and C into. raw.hpp has the rules.
+template <detail::ExecutionSpace Space, detail::ViewOperand A, detail::ViewOperand B,
+          detail::ViewMatrix C>
+Groups divide_rows(const Space& space, const A& a, const B& b, const C& c, RowOffsets ends,
+                   void* memory) {
+  return divide_rows(detail::queue_of(space), detail::operand_of(a), detail::operand_of(b),
+                     detail::matrix_of(c), ends, memory);
+}
+
 // Each `plan` says what `gemm` would do with the same arguments, or throws its refusal.
 
 template <detail::ExecutionSpace Space, detail::ViewOperand A, detail::ViewOperand B,

@@ -135,6 +135,12 @@ void bind_operands(nb::module_& module) {
       .def_prop_ro("element", [](const Matrix& self) { return name(self.element); })
       .def_prop_ro("shape",
                    [](const Matrix& self) { return Triple{self.batch, self.rows, self.cols}; })
+      .def_prop_ro("address",
+                   [](const Matrix& self) { return reinterpret_cast<std::uintptr_t>(self.data); })
+      .def_prop_ro("strides",
+                   [](const Matrix& self) {
+                     return Triple{self.batch_stride, self.row_stride, self.col_stride};
+                   })
       .def_prop_ro("span_bytes", [](const Matrix& self) { return span_bytes(self); })
       .def(
           "at",
@@ -351,21 +357,6 @@ void bind_calls(nb::module_& module) {
          Factor beta, const Matrix& c, const Matrix& d,
          const Options& options) { gemm(queue, alpha, a, b, beta, c, d, options); },
       "queue"_a, "alpha"_a, "a"_a, "b"_a, "beta"_a, "c"_a, "d"_a, "options"_a, without_lock);
-  static_assert(sizeof(Group<float>) == 13 * sizeof(std::int64_t), "_grouped.py writes these");
-  module.def(
-      "gemm_groups",
-      [](const Queue& queue, Factor alpha, std::uintptr_t list, std::int64_t count,
-         const std::string& input, const std::string& output, Triple typical,
-         const Options& options) {
-        const Groups all{pointer_to(list),
-                         count,
-                         parse_format(input).element,
-                         parse_format(output).element,
-                         {typical[0], typical[1], typical[2]}};
-        gemm(queue, alpha, all, 0, options);
-      },
-      "queue"_a, "alpha"_a, "list"_a, "count"_a, "input"_a, "output"_a, "typical"_a, "options"_a,
-      without_lock);
   module.def(
       "plan",
       [](const Queue& queue, const MutableOperand& a, const MutableOperand& b, const Matrix& d,
@@ -381,6 +372,51 @@ void bind_calls(nb::module_& module) {
       "queue"_a, "source"_a, "result"_a, "saturate"_a, "scale_rule"_a, "seed"_a.none(),
       without_lock);
   module.def("wait", &polygemm::wait, "queue"_a, without_lock);
+}
+
+/// A format, and the address of the list of its scales.
+using ScaleList = std::pair<std::string, std::uintptr_t>;
+
+GroupScales group_scales_of(const ScaleList& scales) {
+  return {parse_format(scales.first),
+          static_cast<const Strided<const float>*>(pointer_to(scales.second))};
+}
+
+void bind_groups(nb::module_& module) {
+  const nb::call_guard<nb::gil_scoped_release> without_lock;
+  static_assert(sizeof(Group<float>) == 13 * sizeof(std::int64_t), "_grouped.py writes these");
+  module.def(
+      "gemm_groups",
+      [](const Queue& queue, Factor alpha, std::uintptr_t list, std::int64_t count,
+         const ScaleList& a, const ScaleList& b, const std::string& output, Triple typical,
+         const Options& options) {
+        const Groups all{.list = pointer_to(list),
+                         .count = count,
+                         .input = parse_format(a.first).element,
+                         .output = parse_format(output).element,
+                         .typical = {typical[0], typical[1], typical[2]},
+                         .a_scales = group_scales_of(a),
+                         .b_scales = group_scales_of(b)};
+        gemm(queue, alpha, all, 0, options);
+      },
+      "queue"_a, "alpha"_a, "list"_a, "count"_a, "a"_a, "b"_a, "output"_a, "typical"_a, "options"_a,
+      without_lock);
+  module.def("divided_rows_bytes", &divided_rows_bytes, "count"_a);
+  module.def(
+      "gemm_rows",
+      [](const Queue& queue, Factor alpha, const MutableOperand& a, const MutableOperand& b,
+         const Matrix& d, std::uintptr_t ends, int bytes_each, std::uintptr_t memory,
+         const Options& options) {
+        const RowOffsets offsets =
+            bytes_each == 4 ? RowOffsets(static_cast<const std::int32_t*>(pointer_to(ends)))
+                            : RowOffsets(static_cast<const std::int64_t*>(pointer_to(ends)));
+        Groups all = divide_rows(queue, a, b, d, offsets, pointer_to(memory));
+        // The group after the last has no terms, and so zeroes the remaining rows.
+        ++all.count;
+        gemm(queue, alpha, all, 0, options);
+      },
+      "queue"_a, "alpha"_a, "a"_a, "b"_a, "d"_a, "ends"_a, "bytes_each"_a, "memory"_a, "options"_a,
+      without_lock);
 }
 
 /// `to_string` refuses the first number past the last routine.
@@ -435,6 +471,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): nano
   bind_counts(module);
   bind_result_types(module);
   bind_calls(module);
+  bind_groups(module);
   bind_routines(module);
   bind_recent_calls(module);
 #ifdef POLYGEMM_HAS_FILES

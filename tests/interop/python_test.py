@@ -368,6 +368,38 @@ class Groups(unittest.TestCase):
         d = pg.grouped_gemm(a, b, [3, 3, 8], out_dtype="f64")
         np.testing.assert_array_equal(d, expected, strict=True)
 
+    def test_quantized_groups(self):
+        rng, ends = np.random.default_rng(0), [3, 3, 9]
+        a = rng.normal(size=(10, 300)) * 2.0 ** rng.integers(-4, 4, (10, 1))
+        b = rng.normal(size=(3, 140, 300)) * 2.0 ** rng.integers(-4, 4, (3, 140, 1))
+        for formats in [("e4m3:tensor",) * 2, ("e4m3:row",) * 2, ("e4m3:1x128", "e4m3:128x128")]:
+            x, w = pg.quantize(a, formats[0]), pg.quantize(b, formats[1])
+            rows, weights = pg.dequantize(x, "f64"), pg.dequantize(w.T, "f64")
+            parts = [rows[:3] @ weights[0], rows[3:9] @ weights[2], np.zeros((1, 140))]
+            d = pg.grouped_gemm(x, w.T, ends, out_dtype="f64")
+            np.testing.assert_allclose(d, np.concatenate(parts), rtol=0, atol=0.02)
+            singles = [pg.quantize(b[at], formats[1]).T for at in (0, 2)]
+            for d, at in zip(pg.grouped_gemm([x, x], singles), (0, 2), strict=True):
+                np.testing.assert_allclose(d, rows @ weights[at], rtol=0, atol=0.02)
+
+    def test_bad_quantized_groups(self):
+        def codes(format, *shape):
+            return pg.quantize(integers(*shape, dtype="f4"), format)
+
+        x, w, one = codes("e4m3:row", 4, 4), codes("e4m3:row", 2, 4, 4), codes("e4m3:tensor", 4, 4)
+        for error, words, arguments in [
+            (ValueError, "K runs the other way", (x, w, [1, 4])),
+            (ValueError, "K runs the other way", ([x], [x])),
+            (TypeError, "one dtype", (integers(4, 4), w.T, [1, 4])),
+            (TypeError, "one format", ([x, one], [x.T, x.T])),
+            (TypeError, "must be sequences", (x, w.T)),
+            (TypeError, "do not take", (codes("mxfp4", 4, 4), w.T, [1, 4])),
+            (NotImplementedError, "only FP32 scales", (codes("mxfp8", 4, 4), w.T, [1, 4])),
+            (NotImplementedError, "only FP32 scales", ([codes("mxfp8", 4, 4)], [x.T])),
+            (NotImplementedError, "straddle", (codes("e4m3:128x128", 4, 4), w.T, [1, 4])),
+        ]:
+            self.assertRaisesRegex(error, words, pg.grouped_gemm, *arguments, out_dtype="f32")
+
     def test_bad_groups(self):
         a, b = integers(4, 4), integers(2, 4, 4)
         for error, words, arguments in [

@@ -236,6 +236,52 @@ class Groups(unittest.TestCase):
             torch.testing.assert_close(pg.grouped_gemm(a, b, offsets), expected, rtol=0, atol=0)
         self.assertRaisesRegex(ValueError, "gradient", pg.grouped_gemm, [a], b[:1].requires_grad_())
 
+    @staticmethod
+    def by_slices(a, b, ends):
+        parts = [a[i:j] @ y for i, j, y in zip([0, *ends[:-1]], ends, b, strict=True)]
+        return torch.cat([*parts, a.new_zeros(len(a) - ends[-1], b.shape[2])])
+
+    @on_each_device
+    def test_experts_of_uneven_size(self, device):
+        ends = [0, 1, 65, 194, 194, 600, 856]
+        a = integers(900, 384, device=device)
+        b = integers(len(ends), 392, 384, device=device)
+        offsets = torch.tensor(ends, device=device)
+        expected = self.by_slices(a, b.mT, ends)
+        for dtype in (torch.half, torch.bfloat16, torch.float8_e4m3fn):
+            for weights in (b.to(dtype).mT, b.mT.contiguous().to(dtype)):
+                d = pg.grouped_gemm(a.to(dtype), weights, offsets, out_dtype=torch.float)
+                self.assertTrue(torch.equal(d, expected))
+        for formats in [("e4m3:tensor",) * 2, ("e4m3:row",) * 2, ("e4m3:1x128", "e4m3:128x128")]:
+            x, w = (
+                pg.quantize(y * torch.rand_like(y[..., :1]), format)
+                for y, format in zip((a, b), formats, strict=True)
+            )
+            numbers = [pg.dequantize(y, torch.double) for y in (x, w.T)]
+            error = pg.grouped_gemm(x, w.T, offsets) - self.by_slices(*numbers, ends)
+            bound = pg.plan(x, w.T).error_bound
+            sizes = self.by_slices(*(y.abs() for y in numbers), ends)
+            self.assertTrue((error.abs() <= bound * sizes).all())
+
+    @on_each_device
+    def test_gradients(self, device):
+        ends = [70, 70, 201]
+        for dtype in (torch.bfloat16, torch.half, torch.double, torch.complex64):
+            for turns in (False, True):
+                a, b, g = (
+                    integers(*shape, device=device, dtype=dtype)
+                    for shape in ((210, 136), (3, 136, 136), (210, 136))
+                )
+                a, b = (x * (1 + 2j) if dtype.is_complex else x for x in (a, b.mT if turns else b))
+                inputs = a.requires_grad_(), b.requires_grad_()
+                d = pg.grouped_gemm(a, b, torch.tensor(ends, device=device), alpha=2)
+                exact = 2 * self.by_slices(*(x.to(torch.complex128) for x in inputs), ends)
+                exact = exact if dtype.is_complex else exact.real
+                found, expected = (
+                    torch.autograd.grad(y, inputs, g.roll(1, 1).to(y.dtype)) for y in (d, exact)
+                )
+                torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
     @unittest.skipUnless(torch.cuda.is_available(), "needs a GPU")
     def test_a_graph_reads_its_offsets_anew(self):
         a, b = integers(9, 8, device="cuda"), integers(2, 8, 5, device="cuda")

@@ -1,12 +1,14 @@
 // Describes the kernels of this folder to the planner.
 #include "backends/descriptors.hpp"
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <vector>
 
 #include "backends/common/warp/descriptors.hpp"
 #include "backends/cuda/wgmma/table.hpp"
+#include "backends/cuda/wgmma_groups/table.hpp"
 #include "core/steps/splitting.hpp"
 #include "core/targets/cost_table.hpp"
 
@@ -152,6 +154,22 @@ core::KernelDescriptor descriptor_of(const FamilyEntry& family, const TileEntry&
   };
 }
 
+/// A kernel for lists multiplies as the dense one of its family does, and finishes in its own way.
+core::KernelDescriptor listed_descriptor_of(const FamilyEntry& family, int cluster_m) {
+  const core::CostTable& costs = core::costs_of("sm_90").table;
+  core::KernelDescriptor descriptor = descriptor_of(family, {tile_m, listed::tile_n, cluster_m});
+  descriptor.name.insert(descriptor.name.find('.'), "-groups");
+  descriptor.kind = core::KernelKind::grouped;
+  descriptor.extensions = core::Extensions{}.with(core::Extension::listed_scales);
+  descriptor.tile.band_rows = 8;
+  descriptor.epilogue_rounding.strip_rows = tile_m;
+  descriptor.overheads.start_cycles = costs["wgmma.groups.start_cycles"];
+  descriptor.overheads.tile_latency_cycles = costs["wgmma.groups.turnover_cycles"];
+  descriptor.overheads.share_at_half_height = costs["wgmma.groups.share_at_half_height"];
+  descriptor.scratch_bytes_per_processor = listed::scratch_bytes_per_block;
+  return descriptor;
+}
+
 }  // namespace
 
 void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
@@ -163,6 +181,8 @@ void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
       descriptors.push_back(descriptor_of(family, tile));
       if (is_sparse(family.family)) warp::make_sparse(descriptors.back());
     }
+    if (std::ranges::count(listed::families, family.family) == 0) continue;
+    for (const int cluster_m : {2, 1}) descriptors.push_back(listed_descriptor_of(family, cluster_m));
   }
 }
 

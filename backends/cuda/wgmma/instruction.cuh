@@ -158,7 +158,7 @@ __device__ __forceinline__ void wait_for_products() {
 template <int Count>
 __device__ __forceinline__ void pin(std::uint32_t (&sums)[Count]) {
 #pragma unroll
-  for (std::uint32_t& sum : sums) asm volatile("" : "+r"(sum)::"memory");
+  for (int i = 0; i < Count; ++i) asm volatile("" : "+r"(sums[i])::"memory");
 }
 
 /// The wgmma descriptor of a tile in shared memory whose rows are one swizzle of `RowBytes`.

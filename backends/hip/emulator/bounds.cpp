@@ -422,6 +422,34 @@ struct Collector {
     }
   }
 
+  void operator()(const core::DivideRowsStep& step) {
+    const std::int64_t count = step.b.batch;
+    allow_bytes(step.ends.data, count * step.ends.bytes_each, false);
+    allow_items(step.groups, count + 1, true);
+    allow_items(step.a_list, count + 1, true);
+    allow_items(step.b_list, count + 1, true);
+  }
+
+  void operator()(const core::ExactGroupsStep& step) {
+    allow_groups(step.groups, step.count, step.input, step.epilogue.d.element);
+    applies(step.post_ops);
+    for (const core::ListedScales& scales : {step.a_scales, step.b_scales}) {
+      if (scales.list == nullptr) continue;
+      const auto* const list = static_cast<const Strided<const float>*>(scales.list);
+      allow_items(list, step.count, false);
+      for (std::int64_t index = 0; index < step.count; ++index) {
+        const Group<void>& group = static_cast<const Group<void>*>(step.groups)[index];
+        if (std::min({group.m, group.n, group.k}) <= 0) continue;
+        const std::int64_t rows =
+            blocks_along(scales.is_of_b ? group.n : group.m, scales.block.rows);
+        const std::int64_t cols = blocks_along(group.k, scales.block.depth);
+        reads(ConstMatrix{list[index].data, Element::f32, scales.is_of_b ? cols : rows,
+                          scales.is_of_b ? rows : cols, list[index].row_stride,
+                          list[index].col_stride});
+      }
+    }
+  }
+
   /// Operands are read in aligned chunks and scales by tiles, and the last of either may reach into
   /// padding.
   void multiplies(const core::KernelDescriptor& kernel, const ConstMatrix& operand,

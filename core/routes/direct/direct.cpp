@@ -338,6 +338,7 @@ class DirectRun {
     step.fit = candidate_.fit;
     step.stream_k = candidate_.stream_k;
     if (step.stream_k.tiles > 0) step.stream_k.workspace = placed(candidate_.sums).data;
+    step.scratch = placed(candidate_.scratch).data;
     step.positions = prepared_positions();
     for (const OperandFeed* side : {&candidate_.a, &candidate_.b}) {
       if (side->recoding == Recoding::halved) step.epilogue.alpha *= 2;

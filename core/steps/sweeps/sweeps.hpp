@@ -17,6 +17,7 @@
 #include "core/steps/emulation/screen.hpp"
 #include "core/steps/emulation/tile_verdicts.hpp"
 #include "core/steps/sweeps/copy_scales.hpp"
+#include "core/steps/sweeps/groups.hpp"
 #include "core/steps/sweeps/mirror.hpp"
 #include "core/steps/sweeps/outer.hpp"
 #include "core/steps/sweeps/quantize.hpp"
@@ -48,7 +49,7 @@ using Sweeps = std::tuple<
     SplitIntoThreeParts<false>, Embed, SplitIntoDigits, ReduceSums, Reconstruct<ResidueForm::plain>,
     Reconstruct<ResidueForm::by_2m>, Reconstruct<ResidueForm::by_strassen>, Gather, CountProducts,
     CountTiles, CountMarks, ComplexPostOps, CopyPointerBatch, Prune, Expand, CheckSparsity, Mirror,
-    FindLowerSpans, CheckOperands<ElementCheck>, CheckOperands<PartnerCheck>>;
+    FindLowerSpans, DivideRows, ExactGroups, CheckOperands<ElementCheck>, CheckOperands<PartnerCheck>>;
 
 template <class Sweep, std::size_t Index = 0>
 constexpr int index_of_sweep() {
@@ -126,6 +127,8 @@ void break_down(const CountMarksStep& step, const auto& run) { run(CountMarks{st
 void break_down(const PointerBatchCopyStep& step, const auto& run) { run(CopyPointerBatch{step}); }
 void break_down(const MirrorStep& step, const auto& run) { run(Mirror{step}); }
 void break_down(const LowerSpansStep& step, const auto& run) { run(FindLowerSpans{step}); }
+void break_down(const DivideRowsStep& step, const auto& run) { run(DivideRows{step}); }
+void break_down(const ExactGroupsStep& step, const auto& run) { run(ExactGroups{step}); }
 void break_down(const PruneStep& step, const auto& run) { run(Prune{step}); }
 void break_down(const ExpandStep& step, const auto& run) { run(Expand{step}); }
 void break_down(const CheckSparsityStep& step, const auto& run) { run(CheckSparsity{step}); }

@@ -14,6 +14,10 @@ class Matrix:
     @property
     def shape(self) -> list[int]: ...
     @property
+    def address(self) -> int: ...
+    @property
+    def strides(self) -> list[int]: ...
+    @property
     def span_bytes(self) -> int: ...
     def at(self, address: int) -> Matrix: ...
 
@@ -170,9 +174,22 @@ def gemm_groups(
     alpha: complex,
     list: int,
     count: int,
-    input: str,
+    a: tuple[str, int],
+    b: tuple[str, int],
     output: str,
     typical: Sequence[int],
+    options: Options,
+) -> None: ...
+def divided_rows_bytes(count: int) -> int: ...
+def gemm_rows(
+    queue: Queue,
+    alpha: complex,
+    a: Operand,
+    b: Operand,
+    d: Matrix,
+    ends: int,
+    bytes_each: int,
+    memory: int,
     options: Options,
 ) -> None: ...
 def plan(queue: Queue, a: Operand, b: Operand, d: Matrix, options: Options) -> Plan: ...

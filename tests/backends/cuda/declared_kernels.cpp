@@ -14,6 +14,8 @@ using namespace polygemm;
 
 std::string symbol_of(const core::KernelDescriptor& row, int pair) {
   if (row.is(core::KernelKind::strided)) return core::text("StridedKernelILi", row.variant, "E");
+  if (row.name.starts_with("wgmma-groups"))
+    return core::text("groups_kernel.*FamilyE", std::to_string(row.variant), "E");
   if (row.name.starts_with("wgmma"))
     return core::text("FamilyE", std::to_string(row.variant), "ELi", row.tile.n, "E");
   if (row.name.starts_with("tcgen05"))

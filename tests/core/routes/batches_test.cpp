@@ -96,12 +96,15 @@ class GroupList {
   void add(std::int64_t m, std::int64_t n, std::int64_t k) {
     const auto index = static_cast<int>(members_.size());
     const Spacing spacing = spacings.at(index % 4 % 3);
-    const Member& member = members_.emplace_back(
-        machine_,
-        std::array{MatrixSpec{input_, m, k, 1, layouts.at(index % 3), spacing},
-                   MatrixSpec{input_, k, n, 1, layouts.at((index + 1 + index / 3) % 3), spacing},
-                   MatrixSpec{output_, m, n, 1, layouts.at(index % 5 % 3), spacing}},
-        index);
+    add({MatrixSpec{input_, m, k, 1, layouts.at(index % 3), spacing},
+         MatrixSpec{input_, k, n, 1, layouts.at((index + 1 + index / 3) % 3), spacing},
+         MatrixSpec{output_, m, n, 1, layouts.at(index % 5 % 3), spacing}});
+  }
+
+  void add(const std::array<MatrixSpec, 3>& specs) {
+    const auto index = static_cast<int>(members_.size());
+    const Member& member = members_.emplace_back(machine_, specs, index);
+    const auto [m, n, k] = std::array{specs[2].rows, specs[2].cols, specs[0].cols};
     const auto strided = []<class Void>(const BasicMatrix<Void>& matrix) {
       return Strided<Void>{matrix.data, matrix.row_stride, matrix.col_stride};
     };
@@ -161,6 +164,165 @@ TEST_P(OnDevice, GroupsOfAnySizeAndLayoutAreExact) {
       groups.expect_exact(2, input == Element::f16 ? 0 : -1, options);
     }
   }
+}
+
+// Hopper's kernels treat tiles of half the height or width apart, pair tiles in two ways, and load
+// each operand in one of three.
+TEST_P(OnDevice, GroupsOfSeveralTilesAreExactHoweverEachOperandIsLoaded) {
+  if (machine->queue().platform == Platform::host) GTEST_SKIP() << "needs a GPU";
+  constexpr std::array<std::array<std::int64_t, 3>, 7> sizes{{{1, 264, 700},
+                                                              {64, 520, 136},
+                                                              {65, 128, 650},
+                                                              {192, 257, 70},
+                                                              {193, 520, 40},
+                                                              {330, 136, 330},
+                                                              {1100, 8, 24}}};
+  constexpr std::array<std::pair<Layout, Spacing>, 3> loads{{{Layout::right, Spacing::aligned},
+                                                             {Layout::left, Spacing::aligned},
+                                                             {Layout::right, Spacing::shifted}}};
+  for (const auto& [input, output] : {std::pair{Element::bf16, Element::f32},
+                                      {Element::f16, Element::f16},
+                                      {Element::e4m3, Element::bf16}}) {
+    for (const Options& options : each_way(device, {}, input)) {
+      GroupList groups(*machine, input, output);
+      for (std::size_t choice = 0; choice < sizes.size() * 9; ++choice) {
+        const auto [m, n, k] = sizes.at(choice / 9);
+        const auto [a, b] = std::array{loads.at(choice % 3), loads.at(choice / 3 % 3)};
+        groups.add({MatrixSpec{input, m, k, 1, a.first, a.second},
+                    MatrixSpec{input, k, n, 1, b.first, b.second},
+                    MatrixSpec{output, m, n, 1, choice % 4 == 3 ? Layout::left : Layout::right}});
+      }
+      groups.expect_exact(2, input == Element::f16 ? 0 : -1, options);
+    }
+  }
+}
+
+/// A matrix of small integers, whose scales are small powers of two.
+class ScaledMatrix {
+ public:
+  ScaledMatrix(const verify::Machine& machine, const Format& format, const MatrixSpec& spec,
+               int seed)
+      : format_(format),
+        values_(machine, spec, small_integers(seed)),
+        scales_(machine,
+                {Element::f32, blocks(spec.rows, format.block.rows),
+                 blocks(spec.cols, format.block.depth), spec.batch,
+                 seed % 2 == 0 ? Layout::right : Layout::left},
+                [next = small_integers(seed + 1)](std::int64_t row, std::int64_t col) {
+                  return std::exp2(std::fmod(next(row, col), 2));
+                }) {}
+
+  [[nodiscard]] Operand on_machine() const { return of(values_.on_machine(), scales_.on_machine()); }
+  [[nodiscard]] Operand original() { return of(values_.original(), scales_.original()); }
+
+ private:
+  static std::int64_t blocks(std::int64_t length, std::int64_t block) {
+    return block == Block::whole ? 1 : (length + block - 1) / block;
+  }
+  [[nodiscard]] Operand of(const ConstMatrix& values, const ConstMatrix& scales) const {
+    return {values, format_, format_.scaled() ? scales : ConstMatrix{}};
+  }
+
+  Format format_;
+  TestMatrix values_;
+  TestMatrix scales_;
+};
+
+double number_at(const Operand& operand, std::int64_t batch, std::int64_t row, std::int64_t k) {
+  const auto block = [](std::int64_t at, std::int64_t extent) {
+    return extent == Block::whole ? 0 : at / extent;
+  };
+  const Block& own = operand.format.block;
+  return verify::read(operand.values, batch, row, k) *
+         (operand.format.scaled()
+              ? verify::read(operand.scales, batch, block(row, own.rows), block(k, own.depth))
+              : 1);
+}
+
+/// The offsets come out of order and out of range too, and leave some rows over.
+void expect_divided_rows_exact(const verify::Machine& machine, const Options& options,
+                               const std::array<Format, 2>& formats, Spacing spacing) {
+  const bool is_on_a_gpu = machine.queue().platform != Platform::host;
+  const std::vector<std::int32_t> ends =
+      is_on_a_gpu ? std::vector{-3, 200, 150, 230, 330} : std::vector{-3, 4, 2, 5, 7};
+  const std::int64_t count = std::ssize(ends);
+  const std::int64_t rows = ends.back() + 2;
+  const std::int64_t cols = is_on_a_gpu ? 392 : 136;
+  const std::int64_t depth = is_on_a_gpu ? 656 : 144;
+  const Element input = formats[0].element;
+  ScaledMatrix a(machine, formats[0], {input, rows, depth, 1, Layout::right, spacing}, 1);
+  ScaledMatrix b(machine, formats[1], {input, cols, depth, count, Layout::right, spacing}, 4);
+  TestMatrix c(machine, {Element::f32, rows, cols}, small_integers(7));
+  const verify::Memory offsets = uploaded(machine, ends);
+  const verify::Memory lists = machine.allocate(divided_rows_bytes(count));
+  Groups all = divide_rows(machine.queue(), a.on_machine(), transposed(b.on_machine()),
+                           c.on_machine(), reinterpret_cast<const std::int32_t*>(offsets.get()),
+                           lists.get());
+  EXPECT_EQ(all.count++, count);
+  gemm(machine.queue(), 2, all, -1, options);
+  machine.wait();
+
+  const ConstMatrix result = c.download();
+  const Operand left = a.original();
+  const Operand right = b.original();
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const auto group =
+        std::ranges::find_if(ends, [&](std::int32_t end) { return end > row; }) - ends.begin();
+    for (std::int64_t col = row % 5; col < cols; col += 5) {
+      double sum = 0;
+      for (std::int64_t k = 0; k < depth && group < count; ++k)
+        sum += number_at(left, 0, row, k) * number_at(right, group, col, k);
+      ASSERT_EQ(verify::read(result, 0, row, col), 2 * sum - verify::read(c.original(), 0, row, col))
+          << "at " << row << ", " << col;
+    }
+  }
+  EXPECT_TRUE(c.guards_intact());
+}
+
+TEST_P(OnDevice, GroupsThatOffsetsDivideTakeScales) {
+  const std::vector<std::array<Format, 2>> pairs{
+      {bf16, bf16},
+      {e5m2, e5m2},
+      {e4m3.per_tensor(), e4m3.per_tensor()},
+      {e4m3.per_row(), e4m3.per_row()},
+      {e4m3.per_block(1, 128), e4m3.per_block(128, 128)},
+      {e4m3.per_block(1, 128), e4m3.per_row()},
+      {e4m3, e4m3.per_block(128, 128)},
+      {e4m3.per_block(1, 48), e4m3.per_block(3, 128)},
+      {f16.per_row(), f16.per_tensor()}};
+  for (const auto& formats : pairs) {
+    for (const Spacing spacing : {Spacing::aligned, Spacing::shifted}) {
+      SCOPED_TRACE(to_string(formats[0]) + " by " + to_string(formats[1]));
+      expect_divided_rows_exact(*machine, planned(*machine).options(), formats, spacing);
+    }
+  }
+}
+
+TEST_P(OnDevice, GroupsOfFp8TakeAnEpilogue) {
+  GroupList groups(*machine, Element::e4m3, Element::f32);
+  groups.add(19, 40, 7);
+  groups.add(33, 5, 20);
+  TestMatrix rows(*machine, {Element::f16, 33, 1, 2}, small_integers(101));
+  TestMatrix alpha(*machine, {Element::f32, 1, 1, 2}, [](auto, auto) { return -3; });
+  TestMatrix amax(*machine, {Element::f32, 1, 1}, [](auto, auto) { return 1e9; });
+  Options options = planned(*machine).options();
+  options.epilogue = {.alpha = alpha.as_vector(),
+                      .row_bias = rows.as_vector(),
+                      .activation = Activation::relu,
+                      .amax = static_cast<float*>(amax.on_machine().data)};
+  groups.run(1, 0, options);
+  double largest = 0;
+  for (const std::int64_t index : {0, 1}) {
+    const ConstMatrix result = groups.c_of(index).download();
+    for (std::int64_t at = 0; at < result.rows * result.cols; ++at) {
+      const auto [row, col] = std::div(at, result.cols);
+      const double exact = std::max(0.0, -3 * groups.member(index).product_at(row, col) +
+                                             verify::read(rows.original(), index, row, 0));
+      largest = std::max(largest, exact);
+      ASSERT_EQ(verify::read(result, 0, row, col), exact) << "group " << index << " at " << at;
+    }
+  }
+  EXPECT_EQ(verify::read(amax.download(), 0, 0, 0), largest);
 }
 
 TEST_P(OnDevice, ComplexGroupsOfAnySizeAndLayoutAreExact) {
@@ -368,7 +530,7 @@ TEST_P(OnDevice, ALargeGroupAmongManyEmptyOnesTakesItsBlocksSeveralTurns) {
 }
 
 TEST_P(OnDevice, GroupsWithAnAlphaOfZeroReadNoOperand) {
-  for (const Element element : {Element::f64, Element::c32}) {
+  for (const Element element : {Element::bf16, Element::f64, Element::c32}) {
     for (const Options& options : each_way(device, planned(*machine).options(), element)) {
       GroupList groups(*machine, element, element);
       groups.add(20, 20, 20);
@@ -379,9 +541,9 @@ TEST_P(OnDevice, GroupsWithAnAlphaOfZeroReadNoOperand) {
 }
 
 TEST_P(OnDevice, AGroupWithANegativeKIsNeverSilentlyWrong) {
-  for (const Element element : {Element::f32, Element::c32}) {
+  for (const Element element : {Element::bf16, Element::f32, Element::c32}) {
     for (const Options& options : each_way(device, planned(*machine).options(), element)) {
-      GroupList groups(*machine, element, element);
+      GroupList groups(*machine, element, is_complex(element) ? element : Element::f32);
       groups.add(4, 4, 4);
       groups.add(4, 4, 4);
       groups.list[1].k = -4;
@@ -447,6 +609,8 @@ TEST_P(OnDevice, ABatchByPointersIsReadWhereItLies) {
   for (const Element element : {Element::bf16, Element::f64, Element::c64, Element::c32}) {
     for (const Options& options : each_way(device, planned(*machine).options(), element)) {
       for (const Layout layout : layouts) {
+        // The planner sees these strides, and knows that TMA cannot take them.
+        if (layout == Layout::strided && options.kernel.starts_with("wgmma")) continue;
         const Plan chosen = expect_listed_exact(*machine, options,
                                                 {element,
                                                  layout,
@@ -454,7 +618,10 @@ TEST_P(OnDevice, ABatchByPointersIsReadWhereItLies) {
                                                  37,
                                                  {is_complex(element) && layout != Layout::left,
                                                   is_complex(element) && layout != Layout::right}});
-        EXPECT_EQ(chosen.workspace_bytes == 0, !options.kernel.empty());
+        EXPECT_EQ(testing::Value(chosen.steps, Contains(testing::StartsWith("copy"))),
+                  options.kernel.empty());
+        EXPECT_EQ(chosen.workspace_bytes == 0,
+                  !options.kernel.empty() && !options.kernel.starts_with("wgmma"));
       }
     }
   }
@@ -483,7 +650,7 @@ TEST(Lists, GetAKernelOfTheirTypicalSizeAndOnlyListsGetThose) {
   };
   EXPECT_EQ(kernel_for(12, {.target = "mi300x"}), "mfma.bf16-groups.16x16.gfx942");
   EXPECT_EQ(kernel_for(512, {.target = "mi300x"}), "mfma.bf16-groups.64x64.gfx942");
-  EXPECT_THAT([&] { kernel_for(9, {.target = "mi300x"}, Element::e4m3); },
+  EXPECT_THAT([&] { kernel_for(9, {.target = "mi300x"}, Element::i8); },
               is_refused("takes only"));
   EXPECT_THAT([&] { kernel_for(9, {.accuracy = reproducible, .target = "mi300x"}); },
               is_refused("sizes that the host knows"));
@@ -496,6 +663,51 @@ TEST(Lists, GetAKernelOfTheirTypicalSizeAndOnlyListsGetThose) {
   };
   EXPECT_THAT(steps_for(16), Contains(HasSubstr("from a list that the device reads")));
   EXPECT_THAT(steps_for(4096), Contains(testing::StartsWith("copy")));
+}
+
+TEST(Lists, GetHoppersKernelsWhereTheyMayHaveItsWorkspace) {
+  const auto plan_of = [](const Format& a, const Format& b, const Options& options) {
+    return plan(Queue::host(),
+                Groups{.count = 64,
+                       .input = a.element,
+                       .output = Element::bf16,
+                       .typical = {256, 2048, 2048},
+                       .a_scales = {a},
+                       .b_scales = {b}},
+                options);
+  };
+  using testing::StartsWith;
+  const Options hopper{.target = "h200"};
+  const Format rows = e4m3.per_block(1, 128);
+  EXPECT_THAT(plan_of(bf16, bf16, hopper).kernel, StartsWith("wgmma-groups.bf16."));
+  EXPECT_THAT(plan_of(e4m3.per_row(), e4m3, hopper).kernel, StartsWith("wgmma-groups.fp8."));
+  EXPECT_THAT(plan_of(rows, e4m3.per_block(128, 128), hopper).kernel,
+              StartsWith("wgmma-groups.fp8-blocks."));
+  EXPECT_THAT(plan_of(bf16, bf16, {.target = "h200", .workspace = {nullptr, 0}}).kernel,
+              StartsWith("mma.bf16-groups."));
+  for (const Plan& slow : {plan_of(rows, rows, hopper), plan_of(e4m3, e4m3, {.target = "a100"})})
+    EXPECT_THAT(slow.warnings, Contains(HasSubstr("far slower")));
+  EXPECT_THAT([&] { plan_of(mxfp8, mxfp8, hopper); }, is_refused("only FP32 scales"));
+  EXPECT_THAT([&] { plan_of(e4m3, e5m2.per_row(), hopper); }, is_rejected("the groups hold e4m3"));
+}
+
+TEST(Lists, AreNotWrittenForBadOffsetsOrOperands) {
+  const std::array<float, 8> numbers{};
+  std::array<float, 4> c{};
+  const std::array<std::int64_t, 2> ends{1, 2};
+  std::vector<std::int64_t> memory(divided_rows_bytes(2) / sizeof(std::int64_t));
+  const ConstMatrix a = row_major(numbers.data(), 2, 2);
+  const auto divide = [&](const Operand& first, const std::int64_t* offsets, void* lists) {
+    return [&, first, offsets, lists] {
+      divide_rows(Queue::host(), first, a.batched(2, 4), row_major(c.data(), 2, 2), offsets, lists);
+    };
+  };
+  EXPECT_THAT(divide(a, nullptr, memory.data()), is_rejected("the list of offsets is"));
+  EXPECT_THAT(divide(a, ends.data(), nullptr), is_rejected("the memory for the lists is"));
+  EXPECT_THAT(divide(a.batched(2, 4), ends.data(), memory.data()), is_rejected("one matrix each"));
+  EXPECT_THAT(divide(row_major(numbers.data(), 2, 3), ends.data(), memory.data()),
+              is_rejected("A's columns must match"));
+  EXPECT_THAT(memory, testing::Each(0));
 }
 
 TEST(Lists, OfComplexMatricesTimesTheirOwnAdjointsAreCopiedAndSoStayHermitian) {
