@@ -64,6 +64,10 @@ void add_loop_costs(core::KernelDescriptor& descriptor);
 void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
 }  // namespace polygemm::wave
 
+namespace polygemm::skinny::amd {
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
+}
+
 namespace polygemm::strided::amd {
 void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
 }

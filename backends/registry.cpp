@@ -21,6 +21,7 @@ std::span<const KernelDescriptor> kernel_table() {
     skinny::append_descriptors(descriptors);
     strided::nvidia::append_descriptors(descriptors);
     wave::append_descriptors(descriptors);
+    skinny::amd::append_descriptors(descriptors);
     strided::amd::append_descriptors(descriptors);
     for (const mma::Generation& generation : mma::generations)
       common::append_vendor_descriptors(mma::fma_target_of(generation), "cublaslt",

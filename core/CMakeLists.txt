@@ -42,7 +42,7 @@ add_library(polygemm_gpu_descriptors STATIC
   ../backends/cuda/mma/descriptors.cpp ../backends/cuda/skinny/descriptors.cpp ../backends/cuda/tcgen05/descriptors.cpp
   ../backends/cuda/wgmma/descriptors.cpp ../backends/hip/wave/descriptors.cpp
   ../backends/common/strided/descriptors.cpp ../backends/cuda/strided/descriptors.cpp
-  ../backends/hip/strided/descriptors.cpp)
+  ../backends/hip/skinny/descriptors.cpp ../backends/hip/strided/descriptors.cpp)
 target_link_libraries(polygemm_gpu_descriptors PRIVATE polygemm_internal polygemm_arithmetic polygemm_table_files)
 set_target_properties(polygemm_gpu_descriptors PROPERTIES CXX_VISIBILITY_PRESET hidden)
 

@@ -15,7 +15,7 @@ LAYERS_FOR_BACKENDS = LAYERS[:4]
 # The registry lists every backend, and the other two are shared by all.
 SHARED_BY_BACKENDS = ("backends/common/", "backends/descriptors.hpp")
 REGISTRY = "backends/registry.cpp"
-KERNELS = re.compile(r"backends/.*(kernels\.cu|/kernel\.hpp|(wave|strided)_kernels\.cpp)$")
+KERNELS = re.compile(r"backends/.*(kernels\.cu|/kernel\.hpp|(wave|skinny|strided)_kernels\.cpp)$")
 STEP_HEADERS = re.compile(r"core/steps/(\w+_steps\.hpp|backend\.hpp|sweeps/)")
 
 

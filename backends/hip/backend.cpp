@@ -13,6 +13,7 @@
 #include "backends/common/routines/launches.hpp"
 #include "backends/common/strided/launch.hpp"
 #include "backends/hip/code_objects.hpp"
+#include "backends/hip/skinny/table.hpp"
 #include "backends/hip/symbols.hpp"
 #include "backends/hip/vendor.hpp"
 #include "backends/hip/wave/table.hpp"
@@ -282,13 +283,24 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
     if (kernel.is(core::KernelKind::shallow))
       return common::bind_shallow(kernel, pass_launcher(queue));
     if (kernel.is(core::KernelKind::strided)) return bind_strided(kernel, step, queue);
+    if (kernel.is(core::KernelKind::weight_only)) {
+      return bind_tiles(kernel, skinny::amd::instances.at(kernel.variant).block, CodeObject::skinny,
+                        skinny_symbol(kernel.variant), queue);
+    }
     const int index = warp::instance_for(wave::instances, kernel.variant, step);
-    const warp::BlockShape& shape = wave::instances.at(index).shape;
-    const int threads = shape.warps() * wave::architecture_named(kernel.architecture).lanes;
+    return bind_tiles(kernel, wave::instances.at(index).shape, CodeObject::wave,
+                      multiply_symbol(index), queue);
+  }
+
+ private:
+  [[nodiscard]] core::Launch bind_tiles(const core::KernelDescriptor& kernel,
+                                        const warp::BlockShape& shape, CodeObject object,
+                                        const std::string& symbol, const Queue& queue) const {
+    const wave::Architecture& architecture = wave::architecture_named(kernel.architecture);
+    const int threads = shape.warps() * architecture.lanes;
     const core::Device& device = machine_.devices.at(queue.device);
-    const core::Chiplets chiplets = wave::chiplets_of(index, device.processors);
-    hipFunction_t function =
-        find_kernel(queue.device, device.architecture, CodeObject::wave, multiply_symbol(index));
+    const core::Chiplets chiplets = wave::chiplets_of(architecture, shape, device.processors);
+    hipFunction_t function = find_kernel(queue.device, device.architecture, object, symbol);
     return [=, &kernel](const core::MultiplyStep& now) {
       warp::for_each_launch(kernel, now, chiplets,
                             [&](int blocks, const warp::Arguments& arguments) {
@@ -297,7 +309,6 @@ class HipBackend final : public common::WithPasses<core::GpuBackend> {
     };
   }
 
- private:
   [[nodiscard]] core::Launch bind_strided(const core::KernelDescriptor& kernel,
                                           const core::MultiplyStep& step,
                                           const Queue& queue) const {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "backends/hip/architectures.hpp"
 #include "core/base/lifetime.hpp"
 #include "core/base/text.hpp"
 
@@ -20,7 +21,7 @@
   extern "C" __attribute__((visibility("hidden"))) const char polygemm_##part##_##name[];
 #define POLYGEMM_ARCHITECTURE(name) \
   POLYGEMM_EMBED(wave, name)        \
-  POLYGEMM_EMBED(passes, name) POLYGEMM_EMBED(strided, name) POLYGEMM_EMBED(routines, name)
+  POLYGEMM_EMBED(passes, name) POLYGEMM_EMBED(strided, name) POLYGEMM_EMBED(routines, name) POLYGEMM_EMBED(skinny, name)
 POLYGEMM_ARCHITECTURES
 #undef POLYGEMM_ARCHITECTURE
 
@@ -28,21 +29,22 @@ namespace polygemm::hip {
 namespace {
 
 /// In the order of `CodeObject`.
-using Images = std::array<const void*, 4>;
-using Modules = std::array<hipModule_t, 4>;
+using Images = std::array<const void*, 5>;
+using Modules = std::array<hipModule_t, 5>;
 
 /// All are loaded at once, so that no call fails for want of one after another has written to D.
 void load_missing(Modules& modules, std::string_view architecture) {
 #define POLYGEMM_ARCHITECTURE(name)                                        \
   {#name,                                                                  \
    {polygemm_wave_##name, polygemm_passes_##name, polygemm_strided_##name, \
-    polygemm_routines_##name}},
+    polygemm_routines_##name, polygemm_skinny_##name}},
   const std::map<std::string_view, Images> images{POLYGEMM_ARCHITECTURES};
   if (!images.contains(architecture)) {
     core::throw_unsupported("this build has no code for ", architecture,
                             "; see POLYGEMM_HIP_ARCHITECTURES, and use a ROCm that knows it");
   }
-  for (std::size_t index = 0; index < modules.size(); ++index) {
+  const bool has_mfma = wave::architecture_named(architecture).unit == wave::MatrixUnit::mfma;
+  for (std::size_t index = 0; index < modules.size() - (has_mfma ? 0 : 1); ++index) {
     if (modules[index] != nullptr) continue;
     hipModule_t module = nullptr;
     check(POLYGEMM_HIP(hipModuleLoadData)(&module, images.at(architecture)[index]),

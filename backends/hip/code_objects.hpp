@@ -10,8 +10,8 @@
 
 namespace polygemm::hip {
 
-/// The code objects that each architecture has.
-enum class CodeObject : std::uint8_t { wave, passes, strided, routines };
+/// The code objects that each architecture has. Only those with MFMA have kernels in the last.
+enum class CodeObject : std::uint8_t { wave, passes, strided, routines, skinny };
 
 /// `device` must be the selected one. Throws if this build has no code for its architecture.
 hipFunction_t find_kernel(int device, std::string_view architecture, CodeObject object,

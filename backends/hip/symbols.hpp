@@ -15,6 +15,10 @@ inline std::string multiply_symbol(int instance) {
   return core::text("_ZN8polygemm3hip8multiplyILi", instance, "EEEvNS_4warp9ArgumentsE");
 }
 
+inline std::string skinny_symbol(int instance) {
+  return core::text("_ZN8polygemm3hip8wideningILi", instance, "EEEvNS_4warp9ArgumentsE");
+}
+
 inline std::string strided_symbol(int index) {
   return core::text("_ZN8polygemm3hip8in_placeILi", index, "EEEvNS_7strided9ArgumentsE");
 }

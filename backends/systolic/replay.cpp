@@ -24,6 +24,7 @@
 #include "core/steps/stream_k.hpp"
 #include "core/steps/sweeps/copy_scales.hpp"
 #include "core/steps/sweeps/sparse.hpp"
+#include "core/steps/unflushed_range.hpp"
 
 namespace polygemm::systolic {
 namespace {
@@ -46,6 +47,7 @@ struct Scratch {
   std::vector<double> mixed;    ///< The products of high parts with low ones.
   std::vector<double> totals;
   std::vector<bool> is_guarded;  ///< For each column, whether it failed the range check.
+  std::vector<bool> is_tiny;     ///< The same for each row.
   std::vector<int> terms;        ///< Where in the tile each kept value of a sparse A lies.
 };
 
@@ -104,6 +106,7 @@ class Replay {
                      sums,
                      sums,
                      std::vector<bool>(cols_),
+                     std::vector<bool>(rows_),
                      std::vector<int>(rows_ * depth_ / 2)};
     };
     core::parallel_for(queue, grid.count(), make_scratch,
@@ -113,6 +116,7 @@ class Replay {
                                            std::min(rows_, d.rows - down * rows_),
                                            std::min(cols_, d.cols - across * cols_)};
                          scratch.is_guarded.assign(scratch.is_guarded.size(), false);
+                         scratch.is_tiny.assign(scratch.is_tiny.size(), false);
                          sum(tile, scratch);
                          finish(tile, scratch);
                        });
@@ -273,6 +277,7 @@ class Replay {
 
   void load_a(const Window& window, Scratch& scratch) const {
     const Element element = read(host::Reader(step_.a), window, scratch.numbers);
+    guard_rows(window, scratch);
     for (std::int64_t line = 0; line < window.rows * depth_; line += depth_) {
       for (int term = 0; term < depth_; ++term)
         scratch.a.values[line + term] = scratch.numbers[line + order_[term]];
@@ -333,7 +338,8 @@ class Replay {
     const Element element =
         read(host::Reader(step_.b, folds ? step_.b_blocks : core::BlockScales{}), window,
              scratch.numbers);
-    if (folds) lower(window, scratch);
+    if (widens) lower(window, scratch);
+    if (folds) guard_columns(window, scratch);
     for (std::int64_t col = 0; col < cols_; ++col) {
       double* const to = &scratch.b.values[col / lanes * lanes * depth_ + col % lanes];
       for (std::ptrdiff_t term = 0; term < depth_; ++term)
@@ -346,15 +352,35 @@ class Replay {
     });
   }
 
-  /// Scales down weights that are widened in registers, as the kernel does. A column goes to double
-  /// if a weight is then not a normal number, or is too large to be widened.
+  /// Scales down weights that are widened in registers, as the kernel does.
   void lower(const Window& window, Scratch& scratch) const {
     const double gain = std::ldexp(1.0, -sequence_.lowered_bits);
-    const double most = 2 * detail::largest_value(step_.b.element);
+    for (double& weight : std::span(scratch.numbers.data(), window.rows * depth_)) weight *= gain;
+  }
+
+  /// A column goes to double if a weight with its scale is not a normal number, might be flushed,
+  /// or is too large to be widened. Lowered weights are widened by a scale of at most two.
+  void guard_columns(const Window& window, Scratch& scratch) const {
+    using Limits = std::numeric_limits<float>;
+    const double least = kernel_.arithmetic.flushes()
+                             ? std::ldexp(1.0, core::weight_quantum_exponent)
+                             : Limits::min();
+    const double most =
+        sequence_.lowered_bits > 0 ? 2 * detail::largest_value(step_.b.element) : Limits::max();
     for (std::int64_t index = 0; index < window.rows * depth_; ++index) {
-      const double magnitude = std::abs(scratch.numbers[index] *= gain);
-      const bool is_usual = magnitude >= std::numeric_limits<float>::min() && magnitude <= most;
+      const double magnitude = std::abs(scratch.numbers[index]);
+      const bool is_usual = magnitude >= least && magnitude <= most;
       if (magnitude != 0 && !is_usual) scratch.is_guarded[index / depth_] = true;
+    }
+  }
+
+  /// A row is summed in double if the kernel finds a number in it that might be flushed.
+  void guard_rows(const Window& window, Scratch& scratch) const {
+    if (!kernel_.is(core::KernelKind::weight_only) || !kernel_.arithmetic.flushes()) return;
+    const double least = std::ldexp(1.0, core::least_activation_exponent);
+    for (std::int64_t index = 0; index < window.rows * depth_; ++index) {
+      const double magnitude = std::abs(scratch.numbers[index]);
+      if (magnitude != 0 && magnitude < least) scratch.is_tiny[index / depth_] = true;
     }
   }
 
@@ -370,6 +396,8 @@ class Replay {
     for_each_sum(tile, [&](core::Position at, std::int64_t index) {
       double& total = scratch.totals[index];
       total = as_held(kernel_.arithmetic, gain == 1 ? total : static_cast<float>(total * gain));
+      if (scratch.is_tiny[at.row - tile.corner.row])
+        total = static_cast<float>(core::exact_sum(exact, at));
       total = host::canonical(total);
       if (scratch.is_guarded[at.col - tile.corner.col]) total = core::exact_sum(exact, at);
     });

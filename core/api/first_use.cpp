@@ -58,6 +58,9 @@ struct Bench {
   }
 };
 
+/// E2M1's largest number. A block that holds it gets a power of two as its scale in any encoding.
+constexpr float largest_e2m1 = 6;
+
 /// Small integers, which every element holds and every kernel must sum exactly, on a shape that
 /// crosses each edge of the tile.
 template <class Output>
@@ -76,6 +79,10 @@ std::string exact_product_failure(const Bench& bench, const Options& options, co
   for (const auto& [values, format] : {std::pair{&a, options.a_format}, {&b, options.b_format}}) {
     if (format != u8) continue;
     for (float& value : *values) value = 128 + 31 * value;
+  }
+  if (const Format format = options.b_format.value_or(f32); format.scale == ScaleEncoding::ue4m3) {
+    for (std::int64_t inner = 0; inner < k; inner += format.block.depth)
+      std::fill_n(&b[inner * n], n, largest_e2m1);
   }
   // Neighbouring blocks get different powers of two, which exposes a scale applied to the wrong
   // block.
@@ -122,10 +129,13 @@ std::string long_sum_failure(const Bench& bench, const Options& options) {
   const ConstMatrix row = row_major(terms.data(), 1, k);
   double sum = 0;
   const Matrix d = row_major(&sum, 1, 1);
-  const ConstMatrix column = col_major(terms.data(), k, 1);
+  // Narrow weights cannot hold the large term beside the ones, so they are all alike.
+  const bool is_weighted = size_bits(options.b_format.value_or(f32).element) < size_bits(element);
+  const std::vector<float> factors = is_weighted ? std::vector(k, largest_e2m1) : terms;
+  const ConstMatrix column = col_major(factors.data(), k, 1);
   bench.multiply(row, column, 0, d, options);
   const std::int64_t kept = options.a_format.value_or(f32).sparse() ? k / 2 : k;
-  const double exact = static_cast<double>(terms[0] * terms[0]) + static_cast<double>(kept - 1);
+  const double exact = terms[0] * factors[0] + static_cast<double>(kept - 1) * factors[1];
   const double allowed = plan(bench.queue, row, column, d, options).error_bound.relative * exact;
   return std::abs(sum - exact) <= allowed ? "" : text("a long sum was ", sum, ", not ", exact);
 }
@@ -230,12 +240,16 @@ std::string vendor_failure(const Bench& bench, const KernelDescriptor& kernel) {
 /// The element with the smallest blocks of scales that the kernel takes for that operand.
 Format format_for(const KernelDescriptor& kernel, Element element, bool is_second) {
   const ScaleFeed& feed = kernel.scales;
+  if (kernel.is(KernelKind::weight_only) && !is_second) return {kernel.first_element.element};
+  // Other scales are powers of two, under which small integers stay exact.
+  const ScaleEncoding encoding =
+      feed.encoding == ScaleEncoding::ue4m3 ? feed.encoding : ScaleEncoding::e8m0;
   // A 16-bit kernel with scales serves only narrower elements, which are widened for it.
   if (feed.depth > 0 && size_bytes(element) > 1) element = Element::i8;
   const Format format = feed.depth == 0
                             ? Format{element}
                             : Format{element}.per_block(is_second ? feed.second_rows : 1,
-                                                        feed.depth, ScaleEncoding::e8m0);
+                                                        feed.depth, encoding);
   return kernel.is(KernelKind::sparse) && !is_second ? format.two_of_four() : format;
 }
 

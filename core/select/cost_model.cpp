@@ -178,7 +178,7 @@ class Multiply {
     const int packs = effort.launches;
     effort.seconds +=
         launches * (rates_.launch_seconds + overheads_.start_cycles / rates_.cycles_per_second) +
-        (kernel_.is(KernelKind::weight_only)
+        (narrows_its_tiles()
              ? weight_only_seconds(count, k_tiles, memory_seconds, cache_seconds)
              : overlapped(math_seconds, memory_seconds));
     effort.launches += static_cast<int>(launches);
@@ -253,6 +253,11 @@ class Multiply {
     const double peak = request_.target.peak_of(multiplied_format(candidate_));
     if (peak == 0 || kernel_.is(KernelKind::in_parts)) return 0;
     return 2.0 * tile_.m * tile_.n * tile_.k * rates_.processors * rates_.cycles_per_second / peak;
+  }
+
+  /// AMD's weight-only kernels have fixed tiles, and are predicted as its dense ones are.
+  [[nodiscard]] bool narrows_its_tiles() const {
+    return kernel_.is(KernelKind::weight_only) && kernel_.backend == "cuda";
   }
 
   /// Such a kernel narrows its tiles to fill the device, and its teams of warps take whole steps in
@@ -372,7 +377,7 @@ class Multiply {
 
   /// The bandwidth that the kernel reaches, in bytes per second.
   [[nodiscard]] double memory_rate(double splits) const {
-    if (kernel_.is(KernelKind::decoding) || kernel_.is(KernelKind::weight_only))
+    if (kernel_.is(KernelKind::decoding) || narrows_its_tiles())
       return rates_.memory_bytes_per_second / overheads_.memory_cost;
     // Few blocks cannot keep enough loads in flight.
     const double readers =

@@ -81,7 +81,7 @@ bool guards_small_numbers(const Candidate& candidate) {
 void guard_small_numbers(const KernelDescriptor& kernel, Element element, OperandFeed& side) {
   // The products of multiples of this are multiples of FP32's least normal number, and so are their
   // sums. None of them is then subnormal.
-  const double quantum = kernel.arithmetic.flushes() ? 0x1p-63 : 0;
+  const double quantum = flushes_unseen(kernel) ? 0x1p-63 : 0;
   const double least = is_integer(element) ? 1 : least_positive(element);
   side.flushed_below = 0;
   if (side.folding) {

@@ -77,8 +77,12 @@ std::optional<Folding> decoding_into(Element native, const Format& format) {
 
 }  // namespace
 
+bool flushes_unseen(const KernelDescriptor& kernel) {
+  return kernel.arithmetic.flushes() && !kernel.is(KernelKind::weight_only);
+}
+
 double least_whole(const KernelDescriptor& kernel, Element native) {
-  const bool flushes = kernel.arithmetic.flushes();
+  const bool flushes = flushes_unseen(kernel);
   if (!kernel.feed.splits_tf32) return flushes ? least_normal(native) : 0;
   return std::ldexp(flushes ? least_normal(Element::bf16) : least_positive(Element::bf16),
                     detail::traits(native).fraction_bits);

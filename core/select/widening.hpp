@@ -6,6 +6,10 @@
 
 namespace polygemm::core {
 
+/// Whether small numbers are lost unless a range check keeps them from the kernel. A weight-only
+/// kernel looks for them itself.
+bool flushes_unseen(const KernelDescriptor& kernel);
+
 /// Below this, an element loses bits to flushing, or to a low part that bf16 cannot hold.
 double least_whole(const KernelDescriptor& kernel, Element native);
 

@@ -124,12 +124,12 @@ bool are_read_in_place(const OperandRequest& operand, const KernelDescriptor& ke
   // in a pack. A weight-only kernel has the time.
   const bool is_gathered = !kernel.is(KernelKind::weight_only) && feed.second_rows == 1 &&
                            format.block.rows == 1 && operand.scales.row_stride > 1;
-  if (feed.order != ScaleFeed::Order::k_major)
-    return feed.order == ScaleFeed::Order::any && !is_gathered;
   // Kernels reach the scales of a tile's rows by 32-bit offsets.
   constexpr std::int64_t longest_stride = 1 << 22;
-  return format.block.rows == 1 && operand.scales.row_stride <= longest_stride &&
-         has_aligned_rows(operand.scales, feed.group);
+  if (operand.scales.row_stride > longest_stride) return false;
+  if (feed.order != ScaleFeed::Order::k_major)
+    return feed.order == ScaleFeed::Order::any && !is_gathered;
+  return format.block.rows == 1 && has_aligned_rows(operand.scales, feed.group);
 }
 
 void lay_out_block_scales(const OperandRequest& operand, OperandFeed& side, Candidate& candidate) {

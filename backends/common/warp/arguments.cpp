@@ -101,7 +101,8 @@ void for_each_launch(const core::KernelDescriptor& kernel, const core::MultiplyS
   const ScaledMatrix a = scaled_matrix_of(step.a, kernel.tile.m, kernel.feed);
   const ScaledMatrix b = scaled_matrix_of(step.b, kernel.tile.n, kernel.feed);
   const auto staged = [&](std::int64_t terms) {
-    return static_cast<int>(size_bytes(step.b.element) > 0
+    return static_cast<int>(size_bytes(step.b.element) > 0 ||
+                                    kernel.is(core::KernelKind::weight_only)
                                 ? terms
                                 : core::ceil_div(terms * tile_k_bytes, kernel.tile.k));
   };

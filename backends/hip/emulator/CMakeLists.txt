@@ -3,7 +3,7 @@
 function(polygemm_add_emulator suffix lanes)
   add_library(polygemm_emulator${suffix} STATIC
     banks.cpp block.cpp bounds.cpp instruction.cpp instruction_specs.cpp launch.cpp pass_kernels.cpp
-    recent_results.cpp routine_kernels.cpp strided_kernels.cpp wave_kernels.cpp)
+    recent_results.cpp routine_kernels.cpp skinny_kernels.cpp strided_kernels.cpp wave_kernels.cpp)
   target_link_libraries(polygemm_emulator${suffix} PUBLIC
     polygemm_internal polygemm_arithmetic polygemm_gpu_common polygemm_threads Boost::context)
   target_compile_definitions(polygemm_emulator${suffix} PUBLIC POLYGEMM_WAVE_LANES=${lanes}
@@ -17,8 +17,8 @@ function(polygemm_add_emulator suffix lanes)
   polygemm_install_module(polygemm_hip_emulated${suffix} hip-emulated${suffix})
 endfunction()
 
-set_source_files_properties(wave_kernels.cpp pass_kernels.cpp routine_kernels.cpp strided_kernels.cpp
-  PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(wave_kernels.cpp pass_kernels.cpp routine_kernels.cpp skinny_kernels.cpp
+  strided_kernels.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # GCC 14 loses track of a wide vector that is filled a word at a time.
 set_property(SOURCE wave_kernels.cpp APPEND PROPERTY COMPILE_OPTIONS -Wno-uninitialized)
 

@@ -25,10 +25,13 @@ constexpr core::Chiplets chiplets{3, 5};
 
 Report multiply(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
                 const Queue& queue) {
-  const int instance = warp::instance_for(wave::instances, kernel.variant, step);
+  const bool is_skinny = kernel.is(core::KernelKind::weight_only);
+  const int instance =
+      is_skinny ? kernel.variant : warp::instance_for(wave::instances, kernel.variant, step);
+  const auto launch_of = is_skinny ? skinny_launch : multiply_launch;
   Report report;
   warp::for_each_launch(kernel, step, chiplets, [&](int blocks, const warp::Arguments& arguments) {
-    report += run(multiply_launch(instance, blocks, arguments), bounds_of(kernel, step), queue);
+    report += run(launch_of(instance, blocks, arguments), bounds_of(kernel, step), queue);
   });
   return report;
 }

@@ -450,12 +450,17 @@ struct Collector {
     }
   }
 
-  /// Operands are read in aligned chunks and scales by tiles, and the last of either may reach into
-  /// padding.
+  /// Operands are read in aligned chunks and scales by tiles or groups, and the last of each may
+  /// reach into padding.
   void multiplies(const core::KernelDescriptor& kernel, const ConstMatrix& operand,
                   const core::BlockScales& scales) {
     const core::ScaleTiling& tiling = kernel.scales.tiling;
-    if (scales.data != nullptr) allow_tiled(grid_of(scales, operand), tiling, false);
+    if (scales.data != nullptr) {
+      ConstMatrix grid = grid_of(scales, operand);
+      if (kernel.scales.order == core::ScaleFeed::Order::k_major)
+        grid.cols = core::round_up(grid.cols, kernel.scales.group);
+      allow_tiled(grid, tiling, false);
+    }
     // An aligned load that has one byte of the operand may take all of its others too.
     const int bytes = kernel.feed.any_strides ? core::chunk_bytes : kernel.feed.alignment_bytes;
     const auto end = reinterpret_cast<std::uintptr_t>(operand.data) + span_bytes(operand);

@@ -1,18 +1,13 @@
 #include <array>
 #include <utility>
 
+#include "backends/hip/emulator/compiled.hpp"
 #include "backends/hip/emulator/kernels.hpp"
 #include "backends/hip/wave/kernel.hpp"
 
 namespace polygemm::emulator {
 
 namespace {
-
-struct Compiled {
-  int threads;
-  int shared_bytes;
-  void (*body)(const warp::Arguments&, simt::Shared);
-};
 
 template <int Index>
 constexpr Compiled compiled() {
@@ -30,9 +25,8 @@ Launch multiply_launch(int instance, int blocks, const warp::Arguments& argument
   static constexpr auto kernels = []<int... Index>(std::integer_sequence<int, Index...>) {
     return std::array{compiled<Index>()...};
   }(std::make_integer_sequence<int, wave::instances.size()>());
-  const Compiled& kernel = kernels.at(instance);
-  return {wave::families.at(wave::instances.at(instance).family).architecture.name, blocks,
-          kernel.threads, kernel.shared_bytes, [&] { kernel.body(arguments, {}); }};
+  return kernels.at(instance).launch(
+      wave::families.at(wave::instances.at(instance).family).architecture.name, blocks, arguments);
 }
 
 }  // namespace polygemm::emulator

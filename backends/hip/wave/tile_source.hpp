@@ -83,7 +83,7 @@ class TileSource {
  private:
   [[nodiscard]] POLYGEMM_DEVICE std::int64_t step_bytes() const {
     return IsMnMajor ? std::int64_t{Geometry::tile_k} * lines_per_term * line_bytes_
-                     : warp::tile_k_bytes;
+                     : Geometry::tile_k * element_bytes;
   }
 
   [[nodiscard]] POLYGEMM_DEVICE std::uint32_t span_of(int terms) const {

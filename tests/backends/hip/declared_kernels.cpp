@@ -1,6 +1,7 @@
 // Prints what the table declares of each kernel, for tools/amd_code to hold the code to.
 #include <iostream>
 
+#include "backends/hip/skinny/table.hpp"
 #include "backends/hip/strided/table.hpp"
 #include "backends/hip/symbols.hpp"
 #include "backends/hip/wave/table.hpp"
@@ -43,6 +44,17 @@ void print_complex_kernel(const wave::Architecture& architecture, int index) {
             << shape.per_processor << ',' << 4 * shape.rows * shape.cols << ',' << bytes << ",1\n";
 }
 
+void print_skinny_kernel(int index) {
+  const skinny::amd::Instance& instance = skinny::amd::instances.at(index);
+  const wave::Architecture& architecture = instance.family().architecture;
+  const warp::BlockShape& block = instance.block;
+  std::cout << "skinny," << hip::skinny_symbol(index) << ',' << architecture.name << ','
+            << architecture.registers << ',' << architecture.lds_bytes << ',' << instance.name()
+            << ",bf16 x " << instance.weights_name << ',' << instance.family().instruction << ",,"
+            << instance.family().shape.cycles << ',' << instance.products() << ',' << block.warps()
+            << ',' << block.per_processor << ',' << block.m * block.n << ",2,1\n";
+}
+
 }  // namespace
 
 int main() {
@@ -77,4 +89,6 @@ int main() {
         print_complex_kernel(architecture, index);
     }
   }
+  for (int index = 0; index < std::ssize(skinny::amd::instances); ++index)
+    print_skinny_kernel(index);
 }

@@ -64,6 +64,7 @@ class MockHip : public OnGpu {
     install(name);
     std::vector<core::KernelDescriptor> kernels;
     wave::append_descriptors(kernels);
+    skinny::amd::append_descriptors(kernels);
     strided::amd::append_descriptors(kernels);
     std::erase_if(kernels, [&](const auto& kernel) { return kernel.architecture != architecture; });
     ASSERT_FALSE(kernels.empty());

@@ -510,7 +510,8 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
     for (int index = 0; index < count; ++index) {
       // In the order of `CodeObject`.
       const std::array symbols{hip::multiply_symbol(index), hip::pass_symbol(index),
-                               hip::strided_symbol(index), hip::routine_symbol(index)};
+                               hip::strided_symbol(index), hip::routine_symbol(index),
+ hip::skinny_symbol(index)};
       const auto* const found = std::ranges::find(symbols, name);
       if (found == symbols.end()) continue;
       *function = &state().kernels.emplace_back(
@@ -549,6 +550,10 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned blocks, unsign
       return start(emulator::routine_launch, *static_cast<routines::Arguments*>(*arguments));
     if (function->object == hip::CodeObject::passes)
       return start(emulator::pass_launch, *static_cast<common::PassArguments*>(*arguments));
+    if (function->object == hip::CodeObject::skinny) {
+      if (is_broken("skinny")) return hipSuccess;
+      return start(emulator::skinny_launch, *static_cast<warp::Arguments*>(*arguments));
+    }
     if (is_broken(wave::mnemonic_of(index))) return hipSuccess;
     return start(emulator::multiply_launch, *static_cast<warp::Arguments*>(*arguments));
   });

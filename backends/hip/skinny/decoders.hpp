@@ -1,0 +1,118 @@
+// Widens weights to BF16, eight at a time, in registers. These GPUs have no BF16 arithmetic outside
+// their matrix instructions, so the weights go through FP32, or come from a table.
+#pragma once
+
+#include <cstdint>
+
+#include "backends/hip/skinny/conversions.hpp"
+
+namespace polygemm::skinny::amd {
+
+/// The eight weights of a word of E2M1 codes, whose magnitudes index a table that has the scale in
+/// it. The even terms come first.
+class E2m1Table {
+ public:
+  static constexpr std::uint32_t binade = 0x00800080;
+
+  /// `middle` has the scale and 1.5 times it, as BF16. Adding `doubling` doubles both.
+  POLYGEMM_DEVICE E2m1Table(std::uint32_t middle, std::uint32_t doubling) {
+    const std::uint32_t pairs[] = {(middle - doubling) << 16, middle, middle + doubling,
+                                   middle + 2 * doubling};
+    POLYGEMM_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      low_bytes_[half] = pick_bytes(pairs[2 * half], pairs[2 * half + 1], 0x06040200);
+      high_bytes_[half] = pick_bytes(pairs[2 * half], pairs[2 * half + 1], 0x07050301);
+    }
+  }
+
+  [[nodiscard]] POLYGEMM_DEVICE simt::Chunk look_up(std::uint32_t codes) const {
+    simt::Chunk weights{};
+    POLYGEMM_UNROLL
+    for (int odd = 0; odd < 2; ++odd) {
+      const std::uint32_t magnitudes = codes >> 4 * odd & 0x07070707;
+      const std::uint32_t signs = codes << 4 * (1 - odd) & 0x80808080;
+      const std::uint32_t low = pick_bytes(low_bytes_[0], low_bytes_[1], magnitudes);
+      const std::uint32_t high = pick_bytes(high_bytes_[0], high_bytes_[1], magnitudes) | signs;
+      weights[2 * odd] = pick_bytes(low, high, 0x05010400);
+      weights[2 * odd + 1] = pick_bytes(low, high, 0x07030602);
+    }
+    return weights;
+  }
+
+ private:
+  std::uint32_t low_bytes_[2] = {};
+  std::uint32_t high_bytes_[2] = {};
+};
+
+// In what follows, `Converts` says that the GPU has the conversions of gfx950.
+
+/// The weights are exact if they are normal numbers or zeros, and the scale is not NaN.
+template <bool Converts>
+POLYGEMM_DEVICE simt::Chunk widen_mxfp4(std::uint32_t codes, std::uint32_t scale) {
+  if constexpr (Converts) {
+    constexpr Element e = Element::e2m1;
+    const auto power = detail::bit_cast<float>(scale << 23);
+    return simt::Chunk{converted_pair<e, 0>(codes, power), converted_pair<e, 1>(codes, power),
+                       converted_pair<e, 2>(codes, power), converted_pair<e, 3>(codes, power)};
+  } else {
+    constexpr std::uint32_t half_more = 0x00400000;
+    return E2m1Table(scale * E2m1Table::binade + half_more, E2m1Table::binade).look_up(codes);
+  }
+}
+
+/// The weights are exact unless the scale is NaN, or has its top bit set.
+template <bool Converts>
+POLYGEMM_DEVICE simt::Chunk widen_nvfp4(std::uint32_t codes, std::uint32_t scale) {
+  // In FP16's fields, the scale reads as itself over 256.
+  const float lowered = simt::from_f16(static_cast<std::uint16_t>(scale << 7));
+  const float factor = 256 * lowered;
+  if constexpr (Converts) {
+    const auto scaled = [=](FloatPair pair) { return bf16_pair(pair[0] * factor, pair[1] * factor); };
+    return simt::Chunk{scaled(e2m1_floats<0>(codes)), scaled(e2m1_floats<1>(codes)),
+                       scaled(e2m1_floats<2>(codes)), scaled(e2m1_floats<3>(codes))};
+  } else {
+    return E2m1Table(bf16_pair(factor, 384 * lowered), scale == 0 ? 0 : E2m1Table::binade)
+        .look_up(codes);
+  }
+}
+
+/// The weights come out divided by 16.
+POLYGEMM_DEVICE simt::Chunk widen_i4(std::uint32_t codes) {
+  const std::uint32_t odd = codes >> 4;
+  return simt::Chunk{bf16_pair(sixteenths<0>(codes), sixteenths<0>(odd)),
+                     bf16_pair(sixteenths<1>(codes), sixteenths<1>(odd)),
+                     bf16_pair(sixteenths<2>(codes), sixteenths<2>(odd)),
+                     bf16_pair(sixteenths<3>(codes), sixteenths<3>(odd))};
+}
+
+using FourWeights = simt::Registers<std::uint32_t, 2>;
+
+/// Each word has two of the terms as FP16, which keeps infinities and NaN.
+POLYGEMM_DEVICE FourWeights from_halves(std::uint32_t even, std::uint32_t odd) {
+  const auto pair = [=](int bit) {
+    return bf16_pair(simt::from_f16(static_cast<std::uint16_t>(even >> bit)),
+                     simt::from_f16(static_cast<std::uint16_t>(odd >> bit)));
+  };
+  return FourWeights{pair(0), pair(16)};
+}
+
+/// Without the conversions, E4M3 comes out divided by 256.
+template <Element E, bool Converts>
+POLYGEMM_DEVICE FourWeights widen_bytes(std::uint32_t codes) {
+  if constexpr (E == Element::i8) {
+    const auto at = [=](int bit) { return static_cast<float>(static_cast<std::int8_t>(codes >> bit)); };
+    return FourWeights{bf16_pair(at(0), at(8)), bf16_pair(at(16), at(24))};
+  } else if constexpr (Converts) {
+    return FourWeights{converted_pair<E, 0>(codes, 1), converted_pair<E, 1>(codes, 1)};
+  } else if constexpr (E == Element::e5m2) {
+    return from_halves(codes << 8 & 0xff00ff00, codes & 0xff00ff00);
+  } else {
+    // Only a NaN carries into the eighth bit, which becomes the top one of FP16's exponent.
+    const std::uint32_t magnitudes = codes & 0x7f7f7f7f;
+    const std::uint32_t marked = magnitudes | ((magnitudes + 0x01010101) & 0x80808080);
+    return from_halves((marked << 7 & 0x7f807f80) | (codes << 8 & 0x80008000),
+                       (marked >> 1 & 0x7f807f80) | (codes & 0x80008000));
+  }
+}
+
+}  // namespace polygemm::skinny::amd

@@ -1,0 +1,201 @@
+// The weight-only kernel, for a GPU and for the emulator alike: BF16 activations times narrow
+// weights, which it reads as they are stored.
+//
+// Tile    Its waves lie side by side, and each takes all the rows of activations. So every weight
+//         is loaded and widened by one lane, and never passes through LDS.
+// Step    The block stores 128 terms of its activations in LDS, and each wave widens its weights.
+//         The loads of the next tile of K start in the registers that this frees. One barrier
+//         follows, and then the matrix instructions, while another block's waves widen.
+// Range   A scale of one byte may be NaN, or take a weight out of BF16's normal range. And gfx90a
+//         would flush the products of tiny numbers. The loop notes such columns and rows, and their
+//         sums are then computed again in double, and rounded to FP32.
+#pragma once
+
+#include <cstdint>
+
+#include "backends/common/warp/epilogue.hpp"
+#include "backends/hip/skinny/activations.hpp"
+#include "backends/hip/skinny/weights.hpp"
+#include "backends/hip/wave/atom.hpp"
+#include "core/steps/portable/source.hpp"
+
+namespace polygemm::skinny::amd {
+
+/// What `warp::Geometry` and the epilogue ask of an atom. The instruction gets the activations
+/// first, so a lane's sums lie down the column whose weights it widens, and share their scale.
+struct SumsAtom {
+  using Sum = float;
+  using Sums = simt::Registers<float, 4>;
+  static constexpr int m = atom_side;
+  static constexpr int n = atom_side;
+  static constexpr int element_bytes = 2;
+  static constexpr int steps = 1;
+  static constexpr int parts = 1;
+  static constexpr int run = 1;
+  static constexpr int runs = 4;
+
+  static POLYGEMM_DEVICE warp::Place place_of(int index) {
+    return {lane_group() * runs + index, simt::lane() % n};
+  }
+};
+
+template <int Index>
+class Kernel {
+  static constexpr Instance instance = instances[Index];
+  static constexpr bool folds = instance.folds();
+  using Geometry = warp::Geometry<SumsAtom, instance.block>;
+  using Epilogue = warp::WarpEpilogue<Geometry>;
+  using Mfma = wave::Instruction<instance.instruction>;
+  using OwnActivations = Activations<Index, Geometry>;
+  using OwnWeights = Weights<Index, Geometry>;
+  using Sums = Epilogue::Sums;
+  static constexpr int atoms_m = Geometry::atoms_m;
+  static constexpr int atoms_n = Geometry::atoms_n;
+  static constexpr int sum_count = atoms_m * atoms_n * SumsAtom::runs;
+  static_assert(Geometry::tile_m <= simt::lanes, "each lane looks at the marks of one row");
+
+ public:
+  using Arguments = warp::Arguments;
+  static constexpr int threads = Geometry::threads;
+  static constexpr int per_processor = Geometry::per_processor;
+  static constexpr int shared_bytes =
+      core::greater(OwnActivations::shared_bytes, Epilogue::shared_bytes);
+
+  static POLYGEMM_DEVICE void run(const Arguments& arguments, simt::Shared shared) {
+    if (!core::holds(arguments.predicate)) return;
+    const warp::BlockTile tile = warp::tile_of_block(arguments);
+    Sums sums = {};
+    if (tile.depth > 0) multiply(arguments, tile, shared, sums);
+    simt::barrier();
+    Epilogue(arguments, tile, shared).finish(sums);
+  }
+
+ private:
+  static POLYGEMM_DEVICE void multiply(const Arguments& arguments, const warp::BlockTile& tile,
+                                       simt::Shared shared, Sums& sums) {
+    OwnActivations activations(arguments, tile, shared);
+    OwnWeights weights(arguments, tile);
+    activations.cut();
+    weights.cut();
+    POLYGEMM_UNROLL_BY(1)
+    for (int left = wave::in_scalar_register(tile.depth); left > 0; left -= instance.tile_k()) {
+      POLYGEMM_UNROLL
+      for (int step = 0; step < instance.steps; ++step) {
+        activations.stage(step);
+        Widened widened[atoms_n];
+        POLYGEMM_UNROLL
+        for (int atom = 0; atom < atoms_n; ++atom) widened[atom] = weights.take(step, atom);
+        simt::barrier();
+        multiply_step(activations, widened, sums);
+        simt::hold_schedule();
+      }
+      activations.advance();
+      weights.advance();
+    }
+    POLYGEMM_UNROLL
+    for (int atom = 0; atom < atoms_m * atoms_n; ++atom)
+      sums[atom / atoms_n][atom % atoms_n] *= static_cast<float>(1 << instance.lowered_bits());
+    if constexpr (instance.flushes) {
+      activations.mark_tiny_rows();
+      simt::barrier();
+    }
+    if constexpr (folds || instance.flushes)
+      repair(arguments, tile, activations, weights.odd_atoms(), sums);
+  }
+
+  static POLYGEMM_DEVICE void multiply_step(const OwnActivations& activations,
+                                            const Widened (&widened)[atoms_n], Sums& sums) {
+    Sums unscaled = {};
+    Sums& own = folds ? sums : unscaled;
+    POLYGEMM_UNROLL
+    for (int row = 0; row < atoms_m; ++row) {
+      POLYGEMM_UNROLL
+      for (int turn = 0; turn < step_turns; ++turn) {
+        const simt::Chunk terms = activations.read(row, turn);
+        POLYGEMM_UNROLL
+        for (int index = 0; index < 4 / Mfma::operand_words * atoms_n; ++index) {
+          const int part = index / atoms_n;
+          const int col = index % atoms_n;
+          simt::mfma<Mfma>(operand_of(terms, part), operand_of(widened[col].turns[turn], part),
+                           own[row][col]);
+        }
+      }
+    }
+    if constexpr (!folds) {
+      POLYGEMM_UNROLL
+      for (int index = 0; index < sum_count; ++index) {
+        const auto [row, col, run] = slot_of(index);
+        sums[row][col][run] = fmaf(unscaled[row][col][run], widened[col].scale, sums[row][col][run]);
+      }
+    }
+  }
+
+  static POLYGEMM_DEVICE Mfma::Operand operand_of(simt::Chunk terms, int part) {
+    return wave::Atom<Mfma>::operand_of({{terms}}, part);
+  }
+
+  /// One of a lane's sums: the row and the column of its atom, and its place in that.
+  struct Slot {
+    int row;
+    int col;
+    int run;
+  };
+
+  static POLYGEMM_DEVICE Slot slot_of(int index) {
+    const int atom = index / SumsAtom::runs;
+    return {atom / atoms_n, atom % atoms_n, index % SumsAtom::runs};
+  }
+
+  static POLYGEMM_DEVICE void repair(const Arguments& arguments, const warp::BlockTile& tile,
+                                     const OwnActivations& activations, std::uint32_t odd_atoms,
+                                     Sums& sums) {
+    if (simt::in_all_lanes(!activations.is_tiny(simt::lane() % Geometry::tile_m) && odd_atoms == 0))
+      return;
+    // A rolled loop keeps one copy of the sum. Registers cannot be indexed, so each is selected by
+    // comparisons.
+    POLYGEMM_UNROLL_BY(1)
+    for (int index = 0; index < sum_count; ++index) {
+      const Slot slot = slot_of(index);
+      const int row = slot.row * atom_side + SumsAtom::place_of(slot.run).row;
+      const int col = OwnWeights::row_of(slot.col);
+      const bool is_due = (activations.is_tiny(row) || (odd_atoms >> slot.col & 1) != 0) &&
+                          row < tile.a.count && col < tile.b.count;
+      const auto sum = static_cast<float>(is_due ? exact_sum(arguments, tile, row, col) : 0);
+      POLYGEMM_UNROLL
+      for (int known = 0; known < sum_count; ++known) {
+        const Slot to = slot_of(known);
+        SumsAtom::Sums& atom = sums[to.row][to.col];
+        atom[to.run] = is_due && known == index ? sum : atom[to.run];
+      }
+    }
+  }
+
+  static POLYGEMM_DEVICE double exact_sum(const Arguments& arguments, const warp::BlockTile& tile,
+                                          int row, int col) {
+    constexpr int per_byte = 8 / instance.bits();
+    constexpr int block_depth = instance.weights.block.depth;
+    const std::byte* const activations = tile.a.data + row * arguments.a.row_stride_bytes;
+    const std::byte* const weights =
+        OwnWeights::rows_of(tile).data + col * arguments.b.row_stride_bytes;
+    core::BlockScales scales = arguments.b_blocks;
+    scales.encoding = instance.weights.scale;
+    double sum = 0;
+    POLYGEMM_UNROLL_BY(1)
+    for (int first = 0; first < tile.depth; first += block_depth) {
+      const double scale =
+          core::scale_of(scales, {tile.split.batch, tile.b.first + col, tile.split.first + first});
+      POLYGEMM_UNROLL_BY(1)
+      for (int k = first; k < core::lesser(first + block_depth, tile.depth); ++k) {
+        const float activation = warp::ElementEpilogue<Element::bf16>::widened(
+            core::load_global<std::uint16_t>(activations, k));
+        const int code = core::load_global<std::uint8_t>(weights, k / per_byte) >> k % per_byte * 4;
+        const double weight =
+            detail::decode(instance.weights.element, code & ((1 << instance.bits()) - 1));
+        sum = fma(static_cast<double>(activation), weight * scale, sum);
+      }
+    }
+    return sum;
+  }
+};
+
+}  // namespace polygemm::skinny::amd
