@@ -1,4 +1,4 @@
-// Widens weights to BF16, eight at a time, in registers. These GPUs have no BF16 arithmetic outside
+// Widens weights to BF16, four at a time, in registers. These GPUs have no BF16 arithmetic outside
 // their matrix instructions, so the weights go through FP32, or come from a table.
 #pragma once
 
@@ -8,8 +8,9 @@
 
 namespace polygemm::skinny::amd {
 
-/// The eight weights of a word of E2M1 codes, whose magnitudes index a table that has the scale in
-/// it. The even terms come first.
+using FourWeights = simt::Registers<std::uint32_t, 2>;
+
+/// E2M1's eight magnitudes, times a scale.
 class E2m1Table {
  public:
   static constexpr std::uint32_t binade = 0x00800080;
@@ -25,18 +26,13 @@ class E2m1Table {
     }
   }
 
-  [[nodiscard]] POLYGEMM_DEVICE simt::Chunk look_up(std::uint32_t codes) const {
-    simt::Chunk weights{};
-    POLYGEMM_UNROLL
-    for (int odd = 0; odd < 2; ++odd) {
-      const std::uint32_t magnitudes = codes >> 4 * odd & 0x07070707;
-      const std::uint32_t signs = codes << 4 * (1 - odd) & 0x80808080;
-      const std::uint32_t low = pick_bytes(low_bytes_[0], low_bytes_[1], magnitudes);
-      const std::uint32_t high = pick_bytes(high_bytes_[0], high_bytes_[1], magnitudes) | signs;
-      weights[2 * odd] = pick_bytes(low, high, 0x05010400);
-      weights[2 * odd + 1] = pick_bytes(low, high, 0x07030602);
-    }
-    return weights;
+  /// The even terms of a word of codes, or the odd ones.
+  [[nodiscard]] POLYGEMM_DEVICE FourWeights look_up(std::uint32_t codes, bool are_odd) const {
+    const std::uint32_t magnitudes = (are_odd ? codes >> 4 : codes) & 0x07070707;
+    const std::uint32_t signs = (are_odd ? codes : codes << 4) & 0x80808080;
+    const std::uint32_t low = pick_bytes(low_bytes_[0], low_bytes_[1], magnitudes);
+    const std::uint32_t high = pick_bytes(high_bytes_[0], high_bytes_[1], magnitudes) | signs;
+    return FourWeights{pick_bytes(low, high, 0x05010400), pick_bytes(low, high, 0x07030602)};
   }
 
  private:
@@ -44,48 +40,45 @@ class E2m1Table {
   std::uint32_t high_bytes_[2] = {};
 };
 
-// In what follows, `Converts` says that the GPU has the conversions of gfx950.
+// In what follows, `Converts` says that the GPU has the conversions of gfx950. A word of 4-bit codes
+// is widened in two halves, which are its even and its odd terms where a table serves.
 
 /// The weights are exact if they are normal numbers or zeros, and the scale is not NaN.
-template <bool Converts>
-POLYGEMM_DEVICE simt::Chunk widen_mxfp4(std::uint32_t codes, std::uint32_t scale) {
+template <bool Converts, int Half>
+POLYGEMM_DEVICE FourWeights widen_mxfp4(std::uint32_t codes, std::uint32_t scale) {
   if constexpr (Converts) {
-    constexpr Element e = Element::e2m1;
     const auto power = detail::bit_cast<float>(scale << 23);
-    return simt::Chunk{converted_pair<e, 0>(codes, power), converted_pair<e, 1>(codes, power),
-                       converted_pair<e, 2>(codes, power), converted_pair<e, 3>(codes, power)};
+    return FourWeights{converted_pair<Element::e2m1, 2 * Half>(codes, power),
+                       converted_pair<Element::e2m1, 2 * Half + 1>(codes, power)};
   } else {
     constexpr std::uint32_t half_more = 0x00400000;
-    return E2m1Table(scale * E2m1Table::binade + half_more, E2m1Table::binade).look_up(codes);
+    return E2m1Table(scale * E2m1Table::binade + half_more, E2m1Table::binade)
+        .look_up(codes, Half == 1);
   }
 }
 
 /// The weights are exact unless the scale is NaN, or has its top bit set.
-template <bool Converts>
-POLYGEMM_DEVICE simt::Chunk widen_nvfp4(std::uint32_t codes, std::uint32_t scale) {
+template <bool Converts, int Half>
+POLYGEMM_DEVICE FourWeights widen_nvfp4(std::uint32_t codes, std::uint32_t scale) {
   // In FP16's fields, the scale reads as itself over 256.
   const float lowered = simt::from_f16(static_cast<std::uint16_t>(scale << 7));
   const float factor = 256 * lowered;
   if constexpr (Converts) {
     const auto scaled = [=](FloatPair pair) { return bf16_pair(pair[0] * factor, pair[1] * factor); };
-    return simt::Chunk{scaled(e2m1_floats<0>(codes)), scaled(e2m1_floats<1>(codes)),
-                       scaled(e2m1_floats<2>(codes)), scaled(e2m1_floats<3>(codes))};
+    return FourWeights{scaled(e2m1_floats<2 * Half>(codes)), scaled(e2m1_floats<2 * Half + 1>(codes))};
   } else {
     return E2m1Table(bf16_pair(factor, 384 * lowered), scale == 0 ? 0 : E2m1Table::binade)
-        .look_up(codes);
+        .look_up(codes, Half == 1);
   }
 }
 
 /// The weights come out divided by 16.
-POLYGEMM_DEVICE simt::Chunk widen_i4(std::uint32_t codes) {
+template <int Half>
+POLYGEMM_DEVICE FourWeights widen_i4(std::uint32_t codes) {
   const std::uint32_t odd = codes >> 4;
-  return simt::Chunk{bf16_pair(sixteenths<0>(codes), sixteenths<0>(odd)),
-                     bf16_pair(sixteenths<1>(codes), sixteenths<1>(odd)),
-                     bf16_pair(sixteenths<2>(codes), sixteenths<2>(odd)),
-                     bf16_pair(sixteenths<3>(codes), sixteenths<3>(odd))};
+  return FourWeights{bf16_pair(sixteenths<2 * Half>(codes), sixteenths<2 * Half>(odd)),
+                     bf16_pair(sixteenths<2 * Half + 1>(codes), sixteenths<2 * Half + 1>(odd))};
 }
-
-using FourWeights = simt::Registers<std::uint32_t, 2>;
 
 /// Each word has two of the terms as FP16, which keeps infinities and NaN.
 POLYGEMM_DEVICE FourWeights from_halves(std::uint32_t even, std::uint32_t odd) {

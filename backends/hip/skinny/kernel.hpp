@@ -51,8 +51,8 @@ class Kernel {
   using Sums = Epilogue::Sums;
   static constexpr int atoms_m = Geometry::atoms_m;
   static constexpr int atoms_n = Geometry::atoms_n;
+  using RowOfSums = SumsAtom::Sums[atoms_n];
   static constexpr int sum_count = atoms_m * atoms_n * SumsAtom::runs;
-  static_assert(Geometry::tile_m <= simt::lanes, "each lane looks at the marks of one row");
 
  public:
   using Arguments = warp::Arguments;
@@ -80,15 +80,8 @@ class Kernel {
     POLYGEMM_UNROLL_BY(1)
     for (int left = wave::in_scalar_register(tile.depth); left > 0; left -= instance.tile_k()) {
       POLYGEMM_UNROLL
-      for (int step = 0; step < instance.steps; ++step) {
-        activations.stage(step);
-        Widened widened[atoms_n];
-        POLYGEMM_UNROLL
-        for (int atom = 0; atom < atoms_n; ++atom) widened[atom] = weights.take(step, atom);
-        simt::barrier();
-        multiply_step(activations, widened, sums);
-        simt::hold_schedule();
-      }
+      for (int step = 0; step < instance.steps; ++step)
+        multiply_step(step, activations, weights, sums);
       activations.advance();
       weights.advance();
     }
@@ -103,35 +96,75 @@ class Kernel {
       repair(arguments, tile, activations, weights.odd_atoms(), sums);
   }
 
-  static POLYGEMM_DEVICE void multiply_step(const OwnActivations& activations,
-                                            const Widened (&widened)[atoms_n], Sums& sums) {
-    Sums unscaled = {};
-    Sums& own = folds ? sums : unscaled;
-    POLYGEMM_UNROLL
-    for (int row = 0; row < atoms_m; ++row) {
+  /// A *tick* multiplies one atom of activations in one turn, and widens its share of the weights
+  /// of the next turn. The compiler would otherwise put all the widening first.
+  static POLYGEMM_DEVICE void multiply_step(int step, OwnActivations& activations,
+                                            OwnWeights& weights, Sums& sums) {
+    constexpr int ticks = step_turns * atoms_m;
+    constexpr int ticks_ahead = 2;  // For a read of LDS.
+    constexpr int pieces = 2 * atoms_n;
+    simt::Chunk terms[ticks];
+    simt::Chunk widened[step_turns][atoms_n] = {};
+    const auto read = [&](int tick) { terms[tick] = activations.read(tick % atoms_m, tick / atoms_m); };
+    const auto widen = [&](int turn, int first, int end) {
       POLYGEMM_UNROLL
-      for (int turn = 0; turn < step_turns; ++turn) {
-        const simt::Chunk terms = activations.read(row, turn);
-        POLYGEMM_UNROLL
-        for (int index = 0; index < 4 / Mfma::operand_words * atoms_n; ++index) {
-          const int part = index / atoms_n;
-          const int col = index % atoms_n;
-          simt::mfma<Mfma>(operand_of(terms, part), operand_of(widened[col].turns[turn], part),
-                           own[row][col]);
-        }
+      for (int piece = first; piece < end; ++piece) {
+        const FourWeights four = weights.widen(piece / 2, turn, piece % 2);
+        widened[turn][piece / 2][piece % 2 * 2] = four[0];
+        widened[turn][piece / 2][piece % 2 * 2 + 1] = four[1];
+      }
+    };
+    activations.stage(step);
+    weights.take(step);
+    // A tile of one step cannot wait for its registers to be free, and loads into others.
+    if constexpr (instance.steps == 1) weights.load(step);
+    simt::hold_schedule();
+    simt::barrier();
+    POLYGEMM_UNROLL
+    for (int tick = 0; tick < ticks_ahead; ++tick) read(tick);
+    simt::hold_schedule();
+    widen(0, 0, pieces);
+    Sums unscaled = {};
+    POLYGEMM_UNROLL
+    for (int tick = 0; tick < ticks; ++tick) {
+      const int turn = tick / atoms_m;
+      const int row = tick % atoms_m;
+      simt::hold_schedule();
+      if (tick + ticks_ahead < ticks) read(tick + ticks_ahead);
+      multiply_atoms(terms[tick], widened[turn], (folds ? sums : unscaled)[row]);
+      if (turn + 1 < step_turns) {
+        widen(turn + 1, row * pieces / atoms_m, (row + 1) * pieces / atoms_m);
+      } else if (row > 0) {
+        promote(unscaled[row - 1], weights, sums[row - 1]);
+      } else if (instance.steps > 1) {
+        weights.load(step);
       }
     }
-    if constexpr (!folds) {
+    promote(unscaled[atoms_m - 1], weights, sums[atoms_m - 1]);
+    simt::hold_schedule();
+  }
+
+  static POLYGEMM_DEVICE void multiply_atoms(simt::Chunk terms, const simt::Chunk (&widened)[atoms_n],
+                                             RowOfSums& sums) {
+    using Atom = wave::Atom<Mfma>;
+    POLYGEMM_UNROLL
+    for (int part = 0; part < Atom::parts; ++part) {
       POLYGEMM_UNROLL
-      for (int index = 0; index < sum_count; ++index) {
-        const auto [row, col, run] = slot_of(index);
-        sums[row][col][run] = fmaf(unscaled[row][col][run], widened[col].scale, sums[row][col][run]);
-      }
+      for (int col = 0; col < atoms_n; ++col)
+        simt::mfma<Mfma>(Atom::operand_of({{terms}}, part), Atom::operand_of({{widened[col]}}, part),
+                         sums[col]);
     }
   }
 
-  static POLYGEMM_DEVICE Mfma::Operand operand_of(simt::Chunk terms, int part) {
-    return wave::Atom<Mfma>::operand_of({{terms}}, part);
+  static POLYGEMM_DEVICE void promote(const RowOfSums& unscaled, const OwnWeights& weights,
+                                      RowOfSums& sums) {
+    if constexpr (folds) return;
+    POLYGEMM_UNROLL
+    for (int col = 0; col < atoms_n; ++col) {
+      POLYGEMM_UNROLL
+      for (int run = 0; run < SumsAtom::runs; ++run)
+        sums[col][run] = fmaf(unscaled[col][run], weights.scale(col), sums[col][run]);
+    }
   }
 
   /// One of a lane's sums: the row and the column of its atom, and its place in that.
@@ -149,8 +182,10 @@ class Kernel {
   static POLYGEMM_DEVICE void repair(const Arguments& arguments, const warp::BlockTile& tile,
                                      const OwnActivations& activations, std::uint32_t odd_atoms,
                                      Sums& sums) {
-    if (simt::in_all_lanes(!activations.is_tiny(simt::lane() % Geometry::tile_m) && odd_atoms == 0))
-      return;
+    bool is_exact = odd_atoms == 0;
+    for (int row = simt::lane(); row < Geometry::tile_m; row += simt::lanes)
+      is_exact &= !activations.is_tiny(row);
+    if (simt::in_all_lanes(is_exact)) return;
     // A rolled loop keeps one copy of the sum. Registers cannot be indexed, so each is selected by
     // comparisons.
     POLYGEMM_UNROLL_BY(1)

@@ -13,12 +13,6 @@
 
 namespace polygemm::skinny::amd {
 
-/// A lane's weights of one row in one step.
-struct Widened {
-  simt::Chunk turns[step_turns];
-  float scale;  ///< Unless it is folded into them.
-};
-
 template <int Index, class Geometry>
 class Weights {
   static constexpr Instance instance = instances[Index];
@@ -66,24 +60,38 @@ class Weights {
     }
   }
 
-  /// Widens a step's weights, and starts to load the same step of the next tile in their place.
-  POLYGEMM_DEVICE Widened take(int step, int atom) {
-    Loaded& own = loaded_[step][atom];
-    const std::uint32_t scales = scales_.codes_in(own.scales);
-    Widened widened{.turns = {}, .scale = simt::here(detail::bit_cast<float>(scales))};
+  /// Makes a step the current one, and notes its odd scales.
+  POLYGEMM_DEVICE void take(int step) {
     POLYGEMM_UNROLL
-    for (int turn = 0; turn < step_turns; ++turn)
-      widened.turns[turn] = simt::here(widen(own.codes, scales, turn));
-    if constexpr (instance.folds())
-      oddities_[atom] = simt::here(joined_oddity(oddities_[atom], own.codes[0], scales));
-    simt::hold_schedule();
+    for (int atom = 0; atom < atoms; ++atom) {
+      Loaded& own = current_[atom] = loaded_[step][atom];
+      own.scales = simt::here(scales_.codes_in(own.scales));
+      if constexpr (instance.folds())
+        oddities_[atom] = simt::here(joined_oddity(oddities_[atom], own.codes[0], own.scales));
+    }
+  }
+
+  /// Starts to load a step of the next tile.
+  POLYGEMM_DEVICE void load(int step) {
     POLYGEMM_UNROLL
-    for (int chunk = 0; chunk < chunks; ++chunk)
-      own.codes[chunk] =
-          simt::buffer_load(source_.tile(), source_.offset_of(place_of(step, atom, chunk)));
-    own.scales = scales_.load(step, scale_offsets_[atom]);
-    simt::hold_schedule();
-    return widened;
+    for (int atom = 0; atom < atoms; ++atom) {
+      Loaded& own = loaded_[step][atom];
+      POLYGEMM_UNROLL
+      for (int chunk = 0; chunk < chunks; ++chunk)
+        own.codes[chunk] =
+            simt::buffer_load(source_.tile(), source_.offset_of(place_of(step, atom, chunk)));
+      own.scales = scales_.load(step, scale_offsets_[atom]);
+    }
+  }
+
+  /// Half of the lane's weights of one turn of the current step.
+  [[nodiscard]] POLYGEMM_DEVICE FourWeights widen(int atom, int turn, int half) const {
+    return simt::here(half == 0 ? widen<0>(current_[atom], turn) : widen<1>(current_[atom], turn));
+  }
+
+  /// The FP32 scale of the lane's row in the current step.
+  [[nodiscard]] POLYGEMM_DEVICE float scale(int atom) const {
+    return detail::bit_cast<float>(current_[atom].scales);
   }
 
   POLYGEMM_DEVICE void advance() {
@@ -131,18 +139,16 @@ class Weights {
             step * step_bytes + (chunk * lane_groups + lane_group()) * core::chunk_bytes};
   }
 
-  static POLYGEMM_DEVICE simt::Chunk widen(const simt::Chunk (&codes)[chunks], std::uint32_t scales,
-                                           int turn) {
+  template <int Half>
+  static POLYGEMM_DEVICE FourWeights widen(const Loaded& own, int turn) {
     if constexpr (encoding == ScaleEncoding::e8m0) {
-      return widen_mxfp4<converts>(codes[0][turn], scales);
+      return widen_mxfp4<converts, Half>(own.codes[0][turn], own.scales);
     } else if constexpr (encoding == ScaleEncoding::ue4m3) {
-      return widen_nvfp4<converts>(codes[0][turn], scales >> turn / 2 * 8 & 0xff);
+      return widen_nvfp4<converts, Half>(own.codes[0][turn], own.scales >> turn / 2 * 8 & 0xff);
     } else if constexpr (element == Element::i4) {
-      return widen_i4(codes[0][turn]);
+      return widen_i4<Half>(own.codes[0][turn]);
     } else {
-      const FourWeights first = widen_bytes<element, converts>(codes[turn / 2][turn % 2 * 2]);
-      const FourWeights second = widen_bytes<element, converts>(codes[turn / 2][turn % 2 * 2 + 1]);
-      return simt::Chunk{first[0], first[1], second[0], second[1]};
+      return widen_bytes<element, converts>(own.codes[turn / 2][turn % 2 * 2 + Half]);
     }
   }
 
@@ -163,6 +169,7 @@ class Weights {
   ScaleSource<Index> scales_;
   std::uint32_t scale_offsets_[atoms] = {};
   Loaded loaded_[steps][atoms] = {};
+  Loaded current_[atoms] = {};  ///< Its `scales` are the codes alone.
   std::uint32_t oddities_[atoms] = {};
 };
 
