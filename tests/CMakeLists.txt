@@ -50,7 +50,7 @@ polygemm_add_tests(library_tests
   core/select/amd_plans_test.cpp core/select/generations_test.cpp core/select/planner_test.cpp
   core/targets/catalogue_test.cpp
   backends/conformance_test.cpp backends/panels_test.cpp backends/replay_test.cpp
-  backends/rounding_test.cpp backends/systolic_test.cpp
+  backends/hip/skinny_test.cpp backends/rounding_test.cpp backends/systolic_test.cpp
   core/base/threads_test.cpp support/real_matrices.cpp)
 target_link_libraries(library_tests PRIVATE
   drawn_calls polygemm_arithmetic polygemm_tested_parts ${CMAKE_DL_LIBS})

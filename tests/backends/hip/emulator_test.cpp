@@ -1,5 +1,6 @@
 // What the emulator catches, shown on the real tile loop with one fault put in.
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <functional>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "backends/hip/emulator/banks.hpp"
+#include "backends/hip/skinny/table.hpp"
 #include "backends/hip/wave/kernel.hpp"
 #include "polygemm/detail/warp_product.hpp"
 #include "tests/backends/hip/one_tile.hpp"
@@ -44,6 +46,38 @@ using GeometryWith = warp::Geometry<SomeAtom, wave::instances[subject].shape>;
 auto is_stopped_for(const char* words) { return fails_with(ErrorCode::device, words); }
 
 TEST(Emulator, FindsNoBankConflictInAnyKernelsLoop) { expect_no_bank_conflict_in_any_loop(); }
+
+Report run_skinny(int index, int k_tiles) {
+  const skinny::amd::Instance& instance = skinny::amd::instances.at(index);
+  const Format& format = instance.weights;
+  core::KernelDescriptor kernel{};
+  kernel.tile = {instance.block.m, instance.block.n, instance.tile_k()};
+  kernel.kind = core::KernelKind::weight_only;
+  const auto [m, n, k] = std::array{kernel.tile.m, kernel.tile.n, k_tiles * kernel.tile.k};
+  const std::vector<std::uint16_t> zeros(static_cast<std::size_t>(n) * k);
+  std::vector<float> d(static_cast<std::size_t>(m) * n);
+  core::MultiplyStep step{{zeros.data(), Element::bf16, m, k, k, 1},
+                          {zeros.data(), format.element, n, k, k, 1},
+                          {}};
+  step.epilogue.d = row_major(d.data(), m, n);
+  step.b_blocks = {zeros.data(), k / format.block.depth, 1, 0, format.block, format.scale};
+  Report report;
+  warp::for_each_launch(kernel, step, {}, [&](int blocks, const warp::Arguments& arguments) {
+    report += emulator::run(emulator::skinny_launch(index, blocks, arguments),
+                            emulator::bounds_of(kernel, step));
+  });
+  return report;
+}
+
+TEST(Emulator, FindsNoBankConflictInAWeightOnlyLoop) {
+  for (int index = 0; index < std::ssize(skinny::amd::instances); ++index) {
+    const Report shorter = run_skinny(index, 1);
+    const Report longer = run_skinny(index, 3);
+    EXPECT_GT(longer.lds_instructions, shorter.lds_instructions);
+    EXPECT_EQ(longer.conflict_cycles, shorter.conflict_cycles)
+        << skinny::amd::instances.at(index).name();
+  }
+}
 
 struct Unswizzled : Geometry {
   static constexpr int offset_of(int row, int byte) { return row * warp::tile_k_bytes + byte; }
