@@ -457,8 +457,10 @@ struct Collector {
     const core::ScaleTiling& tiling = kernel.scales.tiling;
     if (scales.data != nullptr) {
       ConstMatrix grid = grid_of(scales, operand);
-      if (kernel.scales.order == core::ScaleFeed::Order::k_major)
+      if (kernel.scales.order == core::ScaleFeed::Order::k_major) {
         grid.cols = core::round_up(grid.cols, kernel.scales.group);
+        grid.col_stride = 1;
+      }
       allow_tiled(grid, tiling, false);
     }
     // An aligned load that has one byte of the operand may take all of its others too.
