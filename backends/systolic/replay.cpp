@@ -369,7 +369,9 @@ class Replay {
         sequence_.lowered_bits > 0 ? 2 * detail::largest_value(step_.b.element) : Limits::max();
     for (std::int64_t index = 0; index < window.rows * depth_; ++index) {
       const double magnitude = std::abs(scratch.numbers[index]);
-      const bool is_usual = magnitude >= least && magnitude <= most;
+      // A byte can hold a NaN of its own, which needs no guard.
+      const bool is_usual = std::isnan(magnitude) ? size_bytes(step_.b.element) > 0
+                                                  : magnitude >= least && magnitude <= most;
       if (magnitude != 0 && !is_usual) scratch.is_guarded[index / depth_] = true;
     }
   }

@@ -40,6 +40,9 @@ class E2m1Table {
   std::uint32_t high_bytes_[2] = {};
 };
 
+/// E8M0 is FP32's exponent.
+POLYGEMM_DEVICE float power_of(std::uint32_t scale) { return detail::bit_cast<float>(scale << 23); }
+
 // In what follows, `Converts` says that the GPU has the conversions of gfx950. A word of 4-bit codes
 // is widened in two halves, which are its even and its odd terms where a table serves.
 
@@ -47,7 +50,7 @@ class E2m1Table {
 template <bool Converts, int Half>
 POLYGEMM_DEVICE FourWeights widen_mxfp4(std::uint32_t codes, std::uint32_t scale) {
   if constexpr (Converts) {
-    const auto power = detail::bit_cast<float>(scale << 23);
+    const float power = power_of(scale);
     return FourWeights{converted_pair<Element::e2m1, 2 * Half>(codes, power),
                        converted_pair<Element::e2m1, 2 * Half + 1>(codes, power)};
   } else {
@@ -81,12 +84,21 @@ POLYGEMM_DEVICE FourWeights widen_i4(std::uint32_t codes) {
 }
 
 /// Each word has two of the terms as FP16, which keeps infinities and NaN.
-POLYGEMM_DEVICE FourWeights from_halves(std::uint32_t even, std::uint32_t odd) {
+POLYGEMM_DEVICE FourWeights from_halves(std::uint32_t even, std::uint32_t odd, float factor) {
   const auto pair = [=](int bit) {
-    return bf16_pair(simt::from_f16(static_cast<std::uint16_t>(even >> bit)),
-                     simt::from_f16(static_cast<std::uint16_t>(odd >> bit)));
+    return bf16_pair(simt::from_f16(static_cast<std::uint16_t>(even >> bit)) * factor,
+                     simt::from_f16(static_cast<std::uint16_t>(odd >> bit)) * factor);
   };
   return FourWeights{pair(0), pair(16)};
+}
+
+/// In FP16's fields, E4M3 reads as itself over 256.
+POLYGEMM_DEVICE FourWeights lowered_e4m3(std::uint32_t codes, float factor) {
+  // Only a NaN carries into the eighth bit, which becomes the top one of FP16's exponent.
+  const std::uint32_t magnitudes = codes & 0x7f7f7f7f;
+  const std::uint32_t marked = magnitudes | ((magnitudes + 0x01010101) & 0x80808080);
+  return from_halves((marked << 7 & 0x7f807f80) | (codes << 8 & 0x80008000),
+                     (marked >> 1 & 0x7f807f80) | (codes & 0x80008000), factor);
 }
 
 /// Without the conversions, E4M3 comes out divided by 256.
@@ -98,13 +110,20 @@ POLYGEMM_DEVICE FourWeights widen_bytes(std::uint32_t codes) {
   } else if constexpr (Converts) {
     return FourWeights{converted_pair<E, 0>(codes, 1), converted_pair<E, 1>(codes, 1)};
   } else if constexpr (E == Element::e5m2) {
-    return from_halves(codes << 8 & 0xff00ff00, codes & 0xff00ff00);
+    return from_halves(codes << 8 & 0xff00ff00, codes & 0xff00ff00, 1);
   } else {
-    // Only a NaN carries into the eighth bit, which becomes the top one of FP16's exponent.
-    const std::uint32_t magnitudes = codes & 0x7f7f7f7f;
-    const std::uint32_t marked = magnitudes | ((magnitudes + 0x01010101) & 0x80808080);
-    return from_halves((marked << 7 & 0x7f807f80) | (codes << 8 & 0x80008000),
-                       (marked >> 1 & 0x7f807f80) | (codes & 0x80008000));
+    return lowered_e4m3(codes, 1);
+  }
+}
+
+/// The weights are exact under the same conditions as those of `widen_mxfp4`.
+template <bool Converts>
+POLYGEMM_DEVICE FourWeights widen_mxfp8(std::uint32_t codes, std::uint32_t scale) {
+  if constexpr (Converts) {
+    return FourWeights{converted_pair<Element::e4m3, 0>(codes, power_of(scale)),
+                       converted_pair<Element::e4m3, 1>(codes, power_of(scale))};
+  } else {
+    return lowered_e4m3(codes, power_of(scale + 8));
   }
 }
 

@@ -36,8 +36,8 @@ class ScaleSource {
   static constexpr int scale_bytes = folds ? 1 : sizeof(float);
   static constexpr int steps = instance.steps;
   static constexpr int tile_k = instance.tile_k();
-  /// A lane's share of a step's scales. All the groups have the same FP32 scale.
-  static constexpr int own_bytes = folds ? step_depth / block_depth / lane_groups : 0;
+  /// The terms between the first weights of neighbouring groups of lanes.
+  static constexpr int group_terms = instance.eight_of(0, 1) * turn_terms;
 
  public:
   POLYGEMM_DEVICE ScaleSource(const core::BlockScales& scales, const warp::BlockTile& tile)
@@ -84,17 +84,16 @@ class ScaleSource {
     --tiles_left_;
   }
 
-  /// The codes of the lane's own scales, with the first in the low byte. An absent scale is one.
+  /// Moves the lane's first scale to the bottom of the word. An absent scale is one.
   [[nodiscard]] POLYGEMM_DEVICE std::uint32_t codes_in(std::uint32_t word) const {
-    if constexpr (folds) {
-      return word >> 8 * (lane_group() * own_bytes % 4) & ((1U << 8 * own_bytes) - 1);
-    } else {
-      return word | (are_present() ? 0 : detail::bit_cast<std::uint32_t>(1.0F));
-    }
+    if constexpr (folds) return word >> 8 * (first_byte() % warp::word_bytes);
+    return word | (are_present() ? 0 : detail::bit_cast<std::uint32_t>(1.0F));
   }
 
  private:
-  static POLYGEMM_DEVICE int word_start() { return lane_group() * own_bytes / 4 * 4; }
+  /// Among the scales of a step.
+  static POLYGEMM_DEVICE int first_byte() { return folds ? lane_group() * group_terms / block_depth : 0; }
+  static POLYGEMM_DEVICE int word_start() { return first_byte() / warp::word_bytes * warp::word_bytes; }
 
   [[nodiscard]] POLYGEMM_DEVICE bool are_present() const {
     return folds || scales_.data != nullptr;

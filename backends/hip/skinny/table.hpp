@@ -72,7 +72,7 @@ struct Instance : Shape, Gpu {
   /// The cheapest way to widen some elements divides them by two to this power.
   [[nodiscard]] constexpr int lowered_bits() const {
     if (weights.element == Element::i4) return 4;
-    return weights.element == Element::e4m3 && !converts ? 8 : 0;
+    return weights.element == Element::e4m3 && !converts && !folds() ? 8 : 0;
   }
 
   /// Which eight of a step's terms a group of lanes takes in a turn. The groups load neighbouring
@@ -95,6 +95,7 @@ inline constexpr auto instances = [] {
   };
   constexpr std::array all_weights{Named{"mxfp4", mxfp4},
                                    Named{"nvfp4", nvfp4},
+Named{"mxfp8", mxfp8},
                                    Named{"i4", i4.per_block(1, step_depth)},
                                    Named{"i8", i8.per_block(1, step_depth)},
                                    Named{"e4m3", e4m3.per_block(1, step_depth)},

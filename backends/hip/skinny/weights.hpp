@@ -25,10 +25,11 @@ class Weights {
   static constexpr int step_bytes = step_depth * bits / 8;
   static constexpr int chunks = step_bytes / (lane_groups * core::chunk_bytes);
 
-  /// Under these scales, the weights from 0.5 to 6 are normal numbers that are not flushed.
-  static constexpr std::uint32_t least_e8m0 =
-      detail::e8m0_bias + (instance.flushes ? core::weight_quantum_exponent : -126) + 1;
-  static constexpr std::uint32_t most_e8m0 = detail::e8m0_bias + 125;
+  /// Under these scales, every weight is zero, or a normal number that is not flushed.
+  static constexpr detail::ElementTraits traits = detail::traits(element);
+  static constexpr std::uint32_t least_e8m0 = detail::e8m0_bias + traits.bias + traits.fraction_bits - 1 +
+      (instance.flushes ? core::weight_quantum_exponent : -126);
+  static constexpr std::uint32_t most_e8m0 = detail::e8m0_bias + 127 - (traits.bias + 1);
 
  public:
   /// Loads the last tile of K.
@@ -65,9 +66,10 @@ class Weights {
     POLYGEMM_UNROLL
     for (int atom = 0; atom < atoms; ++atom) {
       Loaded& own = current_[atom] = loaded_[step][atom];
-      own.scales = simt::here(scales_.codes_in(own.scales));
+      own.scales = scales_.codes_in(own.scales);
+      if constexpr (!instance.folds()) own.scales = simt::here(own.scales);
       if constexpr (instance.folds())
-        oddities_[atom] = simt::here(joined_oddity(oddities_[atom], own.codes[0], own.scales));
+        oddities_[atom] = simt::here(joined_oddity(oddities_[atom], own));
     }
   }
 
@@ -139,37 +141,48 @@ class Weights {
             step * step_bytes + (chunk * lane_groups + lane_group()) * core::chunk_bytes};
   }
 
+  /// The scale of one byte that covers a turn.
+  static POLYGEMM_DEVICE std::uint32_t scale_in(const Loaded& own, int turn) {
+    return own.scales >> 8 * (instance.eight_of(turn, 0) * turn_terms / instance.weights.block.depth) & 0xff;
+  }
+
   template <int Half>
   static POLYGEMM_DEVICE FourWeights widen(const Loaded& own, int turn) {
-    if constexpr (encoding == ScaleEncoding::e8m0) {
-      return widen_mxfp4<converts, Half>(own.codes[0][turn], own.scales);
-    } else if constexpr (encoding == ScaleEncoding::ue4m3) {
-      return widen_nvfp4<converts, Half>(own.codes[0][turn], own.scales >> turn / 2 * 8 & 0xff);
-    } else if constexpr (element == Element::i4) {
-      return widen_i4<Half>(own.codes[0][turn]);
+    const std::uint32_t codes =
+        bits == 4 ? own.codes[0][turn] : own.codes[turn * chunks / step_turns][turn % 2 * 2 + Half];
+    if constexpr (encoding == ScaleEncoding::ue4m3) {
+      return widen_nvfp4<converts, Half>(codes, scale_in(own, turn));
+    } else if constexpr (encoding == ScaleEncoding::e8m0 && bits == 4) {
+      return widen_mxfp4<converts, Half>(codes, scale_in(own, turn));
+    } else if constexpr (encoding == ScaleEncoding::e8m0) {
+      return widen_mxfp8<converts>(codes, scale_in(own, turn));
+    } else if constexpr (bits == 4) {
+      return widen_i4<Half>(codes);
     } else {
-      return widen_bytes<element, converts>(own.codes[turn / 2][turn % 2 * 2 + Half]);
+      return widen_bytes<element, converts>(codes);
     }
   }
 
-  static POLYGEMM_DEVICE std::uint32_t joined_oddity(std::uint32_t before, simt::Chunk codes,
-                                                     std::uint32_t scales) {
-    if constexpr (encoding == ScaleEncoding::e8m0) {
+  static POLYGEMM_DEVICE std::uint32_t joined_oddity(std::uint32_t oddity, const Loaded& own) {
+    // A NaN carries into the top bit of its byte.
+    if constexpr (encoding == ScaleEncoding::ue4m3) return oddity | own.scales | (own.scales + 0x0101);
+    POLYGEMM_UNROLL
+    for (int chunk = 0; chunk < chunks; ++chunk) {
       // A tiny scale does no harm to zeros, and is the usual one for them.
-      const bool are_zeros = ((codes[0] | codes[1] | codes[2] | codes[3]) & 0x77777777) == 0;
-      const std::uint32_t scale = are_zeros ? core::greater(scales, least_e8m0) : scales;
-      return core::greater(before, scale - least_e8m0);
-    } else {
-      // A NaN carries into the top bit of its byte.
-      return before | scales | (scales + 0x0101);
+      constexpr std::uint32_t magnitudes = bits == 4 ? 0x77777777 : 0x7f7f7f7f;
+      const simt::Chunk codes = own.codes[chunk];
+      const bool are_zeros = ((codes[0] | codes[1] | codes[2] | codes[3]) & magnitudes) == 0;
+      const std::uint32_t scale = scale_in(own, chunk * step_turns / chunks);
+      oddity = core::greater(oddity, (are_zeros ? core::greater(scale, least_e8m0) : scale) - least_e8m0);
     }
+    return oddity;
   }
 
   ByteSource<steps * step_bytes> source_;
   ScaleSource<Index> scales_;
   std::uint32_t scale_offsets_[atoms] = {};
   Loaded loaded_[steps][atoms] = {};
-  Loaded current_[atoms] = {};  ///< Its `scales` are the codes alone.
+  Loaded current_[atoms] = {};  ///< Its `scales` have been through `codes_in`.
   std::uint32_t oddities_[atoms] = {};
 };
 

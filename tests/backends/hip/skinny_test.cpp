@@ -1,4 +1,5 @@
 // The numbers that AMD's weight-only kernels treat specially, in the emulator.
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <vector>
@@ -63,23 +64,28 @@ TEST_P(AmdSkinny, WidensEveryCode) {
   expect_right(trial);
 }
 
-/// Each column has one block with the scale under test, in which every other column has zeros.
+/// Each column has one block with the scale under test, in which it has one number or none.
 TEST_P(AmdSkinny, AppliesEveryScaleOfOneByte) {
   const Format format = weights();
-  if (format.scale == ScaleEncoding::f32) GTEST_SKIP() << "its scales are FP32";
-  const std::int64_t codes = format.scale == ScaleEncoding::e8m0 ? 256 : 128;
+  // FP32 holds the same powers of two.
+  const ScaleEncoding encoding = format.scale == ScaleEncoding::f32 ? ScaleEncoding::e8m0 : format.scale;
+  const std::int64_t codes = encoding == ScaleEncoding::e8m0 ? 256 : 128;
   // The activations keep the sums within FP32's range, for either half of the scales.
   for (const std::int64_t first : {std::int64_t{0}, codes / 2}) {
-    Trial trial = trial_with(codes);
+    Trial trial = trial_with(3 * codes / 2);
     const std::int64_t blocks = trial.k / format.block.depth;
-    const double unit = first == 0 ? 0x1p10 : 0x1p-20;
+    const double unit = first == 0 ? 0x1p10 : 0x1p-24;
     trial.a.values = [=](std::int64_t row, std::int64_t k) { return unit * (1 + (row + k) % 3); };
     trial.b.values = [=](std::int64_t k, std::int64_t col) {
-      const bool is_in_block = k / format.block.depth == col / 2 % blocks;
-      return is_in_block && col % 2 == 0 ? verify::value_of_code(format.element, k * k % 15) : 0;
+      const bool is_in_block = k / format.block.depth == col / 3 % blocks;
+      // The least magnitude and the largest are the first to leave the range.
+      const std::array numbers{verify::value_of_code(format.element, 1),
+                               -verify::largest_value(format.element)};
+      const bool is_first = k % format.block.depth == col % 11;
+      return is_in_block && is_first && col % 3 < 2 ? numbers.at(col % 3) : 0;
     };
     trial.b.scales = [=](std::int64_t block, std::int64_t col) {
-      return block == col / 2 % blocks ? verify::value_of_scale(format.scale, first + col / 2) : 1;
+      return block == col / 3 % blocks ? verify::value_of_scale(encoding, first + col / 3) : 1;
     };
     expect_right(trial);
   }

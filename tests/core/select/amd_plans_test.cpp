@@ -28,6 +28,33 @@ Plan k_major_plan(const char* target, const Format& format, std::int64_t m, Elem
               described(output, m, side), options);
 }
 
+TEST(AmdPlans, NarrowWeightsAreReadInPlace) {
+  constexpr std::int64_t n = 14336;
+  constexpr std::int64_t k = 8192;
+  for (const char* target : targets_with_mfma) {
+    for (const Format& format : {mxfp4, nvfp4, mxfp8, i4.per_block(1, 128), i8.per_block(1, 128),
+                                 e4m3.per_row(), e4m3.per_block(128, 128), e5m2.per_tensor()}) {
+      SCOPED_TRACE(std::string(target) + " " + to_string(format));
+      const auto plan_for = [&](std::int64_t m, const Workspace& workspace) {
+        const Operand weights = preferred_layout(format, n, k);
+        return plan(Queue::host(), described(Element::bf16, m, k), transposed(weights),
+                    described(Element::bf16, m, n), {.workspace = workspace, .target = target});
+      };
+      for (const std::int64_t m : {1, 16, 64}) {
+        const Plan chosen = plan_for(m, {});
+        EXPECT_THAT(chosen.kernel, StartsWith("skinny."));
+        EXPECT_THAT(chosen.steps, Not(Contains(StartsWith("pack"))));
+      }
+      EXPECT_THAT(plan_for(1, {.bytes = 0}).kernel, HasSubstr(".16x128."));
+      EXPECT_THAT(plan_for(4096, {.bytes = 0}).kernel, HasSubstr(".64x128."));
+      // The dense kernels' loops are faster, which repays a pass that widens the weights.
+      if (format == mxfp4) {
+        EXPECT_THAT(plan_for(16384, {}).kernel, StartsWith("mfma.bf16."));
+      }
+    }
+  }
+}
+
 TEST(AmdPlans, EveryBlasLayoutIsReadInPlaceWithNoWorkspace) {
   for (const char* target : targets_with_mfma) {
     for (const Element element :
