@@ -21,7 +21,8 @@
   extern "C" __attribute__((visibility("hidden"))) const char polygemm_##part##_##name[];
 #define POLYGEMM_ARCHITECTURE(name) \
   POLYGEMM_EMBED(wave, name)        \
-  POLYGEMM_EMBED(passes, name) POLYGEMM_EMBED(strided, name) POLYGEMM_EMBED(routines, name) POLYGEMM_EMBED(skinny, name)
+  POLYGEMM_EMBED(passes, name)      \
+  POLYGEMM_EMBED(strided, name) POLYGEMM_EMBED(routines, name) POLYGEMM_EMBED(skinny, name)
 POLYGEMM_ARCHITECTURES
 #undef POLYGEMM_ARCHITECTURE
 

@@ -61,6 +61,21 @@ struct Bench {
 /// E2M1's largest number. A block that holds it gets a power of two as its scale in any encoding.
 constexpr float largest_e2m1 = 6;
 
+/// Neighbouring blocks get different powers of two, which exposes a scale applied to the wrong
+/// block. A and B are row-major.
+void vary_by_block(Block block, std::int64_t k, std::vector<float>& a, std::vector<float>& b) {
+  const auto [cols, depth] = block;
+  if (depth == Block::whole) return;
+  const std::int64_t m = std::ssize(a) / k;
+  const std::int64_t n = std::ssize(b) / k;
+  for (std::int64_t inner = 0; inner < k; ++inner) {
+    for (std::int64_t row = 0; row < m; ++row)
+      a[row * k + inner] *= static_cast<float>(1 + (row + inner / depth) % 3 % 2);
+    for (std::int64_t col = 0; col < n; ++col)
+      b[inner * n + col] *= static_cast<float>(1 + (col / cols + inner / depth) % 5 % 2);
+  }
+}
+
 /// Small integers, which every element holds and every kernel must sum exactly, on a shape that
 /// crosses each edge of the tile.
 template <class Output>
@@ -84,16 +99,7 @@ std::string exact_product_failure(const Bench& bench, const Options& options, co
     for (std::int64_t inner = 0; inner < k; inner += format.block.depth)
       std::fill_n(&b[inner * n], n, largest_e2m1);
   }
-  // Neighbouring blocks get different powers of two, which exposes a scale applied to the wrong
-  // block.
-  if (const auto [cols, depth] = options.b_format.value_or(f32).block; depth != Block::whole) {
-    for (std::int64_t inner = 0; inner < k; ++inner) {
-      for (std::int64_t row = 0; row < m; ++row)
-        a[row * k + inner] *= static_cast<float>(1 + (row + inner / depth) % 3 % 2);
-      for (std::int64_t col = 0; col < n; ++col)
-        b[inner * n + col] *= static_cast<float>(1 + (col / cols + inner / depth) % 5 % 2);
-    }
-  }
+  vary_by_block(options.b_format.value_or(f32).block, k, a, b);
   for (std::int64_t index = 0; index < m * k && options.a_format.value_or(f32).sparse(); ++index) {
     // All six 2:4 patterns occur.
     constexpr std::array masks{0b0011, 0b0101, 0b1001, 0b0110, 0b1010, 0b1100};
@@ -246,10 +252,10 @@ Format format_for(const KernelDescriptor& kernel, Element element, bool is_secon
       feed.encoding == ScaleEncoding::ue4m3 ? feed.encoding : ScaleEncoding::e8m0;
   // A 16-bit kernel with scales serves only narrower elements, which are widened for it.
   if (feed.depth > 0 && size_bytes(element) > 1) element = Element::i8;
-  const Format format = feed.depth == 0
-                            ? Format{element}
-                            : Format{element}.per_block(is_second ? feed.second_rows : 1,
-                                                        feed.depth, encoding);
+  const Format format =
+      feed.depth == 0
+          ? Format{element}
+          : Format{element}.per_block(is_second ? feed.second_rows : 1, feed.depth, encoding);
   return kernel.is(KernelKind::sparse) && !is_second ? format.two_of_four() : format;
 }
 

@@ -142,6 +142,7 @@ Candidate candidate_of(const Request& request, const KernelDescriptor& kernel) {
                       .swapped = request.output_runs_down_columns,
                       .sums = {},
                       .guard = {},
+                      .scratch = {},
                       .bound = {},
                       .cost = {}};
   candidate.a.native = candidate.b.native = kernel.elements.front();

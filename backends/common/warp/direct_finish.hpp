@@ -51,7 +51,8 @@ POLYGEMM_DEVICE void finish_with_post_ops(const Arguments& arguments, const Bloc
     for (int known = 0; known < Atom::runs * Atom::run; ++known) {
       if (known / Atom::run == run) neighbours[known % Atom::run] = sums[known];
     }
-    FusedEpilogue<Atom::run> fused(arguments.epilogue, arguments.post_ops, tile.batch,
+    // Hoisted, the offsets of this matrix would not fit the registers.
+    FusedEpilogue<Atom::run> fused(arguments.epilogue, arguments.post_ops, simt::anew(tile.batch),
                                    tile.b.first + place.col, tile.b.count - place.col,
                                    arguments.moves_vectors);
     fused.finish(fused.load(tile.a.first + place.row), neighbours);

@@ -174,7 +174,10 @@ class WarpEpilogue {
       Vector<Sum, Atom::run> neighbours;
       POLYGEMM_UNROLL
       for (int i = 0; i < Atom::run; ++i) neighbours.items[i] = sums[run * Atom::run + i];
-      const Place place = Atom::place_of(run);
+      Place place = Atom::place_of(run);  // NOLINT(misc-const-correctness): only some change it.
+      // RDNA 3's kernels for bytes have no register to keep these rows through the main loop.
+      if constexpr (std::is_integral_v<Sum> && Atom::run == 1 && simt::lanes == 32)
+        place.row = simt::anew(place.row);
       shared_.store(offset_of(place.row, first_col + place.col), neighbours);
     }
   }

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "backends/common/fused_terms.hpp"
 #include "backends/common/warp/element_epilogue.hpp"
@@ -97,7 +98,7 @@ class FusedEpilogue {
     if (moves_vectors_ && is_wide()) return core::load_global<Words>(from, 0);
     Words words{};
     if (moves_vectors_) {
-      const std::uint64_t halves = core::load_global<Halves>(from, 0);
+      const auto halves = core::load_global<Halves>(from, 0);
       words.items[0] = static_cast<std::uint32_t>(halves);
       if constexpr (Count > 2) words.items[1] = static_cast<std::uint32_t>(halves >> 32);
       return words;
@@ -116,13 +117,14 @@ class FusedEpilogue {
   }
 
   /// Applies alpha, the scales and beta C as `ElementEpilogue` does, or in double if one of the
-  /// factors is out of FP32's range.
+  /// factors is out of FP32's range or the sums are doubles.
   template <class Sum>
   POLYGEMM_DEVICE void scale(const Row& row, const Sum (&sums)[Count],
                              float (&values)[Count]) const {
     const float of_row = static_cast<float>(epilogue_.alpha) * row.scale;
     const auto beta = static_cast<float>(epilogue_.beta);
-    bool usable = core::is_normal(of_row) && core::factors_fit_f32(epilogue_);
+    bool usable =
+        !std::is_same_v<Sum, double> && core::is_normal(of_row) && core::factors_fit_f32(epilogue_);
     float c[Count];
     POLYGEMM_UNROLL
     for (int i = 0; i < Count; ++i) {
@@ -178,5 +180,18 @@ class FusedEpilogue {
   std::uint32_t col_biases_[Count] = {};
   std::uint32_t largest_ = 0;
 };
+
+/// Finishes one element whose sum FP32 may not hold, with any post-ops that a kernel fuses.
+POLYGEMM_DEVICE void finish_exact_sum(const core::Epilogue& epilogue,
+                                      const core::FusedPostOps& post_ops, core::Position at,
+                                      double sum) {
+  if (!post_ops.has_more_than_factors())
+    return core::finish_element(epilogue, at, sum, core::load_c(epilogue, at));
+  FusedEpilogue<1> fused(epilogue, post_ops, static_cast<int>(at.batch), static_cast<int>(at.col),
+                         1, false);
+  const double sums[] = {sum};
+  fused.finish(fused.load(static_cast<int>(at.row)), sums);
+  fused.raise_amax();
+}
 
 }  // namespace polygemm::warp

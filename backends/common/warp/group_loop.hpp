@@ -27,9 +27,7 @@ class GroupLoop {
     const std::uint32_t blocks = arguments.blocks_per_range;
     const std::uint32_t first =
         (arguments.first_tile + simt::block_index() / blocks) * common::groups_per_range;
-    const std::uint32_t counted = first + common::RangeTiles::own_group();
-    const common::RangeTiles range(
-        counted < arguments.grid.batch ? grid_of(product_at(arguments, counted)).count() : 0);
+    common::RangeTiles range = range_from(arguments, first);
     POLYGEMM_UNROLL_BY(1)
     for (std::uint64_t turn = simt::block_index() % blocks * per_block + simt::warp() % per_block;
          turn < range.count(); turn += blocks * per_block) {
@@ -39,6 +37,9 @@ class GroupLoop {
       const auto at = grid_of(own).at(tile);
       Loop::run_tile(own, tile_at(own, {first + group, at.row, at.col}), shared);
       if constexpr (shared_bytes > 0) simt::barrier();
+      // The largest tiles leave no registers to keep the range, and take far longer than this.
+      if constexpr (Shape.m * Shape.n >= 128 * 128)
+        range = range_from(arguments, simt::anew(static_cast<int>(first)));
     }
   }
 
@@ -49,6 +50,13 @@ class GroupLoop {
     const auto rows = static_cast<std::uint32_t>(core::ceil_div(product.a.rows, Shape.m));
     return {1, rows, static_cast<std::uint32_t>(core::ceil_div(product.b.rows, Shape.n)),
             core::lesser(rows, tile_band_rows)};
+  }
+
+  static POLYGEMM_DEVICE common::RangeTiles range_from(const Arguments& arguments,
+                                                       std::uint32_t first) {
+    const std::uint32_t counted = first + common::RangeTiles::own_group();
+    return common::RangeTiles(
+        counted < arguments.grid.batch ? grid_of(product_at(arguments, counted)).count() : 0);
   }
 
   static POLYGEMM_DEVICE bool is_aligned(const void* data, std::int64_t stride_bytes = 0) {

@@ -52,7 +52,8 @@ class Activations {
     const int eight = simt::thread_index() % row_chunks;
     const int chunk = eight / turns_per_chunk;
     const int turn = chunk / lane_groups * turns_per_chunk + eight % turns_per_chunk;
-    const int first = stage_ + offset_of(simt::thread_index() / row_chunks, turn, chunk % lane_groups);
+    const int first =
+        stage_ + offset_of(simt::thread_index() / row_chunks, turn, chunk % lane_groups);
     POLYGEMM_UNROLL
     for (int copy = 0; copy < copies; ++copy) {
       const simt::Chunk own = loaded_[step * copies + copy];

@@ -43,8 +43,8 @@ class E2m1Table {
 /// E8M0 is FP32's exponent.
 POLYGEMM_DEVICE float power_of(std::uint32_t scale) { return detail::bit_cast<float>(scale << 23); }
 
-// In what follows, `Converts` says that the GPU has the conversions of gfx950. A word of 4-bit codes
-// is widened in two halves, which are its even and its odd terms where a table serves.
+// In what follows, `Converts` says that the GPU has the conversions of gfx950. A word of 4-bit
+// codes is widened in two halves, which are its even and its odd terms where a table serves.
 
 /// The weights are exact if they are normal numbers or zeros, and the scale is not NaN.
 template <bool Converts, int Half>
@@ -67,8 +67,11 @@ POLYGEMM_DEVICE FourWeights widen_nvfp4(std::uint32_t codes, std::uint32_t scale
   const float lowered = simt::from_f16(static_cast<std::uint16_t>(scale << 7));
   const float factor = 256 * lowered;
   if constexpr (Converts) {
-    const auto scaled = [=](FloatPair pair) { return bf16_pair(pair[0] * factor, pair[1] * factor); };
-    return FourWeights{scaled(e2m1_floats<2 * Half>(codes)), scaled(e2m1_floats<2 * Half + 1>(codes))};
+    const auto scaled = [=](FloatPair pair) {
+      return bf16_pair(pair[0] * factor, pair[1] * factor);
+    };
+    return FourWeights{scaled(e2m1_floats<2 * Half>(codes)),
+                       scaled(e2m1_floats<2 * Half + 1>(codes))};
   } else {
     return E2m1Table(bf16_pair(factor, 384 * lowered), scale == 0 ? 0 : E2m1Table::binade)
         .look_up(codes, Half == 1);
@@ -105,7 +108,9 @@ POLYGEMM_DEVICE FourWeights lowered_e4m3(std::uint32_t codes, float factor) {
 template <Element E, bool Converts>
 POLYGEMM_DEVICE FourWeights widen_bytes(std::uint32_t codes) {
   if constexpr (E == Element::i8) {
-    const auto at = [=](int bit) { return static_cast<float>(static_cast<std::int8_t>(codes >> bit)); };
+    const auto at = [=](int bit) {
+      return static_cast<float>(static_cast<std::int8_t>(codes >> bit));
+    };
     return FourWeights{bf16_pair(at(0), at(8)), bf16_pair(at(16), at(24))};
   } else if constexpr (Converts) {
     return FourWeights{converted_pair<E, 0>(codes, 1), converted_pair<E, 1>(codes, 1)};

@@ -65,7 +65,8 @@ core::KernelDescriptor descriptor_of(int index) {
       .scales = scale_feed_of(instance),
       .kind = core::KernelKind::weight_only,
       .first_element = {Element::bf16, "bf16"},
-      .extensions = core::Extensions().with(core::Extension::split_k),
+      .extensions =
+          core::Extensions().with(core::Extension::split_k).with(core::Extension::post_ops),
   };
   wave::add_loop_costs(descriptor);
   return descriptor;

@@ -43,6 +43,9 @@ template <int Index>
 class Kernel {
   static constexpr Instance instance = instances[Index];
   static constexpr bool folds = instance.folds();
+  static constexpr int tile_k = instance.tile_k();
+  static constexpr int bits = instance.bits();
+  static constexpr float gain = 1 << instance.lowered_bits();
   using Geometry = warp::Geometry<SumsAtom, instance.block>;
   using Epilogue = warp::WarpEpilogue<Geometry>;
   using Mfma = wave::Instruction<instance.instruction>;
@@ -78,7 +81,7 @@ class Kernel {
     activations.cut();
     weights.cut();
     POLYGEMM_UNROLL_BY(1)
-    for (int left = wave::in_scalar_register(tile.depth); left > 0; left -= instance.tile_k()) {
+    for (int left = wave::in_scalar_register(tile.depth); left > 0; left -= tile_k) {
       POLYGEMM_UNROLL
       for (int step = 0; step < instance.steps; ++step)
         multiply_step(step, activations, weights, sums);
@@ -87,7 +90,7 @@ class Kernel {
     }
     POLYGEMM_UNROLL
     for (int atom = 0; atom < atoms_m * atoms_n; ++atom)
-      sums[atom / atoms_n][atom % atoms_n] *= static_cast<float>(1 << instance.lowered_bits());
+      sums[atom / atoms_n][atom % atoms_n] *= gain;
     if constexpr (instance.flushes) {
       activations.mark_tiny_rows();
       simt::barrier();
@@ -105,7 +108,9 @@ class Kernel {
     constexpr int pieces = 2 * atoms_n;
     simt::Chunk terms[ticks];
     simt::Chunk widened[step_turns][atoms_n] = {};
-    const auto read = [&](int tick) { terms[tick] = activations.read(tick % atoms_m, tick / atoms_m); };
+    const auto read = [&](int tick) {
+      terms[tick] = activations.read(tick % atoms_m, tick / atoms_m);
+    };
     const auto widen = [&](int turn, int first, int end) {
       POLYGEMM_UNROLL
       for (int piece = first; piece < end; ++piece) {
@@ -144,15 +149,16 @@ class Kernel {
     simt::hold_schedule();
   }
 
-  static POLYGEMM_DEVICE void multiply_atoms(simt::Chunk terms, const simt::Chunk (&widened)[atoms_n],
+  static POLYGEMM_DEVICE void multiply_atoms(simt::Chunk terms,
+                                             const simt::Chunk (&widened)[atoms_n],
                                              RowOfSums& sums) {
     using Atom = wave::Atom<Mfma>;
     POLYGEMM_UNROLL
     for (int part = 0; part < Atom::parts; ++part) {
       POLYGEMM_UNROLL
       for (int col = 0; col < atoms_n; ++col)
-        simt::mfma<Mfma>(Atom::operand_of({{terms}}, part), Atom::operand_of({{widened[col]}}, part),
-                         sums[col]);
+        simt::mfma<Mfma>(Atom::operand_of({{terms}}, part),
+                         Atom::operand_of({{widened[col]}}, part), sums[col]);
     }
   }
 
@@ -207,7 +213,7 @@ class Kernel {
 
   static POLYGEMM_DEVICE double exact_sum(const Arguments& arguments, const warp::BlockTile& tile,
                                           int row, int col) {
-    constexpr int per_byte = 8 / instance.bits();
+    constexpr int per_byte = 8 / bits;
     constexpr int block_depth = instance.weights.block.depth;
     const std::byte* const activations = tile.a.data + row * arguments.a.row_stride_bytes;
     const std::byte* const weights =
@@ -224,8 +230,7 @@ class Kernel {
         const float activation = warp::ElementEpilogue<Element::bf16>::widened(
             core::load_global<std::uint16_t>(activations, k));
         const int code = core::load_global<std::uint8_t>(weights, k / per_byte) >> k % per_byte * 4;
-        const double weight =
-            detail::decode(instance.weights.element, code & ((1 << instance.bits()) - 1));
+        const double weight = detail::decode(instance.weights.element, code & ((1 << bits) - 1));
         sum = fma(static_cast<double>(activation), weight * scale, sum);
       }
     }

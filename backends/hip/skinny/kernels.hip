@@ -10,7 +10,8 @@ namespace polygemm::hip {
 // HIP's second bound counts waves on each of a processor's four SIMDs.
 template <int Index>
 __global__ void __launch_bounds__(skinny::amd::Kernel<Index>::threads,
-                                  (skinny::amd::Kernel<Index>::per_processor * skinny::amd::Kernel<Index>::threads / (4 * simt::lanes)))
+                                  (skinny::amd::Kernel<Index>::per_processor *
+                                   skinny::amd::Kernel<Index>::threads / (4 * simt::lanes)))
     widening(warp::Arguments arguments) {
   run_with_lds<skinny::amd::Kernel<Index>>(arguments);
 }

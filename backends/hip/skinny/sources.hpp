@@ -43,7 +43,7 @@ class ScaleSource {
   POLYGEMM_DEVICE ScaleSource(const core::BlockScales& scales, const warp::BlockTile& tile)
       : scales_(scales),
         rows_(tile.b),
-        step_bytes_(folds                               ? step_depth / block_depth
+        step_bytes_(folds                                ? step_depth / block_depth
                     : scales.block.depth == Block::whole ? 0
                                                          : scales.col_stride * scale_bytes),
         data_(static_cast<const std::byte*>(scales.data)),
@@ -51,9 +51,9 @@ class ScaleSource {
         last_terms_(tile.depth - tiles_left_ * tile_k) {
     const int first_block = wave::in_scalar_register(block_of(rows_.first));
     if (are_present()) {
-      data_ += (tile.split.batch * scales.batch_stride + first_block * scales.row_stride) *
-                   scale_bytes +
-               tile.split.first / step_depth * step_bytes_;
+      data_ +=
+          (tile.split.batch * scales.batch_stride + first_block * scales.row_stride) * scale_bytes +
+          tile.split.first / step_depth * step_bytes_;
     }
   }
 
@@ -69,8 +69,8 @@ class ScaleSource {
   [[nodiscard]] POLYGEMM_DEVICE std::uint32_t load_last(int step, std::uint32_t offset) const {
     const int terms = core::greater(last_terms_ - step * step_depth, 0);
     const int bytes = core::ceil_div(terms, block_depth) * scale_bytes - word_start();
-    const auto word = simt::buffer_load<std::uint32_t>(buffer(tiles_left_ * steps + step, true),
-                                                       bytes > 0 ? offset : simt::Buffer::unbounded);
+    const auto word = simt::buffer_load<std::uint32_t>(
+        buffer(tiles_left_ * steps + step, true), bytes > 0 ? offset : simt::Buffer::unbounded);
     return bytes > 0 && bytes < 4 ? word & ((1U << 8 * bytes) - 1) : word;
   }
 
@@ -92,8 +92,12 @@ class ScaleSource {
 
  private:
   /// Among the scales of a step.
-  static POLYGEMM_DEVICE int first_byte() { return folds ? lane_group() * group_terms / block_depth : 0; }
-  static POLYGEMM_DEVICE int word_start() { return first_byte() / warp::word_bytes * warp::word_bytes; }
+  static POLYGEMM_DEVICE int first_byte() {
+    return folds ? lane_group() * group_terms / block_depth : 0;
+  }
+  static POLYGEMM_DEVICE int word_start() {
+    return first_byte() / warp::word_bytes * warp::word_bytes;
+  }
 
   [[nodiscard]] POLYGEMM_DEVICE bool are_present() const {
     return folds || scales_.data != nullptr;

@@ -47,6 +47,7 @@ inline constexpr std::array gpus{Gpu{.instruction = plain_bf16(wave::gfx90a), .f
                                  Gpu{.instruction = plain_bf16(wave::gfx942)},
                                  Gpu{.instruction = plain_bf16(wave::gfx950), .converts = true}};
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): both are plain rows of a table.
 struct Instance : Shape, Gpu {
   const char* weights_name;
   Format weights;
@@ -95,7 +96,7 @@ inline constexpr auto instances = [] {
   };
   constexpr std::array all_weights{Named{"mxfp4", mxfp4},
                                    Named{"nvfp4", nvfp4},
-Named{"mxfp8", mxfp8},
+                                   Named{"mxfp8", mxfp8},
                                    Named{"i4", i4.per_block(1, step_depth)},
                                    Named{"i8", i8.per_block(1, step_depth)},
                                    Named{"e4m3", e4m3.per_block(1, step_depth)},

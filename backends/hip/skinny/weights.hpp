@@ -27,7 +27,8 @@ class Weights {
 
   /// Under these scales, every weight is zero, or a normal number that is not flushed.
   static constexpr detail::ElementTraits traits = detail::traits(element);
-  static constexpr std::uint32_t least_e8m0 = detail::e8m0_bias + traits.bias + traits.fraction_bits - 1 +
+  static constexpr std::uint32_t least_e8m0 =
+      detail::e8m0_bias + traits.bias + traits.fraction_bits - 1 +
       (instance.flushes ? core::weight_quantum_exponent : -126);
   static constexpr std::uint32_t most_e8m0 = detail::e8m0_bias + 127 - (traits.bias + 1);
 
@@ -143,7 +144,10 @@ class Weights {
 
   /// The scale of one byte that covers a turn.
   static POLYGEMM_DEVICE std::uint32_t scale_in(const Loaded& own, int turn) {
-    return own.scales >> 8 * (instance.eight_of(turn, 0) * turn_terms / instance.weights.block.depth) & 0xff;
+    // Device code would read the member itself from memory.
+    constexpr Instance known = instance;
+    const int block = known.eight_of(turn, 0) * turn_terms / known.weights.block.depth;
+    return own.scales >> 8 * block & 0xff;
   }
 
   template <int Half>
@@ -165,7 +169,8 @@ class Weights {
 
   static POLYGEMM_DEVICE std::uint32_t joined_oddity(std::uint32_t oddity, const Loaded& own) {
     // A NaN carries into the top bit of its byte.
-    if constexpr (encoding == ScaleEncoding::ue4m3) return oddity | own.scales | (own.scales + 0x0101);
+    if constexpr (encoding == ScaleEncoding::ue4m3)
+      return oddity | own.scales | (own.scales + 0x0101);
     POLYGEMM_UNROLL
     for (int chunk = 0; chunk < chunks; ++chunk) {
       // A tiny scale does no harm to zeros, and is the usual one for them.
@@ -173,7 +178,8 @@ class Weights {
       const simt::Chunk codes = own.codes[chunk];
       const bool are_zeros = ((codes[0] | codes[1] | codes[2] | codes[3]) & magnitudes) == 0;
       const std::uint32_t scale = scale_in(own, chunk * step_turns / chunks);
-      oddity = core::greater(oddity, (are_zeros ? core::greater(scale, least_e8m0) : scale) - least_e8m0);
+      oddity = core::greater(oddity,
+                             (are_zeros ? core::greater(scale, least_e8m0) : scale) - least_e8m0);
     }
     return oddity;
   }

@@ -226,14 +226,14 @@ inline std::string mnemonic_of(int instance) {
   return core::with_elements(families.at(kernel.family).instruction, kernel.a, kernel.b);
 }
 
-inline core::Chiplets chiplets_of(int instance, int processors) {
-  const warp::Instance& kernel = instances.at(instance);
-  const int per_chiplet = families.at(kernel.family).architecture.processors_per_chiplet;
+inline core::Chiplets chiplets_of(const Architecture& architecture, const warp::BlockShape& shape,
+                                  int processors) {
+  const int per_chiplet = architecture.processors_per_chiplet;
   if (per_chiplet == 0) return {};
   // A partitioned device has fewer chiplets, and a cut-down one slightly fewer processors on each.
   const int count = core::ceil_div(processors, per_chiplet);
   return {static_cast<std::uint32_t>(count),
-          static_cast<std::uint32_t>(processors / count * kernel.shape.per_processor)};
+          static_cast<std::uint32_t>(processors / count * shape.per_processor)};
 }
 
 }  // namespace polygemm::wave

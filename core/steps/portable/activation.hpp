@@ -79,6 +79,7 @@ class Activations {
     constexpr Real shift = 0x1.8p23 + 127;
     const Real shifted = fused(first, second, shift);
     const Real rest = fused(first, second, shift - shifted);
+    // NOLINTNEXTLINE(modernize-use-std-numbers): the fit only comes near ln 2.
     return polynomial(rest, 0.00132694317, 0.00967129692, 0.0555071123, 0.240222469, 0.693147004,
                       1) *
            detail::bit_cast<Real>(detail::bit_cast<Bits>(shifted) << 23);

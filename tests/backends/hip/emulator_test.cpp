@@ -56,9 +56,8 @@ Report run_skinny(int index, int k_tiles) {
   const auto [m, n, k] = std::array{kernel.tile.m, kernel.tile.n, k_tiles * kernel.tile.k};
   const std::vector<std::uint16_t> zeros(static_cast<std::size_t>(n) * k);
   std::vector<float> d(static_cast<std::size_t>(m) * n);
-  core::MultiplyStep step{{zeros.data(), Element::bf16, m, k, k, 1},
-                          {zeros.data(), format.element, n, k, k, 1},
-                          {}};
+  core::MultiplyStep step{
+      {zeros.data(), Element::bf16, m, k, k, 1}, {zeros.data(), format.element, n, k, k, 1}, {}};
   step.epilogue.d = row_major(d.data(), m, n);
   step.b_blocks = {zeros.data(), k / format.block.depth, 1, 0, format.block, format.scale};
   Report report;

@@ -511,7 +511,7 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
       // In the order of `CodeObject`.
       const std::array symbols{hip::multiply_symbol(index), hip::pass_symbol(index),
                                hip::strided_symbol(index), hip::routine_symbol(index),
- hip::skinny_symbol(index)};
+                               hip::skinny_symbol(index)};
       const auto* const found = std::ranges::find(symbols, name);
       if (found == symbols.end()) continue;
       *function = &state().kernels.emplace_back(

@@ -17,8 +17,7 @@ using verify::Trial;
 std::vector<Venue> skinny_venues() {
   std::vector<Venue> all = venues();
   std::erase_if(all, [](const Venue& venue) {
-    return !venue.emulated || venue.kernel().backend != "hip" ||
-           !venue.kernel().name.starts_with("skinny");
+    return !venue.emulated || venue.kernel().backend != "hip" || !venue.kernel().widens_weights;
   });
   return all;
 }
@@ -68,14 +67,17 @@ TEST_P(AmdSkinny, WidensEveryCode) {
 TEST_P(AmdSkinny, AppliesEveryScaleOfOneByte) {
   const Format format = weights();
   // FP32 holds the same powers of two.
-  const ScaleEncoding encoding = format.scale == ScaleEncoding::f32 ? ScaleEncoding::e8m0 : format.scale;
+  const ScaleEncoding encoding =
+      format.scale == ScaleEncoding::f32 ? ScaleEncoding::e8m0 : format.scale;
   const std::int64_t codes = encoding == ScaleEncoding::e8m0 ? 256 : 128;
   // The activations keep the sums within FP32's range, for either half of the scales.
   for (const std::int64_t first : {std::int64_t{0}, codes / 2}) {
     Trial trial = trial_with(3 * codes / 2);
     const std::int64_t blocks = trial.k / format.block.depth;
     const double unit = first == 0 ? 0x1p10 : 0x1p-24;
-    trial.a.values = [=](std::int64_t row, std::int64_t k) { return unit * (1 + (row + k) % 3); };
+    trial.a.values = [=](std::int64_t row, std::int64_t k) {
+      return unit * static_cast<double>(1 + (row + k) % 3);
+    };
     trial.b.values = [=](std::int64_t k, std::int64_t col) {
       const bool is_in_block = k / format.block.depth == col / 3 % blocks;
       // The least magnitude and the largest are the first to leave the range.
@@ -102,7 +104,8 @@ TEST_P(AmdSkinny, KeepsTinyActivations) {
   trial.c_values = [](auto... /*place*/) { return 0x1p-140; };
   trial.data = verify::Data::random;
   trial.a.values = [depth = trial.k](std::int64_t row, std::int64_t k) {
-    return k == 37 * row % depth ? std::ldexp(row % 2 == 0 ? 1 : -1, static_cast<int>(row) - 133) : 0;
+    return k == 37 * row % depth ? std::ldexp(row % 2 == 0 ? 1 : -1, static_cast<int>(row) - 133)
+                                 : 0;
   };
   trial.b.values = [=](std::int64_t k, std::int64_t col) {
     return verify::value_of_code(format.element,
