@@ -38,14 +38,11 @@ struct Arguments {
   core::Predicate predicate;
   std::uint64_t* tickets;  ///< Counts the items that were taken after each cluster's first.
   CUtensorMap* maps;
-  cuda::CachePolicy read_once;  ///< For a B that only one item reads.
   int cluster_blocks;
   std::uint32_t band_rows;
   int fp8_kinds;  ///< Two if A is e5m2, plus one if B is.
   int d_element_bytes;
   bool may_transpose;  ///< A group whose C is column-major, so that it is stored along rows.
-  int notice_steps;
-  int lead_steps;
 };
 
 }  // namespace polygemm::wgmma::listed

@@ -217,8 +217,8 @@ class WarpEpilogue {
   __device__ __forceinline__ void store_column(int col, const ValueAt& value_at) const {
     using Code = core::CodeOfSize<size_bytes(E)>;
     const std::int64_t stride = epilogue_.d.row_stride;
-    Code* to = static_cast<Code*>(epilogue_.d.data) +
-               core::offset_of(epilogue_.d, position_of(0, col));
+    Code* to =
+        static_cast<Code*>(epilogue_.d.data) + core::offset_of(epilogue_.d, position_of(0, col));
 #pragma unroll 4
     for (int row = 0; row < rows_; ++row, to += stride) {
       const float value = value_at(row);
@@ -234,8 +234,10 @@ class WarpEpilogue {
     const double scale = static_cast<double>(row_scale(row)) * col_scales()[col];
     const core::Position in_c = job_.is_transposed ? core::Position{job_.index, at.col, at.row}
                                                    : core::Position{job_.index, at.row, at.col};
+    // Of two NaNs, that of the sum is kept, whichever way the compiler orders them.
+    const double c = isnan(sum) ? 0 : core::load_c(epilogue_, at);
     return core::store_in_group(epilogue_.d, arguments_.post_ops, at, in_c,
-                                core::finished(epilogue_, scale, sum, core::load_c(epilogue_, at)));
+                                core::finished(epilogue_, scale, sum, c));
   }
 
   const Arguments& arguments_;

@@ -51,7 +51,8 @@ __device__ __forceinline__ void gather_side(const Side& side, std::uint8_t* tile
 #pragma unroll
       for (int part = 0; part < per_word; ++part)
         word |= std::uint32_t{codes[i][part]} << 8 * ElementBytes * part;
-      *reinterpret_cast<std::uint32_t*>(tile + swizzled(row_of(i), word_of(i) * sizeof word)) = word;
+      *reinterpret_cast<std::uint32_t*>(tile + swizzled(row_of(i), word_of(i) * sizeof word)) =
+          word;
     }
   }
 }

@@ -7,10 +7,11 @@
 // Roles     The warps of warpgroup 0 are the producer of operands, the scheduler, the producer of
 //           factors, and that of block scales. Warpgroups 1 and 2 are the consumers.
 // Memory    memory.cuh has the map: a ring of stages, and a ring of jobs.
-// Barriers  Stages have `full` and `empty`, as in the dense kernel. The scheduler arrives at a job's
-//           `posted`, the producer of factors at its `factored`, and every warp that reads it at its
-//           `done`. The producers of a cluster arrive at the first block's `wanted`, whose scheduler
-//           then draws a ticket and sends it to its partner's `mailed`.
+// Barriers  Stages have `full` and `empty`, as in the dense kernel. The scheduler arrives at a
+// job's
+//           `posted`, the producer of factors at its `factored`, and every warp that reads it at
+//           its `done`. The producers of a cluster arrive at the first block's `wanted`, whose
+//           scheduler then draws a ticket and sends it to its partner's `mailed`.
 #pragma once
 
 #include <cstdint>
@@ -31,8 +32,8 @@ namespace polygemm::wgmma::listed {
 template <Family F, int Kind>
 constexpr auto operands_of() {
   if constexpr (element_bytes(F) == 1) {
-    return Operands < Kind / 2 == 1 ? Element::e5m2 : Element::e4m3,
-           Kind % 2 == 1 ? Element::e5m2 : Element::e4m3 > {};
+    return Operands<Kind / 2 == 1 ? Element::e5m2 : Element::e4m3,
+                    Kind % 2 == 1 ? Element::e5m2 : Element::e4m3>{};
   } else {
     constexpr Element element = F == Family::f16 ? Element::f16 : Element::bf16;
     return Operands<element, element, Major{Kind / 2}, Major{Kind % 2}>{};
@@ -50,7 +51,8 @@ class Consumer {
   __device__ __forceinline__ void consume() {
     if (!goes_first()) end_turn();
     // A real call would make the compiler serialise the wgmma.
-    for_each_job([&](const Job& job, Turn turn) __attribute__((always_inline)) { take(job, turn); });
+    for_each_job([&](const Job& job, Turn turn)
+                     __attribute__((always_inline)) { take(job, turn); });
     if (goes_first()) wait_for_turn();
   }
 
@@ -131,7 +133,8 @@ class Consumer {
   __device__ __forceinline__ void release_stage() const {
     const int blocks = arguments_.cluster_blocks;
     if constexpr (every_thread_releases) {
-      for (int rank = 0; rank < 2; ++rank) arrive_in_block(in_flight_, rank & (blocks - 1), rank < blocks);
+      for (int rank = 0; rank < 2; ++rank)
+        arrive_in_block(in_flight_, rank & (blocks - 1), rank < blocks);
     } else {
       arrive_in_block(in_flight_, warp_ & (blocks - 1), lane() == 0 && warp_ % 4 < blocks);
     }
@@ -152,7 +155,8 @@ class Consumer {
   /// at their barrier, and those that gather must stay in step.
   template <class Kinds, int Count>
   __device__ __forceinline__ void run_accumulating(const Job& job, std::uint32_t (&sums)[Count]) {
-    const int lead = steps_left_ > slots && !gathers_ ? arguments_.lead_steps : 0;
+    constexpr int lead_steps = 2;
+    const int lead = steps_left_ > slots && !gathers_ ? lead_steps : 0;
     const int yields_at = goes_first() ? 0 : lead;
     stage_.wait_for(memory().full);
     if (__builtin_expect(gathers_, 0)) gather_stage(job);

@@ -1,7 +1,6 @@
 // Instantiates the Hopper kernels for lists, and turns a multiply step into their launch.
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <utility>
 
 #include "backends/cuda/built.hpp"
@@ -39,12 +38,8 @@ ScaleSource row_source(const core::RowScales& strided, const core::ListedScales&
 /// The extents only have to be valid, since the kernel replaces them.
 CUtensorMap blank_map(Element element, void* anywhere) {
   constexpr int side = 1024;
-  return cuda::tensor_map({anywhere, element, side, side, side, 1}, cuda::bits_of(element), box_side);
-}
-
-int knob(const char* name, int usual) {
-  const char* const value = std::getenv(name);
-  return value != nullptr ? std::atoi(value) : usual;
+  return cuda::tensor_map({anywhere, element, side, side, side, 1}, cuda::bits_of(element),
+                          box_side);
 }
 
 Arguments arguments_of(const core::KernelDescriptor& kernel, const core::MultiplyStep& step) {
@@ -53,13 +48,15 @@ Arguments arguments_of(const core::KernelDescriptor& kernel, const core::Multipl
   const core::Epilogue& epilogue = step.epilogue;
   const Matrix& d = epilogue.d;
   const bool has_groups = step.lists.groups != nullptr;
-  const bool has_own_b = has_groups || step.lists.b != nullptr || cuda::is_batched(b);
-  const bool overflows_cache = d.batch * b.rows * b.cols * size_bytes(b.element) > 50 << 20;
   auto* const scratch = static_cast<CUtensorMap*>(step.scratch);
   return {
       .blank_map = blank_map(a.element, scratch),
-      .first = {d.rows, d.cols, a.cols, {a.data, a.row_stride, a.col_stride},
-                {b.data, b.col_stride, b.row_stride}, {d.data, d.row_stride, d.col_stride}},
+      .first = {d.rows,
+                d.cols,
+                a.cols,
+                {a.data, a.row_stride, a.col_stride},
+                {b.data, b.col_stride, b.row_stride},
+                {d.data, d.row_stride, d.col_stride}},
       .a_batch_stride = a.batch > 1 ? a.batch_stride : 0,
       .b_batch_stride = b.batch > 1 ? b.batch_stride : 0,
       .epilogue = epilogue,
@@ -73,15 +70,12 @@ Arguments arguments_of(const core::KernelDescriptor& kernel, const core::Multipl
       .predicate = step.predicate,
       .tickets = static_cast<std::uint64_t*>(step.scratch),
       .maps = scratch + 1,
-      .read_once = has_own_b && overflows_cache && knob("G_EVICT", 1) ? CachePolicy::evict_first : CachePolicy::usual,
       .cluster_blocks = kernel.tile.cluster_m,
-      .band_rows = static_cast<std::uint32_t>(knob("G_BAND", kernel.tile.band_rows)),
+      .band_rows = static_cast<std::uint32_t>(kernel.tile.band_rows),
       .fp8_kinds = 2 * (a.element == Element::e5m2) + (b.element == Element::e5m2),
       .d_element_bytes = size_bytes(d.element),
       .may_transpose = has_groups && step.a_listed_scales.list == nullptr &&
                        step.b_listed_scales.list == nullptr,
-      .notice_steps = knob("G_NOTICE", 8),
-      .lead_steps = knob("G_LEAD", 2),
   };
 }
 
@@ -99,12 +93,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
                                 cluster_blocks};
   return [=, &kernel](const core::MultiplyStep& now) {
     if (geometry.blocks == 0) return;
-    Arguments arguments = arguments_of(kernel, now);
-    if (knob("G_PROMO", 2) != 2) {
-      const std::array<cuuint64_t, 3> e{1024, 1024, 1}; const std::array<cuuint64_t, 2> s{2048, 32};
-      const std::array<cuuint32_t, 3> box{128U / size_bytes(now.a.element), 64, 1}, one{1, 1, 1};
-      cuda::driver().encode_tensor_map(&arguments.blank_map, cuda::bits_of(now.a.element), 3, now.scratch, e.data(), s.data(), box.data(), one.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B, CUtensorMapL2promotion(knob("G_PROMO", 2)), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-    }
+    const Arguments arguments = arguments_of(kernel, now);
     cuda::launch(reinterpret_cast<const void*>(clear_tickets), {1, 1}, stream, &arguments.tickets);
     cuda::launch(function, geometry, stream, &arguments);
   };

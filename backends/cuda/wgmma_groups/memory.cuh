@@ -33,7 +33,6 @@ struct Side {
   int own_rows;
   int receivers;
   int arriving_bytes;  ///< By TMA in each stage, from all blocks.
-  CachePolicy policy;
   Load load;
 };
 

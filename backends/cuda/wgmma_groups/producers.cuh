@@ -14,7 +14,6 @@ class SideLoads {
  public:
   __device__ SideLoads(const Side& side, const CUtensorMap& map)
       : map_(map),
-        policy_(side.policy),
         first_byte_(side.own_first * tile_k_bytes),
         rows_(side.own_rows),
         receivers_(side.receivers),
@@ -22,19 +21,22 @@ class SideLoads {
 
   __device__ __forceinline__ void start(SharedAddress tile, int k, SharedAddress full) const {
     if (!is_mn_major_) {
-      if (rows_ > 0) load_box(tile + first_byte_, map_, {k, 0, 0}, full, policy_, receivers_);
+      if (rows_ > 0) load_box(tile + first_byte_, map_, {k, 0, 0}, full, policy, receivers_);
       return;
     }
 #pragma unroll 1
     for (int row = 0; row < rows_; row += box_side) {
-      load_box(tile + first_byte_ + row * tile_k_bytes, map_, {row, k, 0}, full, policy_,
+      load_box(tile + first_byte_ + row * tile_k_bytes, map_, {row, k, 0}, full, policy,
                receivers_);
     }
   }
 
  private:
+  /// It must be a constant. Given one from memory, ptxas 13.0 loaded it under a stale predicate,
+  /// which left TMA with whatever an earlier kernel had in those registers.
+  static constexpr CachePolicy policy = CachePolicy::usual;
+
   const CUtensorMap& map_;
-  CachePolicy policy_;
   int first_byte_;
   int rows_;
   int receivers_;
@@ -45,6 +47,7 @@ class SideLoads {
 /// scheduler's work, and late enough that neighbouring items start at about the same time.
 template <int ElementBytes>
 __device__ __forceinline__ void produce_operands(const Arguments& arguments) {
+  constexpr int notice_steps = 8;
   Turn stage;
   for_each_job([&](const Job& job, Turn turn) {
     if (lane() != 0) return;
@@ -53,7 +56,7 @@ __device__ __forceinline__ void produce_operands(const Arguments& arguments) {
     const SideLoads b(job.sides[1], maps[1]);
     const int bytes = job.sides[0].arriving_bytes + job.sides[1].arriving_bytes;
     const int steps = job.steps;
-    const int asks_at = max(steps - arguments.notice_steps, 0);
+    const int asks_at = max(steps - notice_steps, 0);
 #pragma unroll 1
     for (int step = 0;; ++step, stage.advance()) {
       arrive_in_block(address_of(memory().wanted), 0, step == asks_at);
@@ -93,8 +96,7 @@ class SideScales {
   /// The first scale of a row of the tile. Rows beyond the edge repeat the last one.
   __device__ const float* first_of(int row) const {
     const unsigned inside = side_.first + min(row, side_.rows - 1);
-    return grid_.data +
-           (height_ == Block::whole ? 0 : inside / height_) * grid_.row_stride;
+    return grid_.data + (height_ == Block::whole ? 0 : inside / height_) * grid_.row_stride;
   }
   __device__ std::int64_t k_stride() const { return grid_.col_stride; }
 
@@ -167,8 +169,9 @@ __device__ __forceinline__ void produce_factors(const Arguments& arguments) {
     const auto fits = [&](float row, float col) {
       return core::is_normal(alpha * row) && core::is_normal(alpha * row * col);
     };
-    const bool c_suits = epilogue.beta == 0 || (epilogue.c.element == epilogue.d.element &&
-                                                (epilogue.d.cols == 1 || epilogue.c.col_stride == 1));
+    const bool c_suits =
+        epilogue.beta == 0 || (epilogue.c.element == epilogue.d.element &&
+                               (epilogue.d.cols == 1 || epilogue.c.col_stride == 1));
     if (lane() == 0) {
       factors.need_double = !fits(rows.least, cols.least) || !fits(rows.most, cols.most) ||
                             !core::factors_fit_f32(epilogue) || !c_suits ||

@@ -22,7 +22,6 @@ class Items {
     int row;
     int col;  ///< It may lie beyond the last.
     bool shares_b;
-    bool reads_b_alone;
   };
 
   __device__ Items(const Arguments& arguments, const Group<void>& product)
@@ -37,11 +36,11 @@ class Items {
     const auto own = grid().at(0, item);
     const auto row = static_cast<int>(own.row);
     const auto col = static_cast<int>(own.col);
-    if (arguments_.cluster_blocks == 1) return {row, col, false, rows_ <= tile_m};
+    if (arguments_.cluster_blocks == 1) return {row, col, false};
     const int rank = rank_of_block(arguments_);
     const int paired_rows = (rows_ + consumer_rows - 1) / (2 * tile_m) * 2;
-    if (row >= paired_rows) return {row, 2 * col + rank, false, rows_ <= tile_m};
-    return {row - row % 2 + rank, 2 * col + row % 2, true, rows_ <= 2 * tile_m};
+    if (row >= paired_rows) return {row, 2 * col + rank, false};
+    return {row - row % 2 + rank, 2 * col + row % 2, true};
   }
 
  private:
@@ -68,8 +67,9 @@ __device__ __forceinline__ void mail_to_partner(SharedAddress to, std::uint64_t 
   asm volatile(
       "{ .reg .b32 place, counter;\n"
       "mapa.shared::cluster.u32 place, %0, 1; mapa.shared::cluster.u32 counter, %2, 1;\n"
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b64 [place], %1, [counter]; }"
-      ::"r"(to), "l"(word), "r"(barrier)
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b64 [place], %1, [counter]; }" ::
+          "r"(to),
+      "l"(word), "r"(barrier)
       : "memory");
 }
 
@@ -234,7 +234,6 @@ class Scheduler {
     side.k_stride_bytes = (is_b ? matrix.row_stride : matrix.col_stride) * ElementBytes;
     side.data = static_cast<const std::byte*>(matrix.data) + side.first * side.row_stride_bytes;
     side.load = load_for(side, extent, job.depth);
-    side.policy = which == 1 && tile.reads_b_alone ? arguments_.read_once : CachePolicy::usual;
 
     const bool is_shared = arguments_.cluster_blocks > 1 && tile.shares_b == (which == 1);
     const int share = is_shared ? most_rows / 2 : most_rows;

@@ -227,7 +227,8 @@ def _recorded_rows() -> Any:
         ctx.codes = [x if isinstance(x, Quantized) else None for x in (a, b)]
         ctx.shared = shared
         tensors = [None if isinstance(x, Quantized) else x for x in (a, b)]
-        ctx.save_for_backward(*tensors, offsets if _torch.is_tensor(offsets) else torch.tensor(offsets))
+        ends = offsets if _torch.is_tensor(offsets) else torch.tensor(offsets)
+        ctx.save_for_backward(*tensors, ends)
         return out
 
     def backward(ctx: Any, gradient: Any) -> tuple[Any, ...]:

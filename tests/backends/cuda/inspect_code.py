@@ -60,7 +60,7 @@ def mma_code(instruction, a, b, sm):
 def code_of(kernel, sm):
     """A pattern for the machine's instruction."""
     instruction, a, b = kernel["instruction"], kernel["a"], kernel["b"]
-    if "skinny" in kernel["name"]:
+    if kernel["name"].startswith(("skinny", "wgmma-weights")):
         a = b = "bf16"  # The weights are widened in registers.
     if instruction.startswith("fma"):
         return "DFMA" if "f64" in instruction else "FFMA"
@@ -94,22 +94,36 @@ def products_in(listing, architecture):
     return found
 
 
-def all_products():
+def stale_moves_in(listing):
+    """ptxas 13.0 has guarded a move to a uniform register by the carry of an earlier addition."""
+    carries = set()
+    for line in listing:
+        if (move := re.search(r"@!?(P\d) R2UR ", line)) and move[1] in carries:
+            yield line.strip()
+        elif written := re.search(r"\*/\s+(?:@\S+ )?(\S+) (?:\w+, )?(P\d),", line):
+            (carries.add if written[1] == "IADD3" else carries.discard)(written[2])
+
+
+def all_products(faults):
     """The passes are left out. They declare no instruction, and are a third of the code."""
     found = products_in(cuobjdump("-ptx", MODULE), "ptx")
     with tempfile.TemporaryDirectory() as folder:
         list(cuobjdump("-xelf", "all", MODULE, folder=folder))
         for cubin in Path(folder).iterdir():
-            if b"pass_entry" not in cubin.read_bytes():
+            content = cubin.read_bytes()
+            if b"pass_entry" not in content:
                 architecture = re.search(r"sm_(\d+)", cubin.name)[1]
-                found |= products_in(cuobjdump("-sass", cubin), architecture)
+                listing = list(cuobjdump("-sass", cubin))
+                found |= products_in(listing, architecture)
+                if b"groups_kernel" in content:
+                    faults += [f"a stale predicate in {each}" for each in stale_moves_in(listing)]
     return found
 
 
 def main():
     declared = subprocess.run([LIST], capture_output=True, text=True, check=True).stdout
-    products = all_products()
     faults, checked = [], dict.fromkeys(sorted(BUILT), 0)
+    products = all_products(faults)
     for kernel in csv.DictReader(declared.splitlines()):
         is_ptx = kernel["architecture"] == "ptx"
         sm = 0 if is_ptx else int(kernel["architecture"].removeprefix("sm_"))

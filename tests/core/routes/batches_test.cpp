@@ -169,7 +169,9 @@ TEST_P(OnDevice, GroupsOfAnySizeAndLayoutAreExact) {
 // Hopper's kernels treat tiles of half the height or width apart, pair tiles in two ways, and load
 // each operand in one of three.
 TEST_P(OnDevice, GroupsOfSeveralTilesAreExactHoweverEachOperandIsLoaded) {
-  if (machine->queue().platform == Platform::host) GTEST_SKIP() << "needs a GPU";
+  const auto is_hoppers = [](const Options& way) { return way.kernel.starts_with("wgmma"); };
+  if (std::ranges::none_of(each_way(device, {}, Element::f16), is_hoppers))
+    GTEST_SKIP() << "these kernels are Hopper's";
   constexpr std::array<std::array<std::int64_t, 3>, 7> sizes{{{1, 264, 700},
                                                               {64, 520, 136},
                                                               {65, 128, 650},
@@ -184,6 +186,7 @@ TEST_P(OnDevice, GroupsOfSeveralTilesAreExactHoweverEachOperandIsLoaded) {
                                       {Element::f16, Element::f16},
                                       {Element::e4m3, Element::bf16}}) {
     for (const Options& options : each_way(device, {}, input)) {
+      if (!is_hoppers(options)) continue;
       GroupList groups(*machine, input, output);
       for (std::size_t choice = 0; choice < sizes.size() * 9; ++choice) {
         const auto [m, n, k] = sizes.at(choice / 9);
@@ -212,7 +215,9 @@ class ScaledMatrix {
                   return std::exp2(std::fmod(next(row, col), 2));
                 }) {}
 
-  [[nodiscard]] Operand on_machine() const { return of(values_.on_machine(), scales_.on_machine()); }
+  [[nodiscard]] Operand on_machine() const {
+    return of(values_.on_machine(), scales_.on_machine());
+  }
   [[nodiscard]] Operand original() { return of(values_.original(), scales_.original()); }
 
  private:
@@ -228,15 +233,24 @@ class ScaledMatrix {
   TestMatrix scales_;
 };
 
-double number_at(const Operand& operand, std::int64_t batch, std::int64_t row, std::int64_t k) {
+/// Row after row, of one matrix after another.
+std::vector<double> numbers_of(const Operand& operand) {
   const auto block = [](std::int64_t at, std::int64_t extent) {
     return extent == Block::whole ? 0 : at / extent;
   };
+  const ConstMatrix& values = operand.values;
   const Block& own = operand.format.block;
-  return verify::read(operand.values, batch, row, k) *
-         (operand.format.scaled()
-              ? verify::read(operand.scales, batch, block(row, own.rows), block(k, own.depth))
-              : 1);
+  std::vector<double> numbers;
+  for (std::int64_t line = 0; line < values.batch * values.rows; ++line) {
+    const auto [batch, row] = std::div(line, values.rows);
+    for (std::int64_t k = 0; k < values.cols; ++k) {
+      numbers.push_back(verify::read(values, batch, row, k));
+      if (operand.format.scaled())
+        numbers.back() *=
+            verify::read(operand.scales, batch, block(row, own.rows), block(k, own.depth));
+    }
+  }
+  return numbers;
 }
 
 /// The offsets come out of order and out of range too, and leave some rows over.
@@ -255,24 +269,25 @@ void expect_divided_rows_exact(const verify::Machine& machine, const Options& op
   TestMatrix c(machine, {Element::f32, rows, cols}, small_integers(7));
   const verify::Memory offsets = uploaded(machine, ends);
   const verify::Memory lists = machine.allocate(divided_rows_bytes(count));
-  Groups all = divide_rows(machine.queue(), a.on_machine(), transposed(b.on_machine()),
-                           c.on_machine(), reinterpret_cast<const std::int32_t*>(offsets.get()),
-                           lists.get());
+  Groups all =
+      divide_rows(machine.queue(), a.on_machine(), transposed(b.on_machine()), c.on_machine(),
+                  reinterpret_cast<const std::int32_t*>(offsets.get()), lists.get());
   EXPECT_EQ(all.count++, count);
   gemm(machine.queue(), 2, all, -1, options);
   machine.wait();
 
   const ConstMatrix result = c.download();
-  const Operand left = a.original();
-  const Operand right = b.original();
+  const std::vector<double> left = numbers_of(a.original());
+  const std::vector<double> right = numbers_of(b.original());
   for (std::int64_t row = 0; row < rows; ++row) {
     const auto group =
         std::ranges::find_if(ends, [&](std::int32_t end) { return end > row; }) - ends.begin();
     for (std::int64_t col = row % 5; col < cols; col += 5) {
       double sum = 0;
       for (std::int64_t k = 0; k < depth && group < count; ++k)
-        sum += number_at(left, 0, row, k) * number_at(right, group, col, k);
-      ASSERT_EQ(verify::read(result, 0, row, col), 2 * sum - verify::read(c.original(), 0, row, col))
+        sum += left[row * depth + k] * right[(group * cols + col) * depth + k];
+      ASSERT_EQ(verify::read(result, 0, row, col),
+                2 * sum - verify::read(c.original(), 0, row, col))
           << "at " << row << ", " << col;
     }
   }
@@ -280,16 +295,15 @@ void expect_divided_rows_exact(const verify::Machine& machine, const Options& op
 }
 
 TEST_P(OnDevice, GroupsThatOffsetsDivideTakeScales) {
-  const std::vector<std::array<Format, 2>> pairs{
-      {bf16, bf16},
-      {e5m2, e5m2},
-      {e4m3.per_tensor(), e4m3.per_tensor()},
-      {e4m3.per_row(), e4m3.per_row()},
-      {e4m3.per_block(1, 128), e4m3.per_block(128, 128)},
-      {e4m3.per_block(1, 128), e4m3.per_row()},
-      {e4m3, e4m3.per_block(128, 128)},
-      {e4m3.per_block(1, 48), e4m3.per_block(3, 128)},
-      {f16.per_row(), f16.per_tensor()}};
+  const std::vector<std::array<Format, 2>> pairs{{bf16, bf16},
+                                                 {e5m2, e5m2},
+                                                 {e4m3.per_tensor(), e4m3.per_tensor()},
+                                                 {e4m3.per_row(), e4m3.per_row()},
+                                                 {e4m3.per_block(1, 128), e4m3.per_block(128, 128)},
+                                                 {e4m3.per_block(1, 128), e4m3.per_row()},
+                                                 {e4m3, e4m3.per_block(128, 128)},
+                                                 {e4m3.per_block(1, 48), e4m3.per_block(3, 128)},
+                                                 {f16.per_row(), f16.per_tensor()}};
   for (const auto& formats : pairs) {
     for (const Spacing spacing : {Spacing::aligned, Spacing::shifted}) {
       SCOPED_TRACE(to_string(formats[0]) + " by " + to_string(formats[1]));
@@ -650,8 +664,7 @@ TEST(Lists, GetAKernelOfTheirTypicalSizeAndOnlyListsGetThose) {
   };
   EXPECT_EQ(kernel_for(12, {.target = "mi300x"}), "mfma.bf16-groups.16x16.gfx942");
   EXPECT_EQ(kernel_for(512, {.target = "mi300x"}), "mfma.bf16-groups.64x64.gfx942");
-  EXPECT_THAT([&] { kernel_for(9, {.target = "mi300x"}, Element::i8); },
-              is_refused("takes only"));
+  EXPECT_THAT([&] { kernel_for(9, {.target = "mi300x"}, Element::i8); }, is_refused("takes only"));
   EXPECT_THAT([&] { kernel_for(9, {.accuracy = reproducible, .target = "mi300x"}); },
               is_refused("sizes that the host knows"));
   EXPECT_THAT([&] { kernel_for(9, {.accuracy = tolerance(1), .target = "mi300x"}); },
@@ -683,7 +696,7 @@ TEST(Lists, GetHoppersKernelsWhereTheyMayHaveItsWorkspace) {
   EXPECT_THAT(plan_of(e4m3.per_row(), e4m3, hopper).kernel, StartsWith("wgmma-groups.fp8."));
   EXPECT_THAT(plan_of(rows, e4m3.per_block(128, 128), hopper).kernel,
               StartsWith("wgmma-groups.fp8-blocks."));
-  EXPECT_THAT(plan_of(bf16, bf16, {.target = "h200", .workspace = {nullptr, 0}}).kernel,
+  EXPECT_THAT(plan_of(bf16, bf16, {.workspace = {nullptr, 0}, .target = "h200"}).kernel,
               StartsWith("mma.bf16-groups."));
   for (const Plan& slow : {plan_of(rows, rows, hopper), plan_of(e4m3, e4m3, {.target = "a100"})})
     EXPECT_THAT(slow.warnings, Contains(HasSubstr("far slower")));
