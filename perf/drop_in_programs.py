@@ -97,6 +97,8 @@ def in_torch(path: Path) -> Iterator[Result]:
     import torch
 
     torch.manual_seed(1)
+    # The host paces short calls. Its cores differ in speed, and its other work only ever adds time.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     types = {"f32": torch.float32, "f64": torch.float64, "bf16": torch.bfloat16}
     types |= {"c32": torch.complex64, "c64": torch.complex128}
 
@@ -120,7 +122,7 @@ def in_torch(path: Path) -> Iterator[Result]:
         product = partial(torch.matmul, b, a, out=c)
         first = seconds_of(product, 1)
         calls = min(max(round(3e-3 / seconds_of(product, 1)), 1), 100)
-        seconds = [first, *(seconds_of(product, calls) for _ in range(5))]
+        seconds = [first, min(seconds_of(product, calls) for _ in range(5))]
         label = f"{row['format']} {m}x{n}x{k}x{batch} {row['layout']}"
         yield label, seconds, float(c.abs().sum(dtype=torch.float64))
 
@@ -151,7 +153,7 @@ def compare(library: Path, name: str) -> None:
     # The second of a pair finds the machine warm, and that must not favour the drop-in.
     runs = [
         (results(LD_PRELOAD=str(library)), results())
-        for _ in range(5 if name.startswith(("small", "torch")) else 1)
+        for _ in range({"small": 5, "torch": 3}.get(name.partition(":")[0], 1))
     ]
     pairs = zip(fastest([run[0] for run in runs]), fastest([run[1] for run in runs]), strict=True)
     ratios = []
