@@ -52,6 +52,10 @@ namespace polygemm::skinny {
 void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
 }
 
+namespace polygemm::weights {
+void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
+}
+
 namespace polygemm::strided::nvidia {
 void append_descriptors(std::vector<core::KernelDescriptor>& descriptors);
 }

@@ -19,6 +19,7 @@ std::span<const KernelDescriptor> kernel_table() {
     tcgen05::append_descriptors(descriptors);
     mma::append_descriptors(descriptors);
     skinny::append_descriptors(descriptors);
+    weights::append_descriptors(descriptors);
     strided::nvidia::append_descriptors(descriptors);
     wave::append_descriptors(descriptors);
     skinny::amd::append_descriptors(descriptors);

@@ -40,6 +40,7 @@ add_library(polygemm_gpu_descriptors STATIC
   ../backends/common/passes/shallow_descriptors.cpp ../backends/common/warp/descriptors.cpp
   ../backends/common/vendor_descriptors.cpp
   ../backends/cuda/mma/descriptors.cpp ../backends/cuda/skinny/descriptors.cpp ../backends/cuda/tcgen05/descriptors.cpp
+  ../backends/cuda/weights/descriptors.cpp
   ../backends/cuda/wgmma/descriptors.cpp ../backends/hip/wave/descriptors.cpp
   ../backends/common/strided/descriptors.cpp ../backends/cuda/strided/descriptors.cpp
   ../backends/hip/skinny/descriptors.cpp ../backends/hip/strided/descriptors.cpp)

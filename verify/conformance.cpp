@@ -360,7 +360,7 @@ void small_terms_after_a_large_one(const Subject& subject) {
   const bool holds_256 = rounded(subject.native().element, 256) == 256;
   const double large = rounded(subject.native().element, holds_256 ? 256 : 128);
   trial.a.stored = trial.b.stored =
-      holds_256 && !subject.widens_weights() ? e4m3 : subject.native();
+      holds_256 && !subject.kernel.widens_weights ? e4m3 : subject.native();
   trial.a.values = trial.b.values = [=](std::int64_t row, std::int64_t col) {
     return row + col == 0 ? large : 1;
   };

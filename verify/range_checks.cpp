@@ -146,7 +146,7 @@ void extreme_block_scales(const Subject& subject) {
   // Wide elements may have scales on only one side.
   if (size_bytes(b.element) > 1) b.element = Element::e4m3;
   if (std::ranges::count(subject.kernel.elements, Element::e5m2) > 0) b.element = Element::e5m2;
-  const bool is_skinny = subject.widens_weights();
+  const bool is_skinny = subject.kernel.widens_weights;
   const Format a = is_skinny ? bf16.per_row() : b.per_block(1, b.block.depth, b.scale);
   for (unsigned seed = 0; seed < 18; ++seed) run(subject, with_extreme_scales(a, b, seed));
   if (is_skinny || scale_reach(b) == 0) return;

@@ -73,7 +73,7 @@ void block_scales_in_the_loop(const Subject& subject) {
   // Wide elements may have scales on only one side.
   if (size_bytes(own.element) > 1) own.element = Element::e4m3;
   const Format by_rows = own.per_block(1, own.block.depth, own.scale);
-  const Format a = subject.widens_weights() ? bf16 : by_rows;
+  const Format a = subject.kernel.widens_weights ? bf16 : by_rows;
   ragged_blocks(subject, a, own);
   const Format coarse = own.per_block(3 * own.block.rows, 2 * own.block.depth, own.scale);
   const Format in_powers = own.per_block(own.block.rows, own.block.depth, ScaleEncoding::e8m0);

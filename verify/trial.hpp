@@ -33,11 +33,9 @@ struct Subject {
   Gemm call = [](const auto&... arguments) { polygemm::gemm(arguments...); };
 
   [[nodiscard]] Format native() const { return {kernel.elements.front()}; }
-  /// Such a kernel reads a BF16 A in place, and its elements are only B's.
-  [[nodiscard]] bool widens_weights() const { return kernel.name.starts_with("skinny"); }
   /// What stands in for A's format. Floating-point sums cannot serve a product of two integers.
   [[nodiscard]] Format for_a(Format format) const {
-    if (widens_weights() && is_integer(format.element) && format.block.depth == Block::whole)
+    if (kernel.widens_weights && is_integer(format.element) && format.block.depth == Block::whole)
       format.element = Element::bf16;
     return format;
   }

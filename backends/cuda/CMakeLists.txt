@@ -74,7 +74,7 @@ polygemm_gencodes(flags 90 999)
 polygemm_mma_part(from_hopper "${flags}")
 polygemm_gencodes(flags 80 999)
 polygemm_mma_part(from_ampere "${flags}" mma/direct_kernels.cu)
-polygemm_cuda_part(skinny "${flags}" SOURCES skinny/kernels.cu DEFINITIONS POLYGEMM_USES_WGMMA=false)
+polygemm_cuda_part(skinny "${flags}" SOURCES skinny/kernels.cu)
 if(120 IN_LIST POLYGEMM_CUDA_SMS OR 121 IN_LIST POLYGEMM_CUDA_SMS)
   polygemm_mma_part(consumer_blackwell -gencode=arch=compute_120f,code=sm_120f)
 endif()
@@ -92,10 +92,9 @@ polygemm_strided_part(mma_halves 80 999)
 
 if(90 IN_LIST POLYGEMM_CUDA_SMS)
   target_sources(polygemm_cuda PRIVATE wgmma/multiply.cpp wgmma/schedule.cpp)
-  polygemm_cuda_part(skinny_wgmma -gencode=arch=compute_90a,code=sm_90a
-    SOURCES skinny/kernels.cu DEFINITIONS POLYGEMM_USES_WGMMA=true)
   polygemm_cuda_part(wgmma_groups -gencode=arch=compute_90a,code=sm_90a
     SOURCES wgmma_groups/kernels.cu)
+  polygemm_cuda_part(weights -gencode=arch=compute_90a,code=sm_90a SOURCES weights/kernels.cu)
   # As many as `units` in wgmma/table.hpp.
   foreach(unit RANGE 3)
     polygemm_cuda_part(wgmma_${unit} -gencode=arch=compute_90a,code=sm_90a

@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <map>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "core/base/lifetime.hpp"
@@ -101,6 +103,26 @@ void allow_shared_memory(const void* kernel, int bytes) {
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes),
         "reserving shared memory");
   allowed.emplace(kernel, context);
+}
+
+int resident_clusters(const void* kernel, const Geometry& geometry) {
+  auto& known = core::per_thread<std::map<std::tuple<const void*, int, std::uint64_t>, int>>();
+  const std::tuple key{kernel, geometry.cluster_blocks, serial_of(nullptr)};
+  if (const auto found = known.find(key); found != known.end()) return found->second;
+  const auto blocks = static_cast<unsigned>(geometry.cluster_blocks);
+  cudaLaunchAttribute cluster{};
+  cluster.id = cudaLaunchAttributeClusterDimension;
+  cluster.val.clusterDim = {blocks, 1, 1};
+  const cudaLaunchConfig_t config{dim3(blocks),
+                                  dim3(static_cast<unsigned>(geometry.threads)),
+                                  static_cast<std::size_t>(geometry.shared_bytes),
+                                  nullptr,
+                                  &cluster,
+                                  1};
+  const OutsideCapture outside_capture;
+  int clusters = 0;
+  check(cudaOccupancyMaxActiveClusters(&clusters, kernel, &config), "counting clusters");
+  return known[key] = clusters;
 }
 
 void launch(const void* kernel, const Geometry& geometry, const Stream& stream,

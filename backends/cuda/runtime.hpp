@@ -73,6 +73,9 @@ int spreading_bytes(int blocks, const Stream& stream);
 /// Lets `kernel` launch with more shared memory than the default limit.
 void allow_shared_memory(const void* kernel, int bytes);
 
+/// The clusters of that geometry that the current device holds at once.
+int resident_clusters(const void* kernel, const Geometry& geometry);
+
 /// The kernel takes one argument, and calls `wait_for_earlier_kernels` before it touches memory.
 void launch(const void* kernel, const Geometry& geometry, const Stream& stream,
             const void* argument);

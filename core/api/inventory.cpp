@@ -43,7 +43,8 @@ KernelInfo info_of(const core::KernelDescriptor& kernel) {
                   .is_strided = kernel.is(core::KernelKind::strided),
                   .takes_a_real_operand = is_complex(kernel.elements[0].element) &&
                                           !is_complex(kernel.first_element.element),
-                  .is_vendors = kernel.is(core::KernelKind::vendor)};
+                  .is_vendors = kernel.is(core::KernelKind::vendor),
+                  .widens_weights = kernel.is(core::KernelKind::weight_only)};
   for (const core::Target& target : core::catalogue()) {
     if (target.architecture == kernel.architecture) info.targets.emplace_back(target.name);
   }

@@ -168,19 +168,18 @@ class Multiply {
       moved_bytes *= 1 + costs_.split_k_penalty_per_round * (rounds - 1);
     }
     // If all tiles are shared, no loads overlap the adding of their parts.
-    const bool shares_all = stream_k.tiles * tile_.cluster_m == static_cast<int>(launched_tiles);
+    const bool shares_all = are_all_shared(launched_tiles, stream_k);
+    const Overheads joining = joining_overheads(overheads_, stream_k, shares_all);
     const double joining_cycles =
-        shares_all
-            ? overheads_.part_store_cycles + (stream_k.parts - 1) * overheads_.part_load_cycles
-            : 0;
+        shares_all ? joining.part_store_cycles + (stream_k.parts - 1) * joining.part_load_cycles
+                   : 0;
     const double memory_seconds = moved_bytes / memory_rate(shares_all ? stream_k.parts : splits) +
                                   joining_cycles / rates_.cycles_per_second;
     const int packs = effort.launches;
     effort.seconds +=
         launches * (rates_.launch_seconds + overheads_.start_cycles / rates_.cycles_per_second) +
-        (narrows_its_tiles()
-             ? weight_only_seconds(count, k_tiles, memory_seconds, cache_seconds)
-             : overlapped(math_seconds, memory_seconds));
+        (narrows_its_tiles() ? weight_only_seconds(count, k_tiles, memory_seconds, cache_seconds)
+                             : overlapped(math_seconds, memory_seconds));
     effort.launches += static_cast<int>(launches);
     if (count > 1) {
       effort.seconds += reduction_seconds(rates_, sums.element, outputs, splits);
@@ -223,6 +222,10 @@ class Multiply {
   /// How often each column of tiles loads the second operand.
   [[nodiscard]] double second_loads() const { return std::ceil(row_tiles() / tile_.cluster_m); }
 
+  [[nodiscard]] bool are_all_shared(double tiles, const StreamK& stream_k) const {
+    return stream_k.tiles * tile_.cluster_m == static_cast<int>(tiles);
+  }
+
   /// With stream-K the last round takes only a fraction of the others' time.
   [[nodiscard]] Waves waves_of(double tiles, double k_tiles, const StreamK& stream_k) const {
     const double waves = std::ceil((tiles - stream_k.tiles * tile_.cluster_m) / slots());
@@ -232,8 +235,10 @@ class Multiply {
         ceil_div(stream_k.parts * stream_k.tiles * tile_.cluster_m, slots()), tile_.per_processor);
     const double step_cycles = kernel_.cycles_per_k_tile * on_a_processor;
     const double edge_cycles = overheads_.tile_latency_cycles + epilogue_cycles(request_.output);
+    const Overheads joining =
+        joining_overheads(overheads_, stream_k, are_all_shared(tiles, stream_k));
     const double fraction =
-        (shared_tile_cycles(stream_k, overheads_, k_tiles, step_cycles) + edge_cycles) /
+        (shared_tile_cycles(stream_k, joining, k_tiles, step_cycles) + edge_cycles) /
         (k_tiles * step_cycles + edge_cycles);
     return {waves + fraction * on_a_processor, rounds + fraction};
   }
@@ -255,10 +260,8 @@ class Multiply {
     return 2.0 * tile_.m * tile_.n * tile_.k * rates_.processors * rates_.cycles_per_second / peak;
   }
 
-  /// AMD's weight-only kernels have fixed tiles, and are predicted as its dense ones are.
-  [[nodiscard]] bool narrows_its_tiles() const {
-    return kernel_.is(KernelKind::weight_only) && kernel_.backend == "cuda";
-  }
+  /// The other weight-only kernels have fixed tiles, and are predicted as dense ones are.
+  [[nodiscard]] bool narrows_its_tiles() const { return kernel_.has(Extension::balanced_tiles); }
 
   /// Such a kernel narrows its tiles to fill the device, and its teams of warps take whole steps in
   /// turn. Little overlaps the start and the end of a tile. Each row of tiles loads all the weights

@@ -43,6 +43,11 @@ std::optional<Obstacle> choose_element(const char* role, const OperandRequest& o
   const bool needs_no_scales = kernel.is(KernelKind::weight_only) &&
                                kernel.scales.encoding == ScaleEncoding::f32 &&
                                !has_block_scales(operand.used);
+  // Bytes without block scales have kernels of their own, which need no copy of scales of one.
+  if (kernel.is(KernelKind::weight_only) && is_second && size_bytes(element) > 0 &&
+      request.kernel.empty() && kernel.scales.encoding == ScaleEncoding::e8m0 &&
+      !has_block_scales(operand.used))
+    return Obstacle{Cause::elements, "it is for weights with block scales"};
   side.feeds_scales =
       kernel.scales.encoding != ScaleEncoding::none && !has_own_element && !needs_no_scales;
   if (has_block_scales(operand.used) && !side.feeds_scales) {

@@ -27,6 +27,43 @@ bool folds_into_doubles(const Candidate& candidate) {
   return (candidate.a.folding || candidate.b.folding) && candidate.a.native.element == Element::f64;
 }
 
+/// Weights are stored narrow to save memory, and a wide copy of them takes several times as much.
+constexpr double gain_worth_wide_weights = 1.12;
+
+bool copies_weights_wider(const Request& request, const Candidate& candidate) {
+  const auto is_widened = [](const OperandRequest& own, const OperandFeed& side,
+                             const OperandRequest& other) {
+    return other.used == bf16 && side.packed.is_used() && size_bits(own.used.element) <= 8 &&
+           size_bits(side.native.element) > 8;
+  };
+  return is_widened(request.a, candidate.a, request.b) ||
+         is_widened(request.b, candidate.b, request.a);
+}
+
+/// Where both operands are narrow, a weight-only kernel should serve only a few rows, for which it
+/// wins by far. Its costs are fitted to long sums of BF16 activations, and flatter it elsewhere.
+constexpr double gain_worth_narrow_activations = 1.5;
+
+bool widens_activations(const Request& request, const Candidate& candidate) {
+  return candidate.kernel->is(KernelKind::weight_only) &&
+         (candidate.swapped ? request.b : request.a).used.element != Element::bf16;
+}
+
+/// How many times as fast a candidate must be predicted to be as one that needs no workspace.
+double least_gain_of(const Request& request, const Candidate& candidate) {
+  const bool packs = candidate.a.packed.is_used() || candidate.b.packed.is_used();
+  // What stream-K gains is predicted more finely than that, if math sets the pace and each block
+  // has a processor to itself.
+  const bool is_steady =
+      !candidate.cost.limited_by_memory && candidate.kernel->tile.per_processor == 1;
+  const bool splits = candidate.splits > 1 || (candidate.stream_k.tiles > 0 && !is_steady);
+  const double for_workspace = folds_into_doubles(candidate) ? gain_worth_doubles
+                               : packs || splits             ? gain_worth_workspace
+                                                             : 1;
+  if (widens_activations(request, candidate)) return for_workspace * gain_worth_narrow_activations;
+  return for_workspace * (copies_weights_wider(request, candidate) ? gain_worth_wide_weights : 1);
+}
+
 /// The candidates that meet the request, with the preferred one first.
 std::vector<Candidate> sorted_candidates(const Request& request, Refusals& refusals) {
   std::vector<Candidate> candidates;
@@ -51,15 +88,7 @@ std::vector<Candidate> sorted_candidates(const Request& request, Refusals& refus
   // time, and takes the first kernel of its table, which lists narrow elements before wide ones.
   const bool ranks_by_time = !is_a_chain(request.target);
   std::ranges::sort(candidates, {}, [&](const Candidate& candidate) {
-    const bool packs = candidate.a.packed.is_used() || candidate.b.packed.is_used();
-    // What stream-K gains is predicted more finely than that, if math sets the pace and each block
-    // has a processor to itself.
-    const bool is_steady =
-        !candidate.cost.limited_by_memory && candidate.kernel->tile.per_processor == 1;
-    const bool splits = candidate.splits > 1 || (candidate.stream_k.tiles > 0 && !is_steady);
-    const double least_gain = folds_into_doubles(candidate) ? gain_worth_doubles
-                              : packs || splits             ? gain_worth_workspace
-                                                            : 1;
+    const double least_gain = least_gain_of(request, candidate);
     return std::tuple{avoids_widening && ranks_with_widening(candidate),
                       ranks_by_time ? candidate.cost.seconds * least_gain : 0, candidate.kernel};
   });

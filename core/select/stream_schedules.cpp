@@ -45,7 +45,24 @@ int turns_of(const StreamK& stream_k) {
                                            stream_k.tiles));
 }
 
+/// Whether each tile's parts run as one cluster of thread blocks. A cluster stays within a group of
+/// about sixteen processors.
+bool joins_in_clusters(const Overheads& overheads, const StreamK& stream_k, bool shares_all) {
+  constexpr int group = 16;
+  const int clusters = stream_k.parts == 2 ? stream_k.workers / 2
+                                           : stream_k.workers / group * (group / stream_k.parts);
+  return overheads.cluster_part_cycles > 0 && shares_all && stream_k.tiles <= clusters;
+}
+
 }  // namespace
+
+Overheads joining_overheads(Overheads overheads, const StreamK& stream_k, bool shares_all) {
+  if (joins_in_clusters(overheads, stream_k, shares_all)) {
+    overheads.part_store_cycles = 0;
+    overheads.part_load_cycles = overheads.cluster_part_cycles;
+  }
+  return overheads;
+}
 
 std::vector<StreamK> stream_schedules(const Request& request, const Candidate& candidate) {
   const KernelDescriptor& kernel = *candidate.kernel;
@@ -71,6 +88,11 @@ std::vector<StreamK> stream_schedules(const Request& request, const Candidate& c
   std::vector<StreamK> schedules;
   for (int parts = 2; tiles > 0 && parts <= most_parts && (parts - 1) * tiles < workers; ++parts) {
     StreamK own{tiles, workers, parts};
+    if (joins_in_clusters(kernel.overheads, own, grid.count() == tiles)) {
+      own.first_steps = own.steps = ceil_div(k_tiles, parts);
+      if ((parts - 1) * own.steps < k_tiles) schedules.push_back(own);
+      continue;
+    }
     const double share = 1.0 / turns_of(own);
     const double balanced = (k_tiles + start_steps - idle_steps * share) / (parts - 1 + share);
     own.steps = static_cast<int>(std::ceil(balanced));

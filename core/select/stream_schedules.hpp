@@ -12,6 +12,10 @@ namespace polygemm::core {
 /// none if the kernel or the request cannot have stream-K, or if the last wave is full.
 std::vector<StreamK> stream_schedules(const Request& request, const Candidate& candidate);
 
+/// The kernel's overheads, with what it takes to store and to load a part under this schedule.
+/// `shares_all` says that the product has no other tiles.
+Overheads joining_overheads(Overheads overheads, const StreamK& stream_k, bool shares_all);
+
 /// The cycles from the start of the shared tiles until the last is ready for its epilogue, if K has
 /// `k_tiles` steps of `step_cycles` each.
 double shared_tile_cycles(const StreamK& stream_k, const Overheads& overheads, double k_tiles,

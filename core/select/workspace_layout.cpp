@@ -118,7 +118,7 @@ bool are_read_in_place(const OperandRequest& operand, const KernelDescriptor& ke
   const ScaleFeed& feed = kernel.scales;
   const Format& format = operand.used;
   if (!has_block_scales(format) || format.scale != feed.encoding ||
-      format.block.depth != feed.depth)
+      (format.block.depth != feed.depth && !feed.takes_deeper_blocks))
     return false;
   // If B too has a scale for each column, gathering strided scales costs more in the main loop than
   // in a pack. A weight-only kernel has the time.
@@ -159,7 +159,8 @@ void lay_out_block_scales(const OperandRequest& operand, OperandFeed& side, Cand
 void lay_out_scratch(const Request& request, Candidate& candidate) {
   const std::int64_t bytes =
       std::int64_t{candidate.kernel->scratch_bytes_per_processor} * request.target.rates.processors;
-  if (bytes > 0) candidate.scratch = reserve(candidate, Matrix{nullptr, Element::u8, 1, bytes, 0, 1});
+  if (bytes > 0)
+    candidate.scratch = reserve(candidate, Matrix{nullptr, Element::u8, 1, bytes, 0, 1});
 }
 
 /// The most terms whose sum is sure to fit an i32 accumulator, or all of K.

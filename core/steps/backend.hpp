@@ -55,15 +55,14 @@ struct Location {
 };
 
 /// Any unit of work that a backend runs, other than a GEMM kernel.
-using Step =
-    std::variant<ScaleStep, PackStep, SplitKReduceStep, QuantizeStep, WidenBothStep, FillStep,
-                 TensorScaleStep, HistoryStep, TallyStep, CopyScalesStep, ShiftRowsStep, RepairStep,
-                 RowStatisticsStep, DecideStep, SampleStep, ScreenStep, RateTilesStep,
-                 ChooseModuliStep, MagnitudesStep, ScoreStep, SpansStep, CountTilesStep,
-                 ResiduesStep, PartsStep, EmbedStep, DigitsStep, ReduceStep, ReconstructStep,
-                 GatherStep, ChainsStep, CountProductsStep, CountMarksStep, PostOpsStep,
-                 PointerBatchCopyStep, PruneStep, ExpandStep, CheckSparsityStep, MirrorStep,
-                 LowerSpansStep, DivideRowsStep, ExactGroupsStep, RangeCheckStep<ElementCheck>, RangeCheckStep<PartnerCheck>>;
+using Step = std::variant<
+    ScaleStep, PackStep, SplitKReduceStep, QuantizeStep, WidenBothStep, FillStep, TensorScaleStep,
+    HistoryStep, TallyStep, CopyScalesStep, ShiftRowsStep, RepairStep, RowStatisticsStep,
+    DecideStep, SampleStep, ScreenStep, RateTilesStep, ChooseModuliStep, MagnitudesStep, ScoreStep,
+    SpansStep, CountTilesStep, ResiduesStep, PartsStep, EmbedStep, DigitsStep, ReduceStep,
+    ReconstructStep, GatherStep, ChainsStep, CountProductsStep, CountMarksStep, PostOpsStep,
+    PointerBatchCopyStep, PruneStep, ExpandStep, CheckSparsityStep, MirrorStep, LowerSpansStep,
+    DivideRowsStep, ExactGroupsStep, RangeCheckStep<ElementCheck>, RangeCheckStep<PartnerCheck>>;
 
 /// Every method that takes a queue is ordered on it, and acts in the current context. None
 /// disturbs a graph that is being captured on another stream.

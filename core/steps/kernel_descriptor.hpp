@@ -91,6 +91,8 @@ struct ScaleFeed {
   /// product is a normal number.
   bool needs_normal_products = false;
   ScaleTiling tiling{};
+  /// It reads in place the scales of blocks that are a multiple of its own depth.
+  bool takes_deeper_blocks = false;
 };
 
 struct Tile {
@@ -117,6 +119,8 @@ struct Overheads {
   /// With stream-K, to write one part's sums to memory, and to read and add them.
   double part_store_cycles = 0;
   double part_load_cycles = 0;
+  /// In place of both, for a kernel whose parts can meet in the shared memory of one cluster.
+  double cluster_part_cycles = 0;
   /// The fraction of a step's cycles that it takes if D has only half of a tile's rows.
   double share_at_half_height = 1;
   double load_cost = 1;      ///< The time to load from cache, relative to the target's rate.
@@ -143,14 +147,15 @@ enum class KernelKind : std::uint8_t {
 
 /// What a kernel can do beyond its plain product. Each saves a launch or some workspace.
 enum class Extension : std::uint8_t {
-  split_k,       ///< It takes all splits of K in one launch.
-  joins_splits,  ///< That launch can add them too; see `JoinSplits`.
-  stream_k,      ///< It can share the tiles of its last wave along K; see `StreamK`.
-  residues,      ///< Its epilogue can reduce integer sums modulo `Moduli`.
-  spans,         ///< It skips the tiles and terms that `TileSpans` rule out.
-  post_ops,      ///< Its epilogue can apply `FusedPostOps`.
-  last_resort,   ///< It can run an `ExactStep` when its own predicate fails.
-  listed_scales,  ///< It applies the `ListedScales` of groups.
+  split_k,         ///< It takes all splits of K in one launch.
+  joins_splits,    ///< That launch can add them too; see `JoinSplits`.
+  stream_k,        ///< It can share the tiles of its last wave along K; see `StreamK`.
+  residues,        ///< Its epilogue can reduce integer sums modulo `Moduli`.
+  spans,           ///< It skips the tiles and terms that `TileSpans` rule out.
+  post_ops,        ///< Its epilogue can apply `FusedPostOps`.
+  last_resort,     ///< It can run an `ExactStep` when its own predicate fails.
+  balanced_tiles,  ///< It narrows its tiles to fill the device; see `balanced_cols`.
+  listed_scales,   ///< It applies the `ListedScales` of groups.
 };
 
 class Extensions {

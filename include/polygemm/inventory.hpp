@@ -41,6 +41,8 @@ struct KernelInfo {
   bool is_strided = false;
   bool takes_a_real_operand = false;  ///< One of A and B is complex, and the other real.
   bool is_vendors = false;  ///< It is cuBLASLt or rocBLAS, and takes only what a BLAS does.
+  /// It multiplies BF16 by narrow weights, and `elements` are only those of the weights.
+  bool widens_weights = false;
 };
 
 struct Inventory {

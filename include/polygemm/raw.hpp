@@ -50,9 +50,9 @@ void gemm(const Queue& queue, Scalar alpha, const Groups& groups, Scalar beta,
           const Options& options = {});
 
 /// The groups in which matrix i of B multiplies the rows of A from `ends[i - 1]` up to `ends[i]`,
-/// into the same rows of C. The queue reads `ends`, clamps them to ascend within the rows, and writes
-/// the lists to `memory`, which must have `divided_rows_bytes` and be aligned as a pointer is.
-/// The lists have one more group than the result counts: the remaining rows, with a K of zero.
+/// into the same rows of C. The queue reads `ends`, clamps them to ascend within the rows, and
+/// writes the lists to `memory`, which must have `divided_rows_bytes` and be aligned as a pointer
+/// is. The lists have one more group than the result counts: the remaining rows, with a K of zero.
 Groups divide_rows(const Queue& queue, const Operand& a, const Operand& b, const Matrix& c,
                    RowOffsets ends, void* memory);
 

@@ -132,7 +132,7 @@ std::array<Format, 2> formats_for(const KernelInfo& kernel, const Variant& varia
                                   unsigned choice) {
   const Format& own = kernel.block_format;
   if (own.scaled()) {
-    if (kernel.name.starts_with("skinny")) return {bf16, own};
+    if (kernel.widens_weights) return {bf16, own};
     if (size_bytes(own.element) > 1)
       return {Format{own.element}, e4m3.per_block(128, own.block.depth)};
     return {own, own};
@@ -141,7 +141,7 @@ std::array<Format, 2> formats_for(const KernelInfo& kernel, const Variant& varia
     const Format plain{kernel.elements[index % kernel.elements.size()]};
     return variant.has_row_scales ? plain.per_row() : plain;
   };
-  return {pick(choice), pick(choice / 2)};
+  return {kernel.widens_weights ? bf16 : pick(choice), pick(choice / 2)};
 }
 
 class TestOperand {

@@ -20,7 +20,7 @@ extern Kokkos::View<float*> bias;
 extern Kokkos::View<pg::BFloat16**> x, next_x;
 extern Kokkos::View<pg::BFloat16***> w;
 extern Kokkos::View<std::uint8_t**> codes, scales;
-extern Kokkos::View<int*> tokens, first;
+extern Kokkos::View<int*> tokens, first, ends;
 extern pg::Options options;
 extern double alpha, beta;
 extern std::int64_t m, n, k, lda, ldb, ldc, rows, cols, count;

@@ -121,7 +121,7 @@ verify::TrialEpilogue any_epilogue(Dice& dice) {
 void name_a_kernel(Dice& dice, const KernelInfo& kernel, DrawnCall& call) {
   call.subject.kernel = kernel;
   if (dice.one_in(4)) call.subject.kernel.name += "/" + std::to_string(dice.any_of({2, 3}));
-  call.trial.a.stored = kernel.name.starts_with("skinny") ? bf16 : format_for(dice, kernel);
+  call.trial.a.stored = kernel.widens_weights ? bf16 : format_for(dice, kernel);
   call.trial.b.stored = format_for(dice, kernel);
   if (kernel.takes_a_real_operand)
     (dice.one_in(2) ? call.trial.a : call.trial.b).stored =

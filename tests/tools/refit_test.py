@@ -100,7 +100,7 @@ class Refit(CommandTest):
         }
         text = self.recover("h100", "sm_90", factors, ["wgmma.n256.step_cycles", "skinny.*"])
         # No timing depends on these.
-        self.assertIn("\nskinny.tile_latency_cycles = 3100\n", text)
+        self.assertIn(re.search("\nskinny.tile_latency_cycles.*\n", COSTS)[0], text)
         self.assertEqual(re.findall("#.*", text), re.findall("#.*", COSTS))
 
     def test_an_architecture_that_borrowed_gets_its_own_values_and_the_lender_keeps_its(self):

@@ -45,12 +45,10 @@ core::KernelDescriptor descriptor_of(const mma::Generation& generation, int inde
       (instance.folds() ? costs["skinny.folding_cycles_per_col"] * cols : 0);
   const double epilogue_cycles = instance.rows * cols / costs["skinny.outputs_per_cycle"];
   return {
-      .name = core::text(prefix_of(instance.uses_wgmma), instance.name, ".", tile, ".",
-                         generation.suffix()),
+      .name = core::text(prefix, instance.name, ".", tile, ".", generation.suffix()),
       .backend = "cuda",
       .architecture = generation.architecture,
-      .instruction = instance.uses_wgmma ? "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16"
-                                         : "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32",
+      .instruction = "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32",
       .evidence = generation.evidence,
       .elements = {{element, name(element)}},
       .feed = {.alignment_bytes = core::chunk_bytes},
@@ -74,10 +72,10 @@ core::KernelDescriptor descriptor_of(const mma::Generation& generation, int inde
       .scales = scale_feed_of(instance),
       .kind = core::KernelKind::weight_only,
       .first_element = {Element::bf16, "bf16"},
-      // The repair of folded scales applies no post-ops.
       .extensions = core::Extensions()
                         .with(core::Extension::split_k)
-                        .with(core::Extension::post_ops, !instance.folds()),
+                        .with(core::Extension::post_ops)
+                        .with(core::Extension::balanced_tiles),
       .overheads = {.tile_latency_cycles = costs["skinny.tile_latency_cycles"],
                     .memory_cost = costs["skinny.memory_slowdown"]},
   };
@@ -89,10 +87,8 @@ void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
   for (const mma::Generation& generation : mma::generations) {
     for (int index = 0; index < std::ssize(instances); ++index) {
       const Instance& instance = instances.at(index);
-      const bool has_instruction = instance.uses_wgmma
-                                       ? generation.architecture == "sm_90"
-                                       : mma::reaches::from_ampere.has(generation.sm);
-      if (has_instruction && instance.shared_bytes() <= generation.shared_bytes)
+      if (mma::reaches::from_ampere.has(generation.sm) &&
+          instance.shared_bytes() <= generation.shared_bytes)
         descriptors.push_back(descriptor_of(generation, index));
     }
   }

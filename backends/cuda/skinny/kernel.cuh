@@ -23,7 +23,7 @@
 #include "backends/cuda/skinny/copies.cuh"
 #include "backends/cuda/skinny/table.hpp"
 #include "backends/cuda/skinny/weights.cuh"
-#include "core/steps/portable/fused_post_ops.hpp"
+#include "core/steps/portable/epilogue.hpp"
 #include "core/steps/portable/source.hpp"
 #include "polygemm/detail/scale_codec.hpp"
 
@@ -69,8 +69,7 @@ class Kernel {
   static constexpr int marks_offset = teams * rows * row_floats * sizeof(float);
   using Weights =
       std::conditional_t<folds, FoldedWeights<encoding, lowered_bits>, PlainWeights<element>>;
-  using Activations = std::conditional_t<instance.uses_wgmma, ActivationsInShared<rows, team>,
-                                         ActivationsInRegisters<rows, team>>;
+  using Activations = StepActivations<rows, team>;
   using Sums = float[atoms][groups * 4];
 
  public:
@@ -96,15 +95,17 @@ class Kernel {
           sums[atom][index % (groups * 4)]);
     }
     simt::barrier();
-    const Element output = is_exact && !arguments.finishes_in_double
-                               ? arguments.step.epilogue.d.element
-                               : Element::f64;
-    if (output == Element::bf16 && kernel.finish_as<Element::bf16>()) return;
-    if (output == Element::f32 && kernel.finish_as<Element::f32>()) return;
+    if (is_exact && !arguments.finishes_in_double && !kernel.has_post_ops()) {
+      const Element output = arguments.step.epilogue.d.element;
+      if (output == Element::bf16 && kernel.finish_as<Element::bf16>()) return;
+      if (output == Element::f32 && kernel.finish_as<Element::f32>()) return;
+    }
     if constexpr (folds) {
       if (!is_exact) kernel.repair_columns(inexact);
     }
-    kernel.finish_in_double(is_exact);
+    if (kernel.own_col() >= kernel.cols_ || (!is_exact && kernel.is_marked(kernel.own_col())))
+      return;
+    kernel.has_post_ops() ? kernel.finish_with_post_ops() : kernel.finish_in_double();
   }
 
  private:
@@ -218,7 +219,6 @@ class Kernel {
       end_copy_group();
       if (step < 0) continue;
       wait_for_copy_groups<slots - 1>();
-      Activations::prepare(shared_, slot_of(step));
       wait_for_team(own_team);
       inexact |= multiply_step(slot_of(step), sums);
     }
@@ -232,14 +232,11 @@ class Kernel {
 #pragma unroll
     for (int atom = 0; atom < atoms; ++atom) {
       if (atom > 0 && atom * atom_rows >= each_) break;
-      const auto read_ahead = [&](int next) {
-        coming[0] = read_weights(slot, 2 * next);
-        coming[1] = read_weights(slot, 2 * next + 1);
-      };
-      // With wgmma, the widened weights leave no registers for the next ones.
-      if (instance.uses_wgmma && atom > 0) read_ahead(atom);
       const Weights halves[] = {coming[0], coming[1]};
-      if (!instance.uses_wgmma && atom + 1 < atoms) read_ahead(atom + 1);
+      if (atom + 1 < atoms) {
+        coming[0] = read_weights(slot, 2 * atom + 2);
+        coming[1] = read_weights(slot, 2 * atom + 3);
+      }
       if constexpr (folds) {
         oddity = max(oddity, max(halves[0].oddity(), halves[1].oddity()));
         activations.template multiply<true>(halves, sums[atom]);
@@ -297,10 +294,15 @@ class Kernel {
     return sum * (1 << lowered_bits);
   }
 
-  /// A thread stores one column, in every `rows_at_once`th row.
+  /// A thread stores one column, in every `rows_at_once`th row. Kept through the main loop, these
+  /// would not fit the registers.
   static constexpr int rows_at_once = threads / cols;
-  static POLYGEMM_DEVICE int own_row() { return simt::thread_index() / cols; }
-  static POLYGEMM_DEVICE int own_col() { return simt::thread_index() % cols; }
+  static POLYGEMM_DEVICE int own_row() { return simt::anew(simt::thread_index()) / cols; }
+  static POLYGEMM_DEVICE int own_col() { return simt::anew(simt::thread_index()) % cols; }
+
+  [[nodiscard]] POLYGEMM_DEVICE bool has_post_ops() const {
+    return step_.post_ops.has_more_than_factors();
+  }
 
   POLYGEMM_DEVICE void finish_with_post_ops() const {
     if (own_row() >= rows_) return;
@@ -324,10 +326,6 @@ class Kernel {
     const core::Epilogue& epilogue = step_.epilogue;
     const warp::ElementEpilogue<E> element_epilogue{epilogue};
     if (own_col() >= cols_) return true;
-    if (!folds && step_.post_ops.has_more_than_factors()) {
-      finish_with_post_ops();
-      return true;
-    }
     const auto factor_at = [&](int row) {
       return element_epilogue.factor_of(
           core::scale_of(epilogue.a_scales, corner_.batch, corner_.row + min(row, rows_ - 1)),
@@ -374,8 +372,7 @@ class Kernel {
         if (marked++ % warps != simt::warp()) continue;
         const double sum = exact_sum(row, col);
         const core::Position at{corner_.batch, corner_.row + row, corner_.col + col};
-        if (simt::lane() == 0)
-          core::finish_element(step_.epilogue, at, sum, core::load_c(step_.epilogue, at));
+        if (simt::lane() == 0) warp::finish_exact_sum(step_.epilogue, step_.post_ops, at, sum);
       }
     }
   }
@@ -405,21 +402,13 @@ class Kernel {
     return sum;
   }
 
-  POLYGEMM_DEVICE void finish_in_double(bool is_exact) const {
-    if (own_col() >= cols_ || (!is_exact && is_marked(own_col()))) return;
+  POLYGEMM_DEVICE void finish_in_double() const {
 #pragma unroll 1
     for (int row = own_row(); row < rows_; row += rows_at_once) {
-      finish_element({corner_.batch, corner_.row + row, corner_.col + own_col()},
-                     sum_at(row, own_col()));
+      const core::Position at{corner_.batch, corner_.row + row, corner_.col + own_col()};
+      core::finish_element(step_.epilogue, at, sum_at(row, own_col()),
+                           core::load_c(step_.epilogue, at));
     }
-  }
-
-  POLYGEMM_DEVICE void finish_element(core::Position at, double sum) const {
-    const core::FusedPostOps& post_ops = step_.post_ops;
-    if (folds || !post_ops.has_more_than_factors())
-      return core::finish_element(step_.epilogue, at, sum, core::load_c(step_.epilogue, at));
-    common::raise_amax(post_ops.amax,
-                       core::finish_with_post_ops(step_.epilogue, post_ops, at, sum));
   }
 
   const core::MultiplyStep& step_;

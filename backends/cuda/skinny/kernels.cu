@@ -1,5 +1,4 @@
-// Instantiates and launches the skinny kernels that use wgmma, or the others, as
-// POLYGEMM_USES_WGMMA says.
+// Instantiates and launches the skinny kernels.
 #include <array>
 #include <utility>
 
@@ -11,19 +10,10 @@
 namespace polygemm::skinny {
 namespace {
 
-template <int Index>
-const void* kernel_if_own() {
-  if constexpr (instances[Index].uses_wgmma == POLYGEMM_USES_WGMMA) {
-    return reinterpret_cast<const void*>(
-        cuda::entry<Kernel<Index>, instances[Index].per_processor>);
-  } else {
-    return nullptr;
-  }
-}
-
 template <int... Index>
 auto kernels_of(std::integer_sequence<int, Index...> /*indices*/) {
-  return std::array{kernel_if_own<Index>()...};
+  return std::array{
+      reinterpret_cast<const void*>(cuda::entry<Kernel<Index>, instances[Index].per_processor>)...};
 }
 
 core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep& step,
@@ -48,7 +38,7 @@ core::Launch bind(const core::KernelDescriptor& kernel, const core::MultiplyStep
   };
 }
 
-const cuda::Built<cuda::Binder> binder({prefix_of(POLYGEMM_USES_WGMMA), bind});
+const cuda::Built<cuda::Binder> binder({prefix, bind});
 
 }  // namespace
 }  // namespace polygemm::skinny

@@ -4,10 +4,11 @@
 #include <array>
 #include <cstddef>
 
-#include "core/base/tiling.hpp"
 #include "polygemm/format.hpp"
 
 namespace polygemm::skinny {
+
+inline constexpr const char* prefix = "skinny.";
 
 inline constexpr int step_depth = 128;
 inline constexpr int atom_rows = 16;
@@ -19,13 +20,10 @@ struct Shape {
   int teams;
   int slots;  ///< The steps that a team has room for.
   int per_processor = 1;
-  bool uses_wgmma = false;  ///< Only Hopper has it.
 
   [[nodiscard]] constexpr int cols() const { return team * warp_cols; }
   [[nodiscard]] constexpr int warps() const { return team * teams; }
 };
-
-constexpr const char* prefix_of(bool uses_wgmma) { return uses_wgmma ? "skinny-wg." : "skinny."; }
 
 struct Instance : Shape {
   const char* name;
@@ -46,9 +44,7 @@ struct Instance : Shape {
     return folds() ? step_depth / weights.block.depth : sizeof(float);
   }
   [[nodiscard]] constexpr int step_bytes() const {
-    // The swizzle of wgmma goes by the address.
-    return core::round_up(rows * 2 * step_depth + cols() * (row_bytes() + scale_bytes()),
-                          uses_wgmma ? 1024 : 1);
+    return rows * 2 * step_depth + cols() * (row_bytes() + scale_bytes());
   }
   [[nodiscard]] constexpr int shared_bytes() const { return slots * teams * step_bytes(); }
 };
@@ -68,10 +64,10 @@ inline constexpr auto instances = [] {
   // clang-format off
   constexpr auto for_nibbles = std::to_array<Shape>({
       {8, 32, 1, 8, 3, 2}, {8, 64, 2, 4, 2, 2}, {16, 64, 1, 8, 2}, {16, 64, 2, 6, 2},
-      {32, 64, 2, 4, 3}, {64, 32, 4, 2, 4, 1, true}});
+      {32, 64, 2, 4, 3}});
   constexpr auto for_bytes = std::to_array<Shape>({
       {8, 32, 1, 8, 2, 2}, {8, 32, 4, 3, 2, 2}, {16, 64, 1, 8, 2}, {16, 32, 4, 3, 3},
-      {32, 64, 2, 4, 2}, {64, 32, 4, 2, 3, 1, true}});
+      {32, 64, 2, 4, 2}});
   // clang-format on
   std::array<Instance, all_weights.size() * for_bytes.size()> all{};
   std::size_t count = 0;

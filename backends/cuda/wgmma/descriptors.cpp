@@ -182,7 +182,8 @@ void append_descriptors(std::vector<core::KernelDescriptor>& descriptors) {
       if (is_sparse(family.family)) warp::make_sparse(descriptors.back());
     }
     if (std::ranges::count(listed::families, family.family) == 0) continue;
-    for (const int cluster_m : {2, 1}) descriptors.push_back(listed_descriptor_of(family, cluster_m));
+    for (const int cluster_m : {2, 1})
+      descriptors.push_back(listed_descriptor_of(family, cluster_m));
   }
 }
 

@@ -86,23 +86,6 @@ __device__ __forceinline__ void start_product(std::uint32_t (&d)[Count], std::ui
   { static_assert(Count < 0, "wgmma has no form for these operands"); }
 }
 
-#define POLYGEMM_FLOATS(i) "+f"(d[i]), "+f"(d[(i) + 1]), "+f"(d[(i) + 2]), "+f"(d[(i) + 3]), \
-  "+f"(d[(i) + 4]), "+f"(d[(i) + 5]), "+f"(d[(i) + 6]), "+f"(d[(i) + 7])
-
-/// The same for 64 columns of BF16, where each warp has its 16 rows of A as `mma.sync` would.
-__device__ __forceinline__ void start_product_from_registers(float (&d)[32],
-                                                             const std::uint32_t (&a)[4],
-                                                             std::uint64_t b,
-                                                             std::uint32_t accumulate) {
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %37, 0;\n"
-               "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16"
-               " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17,"
-               " %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31},"
-               " {%32, %33, %34, %35}, %36, p, 1, 1, 0; }"
-               : POLYGEMM_FLOATS(0), POLYGEMM_FLOATS(8), POLYGEMM_FLOATS(16), POLYGEMM_FLOATS(24)
-               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(accumulate));
-}
-
 // The positions follow the accumulators among the operands, so their number depends on the width.
 #define POLYGEMM_WGMMA_SP_OF_WIDTH(n, count, slots, types, modifiers)                     \
   if constexpr (Count == (count)) {                                                       \

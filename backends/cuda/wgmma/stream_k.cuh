@@ -11,8 +11,8 @@
 
 namespace polygemm::wgmma {
 
-/// Each lane has `Count` sums.
-template <int Count, bool AreIntegers>
+/// Each lane has `Count` sums, and has the registers to load `AtOnce` more.
+template <int Count, bool AreIntegers, int AtOnce = Count>
 class WarpPart {
  public:
   using Sums = std::uint32_t[Count];
@@ -96,9 +96,16 @@ class WarpPart {
   }
 
   __device__ __forceinline__ void add(int part, bool exists, Sums& sums) const {
+#pragma unroll 1
+    for (int first = 0; first < chunks; first += AtOnce / 4)
+      with_constant<0, core::round_up(chunks, AtOnce / 4), AtOnce / 4>(
+          first, [&](int known) { add(part, exists, known, sums); });
+  }
+
+  __device__ __forceinline__ void add(int part, bool exists, int first, Sums& sums) const {
     const uint4* const from = sums_ + part * chunks * warp_lanes;
 #pragma unroll
-    for (int i = 0; i < chunks; ++i) {
+    for (int i = first; i < min(first + AtOnce / 4, chunks); ++i) {
       const uint4 chunk = __ldcg(from + i * warp_lanes);
       const std::uint32_t words[] = {chunk.x, chunk.y, chunk.z, chunk.w};
 #pragma unroll

@@ -65,9 +65,8 @@ struct ExactGroups {
          element += step.threads_each) {
       const Position at{0, element / d.cols, element % d.cols};
       const double sum = depth > 0 ? sum_of(group, {index, at.row, at.col}) : 0;
-      const std::uint32_t bits =
-          store_in_group(d, step.post_ops, at, {index, at.row, at.col},
-                         finished(epilogue, 1, sum, load_c(epilogue, at)));
+      const std::uint32_t bits = store_in_group(d, step.post_ops, at, {index, at.row, at.col},
+                                                finished(epilogue, 1, sum, load_c(epilogue, at)));
       if (float* const amax = step.post_ops.amax)
         raise_atomically(reinterpret_cast<std::uint32_t*>(amax), bits);
     }

@@ -41,15 +41,17 @@ struct Fill {
 };
 
 /// Those that a GPU runs as they are.
-using Sweeps = std::tuple<
-    Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally, WidenElements,
-    CopyScales, Decide, TakeSamples, Screen, RateTiles, ChooseModuli, PackMagnitudes, Score,
-    FindSpans, FindResidues<ResidueForm::plain>, FindResidues<ResidueForm::by_2m>,
-    FindResidues<ResidueForm::by_strassen>, SplitIntoParts, SplitIntoThreeParts<true>,
-    SplitIntoThreeParts<false>, Embed, SplitIntoDigits, ReduceSums, Reconstruct<ResidueForm::plain>,
-    Reconstruct<ResidueForm::by_2m>, Reconstruct<ResidueForm::by_strassen>, Gather, CountProducts,
-    CountTiles, CountMarks, ComplexPostOps, CopyPointerBatch, Prune, Expand, CheckSparsity, Mirror,
-    FindLowerSpans, DivideRows, ExactGroups, CheckOperands<ElementCheck>, CheckOperands<PartnerCheck>>;
+using Sweeps =
+    std::tuple<Fill, FindBlockScales, RoundCodes, FinishTensorScales, RollHistory, Tally,
+               WidenElements, CopyScales, Decide, TakeSamples, Screen, RateTiles, ChooseModuli,
+               PackMagnitudes, Score, FindSpans, FindResidues<ResidueForm::plain>,
+               FindResidues<ResidueForm::by_2m>, FindResidues<ResidueForm::by_strassen>,
+               SplitIntoParts, SplitIntoThreeParts<true>, SplitIntoThreeParts<false>, Embed,
+               SplitIntoDigits, ReduceSums, Reconstruct<ResidueForm::plain>,
+               Reconstruct<ResidueForm::by_2m>, Reconstruct<ResidueForm::by_strassen>, Gather,
+               CountProducts, CountTiles, CountMarks, ComplexPostOps, CopyPointerBatch, Prune,
+               Expand, CheckSparsity, Mirror, FindLowerSpans, DivideRows, ExactGroups,
+               CheckOperands<ElementCheck>, CheckOperands<PartnerCheck>>;
 
 template <class Sweep, std::size_t Index = 0>
 constexpr int index_of_sweep() {

@@ -14,6 +14,8 @@ using namespace polygemm;
 
 std::string symbol_of(const core::KernelDescriptor& row, int pair) {
   if (row.is(core::KernelKind::strided)) return core::text("StridedKernelILi", row.variant, "E");
+  if (row.name.starts_with("wgmma-weights"))
+    return core::text("weights_kernelILi", row.variant, "E");
   if (row.name.starts_with("wgmma-groups"))
     return core::text("groups_kernel.*FamilyE", std::to_string(row.variant), "E");
   if (row.name.starts_with("wgmma"))
@@ -28,9 +30,9 @@ std::string symbol_of(const core::KernelDescriptor& row, int pair) {
 
 int main() {
   std::vector<core::KernelDescriptor> rows;
-  for (const auto append :
-       {wgmma::append_descriptors, tcgen05::append_descriptors, mma::append_descriptors,
-        skinny::append_descriptors, strided::nvidia::append_descriptors})
+  for (const auto append : {wgmma::append_descriptors, tcgen05::append_descriptors,
+                            mma::append_descriptors, skinny::append_descriptors,
+                            weights::append_descriptors, strided::nvidia::append_descriptors})
     append(rows);
   std::cout << "name,architecture,symbol,instruction,a,b\n";
   for (const core::KernelDescriptor& row : rows) {

@@ -331,18 +331,19 @@ ExactLayer drawn_layer(const verify::Subject& subject, std::minstd_rand& random)
   const auto one_of = [&](const auto& items) { return items.at(random() % items.size()); };
   constexpr std::array narrow{Element::f32, Element::bf16, Element::f16};
   const Element element = subject.kernel.elements.front();
-  ExactLayer layer{.a_element = subject.widens_weights() ? Element::bf16 : element,
-                   .b_element = element,
-                   .batch = one_in(4) ? 2 : 1,
-                   .output = one_of(narrow),
-                   .bias = one_of(narrow),
-                   .layout = one_in(4) && !subject.widens_weights() ? Layout::left : Layout::right,
-                   .activation = one_of(activations),
-                   .has_c = one_in(2),
-                   .has_row_bias = one_in(2),
-                   .has_col_bias = !one_in(4),
-                   .has_scales = one_in(2),
-                   .has_nan = one_in(8)};
+  ExactLayer layer{
+      .a_element = subject.kernel.widens_weights ? Element::bf16 : element,
+      .b_element = element,
+      .batch = one_in(4) ? 2 : 1,
+      .output = one_of(narrow),
+      .bias = one_of(narrow),
+      .layout = one_in(4) && !subject.kernel.widens_weights ? Layout::left : Layout::right,
+      .activation = one_of(activations),
+      .has_c = one_in(2),
+      .has_row_bias = one_in(2),
+      .has_col_bias = !one_in(4),
+      .has_scales = one_in(2),
+      .has_nan = one_in(8)};
   const auto side = [&](int tile) {
     const auto length = static_cast<std::int64_t>(8 + random() % (tile + 24));
     return layer.has_c ? length / 8 * 8 : length;
@@ -359,8 +360,8 @@ ExactLayer drawn_layer(const verify::Subject& subject, std::minstd_rand& random)
 class FusingLayers {
  public:
   /// Returns false if the call is not fused in that place.
-  bool agrees_with_host(const verify::Subject& subject, const ExactLayer& layer,
-                        const std::string& place) const {
+  [[nodiscard]] bool agrees_with_host(const verify::Subject& subject, const ExactLayer& layer,
+                                      const std::string& place) const {
     const LayerResult result = exact_layer_on(subject, layer);
     EXPECT_TRUE(result.values == exact_layer_on({*host_, {}}, layer).values)
         << subject.kernel.name << ", " << layer.m << " x " << layer.n << " of "
@@ -376,7 +377,7 @@ class FusingLayers {
 /// The families that the manual says fuse, without the elements that a test matrix cannot hold.
 bool must_fuse(const KernelInfo& kernel) {
   constexpr auto families =
-      R"((wgmma\.(b?f16|fp8|fp8-fast)|skinny(-wg)?\.(i8|e4m3)|(mma|mfma|wmma|fma|tcgen05))"
+      R"((wgmma\.(b?f16|fp8|fp8-fast)|(skinny|wgmma-weights)\.(i8|e4m3)|(mma|mfma|wmma|fma|tcgen05))"
       R"((-gather)?\.(b?f16|f32|int8|i8|fp8)(-tma)?)\..*)";
   return testing::Value(kernel.name, testing::MatchesRegex(families));
 }
@@ -385,7 +386,7 @@ TEST_P(OnDevice, EachKernelThatFusesAgreesWithTheHost) {
   if (!emulated && machine->queue().platform == Platform::host)
     GTEST_SKIP() << "only a GPU's kernels fuse an epilogue";
   const FusingLayers layers;
-  std::minstd_rand random(1);
+  std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   int fused = 0;
   for (const KernelInfo& kernel : kernels_of(device)) {
     if (!must_fuse(kernel)) continue;
@@ -406,7 +407,7 @@ TEST_P(OnDevice, TheSplitKReductionAppliesAnyEpilogue) {
   if (!emulated && machine->queue().platform == Platform::host)
     GTEST_SKIP() << "only a GPU's reduction fuses an epilogue";
   const FusingLayers layers;
-  std::minstd_rand random(2);
+  std::minstd_rand random(2);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   for (const Element element : {Element::bf16, Element::f64, Element::i8}) {
     const std::vector<KernelInfo> kernels = kernels_of(device);
     const auto kernel = std::ranges::find_if(kernels, [&](const KernelInfo& known) {
@@ -611,7 +612,7 @@ TEST_F(Epilogue, IsFusedWhereFp32Suffices) {
 }
 
 TEST_F(Epilogue, IsFusedWithAnAlignedCOnEveryGpu) {
-  const Matrix square = described(Element::bf16, 4096, 4096);
+  const Matrix square{nullptr, Element::bf16, 4096, 4096, 4096, 1};
   for (const char* target : {"a100", "h100", "b200", "mi300x", "mi355x", "rx9070xt"}) {
     const auto steps_with = [&](const ConstMatrix& c) {
       Options options{.target = target, .epilogue = {.col_bias = {{a.data(), 4096, 0}}}};

@@ -74,7 +74,7 @@ TEST(Planner, Fp8IsPromotedUnlessFast) {
 
 TEST(Planner, AToleranceTakesTheCheapestRouteWithinIt) {
   const Plan widened = ask({Element::e4m3}, {.accuracy = tolerance(1e-3)});
-  EXPECT_THAT(widened.kernel, HasSubstr("f16"));
+  EXPECT_THAT(widened.instruction, HasSubstr("f16"));
   EXPECT_LE(widened.error_bound.relative, 1e-3);
   EXPECT_THAT([] { ask({}, {.accuracy = tolerance(1e-9)}); }, is_refused("exceeds the tolerance"));
   EXPECT_EQ(ask({.a = Element::f32, .output = Element::f64},
@@ -85,7 +85,7 @@ TEST(Planner, AToleranceTakesTheCheapestRouteWithinIt) {
 
 TEST(Planner, MixedOperandsAreWidenedAndNeverNarrowed) {
   EXPECT_THAT(ask({Element::f16, Element::bf16}).kernel, StartsWith("wgmma.tf32."));
-  EXPECT_THAT(ask({Element::bf16, Element::i8}).kernel, StartsWith("wgmma.bf16."));
+  EXPECT_THAT(ask({Element::bf16, Element::i8}).instruction, testing::EndsWith("bf16.bf16"));
   EXPECT_THAT(ask({Element::e4m3, Element::f16}).kernel, StartsWith("wgmma.f16."));
 }
 
@@ -141,20 +141,27 @@ TEST(Planner, HopperAppliesF32BlockScalesAsItPromotes) {
   EXPECT_EQ(squares.workspace_bytes, guard_bytes);
   EXPECT_THAT(ask_stored(e4m3.per_block(1, 128), e5m2.per_block(1, 128)).kernel,
               StartsWith("wgmma.fp8-rows."));
-  EXPECT_THAT(ask_stored(bf16, i4.per_block(1, 128)).kernel, StartsWith("wgmma.bf16-rows."));
-  EXPECT_THAT(ask_stored(bf16, e4m3.per_block(128, 128)).kernel, StartsWith("wgmma.bf16-blocks."));
+  EXPECT_THAT(ask_stored(f16, i4.per_block(1, 128)).kernel, StartsWith("wgmma.f16-rows."));
+  EXPECT_THAT(ask_stored(i8, e4m3.per_block(128, 128)).kernel, StartsWith("wgmma.bf16-blocks."));
   EXPECT_THAT(ask_stored(e4m3.per_block(1, 24), e4m3).warnings, ElementsAre(HasSubstr("f64")));
 }
 
-TEST(Planner, AFewRowsReadNarrowWeightsAndTheirScalesInPlace) {
-  for (const Format& format : {i4.per_block(1, 128), i8.per_block(1, 128), i8.per_row(),
+TEST(Planner, HopperReadsNarrowWeightsAndTheirScalesInPlace) {
+  const auto widens_in_registers = Contains(HasSubstr("widening the weights in registers"));
+  for (const Format& format : {mxfp4, nvfp4, mxfp8, i4.per_block(1, 128), i4.per_block(1, 32),
+                               i8.per_block(1, 256), i8.per_block(1, 64), i8.per_row(),
                                e4m3.per_row(), e4m3.per_block(128, 128), e5m2.per_tensor()}) {
-    for (const std::int64_t rows : {1, 16, 32}) {
-      const Plan plan = ask_stored(bf16, format, {.workspace = {nullptr, 0}}, rows);
-      EXPECT_THAT(plan.kernel, StartsWith("skinny")) << to_string(format);
-      EXPECT_THAT(ask_stored(bf16, format, {}, rows).kernel, StartsWith("skinny"));
+    for (const std::int64_t rows : {1, 16, 32, 100, 4096}) {
+      SCOPED_TRACE(to_string(format) + " by " + std::to_string(rows));
+      const Plan lean = ask_stored(bf16, format, {.workspace = {nullptr, 0}}, rows);
+      EXPECT_THAT(lean.steps, widens_in_registers);
+      EXPECT_THAT(lean.kernel, StartsWith(rows > 32 ? "wgmma-weights." : ""));
+      if (rows <= 100) {
+        EXPECT_THAT(
+            ask_stored(bf16, format, {}, rows).steps,
+            testing::AllOf(widens_in_registers, testing::Not(Contains(StartsWith("pack")))));
+      }
     }
-    EXPECT_THAT(ask_stored(bf16, format).kernel, StartsWith("wgmma."));
   }
 }
 
@@ -171,13 +178,6 @@ TEST(Planner, HopperHasThreeRoutesForMx) {
     const Plan widened = ask_stored(format, format);
     EXPECT_THAT(widened.kernel, StartsWith("wgmma.bf16."));
     EXPECT_EQ(widened.steps.back().starts_with("guard"), format != nvfp4);
-  }
-  for (const Format& format : {mxfp4, nvfp4}) {
-    const Plan skinny = ask_stored(bf16, format, {}, 16);
-    EXPECT_THAT(skinny.kernel, StartsWith("skinny."));
-    EXPECT_THAT(ask_stored(bf16, format, {.workspace = {nullptr, 0}}, 16).kernel,
-                StartsWith("skinny."));
-    EXPECT_THAT(ask_stored(bf16, format).kernel, StartsWith("wgmma.bf16."));
   }
   const Plan folded = ask_stored(mxfp4, mxfp4, {.accuracy = fast});
   EXPECT_THAT(folded.instruction, testing::EndsWith("e5m2.e5m2"));
