@@ -27,6 +27,7 @@ class GroupLoop {
     const std::uint32_t blocks = arguments.blocks_per_range;
     const std::uint32_t first =
         (arguments.first_tile + simt::block_index() / blocks) * common::groups_per_range;
+    // NOLINTNEXTLINE(misc-const-correctness): only the largest tiles assign it again.
     common::RangeTiles range = range_from(arguments, first);
     POLYGEMM_UNROLL_BY(1)
     for (std::uint64_t turn = simt::block_index() % blocks * per_block + simt::warp() % per_block;
