@@ -40,7 +40,7 @@ polygemm_add_tests(library_tests
   core/routes/batches_test.cpp core/routes/complex_test.cpp core/routes/direct_test.cpp
   core/routes/emulation_planner_test.cpp core/routes/emulation_test.cpp
   core/routes/extremes_test.cpp core/routes/normwise_test.cpp
-  core/routes/offload_test.cpp core/routes/post_ops_test.cpp
+  core/routes/fused_post_ops_test.cpp core/routes/offload_test.cpp core/routes/post_ops_test.cpp
   core/routes/reproducible_test.cpp core/routes/row_shifts_test.cpp
   core/routes/sparsity_test.cpp core/routes/split_k_test.cpp
   core/routes/stream_k_test.cpp core/routes/strided_test.cpp core/routes/structure_test.cpp
